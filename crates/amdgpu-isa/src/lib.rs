@@ -1,0 +1,1 @@
+//! Decodes and executes one wave of AMD GPU machine code.

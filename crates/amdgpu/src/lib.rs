@@ -1,0 +1,1 @@
+//! AMD GPU code objects, offload bundles, kernel metadata and the compiler driver.

@@ -1,0 +1,1 @@
+//! Ironwave's backend for real OpenCL drivers.

@@ -1,0 +1,1 @@
+//! Ironwave's deterministic simulated AMD GPU.

@@ -1,0 +1,1 @@
+//! The traits and shared logic of the Ironwave GPU runtime.
