@@ -1,0 +1,100 @@
+//! Why a wave stopped running.
+
+/// What one call of [`Wave::run`](crate::Wave::run) did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    /// The instructions that completed, never more than the budget.
+    pub executed: u64,
+    /// Why no more did.
+    pub stop: Stop,
+}
+
+/// Why a wave stopped. Each `pc` is the address of the instruction that stopped it.
+///
+/// After `End`, `Fault` and `Error` the wave stays at that instruction. After the others it stands
+/// at the next one, and running it again continues.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The budget is spent.
+    Budget,
+    /// `s_barrier`: run the wave again when its group has arrived.
+    Barrier {
+        /// Which barrier.
+        pc: u64,
+    },
+    /// `s_endpgm`.
+    End,
+    /// `s_sleep`: the wave offers its turn.
+    Sleep {
+        /// About how long it asks to sleep.
+        cycles: u32,
+    },
+    /// `s_sendmsg` or `s_sendmsghalt`.
+    Message {
+        /// Where.
+        pc: u64,
+        /// The instruction's immediate; 1 is an interrupt for the host.
+        message: u16,
+        /// The payload, from M0.
+        payload: u32,
+        /// Whether the wave asks to halt afterwards.
+        halt: bool,
+    },
+    /// `s_trap`.
+    Trap {
+        /// Where.
+        pc: u64,
+        /// 2 is `llvm.trap` (an abort), 3 is `llvm.debugtrap`.
+        id: u8,
+    },
+    /// The [`Memory`](crate::Memory) refused an access.
+    Fault {
+        /// Where.
+        pc: u64,
+    },
+    /// The next instruction cannot be executed.
+    Error(InstructionError),
+}
+
+/// An instruction that cannot be executed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum InstructionError {
+    /// The bytes are no instruction of the target.
+    #[error("illegal instruction {word:#010x} ({what})")]
+    Illegal {
+        /// Where.
+        pc: u64,
+        /// The first four bytes.
+        word: u32,
+        /// The encoding and opcode, or the name and what is wrong with the operands.
+        what: String,
+    },
+    /// The instruction exists, but is not simulated.
+    #[error("the instruction {name} is not supported: {reason}")]
+    Unsupported {
+        /// Where.
+        pc: u64,
+        /// Its mnemonic.
+        name: &'static str,
+        /// What is missing.
+        reason: &'static str,
+    },
+    /// Control reached an address that is misaligned or not in the code.
+    #[error("execution left the code, through a bad function pointer or past its end")]
+    OutsideCode {
+        /// The address reached.
+        pc: u64,
+    },
+}
+
+impl InstructionError {
+    /// The address of the instruction.
+    pub fn pc(&self) -> u64 {
+        match *self {
+            Self::Illegal { pc, .. } | Self::Unsupported { pc, .. } | Self::OutsideCode { pc } => {
+                pc
+            }
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The GPU that code is decoded for, and the host instructions that run its lanes.
+
+/// A GPU architecture: its wave size and its opcode tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// CDNA 2 (Instinct MI200).
+    Gfx90a,
+}
+
+impl Target {
+    /// The target with this processor name, such as `gfx90a`. Feature suffixes are ignored.
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name.split(':').next() {
+            Some("gfx90a") => Some(Self::Gfx90a),
+            _ => None,
+        }
+    }
+
+    /// The processor name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gfx90a => "gfx90a",
+        }
+    }
+
+    /// The lanes in a wave.
+    #[inline]
+    pub fn wave_size(self) -> u32 {
+        match self {
+            Self::Gfx90a => 64,
+        }
+    }
+}
+
+/// The host instructions that lanes run on. Results are the same bits with either.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Vectors {
+    /// AVX2, FMA and F16C if this processor has them, else the portable path.
+    #[default]
+    Detect,
+    /// Only what the compiler's target guarantees.
+    Portable,
+}
