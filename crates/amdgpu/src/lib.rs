@@ -1,1 +1,36 @@
 //! AMD GPU code objects, offload bundles, kernel metadata and the compiler driver.
+//!
+//! - [`CodeObject`] reads a code object (bare, bundled or compressed) for a [`Target`].
+//! - [`printf`] turns what an OpenCL kernel wrote into its printf buffer into text.
+//! - [`Compiler`] turns OpenCL C or HIP [`Source`] into a code object with the installed clang.
+//!
+//! The crate has no global state and runs nothing on a device.
+//!
+//! ```no_run
+//! use ironwave_amdgpu::{CodeObject, CompileOptions, Compiler, Language, Source, Target};
+//!
+//! let target = Target::gfx90a();
+//! let source = Source::text(Language::OpenCl, "kernel void one(global int *p) { *p = 1; }");
+//! let compiled = Compiler::new().compile(&source, &CompileOptions::new(target.clone()))?;
+//! let object = CodeObject::parse(&compiled.code_object, &target)?;
+//! assert_eq!(object.kernels()[0].name, "one");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod code_object;
+mod compile;
+mod descriptor;
+mod kernel;
+pub mod limits;
+mod load;
+pub mod printf;
+mod target;
+
+pub use code_object::{CodeObject, Function, Segment, Variable};
+pub use compile::{CompileError, CompileOptions, Compiled, Compiler, Language, Source};
+pub use descriptor::{DenormMode, KernelDescriptor, RoundMode};
+pub use kernel::{Access, AddressSpace, Arg, ArgKind, Hidden, Kernel, KernelKind};
+pub use load::LoadError;
+pub use target::{Target, TargetError};

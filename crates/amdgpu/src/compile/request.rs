@@ -1,0 +1,133 @@
+//! What to compile, and how.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::CompileError;
+use crate::Target;
+
+/// A language that kernels are written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Language {
+    /// OpenCL C; version 1.2 unless `-cl-std` says otherwise.
+    OpenCl,
+    /// HIP; C++17 unless `-std` says otherwise. `<hip/hip_runtime.h>` is included by itself.
+    Hip,
+}
+
+impl Language {
+    /// The language that a file's extension stands for.
+    pub fn from_path(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "cl" | "ocl" => Some(Self::OpenCl),
+            "hip" | "cu" | "cpp" | "cc" | "cxx" => Some(Self::Hip),
+            _ => None,
+        }
+    }
+}
+
+/// A program's text, with the headers that exist only in memory.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub(super) language: Language,
+    pub(super) text: Vec<u8>,
+    pub(super) name: PathBuf,
+    /// Where `#include "..."` looks after the headers in memory; empty for the working directory.
+    pub(super) directory: PathBuf,
+    pub(super) headers: Vec<(String, Vec<u8>)>,
+}
+
+impl Source {
+    /// Source held in memory. Its `#include "..."` lines are looked up in the working directory.
+    pub fn text(language: Language, text: impl Into<Vec<u8>>) -> Self {
+        let name = match language {
+            Language::OpenCl => "source.cl",
+            Language::Hip => "source.hip",
+        };
+        Self {
+            language,
+            text: text.into(),
+            name: name.into(),
+            directory: PathBuf::new(),
+            headers: Vec::new(),
+        }
+    }
+
+    /// Reads a file. Its `#include "..."` lines are looked up beside it.
+    pub fn file(language: Language, path: impl AsRef<Path>) -> Result<Self, CompileError> {
+        let path = path.as_ref();
+        let text = std::fs::read(path).map_err(CompileError::io("read", path))?;
+        let directory = path.parent().unwrap_or(Path::new("")).into();
+        Ok(Self {
+            language,
+            text,
+            name: path.into(),
+            directory,
+            headers: Vec::new(),
+        })
+    }
+
+    /// Sets the file name that diagnostics, `__FILE__` and debug information give.
+    #[must_use]
+    pub fn named(mut self, name: impl Into<PathBuf>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// Adds a header that `#include` finds under `name`, a relative path, before any on disk.
+    /// Of two headers with one name, the first counts.
+    #[must_use]
+    pub fn header(mut self, name: impl Into<String>, text: impl Into<Vec<u8>>) -> Self {
+        self.headers.push((name.into(), text.into()));
+        self
+    }
+}
+
+/// The target and the options of one compilation.
+#[derive(Clone, Debug)]
+pub struct CompileOptions {
+    pub(super) target: Target,
+    pub(super) code_object_version: Option<u32>,
+    pub(super) parts: Vec<OptionPart>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum OptionPart {
+    Line(String),
+    Arg(OsString),
+}
+
+impl CompileOptions {
+    /// Optimised code for `target`.
+    pub fn new(target: Target) -> Self {
+        Self {
+            target,
+            code_object_version: None,
+            parts: Vec::new(),
+        }
+    }
+
+    /// Adds options in one string, as `clBuildProgram` takes them: split at white space, except
+    /// within quotes or after a backslash.
+    #[must_use]
+    pub fn options(mut self, line: impl Into<String>) -> Self {
+        self.parts.push(OptionPart::Line(line.into()));
+        self
+    }
+
+    /// Adds options that are already split, as `hiprtcCompileProgram` takes them.
+    #[must_use]
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.parts
+            .extend(args.into_iter().map(|arg| OptionPart::Arg(arg.into())));
+        self
+    }
+
+    /// Asks for code object version 4, 5 or 6, and not the one that suits the compiler found.
+    #[must_use]
+    pub fn code_object_version(mut self, version: u32) -> Self {
+        self.code_object_version = Some(version);
+        self
+    }
+}

@@ -1,0 +1,25 @@
+//! The sizes above which a file is refused, so that a corrupt one cannot exhaust memory.
+
+/// The most bytes that a compressed bundle may expand to.
+pub const MAX_BUNDLE_BYTES: u64 = 8 << 30;
+
+/// The most entries in one offload bundle.
+pub const MAX_BUNDLE_ENTRIES: u64 = 4096;
+
+/// The most address space that a loaded image may take, zero-initialised variables included.
+pub const MAX_IMAGE_BYTES: u64 = 64 << 30;
+
+/// How far the initialised part of an image may exceed the size of its file.
+pub const MAX_IMAGE_PADDING_BYTES: u64 = 16 << 20;
+
+/// The most bytes in one metadata note.
+pub const MAX_METADATA_BYTES: u64 = 64 << 20;
+
+/// The most bytes of arguments, hidden ones included, that a kernel may take.
+pub const MAX_KERNARG_BYTES: u64 = 1 << 20;
+
+/// The most bytes in the name of a symbol.
+pub const MAX_NAME_BYTES: u64 = 1 << 20;
+
+/// The largest width or precision of a printf conversion; larger ones are reduced to it.
+pub const MAX_PRINTF_FIELD: usize = 1 << 16;

@@ -1,0 +1,146 @@
+//! Clang's offload bundles, plain and compressed, which hold a code object for each target.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use super::{LoadError, corrupt, slice, within};
+use crate::Target;
+use crate::limits::{MAX_BUNDLE_BYTES, MAX_BUNDLE_ENTRIES};
+
+const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+const COMPRESSED: &[u8] = b"CCOB";
+
+pub(super) fn is_bundle(bytes: &[u8]) -> bool {
+    bytes.starts_with(PLAIN) || bytes.starts_with(COMPRESSED)
+}
+
+/// The entry that suits `device` best.
+pub(super) fn select<'a>(bytes: &'a [u8], device: &Target) -> Result<Cow<'a, [u8]>, LoadError> {
+    if !bytes.starts_with(COMPRESSED) {
+        return select_plain(bytes, device).map(Cow::Borrowed);
+    }
+    let plain = decompress(bytes)?;
+    if !plain.starts_with(PLAIN) {
+        return Err(corrupt("the compressed data is not an offload bundle"));
+    }
+    Ok(Cow::Owned(select_plain(&plain, device)?.to_vec()))
+}
+
+/// What is left of a bundle's header.
+struct Header<'a>(&'a [u8]);
+
+impl<'a> Header<'a> {
+    fn bytes(&mut self, count: u64) -> Result<&'a [u8], LoadError> {
+        let taken =
+            slice(self.0, 0, count).ok_or_else(|| corrupt("the bundle's header is truncated"))?;
+        self.0 = &self.0[taken.len()..];
+        Ok(taken)
+    }
+
+    fn integer(&mut self, size: u64) -> Result<u64, LoadError> {
+        Ok(self
+            .bytes(size)?
+            .iter()
+            .rfold(0, |value, &byte| value << 8 | u64::from(byte)))
+    }
+}
+
+fn select_plain<'a>(bytes: &'a [u8], device: &Target) -> Result<&'a [u8], LoadError> {
+    let mut header = Header(&bytes[PLAIN.len()..]);
+    let count = within(
+        "the number of bundle entries",
+        header.integer(8)?,
+        MAX_BUNDLE_ENTRIES,
+    )?;
+    let mut found = Vec::new();
+    let mut best = None;
+    for _ in 0..count {
+        let (offset, size, id_size) = (header.integer(8)?, header.integer(8)?, header.integer(8)?);
+        let id = String::from_utf8_lossy(header.bytes(id_size)?);
+        // An id is the offload kind, a triple and a target id, joined by dashes.
+        let (kind, triple) = id.split_once('-').unwrap_or(("", &id));
+        if kind == "host" {
+            continue;
+        }
+        let Ok(target) = triple.parse::<Target>() else {
+            found.push(
+                triple
+                    .chars()
+                    .take(80)
+                    .flat_map(char::escape_debug)
+                    .collect(),
+            );
+            continue;
+        };
+        found.push(target.to_string());
+        if let Some(fit) = device.fit(&target)
+            && best.is_none_or(|(best, _, _)| fit > best)
+        {
+            best = Some((fit, offset, size));
+        }
+    }
+    let (_, offset, size) = best.ok_or_else(|| LoadError::NoCodeForTarget {
+        device: device.clone(),
+        found,
+    })?;
+    slice(bytes, offset, size).ok_or_else(|| {
+        corrupt(format!(
+            "the bundle is truncated within its code for {device}"
+        ))
+    })
+}
+
+fn decompress(bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
+    let mut header = Header(&bytes[COMPRESSED.len()..]);
+    let (version, method) = (header.integer(2)?, header.integer(2)?);
+    let (total, size) = match version {
+        1 => (bytes.len() as u64, header.integer(4)?),
+        2 => (header.integer(4)?, header.integer(4)?),
+        3 => (header.integer(8)?, header.integer(8)?),
+        _ => {
+            let what = format!("version {version} of the compressed bundle format");
+            return Err(LoadError::Unsupported { what });
+        }
+    };
+    let _hash = header.integer(8)?;
+    let size = within("the bundle's uncompressed size", size, MAX_BUNDLE_BYTES)?;
+    let start = (bytes.len() - header.0.len()) as u64;
+    let data = total
+        .checked_sub(start)
+        .and_then(|size| slice(bytes, start, size))
+        .ok_or_else(|| corrupt("the compressed bundle is truncated"))?;
+    // The output grows with what really decompresses, never from the size in the header.
+    let plain = match method {
+        0 => inflate(data, size),
+        1 => unzstd(data, size),
+        _ => {
+            return Err(LoadError::Unsupported {
+                what: format!("compression method {method}"),
+            });
+        }
+    }
+    .map_err(|reason| corrupt(format!("the bundle does not decompress: {reason}")))?;
+    if plain.len() as u64 != size {
+        return Err(corrupt(format!(
+            "the bundle does not decompress to its stated {size} bytes"
+        )));
+    }
+    Ok(plain)
+}
+
+fn inflate(data: &[u8], size: u64) -> Result<Vec<u8>, String> {
+    let limit = usize::try_from(size + 1).unwrap_or(usize::MAX);
+    miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(data, limit)
+        .map_err(|error| error.to_string())
+}
+
+fn unzstd(data: &[u8], size: u64) -> Result<Vec<u8>, String> {
+    let decoder =
+        ruzstd::decoding::StreamingDecoder::new(data).map_err(|error| error.to_string())?;
+    let mut plain = Vec::new();
+    decoder
+        .take(size + 1)
+        .read_to_end(&mut plain)
+        .map_err(|error| error.to_string())?;
+    Ok(plain)
+}

@@ -1,0 +1,202 @@
+//! Target ids, such as `gfx90a:xnack-`, and which code runs on which processor.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// A processor with the settings of its target features.
+///
+/// A feature that is `None` means "either" for code, and "accepts both" for a device.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    processor: String,
+    sramecc: Option<bool>,
+    xnack: Option<bool>,
+}
+
+/// A text that is not a target id.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{id}` is not an AMD GPU target such as gfx90a or gfx90a:xnack-: {reason}")]
+pub struct TargetError {
+    id: String,
+    reason: &'static str,
+}
+
+/// The generic targets and the processors that run their code.
+const GENERIC: &[(&str, &[&str])] = &[
+    ("gfx9-generic", &["900", "902", "904", "906", "909", "90c"]),
+    ("gfx9-4-generic", &["940", "941", "942", "950"]),
+    ("gfx10-1-generic", &["1010", "1011", "1012", "1013"]),
+    (
+        "gfx10-3-generic",
+        &["1030", "1031", "1032", "1033", "1034", "1035", "1036"],
+    ),
+    (
+        "gfx11-generic",
+        &[
+            "1100", "1101", "1102", "1103", "1150", "1151", "1152", "1153",
+        ],
+    ),
+    ("gfx12-generic", &["1200", "1201"]),
+];
+
+impl Target {
+    /// `gfx90a`, with both features unspecified.
+    pub fn gfx90a() -> Self {
+        Self {
+            processor: "gfx90a".into(),
+            sramecc: None,
+            xnack: None,
+        }
+    }
+
+    /// The processor's name, such as `gfx90a` or `gfx11-generic`.
+    pub fn processor(&self) -> &str {
+        &self.processor
+    }
+
+    /// The setting of the `xnack` feature (replay of memory accesses after a page fault).
+    pub fn xnack(&self) -> Option<bool> {
+        self.xnack
+    }
+
+    /// The setting of the `sramecc` feature.
+    pub fn sramecc(&self) -> Option<bool> {
+        self.sramecc
+    }
+
+    /// The lanes in a wave unless a kernel asks otherwise: 64 up to gfx9, 32 from gfx10.
+    pub fn default_wave_size(&self) -> u32 {
+        if self.isa().starts_with('1') { 32 } else { 64 }
+    }
+
+    /// Whether a device with this target runs code that was compiled for `code`.
+    pub fn runs(&self, code: &Target) -> bool {
+        self.fit(code).is_some()
+    }
+
+    /// The processor's name without `gfx`.
+    pub(crate) fn isa(&self) -> &str {
+        &self.processor["gfx".len()..]
+    }
+
+    /// How well `code` suits this device, higher being better, if it runs here at all.
+    pub(crate) fn fit(&self, code: &Target) -> Option<u32> {
+        let covers = |(name, members): &(&str, &[&str])| {
+            *name == code.processor && members.contains(&self.isa())
+        };
+        let mut score = match self.processor == code.processor {
+            true => 8,
+            false => GENERIC.iter().any(covers).then_some(0)?,
+        };
+        for setting in [(self.xnack, code.xnack), (self.sramecc, code.sramecc)] {
+            score += match setting {
+                (Some(device), Some(code)) if device != code => return None,
+                (Some(_), Some(_)) => 3,
+                (_, None) => 2,
+                (None, Some(false)) => 1,
+                (None, Some(true)) => 0,
+            };
+        }
+        Some(score)
+    }
+}
+
+impl FromStr for Target {
+    type Err = TargetError;
+
+    /// Parses a target id, with or without a leading triple (`amdgcn-amd-amdhsa--gfx90a`).
+    fn from_str(id: &str) -> Result<Self, TargetError> {
+        let fail = |reason| TargetError {
+            id: id.into(),
+            reason,
+        };
+        let lower = id.trim().to_ascii_lowercase();
+        let bare = match (lower.strip_prefix("amdgcn-"), lower.find("-gfx")) {
+            (Some(_), Some(at)) => &lower[at + 1..],
+            _ => &lower,
+        };
+        let mut parts = bare.split(':');
+        let processor = parts.next().unwrap_or_default();
+        let well_formed = processor.strip_prefix("gfx").is_some_and(|isa| {
+            isa.starts_with(|c: char| c.is_ascii_digit())
+                && isa.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+        });
+        if !well_formed {
+            return Err(fail("a processor's name is `gfx` and a number"));
+        }
+        let mut target = Self {
+            processor: processor.into(),
+            sramecc: None,
+            xnack: None,
+        };
+        for feature in parts {
+            let slot = match feature {
+                "xnack+" | "xnack-" => &mut target.xnack,
+                "sramecc+" | "sramecc-" => &mut target.sramecc,
+                _ => return Err(fail("the features are xnack and sramecc, each with + or -")),
+            };
+            if slot.replace(feature.ends_with('+')).is_some() {
+                return Err(fail("a feature is given twice"));
+            }
+        }
+        Ok(target)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.processor)?;
+        for (name, setting) in [("sramecc", self.sramecc), ("xnack", self.xnack)] {
+            if let Some(on) = setting {
+                write!(f, ":{name}{}", if on { '+' } else { '-' })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn target(id: &str) -> Target {
+        id.parse().unwrap()
+    }
+
+    #[test]
+    fn ids_are_printed_in_canonical_form() {
+        let id = target("amdgcn-amd-amdhsa--GFX90a:xnack-:sramecc+");
+        assert_eq!(id.to_string(), "gfx90a:sramecc+:xnack-");
+        assert_eq!(target("gfx1100").default_wave_size(), 32);
+        assert_eq!(target("gfx9-4-generic").default_wave_size(), 64);
+    }
+
+    #[test]
+    fn malformed_ids_are_refused() {
+        for id in [
+            "",
+            "gfx",
+            "sm_80",
+            "gfx90a:",
+            "gfx90a:xnack",
+            "gfx90a:xnack+:xnack-",
+            "gfx9/..",
+        ] {
+            assert!(id.parse::<Target>().is_err(), "{id}");
+        }
+    }
+
+    #[test]
+    fn features_and_generic_targets_decide_what_runs() {
+        let device = target("gfx90a:sramecc+:xnack-");
+        assert!(device.runs(&target("gfx90a")));
+        assert!(device.runs(&target("gfx90a:xnack-")));
+        assert!(!device.runs(&target("gfx90a:xnack+")));
+        assert!(!device.runs(&target("gfx908")));
+        assert!(!device.runs(&target("gfx9-generic")));
+        assert!(target("gfx90a").runs(&target("gfx90a:xnack+")));
+        let device = target("gfx942");
+        assert!(device.fit(&target("gfx942:xnack+")) > device.fit(&target("gfx9-4-generic")));
+        assert!(device.runs(&target("gfx9-4-generic")));
+    }
+}
