@@ -1,1 +1,39 @@
 //! The traits and shared logic of the Ironwave GPU runtime.
+//!
+//! Applications use the `ironwave` crate, which re-exports this one and adds backends. They hold
+//! the handles at this crate's root: cheap to clone, `Send` and `Sync`. Backends implement the
+//! traits in [`backend`].
+
+mod agent;
+pub mod backend;
+pub mod command;
+mod completion;
+mod context;
+mod engine;
+mod error;
+mod event;
+mod info;
+mod memory;
+mod program;
+mod queue;
+mod runtime;
+mod status;
+mod sync;
+mod workers;
+
+pub use bytemuck::{self, Pod};
+
+pub use self::agent::{Agent, AgentId, Interests, Notice};
+pub use self::command::{
+    Argument, Arguments, Command, Compare, Grid, Layout, Local, Null, ReadOnly,
+};
+pub use self::completion::{Completion, Failed};
+pub use self::context::Context;
+pub use self::error::{Error, FaultKind, Result};
+pub use self::event::{Event, UserEvent, Wait};
+pub use self::info::{DeviceInfo, DeviceKind, Features};
+pub use self::memory::{Buffer, HostBuffer, Mapped, MemoryKind};
+pub use self::program::{Kernel, KernelInfo, Param, ParamKind, Program, Source};
+pub use self::queue::{Queue, QueueOptions};
+pub use self::runtime::{Device, Runtime};
+pub use self::status::{Status, Timestamps};

@@ -1,0 +1,212 @@
+//! The contract between core and a backend.
+//!
+//! Core validates every request, orders commands, and keeps alive whatever a command uses until
+//! the command has finished. A backend only translates. Its objects may be used from any thread
+//! and dropped in any order, so each holds on to what it needs. A backend reports failure as an
+//! error, never a panic, and does not call back into core's handles.
+
+mod display;
+mod op;
+
+use std::any::Any;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+pub use async_trait::async_trait;
+
+pub use self::op::{
+    Arg, CopyOp, FillOp, HostPtr, LaunchOp, Op, Place, Region, Storage, WaitValueOp, WriteValueOp,
+};
+pub use crate::memory::Allocation;
+pub use crate::program::Code;
+pub use crate::workers::{Workers, panic_message};
+use crate::{DeviceInfo, Error, KernelInfo, MemoryKind, Result, Source, Status, Timestamps};
+
+/// A way to reach devices: a driver, or the simulator.
+#[async_trait]
+pub trait Backend: Send + Sync + 'static {
+    /// The backend's short name, such as `sim`.
+    fn name(&self) -> &str;
+
+    /// Finds the devices, the preferred one first. Slow work goes to `workers`.
+    ///
+    /// With no driver or no device this returns [`Error::Unavailable`].
+    async fn open(&self, workers: &Workers) -> Result<Vec<Arc<dyn Device>>>;
+
+    /// Makes a context over `devices`: distinct ones of one platform, as `open` returned them.
+    /// The context's methods name a device by its position in this list.
+    fn create_context(&self, devices: &[Arc<dyn Device>]) -> Result<Box<dyn Context>>;
+
+    /// The clock of a backend whose devices advance only when told to. Hardware has none.
+    fn stepper(&self) -> Option<Arc<dyn Stepper>> {
+        None
+    }
+}
+
+/// Advances devices that have no thread of their own.
+///
+/// Core steps from whichever thread waits, with no lock held, so the order of steps depends only
+/// on the order of the program's calls.
+pub trait Stepper: Send + Sync {
+    /// Runs until a command finishes, or for a short slice that is measured in work, not time.
+    ///
+    /// Returns `false`, having changed nothing, if no command can advance until the host acts.
+    fn step(&self) -> bool;
+
+    /// Tells the backend that the order of steps now depends on wall-clock time: the host stopped
+    /// waiting through the runtime, or a host function blocked, and a watchdog took over.
+    fn lose_determinism(&self);
+}
+
+/// One device's immutable facts.
+pub trait Device: Any + Send + Sync {
+    /// The facts, read once at open.
+    fn info(&self) -> &DeviceInfo;
+}
+
+/// An address space over one or more devices.
+#[async_trait]
+pub trait Context: Any + Send + Sync {
+    /// Allocates memory that every device of the context can use. Its contents are unspecified.
+    ///
+    /// Memory that does not fit gives [`Error::OutOfMemory`]; core then waits for pending frees
+    /// and tries again.
+    ///
+    /// # Safety
+    /// For [`MemoryKind::Registered`], `desc.host` must stay valid for reads and writes of
+    /// `desc.size` bytes until the returned object is dropped.
+    unsafe fn allocate(&self, desc: &MemoryDesc) -> Result<Box<dyn Memory>>;
+
+    /// Makes an in-order queue.
+    fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn Queue>>;
+
+    /// Builds or loads a program for every device of the context. Slow work goes to `workers`.
+    ///
+    /// A kind of source that the backend cannot run gives [`Error::Unsupported`], with the reason.
+    async fn build(&self, source: &Source, workers: &Workers) -> Result<Box<dyn Program>>;
+}
+
+/// A request for memory.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct MemoryDesc {
+    /// The allocation's number in its runtime, for traces and messages.
+    pub id: u64,
+    /// The size in bytes. Never zero, and never above the device's largest allocation.
+    pub size: usize,
+    /// Where it lives.
+    pub kind: MemoryKind,
+    /// The position in the context of the device that it belongs to.
+    pub device: usize,
+    /// The host's memory, for [`MemoryKind::Registered`] alone.
+    pub host: Option<HostPtr>,
+}
+
+/// A native allocation. Dropping it frees it, and may block: core drops it when no command uses
+/// it, and off the caller's thread if the device is busy.
+pub trait Memory: Any + Send + Sync {
+    /// The address at which kernels see the first byte, if the backend has one that never moves.
+    fn device_address(&self) -> Option<u64>;
+
+    /// The host's address of the first byte. It never moves, and is `Some` for every kind but
+    /// [`MemoryKind::Device`].
+    ///
+    /// The host may use it between a finished [`Op::Map`] and the next [`Op::Unmap`]. Pinned
+    /// memory that no command names as an allocation is usable at all times, also as the
+    /// [`Storage::Host`] side of a copy.
+    fn host_address(&self) -> Option<NonNull<u8>>;
+}
+
+/// A request for a queue.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct QueueDesc {
+    /// The queue's number in its runtime, for traces and messages.
+    pub id: u64,
+    /// The position in the context of the device that runs it.
+    pub device: usize,
+    /// Whether its fences have [`Timestamps`].
+    pub profiling: bool,
+}
+
+/// One command on its way to a [`Queue`].
+#[non_exhaustive]
+pub struct Submission<'a> {
+    /// What to do. The backend copies what it needs and keeps no handle that it finds in here.
+    pub op: &'a Op,
+    /// The command's number on its queue, from 1. Work that core adds for itself, such as a
+    /// marker to wait on, repeats the number of the command before it.
+    pub sequence: u64,
+    /// Fences of other queues of this context that must finish first. Each has been flushed.
+    /// If one of them fails, this command fails with the same error.
+    pub after: &'a [Arc<dyn Fence>],
+    /// Whether core needs a fence for this command.
+    pub fence: bool,
+}
+
+/// One in-order stream of commands. Core makes one call at a time, and drops it only when idle.
+pub trait Queue: Any + Send + Sync {
+    /// Starts a command after all earlier ones, without waiting for it. On an error the command
+    /// has no effect, and the device holds no pointer from it.
+    ///
+    /// It returns a fence if one was asked for, and may return one at any time: that makes
+    /// dependencies and errors exact, where core would otherwise wait for a later marker.
+    ///
+    /// Once a command fails, every later fence fails with the same error until [`Queue::recover`].
+    ///
+    /// # Safety
+    /// The operation must be valid for this context, as core's checks ensure. Every allocation,
+    /// kernel and host pointer in it must stay valid until the command has finished.
+    unsafe fn submit(&mut self, submission: &Submission<'_>) -> Result<Option<Arc<dyn Fence>>>;
+
+    /// Makes sure that everything submitted will run with no further call.
+    fn flush(&mut self) -> Result<()>;
+
+    /// Tells the queue that core has seen its failure. Commands submitted before this call still
+    /// fail; later ones run, if the device can.
+    fn recover(&mut self) {}
+}
+
+/// The point at which a command, and all before it on its queue, have finished.
+pub trait Fence: Any + Send + Sync {
+    /// The command's state, without blocking or stepping. [`Status::Complete`] and
+    /// [`Status::Failed`] are final, and promise that the device is done with the memory of this
+    /// command and of the earlier ones.
+    fn status(&self) -> Status;
+
+    /// Blocks until the status is final. Never called on a backend that has a [`Stepper`].
+    fn wait(&self) {}
+
+    /// The times of a complete command on a profiling queue.
+    fn timestamps(&self) -> Option<Timestamps>;
+}
+
+/// A built program. Core drops it once its kernels have finished.
+pub trait Program: Any + Send + Sync {
+    /// The names of its kernels.
+    fn kernel_names(&self) -> Vec<String>;
+
+    /// The kernel of this name, or `None` if there is none.
+    fn kernel(&self, name: &str) -> Result<Option<Box<dyn Kernel>>>;
+
+    /// The compiler's warnings.
+    fn log(&self) -> String;
+
+    /// Bytes that [`Source::binary`] loads on the same kind of device.
+    fn binary(&self) -> Result<Vec<u8>>;
+
+    /// A view of a program-scope variable on the context's `device`, and its size in bytes.
+    /// `id` numbers the view as [`MemoryDesc::id`] does. Dropping the view frees nothing.
+    fn variable(&self, name: &str, device: usize, id: u64) -> Result<(Box<dyn Memory>, usize)> {
+        let _ = (device, id);
+        Err(Error::Unsupported(format!(
+            "this backend gives the host no access to program variables such as `{name}`"
+        )))
+    }
+}
+
+/// One entry point of a program. Several queues may launch it at once.
+pub trait Kernel: Any + Send + Sync {
+    /// Its parameters and limits, valid for every device of the context.
+    fn info(&self) -> &KernelInfo;
+}

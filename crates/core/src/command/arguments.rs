@@ -1,0 +1,150 @@
+//! What can be passed to a kernel.
+
+use std::any::type_name;
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use super::Element;
+use crate::Buffer;
+use crate::backend::Region;
+
+/// One argument of a kernel.
+///
+/// | Parameter | Argument |
+/// |---|---|
+/// | `global T*`, `constant T*` | `&Buffer<T>`, [`ReadOnly`] or [`Null`] |
+/// | `local T*` | [`Local<T>`] |
+/// | a number, a vector or a struct | a [`Pod`] value of the same size: `3u32`, `[0.0f32; 4]` |
+///
+/// Where both sides are built-in types, they must agree in width and in being integer or float.
+/// An integer of the other sign is accepted if its value fits.
+pub trait Argument {
+    /// Describes the argument. To pass a type of your own, return what one of its parts returns.
+    fn given(&self) -> Given<'_>;
+}
+
+/// The description of an [`Argument`].
+pub struct Given<'a> {
+    pub(super) kind: Kind<'a>,
+    /// The type of the value, or of the elements.
+    pub(super) type_name: &'static str,
+    pub(super) element: Option<Element>,
+}
+
+pub(super) enum Kind<'a> {
+    Memory { region: &'a Region, read_only: bool },
+    Null,
+    Local { bytes: usize },
+    Value(&'a [u8]),
+}
+
+impl<'a> Given<'a> {
+    fn new<T: 'static>(kind: Kind<'a>) -> Self {
+        Self {
+            kind,
+            type_name: type_name::<T>(),
+            element: Element::of::<T>(),
+        }
+    }
+}
+
+impl<T: Pod> Argument for T {
+    fn given(&self) -> Given<'_> {
+        Given::new::<T>(Kind::Value(bytemuck::bytes_of(self)))
+    }
+}
+
+impl<T: Pod> Argument for Buffer<T> {
+    fn given(&self) -> Given<'_> {
+        let (region, read_only) = (&self.region, false);
+        Given::new::<T>(Kind::Memory { region, read_only })
+    }
+}
+
+impl<T: Pod> Argument for &Buffer<T> {
+    fn given(&self) -> Given<'_> {
+        Buffer::given(self)
+    }
+}
+
+/// A buffer that the kernel only reads, so that other queues may read it at the same time.
+/// This is implied where the metadata marks the parameter `const`.
+#[derive(Clone, Copy, Debug)]
+pub struct ReadOnly<'a, T>(pub &'a Buffer<T>);
+
+impl<T: Pod> Argument for ReadOnly<'_, T> {
+    fn given(&self) -> Given<'_> {
+        let (region, read_only) = (&self.0.region, true);
+        Given::new::<T>(Kind::Memory { region, read_only })
+    }
+}
+
+/// A null pointer.
+#[derive(Clone, Copy, Debug)]
+pub struct Null;
+
+impl Argument for Null {
+    fn given(&self) -> Given<'_> {
+        Given::new::<()>(Kind::Null)
+    }
+}
+
+/// Local memory for each work-group, as the argument of a `local T*` parameter.
+#[derive(Clone, Copy, Debug)]
+pub struct Local<T> {
+    len: usize,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T: Pod> Local<T> {
+    /// Room for `len` elements.
+    pub fn new(len: usize) -> Self {
+        let element = PhantomData;
+        Self { len, element }
+    }
+}
+
+impl<T: Pod> Argument for Local<T> {
+    fn given(&self) -> Given<'_> {
+        let bytes = self.len.saturating_mul(size_of::<T>());
+        Given::new::<T>(Kind::Local { bytes })
+    }
+}
+
+/// All arguments of a launch: a tuple of up to 16 [`Argument`]s, or a `&[&dyn Argument]`.
+pub trait Arguments {
+    /// Calls `take` with the arguments, in order.
+    fn with<R>(&self, take: impl FnOnce(&[&dyn Argument]) -> R) -> R;
+}
+
+impl Arguments for &[&dyn Argument] {
+    fn with<R>(&self, take: impl FnOnce(&[&dyn Argument]) -> R) -> R {
+        take(self)
+    }
+}
+
+/// A kernel with one parameter needs no tuple around its buffer.
+impl<T: Pod> Arguments for &Buffer<T> {
+    fn with<R>(&self, take: impl FnOnce(&[&dyn Argument]) -> R) -> R {
+        take(&[self])
+    }
+}
+
+macro_rules! tuples {
+    () => { tuples!(@one); };
+    ($head:ident $value:ident $(, $name:ident $rest:ident)*) => {
+        tuples!(@one $head $value $(, $name $rest)*);
+        tuples!($($name $rest),*);
+    };
+    (@one $($name:ident $value:ident),*) => {
+        impl<$($name: Argument),*> Arguments for ($($name,)*) {
+            fn with<R>(&self, take: impl FnOnce(&[&dyn Argument]) -> R) -> R {
+                let ($($value,)*) = self;
+                take(&[$($value),*])
+            }
+        }
+    };
+}
+
+tuples!(A a, B b, C c, D d, E e, F f, G g, H h, I i, J j, K k, L l, M m, N n, O o, P p);

@@ -1,0 +1,166 @@
+//! The launch command: checking arguments against a kernel, and packing them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::arguments::Kind;
+use super::element::Class;
+use super::{Argument, Arguments, Command, Element, Given, Grid, Lowered};
+use crate::backend::{Arg, LaunchOp, Op};
+use crate::{Error, Kernel, Param, ParamKind, Result};
+
+/// Runs a kernel.
+pub struct Launch<'k, A> {
+    kernel: &'k Kernel,
+    grid: Grid,
+    args: A,
+}
+
+impl<'k, A: Arguments> Launch<'k, A> {
+    /// A launch of `kernel` over `grid`. Its arguments are checked against the kernel's metadata.
+    ///
+    /// # Safety
+    /// A kernel is foreign code. It must stay within the buffers that it is given or has the
+    /// address of, and must not write one that is `const` or [`ReadOnly`](crate::ReadOnly).
+    /// The simulator stops a kernel that leaves its memory; hardware may not.
+    pub unsafe fn new(kernel: &'k Kernel, grid: impl Into<Grid>, args: A) -> Self {
+        let grid = grid.into();
+        Self { kernel, grid, args }
+    }
+}
+
+impl<A: Arguments> Command for Launch<'_, A> {
+    type Output = ();
+
+    fn lower(self) -> Lowered<()> {
+        Lowered::unit(self.args.with(|args| lower(self.kernel, &self.grid, args)))
+    }
+}
+
+fn lower(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Op> {
+    let (info, devices) = (kernel.info(), &kernel.context().devices);
+    if args.len() != info.params.len() {
+        let params: Vec<String> = info.params.iter().map(Param::to_string).collect();
+        return Err(Error::ArgumentCount {
+            kernel: info.name.clone(),
+            signature: params.join(", "),
+            expected: params.len(),
+            given: args.len(),
+        });
+    }
+    let impossible = |reason| Error::Launch {
+        kernel: info.name.clone(),
+        reason,
+    };
+    let shape = grid.shape(info, devices).map_err(impossible)?;
+    let mut op = LaunchOp {
+        kernel: kernel.clone(),
+        dimensions: shape.dimensions,
+        size: shape.size,
+        group: shape.group,
+        offset: shape.offset,
+        dynamic_local: grid.dynamic_local,
+        args: SmallVec::new(),
+        values: SmallVec::new(),
+    };
+    for (index, (param, arg)) in info.params.iter().zip(args).enumerate() {
+        let given = arg.given();
+        let arg = bind(&mut op, param, kernel.element(index), &given);
+        op.args.push(arg.map_err(|hint| Error::Argument {
+            kernel: info.name.clone(),
+            index,
+            name: param.label(index),
+            reason: format!("expected `{param}`, got {given}{hint}"),
+        })?);
+    }
+    let limit = devices.iter().map(|d| d.info().local_memory).min();
+    let (needed, limit) = (op.local_memory(), limit.unwrap_or(0));
+    if needed > limit {
+        return Err(impossible(format!(
+            "it needs {needed} bytes of local memory, and the device has {limit}"
+        )));
+    }
+    Ok(match shape.size.contains(&0) {
+        true => Op::Marker,
+        false => Op::Launch(op),
+    })
+}
+
+/// Matches one argument to its parameter. The error is the end of a sentence that names both.
+fn bind(
+    op: &mut LaunchOp,
+    param: &Param,
+    expected: Option<Element>,
+    given: &Given<'_>,
+) -> Result<Arg, String> {
+    let elements = expected.zip(given.element);
+    let is_other_scalar = elements.is_some_and(|(expected, given)| !expected.accepts(given));
+    // Scalars may stand for vectors and the reverse, but two kinds of vector differ in stride.
+    let is_other_pointee = is_other_scalar
+        || elements.is_some_and(|(expected, given)| {
+            expected.lanes.min(given.lanes) > 1 && expected.size() != given.width * given.lanes
+        });
+    match (param.kind, &given.kind) {
+        (ParamKind::Opaque, _) => Err(": images, samplers and queues are not supported".into()),
+        (ParamKind::Memory { .. }, Kind::Null) => Ok(Arg::Null),
+        (
+            ParamKind::Memory {
+                read_only: is_const,
+            },
+            &Kind::Memory { region, read_only },
+        ) => {
+            if is_other_pointee {
+                Err("; use `Buffer::cast` if the bytes are meant".into())
+            } else if !Arc::ptr_eq(region.allocation.context(), op.kernel.context()) {
+                Err(" of another context".into())
+            } else if region.len == 0 {
+                Ok(Arg::Null)
+            } else {
+                let (region, writes) = (region.clone(), !is_const && !read_only);
+                Ok(Arg::Memory { region, writes })
+            }
+        }
+        (ParamKind::Local { .. }, Kind::Local { bytes: 0 }) => Err(" of no element".into()),
+        (ParamKind::Local { .. }, &Kind::Local { bytes }) if !is_other_pointee => {
+            Ok(Arg::Local(bytes))
+        }
+        (ParamKind::Local { .. }, Kind::Memory { .. } | Kind::Value(_) | Kind::Null) => {
+            Err("; pass `Local::new(len)`".into())
+        }
+        (ParamKind::Value { size }, &Kind::Value(bytes)) => {
+            let size = size.or(expected.map(Element::size)).unwrap_or(bytes.len());
+            if size != bytes.len() {
+                Err(format!(" of {} bytes instead of {size}", bytes.len()))
+            } else if is_other_scalar {
+                Err(String::new())
+            } else if elements.is_some_and(|(to, from)| changes_sign(bytes, from, to)) {
+                Err(" whose value does not fit".into())
+            } else {
+                let start = op.values.len();
+                op.values.extend_from_slice(bytes);
+                Ok(Arg::Value(start..op.values.len()))
+            }
+        }
+        _ => Err(String::new()),
+    }
+}
+
+/// Whether reading the integers `bytes` of type `from` as `to` gives other numbers.
+fn changes_sign(bytes: &[u8], from: Element, to: Element) -> bool {
+    let has_top_bit = |scalar: &[u8]| scalar[from.width - 1] & 0x80 != 0;
+    from.class != to.class && to.class != Class::Float && bytes.chunks(from.width).any(has_top_bit)
+}
+
+impl fmt::Display for Given<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.type_name;
+        match self.kind {
+            Kind::Memory { .. } => write!(f, "a `Buffer<{name}>`"),
+            Kind::Null => f.write_str("`Null`"),
+            Kind::Local { .. } => write!(f, "a `Local<{name}>`"),
+            Kind::Value(_) => write!(f, "a value `{name}`"),
+        }
+    }
+}

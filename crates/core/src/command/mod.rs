@@ -1,0 +1,117 @@
+//! Commands: typed requests with typed results, for [`Queue::enqueue`](crate::Queue::enqueue).
+//!
+//! [`Queue`](crate::Queue) has a method for each everyday form. Use these types for rectangles,
+//! for masked value waits, and to give one command its own list of events.
+
+mod arguments;
+mod element;
+mod grid;
+mod launch;
+mod rect;
+mod signal;
+mod transfer;
+
+use std::sync::{Arc, Mutex};
+
+pub use self::arguments::{Argument, Arguments, Given, Local, Null, ReadOnly};
+pub(crate) use self::element::Element;
+pub use self::grid::{Dims, Grid};
+pub use self::launch::Launch;
+pub use self::rect::Layout;
+pub use self::signal::{Compare, WaitValue, Word, WriteValue};
+pub use self::transfer::{CopyBuffer, FillBuffer, ReadBuffer, WriteBuffer};
+pub(crate) use self::transfer::{Direction, transfer_op};
+use crate::backend::Op;
+use crate::completion::Output;
+use crate::engine::Request;
+use crate::sync::lock;
+use crate::{Error, Result};
+
+/// A request that a queue can carry out.
+///
+/// To make a command of your own, such as a safe wrapper of one kernel, lower it to a built-in one.
+pub trait Command {
+    /// What waiting for it gives.
+    type Output;
+
+    /// Checks the request and turns it into an operation.
+    fn lower(self) -> Lowered<Self::Output>;
+}
+
+/// A checked command: its operation or the reason why it is refused, and what it owns.
+pub struct Lowered<T> {
+    request: Result<Request>,
+    output: Output<T>,
+}
+
+impl<T> Lowered<T> {
+    /// The operation, or why there is none.
+    pub fn op(&self) -> Result<&Op, &Error> {
+        self.request.as_ref().map(|request| &request.op)
+    }
+
+    pub(crate) fn into_parts(self) -> (Result<Request>, Output<T>) {
+        (self.request, self.output)
+    }
+}
+
+impl Lowered<()> {
+    fn unit(op: Result<Op>) -> Self {
+        Self {
+            request: op.map(Request::from),
+            output: Output::OnSuccess(Some(())),
+        }
+    }
+}
+
+impl<T> Command for Lowered<T> {
+    type Output = T;
+
+    fn lower(self) -> Self {
+        self
+    }
+}
+
+/// Does nothing. Its event stands for everything before it.
+#[derive(Clone, Copy, Debug)]
+pub struct Marker;
+
+impl Command for Marker {
+    type Output = ();
+
+    fn lower(self) -> Lowered<()> {
+        Lowered::unit(Ok(Op::Marker))
+    }
+}
+
+/// Calls a function on the host, after the commands before it and before those behind it.
+///
+/// It runs on a background thread and may use the runtime, but must not wait for its own queue:
+/// a direct attempt gives [`Error::Deadlock`]. A panic fails the command with [`Error::Panic`].
+pub struct HostFn<F>(F);
+
+impl<F: FnOnce() -> R + Send + 'static, R: Send + 'static> HostFn<F> {
+    /// A command that gives what `function` returns.
+    pub fn new(function: F) -> Self {
+        Self(function)
+    }
+}
+
+impl<F: FnOnce() -> R + Send + 'static, R: Send + 'static> Command for HostFn<F> {
+    type Output = R;
+
+    fn lower(self) -> Lowered<R> {
+        let cell = Arc::new(Mutex::new(None));
+        let theirs = cell.clone();
+        let call = move || {
+            let value = (self.0)();
+            *lock(&theirs) = Some(value);
+        };
+        let mut request = Request::from(Op::HostFn);
+        request.call = Some(Box::new(call));
+        Lowered {
+            request: Ok(request),
+            output: Output::Shared(cell),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! An address space over one or more devices: the maker of memory, programs and queues.
+
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use crate::agent::{Interests, Notice};
+use crate::backend::{self, Allocation, HostPtr};
+use crate::engine::{Engine, Resource};
+use crate::sync::block_on;
+use crate::{
+    Buffer, Device, Error, HostBuffer, MemoryKind, Program, Queue, QueueOptions, Result, Runtime,
+    Source,
+};
+
+/// An address space over one or more devices. Its buffers and programs work on all its queues.
+///
+/// Methods name a device by its position in [`Context::devices`].
+#[derive(Clone)]
+pub struct Context {
+    runtime: Runtime,
+    pub(crate) core: Arc<ContextCore>,
+}
+
+/// The part of a context that its objects keep alive. It does not count as a runtime handle.
+pub(crate) struct ContextCore {
+    pub(crate) native: Box<dyn backend::Context>,
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) id: u64,
+    pub(crate) devices: Vec<Device>,
+}
+
+impl ContextCore {
+    pub(crate) fn new(engine: &Arc<Engine>, devices: Vec<Device>) -> Result<Arc<Self>> {
+        let natives: Vec<_> = devices.iter().map(|d| d.native.clone()).collect();
+        let native = engine.backend.create_context(&natives)?;
+        let id = engine.ids.context.next();
+        let notice = || Notice::ContextCreated { context: id };
+        engine.agents.notify(Interests::CONTEXTS, notice);
+        Ok(Arc::new(Self {
+            native,
+            engine: engine.clone(),
+            id,
+            devices,
+        }))
+    }
+
+    pub(crate) fn device(&self, position: usize) -> Result<&Device> {
+        self.devices.get(position).ok_or_else(|| {
+            let count = self.devices.len();
+            let reason = format!("there is no device {position} in a context of {count}");
+            Error::invalid("device", reason)
+        })
+    }
+}
+
+impl Drop for ContextCore {
+    fn drop(&mut self) {
+        let notice = || Notice::ContextFreed { context: self.id };
+        self.engine.agents.notify(Interests::CONTEXTS, notice);
+    }
+}
+
+impl Context {
+    pub(crate) fn new(runtime: Runtime, core: Arc<ContextCore>) -> Self {
+        Self { runtime, core }
+    }
+
+    /// The runtime that made it.
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    /// Its devices, in the order given.
+    pub fn devices(&self) -> &[Device] {
+        &self.core.devices
+    }
+
+    /// Whether `device` is one of its devices.
+    pub fn contains(&self, device: &Device) -> bool {
+        self.devices().contains(device)
+    }
+
+    /// A new queue on the first device.
+    pub fn queue(&self) -> Result<Queue> {
+        self.queue_with(QueueOptions::new())
+    }
+
+    /// A new queue.
+    pub fn queue_with(&self, options: QueueOptions) -> Result<Queue> {
+        Queue::new(self.clone(), options)
+    }
+
+    /// Builds or loads a program, without blocking the executor.
+    pub async fn build(&self, source: &Source) -> Result<Program> {
+        Program::build(&self.core, source).await
+    }
+
+    /// Builds or loads a program, blocking until it is done.
+    pub fn build_blocking(&self, source: &Source) -> Result<Program> {
+        block_on(self.build(source))
+    }
+
+    /// Memory for `len` elements on the first device. Its contents are unspecified.
+    pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        self.buffer_in(MemoryKind::Device, 0, len)
+    }
+
+    /// Memory of `kind` for `len` elements, belonging to `device`. Its contents are unspecified.
+    pub fn buffer_in<T: Pod>(
+        &self,
+        kind: MemoryKind,
+        device: usize,
+        len: usize,
+    ) -> Result<Buffer<T>> {
+        if kind == MemoryKind::Registered {
+            let reason = "registered memory comes from `Context::register`";
+            return Err(Error::invalid("memory kind", reason));
+        }
+        let size = Buffer::<T>::size_for(len)?;
+        // SAFETY: there is no host memory.
+        let allocation = unsafe { Allocation::new(&self.core, kind, device, size, None) }?;
+        Ok(Buffer::whole(allocation))
+    }
+
+    /// Makes the host's own memory a buffer that kernels use in place. The buffer owns it.
+    pub fn register<T: Pod + Send + Sync>(&self, mut host: Vec<T>) -> Result<Buffer<T>> {
+        let start = NonNull::new(host.as_mut_ptr()).unwrap_or(NonNull::dangling());
+        let len = host.len();
+        // SAFETY: the allocation owns the vector and never touches it, so its heap block stays.
+        unsafe { self.register_owned(start, len, Box::new(host)) }
+    }
+
+    /// Like [`Context::register`], for memory that the caller goes on owning.
+    ///
+    /// # Safety
+    /// `start` must be valid for reads and writes of `len` elements until the buffer and its
+    /// slices are dropped and every command that uses them has finished. Until then the host may
+    /// touch the memory only as [`Buffer::host_ptr`] describes.
+    pub unsafe fn register_raw<T: Pod>(&self, start: NonNull<T>, len: usize) -> Result<Buffer<T>> {
+        self.core.engine.expect_unprompted_progress();
+        // SAFETY: the caller's promise.
+        unsafe { self.register_owned(start, len, Box::new(())) }
+    }
+
+    /// # Safety
+    /// `start` must be valid for `len` elements for as long as `owner` lives.
+    unsafe fn register_owned<T: Pod>(
+        &self,
+        start: NonNull<T>,
+        len: usize,
+        owner: Resource,
+    ) -> Result<Buffer<T>> {
+        let size = Buffer::<T>::size_for(len)?;
+        let host = Some((HostPtr::new(start.cast()), owner));
+        // SAFETY: the caller's promise.
+        let allocation =
+            unsafe { Allocation::new(&self.core, MemoryKind::Registered, 0, size, host) }?;
+        Ok(Buffer::whole(allocation))
+    }
+
+    /// Zeroed pinned memory that the host owns, for the fastest transfers.
+    pub fn host_buffer<T: Pod>(&self, len: usize) -> Result<HostBuffer<T>> {
+        HostBuffer::new(self.buffer_in(MemoryKind::Pinned, 0, len)?)
+    }
+}
+
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.core, &other.core)
+    }
+}
+
+impl Eq for Context {}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "context {} of {:?}", self.core.id, self.devices())
+    }
+}

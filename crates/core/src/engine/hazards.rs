@@ -1,0 +1,173 @@
+//! Which unfinished commands use which bytes, so that queues order themselves.
+//!
+//! One table serves the whole runtime: a command is entered under one lock, so two threads can
+//! never each come first on a different buffer and wait for each other.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::Point;
+use crate::backend::{Allocation, Arg, Op, Place, Region, Storage};
+use crate::{Error, Result};
+
+/// Above this many uses of one allocation, a queue's oldest two are merged into their hull.
+const MAX_USES: usize = 64;
+
+pub(super) type Points = SmallVec<[Point; 2]>;
+
+/// In ascending order of what a later command must wait for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Access {
+    /// A wait for a value. A later write must not wait for it: it may be the awaited one.
+    Poll,
+    Read,
+    Write,
+}
+
+struct Use {
+    by: Point,
+    range: Range<usize>,
+    access: Access,
+}
+
+#[derive(Default)]
+struct Slot {
+    uses: SmallVec<[Use; 2]>,
+    mapped: bool,
+}
+
+/// The uses of every live allocation, by [`Allocation::slot`].
+#[derive(Default)]
+pub(crate) struct Hazards {
+    slots: Vec<Slot>,
+    free: Vec<usize>,
+}
+
+impl Hazards {
+    pub(crate) fn add_slot(&mut self) -> usize {
+        self.free.pop().unwrap_or_else(|| {
+            self.slots.push(Slot::default());
+            self.slots.len() - 1
+        })
+    }
+
+    /// Forgets an allocation, and returns the commands that may still use it.
+    pub(crate) fn remove_slot(&mut self, slot: usize) -> Vec<Point> {
+        self.free.push(slot);
+        let uses = std::mem::take(&mut self.slots[slot]).uses;
+        uses.into_iter().map(|used| used.by).collect()
+    }
+
+    /// Enters `op` as the command `at`, and reports each command of another queue that it must
+    /// follow. With `automatic` off only a map follows anything: the host is about to look.
+    pub(super) fn enter(
+        &mut self,
+        op: &Op,
+        at: &Point,
+        automatic: bool,
+        mut follow: impl FnMut(&Point),
+    ) -> Result<()> {
+        let (map, unmap) = (matches!(op, Op::Map(_)), matches!(op, Op::Unmap(_)));
+        let mut mapped = false;
+        accesses(op, |allocation, _, _| {
+            mapped |= self.slots[allocation.slot()].mapped;
+        });
+        if mapped && !unmap {
+            return Err(Error::Mapped);
+        }
+        accesses(op, |allocation, range, access| {
+            let slot = &mut self.slots[allocation.slot()];
+            slot.mapped = map;
+            slot.uses.retain(|used| {
+                if used.by.is_settled() {
+                    return false;
+                }
+                if used.by.is_on(&at.timeline) {
+                    let covered = range.start <= used.range.start && used.range.end <= range.end;
+                    return !(covered && used.access <= access);
+                }
+                if map || (automatic && !unmap && used.conflicts(&range, access)) {
+                    follow(&used.by);
+                }
+                true
+            });
+            let by = at.clone();
+            slot.uses.push(Use { by, range, access });
+            if slot.uses.len() > MAX_USES {
+                slot.merge_oldest(at);
+            }
+        });
+        Ok(())
+    }
+
+    /// Undoes what would outlast an `op` that the backend refused.
+    pub(super) fn withdraw(&mut self, op: &Op) {
+        if let Op::Map(region) = op {
+            self.slots[region.allocation.slot()].mapped = false;
+        }
+    }
+}
+
+impl Use {
+    fn conflicts(&self, range: &Range<usize>, access: Access) -> bool {
+        let overlaps = self.range.start < range.end && range.start < self.range.end;
+        overlaps
+            && match self.access {
+                Access::Poll => false,
+                Access::Read => access == Access::Write,
+                Access::Write => true,
+            }
+    }
+}
+
+impl Slot {
+    /// Merges the two oldest uses of one kind by the queue of `at`.
+    fn merge_oldest(&mut self, at: &Point) {
+        let Some(access) = self.uses.last().map(|newest| newest.access) else {
+            return;
+        };
+        let is_alike = |used: &Use| used.by.is_on(&at.timeline) && used.access == access;
+        let mut alike = (0..self.uses.len()).filter(|&index| is_alike(&self.uses[index]));
+        if let (Some(older), Some(newer)) = (alike.next(), alike.next()) {
+            let gone = self.uses.remove(older).range;
+            let kept = &mut self.uses[newer - 1].range;
+            *kept = kept.start.min(gone.start)..kept.end.max(gone.end);
+        }
+    }
+}
+
+/// Visits each allocation that `op` names.
+pub(super) fn allocations(op: &Op, mut visit: impl FnMut(&Allocation)) {
+    accesses(op, |allocation, _, _| visit(allocation));
+}
+
+fn accesses(op: &Op, mut visit: impl FnMut(&Allocation, Range<usize>, Access)) {
+    let mut place = |place: &Place, extent: [usize; 3], access: Access| {
+        if let Storage::Allocation(allocation) = &place.storage {
+            visit(allocation, place.span(extent), access);
+        }
+    };
+    match op {
+        Op::Marker | Op::HostFn => {}
+        Op::Copy(copy) => {
+            place(&copy.src, copy.extent, Access::Read);
+            place(&copy.dst, copy.extent, Access::Write);
+        }
+        Op::Fill(fill) => place(&fill.dst, fill.extent, Access::Write),
+        Op::Launch(launch) => {
+            for arg in launch.args() {
+                if let Arg::Memory { region, writes } = arg {
+                    let access = if *writes { Access::Write } else { Access::Read };
+                    visit(&region.allocation, region.range(), access);
+                }
+            }
+        }
+        Op::WriteValue(op) => visit(&op.dst.allocation, op.dst.range(), Access::Write),
+        Op::WaitValue(op) => visit(&op.src.allocation, op.src.range(), Access::Poll),
+        // A driver may move the whole allocation to map a part of it.
+        Op::Map(Region { allocation, .. }) | Op::Unmap(Region { allocation, .. }) => {
+            visit(allocation, 0..allocation.size(), Access::Write);
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! Commands that core holds back, and the rules for letting them go.
+//!
+//! A backend only receives work whose dependencies are submitted or complete. Host functions and
+//! value waits happen here, once their queue has drained, so no native stream waits on the host.
+
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+
+use super::hazards::Points;
+use super::stream::{Cargo, State};
+use super::{HostCall, Pass, Point, Request, Stream};
+use crate::backend::{CopyOp, Fence, HostPtr, Op, Place, Storage, WaitValueOp};
+use crate::sync::try_lock;
+use crate::workers::contain;
+use crate::{Error, Result, Status};
+
+pub(super) struct Held {
+    op: Op,
+    sequence: u64,
+    cargo: Cargo,
+    /// Dependencies that are not yet complete or fenced.
+    pending: Points,
+    /// Dependencies that the backend will wait for, and their fences.
+    fenced: Points,
+    fences: SmallVec<[Arc<dyn Fence>; 2]>,
+    gate: Gate,
+    /// Why the command will be skipped.
+    error: Option<Error>,
+}
+
+/// The part of a command that core carries out.
+enum Gate {
+    Open,
+    Call(HostCall),
+    Calling(Arc<OnceLock<Result<()>>>),
+    /// A value wait: where its reads land, and the read in flight.
+    Polling(Arc<AtomicU64>, Option<Arc<dyn Fence>>),
+}
+
+enum Dependency {
+    Pending,
+    Met,
+    Fenced(Arc<dyn Fence>),
+    Failed(Error),
+}
+
+impl Held {
+    pub(super) fn new(
+        request: Request,
+        sequence: u64,
+        pending: Points,
+        is_gated: bool,
+        cargo: Cargo,
+    ) -> Self {
+        let gate = match request.call {
+            Some(call) => Gate::Call(call),
+            None if is_gated => Gate::Polling(Arc::default(), None),
+            None => Gate::Open,
+        };
+        Self {
+            op: request.op,
+            sequence,
+            cargo,
+            pending,
+            fenced: Points::new(),
+            fences: SmallVec::new(),
+            gate,
+            error: None,
+        }
+    }
+
+    pub(super) fn is_running(&self, sequence: u64) -> bool {
+        self.sequence == sequence && matches!(self.gate, Gate::Calling(_))
+    }
+}
+
+impl Stream {
+    /// Submits or skips the first held command if it is ready, and says whether it was.
+    pub(super) fn release_next(&self, state: &mut State, pass: &mut Pass) -> bool {
+        let Some(mut held) = state.held.pop_front() else {
+            return false;
+        };
+        if !self.prepare(state, &mut held, pass) {
+            state.held.push_front(held);
+            return false;
+        }
+        let Held {
+            op,
+            sequence,
+            cargo,
+            fences,
+            ..
+        } = &mut *held;
+        if let Some(error) = held.error.take() {
+            self.fail(state, *sequence, error.clone());
+            self.unload(*sequence, std::mem::take(cargo), Err(error), pass);
+            self.timeline.submitted.store(*sequence, SeqCst);
+            self.timeline.retire(*sequence, pass);
+        } else if let Err(error) = self.submit(state, op, *sequence, fences, cargo) {
+            // The caller has its event by now, so the refusal must reach it that way.
+            held.error = Some(error);
+            state.held.push_front(held);
+            return true;
+        } else {
+            held.fenced.drain(..).for_each(|point| state.follow(point));
+        }
+        pass.garbage.push(held);
+        true
+    }
+
+    /// Brings `held` as near to leaving as it can get, and says whether it may.
+    fn prepare(&self, state: &mut State, held: &mut Held, pass: &mut Pass) -> bool {
+        // An unmap always runs, or the memory would stay mapped for good.
+        if held.error.is_none() && !matches!(held.op, Op::Unmap(_)) {
+            held.error = self.timeline.failure(held.sequence);
+        }
+        if held.error.is_none() {
+            self.resolve_all(state, held, pass);
+        }
+        if held.error.is_none() {
+            if !held.pending.is_empty() {
+                return false;
+            }
+            if matches!(held.gate, Gate::Open) {
+                return true;
+            }
+        }
+        // Commands retire in order, so one that ends on the host waits for the queue to drain.
+        let previous = held.sequence - 1;
+        if self.timeline.retired() < previous {
+            self.timeline.want(previous);
+            return false;
+        }
+        if held.error.is_some() {
+            return true;
+        }
+        let Some(result) = self.work_gate(state, held, pass) else {
+            return false;
+        };
+        held.error = result.err();
+        true
+    }
+
+    fn resolve_all(&self, state: &mut State, held: &mut Held, pass: &mut Pass) {
+        let on_device = matches!(held.gate, Gate::Open);
+        for point in std::mem::take(&mut held.pending) {
+            match self.resolve(&point, on_device, pass) {
+                Dependency::Pending => held.pending.push(point),
+                Dependency::Met => {}
+                Dependency::Fenced(fence) => {
+                    held.fenced.push(point);
+                    held.fences.push(fence);
+                }
+                Dependency::Failed(error) => {
+                    held.error.get_or_insert(error);
+                    // A buffer passes a failure on to each queue once.
+                    state.follow(point);
+                }
+            }
+        }
+    }
+
+    fn resolve(&self, point: &Point, on_device: bool, pass: &mut Pass) -> Dependency {
+        if let Some(outcome) = point.outcome() {
+            return outcome.map_or_else(Dependency::Failed, |()| Dependency::Met);
+        }
+        if point.is_on(&self.timeline) {
+            let failure = self.timeline.failure(point.sequence);
+            return failure.map_or(Dependency::Met, Dependency::Failed);
+        }
+        let Some(other) = point.timeline.stream.upgrade() else {
+            return Dependency::Pending;
+        };
+        // A poisoned queue may have been told to recover, and then its fences prove nothing.
+        let is_shared = on_device && Arc::ptr_eq(&other.context, &self.context);
+        let mut dependency = Dependency::Pending;
+        match try_lock(&other.state) {
+            None => pass.turn.contended = true,
+            Some(mut state) if is_shared && point.timeline.failure(point.sequence).is_none() => {
+                if let Some(fence) = other.fence_after(&mut state, point.sequence)
+                    && !matches!(fence.status(), Status::Failed(_))
+                    && state.flush().is_ok()
+                {
+                    dependency = Dependency::Fenced(fence);
+                }
+            }
+            Some(_) => {}
+        }
+        if matches!(dependency, Dependency::Pending) {
+            pass.turn.changed |= point.timeline.want(point.sequence) || point.is_retired();
+        }
+        // This may be the last reference, and a queue is not dropped under another's lock.
+        pass.garbage.push(Box::new(other));
+        dependency
+    }
+
+    /// Starts or checks the host's part of a command, and returns its result once there is one.
+    fn work_gate(&self, state: &mut State, held: &mut Held, pass: &mut Pass) -> Option<Result<()>> {
+        if let Gate::Call(_) = held.gate {
+            let result = Arc::new(OnceLock::new());
+            let gate = std::mem::replace(&mut held.gate, Gate::Calling(result.clone()));
+            if let Gate::Call(call) = gate {
+                let origin = (self.timeline.id, held.sequence);
+                let span = tracing::debug_span!("host_fn", queue = origin.0, sequence = origin.1);
+                let job = move || drop(result.set(span.in_scope(|| contain(call))));
+                self.engine().queue_host_fn(origin, Box::new(job));
+            }
+        }
+        match (&mut held.gate, &held.op) {
+            (Gate::Calling(result), _) => result.get().cloned(),
+            (Gate::Polling(cell, read), Op::WaitValue(wait)) => {
+                match read.as_ref().map(|fence| fence.status()) {
+                    Some(Status::Failed(error)) => return Some(Err(error)),
+                    Some(Status::Complete) if wait.is_met(u64::from_le(cell.load(SeqCst))) => {
+                        return Some(Ok(()));
+                    }
+                    Some(Status::Complete) | None => {
+                        *read = Some(state.submit_own(&read_into(wait, cell), held.sequence - 1));
+                    }
+                    Some(_) => {}
+                }
+                pass.turn.watching = true;
+                None
+            }
+            _ => Some(Ok(())),
+        }
+    }
+}
+
+/// The copy of an awaited value to the host.
+fn read_into(wait: &WaitValueOp, cell: &AtomicU64) -> Op {
+    let len = wait.src.len;
+    let host = Storage::Host(HostPtr::new(NonNull::from(cell).cast()));
+    let device = Storage::Allocation(wait.src.allocation.clone());
+    Op::Copy(CopyOp {
+        src: Place::linear(device, wait.src.offset, len),
+        dst: Place::linear(host, 0, len),
+        extent: [len, 1, 1],
+    })
+}

@@ -1,0 +1,435 @@
+//! One queue's commands, from enqueue to retirement.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::hazards::{self, Points};
+use super::held::Held;
+use super::{Engine, Pass, Point, Timeline};
+use crate::agent::{Interests, Notice};
+use crate::backend::{self, Fence, Op, Submission};
+use crate::context::ContextCore;
+use crate::sync::{lock, try_lock};
+use crate::{Error, Event, Features, QueueOptions, Result, Status, Timestamps};
+
+/// How often an enqueue looks for finished commands, so that a queue nobody waits on stays small.
+const REAP_INTERVAL: u64 = 64;
+
+pub(crate) type HostCall = Box<dyn FnOnce() + Send>;
+
+/// A validated command.
+pub(crate) struct Request {
+    pub(crate) op: Op,
+    /// Owns the host memory that `op` points to.
+    pub(crate) keep: Option<Arc<dyn Any + Send + Sync>>,
+    /// The body of an [`Op::HostFn`].
+    pub(crate) call: Option<HostCall>,
+}
+
+impl From<Op> for Request {
+    fn from(op: Op) -> Self {
+        let (keep, call) = (None, None);
+        Self { op, keep, call }
+    }
+}
+
+/// What a command carries until it retires.
+#[derive(Default)]
+pub(super) struct Cargo {
+    keep: Option<Arc<dyn Any + Send + Sync>>,
+    times: Option<Arc<OnceLock<Timestamps>>>,
+    /// Whether agents were told of the command, and so are owed its end.
+    announced: bool,
+}
+
+/// A submitted command that has a fence.
+struct Flight {
+    sequence: u64,
+    fence: Arc<dyn Fence>,
+    cargo: Cargo,
+}
+
+pub(crate) struct Stream {
+    pub(crate) timeline: Arc<Timeline>,
+    pub(crate) context: Arc<ContextCore>,
+    pub(crate) options: QueueOptions,
+    pub(super) state: Mutex<State>,
+}
+
+pub(super) struct State {
+    pub(super) native: Box<dyn backend::Queue>,
+    /// Commands that the backend may not have yet, and all behind them.
+    pub(super) held: VecDeque<Box<Held>>,
+    flights: VecDeque<Flight>,
+    /// For other queues, the latest command that this one is known to follow.
+    followed: Points,
+    /// A failure may have skipped the waits that `followed` records.
+    doubts_followed: bool,
+    pub(super) needs_flush: bool,
+    is_active: bool,
+}
+
+impl Stream {
+    pub(crate) fn new(
+        context: Arc<ContextCore>,
+        id: u64,
+        options: QueueOptions,
+        native: Box<dyn backend::Queue>,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            timeline: Timeline::new(context.engine.clone(), id, this.clone()),
+            context,
+            options,
+            state: Mutex::new(State {
+                native,
+                held: VecDeque::new(),
+                flights: VecDeque::new(),
+                followed: Points::new(),
+                doubts_followed: false,
+                needs_flush: false,
+                is_active: false,
+            }),
+        })
+    }
+
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.timeline.engine
+    }
+
+    /// Adds a command that follows `after`. On an error nothing of it reaches the device.
+    pub(crate) fn enqueue(
+        self: &Arc<Self>,
+        mut request: Request,
+        after: &[Event],
+    ) -> Result<Event> {
+        let engine = self.engine();
+        let mut deps = self.check(&request.op, after)?;
+        let is_gated = self.is_gated(&request.op);
+        if request.call.is_some() {
+            engine.expect_unprompted_progress();
+        }
+
+        let mut state = lock(&self.state);
+        let sequence = self.timeline.enqueued() + 1;
+        let timeline = self.timeline.clone();
+        let point = Point { timeline, sequence };
+        self.add_hazards(&mut state, &request.op, &point, &mut deps)?;
+        self.timeline.enqueued.store(sequence, SeqCst);
+        if !std::mem::replace(&mut state.is_active, true) {
+            lock(&engine.active).insert(self.timeline.id, self.clone());
+        }
+        let mut cargo = Cargo {
+            keep: request.keep.take(),
+            times: self.options.profiling.then(Arc::default),
+            announced: self.announce(&request.op, sequence),
+        };
+        let event = Event::new(point, cargo.times.clone());
+        let should_reap = cargo.keep.is_some() || sequence.is_multiple_of(REAP_INTERVAL);
+        let mut needs_turn = cargo.announced;
+
+        let mut pass = Pass::default();
+        let mut result = Ok(());
+        if deps.is_empty() && state.held.is_empty() && !is_gated && !self.timeline.is_poisoned() {
+            result = self.submit(&mut state, &request.op, sequence, &[], &mut cargo);
+            if result.is_err() {
+                // Other queues may know this number by now, so it stays, as a no-op.
+                lock(&engine.hazards).withdraw(&request.op);
+                self.timeline.submitted.store(sequence, SeqCst);
+                self.unload(sequence, cargo, result.clone(), &mut pass);
+            }
+            if should_reap {
+                self.reap(&mut state, &mut pass);
+            }
+        } else {
+            needs_turn |= state.held.is_empty();
+            let held = Held::new(request, sequence, deps, is_gated, cargo);
+            state.held.push_back(Box::new(held));
+        }
+        drop(state);
+
+        if pass.turn.changed || !pass.garbage.is_empty() {
+            needs_turn |= engine.conclude(pass).changed;
+        }
+        if needs_turn {
+            engine.settle();
+        } else {
+            engine.note_activity();
+        }
+        result.map(|()| event)
+    }
+
+    /// Checks that a command belongs here, and returns the events that it has yet to wait for.
+    fn check(&self, op: &Op, after: &[Event]) -> Result<Points> {
+        let foreign = |what| Error::invalid(what, "it belongs to another context than the queue");
+        if let Op::Launch(launch) = op
+            && !Arc::ptr_eq(launch.kernel.context(), &self.context)
+        {
+            return Err(foreign("kernel"));
+        }
+        let mut is_ours = true;
+        hazards::allocations(op, |allocation| {
+            is_ours &= Arc::ptr_eq(allocation.context(), &self.context);
+        });
+        if !is_ours {
+            return Err(foreign("buffer"));
+        }
+        let mut deps = Points::new();
+        for point in after.iter().map(Event::point) {
+            if !Arc::ptr_eq(&point.timeline.engine, self.engine()) {
+                return Err(Error::invalid("event", "it belongs to another runtime"));
+            }
+            if point.outcome() != Some(Ok(())) {
+                deps.push(point.clone());
+            }
+        }
+        Ok(deps)
+    }
+
+    /// Whether core, and not the device, carries out `op`.
+    fn is_gated(&self, op: &Op) -> bool {
+        let features = || self.context.devices[self.options.device].info().features;
+        match op {
+            Op::HostFn => true,
+            Op::WaitValue(_) => !features().contains(Features::NATIVE_VALUE_WAIT),
+            _ => false,
+        }
+    }
+
+    fn add_hazards(&self, state: &mut State, op: &Op, at: &Point, deps: &mut Points) -> Result<()> {
+        if state.doubts_followed {
+            state.doubts_followed = self.timeline.is_poisoned();
+            state.followed.retain(|point| point.is_retired());
+        }
+        let automatic = self.options.automatic_order;
+        lock(&self.engine().hazards).enter(op, at, automatic, |point| {
+            let covers = |p: &Point| p.is_on(&point.timeline) && p.sequence >= point.sequence;
+            if !state.followed.iter().chain(deps.iter()).any(covers) {
+                deps.push(point.clone());
+            }
+        })
+    }
+
+    fn announce(&self, op: &Op, sequence: u64) -> bool {
+        let queue = self.timeline.id;
+        tracing::trace!(queue, sequence, %op, "enqueue");
+        let announced = self.engine().agents.post(Interests::COMMANDS, || {
+            let description = op.to_string();
+            Notice::CommandEnqueued {
+                queue,
+                sequence,
+                description,
+            }
+        });
+        if announced {
+            self.timeline.want(sequence);
+        }
+        announced
+    }
+
+    /// Hands the next command, and its cargo, to the backend.
+    pub(super) fn submit(
+        &self,
+        state: &mut State,
+        op: &Op,
+        sequence: u64,
+        after: &[Arc<dyn Fence>],
+        cargo: &mut Cargo,
+    ) -> Result<()> {
+        let has_cargo = cargo.keep.is_some() || cargo.times.is_some() || cargo.announced;
+        let fence = has_cargo || sequence <= self.timeline.wanted() || matches!(op, Op::Marker);
+        let submission = Submission {
+            op,
+            sequence,
+            after,
+            fence,
+        };
+        // SAFETY: lowering and `check` validated the operation. Its allocations and its kernel
+        // outlive the command through `Engine::dispose`, and its host memory through the flight's
+        // cargo or a caller that blocks until the command has retired.
+        let fence = unsafe { state.native.submit(&submission) }?;
+        self.timeline.submitted.store(sequence, SeqCst);
+        state.needs_flush = true;
+        let cargo = std::mem::take(cargo);
+        match fence {
+            Some(fence) => state.flights.push_back(Flight {
+                sequence,
+                fence,
+                cargo,
+            }),
+            // A backend that owes a fence and gives none leaves no moment at which to free.
+            None => std::mem::forget(cargo.keep),
+        }
+        Ok(())
+    }
+
+    /// Releases what a finished command carried.
+    pub(super) fn unload(&self, sequence: u64, cargo: Cargo, result: Result<()>, pass: &mut Pass) {
+        if cargo.announced {
+            let queue = self.timeline.id;
+            let notice = || Notice::CommandFinished {
+                queue,
+                sequence,
+                result,
+            };
+            self.engine().agents.post(Interests::COMMANDS, notice);
+        }
+        if let Some(keep) = cargo.keep {
+            pass.garbage.push(Box::new(keep));
+        }
+    }
+
+    /// Fails `sequence` and what is queued behind it.
+    pub(super) fn fail(&self, state: &mut State, sequence: u64, error: Error) {
+        if self.timeline.fail(sequence, error.clone()) {
+            tracing::debug!(queue = self.timeline.id, sequence, %error, "a command failed");
+            state.doubts_followed = true;
+            state.native.recover();
+        }
+    }
+
+    /// Retires the commands whose fences have finished.
+    fn reap(&self, state: &mut State, pass: &mut Pass) {
+        while let Some(status) = state.flights.front().map(|flight| flight.fence.status())
+            && status.is_finished()
+            && let Some(flight) = state.flights.pop_front()
+        {
+            let sequence = flight.sequence;
+            if let Status::Failed(error) = status {
+                self.fail(state, sequence, error);
+            } else if let Some(cell) = &flight.cargo.times
+                && let Some(times) = flight.fence.timestamps()
+            {
+                cell.get_or_init(|| times);
+            }
+            let result = self.timeline.failure(sequence).map_or(Ok(()), Err);
+            self.unload(sequence, flight.cargo, result, pass);
+            self.timeline.retire(sequence, pass);
+        }
+    }
+
+    /// Does all that can be done for this queue without waiting.
+    pub(super) fn advance(&self, pass: &mut Pass) {
+        let Some(mut state) = try_lock(&self.state) else {
+            pass.turn.contended = true;
+            return;
+        };
+        self.reap(&mut state, pass);
+        while self.release_next(&mut state, pass) {
+            pass.turn.changed = true;
+        }
+        let goal = self.timeline.wanted().min(self.timeline.submitted());
+        pass.turn.watching |= self.fence_after(&mut state, goal).is_some();
+        if let Err(error) = state.flush() {
+            tracing::warn!(queue = self.timeline.id, %error, "cannot flush");
+        }
+        let is_idle = self.timeline.retired() == self.timeline.enqueued();
+        if is_idle && std::mem::take(&mut state.is_active) {
+            // The caller holds another reference, so this drops nothing under the locks.
+            lock(&self.engine().active).remove(&self.timeline.id);
+        }
+    }
+
+    /// The earliest fence that covers `sequence`, if that is submitted and not retired.
+    /// Where there is none yet, this adds a marker behind all that is submitted.
+    pub(super) fn fence_after(&self, state: &mut State, sequence: u64) -> Option<Arc<dyn Fence>> {
+        let submitted = self.timeline.submitted();
+        if sequence <= self.timeline.retired() || sequence > submitted {
+            return None;
+        }
+        let index = state.flights.partition_point(|f| f.sequence < sequence);
+        if index == state.flights.len() {
+            let fence = state.submit_own(&Op::Marker, submitted);
+            state.flights.push_back(Flight {
+                sequence: submitted,
+                fence,
+                cargo: Cargo::default(),
+            });
+        }
+        Some(state.flights[index].fence.clone())
+    }
+
+    /// A flushed fence to block on for `sequence`, if the device has that command.
+    pub(crate) fn blocking_fence(&self, sequence: u64) -> Option<Arc<dyn Fence>> {
+        let mut state = lock(&self.state);
+        let fence = self.fence_after(&mut state, sequence)?;
+        state.flush().ok().map(|()| fence)
+    }
+
+    /// Whether the backend says that it is executing `sequence`.
+    pub(crate) fn is_running(&self, sequence: u64) -> bool {
+        let Some(state) = try_lock(&self.state) else {
+            return false;
+        };
+        let index = state.flights.partition_point(|f| f.sequence < sequence);
+        let flight = state.flights.get(index).filter(|f| f.sequence == sequence);
+        flight.is_some_and(|flight| flight.fence.status() == Status::Running)
+            || state
+                .held
+                .front()
+                .is_some_and(|held| held.is_running(sequence))
+    }
+
+    pub(crate) fn flush(&self) -> Result<()> {
+        lock(&self.state).flush()
+    }
+}
+
+impl State {
+    pub(super) fn flush(&mut self) -> Result<()> {
+        match std::mem::take(&mut self.needs_flush) {
+            true => self.native.flush(),
+            false => Ok(()),
+        }
+    }
+
+    /// Submits work of core's own behind the command `sequence`. A refusal is a failed fence.
+    /// Any memory that `op` names must stay valid until the fence has finished.
+    pub(super) fn submit_own(&mut self, op: &Op, sequence: u64) -> Arc<dyn Fence> {
+        self.needs_flush = true;
+        let submission = Submission {
+            op,
+            sequence,
+            after: &[],
+            fence: true,
+        };
+        // SAFETY: the operation is a marker, or the read of a held value wait, which owns both
+        // sides of that copy until it has seen this fence finish.
+        let submitted = unsafe { self.native.submit(&submission) };
+        let missing = || Error::DeviceLost("the backend gave no fence".into());
+        let fence = submitted.and_then(|fence| fence.ok_or_else(missing));
+        fence.unwrap_or_else(|error| Arc::new(Refused(error)))
+    }
+
+    /// Notes that this queue's later commands come after `point`.
+    pub(super) fn follow(&mut self, point: Point) {
+        self.followed.retain(|known| !known.is_settled());
+        match self.followed.iter_mut().find(|p| p.is_on(&point.timeline)) {
+            Some(known) => known.sequence = known.sequence.max(point.sequence),
+            None if point.timeline.id != 0 => self.followed.push(point),
+            None => {}
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let queue = self.timeline.id;
+        let notice = || Notice::QueueFreed { queue };
+        self.engine().agents.notify(Interests::QUEUES, notice);
+    }
+}
+
+/// Stands in for the fence of a command that the backend refused.
+struct Refused(Error);
+
+impl Fence for Refused {
+    fn status(&self) -> Status {
+        Status::Failed(self.0.clone())
+    }
+
+    fn timestamps(&self) -> Option<Timestamps> {
+        None
+    }
+}

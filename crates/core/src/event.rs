@@ -1,0 +1,231 @@
+//! Events: the handles by which the host and other queues wait for a command.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock, Weak};
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use crate::engine::{Engine, Point, Timeline, Waiter};
+use crate::sync::{block_on, block_until};
+use crate::{Error, Result, Status, Timestamps};
+
+/// The end of one command. Await it on any executor, or call [`Event::wait`].
+///
+/// An event only observes: dropping or forgetting it, or a wait on it, changes nothing about the
+/// command. On hardware it costs the driver nothing until it is used, and may then also wait for
+/// commands that its queue has received since. [`Queue::record`](crate::Queue::record) never does.
+#[derive(Clone)]
+pub struct Event {
+    point: Point,
+    times: Option<Arc<OnceLock<Timestamps>>>,
+}
+
+impl Event {
+    pub(crate) fn new(point: Point, times: Option<Arc<OnceLock<Timestamps>>>) -> Self {
+        Self { point, times }
+    }
+
+    pub(crate) fn point(&self) -> &Point {
+        &self.point
+    }
+
+    fn engine(&self) -> &Arc<Engine> {
+        &self.point.timeline.engine
+    }
+
+    /// How far the command has come. On the simulator each call advances the devices a little.
+    pub fn status(&self) -> Status {
+        let Point { timeline, sequence } = &self.point;
+        if !self.point.is_retired() {
+            timeline.want(*sequence);
+            match &self.engine().stepping {
+                Some(stepping) => self.engine().step_once(stepping),
+                None => self.engine().settle(),
+            }
+        }
+        let is_running = || (timeline.stream.upgrade()).is_some_and(|s| s.is_running(*sequence));
+        match self.point.outcome() {
+            Some(Ok(())) => Status::Complete,
+            Some(Err(error)) => Status::Failed(error),
+            None if is_running() => Status::Running,
+            None if timeline.submitted() >= *sequence => Status::Submitted,
+            None => Status::Queued,
+        }
+    }
+
+    /// Blocks until the command has finished, and returns how it ended.
+    pub fn wait(&self) -> Result<()> {
+        let Point { timeline, sequence } = &self.point;
+        let _span = tracing::debug_span!("wait", queue = timeline.id, sequence).entered();
+        if self.engine().stepping.is_none() && !self.point.is_retired() {
+            // The command may be waiting on memory that another queue's unflushed work writes.
+            self.engine().settle();
+            let stream = timeline.stream.upgrade();
+            if let Some(fence) = stream.and_then(|stream| stream.blocking_fence(*sequence)) {
+                fence.wait();
+            }
+        }
+        block_on(self.into_future())
+    }
+
+    /// Like [`Event::wait`], but gives [`Error::Timeout`] after `limit`. The command goes on.
+    pub fn wait_timeout(&self, limit: Duration) -> Result<()> {
+        let deadline = Instant::now().checked_add(limit);
+        let result = block_until(self.into_future(), deadline).or_else(|| self.point.report());
+        result.unwrap_or(Err(Error::Timeout(limit)))
+    }
+
+    /// Calls `callback` with the command's result once it has finished.
+    ///
+    /// Callbacks run one at a time on a background thread, and may use the runtime. A slow one
+    /// delays the others, but no command. A panic is logged.
+    pub fn on_finish(&self, callback: impl FnOnce(Result<()>) + Send + 'static) {
+        let point = self.point.clone();
+        let job = Box::new(move || point.outcome().map_or((), callback));
+        if let Err(Waiter::Callback(job)) = self.point.register(Waiter::Callback(job)) {
+            self.engine().queue_callback(job);
+        }
+        self.engine().expect_unprompted_progress();
+        self.engine().settle();
+    }
+
+    /// When the command ran. It must be complete, and its queue made with
+    /// [`QueueOptions::with_profiling`](crate::QueueOptions::with_profiling).
+    pub fn timestamps(&self) -> Result<Timestamps> {
+        let Some(times) = &self.times else {
+            let reason = "only the commands of a queue with profiling have timestamps";
+            return Err(Error::invalid("event", reason));
+        };
+        let unfinished = || Error::invalid("event", "its command has not finished: wait for it");
+        self.point.outcome().ok_or_else(unfinished)??;
+        let missing = || Error::Unsupported("the driver gave no timestamps".into());
+        times.get().copied().ok_or_else(missing)
+    }
+
+    /// The time from the end of `earlier` to the end of this command, on one device.
+    pub fn elapsed_since(&self, earlier: &Event) -> Result<Duration> {
+        let nanos = (self.timestamps()?.ended).checked_sub(earlier.timestamps()?.ended);
+        let reversed = || Error::invalid("event", "it ended before the earlier one");
+        nanos.map(Duration::from_nanos).ok_or_else(reversed)
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.point.timeline.id {
+            0 => f.write_str("user event"),
+            queue => write!(f, "command {} of queue {queue}", self.point.sequence),
+        }
+    }
+}
+
+impl IntoFuture for Event {
+    type Output = Result<()>;
+    type IntoFuture = Wait;
+
+    fn into_future(self) -> Wait {
+        let (event, ticket) = (self, None);
+        Wait { event, ticket }
+    }
+}
+
+impl IntoFuture for &Event {
+    type Output = Result<()>;
+    type IntoFuture = Wait;
+
+    fn into_future(self) -> Wait {
+        self.clone().into_future()
+    }
+}
+
+/// The future of an [`Event`].
+#[derive(Debug)]
+#[must_use = "a future does nothing unless it is awaited"]
+pub struct Wait {
+    pub(crate) event: Event,
+    /// Names our waker on the timeline.
+    ticket: Option<u64>,
+}
+
+impl Wait {
+    fn withdraw(&mut self) {
+        if let Some(ticket) = self.ticket.take() {
+            self.event.point.unregister(ticket);
+        }
+    }
+}
+
+impl Future for Wait {
+    type Output = Result<()>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        self.withdraw();
+        let Self { event, ticket } = &mut *self;
+        let (point, engine) = (&event.point, event.engine());
+        if !point.is_retired() {
+            engine.check_wait(point)?;
+            point.timeline.want(point.sequence);
+        }
+        if let Some(stepping) = &engine.stepping {
+            ready!(engine.poll_stepped(stepping, cx, || point.is_retired()));
+        } else if !point.is_retired() {
+            engine.settle();
+            *ticket = point.register(Waiter::Task(cx.waker().clone())).ok();
+        }
+        point.report().map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+impl Drop for Wait {
+    fn drop(&mut self) {
+        self.withdraw();
+    }
+}
+
+/// An event that the host finishes, from [`Runtime::user_event`](crate::Runtime::user_event).
+///
+/// Dropping it unset fails it, so nothing waits for it forever.
+#[derive(Debug)]
+pub struct UserEvent(Event);
+
+impl UserEvent {
+    pub(crate) fn new(engine: Arc<Engine>) -> Self {
+        let (timeline, sequence) = (Timeline::new(engine, 0, Weak::new()), 1);
+        Self(Event::new(Point { timeline, sequence }, None))
+    }
+
+    /// The event, for commands and the host to wait on.
+    pub fn event(&self) -> Event {
+        self.0.clone()
+    }
+
+    /// Lets what waits for it go on.
+    pub fn complete(self) {
+        self.finish(None);
+        self.0.engine().settle();
+    }
+
+    /// Fails what waits for it, with [`Error::UserEvent`].
+    pub fn fail(self, reason: impl Into<String>) {
+        self.finish(Some(reason.into()));
+        self.0.engine().settle();
+    }
+
+    fn finish(&self, failure: Option<String>) {
+        let timeline = &self.0.point.timeline;
+        if let Some(reason) = failure {
+            timeline.fail(1, Error::UserEvent(reason));
+        }
+        timeline.engine.retire_user_event(timeline);
+    }
+}
+
+impl Drop for UserEvent {
+    fn drop(&mut self) {
+        if !self.0.point.is_retired() {
+            self.finish(Some("it was dropped before it was set".into()));
+            self.0.engine().request_turn();
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! One block of a backend's memory, and its lifetime.
+
+use std::any::Any;
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use crate::agent::{Farewell, Interests, Notice};
+use crate::backend::{self, HostPtr, MemoryDesc};
+use crate::context::ContextCore;
+use crate::engine::{Resource, Timeline};
+use crate::sync::lock;
+use crate::{Error, Result};
+
+/// Where memory lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MemoryKind {
+    /// On a device. The host reaches it by copies alone.
+    Device,
+    /// On the host, page-locked, and reachable by kernels.
+    Pinned,
+    /// At one address for the host and the devices; the driver moves it.
+    Managed,
+    /// The host's own memory, made reachable by kernels.
+    Registered,
+}
+
+/// A block of memory, as a backend sees it in an operation. It prints as `mem<id>`.
+#[derive(Clone)]
+pub struct Allocation(Arc<Inner>);
+
+struct Inner {
+    /// Taken only on drop.
+    block: Option<Block>,
+    context: Arc<ContextCore>,
+    id: u64,
+    size: usize,
+    kind: MemoryKind,
+    slot: usize,
+    /// Its address is known outside, so any command may use it without naming it.
+    is_exposed: AtomicBool,
+}
+
+/// What is freed, in this order, once the device is done.
+struct Block {
+    /// `None` if the allocation is empty.
+    native: Option<Box<dyn backend::Memory>>,
+    _owner: Option<Resource>,
+    _farewell: Farewell,
+}
+
+impl Allocation {
+    /// # Safety
+    /// `host` is the registered memory and its owner, and must be valid for `size` bytes for as
+    /// long as the owner lives.
+    pub(crate) unsafe fn new(
+        context: &Arc<ContextCore>,
+        kind: MemoryKind,
+        device: usize,
+        size: usize,
+        host: Option<(HostPtr, Resource)>,
+    ) -> Result<Self> {
+        let engine = &context.engine;
+        if size as u64 > context.device(device)?.info().max_allocation {
+            return Err(Error::OutOfMemory { requested: size });
+        }
+        let (host, owner) = host.unzip();
+        let id = engine.ids.memory.next();
+        let _span = tracing::debug_span!("allocate", id, size, ?kind).entered();
+        let desc = MemoryDesc {
+            id,
+            size,
+            kind,
+            device,
+            host,
+        };
+        let mut native = None;
+        while size > 0 && native.is_none() {
+            let frees = engine.frees_done();
+            // SAFETY: the block drops the native memory before the owner.
+            match unsafe { context.native.allocate(&desc) } {
+                Err(Error::OutOfMemory { .. }) if engine.reclaim(frees) => {}
+                result => native = Some(result?),
+            }
+        }
+        Ok(Self::adopt(context, id, kind, size, native, owner))
+    }
+
+    /// Wraps native memory that stays valid for as long as `owner` lives.
+    pub(crate) fn adopt(
+        context: &Arc<ContextCore>,
+        id: u64,
+        kind: MemoryKind,
+        size: usize,
+        native: Option<Box<dyn backend::Memory>>,
+        owner: Option<Resource>,
+    ) -> Self {
+        let notice = || Notice::MemoryCreated {
+            memory: id,
+            size,
+            kind,
+        };
+        context.engine.agents.notify(Interests::MEMORY, notice);
+        let slot = lock(&context.engine.hazards).add_slot();
+        Self(Arc::new(Inner {
+            block: Some(Block {
+                native,
+                _owner: owner,
+                _farewell: Farewell::new(
+                    context,
+                    Interests::MEMORY,
+                    Notice::MemoryFreed { memory: id },
+                ),
+            }),
+            context: context.clone(),
+            id,
+            size,
+            kind,
+            slot,
+            is_exposed: AtomicBool::new(false),
+        }))
+    }
+
+    /// Its number in the runtime.
+    pub fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        self.0.size
+    }
+
+    /// Where it lives.
+    pub fn kind(&self) -> MemoryKind {
+        self.0.kind
+    }
+
+    /// The backend's object, if it is a `T`.
+    pub fn native<T: backend::Memory>(&self) -> Option<&T> {
+        (self.memory()? as &dyn Any).downcast_ref()
+    }
+
+    /// See [`backend::Memory::device_address`].
+    pub fn device_address(&self) -> Option<u64> {
+        self.memory()?.device_address()
+    }
+
+    pub(crate) fn host_address(&self) -> Option<NonNull<u8>> {
+        self.memory()?.host_address()
+    }
+
+    fn memory(&self) -> Option<&dyn backend::Memory> {
+        self.0.block.as_ref()?.native.as_deref()
+    }
+
+    pub(crate) fn context(&self) -> &Arc<ContextCore> {
+        &self.0.context
+    }
+
+    pub(crate) fn slot(&self) -> usize {
+        self.0.slot
+    }
+
+    pub(crate) fn expose(&self) {
+        self.0.is_exposed.store(true, SeqCst);
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        let engine = &self.context.engine;
+        let mut users = lock(&engine.hazards).remove_slot(self.slot);
+        if *self.is_exposed.get_mut() {
+            users = engine.tails(Timeline::enqueued);
+        }
+        engine.dispose(Box::new(self.block.take()), users);
+    }
+}
+
+impl PartialEq for Allocation {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Allocation {}
+
+impl fmt::Debug for Allocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "mem{}", self.0.id)
+    }
+}

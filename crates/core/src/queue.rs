@@ -1,0 +1,330 @@
+//! The queue handle, and a method for each everyday command.
+
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use crate::agent::{Interests, Notice};
+use crate::backend::{Op, QueueDesc};
+use crate::command::{
+    Arguments, Command, CopyBuffer, Direction, FillBuffer, HostFn, Launch, ReadBuffer, WaitValue,
+    Word, WriteBuffer, WriteValue, transfer_op,
+};
+use crate::engine::{Point, Stream};
+use crate::{
+    Buffer, Compare, Completion, Context, Device, Error, Event, Failed, Grid, Kernel, Mapped,
+    MemoryKind, Result,
+};
+
+/// How to make a [`Queue`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct QueueOptions {
+    pub(crate) device: usize,
+    pub(crate) profiling: bool,
+    pub(crate) automatic_order: bool,
+}
+
+impl QueueOptions {
+    /// The first device, no profiling, automatic order.
+    pub fn new() -> Self {
+        Self {
+            device: 0,
+            profiling: false,
+            automatic_order: true,
+        }
+    }
+
+    /// Runs on the device at this position of [`Context::devices`].
+    #[must_use]
+    pub fn with_device(self, device: usize) -> Self {
+        Self { device, ..self }
+    }
+
+    /// Gives every command [`Event::timestamps`], at the cost of a native event each.
+    #[must_use]
+    pub fn with_profiling(self) -> Self {
+        let profiling = true;
+        Self { profiling, ..self }
+    }
+
+    /// Waits for other queues only where events say so, as a HIP stream or an OpenCL queue does.
+    /// Use this for kernels that talk to each other while they run. A missing wait then gives
+    /// unspecified contents.
+    #[must_use]
+    pub fn with_manual_order(mut self) -> Self {
+        self.automatic_order = false;
+        self
+    }
+}
+
+impl Default for QueueOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// An in-order stream of commands on one device.
+///
+/// Every method enqueues and returns at once, except those whose names end in `_blocking`.
+/// An error from the method means that the command was refused; an error from waiting means that
+/// it ran and failed, or was skipped.
+///
+/// **Order.** A command that uses a buffer follows the commands enqueued earlier on other queues
+/// that write the same bytes, or read bytes that it writes. A kernel counts as writing each buffer
+/// unless the parameter is `const` or the argument is [`ReadOnly`](crate::ReadOnly).
+///
+/// **Failure.** A failed command fails all that depends on it, including all that is enqueued
+/// behind it until a wait on this queue has returned the error. After that the queue works again,
+/// if its device does.
+#[derive(Clone)]
+pub struct Queue(Arc<Inner>);
+
+struct Inner {
+    stream: Arc<Stream>,
+    context: Context,
+}
+
+impl Queue {
+    pub(crate) fn new(context: Context, options: QueueOptions) -> Result<Self> {
+        let (core, device) = (&context.core, options.device);
+        core.device(device)?;
+        let id = core.engine.ids.queue.next();
+        let native = core.native.create_queue(&QueueDesc {
+            id,
+            device,
+            profiling: options.profiling,
+        })?;
+        let notice = || Notice::QueueCreated {
+            queue: id,
+            context: core.id,
+            device,
+        };
+        core.engine.agents.notify(Interests::QUEUES, notice);
+        let stream = Stream::new(core.clone(), id, options, native);
+        Ok(Self(Arc::new(Inner { stream, context })))
+    }
+
+    /// Its context.
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    /// Its device.
+    pub fn device(&self) -> &Device {
+        &self.context().devices()[self.0.stream.options.device]
+    }
+
+    /// Enqueues any [`Command`].
+    pub fn enqueue<C: Command>(&self, command: C) -> Enqueued<C::Output> {
+        self.enqueue_after(&[], command)
+    }
+
+    /// Enqueues a command that also waits for `events`, which may be of any queue of the runtime.
+    pub fn enqueue_after<C: Command>(&self, events: &[Event], command: C) -> Enqueued<C::Output> {
+        let (request, output) = command.lower().into_parts();
+        match request.and_then(|request| self.0.stream.enqueue(request, events)) {
+            Ok(event) => Ok(Completion::new(event, output)),
+            Err(error) => Err(output.refuse(error)),
+        }
+    }
+
+    pub(crate) fn enqueue_op(&self, op: Op) -> Result<Event> {
+        self.0.stream.enqueue(op.into(), &[])
+    }
+
+    fn enqueue_for_event(&self, command: impl Command<Output = ()>) -> Result<Event> {
+        self.0.stream.enqueue(command.lower().into_parts().0?, &[])
+    }
+
+    /// Runs `kernel` over `grid`. `args` is a tuple with one [`Argument`](crate::Argument) for
+    /// each parameter, and is checked against the kernel's metadata.
+    ///
+    /// # Safety
+    /// As for [`Launch::new`]: the kernel must keep to the memory that it is given.
+    pub unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        grid: impl Into<Grid>,
+        args: impl Arguments,
+    ) -> Result<Event> {
+        // SAFETY: the caller's promise.
+        self.enqueue_for_event(unsafe { Launch::new(kernel, grid, args) })
+    }
+
+    /// A new buffer on this queue's device. Its contents are unspecified.
+    pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let device = self.0.stream.options.device;
+        self.context().buffer_in(MemoryKind::Device, device, len)
+    }
+
+    /// A new buffer of zeros on this queue's device.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let buffer = self.buffer(len)?;
+        self.fill(&buffer.cast::<u8>()?, 0)?;
+        Ok(buffer)
+    }
+
+    /// A new buffer on this queue's device, with a copy of `data`.
+    /// [`Queue::write`] saves the copy on the host.
+    pub fn upload<T: Pod + Send>(&self, data: &[T]) -> Result<Buffer<T>> {
+        let buffer = self.buffer(data.len())?;
+        let mut host = zeroed_vec(data.len())?;
+        host.copy_from_slice(data);
+        self.write(&buffer, host)?;
+        Ok(buffer)
+    }
+
+    /// Reads all of `src` into a new vector.
+    pub fn download<T: Pod + Send>(&self, src: &Buffer<T>) -> Result<Completion<Vec<T>>> {
+        Ok(self.read(src, zeroed_vec(src.len())?)?)
+    }
+
+    /// Copies `host` to `dst`, which has the same length, and hands `host` back afterwards.
+    pub fn write<T: Pod, H>(&self, dst: &Buffer<T>, host: H) -> Enqueued<H>
+    where
+        H: AsRef<[T]> + Send + 'static,
+    {
+        self.enqueue(WriteBuffer::new(dst, host))
+    }
+
+    /// Copies `src` to `host`, which has the same length, and hands `host` back afterwards.
+    pub fn read<T: Pod, H>(&self, src: &Buffer<T>, host: H) -> Enqueued<H>
+    where
+        H: AsMut<[T]> + Send + 'static,
+    {
+        self.enqueue(ReadBuffer::new(src, host))
+    }
+
+    /// Copies `host` to `dst`, which has the same length, and waits for that.
+    pub fn write_blocking<T: Pod>(&self, dst: &Buffer<T>, host: &[T]) -> Result<()> {
+        self.transfer_borrowed(dst, NonNull::from(host), Direction::ToDevice)
+    }
+
+    /// Copies `src` to `host`, which has the same length, and waits for that.
+    pub fn read_blocking<T: Pod>(&self, src: &Buffer<T>, host: &mut [T]) -> Result<()> {
+        self.transfer_borrowed(src, NonNull::from(host), Direction::ToHost)
+    }
+
+    fn transfer_borrowed<T: Pod>(
+        &self,
+        buffer: &Buffer<T>,
+        host: NonNull<[T]>,
+        direction: Direction,
+    ) -> Result<()> {
+        /// Stops a panic, in a tracing subscriber say, from ending the borrow early.
+        struct Borrow(Event);
+        impl Drop for Borrow {
+            fn drop(&mut self) {
+                if !self.0.point().is_retired() {
+                    std::process::abort();
+                }
+            }
+        }
+
+        // A wait that would be refused must be refused while the memory is not yet lent.
+        let (timeline, sequence) = (self.0.stream.timeline.clone(), u64::MAX);
+        let engine = self.0.stream.engine();
+        engine.check_wait(&Point { timeline, sequence })?;
+        let op = transfer_op(buffer, host, direction, None)?;
+        Borrow(self.enqueue_op(op)?).0.wait()
+    }
+
+    /// Copies `src` to `dst`, which has the same length and does not overlap it.
+    pub fn copy<T: Pod>(&self, src: &Buffer<T>, dst: &Buffer<T>) -> Result<Event> {
+        self.enqueue_for_event(CopyBuffer::new(src, dst))
+    }
+
+    /// Sets every element of `dst` to `value`.
+    pub fn fill<T: Pod>(&self, dst: &Buffer<T>, value: T) -> Result<Event> {
+        self.enqueue_for_event(FillBuffer::new(dst, value))
+    }
+
+    /// Gives the host a pinned, managed or registered buffer as a slice, once every command
+    /// enqueued so far that uses its allocation has finished.
+    pub fn map<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Completion<Mapped<T>>> {
+        Mapped::enqueue(self, buffer)
+    }
+
+    /// Calls `function` on the host when the queue reaches it. See [`HostFn`].
+    pub fn host_fn<R: Send + 'static>(
+        &self,
+        function: impl FnOnce() -> R + Send + 'static,
+    ) -> Result<Completion<R>> {
+        Ok(self.enqueue(HostFn::new(function))?)
+    }
+
+    /// Stores `value` in element `index` of `dst`, after this queue's earlier writes are visible.
+    pub fn write_value<T: Word>(&self, dst: &Buffer<T>, index: usize, value: T) -> Result<Event> {
+        self.enqueue_for_event(WriteValue::new(dst, index, value))
+    }
+
+    /// Holds this queue until element `index` of `src` passes a test. See [`WaitValue`].
+    pub fn wait_value<T: Word>(
+        &self,
+        src: &Buffer<T>,
+        index: usize,
+        compare: Compare,
+        value: T,
+    ) -> Result<Event> {
+        self.enqueue_for_event(WaitValue::new(src, index, compare, value))
+    }
+
+    /// Holds this queue until `event` has finished. The host does not wait.
+    pub fn wait_for(&self, event: &Event) -> Result<Event> {
+        let events = std::slice::from_ref(event);
+        self.0.stream.enqueue(Op::Marker.into(), events)
+    }
+
+    /// An event for everything enqueued so far, and for nothing later.
+    pub fn record(&self) -> Result<Event> {
+        self.enqueue_op(Op::Marker)
+    }
+
+    /// Waits for everything enqueued so far.
+    pub async fn finish(&self) -> Result<()> {
+        self.record()?.await
+    }
+
+    /// Blocks until everything enqueued so far has finished.
+    pub fn finish_blocking(&self) -> Result<()> {
+        self.record()?.wait()
+    }
+
+    /// Makes a driver that batches commands start on them. Every wait does this too.
+    pub fn flush(&self) -> Result<()> {
+        self.0.stream.flush()
+    }
+}
+
+/// What enqueueing a command with a result gives.
+type Enqueued<T> = Result<Completion<T>, Failed<T>>;
+
+fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
+    let requested = Buffer::<T>::size_for(len)?;
+    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory { requested })
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        // Nobody else may ever ask, and the stream lives until it is seen to be idle.
+        let timeline = self.stream.timeline.clone();
+        let sequence = timeline.enqueued();
+        timeline.want(sequence);
+        if !(Point { timeline, sequence }).is_retired() {
+            self.stream.engine().request_turn();
+        }
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "queue {} on {:?}",
+            self.0.stream.timeline.id,
+            self.device()
+        )
+    }
+}

@@ -1,0 +1,172 @@
+//! An open backend and its devices.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use tracing::Instrument;
+
+use crate::agent::{Agent, AgentId};
+use crate::backend::{self, Backend};
+use crate::context::ContextCore;
+use crate::engine::Engine;
+use crate::sync::{block_on, lock};
+use crate::workers::Workers;
+use crate::{Context, DeviceInfo, Error, Queue, Result, UserEvent};
+
+/// An open backend: the root of every other handle.
+///
+/// Runtimes share nothing, so a process may hold many. Work that is in flight when the last
+/// handle is dropped still runs to its end.
+#[derive(Clone)]
+pub struct Runtime(Arc<Inner>);
+
+struct Inner {
+    engine: Arc<Engine>,
+    devices: Vec<Device>,
+    default_context: Mutex<Option<Arc<ContextCore>>>,
+}
+
+impl Runtime {
+    /// Opens `backend`, blocking until it has found its devices.
+    pub fn new(backend: impl Backend) -> Result<Self> {
+        block_on(Self::open(backend))
+    }
+
+    /// Opens `backend` without blocking the executor.
+    pub async fn open(backend: impl Backend) -> Result<Self> {
+        let workers = Workers::new();
+        let span = tracing::info_span!("open", backend = backend.name());
+        let natives = backend.open(&workers).instrument(span).await?;
+        if natives.is_empty() {
+            return Err(Error::Unavailable {
+                backend: backend.name().to_owned(),
+                reason: "it has no device".into(),
+            });
+        }
+        let device = |(index, native)| Device { index, native };
+        Ok(Self(Arc::new(Inner {
+            devices: natives.into_iter().enumerate().map(device).collect(),
+            engine: Engine::new(Box::new(backend), workers),
+            default_context: Mutex::default(),
+        })))
+    }
+
+    /// The backend's name, such as `sim` or `opencl`.
+    pub fn backend(&self) -> &str {
+        self.0.engine.backend.name()
+    }
+
+    /// The devices, the preferred one first. There is at least one.
+    pub fn devices(&self) -> &[Device] {
+        &self.0.devices
+    }
+
+    /// The default context, which holds every device of the first device's platform.
+    pub fn context(&self) -> Result<Context> {
+        let known = lock(&self.0.default_context).clone();
+        let core = match known {
+            Some(core) => core,
+            None => {
+                let platform = &self.devices()[0].info().platform;
+                let peers = self.devices().iter();
+                let peers = peers.filter(|device| device.info().platform == *platform);
+                let made = ContextCore::new(&self.0.engine, peers.cloned().collect())?;
+                let mut slot = lock(&self.0.default_context);
+                slot.get_or_insert_with(|| made.clone()).clone()
+            }
+        };
+        Ok(Context::new(self.clone(), core))
+    }
+
+    /// A new queue on the first device of the default context.
+    pub fn queue(&self) -> Result<Queue> {
+        self.context()?.queue()
+    }
+
+    /// A new context over `devices`: distinct devices of this runtime, on one platform.
+    pub fn create_context(&self, devices: &[Device]) -> Result<Context> {
+        let invalid = |reason: String| Err(Error::invalid("device list", reason));
+        let Some(first) = devices.first() else {
+            return invalid("it is empty".into());
+        };
+        for (position, device) in devices.iter().enumerate() {
+            if !self.devices().contains(device) {
+                return invalid(format!("{device:?} belongs to another runtime"));
+            }
+            if devices[..position].contains(device) {
+                return invalid(format!("{device:?} is listed twice"));
+            }
+            if device.info().platform != first.info().platform {
+                return invalid(format!(
+                    "{first:?} and {device:?} are on different platforms"
+                ));
+            }
+        }
+        let core = ContextCore::new(&self.0.engine, devices.to_vec())?;
+        Ok(Context::new(self.clone(), core))
+    }
+
+    /// An event that the host finishes, for commands to wait on.
+    pub fn user_event(&self) -> UserEvent {
+        UserEvent::new(self.0.engine.clone())
+    }
+
+    /// Starts telling `agent` what happens. The runtime keeps it until [`Runtime::detach`], so an
+    /// agent that holds a handle of this runtime must be detached for either to be freed.
+    pub fn attach(&self, agent: Arc<dyn Agent>) -> AgentId {
+        self.0.engine.agents.attach(agent)
+    }
+
+    /// Stops telling an agent. A notice that another thread is delivering may still arrive.
+    pub fn detach(&self, agent: AgentId) {
+        self.0.engine.agents.detach(agent);
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.engine.abandon();
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime")
+            .field("backend", &self.backend())
+            .field("devices", &self.devices())
+            .finish()
+    }
+}
+
+/// One device of a [`Runtime`].
+#[derive(Clone)]
+pub struct Device {
+    index: usize,
+    pub(crate) native: Arc<dyn backend::Device>,
+}
+
+impl Device {
+    /// Its position in [`Runtime::devices`].
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Its facts and capabilities.
+    pub fn info(&self) -> &DeviceInfo {
+        self.native.info()
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.native, &other.native)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "device {} ({})", self.index, self.info().name)
+    }
+}
