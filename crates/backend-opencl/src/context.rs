@@ -1,0 +1,127 @@
+//! A native context, and the state that all of its objects share.
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::{Arc, OnceLock};
+
+use ironwave_core::backend::{
+    Context, Device, Memory, MemoryDesc, Program, Queue, QueueDesc, Workers, async_trait,
+};
+use ironwave_core::{Error, Result, Source};
+use opencl_sys as cl;
+
+use crate::device::{ClDevice, Driver, Svm};
+use crate::memory::{ClMemory, Ledger};
+use crate::program::ClProgram;
+use crate::queue::ClQueue;
+use crate::sys::{self, Call, Refusal, create};
+
+pub(crate) struct ClContext(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub devices: Vec<ClDevice>,
+    pub driver: Driver,
+    /// What every device has.
+    pub svm: Svm,
+    pub ledger: Ledger,
+    lost: OnceLock<Error>,
+    native: sys::Context,
+}
+
+impl ClContext {
+    pub fn new(devices: &[Arc<dyn Device>]) -> Result<Self> {
+        let ours = |device: &Arc<dyn Device>| (&**device as &dyn Any).downcast_ref().cloned();
+        let devices: Option<Vec<ClDevice>> = devices.iter().map(ours).collect();
+        let devices = devices.unwrap_or_default();
+        let on_one_platform =
+            |first: &&ClDevice| devices.iter().all(|it| it.platform == first.platform);
+        let Some(first) = devices.first().filter(on_one_platform) else {
+            let reason = "a context takes one or more devices of one OpenCL platform";
+            return Err(Error::invalid("devices", reason));
+        };
+        if first.driver == Driver::Oclgrind {
+            sys::serialize_calls();
+        }
+        let properties = [cl::CL_CONTEXT_PLATFORM, first.platform.0 as isize, 0];
+        let ids: Vec<*mut c_void> = devices.iter().map(|device| device.id.0).collect();
+        // SAFETY: the properties end with zero, and the count is the list's.
+        let native = unsafe {
+            let (properties, count) = (properties.as_ptr(), ids.len() as u32);
+            let ids = ids.as_ptr();
+            let context = create!(clCreateContext(properties, count, ids, None, null_mut()))?;
+            sys::Context::adopt(context)
+        };
+        Ok(Self(Arc::new(Shared {
+            driver: first.driver,
+            svm: devices.iter().map(|it| it.svm).min().unwrap_or(Svm::None),
+            ledger: Ledger::new(&devices),
+            lost: OnceLock::new(),
+            devices,
+            native,
+        })))
+    }
+}
+
+impl Shared {
+    pub fn raw(&self) -> cl::cl_context {
+        self.native.raw()
+    }
+
+    /// Whether kernels receive SVM memory as pointers, and not as buffers and sub-buffers.
+    ///
+    /// NVIDIA's driver ignores a null SVM pointer, which leaves the previous argument in place,
+    /// and takes no buffer for a parameter that once had a pointer.
+    pub fn passes_pointers(&self) -> bool {
+        self.svm != Svm::None && self.driver != Driver::Nvidia
+    }
+
+    pub fn new_queue(&self, device: usize, profiling: bool) -> Call<sys::Queue> {
+        let properties = u64::from(profiling) * cl::CL_QUEUE_PROFILING_ENABLE;
+        let device = self.devices[device].id.0;
+        // SAFETY: the device is one of this context's.
+        unsafe {
+            create!(clCreateCommandQueue(self.raw(), device, properties))
+                .map(|queue| sys::Queue::adopt(queue))
+        }
+    }
+
+    /// Fails once a command has ended abnormally. The specification promises nothing about a
+    /// context after that.
+    pub fn usable(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |lost| Err(lost.clone()))
+    }
+
+    /// Records that a command ended abnormally, and returns the error of the first that did.
+    pub fn lose(&self, refusal: Refusal) -> Error {
+        let first = self.lost.get_or_init(|| {
+            let (code, name) = (refusal.code, cl3::error_codes::error_text(refusal.code));
+            Error::DeviceLost(format!(
+                "the OpenCL driver ended a command with {name} ({code}), most likely because a \
+                 kernel accessed memory out of bounds; this context cannot be used again"
+            ))
+        });
+        first.clone()
+    }
+}
+
+#[async_trait]
+impl Context for ClContext {
+    unsafe fn allocate(&self, desc: &MemoryDesc) -> Result<Box<dyn Memory>> {
+        self.0.usable()?;
+        // SAFETY: the caller's promise.
+        Ok(Box::new(unsafe { ClMemory::new(&self.0, desc) }?))
+    }
+
+    fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn Queue>> {
+        self.0.usable()?;
+        Ok(Box::new(ClQueue::new(&self.0, desc)?))
+    }
+
+    async fn build(&self, source: &Source, workers: &Workers) -> Result<Box<dyn Program>> {
+        self.0.usable()?;
+        let (context, source) = (self.0.clone(), source.clone());
+        let program = workers.run(move || ClProgram::new(context, &source));
+        Ok(Box::new(program.await?))
+    }
+}

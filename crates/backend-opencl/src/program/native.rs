@@ -1,0 +1,129 @@
+//! Building a native program object, and reading it back.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr::{null, null_mut};
+
+use ironwave_core::{Error, Result};
+use opencl_sys as cl;
+
+use super::input::Input;
+use crate::context::Shared;
+use crate::sys::{self, Call, Raw, call, create, query};
+
+/// A program object that was built for every device of its context.
+pub(super) struct Built {
+    program: sys::Program,
+    pub log: String,
+}
+
+impl Built {
+    /// Compiles `input` with `epilogue` after its last line.
+    pub fn from_source(context: &Shared, input: &Input, epilogue: &str) -> Result<Self> {
+        let text = [&input.text[..], epilogue.as_bytes(), b"\0"].concat();
+        let (start, len) = (text.as_ptr().cast(), text.len() - 1);
+        // SAFETY: each list has one element, and the driver copies the text.
+        let program = unsafe {
+            let (starts, lens) = (&raw const start, &raw const len);
+            let program = create!(clCreateProgramWithSource(context.raw(), 1, starts, lens))?;
+            sys::Program::adopt(program)
+        };
+        let (built, log) = build(context, &program, &input.options);
+        let log = input.restore_names(&log);
+        match built {
+            Ok(()) => Ok(Self { program, log }),
+            Err(refusal) => Err(match refusal.code {
+                cl::CL_BUILD_PROGRAM_FAILURE if !log.is_empty() => Error::Build { log },
+                cl::CL_BUILD_PROGRAM_FAILURE | cl::CL_INVALID_BUILD_OPTIONS => {
+                    let (error, options) = (Error::from(refusal), input.options.to_string_lossy());
+                    let log = format!("{log}\n{error}, given the options {options}");
+                    let log = input.restore_names(&log);
+                    Error::Build { log }
+                }
+                _ => refusal.into(),
+            }),
+        }
+    }
+
+    /// Loads one binary for each device. Drivers trust these bytes, and may crash on bad ones.
+    pub fn from_binaries(context: &Shared, binaries: &[&[u8]]) -> Result<Self> {
+        let ids: Vec<*mut c_void> = context.devices.iter().map(|it| it.id.0).collect();
+        let lens: Vec<usize> = binaries.iter().map(|bytes| bytes.len()).collect();
+        let starts: Vec<*const u8> = binaries.iter().map(|bytes| bytes.as_ptr()).collect();
+        let rejected = |refusal: sys::Refusal, log: &str| {
+            let error = Error::from(refusal);
+            let reason = format!("the driver rejects it ({error}); build it from source\n{log}");
+            Error::Binary(reason.trim_end().to_owned())
+        };
+        // SAFETY: no list is shorter than the count, and the driver copies the bytes.
+        let program = unsafe {
+            create!(clCreateProgramWithBinary(
+                context.raw(),
+                ids.len().min(binaries.len()) as u32,
+                ids.as_ptr(),
+                lens.as_ptr(),
+                starts.as_ptr().cast(),
+                null_mut(),
+            ))
+            .map(|program| sys::Program::adopt(program))
+        };
+        let program = program.map_err(|refusal| rejected(refusal, ""))?;
+        let (built, log) = build(context, &program, c"");
+        built.map_err(|refusal| rejected(refusal, &log))?;
+        let log = String::new();
+        Ok(Self { program, log })
+    }
+
+    pub fn kernel_names(&self) -> Call<Vec<String>> {
+        let program = self.program.raw();
+        // SAFETY: the program is alive.
+        let fact = |what: u32| unsafe { query!(clGetProgramInfo(program, what)) };
+        if fact(cl::CL_PROGRAM_NUM_KERNELS).value::<usize>()? == 0 {
+            return Ok(Vec::new());
+        }
+        let names = fact(cl::CL_PROGRAM_KERNEL_NAMES).text()?;
+        Ok(names.split_terminator(';').map(str::to_owned).collect())
+    }
+
+    pub fn kernel(&self, name: &str) -> Result<sys::Kernel> {
+        let name =
+            CString::new(name).map_err(|it| Error::invalid("kernel name", it.to_string()))?;
+        // SAFETY: the program is alive, and the name is terminated.
+        unsafe {
+            let kernel = create!(clCreateKernel(self.program.raw(), name.as_ptr()))?;
+            Ok(sys::Kernel::adopt(kernel))
+        }
+    }
+
+    /// The driver's binary for each device that it has one for.
+    pub fn binaries(&self) -> Call<Vec<(Raw, Vec<u8>)>> {
+        let program = self.program.raw();
+        // SAFETY: the program is alive.
+        let fact = |what: u32| unsafe { query!(clGetProgramInfo(program, what)) };
+        let devices: Vec<usize> = fact(cl::CL_PROGRAM_DEVICES).list()?;
+        let sizes: Vec<usize> = fact(cl::CL_PROGRAM_BINARY_SIZES).list()?;
+        let mut binaries: Vec<Vec<u8>> = sizes.into_iter().map(|size| vec![0; size]).collect();
+        let mut starts: Vec<*mut u8> = binaries.iter_mut().map(|it| it.as_mut_ptr()).collect();
+        let (what, size) = (cl::CL_PROGRAM_BINARIES, size_of_val(&starts[..]));
+        let starts = starts.as_mut_ptr().cast();
+        // SAFETY: each pointer has room for the size that the driver gave.
+        unsafe { call!(clGetProgramInfo(program, what, size, starts, null_mut())) }?;
+        let devices = devices.into_iter().map(|id| Raw(id as *mut c_void));
+        let all = devices.zip(binaries);
+        Ok(all.filter(|(_, bytes)| !bytes.is_empty()).collect())
+    }
+}
+
+/// Builds for every device, and gathers their distinct logs.
+fn build(context: &Shared, program: &sys::Program, options: &CStr) -> (Call, String) {
+    let (program, options, user_data) = (program.raw(), options.as_ptr(), null_mut());
+    // SAFETY: the options are terminated, and with no callback the call blocks.
+    let built = unsafe { call!(clBuildProgram(program, 0, null(), options, None, user_data)) };
+    let mut logs: Vec<String> = Vec::new();
+    for device in &context.devices {
+        let (id, what) = (device.id.0, cl::CL_PROGRAM_BUILD_LOG);
+        // SAFETY: the program is alive, and the device is one of its context's.
+        let log = unsafe { query!(clGetProgramBuildInfo(program, id, what)) }.text();
+        logs.extend(log.ok().filter(|log| !logs.contains(log)));
+    }
+    (built, logs.join("\n"))
+}

@@ -1,0 +1,92 @@
+//! A fence over a native event.
+
+use std::sync::{Arc, OnceLock};
+
+use ironwave_core::backend::Fence;
+use ironwave_core::{Result, Status, Timestamps};
+use opencl_sys as cl;
+
+use crate::context::Shared;
+use crate::sys::{self, Call, call, check, query};
+
+pub(super) struct ClFence {
+    first: Option<sys::Event>,
+    last: sys::Event,
+    outcome: OnceLock<Result<()>>,
+    context: Arc<Shared>,
+}
+
+impl ClFence {
+    /// The fence of an operation whose native commands run from `first` to `last`.
+    pub fn new(context: Arc<Shared>, first: Option<sys::Event>, last: sys::Event) -> Self {
+        Self {
+            first,
+            last,
+            outcome: OnceLock::new(),
+            context,
+        }
+    }
+
+    pub fn event(&self) -> cl::cl_event {
+        self.last.raw()
+    }
+
+    /// The event's execution status. A negative one is the command's error.
+    fn poll(&self) -> Call<i32> {
+        let (event, what) = (self.event(), cl::CL_EVENT_COMMAND_EXECUTION_STATUS);
+        // SAFETY: the event is alive.
+        let status: i32 = unsafe { query!(clGetEventInfo(event, what)) }.value()?;
+        check("clGetEventInfo", status.min(0)).map(|()| status)
+    }
+
+    fn settle(&self, ended: Call) -> &Result<()> {
+        self.outcome.get_or_init(|| match ended {
+            // A driver may complete the commands that follow a failed one.
+            Ok(()) => self.context.usable(),
+            Err(refusal) => Err(self.context.lose(refusal)),
+        })
+    }
+}
+
+impl Fence for ClFence {
+    fn status(&self) -> Status {
+        let outcome = match self.outcome.get() {
+            Some(outcome) => outcome,
+            None => match self.poll() {
+                Ok(cl::CL_COMPLETE) => self.settle(Ok(())),
+                Ok(cl::CL_RUNNING) => return Status::Running,
+                Ok(_) => return Status::Submitted,
+                Err(refusal) => self.settle(Err(refusal)),
+            },
+        };
+        match outcome {
+            Ok(()) => Status::Complete,
+            Err(error) => Status::Failed(error.clone()),
+        }
+    }
+
+    fn wait(&self) {
+        if self.outcome.get().is_none() {
+            let event = self.event();
+            // SAFETY: the list is one event, which is alive.
+            let waited = unsafe { call!(clWaitForEvents(1, &raw const event)) };
+            // The event's own status says more than the wait's.
+            let _ = self.settle(self.poll().and(waited));
+        }
+    }
+
+    fn timestamps(&self) -> Option<Timestamps> {
+        let time = |event: &sys::Event, what: u32| -> Option<u64> {
+            let event = event.raw();
+            // SAFETY: the event is alive.
+            let time = unsafe { query!(clGetEventProfilingInfo(event, what)) };
+            time.value().ok()
+        };
+        let first = self.first.as_ref().unwrap_or(&self.last);
+        Some(Timestamps::new(
+            time(first, cl::CL_PROFILING_COMMAND_QUEUED)?,
+            time(first, cl::CL_PROFILING_COMMAND_START)?,
+            time(&self.last, cl::CL_PROFILING_COMMAND_END)?,
+        ))
+    }
+}

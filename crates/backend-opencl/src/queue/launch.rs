@@ -1,0 +1,216 @@
+//! Sets a kernel's arguments and launches it.
+
+use std::ffi::c_void;
+use std::ptr::null;
+
+use ironwave_core::backend::{Arg, LaunchOp, Region};
+use ironwave_core::{Error, Result};
+use opencl_sys as cl;
+use smallvec::SmallVec;
+
+use super::copy::{Base, Side, copy};
+use super::steps::{Steps, enqueue};
+use crate::memory::{Block, ClMemory, Exposed};
+use crate::program::{ClKernel, Native};
+use crate::sys::{self, Call, Refusal, call};
+
+/// # Safety
+/// `op` must be valid, and everything in it must stay so until the steps have finished.
+pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> {
+    let foreign = || Error::invalid("kernel", "it belongs to another backend");
+    let kernel = op.kernel.native::<ClKernel>().ok_or_else(foreign)?;
+    let pointers = steps.context().passes_pointers();
+
+    // Arguments are state of the kernel, so the lock is held until the driver has copied them.
+    let mut native = kernel.lock();
+    let mut views: SmallVec<[sys::Mem; 12]> = SmallVec::new();
+    let mut staged = false;
+    for (index, arg) in op.args().iter().enumerate() {
+        let slot = Slot(native.kernel.raw(), index as u32);
+        let set = match arg {
+            Arg::Memory { region, .. } => {
+                let block = match ClMemory::of(&region.allocation)? {
+                    ClMemory::Device(block) | ClMemory::Shared(block) => block,
+                    ClMemory::Host(host) => {
+                        staged = true;
+                        host.shadow()?
+                    }
+                };
+                let view = slot.set_memory(block, region.offset, pointers);
+                view.map(|view| views.extend(view))
+            }
+            Arg::Null => slot.set_unbacked(size_of::<cl::cl_mem>()),
+            Arg::Local(size) => slot.set_unbacked(*size),
+            Arg::Value(range) => slot.set_value(&op.values()[range.clone()]),
+            other => return Err(Error::Unsupported(format!("{other:?} on OpenCL"))),
+        };
+        set.map_err(|refusal| bad_argument(steps, op, index, refusal))?;
+    }
+    if staged {
+        // SAFETY: the caller's promise.
+        unsafe { stage(steps, op, Direction::In) }?;
+    }
+
+    let exposed = pointers.then(|| steps.context().ledger.exposed());
+    if let Some(exposed) = &exposed {
+        declare(&mut native, exposed)?;
+    }
+    let (raw, dimensions) = (native.kernel.raw(), op.dimensions as u32);
+    let (offset, size, group) = (op.offset.as_ptr(), op.size.as_ptr(), op.group.as_ptr());
+    // SAFETY: the caller's promise, and each array has an element for each dimension.
+    let launched = unsafe {
+        enqueue!(
+            steps,
+            clEnqueueNDRangeKernel(raw, dimensions, offset, size, group)
+        )
+    };
+    drop((exposed, native));
+    launched.map_err(|refusal| bad_launch(steps, op, refusal))?;
+
+    if staged {
+        // SAFETY: the caller's promise.
+        unsafe { stage(steps, op, Direction::Out) }?;
+    }
+    Ok(())
+}
+
+/// One parameter of a kernel whose lock is held.
+#[derive(Clone, Copy)]
+struct Slot(cl::cl_kernel, u32);
+
+impl Slot {
+    /// Passes the memory from `offset` on. A sub-buffer made for it must outlive the enqueue.
+    fn set_memory(self, block: &Block, offset: usize, pointers: bool) -> Call<Option<sys::Mem>> {
+        if let Some(pointer) = block.pointer(offset).filter(|_| pointers) {
+            // SAFETY: the pointer lies in an SVM allocation of the kernel's context.
+            unsafe { call!(clSetKernelArgSVMPointer(self.0, self.1, pointer)) }?;
+            return Ok(None);
+        }
+        let view = (offset != 0).then(|| block.tail(offset)).transpose()?;
+        let buffer = view.as_ref().map_or(block.buffer(), sys::Mem::raw);
+        let (size, value) = (size_of_val(&buffer), (&raw const buffer).cast());
+        // SAFETY: the value is a live buffer object.
+        unsafe { call!(clSetKernelArg(self.0, self.1, size, value)) }?;
+        Ok(view)
+    }
+
+    /// Passes a null pointer, or `size` bytes of local memory.
+    fn set_unbacked(self, size: usize) -> Call {
+        // SAFETY: the driver reads nothing.
+        unsafe { call!(clSetKernelArg(self.0, self.1, size, null())) }
+    }
+
+    fn set_value(self, bytes: &[u8]) -> Call {
+        let (size, value) = (bytes.len(), bytes.as_ptr().cast());
+        // SAFETY: core has checked that the parameter takes plain bytes, which the driver copies.
+        unsafe { call!(clSetKernelArg(self.0, self.1, size, value)) }
+    }
+}
+
+/// Tells the driver which allocations the kernel may reach without receiving them as arguments.
+fn declare(native: &mut Native, exposed: &Exposed) -> Call {
+    if native.declared == exposed.revision {
+        return Ok(());
+    }
+    let (kernel, what) = (native.kernel.raw(), cl::CL_KERNEL_EXEC_INFO_SVM_PTRS);
+    let size = size_of_val(&exposed.pointers[..]);
+    let list: *const c_void = exposed.pointers.as_ptr().cast();
+    // SAFETY: the list holds pointers to live SVM allocations of the kernel's context.
+    let declared = unsafe { call!(clSetKernelExecInfo(kernel, what, size, list)) };
+    // Only recent revisions of the specification allow an empty list.
+    if size > 0 {
+        declared?;
+    }
+    native.declared = exposed.revision;
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+enum Direction {
+    In,
+    Out,
+}
+
+/// Moves the arguments that live on the host into their shadows, or what was written back out.
+///
+/// # Safety
+/// The arguments must stay valid until the steps have finished.
+unsafe fn stage(steps: &mut Steps<'_>, op: &LaunchOp, direction: Direction) -> Result<()> {
+    for arg in op.args() {
+        let Arg::Memory { region, writes } = arg else {
+            continue;
+        };
+        let ClMemory::Host(memory) = ClMemory::of(&region.allocation)? else {
+            continue;
+        };
+        let host = Side::of_region(region)?;
+        let base = Base::Buffer(memory.shadow()?.buffer());
+        let (src, dst) = match direction {
+            Direction::In => (host, Side { base, ..host }),
+            Direction::Out if *writes => (Side { base, ..host }, host),
+            Direction::Out => continue,
+        };
+        // SAFETY: the caller's promise, and the shadow is as large as the allocation.
+        unsafe { copy(steps, src, dst, [region.len, 1, 1]) }?;
+    }
+    Ok(())
+}
+
+#[cold]
+fn bad_argument(steps: &Steps<'_>, op: &LaunchOp, index: usize, refusal: Refusal) -> Error {
+    let param = &op.kernel.info().params[index];
+    let reason = match (&op.args()[index], refusal.code) {
+        (Arg::Memory { region, .. }, cl::CL_MISALIGNED_SUB_BUFFER_OFFSET) => {
+            misaligned(steps, region)
+        }
+        (Arg::Value(range), cl::CL_INVALID_ARG_SIZE) => format!(
+            "the driver says that `{param}` is not {} bytes, the size of the value given",
+            range.len()
+        ),
+        _ => Error::from(refusal).to_string(),
+    };
+    Error::Argument {
+        kernel: op.kernel.name().to_owned(),
+        index,
+        name: param.label(index),
+        reason,
+    }
+}
+
+fn misaligned(steps: &Steps<'_>, region: &Region) -> String {
+    format!(
+        "the slice starts at byte {} of its buffer, and without shared virtual memory this \
+         device needs a multiple of {}; pass the whole buffer and the offset as a value",
+        region.offset,
+        steps.device().alignment
+    )
+}
+
+#[cold]
+fn bad_launch(steps: &Steps<'_>, op: &LaunchOp, refusal: Refusal) -> Error {
+    let cause = match refusal.code {
+        cl::CL_MISALIGNED_SUB_BUFFER_OFFSET => {
+            let alignment = steps.device().alignment;
+            let at_fault = |arg: &Arg| match arg {
+                Arg::Memory { region, .. } => !region.offset.is_multiple_of(alignment),
+                _ => false,
+            };
+            return match op.args().iter().position(at_fault) {
+                Some(index) => bad_argument(steps, op, index, refusal),
+                None => refusal.into(),
+            };
+        }
+        cl::CL_INVALID_WORK_GROUP_SIZE | cl::CL_INVALID_WORK_ITEM_SIZE => "its work-group",
+        cl::CL_INVALID_GLOBAL_WORK_SIZE | cl::CL_INVALID_GLOBAL_OFFSET => "its grid",
+        cl::CL_OUT_OF_RESOURCES => "the registers, local or constant memory that it needs",
+        _ => return refusal.into(),
+    };
+    let (size, group) = (&op.size[..op.dimensions], &op.group[..op.dimensions]);
+    Error::Launch {
+        kernel: op.kernel.name().to_owned(),
+        reason: format!(
+            "the driver refuses {cause}, for a grid of {size:?} in groups of {group:?}: {}",
+            Error::from(refusal)
+        ),
+    }
+}
