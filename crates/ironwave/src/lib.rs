@@ -1,1 +1,28 @@
 //! A GPU compute runtime that runs real kernels with or without a GPU.
+//!
+//! One program runs on a deterministic simulated AMD GPU, or on real devices through OpenCL.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/vector_add.rs")]
+//! ```
+//!
+//! [`open`] gives a [`Runtime`]. Its [`Context`] makes [`Buffer`]s and [`Program`]s, and a
+//! [`Queue`] runs commands on them.
+//!
+//! | Cargo feature | Adds |
+//! |---|---|
+//! | `sim` (default) | the simulator, in the module `sim` |
+//! | `opencl` | real devices through an OpenCL driver, in the module `opencl` |
+//! | `tokio` | background work on the host's tokio runtime; `.await` works without it too |
+
+#![forbid(unsafe_code)]
+
+mod select;
+
+#[cfg(feature = "opencl")]
+pub use ironwave_backend_opencl as opencl;
+#[cfg(feature = "sim")]
+pub use ironwave_backend_sim as sim;
+pub use ironwave_core::*;
+
+pub use self::select::{BackendKind, Options, open};

@@ -92,9 +92,10 @@ impl Stream {
             sequence,
             cargo,
             fences,
+            error,
             ..
         } = &mut *held;
-        if let Some(error) = held.error.take() {
+        if let Some(error) = error.take() {
             self.fail(state, *sequence, error.clone());
             self.unload(*sequence, std::mem::take(cargo), Err(error), pass);
             self.timeline.submitted.store(*sequence, SeqCst);

@@ -1,0 +1,207 @@
+//! Choosing a backend, from code or from the environment.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::str::FromStr;
+
+use ironwave_core::{Error, Result, Runtime};
+
+const BACKEND: &str = "IRONWAVE_BACKEND";
+const SEED: &str = "IRONWAVE_SEED";
+
+/// Opens the backend that `IRONWAVE_BACKEND` names, with the seed in `IRONWAVE_SEED`.
+/// See [`Options`] for the defaults.
+pub fn open() -> Result<Runtime> {
+    Options::new().open_blocking()
+}
+
+/// A backend that Ironwave knows by name. It parses from `sim`, `hip` or `opencl`, in any case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BackendKind {
+    /// The simulated AMD GPU.
+    Sim,
+    /// A real HIP runtime. This version has no such backend, and says so when it is opened.
+    Hip,
+    /// A real OpenCL driver.
+    OpenCl,
+}
+
+impl BackendKind {
+    /// Every backend, built in or not.
+    pub const ALL: &[Self] = &[Self::Sim, Self::Hip, Self::OpenCl];
+
+    /// Its name, which is also its cargo feature.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sim => "sim",
+            Self::Hip => "hip",
+            Self::OpenCl => "opencl",
+        }
+    }
+
+    /// Whether this build of the library has it.
+    pub fn is_built_in(self) -> bool {
+        match self {
+            Self::Sim => cfg!(feature = "sim"),
+            Self::Hip => false,
+            Self::OpenCl => cfg!(feature = "opencl"),
+        }
+    }
+
+    fn absent(self) -> Error {
+        Error::Unavailable {
+            backend: self.name().into(),
+            reason: match self {
+                Self::Hip => {
+                    "this version of Ironwave has none; use `opencl` for a real GPU".into()
+                }
+                _ => format!("it is not built in; enable the cargo feature `{self}` of `ironwave`"),
+            },
+        }
+    }
+}
+
+impl fmt::Display for BackendKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for BackendKind {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        parse_backend("backend", text)
+    }
+}
+
+/// Which backend to open, and how.
+///
+/// What is not set here comes from `IRONWAVE_BACKEND` and `IRONWAVE_SEED`. With neither, the seed
+/// is 0 and the backend is the simulator, or the one hardware backend in a build without it.
+/// A backend that cannot open is an error: no other is tried in its place.
+///
+/// For every other setting of a backend, pass the backend itself to [`Runtime::new`].
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    backend: Option<BackendKind>,
+    seed: Option<u64>,
+}
+
+impl Options {
+    /// Options that leave everything to the environment.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the backend.
+    #[must_use]
+    pub fn with_backend(mut self, backend: BackendKind) -> Self {
+        self.backend = Some(backend);
+        self
+    }
+
+    /// Sets the seed of the simulator's schedule. Hardware has no use for it.
+    #[must_use]
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        self.seed = Some(seed);
+        self
+    }
+
+    /// The backend that would open.
+    pub fn backend(&self) -> Result<BackendKind> {
+        let built_in = BackendKind::ALL.iter().copied().find(|b| b.is_built_in());
+        match (self.backend, setting(std::env::var_os(BACKEND))) {
+            (Some(backend), _) => Ok(backend),
+            (None, Some(text)) => parse_backend(BACKEND, &text),
+            (None, None) => Ok(built_in.unwrap_or(BackendKind::Sim)),
+        }
+    }
+
+    /// The seed that the simulator would have.
+    pub fn seed(&self) -> Result<u64> {
+        match (self.seed, setting(std::env::var_os(SEED))) {
+            (Some(seed), _) => Ok(seed),
+            (None, Some(text)) => parse_seed(&text),
+            (None, None) => Ok(0),
+        }
+    }
+
+    /// Opens the runtime, without blocking the executor.
+    pub async fn open(&self) -> Result<Runtime> {
+        match self.backend()? {
+            #[cfg(feature = "sim")]
+            BackendKind::Sim => Runtime::open(self.simulator()?).await,
+            #[cfg(feature = "opencl")]
+            BackendKind::OpenCl => Runtime::open(crate::opencl::OpenCl::new()).await,
+            other => Err(other.absent()),
+        }
+    }
+
+    /// Opens the runtime, blocking until it has found its devices.
+    pub fn open_blocking(&self) -> Result<Runtime> {
+        match self.backend()? {
+            #[cfg(feature = "sim")]
+            BackendKind::Sim => Runtime::new(self.simulator()?),
+            #[cfg(feature = "opencl")]
+            BackendKind::OpenCl => Runtime::new(crate::opencl::OpenCl::new()),
+            other => Err(other.absent()),
+        }
+    }
+
+    #[cfg(feature = "sim")]
+    fn simulator(&self) -> Result<crate::sim::Simulator> {
+        let config = crate::sim::Config::default().with_seed(self.seed()?);
+        Ok(crate::sim::Simulator::new(config))
+    }
+}
+
+/// A variable's text. One that is empty counts as unset, as CI templates often leave it.
+fn setting(value: Option<OsString>) -> Option<String> {
+    let text = value?.to_string_lossy().trim().to_owned();
+    (!text.is_empty()).then_some(text)
+}
+
+fn parse_backend(what: &'static str, text: &str) -> Result<BackendKind> {
+    let is_named = |backend: &BackendKind| backend.name().eq_ignore_ascii_case(text.trim());
+    let unknown = || Error::invalid(what, format!("`{text}` is not one of sim, hip and opencl"));
+    let mut all = BackendKind::ALL.iter().copied();
+    all.find(is_named).ok_or_else(unknown)
+}
+
+fn parse_seed(text: &str) -> Result<u64> {
+    let reason = |_| format!("`{text}` is not a whole number from 0 to {}", u64::MAX);
+    text.parse().map_err(|e| Error::invalid(SEED, reason(e)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_parse_as_people_type_them() {
+        assert_eq!(" OpenCL\r".parse(), Ok(BackendKind::OpenCl));
+        assert_eq!("SIM".parse(), Ok(BackendKind::Sim));
+        assert_eq!(setting(Some(" \r".into())), None);
+        assert_eq!(setting(Some("7\r".into())).as_deref(), Some("7"));
+    }
+
+    #[test]
+    fn a_bad_setting_is_named() {
+        let backend = parse_backend(BACKEND, "cuda").unwrap_err().to_string();
+        assert_eq!(
+            backend,
+            "invalid IRONWAVE_BACKEND: `cuda` is not one of sim, hip and opencl"
+        );
+        let seed = parse_seed("-1").unwrap_err().to_string();
+        assert!(seed.starts_with("invalid IRONWAVE_SEED: `-1`"), "{seed}");
+    }
+
+    #[test]
+    fn an_absent_backend_is_never_replaced() {
+        let options = Options::new().with_backend(BackendKind::Hip);
+        let error = options.open_blocking().unwrap_err();
+        assert!(matches!(error, Error::Unavailable { backend, .. } if backend == "hip"));
+    }
+}
