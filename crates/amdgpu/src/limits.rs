@@ -22,4 +22,7 @@ pub const MAX_KERNARG_BYTES: u64 = 1 << 20;
 pub const MAX_NAME_BYTES: u64 = 1 << 20;
 
 /// The largest width or precision of a printf conversion; larger ones are reduced to it.
-pub const MAX_PRINTF_FIELD: usize = 1 << 16;
+pub const MAX_PRINTF_FIELD: usize = 1 << 14;
+
+/// The most bytes in a source file.
+pub const MAX_SOURCE_BYTES: u64 = 256 << 20;

@@ -42,6 +42,19 @@ pub enum CompileError {
 }
 
 impl CompileError {
+    pub(super) fn options(reason: impl Into<String>) -> Self {
+        Self::InvalidOptions {
+            reason: reason.into(),
+        }
+    }
+
+    pub(super) fn missing(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::MissingTool {
+            problem: problem.into(),
+            remedy: remedy.into(),
+        }
+    }
+
     pub(super) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |error| Self::Io {
             action,

@@ -1,15 +1,38 @@
 //! Compiles OpenCL C and HIP to code objects with the installed clang.
 
+mod build;
+mod cache;
+mod discover;
+mod environment;
 mod error;
+mod flags;
+mod headers;
+mod key;
 mod request;
+mod toolchain;
+mod workspace;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use cache::{Cache, Entry};
+use environment::Environment;
 pub use error::CompileError;
+use flags::Flags;
 pub use request::{CompileOptions, Language, Source};
+use toolchain::{Plan, Toolchain};
 
 use crate::Target;
+
+/// Programs that need the language's headers and each of the device libraries.
+const OPENCL_PROBE: &str = "kernel void probe(global float *p) {
+    p[get_global_id(0)] = ldexp(sin(p[0]), (int)get_local_size(0));
+    barrier(CLK_GLOBAL_MEM_FENCE);
+}";
+const HIP_PROBE: &str = "__global__ void probe(float *p) {
+    p[threadIdx.x] = ldexpf(sinf(p[0]), blockDim.x) + __shfl(p[1], 1);
+    __syncthreads();
+}";
 
 /// The result of a compilation.
 #[derive(Clone, Debug)]
@@ -25,9 +48,19 @@ pub struct Compiled {
 
 /// Finds the installed clang or ROCm, runs it, and keeps its results in a disk cache.
 ///
-/// Making one touches no file, and it is `Send + Sync`.
+/// Making one touches no file, and it is `Send + Sync`. These variables steer it:
+///
+/// | Variable | Meaning |
+/// |---|---|
+/// | `IRONWAVE_CLANG` | The only clang to use |
+/// | `IRONWAVE_DEVICE_LIBS` | The directory of `ocml.bc` |
+/// | `IRONWAVE_HIP_PATH` | The directory above `include/hip` |
+/// | `IRONWAVE_CACHE_DIR` | Where the cache is, in place of `~/.cache/ironwave` |
+/// | `IRONWAVE_CACHE_MIB` | The cache's size, 512 by default; 0 switches it off |
 #[derive(Debug)]
-pub struct Compiler {}
+pub struct Compiler {
+    env: Environment,
+}
 
 impl Default for Compiler {
     fn default() -> Self {
@@ -41,29 +74,172 @@ impl Compiler {
         Self::with_environment(std::env::vars_os())
     }
 
-    /// A compiler that sees these variables in place of the process's environment.
+    /// A compiler that sees these variables in place of the process's environment. Of two with one
+    /// name, the later counts.
     pub fn with_environment(
-        _variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
-        Self {}
+        let variables = variables
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()));
+        Self {
+            env: Environment(variables.collect()),
+        }
     }
 
     /// Compiles `source`, or takes the result from the cache. Blocks until it is done.
     pub fn compile(
         &self,
-        _source: &Source,
-        _options: &CompileOptions,
+        source: &Source,
+        options: &CompileOptions,
     ) -> Result<Compiled, CompileError> {
-        Err(CompileError::InvalidOptions {
-            reason: "compiling is not supported".into(),
+        let _span = tracing::debug_span!("compile", name = ?source.name).entered();
+        let flags = Flags::new(source.language, options)?;
+        let candidates = self.candidates(source.language, &flags)?;
+        self.cached(source, &flags, &candidates, || {
+            let mut first_failure = None;
+            for (toolchain, plan) in &candidates {
+                let error = match build::build(&self.env, toolchain, plan, source, &flags) {
+                    Ok(built) => return Ok(built),
+                    Err(error) => error,
+                };
+                // A toolchain is tested only after a failure, to tell whose fault that was.
+                match self.probe(
+                    toolchain,
+                    source.language,
+                    &flags.target,
+                    flags.code_object_version,
+                ) {
+                    Ok(()) => return Err(error),
+                    Err(failure) => first_failure = first_failure.or(Some(failure)),
+                }
+            }
+            Err(first_failure.unwrap_or_else(discover::no_compiler))
         })
     }
 
     /// The clang that would compile `language` for `target`, or what is missing. Tests use it to
-    /// decide whether to skip.
-    pub fn find(&self, _language: Language, _target: &Target) -> Result<PathBuf, CompileError> {
-        Err(CompileError::InvalidOptions {
-            reason: "compiling is not supported".into(),
+    /// decide whether to skip. It compiles a small program, once for each cache.
+    pub fn find(&self, language: Language, target: &Target) -> Result<PathBuf, CompileError> {
+        let mut first_failure = None;
+        for toolchain in discover::toolchains(&self.env, language)? {
+            match self.probe(&toolchain, language, target, None) {
+                Ok(()) => return Ok(toolchain.clang),
+                Err(failure) => first_failure = first_failure.or(Some(failure)),
+            }
+        }
+        Err(first_failure.unwrap_or_else(discover::no_compiler))
+    }
+
+    /// The toolchains that have the libraries which these options need.
+    fn candidates(
+        &self,
+        language: Language,
+        flags: &Flags,
+    ) -> Result<Vec<(Toolchain, Plan)>, CompileError> {
+        let mut candidates = Vec::new();
+        let mut first_failure = None;
+        for toolchain in discover::toolchains(&self.env, language)? {
+            match toolchain.plan(language, flags) {
+                Ok(plan) => candidates.push((toolchain, plan)),
+                Err(failure) => first_failure = first_failure.or(Some(failure)),
+            }
+        }
+        match first_failure {
+            Some(failure) if candidates.is_empty() => Err(failure),
+            _ => Ok(candidates),
+        }
+    }
+
+    /// Checks that a toolchain compiles a correct program.
+    fn probe(
+        &self,
+        toolchain: &Toolchain,
+        language: Language,
+        target: &Target,
+        version: Option<u32>,
+    ) -> Result<(), CompileError> {
+        let (text, extra) = match language {
+            Language::OpenCl => (OPENCL_PROBE, ""),
+            Language::Hip => (
+                HIP_PROBE,
+                "; HIP also needs a C++ library (the package g++)",
+            ),
+        };
+        let source = Source::text(language, text).named("probe");
+        let options = CompileOptions {
+            code_object_version: version,
+            ..CompileOptions::new(target.clone())
+        };
+        let flags = Flags::new(language, &options)?;
+        let candidate = [(toolchain.clone(), toolchain.plan(language, &flags)?)];
+        let built = self.cached(&source, &flags, &candidate, || {
+            build::build(&self.env, toolchain, &candidate[0].1, &source, &flags)
+        });
+        built.map(drop).map_err(|error| match error {
+            CompileError::Build { log: reason, .. } | CompileError::InvalidOptions { reason } => {
+                let cause = reason
+                    .lines()
+                    .find(|line| line.contains("error"))
+                    .unwrap_or(reason.trim_end());
+                CompileError::missing(
+                    format!(
+                        "{} cannot compile for {target} with the device libraries in {} ({cause})",
+                        toolchain.clang.display(),
+                        toolchain.libraries.display()
+                    ),
+                    format!("{}{extra}", discover::INSTALL),
+                )
+            }
+            other => other,
+        })
+    }
+
+    /// Takes the result from the cache, or builds it and puts it there.
+    fn cached(
+        &self,
+        source: &Source,
+        flags: &Flags,
+        candidates: &[(Toolchain, Plan)],
+        build: impl FnOnce() -> Result<build::Built, CompileError>,
+    ) -> Result<Compiled, CompileError> {
+        let key = key::key(
+            &self.env,
+            source,
+            flags,
+            candidates.iter().map(|(_, plan)| plan),
+        );
+        let slot = key.and_then(|key| Some((Cache::open(&self.env)?, key)));
+        if let Some(Entry {
+            code_object, log, ..
+        }) = slot.as_ref().and_then(|(cache, key)| cache.load(*key))
+        {
+            tracing::debug!("found in the cache");
+            return Ok(Compiled {
+                code_object,
+                log,
+                cached: true,
+            });
+        }
+        let build::Built {
+            code_object,
+            log,
+            headers,
+        } = build()?;
+        if let (Some((cache, key)), Some(headers)) = (slot, headers) {
+            cache.store(
+                key,
+                &Entry {
+                    code_object: code_object.clone(),
+                    log: log.clone(),
+                    headers,
+                },
+            );
+        }
+        Ok(Compiled {
+            code_object,
+            log,
+            cached: false,
         })
     }
 }

@@ -1,10 +1,13 @@
 //! What to compile, and how.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::CompileError;
 use crate::Target;
+use crate::limits::MAX_SOURCE_BYTES;
 
 /// A language that kernels are written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,7 +60,7 @@ impl Source {
     /// Reads a file. Its `#include "..."` lines are looked up beside it.
     pub fn file(language: Language, path: impl AsRef<Path>) -> Result<Self, CompileError> {
         let path = path.as_ref();
-        let text = std::fs::read(path).map_err(CompileError::io("read", path))?;
+        let text = read_source(path).map_err(CompileError::io("read", path))?;
         let directory = path.parent().unwrap_or(Path::new("")).into();
         Ok(Self {
             language,
@@ -82,6 +85,20 @@ impl Source {
         self.headers.push((name.into(), text.into()));
         self
     }
+}
+
+fn read_source(path: &Path) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    File::open(path)?
+        .take(MAX_SOURCE_BYTES + 1)
+        .read_to_end(&mut text)?;
+    if text.len() as u64 > MAX_SOURCE_BYTES {
+        return Err(io::Error::other(format!(
+            "it has more than {} MiB",
+            MAX_SOURCE_BYTES >> 20
+        )));
+    }
+    Ok(text)
 }
 
 /// The target and the options of one compilation.

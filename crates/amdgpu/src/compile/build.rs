@@ -1,0 +1,177 @@
+//! Runs clang from source to bitcode, clang again to machine code, and the linker.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::environment::Environment;
+use super::flags::Flags;
+use super::headers::{Headers, path_from_bytes};
+use super::toolchain::{Plan, Toolchain};
+use super::workspace::Workspace;
+use super::{CompileError, Source};
+
+pub(super) struct Built {
+    pub code_object: Vec<u8>,
+    pub log: String,
+    /// What the result depends on, if that is known for certain.
+    pub headers: Option<Headers>,
+}
+
+pub(super) fn build(
+    env: &Environment,
+    toolchain: &Toolchain,
+    plan: &Plan,
+    source: &Source,
+    flags: &Flags,
+) -> Result<Built, CompileError> {
+    let workspace = Workspace::new(env, source, plan.prelude)?;
+    let [bitcode, object, linked, depfile] =
+        ["code.bc", "code.o", "code.hsaco", "code.d"].map(|name| workspace.root().join(name));
+    let mut run = Run {
+        workspace: &workspace,
+        name: source.name.to_string_lossy().into(),
+        log: String::new(),
+    };
+
+    let mut front = env.command(&toolchain.clang);
+    front.args(&plan.front).arg("-emit-llvm");
+    let beside = Path::new(".").join(&source.directory);
+    for (option, dir) in [
+        ("-iquote", &workspace.includes),
+        ("-I", &workspace.includes),
+        ("-iquote", &beside),
+    ] {
+        front.arg(option).arg(dir);
+    }
+    for (from, to) in [
+        (workspace.includes.join(""), Path::new("")),
+        (workspace.main.clone(), &source.name),
+    ] {
+        let mut map = OsString::from("-ffile-prefix-map=");
+        map.extend([from.as_os_str(), "=".as_ref(), to.as_os_str()]);
+        front.arg(map);
+    }
+    // `-v` lists the directories searched for headers, and the dependency file the headers read.
+    for arg in ["-v", "-sys-header-deps", "-MT", "code", "-dependency-file"] {
+        front.args(["-Xclang", arg]);
+    }
+    front
+        .arg("-Xclang")
+        .arg(&depfile)
+        .args(&flags.front)
+        .arg(&workspace.main)
+        .arg("-o")
+        .arg(&bitcode);
+    let directories = run.step(&mut front)?;
+    run.step(
+        env.command(&toolchain.clang)
+            .args(&plan.back)
+            .arg(&bitcode)
+            .arg("-o")
+            .arg(&object),
+    )?;
+    run.step(
+        env.command(&toolchain.linker)
+            .args(["-shared", "--no-undefined"])
+            .arg(&object)
+            .arg("-o")
+            .arg(&linked),
+    )?;
+
+    let code_object = fs::read(&linked).map_err(CompileError::io("read", &linked))?;
+    let depfile = fs::read(&depfile).ok().filter(|_| !directories.is_empty());
+    let headers = depfile.and_then(|depfile| Headers::record(&depfile, &directories, &workspace));
+    Ok(Built {
+        code_object,
+        log: run.log,
+        headers,
+    })
+}
+
+/// The steps so far.
+struct Run<'a> {
+    workspace: &'a Workspace,
+    name: String,
+    log: String,
+}
+
+impl Run<'_> {
+    /// Runs one program, and gives the header directories that it listed.
+    fn step(&mut self, command: &mut Command) -> Result<Vec<PathBuf>, CompileError> {
+        let program = PathBuf::from(command.get_program());
+        tracing::debug!(?program, args = ?command.get_args().collect::<Vec<_>>(), "running");
+        let output = command
+            .env("TMPDIR", self.workspace.root())
+            .output()
+            .map_err(CompileError::io("run", &program))?;
+        let (diagnostics, directories) = separate(&output.stderr);
+        let diagnostics = self.workspace.scrub(&diagnostics, &self.name);
+        self.log.push_str(&diagnostics);
+        if output.status.success() {
+            return Ok(directories);
+        }
+        if let Some(reason) = option_error(&diagnostics) {
+            return Err(CompileError::options(reason));
+        }
+        if !diagnostics.contains("error") {
+            self.log.push_str(&format!(
+                "error: {} failed ({})\n",
+                program.display(),
+                output.status
+            ));
+        }
+        Err(CompileError::Build {
+            name: self.name.clone(),
+            log: std::mem::take(&mut self.log),
+        })
+    }
+}
+
+/// Clang's complaint about its command line, if that is what stopped it.
+fn option_error(diagnostics: &str) -> Option<&str> {
+    let complaints = [
+        "unknown argument",
+        "unsupported option",
+        "unsupported argument",
+        "invalid value",
+        "invalid argument",
+    ];
+    diagnostics.lines().find_map(|line| {
+        let (origin, message) = line.split_once("error: ")?;
+        let from_driver = origin.matches(':').count() <= 1 && !origin.contains('|');
+        (from_driver && complaints.iter().any(|start| message.starts_with(start)))
+            .then_some(message)
+    })
+}
+
+/// Parts the diagnostics from the list of header directories, absent ones included.
+fn separate(stderr: &[u8]) -> (String, Vec<PathBuf>) {
+    let mut diagnostics = String::new();
+    let mut directories = Vec::new();
+    let mut listing = false;
+    for line in stderr.split_inclusive(|&byte| byte == b'\n') {
+        let text = line.strip_suffix(b"\n").unwrap_or(line);
+        if text.starts_with(b"clang -cc1 version") {
+            listing = true;
+        } else if !listing {
+            diagnostics.push_str(&String::from_utf8_lossy(line));
+        } else if text == b"End of search list." {
+            listing = false;
+        } else if let Some(quoted) = text
+            .strip_prefix(b"ignoring ")
+            .and_then(|rest| rest.strip_suffix(b"\""))
+        {
+            directories.extend(
+                quoted
+                    .splitn(2, |&byte| byte == b'"')
+                    .nth(1)
+                    .map(path_from_bytes),
+            );
+        } else if !text.starts_with(b"  as it is") {
+            directories.extend(text.strip_prefix(b" ").map(path_from_bytes));
+        }
+    }
+    (diagnostics, directories)
+}

@@ -1,0 +1,56 @@
+//! The environment variables that a compiler was made with.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// Variables that change what clang produces, and so are part of a cache key.
+pub(super) const SIGNIFICANT: &[&str] = &[
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "SOURCE_DATE_EPOCH",
+    "CLANG_NO_DEFAULT_CONFIG",
+];
+
+/// Variables that would load the host program's libraries into clang, or rewrite its arguments.
+const WITHHELD: &[&str] = &["LD_PRELOAD", "CCC_OVERRIDE_OPTIONS"];
+
+pub(super) struct Environment(pub BTreeMap<OsString, OsString>);
+
+impl Environment {
+    /// A variable that is set and not empty.
+    pub fn get(&self, name: &str) -> Option<&OsStr> {
+        self.0
+            .get(OsStr::new(name))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).map(PathBuf::from)
+    }
+
+    /// The absolute directories of `PATH`: a compiler is never taken from the working directory.
+    pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+        std::env::split_paths(self.get("PATH").unwrap_or_default()).filter(|dir| dir.is_absolute())
+    }
+
+    pub fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.0).stdin(Stdio::null());
+        for name in WITHHELD {
+            command.env_remove(name);
+        }
+        command
+    }
+}
+
+/// The values may be secrets, so they are not shown.
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Environment").finish_non_exhaustive()
+    }
+}

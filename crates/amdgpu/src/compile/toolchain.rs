@@ -1,0 +1,215 @@
+//! One clang with its linker and libraries, and the arguments that it needs.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::flags::Flags;
+use super::{CompileError, Language};
+
+/// The first clang that links device libraries into bitcode, which OpenCL's `printf` needs, and
+/// whose code object version 5 is final.
+pub(super) const FULL_SUPPORT: u32 = 17;
+
+/// The optional features of OpenCL C 3.0 that the device libraries implement.
+const CL3_FEATURES: &str = "-cl-ext=+__opencl_c_generic_address_space,\
+    +__opencl_c_program_scope_global_variables,+__opencl_c_atomic_order_acq_rel,\
+    +__opencl_c_atomic_order_seq_cst,+__opencl_c_subgroups";
+
+/// Further such features, which clang knows only as macros.
+const CL3_MACROS: [&str; 3] = [
+    "-D__opencl_c_atomic_scope_device=1",
+    "-D__opencl_c_atomic_scope_all_devices=1",
+    "-D__opencl_c_work_group_collective_functions=1",
+];
+
+#[derive(Clone, Debug)]
+pub(super) struct Toolchain {
+    pub clang: PathBuf,
+    /// The directory of clang's own file, links followed.
+    pub home: PathBuf,
+    pub major: u32,
+    pub linker: PathBuf,
+    pub libraries: PathBuf,
+    /// Present when it was found for HIP.
+    pub hip: Option<Hip>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Hip {
+    pub root: PathBuf,
+    pub version: String,
+}
+
+/// The arguments of the two runs of clang, without their inputs and outputs.
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub front: Vec<OsString>,
+    pub back: Vec<OsString>,
+    /// Text that goes before the source.
+    pub prelude: &'static str,
+    /// The programs and libraries that the result depends on.
+    pub inputs: Vec<PathBuf>,
+}
+
+fn joined(option: &str, path: &Path) -> OsString {
+    let mut arg = OsString::from(option);
+    arg.push(path);
+    arg
+}
+
+impl Toolchain {
+    pub fn plan(&self, language: Language, flags: &Flags) -> Result<Plan, CompileError> {
+        let current = self.major >= FULL_SUPPORT;
+        let version = flags
+            .code_object_version
+            .unwrap_or(if current { 5 } else { 4 });
+        let libraries = self.device_libraries(language, flags, version)?;
+        let common = [
+            "-c",
+            "-nogpulib",
+            "-Qunused-arguments",
+            "-fno-color-diagnostics",
+            "-fno-crash-diagnostics",
+            &flags.optimisation,
+            &format!("-mcode-object-version={version}"),
+        ]
+        .map(OsString::from);
+        let device = [
+            "--target=amdgcn-amd-amdhsa",
+            &format!("-mcpu={}", flags.target),
+        ]
+        .map(OsString::from);
+        let mut front = common.to_vec();
+        let mut back = [&common[..], &device, &flags.back].concat();
+        match &self.hip {
+            Some(hip) => front.extend(hip_args(hip, flags)),
+            None => front.extend(device.into_iter().chain(opencl_args(flags))),
+        }
+        if flags.flush_denormals {
+            back.extend(
+                [
+                    "-Xclang",
+                    "-fdenormal-fp-math-f32=preserve-sign,preserve-sign",
+                ]
+                .map(OsString::from),
+            );
+        }
+        // Optimising OpenCL C turns `printf` into calls to the libraries, so they come after it.
+        let link_late = language == Language::OpenCl && current;
+        for library in &libraries {
+            let step = if link_late { &mut back } else { &mut front };
+            step.extend([
+                "-Xclang".into(),
+                "-mlink-builtin-bitcode".into(),
+                "-Xclang".into(),
+                library.into(),
+            ]);
+        }
+        let prelude = match language == Language::OpenCl && !link_late {
+            true => {
+                "#define printf(...) _Pragma(\"GCC error \\\"printf needs clang 17 or later\\\"\") 0\n"
+            }
+            false => "",
+        };
+        let mut inputs = vec![self.clang.clone(), self.linker.clone()];
+        inputs.extend(["clang.cfg", "amdgcn-amd-amdhsa.cfg"].map(|name| self.home.join(name)));
+        inputs.extend(libraries);
+        Ok(Plan {
+            front,
+            back,
+            prelude,
+            inputs,
+        })
+    }
+
+    fn device_libraries(
+        &self,
+        language: Language,
+        flags: &Flags,
+        version: u32,
+    ) -> Result<Vec<PathBuf>, CompileError> {
+        let path = |name: &str| self.libraries.join(format!("{name}.bc"));
+        let require = |name: &str, purpose: &str| {
+            Some(path(name)).filter(|path| path.is_file()).ok_or_else(|| {
+                CompileError::missing(
+                    format!("the device libraries in {} lack {name}.bc, so do not support {purpose}", self.libraries.display()),
+                    "check the target's name, or install a newer ROCm or rocm-device-libs",
+                )
+            })
+        };
+        let mut libraries = match language {
+            Language::OpenCl => vec![require("opencl", "OpenCL C")?],
+            Language::Hip => vec![require("hip", "HIP")?],
+        };
+        libraries.push(require("ocml", "mathematics")?);
+        libraries.push(require("ockl", "kernels")?);
+        libraries.push(require(
+            &format!("oclc_isa_version_{}", flags.target.isa()),
+            flags.target.processor(),
+        )?);
+        // Each release of the libraries has only the switches that it reads.
+        let switches = [
+            ("daz_opt", flags.flush_denormals),
+            ("unsafe_math", flags.unsafe_math),
+            ("finite_only", flags.finite_only),
+            ("correctly_rounded_sqrt", flags.correctly_rounded_sqrt),
+            ("wavefrontsize64", flags.wave64),
+        ];
+        let switches = switches
+            .map(|(name, on)| path(&format!("oclc_{name}_{}", if on { "on" } else { "off" })));
+        libraries.extend(switches.into_iter().filter(|path| path.is_file()));
+        // Version 6 has the hidden arguments of version 5, so older libraries serve it too.
+        let abi = |version: u32| path(&format!("oclc_abi_version_{version}00"));
+        libraries.extend(
+            [abi(version), abi(version.min(5))]
+                .into_iter()
+                .find(|path| path.is_file()),
+        );
+        Ok(libraries)
+    }
+}
+
+fn opencl_args(flags: &Flags) -> Vec<OsString> {
+    let standard = flags.cl_std.as_deref().unwrap_or("cl1.2");
+    let standard_arg = format!("-cl-std={}", standard.to_ascii_uppercase());
+    let mut args = vec![
+        "-xcl",
+        &standard_arg,
+        "-cl-kernel-arg-info",
+        "-D__OPENCL_VERSION__=300",
+    ];
+    if !standard.starts_with("clc++") {
+        // Programs expect a plain `inline` function to be defined even where it is not inlined.
+        args.push("-fgnu89-inline");
+    }
+    if matches!(standard, "cl3.0" | "clc++2021") {
+        args.extend(["-Xclang", CL3_FEATURES]);
+        args.extend(CL3_MACROS);
+    }
+    args.into_iter().map(OsString::from).collect()
+}
+
+fn hip_args(hip: &Hip, flags: &Flags) -> Vec<OsString> {
+    let mut args: Vec<OsString> = [
+        "-xhip",
+        "-std=c++17",
+        "--cuda-device-only",
+        "--no-gpu-bundle-output",
+        // The default id is a hash of the temporary file's name.
+        "-fuse-cuid=none",
+        &format!("--offload-arch={}", flags.target),
+        &format!("--hip-version={}", hip.version),
+    ]
+    .map(OsString::from)
+    .into();
+    args.push(joined("--rocm-path=", &hip.root));
+    // The system's own directory has to stay after the C++ library's.
+    if hip.root != Path::new("/usr") {
+        args.push(joined("-isystem", &hip.root.join("include")));
+    }
+    args.extend([
+        "-include".into(),
+        hip.root.join("include/hip/hip_runtime.h").into(),
+    ]);
+    args
+}
