@@ -56,6 +56,15 @@ pub trait Stepper: Send + Sync {
     /// Tells the backend that the order of steps now depends on wall-clock time: the host stopped
     /// waiting through the runtime, or a host function blocked, and a watchdog took over.
     fn lose_determinism(&self);
+
+    /// Called after each enqueue. A backend whose backlog has grown too large runs some of it.
+    fn relieve(&self) {}
+
+    /// Whether the calling thread is inside a step, running the user's code as a kernel. It cannot
+    /// wait there, and a step does nothing.
+    fn is_inside_step(&self) -> bool {
+        false
+    }
 }
 
 /// One device's immutable facts.

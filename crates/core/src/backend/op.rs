@@ -189,13 +189,7 @@ pub struct WaitValueOp {
 impl WaitValueOp {
     /// Whether the wait ends when memory holds `current`, zero-extended.
     pub fn is_met(&self, current: u64) -> bool {
-        let current = current & self.mask;
-        match self.compare {
-            Compare::Equal => current == self.value,
-            Compare::NotEqual => current != self.value,
-            Compare::AtLeast => current >= self.value,
-            Compare::AnyBit => current & self.value != 0,
-        }
+        self.compare.holds(current & self.mask, self.value)
     }
 }
 

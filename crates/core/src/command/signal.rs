@@ -34,6 +34,18 @@ pub enum Compare {
     AnyBit,
 }
 
+impl Compare {
+    /// Whether `current`, the value in memory, passes the test against `value`.
+    pub fn holds(self, current: u64, value: u64) -> bool {
+        match self {
+            Self::Equal => current == value,
+            Self::NotEqual => current != value,
+            Self::AtLeast => current >= value,
+            Self::AnyBit => current & value != 0,
+        }
+    }
+}
+
 impl fmt::Display for Compare {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

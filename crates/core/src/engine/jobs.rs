@@ -112,8 +112,12 @@ impl Engine {
         self.note_activity();
     }
 
-    /// Refuses a wait that a host function makes for its own queue.
+    /// Refuses a wait that a host function makes for its own queue, or a kernel for anything.
     pub(crate) fn check_wait(&self, point: &Point) -> Result<()> {
+        if matches!(&self.stepping, Some(stepping) if stepping.stepper.is_inside_step()) {
+            let reason = "a kernel waits for the device, which is waiting for that kernel";
+            return Err(Error::Deadlock(reason.into()));
+        }
         let is_own = |job: &Running| {
             let is_behind =
                 |(queue, at): Origin| queue == point.timeline.id && at <= point.sequence;

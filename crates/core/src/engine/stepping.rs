@@ -23,7 +23,7 @@ const STEPS_PER_POLL: usize = 4;
 const STEPS_ON_DROP: usize = 32;
 
 pub(crate) struct Stepping {
-    stepper: Arc<dyn Stepper>,
+    pub(super) stepper: Arc<dyn Stepper>,
     stalled: Mutex<Stalled>,
     /// Counts the host's calls, so that the watchdog can tell a host that has gone quiet.
     activity: AtomicU64,

@@ -157,6 +157,9 @@ impl Stream {
         } else {
             engine.note_activity();
         }
+        if let Some(stepping) = &engine.stepping {
+            stepping.stepper.relieve();
+        }
         result.map(|()| event)
     }
 
