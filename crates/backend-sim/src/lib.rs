@@ -1,1 +1,34 @@
-//! Ironwave's deterministic simulated AMD GPU.
+//! A deterministic simulated AMD GPU.
+//!
+//! [`Simulator`] is a backend that runs gfx90a machine code, and Rust [`closure`]s for people with
+//! no GPU compiler. It has no thread of its own: waiting for a command advances it. Wherever the
+//! API leaves an order open, the seed of its [`Config`] chooses one.
+//!
+//! ```
+//! use ironwave_backend_sim::{Config, Simulator};
+//!
+//! let simulator = Simulator::new(Config::default().with_seed(7).with_trace(true));
+//! // Open a runtime on `simulator.clone()` and use it, then:
+//! print!("{}", simulator.trace());
+//! ```
+
+#![deny(unsafe_code)]
+
+mod choices;
+pub mod closure;
+mod config;
+mod context;
+mod device;
+mod grid;
+mod launch;
+mod machine;
+mod memory;
+mod output;
+mod program;
+mod queue;
+mod simulator;
+mod trace;
+
+pub use config::Config;
+pub use simulator::Simulator;
+pub use trace::{Trace, TraceEntry, TraceEvent};

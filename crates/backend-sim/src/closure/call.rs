@@ -1,0 +1,219 @@
+//! A launch of a closure: its arguments, and the running of its work-groups.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use ironwave_core::backend::{Arg, LaunchOp, panic_message};
+use ironwave_core::{Error, FaultKind, Result};
+use smallvec::SmallVec;
+
+use super::ids::Running;
+use super::{Group, Kernel};
+use crate::Config;
+use crate::grid::{Grid, Unstarted};
+use crate::machine::World;
+use crate::memory::{self, Bus, GARBAGE, Site};
+use crate::queue::region_site;
+
+/// The steps that one access counts as towards the step limit.
+const ACCESS_STEPS: u64 = 4;
+
+/// A launch that has not ended.
+pub(crate) struct Call {
+    plan: Arc<Plan>,
+    unstarted: Unstarted,
+}
+
+struct Plan {
+    kernel: Kernel,
+    grid: Grid,
+    args: Vec<Stored>,
+}
+
+enum Stored {
+    Buffer { site: Site, len: usize, id: u64 },
+    Local(usize),
+    Value(SmallVec<[u8; 16]>),
+}
+
+impl Call {
+    pub fn new(kernel: &Kernel, op: &LaunchOp) -> Result<Self> {
+        let store = |arg: &Arg| {
+            Ok(match arg {
+                Arg::Memory { region, .. } => Stored::Buffer {
+                    site: region_site(region)?,
+                    len: region.len,
+                    id: region.allocation.id(),
+                },
+                Arg::Local(len) => Stored::Local(*len),
+                Arg::Value(range) => Stored::Value(op.values()[range.clone()].into()),
+                Arg::Null => Stored::Value(SmallVec::new()),
+                _ => return Err(Error::Unsupported(format!("a closure cannot take {arg:?}"))),
+            })
+        };
+        let plan = Plan {
+            kernel: kernel.clone(),
+            grid: Grid::new(op),
+            args: op.args().iter().map(store).collect::<Result<_>>()?,
+        };
+        Ok(Self {
+            unstarted: Unstarted::new(&plan.grid),
+            plan: Arc::new(plan),
+        })
+    }
+
+    /// Chooses the work-groups of one slice. Each work-item takes a virtual nanosecond.
+    pub fn next_batch(&mut self, world: &mut World) -> Batch {
+        let end = world.now + world.choices.slice(128, 16 << 10);
+        let mut groups = SmallVec::new();
+        while world.now < end
+            && let Some(id) = self.unstarted.take(&mut world.choices)
+        {
+            world.now += self.plan.grid.shape(id).iter().product::<usize>() as u64;
+            groups.push((id, world.choices.below(u32::MAX as usize) as u32));
+        }
+        Batch {
+            plan: self.plan.clone(),
+            groups,
+            is_last: self.unstarted.is_empty(),
+        }
+    }
+}
+
+/// Work-groups to run while the machine is unlocked, each with the bits that order its work-items.
+pub(crate) struct Batch {
+    plan: Arc<Plan>,
+    groups: SmallVec<[([usize; 3], u32); 2]>,
+    is_last: bool,
+}
+
+impl Batch {
+    /// Returns whether the launch has ended.
+    pub fn run(self, bus: &Bus, config: &Config) -> Result<bool> {
+        let Plan { kernel, grid, args } = &*self.plan;
+        let own = |arg: &Stored| match arg {
+            Stored::Buffer { .. } => SmallVec::new(),
+            Stored::Local(len) => SmallVec::from_elem(GARBAGE, *len),
+            Stored::Value(bytes) => bytes.clone(),
+        };
+        let mut owned: SmallVec<[SmallVec<[u8; 16]>; 8]> = args.iter().map(own).collect();
+        let fuel = Cell::new(0);
+        let mut arguments = SmallVec::<[Argument<'_>; 8]>::new();
+        for (position, (arg, owned)) in args.iter().zip(&mut owned).enumerate() {
+            let (cells, allocation) = match arg {
+                Stored::Buffer { site, len, id } => (bus.cells(site, *len), Some(*id)),
+                _ => (Cell::from_mut(&mut owned[..]).as_slice_of_cells(), None),
+            };
+            arguments.push(Argument {
+                cells,
+                fuel: &fuel,
+                position,
+                allocation,
+            });
+        }
+        for &(id, order) in &self.groups {
+            for (arg, argument) in args.iter().zip(&arguments) {
+                if let Stored::Local(_) = arg {
+                    argument.cells.iter().for_each(|cell| cell.set(GARBAGE));
+                }
+            }
+            fuel.set(config.step_limit / ACCESS_STEPS);
+            let running = Running {
+                grid,
+                id,
+                shape: grid.shape(id),
+                order: Cell::new(order),
+                item: Cell::new(None),
+            };
+            let call = AssertUnwindSafe(|| (kernel.body)(Group(&running), &arguments));
+            let Err(panic) = catch_unwind(call) else {
+                continue;
+            };
+            let who = match running.item.get() {
+                Some(index) => grid.name_item(id, index),
+                None => grid.name_group(id),
+            };
+            let (kind, detail) = match panic.downcast_ref::<Abort>() {
+                Some(Abort(kind, what)) => (*kind, format!("{who} {what}")),
+                None => (
+                    FaultKind::Panic,
+                    format!("{who}: {}", panic_message(&*panic)),
+                ),
+            };
+            return Err(Error::Kernel {
+                kernel: kernel.info.name.clone(),
+                kind,
+                detail,
+            });
+        }
+        Ok(self.is_last)
+    }
+}
+
+/// Unwinds out of a closure with no panic message. The text continues the work-item's name.
+struct Abort(FaultKind, String);
+
+#[cold]
+fn abort(kind: FaultKind, what: String) -> ! {
+    resume_unwind(Box::new(Abort(kind, what)))
+}
+
+/// The bytes of one argument. Every access of a closure passes through here.
+#[derive(Clone, Copy)]
+pub struct Argument<'a> {
+    cells: &'a [Cell<u8>],
+    /// The accesses that the work-group has left.
+    fuel: &'a Cell<u64>,
+    position: usize,
+    allocation: Option<u64>,
+}
+
+impl Argument<'_> {
+    #[inline]
+    pub(super) fn len<T>(&self) -> usize {
+        self.cells.len() / size_of::<T>().max(1)
+    }
+
+    #[inline]
+    pub(super) fn get<T: Pod>(&self, index: usize) -> T {
+        self.spend();
+        match memory::load(self.cells, index) {
+            Some(value) => value,
+            None => self.out_of_bounds("reads", index, self.len::<T>()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn set<T: Pod>(&self, index: usize, value: T) {
+        self.spend();
+        if memory::store(self.cells, index, value).is_none() {
+            self.out_of_bounds("writes", index, self.len::<T>());
+        }
+    }
+
+    #[inline]
+    fn spend(&self) {
+        match self.fuel.get().checked_sub(1) {
+            Some(left) => self.fuel.set(left),
+            None => out_of_fuel(),
+        }
+    }
+
+    #[cold]
+    fn out_of_bounds(&self, verb: &str, index: usize, len: usize) -> ! {
+        let (position, index) = (self.position, index as isize);
+        let allocation = self.allocation.map(|id| format!(" (mem{id})"));
+        let argument = format!("argument {position}{}", allocation.unwrap_or_default());
+        let what = format!("{verb} element {index} of {argument}, whose length is {len}");
+        abort(FaultKind::Memory, what)
+    }
+}
+
+#[cold]
+fn out_of_fuel() -> ! {
+    let what = "is still running at the step limit; if the kernel needs more, raise it with the \
+                simulator's `Config::with_step_limit`";
+    abort(FaultKind::Endless, what.into())
+}

@@ -1,0 +1,102 @@
+//! The settings of a simulator.
+
+use std::time::Duration;
+
+/// The settings of a [`Simulator`](crate::Simulator).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Config {
+    pub(crate) seed: u64,
+    pub(crate) devices: usize,
+    pub(crate) memory: u64,
+    pub(crate) stack_size: u32,
+    pub(crate) step_limit: u64,
+    pub(crate) host_timeout: Duration,
+    pub(crate) trace: bool,
+    pub(crate) capture_output: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            devices: 2,
+            memory: 64 << 30,
+            stack_size: 16 << 10,
+            step_limit: 1_000_000_000,
+            host_timeout: Duration::from_secs(10),
+            trace: false,
+            capture_output: false,
+        }
+    }
+}
+
+impl Config {
+    /// Sets the seed that chooses the order of queues, work-groups and waves. The default is 0.
+    #[must_use]
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Sets the number of devices, from 1 to 64. The default is 2.
+    #[must_use]
+    pub fn with_devices(mut self, devices: usize) -> Self {
+        self.devices = devices;
+        self
+    }
+
+    /// Sets the memory of each device, in bytes. The default is 64 GiB.
+    /// Only the pages that are touched cost the host anything.
+    #[must_use]
+    pub fn with_memory(mut self, bytes: u64) -> Self {
+        self.memory = bytes;
+        self
+    }
+
+    /// Sets the stack of a work-item that recurses or calls through a pointer, in bytes.
+    /// The default is 16 KiB.
+    #[must_use]
+    pub fn with_stack_size(mut self, bytes: u32) -> Self {
+        self.stack_size = bytes;
+        self
+    }
+
+    /// Sets how many steps one work-group may take before its kernel fails as endless. A step is
+    /// an instruction of one wave, and a memory access counts as several. The default is 10⁹.
+    #[must_use]
+    pub fn with_step_limit(mut self, steps: u64) -> Self {
+        self.step_limit = steps;
+        self
+    }
+
+    /// Sets how long an otherwise idle simulator lets a kernel spin on host-visible memory before
+    /// it fails as endless. A spin on device memory gets a tenth of it. The default is 10 seconds.
+    #[must_use]
+    pub fn with_host_timeout(mut self, timeout: Duration) -> Self {
+        self.host_timeout = timeout;
+        self
+    }
+
+    /// Sets whether every command is recorded for [`Simulator::trace`](crate::Simulator::trace).
+    /// The default is `false`.
+    #[must_use]
+    pub fn with_trace(mut self, trace: bool) -> Self {
+        self.trace = trace;
+        self
+    }
+
+    /// Sets whether what kernels print is kept for
+    /// [`Simulator::take_output`](crate::Simulator::take_output). The default is `false`: it goes
+    /// to standard output.
+    #[must_use]
+    pub fn with_captured_output(mut self, capture: bool) -> Self {
+        self.capture_output = capture;
+        self
+    }
+
+    /// The seed.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+}

@@ -1,0 +1,129 @@
+//! A context, and the allocations made in it.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use ironwave_core::backend::{self, MemoryDesc, QueueDesc, Workers, async_trait};
+use ironwave_core::{Error, MemoryKind, Result, Source};
+
+use crate::memory::{Key, Label, Mapping, Pages, Site, Zone};
+use crate::program;
+use crate::queue::Queue;
+use crate::simulator::Shared;
+
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub shared: Arc<Shared>,
+    pub id: u64,
+    /// The machine's index of each device.
+    pub devices: Vec<usize>,
+}
+
+impl Context {
+    pub fn new(shared: Arc<Shared>, devices: Vec<usize>) -> Self {
+        let id = shared.machine.lock().next_id();
+        Self {
+            shared,
+            id,
+            devices,
+        }
+    }
+
+    /// Gives `pages` an address: the host's own, unless they are device memory.
+    fn map(&self, pages: Pages, desc: &MemoryDesc) -> Option<Memory> {
+        let size = desc.size as u64;
+        let host = (desc.kind != MemoryKind::Device).then(|| pages.address());
+        let site = Site::new(Arc::new(pages));
+        let mut machine = self.shared.machine.lock();
+        let device = self.devices[desc.device];
+        let charge = if host.is_none() { size } else { 0 };
+        let used = machine.used[device].checked_add(charge);
+        let used = used.filter(|used| *used <= self.shared.config.memory)?;
+        let address = match host {
+            Some(address) => address,
+            None => machine.world.space.reserve(Zone::Buffers, size, 1)?,
+        };
+        machine.used[device] = used;
+        let key = machine.world.space.map(Mapping {
+            range: address..address + size,
+            site: site.clone(),
+            writable: true,
+            context: self.id,
+            label: Label::Allocation(desc.id),
+        });
+        let lease = Lease {
+            shared: self.shared.clone(),
+            keys: vec![key],
+            charge: Some((device, charge)),
+        };
+        Some(Memory {
+            site,
+            address,
+            host_visible: host.is_some(),
+            _lease: Arc::new(lease),
+        })
+    }
+}
+
+#[async_trait]
+impl backend::Context for Context {
+    #[expect(unsafe_code, reason = "the caller vouches for the host's memory")]
+    unsafe fn allocate(&self, desc: &MemoryDesc) -> Result<Box<dyn backend::Memory>> {
+        let pages = match (desc.kind, desc.host) {
+            // SAFETY: the caller keeps the bytes valid until the `Memory` is dropped. That unmaps
+            // them, and by then every command that holds them has finished.
+            (_, Some(host)) => Some(unsafe { Pages::borrowed(host.get(), desc.size) }),
+            (MemoryKind::Device, None) => Pages::private(desc.size),
+            (_, None) => Pages::host_visible(desc.size),
+        };
+        let memory = pages.and_then(|pages| self.map(pages, desc));
+        let requested = desc.size;
+        Ok(Box::new(memory.ok_or(Error::OutOfMemory { requested })?))
+    }
+
+    fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn backend::Queue>> {
+        Ok(Box::new(Queue::new(self, desc)))
+    }
+
+    async fn build(&self, source: &Source, workers: &Workers) -> Result<Box<dyn backend::Program>> {
+        program::build(self, source, workers).await
+    }
+}
+
+/// An allocation, or a view of a program's variable.
+pub(crate) struct Memory {
+    pub site: Site,
+    pub address: u64,
+    pub host_visible: bool,
+    pub _lease: Arc<Lease>,
+}
+
+impl backend::Memory for Memory {
+    fn device_address(&self) -> Option<u64> {
+        Some(self.address)
+    }
+
+    fn host_address(&self) -> Option<NonNull<u8>> {
+        self.host_visible.then(|| self.site.pages.pointer())
+    }
+}
+
+/// Keeps addresses mapped. Dropping it locks the machine, so the machine never holds one.
+pub(crate) struct Lease {
+    pub shared: Arc<Shared>,
+    pub keys: Vec<Key>,
+    /// A device, and the bytes of its memory to give back.
+    pub charge: Option<(usize, u64)>,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut machine = self.shared.machine.lock();
+        for key in &self.keys {
+            machine.world.space.unmap(*key);
+        }
+        if let Some((device, bytes)) = self.charge {
+            machine.used[device] -= bytes;
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The simulated device: one die of an Instinct MI210.
+
+use ironwave_amdgpu_isa::Target;
+use ironwave_core::{DeviceInfo, DeviceKind, Features, backend};
+
+use crate::Config;
+
+pub(crate) const TARGET: Target = Target::Gfx90a;
+pub(crate) const MAX_DEVICES: usize = 64;
+pub(crate) const MAX_GROUP_SIZE: usize = 1024;
+pub(crate) const LOCAL_MEMORY: usize = 64 << 10;
+const COMPUTE_UNITS: usize = 104;
+const WAVES_PER_UNIT: usize = 32;
+
+/// The most work-groups of this shape that the real device holds at once.
+pub(crate) fn resident_groups(waves: usize, local_memory: usize) -> usize {
+    let per_unit = (WAVES_PER_UNIT / waves).min(LOCAL_MEMORY / local_memory.max(1));
+    COMPUTE_UNITS * per_unit.max(1)
+}
+
+pub(crate) struct Device {
+    pub index: usize,
+    info: DeviceInfo,
+}
+
+impl Device {
+    pub fn new(index: usize, config: &Config) -> Self {
+        let mut info = DeviceInfo::default();
+        info.name = format!("Simulated {}", TARGET.name());
+        info.vendor = "Ironwave".into();
+        info.platform = "Ironwave simulator".into();
+        info.driver = env!("CARGO_PKG_VERSION").into();
+        info.target = Some(TARGET.name().into());
+        info.kind = DeviceKind::Simulated;
+        info.compute_units = COMPUTE_UNITS as u32;
+        info.wave_size = Some(TARGET.wave_size());
+        info.max_group_size = MAX_GROUP_SIZE;
+        info.max_group_dims = [MAX_GROUP_SIZE; 3];
+        info.max_grid_dims = [u32::MAX.into(); 3];
+        info.local_memory = LOCAL_MEMORY;
+        info.global_memory = config.memory;
+        info.max_allocation = config.memory;
+        info.features = Features::DOUBLE
+            | Features::HALF
+            | Features::MANAGED_MEMORY
+            | Features::COHERENT_HOST_MEMORY
+            | Features::OPENCL_SOURCE
+            | Features::HIP_SOURCE
+            | Features::CODE_OBJECTS
+            | Features::PROGRAM_VARIABLES
+            | Features::NATIVE_VALUE_WAIT;
+        Self { index, info }
+    }
+}
+
+impl backend::Device for Device {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+}

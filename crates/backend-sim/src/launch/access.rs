@@ -1,0 +1,243 @@
+//! The one place that every memory access of a wave passes.
+
+use std::ops::Range;
+
+use ironwave_amdgpu_isa::{Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, Space, abi};
+
+use super::Dispatch;
+use super::spin::Watch;
+use crate::device::TARGET;
+use crate::memory::{AddressSpace, Bus, GARBAGE, Mapping, is_host};
+
+/// The virtual nanoseconds that reading a clock takes. It is generous, so that a kernel which
+/// waits a second by the clock is quick to simulate.
+const CLOCK_READ: u64 = 1_000;
+/// The shader clock ticks once a nanosecond, and the constant one at 100 MHz.
+const REAL_TIME_TICK: u64 = 10;
+
+/// Memory as one wave sees it.
+pub(super) struct View<'a> {
+    pub bus: &'a mut Bus,
+    pub space: &'a mut AddressSpace,
+    pub now: &'a mut u64,
+    pub dispatch: &'a Dispatch,
+    pub local: &'a mut [u8],
+    pub scratch: &'a mut Vec<u8>,
+    /// While this is set, shared memory is reached lane by lane, and each access reported to it.
+    pub watch: Option<&'a mut Watch>,
+    /// What the accesses have cost on top of their instructions.
+    pub steps: u64,
+    /// Whether the wave has read global memory in a way that can see others' writes.
+    pub polls: bool,
+    pub refusal: Option<Refusal>,
+}
+
+/// An access that was not allowed.
+#[derive(Clone, Copy)]
+pub(super) struct Refusal {
+    pub lane: u32,
+    pub kind: AccessKind,
+    pub space: Space,
+    pub address: u64,
+    pub width: u32,
+}
+
+/// The mapping that holds `span` for a kernel's access.
+#[inline]
+pub(super) fn resolve<'a>(
+    space: &'a mut AddressSpace,
+    dispatch: &'a Dispatch,
+    span: &Range<u64>,
+) -> Option<&'a Mapping> {
+    let context = dispatch.entry.context;
+    let printf = dispatch
+        .printf
+        .as_deref()
+        .filter(|m| m.covers(context, span));
+    printf.or_else(|| space.find(context, span))
+}
+
+fn writes(kind: AccessKind) -> bool {
+    matches!(kind, AccessKind::Store | AccessKind::Atomic(_))
+}
+
+fn lane_span(access: &Access<'_>, lane: u32, len: usize) -> Range<u64> {
+    let start = access.address(lane);
+    start..start.saturating_add(len as u64)
+}
+
+impl Memory for View<'_> {
+    fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
+        // Roughly the host's time, so that the step limit is a time whatever a kernel does.
+        self.steps += match (access.kind, access.pattern) {
+            (AccessKind::Atomic(_), _) => 2 + u64::from(access.lanes.count_ones() / 4),
+            (_, Pattern::Scattered) => 2 + u64::from(access.width / 4),
+            _ => 1,
+        };
+        match access.space {
+            Space::Global => Ok(self.global(access)),
+            Space::Local if access.end > self.local.len() as u64 => Ok(Grant::PerLane),
+            Space::Local if self.watch.is_some() && writes(access.kind) => Ok(Grant::PerLane),
+            Space::Local => Ok(Grant::Window(&mut self.local[access.start as usize..])),
+            Space::Private => self.private(access),
+        }
+    }
+
+    fn read(&mut self, access: &Access<'_>, lane: u32, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.steps += 1;
+        let span = lane_span(access, lane, bytes.len());
+        if access.space == Space::Local {
+            // The hardware reads zeros past the end, and correct programs discard them.
+            copy_padded(
+                self.local.get(span.start as usize..).unwrap_or_default(),
+                bytes,
+            );
+            return Ok(());
+        }
+        if let Some(segment) = self.dispatch.read(&span) {
+            copy_padded(segment, bytes);
+            return Ok(());
+        }
+        // The compiler widens scalar loads, so only their first byte has to be in bounds.
+        let needed = match access.kind {
+            AccessKind::ScalarLoad => lane_span(access, lane, 1),
+            _ => span.clone(),
+        };
+        let Some(mapping) = resolve(self.space, self.dispatch, &needed) else {
+            return Err(self.refuse(access, lane));
+        };
+        let len = (span.end.min(mapping.range.end) - span.start) as usize;
+        let offset = mapping.offset(span.start);
+        if len <= 8 {
+            let value = self.bus.update(&mapping.site, offset, len, |_| None);
+            copy_padded(&value.to_le_bytes(), bytes);
+        } else {
+            copy_padded(self.bus.bytes(&mapping.site, offset, len), bytes);
+        }
+        if let Some(watch) = &mut self.watch {
+            watch.read(span.start, &bytes[..len]);
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, access: &Access<'_>, lane: u32, bytes: &[u8]) -> Result<(), Fault> {
+        self.steps += 1;
+        let span = lane_span(access, lane, bytes.len());
+        let target = match access.space {
+            Space::Local => self.local.get_mut(span.start as usize..span.end as usize),
+            _ => resolve(self.space, self.dispatch, &span)
+                .filter(|mapping| mapping.writable)
+                .map(|m| self.bus.bytes(&m.site, m.offset(span.start), bytes.len())),
+        };
+        let Some(target) = target else {
+            return Err(self.refuse(access, lane));
+        };
+        if let Some(watch) = &mut self.watch {
+            watch.write(access.space, span.start, target, bytes);
+        }
+        target.copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn update(
+        &mut self,
+        access: &Access<'_>,
+        lane: u32,
+        update: &dyn Fn(u64) -> u64,
+    ) -> Result<u64, Fault> {
+        let width = (access.width as usize).min(8);
+        if access.space == Space::Local {
+            let mut bytes = [0; 8];
+            self.read(access, lane, &mut bytes[..width])?;
+            let old = u64::from_le_bytes(bytes);
+            self.write(access, lane, &update(old).to_le_bytes()[..width])?;
+            return Ok(old);
+        }
+        self.steps += 1;
+        let span = lane_span(access, lane, width);
+        let mapping = resolve(self.space, self.dispatch, &span);
+        let Some(mapping) = mapping.filter(|mapping| mapping.writable) else {
+            return Err(self.refuse(access, lane));
+        };
+        let offset = mapping.offset(span.start);
+        let old = self
+            .bus
+            .update(&mapping.site, offset, width, |old| Some(update(old)));
+        if let Some(watch) = &mut self.watch {
+            let (old, new) = (old.to_le_bytes(), update(old).to_le_bytes());
+            watch.write(Space::Global, span.start, &old[..width], &new[..width]);
+        }
+        Ok(old)
+    }
+
+    fn clock(&mut self, clock: Clock) -> u64 {
+        if let Some(watch) = &mut self.watch {
+            watch.spoil();
+        }
+        *self.now += CLOCK_READ;
+        match clock {
+            Clock::Cycles => *self.now,
+            Clock::RealTime => *self.now / REAL_TIME_TICK,
+        }
+    }
+}
+
+impl View<'_> {
+    /// Grants the whole span if it is one piece. Anything else, faults included, goes by lanes.
+    #[inline]
+    fn global(&mut self, access: &Access<'_>) -> Grant<'_> {
+        let span = access.start..access.end;
+        let writes = writes(access.kind);
+        if !writes && let Some(bytes) = self.dispatch.read(&span) {
+            return Grant::ReadOnly(bytes);
+        }
+        let polls = matches!(access.kind, AccessKind::Atomic(_)) || (access.glc && !writes);
+        self.polls |= polls;
+        // The host's threads may take part in this, so it needs real atomics.
+        if self.watch.is_some() || (polls && is_host(span.start)) {
+            return Grant::PerLane;
+        }
+        match resolve(self.space, self.dispatch, &span) {
+            Some(mapping) if mapping.writable || !writes => {
+                let (offset, len) = (mapping.offset(span.start), span.end - span.start);
+                Grant::Window(self.bus.bytes(&mapping.site, offset, len as usize))
+            }
+            _ => Grant::PerLane,
+        }
+    }
+
+    #[inline]
+    fn private(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
+        let size = self.dispatch.private_size;
+        if access.end > size {
+            let is_past = |address: u64| address.saturating_add(access.width.into()) > size;
+            let past = access.addresses().find(|(_, address)| is_past(*address));
+            return Err(self.refuse(access, past.map_or(0, |(lane, _)| lane)));
+        }
+        let span = access.span();
+        if span.end > self.scratch.len() as u64 {
+            let len = abi::scratch_index(TARGET, 0, access.end.next_multiple_of(16));
+            self.scratch.resize(len as usize, GARBAGE);
+        }
+        Ok(Grant::Window(&mut self.scratch[span.start as usize..]))
+    }
+
+    #[cold]
+    fn refuse(&mut self, access: &Access<'_>, lane: u32) -> Fault {
+        self.refusal = Some(Refusal {
+            lane,
+            kind: access.kind,
+            space: access.space,
+            address: access.address(lane),
+            width: access.width,
+        });
+        Fault
+    }
+}
+
+/// Fills `to` from the start of `from`, and with zeros where that ends.
+fn copy_padded(from: &[u8], to: &mut [u8]) {
+    let (head, tail) = to.split_at_mut(from.len().min(to.len()));
+    head.copy_from_slice(&from[..head.len()]);
+    tail.fill(0);
+}

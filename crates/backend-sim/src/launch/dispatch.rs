@@ -1,0 +1,291 @@
+//! What a launch gives its waves: the dispatch packet, the arguments and the first registers.
+//!
+//! The layouts are those of LLVM's AMDGPUUsage document and the HSA system architecture.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ironwave_amdgpu::{ArgKind, Hidden, printf};
+use ironwave_amdgpu_isa::abi;
+use ironwave_core::backend::{Arg, LaunchOp};
+use ironwave_core::{Error, Result};
+use smallvec::SmallVec;
+
+use crate::Config;
+use crate::device::{LOCAL_MEMORY, TARGET};
+use crate::grid::Grid;
+use crate::memory::{Bus, LAUNCH_ZONE, Label, Mapping, Pages, Site};
+use crate::output::Output;
+use crate::program::Entry;
+
+/// The address of [`Dispatch::segment`], and the offsets of its parts after the packet.
+pub(super) const SEGMENT: u64 = LAUNCH_ZONE.start + (1 << 32);
+const QUEUE: usize = 64;
+pub(super) const KERNARG: usize = 192;
+/// Compilers merge and widen loads of arguments, so zeros follow the last.
+const KERNARG_PADDING: usize = 64;
+
+const PRINTF: u64 = LAUNCH_ZONE.start + (2 << 32);
+const PRINTF_SIZE: usize = 64 << 20;
+/// A kernel drops a record that does not fit and leaves no sign, so this little room counts as full.
+const PRINTF_SLACK: usize = 4 << 10;
+
+/// The hidden arguments that point at something that is not simulated. Each gets addresses of its
+/// own with nothing behind them, so a kernel fails only if it really uses one.
+const ABSENT: [(Hidden, &str); 5] = [
+    (
+        Hidden::HostcallBuffer,
+        "hostcall (HIP's printf, assert, malloc and free)",
+    ),
+    (
+        Hidden::HeapV1,
+        "the device heap of hostcall (HIP's malloc and free)",
+    ),
+    (Hidden::MultigridSyncArg, "a cooperative launch"),
+    (Hidden::DefaultQueue, "a device-side queue"),
+    (Hidden::CompletionAction, "a device-side queue"),
+];
+const ABSENT_BASE: u64 = LAUNCH_ZONE.start + (4 << 32);
+
+/// The feature that a kernel asked for by touching `address`, if it is one that is not simulated.
+pub(super) fn absent_feature(address: u64) -> Option<&'static str> {
+    let index = address.checked_sub(ABSENT_BASE)? >> 32;
+    Some(ABSENT.get(usize::try_from(index).ok()?)?.1)
+}
+
+pub(crate) struct Dispatch {
+    pub(super) entry: Arc<Entry>,
+    pub(super) grid: Grid,
+    /// The bytes of local memory of a work-group.
+    pub(super) local_size: usize,
+    /// The bytes of private memory of a work-item.
+    pub(super) private_size: u64,
+    /// The dispatch packet, the queue and the arguments.
+    pub(super) segment: Vec<u8>,
+    pub(super) printf: Option<Box<Mapping>>,
+    /// The index and the allocation of each memory argument, for messages.
+    pub(super) buffers: SmallVec<[(usize, u64); 4]>,
+    pub(super) user_sgprs: SmallVec<[u32; 16]>,
+}
+
+impl Dispatch {
+    pub fn new(entry: Arc<Entry>, op: &LaunchOp, id: u64, config: &Config) -> Result<Self> {
+        let mut dispatch = Self::bare(entry, Grid::new(op), op.local_memory(), config)?;
+        let unfit = || Error::Binary("a parameter lies outside its kernel's arguments".into());
+        op.pack(&mut dispatch.segment[KERNARG..])
+            .ok_or_else(unfit)?;
+        for (index, arg) in op.args().iter().enumerate() {
+            if let Arg::Memory { region, .. } = arg {
+                dispatch.buffers.push((index, region.allocation.id()));
+            }
+        }
+        dispatch.set_user_sgprs(id);
+        Ok(dispatch)
+    }
+
+    /// One work-item with no arguments, as constructors run.
+    pub fn single(entry: Arc<Entry>, config: &Config) -> Result<Self> {
+        let grid = Grid {
+            dimensions: 1,
+            size: [1; 3],
+            group: [1; 3],
+            offset: [0; 3],
+        };
+        let local_size = entry.kernel().group_segment_size as usize;
+        let mut dispatch = Self::bare(entry, grid, local_size, config)?;
+        dispatch.set_user_sgprs(0);
+        Ok(dispatch)
+    }
+
+    /// Everything but the caller's arguments and the registers that can hold them.
+    fn bare(entry: Arc<Entry>, grid: Grid, local_size: usize, config: &Config) -> Result<Self> {
+        let kernel = entry.kernel();
+        if local_size > LOCAL_MEMORY {
+            return Err(Error::Launch {
+                kernel: entry.name.clone(),
+                reason: format!("it needs {local_size} bytes of local memory, of {LOCAL_MEMORY}"),
+            });
+        }
+        let stack = if entry.has_dynamic_stack() {
+            config.stack_size
+        } else {
+            0
+        };
+        let private_size = u64::from(kernel.private_segment_size) + u64::from(stack);
+        let kernarg_size = (kernel.kernarg_size as usize).next_multiple_of(16);
+        let mut dispatch = Self {
+            grid,
+            local_size,
+            private_size: private_size.next_multiple_of(16),
+            segment: vec![0; KERNARG + kernarg_size + KERNARG_PADDING],
+            printf: printf_buffer(&entry)?,
+            buffers: SmallVec::new(),
+            user_sgprs: SmallVec::new(),
+            entry: entry.clone(),
+        };
+        dispatch.write_packet();
+        dispatch.put(QUEUE + 0x40, 4, abi::SHARED_APERTURE >> 32);
+        dispatch.put(QUEUE + 0x44, 4, abi::PRIVATE_APERTURE >> 32);
+        for arg in &kernel.args {
+            if let ArgKind::Hidden(kind) = arg.kind {
+                let size = (arg.size as usize).min(8);
+                dispatch.put(KERNARG + arg.offset as usize, size, dispatch.hidden(kind));
+            }
+        }
+        Ok(dispatch)
+    }
+
+    fn put(&mut self, offset: usize, size: usize, value: u64) {
+        self.segment[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
+    }
+
+    fn write_packet(&mut self) {
+        const KERNEL_DISPATCH: u64 = 2;
+        self.put(0, 2, KERNEL_DISPATCH);
+        self.put(2, 2, self.grid.dimensions as u64);
+        for d in 0..3 {
+            self.put(4 + 2 * d, 2, self.grid.group[d] as u64);
+            self.put(12 + 4 * d, 4, self.grid.size[d] as u64);
+        }
+        self.put(24, 4, self.private_size);
+        self.put(28, 4, self.local_size as u64);
+        self.put(
+            32,
+            8,
+            self.entry.base + self.entry.kernel().descriptor_offset,
+        );
+        self.put(40, 8, SEGMENT + KERNARG as u64);
+    }
+
+    fn hidden(&self, kind: Hidden) -> u64 {
+        let grid = &self.grid;
+        match kind {
+            Hidden::GlobalOffset(d) => grid.offset[d] as u64,
+            Hidden::BlockCount(d) => (grid.size[d] / grid.group[d]) as u64,
+            Hidden::GroupSize(d) => grid.group[d] as u64,
+            Hidden::Remainder(d) => (grid.size[d] % grid.group[d]) as u64,
+            Hidden::GridDims => grid.dimensions as u64,
+            Hidden::PrintfBuffer => PRINTF,
+            Hidden::DynamicLdsSize => (self.local_size as u64)
+                .saturating_sub(self.entry.kernel().group_segment_size.into()),
+            Hidden::PrivateBase => abi::PRIVATE_APERTURE >> 32,
+            Hidden::SharedBase => abi::SHARED_APERTURE >> 32,
+            Hidden::QueuePtr => SEGMENT + QUEUE as u64,
+            _ => {
+                let index = ABSENT.iter().position(|(absent, _)| *absent == kind);
+                index.map_or(0, |index| ABSENT_BASE + ((index as u64) << 32))
+            }
+        }
+    }
+
+    fn set_user_sgprs(&mut self, id: u64) {
+        let descriptor = &self.entry.kernel().descriptor;
+        let sgprs = &mut self.user_sgprs;
+        if descriptor.enable_sgpr_private_segment_buffer {
+            sgprs.extend(abi::scratch_descriptor(TARGET));
+        }
+        let pairs = [
+            (descriptor.enable_sgpr_dispatch_ptr, SEGMENT),
+            (descriptor.enable_sgpr_queue_ptr, SEGMENT + QUEUE as u64),
+            (
+                descriptor.enable_sgpr_kernarg_segment_ptr,
+                SEGMENT + KERNARG as u64,
+            ),
+            (descriptor.enable_sgpr_dispatch_id, id),
+            (
+                descriptor.enable_sgpr_flat_scratch_init,
+                abi::FLAT_SCRATCH_INIT,
+            ),
+        ];
+        for (_, value) in pairs.into_iter().filter(|(enabled, _)| *enabled) {
+            sgprs.extend([value as u32, (value >> 32) as u32]);
+        }
+        if descriptor.enable_sgpr_private_segment_size {
+            sgprs.push(self.private_size as u32);
+        }
+        let words = self.segment[KERNARG..].as_chunks().0.iter();
+        let preloaded = words
+            .skip(descriptor.kernarg_preload_offset as usize)
+            .take(descriptor.kernarg_preload_length as usize);
+        sgprs.extend(preloaded.map(|word| u32::from_le_bytes(*word)));
+        // The system registers follow the declared count, whatever the enable bits add up to.
+        sgprs.resize(descriptor.user_sgpr_count as usize, 0);
+    }
+
+    /// The registers that follow the user's, for one of the `waves` of a work-group.
+    pub(super) fn system_sgprs(
+        &self,
+        group: [usize; 3],
+        wave: usize,
+        waves: usize,
+    ) -> ([u32; 5], usize) {
+        let descriptor = &self.entry.kernel().descriptor;
+        let [x, y, z] = descriptor.enable_sgpr_workgroup_id;
+        let info = u32::from(wave == 0) << 31 | waves as u32;
+        let candidates = [
+            (x, group[0] as u32),
+            (y, group[1] as u32),
+            (z, group[2] as u32),
+            (descriptor.enable_sgpr_workgroup_info, info),
+            (descriptor.enable_private_segment, abi::SCRATCH_WAVE_OFFSET),
+        ];
+        let (mut values, mut count) = ([0; 5], 0);
+        for (enabled, value) in candidates {
+            values[count] = value;
+            count += usize::from(enabled);
+        }
+        (values, count)
+    }
+
+    /// The address of a wave's first instruction.
+    pub(super) fn first_pc(&self) -> u64 {
+        // A kernel with preloaded arguments starts with 256 bytes for firmware that cannot do that.
+        let kernel = self.entry.kernel();
+        let preloads = kernel.descriptor.kernarg_preload_length != 0;
+        self.entry.base + kernel.entry_offset + if preloads { 256 } else { 0 }
+    }
+
+    /// The bytes of [`Dispatch::segment`] from the start of `span` on, if they hold all of it.
+    #[inline]
+    pub(super) fn read(&self, span: &Range<u64>) -> Option<&[u8]> {
+        let start = usize::try_from(span.start.wrapping_sub(SEGMENT)).ok()?;
+        let bytes = self.segment.get(start..)?;
+        (span.end - span.start <= bytes.len() as u64).then_some(bytes)
+    }
+
+    /// Passes on what the kernel has printed.
+    pub(super) fn print(&mut self, bus: &mut Bus, output: &mut Output) {
+        let Some(buffer) = self.printf.take() else {
+            return;
+        };
+        let used = bus.update(&buffer.site, 0, 4, |_| None) as usize;
+        let (mut text, name) = (Vec::new(), &self.entry.name);
+        let formats = self.entry.object.printf_formats();
+        if let Err(error) = formats.render(bus.bytes(&buffer.site, 0, PRINTF_SIZE), &mut text) {
+            text.extend(format!("\nironwave: kernel `{name}`: {error}\n").bytes());
+        } else if used > PRINTF_SIZE - PRINTF_SLACK {
+            let size = PRINTF_SIZE >> 20;
+            let note = format!("filled its {size} MiB printf buffer; later calls returned -1");
+            text.extend(format!("\nironwave: kernel `{name}` {note}\n").bytes());
+        }
+        if !text.is_empty() {
+            output.write(&text);
+        }
+    }
+}
+
+fn printf_buffer(entry: &Entry) -> Result<Option<Box<Mapping>>> {
+    if entry.object.printf_formats().is_empty() {
+        return Ok(None);
+    }
+    let requested = PRINTF_SIZE;
+    let mut pages = Pages::private(requested).ok_or(Error::OutOfMemory { requested })?;
+    pages.initialise(&printf::buffer_header(PRINTF_SIZE as u32));
+    Ok(Some(Box::new(Mapping {
+        range: PRINTF..PRINTF + PRINTF_SIZE as u64,
+        site: Site::new(Arc::new(pages)),
+        writable: true,
+        context: entry.context,
+        label: Label::Printf,
+    })))
+}

@@ -1,0 +1,209 @@
+//! One resident work-group: its waves, its local memory and its barrier.
+
+use ironwave_amdgpu_isa::{FloatMode, Stop, Wave};
+use ironwave_core::Result;
+
+use super::access::View;
+use super::spin::Watch;
+use super::{Dispatch, report};
+use crate::device::TARGET;
+use crate::grid::Points;
+use crate::machine::World;
+use crate::memory::{Bus, GARBAGE};
+
+/// The finished groups that are kept for their memory.
+const POOLED: usize = 8;
+/// The steps before a group is first checked for spinning: one that polls, and any other.
+const FIRST_PROBE: [u64; 2] = [2 << 10, 256 << 10];
+const DEBUG_TRAP: u8 = 3;
+const INTERRUPT: u16 = 1;
+
+/// What a work-group runs in.
+pub(super) struct Env<'a> {
+    pub bus: &'a mut Bus,
+    pub world: &'a mut World,
+    pub dispatch: &'a Dispatch,
+}
+
+/// A wave with its private memory.
+#[derive(Clone, PartialEq)]
+pub(super) struct Slot {
+    pub wave: Wave,
+    /// It grows as it is touched, so a deep stack costs only the kernels that use it.
+    scratch: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct Group {
+    pub id: [usize; 3],
+    /// At least one for each wave.
+    pub slots: Vec<Slot>,
+    local: Vec<u8>,
+    /// The waves that can run, and those at the barrier, as bits. The others have ended.
+    pub ready: u32,
+    pub waiting: u32,
+    pub steps: u64,
+    /// Whether its last slice looked like waiting: it slept, or read memory past the cache.
+    pub polls: bool,
+    /// `steps` when it last woke, and when it was last checked for spinning.
+    pub woke_at: u64,
+    pub probed_at: u64,
+}
+
+impl Group {
+    pub fn has_ended(&self) -> bool {
+        self.ready | self.waiting == 0
+    }
+
+    /// Runs waves in a seeded order for about `budget` steps.
+    pub fn run(&mut self, env: &mut Env<'_>, budget: u64) -> Result<()> {
+        let end = self.steps + budget;
+        self.polls = false;
+        while self.steps < end && self.ready != 0 {
+            let choices = &mut env.world.choices;
+            let skipped = choices.below(self.ready.count_ones() as usize);
+            let rest = (0..skipped).fold(self.ready, |ready, _| ready & (ready - 1));
+            let budget = choices.slice(32, 2 << 10).min(end - self.steps);
+            self.run_wave(env, rest.trailing_zeros() as usize, budget, None)?;
+            self.open_barrier();
+        }
+        Ok(())
+    }
+
+    /// Releases the waves at the barrier if no other is left to arrive.
+    pub fn open_barrier(&mut self) {
+        if self.ready == 0 {
+            self.ready = std::mem::take(&mut self.waiting);
+        }
+    }
+
+    /// Runs one wave for at most `budget` instructions. `watch` is told what it does to memory.
+    pub fn run_wave(
+        &mut self,
+        env: &mut Env<'_>,
+        index: usize,
+        budget: u64,
+        watch: Option<&mut Watch>,
+    ) -> Result<()> {
+        let Slot { wave, scratch } = &mut self.slots[index];
+        let dispatch = env.dispatch;
+        let mut view = View {
+            bus: env.bus,
+            space: &mut env.world.space,
+            now: &mut env.world.now,
+            dispatch,
+            local: &mut self.local,
+            scratch,
+            watch,
+            steps: 0,
+            polls: false,
+            refusal: None,
+        };
+        let run = wave.run(&dispatch.entry.code, &mut view, budget);
+        let steps = run.executed.max(1) + view.steps;
+        let refusal = view.refusal;
+        self.polls |= view.polls;
+        self.steps += steps;
+        env.world.now += steps;
+        match run.stop {
+            Stop::Budget | Stop::Trap { id: DEBUG_TRAP, .. } => {}
+            Stop::End => self.ready &= !(1 << index),
+            Stop::Barrier { .. } => {
+                self.ready &= !(1 << index);
+                self.waiting |= 1 << index;
+            }
+            Stop::Sleep { cycles } => {
+                self.polls = true;
+                env.world.now += u64::from(cycles);
+            }
+            // A trap without a handler interrupts the host and halts. Other messages are hints.
+            Stop::Message { message, halt, .. } if !halt && message & 0xf != INTERRUPT => {}
+            Stop::Message { pc, .. } | Stop::Trap { pc, .. } => {
+                return Err(report::trap(dispatch, self, index, pc));
+            }
+            Stop::Fault { pc } => {
+                let space = &env.world.space;
+                return Err(report::fault(dispatch, space, self, index, pc, refusal));
+            }
+            Stop::Error(error) => return Err(report::instruction(dispatch, self, index, &error)),
+        }
+        Ok(())
+    }
+
+    /// If it is time to check for spinning, how many instructions of a wave that may take.
+    ///
+    /// The checks thin out as the group goes on, so they are a small share of its work.
+    pub fn probe_due(&self, proven_effort: u64) -> Option<u64> {
+        let suspect = self.polls || proven_effort != 0;
+        let interval = self.steps - self.probed_at;
+        let due = FIRST_PROBE[usize::from(!suspect)].max((self.probed_at - self.woke_at) / 2);
+        let effort = interval / if suspect { 8 } else { 128 };
+        (interval >= due && !self.has_ended()).then(|| effort.min(1 << 16).max(proven_effort))
+    }
+}
+
+/// Work-groups to reuse, so that starting one allocates nothing.
+#[derive(Default)]
+pub(crate) struct Pool {
+    #[expect(clippy::vec_box, reason = "groups move in and out as boxes")]
+    groups: Vec<Box<Group>>,
+    /// The packed work-item ids of each wave of a group of `shape`.
+    ids: Vec<[u32; 64]>,
+    shape: [usize; 3],
+}
+
+impl Pool {
+    pub(super) fn start(&mut self, dispatch: &Dispatch, id: [usize; 3]) -> Box<Group> {
+        let shape = dispatch.grid.shape(id);
+        let (items, lanes) = (shape.iter().product::<usize>(), TARGET.wave_size() as usize);
+        let waves = items.div_ceil(lanes);
+        if shape != self.shape {
+            self.shape = shape;
+            self.ids.clear();
+            self.ids.resize(waves, [0; 64]);
+            for (item, [x, y, z]) in Points::new(shape).enumerate() {
+                self.ids[item / lanes][item % lanes] = (x | y << 10 | z << 20) as u32;
+            }
+        }
+
+        let mut group = self.groups.pop().unwrap_or_default();
+        (group.id, group.polls) = (id, false);
+        (group.ready, group.waiting) = (u32::MAX >> (32 - waves), 0);
+        (group.steps, group.woke_at, group.probed_at) = (0, 0, 0);
+        group.local.clear();
+        group.local.resize(dispatch.local_size, GARBAGE);
+        while group.slots.len() < waves {
+            let (wave, scratch) = (Wave::new(TARGET), Vec::new());
+            group.slots.push(Slot { wave, scratch });
+        }
+
+        let descriptor = &dispatch.entry.kernel().descriptor;
+        let (pc, mode) = (
+            dispatch.first_pc(),
+            FloatMode::from_rsrc1(descriptor.compute_pgm_rsrc1),
+        );
+        // The hardware sets only the ids that the kernel asks for.
+        let id_mask = (1 << (10 * (descriptor.enable_vgpr_workitem_id + 1))) - 1;
+        let needs_mask = shape[descriptor.enable_vgpr_workitem_id as usize + 1..]
+            .iter()
+            .any(|n| *n > 1);
+        for (index, Slot { wave, scratch }) in group.slots[..waves].iter_mut().enumerate() {
+            scratch.clear();
+            wave.reset(pc, mode);
+            wave.set_sgprs(0, &dispatch.user_sgprs);
+            let (system, count) = dispatch.system_sgprs(id, index, waves);
+            wave.set_sgprs(dispatch.user_sgprs.len() as u8, &system[..count]);
+            match needs_mask {
+                true => wave.set_vgpr(0, &self.ids[index].map(|ids| ids & id_mask)),
+                false => wave.set_vgpr(0, &self.ids[index]),
+            }
+            wave.set_exec(u64::MAX >> (64 - lanes.min(items - index * lanes)));
+        }
+        group
+    }
+
+    pub(super) fn recycle(&mut self, group: Option<Box<Group>>) {
+        self.groups
+            .extend(group.filter(|_| self.groups.len() < POOLED));
+    }
+}

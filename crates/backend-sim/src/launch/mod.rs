@@ -1,0 +1,171 @@
+//! A running kernel: which of its work-groups are resident, and which of them runs next.
+//!
+//! Few groups are resident, so that their registers stay in the cache. More are let in, up to what
+//! the real device holds, when those seem to wait for one that has not started.
+
+mod access;
+mod dispatch;
+mod group;
+mod report;
+mod spin;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use ironwave_core::{Error, Result};
+
+pub(crate) use self::dispatch::Dispatch;
+pub(crate) use self::group::Pool;
+use self::group::{Env, Group};
+use self::spin::Watch;
+use crate::grid::Unstarted;
+use crate::machine::World;
+use crate::memory::{AddressSpace, Bus};
+use crate::{Config, device};
+
+/// The groups that are awake at once unless some seem to wait.
+const AWAKE: usize = 3;
+/// The steps in which no group ends before one more is let in, though none seems to wait.
+const STARVATION: u64 = 32 << 20;
+/// The parked groups whose memory is looked at before each slice.
+const GLANCE: usize = 4;
+
+pub(crate) struct Launch {
+    dispatch: Dispatch,
+    unstarted: Unstarted,
+    /// Resident groups that can run, oldest first.
+    awake: VecDeque<Box<Group>>,
+    /// Resident groups that spin until the memory that they read changes.
+    parked: VecDeque<(Box<Group>, Watch)>,
+    /// The most groups that the real device would hold.
+    capacity: usize,
+    /// How many more groups may start beyond [`AWAKE`].
+    credit: usize,
+    /// The awake group that last had its turn.
+    turn: usize,
+    /// The steps since a group last ended.
+    starved: u64,
+    /// The effort that has sufficed to prove one of its groups spinning, or 0.
+    proven_effort: u64,
+}
+
+impl Launch {
+    pub fn new(dispatch: Dispatch) -> Self {
+        let items = dispatch.grid.group.iter().product::<usize>();
+        let waves = items.div_ceil(device::TARGET.wave_size() as usize);
+        Self {
+            unstarted: Unstarted::new(&dispatch.grid),
+            awake: VecDeque::new(),
+            parked: VecDeque::new(),
+            capacity: device::resident_groups(waves, dispatch.local_size),
+            credit: 0,
+            turn: 0,
+            starved: 0,
+            proven_effort: 0,
+            dispatch,
+        }
+    }
+
+    /// Whether [`Launch::advance`] has anything to run.
+    pub fn is_ready(&mut self, bus: &mut Bus, space: &mut AddressSpace) -> bool {
+        let has_work = !self.awake.is_empty() || self.can_admit();
+        let looks = if has_work { GLANCE } else { usize::MAX };
+        for _ in 0..looks.min(self.parked.len()) {
+            match self.parked.pop_front() {
+                Some((group, watch)) if watch.has_changed(bus, space, &self.dispatch) => {
+                    self.awake.push_back(group);
+                }
+                unchanged => self.parked.extend(unchanged),
+            }
+        }
+        has_work || !self.awake.is_empty()
+    }
+
+    pub fn watches_host(&self) -> bool {
+        self.parked.iter().any(|(_, watch)| watch.reads_host())
+    }
+
+    /// Runs one slice of one work-group, and returns whether the kernel has ended.
+    pub fn advance(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<bool> {
+        let result = self.run_slice(bus, world, config);
+        let ended = self.awake.is_empty() && self.parked.is_empty() && self.unstarted.is_empty();
+        if ended || result.is_err() {
+            self.dispatch.print(bus, &mut world.output);
+        }
+        result.map(|()| ended)
+    }
+
+    /// The error of a kernel whose resident groups are all parked, with nobody to wake them.
+    pub fn give_up(&mut self, bus: &mut Bus, world: &mut World, waited: Duration) -> Error {
+        self.dispatch.print(bus, &mut world.output);
+        let parked = self.parked.iter().min_by_key(|(group, _)| group.id);
+        let crowded = (!self.unstarted.is_empty()).then_some(self.capacity);
+        report::abandoned(&self.dispatch, &world.space, parked, waited, crowded)
+    }
+
+    fn can_admit(&self) -> bool {
+        !self.unstarted.is_empty() && self.awake.len() + self.parked.len() < self.capacity
+    }
+
+    /// The position in `awake` of the group to run, which may be a new one.
+    fn choose(&mut self, world: &mut World) -> usize {
+        let awake = self.awake.len();
+        if self.can_admit()
+            && (awake < AWAKE || self.credit > 0)
+            && (awake == 0 || world.choices.below(2) == 0)
+            && let Some(id) = self.unstarted.take(&mut world.choices)
+        {
+            self.credit = self.credit.saturating_sub(1);
+            self.awake.push_back(world.pool.start(&self.dispatch, id));
+            return awake;
+        }
+        // The oldest gets most slices. So groups end one after another, and an endless one reaches
+        // the step limit in a time that does not grow with the grid.
+        let odds = if self.awake[0].polls { 2 } else { 8 };
+        if awake == 1 || world.choices.below(odds) != 0 {
+            return 0;
+        }
+        self.turn = self.turn % (awake - 1) + 1;
+        self.turn
+    }
+
+    fn run_slice(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<()> {
+        let index = self.choose(world);
+        let group = &mut self.awake[index];
+        let dispatch = &self.dispatch;
+        let mut env = Env {
+            bus,
+            world,
+            dispatch,
+        };
+        let long = if group.polls { 2 << 10 } else { 32 << 10 };
+        let (budget, before) = (env.world.choices.slice(128, long), group.steps);
+        group.run(&mut env, budget)?;
+        self.starved += group.steps - before;
+
+        let mut watch = None;
+        if let Some(effort) = group.probe_due(self.proven_effort) {
+            watch = spin::prove(group, &mut env, effort)?;
+            if watch.is_some() {
+                self.proven_effort = effort;
+            } else if group.polls || self.starved > STARVATION {
+                (self.credit, self.starved) = (self.credit + 1, 0);
+            }
+        }
+        match watch {
+            Some(watch) if watch.is_empty() => return Err(report::closed_loop(dispatch, group)),
+            Some(watch) => self
+                .parked
+                .extend(self.awake.remove(index).zip(Some(watch))),
+            None if group.has_ended() => {
+                (self.credit, self.starved) = (0, 0);
+                world.pool.recycle(self.awake.remove(index));
+            }
+            None if group.steps > config.step_limit => {
+                return Err(report::over_limit(dispatch, group, config.step_limit));
+            }
+            None => {}
+        }
+        Ok(())
+    }
+}

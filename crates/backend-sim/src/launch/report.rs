@@ -1,0 +1,233 @@
+//! The errors of a running kernel. None holds an address of the host's, so each can be a snapshot.
+
+use std::time::Duration;
+
+use ironwave_amdgpu_isa::{AccessKind, InstructionError, Space};
+use ironwave_core::{Error, FaultKind};
+
+use super::Dispatch;
+use super::access::Refusal;
+use super::dispatch::{KERNARG, SEGMENT, absent_feature};
+use super::group::Group;
+use super::spin::Watch;
+use crate::device::TARGET;
+use crate::memory::{AddressSpace, LAUNCH_ZONE, Label};
+use crate::program::demangle;
+
+/// Addresses below this are a null pointer plus an offset.
+const NULL_PAGES: u64 = 1 << 20;
+
+pub(super) fn fault(
+    dispatch: &Dispatch,
+    space: &AddressSpace,
+    group: &Group,
+    wave: usize,
+    pc: u64,
+    refusal: Option<Refusal>,
+) -> Error {
+    let at = instruction_at(dispatch, pc);
+    let Some(refusal) = refusal else {
+        let who = first_item(dispatch, group, wave);
+        let detail = format!("{who} made an access that memory cannot serve, {at}");
+        return error(dispatch, FaultKind::Memory, detail);
+    };
+    let who = item(dispatch, group, wave, refusal.lane);
+    let Refusal { address, width, .. } = refusal;
+    if let Some(feature) = absent_feature(address) {
+        let kernel = &dispatch.entry.name;
+        return Error::Unsupported(format!(
+            "{who} of kernel `{kernel}` uses {feature}, which the simulator does not have"
+        ));
+    }
+    let verb = match refusal.kind {
+        AccessKind::Load | AccessKind::ScalarLoad => "reads",
+        AccessKind::Store => "writes",
+        AccessKind::Atomic(_) => "atomically updates",
+    };
+    let place = match refusal.space {
+        Space::Global => global_place(dispatch, space, address, width.into()),
+        Space::Local => format!(
+            "at offset {} of local memory, which has {}",
+            address as i32,
+            bytes(dispatch.local_size as u64)
+        ),
+        Space::Private => private_place(dispatch, address),
+    };
+    let detail = format!("{who} {verb} {} {place}, {at}", bytes(width.into()));
+    error(dispatch, FaultKind::Memory, detail)
+}
+
+pub(super) fn trap(dispatch: &Dispatch, group: &Group, wave: usize, pc: u64) -> Error {
+    let (who, at) = (
+        first_item(dispatch, group, wave),
+        instruction_at(dispatch, pc),
+    );
+    error(dispatch, FaultKind::Trap, format!("{who} aborts {at}"))
+}
+
+pub(super) fn instruction(
+    dispatch: &Dispatch,
+    group: &Group,
+    wave: usize,
+    cause: &InstructionError,
+) -> Error {
+    let who = first_item(dispatch, group, wave);
+    let detail = match location(dispatch, cause.pc()) {
+        Some(location) => format!("{who} at {location}: {cause}"),
+        None => format!("{who}: {cause}"),
+    };
+    error(dispatch, FaultKind::Instruction, detail)
+}
+
+/// A group that spins and reads nothing that others can write.
+pub(super) fn closed_loop(dispatch: &Dispatch, group: &Group) -> Error {
+    let detail = format!(
+        "{} repeats a loop that nothing can end",
+        running(dispatch, group)
+    );
+    error(dispatch, FaultKind::Endless, detail)
+}
+
+pub(super) fn over_limit(dispatch: &Dispatch, group: &Group, limit: u64) -> Error {
+    let detail = format!(
+        "{} is still running after its work-group has taken {limit} steps; if the kernel needs \
+         more, raise the limit with the simulator's `Config::with_step_limit`",
+        running(dispatch, group)
+    );
+    error(dispatch, FaultKind::Endless, detail)
+}
+
+/// A kernel that spins on memory which nobody wrote in time. `crowded` is the number of resident
+/// groups, if others are waiting for their room.
+pub(super) fn abandoned(
+    dispatch: &Dispatch,
+    space: &AddressSpace,
+    parked: Option<&(Box<Group>, Watch)>,
+    waited: Duration,
+    crowded: Option<usize>,
+) -> Error {
+    let mut detail = String::new();
+    if let Some((group, watch)) = parked {
+        // Host addresses have no stable order, so the place is chosen by its text.
+        let places = watch
+            .addresses()
+            .map(|at| global_place(dispatch, space, at, 1));
+        let place = places.min().unwrap_or_default();
+        detail = format!("{} spins on the value {place}; ", running(dispatch, group));
+    }
+    detail += &format!("no other command can run, and the host did not act within {waited:?}");
+    detail += &match crowded {
+        Some(groups) => format!(
+            "; the device holds {groups} of these work-groups at once, and the rest cannot start \
+             until one ends"
+        ),
+        None => "; if it needs longer, use the simulator's `Config::with_host_timeout`".into(),
+    };
+    error(dispatch, FaultKind::Endless, detail)
+}
+
+fn error(dispatch: &Dispatch, kind: FaultKind, detail: String) -> Error {
+    let kernel = dispatch.entry.name.clone();
+    Error::Kernel {
+        kernel,
+        kind,
+        detail,
+    }
+}
+
+fn bytes(count: u64) -> String {
+    format!("{count} byte{}", if count == 1 { "" } else { "s" })
+}
+
+fn item(dispatch: &Dispatch, group: &Group, wave: usize, lane: u32) -> String {
+    let lanes = group.slots[wave].wave.exec();
+    // A scalar access comes as lane 0, which need not be one of those that ask for it.
+    let lane = if lanes != 0 && lanes >> lane & 1 == 0 {
+        lanes.trailing_zeros()
+    } else {
+        lane
+    };
+    let index = wave * TARGET.wave_size() as usize + lane as usize;
+    dispatch.grid.name_item(group.id, index)
+}
+
+fn first_item(dispatch: &Dispatch, group: &Group, wave: usize) -> String {
+    item(dispatch, group, wave, 0)
+}
+
+/// One work-item of a group that has not ended, and where it is.
+fn running(dispatch: &Dispatch, group: &Group) -> String {
+    let wave = (group.ready.trailing_zeros() % 32) as usize;
+    let who = first_item(dispatch, group, wave);
+    match location(dispatch, group.slots[wave].wave.pc()) {
+        Some(location) => format!("{who}, at {location},"),
+        None => who,
+    }
+}
+
+/// An instruction's function and offset.
+fn location(dispatch: &Dispatch, pc: u64) -> Option<String> {
+    let offset = pc.checked_sub(dispatch.entry.base)?;
+    let object = &dispatch.entry.object;
+    Some(match object.function_at(offset) {
+        Some(function) => {
+            let name = demangle(&function.name).unwrap_or_else(|| function.name.clone());
+            format!("{name}+{:#x}", offset - function.offset)
+        }
+        None if offset < object.image_size() => format!("offset {offset:#x} of the code object"),
+        None => return None,
+    })
+}
+
+fn instruction_at(dispatch: &Dispatch, pc: u64) -> String {
+    let location = location(dispatch, pc).unwrap_or_default();
+    match dispatch.entry.code.disassemble(pc) {
+        Ok(instruction) => format!("with `{}` at {location}", instruction.text),
+        Err(_) => format!("at {location}"),
+    }
+}
+
+fn private_place(dispatch: &Dispatch, address: u64) -> String {
+    let (offset, size) = (address as i32, bytes(dispatch.private_size));
+    let place = format!("at offset {offset} of its private memory, which has {size}");
+    match dispatch.entry.has_dynamic_stack() && offset > 0 {
+        true => place + " (a stack overflow? the simulator's `Config::with_stack_size` gives more)",
+        false => place,
+    }
+}
+
+fn global_place(dispatch: &Dispatch, space: &AddressSpace, address: u64, width: u64) -> String {
+    if address < NULL_PAGES {
+        return format!("at offset {address} from a null pointer");
+    }
+    if LAUNCH_ZONE.contains(&address) {
+        let offset = address.wrapping_sub(SEGMENT + KERNARG as u64) as i64;
+        let size = bytes(dispatch.entry.kernel().kernarg_size.into());
+        return format!("at offset {offset} of its arguments, which are read-only and have {size}");
+    }
+    let Some(near) = space.nearest(address) else {
+        return "at an address near no allocation (a wild pointer, or host memory that is not \
+                registered)"
+            .into();
+    };
+    let offset = address.wrapping_sub(near.range.start) as i64;
+    let is_near = |(_, id): &&(usize, u64)| Label::Allocation(*id) == near.label;
+    let argument = dispatch.buffers.iter().find(is_near).map(|(index, _)| {
+        let param = dispatch.entry.kernel().explicit_args().nth(*index);
+        match param.and_then(|param| param.name.as_deref()) {
+            Some(name) => format!(" (argument `{name}`)"),
+            None => format!(" (argument {index})"),
+        }
+    });
+    let inside = offset >= 0 && address.saturating_add(width) <= near.range.end;
+    let state = match (near.context, near.label) {
+        (None, _) => "was freed".into(),
+        (Some(context), _) if context != dispatch.entry.context => {
+            "belongs to another context".into()
+        }
+        (_, Label::Code | Label::Constants) if inside => "cannot be written".into(),
+        _ => format!("has {}", bytes(near.range.end - near.range.start)),
+    };
+    let (label, argument) = (near.label, argument.unwrap_or_default());
+    format!("at offset {offset} of {label}{argument}, which {state}")
+}

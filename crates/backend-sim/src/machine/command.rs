@@ -1,0 +1,122 @@
+//! A submitted command, holding none of core's handles.
+
+use std::sync::Arc;
+
+use ironwave_core::backend::WaitValueOp;
+use ironwave_core::{Compare, Error};
+
+use super::{Fence, Transfer, World};
+use crate::closure::Call;
+use crate::launch::Launch;
+use crate::memory::{Bus, Site, is_host};
+
+pub(crate) struct Command {
+    pub work: Work,
+    after: Vec<Arc<Fence>>,
+    pub(super) fence: Arc<Fence>,
+    pub(super) sequence: u64,
+    pub(super) traced: bool,
+    /// What the trace calls it, until it starts.
+    pub(super) text: Option<String>,
+    /// The host's bytes that it keeps alive.
+    pub(super) host_bytes: usize,
+    /// The failure that its queue had when core recovered it.
+    pub(super) doom: Option<Box<Error>>,
+}
+
+impl Command {
+    pub fn new(
+        work: Work,
+        after: Vec<Arc<Fence>>,
+        fence: Arc<Fence>,
+        sequence: u64,
+        text: Option<String>,
+    ) -> Self {
+        let host_bytes = match &work {
+            Work::Transfer(transfer) => transfer.host_bytes(),
+            _ => 0,
+        };
+        Self {
+            work,
+            after,
+            fence,
+            sequence,
+            traced: text.is_some(),
+            text,
+            host_bytes,
+            doom: None,
+        }
+    }
+
+    /// Whether the commands of other queues that it waits for have all ended.
+    pub(super) fn is_released(&self) -> bool {
+        self.after.iter().all(|fence| fence.result().is_some())
+    }
+
+    /// The error of an earlier command that this one must fail with.
+    pub(super) fn inherited_error(&self) -> Option<&Error> {
+        let mut errors = self.after.iter().filter_map(|f| f.result()?.as_ref().err());
+        self.doom.as_deref().or_else(|| errors.next())
+    }
+}
+
+pub(crate) enum Work {
+    Nothing,
+    Transfer(Box<Transfer>),
+    Write {
+        site: Site,
+        width: usize,
+        value: u64,
+    },
+    Wait(Wait),
+    Launch(Box<Launch>),
+    Closure(Box<Call>),
+}
+
+impl Work {
+    /// Whether it can advance with memory as it is.
+    pub(super) fn is_ready(&mut self, bus: &mut Bus, world: &mut World) -> bool {
+        match self {
+            Self::Wait(wait) => wait.is_met(bus),
+            Self::Launch(launch) => launch.is_ready(bus, &mut world.space),
+            _ => true,
+        }
+    }
+
+    /// Whether a plain store of the host's could make it ready.
+    pub(super) fn watches_host(&self) -> bool {
+        match self {
+            Self::Wait(wait) => wait.host_visible,
+            Self::Launch(launch) => launch.watches_host(),
+            _ => false,
+        }
+    }
+}
+
+/// A wait for a value.
+pub(crate) struct Wait {
+    site: Site,
+    width: usize,
+    host_visible: bool,
+    compare: Compare,
+    value: u64,
+    mask: u64,
+}
+
+impl Wait {
+    pub fn new(site: Site, op: &WaitValueOp) -> Self {
+        Self {
+            site,
+            width: op.src.len,
+            host_visible: op.src.allocation.device_address().is_some_and(is_host),
+            compare: op.compare,
+            value: op.value,
+            mask: op.mask,
+        }
+    }
+
+    fn is_met(&self, bus: &mut Bus) -> bool {
+        let current = bus.update(&self.site, 0, self.width, |_| None);
+        self.compare.holds(current & self.mask, self.value)
+    }
+}

@@ -1,0 +1,294 @@
+//! The state machine: queues of commands, virtual time, and the choice of what runs next.
+
+mod command;
+mod fence;
+mod transfer;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use ironwave_core::{Error, Result};
+use smallvec::SmallVec;
+
+pub(crate) use self::command::{Command, Wait, Work};
+pub(crate) use self::fence::Fence;
+pub(crate) use self::transfer::{Side, Transfer};
+use crate::choices::Choices;
+use crate::closure::Batch;
+use crate::launch::Pool;
+use crate::memory::{AddressSpace, Bus};
+use crate::output::Output;
+use crate::{Config, Trace, TraceEntry, TraceEvent};
+
+/// The virtual nanoseconds after which a step returns, though no command has finished.
+const STEP: u64 = 100_000;
+/// The virtual nanoseconds that every command takes on top of its work.
+const LATENCY: u64 = 1_000;
+/// Beyond this many unfinished commands, or bytes of the host's that they hold, submitting runs some.
+const MAX_BACKLOG: usize = 4096;
+const MAX_BACKLOG_BYTES: usize = 256 << 20;
+
+/// What a running command can change, besides the bytes of memory.
+pub(crate) struct World {
+    /// Virtual nanoseconds.
+    pub now: u64,
+    pub choices: Choices,
+    pub space: AddressSpace,
+    pub pool: Pool,
+    pub output: Output,
+}
+
+/// What a step did.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Made,
+    /// Nothing can advance until the host acts.
+    Idle,
+    /// The same, but a kernel is spinning, and will fail if the host does not act in time.
+    Spinning,
+}
+
+pub(crate) struct Machine {
+    pub world: World,
+    pub trace: Trace,
+    /// The bytes allocated on each device.
+    pub used: Vec<u64>,
+    queues: BTreeMap<u64, QueueState>,
+    /// The queues that have commands, in the order that they got them.
+    busy: Vec<u64>,
+    last_id: u64,
+    backlog: usize,
+    backlog_bytes: usize,
+    /// Closure calls that the last step chose, to be made once the machine is unlocked.
+    batch: Option<(u64, Batch)>,
+    spinning_since: Option<Instant>,
+}
+
+struct QueueState {
+    id: u64,
+    device: usize,
+    commands: VecDeque<Command>,
+    failure: Option<Error>,
+}
+
+impl Machine {
+    pub fn new(config: &Config) -> Self {
+        Self {
+            world: World {
+                now: 0,
+                choices: Choices::new(config.seed),
+                space: AddressSpace::default(),
+                pool: Pool::default(),
+                output: Output::new(config.capture_output),
+            },
+            trace: Trace::default(),
+            used: vec![0; config.devices.min(crate::device::MAX_DEVICES)],
+            queues: BTreeMap::new(),
+            busy: Vec::new(),
+            last_id: 0,
+            backlog: 0,
+            backlog_bytes: 0,
+            batch: None,
+            spinning_since: None,
+        }
+    }
+
+    /// A number that no other queue or context of this machine has.
+    pub fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn add_queue(&mut self, id: u64, device: usize) -> u64 {
+        let (key, commands, failure) = (self.next_id(), VecDeque::new(), None);
+        let queue = QueueState {
+            id,
+            device,
+            commands,
+            failure,
+        };
+        self.queues.insert(key, queue);
+        key
+    }
+
+    /// Forgets a queue. Core drops only idle ones.
+    pub fn remove_queue(&mut self, key: u64) {
+        self.busy.retain(|other| *other != key);
+        self.queues.remove(&key);
+    }
+
+    pub fn submit(&mut self, key: u64, command: Command) {
+        let Some(queue) = self.queues.get_mut(&key) else {
+            return;
+        };
+        if queue.commands.is_empty() {
+            self.busy.push(key);
+        }
+        self.backlog += 1;
+        self.backlog_bytes += command.host_bytes;
+        queue.commands.push_back(command);
+    }
+
+    /// Lets later commands of a failed queue run. Those that it already has still fail.
+    pub fn recover(&mut self, key: u64) {
+        if let Some(queue) = self.queues.get_mut(&key)
+            && let Some(error) = queue.failure.take()
+        {
+            for command in &mut queue.commands {
+                command.doom.get_or_insert_with(|| Box::new(error.clone()));
+            }
+        }
+    }
+
+    /// Whether the backlog is over its bounds. One large transfer alone is not.
+    pub fn is_congested(&self) -> bool {
+        self.backlog > MAX_BACKLOG || (self.backlog_bytes > MAX_BACKLOG_BYTES && self.backlog > 1)
+    }
+
+    /// Runs slices of commands until one finishes, a closure is due, or enough time has passed.
+    pub fn step(&mut self, bus: &mut Bus, config: &Config) -> Progress {
+        let began = self.world.now;
+        let Some(mut key) = self.choose(bus) else {
+            return self.await_host(bus, config);
+        };
+        self.spinning_since = None;
+        while self.run_slice(key, bus, config) && self.world.now - began < STEP {
+            let Some(next) = self.choose(bus) else { break };
+            key = next;
+        }
+        Progress::Made
+    }
+
+    pub fn take_batch(&mut self) -> Option<(u64, Batch)> {
+        self.batch.take()
+    }
+
+    /// Takes the result of a batch: whether it was its launch's last.
+    pub fn end_batch(&mut self, key: u64, result: Result<bool>) {
+        if result != Ok(false) {
+            self.finish(key, result.map(drop));
+        }
+    }
+
+    /// One of the queues whose first command can advance.
+    fn choose(&mut self, bus: &mut Bus) -> Option<u64> {
+        let mut ready = SmallVec::<[u64; 8]>::new();
+        for key in &self.busy {
+            let queue = self.queues.get_mut(key)?;
+            let command = queue.commands.front_mut()?;
+            let failing = queue.failure.is_some() || command.inherited_error().is_some();
+            if command.is_released() && (failing || command.work.is_ready(bus, &mut self.world)) {
+                ready.push(*key);
+            }
+        }
+        ready.get(self.world.choices.below(ready.len())).copied()
+    }
+
+    /// Advances a queue's first command, and returns whether the step can go on.
+    fn run_slice(&mut self, key: u64, bus: &mut Bus, config: &Config) -> bool {
+        let Some(queue) = self.queues.get_mut(&key) else {
+            return false;
+        };
+        let Some(command) = queue.commands.front_mut() else {
+            return false;
+        };
+        if !command.fence.has_started() {
+            let own = queue.failure.as_ref().filter(|_| command.doom.is_none());
+            if let Some(error) = own.or(command.inherited_error()).cloned() {
+                self.finish(key, Err(error));
+                return false;
+            }
+            command.fence.start(self.world.now);
+            if let Some(text) = command.text.take() {
+                self.trace.entries.push(TraceEntry {
+                    time: Duration::from_nanos(self.world.now),
+                    device: queue.device,
+                    queue: queue.id,
+                    sequence: command.sequence,
+                    event: TraceEvent::Started(text),
+                });
+            }
+            self.world.now += LATENCY;
+        }
+        let finished = match &mut command.work {
+            Work::Nothing | Work::Wait(_) => Ok(true),
+            Work::Write { site, width, value } => {
+                bus.update(site, 0, *width, |_| Some(*value));
+                Ok(true)
+            }
+            Work::Transfer(transfer) => Ok(transfer.advance(bus, &mut self.world.now)),
+            Work::Launch(launch) => launch.advance(bus, &mut self.world, config),
+            Work::Closure(call) => {
+                self.batch = Some((key, call.next_batch(&mut self.world)));
+                return false;
+            }
+        };
+        if let Ok(false) = finished {
+            return true;
+        }
+        self.finish(key, finished.map(drop));
+        false
+    }
+
+    /// Ends a queue's first command.
+    fn finish(&mut self, key: u64, result: Result<()>) {
+        let Some(queue) = self.queues.get_mut(&key) else {
+            return;
+        };
+        let Some(command) = queue.commands.pop_front() else {
+            return;
+        };
+        if queue.commands.is_empty() {
+            self.busy.retain(|other| *other != key);
+        }
+        self.backlog -= 1;
+        self.backlog_bytes -= command.host_bytes;
+        if let (Err(error), None) = (&result, &command.doom) {
+            queue.failure.get_or_insert_with(|| error.clone());
+        }
+        if command.traced {
+            let failed = result.clone().err().map(TraceEvent::Failed);
+            self.trace.entries.push(TraceEntry {
+                time: Duration::from_nanos(self.world.now),
+                device: queue.device,
+                queue: queue.id,
+                sequence: command.sequence,
+                event: failed.unwrap_or(TraceEvent::Finished),
+            });
+        }
+        // The fence promises that nothing of the command is held any longer.
+        drop(command.work);
+        command.fence.finish(self.world.now, result);
+    }
+
+    /// With nothing to run, gives the host some time to release a spinning kernel, then fails it.
+    fn await_host(&mut self, bus: &mut Bus, config: &Config) -> Progress {
+        let first = |key: &u64| Some((*key, self.queues.get(key)?.commands.front()?));
+        let mut blocked = self.busy.iter().filter_map(first);
+        let host_can_write = blocked.clone().any(|(_, c)| c.work.watches_host());
+        let is_spinning = |c: &Command| matches!(c.work, Work::Launch(_)) && c.fence.has_started();
+        let Some((key, _)) = blocked.find(|(_, command)| is_spinning(command)) else {
+            return Progress::Idle;
+        };
+        // Device memory can still be written by a command that the host is about to submit.
+        let patience = config.host_timeout / if host_can_write { 1 } else { 10 };
+        if self
+            .spinning_since
+            .get_or_insert_with(Instant::now)
+            .elapsed()
+            < patience
+        {
+            return Progress::Spinning;
+        }
+        let command = self
+            .queues
+            .get_mut(&key)
+            .and_then(|q| q.commands.front_mut());
+        if let Some(Work::Launch(launch)) = command.map(|command| &mut command.work) {
+            let error = launch.give_up(bus, &mut self.world, patience);
+            self.finish(key, Err(error));
+        }
+        self.spinning_since = None;
+        Progress::Made
+    }
+}

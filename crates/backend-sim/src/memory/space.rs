@@ -1,0 +1,248 @@
+//! The addresses that kernels see, and what lies at them.
+//!
+//! Device addresses lie between 2⁴⁷ and 2⁴⁷ + 2⁴⁵. That fits the 48 bits of a buffer descriptor,
+//! is above the user half on x86-64, and is below where AArch64 puts a process's memory.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Pages, Site};
+
+const DEVICE: Range<u64> = 0x8000_0000_0000..0xa000_0000_0000;
+const BUFFER_ZONE: Range<u64> = 0x8100_0000_0000..0x9800_0000_0000;
+const PROGRAM_ZONE: Range<u64> = 0x9a00_0000_0000..0x9e00_0000_0000;
+/// Addresses that mean something else to each launch, such as its arguments.
+pub(crate) const LAUNCH_ZONE: Range<u64> = 0x9f00_0000_0000..0xa000_0000_0000;
+
+/// The least alignment of a device address, and the least gap after an allocation.
+const GRANULE: u64 = 2 << 20;
+const MAX_GAP: u64 = 1 << 30;
+const RECENT: usize = 8;
+const REMEMBERED_FREES: usize = 64;
+
+/// Whether an address is one of the host's, and so differs from run to run.
+#[inline]
+pub(crate) fn is_host(address: u64) -> bool {
+    !DEVICE.contains(&address)
+}
+
+/// Programs have addresses of their own, so that when one loads moves no buffer.
+#[derive(Clone, Copy)]
+pub(crate) enum Zone {
+    Buffers,
+    Programs,
+}
+
+/// What a message calls a mapping.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Label {
+    Allocation(u64),
+    Code,
+    Constants,
+    Variables,
+    Printf,
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Allocation(id) => write!(f, "mem{id}"),
+            Self::Code => f.write_str("the program's code"),
+            Self::Constants => f.write_str("the program's constant data"),
+            Self::Variables => f.write_str("the program's variable data"),
+            Self::Printf => f.write_str("the printf buffer"),
+        }
+    }
+}
+
+pub(crate) struct Mapping {
+    pub range: Range<u64>,
+    pub site: Site,
+    pub writable: bool,
+    /// The context whose kernels may use it.
+    pub context: u64,
+    pub label: Label,
+}
+
+impl Mapping {
+    #[inline]
+    pub fn covers(&self, context: u64, span: &Range<u64>) -> bool {
+        self.range.start <= span.start && span.end <= self.range.end && self.context == context
+    }
+
+    #[inline]
+    pub fn offset(&self, address: u64) -> usize {
+        (address - self.range.start) as usize
+    }
+}
+
+/// A mapping's address, and a number that tells apart registrations of the same host memory.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Key(u64, u64);
+
+/// What lies, or lay, near an address.
+pub(crate) struct Neighbour {
+    pub range: Range<u64>,
+    pub label: Label,
+    /// `None` once it is freed.
+    pub context: Option<u64>,
+}
+
+#[derive(Default)]
+pub(crate) struct AddressSpace {
+    mappings: BTreeMap<Key, Arc<Mapping>>,
+    mapped: u64,
+    /// The size of the largest host range so far: how far back one that covers an address starts.
+    longest_host: u64,
+    recent: Vec<Arc<Mapping>>,
+    evict: usize,
+    /// The next free address of each zone. Addresses are not reused until a zone is exhausted, so
+    /// a stale pointer faults.
+    cursors: [u64; 2],
+    freed: VecDeque<(Range<u64>, Label)>,
+}
+
+impl AddressSpace {
+    /// Finds `size` addresses with a gap on each side.
+    pub fn reserve(&mut self, zone: Zone, size: u64, align: u64) -> Option<u64> {
+        let bounds = [BUFFER_ZONE, PROGRAM_ZONE][zone as usize].clone();
+        let gap = size.clamp(GRANULE, MAX_GAP);
+        for mut from in [self.cursors[zone as usize].max(bounds.start), bounds.start] {
+            loop {
+                let start = (from + gap).checked_next_multiple_of(align.max(GRANULE))?;
+                let end = start.checked_add(size)?.checked_add(gap)?;
+                if end > bounds.end {
+                    break;
+                }
+                match self.mappings.range(..Key(end, 0)).next_back() {
+                    Some((_, taken)) if taken.range.end > from => from = taken.range.end,
+                    _ => {
+                        self.cursors[zone as usize] = end;
+                        return Some(start);
+                    }
+                }
+            }
+        }
+        None
+    }
+
+    pub fn map(&mut self, mapping: Mapping) -> Key {
+        let Range { start, end } = mapping.range;
+        if is_host(start) {
+            self.longest_host = self.longest_host.max(end - start);
+        }
+        self.mapped += 1;
+        let key = Key(start, self.mapped);
+        self.mappings.insert(key, Arc::new(mapping));
+        key
+    }
+
+    pub fn unmap(&mut self, key: Key) {
+        let Some(mapping) = self.mappings.remove(&key) else {
+            return;
+        };
+        self.recent.retain(|other| !Arc::ptr_eq(other, &mapping));
+        self.freed.truncate(REMEMBERED_FREES - 1);
+        self.freed
+            .push_front((mapping.range.clone(), mapping.label));
+    }
+
+    /// The mapping that holds all of `span`.
+    #[inline]
+    pub fn find(&mut self, context: u64, span: &Range<u64>) -> Option<&Mapping> {
+        let hit = self.recent.iter().position(|m| m.covers(context, span));
+        let slot = hit.or_else(|| self.remember(context, span))?;
+        Some(&self.recent[slot])
+    }
+
+    #[cold]
+    fn remember(&mut self, context: u64, span: &Range<u64>) -> Option<usize> {
+        // Only registered host ranges can overlap, so any other search ends at its first candidate.
+        let mut below = self.mappings.range(..=Key(span.start, u64::MAX)).rev();
+        let nearest = below.next().into_iter();
+        let reach = if is_host(span.start) {
+            self.longest_host
+        } else {
+            0
+        };
+        let others = below.take_while(|(key, _)| span.start - key.0 < reach);
+        let (_, found) = nearest
+            .chain(others)
+            .find(|(_, m)| m.covers(context, span))?;
+        if self.recent.len() < RECENT {
+            self.recent.push(found.clone());
+            return Some(self.recent.len() - 1);
+        }
+        self.evict = (self.evict + 1) % RECENT;
+        self.recent[self.evict] = found.clone();
+        Some(self.evict)
+    }
+
+    /// What an address most likely meant. For a host address only a close one counts, since the
+    /// distance between two host ranges is chance.
+    pub fn nearest(&self, address: u64) -> Option<Neighbour> {
+        let live = self.mappings.values().map(|mapping| Neighbour {
+            range: mapping.range.clone(),
+            label: mapping.label,
+            context: Some(mapping.context),
+        });
+        let freed = self.freed.iter().map(|(range, label)| Neighbour {
+            range: range.clone(),
+            label: *label,
+            context: None,
+        });
+        let distance = |near: &Neighbour| {
+            let after = address.saturating_sub(near.range.end - 1);
+            after.max(near.range.start.saturating_sub(address))
+        };
+        let reach = |near: &Neighbour| match (near.context, is_host(near.range.start)) {
+            (None, _) => 0,
+            (_, true) => Pages::GUARD as u64,
+            (_, false) => BUFFER_ZONE.start - DEVICE.start,
+        };
+        let candidates = live.chain(freed);
+        let candidates = candidates.filter(|near| distance(near) <= reach(near));
+        candidates.min_by_key(distance)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn map(space: &mut AddressSpace, range: Range<u64>, id: u64) -> Key {
+        space.map(Mapping {
+            range,
+            site: Site::new(Arc::new(Pages::private(1).unwrap())),
+            writable: true,
+            context: 1,
+            label: Label::Allocation(id),
+        })
+    }
+
+    #[test]
+    fn an_exhausted_zone_is_reused_around_what_still_lives() {
+        let (mut space, size) = (AddressSpace::default(), 1 << 40);
+        let kept = space.reserve(Zone::Buffers, size, 1).unwrap();
+        map(&mut space, kept..kept + size, 1);
+        for _ in 0..100 {
+            let start = space.reserve(Zone::Buffers, size, 1).unwrap();
+            assert!(start > kept + size && start + size < BUFFER_ZONE.end);
+        }
+        assert_eq!(space.reserve(Zone::Buffers, 1 << 46, 1), None);
+    }
+
+    #[test]
+    fn a_registration_inside_another_does_not_hide_it() {
+        let mut space = AddressSpace::default();
+        let outer = map(&mut space, 0x1000..0x9000, 1);
+        map(&mut space, 0x2000..0x3000, 2);
+        assert!(space.find(1, &(0x5000..0x5004)).is_some());
+        assert!(space.find(2, &(0x5000..0x5004)).is_none());
+        space.unmap(outer);
+        assert!(space.find(1, &(0x5000..0x5004)).is_none());
+        assert!(space.find(1, &(0x2ffc..0x3000)).is_some());
+    }
+}

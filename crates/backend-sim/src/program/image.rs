@@ -1,0 +1,170 @@
+//! A code object loaded on a device.
+
+use std::sync::Arc;
+
+use ironwave_amdgpu::{CodeObject, Kernel};
+use ironwave_amdgpu_isa::{Code, Vectors};
+use ironwave_core::{Error, Result};
+
+use crate::choices::Choices;
+use crate::context::{Context, Lease};
+use crate::device::TARGET;
+use crate::launch::{Dispatch, Launch};
+use crate::memory::{Label, Mapping, Pages, Site, Zone};
+use crate::simulator::Shared;
+
+/// The most private memory that a gfx9 work-item can have.
+const MAX_PRIVATE_SIZE: u32 = 128 << 10;
+
+/// One device's copy of a program, so also of its variables.
+pub(super) struct Image {
+    object: Arc<CodeObject>,
+    context: u64,
+    code: Code,
+    pub base: u64,
+    pub site: Site,
+}
+
+/// A kernel in an image.
+pub(crate) struct Entry {
+    /// The name by which the program asked for it.
+    pub name: String,
+    pub object: Arc<CodeObject>,
+    pub context: u64,
+    pub code: Code,
+    pub base: u64,
+    index: usize,
+}
+
+impl Image {
+    pub fn entry(&self, index: usize, name: &str) -> Arc<Entry> {
+        Arc::new(Entry {
+            name: name.into(),
+            object: self.object.clone(),
+            context: self.context,
+            code: self.code.clone(),
+            base: self.base,
+            index,
+        })
+    }
+}
+
+impl Entry {
+    #[inline]
+    pub fn kernel(&self) -> &Kernel {
+        &self.object.kernels()[self.index]
+    }
+
+    pub fn has_dynamic_stack(&self) -> bool {
+        self.kernel().uses_dynamic_stack || self.kernel().descriptor.uses_dynamic_stack
+    }
+}
+
+/// Loads `object` on every device of `context`.
+pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<Image>, Lease)> {
+    object.kernels().iter().try_for_each(check)?;
+    let mut lease = Lease {
+        shared: context.shared.clone(),
+        keys: Vec::new(),
+        charge: None,
+    };
+    let size = object.image_size().max(1);
+    let requested = usize::try_from(size).unwrap_or(usize::MAX);
+    let full = || Error::OutOfMemory { requested };
+    let text = object
+        .segments()
+        .iter()
+        .filter(|segment| segment.executable);
+    let text = text.map(|segment| segment.range.clone());
+    let text = text.reduce(|all, next| all.start..next.end).unwrap_or(0..0);
+
+    let mut images: Vec<Image> = Vec::new();
+    for _ in &context.devices {
+        let space = || context.shared.machine.lock();
+        let base = space()
+            .world
+            .space
+            .reserve(Zone::Programs, size, object.image_alignment());
+        let base = base.ok_or_else(full)?;
+        let bytes = object.relocate(base);
+        let mut pages = Pages::private(requested).ok_or_else(full)?;
+        pages.initialise(&bytes);
+        let site = Site::new(Arc::new(pages));
+        for segment in object
+            .segments()
+            .iter()
+            .filter(|segment| !segment.range.is_empty())
+        {
+            lease.keys.push(space().world.space.map(Mapping {
+                range: base + segment.range.start..base + segment.range.end,
+                site: site.clone().advanced(segment.range.start as usize),
+                writable: segment.writable,
+                context: context.id,
+                label: match (segment.executable, segment.writable) {
+                    (true, _) => Label::Code,
+                    (_, true) => Label::Variables,
+                    _ => Label::Constants,
+                },
+            }));
+        }
+        // Machine code is position-independent, so the devices share what has been decoded.
+        let code = match images.first() {
+            Some(first) => first.code.at(base + text.start),
+            None => {
+                let clip = |offset: u64| bytes.len().min(offset as usize);
+                let bytes = &bytes[clip(text.start)..clip(text.end)];
+                Code::new(TARGET, bytes, base + text.start, Vectors::Detect)
+            }
+        };
+        images.push(Image {
+            object: object.clone(),
+            context: context.id,
+            code,
+            base,
+            site,
+        });
+    }
+    Ok((images, lease))
+}
+
+/// Refuses a kernel that the device could not start.
+fn check(kernel: &Kernel) -> Result<()> {
+    let (lanes, private) = (kernel.wave_size, kernel.private_segment_size);
+    let problem = if lanes != TARGET.wave_size() {
+        format!(
+            "waves of {lanes} lanes, and the device's have {}",
+            TARGET.wave_size()
+        )
+    } else if private > MAX_PRIVATE_SIZE {
+        format!("{private} bytes of private memory, and a work-item has {MAX_PRIVATE_SIZE}")
+    } else {
+        return Ok(());
+    };
+    Err(Error::Binary(format!(
+        "kernel `{}` needs {problem}",
+        kernel.name
+    )))
+}
+
+/// Runs a constructor kernel to its end, outside every queue.
+pub(super) fn construct(shared: &Shared, entry: Arc<Entry>) -> Result<()> {
+    let mut launch = Launch::new(Dispatch::single(entry, &shared.config)?);
+    let mut bus = shared.bus.lock();
+    let world = &mut shared.machine.lock().world;
+    // When a build ends is up to the host, so it must move neither the clock nor the choices.
+    let saved = (
+        world.now,
+        std::mem::replace(&mut world.choices, Choices::new(0)),
+    );
+    let result = loop {
+        if !launch.is_ready(&mut bus, &mut world.space) {
+            break Err(launch.give_up(&mut bus, world, Default::default()));
+        }
+        match launch.advance(&mut bus, world, &shared.config) {
+            Ok(false) => {}
+            ended => break ended.map(drop),
+        }
+    };
+    (world.now, world.choices) = saved;
+    result
+}

@@ -1,0 +1,182 @@
+//! The handle that users hold, and the locks around the machine.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use ironwave_core::backend::{self, Backend, Stepper, Workers, async_trait};
+use ironwave_core::{Error, Result};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::context::Context;
+use crate::device::{Device, MAX_DEVICES};
+use crate::machine::{Machine, Progress};
+use crate::memory::Bus;
+use crate::{Config, Trace};
+
+/// How long a step rests when only the host can help a spinning kernel.
+const REST: Duration = Duration::from_micros(250);
+
+/// A simulated machine with AMD GPUs. Clones share it: give one to the runtime, and keep one to
+/// see what happened.
+#[derive(Clone)]
+pub struct Simulator(Arc<Shared>);
+
+/// What all objects of one simulator share. Lock `bus` before `machine`.
+pub(crate) struct Shared {
+    pub config: Config,
+    /// Held by the one thread that is stepping.
+    pub bus: Mutex<Bus>,
+    /// Never held while the user's code runs, so a closure can call the runtime.
+    pub machine: Mutex<Machine>,
+    /// Whether a submission has found the backlog over its bounds.
+    pub congested: AtomicBool,
+    closure_thread: Mutex<Option<ThreadId>>,
+    replayable: AtomicBool,
+}
+
+impl Simulator {
+    /// A machine with these settings.
+    pub fn new(config: Config) -> Self {
+        Self(Arc::new(Shared {
+            bus: Mutex::new(Bus::new()),
+            machine: Mutex::new(Machine::new(&config)),
+            congested: AtomicBool::new(false),
+            closure_thread: Mutex::new(None),
+            replayable: AtomicBool::new(true),
+            config,
+        }))
+    }
+
+    /// Its settings.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// What it has done so far. This is empty without [`Config::with_trace`].
+    pub fn trace(&self) -> Trace {
+        self.0.machine.lock().trace.clone()
+    }
+
+    /// Takes what finished kernels have printed since the last call. This is empty without
+    /// [`Config::with_captured_output`].
+    pub fn take_output(&self) -> String {
+        self.0.machine.lock().world.output.take()
+    }
+
+    /// The virtual time, which passes only while a device works.
+    pub fn now(&self) -> Duration {
+        Duration::from_nanos(self.0.machine.lock().world.now)
+    }
+
+    /// Whether the same seed and the same calls in the same order repeat the run so far exactly.
+    ///
+    /// That ends once wall-clock time has decided an order, as when the host spins on memory
+    /// instead of waiting through the runtime.
+    pub fn is_replayable(&self) -> bool {
+        self.0.replayable.load(Relaxed)
+    }
+}
+
+impl Default for Simulator {
+    fn default() -> Self {
+        Self::new(Config::default())
+    }
+}
+
+impl fmt::Debug for Simulator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Simulator").field(&self.0.config).finish()
+    }
+}
+
+#[async_trait]
+impl Backend for Simulator {
+    fn name(&self) -> &str {
+        "sim"
+    }
+
+    async fn open(&self, _: &Workers) -> Result<Vec<Arc<dyn backend::Device>>> {
+        let config = &self.0.config;
+        if !(1..=MAX_DEVICES).contains(&config.devices) {
+            return Err(Error::Unavailable {
+                backend: self.name().into(),
+                reason: format!(
+                    "it simulates 1 to {MAX_DEVICES} devices, and {} were asked for",
+                    config.devices
+                ),
+            });
+        }
+        let open = |index| Arc::new(Device::new(index, config)) as _;
+        Ok((0..config.devices).map(open).collect())
+    }
+
+    fn create_context(
+        &self,
+        devices: &[Arc<dyn backend::Device>],
+    ) -> Result<Box<dyn backend::Context>> {
+        let index = |device: &Arc<dyn backend::Device>| {
+            let device = (&**device as &dyn Any).downcast_ref::<Device>();
+            let index = device.map(|device| device.index);
+            let index = index.filter(|index| *index < self.0.config.devices);
+            index.ok_or_else(|| Error::invalid("device", "it is not one of this simulator's"))
+        };
+        let devices = devices.iter().map(index).collect::<Result<_>>()?;
+        Ok(Box::new(Context::new(self.0.clone(), devices)))
+    }
+
+    fn stepper(&self) -> Option<Arc<dyn Stepper>> {
+        Some(self.0.clone())
+    }
+}
+
+impl Shared {
+    fn advance(&self, bus: &mut Bus) -> Progress {
+        let mut machine = self.machine.lock();
+        let progress = machine.step(bus, &self.config);
+        if let Some((queue, batch)) = machine.take_batch() {
+            let result = MutexGuard::unlocked(&mut machine, || {
+                *self.closure_thread.lock() = Some(thread::current().id());
+                let result = batch.run(bus, &self.config);
+                *self.closure_thread.lock() = None;
+                result
+            });
+            machine.end_batch(queue, result);
+        }
+        progress
+    }
+}
+
+impl Stepper for Shared {
+    fn step(&self) -> bool {
+        if self.is_inside_step() {
+            return false;
+        }
+        let progress = self.advance(&mut self.bus.lock());
+        if progress == Progress::Spinning {
+            self.lose_determinism();
+            thread::sleep(REST);
+        }
+        progress != Progress::Idle
+    }
+
+    fn lose_determinism(&self) {
+        self.replayable.store(false, Relaxed);
+    }
+
+    fn relieve(&self) {
+        if !self.congested.load(Relaxed) || self.is_inside_step() {
+            return;
+        }
+        let mut bus = self.bus.lock();
+        self.congested.store(false, Relaxed);
+        while self.machine.lock().is_congested() && self.advance(&mut bus) == Progress::Made {}
+    }
+
+    fn is_inside_step(&self) -> bool {
+        self.bus.is_locked() && *self.closure_thread.lock() == Some(thread::current().id())
+    }
+}
