@@ -11,8 +11,8 @@ use crate::backend::{self, Allocation, HostPtr};
 use crate::engine::{Engine, Resource};
 use crate::sync::block_on;
 use crate::{
-    Buffer, Device, Error, HostBuffer, MemoryKind, Program, Queue, QueueOptions, Result, Runtime,
-    Source,
+    Buffer, Device, Error, HostBuffer, MemoryKind, Pool, Program, Queue, QueueOptions, Result,
+    Runtime, Source,
 };
 
 /// An address space over one or more devices. Its buffers and programs work on all its queues.
@@ -159,6 +159,12 @@ impl Context {
         let allocation =
             unsafe { Allocation::new(&self.core, MemoryKind::Registered, 0, size, host) }?;
         Ok(Buffer::whole(allocation))
+    }
+
+    /// A new pool of the memory of `device`, for allocations that come and go with a queue's work.
+    pub fn pool(&self, device: usize) -> Result<Pool> {
+        self.core.device(device)?;
+        Ok(Pool::new(self.clone(), device))
     }
 
     /// Zeroed pinned memory that the host owns, for the fastest transfers.

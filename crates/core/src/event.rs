@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use crate::engine::{Engine, Point, Timeline, Waiter};
+use crate::graph::Captured;
 use crate::sync::{block_on, block_until};
 use crate::{Error, Result, Status, Timestamps};
 
@@ -19,11 +20,25 @@ use crate::{Error, Result, Status, Timestamps};
 pub struct Event {
     point: Point,
     times: Option<Arc<OnceLock<Timestamps>>>,
+    captured: Option<Arc<Captured>>,
 }
 
 impl Event {
     pub(crate) fn new(point: Point, times: Option<Arc<OnceLock<Timestamps>>>) -> Self {
-        Self { point, times }
+        Self {
+            point,
+            times,
+            captured: None,
+        }
+    }
+
+    pub(crate) fn with_captured(mut self, captured: Captured) -> Self {
+        self.captured = Some(Arc::new(captured));
+        self
+    }
+
+    pub(crate) fn captured(&self) -> Option<&Captured> {
+        self.captured.as_deref()
     }
 
     pub(crate) fn point(&self) -> &Point {
@@ -195,6 +210,13 @@ impl UserEvent {
         Self(Event::new(Point { timeline, sequence }, None))
     }
 
+    /// An event that has failed already.
+    pub(crate) fn failed(engine: &Arc<Engine>, error: Error) -> Event {
+        let user = Self::new(engine.clone());
+        user.finish(Some(error));
+        user.event()
+    }
+
     /// The event, for commands and the host to wait on.
     pub fn event(&self) -> Event {
         self.0.clone()
@@ -208,14 +230,14 @@ impl UserEvent {
 
     /// Fails what waits for it, with [`Error::UserEvent`].
     pub fn fail(self, reason: impl Into<String>) {
-        self.finish(Some(reason.into()));
+        self.finish(Some(Error::UserEvent(reason.into())));
         self.0.engine().settle();
     }
 
-    fn finish(&self, failure: Option<String>) {
+    fn finish(&self, failure: Option<Error>) {
         let timeline = &self.0.point.timeline;
-        if let Some(reason) = failure {
-            timeline.fail(1, Error::UserEvent(reason));
+        if let Some(error) = failure {
+            timeline.fail(1, error, None);
         }
         timeline.engine.retire_user_event(timeline);
     }
@@ -224,7 +246,8 @@ impl UserEvent {
 impl Drop for UserEvent {
     fn drop(&mut self) {
         if !self.0.point.is_retired() {
-            self.finish(Some("it was dropped before it was set".into()));
+            let reason = "it was dropped before it was set";
+            self.finish(Some(Error::UserEvent(reason.into())));
             self.0.engine().request_turn();
         }
     }

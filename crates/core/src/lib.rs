@@ -12,10 +12,12 @@ mod context;
 mod engine;
 mod error;
 mod event;
+pub mod graph;
 mod info;
 mod memory;
 mod program;
 mod queue;
+mod queue_options;
 mod runtime;
 mod status;
 mod sync;
@@ -31,9 +33,13 @@ pub use self::completion::{Completion, Failed};
 pub use self::context::Context;
 pub use self::error::{Error, FaultKind, Result};
 pub use self::event::{Event, UserEvent, Wait};
+pub use self::graph::Graph;
 pub use self::info::{DeviceInfo, DeviceKind, Features};
-pub use self::memory::{Buffer, HostBuffer, Mapped, MemoryKind};
+pub use self::memory::{
+    AddressMap, Buffer, HostBuffer, Mapped, MemoryKind, Pool, PoolUsage, Pooled, Reuse,
+};
 pub use self::program::{Kernel, KernelInfo, Param, ParamKind, Program, Source};
-pub use self::queue::{Queue, QueueOptions};
+pub use self::queue::Queue;
+pub use self::queue_options::QueueOptions;
 pub use self::runtime::{Device, Runtime};
 pub use self::status::{Status, Timestamps};

@@ -1,7 +1,6 @@
 //! The queue handle, and a method for each everyday command.
 
 use std::fmt;
-use std::ptr::NonNull;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -9,61 +8,15 @@ use bytemuck::Pod;
 use crate::agent::{Interests, Notice};
 use crate::backend::{Op, QueueDesc};
 use crate::command::{
-    Arguments, Command, CopyBuffer, Direction, FillBuffer, HostFn, Launch, ReadBuffer, WaitValue,
-    Word, WriteBuffer, WriteValue, transfer_op,
+    Arguments, Command, CopyBuffer, FillBuffer, HostFn, Launch, Marker, RawTransfer, ReadBuffer,
+    WaitValue, Word, WriteBuffer, WriteValue,
 };
-use crate::engine::{Point, Stream};
+use crate::engine::{Point, Request, Stream};
+use crate::graph::Recorder;
 use crate::{
-    Buffer, Compare, Completion, Context, Device, Error, Event, Failed, Grid, Kernel, Mapped,
-    MemoryKind, Result,
+    Buffer, Compare, Completion, Context, Device, Error, Event, Failed, Graph, Grid, Kernel,
+    Mapped, MemoryKind, QueueOptions, Result,
 };
-
-/// How to make a [`Queue`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct QueueOptions {
-    pub(crate) device: usize,
-    pub(crate) profiling: bool,
-    pub(crate) automatic_order: bool,
-}
-
-impl QueueOptions {
-    /// The first device, no profiling, automatic order.
-    pub fn new() -> Self {
-        Self {
-            device: 0,
-            profiling: false,
-            automatic_order: true,
-        }
-    }
-
-    /// Runs on the device at this position of [`Context::devices`].
-    #[must_use]
-    pub fn with_device(self, device: usize) -> Self {
-        Self { device, ..self }
-    }
-
-    /// Gives every command [`Event::timestamps`], at the cost of a native event each.
-    #[must_use]
-    pub fn with_profiling(self) -> Self {
-        let profiling = true;
-        Self { profiling, ..self }
-    }
-
-    /// Waits for other queues only where events say so, as a HIP stream or an OpenCL queue does.
-    /// Use this for kernels that talk to each other while they run. A missing wait then gives
-    /// unspecified contents.
-    #[must_use]
-    pub fn with_manual_order(mut self) -> Self {
-        self.automatic_order = false;
-        self
-    }
-}
-
-impl Default for QueueOptions {
-    fn default() -> Self {
-        Self::new()
-    }
-}
 
 /// An in-order stream of commands on one device.
 ///
@@ -84,6 +37,7 @@ pub struct Queue(Arc<Inner>);
 struct Inner {
     stream: Arc<Stream>,
     context: Context,
+    recorder: Recorder,
 }
 
 impl Queue {
@@ -94,7 +48,7 @@ impl Queue {
         let native = core.native.create_queue(&QueueDesc {
             id,
             device,
-            profiling: options.profiling,
+            profiling: options.times(&Op::Marker),
         })?;
         let notice = || Notice::QueueCreated {
             queue: id,
@@ -103,7 +57,11 @@ impl Queue {
         };
         core.engine.agents.notify(Interests::QUEUES, notice);
         let stream = Stream::new(core.clone(), id, options, native);
-        Ok(Self(Arc::new(Inner { stream, context })))
+        Ok(Self(Arc::new(Inner {
+            stream,
+            context,
+            recorder: Recorder::default(),
+        })))
     }
 
     /// Its context.
@@ -116,6 +74,11 @@ impl Queue {
         &self.context().devices()[self.0.stream.options.device]
     }
 
+    /// The settings that it was made with.
+    pub fn options(&self) -> QueueOptions {
+        self.0.stream.options
+    }
+
     /// Enqueues any [`Command`].
     pub fn enqueue<C: Command>(&self, command: C) -> Enqueued<C::Output> {
         self.enqueue_after(&[], command)
@@ -124,18 +87,27 @@ impl Queue {
     /// Enqueues a command that also waits for `events`, which may be of any queue of the runtime.
     pub fn enqueue_after<C: Command>(&self, events: &[Event], command: C) -> Enqueued<C::Output> {
         let (request, output) = command.lower().into_parts();
-        match request.and_then(|request| self.0.stream.enqueue(request, events)) {
+        match request.and_then(|request| self.submit(request, events)) {
             Ok(event) => Ok(Completion::new(event, output)),
             Err(error) => Err(output.refuse(error)),
         }
     }
 
+    pub(crate) fn submit(&self, request: Request, after: &[Event]) -> Result<Event> {
+        let Inner {
+            stream, recorder, ..
+        } = &*self.0;
+        let captured = recorder.divert(stream, &request, after);
+        captured.unwrap_or_else(|| stream.enqueue(request, after))
+    }
+
+    /// Enqueues for real, even during a capture.
     pub(crate) fn enqueue_op(&self, op: Op) -> Result<Event> {
         self.0.stream.enqueue(op.into(), &[])
     }
 
     fn enqueue_for_event(&self, command: impl Command<Output = ()>) -> Result<Event> {
-        self.0.stream.enqueue(command.lower().into_parts().0?, &[])
+        self.submit(command.lower().into_parts().0?, &[])
     }
 
     /// Runs `kernel` over `grid`. `args` is a tuple with one [`Argument`](crate::Argument) for
@@ -199,20 +171,18 @@ impl Queue {
 
     /// Copies `host` to `dst`, which has the same length, and waits for that.
     pub fn write_blocking<T: Pod>(&self, dst: &Buffer<T>, host: &[T]) -> Result<()> {
-        self.transfer_borrowed(dst, NonNull::from(host), Direction::ToDevice)
+        // SAFETY: the borrow lasts until the command has finished.
+        self.run_borrowing(unsafe { RawTransfer::write(dst, host.into()) })
     }
 
     /// Copies `src` to `host`, which has the same length, and waits for that.
     pub fn read_blocking<T: Pod>(&self, src: &Buffer<T>, host: &mut [T]) -> Result<()> {
-        self.transfer_borrowed(src, NonNull::from(host), Direction::ToHost)
+        // SAFETY: the borrow lasts until the command has finished.
+        self.run_borrowing(unsafe { RawTransfer::read(src, host.into()) })
     }
 
-    fn transfer_borrowed<T: Pod>(
-        &self,
-        buffer: &Buffer<T>,
-        host: NonNull<[T]>,
-        direction: Direction,
-    ) -> Result<()> {
+    /// Runs a transfer once, and returns only when the device is done with it.
+    fn run_borrowing<T: Pod>(&self, transfer: RawTransfer<'_, T>) -> Result<()> {
         /// Stops a panic, in a tracing subscriber say, from ending the borrow early.
         struct Borrow(Event);
         impl Drop for Borrow {
@@ -227,8 +197,9 @@ impl Queue {
         let (timeline, sequence) = (self.0.stream.timeline.clone(), u64::MAX);
         let engine = self.0.stream.engine();
         engine.check_wait(&Point { timeline, sequence })?;
-        let op = transfer_op(buffer, host, direction, None)?;
-        Borrow(self.enqueue_op(op)?).0.wait()
+        self.refuse_capture()?;
+        let request = transfer.lower().into_parts().0?;
+        Borrow(self.enqueue_op(request.op)?).0.wait()
     }
 
     /// Copies `src` to `dst`, which has the same length and does not overlap it.
@@ -244,6 +215,7 @@ impl Queue {
     /// Gives the host a pinned, managed or registered buffer as a slice, once every command
     /// enqueued so far that uses its allocation has finished.
     pub fn map<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Completion<Mapped<T>>> {
+        self.refuse_capture()?;
         Mapped::enqueue(self, buffer)
     }
 
@@ -274,12 +246,52 @@ impl Queue {
     /// Holds this queue until `event` has finished. The host does not wait.
     pub fn wait_for(&self, event: &Event) -> Result<Event> {
         let events = std::slice::from_ref(event);
-        self.0.stream.enqueue(Op::Marker.into(), events)
+        self.submit(Op::Marker.into(), events)
     }
 
     /// An event for everything enqueued so far, and for nothing later.
     pub fn record(&self) -> Result<Event> {
-        self.enqueue_op(Op::Marker)
+        self.enqueue_for_event(Marker)
+    }
+
+    /// The event of the last command so far. This enqueues nothing, and has no timestamps.
+    pub fn last_event(&self) -> Event {
+        let timeline = self.0.stream.timeline.clone();
+        let sequence = timeline.enqueued();
+        Event::new(Point { timeline, sequence }, None)
+    }
+
+    /// Whether `event` is of one of this queue's commands.
+    pub fn owns(&self, event: &Event) -> bool {
+        event.point().is_on(&self.0.stream.timeline)
+    }
+
+    /// Records commands into a graph from now on, instead of running them.
+    ///
+    /// Another queue joins by waiting for an event of a captured command, and this queue must wait
+    /// for that queue's last command before [`Queue::end_capture`]. The host cannot wait for such
+    /// events. A command that [`Step`](crate::graph::Step) refuses spoils the capture.
+    pub fn begin_capture(&self) -> Result<()> {
+        self.0.recorder.begin(self.0.stream.timeline.id)
+    }
+
+    /// Ends the capture that began on this queue. All its queues run commands again.
+    pub fn end_capture(&self) -> Result<Graph> {
+        self.0.recorder.end(self.0.stream.timeline.id)
+    }
+
+    /// Whether its commands are going into a graph.
+    pub fn is_capturing(&self) -> bool {
+        self.0.recorder.is_recording()
+    }
+
+    /// Refuses a call that lends the host's memory for one run of a command.
+    pub(crate) fn refuse_capture(&self) -> Result<()> {
+        let reason = "maps and blocking transfers cannot be part of a graph";
+        match self.is_capturing() {
+            true => Err(Error::invalid("capture", reason)),
+            false => Ok(()),
+        }
     }
 
     /// Waits for everything enqueued so far.

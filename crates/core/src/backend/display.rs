@@ -45,6 +45,7 @@ impl fmt::Display for LaunchOp {
             f.write_str(if index == 0 { "" } else { ", " })?;
             match arg {
                 Arg::Memory { region, .. } => region.fmt(f)?,
+                Arg::Address(_) => f.write_str("address")?,
                 Arg::Null => f.write_str("null")?,
                 Arg::Local(size) => write!(f, "local {size}")?,
                 Arg::Value(range) => Bytes(&self.values()[range.clone()]).fmt(f)?,

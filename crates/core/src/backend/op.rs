@@ -206,6 +206,8 @@ pub enum Arg {
     },
     /// A null pointer.
     Null,
+    /// A pointer into no known allocation, which is not null.
+    Address(u64),
     /// A pointer to this many bytes of local memory. Never zero.
     Local(usize),
     /// A value, as a range of [`LaunchOp::values`].
@@ -228,6 +230,8 @@ pub struct LaunchOp {
     pub offset: [usize; 3],
     /// Local memory that follows the kernel's own, for HIP's `extern __shared__`, in bytes.
     pub dynamic_local: usize,
+    /// Whether all work-groups must run at once.
+    pub cooperative: bool,
     pub(crate) args: SmallVec<[Arg; 12]>,
     pub(crate) values: SmallVec<[u8; 128]>,
 }
@@ -280,6 +284,7 @@ impl LaunchOp {
                     let address = region.allocation.device_address()? + region.offset as u64;
                     put(index, &address.to_le_bytes())?;
                 }
+                Arg::Address(address) => put(index, &address.to_le_bytes())?,
                 Arg::Null => put(index, &[0; 8])?,
                 Arg::Value(range) => put(index, &self.values[range.clone()])?,
                 Arg::Local(_) => {}

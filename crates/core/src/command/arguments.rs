@@ -4,6 +4,7 @@ use std::any::type_name;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
+use smallvec::SmallVec;
 
 use super::Element;
 use crate::Buffer;
@@ -35,6 +36,7 @@ pub struct Given<'a> {
 pub(super) enum Kind<'a> {
     Memory { region: &'a Region, read_only: bool },
     Null,
+    Address(u64),
     Local { bytes: usize },
     Value(&'a [u8]),
 }
@@ -112,6 +114,35 @@ impl<T: Pod> Argument for Local<T> {
     }
 }
 
+/// An argument with no type, as C passes them. Only its kind and its size are checked.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Raw<'a> {
+    /// A pointer to the start of a buffer.
+    Memory(&'a Buffer<u8>),
+    /// A pointer into no known buffer, passed on as it is.
+    Address(u64),
+    /// This many bytes of local memory.
+    Local(usize),
+    /// A value.
+    Value(&'a [u8]),
+}
+
+impl Argument for Raw<'_> {
+    fn given(&self) -> Given<'_> {
+        Given::new::<std::ffi::c_void>(match *self {
+            Self::Memory(Buffer { region, .. }) => Kind::Memory {
+                region,
+                read_only: false,
+            },
+            Self::Address(0) => Kind::Null,
+            Self::Address(address) => Kind::Address(address),
+            Self::Local(bytes) => Kind::Local { bytes },
+            Self::Value(bytes) => Kind::Value(bytes),
+        })
+    }
+}
+
 /// All arguments of a launch: a tuple of up to 16 [`Argument`]s, or a `&[&dyn Argument]`.
 pub trait Arguments {
     /// Calls `take` with the arguments, in order.
@@ -121,6 +152,13 @@ pub trait Arguments {
 impl Arguments for &[&dyn Argument] {
     fn with<R>(&self, take: impl FnOnce(&[&dyn Argument]) -> R) -> R {
         take(self)
+    }
+}
+
+impl Arguments for &[Raw<'_>] {
+    fn with<R>(&self, take: impl FnOnce(&[&dyn Argument]) -> R) -> R {
+        let all = self.iter().map(|raw| raw as &dyn Argument);
+        take(&all.collect::<SmallVec<[_; 16]>>())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The shape of a launch, and its check against a kernel and its devices.
 
-use crate::{Device, KernelInfo};
+use crate::{Device, Features, KernelInfo};
 
 /// The most work-items in a work-group that core chooses.
 const CHOSEN_GROUP: usize = 256;
@@ -55,6 +55,7 @@ pub struct Grid {
     group: Option<Dims>,
     offset: Option<Dims>,
     pub(super) dynamic_local: usize,
+    pub(super) cooperative: bool,
 }
 
 /// A grid with every value settled.
@@ -74,6 +75,7 @@ impl Grid {
             group: None,
             offset: None,
             dynamic_local: 0,
+            cooperative: false,
         }
     }
 
@@ -111,6 +113,14 @@ impl Grid {
         self
     }
 
+    /// Runs all work-groups at once, so that they can wait for each other. The device needs
+    /// [`Features::COOPERATIVE_LAUNCH`], and refuses a grid that it has no room for.
+    #[must_use]
+    pub fn cooperative(mut self) -> Self {
+        self.cooperative = true;
+        self
+    }
+
     /// Settles the grid for `kernel` on any of `devices`, or says why that is impossible.
     pub(super) fn shape(&self, kernel: &KernelInfo, devices: &[Device]) -> Result<Shape, String> {
         let dimensions = self.size.count;
@@ -124,6 +134,9 @@ impl Grid {
         }
         let (mut max_group, mut max_grid) = ([usize::MAX; 3], [u64::MAX; 3]);
         for info in devices.iter().map(Device::info) {
+            if self.cooperative && !info.features.contains(Features::COOPERATIVE_LAUNCH) {
+                return Err(format!("{} has no cooperative launch", info.name));
+            }
             max_group = std::array::from_fn(|axis| max_group[axis].min(info.max_group_dims[axis]));
             max_grid = std::array::from_fn(|axis| max_grid[axis].min(info.max_grid_dims[axis]));
         }

@@ -62,6 +62,7 @@ fn lower(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Op> {
         group: shape.group,
         offset: shape.offset,
         dynamic_local: grid.dynamic_local,
+        cooperative: grid.cooperative,
         args: SmallVec::new(),
         values: SmallVec::new(),
     };
@@ -105,6 +106,7 @@ fn bind(
     match (param.kind, &given.kind) {
         (ParamKind::Opaque, _) => Err(": images, samplers and queues are not supported".into()),
         (ParamKind::Memory { .. }, Kind::Null) => Ok(Arg::Null),
+        (ParamKind::Memory { .. }, &Kind::Address(address)) => Ok(Arg::Address(address)),
         (
             ParamKind::Memory {
                 read_only: is_const,
@@ -158,6 +160,7 @@ impl fmt::Display for Given<'_> {
         let name = self.type_name;
         match self.kind {
             Kind::Memory { .. } => write!(f, "a `Buffer<{name}>`"),
+            Kind::Address(_) => f.write_str("an address"),
             Kind::Null => f.write_str("`Null`"),
             Kind::Local { .. } => write!(f, "a `Local<{name}>`"),
             Kind::Value(_) => write!(f, "a value `{name}`"),

@@ -13,14 +13,13 @@ mod transfer;
 
 use std::sync::{Arc, Mutex};
 
-pub use self::arguments::{Argument, Arguments, Given, Local, Null, ReadOnly};
+pub use self::arguments::{Argument, Arguments, Given, Local, Null, Raw, ReadOnly};
 pub(crate) use self::element::Element;
 pub use self::grid::{Dims, Grid};
 pub use self::launch::Launch;
 pub use self::rect::Layout;
 pub use self::signal::{Compare, WaitValue, Word, WriteValue};
-pub use self::transfer::{CopyBuffer, FillBuffer, ReadBuffer, WriteBuffer};
-pub(crate) use self::transfer::{Direction, transfer_op};
+pub use self::transfer::{CopyBuffer, FillBuffer, RawTransfer, ReadBuffer, WriteBuffer};
 use crate::backend::Op;
 use crate::completion::Output;
 use crate::engine::Request;
@@ -112,6 +111,30 @@ impl<F: FnOnce() -> R + Send + 'static, R: Send + 'static> Command for HostFn<F>
         Lowered {
             request: Ok(request),
             output: Output::Shared(cell),
+        }
+    }
+}
+
+pub(crate) type SharedCall = Arc<dyn Fn() + Send + Sync>;
+
+/// Like [`HostFn`], for a function that can run many times, as it must in a graph.
+#[derive(Clone)]
+pub struct Callback(SharedCall);
+
+impl Callback {
+    /// A command that calls `function`.
+    pub fn new(function: impl Fn() + Send + Sync + 'static) -> Self {
+        Self(Arc::new(function))
+    }
+}
+
+impl Command for Callback {
+    type Output = ();
+
+    fn lower(self) -> Lowered<()> {
+        Lowered {
+            request: Ok(Request::repeatable(self.0)),
+            output: Output::OnSuccess(Some(())),
         }
     }
 }

@@ -15,14 +15,14 @@ use crate::{Buffer, Error, Result};
 
 /// A box, and where it lies in the source and in the destination.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Rect {
+struct Rect {
     extent: Dims,
     src: Layout,
     dst: Layout,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Direction {
+#[derive(Clone, Copy, Debug)]
+enum Direction {
     ToDevice,
     ToHost,
 }
@@ -123,6 +123,59 @@ impl<T: Pod, H: AsMut<[T]> + Send + 'static> Command for ReadBuffer<'_, T, H> {
     }
 }
 
+/// Copies between a buffer and host memory that the caller goes on owning.
+#[derive(Debug)]
+pub struct RawTransfer<'a, T> {
+    buffer: &'a Buffer<T>,
+    host: NonNull<[T]>,
+    direction: Direction,
+    rect: Option<Rect>,
+}
+
+impl<'a, T: Pod> RawTransfer<'a, T> {
+    /// Copies `host` to `dst`, which has the same length.
+    ///
+    /// # Safety
+    /// The bytes that are copied must be valid for reads, and unchanged, from each enqueue of the
+    /// command until it has finished.
+    pub unsafe fn write(dst: &'a Buffer<T>, host: NonNull<[T]>) -> Self {
+        Self::new(dst, host, Direction::ToDevice)
+    }
+
+    /// Copies `src` to `host`, which has the same length.
+    ///
+    /// # Safety
+    /// The bytes that are copied to must be valid for writes, and otherwise untouched, from each
+    /// enqueue of the command until it has finished.
+    pub unsafe fn read(src: &'a Buffer<T>, host: NonNull<[T]>) -> Self {
+        Self::new(src, host, Direction::ToHost)
+    }
+
+    fn new(buffer: &'a Buffer<T>, host: NonNull<[T]>, direction: Direction) -> Self {
+        Self {
+            buffer,
+            host,
+            direction,
+            rect: None,
+        }
+    }
+
+    with_rect!();
+}
+
+impl<T: Pod> Command for RawTransfer<'_, T> {
+    type Output = ();
+
+    fn lower(self) -> Lowered<()> {
+        Lowered::unit(transfer_op(
+            self.buffer,
+            self.host,
+            self.direction,
+            self.rect,
+        ))
+    }
+}
+
 /// Sets elements to one value.
 #[derive(Debug)]
 pub struct FillBuffer<'a, T> {
@@ -177,9 +230,8 @@ fn lend<H: Send + 'static>(host: H, lower: impl FnOnce(&mut H) -> Result<Op>) ->
     let cell = Arc::new(Mutex::new(None));
     let op = lower(lock(&cell).insert(host));
     let request = op.map(|op| Request {
-        op,
         keep: Some(cell.clone()),
-        call: None,
+        ..op.into()
     });
     let output = Output::Shared(cell);
     Lowered { request, output }
@@ -195,7 +247,7 @@ fn side<T>(what: &'static str, buffer: &Buffer<T>) -> Side {
 }
 
 /// A copy between `buffer` and `host`. Whoever enqueues it keeps `host` valid until it finishes.
-pub(crate) fn transfer_op<T: Pod>(
+fn transfer_op<T: Pod>(
     buffer: &Buffer<T>,
     host: NonNull<[T]>,
     direction: Direction,

@@ -10,6 +10,7 @@ use super::held::Held;
 use super::{Engine, Pass, Point, Timeline};
 use crate::agent::{Interests, Notice};
 use crate::backend::{self, Fence, Op, Submission};
+use crate::command::SharedCall;
 use crate::context::ContextCore;
 use crate::sync::{lock, try_lock};
 use crate::{Error, Event, Features, QueueOptions, Result, Status, Timestamps};
@@ -26,12 +27,28 @@ pub(crate) struct Request {
     pub(crate) keep: Option<Arc<dyn Any + Send + Sync>>,
     /// The body of an [`Op::HostFn`].
     pub(crate) call: Option<HostCall>,
+    /// The same body, if it can run again.
+    pub(crate) repeat: Option<SharedCall>,
+}
+
+impl Request {
+    pub(crate) fn repeatable(function: SharedCall) -> Self {
+        Self {
+            repeat: Some(function.clone()),
+            call: Some(Box::new(move || function())),
+            ..Op::HostFn.into()
+        }
+    }
 }
 
 impl From<Op> for Request {
     fn from(op: Op) -> Self {
-        let (keep, call) = (None, None);
-        Self { op, keep, call }
+        Self {
+            op,
+            keep: None,
+            call: None,
+            repeat: None,
+        }
     }
 }
 
@@ -105,7 +122,7 @@ impl Stream {
         after: &[Event],
     ) -> Result<Event> {
         let engine = self.engine();
-        let mut deps = self.check(&request.op, after)?;
+        self.check_context(&request.op)?;
         let is_gated = self.is_gated(&request.op);
         if request.call.is_some() {
             engine.expect_unprompted_progress();
@@ -115,6 +132,7 @@ impl Stream {
         let sequence = self.timeline.enqueued() + 1;
         let timeline = self.timeline.clone();
         let point = Point { timeline, sequence };
+        let mut deps = self.unmet(after)?;
         self.add_hazards(&mut state, &request.op, &point, &mut deps)?;
         self.timeline.enqueued.store(sequence, SeqCst);
         if !std::mem::replace(&mut state.is_active, true) {
@@ -122,7 +140,7 @@ impl Stream {
         }
         let mut cargo = Cargo {
             keep: request.keep.take(),
-            times: self.options.profiling.then(Arc::default),
+            times: self.options.times(&request.op).then(Arc::default),
             announced: self.announce(&request.op, sequence),
         };
         let event = Event::new(point, cargo.times.clone());
@@ -163,8 +181,8 @@ impl Stream {
         result.map(|()| event)
     }
 
-    /// Checks that a command belongs here, and returns the events that it has yet to wait for.
-    fn check(&self, op: &Op, after: &[Event]) -> Result<Points> {
+    /// Checks that everything in `op` belongs to this queue's context.
+    pub(crate) fn check_context(&self, op: &Op) -> Result<()> {
         let foreign = |what| Error::invalid(what, "it belongs to another context than the queue");
         if let Op::Launch(launch) = op
             && !Arc::ptr_eq(launch.kernel.context(), &self.context)
@@ -175,15 +193,21 @@ impl Stream {
         hazards::allocations(op, |allocation| {
             is_ours &= Arc::ptr_eq(allocation.context(), &self.context);
         });
-        if !is_ours {
-            return Err(foreign("buffer"));
-        }
+        is_ours.then_some(()).ok_or_else(|| foreign("buffer"))
+    }
+
+    /// Those of `after` that a new command has yet to wait for. The queue's lock must be held.
+    fn unmet(&self, after: &[Event]) -> Result<Points> {
         let mut deps = Points::new();
         for point in after.iter().map(Event::point) {
             if !Arc::ptr_eq(&point.timeline.engine, self.engine()) {
                 return Err(Error::invalid("event", "it belongs to another runtime"));
             }
-            if point.outcome() != Some(Ok(())) {
+            // What the device has of this queue comes first anyway, and fails what is behind it.
+            let is_ahead =
+                point.is_on(&self.timeline) && point.sequence <= self.timeline.submitted();
+            let is_met = is_ahead || point.is_retired();
+            if !is_met || point.timeline.failure(point.sequence).is_some() {
                 deps.push(point.clone());
             }
         }
@@ -248,7 +272,7 @@ impl Stream {
             after,
             fence,
         };
-        // SAFETY: lowering and `check` validated the operation. Its allocations and its kernel
+        // SAFETY: lowering and `check_context` validated the operation. Its allocations and its kernel
         // outlive the command through `Engine::dispose`, and its host memory through the flight's
         // cargo or a caller that blocks until the command has retired.
         let fence = unsafe { state.native.submit(&submission) }?;
@@ -285,7 +309,9 @@ impl Stream {
 
     /// Fails `sequence` and what is queued behind it.
     pub(super) fn fail(&self, state: &mut State, sequence: u64, error: Error) {
-        if self.timeline.fail(sequence, error.clone()) {
+        let on_device = sequence.max(self.timeline.submitted());
+        let last = self.options.isolated_failures.then_some(on_device);
+        if self.timeline.fail(sequence, error.clone(), last) {
             tracing::debug!(queue = self.timeline.id, sequence, %error, "a command failed");
             state.doubts_followed = true;
             state.native.recover();

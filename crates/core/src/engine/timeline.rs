@@ -118,9 +118,9 @@ impl Timeline {
         lock(&self.state).failure(sequence).map(|f| f.error.clone())
     }
 
-    /// Fails `sequence`, the unretired commands before it, and those behind it.
+    /// Fails `sequence`, the unretired commands before it, and those behind it up to `last`.
     /// Returns `false` if it had failed already.
-    pub(crate) fn fail(&self, sequence: u64, error: Error) -> bool {
+    pub(crate) fn fail(&self, sequence: u64, error: Error, last: Option<u64>) -> bool {
         let mut state = lock(&self.state);
         if state.failure(sequence).is_some() {
             return false;
@@ -128,11 +128,11 @@ impl Timeline {
         let settled = state.failures.last().map_or(0, |f| f.last);
         state.failures.push(Failure {
             first: self.retired().max(settled) + 1,
-            last: OPEN,
+            last: last.unwrap_or(OPEN),
             error,
         });
         self.ever_failed.store(true, SeqCst);
-        self.poisoned.store(true, SeqCst);
+        self.poisoned.store(last.is_none(), SeqCst);
         true
     }
 

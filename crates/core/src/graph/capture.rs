@@ -1,0 +1,124 @@
+//! The rules of stream capture: turning the order of streams into a graph's edges.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Graph, NodeId};
+use crate::{Error, Result};
+
+/// A graph that streams are being recorded into. The caller numbers the streams.
+///
+/// Each stream has a frontier: the nodes that its next node will wait for. Applications need only
+/// [`Queue::begin_capture`](crate::Queue::begin_capture), which is built on this.
+#[derive(Debug)]
+pub struct Capture<N> {
+    graph: Graph<N>,
+    origin: u64,
+    frontiers: BTreeMap<u64, Vec<NodeId>>,
+    invalidated: Option<String>,
+}
+
+/// Why a capture gave no graph.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CaptureError {
+    /// Something that cannot be recorded was tried.
+    #[error("it was spoilt when {0}")]
+    Invalidated(String),
+    /// The first stream never waited for the end of this one, which joined the capture.
+    #[error("queue {0} joined it, and the first queue never waited for that queue's work")]
+    Unjoined(u64),
+}
+
+impl From<CaptureError> for Error {
+    fn from(error: CaptureError) -> Self {
+        Self::invalid("capture", error.to_string())
+    }
+}
+
+impl<N> Capture<N> {
+    /// Starts to record the stream `origin`.
+    pub fn new(origin: u64) -> Self {
+        Self {
+            graph: Graph::new(),
+            origin,
+            frontiers: BTreeMap::from([(origin, Vec::new())]),
+            invalidated: None,
+        }
+    }
+
+    /// The stream that began the capture, and must end it.
+    pub fn origin(&self) -> u64 {
+        self.origin
+    }
+
+    /// The graph so far.
+    pub fn graph(&self) -> &Graph<N> {
+        &self.graph
+    }
+
+    /// The graph so far, to add nodes that no stream made.
+    pub fn graph_mut(&mut self) -> &mut Graph<N> {
+        &mut self.graph
+    }
+
+    /// The nodes that the next node of `stream` will wait for. Recording an event takes these.
+    pub fn frontier(&self, stream: u64) -> &[NodeId] {
+        self.frontiers.get(&stream).map_or(&[], Vec::as_slice)
+    }
+
+    /// Makes the next node of `stream` wait for `nodes` too, as waiting on an event does.
+    /// A stream that was not in the capture joins it.
+    pub fn join(&mut self, stream: u64, nodes: &[NodeId]) {
+        let frontier = self.frontiers.entry(stream).or_default();
+        for node in nodes {
+            if !frontier.contains(node) {
+                frontier.push(*node);
+            }
+        }
+    }
+
+    /// Makes the next node of `stream` wait for `nodes` alone.
+    pub fn set_frontier(&mut self, stream: u64, nodes: &[NodeId]) {
+        self.frontiers.remove(&stream);
+        self.join(stream, nodes);
+    }
+
+    /// Records a node of `stream`.
+    pub fn add(&mut self, stream: u64, node: N) -> Result<NodeId> {
+        self.validity()?;
+        let id = {
+            let frontier = self.frontiers.entry(stream).or_default();
+            self.graph.add(node, frontier)?
+        };
+        self.frontiers.insert(stream, vec![id]);
+        Ok(id)
+    }
+
+    /// Spoils the capture. `reason` completes "it was spoilt when".
+    pub fn invalidate(&mut self, reason: impl Into<String>) {
+        self.invalidated.get_or_insert_with(|| reason.into());
+    }
+
+    /// Whether the capture is still unspoilt.
+    pub fn validity(&self) -> Result<(), CaptureError> {
+        let reason = self.invalidated.clone();
+        reason.map_or(Ok(()), |reason| Err(CaptureError::Invalidated(reason)))
+    }
+
+    /// Ends the capture.
+    pub fn finish(self) -> Result<Graph<N>, CaptureError> {
+        self.validity()?;
+        let mut awaited = BTreeSet::new();
+        let mut unvisited = self.frontier(self.origin).to_vec();
+        while let Some(id) = unvisited.pop() {
+            if awaited.insert(id) {
+                unvisited.extend(self.graph.dependencies(id));
+            }
+        }
+        let is_loose = |frontier: &[NodeId]| frontier.iter().any(|id| !awaited.contains(id));
+        match self.frontiers.iter().find(|(_, nodes)| is_loose(nodes)) {
+            Some((&stream, _)) => Err(CaptureError::Unjoined(stream)),
+            None => Ok(self.graph),
+        }
+    }
+}

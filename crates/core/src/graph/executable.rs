@@ -1,0 +1,171 @@
+//! A graph that is ready to launch: its nodes in order, spread over queues.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use smallvec::SmallVec;
+
+use super::{Graph, Node, NodeId, Step};
+use crate::command::Marker;
+use crate::{Error, Event, Queue, Result};
+
+/// The most queues that one launch uses. Further branches share them.
+const MAX_LANES: usize = 8;
+
+/// A graph that can be launched, from [`Graph::instantiate`].
+///
+/// Branches run on queues of their own, so they overlap on hardware and the simulator is free to
+/// reorder them. Launches of one executable never overlap.
+#[derive(Debug)]
+pub struct Executable<N = Step> {
+    /// Each task comes after its dependencies.
+    tasks: Vec<Task<N>>,
+    positions: BTreeMap<NodeId, usize>,
+    /// The queues of every lane but the first, which is the launching queue.
+    side_queues: Vec<Queue>,
+    last_launch: Option<Event>,
+}
+
+#[derive(Debug)]
+struct Task<N> {
+    node: N,
+    /// Positions of tasks, ascending.
+    dependencies: Vec<usize>,
+    lane: usize,
+    has_dependent: bool,
+}
+
+impl<N: Node> Executable<N> {
+    pub(super) fn new(graph: &Graph<N>) -> Result<Self> {
+        let order = sorted(graph)?;
+        let positions: BTreeMap<NodeId, usize> = order.iter().copied().zip(0..).collect();
+        let mut tasks: Vec<Task<N>> = Vec::with_capacity(order.len());
+        let mut lane_tails: Vec<usize> = Vec::new();
+        for (position, id) in order.into_iter().enumerate() {
+            let entry = graph.entry(id)?;
+            let mut dependencies: Vec<usize> =
+                entry.dependencies.iter().map(|id| positions[id]).collect();
+            dependencies.sort_unstable();
+            for &dependency in &dependencies {
+                tasks[dependency].has_dependent = true;
+            }
+            let continued = lane_tails.iter().position(|t| dependencies.contains(t));
+            let lane = continued.unwrap_or(match lane_tails.len() {
+                MAX_LANES => position % MAX_LANES,
+                fresh => fresh,
+            });
+            lane_tails.resize(lane_tails.len().max(lane + 1), position);
+            lane_tails[lane] = position;
+            tasks.push(Task {
+                node: entry.node.clone(),
+                dependencies,
+                lane,
+                has_dependent: false,
+            });
+        }
+        Ok(Self {
+            tasks,
+            positions,
+            side_queues: Vec::new(),
+            last_launch: None,
+        })
+    }
+
+    /// The copy of a graph's node, to change what later launches do.
+    pub fn node_mut(&mut self, id: NodeId) -> Option<&mut N> {
+        Some(&mut self.tasks[*self.positions.get(&id)?].node)
+    }
+
+    /// The nodes, in the order in which a launch enqueues them.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = &N> {
+        self.tasks.iter().map(|task| &task.node)
+    }
+
+    /// Whether `other` has the same edges between the nodes of [`Executable::nodes`].
+    pub fn has_shape_of(&self, other: &Self) -> bool {
+        let theirs = other.tasks.iter().map(|task| &task.dependencies);
+        self.tasks.iter().map(|task| &task.dependencies).eq(theirs)
+    }
+
+    /// Takes the nodes of `other`, which must have the same shape. Node ids stay as they were.
+    pub fn update(&mut self, other: Self) -> Result<()> {
+        if !self.has_shape_of(&other) {
+            return Err(Error::invalid("graph", "its nodes or edges differ"));
+        }
+        self.tasks = other.tasks;
+        Ok(())
+    }
+
+    /// Enqueues the graph on `queue`, and returns the event of its end.
+    pub fn launch(&mut self, queue: &Queue) -> Result<Event> {
+        self.launch_after(queue, &[])
+    }
+
+    /// Like [`Executable::launch`], and also waits for `events`. If a node is refused, those
+    /// before it still run, and `queue` waits for them.
+    pub fn launch_after(&mut self, queue: &Queue, events: &[Event]) -> Result<Event> {
+        let is_captured = queue.is_capturing();
+        if !is_captured {
+            self.provide_queues(queue)?;
+        }
+        let previous = self.last_launch.as_ref().filter(|_| !is_captured);
+        let previous = previous.filter(|event| !event.point().is_retired());
+        let before: Vec<Event> = events.iter().chain(previous).cloned().collect();
+        let start = queue.enqueue_after(&before, Marker)?.event();
+
+        let mut ends: Vec<Event> = Vec::with_capacity(self.tasks.len());
+        let enqueued = self.tasks.iter().try_for_each(|task| {
+            let mut after: SmallVec<[Event; 4]> =
+                task.dependencies.iter().map(|&d| ends[d].clone()).collect();
+            after.extend(after.is_empty().then(|| start.clone()));
+            let side = task.lane.checked_sub(1).filter(|_| !is_captured);
+            let lane = side.map_or(queue, |side| &self.side_queues[side]);
+            task.node.enqueue(lane, &after).map(|end| ends.push(end))
+        });
+        let mut tasks = self.tasks.iter();
+        ends.retain(|_| tasks.next().is_some_and(|t| !t.has_dependent) || enqueued.is_err());
+        let end = queue.enqueue_after(&ends, Marker)?.event();
+        if !is_captured {
+            self.last_launch = Some(end.clone());
+        }
+        enqueued.map(|()| end)
+    }
+
+    fn provide_queues(&mut self, queue: &Queue) -> Result<()> {
+        // Nobody waits on a side queue, so a failure must not stay there.
+        let options = queue.options().with_isolated_failures();
+        let fits = |side: &Queue| side.context() == queue.context() && side.options() == options;
+        self.side_queues.retain(fits);
+        let needed = self.tasks.iter().map(|task| task.lane).max().unwrap_or(0);
+        while self.side_queues.len() < needed {
+            self.side_queues.push(queue.context().queue_with(options)?);
+        }
+        Ok(())
+    }
+}
+
+/// The nodes with each after its dependencies, and otherwise in the order of adding, which is
+/// then the order that automatic ordering keeps.
+fn sorted<N>(graph: &Graph<N>) -> Result<Vec<NodeId>> {
+    let mut dependents: BTreeMap<NodeId, Vec<NodeId>> = BTreeMap::new();
+    let mut unmet: BTreeMap<NodeId, usize> = BTreeMap::new();
+    for (from, to) in graph.edges() {
+        dependents.entry(from).or_default().push(to);
+        *unmet.entry(to).or_default() += 1;
+    }
+    let roots = graph.entries.keys().filter(|id| !unmet.contains_key(id));
+    let mut ready: BinaryHeap<Reverse<NodeId>> = roots.copied().map(Reverse).collect();
+    let mut order = Vec::with_capacity(graph.entries.len());
+    while let Some(Reverse(id)) = ready.pop() {
+        order.push(id);
+        for dependent in dependents.remove(&id).unwrap_or_default() {
+            if *unmet.entry(dependent).and_modify(|n| *n -= 1).or_default() == 0 {
+                ready.push(Reverse(dependent));
+            }
+        }
+    }
+    match order.len() == graph.entries.len() {
+        true => Ok(order),
+        false => Err(Error::invalid("graph", "its edges form a cycle")),
+    }
+}

@@ -1,0 +1,139 @@
+//! Graphs: commands recorded once, with their dependencies, and launched many times.
+//!
+//! Record a graph from ordinary calls with [`Queue::begin_capture`], or build one node by node.
+//! The types are generic over their nodes so that an API surface can keep its own parameters
+//! there; applications use the default, [`Step`].
+
+mod capture;
+mod executable;
+mod recording;
+mod step;
+
+use std::collections::BTreeMap;
+
+pub use self::capture::{Capture, CaptureError};
+pub use self::executable::Executable;
+pub(crate) use self::recording::{Captured, Recorder};
+pub use self::step::Step;
+use crate::{Error, Event, Queue, Result};
+
+/// What a graph holds: work that can be enqueued any number of times.
+pub trait Node: Clone {
+    /// Enqueues the work on `queue`, behind `after`, and returns the event of its end.
+    fn enqueue(&self, queue: &Queue, after: &[Event]) -> Result<Event>;
+}
+
+/// Names a node in its graph, and in that graph's clones and executables. Never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(u64);
+
+/// Nodes, and the edges that say which must finish before which.
+#[derive(Clone, Debug)]
+pub struct Graph<N = Step> {
+    entries: BTreeMap<NodeId, Entry<N>>,
+    next_id: u64,
+}
+
+#[derive(Clone, Debug)]
+struct Entry<N> {
+    node: N,
+    dependencies: Vec<NodeId>,
+}
+
+impl<N> Default for Graph<N> {
+    fn default() -> Self {
+        let (entries, next_id) = (BTreeMap::new(), 0);
+        Self { entries, next_id }
+    }
+}
+
+impl<N> Graph<N> {
+    /// A graph with no node.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a node that runs after the distinct nodes `after`.
+    pub fn add(&mut self, node: N, after: &[NodeId]) -> Result<NodeId> {
+        for (position, id) in after.iter().enumerate() {
+            self.entry(*id)?;
+            if after[..position].contains(id) {
+                return Err(Error::invalid("edge", format!("{id:?} is listed twice")));
+            }
+        }
+        let (id, dependencies) = (NodeId(self.next_id), after.to_vec());
+        self.next_id += 1;
+        self.entries.insert(id, Entry { node, dependencies });
+        Ok(id)
+    }
+
+    /// Removes a node and its edges.
+    pub fn remove(&mut self, id: NodeId) -> Option<N> {
+        let removed = self.entries.remove(&id)?;
+        for entry in self.entries.values_mut() {
+            entry.dependencies.retain(|&dependency| dependency != id);
+        }
+        Some(removed.node)
+    }
+
+    /// Makes `to` run after `from`. A cycle is found by [`Graph::instantiate`].
+    pub fn add_edge(&mut self, from: NodeId, to: NodeId) -> Result<()> {
+        self.entry(from)?;
+        if from == to || self.entry(to)?.dependencies.contains(&from) {
+            let reason = format!("{from:?} to {to:?} is a loop, or exists already");
+            return Err(Error::invalid("edge", reason));
+        }
+        self.entries
+            .entry(to)
+            .and_modify(|e| e.dependencies.push(from));
+        Ok(())
+    }
+
+    /// Removes an edge, and says whether it was there.
+    pub fn remove_edge(&mut self, from: NodeId, to: NodeId) -> bool {
+        let Some(Entry { dependencies, .. }) = self.entries.get_mut(&to) else {
+            return false;
+        };
+        let position = dependencies.iter().position(|&id| id == from);
+        position.map(|at| dependencies.remove(at)).is_some()
+    }
+
+    /// A node.
+    pub fn node(&self, id: NodeId) -> Option<&N> {
+        self.entries.get(&id).map(|entry| &entry.node)
+    }
+
+    /// A node, to change it.
+    pub fn node_mut(&mut self, id: NodeId) -> Option<&mut N> {
+        self.entries.get_mut(&id).map(|entry| &mut entry.node)
+    }
+
+    /// The nodes, in the order in which they were added.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = (NodeId, &N)> {
+        self.entries.iter().map(|(&id, entry)| (id, &entry.node))
+    }
+
+    /// The nodes that `id` directly waits for.
+    pub fn dependencies(&self, id: NodeId) -> &[NodeId] {
+        self.entries.get(&id).map_or(&[], |e| &e.dependencies)
+    }
+
+    /// Every edge, as the earlier node and the later one.
+    pub fn edges(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
+        let entries = self.entries.iter();
+        entries.flat_map(|(&to, entry)| entry.dependencies.iter().map(move |&from| (from, to)))
+    }
+
+    /// A launchable copy of the graph as it is now. A cycle is an error.
+    pub fn instantiate(&self) -> Result<Executable<N>>
+    where
+        N: Node,
+    {
+        Executable::new(self)
+    }
+
+    fn entry(&self, id: NodeId) -> Result<&Entry<N>> {
+        let absent = || Error::invalid("node", format!("{id:?} is not in the graph"));
+        self.entries.get(&id).ok_or_else(absent)
+    }
+}

@@ -1,0 +1,76 @@
+//! The settings of a queue.
+
+use crate::backend::Op;
+#[cfg(doc)]
+use crate::{Context, Event, Queue};
+
+/// How to make a [`Queue`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct QueueOptions {
+    pub(crate) device: usize,
+    profiling: bool,
+    timed_markers: bool,
+    pub(crate) isolated_failures: bool,
+    pub(crate) automatic_order: bool,
+}
+
+impl QueueOptions {
+    /// The first device, no profiling, automatic order.
+    pub fn new() -> Self {
+        Self {
+            device: 0,
+            profiling: false,
+            timed_markers: false,
+            isolated_failures: false,
+            automatic_order: true,
+        }
+    }
+
+    /// Runs on the device at this position of [`Context::devices`].
+    #[must_use]
+    pub fn with_device(self, device: usize) -> Self {
+        Self { device, ..self }
+    }
+
+    /// Gives every command [`Event::timestamps`], at the cost of a native event each.
+    #[must_use]
+    pub fn with_profiling(self) -> Self {
+        let profiling = true;
+        Self { profiling, ..self }
+    }
+
+    /// Gives the events of [`Queue::record`] timestamps, and costs other commands nothing.
+    #[must_use]
+    pub fn with_timed_markers(mut self) -> Self {
+        self.timed_markers = true;
+        self
+    }
+
+    /// Lets the queue go on after a failure without a wait. The failure reaches only commands that
+    /// list its event, and those that the device had already received behind it.
+    #[must_use]
+    pub fn with_isolated_failures(mut self) -> Self {
+        self.isolated_failures = true;
+        self
+    }
+
+    /// Waits for other queues only where events say so, as a HIP stream or an OpenCL queue does.
+    /// Use this for kernels that talk to each other while they run. A missing wait then gives
+    /// unspecified contents.
+    #[must_use]
+    pub fn with_manual_order(mut self) -> Self {
+        self.automatic_order = false;
+        self
+    }
+
+    /// Whether the command `op` gets timestamps.
+    pub(crate) fn times(&self, op: &Op) -> bool {
+        self.profiling || (self.timed_markers && matches!(op, Op::Marker))
+    }
+}
+
+impl Default for QueueOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
