@@ -52,6 +52,18 @@ pub enum Grant<'a> {
     PerLane,
 }
 
+impl Grant<'_> {
+    /// The window, of either kind.
+    #[inline(always)]
+    pub(crate) fn readable(&self) -> Option<&[u8]> {
+        match self {
+            Self::Window(bytes) => Some(bytes),
+            Self::ReadOnly(bytes) => Some(bytes),
+            Self::PerLane => None,
+        }
+    }
+}
+
 /// A refused access. The [`Memory`] that refused it keeps the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fault;

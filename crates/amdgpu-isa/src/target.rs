@@ -31,12 +31,22 @@ impl Target {
             Self::Gfx90a => 64,
         }
     }
+
+    /// The mnemonic of every instruction that is decoded.
+    pub fn mnemonics(self) -> impl Iterator<Item = &'static str> {
+        crate::table::Table::of(self).names()
+    }
+
+    /// The mask of all lanes.
+    pub(crate) fn all_lanes(self) -> u64 {
+        u64::MAX >> (64 - self.wave_size())
+    }
 }
 
 /// The host instructions that lanes run on. Results are the same bits with either.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Vectors {
-    /// AVX2, FMA and F16C if this processor has them, else the portable path.
+    /// AVX2 and FMA if this processor has them, else the portable path.
     #[default]
     Detect,
     /// Only what the compiler's target guarantees.

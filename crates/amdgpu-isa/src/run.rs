@@ -1,0 +1,103 @@
+//! The interpreter's loop.
+
+use crate::block::{Block, Exit};
+use crate::{Code, InstructionError, Memory, Run, Stop, Wave};
+
+/// What a step can reach besides its wave.
+pub(crate) struct Context<'a> {
+    pub memory: &'a mut dyn Memory,
+    /// The address of the code.
+    pub base: u64,
+}
+
+impl Wave {
+    /// Executes at most `budget` instructions.
+    pub fn run(&mut self, code: &Code, memory: &mut dyn Memory, budget: u64) -> Run {
+        let mut left = budget;
+        let stop = self.run_blocks(code, memory, &mut left);
+        Run {
+            executed: budget - left,
+            stop,
+        }
+    }
+
+    #[inline(always)]
+    fn run_blocks(&mut self, code: &Code, memory: &mut dyn Memory, left: &mut u64) -> Stop {
+        let (text, base) = (code.text(), code.address());
+        let mut context = Context { memory, base };
+        let mut offset = self.pc.wrapping_sub(base);
+        // Continuing in the block that was left saves lowering one from every point of pre-emption.
+        let mut resumed = self.resume.take().and_then(|(entry, first)| {
+            let block = text.block(entry.wrapping_sub(base), self.mode)?;
+            (first + 1 < block.marks.len() && block.marks[first].offset == offset)
+                .then_some((block, first))
+        });
+        loop {
+            let (block, first, first_op) = match resumed.take() {
+                Some((block, first)) => (block, first, block.marks[first].op),
+                None => match text.block(offset, self.mode) {
+                    Some(block) => (block, 0, 0),
+                    None => {
+                        self.pc = base.wrapping_add(offset);
+                        return Stop::Error(InstructionError::OutsideCode { pc: self.pc });
+                    }
+                },
+            };
+            let count = (block.marks.len() - 1 - first) as u64;
+            let pause = (count > *left).then(|| first + *left as usize);
+            let last_op = pause.map_or(block.ops.len(), |next| block.marks[next].op);
+            let mut ops = block.ops[first_op..last_op].iter();
+            while let Some(op) = ops.next() {
+                if op(self, &mut context).is_err() {
+                    let failed = last_op - ops.len() - 1;
+                    let index = block.marks.partition_point(|mark| mark.op <= failed) - 1;
+                    *left -= (index - first) as u64;
+                    self.pause(block, index, base);
+                    return Stop::Fault { pc: self.pc };
+                }
+            }
+            if let Some(next) = pause {
+                *left = 0;
+                self.pause(block, next, base);
+                return Stop::Budget;
+            }
+            *left -= count;
+            offset = match block.exit {
+                Exit::Branch { test, if_zero, to } if (self.scalars.pair(test) == 0) == if_zero => {
+                    to
+                }
+                Exit::Branch { .. } | Exit::Next => block.end,
+                Exit::Jumped => self.pc.wrapping_sub(base),
+                _ => return self.stop(block, base),
+            };
+        }
+    }
+
+    fn pause(&mut self, block: &Block, next: usize, base: u64) {
+        self.pc = base.wrapping_add(block.marks[next].offset);
+        self.resume = Some((base.wrapping_add(block.marks[0].offset), next));
+    }
+
+    fn stop(&mut self, block: &Block, base: u64) -> Stop {
+        self.pc = base.wrapping_add(block.end);
+        // Every instruction that stops a wave is one word long.
+        let pc = self.pc.wrapping_sub(4);
+        match block.exit {
+            Exit::Barrier => Stop::Barrier { pc },
+            Exit::End => {
+                self.pc = pc;
+                Stop::End
+            }
+            Exit::Sleep { cycles } => Stop::Sleep { cycles },
+            Exit::Message { message, halt } => Stop::Message {
+                pc,
+                message,
+                payload: self.scalars.m0(),
+                halt,
+            },
+            Exit::Trap { id } => Stop::Trap { pc, id },
+            Exit::Refused(ref refused) => Stop::Error(refused.at(self.pc)),
+            Exit::Next | Exit::Branch { .. } | Exit::Jumped => Stop::Budget,
+        }
+    }
+}

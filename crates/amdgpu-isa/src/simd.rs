@@ -1,0 +1,360 @@
+//! Chooses the host's vector instructions at run time. All unsafe code of the crate is here.
+//!
+//! Lane code is written once, generic over [`Simd`], and compiled twice: for AVX2 and portably.
+
+use crate::builder::{Op, Step};
+use crate::registers::Row;
+use crate::{Vectors, Wave, run::Context};
+
+/// The few whole-wave operations that a compiler does not vectorise well by itself.
+pub(crate) trait Simd: Copy {
+    /// All ones in the lanes of `mask`, zero elsewhere.
+    fn expand(self, mask: u64) -> Row;
+    /// The top bit of each lane.
+    fn compress(self, row: &Row) -> u64;
+    /// Copies the lanes of `mask`.
+    fn blend(self, to: &mut Row, from: &Row, mask: u64);
+    /// Whether every aligned group of eight lanes is constant, and whether each rises by `step`.
+    fn groups(self, row: &Row, step: u32) -> (bool, bool);
+    /// The lanes that hold `value`.
+    fn equal(self, row: &Row, value: u32) -> u64;
+    /// The least and the greatest of the lanes of `mask`.
+    fn range(self, row: &Row, mask: u64) -> (u32, u32);
+    /// Runs `body` in a function of its own, so that its callers share one copy of it.
+    fn outlined<R>(self, body: impl FnOnce() -> R) -> R;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Portable;
+
+impl Simd for Portable {
+    fn expand(self, mask: u64) -> Row {
+        Row(std::array::from_fn(|lane| {
+            (mask >> lane & 1).wrapping_neg() as u32
+        }))
+    }
+
+    fn compress(self, row: &Row) -> u64 {
+        row.0
+            .iter()
+            .rev()
+            .fold(0, |mask, &lane| mask << 1 | u64::from(lane >> 31))
+    }
+
+    fn blend(self, to: &mut Row, from: &Row, mask: u64) {
+        crate::memory::active(mask).for_each(|lane| to.0[lane] = from.0[lane]);
+    }
+
+    fn groups(self, row: &Row, step: u32) -> (bool, bool) {
+        let rises =
+            |by: u32| (0..64).all(|i| row.0[i].wrapping_sub(row.0[i & !7]) == (i as u32 & 7) * by);
+        (rises(0), rises(step))
+    }
+
+    fn equal(self, row: &Row, value: u32) -> u64 {
+        row.0
+            .iter()
+            .rev()
+            .fold(0, |mask, &lane| mask << 1 | u64::from(lane == value))
+    }
+
+    fn range(self, row: &Row, mask: u64) -> (u32, u32) {
+        let values = crate::memory::active(mask).map(|lane| row.0[lane]);
+        values.fold((u32::MAX, 0), |(least, most), value| {
+            (least.min(value), most.max(value))
+        })
+    }
+
+    #[inline(never)]
+    fn outlined<R>(self, body: impl FnOnce() -> R) -> R {
+        body()
+    }
+}
+
+/// What a kernel needs beyond the low dwords of its sources.
+pub(crate) struct Extra<'a> {
+    pub high: [&'a Row; 3],
+    pub mask: u64,
+}
+
+/// A loop over the lanes: writes the low and high dwords of a result and returns a lane mask.
+pub(crate) trait Lanes {
+    fn run<S: Simd>(
+        simd: S,
+        low: &mut Row,
+        high: &mut Row,
+        sources: [&Row; 3],
+        extra: &Extra<'_>,
+    ) -> u64;
+}
+
+// Outputs are separate `&mut` parameters so that the optimiser knows that they alias no source.
+type KernelFn = unsafe fn(&mut Row, &mut Row, &Row, &Row, &Row, &Extra<'_>) -> u64;
+
+/// Both compilations of a [`Lanes`] loop.
+#[derive(Clone, Copy)]
+pub(crate) struct Kernel {
+    portable: KernelFn,
+    #[cfg(target_arch = "x86_64")]
+    avx2: KernelFn,
+}
+
+impl Kernel {
+    pub const fn of<L: Lanes>() -> Self {
+        fn portable<L: Lanes>(
+            low: &mut Row,
+            high: &mut Row,
+            a: &Row,
+            b: &Row,
+            c: &Row,
+            extra: &Extra<'_>,
+        ) -> u64 {
+            L::run(Portable, low, high, [a, b, c], extra)
+        }
+        Self {
+            portable: portable::<L>,
+            #[cfg(target_arch = "x86_64")]
+            avx2: avx2::kernel::<L>,
+        }
+    }
+}
+
+/// The compilation of a kernel that this processor can run.
+#[derive(Clone, Copy)]
+pub(crate) struct BoundKernel(KernelFn);
+
+impl BoundKernel {
+    #[inline(always)]
+    pub fn call(
+        self,
+        low: &mut Row,
+        high: &mut Row,
+        [a, b, c]: [&Row; 3],
+        extra: &Extra<'_>,
+    ) -> u64 {
+        // SAFETY: a kernel's only requirement is its target features, and `Host::bind` picks the
+        // AVX2 one only after they were detected.
+        unsafe { (self.0)(low, high, a, b, c, extra) }
+    }
+}
+
+/// The vector instructions in use.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Host {
+    #[cfg(target_arch = "x86_64")]
+    avx2: Option<avx2::Avx2>,
+}
+
+impl Host {
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+    pub fn new(vectors: Vectors) -> Self {
+        Self {
+            #[cfg(target_arch = "x86_64")]
+            avx2: avx2::Avx2::detect().filter(|_| vectors == Vectors::Detect),
+        }
+    }
+
+    pub fn bind(self, kernel: Kernel) -> BoundKernel {
+        #[cfg(target_arch = "x86_64")]
+        if self.avx2.is_some() {
+            return BoundKernel(kernel.avx2);
+        }
+        BoundKernel(kernel.portable)
+    }
+
+    pub fn op(self, step: impl Step) -> Op {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(simd) = self.avx2 {
+            // SAFETY: an `Avx2` proves that the features were detected.
+            return unsafe { avx2::op(simd, step) };
+        }
+        Box::new(move |wave: &mut Wave, context: &mut Context<'_>| {
+            step.run(Portable, wave, context)
+        })
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::*;
+
+    /// Proof that the processor has AVX2, FMA and the bit instructions that come with them.
+    #[derive(Clone, Copy, Debug)]
+    pub(super) struct Avx2(());
+
+    impl Avx2 {
+        pub fn detect() -> Option<Self> {
+            let present = is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("fma")
+                && is_x86_feature_detected!("bmi1")
+                && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("lzcnt")
+                && is_x86_feature_detected!("popcnt");
+            present.then_some(Self(()))
+        }
+    }
+
+    #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+    pub(super) fn kernel<L: Lanes>(
+        low: &mut Row,
+        high: &mut Row,
+        a: &Row,
+        b: &Row,
+        c: &Row,
+        extra: &Extra<'_>,
+    ) -> u64 {
+        L::run(Avx2(()), low, high, [a, b, c], extra)
+    }
+
+    /// The closure inherits the target features.
+    #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+    pub(super) fn op(simd: Avx2, step: impl Step) -> Op {
+        Box::new(move |wave: &mut Wave, context: &mut Context<'_>| step.run(simd, wave, context))
+    }
+
+    #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+    #[inline(never)]
+    fn outlined<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+
+    #[inline(always)]
+    fn vectors(row: &Row) -> &[__m256i; 8] {
+        // SAFETY: a row has the size and at least the alignment of eight vectors; any bits are valid.
+        unsafe { &*std::ptr::from_ref(row).cast() }
+    }
+
+    #[inline(always)]
+    fn vectors_mut(row: &mut Row) -> &mut [__m256i; 8] {
+        // SAFETY: as in `vectors`.
+        unsafe { &mut *std::ptr::from_mut(row).cast() }
+    }
+
+    impl Avx2 {
+        /// Lanes `8 * group` onward, with their bit of `mask` on top.
+        #[inline(always)]
+        fn top_bits(self, mask: u64, group: usize) -> __m256i {
+            let top = 31 - (group as i32 % 4) * 8;
+            // SAFETY: `self` proves the features.
+            unsafe {
+                let word = _mm256_set1_epi32((mask >> (group / 4 * 32)) as i32);
+                let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+                _mm256_sllv_epi32(word, _mm256_sub_epi32(_mm256_set1_epi32(top), lanes))
+            }
+        }
+    }
+
+    impl Simd for Avx2 {
+        #[inline(always)]
+        fn expand(self, mask: u64) -> Row {
+            let mut row = Row::ZERO;
+            for (group, lanes) in vectors_mut(&mut row).iter_mut().enumerate() {
+                // SAFETY: `self` proves the features.
+                *lanes = unsafe { _mm256_srai_epi32::<31>(self.top_bits(mask, group)) };
+            }
+            row
+        }
+
+        #[inline(always)]
+        fn compress(self, row: &Row) -> u64 {
+            let mut mask = 0;
+            for (half, v) in vectors(row).as_chunks::<4>().0.iter().enumerate() {
+                // SAFETY: `self` proves the features.
+                let bits = unsafe {
+                    let bytes = _mm256_packs_epi16(
+                        _mm256_packs_epi32(v[0], v[1]),
+                        _mm256_packs_epi32(v[2], v[3]),
+                    );
+                    let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+                    _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, order))
+                };
+                mask |= u64::from(bits as u32) << (32 * half);
+            }
+            mask
+        }
+
+        #[inline(always)]
+        fn blend(self, to: &mut Row, from: &Row, mask: u64) {
+            for (group, to) in vectors_mut(to).iter_mut().enumerate() {
+                // SAFETY: `self` proves the features.
+                *to = unsafe {
+                    _mm256_castps_si256(_mm256_blendv_ps(
+                        _mm256_castsi256_ps(*to),
+                        _mm256_castsi256_ps(vectors(from)[group]),
+                        _mm256_castsi256_ps(self.top_bits(mask, group)),
+                    ))
+                };
+            }
+        }
+
+        #[inline(always)]
+        fn groups(self, row: &Row, step: u32) -> (bool, bool) {
+            // SAFETY: `self` proves the features.
+            unsafe {
+                let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+                let ramp = _mm256_mullo_epi32(lanes, _mm256_set1_epi32(step as i32));
+                let (mut varies, mut strays) = (_mm256_setzero_si256(), _mm256_setzero_si256());
+                for (group, &values) in vectors(row).iter().enumerate() {
+                    let rise = _mm256_sub_epi32(values, _mm256_set1_epi32(row.0[group * 8] as i32));
+                    varies = _mm256_or_si256(varies, rise);
+                    strays = _mm256_or_si256(strays, _mm256_xor_si256(rise, ramp));
+                }
+                (
+                    _mm256_testz_si256(varies, varies) == 1,
+                    _mm256_testz_si256(strays, strays) == 1,
+                )
+            }
+        }
+
+        #[inline(always)]
+        fn equal(self, row: &Row, value: u32) -> u64 {
+            let mut same = Row::ZERO;
+            for (same, &values) in vectors_mut(&mut same).iter_mut().zip(vectors(row)) {
+                // SAFETY: `self` proves the features.
+                *same = unsafe { _mm256_cmpeq_epi32(values, _mm256_set1_epi32(value as i32)) };
+            }
+            self.compress(&same)
+        }
+
+        #[inline(always)]
+        fn range(self, row: &Row, mask: u64) -> (u32, u32) {
+            // SAFETY: `self` proves the features.
+            unsafe {
+                let ones = _mm256_set1_epi32(-1);
+                let (mut least, mut most) = (ones, _mm256_setzero_si256());
+                if mask == u64::MAX {
+                    for &values in vectors(row) {
+                        least = _mm256_min_epu32(least, values);
+                        most = _mm256_max_epu32(most, values);
+                    }
+                } else {
+                    for (group, &values) in vectors(row).iter().enumerate() {
+                        let idle = _mm256_srai_epi32::<31>(self.top_bits(!mask, group));
+                        least = _mm256_min_epu32(least, _mm256_or_si256(idle, values));
+                        most = _mm256_max_epu32(most, _mm256_andnot_si256(idle, values));
+                    }
+                }
+                // One reduction finds both: the greatest is the complement of the least complement.
+                let most = _mm256_xor_si256(most, ones);
+                let both = _mm256_min_epu32(
+                    _mm256_unpacklo_epi32(least, most),
+                    _mm256_unpackhi_epi32(least, most),
+                );
+                let both = _mm_min_epu32(
+                    _mm256_castsi256_si128(both),
+                    _mm256_extracti128_si256::<1>(both),
+                );
+                let both = _mm_cvtsi128_si64(_mm_min_epu32(both, _mm_unpackhi_epi64(both, both)));
+                (both as u32, !(both >> 32) as u32)
+            }
+        }
+
+        #[inline(always)]
+        fn outlined<R>(self, body: impl FnOnce() -> R) -> R {
+            // SAFETY: `self` proves the features.
+            unsafe { outlined(body) }
+        }
+    }
+}
