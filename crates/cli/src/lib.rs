@@ -1,1 +1,94 @@
-//! The ironwave program.
+//! The inside of the `ironwave` program, shared with its benchmark. It is not a stable API.
+
+mod compile;
+#[doc(hidden)]
+pub mod demo;
+mod info;
+mod output;
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{Parser, Subcommand};
+use ironwave::{BackendKind, Options};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use output::Output;
+
+/// Runs real GPU kernels, with or without a GPU.
+#[derive(Parser)]
+#[command(
+    name = "ironwave",
+    version,
+    after_help = "Set IRONWAVE_LOG=debug to see what it does."
+)]
+struct Cli {
+    /// The backend: sim, hip or opencl [env: IRONWAVE_BACKEND] [default: sim]
+    #[arg(long, global = true, value_name = "B")]
+    backend: Option<BackendKind>,
+    /// The seed of the simulator's schedule [env: IRONWAVE_SEED] [default: 0]
+    #[arg(long, global = true, value_name = "N")]
+    seed: Option<u64>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the backends and their devices, and say why one is missing
+    Info,
+    /// Run real kernels and check their results against the CPU
+    Demo,
+    /// Compile OpenCL C or HIP source to an AMD code object
+    Compile(Box<compile::Args>),
+}
+
+/// Runs the program with this process's arguments.
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    let cli = Cli::parse_from(compile::spell_out(std::env::args_os()));
+    match run(cli) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::diagnostic(&format!("error: {error:#}\n"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(cli: Cli) -> anyhow::Result<()> {
+    start_logging()?;
+    let mut options = Options::new();
+    if let Some(backend) = cli.backend {
+        options = options.with_backend(backend);
+    }
+    if let Some(seed) = cli.seed {
+        options = options.with_seed(seed);
+    }
+    let mut out = Output::new(std::io::stdout());
+    match cli.command {
+        Command::Info => info::run(&options, cli.backend, &mut out),
+        Command::Demo => demo::run(&options, &mut out),
+        Command::Compile(args) => compile::run(*args),
+    }
+}
+
+fn start_logging() -> anyhow::Result<()> {
+    let setting = std::env::var_os("IRONWAVE_LOG").unwrap_or_default();
+    let filter = match setting.to_string_lossy().trim() {
+        "" => Targets::new().with_default(LevelFilter::WARN),
+        text => text
+            .parse()
+            .with_context(|| format!("invalid IRONWAVE_LOG `{text}`"))?,
+    };
+    // Reporting a failure to write to a closed stderr would panic.
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
+    tracing_subscriber::registry()
+        .with(layer)
+        .with(filter)
+        .init();
+    Ok(())
+}

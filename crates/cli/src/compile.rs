@@ -1,0 +1,166 @@
+//! `ironwave compile`: source to a code object in a file.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use clap::{ArgAction, ValueEnum, value_parser};
+use ironwave_amdgpu::{CompileOptions, Compiler, Language, Source, Target};
+
+use crate::output::diagnostic;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Options that begin with -cl-, -f, -g, -m, -std= or -W go to clang as they are."
+)]
+pub(crate) struct Args {
+    /// The source file
+    source: PathBuf,
+    /// Where to write the code object
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The source's language [default: by its extension]
+    #[arg(short = 'x', long, ignore_case = true)]
+    language: Option<LanguageName>,
+    /// The processor to compile for, with any features, as in gfx90a:xnack-
+    #[arg(long, visible_alias = "offload-arch", default_value = "gfx90a")]
+    target: Target,
+    /// The code object version: 4, 5 or 6 [default: 5, or 4 before clang 17]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(4..=6))]
+    code_object_version: Option<u32>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<OsString>,
+    /// Undefine a macro
+    #[arg(short = 'U', value_name = "NAME")]
+    undefine: Vec<OsString>,
+    /// Search a directory for headers
+    #[arg(short = 'I', value_name = "DIR")]
+    include: Vec<OsString>,
+    /// The optimisation level [default: 3]
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = ["0", "1", "2", "3", "s", "z"], overrides_with = "optimise")]
+    optimise: Option<String>,
+    /// Add debug information
+    #[arg(short = 'g', action = ArgAction::Count)]
+    debug: u8,
+    /// Clang's own options, as `spell_out` rewrites them.
+    #[arg(long, hide = true)]
+    clang: Vec<OsString>,
+    /// Further options for clang
+    #[arg(last = true, value_name = "OPTION")]
+    rest: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LanguageName {
+    #[value(alias = "cl")]
+    Opencl,
+    Hip,
+}
+
+/// Rewrites clang's long options with one dash, which clap would take for runs of short ones.
+pub(crate) fn spell_out(args: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+    let (mut compiling, mut ended) = (false, false);
+    args.map(move |arg| {
+        let text = arg.to_string_lossy();
+        compiling |= text == "compile";
+        ended |= text == "--";
+        let families = ["-cl-", "-f", "-g", "-m", "-std=", "-W", "-w"];
+        if !compiling
+            || ended
+            || text == "-g"
+            || !families.iter().any(|start| text.starts_with(start))
+        {
+            return arg;
+        }
+        let mut long = OsString::from("--clang=");
+        long.push(arg);
+        long
+    })
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let language = match args.language {
+        Some(LanguageName::Opencl) => Language::OpenCl,
+        Some(LanguageName::Hip) => Language::Hip,
+        None => Language::from_path(&args.source).with_context(|| {
+            format!(
+                "cannot tell the language of {} by its extension; add `-x opencl` or `-x hip`",
+                args.source.display()
+            )
+        })?,
+    };
+    let source = Source::file(language, &args.source)?;
+    // Writing through a link replaces the file that it names, and keeps the link.
+    let destination = fs::canonicalize(&args.output).unwrap_or_else(|_| args.output.clone());
+    if fs::canonicalize(&args.source).is_ok_and(|source| source == destination) {
+        bail!(
+            "the output {} is the source file; name another",
+            args.output.display()
+        );
+    }
+    if destination.is_file() && is_source(&destination) {
+        bail!(
+            "the output {} looks like a source file; name another, or remove it first",
+            args.output.display()
+        );
+    }
+
+    let mut options = CompileOptions::new(args.target);
+    if let Some(version) = args.code_object_version {
+        options = options.code_object_version(version);
+    }
+    for (option, values) in [
+        ("-D", args.define),
+        ("-U", args.undefine),
+        ("-I", args.include),
+    ] {
+        options = options.args(
+            values
+                .into_iter()
+                .filter(|value| !value.is_empty())
+                .flat_map(|value| [option.into(), value]),
+        );
+    }
+    let options = options
+        .args(args.optimise.map(|level| format!("-O{level}")))
+        .args((args.debug > 0).then_some("-g"))
+        .args(args.clang)
+        .args(args.rest);
+    let compiled = Compiler::new().compile(&source, &options)?;
+    diagnostic(&compiled.log);
+    replace(&destination, &compiled.code_object)
+        .with_context(|| format!("cannot write {}", args.output.display()))
+}
+
+/// Whether the name is that of a program or a header, which may be an input too.
+fn is_source(path: &Path) -> bool {
+    let header = |extension| {
+        ["h", "hpp", "hh", "clh", "cuh", "inc"]
+            .iter()
+            .any(|known| extension == *known)
+    };
+    Language::from_path(path).is_some() || path.extension().is_some_and(header)
+}
+
+/// Puts the whole of `bytes` at `path`, or leaves what was there.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // A device or a pipe is written to, never replaced.
+    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        return fs::write(path, bytes);
+    }
+    let directory = path
+        .parent()
+        .filter(|dir| *dir != Path::new(""))
+        .unwrap_or(Path::new("."));
+    let create = |partial: &Path| fs::File::create_new(partial);
+    let mut partial = tempfile::Builder::new()
+        .prefix(".ironwave-")
+        .make_in(directory, create)?;
+    partial.as_file_mut().write_all(bytes)?;
+    partial.as_file().sync_all()?;
+    partial.persist(path)?;
+    Ok(())
+}

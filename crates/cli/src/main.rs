@@ -1,0 +1,5 @@
+//! The `ironwave` program.
+
+fn main() -> std::process::ExitCode {
+    ironwave_cli::main()
+}
