@@ -3,6 +3,7 @@
 //! - [`CodeObject`] reads a code object (bare, bundled or compressed) for a [`Target`].
 //! - [`printf`] turns what an OpenCL kernel wrote into its printf buffer into text.
 //! - [`Compiler`] turns OpenCL C or HIP [`Source`] into a code object with the installed clang.
+//! - [`rtc`] does that by hiprtc's rules, with name expressions and linking.
 //!
 //! The crate has no global state and runs nothing on a device.
 //!
@@ -29,7 +30,7 @@ pub mod printf;
 mod target;
 
 pub use code_object::{CodeObject, Function, Segment, Variable};
-pub use compile::{CompileError, CompileOptions, Compiled, Compiler, Language, Source};
+pub use compile::{CompileError, CompileOptions, Compiled, Compiler, Language, Source, rtc};
 pub use descriptor::{DenormMode, KernelDescriptor, RoundMode};
 pub use kernel::{Access, AddressSpace, Arg, ArgKind, Hidden, Kernel, KernelKind};
 pub use load::LoadError;

@@ -29,11 +29,7 @@ pub(super) fn build(
     let workspace = Workspace::new(env, source, plan.prelude)?;
     let [bitcode, object, linked, depfile] =
         ["code.bc", "code.o", "code.hsaco", "code.d"].map(|name| workspace.root().join(name));
-    let mut run = Run {
-        workspace: &workspace,
-        name: source.name.to_string_lossy().into(),
-        log: String::new(),
-    };
+    let mut run = Run::new(&workspace, source.name.to_string_lossy().into());
 
     let mut front = env.command(&toolchain.clang);
     front.args(&plan.front).arg("-emit-llvm");
@@ -65,22 +61,30 @@ pub(super) fn build(
         .arg("-o")
         .arg(&bitcode);
     let directories = run.step(&mut front)?;
-    run.step(
-        env.command(&toolchain.clang)
-            .args(&plan.back)
-            .arg(&bitcode)
-            .arg("-o")
-            .arg(&object),
-    )?;
-    run.step(
-        env.command(&toolchain.linker)
-            .args(["-shared", "--no-undefined"])
-            .arg(&object)
-            .arg("-o")
-            .arg(&linked),
-    )?;
+    // The libraries bring an unused `printf`, on which clang 19 crashes unless an optimising pass
+    // removes it. The program's own functions are marked `optnone`, so stay as they are.
+    let prints = |code: Vec<u8>| memchr::memmem::find(&code, b"__printf_alloc").is_some();
+    let tidy = flags.optimisation == "-O0" && fs::read(&bitcode).is_ok_and(prints);
+    if !flags.relocatable {
+        run.step(
+            env.command(&toolchain.clang)
+                .args(&plan.back)
+                .args(tidy.then_some("-O1"))
+                .arg(&bitcode)
+                .arg("-o")
+                .arg(&object),
+        )?;
+        run.step(
+            env.command(&toolchain.linker)
+                .args(["-shared", "--no-undefined"])
+                .arg(&object)
+                .arg("-o")
+                .arg(&linked),
+        )?;
+    }
 
-    let code_object = fs::read(&linked).map_err(CompileError::io("read", &linked))?;
+    let result = if flags.relocatable { bitcode } else { linked };
+    let code_object = fs::read(&result).map_err(CompileError::io("read", &result))?;
     let depfile = fs::read(&depfile).ok().filter(|_| !directories.is_empty());
     let headers = depfile.and_then(|depfile| Headers::record(&depfile, &directories, &workspace));
     Ok(Built {
@@ -91,15 +95,24 @@ pub(super) fn build(
 }
 
 /// The steps so far.
-struct Run<'a> {
+pub(super) struct Run<'a> {
     workspace: &'a Workspace,
     name: String,
     log: String,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    pub fn new(workspace: &'a Workspace, name: String) -> Self {
+        let log = String::new();
+        Self {
+            workspace,
+            name,
+            log,
+        }
+    }
+
     /// Runs one program, and gives the header directories that it listed.
-    fn step(&mut self, command: &mut Command) -> Result<Vec<PathBuf>, CompileError> {
+    pub fn step(&mut self, command: &mut Command) -> Result<Vec<PathBuf>, CompileError> {
         let program = PathBuf::from(command.get_program());
         tracing::debug!(?program, args = ?command.get_args().collect::<Vec<_>>(), "running");
         let output = command

@@ -60,6 +60,7 @@ pub(super) struct Flags {
     pub finite_only: bool,
     pub correctly_rounded_sqrt: bool,
     pub wave64: bool,
+    pub relocatable: bool,
     /// For the step from source to bitcode.
     pub front: Vec<OsString>,
     /// For the step from bitcode to machine code.
@@ -91,7 +92,8 @@ impl Flags {
             finite_only: false,
             correctly_rounded_sqrt: language == Language::Hip,
             wave64: false,
-            front: Vec::new(),
+            relocatable: options.relocatable,
+            front: Vec::from_iter(options.relocatable.then(|| "-fgpu-rdc".into())),
             back: Vec::new(),
             opaque: false,
         };

@@ -9,6 +9,7 @@ mod flags;
 mod headers;
 mod key;
 mod request;
+pub mod rtc;
 mod toolchain;
 mod workspace;
 

@@ -107,6 +107,8 @@ pub struct CompileOptions {
     pub(super) target: Target,
     pub(super) code_object_version: Option<u32>,
     pub(super) parts: Vec<OptionPart>,
+    /// Stops at bitcode that can refer to other programs.
+    pub(super) relocatable: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -122,6 +124,7 @@ impl CompileOptions {
             target,
             code_object_version: None,
             parts: Vec::new(),
+            relocatable: false,
         }
     }
 

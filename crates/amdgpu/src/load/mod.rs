@@ -5,6 +5,8 @@ mod elf;
 mod image;
 mod metadata;
 
+use std::borrow::Cow;
+
 pub(crate) use image::Image;
 
 use crate::{CodeObject, Target};
@@ -101,11 +103,16 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
     bundle::is_bundle(bytes) || elf::is_amdgpu(bytes)
 }
 
+/// A bundle's entry for `device`, or any other file as it is.
+pub(crate) fn unbundle<'a>(bytes: &'a [u8], device: &Target) -> Result<Cow<'a, [u8]>, LoadError> {
+    match bundle::is_bundle(bytes) {
+        true => bundle::select(bytes, device),
+        false => Ok(Cow::Borrowed(bytes)),
+    }
+}
+
 pub(crate) fn load(bytes: &[u8], device: &Target) -> Result<CodeObject, LoadError> {
-    let object = match bundle::is_bundle(bytes) {
-        true => elf::read(&bundle::select(bytes, device)?)?,
-        false => elf::read(bytes)?,
-    };
+    let object = elf::read(&unbundle(bytes, device)?)?;
     if !device.runs(&object.target) {
         let found = vec![object.target.to_string()];
         return Err(LoadError::NoCodeForTarget {

@@ -1,0 +1,106 @@
+//! Links the bitcode of separately compiled programs into one code object.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::CompileError;
+use crate::compile::build::Run;
+use crate::compile::toolchain::Toolchain;
+use crate::compile::workspace::Workspace;
+use crate::compile::{Compiler, Language, Source, discover};
+use crate::{Target, load};
+
+const BITCODE: &[u8] = b"BC\xc0\xde";
+
+/// Links programs that were compiled with `-fgpu-rdc`, for gfx90a.
+#[derive(Clone, Debug, Default)]
+pub struct Linker {
+    inputs: Vec<Vec<u8>>,
+    args: Vec<OsString>,
+}
+
+impl Linker {
+    /// A linker with no input.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds LLVM bitcode, bare or in an offload bundle.
+    pub fn add(&mut self, input: &[u8]) -> Result<(), CompileError> {
+        let bitcode = load::unbundle(input, &Target::gfx90a())
+            .map_err(|error| CompileError::options(error.to_string()))?;
+        if !bitcode.starts_with(BITCODE) {
+            return Err(CompileError::options(
+                "the input is not LLVM bitcode; compile it with -fgpu-rdc",
+            ));
+        }
+        self.inputs.push(bitcode.into_owned());
+        Ok(())
+    }
+
+    /// Adds an option of LLVM's code generator: what follows `-mllvm` on clang's command line.
+    pub fn llvm_option(&mut self, option: impl Into<OsString>) {
+        self.args.extend(["-mllvm".into(), option.into()]);
+    }
+
+    /// Optimises the inputs together, and gives the code object.
+    pub fn link(&self) -> Result<Vec<u8>, CompileError> {
+        if self.inputs.is_empty() {
+            return Err(CompileError::options("there is nothing to link"));
+        }
+        let compiler = Compiler::new();
+        transform(&compiler, &self.inputs, |toolchain| {
+            let mut command = compiler.env.command(&toolchain.linker);
+            command.args(["-shared", "--no-undefined", "-plugin-opt=O3"]);
+            command.arg(format!("-plugin-opt=mcpu={}", Target::gfx90a().processor()));
+            command.arg("-plugin-opt=-amdgpu-internalize-symbols");
+            command.args(&self.args);
+            command
+        })
+    }
+}
+
+/// Bitcode as text.
+pub(super) fn disassemble(compiler: &Compiler, bitcode: &[u8]) -> Result<String, CompileError> {
+    let text = transform(compiler, &[bitcode], |toolchain| {
+        let mut command = compiler.env.command(&toolchain.clang);
+        command.args([
+            "--target=amdgcn-amd-amdhsa",
+            "-nogpulib",
+            "-S",
+            "-emit-llvm",
+        ]);
+        command
+    })?;
+    Ok(String::from_utf8_lossy(&text).into_owned())
+}
+
+/// Runs a tool on bitcode files. A toolchain cannot read a newer one's, so each gets a turn.
+fn transform(
+    compiler: &Compiler,
+    inputs: &[impl AsRef<[u8]>],
+    tool: impl Fn(&Toolchain) -> Command,
+) -> Result<Vec<u8>, CompileError> {
+    let workspace = Workspace::new(&compiler.env, &Source::text(Language::Hip, ""), "")?;
+    let mut files = Vec::new();
+    for (index, input) in inputs.iter().enumerate() {
+        let file = PathBuf::from(format!("input{index}.bc"));
+        let path = workspace.root().join(&file);
+        fs::write(&path, input).map_err(CompileError::io("write", &path))?;
+        files.push(file);
+    }
+    let output: &Path = &workspace.root().join("output");
+    let mut first_failure = None;
+    for toolchain in discover::toolchains(&compiler.env, Language::Hip)? {
+        let mut command = tool(&toolchain);
+        command.current_dir(workspace.root());
+        command.args(&files).arg("-o").arg(output);
+        match Run::new(&workspace, "the linked program".into()).step(&mut command) {
+            Ok(_) => return fs::read(output).map_err(CompileError::io("read", output)),
+            Err(failure) => first_failure = first_failure.or(Some(failure)),
+        }
+    }
+    Err(first_failure.unwrap_or_else(discover::no_compiler))
+}

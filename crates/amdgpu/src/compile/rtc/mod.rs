@@ -1,0 +1,169 @@
+//! Run-time compilation of HIP source, with hiprtc's rules.
+//!
+//! ```no_run
+//! use ironwave_amdgpu::rtc::Program;
+//!
+//! let output = Program::new("template <class T> __global__ void one(T *p) { *p = 1; }")
+//!     .name_expression("one<float>")
+//!     .compile(["--offload-arch=gfx90a"])?;
+//! assert_eq!(output.lowered_name("one<float>"), Some("_Z3oneIfEvPT_"));
+//! # Ok::<(), ironwave_amdgpu::rtc::CompileError>(())
+//! ```
+
+mod link;
+mod names;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+pub use self::link::Linker;
+use self::names::Anchors;
+pub use super::CompileError;
+use super::flags::Flags;
+use super::{CompileOptions, Compiled, Compiler, Language, Source};
+use crate::Target;
+
+/// Options that ask for what is done anyway, or for files that only hiprtc's own steps have.
+const IGNORED: &[&str] = &[
+    "-hip-pch",
+    "-xhip",
+    "--cuda-device-only",
+    "--offload-device-only",
+    "-nogpuinc",
+    "-save-temps",
+    "--save-temps",
+    "-fno-gpu-rdc",
+];
+
+/// hiprtc's dialect: no C or C++ library, so a program may define `uint64_t` or `std::` names itself.
+const BARE: &[&str] = &["-D__HIPCC_RTC__", "-imacros", "hip/hip_version.h"];
+
+/// What current hiprtc declares unasked, and older headers do not.
+const BARE_PRELUDE: &str = "typedef __PTRDIFF_TYPE__ ptrdiff_t;
+#if __has_include(<hip/amd_detail/amd_warp_functions.h>)
+#include <hip/amd_detail/amd_warp_functions.h>
+#endif
+";
+const PRELUDE: &str = "#include <hip/hip_fp16.h>\n#line 1\n";
+
+/// HIP source, its headers, and the names to look up in it.
+#[derive(Clone, Debug)]
+pub struct Program {
+    source: Source,
+    expressions: Vec<String>,
+}
+
+/// A compiled [`Program`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Output {
+    /// A code object, or with `-fgpu-rdc` LLVM bitcode for a [`Linker`].
+    pub code: Vec<u8>,
+    /// Whether `code` is bitcode.
+    pub relocatable: bool,
+    /// The compiler's warnings.
+    pub log: String,
+    names: BTreeMap<String, String>,
+}
+
+impl Output {
+    /// The symbol of the kernel or variable that a [name expression](Program::name_expression)
+    /// denotes. White space between tokens does not matter.
+    pub fn lowered_name(&self, expression: &str) -> Option<&str> {
+        self.names.get(&names::key(expression)).map(String::as_str)
+    }
+}
+
+impl Program {
+    /// A program with this text. It needs no `#include` for HIP's own functions and types.
+    pub fn new(text: impl Into<Vec<u8>>) -> Self {
+        Self {
+            source: Source::text(Language::Hip, text),
+            expressions: Vec::new(),
+        }
+    }
+
+    /// Sets the file name that diagnostics and `__FILE__` give.
+    #[must_use]
+    pub fn named(mut self, name: &str) -> Self {
+        self.source = self.source.named(name);
+        self
+    }
+
+    /// Adds a header that `#include` finds under `name`, a relative path, before any on disk.
+    #[must_use]
+    pub fn header(mut self, name: impl Into<String>, text: impl Into<Vec<u8>>) -> Self {
+        self.source = self.source.header(name, text);
+        self
+    }
+
+    /// Asks for the symbol of a kernel or device variable, such as `scale<float>` or `&ns::table`.
+    /// A template is instantiated.
+    #[must_use]
+    pub fn name_expression(mut self, expression: impl Into<String>) -> Self {
+        self.expressions.push(expression.into());
+        self
+    }
+
+    /// Compiles with the installed clang, for gfx90a unless an option names another target.
+    pub fn compile(
+        &self,
+        options: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Result<Output, CompileError> {
+        let mut args: Vec<OsString> = options.into_iter().map(Into::into).collect();
+        let choice = |arg: &&OsString| *arg == "-fgpu-rdc" || *arg == "-fno-gpu-rdc";
+        let relocatable = args.iter().rfind(choice).is_some_and(|a| a == "-fgpu-rdc");
+        args.retain(|arg| arg != "-fgpu-rdc" && !IGNORED.iter().any(|ignored| arg == ignored));
+        let mut options = CompileOptions::new(Target::gfx90a()).args(args);
+        options.relocatable = relocatable;
+
+        let compiler = Compiler::new();
+        let anchors = Anchors::new(&self.source, &self.expressions);
+        let Compiled {
+            code_object: code,
+            log,
+            ..
+        } = self.build(&compiler, &options, &anchors)?;
+        let names = match relocatable {
+            _ if self.expressions.is_empty() => BTreeMap::new(),
+            true => anchors.in_ir(&link::disassemble(&compiler, &code)?),
+            false => anchors.in_code_object(&code, &Flags::new(Language::Hip, &options)?.target)?,
+        };
+        Ok(Output {
+            code,
+            relocatable,
+            log,
+            names,
+        })
+    }
+
+    /// The installed headers can be older than the ROCm that a program was written for, and lack
+    /// things in hiprtc's dialect that they have in hipcc's. So that is tried next.
+    fn build(
+        &self,
+        compiler: &Compiler,
+        options: &CompileOptions,
+        anchors: &Anchors,
+    ) -> Result<Compiled, CompileError> {
+        let attempt = |prelude: &str, args: &[&str]| {
+            let text = &self.source.text;
+            let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+            let (before, after) = ([prelude, PRELUDE].concat(), anchors.source());
+            let source = Source {
+                text: [before.as_bytes(), text, after.as_bytes()].concat(),
+                ..self.source.clone()
+            };
+            compiler.compile(&source, &options.clone().args(args))
+        };
+        let errors = |error: &CompileError| match error {
+            CompileError::Build { log, .. } => log.matches("error: ").count(),
+            _ => usize::MAX,
+        };
+        match attempt(BARE_PRELUDE, BARE) {
+            Err(first @ CompileError::Build { .. }) => {
+                attempt("", &[]).map_err(|second| std::cmp::min_by_key(first, second, errors))
+            }
+            result => result,
+        }
+    }
+}

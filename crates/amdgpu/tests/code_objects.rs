@@ -1,0 +1,413 @@
+//! Reading committed code objects: bare, in bundles, and damaged.
+
+use ironwave_amdgpu::{
+    Access, AddressSpace, ArgKind, CodeObject, DenormMode, Hidden, KernelKind, LoadError, Target,
+};
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{RngCore, SeedableRng};
+
+const OPENCL: &[u8] = include_bytes!("../kernels/opencl.hsaco");
+const HIP: &[u8] = include_bytes!("../kernels/hip.hsaco");
+
+fn parse(bytes: &[u8]) -> Result<CodeObject, LoadError> {
+    CodeObject::parse(bytes, &Target::gfx90a())
+}
+
+fn bundle(entries: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut header = [
+        &b"__CLANG_OFFLOAD_BUNDLE__"[..],
+        &(entries.len() as u64).to_le_bytes(),
+    ]
+    .concat();
+    let mut offset = header.len() + entries.iter().map(|(id, _)| 24 + id.len()).sum::<usize>();
+    for (id, code) in entries {
+        header.extend(
+            [offset, code.len(), id.len()]
+                .map(|n| (n as u64).to_le_bytes())
+                .as_flattened(),
+        );
+        header.extend(id.as_bytes());
+        offset += code.len();
+    }
+    header.extend(entries.iter().flat_map(|(_, code)| *code));
+    header
+}
+
+fn compress(plain: &[u8], version: u16, method: u16) -> Vec<u8> {
+    let data = match method {
+        0 => miniz_oxide::deflate::compress_to_vec_zlib(plain, 6),
+        _ => ruzstd::encoding::compress_to_vec(plain, ruzstd::encoding::CompressionLevel::Fastest),
+    };
+    let sizes = match version {
+        1 => (plain.len() as u32).to_le_bytes().to_vec(),
+        2 => [data.len() + 24, plain.len()]
+            .map(|n| (n as u32).to_le_bytes())
+            .concat(),
+        _ => [data.len() + 32, plain.len()]
+            .map(|n| (n as u64).to_le_bytes())
+            .concat(),
+    };
+    [
+        &b"CCOB"[..],
+        &version.to_le_bytes(),
+        &method.to_le_bytes(),
+        &sizes,
+        &[0; 8],
+        &data,
+    ]
+    .concat()
+}
+
+fn simple_bundle() -> Vec<u8> {
+    bundle(&[
+        ("host-x86_64-unknown-linux-gnu-", b""),
+        ("hipv4-amdgcn-amd-amdhsa--gfx90a", OPENCL),
+    ])
+}
+
+#[test]
+fn arguments_have_their_metadata() {
+    let object = parse(OPENCL).unwrap();
+    assert_eq!((object.version(), object.target()), (5, &Target::gfx90a()));
+    let kernel = object.kernel("arguments").unwrap();
+    let args: Vec<_> = kernel.explicit_args().collect();
+    let layout: Vec<_> = (args.iter())
+        .map(|arg| {
+            (
+                arg.name.as_deref().unwrap(),
+                arg.type_name.as_deref().unwrap(),
+                arg.offset,
+                arg.size,
+            )
+        })
+        .collect();
+    assert_eq!(
+        layout,
+        [
+            ("input", "float*", 0, 8),
+            ("output", "int*", 8, 8),
+            ("weights", "short*", 16, 8),
+            ("scratch", "float4*", 24, 4),
+            ("small", "char", 28, 1),
+            ("pair", "Pair", 32, 16),
+        ]
+    );
+    assert!(args[0].is_const && args[0].is_restrict && !args[0].is_volatile);
+    assert!(args[1].is_volatile && !args[1].is_const);
+    assert_eq!(args[2].address_space, Some(AddressSpace::Constant));
+    assert_eq!(
+        (args[3].kind, args[3].pointee_align),
+        (ArgKind::DynamicSharedPointer, Some(16))
+    );
+    assert_eq!(args[5].kind, ArgKind::ByValue);
+    assert_eq!(kernel.required_work_group_size, Some([8, 4, 2]));
+    assert_eq!(
+        (
+            kernel.max_work_group_size,
+            kernel.wave_size,
+            kernel.group_segment_size
+        ),
+        (64, 64, 128)
+    );
+    assert_eq!(kernel.language_version, Some([1, 2]));
+    assert_eq!(
+        kernel.hidden_arg(Hidden::GlobalOffset(2)).unwrap().offset,
+        48 + 56
+    );
+    assert_eq!(
+        kernel.hidden_arg(Hidden::Remainder(1)).unwrap().offset,
+        48 + 20
+    );
+    assert!(kernel.hidden_arg(Hidden::Unknown).is_none());
+
+    let images: Vec<_> = object
+        .kernel("images")
+        .unwrap()
+        .explicit_args()
+        .map(|arg| (arg.kind, arg.access))
+        .collect();
+    assert_eq!(
+        images,
+        [
+            (ArgKind::Image, Some(Access::ReadOnly)),
+            (ArgKind::Sampler, None),
+            (ArgKind::Image, Some(Access::WriteOnly)),
+        ]
+    );
+}
+
+#[test]
+fn the_descriptor_is_decoded() {
+    let object = parse(OPENCL).unwrap();
+    let kernel = object.kernel("arguments").unwrap();
+    let descriptor = kernel.descriptor;
+    assert_eq!(
+        (descriptor.group_segment_fixed_size, descriptor.kernarg_size),
+        (128, kernel.kernarg_size)
+    );
+    assert!(descriptor.enable_sgpr_kernarg_segment_ptr && descriptor.enable_ieee_mode);
+    assert!(!descriptor.enable_wavefront_size32 && !descriptor.enable_private_segment);
+    assert_eq!(descriptor.float_denorm_mode_32, DenormMode::Keep);
+    assert_eq!(
+        (
+            descriptor.enable_vgpr_workitem_id,
+            descriptor.enable_sgpr_workgroup_id[2]
+        ),
+        (2, true)
+    );
+    assert_eq!(
+        descriptor.allocated_vgprs,
+        kernel.vgpr_count.next_multiple_of(8)
+    );
+    assert_eq!(
+        descriptor.accum_offset,
+        Some(kernel.vgpr_count.next_multiple_of(4))
+    );
+    assert_eq!(
+        object.function_at(kernel.entry_offset + 8).unwrap().name,
+        "arguments"
+    );
+    assert_eq!(object.function_at(kernel.descriptor_offset), None);
+}
+
+#[test]
+fn pointers_in_the_image_follow_its_base() {
+    let object = parse(OPENCL).unwrap();
+    let at = |name| object.variable(name).unwrap().offset as usize;
+    for base in [0, 0x7000_0001_0000] {
+        let image = object.relocate(base);
+        let pointer = u64::from_le_bytes(*image[at("third")..].first_chunk().unwrap());
+        assert_eq!(pointer, base + at("table") as u64 + 8);
+        assert_eq!(image[(pointer - base) as usize], 30);
+    }
+}
+
+#[test]
+fn hip_has_variables_constructors_and_a_stack() {
+    let object = parse(HIP).unwrap();
+    let (counter, zeros) = (
+        object.variable("counter").unwrap(),
+        object.variable("zeros").unwrap(),
+    );
+    let image = object.relocate(0);
+    assert_eq!(
+        (
+            image[counter.offset as usize],
+            counter.size,
+            counter.writable
+        ),
+        (7, 4, true)
+    );
+    assert!(image.len() as u64 <= zeros.offset && zeros.offset + (1 << 30) <= object.image_size());
+    let of_kind = |kind| {
+        object
+            .kernels()
+            .iter()
+            .filter(|kernel| kernel.kind == kind)
+            .count()
+    };
+    assert_eq!(
+        [KernelKind::Init, KernelKind::Fini, KernelKind::Normal].map(of_kind),
+        [1, 1, 1]
+    );
+    let kernel = object.kernel("recurses").unwrap();
+    assert!(kernel.uses_dynamic_stack && kernel.descriptor.enable_private_segment);
+    assert_eq!(kernel.max_work_group_size, 128);
+    assert!(
+        object
+            .functions()
+            .iter()
+            .any(|function| function.name == "fibonacci")
+    );
+    assert!(
+        object
+            .segments()
+            .iter()
+            .all(|segment| !(segment.writable && segment.executable))
+    );
+}
+
+#[test]
+fn printf_formats_come_from_the_metadata() {
+    let object = parse(OPENCL).unwrap();
+    assert!(
+        object
+            .kernel("prints")
+            .unwrap()
+            .hidden_arg(Hidden::PrintfBuffer)
+            .is_some()
+    );
+    let vector = [1.0f32, 2.0, 3.0, 0.0].map(f32::to_le_bytes).concat();
+    let buffer = [
+        &[32, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 0][..],
+        b"label\0\0\0",
+        &[42, 0, 0, 0],
+        &vector,
+    ]
+    .concat();
+    let mut text = Vec::new();
+    object.printf_formats().render(&buffer, &mut text).unwrap();
+    assert_eq!(text, b"label: 42 1.000000,2.000000,3.000000\n");
+    assert!(parse(HIP).unwrap().printf_formats().is_empty());
+}
+
+#[test]
+fn every_container_gives_the_same_object() {
+    let mut files = vec![OPENCL.to_vec(), simple_bundle()];
+    for (version, method) in [(1, 0), (1, 1), (2, 0), (2, 1), (3, 0), (3, 1)] {
+        files.push(compress(&simple_bundle(), version, method));
+    }
+    for mut file in files {
+        assert!(CodeObject::recognises(&file));
+        file.extend([0xaa; 100]);
+        assert_eq!(parse(&file).unwrap().elf(), OPENCL);
+    }
+}
+
+#[test]
+fn the_best_entry_is_chosen_and_absence_is_explained() {
+    let file = bundle(&[
+        ("hipv4-amdgcn-amd-amdhsa--gfx908", b"other"),
+        ("hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+", HIP),
+        ("hip-amdgcn-amd-amdhsa-gfx90a:xnack-", OPENCL),
+    ]);
+    let select = |device: &str| CodeObject::parse(&file, &device.parse().unwrap());
+    assert_eq!(select("gfx90a:sramecc+:xnack+").unwrap().elf(), HIP);
+    assert_eq!(select("gfx90a:xnack-").unwrap().elf(), OPENCL);
+    assert_eq!(select("gfx90a").unwrap().elf(), OPENCL);
+    let message = select("gfx1100").unwrap_err().to_string();
+    assert!(
+        message.contains("gfx908, gfx90a:xnack+, gfx90a:xnack-"),
+        "{message}"
+    );
+    assert!(message.contains("--offload-arch=gfx1100"), "{message}");
+    let bare = CodeObject::parse(OPENCL, &"gfx942".parse().unwrap()).unwrap_err();
+    assert!(matches!(bare, LoadError::NoCodeForTarget { found, .. } if found == ["gfx90a"]));
+}
+
+#[test]
+fn other_files_are_named_for_what_they_are() {
+    let patched = |file: &[u8], at: usize, bytes: &[u8]| {
+        let mut file = file.to_vec();
+        file[at..][..bytes.len()].copy_from_slice(bytes);
+        file
+    };
+    let compressed = compress(&simple_bundle(), 3, 0);
+    for (file, expected) in [
+        (Vec::new(), "it is empty"),
+        (b"kernel void k() {}".to_vec(), "begins with \"kernel void"),
+        (b"BC\xc0\xde....".to_vec(), "LLVM bitcode"),
+        (patched(OPENCL, 18, &[62, 0]), "x86-64"),
+        (patched(OPENCL, 16, &[1]), "relocatable"),
+        (patched(OPENCL, 8, &[1]), "version 3"),
+        (patched(OPENCL, 8, &[5]), "version 7"),
+        (patched(OPENCL, 7, &[65]), "OS ABI 65"),
+        (
+            patched(&simple_bundle(), 24, &[0xff; 8]),
+            "the limit is 4096",
+        ),
+        (patched(&compressed, 4, &[9]), "version 9"),
+        (patched(&compressed, 16, &[0xff; 8]), "too large"),
+        (patched(&compressed, 16, &[1, 0, 0, 0, 1]), "stated"),
+        (patched(&compressed, 16, &[9, 0]), "does not decompress"),
+    ] {
+        let message = parse(&file).unwrap_err().to_string();
+        assert!(message.contains(expected), "{expected}: {message}");
+    }
+}
+
+#[test]
+fn every_truncation_is_an_error() {
+    for file in [
+        OPENCL.to_vec(),
+        simple_bundle(),
+        compress(&simple_bundle(), 2, 0),
+        compress(&simple_bundle(), 3, 1),
+    ] {
+        for length in 0..file.len() {
+            assert!(
+                parse(&file[..length]).is_err(),
+                "{length} of {}",
+                file.len()
+            );
+        }
+    }
+}
+
+#[test]
+fn mutations_give_an_error_or_a_consistent_object() {
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let mut below = |limit: usize| random.next_u64() as usize % limit;
+    let small = simple_bundle();
+    let files = [
+        (OPENCL.to_vec(), 4000),
+        (HIP.to_vec(), 4000),
+        (compress(&small, 1, 0), 300),
+        (compress(&small, 2, 1), 600),
+        (small, 500),
+    ];
+    let (mut accepted, mut refused) = (0, 0);
+    for (original, rounds) in files {
+        for _ in 0..rounds {
+            let mut file = original.clone();
+            for _ in 0..=below(3) {
+                // The headers at both ends steer the most, so they are hit most often.
+                let at = [
+                    below(600),
+                    file.len() - 8 - below(1000),
+                    below(file.len() - 8),
+                ][below(3)];
+                let values = [
+                    0,
+                    1,
+                    u64::MAX,
+                    1 << 31,
+                    1 << 40,
+                    below(1 << 14) as u64,
+                    below(usize::MAX) as u64,
+                ];
+                let width = 1 << below(4);
+                file[at..][..width].copy_from_slice(&values[below(7)].to_le_bytes()[..width]);
+            }
+            match parse(&file) {
+                Ok(object) => {
+                    check_consistent(&object);
+                    accepted += 1;
+                }
+                Err(_) => refused += 1,
+            }
+        }
+    }
+    assert!(
+        accepted > 1000 && refused > 1000,
+        "{accepted} accepted, {refused} refused"
+    );
+}
+
+fn check_consistent(object: &CodeObject) {
+    let image = object.relocate(u64::MAX - 4095);
+    assert!(image.len() as u64 <= object.image_size() && image.len() < 32 << 20);
+    for kernel in object.kernels() {
+        assert!(kernel.descriptor_offset + 64 <= image.len() as u64);
+        assert!(
+            object
+                .segments()
+                .iter()
+                .any(|segment| segment.executable && segment.range.contains(&kernel.entry_offset))
+        );
+        assert!(
+            kernel
+                .args
+                .iter()
+                .all(|arg| arg.offset + arg.size <= kernel.kernarg_size)
+        );
+    }
+    assert!(
+        object
+            .variables()
+            .iter()
+            .all(|variable| variable.offset + variable.size <= object.image_size())
+    );
+    let record = [&[32, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0][..], &[0xfe; 28]].concat();
+    let _ = object.printf_formats().render(&record, &mut Vec::new());
+}

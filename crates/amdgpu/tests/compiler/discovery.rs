@@ -1,0 +1,128 @@
+//! Finding a toolchain, passing over a broken one, and saying what is missing.
+
+use std::os::unix::fs::symlink;
+
+use crate::*;
+
+pub fn trials(tools: &Tools) -> Vec<Trial> {
+    let bare = trials!(tools.nothing => a_missing_compiler_says_what_to_install, an_unreadable_source_is_named);
+    let installed = trials!(tools.clang =>
+        missing_parts_say_what_to_install, a_broken_clang_is_passed_over, changed_libraries_are_in_the_key,
+    );
+    bare.into_iter().chain(installed).collect()
+}
+
+fn missing(result: Result<Compiled, CompileError>) -> CompileError {
+    let error = result.unwrap_err();
+    assert!(matches!(error, CompileError::MissingTool { .. }), "{error}");
+    error
+}
+
+fn a_missing_compiler_says_what_to_install(mut scene: Scene) {
+    for clang in [scene.path("absent"), scene.write("text", "not a program")] {
+        scene.set("IRONWAVE_CLANG", clang);
+        assert_mentions(
+            missing(scene.opencl(EMPTY, "")),
+            &["IRONWAVE_CLANG", "apt install clang-19"],
+        );
+    }
+}
+
+fn an_unreadable_source_is_named(scene: Scene) {
+    let error = Source::file(Language::OpenCl, scene.path("absent.cl")).unwrap_err();
+    assert_mentions(error, &["cannot read", "absent.cl"]);
+}
+
+fn missing_parts_say_what_to_install(mut scene: Scene) {
+    scene.set("IRONWAVE_HIP_PATH", scene.path("absent"));
+    assert_mentions(
+        missing(scene.compile(&Source::text(Language::Hip, ""), "")),
+        &["libamdhip64-dev"],
+    );
+    scene.set("IRONWAVE_DEVICE_LIBS", scene.path("libraries"));
+    assert_mentions(
+        missing(scene.opencl(EMPTY, "")),
+        &["ocml.bc", "rocm-device-libs"],
+    );
+    for name in ["opencl", "ocml", "ockl", "oclc_isa_version_90a"] {
+        scene.write(&format!("libraries/{name}.bc"), "not bitcode");
+    }
+    assert_mentions(
+        missing(scene.opencl(EMPTY, "")),
+        &["cannot compile for gfx90a", "rocm-device-libs"],
+    );
+}
+
+/// A ROCm installation, which is preferred to any other, whose clang always fails.
+fn a_broken_clang_is_passed_over(mut scene: Scene) {
+    let broken = scene.path("rocm/llvm/bin/clang-30");
+    for name in ["opencl", "ocml", "ockl", "oclc_isa_version_90a"] {
+        scene.write(&format!("rocm/llvm/amdgcn/bitcode/{name}.bc"), "");
+    }
+    fs::create_dir_all(broken.parent().unwrap()).unwrap();
+    // Copied by another process, so that no thread here holds it open for writing when it is run.
+    assert!(
+        std::process::Command::new("cp")
+            .arg("/bin/false")
+            .arg(&broken)
+            .status()
+            .unwrap()
+            .success()
+    );
+    symlink(&broken, broken.with_file_name("clang")).unwrap();
+    symlink(&broken, broken.with_file_name("ld.lld")).unwrap();
+    let working = clang(Language::OpenCl).unwrap();
+    scene.set("ROCM_PATH", scene.path("rocm"));
+    scene.set(
+        "HIP_CLANG_PATH",
+        fs::canonicalize(&working).unwrap().parent().unwrap(),
+    );
+    scene.set("IRONWAVE_CLANG", "");
+    assert_eq!(name(&scene.opencl(EMPTY, "").unwrap()), "k");
+    assert_mentions(
+        scene.opencl("nonsense", "").unwrap_err(),
+        &["source.cl:1:1: error"],
+    );
+    scene.set("IRONWAVE_CLANG", &broken);
+    assert_mentions(
+        missing(scene.opencl(EMPTY, "")),
+        &["clang-30 cannot compile"],
+    );
+}
+
+/// Libraries with nothing in them suffice for a kernel that calls nothing.
+fn changed_libraries_are_in_the_key(mut scene: Scene) {
+    let build = |text: &str, library: &str| {
+        let status = std::process::Command::new(clang(Language::OpenCl).unwrap())
+            .args([
+                "--target=amdgcn-amd-amdhsa",
+                "-nogpulib",
+                "-c",
+                "-emit-llvm",
+                "-o",
+            ])
+            .args([
+                scene.path(&format!("{library}.bc")),
+                scene.write("library.cl", text),
+            ])
+            .status();
+        assert!(status.unwrap().success());
+    };
+    build("int answer() { return 1; }", "one");
+    build("int answer() { return 2; }", "two");
+    build("", "ocml");
+    for name in ["ockl.bc", "oclc_isa_version_90a.bc"] {
+        fs::copy(scene.path("ocml.bc"), scene.path(name)).unwrap();
+    }
+    scene.set("IRONWAVE_DEVICE_LIBS", scene.path(""));
+    let [one, two] = ["one.bc", "two.bc"].map(|library| {
+        fs::rename(scene.path(library), scene.path("opencl.bc")).unwrap();
+        scene
+            .opencl(
+                "int answer(); kernel void k(global int *p) { *p = answer(); }",
+                "",
+            )
+            .unwrap()
+    });
+    assert!(!two.cached && one.code_object != two.code_object);
+}
