@@ -1,1 +1,59 @@
-//! Developer chores.
+//! Developer chores, run as `cargo xtask`.
+
+pub mod kernels;
+pub mod test;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+/// The workspace's directory.
+pub fn root() -> PathBuf {
+    // The value at run time is right even if the checkout has moved since this was built.
+    let xtask = std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+    Path::new(&xtask).parent().unwrap_or(Path::new(".")).into()
+}
+
+/// The cargo that started this program, with these arguments, in the workspace's directory.
+fn cargo(args: &[&str]) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.args(args).current_dir(root());
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().context("cannot run cargo")?;
+    ensure!(status.success(), "cargo failed ({status})");
+    Ok(())
+}
+
+/// Builds the program and puts it at `prefix/bin/ironwave`.
+pub fn install(prefix: &Path) -> Result<()> {
+    let prefix = std::path::absolute(prefix).context("invalid --prefix")?;
+    let bin = prefix.join("bin");
+    std::fs::create_dir_all(&bin).with_context(|| format!("cannot create {}", bin.display()))?;
+    run(cargo(&[
+        "install",
+        "--locked",
+        "--force",
+        "--no-track",
+        "--path",
+        "crates/cli",
+        "--root",
+    ])
+    .arg(prefix))
+}
+
+/// Runs the benchmark of the demo's kernels.
+pub fn bench(args: &[&str]) -> Result<()> {
+    run(cargo(&[
+        "bench",
+        "--package",
+        "ironwave-cli",
+        "--bench",
+        "demo",
+        "--",
+    ])
+    .args(args))
+}

@@ -1,0 +1,56 @@
+//! The command line of `cargo xtask`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, bail};
+
+const USAGE: &str = "\
+usage: cargo xtask TASK
+
+  test [--no-skip] [FILTER]   run every test and name those skipped; --no-skip fails on a skip
+  bench [DEMO...]             time the demo's kernels on the simulator, Oclgrind and PoCL
+  install --prefix DIR        build the program as DIR/bin/ironwave
+  kernels [--check]           rebuild the committed code objects, or check that they are current";
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Whether the task succeeded; one that did not has said why.
+fn run() -> Result<bool> {
+    let args: Vec<String> = (std::env::args_os().skip(1))
+        .map(|arg| {
+            arg.into_string()
+                .map_err(|arg| anyhow!("{arg:?} is not UTF-8"))
+        })
+        .collect::<Result<_>>()?;
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    match args[..] {
+        ["help"] | [.., "-h" | "--help"] => println!("{USAGE}"),
+        ["test", ref rest @ ..] => {
+            let (flags, filters): (Vec<&str>, Vec<&str>) =
+                rest.iter().partition(|arg| arg.starts_with('-'));
+            if flags.iter().any(|flag| *flag != "--no-skip") || filters.len() > 1 {
+                bail!("test takes --no-skip and one filter\n\n{USAGE}");
+            }
+            return xtask::test::run(filters.first().copied(), flags.is_empty());
+        }
+        ["bench", ref rest @ ..] => xtask::bench(rest)?,
+        ["install", "--prefix", prefix] => xtask::install(prefix.as_ref())?,
+        ["install", arg] if let Some(prefix) = arg.strip_prefix("--prefix=") => {
+            xtask::install(prefix.as_ref())?
+        }
+        ["kernels"] => xtask::kernels::rebuild()?,
+        ["kernels", "--check"] => xtask::kernels::check()?,
+        [] => bail!("name a task\n\n{USAGE}"),
+        _ => bail!("cannot understand `{}`\n\n{USAGE}", args.join(" ")),
+    }
+    Ok(true)
+}

@@ -1,0 +1,54 @@
+//! Every committed code object is what its source compiles to.
+
+use std::collections::BTreeSet;
+
+use ironwave_amdgpu::{CompileOptions, Compiler, Language, Source, Target};
+use libtest_mimic::{Arguments, Trial};
+
+/// The versions of clang and lld that left their names in a code object.
+fn makers(code: &[u8]) -> BTreeSet<String> {
+    let text = String::from_utf8_lossy(code);
+    let versions = |tool| {
+        text.split(tool)
+            .skip(1)
+            .filter_map(|rest| rest.split('\0').next())
+    };
+    versions("clang version ")
+        .chain(versions("LLD "))
+        .map(String::from)
+        .collect()
+}
+
+/// The makers of a kernel that uses the device libraries, if one can be compiled.
+fn installed(language: Language) -> Option<BTreeSet<String>> {
+    let text = match language {
+        Language::Hip => "__global__ void k(float *p) { *p = sinf(*p); }",
+        _ => "kernel void k(global float *p) { *p = sin(*p); }",
+    };
+    let compiled = Compiler::new().compile(
+        &Source::text(language, text),
+        &CompileOptions::new(Target::gfx90a()),
+    );
+    Some(makers(&compiled.ok()?.code_object))
+}
+
+fn main() -> anyhow::Result<()> {
+    let (opencl, hip) = (installed(Language::OpenCl), installed(Language::Hip));
+    let mut trials = Vec::new();
+    for kernel in xtask::kernels::all()? {
+        // Another toolchain writes other bytes, which says nothing about the source.
+        let wanted = makers(&kernel.committed().unwrap_or_default());
+        let skip = match (kernel.language, &opencl, &hip) {
+            (Language::Hip, _, None) => "needs clang and HIP's headers",
+            (Language::OpenCl, None, _) => "needs clang",
+            (Language::Hip, _, Some(found)) | (_, Some(found), _) if wanted.is_subset(found) => "",
+            _ => "needs the toolchain that built it",
+        };
+        let trial = Trial::test(
+            format!("{} is compiled", kernel.path.display()),
+            move || Ok(kernel.check()?),
+        );
+        trials.push(trial.with_kind(skip).with_ignored_flag(!skip.is_empty()));
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
