@@ -4,12 +4,13 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ironwave_core::backend::{self, MemoryDesc, QueueDesc, Workers, async_trait};
-use ironwave_core::{Error, MemoryKind, Result, Source};
+use ironwave_core::{BusAddress, Error, MemoryKind, Result, Source};
 
+use crate::fabric::{self, Role};
 use crate::memory::{Key, Label, Mapping, Pages, Site, Zone};
-use crate::program;
 use crate::queue::Queue;
 use crate::simulator::Shared;
+use crate::{heap, program};
 
 #[derive(Clone)]
 pub(crate) struct Context {
@@ -17,23 +18,26 @@ pub(crate) struct Context {
     pub id: u64,
     /// The machine's index of each device.
     pub devices: Vec<usize>,
+    _heap: Arc<heap::Owner>,
 }
 
 impl Context {
     pub fn new(shared: Arc<Shared>, devices: Vec<usize>) -> Self {
         let id = shared.machine.lock().next_id();
         Self {
+            _heap: Arc::new(heap::Owner {
+                shared: shared.clone(),
+                context: id,
+            }),
             shared,
             id,
             devices,
         }
     }
 
-    /// Gives `pages` an address: the host's own, unless they are device memory.
-    fn map(&self, pages: Pages, desc: &MemoryDesc) -> Option<Memory> {
+    /// Gives `site` an address: `host`, unless it is device memory.
+    pub fn map(&self, site: Site, host: Option<u64>, desc: &MemoryDesc) -> Option<Memory> {
         let size = desc.size as u64;
-        let host = (desc.kind != MemoryKind::Device).then(|| pages.address());
-        let site = Site::new(Arc::new(pages));
         let mut machine = self.shared.machine.lock();
         let device = self.devices[desc.device];
         let charge = if host.is_none() { size } else { 0 };
@@ -60,6 +64,7 @@ impl Context {
             site,
             address,
             host_visible: host.is_some(),
+            role: None,
             _lease: Arc::new(lease),
         })
     }
@@ -69,14 +74,20 @@ impl Context {
 impl backend::Context for Context {
     #[expect(unsafe_code, reason = "the caller vouches for the host's memory")]
     unsafe fn allocate(&self, desc: &MemoryDesc) -> Result<Box<dyn backend::Memory>> {
-        let pages = match (desc.kind, desc.host) {
+        let own = |pages: Option<Pages>| {
+            let pages = pages?;
+            let host = (desc.kind != MemoryKind::Device).then(|| pages.address());
+            self.map(Site::new(Arc::new(pages)), host, desc)
+        };
+        let memory = match (desc.kind, desc.host, desc.external) {
             // SAFETY: the caller keeps the bytes valid until the `Memory` is dropped. That unmaps
             // them, and by then every command that holds them has finished.
-            (_, Some(host)) => Some(unsafe { Pages::borrowed(host.get(), desc.size) }),
-            (MemoryKind::Device, None) => Pages::private(desc.size),
-            (_, None) => Pages::host_visible(desc.size),
+            (_, Some(host), _) => own(Some(unsafe { Pages::borrowed(host.get(), desc.size) })),
+            (_, _, Some(address)) => fabric::view(self, desc, address),
+            (MemoryKind::BusAddressable, ..) => fabric::open_window(self, desc),
+            (MemoryKind::Device, ..) => own(Pages::private(desc.size)),
+            _ => own(Pages::host_visible(desc.size)),
         };
-        let memory = pages.and_then(|pages| self.map(pages, desc));
         let requested = desc.size;
         Ok(Box::new(memory.ok_or(Error::OutOfMemory { requested })?))
     }
@@ -95,12 +106,20 @@ pub(crate) struct Memory {
     pub site: Site,
     pub address: u64,
     pub host_visible: bool,
+    pub role: Option<Role>,
     pub _lease: Arc<Lease>,
 }
 
 impl backend::Memory for Memory {
     fn device_address(&self) -> Option<u64> {
         Some(self.address)
+    }
+
+    fn bus_address(&self) -> Option<BusAddress> {
+        match self.role.as_ref()? {
+            Role::Window(claim) => Some(claim.address),
+            Role::External { address, .. } => Some(*address),
+        }
     }
 
     fn host_address(&self) -> Option<NonNull<u8>> {

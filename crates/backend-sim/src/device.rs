@@ -47,8 +47,11 @@ impl Device {
             | Features::OPENCL_SOURCE
             | Features::HIP_SOURCE
             | Features::CODE_OBJECTS
+            | Features::BUS_ADDRESSABLE
+            | Features::COOPERATIVE_LAUNCH
             | Features::PROGRAM_VARIABLES
             | Features::NATIVE_VALUE_WAIT;
+        info.details = crate::details::details(config);
         Self { index, info }
     }
 }

@@ -17,6 +17,7 @@ impl Output {
         if let Some(captured) = &mut self.captured {
             return captured.extend_from_slice(text);
         }
+        flush_c_stdout();
         let mut stdout = std::io::stdout();
         match str::from_utf8(text) {
             // Only `print!` is seen by the test harness's capture.
@@ -26,9 +27,32 @@ impl Output {
         drop(stdout.flush());
     }
 
+    /// The same for the error stream.
+    pub fn write_error(&mut self, text: &[u8]) {
+        match &mut self.captured {
+            Some(captured) => captured.extend_from_slice(text),
+            None => eprint!("{}", IgnoreErrors(&String::from_utf8_lossy(text))),
+        }
+    }
+
     pub fn take(&mut self) -> String {
         let bytes = self.captured.as_mut().map(std::mem::take);
         String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+    }
+}
+
+/// What a C host has printed comes before what its kernel prints, even into a pipe.
+#[expect(unsafe_code, reason = "C's buffer is reached only through C")]
+fn flush_c_stdout() {
+    #[cfg(target_os = "linux")]
+    {
+        use std::ffi::{c_int, c_void};
+        unsafe extern "C" {
+            static stdout: *mut c_void;
+            fn fflush(stream: *mut c_void) -> c_int;
+        }
+        // SAFETY: the C library keeps its standard streams valid, and locks them itself.
+        unsafe { fflush(stdout) };
     }
 }
 

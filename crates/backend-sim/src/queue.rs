@@ -10,6 +10,7 @@ use ironwave_core::{Error, Result};
 
 use crate::closure::{self, Call};
 use crate::context::{Context, Memory};
+use crate::fabric;
 use crate::launch::{Dispatch, Launch};
 use crate::machine::{Command, Fence, Side, Transfer, Wait, Work};
 use crate::memory::{Pages, Site};
@@ -66,6 +67,8 @@ impl backend::Queue for Queue {
             Ok::<_, Error>(Side::new(site, place))
         };
         let work = match submission.op {
+            op if let Err(stray) = fabric::check_writes(&self.shared, op) => Work::fault(stray),
+            Op::Bus(on, op) => fabric::work(&self.shared, on, *op)?,
             Op::Marker | Op::HostFn | Op::Map(_) | Op::Unmap(_) => Work::Nothing,
             Op::Copy(op) => {
                 let (src, dst) = (side(&op.src, op.extent)?, side(&op.dst, op.extent)?);

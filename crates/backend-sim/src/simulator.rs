@@ -9,11 +9,13 @@ use std::time::Duration;
 
 use ironwave_core::backend::{self, Backend, Stepper, Workers, async_trait};
 use ironwave_core::{Error, Result};
+use ironwave_core::{Binary, Source, Stage};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::context::Context;
 use crate::device::{Device, MAX_DEVICES};
 use crate::machine::{Machine, Progress};
+use crate::program::compile;
 use crate::memory::Bus;
 use crate::{Config, Trace};
 
@@ -65,6 +67,20 @@ impl Simulator {
     /// [`Config::with_captured_output`].
     pub fn take_output(&self) -> String {
         self.0.machine.lock().world.output.take()
+    }
+
+    /// Plays a device outside the runtime, such as a capture card: writes `bytes` at once to a
+    /// [bus address](ironwave_core::BusAddress). Four bytes at a marker raise a signal.
+    pub fn write_bus(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        if self.0.is_inside_step() {
+            return Err(Error::Deadlock(
+                "a kernel cannot play another device".into(),
+            ));
+        }
+        let mut bus = self.0.bus.lock();
+        let site = self.0.machine.lock().fabric.resolve(address, bytes.len())?;
+        bus.bytes(&site, 0, bytes.len()).copy_from_slice(bytes);
+        Ok(())
     }
 
     /// The virtual time, which passes only while a device works.
@@ -126,6 +142,26 @@ impl Backend for Simulator {
         };
         let devices = devices.iter().map(index).collect::<Result<_>>()?;
         Ok(Box::new(Context::new(self.0.clone(), devices)))
+    }
+
+    fn offline_devices(&self) -> Vec<Arc<dyn backend::Device>> {
+        crate::details::offline_devices(&self.0.config)
+    }
+
+    async fn translate(
+        &self,
+        device: &Arc<dyn backend::Device>,
+        source: &Source,
+        stage: Stage,
+        workers: &Workers,
+    ) -> Result<Binary> {
+        let (target, source) = (compile::target(&**device)?, source.clone());
+        let work = move || compile::translate(&source, &target, stage);
+        workers.run(work).await
+    }
+
+    fn identify(&self, device: &Arc<dyn backend::Device>, bytes: &[u8]) -> Result<Stage> {
+        compile::identify(bytes, &compile::target(&**device)?)
     }
 
     fn stepper(&self) -> Option<Arc<dyn Stepper>> {

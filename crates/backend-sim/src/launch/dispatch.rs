@@ -12,7 +12,7 @@ use ironwave_core::{Error, Result};
 use smallvec::SmallVec;
 
 use crate::Config;
-use crate::device::{LOCAL_MEMORY, TARGET};
+use crate::device::{LOCAL_MEMORY, TARGET, resident_groups};
 use crate::grid::Grid;
 use crate::memory::{Bus, LAUNCH_ZONE, Label, Mapping, Pages, Site};
 use crate::output::Output;
@@ -32,16 +32,7 @@ const PRINTF_SLACK: usize = 4 << 10;
 
 /// The hidden arguments that point at something that is not simulated. Each gets addresses of its
 /// own with nothing behind them, so a kernel fails only if it really uses one.
-const ABSENT: [(Hidden, &str); 5] = [
-    (
-        Hidden::HostcallBuffer,
-        "hostcall (HIP's printf, assert, malloc and free)",
-    ),
-    (
-        Hidden::HeapV1,
-        "the device heap of hostcall (HIP's malloc and free)",
-    ),
-    (Hidden::MultigridSyncArg, "a cooperative launch"),
+const ABSENT: [(Hidden, &str); 2] = [
     (Hidden::DefaultQueue, "a device-side queue"),
     (Hidden::CompletionAction, "a device-side queue"),
 ];
@@ -56,6 +47,7 @@ pub(super) fn absent_feature(address: u64) -> Option<&'static str> {
 pub(crate) struct Dispatch {
     pub(super) entry: Arc<Entry>,
     pub(super) grid: Grid,
+    pub(super) cooperative: bool,
     /// The bytes of local memory of a work-group.
     pub(super) local_size: usize,
     /// The bytes of private memory of a work-item.
@@ -71,6 +63,16 @@ pub(crate) struct Dispatch {
 impl Dispatch {
     pub fn new(entry: Arc<Entry>, op: &LaunchOp, id: u64, config: &Config) -> Result<Self> {
         let mut dispatch = Self::bare(entry, Grid::new(op), op.local_memory(), config)?;
+        dispatch.cooperative = op.cooperative;
+        let (groups, capacity) = (dispatch.groups(), dispatch.capacity());
+        if op.cooperative && groups > capacity {
+            return Err(Error::Launch {
+                kernel: dispatch.entry.name.clone(),
+                reason: format!(
+                    "its cooperative grid has {groups} work-groups, and the device holds {capacity} at once"
+                ),
+            });
+        }
         let unfit = || Error::Binary("a parameter lies outside its kernel's arguments".into());
         op.pack(&mut dispatch.segment[KERNARG..])
             .ok_or_else(unfit)?;
@@ -115,6 +117,7 @@ impl Dispatch {
         let kernarg_size = (kernel.kernarg_size as usize).next_multiple_of(16);
         let mut dispatch = Self {
             grid,
+            cooperative: false,
             local_size,
             private_size: private_size.next_multiple_of(16),
             segment: vec![0; KERNARG + kernarg_size + KERNARG_PADDING],
@@ -135,7 +138,25 @@ impl Dispatch {
         Ok(dispatch)
     }
 
-    fn put(&mut self, offset: usize, size: usize, value: u64) {
+    pub(super) fn groups(&self) -> usize {
+        self.grid
+            .groups()
+            .into_iter()
+            .fold(1, usize::saturating_mul)
+    }
+
+    /// The waves of a whole work-group.
+    pub(super) fn waves(&self) -> usize {
+        let items = self.grid.group.iter().product::<usize>();
+        items.div_ceil(TARGET.wave_size() as usize)
+    }
+
+    /// The most work-groups that the real device would hold.
+    pub(super) fn capacity(&self) -> usize {
+        resident_groups(self.waves(), self.local_size)
+    }
+
+    pub(super) fn put(&mut self, offset: usize, size: usize, value: u64) {
         self.segment[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
     }
 

@@ -4,6 +4,7 @@ use ironwave_amdgpu_isa::{FloatMode, Stop, Wave};
 use ironwave_core::Result;
 
 use super::access::View;
+use super::hostcall::{DOORBELL_EVENT, Hostcall};
 use super::spin::Watch;
 use super::{Dispatch, report};
 use crate::device::TARGET;
@@ -23,6 +24,7 @@ pub(super) struct Env<'a> {
     pub bus: &'a mut Bus,
     pub world: &'a mut World,
     pub dispatch: &'a Dispatch,
+    pub hostcall: Option<&'a mut Hostcall>,
 }
 
 /// A wave with its private memory.
@@ -42,6 +44,8 @@ pub(super) struct Group {
     /// The waves that can run, and those at the barrier, as bits. The others have ended.
     pub ready: u32,
     pub waiting: u32,
+    /// While it stands at the grid barrier: how many other groups it waits for.
+    pub awaited: Option<u32>,
     pub steps: u64,
     /// Whether its last slice looked like waiting: it slept, or read memory past the cache.
     pub polls: bool,
@@ -59,7 +63,7 @@ impl Group {
     pub fn run(&mut self, env: &mut Env<'_>, budget: u64) -> Result<()> {
         let end = self.steps + budget;
         self.polls = false;
-        while self.steps < end && self.ready != 0 {
+        while self.steps < end && self.ready != 0 && self.awaited.is_none() {
             let choices = &mut env.world.choices;
             let skipped = choices.below(self.ready.count_ones() as usize);
             let rest = (0..skipped).fold(self.ready, |ready, _| ready & (ready - 1));
@@ -83,7 +87,7 @@ impl Group {
         env: &mut Env<'_>,
         index: usize,
         budget: u64,
-        watch: Option<&mut Watch>,
+        mut watch: Option<&mut Watch>,
     ) -> Result<()> {
         let Slot { wave, scratch } = &mut self.slots[index];
         let dispatch = env.dispatch;
@@ -94,7 +98,7 @@ impl Group {
             dispatch,
             local: &mut self.local,
             scratch,
-            watch,
+            watch: watch.as_deref_mut(),
             steps: 0,
             polls: false,
             refusal: None,
@@ -112,6 +116,23 @@ impl Group {
                 self.ready &= !(1 << index);
                 self.waiting |= 1 << index;
             }
+            Stop::GridBarrier { others, .. } if dispatch.cooperative => {
+                watch.into_iter().for_each(Watch::spoil);
+                self.awaited = Some(others);
+            }
+            Stop::GridBarrier { pc, .. } => {
+                return Err(report::not_cooperative(dispatch, self, index, pc));
+            }
+            Stop::Message {
+                message: INTERRUPT,
+                payload: DOORBELL_EVENT,
+                halt: false,
+                ..
+            } if let Some(hostcall) = &mut env.hostcall => {
+                watch.into_iter().for_each(Watch::spoil);
+                let served = hostcall.serve(env.bus, env.world, dispatch.entry.context);
+                served.map_err(|denial| report::denied(dispatch, self, index, denial))?;
+            }
             Stop::Sleep { cycles } => {
                 self.polls = true;
                 env.world.now += u64::from(cycles);
@@ -119,7 +140,8 @@ impl Group {
             // A trap without a handler interrupts the host and halts. Other messages are hints.
             Stop::Message { message, halt, .. } if !halt && message & 0xf != INTERRUPT => {}
             Stop::Message { pc, .. } | Stop::Trap { pc, .. } => {
-                return Err(report::trap(dispatch, self, index, pc));
+                let complaint = env.hostcall.as_mut().and_then(|h| h.complaint.take());
+                return Err(report::trap(dispatch, self, index, pc, complaint));
             }
             Stop::Fault { pc } => {
                 let space = &env.world.space;
@@ -138,7 +160,8 @@ impl Group {
         let interval = self.steps - self.probed_at;
         let due = FIRST_PROBE[usize::from(!suspect)].max((self.probed_at - self.woke_at) / 2);
         let effort = interval / if suspect { 8 } else { 128 };
-        (interval >= due && !self.has_ended()).then(|| effort.min(1 << 16).max(proven_effort))
+        (interval >= due && !self.has_ended() && self.awaited.is_none())
+            .then(|| effort.min(1 << 16).max(proven_effort))
     }
 }
 

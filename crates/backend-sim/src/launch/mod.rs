@@ -6,7 +6,9 @@
 mod access;
 mod dispatch;
 mod group;
+mod hostcall;
 mod report;
+mod services;
 mod spin;
 
 use std::collections::VecDeque;
@@ -17,11 +19,12 @@ use ironwave_core::{Error, Result};
 pub(crate) use self::dispatch::Dispatch;
 pub(crate) use self::group::Pool;
 use self::group::{Env, Group};
+use self::services::Services;
 use self::spin::Watch;
+use crate::Config;
 use crate::grid::Unstarted;
 use crate::machine::World;
 use crate::memory::{AddressSpace, Bus};
-use crate::{Config, device};
 
 /// The groups that are awake at once unless some seem to wait.
 const AWAKE: usize = 3;
@@ -37,6 +40,10 @@ pub(crate) struct Launch {
     awake: VecDeque<Box<Group>>,
     /// Resident groups that spin until the memory that they read changes.
     parked: VecDeque<(Box<Group>, Watch)>,
+    /// Resident groups that stand at the grid barrier.
+    arrived: VecDeque<Box<Group>>,
+    /// Made before the first slice.
+    services: Option<Services>,
     /// The most groups that the real device would hold.
     capacity: usize,
     /// How many more groups may start beyond [`AWAKE`].
@@ -51,13 +58,13 @@ pub(crate) struct Launch {
 
 impl Launch {
     pub fn new(dispatch: Dispatch) -> Self {
-        let items = dispatch.grid.group.iter().product::<usize>();
-        let waves = items.div_ceil(device::TARGET.wave_size() as usize);
         Self {
             unstarted: Unstarted::new(&dispatch.grid),
             awake: VecDeque::new(),
             parked: VecDeque::new(),
-            capacity: device::resident_groups(waves, dispatch.local_size),
+            arrived: VecDeque::new(),
+            services: None,
+            capacity: dispatch.capacity(),
             credit: 0,
             turn: 0,
             starved: 0,
@@ -87,20 +94,49 @@ impl Launch {
 
     /// Runs one slice of one work-group, and returns whether the kernel has ended.
     pub fn advance(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<bool> {
-        let result = self.run_slice(bus, world, config);
+        let mut result = self
+            .start(bus, world, config)
+            .and_then(|()| self.run_slice(bus, world, config));
         let ended = self.awake.is_empty() && self.parked.is_empty() && self.unstarted.is_empty();
+        if ended && result.is_ok() && !self.arrived.is_empty() {
+            result = Err(report::deserted(&self.dispatch, self.arrived.len()));
+        }
         if ended || result.is_err() {
-            self.dispatch.print(bus, &mut world.output);
+            self.end(bus, world);
         }
         result.map(|()| ended)
     }
 
     /// The error of a kernel whose resident groups are all parked, with nobody to wake them.
     pub fn give_up(&mut self, bus: &mut Bus, world: &mut World, waited: Duration) -> Error {
-        self.dispatch.print(bus, &mut world.output);
+        self.end(bus, world);
         let parked = self.parked.iter().min_by_key(|(group, _)| group.id);
         let crowded = (!self.unstarted.is_empty()).then_some(self.capacity);
         report::abandoned(&self.dispatch, &world.space, parked, waited, crowded)
+    }
+
+    fn start(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<()> {
+        if self.services.is_some() {
+            return Ok(());
+        }
+        let waves = self.capacity.min(self.dispatch.groups()) * self.dispatch.waves();
+        let services = self.services.insert(Services::default());
+        services.start(&mut self.dispatch, waves, (bus, world), config)
+    }
+
+    fn end(&mut self, bus: &mut Bus, world: &mut World) {
+        self.dispatch.print(bus, &mut world.output);
+        if let Some(services) = &mut self.services {
+            services.end(&mut world.space);
+        }
+    }
+
+    /// Takes an awake group to the grid barrier, and opens that if it was the last to be missing.
+    fn arrive(&mut self, index: usize, others: u32) {
+        self.arrived.extend(self.awake.remove(index));
+        if self.arrived.len() > others as usize {
+            self.awake.append(&mut self.arrived);
+        }
     }
 
     fn can_admit(&self) -> bool {
@@ -137,6 +173,10 @@ impl Launch {
             bus,
             world,
             dispatch,
+            hostcall: self
+                .services
+                .as_mut()
+                .and_then(|s| s.hostcall.as_deref_mut()),
         };
         let long = if group.polls { 2 << 10 } else { 32 << 10 };
         let (budget, before) = (env.world.choices.slice(128, long), group.steps);
@@ -164,6 +204,7 @@ impl Launch {
             None if group.steps > config.step_limit => {
                 return Err(report::over_limit(dispatch, group, config.step_limit));
             }
+            None if let Some(others) = group.awaited.take() => self.arrive(index, others),
             None => {}
         }
         Ok(())

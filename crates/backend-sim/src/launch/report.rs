@@ -9,6 +9,7 @@ use super::Dispatch;
 use super::access::Refusal;
 use super::dispatch::{KERNARG, SEGMENT, absent_feature};
 use super::group::Group;
+use super::hostcall::Denial;
 use super::spin::Watch;
 use crate::device::TARGET;
 use crate::memory::{AddressSpace, LAUNCH_ZONE, Label};
@@ -57,12 +58,65 @@ pub(super) fn fault(
     error(dispatch, FaultKind::Memory, detail)
 }
 
-pub(super) fn trap(dispatch: &Dispatch, group: &Group, wave: usize, pc: u64) -> Error {
+pub(super) fn trap(
+    dispatch: &Dispatch,
+    group: &Group,
+    wave: usize,
+    pc: u64,
+    complaint: Option<String>,
+) -> Error {
     let (who, at) = (
         first_item(dispatch, group, wave),
         instruction_at(dispatch, pc),
     );
-    error(dispatch, FaultKind::Trap, format!("{who} aborts {at}"))
+    let detail = match complaint {
+        // The lanes that complained need not be active any longer.
+        Some(text) => format!("{} aborts: {text}", dispatch.grid.name_group(group.id)),
+        None => format!("{who} aborts {at}"),
+    };
+    error(dispatch, FaultKind::Trap, detail)
+}
+
+/// A hostcall that has no answer.
+pub(super) fn denied(
+    dispatch: &Dispatch,
+    group: &Group,
+    wave: usize,
+    (lane, denial): (u32, Denial),
+) -> Error {
+    let index = wave * TARGET.wave_size() as usize + lane as usize;
+    let (who, kernel) = (
+        dispatch.grid.name_item(group.id, index),
+        &dispatch.entry.name,
+    );
+    let detail = match denial {
+        Denial::Service(service) => {
+            return Error::Unsupported(format!(
+                "{who} of kernel `{kernel}` uses hostcall service {service}; the simulator has only printf and device memory"
+            ));
+        }
+        Denial::NotAllocated => format!("{who} frees memory that `malloc` did not give, or twice"),
+        Denial::Corrupt => format!("{who} makes a hostcall, and its buffer has been overwritten"),
+    };
+    error(dispatch, FaultKind::Memory, detail)
+}
+
+pub(super) fn not_cooperative(dispatch: &Dispatch, group: &Group, wave: usize, pc: u64) -> Error {
+    let (who, at) = (
+        first_item(dispatch, group, wave),
+        instruction_at(dispatch, pc),
+    );
+    let detail = format!("{who} synchronises the grid {at}, which needs a cooperative launch");
+    error(dispatch, FaultKind::Endless, detail)
+}
+
+/// Groups at the grid barrier, when all the others have ended.
+pub(super) fn deserted(dispatch: &Dispatch, arrived: usize) -> Error {
+    let groups = dispatch.groups();
+    let detail = format!(
+        "{arrived} of its {groups} work-groups synchronise the grid, and the others have ended"
+    );
+    error(dispatch, FaultKind::Endless, detail)
 }
 
 pub(super) fn instruction(

@@ -62,6 +62,8 @@ impl Command {
 
 pub(crate) enum Work {
     Nothing,
+    /// It fails when its turn comes.
+    Fault(Box<Error>),
     Transfer(Box<Transfer>),
     Write {
         site: Site,
@@ -74,6 +76,10 @@ pub(crate) enum Work {
 }
 
 impl Work {
+    pub fn fault(error: Error) -> Self {
+        Self::Fault(Box::new(error))
+    }
+
     /// Whether it can advance with memory as it is.
     pub(super) fn is_ready(&mut self, bus: &mut Bus, world: &mut World) -> bool {
         match self {
@@ -112,6 +118,18 @@ impl Wait {
             compare: op.compare,
             value: op.value,
             mask: op.mask,
+        }
+    }
+
+    /// A wait for a marker, which the host can write as a device on the bus.
+    pub fn for_signal(site: Site, value: u32) -> Self {
+        Self {
+            site,
+            width: 4,
+            host_visible: true,
+            compare: Compare::AtLeast,
+            value: value.into(),
+            mask: u64::MAX,
         }
     }
 

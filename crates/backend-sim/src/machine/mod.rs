@@ -15,6 +15,8 @@ pub(crate) use self::fence::Fence;
 pub(crate) use self::transfer::{Side, Transfer};
 use crate::choices::Choices;
 use crate::closure::Batch;
+use crate::fabric::Fabric;
+use crate::heap::Heap;
 use crate::launch::Pool;
 use crate::memory::{AddressSpace, Bus};
 use crate::output::Output;
@@ -36,6 +38,8 @@ pub(crate) struct World {
     pub space: AddressSpace,
     pub pool: Pool,
     pub output: Output,
+    /// By context.
+    pub heaps: BTreeMap<u64, Heap>,
 }
 
 /// What a step did.
@@ -51,6 +55,7 @@ pub(crate) enum Progress {
 pub(crate) struct Machine {
     pub world: World,
     pub trace: Trace,
+    pub fabric: Fabric,
     /// The bytes allocated on each device.
     pub used: Vec<u64>,
     queues: BTreeMap<u64, QueueState>,
@@ -79,9 +84,11 @@ impl Machine {
                 choices: Choices::new(config.seed),
                 space: AddressSpace::default(),
                 pool: Pool::default(),
+                heaps: BTreeMap::new(),
                 output: Output::new(config.capture_output),
             },
             trace: Trace::default(),
+            fabric: Fabric::default(),
             used: vec![0; config.devices.min(crate::device::MAX_DEVICES)],
             queues: BTreeMap::new(),
             busy: Vec::new(),
@@ -212,6 +219,7 @@ impl Machine {
         }
         let finished = match &mut command.work {
             Work::Nothing | Work::Wait(_) => Ok(true),
+            Work::Fault(error) => Err(Error::clone(error)),
             Work::Write { site, width, value } => {
                 bus.update(site, 0, *width, |_| Some(*value));
                 Ok(true)

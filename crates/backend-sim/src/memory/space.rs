@@ -12,6 +12,7 @@ use super::{Pages, Site};
 
 const DEVICE: Range<u64> = 0x8000_0000_0000..0xa000_0000_0000;
 const BUFFER_ZONE: Range<u64> = 0x8100_0000_0000..0x9800_0000_0000;
+const SERVICE_ZONE: Range<u64> = 0x9800_0000_0000..0x9a00_0000_0000;
 const PROGRAM_ZONE: Range<u64> = 0x9a00_0000_0000..0x9e00_0000_0000;
 /// Addresses that mean something else to each launch, such as its arguments.
 pub(crate) const LAUNCH_ZONE: Range<u64> = 0x9f00_0000_0000..0xa000_0000_0000;
@@ -33,6 +34,8 @@ pub(crate) fn is_host(address: u64) -> bool {
 pub(crate) enum Zone {
     Buffers,
     Programs,
+    /// What is allocated while kernels run.
+    Services,
 }
 
 /// What a message calls a mapping.
@@ -43,6 +46,8 @@ pub(crate) enum Label {
     Constants,
     Variables,
     Printf,
+    Heap,
+    Runtime,
 }
 
 impl fmt::Display for Label {
@@ -52,6 +57,8 @@ impl fmt::Display for Label {
             Self::Code => f.write_str("the program's code"),
             Self::Constants => f.write_str("the program's constant data"),
             Self::Variables => f.write_str("the program's variable data"),
+            Self::Heap => f.write_str("a block of the device heap"),
+            Self::Runtime => f.write_str("a buffer of the runtime"),
             Self::Printf => f.write_str("the printf buffer"),
         }
     }
@@ -100,14 +107,14 @@ pub(crate) struct AddressSpace {
     evict: usize,
     /// The next free address of each zone. Addresses are not reused until a zone is exhausted, so
     /// a stale pointer faults.
-    cursors: [u64; 2],
+    cursors: [u64; 3],
     freed: VecDeque<(Range<u64>, Label)>,
 }
 
 impl AddressSpace {
     /// Finds `size` addresses with a gap on each side.
     pub fn reserve(&mut self, zone: Zone, size: u64, align: u64) -> Option<u64> {
-        let bounds = [BUFFER_ZONE, PROGRAM_ZONE][zone as usize].clone();
+        let bounds = [BUFFER_ZONE, PROGRAM_ZONE, SERVICE_ZONE][zone as usize].clone();
         let gap = size.clamp(GRANULE, MAX_GAP);
         for mut from in [self.cursors[zone as usize].max(bounds.start), bounds.start] {
             loop {
@@ -137,6 +144,20 @@ impl AddressSpace {
         let key = Key(start, self.mapped);
         self.mappings.insert(key, Arc::new(mapping));
         key
+    }
+
+    /// Maps `size` zeroed bytes for the kernels of `context`, and gives their address.
+    pub fn provide(&mut self, context: u64, size: u64, label: Label) -> Option<(Key, u64, Site)> {
+        let address = self.reserve(Zone::Services, size, 1)?;
+        let site = Site::new(Arc::new(Pages::private(size.try_into().ok()?)?));
+        let key = self.map(Mapping {
+            range: address..address + size,
+            site: site.clone(),
+            writable: true,
+            context,
+            label,
+        });
+        Some((key, address, site))
     }
 
     pub fn unmap(&mut self, key: Key) {

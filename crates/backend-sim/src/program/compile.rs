@@ -1,43 +1,114 @@
-//! Turns a source into a checked code object.
+//! Turns a source into a checked code object, or into an object to link.
 
-use ironwave_amdgpu::{CodeObject, CompileError, CompileOptions, Compiler, Language, Target};
-use ironwave_core::backend::Code;
-use ironwave_core::{Error, Result, Source};
+use std::sync::Arc;
+
+use ironwave_amdgpu::{
+    CodeObject, CompileError, CompileOptions, Compiler, Language, Object, Target,
+};
+use ironwave_core::backend::{Code, Device};
+use ironwave_core::{Binary, Error, Result, Source, Stage};
 
 /// The code object, and the compiler's warnings.
 pub(super) fn code_object(source: &Source) -> Result<(CodeObject, String)> {
-    let target = Target::gfx90a();
+    executable(source, &Target::gfx90a())
+}
+
+pub(crate) fn target(device: &dyn Device) -> Result<Target> {
+    let target = device.info().target.as_ref().and_then(|it| it.parse().ok());
+    target.ok_or_else(|| Error::invalid("device", "it is not one of this simulator's"))
+}
+
+pub(crate) fn identify(bytes: &[u8], target: &Target) -> Result<Stage> {
+    if !Object::recognises(bytes) {
+        let parsed = CodeObject::parse(bytes, target);
+        parsed.map_err(|error| Error::Binary(error.to_string()))?;
+        return Ok(Stage::Executable);
+    }
+    let object = Object::parse(bytes, target).map_err(Error::Binary)?;
+    Ok(match object.is_library() {
+        true => Stage::Library,
+        false => Stage::Object,
+    })
+}
+
+pub(crate) fn translate(source: &Source, target: &Target, stage: Stage) -> Result<Binary> {
+    let options = options(source, target);
+    let made = match (source.code(), stage) {
+        (_, Stage::Executable) => {
+            let (object, log) = executable(source, target)?;
+            return Ok(Binary::new(object.elf().to_vec(), log));
+        }
+        (Code::OpenCl(text), Stage::Object) => {
+            Compiler::new().compile_object(&input(source, Language::OpenCl, text), &options)
+        }
+        (Code::Objects(files), Stage::Library) => {
+            Compiler::new().make_library(&objects(files, target)?, &options)
+        }
+        (code, _) => {
+            let reason = format!("{code:?} cannot become a binary of the stage {stage:?}");
+            return Err(Error::Unsupported(reason));
+        }
+    };
+    let (object, log) = made.map_err(convert)?;
+    Ok(Binary::new(object.to_bytes(), log))
+}
+
+fn executable(source: &Source, target: &Target) -> Result<(CodeObject, String)> {
     let parse = |bytes: &[u8]| {
-        CodeObject::parse(bytes, &target).map_err(|error| match source.name() {
+        CodeObject::parse(bytes, target).map_err(|error| match source.name() {
             Some(name) => Error::Binary(format!("{name}: {error}")),
             None => Error::Binary(error.to_string()),
         })
     };
-    let (language, text) = match source.code() {
+    let options = options(source, target);
+    let compile = |language: Language, text: &[u8]| {
+        Compiler::new().compile(&input(source, language, text), &options)
+    };
+    let compiled = match source.code() {
         Code::Binary(bytes) => return Ok((parse(bytes)?, String::new())),
-        Code::OpenCl(text) => (Language::OpenCl, text),
-        Code::Hip(text) => (Language::Hip, text),
+        Code::OpenCl(text) => compile(Language::OpenCl, text),
+        Code::Hip(text) => compile(Language::Hip, text),
+        Code::Objects(files) => Compiler::new().link_objects(&objects(files, target)?, &options),
         code => {
             return Err(Error::Unsupported(format!(
                 "the simulator cannot build {code:?}"
             )));
         }
     };
-    let mut input = ironwave_amdgpu::Source::text(language, &**text);
+    let compiled = compiled.map_err(convert)?;
+    Ok((parse(&compiled.code_object)?, compiled.log))
+}
+
+fn input(source: &Source, language: Language, text: &[u8]) -> ironwave_amdgpu::Source {
+    let mut input = ironwave_amdgpu::Source::text(language, text);
     if let Some(name) = source.name() {
         input = input.named(name);
     }
     for (name, text) in source.headers() {
         input = input.header(name, text);
     }
+    input
+}
+
+fn options(source: &Source, target: &Target) -> CompileOptions {
     let options = CompileOptions::new(target.clone()).args(source.options());
-    let compiled = Compiler::new().compile(&input, &options);
-    let compiled = compiled.map_err(|error| match error {
+    match source.wants_largest_groups() {
+        true => options.largest_groups(),
+        false => options,
+    }
+}
+
+fn objects(files: &[Arc<[u8]>], target: &Target) -> Result<Vec<Object>> {
+    let parse = |bytes: &Arc<[u8]>| Object::parse(bytes, target).map_err(Error::Binary);
+    files.iter().map(parse).collect()
+}
+
+fn convert(error: CompileError) -> Error {
+    match error {
         CompileError::Build { log, .. } => Error::Build { log },
         CompileError::MissingTool { .. } => Error::NoCompiler(error.to_string()),
         _ => Error::Build {
             log: error.to_string(),
         },
-    })?;
-    Ok((parse(&compiled.code_object)?, compiled.log))
+    }
 }

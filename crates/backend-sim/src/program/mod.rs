@@ -1,6 +1,6 @@
 //! Programs of machine code, as core sees them.
 
-mod compile;
+pub(crate) mod compile;
 mod image;
 mod signature;
 
@@ -114,6 +114,11 @@ impl backend::Program for Program {
         Ok(self.object.elf().to_vec())
     }
 
+    fn variable_bytes(&self) -> usize {
+        let writable = self.object.variables().iter().filter(|it| it.writable);
+        writable.map(|variable| variable.size as usize).sum()
+    }
+
     fn variable(
         &self,
         name: &str,
@@ -130,6 +135,7 @@ impl backend::Program for Program {
         })?];
         let image = &self.images[device];
         let memory = Memory {
+            role: None,
             site: image.site.clone().advanced(variable.offset as usize),
             address: image.base + variable.offset,
             host_visible: false,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cpp_demangle::{DemangleOptions, Symbol};
 use ironwave_amdgpu::{Access, AddressSpace, Arg, ArgKind, CodeObject};
-use ironwave_core::{Error, KernelInfo, Param, ParamKind, Result};
+use ironwave_core::{Error, KernelInfo, Param, ParamKind, Qualifiers, Result};
 
 use crate::device::MAX_GROUP_SIZE;
 
@@ -101,7 +101,21 @@ pub(super) fn describe(object: &CodeObject, index: usize, name: &str, is_hip: bo
     info.grid_offsets = !is_hip;
     info.local_memory = kernel.group_segment_size as usize;
     info.private_memory = kernel.private_segment_size as usize;
+    info.registers = kernel.vgpr_count as usize;
+    info.attributes = attributes(kernel);
     info
+}
+
+fn attributes(kernel: &ironwave_amdgpu::Kernel) -> String {
+    let sizes = |name: &str, sizes: Option<[u32; 3]>| {
+        sizes.map(|[x, y, z]| format!("{name}({x},{y},{z})"))
+    };
+    let all = [
+        sizes("reqd_work_group_size", kernel.required_work_group_size),
+        sizes("work_group_size_hint", kernel.work_group_size_hint),
+        (kernel.vec_type_hint.as_ref()).map(|name| format!("vec_type_hint({name})")),
+    ];
+    all.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 /// `declared` is the parameter's C++ type, where the mangled name has it.
@@ -125,6 +139,15 @@ fn param(arg: &Arg, declared: Option<&str>) -> Param {
     param.name = arg.name.clone();
     param.type_name = arg.type_name.clone().or(declared.map(opencl_spelling));
     param.offset = arg.offset as usize;
+    let is_constant = arg.address_space == Some(AddressSpace::Constant);
+    for (qualifier, present) in [
+        (Qualifiers::CONST, arg.is_const),
+        (Qualifiers::RESTRICT, arg.is_restrict),
+        (Qualifiers::VOLATILE, arg.is_volatile),
+        (Qualifiers::CONSTANT_SPACE, is_constant),
+    ] {
+        param.qualifiers.set(qualifier, present);
+    }
     param
 }
 

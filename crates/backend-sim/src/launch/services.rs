@@ -1,0 +1,89 @@
+//! The memory that the runtime lends a kernel through its hidden arguments, while it runs.
+
+use ironwave_amdgpu::{ArgKind, Hidden};
+use ironwave_core::{Error, Result};
+use smallvec::SmallVec;
+
+use super::Dispatch;
+use super::dispatch::KERNARG;
+use super::hostcall::Hostcall;
+use crate::Config;
+use crate::machine::World;
+use crate::memory::{AddressSpace, Bus, Key, Label, Site};
+
+#[derive(Default)]
+pub(super) struct Services {
+    pub hostcall: Option<Box<Hostcall>>,
+    mappings: SmallVec<[Key; 2]>,
+}
+
+impl Services {
+    /// Makes what the kernel's hidden arguments ask for. At most `waves` will be resident.
+    pub fn start(
+        &mut self,
+        dispatch: &mut Dispatch,
+        waves: usize,
+        (bus, world): (&mut Bus, &mut World),
+        config: &Config,
+    ) -> Result<()> {
+        let entry = dispatch.entry.clone();
+        for arg in &entry.kernel().args {
+            let address = match arg.kind {
+                ArgKind::Hidden(Hidden::HostcallBuffer) => {
+                    let size = Hostcall::size(waves);
+                    let (address, site) = self.lend(&mut world.space, entry.context, size)?;
+                    let hostcall = Hostcall::new(bus, site, address, waves, config.memory);
+                    self.hostcall = Some(Box::new(hostcall));
+                    address
+                }
+                ArgKind::Hidden(Hidden::HeapV1) => {
+                    let heap = world.heaps.entry(entry.context).or_default();
+                    let root = heap.root(&mut world.space, entry.context);
+                    root.ok_or(Error::OutOfMemory { requested: 1 })?
+                }
+                ArgKind::Hidden(Hidden::MultigridSyncArg) if dispatch.cooperative => {
+                    let (address, site) = self.lend(&mut world.space, entry.context, 64)?;
+                    let record = grid_record(dispatch, address);
+                    bus.bytes(&site, 0, 64)
+                        .copy_from_slice(record.as_flattened());
+                    address
+                }
+                _ => continue,
+            };
+            let size = (arg.size as usize).min(8);
+            dispatch.put(KERNARG + arg.offset as usize, size, address);
+        }
+        Ok(())
+    }
+
+    fn lend(&mut self, space: &mut AddressSpace, context: u64, size: u64) -> Result<(u64, Site)> {
+        let requested = size as usize;
+        let lent = space.provide(context, size, Label::Runtime);
+        let (key, address, site) = lent.ok_or(Error::OutOfMemory { requested })?;
+        self.mappings.push(key);
+        Ok((address, site))
+    }
+
+    pub fn end(&mut self, space: &mut AddressSpace) {
+        self.mappings.drain(..).for_each(|key| space.unmap(key));
+    }
+}
+
+/// What the device library's cooperative groups read, at `address`, about the only grid of a launch.
+fn grid_record(dispatch: &Dispatch, address: u64) -> [[u8; 8]; 8] {
+    let product = |sizes: [usize; 3]| sizes.iter().fold(1, |n: u64, m| n.wrapping_mul(*m as u64));
+    let (grid_index, grid_count, earlier_items) = (0, 1, 0);
+    // The two barriers are counters that start at zero: this grid's is the fifth word.
+    let all_grids_barrier = address + 56;
+    [
+        all_grids_barrier,
+        grid_index | grid_count << 32,
+        earlier_items,
+        product(dispatch.grid.size),
+        0,
+        product(dispatch.grid.groups()),
+        0,
+        0,
+    ]
+    .map(u64::to_le_bytes)
+}

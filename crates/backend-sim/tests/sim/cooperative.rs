@@ -1,0 +1,56 @@
+//! Cooperative launches.
+
+use ironwave_backend_sim::Config;
+use ironwave_core::{FaultKind, Grid};
+use libtest_mimic::Trial;
+
+use crate::support::{Build, HIP, Rig, assert_fault, assert_says, for_builds};
+
+pub fn trials() -> Vec<Trial> {
+    Vec::from_iter(for_builds![
+        [HIP[0], HIP[1], HIP[3]];
+        the_grid_synchronises,
+        a_kernel_knows_how_it_was_launched,
+        misuse_is_an_error,
+    ])
+}
+
+fn the_grid_synchronises(build: Build) {
+    for (seed, groups, size) in [(0, 1, 64), (1, 5, 200), (2, 104, 65)] {
+        let rig = Rig::new(
+            Config::default().with_seed(seed),
+            build.source("cooperative.hip"),
+        );
+        let mut expected = Vec::from_iter(0..(groups * size) as i32);
+        let data = rig.upload(&expected);
+        rig.run(
+            "rotate",
+            Grid::groups(groups, size).cooperative(),
+            (&data, 3),
+        )
+        .unwrap();
+        expected.rotate_left(3 % groups * size);
+        assert_eq!(rig.read(&data), expected);
+    }
+}
+
+fn a_kernel_knows_how_it_was_launched(build: Build) {
+    let rig = build.rig("cooperative.hip");
+    let (out, grid) = (rig.zeros::<u32>(3), Grid::groups(3, 10));
+    rig.run("describe", grid, &out).unwrap();
+    assert_eq!(rig.read(&out), [0; 3]);
+    rig.run("describe", grid.cooperative(), &out).unwrap();
+    assert_eq!(rig.read(&out), [1, 1, 30]);
+}
+
+fn misuse_is_an_error(build: Build) {
+    let rig = build.rig("cooperative.hip");
+    let error = rig
+        .run("desert", Grid::groups(209, 1024).cooperative(), ())
+        .unwrap_err();
+    assert_says(&error, &["209 work-groups", "holds 208"]);
+    let result = rig.run("desert", Grid::groups(3, 64), ());
+    assert_fault(result, FaultKind::Endless, &["needs a cooperative launch"]);
+    let result = rig.run("desert", Grid::groups(3, 64).cooperative(), ());
+    assert_fault(result, FaultKind::Endless, &["2 of its 3 work-groups"]);
+}

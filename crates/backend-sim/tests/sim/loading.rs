@@ -1,0 +1,183 @@
+//! The forms that a program can come in, sound and damaged.
+
+use std::time::Duration;
+
+use ironwave_backend_sim::Config;
+use ironwave_backend_sim::closure::Closures;
+use ironwave_core::{Error, Source};
+use libtest_mimic::Trial;
+
+use crate::support::{Build, HIP, OPENCL, OPENCL_ABIS, Rig, assert_says, for_builds};
+use crate::support::{kernel_path, plain};
+
+pub fn trials() -> Vec<Trial> {
+    let mut trials = plain![
+        bundles_load_plain_and_compressed,
+        a_program_reloads_from_its_binary,
+        a_kernel_outlives_its_program,
+        a_cut_file_is_refused,
+        a_damaged_file_gives_an_error_or_runs,
+    ];
+    trials.extend(for_builds![OPENCL[1..2]; the_compiler_speaks_through_errors_and_the_log]);
+    let versioned = [OPENCL_ABIS[1], OPENCL[1], OPENCL_ABIS[2]];
+    trials.extend(for_builds![versioned; the_version_is_the_one_asked_for]);
+    trials.extend(for_builds![HIP[3..]; hipcc_makes_a_bundle]);
+    trials
+}
+
+fn object() -> Vec<u8> {
+    std::fs::read(kernel_path("features.hsaco")).unwrap()
+}
+
+fn check_runs(source: Source) {
+    let rig = Rig::new(Config::default(), source);
+    let out = rig.zeros::<u32>(3);
+    rig.run("primes", 3, &out).unwrap();
+    assert_eq!(rig.read(&out), [2, 3, 5]);
+}
+
+fn bundle(target: &str) -> Vec<u8> {
+    let (object, id) = (object(), format!("hipv4-amdgcn-amd-amdhsa--{target}"));
+    let mut bytes = b"__CLANG_OFFLOAD_BUNDLE__".to_vec();
+    for number in [1, 4096, object.len(), id.len()] {
+        bytes.extend((number as u64).to_le_bytes());
+    }
+    bytes.extend(id.bytes());
+    bytes.resize(4096, 0);
+    [bytes, object].concat()
+}
+
+fn bundles_load_plain_and_compressed() {
+    let plain = bundle("gfx90a");
+    check_runs(Source::binary(&plain));
+
+    // Version 1 of the header, with zlib and a hash that nobody checks.
+    let header = [
+        &b"CCOB\x01\0\0\0"[..],
+        &(plain.len() as u32).to_le_bytes(),
+        &[0; 8],
+    ]
+    .concat();
+    let packed = miniz_oxide::deflate::compress_to_vec_zlib(&plain, 1);
+    check_runs(Source::binary([header, packed].concat()));
+
+    let context = Rig::new(Config::default(), Closures::new()).context;
+    let error = context
+        .build_blocking(&Source::binary(bundle("gfx1100")))
+        .unwrap_err();
+    assert_says(&error, &["gfx1100", "--offload-arch=gfx90a"]);
+}
+
+fn hipcc_makes_a_bundle(build: Build) {
+    let source = build.source("cpp.hip");
+    let ironwave_core::backend::Code::Binary(bytes) = source.code() else {
+        unreachable!()
+    };
+    assert!(!bytes.starts_with(b"\x7fELF"));
+    assert!(
+        build
+            .rig("cpp.hip")
+            .program
+            .binary()
+            .unwrap()
+            .starts_with(b"\x7fELF")
+    );
+}
+
+fn the_version_is_the_one_asked_for(build: Build) {
+    let Build::Compiled(_, options) = build else {
+        unreachable!()
+    };
+    let asked = options
+        .split_once("version=")
+        .map_or("5", |(_, version)| version);
+    let source = build
+        .source("features.cl")
+        .with_option(format!("-mcode-object-version={asked}"));
+    const ABI_VERSION: usize = 8;
+    let binary = Rig::new(Config::default(), source)
+        .program
+        .binary()
+        .unwrap();
+    assert_eq!((binary[ABI_VERSION] + 2).to_string(), asked);
+}
+
+fn a_program_reloads_from_its_binary() {
+    check_runs(Source::binary(
+        Build::Committed
+            .rig("features.cl")
+            .program
+            .binary()
+            .unwrap(),
+    ));
+}
+
+fn a_kernel_outlives_its_program() {
+    let Rig { queue, program, .. } = Build::Committed.rig("features.cl");
+    let (kernel, out) = (
+        program.kernel("primes").unwrap(),
+        queue.zeros::<u32>(2).unwrap(),
+    );
+    drop(program);
+    // SAFETY: the simulator stops a kernel that leaves its memory.
+    unsafe { queue.launch(&kernel, 2, &out) }.unwrap();
+    drop(kernel);
+    assert_eq!(queue.download(&out).unwrap().wait().unwrap(), [2, 3]);
+}
+
+fn the_compiler_speaks_through_errors_and_the_log(_: Build) {
+    let source = Source::opencl("#include \"a.h\"\nkernel void k() {}").with_name("mine.cl");
+    let rig = Rig::new(
+        Config::default(),
+        source.clone().with_header("a.h", "#warning careful"),
+    );
+    assert!(rig.program.log().contains("careful"));
+    let error = rig.context.build_blocking(&source).unwrap_err();
+    assert!(matches!(error, Error::Build { .. }), "{error}");
+    assert_says(&error, &["mine.cl:1", "a.h"]);
+}
+
+fn a_cut_file_is_refused() {
+    let (object, rig) = (object(), Rig::new(Config::default(), Closures::new()));
+    for len in [0, 3, 64, 1000, object.len() / 2] {
+        let error = rig
+            .context
+            .build_blocking(&Source::binary(&object[..len]))
+            .unwrap_err();
+        assert!(matches!(error, Error::Binary(_)), "{len}: {error}");
+    }
+}
+
+/// Damages headers, metadata, descriptors and instructions alike.
+fn a_damaged_file_gives_an_error_or_runs() {
+    let config = Config::default()
+        .with_step_limit(100_000)
+        .with_host_timeout(Duration::ZERO);
+    let mut rig = Rig::new(config, Closures::new());
+    let object = std::fs::read(kernel_path("print.hsaco")).unwrap();
+    let (mut refused, mut failed, mut ran) = (0, 0, 0);
+    for at in (0..object.len()).filter(|at| object[*at] != 0 || at % 5 == 0) {
+        let mut bytes = object.clone();
+        bytes[at] ^= [0x01, 0x80, 0xff][at % 3];
+        match rig.context.build_blocking(&Source::binary(bytes)) {
+            Ok(program) => rig.program = program,
+            Err(error) => {
+                assert!(
+                    matches!(error, Error::Binary(_) | Error::OutOfMemory { .. }),
+                    "{error}"
+                );
+                refused += 1;
+                continue;
+            }
+        }
+        match rig.run("greet", 70, (1f32,)) {
+            Ok(()) => ran += 1,
+            Err(_) => failed += 1,
+        }
+        rig.sim.take_output();
+    }
+    assert!(
+        refused > 0 && failed > 0 && ran > 0,
+        "{refused} {failed} {ran}"
+    );
+}

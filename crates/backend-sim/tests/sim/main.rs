@@ -1,0 +1,43 @@
+//! The simulator, tested through core's safe API.
+//!
+//! A test of machine code runs on the committed code object, and again on what the installed
+//! compiler makes of the same source with other options.
+
+mod closures;
+mod cooperative;
+mod faults;
+mod features;
+mod hip;
+mod hostcall;
+mod loading;
+mod memory;
+mod model;
+mod schedule;
+mod spinning;
+mod support;
+
+use libtest_mimic::Arguments;
+
+fn main() {
+    if std::env::var_os(features::PRINTING_CHILD).is_some() {
+        return features::print_when_stdin_closes();
+    }
+    let trials = [
+        closures::trials(),
+        cooperative::trials(),
+        faults::trials(),
+        features::trials(),
+        hip::trials(),
+        hostcall::trials(),
+        loading::trials(),
+        memory::trials(),
+        model::trials(),
+        schedule::trials(),
+        spinning::trials(),
+    ];
+    libtest_mimic::run(
+        &Arguments::from_args(),
+        trials.into_iter().flatten().collect(),
+    )
+    .exit();
+}
