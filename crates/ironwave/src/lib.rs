@@ -13,12 +13,15 @@
 //! |---|---|
 //! | `sim` (default) | the simulator, in the module `sim` |
 //! | `opencl` | real devices through an OpenCL driver, in the module `opencl` |
+//! | `rtc` (with `sim`) | hiprtc's name expressions and linking, in the module `rtc` |
 //! | `tokio` | background work on the host's tokio runtime; `.await` works without it too |
 
 #![forbid(unsafe_code)]
 
 mod select;
 
+#[cfg(feature = "rtc")]
+pub use ironwave_amdgpu::rtc;
 #[cfg(feature = "opencl")]
 pub use ironwave_backend_opencl as opencl;
 #[cfg(feature = "sim")]
@@ -26,3 +29,8 @@ pub use ironwave_backend_sim as sim;
 pub use ironwave_core::*;
 
 pub use self::select::{BackendKind, Options, open};
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust-api.md")]
+struct Manual;

@@ -31,6 +31,7 @@ const PASSED_ON: &[&str] = &[
     "--std=",
     "-pedantic",
     "--gpu-max-threads-per-block=",
+    "-cuid=",
 ];
 
 /// Members of those families that would change what kind of file is written, or where.
@@ -61,6 +62,7 @@ pub(super) struct Flags {
     pub correctly_rounded_sqrt: bool,
     pub wave64: bool,
     pub relocatable: bool,
+    pub largest_groups: bool,
     /// For the step from source to bitcode.
     pub front: Vec<OsString>,
     /// For the step from bitcode to machine code.
@@ -93,6 +95,7 @@ impl Flags {
             correctly_rounded_sqrt: language == Language::Hip,
             wave64: false,
             relocatable: options.relocatable,
+            largest_groups: options.largest_groups && language == Language::OpenCl,
             front: Vec::from_iter(options.relocatable.then(|| "-fgpu-rdc".into())),
             back: Vec::new(),
             opaque: false,

@@ -16,6 +16,8 @@ mod names;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
+use twox_hash::XxHash3_128;
+
 pub use self::link::Linker;
 use self::names::Anchors;
 pub use super::CompileError;
@@ -115,10 +117,15 @@ impl Program {
         let relocatable = args.iter().rfind(choice).is_some_and(|a| a == "-fgpu-rdc");
         args.retain(|arg| arg != "-fgpu-rdc" && !IGNORED.iter().any(|ignored| arg == ignored));
         let mut options = CompileOptions::new(Target::gfx90a()).args(args);
-        options.relocatable = relocatable;
+        // Programs that are linked together must not share the names that are made up for them.
+        let unique = XxHash3_128::oneshot(format!("{self:?}{options:?}").as_bytes());
+        if relocatable {
+            options = options.args([format!("-cuid={unique:x}")]);
+            options.relocatable = true;
+        }
 
         let compiler = Compiler::new();
-        let anchors = Anchors::new(&self.source, &self.expressions);
+        let anchors = Anchors::new(unique, &self.expressions);
         let Compiled {
             code_object: code,
             log,

@@ -3,10 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use twox_hash::XxHash3_128;
-
 use super::CompileError;
-use crate::{CodeObject, Source, Target};
+use crate::{CodeObject, Target};
 
 /// An expression without the white space that separates no two words.
 pub(super) fn key(expression: &str) -> String {
@@ -25,10 +23,7 @@ pub(super) fn key(expression: &str) -> String {
 pub(super) struct Anchors<'a>(Vec<(&'a str, String)>);
 
 impl<'a> Anchors<'a> {
-    pub fn new(source: &Source, expressions: &'a [String]) -> Self {
-        // Programs that are linked together must not share these names.
-        let unique =
-            XxHash3_128::oneshot(&[&source.text, expressions.concat().as_bytes()].concat());
+    pub fn new(unique: u128, expressions: &'a [String]) -> Self {
         let anchor = |(index, expression): (usize, &'a String)| {
             (expression.trim(), format!("__name_{unique:x}_{index}"))
         };
@@ -38,7 +33,7 @@ impl<'a> Anchors<'a> {
     /// The definitions to append to the source.
     pub fn source(&self) -> String {
         let define = |(expression, anchor): &(&str, String)| {
-            let is_pointer = expression.starts_with(['&', '(']) || expression.contains("_cast<");
+            let is_pointer = expression.starts_with(['&', '(']);
             let address_of = if is_pointer { "" } else { "&" };
             format!(
                 "\n\n#line 1 \"name expression\"\n\

@@ -1,0 +1,3 @@
+//! `libhiprtc.so.6`, the run-time compiler of ROCm 6.
+
+ironwave_capi_hiprtc::export!();
