@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::builder::{Builder, Environment, Op, Refusal};
 use crate::decode::{Fields, Instruction, decode};
+use crate::registers::Slot;
 use crate::table::{Encoding, Meaning};
 use crate::{FloatMode, InstructionError, scalar, transfer, vector};
 
@@ -40,6 +41,9 @@ pub(crate) enum Exit {
     /// A step has set the program counter.
     Jumped,
     Barrier,
+    GridBarrier {
+        others: Slot,
+    },
     End,
     Sleep {
         cycles: u32,
@@ -163,6 +167,12 @@ fn lower(builder: &mut Builder<'_>, instruction: &Instruction) -> Result<Option<
             transfer::lower(builder, def, encoding, fields)?;
         }
         (Some(_), _) if skips_vector => {}
+        (Some(Meaning::Transfer(def)), Fields::Memory(fields))
+            if def.action == transfer::Action::GridBarrier =>
+        {
+            let others = builder.vector_registers(fields.address, 1)?;
+            return Ok(Some(Exit::GridBarrier { others }));
+        }
         (Some(Meaning::Transfer(def)), Fields::Memory(fields)) => {
             transfer::lower(builder, def, encoding, fields)?
         }

@@ -80,10 +80,14 @@ impl Wave {
 
     fn stop(&mut self, block: &Block, base: u64) -> Stop {
         self.pc = base.wrapping_add(block.end);
-        // Every instruction that stops a wave is one word long.
+        // Every instruction that stops a wave is one word long, but for the grid barrier.
         let pc = self.pc.wrapping_sub(4);
         match block.exit {
             Exit::Barrier => Stop::Barrier { pc },
+            Exit::GridBarrier { others } => Stop::GridBarrier {
+                pc: pc.wrapping_sub(4),
+                others: self.rows.get(others).0[self.exec().trailing_zeros() as usize % 64],
+            },
             Exit::End => {
                 self.pc = pc;
                 Stop::End

@@ -22,6 +22,13 @@ pub enum Stop {
         /// Which barrier.
         pc: u64,
     },
+    /// `ds_gws_barrier`: run the wave again when waves of other work-groups have arrived.
+    GridBarrier {
+        /// Where.
+        pc: u64,
+        /// How many it waits for.
+        others: u32,
+    },
     /// `s_endpgm`.
     End,
     /// `s_sleep`: the wave offers its turn.

@@ -39,6 +39,7 @@ pub(super) fn named(name: &str) -> Option<Def> {
         ),
         "append" => Def::new(Action::Count(AtomicOp::Add), 4),
         "consume" => Def::new(Action::Count(AtomicOp::Sub), 4),
+        "gws" if ty == "barrier" => Def::new(Action::GridBarrier, 0),
         "gws" => Def::new(Action::Unsupported(NO_GDS), 0),
         "condxchg32" => Def::new(
             Action::Unsupported("conditional exchange is not simulated"),

@@ -32,6 +32,8 @@ pub(crate) enum Action {
     },
     /// `ds_append` and `ds_consume`.
     Count(AtomicOp),
+    /// `ds_gws_barrier`, which ends its block.
+    GridBarrier,
     Unsupported(&'static str),
 }
 

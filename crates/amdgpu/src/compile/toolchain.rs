@@ -141,6 +141,14 @@ impl Toolchain {
             Language::OpenCl => vec![require("opencl", "OpenCL C")?],
             Language::Hip => vec![require("hip", "HIP")?],
         };
+        // Older libraries have the allocator of the printf buffer only in OpenCL's.
+        if flags
+            .front
+            .iter()
+            .any(|arg| arg == "-mprintf-kind=buffered")
+        {
+            libraries.extend(Some(path("opencl")).filter(|path| path.is_file()));
+        }
         libraries.push(require("ocml", "mathematics")?);
         libraries.push(require("ockl", "kernels")?);
         libraries.push(require(
@@ -178,7 +186,12 @@ fn opencl_args(flags: &Flags) -> Vec<OsString> {
         "-cl-kernel-arg-info",
         "-D__OPENCL_VERSION__=300",
     ];
-    if !standard.starts_with("clc++") {
+    if flags.largest_groups {
+        args.push("-S");
+    }
+    if flags.relocatable {
+        args.extend(["-Xclang", "-disable-llvm-passes"]);
+    } else if !standard.starts_with("clc++") {
         // Programs expect a plain `inline` function to be defined even where it is not inlined.
         args.push("-fgnu89-inline");
     }

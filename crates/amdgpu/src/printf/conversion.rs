@@ -92,6 +92,10 @@ impl Conversion {
         Some((this, text))
     }
 
+    pub fn is_string(&self) -> bool {
+        self.letter == b's'
+    }
+
     pub fn write(&self, arg: &[u8], out: &mut Vec<u8>) {
         let Some(lanes) = self.lanes else {
             return self.write_scalar(arg, out);

@@ -6,13 +6,18 @@
 //!
 //! A record is a format's 32-bit id followed by its arguments, each in the number of bytes that
 //! the metadata gives. The text of a `%s` is in the record.
+//!
+//! HIP sends [messages](render_message) through hostcall, or with `-mprintf-kind=buffered` writes
+//! them to this buffer.
 
 mod conversion;
 mod float;
+mod stream;
 
 use std::collections::BTreeMap;
 
 use conversion::Conversion;
+pub use stream::render_message;
 
 /// Bytes before the first record: the bytes of records so far, and the buffer's size.
 pub const HEADER_SIZE: usize = 8;
@@ -26,6 +31,8 @@ pub fn buffer_header(buffer_size: u32) -> [u8; HEADER_SIZE] {
 #[derive(Clone, Debug, Default)]
 pub struct Formats {
     by_id: BTreeMap<u32, Format>,
+    /// HIP's, which it has in place of the others.
+    by_hash: BTreeMap<u64, Vec<u8>>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +52,7 @@ pub struct BufferError {
 impl Formats {
     /// Whether the code object has no `printf` call.
     pub fn is_empty(&self) -> bool {
-        self.by_id.is_empty()
+        self.by_id.is_empty() && self.by_hash.is_empty()
     }
 
     /// Appends the text of every record in `buffer`, which starts with its header, to `out`.
@@ -64,6 +71,12 @@ impl Formats {
         let end = HEADER_SIZE + rest.len();
         while !rest.is_empty() {
             let offset = end - rest.len();
+            if self.by_id.is_empty() {
+                let reason = "a record has no known format, or is cut short";
+                let size = stream::render_record(rest, &self.by_hash, out);
+                rest = &rest[size.ok_or(BufferError { offset, reason })?..];
+                continue;
+            }
             let format = (word(rest).and_then(|id| self.by_id.get(&id))).ok_or(BufferError {
                 offset,
                 reason: "a record has no known format",
@@ -95,6 +108,13 @@ impl Formats {
             number(fields.next()?)?,
             fields.next()?,
         );
+        if id == 0 {
+            // HIP's entries are `0:0:hash,format`, with no escapes.
+            let mut parts = rest.splitn(2, |&byte| byte == b',');
+            let hash = u64::from_str_radix(str::from_utf8(parts.next()?).ok()?, 16).ok()?;
+            self.by_hash.insert(hash, parts.next()?.into());
+            return Some(());
+        }
         let mut arg_sizes = Vec::new();
         while arg_sizes.len() < count as usize
             && let Some(colon) = rest.iter().position(|&byte| byte == b':')

@@ -50,6 +50,8 @@ pub(crate) struct Launch {
     credit: usize,
     /// The awake group that last had its turn.
     turn: usize,
+    /// Counts the calls of [`Launch::is_ready`].
+    glances: u8,
     /// The steps since a group last ended.
     starved: u64,
     /// The effort that has sufficed to prove one of its groups spinning, or 0.
@@ -67,6 +69,7 @@ impl Launch {
             capacity: dispatch.capacity(),
             credit: 0,
             turn: 0,
+            glances: 0,
             starved: 0,
             proven_effort: 0,
             dispatch,
@@ -74,18 +77,27 @@ impl Launch {
     }
 
     /// Whether [`Launch::advance`] has anything to run.
+    ///
+    /// This wakes one parked group at most, and seldom while enough are awake. Waking all at each
+    /// change of a counter or a lock would take time quadratic in their number.
     pub fn is_ready(&mut self, bus: &mut Bus, space: &mut AddressSpace) -> bool {
-        let has_work = !self.awake.is_empty() || self.can_admit();
-        let looks = if has_work { GLANCE } else { usize::MAX };
+        self.glances = self.glances.wrapping_add(1);
+        let looks = match self.awake.len() {
+            0 if self.can_admit() => 16 * GLANCE,
+            0 => usize::MAX,
+            awake if awake < AWAKE || self.glances.is_multiple_of(8) => GLANCE,
+            _ => 0,
+        };
         for _ in 0..looks.min(self.parked.len()) {
             match self.parked.pop_front() {
                 Some((group, watch)) if watch.has_changed(bus, space, &self.dispatch) => {
                     self.awake.push_back(group);
+                    break;
                 }
                 unchanged => self.parked.extend(unchanged),
             }
         }
-        has_work || !self.awake.is_empty()
+        !self.awake.is_empty() || self.can_admit()
     }
 
     pub fn watches_host(&self) -> bool {

@@ -60,8 +60,8 @@ fn every_work_item_prints_a_whole_line(build: Build) {
 
 fn a_failed_assertion_is_named(build: Build) {
     let rig = build.rig("hostcall.hip");
-    rig.run("insist", Grid::groups(1, 128), 128u32).unwrap();
-    let result = rig.run("insist", Grid::groups(1, 128), 70u32);
+    rig.run("insist", Grid::groups(1, 128), (128u32,)).unwrap();
+    let result = rig.run("insist", Grid::groups(1, 128), (70u32,));
     let text = "Device-side assertion `threadIdx.x != bad' failed.";
     assert_fault(result, FaultKind::Trap, &["hostcall.hip:14", text]);
     assert_eq!(rig.sim.take_output().matches(text).count(), 1);
