@@ -44,7 +44,13 @@ impl Scalars {
 
     #[inline(always)]
     pub fn pair(&self, index: u8) -> u64 {
-        u64::from(self.0[usize::from(index)]) | u64::from(self.0[usize::from(index) + 1]) << 32
+        let words: u64 =
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(&self.0[usize::from(index)..][..2]));
+        if cfg!(target_endian = "little") {
+            words
+        } else {
+            words.rotate_left(32)
+        }
     }
 
     #[inline(always)]
@@ -118,6 +124,14 @@ pub(crate) const TEMPORARIES: Slot = BROADCASTS + BROADCAST_COUNT;
 /// A slot that is never written.
 pub(crate) const EMPTY: Slot = TEMPORARIES + 48;
 
+/// A power of two, so that indexing needs no check.
+const SLOTS: usize = (EMPTY as usize + 1).next_power_of_two();
+
+#[inline(always)]
+fn index(slot: Slot) -> usize {
+    usize::from(slot) % SLOTS
+}
+
 /// A vector operand, without a branch: a slot, or `fallback` while that is empty.
 #[derive(Clone)]
 pub(crate) struct Source {
@@ -128,7 +142,7 @@ pub(crate) struct Source {
 /// The vector registers. One that was never written has no memory and reads as zero.
 #[derive(Clone, Debug)]
 pub(crate) struct Rows {
-    slots: [Option<Box<Row>>; EMPTY as usize + 1],
+    slots: [Option<Box<Row>>; SLOTS],
     /// The registers that have memory.
     written: Vec<Slot>,
     #[allow(clippy::vec_box, reason = "rows move between slots by their pointers")]
@@ -147,30 +161,28 @@ impl Rows {
     /// Makes every register zero.
     pub fn clear(&mut self) {
         for slot in self.written.drain(..) {
-            self.free.extend(self.slots[usize::from(slot)].take());
+            self.free.extend(self.slots[index(slot)].take());
         }
     }
 
     #[inline(always)]
     pub fn get(&self, slot: Slot) -> &Row {
-        self.slots[usize::from(slot)]
-            .as_deref()
-            .unwrap_or(&ZERO_ROW)
+        self.slots[index(slot)].as_deref().unwrap_or(&ZERO_ROW)
     }
 
     #[inline(always)]
     pub fn source<'a>(&'a self, source: &'a Source) -> &'a Row {
-        self.slots[usize::from(source.slot)]
+        self.slots[index(source.slot)]
             .as_deref()
             .unwrap_or(&source.fallback)
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, slot: Slot) -> &mut Row {
-        if self.slots[usize::from(slot)].is_none() {
+        if self.slots[index(slot)].is_none() {
             *self.allocate(slot) = Row::ZERO;
         }
-        self.slots[usize::from(slot)].get_or_insert_with(new_row)
+        self.slots[index(slot)].get_or_insert_with(new_row)
     }
 
     /// Writes the lanes of `mask`. If that is `all` of them, the rows trade places and no lane is
@@ -184,25 +196,35 @@ impl Rows {
         mask: u64,
         all: u64,
     ) {
-        if mask != all {
-            simd.blend(self.get_mut(slot), result, mask);
-        } else if let Some(row) = &mut self.slots[usize::from(slot)] {
-            std::mem::swap(row, result);
-        } else {
-            self.adopt(slot, result);
+        match &mut self.slots[index(slot)] {
+            Some(row) if mask == all => std::mem::swap(row, result),
+            Some(row) => simd.blend(row, result, mask),
+            None => self.first_write(
+                simd,
+                slot,
+                result,
+                if mask == all { u64::MAX } else { mask },
+            ),
         }
     }
 
     #[inline(never)]
-    fn adopt(&mut self, slot: Slot, result: &mut Box<Row>) {
+    fn first_write<S: Simd>(&mut self, simd: S, slot: Slot, result: &mut Box<Row>, mask: u64) {
+        if mask != u64::MAX {
+            let row = &mut **result;
+            simd.outlined(
+                #[inline(always)]
+                move || simd.blend(row, &ZERO_ROW, !mask),
+            );
+        }
         let spare = self.spare_for(slot);
-        self.slots[usize::from(slot)] = Some(std::mem::replace(result, spare));
+        self.slots[index(slot)] = Some(std::mem::replace(result, spare));
     }
 
     #[inline(never)]
     fn allocate(&mut self, slot: Slot) -> &mut Row {
         let row = self.spare_for(slot);
-        self.slots[usize::from(slot)].insert(row)
+        self.slots[index(slot)].insert(row)
     }
 
     #[inline(always)]

@@ -14,8 +14,9 @@ pub(crate) trait Simd: Copy {
     fn compress(self, row: &Row) -> u64;
     /// Copies the lanes of `mask`.
     fn blend(self, to: &mut Row, from: &Row, mask: u64);
-    /// Whether every aligned group of eight lanes is constant, and whether each rises by `step`.
-    fn groups(self, row: &Row, step: u32) -> (bool, bool);
+    /// Whether the lanes of `mask` equal the first of their aligned group of eight, and whether
+    /// they rise from it by `step`. The mask must have whole groups.
+    fn groups(self, row: &Row, mask: u64, step: u32) -> (bool, bool);
     /// The lanes that hold `value`.
     fn equal(self, row: &Row, value: u32) -> u64;
     /// The least and the greatest of the lanes of `mask`.
@@ -45,9 +46,11 @@ impl Simd for Portable {
         crate::memory::active(mask).for_each(|lane| to.0[lane] = from.0[lane]);
     }
 
-    fn groups(self, row: &Row, step: u32) -> (bool, bool) {
-        let rises =
-            |by: u32| (0..64).all(|i| row.0[i].wrapping_sub(row.0[i & !7]) == (i as u32 & 7) * by);
+    fn groups(self, row: &Row, mask: u64, step: u32) -> (bool, bool) {
+        let rises = |by: u32| {
+            crate::memory::active(mask)
+                .all(|i| row.0[i].wrapping_sub(row.0[i & !7]) == (i as u32 & 7) * by)
+        };
         (rises(0), rises(step))
     }
 
@@ -278,10 +281,11 @@ mod avx2 {
         #[inline(always)]
         fn blend(self, to: &mut Row, from: &Row, mask: u64) {
             for (group, to) in vectors_mut(to).iter_mut().enumerate() {
-                // SAFETY: `self` proves the features.
+                // SAFETY: `self` proves the features, and `to` is a reference. Reading it as
+                // volatile keeps this from becoming a masked store, which is slow on AMD processors.
                 *to = unsafe {
                     _mm256_castps_si256(_mm256_blendv_ps(
-                        _mm256_castsi256_ps(*to),
+                        _mm256_castsi256_ps(std::ptr::read_volatile(to)),
                         _mm256_castsi256_ps(vectors(from)[group]),
                         _mm256_castsi256_ps(self.top_bits(mask, group)),
                     ))
@@ -290,13 +294,16 @@ mod avx2 {
         }
 
         #[inline(always)]
-        fn groups(self, row: &Row, step: u32) -> (bool, bool) {
+        fn groups(self, row: &Row, mask: u64, step: u32) -> (bool, bool) {
             // SAFETY: `self` proves the features.
             unsafe {
                 let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
                 let ramp = _mm256_mullo_epi32(lanes, _mm256_set1_epi32(step as i32));
                 let (mut varies, mut strays) = (_mm256_setzero_si256(), _mm256_setzero_si256());
                 for (group, &values) in vectors(row).iter().enumerate() {
+                    if mask != u64::MAX && mask >> (8 * group) & 1 == 0 {
+                        continue;
+                    }
                     let rise = _mm256_sub_epi32(values, _mm256_set1_epi32(row.0[group * 8] as i32));
                     varies = _mm256_or_si256(varies, rise);
                     strays = _mm256_or_si256(strays, _mm256_xor_si256(rise, ramp));

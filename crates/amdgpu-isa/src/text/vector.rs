@@ -10,14 +10,14 @@ use crate::vector::{Def, Traits};
 pub(super) fn print(line: &mut Line, entry: &Entry, fields: &VectorFields) {
     let one_encoding = match entry.meaning() {
         Some(Meaning::Vector(def)) => def.traits.intersects(Traits::LITERAL),
-        Some(Meaning::Move(Move::Nothing)) => matches!(fields.form, Form::Short),
+        Some(Meaning::Move(Move::Nothing)) => !matches!(fields.form, Form::Long),
         Some(_) => true,
         None => false,
     };
     line.text += match fields.form {
+        _ if one_encoding || matches!(entry.encoding, Encoding::Vop3 | Encoding::Vop3p) => "",
         Form::Sdwa(_) => "_sdwa",
         Form::Dpp(_) => "_dpp",
-        _ if one_encoding || matches!(entry.encoding, Encoding::Vop3 | Encoding::Vop3p) => "",
         Form::Short => "_e32",
         _ => "_e64",
     };
@@ -41,6 +41,7 @@ pub(super) fn print(line: &mut Line, entry: &Entry, fields: &VectorFields) {
         _ => {
             line.registers(fields.dst, 1);
             line.source(fields.src[0], Type::U32);
+            line.flag(fields.clamp, "clamp");
             print_extension(line, fields, 1, true);
         }
     }
@@ -48,7 +49,7 @@ pub(super) fn print(line: &mut Line, entry: &Entry, fields: &VectorFields) {
 
 fn print_move(line: &mut Line, kind: Move, fields: &VectorFields) {
     let (dst, sources): (u16, &[u16]) = match kind {
-        Move::Nothing => return,
+        Move::Nothing => return print_extension(line, fields, 0, false),
         Move::ReadLane | Move::WriteLane => (1, &[1, 1]),
         Move::Pair => (2, &[2, 2]),
         Move::QuadDifferences => (4, &[2, 1, 4]),
@@ -56,7 +57,9 @@ fn print_move(line: &mut Line, kind: Move, fields: &VectorFields) {
     };
     line.registers(fields.dst, dst);
     for (&operand, &dwords) in fields.src.iter().zip(sources) {
-        line.operand(source(operand, Type::U32, dwords, line.literal));
+        let is_wide = kind == Move::QuadDifferences && dwords == 2;
+        let ty = if is_wide { Type::U64 } else { Type::U32 };
+        line.operand(source(operand, ty, dwords, line.literal));
     }
     if let (Move::Pair, Form::Packed { op_sel_hi }) = (kind, fields.form) {
         print_packed(line, fields, op_sel_hi, 2, false);
@@ -88,13 +91,17 @@ fn print_lane_function(line: &mut Line, def: &Def, entry: &Entry, fields: &Vecto
         let (ty, dwords) = def.stored(i);
         let bit = |bits: u8| bits >> i & 1 == 1;
         let mut text = source(operand, ty, dwords, line.literal);
-        if operand == LITERAL && def.traits.intersects(Traits::LITERAL) && i > 0 {
+        let is_pair = def.traits.contains(Traits::PACKED);
+        if operand == LITERAL && (is_pair || def.traits.intersects(Traits::LITERAL) && i > 0) {
             text = format!("{:#x}", line.literal);
         }
-        if matches!(fields.form, Form::Sdwa(sdwa) if bit(sdwa.sign_extend)) {
+        // LLVM has this name also for the `neg` bit of a float instruction's integer source.
+        let integer = def.src[0].is_float() && !ty.is_float();
+        if integer && bit(fields.neg)
+            || matches!(fields.form, Form::Sdwa(sdwa) if bit(sdwa.sign_extend))
+        {
             text = format!("sext({text})");
-        }
-        if mixed || !matches!(fields.form, Form::Packed { .. }) {
+        } else if mixed || !matches!(fields.form, Form::Packed { .. }) {
             text = match (bit(fields.neg), bit(fields.abs)) {
                 (true, true) => format!("-|{text}|"),
                 (false, true) => format!("|{text}|"),

@@ -28,9 +28,9 @@ pub(super) struct Transfer {
 /// How the low dwords of the addresses run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shape {
-    /// All lanes are active, and each group of eight has one address.
+    /// Lanes are active in whole groups of eight, and each group has one address.
     Repeats,
-    /// All lanes are active, and each group of eight is contiguous.
+    /// Lanes are active in whole groups of eight, and each group is contiguous.
     Runs,
     Any,
     /// The high dwords differ too.
@@ -89,7 +89,9 @@ impl<'a> Addresses<'a> {
             return this.far();
         }
         let (repeats, runs) = if lanes == u64::MAX {
-            simd.groups(low, width)
+            simd.groups(low, u64::MAX, width)
+        } else if (lanes & 0x0101_0101_0101_0101) * 0xff == lanes {
+            simd.groups(low, lanes, width)
         } else {
             (false, false)
         };
@@ -105,10 +107,7 @@ impl<'a> Addresses<'a> {
         };
         if least == most {
             this.pattern = Pattern::Uniform;
-        } else if runs
-            && (1..8).all(|group| low.0[8 * group] == least.wrapping_add(8 * group as u32 * width))
-            && low.0[0] == least
-        {
+        } else if runs && is_one_run(low, lanes, width) {
             this.pattern = Pattern::Contiguous;
         }
         this.least = u64::from(top) << 32 | u64::from(least);
@@ -132,7 +131,62 @@ impl<'a> Addresses<'a> {
     }
 }
 
+/// Whether contiguous groups also follow each other, with no idle one between them.
+#[inline(always)]
+fn is_one_run(low: &Row, lanes: u64, width: u32) -> bool {
+    let mut strays = u32::from(lanes & lanes.wrapping_add(1) != 0);
+    for lane in (8..64).step_by(8) {
+        let active = u32::from(lanes >> lane & 1 == 1).wrapping_neg();
+        strays |= (low.0[lane].wrapping_sub(low.0[0]) ^ (lane as u32 * width)) & active;
+    }
+    strays == 0
+}
+
+/// Adds a step whose first constant is the transfer's [`Transfer::form`].
+macro_rules! specialised {
+    ($builder:expr, $transfer:expr, $step:ident $fields:tt $(, $n:literal)?) => {
+        match $transfer.form() {
+            4 => $builder.step($step::<4 $(, $n)?> $fields),
+            8 => $builder.step($step::<8 $(, $n)?> $fields),
+            16 => $builder.step($step::<16 $(, $n)?> $fields),
+            -4 => $builder.step($step::<-4 $(, $n)?> $fields),
+            _ => $builder.step($step::<0 $(, $n)?> $fields),
+        }
+    };
+}
+
+pub(super) use specialised;
+
 impl Transfer {
+    /// The width of a load, the negated width of a store, or zero.
+    pub fn form(&self) -> i32 {
+        match self.kind {
+            AccessKind::Load => self.width as i32,
+            AccessKind::Store => -(self.width as i32),
+            _ => 0,
+        }
+    }
+
+    /// The same transfer, with what `FORM` says about it known to the optimiser.
+    #[inline(always)]
+    pub fn knowing<const FORM: i32>(&self) -> Self {
+        let width = FORM.unsigned_abs();
+        match FORM {
+            0 => *self,
+            1.. => Self {
+                kind: AccessKind::Load,
+                width,
+                ..*self
+            },
+            _ => Self {
+                kind: AccessKind::Store,
+                width,
+                dst: None,
+                ..*self
+            },
+        }
+    }
+
     pub fn new(builder: &Builder<'_>, kind: AccessKind, width: u32, glc: bool) -> Self {
         Self {
             offset: builder.offset,
@@ -211,7 +265,7 @@ impl Transfer {
             shape: addresses.shape,
         };
         let fast = addresses.shape != Shape::Far
-            && (space != Space::Private || copy::stays_in_dwords(&access));
+            && (space != Space::Private || copy::stays_in_dwords(simd, &access));
         let copied = match (grant, self.kind) {
             (Grant::PerLane, _) => {
                 return self.through_calls(&access, rows, results, context.memory);
@@ -220,17 +274,23 @@ impl Transfer {
                 let bytes = window.readable().ok_or(Fault)?;
                 match space {
                     Space::Private => copy::load_private(simd, &access, bytes, results),
-                    _ => copy::load(simd, self.width, bytes, &offsets, results),
+                    _ => copy::load(simd, self.width, bytes, offsets, results),
                 }
             }
             (Grant::Window(bytes), AccessKind::Store) if fast => match space {
                 Space::Private => copy::store_private(simd, &access, bytes, self.sources(rows)),
-                _ => copy::store(simd, self.width, bytes, &offsets, self.sources(rows)),
+                _ => copy::store(simd, self.width, bytes, offsets, self.sources(rows)),
             },
-            (Grant::Window(bytes), AccessKind::Atomic(AtomicOp::Add))
-                if fast && self.width == 4 && space != Space::Private =>
+            (Grant::Window(bytes), AccessKind::Atomic(operation))
+                if fast && space != Space::Private =>
             {
-                copy::add(bytes, &offsets, rows.get(self.data[0]), &mut results[0])
+                copy::update(
+                    self.atomic(operation, space),
+                    bytes,
+                    offsets,
+                    self.sources(rows),
+                    results,
+                )
             }
             (window, _) => self.through_window(&access, rows, results, window),
         };
@@ -250,7 +310,7 @@ impl Transfer {
     /// Local and private addresses are sums of 32 bits: compilers pair negative bases with offsets.
     #[cold]
     fn perform_wrapped(
-        &self,
+        self,
         access: &Access<'_>,
         rows: &Rows,
         results: &mut [Box<Row>],
@@ -285,7 +345,7 @@ impl Transfer {
     /// Any access, lane by lane.
     #[inline(never)]
     fn through_window(
-        &self,
+        self,
         access: &Access<'_>,
         rows: &Rows,
         results: &mut [Box<Row>],
@@ -352,7 +412,7 @@ impl Transfer {
 
     #[inline(never)]
     fn through_calls(
-        &self,
+        self,
         access: &Access<'_>,
         rows: &Rows,
         results: &mut [Box<Row>],

@@ -1,6 +1,6 @@
 //! MUBUF instructions, which address memory through a descriptor.
 
-use super::access::{Addresses, Transfer};
+use super::access::{Addresses, Transfer, specialised};
 use super::{base_registers, flat, scalar_offset};
 use crate::builder::{Builder, Refusal, Step};
 use crate::decode::MemoryFields;
@@ -63,7 +63,7 @@ pub(super) fn lower(
         scalar_offset: scalar_offset(builder, fields)?,
         offset: fields.offset.unwrap_or(0) as u32,
     };
-    builder.step(step);
+    specialised!(builder, transfer, Specialised(step));
     Ok(())
 }
 
@@ -76,7 +76,9 @@ struct Buffer {
     offset: u32,
 }
 
-impl Step for Buffer {
+struct Specialised<const FORM: i32>(Buffer);
+
+impl<const FORM: i32> Step for Specialised<FORM> {
     #[inline(always)]
     fn run<S: Simd>(
         &self,
@@ -84,29 +86,43 @@ impl Step for Buffer {
         wave: &mut Wave,
         context: &mut Context<'_>,
     ) -> Result<(), Fault> {
-        let descriptor = Descriptor::read(&wave.scalars, self.descriptor);
-        let scalar_offset = self.scalar_offset.get(&wave.scalars);
-        if descriptor.swizzled && descriptor.adds_lane && self.index.is_none() {
-            // Scratch. The base and the scalar offset count the bytes of the whole wave.
-            let frame = (descriptor.base + u64::from(scalar_offset))
-                >> self.transfer.wave_size.trailing_zeros();
-            return flat::private(
-                simd,
-                &self.transfer,
-                wave,
-                context,
-                self.address,
-                frame + u64::from(self.offset),
-            );
+        let Self(buffer) = self;
+        let descriptor = Descriptor::read(&wave.scalars, buffer.descriptor);
+        let scalar_offset = buffer.scalar_offset.get(&wave.scalars);
+        if !(descriptor.swizzled && descriptor.adds_lane && buffer.index.is_none()) {
+            return buffer.global_outlined(simd, wave, context, descriptor, scalar_offset);
         }
-        simd.outlined(
-            #[inline(always)]
-            move || self.global(simd, wave, context, &descriptor, scalar_offset),
+        // Scratch. The base and the scalar offset count the bytes of the whole wave.
+        let transfer = buffer.transfer.knowing::<FORM>();
+        let frame =
+            (descriptor.base + u64::from(scalar_offset)) >> transfer.wave_size.trailing_zeros();
+        flat::private(
+            simd,
+            &transfer,
+            wave,
+            context,
+            buffer.address,
+            frame + u64::from(buffer.offset),
         )
     }
 }
 
 impl Buffer {
+    #[inline(always)]
+    fn global_outlined<S: Simd>(
+        &self,
+        simd: S,
+        wave: &mut Wave,
+        context: &mut Context<'_>,
+        descriptor: Descriptor,
+        scalar_offset: u32,
+    ) -> Result<(), Fault> {
+        simd.outlined(
+            #[inline(always)]
+            move || self.global(simd, wave, context, &descriptor, scalar_offset),
+        )
+    }
+
     /// The lanes whose `width` bytes, `skip` bytes into their value, are in range, and their offsets.
     #[inline(always)]
     fn locate(
@@ -166,7 +182,7 @@ impl Buffer {
                 (part.width, part.data[0]) = (4, whole.data[n]);
                 (inside, located) = self.locate(wave, descriptor, scalar_offset, 4 * n as u32, 4);
             }
-            let results = &mut wave.results[n..][..part.dwords()];
+            let results = &mut wave.results[n..];
             if inside != 0 {
                 let addresses =
                     Addresses::survey(simd, &located[0], Some(&located[1]), inside, part.width);
@@ -178,7 +194,7 @@ impl Buffer {
                     &addresses,
                 )?;
             }
-            for row in results {
+            for row in &mut results[..part.dwords()] {
                 simd.blend(row, &Row::ZERO, !inside);
             }
         }

@@ -1,12 +1,14 @@
 //! Whole-wave copies between registers and a window of memory. `None` means that it was too short.
 
 use super::access::Shape;
+use super::atomic::Atomic;
 use crate::memory::active;
 use crate::registers::Row;
 use crate::simd::Simd;
-use crate::{Access, Pattern};
+use crate::{Access, AtomicOp, Pattern};
 
 /// Where each lane is in the window: its `low` minus `least`.
+#[derive(Clone, Copy)]
 pub(super) struct Offsets<'a> {
     pub low: &'a Row,
     pub least: u32,
@@ -18,6 +20,12 @@ impl Offsets<'_> {
     #[inline(always)]
     fn of(&self, lane: usize) -> usize {
         self.low.0[lane].wrapping_sub(self.least) as usize
+    }
+
+    /// Where a group of eight lanes starts, if it is active.
+    #[inline(always)]
+    fn of_group(&self, group: usize) -> Option<usize> {
+        (self.lanes >> (8 * group) & 1 == 1).then(|| self.of(8 * group))
     }
 }
 
@@ -64,7 +72,7 @@ pub(super) fn load<S: Simd>(
     simd: S,
     width: u32,
     window: &[u8],
-    offsets: &Offsets<'_>,
+    offsets: Offsets<'_>,
     results: &mut [Box<Row>],
 ) -> Option<()> {
     by_width!(simd, width, load_as(window, offsets, results))
@@ -73,42 +81,76 @@ pub(super) fn load<S: Simd>(
 #[inline(always)]
 fn load_as<const W: usize>(
     window: &[u8],
-    offsets: &Offsets<'_>,
+    offsets: Offsets<'_>,
     results: &mut [Box<Row>],
 ) -> Option<()> {
-    for (n, row) in results.get_mut(..W.div_ceil(4))?.iter_mut().enumerate() {
-        let row = &mut row.0;
-        match offsets.shape {
-            Shape::Repeats => {
-                for (group, lanes) in row.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-                    *lanes = [dword::<W>(value_at(window, offsets.of(8 * group))?, n); 8];
+    let mut rows = [const { None }; 4];
+    for (place, row) in rows.iter_mut().zip(results.get_mut(..W.div_ceil(4))?) {
+        *place = Some(&mut row.0);
+    }
+    let rows = &mut rows[..W.div_ceil(4)];
+    match offsets.shape {
+        Shape::Repeats => {
+            for group in 0..8 {
+                let Some(start) = offsets.of_group(group) else {
+                    continue;
+                };
+                let value = *value_at::<W>(window, start)?;
+                for (n, row) in rows.iter_mut().enumerate() {
+                    row.as_mut()?.as_chunks_mut().0[group] = [dword(&value, n); 8];
                 }
             }
-            Shape::Runs => {
-                for (group, lanes) in row.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-                    let start = offsets.of(8 * group);
-                    let values: &[[u8; W]; 8] = window
-                        .get(start..start + 8 * W)?
-                        .as_chunks()
-                        .0
-                        .first_chunk()?;
+        }
+        Shape::Runs => {
+            for group in 0..8 {
+                let Some(start) = offsets.of_group(group) else {
+                    continue;
+                };
+                let values: [[u8; W]; 8] = *window
+                    .get(start..start + 8 * W)?
+                    .as_chunks()
+                    .0
+                    .first_chunk()?;
+                for (n, row) in rows.iter_mut().enumerate() {
                     let mut dwords = [0; 8];
-                    for (to, value) in dwords.iter_mut().zip(values) {
+                    for (to, value) in dwords.iter_mut().zip(&values) {
                         *to = dword(value, n);
                     }
-                    *lanes = dwords;
+                    row.as_mut()?.as_chunks_mut().0[group] = dwords;
                 }
             }
-            _ if offsets.lanes == u64::MAX => {
-                for (lane, to) in row.iter_mut().enumerate() {
-                    *to = dword::<W>(value_at(window, offsets.of(lane))?, n);
-                }
+        }
+        _ => {
+            let last = window.len().checked_sub(W)?;
+            each_lane(
+                offsets.lanes,
+                #[inline(always)]
+                |lane| {
+                    let start = Some(offsets.of(lane)).filter(|&start| start <= last)?;
+                    let value = *value_at::<W>(window, start)?;
+                    for (n, row) in rows.iter_mut().enumerate() {
+                        row.as_mut()?[lane] = dword(&value, n);
+                    }
+                    Some(())
+                },
+            )?;
+        }
+    }
+    Some(())
+}
+
+/// With all lanes active this is a plain count, which unrolls.
+#[inline(always)]
+fn each_lane(lanes: u64, mut body: impl FnMut(usize) -> Option<()>) -> Option<()> {
+    if lanes == u64::MAX {
+        for group in 0..8 {
+            for lane in 0..8 {
+                body(8 * group + lane)?;
             }
-            _ => {
-                for lane in active(offsets.lanes) {
-                    row[lane] = dword::<W>(value_at(window, offsets.of(lane))?, n);
-                }
-            }
+        }
+    } else {
+        for lane in active(lanes) {
+            body(lane)?;
         }
     }
     Some(())
@@ -120,63 +162,113 @@ pub(super) fn store<S: Simd>(
     simd: S,
     width: u32,
     window: &mut [u8],
-    offsets: &Offsets<'_>,
+    offsets: Offsets<'_>,
     data: [&Row; 4],
 ) -> Option<()> {
-    by_width!(simd, width, store_as(window, offsets, &data))
+    by_width!(simd, width, store_as(window, offsets, data))
 }
 
 #[inline(always)]
 fn store_as<const W: usize>(
     window: &mut [u8],
-    offsets: &Offsets<'_>,
-    data: &[&Row; 4],
+    offsets: Offsets<'_>,
+    data: [&Row; 4],
 ) -> Option<()> {
-    if offsets.shape == Shape::Runs {
-        for group in 0..8 {
-            let mut values = [[0; W]; 8];
-            for (lane, value) in values.iter_mut().enumerate() {
-                set_value(value, data, 8 * group + lane);
-            }
-            let start = offsets.of(8 * group);
-            window
-                .get_mut(start..start + 8 * W)?
-                .copy_from_slice(values.as_flattened());
-        }
-        return Some(());
+    if offsets.shape != Shape::Runs {
+        return each_lane(
+            offsets.lanes,
+            #[inline(always)]
+            |lane| {
+                set_value::<W>(value_at_mut(window, offsets.of(lane))?, &data, lane);
+                Some(())
+            },
+        );
     }
-    for lane in active(offsets.lanes) {
-        set_value::<W>(value_at_mut(window, offsets.of(lane))?, data, lane);
+    for group in 0..8 {
+        let Some(start) = offsets.of_group(group) else {
+            continue;
+        };
+        let mut values = [[0; W]; 8];
+        for (lane, value) in values.iter_mut().enumerate() {
+            set_value(value, &data, 8 * group + lane);
+        }
+        window
+            .get_mut(start..start + 8 * W)?
+            .copy_from_slice(values.as_flattened());
     }
     Some(())
 }
 
-/// The most common atomic.
+/// An atomic, lowest lane first.
 #[inline(never)]
-pub(super) fn add(
+pub(super) fn update(
+    atomic: Atomic,
     window: &mut [u8],
-    offsets: &Offsets<'_>,
-    data: &Row,
-    old: &mut Row,
+    offsets: Offsets<'_>,
+    data: [&Row; 4],
+    old: &mut [Box<Row>],
+) -> Option<()> {
+    let [low, high] = old.first_chunk_mut()?;
+    let old = [&mut **low, &mut **high];
+    match atomic.operation {
+        _ if atomic.wide => update_as::<8>(atomic, window, offsets, data, old),
+        // The most common one gets a loop of its own.
+        operation @ AtomicOp::Add => update_as::<4>(
+            Atomic {
+                operation,
+                ..atomic
+            },
+            window,
+            offsets,
+            data,
+            old,
+        ),
+        _ => update_as::<4>(atomic, window, offsets, data, old),
+    }
+}
+
+#[inline(always)]
+fn update_as<const W: usize>(
+    atomic: Atomic,
+    window: &mut [u8],
+    offsets: Offsets<'_>,
+    data: [&Row; 4],
+    [low, high]: [&mut Row; 2],
 ) -> Option<()> {
     for lane in active(offsets.lanes) {
-        let value = value_at_mut(window, offsets.of(lane))?;
-        old.0[lane] = u32::from_le_bytes(*value);
-        *value = old.0[lane].wrapping_add(data.0[lane]).to_le_bytes();
+        let value = value_at_mut::<W>(window, offsets.of(lane))?;
+        let operand = |n: usize| {
+            u64::from(data[n].0[lane])
+                | if W == 8 {
+                    u64::from(data[n + 1].0[lane]) << 32
+                } else {
+                    0
+                }
+        };
+        let mut bytes = [0; 8];
+        bytes[..W].copy_from_slice(value);
+        let old = u64::from_le_bytes(bytes);
+        value.copy_from_slice(&atomic.apply(old, operand(0), operand(2)).to_le_bytes()[..W]);
+        low.0[lane] = old as u32;
+        if W == 8 {
+            high.0[lane] = (old >> 32) as u32;
+        }
     }
     Some(())
 }
 
 /// Whether a private access is aligned, so that none of its dwords straddles two of the scratch's.
 #[inline(always)]
-pub(super) fn stays_in_dwords(access: &Access<'_>) -> bool {
-    let mut bits = access.start as u32;
-    if access.pattern != Pattern::Uniform {
-        for lane in active(access.lanes) {
-            bits |= access.address(lane as u32) as u32;
-        }
+pub(super) fn stays_in_dwords<S: Simd>(simd: S, access: &Access<'_>) -> bool {
+    let low_bits = access.width.min(4) - 1;
+    if access.pattern == Pattern::Uniform {
+        return access.start as u32 & low_bits == 0;
     }
-    bits & (access.width.min(4) - 1) == 0
+    let mut misalignments = Row(*access.low);
+    for address in &mut misalignments.0 {
+        *address = address.wrapping_add(access.base as u32) & low_bits;
+    }
+    simd.equal(&misalignments, 0) & access.lanes == access.lanes
 }
 
 /// The offsets in a private window of each lane's first dword. Later dwords follow a row apart.
@@ -227,7 +319,7 @@ pub(super) fn load_private<S: Simd>(
                         simd,
                         access.width.min(4),
                         window,
-                        &offsets,
+                        offsets,
                         results.get_mut(n..)?,
                     )?;
                 }
@@ -253,7 +345,9 @@ pub(super) fn store_private<S: Simd>(
                 .take(access.width.div_ceil(4) as usize)
             {
                 let window = window.get_mut(n * 4 * access.wave_size as usize..)?;
-                if is_whole_rows(access) {
+                if is_whole_rows(access) && access.lanes == u64::MAX {
+                    *window.first_chunk_mut::<256>()? = bytemuck::cast(row.0);
+                } else if is_whole_rows(access) {
                     let bytes = window.first_chunk_mut::<256>()?;
                     let mut merged = Row(bytemuck::cast(*bytes));
                     simd.blend(&mut merged, row, access.lanes);
@@ -265,7 +359,7 @@ pub(super) fn store_private<S: Simd>(
                         lanes: access.lanes,
                         shape: Shape::Any,
                     };
-                    store(simd, access.width.min(4), window, &offsets, [row; 4])?;
+                    store(simd, access.width.min(4), window, offsets, [row; 4])?;
                 }
             }
             Some(())

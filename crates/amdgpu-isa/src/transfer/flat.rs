@@ -1,6 +1,6 @@
 //! FLAT, GLOBAL and SCRATCH instructions.
 
-use super::access::{Addresses, Transfer};
+use super::access::{Addresses, Transfer, specialised};
 use super::base_registers;
 use crate::abi::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::builder::{Builder, Refusal, Step};
@@ -38,18 +38,25 @@ pub(super) fn lower(
             base,
             offset,
         }),
-        _ => builder.step(Global {
-            transfer,
-            address,
-            wide: address_dwords == 2,
-            base,
-            offset,
-        }),
+        _ => {
+            let wide = address_dwords == 2;
+            specialised!(
+                builder,
+                transfer,
+                Global {
+                    transfer,
+                    address,
+                    wide,
+                    base,
+                    offset
+                }
+            );
+        }
     }
     Ok(())
 }
 
-struct Global {
+struct Global<const FORM: i32> {
     transfer: Transfer,
     address: Slot,
     /// Whether the vector registers hold a whole address, not an offset from `base`.
@@ -58,7 +65,7 @@ struct Global {
     offset: u64,
 }
 
-impl Step for Global {
+impl<const FORM: i32> Step for Global<FORM> {
     #[inline(always)]
     fn run<S: Simd>(
         &self,
@@ -66,7 +73,7 @@ impl Step for Global {
         wave: &mut Wave,
         context: &mut Context<'_>,
     ) -> Result<(), Fault> {
-        let lanes = wave.exec();
+        let (lanes, transfer) = (wave.exec(), self.transfer.knowing::<FORM>());
         if lanes != 0 {
             let high = self.wide.then(|| wave.rows.get(self.address + 1));
             let addresses = Addresses::survey(
@@ -74,17 +81,17 @@ impl Step for Global {
                 wave.rows.get(self.address),
                 high,
                 lanes,
-                self.transfer.width,
+                transfer.width,
             );
             let base = wave.scalars.pair(self.base).wrapping_add(self.offset);
-            self.transfer.perform(
+            transfer.perform(
                 simd,
                 (&wave.rows, &mut wave.results),
                 context,
                 (Space::Global, base),
                 &addresses,
             )?;
-            self.transfer.commit(simd, wave, 0, lanes);
+            transfer.commit(simd, wave, 0, lanes);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! DS instructions: local memory, and the lane exchanges that borrow its crossbar.
 
-use super::access::{Addresses, Transfer};
+use super::access::{Addresses, Transfer, specialised};
 use super::{Action, Def, atomic, place, prepare, stage};
 use crate::builder::{Builder, Refusal, Step};
 use crate::decode::MemoryFields;
@@ -103,11 +103,16 @@ pub(super) fn lower(
             }
             let offsets =
                 [offset & 0xff, offset >> 8].map(|units| (units * stride * def.bytes).into());
-            builder.step(Local {
-                transfers,
-                offsets,
-                address,
-            });
+            specialised!(
+                builder,
+                transfers[0],
+                Local {
+                    transfers,
+                    offsets,
+                    address
+                },
+                2
+            );
         }
         _ => {
             // Only here does the expected value come before the new one.
@@ -132,11 +137,17 @@ pub(super) fn lower(
             } else {
                 address
             };
-            builder.step(Local {
-                transfers: [transfer],
-                offsets: [offset.into()],
-                address,
-            });
+            let (transfers, offsets) = ([transfer], [offset.into()]);
+            specialised!(
+                builder,
+                transfer,
+                Local {
+                    transfers,
+                    offsets,
+                    address
+                },
+                1
+            );
             if let Some((loaded, dst)) = staged {
                 place(builder, def, loaded, dst);
             }
@@ -160,7 +171,7 @@ pub(super) fn store_by_lane(builder: &mut Builder<'_>, data: Slot, fields: &Memo
     let mut transfer = Transfer::new(builder, AccessKind::Store, 4, false);
     transfer.data[0] = data;
     let address = lane_addresses(builder, 4);
-    builder.step(Local {
+    builder.step(Local::<0, 1> {
         transfers: [transfer],
         offsets: [fields.offset.unwrap_or(0) as u64],
         address,
@@ -179,7 +190,7 @@ fn count(
     let mut transfer = Transfer::new(builder, AccessKind::Atomic(operation), 4, true);
     (transfer.data[0], transfer.dst) = (ones, Some(old));
     let address = lane_addresses(builder, 0);
-    builder.step(Local {
+    builder.step(Local::<0, 1> {
         transfers: [transfer],
         offsets: [fields.offset.unwrap_or(0) as u64],
         address,
@@ -192,13 +203,13 @@ fn count(
 }
 
 /// One or two accesses, at different offsets from the same addresses.
-struct Local<const N: usize> {
+struct Local<const FORM: i32, const N: usize> {
     transfers: [Transfer; N],
     offsets: [u64; N],
     address: Slot,
 }
 
-impl<const N: usize> Step for Local<N> {
+impl<const FORM: i32, const N: usize> Step for Local<FORM, N> {
     #[inline(always)]
     fn run<S: Simd>(
         &self,
@@ -213,10 +224,10 @@ impl<const N: usize> Step for Local<N> {
                 wave.rows.get(self.address),
                 None,
                 lanes,
-                self.transfers[0].width,
+                self.transfers[0].knowing::<FORM>().width,
             );
             for (n, (transfer, &offset)) in self.transfers.iter().zip(&self.offsets).enumerate() {
-                transfer.perform(
+                transfer.knowing::<FORM>().perform(
                     simd,
                     (&wave.rows, &mut wave.results[2 * n..]),
                     context,
@@ -225,7 +236,7 @@ impl<const N: usize> Step for Local<N> {
                 )?;
             }
             for (n, transfer) in self.transfers.iter().enumerate() {
-                transfer.commit(simd, wave, 2 * n, lanes);
+                transfer.knowing::<FORM>().commit(simd, wave, 2 * n, lanes);
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Vector compares.
 
-use super::lane::{DoubleBits, HalfBits, f16};
+use super::lane::{DoubleBits, HalfBits, Split, f16};
 use super::{Def, Traits};
 
 macro_rules! relations {
@@ -73,8 +73,8 @@ pub(super) fn named(name: &str) -> Option<Def> {
         (relation, "u16") => relations!(relation, u16, {}),
         (relation, "i32") => relations!(relation, i32, {}),
         (relation, "u32") => relations!(relation, u32, {}),
-        (relation, "i64") => relations!(relation, i64, {}),
-        (relation, "u64") => relations!(relation, u64, {}),
+        (relation, "i64") => relations!(relation, Split<i32>, {}),
+        (relation, "u64") => relations!(relation, Split<u32>, {}),
         _ => return None,
     };
     Some(def.with(traits))

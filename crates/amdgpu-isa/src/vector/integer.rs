@@ -1,5 +1,6 @@
 //! Integer arithmetic, bit operations and moves.
 
+use super::lane::Split;
 use super::{Def, Traits};
 
 /// The instructions of 16 and 32 bits, signed and unsigned, by their name without the type.
@@ -69,10 +70,36 @@ fn sub(a: u32, b: u32, borrow: bool) -> (u32, bool) {
 }
 
 #[inline(always)]
-fn mad_u64(a: u32, b: u32, c: u64) -> (u64, bool) {
-    let product = u64::from(a) * u64::from(b);
-    let sum = product.wrapping_add(c);
-    (sum, ((product & c | (product | c) & !sum) as i64) < 0)
+fn mad_u64(a: u32, b: u32, c: Split<u32>) -> (Split<u32>, bool) {
+    let (low, carry) = add(a.wrapping_mul(b), c.low, false);
+    let (high, carry) = add(((u64::from(a) * u64::from(b)) >> 32) as u32, c.high, carry);
+    (Split { high, low }, carry)
+}
+
+#[inline(always)]
+fn shift_left(a: Split<u32>, n: u32) -> Split<u32> {
+    let low = a.low.wrapping_shl(n);
+    let high = a.high.wrapping_shl(n) | (a.low >> 1).wrapping_shr(!n);
+    if n & 32 == 0 {
+        Split { high, low }
+    } else {
+        Split { high: low, low: 0 }
+    }
+}
+
+/// `$fill` is what comes in from the left.
+macro_rules! shift_right {
+    ($a:ident, $n:ident, $fill:expr) => {{
+        let (high, low) = ($a.high.wrapping_shr($n), funnel($a.high as u32, $a.low, $n));
+        if $n & 32 == 0 {
+            Split { high, low }
+        } else {
+            Split {
+                high: $fill,
+                low: high as u32,
+            }
+        }
+    }};
 }
 
 /// The flag is bit 64 of the exact sum.
@@ -209,9 +236,9 @@ pub(super) fn named(name: &str) -> Option<Def> {
         "perm_b32" => op!(a: u32, b: u32, selectors: u32 => u32: bytes!(n: select_byte(a, b, byte(selectors, n)) << (8 * n))),
         "lshlrev_b16" => op!(n: u16, a: u16 => u16: a.wrapping_shl(n.into())),
         "lshlrev_b32" => op!(n: u32, a: u32 => u32: a.wrapping_shl(n)),
-        "lshlrev_b64" => op!(n: u32, a: u64 => u64: a.wrapping_shl(n)),
-        "lshrrev_b64" => op!(n: u32, a: u64 => u64: a.wrapping_shr(n)),
-        "ashrrev_i64" => op!(n: u32, a: i64 => i64: a.wrapping_shr(n)),
+        "lshlrev_b64" => op!(n: u32, a: Split<u32> => Split<u32>: shift_left(a, n)),
+        "lshrrev_b64" => op!(n: u32, a: Split<u32> => Split<u32>: shift_right!(a, n, 0)),
+        "ashrrev_i64" => op!(n: u32, a: Split<i32> => Split<i32>: shift_right!(a, n, a.high >> 31)),
         "lshl_or_b32" => op!(a: u32, n: u32, c: u32 => u32: a.wrapping_shl(n) | c),
         "lshl_add_u32" => op!(a: u32, n: u32, c: u32 => u32: a.wrapping_shl(n).wrapping_add(c)),
         "add_lshl_u32" => op!(a: u32, b: u32, n: u32 => u32: a.wrapping_add(b).wrapping_shl(n)),
@@ -225,7 +252,7 @@ pub(super) fn named(name: &str) -> Option<Def> {
         "addc_co_u32" => carrying!(a: u32, b: u32, carry: bool => u32, u32::MAX, add(a, b, carry)),
         "subb_co_u32" => carrying!(a: u32, b: u32, borrow: bool => u32, 0, sub(a, b, borrow)),
         "subbrev_co_u32" => carrying!(a: u32, b: u32, borrow: bool => u32, 0, sub(b, a, borrow)),
-        "mad_u64_u32" => carrying!(a: u32, b: u32, c: u64 => u64, u64::MAX, mad_u64(a, b, c)),
+        "mad_u64_u32" => carrying!(a: u32, b: u32, c: Split<u32> => Split<u32>, Split { high: !0, low: !0 }, mad_u64(a, b, c)),
         "mad_i64_i32" => op!(a: i32, b: i32, c: i64 => (i64, bool): mad_i64(a, b, c)).saturating(
             op!(a: i32, b: i32, c: i64 => (i64, bool): (c.saturating_add(i64::from(a) * i64::from(b)), mad_i64(a, b, c).1)),
         ),

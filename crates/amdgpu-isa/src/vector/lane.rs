@@ -63,6 +63,42 @@ pub(crate) enum HalfBits {}
 /// The bits of a double, likewise.
 pub(crate) enum DoubleBits {}
 
+/// A 64-bit integer as its two dwords. Working on those spares interleaving the two registers.
+#[derive(Clone, Copy)]
+pub(crate) struct Split<High> {
+    pub high: High,
+    pub low: u32,
+}
+
+impl<High: Ord> PartialEq for Split<High> {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        (self.high == other.high) & (self.low == other.low)
+    }
+}
+
+impl<High: Ord> PartialOrd for Split<High> {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        (&self.high, self.low).partial_cmp(&(&other.high, other.low))
+    }
+    #[inline(always)]
+    fn lt(&self, other: &Self) -> bool {
+        (self.high < other.high) | (self.high == other.high) & (self.low < other.low)
+    }
+    #[inline(always)]
+    fn gt(&self, other: &Self) -> bool {
+        other.lt(self)
+    }
+    #[inline(always)]
+    fn le(&self, other: &Self) -> bool {
+        !other.lt(self)
+    }
+    #[inline(always)]
+    fn ge(&self, other: &Self) -> bool {
+        !self.lt(other)
+    }
+}
+
 // Hosts disagree on the sign and payload of a NaN result, so every one becomes the default NaN.
 #[inline(always)]
 pub(crate) fn single_bits(value: f32) -> u32 {
@@ -112,6 +148,10 @@ types! {
     i32 as i32: I32, |bits| bits as i32, |value| (value as u32).into();
     u64 as u64: U64, |bits| bits, |value| value;
     i64 as i64: I64, |bits| bits as i64, |value| value as u64;
+    Split<u32> as Split<u32>: U64, |bits| Split { high: (bits >> 32) as u32, low: bits as u32 },
+        |value| u64::from(value.high) << 32 | u64::from(value.low);
+    Split<i32> as Split<i32>: I64, |bits| Split { high: (bits >> 32) as i32, low: bits as u32 },
+        |value| (value.high as u64) << 32 | u64::from(value.low);
     f16 as f32: F16, |bits| half::widen(bits as u32), |value| half::narrow(value).into();
     f32 as f32: F32, |bits| f32::from_bits(bits as u32), |value| single_bits(value).into();
     f64 as f64: F64, |bits| f64::from_bits(bits), |value| double_bits(value);

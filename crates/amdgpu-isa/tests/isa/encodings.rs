@@ -1,0 +1,107 @@
+//! Seeded instruction words for every opcode of every encoding, made without an assembler.
+
+use crate::support::Rng;
+
+#[derive(Clone, Copy)]
+enum Field {
+    /// A low register number, often aligned.
+    Register,
+    /// A scalar register or a constant.
+    Scalar,
+    /// Any source.
+    Source,
+    /// Mostly zero.
+    Rare,
+    Any,
+    Fixed(u32),
+    OneOf(&'static [u32]),
+}
+
+use Field::*;
+
+/// A first bit, a width and how to fill them.
+type Fields = &'static [(u32, u32, Field)];
+
+const DPP_CONTROLS: &[u32] = &[
+    0x1b, 0xe4, 0x101, 0x10f, 0x113, 0x127, 0x130, 0x134, 0x138, 0x13c, 0x140, 0x141, 0x142, 0x143,
+    0x150, 0x155, 0x15f,
+];
+const SELECT: Field = OneOf(&[0, 1, 2, 3, 4, 5, 6, 6]);
+
+#[rustfmt::skip]
+mod layouts {
+    use super::*;
+
+    const SHORT: Fields = &[(0, 9, Source), (32, 32, Any)];
+    const SDWA: Fields = &[(0, 9, Fixed(249)), (32, 8, Register), (40, 3, SELECT), (43, 2, OneOf(&[0, 1, 2])), (45, 1, Rare),
+        (46, 2, Rare), (48, 3, SELECT), (51, 1, Rare), (52, 2, Rare), (55, 1, Rare), (56, 3, OneOf(&[0, 0, 0, 3, 5, 6])),
+        (59, 1, Rare), (60, 2, Rare), (63, 1, Rare)];
+    const DPP: Fields = &[(0, 9, Fixed(250)), (32, 8, Register), (40, 9, OneOf(DPP_CONTROLS)), (51, 1, Any), (52, 4, Rare), (56, 8, Any)];
+    const SOURCES: Fields = &[(0, 8, Register), (32, 9, Source), (41, 9, Source), (50, 9, Source)];
+    const VOP2: Fields = &[(9, 8, Register), (17, 8, Register)];
+    const VOP1: Fields = &[(17, 8, Register)];
+    const VOPC: Fields = &[(9, 8, Register)];
+    const BUFFER: Fields = &[(0, 12, Rare), (12, 2, Rare), (14, 1, Rare), (32, 8, Register), (40, 8, Register), (48, 5, OneOf(&[0, 2])),
+        (55, 1, Rare), (56, 8, Scalar)];
+
+    /// The fixed bits, the opcode's first bit and count, and the fields.
+    pub const ALL: &[(u32, u32, u32, Fields, Fields)] = &[
+        (0x8000_0000, 23, 96, &[(0, 8, Scalar), (8, 8, Scalar), (16, 7, Register), (32, 32, Any)], &[]),
+        (0xb000_0000, 23, 29, &[(0, 6, OneOf(&[1, 1, 2, 4, 15, 40])), (6, 10, Any), (16, 7, Register), (32, 32, Any)], &[]),
+        (0xbe80_0000, 8, 64, &[(0, 8, Scalar), (16, 7, Register), (32, 32, Any)], &[]),
+        (0xbf00_0000, 16, 32, &[(0, 8, Scalar), (8, 8, Scalar), (32, 32, Any)], &[]),
+        (0xbf80_0000, 16, 40, &[(0, 16, OneOf(&[0, 0, 1, 5, 0x70, 0xc07f, 0xf72, 0xfff0]))], &[]),
+        (0xc000_0000, 18, 192, &[(0, 6, OneOf(&[0, 2, 4])), (6, 7, Register), (14, 1, Rare), (16, 1, Rare), (17, 1, Any),
+            (32, 7, Register), (39, 14, Rare), (57, 7, Rare)], &[]),
+        (0, 25, 62, VOP2, SHORT), (0, 25, 62, VOP2, SDWA), (0, 25, 62, VOP2, DPP),
+        (0x7e00_0000, 9, 96, VOP1, SHORT), (0x7e00_0000, 9, 96, VOP1, SDWA), (0x7e00_0000, 9, 96, VOP1, DPP),
+        (0x7c00_0000, 17, 256, VOPC, SHORT), (0x7c00_0000, 17, 256, VOPC, SDWA),
+        (0xd000_0000, 16, 704, SOURCES, &[(8, 3, Rare), (11, 4, Rare), (15, 1, Rare), (59, 2, Rare), (61, 3, Rare)]),
+        (0xd380_0000, 16, 128, SOURCES, &[(8, 3, Rare), (11, 3, Rare), (14, 1, Any), (15, 1, Rare), (59, 2, Any), (61, 3, Rare)]),
+        (0xd800_0000, 17, 256, &[(0, 8, Rare), (8, 8, Rare), (16, 1, Rare), (25, 1, Rare), (32, 8, Register), (40, 8, Register),
+            (48, 8, Register), (56, 8, Register)], &[]),
+        (0xdc00_0000, 18, 128, &[(0, 13, Rare), (13, 1, Rare), (14, 2, OneOf(&[0, 1, 2])), (16, 1, Any), (17, 1, Rare),
+            (32, 8, Register), (40, 8, Register), (48, 7, OneOf(&[0, 4, 0x7f])), (55, 1, Rare), (56, 8, Register)], &[]),
+        (0xe000_0000, 18, 128, BUFFER, &[(16, 1, Rare), (17, 1, Rare)]),
+        (0xe800_0000, 15, 16, BUFFER, &[(19, 7, Any), (54, 1, Rare)]),
+        (0xf000_0000, 18, 64, &[(8, 4, OneOf(&[1, 3, 15])), (12, 3, Rare), (25, 1, Rare), (32, 8, Register), (40, 8, Register),
+            (48, 5, OneOf(&[0, 2])), (53, 5, OneOf(&[0, 4]))], &[]),
+    ];
+}
+
+fn fill(rng: &mut Rng, field: Field) -> u32 {
+    match field {
+        Register => rng.pick(&[0, 0, 0, 0, 4, 8, 8, 16, 2, 5]),
+        Scalar => rng.pick(&[
+            0, 0, 4, 8, 8, 5, 106, 124, 126, 128, 133, 192, 197, 240, 243, 248, 235, 251, 253, 255,
+        ]),
+        Source if rng.below(3) == 0 => fill(rng, Scalar),
+        Source if rng.below(4) == 0 => 0,
+        Source => 256 + fill(rng, Register),
+        Rare if rng.below(5) != 0 => 0,
+        Rare | Any => rng.bits() as u32,
+        Fixed(value) => value,
+        OneOf(values) => rng.pick(values),
+    }
+}
+
+/// `variants` pairs of words for each opcode number, whether or not it is an instruction.
+pub fn candidates(seed: u64, variants: u32) -> Vec<[u32; 2]> {
+    let (mut rng, mut all) = (Rng::new(seed), Vec::new());
+    for &(fixed, opcode_bit, opcodes, fields, more) in layouts::ALL {
+        for (opcode, variant) in
+            (0..opcodes).flat_map(|opcode| (0..variants).map(move |variant| (opcode, variant)))
+        {
+            let mut bits = u64::from(fixed | opcode << opcode_bit);
+            for &(first, count, field) in fields.iter().chain(more) {
+                // Unused fields must be zero, so a part of the variants has few that are not.
+                let plain = variant % 4 == 0 && matches!(field, Rare)
+                    || variant % 8 == 0 && !matches!(field, Fixed(_)) && rng.below(8) != 0;
+                let value = if plain { 0 } else { fill(&mut rng, field) };
+                bits |= (u64::from(value) & ((1 << count) - 1)) << first;
+            }
+            all.push([bits as u32, (bits >> 32) as u32]);
+        }
+    }
+    all
+}

@@ -1,0 +1,171 @@
+//! Seeded instructions on seeded registers. These need no tool.
+
+use std::collections::BTreeSet;
+
+use ironwave_amdgpu_isa::*;
+
+use crate::disassembly::mnemonic;
+use crate::encodings::candidates;
+use crate::support::*;
+
+/// A wave whose low registers hold any values, or (`addresses`) ones that point into memory.
+fn seeded_wave(rng: &mut Rng, addresses: bool) -> Wave {
+    let mut wave = wave();
+    let any = rng.bits() as u32;
+    wave.reset(
+        CODE,
+        if rng.below(3) == 0 {
+            FloatMode::from_rsrc1(any)
+        } else {
+            FloatMode::default()
+        },
+    );
+    for first in (0..24).step_by(2) {
+        set_pair(&mut wave, first, |_| rng.operand());
+        set_scalar_pair(&mut wave, first, rng.operand());
+    }
+    if addresses {
+        for first in [0, 4, 8, 16] {
+            let (step, high) = (
+                rng.pick(&[0, 1, 2, 4, 8, 16]),
+                rng.pick(&[0, GLOBAL, abi::SHARED_APERTURE, abi::PRIVATE_APERTURE]),
+            );
+            set_pair(&mut wave, first, |lane| {
+                high + lane as u64 * step % if first == 8 { 100 } else { 4096 }
+            });
+        }
+        wave.set_sgprs(0, &abi::scratch_descriptor(TARGET));
+        set_scalar_pair(&mut wave, 4, GLOBAL);
+        wave.set_sgprs(
+            8,
+            &[
+                GLOBAL as u32,
+                (GLOBAL >> 32) as u32 | rng.pick(&[0, 16 << 16, 1 << 31 | 16 << 16]),
+                200,
+                0,
+            ],
+        );
+    }
+    set_scalar_pair(&mut wave, VCC, rng.bits());
+    wave.set_sgprs(124, &[rng.below(20)]);
+    let some = rng.bits();
+    wave.set_exec(rng.pick(&[u64::MAX, u64::MAX, some]));
+    wave
+}
+
+/// The mnemonics that were seen to execute.
+fn executable() -> BTreeSet<String> {
+    let (mut names, mut machine) = (BTreeSet::new(), Machine::new());
+    for words in candidates(2, 64) {
+        let code = Code::new(TARGET, &bytes_of(&words), 0, Vectors::Detect);
+        let Ok(instruction) = code.disassemble(0) else {
+            continue;
+        };
+        let name = mnemonic(&instruction.text);
+        if !names.contains(name) {
+            let run = wave().run(&code, &mut machine, 1);
+            if run.executed == 1 || matches!(run.stop, Stop::Fault { .. }) {
+                names.insert(name.to_owned());
+            }
+        }
+    }
+    names
+}
+
+pub fn common_instructions_execute() {
+    let executable = executable();
+    let common = include_str!("common_mnemonics.txt")
+        .lines()
+        .skip(1)
+        .flat_map(str::split_whitespace);
+    let refused: Vec<_> = common.filter(|name| !executable.contains(*name)).collect();
+    assert_eq!(refused, ["image_sample", "image_store"]);
+}
+
+pub fn only_the_documented_instructions_are_refused() {
+    const REFUSED: &str = "image_ _format_ ds_gws_init ds_gws_sema ds_condxchg32 buffer_store_lds s_scratch_ _fork s_cbranch_join \
+                           s_rfe_ s_setkill s_sethalt v_screen_partition";
+    let executable = executable();
+    for name in TARGET.mnemonics() {
+        let refused =
+            REFUSED.split(' ').any(|part| name.contains(part)) && name != "ds_gws_barrier";
+        assert_eq!(executable.contains(name), !refused, "{name}");
+    }
+    println!(
+        "{} of {} mnemonics execute",
+        executable.len(),
+        TARGET.mnemonics().count()
+    );
+}
+
+/// The portable path also takes its memory lane by lane, so the fast copies have a reference too.
+pub fn both_paths_give_the_same_bits() {
+    let mut rng = Rng::new(3);
+    let waves: Vec<Wave> = (0..512)
+        .map(|n| seeded_wave(&mut rng, n % 2 == 1))
+        .collect();
+    let mut machines = [Machine::new(), Machine::new()];
+    let mut executed = 0;
+    for words in candidates(3, 32) {
+        let is_memory = words[0] >> 26 == 0x30 || words[0] >> 26 > 0x35;
+        let start = &waves[2 * rng.below(256) as usize + usize::from(is_memory)];
+        let codes = [Vectors::Detect, Vectors::Portable]
+            .map(|vectors| Code::new(TARGET, &bytes_of(&words), CODE, vectors));
+        let Ok(instruction) = codes[0].disassemble(CODE) else {
+            continue;
+        };
+        machines[1].per_lane = rng.below(2) == 0;
+        let [fast, portable] = [0, 1].map(|path| {
+            let mut wave = start.clone();
+            let run = wave.run(&codes[path], &mut machines[path], 1);
+            (run, wave, std::mem::take(&mut machines[path].log))
+        });
+        assert!(fast == portable, "{}", instruction.text);
+        assert!(
+            !is_memory || machines[0].spaces == machines[1].spaces,
+            "{}",
+            instruction.text
+        );
+        executed += fast.0.executed;
+    }
+    assert!(executed > 40_000, "only {executed} executed");
+}
+
+pub fn streams_never_panic() {
+    let (mut rng, mut machine, mut executed) = (Rng::new(4), Machine::new(), 0);
+    let plausible = candidates(4, 8);
+    for round in 0..3000 {
+        let mut words = Vec::new();
+        while words.len() < 64 {
+            let noise = match round % 3 {
+                0 => rng.bits(),
+                1 => rng.bits() & rng.bits() & !0xfc00_0000,
+                _ => 0,
+            };
+            let [first, second] = rng.pick(&plausible);
+            words.extend([first ^ noise as u32, second ^ (noise >> 32) as u32]);
+        }
+        let bytes = bytes_of(&words);
+        let address = rng.pick(&[CODE, CODE, u64::MAX - 63]);
+        let code = Code::new(
+            TARGET,
+            &bytes[..bytes.len() - rng.below(8) as usize],
+            address,
+            Vectors::Detect,
+        );
+        // One wave goes through all entries, so it keeps whatever modes the stream sets.
+        let mut wave = seeded_wave(&mut rng, round % 2 == 0);
+        for offset in (0..=bytes.len() as u64).step_by(8) {
+            let pc = address.wrapping_add(offset);
+            wave.set_pc(pc);
+            let run = wave.run(&code, &mut machine, 20);
+            assert!(run.executed <= 20);
+            if let Err(error) = code.disassemble(pc) {
+                assert_eq!((run.executed, run.stop), (0, Stop::Error(error)));
+            }
+            executed += run.executed;
+        }
+        machine.log.clear();
+    }
+    assert!(executed > 20_000, "only {executed} executed");
+}

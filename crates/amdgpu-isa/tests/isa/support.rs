@@ -1,0 +1,360 @@
+//! An assembler, a plain memory, and seeded operands.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use ironwave_amdgpu_isa::*;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{RngCore, SeedableRng};
+
+pub const TARGET: Target = Target::Gfx90a;
+pub const CODE: u64 = 0x7000_0000_1000;
+/// Global memory straddles a 4 GiB boundary, so that high dwords of addresses differ.
+pub const GLOBAL: u64 = 0x5_ffff_8000;
+pub const VCC: u8 = 106;
+
+/// A directory under `/usr/lib` or under one of its multiarch directories.
+pub fn library_directory(suffix: &str) -> Option<PathBuf> {
+    let multiarch = std::fs::read_dir("/usr/lib")
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path());
+    multiarch
+        .chain(["/usr/lib".into()])
+        .map(|root| root.join(suffix))
+        .find(|path| path.is_dir())
+}
+
+pub fn is_present(need: &str) -> bool {
+    match need {
+        #[cfg(target_arch = "x86_64")]
+        "AVX2" => is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
+        "rocm-device-libs" => library_directory("amdgcn/bitcode").is_some(),
+        "piglit" => library_directory("piglit/tests/cl").is_some(),
+        tool => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+            .any(|path| path.join(tool).is_file()),
+    }
+}
+
+pub fn llvm_mc(arguments: &[&str], source: &str) -> Output {
+    let mut child = Command::new("llvm-mc-19")
+        .args(["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx90a"])
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(source.as_bytes())
+        .unwrap();
+    child.wait_with_output().unwrap()
+}
+
+/// The bytes of each instruction that `-show-encoding` printed.
+pub fn encodings(output: &Output) -> Vec<Vec<u8>> {
+    let bytes = |line: &str| {
+        let list = line.split_once("encoding: [")?.1.trim_end_matches(']');
+        list.split(',')
+            .map(|byte| u8::from_str_radix(byte.strip_prefix("0x")?, 16).ok())
+            .collect()
+    };
+    String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .filter_map(bytes)
+        .collect()
+}
+
+/// Assembles instructions that `;` separates, followed by `s_endpgm`.
+pub fn assemble(source: &str) -> Code {
+    let output = llvm_mc(
+        &["-show-encoding"],
+        &(source.replace(';', "\n") + "\ns_endpgm\n"),
+    );
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Code::new(TARGET, &encodings(&output).concat(), CODE, Vectors::Detect)
+}
+
+pub fn bytes_of(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+pub fn files_in(directory: &Path, extension: &str) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(directory)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = paths
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+        .collect();
+    files.sort();
+    files
+}
+
+pub struct Rng(ChaCha8Rng);
+
+impl Rng {
+    pub fn new(seed: u64) -> Self {
+        Self(ChaCha8Rng::seed_from_u64(seed))
+    }
+
+    pub fn bits(&mut self) -> u64 {
+        self.0.next_u64()
+    }
+
+    pub fn below(&mut self, limit: u32) -> u32 {
+        self.0.next_u32() % limit
+    }
+
+    pub fn pick<T: Copy>(&mut self, from: &[T]) -> T {
+        from[self.below(from.len() as u32) as usize]
+    }
+
+    /// A float of `width` bits, rich in zeros, denormals, ties, infinities and NaNs.
+    fn float(&mut self, width: u32, fraction: u32) -> u64 {
+        let top = (1u64 << (width - 1 - fraction)) - 1;
+        let (any, near) = (self.bits() & top, top / 2 - 12 + u64::from(self.below(25)));
+        let exponent = self.pick(&[0, 1, top, top - 1, top / 2, any, any, near, near, near]);
+        let bits = self.bits();
+        let few = bits << self.below(fraction);
+        let mantissa =
+            self.pick(&[0, 1, u64::MAX, few, few, bits, bits, bits]) & ((1 << fraction) - 1);
+        (bits >> 63) << (width - 1) | exponent << fraction | mantissa
+    }
+
+    /// Bits that are interesting as some type.
+    pub fn operand(&mut self) -> u64 {
+        let bits = self.bits();
+        match self.below(10) {
+            0 => bits,
+            1 => (bits as i64 >> self.below(64)) as u64,
+            2 => (i64::from(self.below(300)) - 150) as u64,
+            3 => (1u64 << self.pick(&[0, 15, 16, 23, 24, 31, 32, 63])).wrapping_sub(bits % 3),
+            4 | 5 => bits << 32 | self.float(16, 10) << 16 | self.float(16, 10),
+            6 | 7 => self.float(32, 23) << 32 | self.float(32, 23),
+            _ => self.float(64, 52),
+        }
+    }
+}
+
+/// Three flat memories, and a record of the accesses.
+#[derive(Clone, PartialEq)]
+pub struct Machine {
+    pub spaces: [Vec<u8>; 3],
+    pub per_lane: bool,
+    pub log: Vec<(u64, AccessKind, Space, u64, Pattern)>,
+    time: u64,
+}
+
+impl Machine {
+    pub fn new() -> Self {
+        let mut rng = Rng::new(7);
+        let spaces = [0x10000, 0x2000, 0x4000].map(|size| {
+            (0..size / 8)
+                .flat_map(|_| rng.operand().to_le_bytes())
+                .collect()
+        });
+        Self {
+            spaces,
+            per_lane: false,
+            log: Vec::new(),
+            time: 0,
+        }
+    }
+
+    fn index(space: Space, lane: u32, address: u64) -> usize {
+        (match space {
+            Space::Global => address.wrapping_sub(GLOBAL),
+            Space::Local => address,
+            Space::Private => abi::scratch_index(TARGET, lane, address),
+        }) as usize
+    }
+
+    /// The little-endian value that a lane sees at an address.
+    pub fn get(&self, space: Space, lane: u32, address: u64, width: u64) -> u128 {
+        let byte = |n| self.spaces[space as usize][Self::index(space, lane, address + n)];
+        (0..width)
+            .rev()
+            .fold(0, |value, n| value << 8 | u128::from(byte(n)))
+    }
+
+    pub fn set(&mut self, space: Space, lane: u32, address: u64, width: u64, value: u128) {
+        for n in 0..width {
+            self.spaces[space as usize][Self::index(space, lane, address + n)] =
+                (value >> (8 * n)) as u8;
+        }
+    }
+
+    /// Runs to `s_endpgm`.
+    pub fn finish(&mut self, code: &Code, wave: &mut Wave) {
+        wave.set_pc(CODE);
+        assert_eq!(wave.run(code, self, 100_000).stop, Stop::End);
+    }
+}
+
+impl Memory for Machine {
+    /// Also holds every access to what it promises about itself.
+    fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
+        self.log.push((
+            access.pc,
+            access.kind,
+            access.space,
+            access.lanes,
+            access.pattern,
+        ));
+        let addresses: Vec<u64> = access.addresses().map(|(_, address)| address).collect();
+        let origin = if access.space == Space::Global {
+            GLOBAL
+        } else {
+            0
+        };
+        let span = access.span();
+        let range =
+            span.start.checked_sub(origin).ok_or(Fault)? as usize..(span.end - origin) as usize;
+        let window = self.spaces[access.space as usize]
+            .get_mut(range)
+            .ok_or(Fault)?;
+        let width = u64::from(access.width);
+        assert_eq!(addresses.iter().min(), Some(&access.start));
+        assert_eq!(addresses.iter().max(), Some(&(access.end - width)));
+        match access.pattern {
+            Pattern::Uniform => assert_eq!(access.start + width, access.end),
+            Pattern::Contiguous => {
+                assert!(addresses.windows(2).all(|pair| pair[0] + width == pair[1]))
+            }
+            Pattern::Scattered => {}
+        }
+        Ok(if self.per_lane {
+            Grant::PerLane
+        } else {
+            Grant::Window(window)
+        })
+    }
+
+    fn read(&mut self, access: &Access<'_>, lane: u32, bytes: &mut [u8]) -> Result<(), Fault> {
+        for (byte, address) in bytes.iter_mut().zip(access.address(lane)..) {
+            *byte = self.get(access.space, lane, address, 1) as u8;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, access: &Access<'_>, lane: u32, bytes: &[u8]) -> Result<(), Fault> {
+        for (&byte, address) in bytes.iter().zip(access.address(lane)..) {
+            self.set(access.space, lane, address, 1, byte.into());
+        }
+        Ok(())
+    }
+
+    fn clock(&mut self, _: Clock) -> u64 {
+        self.time += 10;
+        self.time
+    }
+}
+
+pub fn wave() -> Wave {
+    Wave::new(TARGET)
+}
+
+pub fn lanes(value: impl FnMut(usize) -> u32) -> [u32; 64] {
+    std::array::from_fn(value)
+}
+
+pub fn set_pair(wave: &mut Wave, first: u8, value: impl FnMut(usize) -> u64) {
+    let values: [u64; 64] = std::array::from_fn(value);
+    wave.set_vgpr(first, &values.map(|value| value as u32));
+    wave.set_vgpr(first + 1, &values.map(|value| (value >> 32) as u32));
+}
+
+/// A lane's value in `count` registers.
+pub fn tuple(wave: &Wave, first: u8, count: u8, lane: usize) -> u128 {
+    (first..first + count).rev().fold(0, |value, index| {
+        value << 32 | u128::from(wave.vgpr(index)[lane])
+    })
+}
+
+pub fn scalar_pair(wave: &Wave, first: u8) -> u64 {
+    u64::from(wave.sgpr(first + 1)) << 32 | u64::from(wave.sgpr(first))
+}
+
+pub fn set_scalar_pair(wave: &mut Wave, first: u8, value: u64) {
+    wave.set_sgprs(first, &[value as u32, (value >> 32) as u32]);
+}
+
+/// Runs `source` on seeded operands in v[2:3], v[4:5] and v[6:7], and a seeded VCC. Gives `judge`
+/// each lane's operands with its VCC bit, and its v[0:1] with its VCC bit afterwards.
+pub fn sample(source: &str, waves: u32, judge: &mut dyn FnMut([u64; 3], bool, u64, bool)) {
+    let (code, mut rng, mut wave, mut machine) =
+        (assemble(source), Rng::new(1), wave(), Machine::new());
+    for _ in 0..waves {
+        let operands: [[u64; 3]; 64] = std::array::from_fn(|_| {
+            let [a, b, c] = [(); 3].map(|()| rng.operand());
+            [a, if rng.below(16) == 0 { a } else { b }, c]
+        });
+        wave.reset(CODE, FloatMode::default());
+        (0..3).for_each(|i| set_pair(&mut wave, 2 + 2 * i as u8, |lane| operands[lane][i]));
+        let before = rng.bits();
+        set_scalar_pair(&mut wave, VCC, before);
+        machine.finish(&code, &mut wave);
+        for (lane, &operands) in operands.iter().enumerate() {
+            let after = scalar_pair(&wave, VCC) >> lane & 1 == 1;
+            judge(
+                operands,
+                before >> lane & 1 == 1,
+                tuple(&wave, 0, 2, lane) as u64,
+                after,
+            );
+        }
+    }
+}
+
+/// A type that a reference function takes or returns. Every NaN result is the default one.
+pub trait Bits: Copy {
+    fn of(bits: u64) -> Self;
+    fn bits(self) -> u64;
+}
+
+macro_rules! bits {
+    ($($t:ty: $unsigned:ty),*; $($float:ty: $raw:ty = $nan:expr),*) => {
+        $(impl Bits for $t {
+            fn of(bits: u64) -> Self { bits as $t }
+            fn bits(self) -> u64 { (self as $unsigned).into() }
+        })*
+        $(impl Bits for $float {
+            fn of(bits: u64) -> Self { Self::from_bits(bits as $raw) }
+            fn bits(self) -> u64 { if self.is_nan() { $nan } else { self.to_bits().into() } }
+        })*
+    };
+}
+
+bits!(u16: u16, i16: u16, u32: u32, i32: u32, u64: u64, i64: u64;
+    half::f16: u16 = 0x7e00, f32: u32 = 0x7fc0_0000, f64: u64 = 0x7ff8 << 48);
+
+pub fn agrees(source: &str, expected: &dyn Fn([u64; 3]) -> u64) {
+    sample(source, 200, &mut |operands, _, result, _| {
+        let expected = expected(operands);
+        assert!(
+            result == expected,
+            "{source} on {operands:x?} gave {result:#x}, not {expected:#x}"
+        );
+    });
+}
+
+/// `check!(source, |a: T, ...| expected)`: v[0:1] holds what the host computes.
+macro_rules! check {
+    ($source:expr, |$($name:ident: $t:ty),*| $expected:expr) => {
+        crate::support::agrees(&$source, &|[$($name,)* ..]| {
+            $(let $name = <$t as crate::support::Bits>::of($name);)*
+            let expected = $expected;
+            crate::support::Bits::bits(expected)
+        })
+    };
+}
+
+pub(crate) use check;
