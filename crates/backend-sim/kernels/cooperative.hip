@@ -11,7 +11,17 @@ extern "C" __global__ void rotate(int *data, int rounds) {
         int value = data[(grid.thread_rank() + blockDim.x) % grid.size()];
         grid.sync();
         data[grid.thread_rank()] = value;
-        cg::this_multi_grid().sync();
+        grid.sync();
+    }
+}
+
+extern "C" __global__ void rotate_across(int *data, int rounds) {
+    cg::multi_grid_group all = cg::this_multi_grid();
+    for (int round = 0; round < rounds; round++) {
+        int value = data[(all.thread_rank() + blockDim.x) % all.size()];
+        all.sync();
+        data[all.thread_rank()] = value;
+        all.sync();
     }
 }
 

@@ -6,6 +6,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use ironwave_core::command::MultiGrid;
+
 use crate::memory::{AddressSpace, Key, Label};
 use crate::simulator::Shared;
 
@@ -18,6 +20,8 @@ pub(crate) struct Heap {
     /// Each block's mapping and size, by its address.
     blocks: BTreeMap<u64, (Key, u64)>,
     used: u64,
+    /// The barrier of each launch on several devices, and how many of its grids have not ended.
+    barriers: BTreeMap<u64, (u64, u8)>,
 }
 
 impl Heap {
@@ -42,6 +46,29 @@ impl Heap {
         self.blocks.insert(address, (key, size));
         self.used = used;
         Some(address)
+    }
+
+    /// The address of the counter at which the grids of one launch meet.
+    pub fn join(
+        &mut self,
+        space: &mut AddressSpace,
+        context: u64,
+        grids: MultiGrid,
+    ) -> Option<u64> {
+        if let Some((address, _)) = self.barriers.get(&grids.launch) {
+            return Some(*address);
+        }
+        let address = self.allocate(space, context, 4, u64::MAX)?;
+        self.barriers.insert(grids.launch, (address, grids.count));
+        Some(address)
+    }
+
+    pub fn leave(&mut self, space: &mut AddressSpace, grids: MultiGrid) {
+        match self.barriers.remove(&grids.launch) {
+            Some((address, 1)) => _ = self.free(space, address),
+            Some((address, left)) => _ = self.barriers.insert(grids.launch, (address, left - 1)),
+            None => {}
+        }
     }
 
     /// Returns whether there was a block at `address`.

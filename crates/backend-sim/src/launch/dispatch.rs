@@ -8,6 +8,7 @@ use std::sync::Arc;
 use ironwave_amdgpu::{ArgKind, Hidden, printf};
 use ironwave_amdgpu_isa::abi;
 use ironwave_core::backend::{Arg, LaunchOp};
+use ironwave_core::command::MultiGrid;
 use ironwave_core::{Error, Result};
 use smallvec::SmallVec;
 
@@ -48,6 +49,7 @@ pub(crate) struct Dispatch {
     pub(super) entry: Arc<Entry>,
     pub(super) grid: Grid,
     pub(super) cooperative: bool,
+    pub(super) multi_grid: Option<MultiGrid>,
     /// The bytes of local memory of a work-group.
     pub(super) local_size: usize,
     /// The bytes of private memory of a work-item.
@@ -63,7 +65,7 @@ pub(crate) struct Dispatch {
 impl Dispatch {
     pub fn new(entry: Arc<Entry>, op: &LaunchOp, id: u64, config: &Config) -> Result<Self> {
         let mut dispatch = Self::bare(entry, Grid::new(op), op.local_memory(), config)?;
-        dispatch.cooperative = op.cooperative;
+        (dispatch.cooperative, dispatch.multi_grid) = (op.cooperative, op.multi_grid);
         let (groups, capacity) = (dispatch.groups(), dispatch.capacity());
         if op.cooperative && groups > capacity {
             return Err(Error::Launch {
@@ -118,6 +120,7 @@ impl Dispatch {
         let mut dispatch = Self {
             grid,
             cooperative: false,
+            multi_grid: None,
             local_size,
             private_size: private_size.next_multiple_of(16),
             segment: vec![0; KERNARG + kernarg_size + KERNARG_PADDING],

@@ -26,8 +26,8 @@ use crate::grid::Unstarted;
 use crate::machine::World;
 use crate::memory::{AddressSpace, Bus};
 
-/// The groups that are awake at once unless some seem to wait.
-const AWAKE: usize = 3;
+/// The groups that are resident at once unless some seem to wait.
+const FEW: usize = 3;
 /// The steps in which no group ends before one more is let in, though none seems to wait.
 const STARVATION: u64 = 32 << 20;
 /// The parked groups whose memory is looked at before each slice.
@@ -46,7 +46,7 @@ pub(crate) struct Launch {
     services: Option<Services>,
     /// The most groups that the real device would hold.
     capacity: usize,
-    /// How many more groups may start beyond [`AWAKE`].
+    /// How many more groups may start beyond [`FEW`]. Waiting earns this, until a group ends.
     credit: usize,
     /// The awake group that last had its turn.
     turn: usize,
@@ -83,9 +83,8 @@ impl Launch {
     pub fn is_ready(&mut self, bus: &mut Bus, space: &mut AddressSpace) -> bool {
         self.glances = self.glances.wrapping_add(1);
         let looks = match self.awake.len() {
-            0 if self.can_admit() => 16 * GLANCE,
-            0 => usize::MAX,
-            awake if awake < AWAKE || self.glances.is_multiple_of(8) => GLANCE,
+            0 if self.credit == 0 || !self.can_admit() => usize::MAX,
+            awake if awake < FEW || self.glances.is_multiple_of(8) => GLANCE,
             _ => 0,
         };
         for _ in 0..looks.min(self.parked.len()) {
@@ -139,7 +138,7 @@ impl Launch {
     fn end(&mut self, bus: &mut Bus, world: &mut World) {
         self.dispatch.print(bus, &mut world.output);
         if let Some(services) = &mut self.services {
-            services.end(&mut world.space);
+            services.end(&self.dispatch, world);
         }
     }
 
@@ -159,7 +158,7 @@ impl Launch {
     fn choose(&mut self, world: &mut World) -> usize {
         let awake = self.awake.len();
         if self.can_admit()
-            && (awake < AWAKE || self.credit > 0)
+            && (awake == 0 || awake + self.parked.len() < FEW || self.credit > 0)
             && (awake == 0 || world.choices.below(2) == 0)
             && let Some(id) = self.unstarted.take(&mut world.choices)
         {
@@ -199,7 +198,7 @@ impl Launch {
         if let Some(effort) = group.probe_due(self.proven_effort) {
             watch = spin::prove(group, &mut env, effort)?;
             if watch.is_some() {
-                self.proven_effort = effort;
+                (self.credit, self.proven_effort) = (self.credit + 1, effort);
             } else if group.polls || self.starved > STARVATION {
                 (self.credit, self.starved) = (self.credit + 1, 0);
             }

@@ -15,6 +15,8 @@ use crate::memory::{AddressSpace, Bus, Key, Label, Site};
 pub(super) struct Services {
     pub hostcall: Option<Box<Hostcall>>,
     mappings: SmallVec<[Key; 2]>,
+    /// It holds the barrier of a launch on several devices.
+    joined: bool,
 }
 
 impl Services {
@@ -43,7 +45,16 @@ impl Services {
                 }
                 ArgKind::Hidden(Hidden::MultigridSyncArg) if dispatch.cooperative => {
                     let (address, site) = self.lend(&mut world.space, entry.context, 64)?;
-                    let record = grid_record(dispatch, address);
+                    let barrier = match dispatch.multi_grid {
+                        Some(grids) => {
+                            let heap = world.heaps.entry(entry.context).or_default();
+                            let shared = heap.join(&mut world.space, entry.context, grids);
+                            self.joined = shared.is_some();
+                            shared.ok_or(Error::OutOfMemory { requested: 4 })?
+                        }
+                        None => address + 56,
+                    };
+                    let record = grid_record(dispatch, barrier);
                     bus.bytes(&site, 0, 64)
                         .copy_from_slice(record.as_flattened());
                     address
@@ -64,22 +75,31 @@ impl Services {
         Ok((address, site))
     }
 
-    pub fn end(&mut self, space: &mut AddressSpace) {
+    pub fn end(&mut self, dispatch: &Dispatch, world: &mut World) {
+        let space = &mut world.space;
         self.mappings.drain(..).for_each(|key| space.unmap(key));
+        if let Some(grids) = dispatch
+            .multi_grid
+            .filter(|_| std::mem::take(&mut self.joined))
+            && let Some(heap) = world.heaps.get_mut(&dispatch.entry.context)
+        {
+            heap.leave(space, grids);
+        }
     }
 }
 
-/// What the device library's cooperative groups read, at `address`, about the only grid of a launch.
-fn grid_record(dispatch: &Dispatch, address: u64) -> [[u8; 8]; 8] {
+/// What the device library's cooperative groups read about a launch.
+fn grid_record(dispatch: &Dispatch, all_grids_barrier: u64) -> [[u8; 8]; 8] {
     let product = |sizes: [usize; 3]| sizes.iter().fold(1, |n: u64, m| n.wrapping_mul(*m as u64));
-    let (grid_index, grid_count, earlier_items) = (0, 1, 0);
+    let place = dispatch.multi_grid.map(|grids| [grids.index, grids.count]);
+    let [index, count] = place.unwrap_or([0, 1]).map(u64::from);
+    let items = product(dispatch.grid.size);
     // The two barriers are counters that start at zero: this grid's is the fifth word.
-    let all_grids_barrier = address + 56;
     [
         all_grids_barrier,
-        grid_index | grid_count << 32,
-        earlier_items,
-        product(dispatch.grid.size),
+        index | count << 32,
+        items.wrapping_mul(index),
+        items.wrapping_mul(count),
         0,
         product(dispatch.grid.groups()),
         0,

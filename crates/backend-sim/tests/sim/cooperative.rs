@@ -10,6 +10,7 @@ pub fn trials() -> Vec<Trial> {
     Vec::from_iter(for_builds![
         [HIP[0], HIP[1], HIP[3]];
         the_grid_synchronises,
+        grids_on_two_devices_synchronise,
         a_kernel_knows_how_it_was_launched,
         misuse_is_an_error,
     ])
@@ -32,6 +33,25 @@ fn the_grid_synchronises(build: Build) {
         expected.rotate_left(3 % groups * size);
         assert_eq!(rig.read(&data), expected);
     }
+}
+
+fn grids_on_two_devices_synchronise(build: Build) {
+    let rig = build.rig("cooperative.hip");
+    let mut expected = Vec::from_iter(0..600);
+    let data = rig.upload(&expected);
+    rig.queue.finish_blocking().unwrap();
+    let queues = [0, 1].map(|device| rig.manual_queue(device));
+    for _ in 0..2 {
+        let events = [0, 1].map(|index| {
+            let grid = Grid::groups(3, 100).among(7, index, 2);
+            rig.launch_on(&queues[index as usize], "rotate_across", grid, (&data, 2))
+        });
+        for event in events {
+            event.unwrap().wait().unwrap();
+        }
+    }
+    expected.rotate_left(400);
+    assert_eq!(rig.read(&data), expected);
 }
 
 fn a_kernel_knows_how_it_was_launched(build: Build) {

@@ -9,6 +9,7 @@ use std::ptr::NonNull;
 
 use smallvec::SmallVec;
 
+use crate::command::MultiGrid;
 use crate::memory::Allocation;
 use crate::{Compare, Kernel, ParamKind};
 
@@ -37,6 +38,28 @@ pub enum Op {
     Map(Region),
     /// Ends a map, making the host's writes visible. The map may have been skipped after a failure.
     Unmap(Region),
+    /// Acts on bus-addressable or external memory.
+    Bus(Allocation, BusOp),
+}
+
+/// What an [`Op::Bus`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BusOp {
+    /// Pins bus-addressable memory, so that it has a bus address.
+    MakeResident,
+    /// Holds the queue until the marker of bus-addressable memory is at least `value`.
+    WaitSignal {
+        /// The least value that ends the wait.
+        value: u32,
+    },
+    /// Writes near the marker of external memory, after the queue's earlier writes.
+    WriteSignal {
+        /// The value.
+        value: u32,
+        /// Bytes from the marker.
+        offset: u64,
+    },
 }
 
 /// A range of bytes in an allocation.
@@ -232,6 +255,8 @@ pub struct LaunchOp {
     pub dynamic_local: usize,
     /// Whether all work-groups must run at once.
     pub cooperative: bool,
+    /// Its place in a cooperative launch on several devices.
+    pub multi_grid: Option<MultiGrid>,
     pub(crate) args: SmallVec<[Arg; 12]>,
     pub(crate) values: SmallVec<[u8; 128]>,
 }

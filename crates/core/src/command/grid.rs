@@ -56,6 +56,19 @@ pub struct Grid {
     offset: Option<Dims>,
     pub(super) dynamic_local: usize,
     pub(super) cooperative: bool,
+    pub(super) multi_grid: Option<MultiGrid>,
+}
+
+/// A grid's place among the equal grids of one cooperative launch on several devices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MultiGrid {
+    /// The same for the grids of one launch, and for no others.
+    pub launch: u64,
+    /// Which of them this is.
+    pub index: u8,
+    /// How many there are.
+    pub count: u8,
 }
 
 /// A grid with every value settled.
@@ -76,6 +89,7 @@ impl Grid {
             offset: None,
             dynamic_local: 0,
             cooperative: false,
+            multi_grid: None,
         }
     }
 
@@ -121,6 +135,18 @@ impl Grid {
         self
     }
 
+    /// Makes it cooperative, and number `index` of `count` equal grids on different devices of one
+    /// context, which can also wait for each other. They, and no others in flight, share `launch`.
+    #[must_use]
+    pub fn among(mut self, launch: u64, index: u8, count: u8) -> Self {
+        self.multi_grid = Some(MultiGrid {
+            launch,
+            index,
+            count,
+        });
+        self.cooperative()
+    }
+
     /// Settles the grid for `kernel` on any of `devices`, or says why that is impossible.
     pub(super) fn shape(&self, kernel: &KernelInfo, devices: &[Device]) -> Result<Shape, String> {
         let dimensions = self.size.count;
@@ -131,6 +157,11 @@ impl Grid {
                     "the {what} {dims:?} has more dimensions than the grid {size:?}"
                 ));
             }
+        }
+        if let Some(MultiGrid { index, count, .. }) = self.multi_grid
+            && index >= count
+        {
+            return Err(format!("there is no grid {index} among {count}"));
         }
         let (mut max_group, mut max_grid) = ([usize::MAX; 3], [u64::MAX; 3]);
         for info in devices.iter().map(Device::info) {

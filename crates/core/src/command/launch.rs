@@ -63,6 +63,7 @@ fn lower(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Op> {
         offset: shape.offset,
         dynamic_local: grid.dynamic_local,
         cooperative: grid.cooperative,
+        multi_grid: grid.multi_grid,
         args: SmallVec::new(),
         values: SmallVec::new(),
     };

@@ -7,6 +7,7 @@ mod arguments;
 mod element;
 mod grid;
 mod launch;
+mod map;
 mod rect;
 mod signal;
 mod transfer;
@@ -15,14 +16,16 @@ use std::sync::{Arc, Mutex};
 
 pub use self::arguments::{Argument, Arguments, Given, Local, Null, Raw, ReadOnly};
 pub(crate) use self::element::Element;
-pub use self::grid::{Dims, Grid};
+pub use self::grid::{Dims, Grid, MultiGrid};
 pub use self::launch::Launch;
+pub use self::map::RawMap;
 pub use self::rect::Layout;
 pub use self::signal::{Compare, WaitValue, Word, WriteValue};
 pub use self::transfer::{CopyBuffer, FillBuffer, RawTransfer, ReadBuffer, WriteBuffer};
 use crate::backend::Op;
 use crate::completion::Output;
 use crate::engine::Request;
+pub use crate::memory::{MakeResident, WaitSignal, WriteSignal};
 use crate::sync::lock;
 use crate::{Error, Result};
 
@@ -55,7 +58,7 @@ impl<T> Lowered<T> {
 }
 
 impl Lowered<()> {
-    fn unit(op: Result<Op>) -> Self {
+    pub(crate) fn unit(op: Result<Op>) -> Self {
         Self {
             request: op.map(Request::from),
             output: Output::OnSuccess(Some(())),
