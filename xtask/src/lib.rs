@@ -1,5 +1,6 @@
 //! Developer chores, run as `cargo xtask`.
 
+pub mod install;
 pub mod kernels;
 pub mod test;
 
@@ -26,23 +27,6 @@ fn run(command: &mut Command) -> Result<()> {
     let status = command.status().context("cannot run cargo")?;
     ensure!(status.success(), "cargo failed ({status})");
     Ok(())
-}
-
-/// Builds the program and puts it at `prefix/bin/ironwave`.
-pub fn install(prefix: &Path) -> Result<()> {
-    let prefix = std::path::absolute(prefix).context("invalid --prefix")?;
-    let bin = prefix.join("bin");
-    std::fs::create_dir_all(&bin).with_context(|| format!("cannot create {}", bin.display()))?;
-    run(cargo(&[
-        "install",
-        "--locked",
-        "--force",
-        "--no-track",
-        "--path",
-        "crates/cli",
-        "--root",
-    ])
-    .arg(prefix))
 }
 
 /// Runs the benchmark of the demo's kernels.

@@ -9,7 +9,7 @@ usage: cargo xtask TASK
 
   test [--no-skip] [FILTER]   run every test and name those skipped; --no-skip fails on a skip
   bench [DEMO...]             time the demo's kernels on the simulator, Oclgrind and PoCL
-  install --prefix DIR        build the program as DIR/bin/ironwave
+  install --prefix DIR        build DIR/bin/ironwave, and the C libraries in DIR/lib/ironwave
   kernels [--check]           rebuild the committed code objects, or check that they are current";
 
 fn main() -> ExitCode {
@@ -43,9 +43,9 @@ fn run() -> Result<bool> {
             return xtask::test::run(filters.first().copied(), flags.is_empty());
         }
         ["bench", ref rest @ ..] => xtask::bench(rest)?,
-        ["install", "--prefix", prefix] => xtask::install(prefix.as_ref())?,
+        ["install", "--prefix", prefix] => xtask::install::run(prefix.as_ref())?,
         ["install", arg] if let Some(prefix) = arg.strip_prefix("--prefix=") => {
-            xtask::install(prefix.as_ref())?
+            xtask::install::run(prefix.as_ref())?
         }
         ["kernels"] => xtask::kernels::rebuild()?,
         ["kernels", "--check"] => xtask::kernels::check()?,

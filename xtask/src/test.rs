@@ -6,6 +6,16 @@ use anyhow::{Context, Result};
 
 /// Runs the tests whose names contain `filter`, and gives whether the run counts as a success.
 pub fn run(filter: Option<&str>, may_skip: bool) -> Result<bool> {
+    // `cargo test` does not build C libraries. With `--tests` they share its dependencies' builds.
+    let build = [
+        "build",
+        "--workspace",
+        "--all-features",
+        "--lib",
+        "--bins",
+        "--tests",
+    ];
+    crate::run(&mut crate::cargo(&build))?;
     // One pipe for both streams keeps each test after the line that names its target.
     let (reader, writer) = io::pipe()?;
     let mut child = crate::cargo(&[

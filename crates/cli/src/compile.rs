@@ -66,7 +66,7 @@ pub(crate) fn spell_out(args: impl Iterator<Item = OsString>) -> impl Iterator<I
     args.map(move |arg| {
         let text = arg.to_string_lossy();
         compiling |= text == "compile";
-        ended |= text == "--";
+        ended |= text == "--" || (text == "run" && !compiling);
         let families = ["-cl-", "-f", "-g", "-m", "-std=", "-W", "-w"];
         if !compiling
             || ended

@@ -5,6 +5,7 @@ mod compile;
 pub mod demo;
 mod info;
 mod output;
+mod run;
 
 use std::process::ExitCode;
 
@@ -40,6 +41,8 @@ enum Command {
     Info,
     /// Run real kernels and check their results against the CPU
     Demo,
+    /// Run a program with Ironwave as its HIP runtime and its OpenCL platform
+    Run(run::Args),
     /// Compile OpenCL C or HIP source to an AMD code object
     Compile(Box<compile::Args>),
 }
@@ -49,7 +52,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse_from(compile::spell_out(std::env::args_os()));
     match run(cli) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         Err(error) => {
             output::diagnostic(&format!("error: {error:#}\n"));
             ExitCode::FAILURE
@@ -57,7 +60,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(cli: Cli) -> anyhow::Result<()> {
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     start_logging()?;
     let mut options = Options::new();
     if let Some(backend) = cli.backend {
@@ -70,8 +73,10 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Info => info::run(&options, cli.backend, &mut out),
         Command::Demo => demo::run(&options, &mut out),
+        Command::Run(args) => return run::run(args, &options),
         Command::Compile(args) => compile::run(*args),
     }
+    .map(|()| ExitCode::SUCCESS)
 }
 
 fn start_logging() -> anyhow::Result<()> {
