@@ -30,7 +30,9 @@ pub mod printf;
 mod target;
 
 pub use code_object::{CodeObject, Function, Segment, Variable};
-pub use compile::{CompileError, CompileOptions, Compiled, Compiler, Language, Source, rtc};
+pub use compile::{
+    CompileError, CompileOptions, Compiled, Compiler, Language, Object, Source, rtc,
+};
 pub use descriptor::{DenormMode, KernelDescriptor, RoundMode};
 pub use kernel::{Access, AddressSpace, Arg, ArgKind, Hidden, Kernel, KernelKind};
 pub use load::LoadError;

@@ -7,11 +7,11 @@ use ironwave_core::backend::Device;
 use ironwave_core::{DeviceInfo, DeviceKind, Error, Features, Result};
 use opencl_sys as cl;
 
-use crate::sys::{Call, Query, Raw, lock, query};
+use crate::sys::{Call, Query, Raw, call, lock, query};
 use crate::{NAME, OpenCl};
 
 /// The platform of Ironwave's own ICD, which may be the very caller of this backend.
-const OWN_PLATFORM: &str = "Ironwave";
+pub(crate) const OWN_PLATFORM: &str = "Ironwave";
 const INSTALL_DRIVER: &str = "install your GPU's OpenCL driver, or PoCL to run on the CPU \
     (Debian and Ubuntu: pocl-opencl-icd). The loader finds a driver through its .icd file in \
     /etc/OpenCL/vendors";
@@ -67,9 +67,8 @@ pub(crate) fn discover(settings: &OpenCl) -> Result<Vec<Arc<dyn Device>>> {
     let _alone = lock(&START_UP);
 
     let (mut devices, mut problems) = (Vec::new(), Vec::new());
-    for (platform, name) in select(platforms()?, settings.platform.as_deref())? {
-        let ids = cl3::device::get_device_ids(platform.0, cl::CL_DEVICE_TYPE_ALL);
-        let ids = ids.unwrap_or_default();
+    for (platform, name) in select(platforms(settings)?, settings.platform.as_deref())? {
+        let ids = device_ids(platform).unwrap_or_default();
         if ids.is_empty() {
             problems.push(format!("platform `{name}` has no device"));
         }
@@ -97,8 +96,31 @@ pub(crate) fn discover(settings: &OpenCl) -> Result<Vec<Arc<dyn Device>>> {
     Ok(devices.into_iter().map(share).collect())
 }
 
+fn device_ids(Raw(platform): Raw) -> Call<Vec<*mut c_void>> {
+    let (all, none, mut count) = (cl::CL_DEVICE_TYPE_ALL, std::ptr::null_mut(), 0);
+    // SAFETY: the platform is a listed one, and this only writes the count.
+    unsafe { call!(clGetDeviceIDs(platform, all, 0, none, &raw mut count)) }?;
+    let mut ids = vec![std::ptr::null_mut(); count as usize];
+    // SAFETY: the list has room for `count` devices.
+    unsafe {
+        call!(clGetDeviceIDs(
+            platform,
+            all,
+            count,
+            ids.as_mut_ptr(),
+            none.cast()
+        ))
+    }?;
+    Ok(ids)
+}
+
 /// Every platform but our own, with its name. There is at least one.
-fn platforms() -> Result<Vec<(Raw, String)>> {
+fn platforms(settings: &OpenCl) -> Result<Vec<(Raw, String)>> {
+    if !settings.loader || crate::direct::table().is_some() {
+        let chosen = crate::direct::choose(settings.platform.as_deref().unwrap_or_default());
+        let missing = || unavailable(format!("no OpenCL driver has a device: {INSTALL_DRIVER}"));
+        return Ok(vec![chosen.ok_or_else(missing)?]);
+    }
     if let Err(error) = cl3::load_library() {
         return Err(unavailable(format!(
             "cannot load the OpenCL loader ({error}): install it (Debian and Ubuntu: \
@@ -150,7 +172,7 @@ fn version(text: &str) -> Option<(u32, u32)> {
     Some((major.parse().ok()?, minor.parse().ok()?))
 }
 
-fn fact(id: Raw, what: u32) -> Query<impl Fn(usize, *mut c_void, *mut usize) -> Call> {
+pub(crate) fn fact(id: Raw, what: u32) -> Query<impl Fn(usize, *mut c_void, *mut usize) -> Call> {
     let id = id.0;
     // SAFETY: root devices live as long as the process.
     unsafe { query!(clGetDeviceInfo(id, what)) }
@@ -223,18 +245,22 @@ impl ClDevice {
             (Features::MANAGED_MEMORY, svm != Svm::None),
             (Features::OPENCL_SOURCE, compiler),
             (Features::CODE_OBJECTS, amd_gpu),
+            (Features::BUS_ADDRESSABLE, has(crate::memory::BUS_EXTENSION)),
         ] {
             info.features.set(feature, present);
         }
         let alignment_bits: u32 = fact(cl::CL_DEVICE_MEM_BASE_ADDR_ALIGN).value()?;
+        info.details = crate::details::read(id, &extensions, info.wave_size);
+        info.details.fine_grained_memory = svm == Svm::Fine;
+        // OpenCL 2 requires them, and OpenCL 3 made them optional.
+        info.details.partial_groups =
+            major == 2 || (major > 2 && flag(cl::CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT));
         Ok(Self {
             id,
             platform,
             driver,
             svm,
-            // OpenCL 2 requires them, and OpenCL 3 made them optional.
-            partial_groups: major == 2
-                || (major > 2 && flag(cl::CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT)),
+            partial_groups: info.details.partial_groups,
             alignment: alignment_bits as usize / 8,
             info,
         })

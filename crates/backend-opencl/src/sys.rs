@@ -41,18 +41,31 @@ pub(crate) fn serialize_calls() {
     ONE_AT_A_TIME.store(true, Ordering::SeqCst);
 }
 
-/// Runs `function` on the loader's table, whose entries `cl3` declares as safe.
+/// Where the driver's functions are.
+pub(crate) enum Table<'a> {
+    Loader(&'a cl3::OpenCl),
+    /// See [`crate::direct`]. An entry exists only if the driver's version of OpenCL has it.
+    Direct(*const cl::cl_icd::cl_icd_dispatch),
+}
+
+/// Runs `function` on the table, whose entries `cl3` declares as safe.
 ///
 /// # Safety
 /// The arguments that `function` passes must be valid, as the OpenCL specification defines it.
 #[inline]
 pub(crate) unsafe fn invoke<T>(
     call: &'static str,
-    function: impl FnOnce(&cl3::OpenCl) -> Option<T>,
+    function: impl FnOnce(Table<'_>) -> Option<T>,
 ) -> Call<T> {
     let refusal = |code: i32| Refusal { call, code };
-    let table = cl3::load_library().as_ref();
-    let table = table.map_err(|_| refusal(DLOPEN_RUNTIME_LOAD_FAILED))?;
+    let loader = || {
+        cl3::load_library()
+            .as_ref()
+            .ok()
+            .map(|it| Table::Loader(it))
+    };
+    let table = crate::direct::table().map(Table::Direct).or_else(loader);
+    let table = table.ok_or(refusal(DLOPEN_RUNTIME_LOAD_FAILED))?;
     let _turn = ONE_AT_A_TIME.load(Ordering::Relaxed).then(|| lock(&TURN));
     function(table).ok_or(refusal(DLOPEN_FUNCTION_NOT_AVAILABLE))
 }
@@ -68,7 +81,10 @@ pub(crate) fn check(call: &'static str, code: i32) -> Call {
 /// Calls a function and gives whatever it returns. The arguments must not call the driver.
 macro_rules! raw {
     ($name:ident($($arg:expr),* $(,)?)) => {
-        $crate::sys::invoke(stringify!($name), |table| table.$name($($arg),*))
+        $crate::sys::invoke(stringify!($name), |table| match table {
+            $crate::sys::Table::Loader(table) => table.$name($($arg),*),
+            $crate::sys::Table::Direct(table) => (*table).$name.map(|entry| entry($($arg),*)),
+        })
     };
 }
 

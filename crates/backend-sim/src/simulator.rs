@@ -8,15 +8,15 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use ironwave_core::backend::{self, Backend, Stepper, Workers, async_trait};
-use ironwave_core::{Error, Result};
 use ironwave_core::{Binary, Source, Stage};
+use ironwave_core::{Error, Result};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::context::Context;
 use crate::device::{Device, MAX_DEVICES};
 use crate::machine::{Machine, Progress};
-use crate::program::compile;
 use crate::memory::Bus;
+use crate::program::compile;
 use crate::{Config, Trace};
 
 /// How long a step rests when only the host can help a spinning kernel.

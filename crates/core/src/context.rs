@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use crate::agent::{Interests, Notice};
-use crate::backend::{self, Allocation, HostPtr};
+use crate::backend::{self, Allocation, HostPtr, MemoryDesc};
 use crate::engine::{Engine, Resource};
 use crate::sync::block_on;
 use crate::{
@@ -115,14 +115,19 @@ impl Context {
         device: usize,
         len: usize,
     ) -> Result<Buffer<T>> {
-        if kind == MemoryKind::Registered {
-            let reason = "registered memory comes from `Context::register`";
+        let maker = match kind {
+            MemoryKind::Registered => Some("register"),
+            MemoryKind::BusAddressable => Some("bus_buffer"),
+            MemoryKind::External => Some("external_buffer"),
+            _ => None,
+        };
+        if let Some(maker) = maker {
+            let reason = format!("{kind:?} memory comes from `Context::{maker}`");
             return Err(Error::invalid("memory kind", reason));
         }
-        let size = Buffer::<T>::size_for(len)?;
+        let desc = MemoryDesc::new(kind, device, Buffer::<T>::size_for(len)?);
         // SAFETY: there is no host memory.
-        let allocation = unsafe { Allocation::new(&self.core, kind, device, size, None) }?;
-        Ok(Buffer::whole(allocation))
+        unsafe { Allocation::new(&self.core, desc, None) }.map(Buffer::whole)
     }
 
     /// Makes the host's own memory a buffer that kernels use in place. The buffer owns it.
@@ -153,12 +158,12 @@ impl Context {
         len: usize,
         owner: Resource,
     ) -> Result<Buffer<T>> {
-        let size = Buffer::<T>::size_for(len)?;
-        let host = Some((HostPtr::new(start.cast()), owner));
+        let desc = MemoryDesc {
+            host: Some(HostPtr::new(start.cast())),
+            ..MemoryDesc::new(MemoryKind::Registered, 0, Buffer::<T>::size_for(len)?)
+        };
         // SAFETY: the caller's promise.
-        let allocation =
-            unsafe { Allocation::new(&self.core, MemoryKind::Registered, 0, size, host) }?;
-        Ok(Buffer::whole(allocation))
+        unsafe { Allocation::new(&self.core, desc, Some(owner)) }.map(Buffer::whole)
     }
 
     /// A new pool of the memory of `device`, for allocations that come and go with a queue's work.

@@ -112,6 +112,9 @@ pub enum Error {
         /// Where it happened, and to what.
         detail: String,
     },
+    /// A write to a bus address reached no buffer.
+    #[error("bus fault: {0}")]
+    BusFault(String),
     /// A host function, or a job on a background thread, panicked. The text is its message.
     #[error("a host function panicked: {0}")]
     Panic(String),

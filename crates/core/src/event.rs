@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use crate::engine::{Engine, Point, Timeline, Waiter};
+use crate::engine::{Engine, Milestone, Point, Timeline, Waiter};
 use crate::graph::Captured;
 use crate::sync::{block_on, block_until};
 use crate::{Error, Result, Status, Timestamps};
@@ -69,6 +69,11 @@ impl Event {
         }
     }
 
+    /// Whether the runtime has already seen the command complete. This asks no device.
+    pub fn is_known_complete(&self) -> bool {
+        matches!(self.point.outcome(), Some(Ok(())))
+    }
+
     /// Blocks until the command has finished, and returns how it ended.
     pub fn wait(&self) -> Result<()> {
         let Point { timeline, sequence } = &self.point;
@@ -103,6 +108,27 @@ impl Event {
         }
         self.engine().expect_unprompted_progress();
         self.engine().settle();
+    }
+
+    /// Like [`Event::on_finish`], once the command has reached or passed `milestone`. An unset
+    /// user event counts as submitted.
+    pub fn on_progress(&self, milestone: Milestone, callback: impl FnOnce() + Send + 'static) {
+        let Point { timeline, sequence } = &self.point;
+        let due = match (timeline.stream.upgrade(), milestone) {
+            (Some(stream), _) => stream.watch(*sequence, milestone, Box::new(callback)),
+            (None, Milestone::Running) => return self.on_finish(|_| callback()),
+            (None, Milestone::Submitted) => Err(Box::new(callback) as _),
+        };
+        if let Err(job) = due {
+            self.engine().queue_callback(job);
+        }
+        self.engine().expect_unprompted_progress();
+        self.engine().settle();
+    }
+
+    /// How the command ended, if the runtime has seen that. This advances nothing.
+    pub fn outcome(&self) -> Option<Result<()>> {
+        self.point.outcome()
     }
 
     /// When the command ran. It must be complete, and its queue made with

@@ -36,6 +36,8 @@ pub struct DeviceInfo {
     pub max_allocation: u64,
     /// What it supports beyond the basics.
     pub features: Features,
+    /// The facts that only programs ask for.
+    pub details: crate::DeviceDetails,
 }
 
 /// The kind of hardware behind a device.
@@ -78,5 +80,7 @@ bitflags::bitflags! {
         const NATIVE_VALUE_WAIT = 1 << 8;
         /// It runs [cooperative](crate::Grid::cooperative) grids.
         const COOPERATIVE_LAUNCH = 1 << 9;
+        /// It has [bus buffers](crate::Context::bus_buffer), and writes other devices'.
+        const BUS_ADDRESSABLE = 1 << 20;
     }
 }

@@ -9,6 +9,7 @@ pub mod backend;
 pub mod command;
 mod completion;
 mod context;
+mod details;
 mod engine;
 mod error;
 mod event;
@@ -18,6 +19,7 @@ mod memory;
 mod program;
 mod queue;
 mod queue_options;
+mod queue_set;
 mod runtime;
 mod status;
 mod sync;
@@ -31,15 +33,21 @@ pub use self::command::{
 };
 pub use self::completion::{Completion, Failed};
 pub use self::context::Context;
+pub use self::details::{Arithmetic, DeviceDetails, Dialect};
+pub use self::engine::Milestone;
 pub use self::error::{Error, FaultKind, Result};
 pub use self::event::{Event, UserEvent, Wait};
 pub use self::graph::Graph;
 pub use self::info::{DeviceInfo, DeviceKind, Features};
 pub use self::memory::{
-    AddressMap, Buffer, HostBuffer, Mapped, MemoryKind, Pool, PoolUsage, Pooled, Reuse,
+    AddressMap, Buffer, BusAddress, HostBlock, HostBuffer, Mapped, MemoryKind, Pool, PoolUsage,
+    Pooled, Reuse,
 };
-pub use self::program::{Kernel, KernelInfo, Param, ParamKind, Program, Source};
+pub use self::program::{
+    Binary, Kernel, KernelInfo, Param, ParamKind, Program, Qualifiers, Source, Stage,
+};
 pub use self::queue::Queue;
 pub use self::queue_options::QueueOptions;
+pub use self::queue_set::QueueSet;
 pub use self::runtime::{Device, Runtime};
 pub use self::status::{Status, Timestamps};

@@ -261,6 +261,13 @@ impl Queue {
         Event::new(Point { timeline, sequence }, None)
     }
 
+    /// Whether the calling thread may wait for this queue. Its own host functions may not.
+    pub fn may_wait(&self) -> bool {
+        let (timeline, sequence) = (self.0.stream.timeline.clone(), u64::MAX);
+        let engine = self.0.stream.engine();
+        engine.check_wait(&Point { timeline, sequence }).is_ok()
+    }
+
     /// Whether `event` is of one of this queue's commands.
     pub fn owns(&self, event: &Event) -> bool {
         event.point().is_on(&self.0.stream.timeline)

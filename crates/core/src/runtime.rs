@@ -1,7 +1,7 @@
 //! An open backend and its devices.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tracing::Instrument;
 
@@ -23,6 +23,7 @@ pub struct Runtime(Arc<Inner>);
 struct Inner {
     engine: Arc<Engine>,
     devices: Vec<Device>,
+    offline_devices: OnceLock<Vec<Device>>,
     default_context: Mutex<Option<Arc<ContextCore>>>,
 }
 
@@ -47,6 +48,7 @@ impl Runtime {
         Ok(Self(Arc::new(Inner {
             devices: natives.into_iter().enumerate().map(device).collect(),
             engine: Engine::new(Box::new(backend), workers),
+            offline_devices: OnceLock::new(),
             default_context: Mutex::default(),
         })))
     }
@@ -59,6 +61,20 @@ impl Runtime {
     /// The devices, the preferred one first. There is at least one.
     pub fn devices(&self) -> &[Device] {
         &self.0.devices
+    }
+
+    /// Targets that are not present. [`Runtime::translate`] compiles for them, and no context can
+    /// hold them. Their indices follow those of [`Runtime::devices`].
+    pub fn offline_devices(&self) -> &[Device] {
+        self.0.offline_devices.get_or_init(|| {
+            let natives = (self.devices().len()..).zip(self.0.engine.backend.offline_devices());
+            let device = |(index, native)| Device { index, native };
+            natives.map(device).collect()
+        })
+    }
+
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.0.engine
     }
 
     /// The default context, which holds every device of the first device's platform.

@@ -27,8 +27,7 @@ pub(super) fn build(
     flags: &Flags,
 ) -> Result<Built, CompileError> {
     let workspace = Workspace::new(env, source, plan.prelude)?;
-    let [bitcode, object, linked, depfile] =
-        ["code.bc", "code.o", "code.hsaco", "code.d"].map(|name| workspace.root().join(name));
+    let [bitcode, depfile] = ["code.bc", "code.d"].map(|name| workspace.root().join(name));
     let mut run = Run::new(&workspace, source.name.to_string_lossy().into());
 
     let mut front = env.command(&toolchain.clang);
@@ -61,30 +60,7 @@ pub(super) fn build(
         .arg("-o")
         .arg(&bitcode);
     let directories = run.step(&mut front)?;
-    // The libraries bring an unused `printf`, on which clang 19 crashes unless an optimising pass
-    // removes it. The program's own functions are marked `optnone`, so stay as they are.
-    let prints = |code: Vec<u8>| memchr::memmem::find(&code, b"__printf_alloc").is_some();
-    let tidy = flags.optimisation == "-O0" && fs::read(&bitcode).is_ok_and(prints);
-    if !flags.relocatable {
-        run.step(
-            env.command(&toolchain.clang)
-                .args(&plan.back)
-                .args(tidy.then_some("-O1"))
-                .arg(&bitcode)
-                .arg("-o")
-                .arg(&object),
-        )?;
-        run.step(
-            env.command(&toolchain.linker)
-                .args(["-shared", "--no-undefined"])
-                .arg(&object)
-                .arg("-o")
-                .arg(&linked),
-        )?;
-    }
-
-    let result = if flags.relocatable { bitcode } else { linked };
-    let code_object = fs::read(&result).map_err(CompileError::io("read", &result))?;
+    let code_object = finish(env, toolchain, plan, flags, &mut run)?;
     let depfile = fs::read(&depfile).ok().filter(|_| !directories.is_empty());
     let headers = depfile.and_then(|depfile| Headers::record(&depfile, &directories, &workspace));
     Ok(Built {
@@ -94,11 +70,53 @@ pub(super) fn build(
     })
 }
 
+/// Takes the workspace's `code.bc` to a code object, unless bitcode is what was asked for.
+pub(super) fn finish(
+    env: &Environment,
+    toolchain: &Toolchain,
+    plan: &Plan,
+    flags: &Flags,
+    run: &mut Run<'_>,
+) -> Result<Vec<u8>, CompileError> {
+    let [bitcode, object, linked] =
+        ["code.bc", "code.o", "code.hsaco"].map(|name| run.workspace.root().join(name));
+    let read = |path: &Path| fs::read(path).map_err(CompileError::io("read", path));
+    if flags.relocatable {
+        return read(&bitcode);
+    }
+    if flags.largest_groups {
+        // Clang has no option for this bound in OpenCL C, so the module was written as text.
+        let bound = |most: u32| format!(r#""amdgpu-flat-work-group-size"="1,{most}""#);
+        let text = String::from_utf8_lossy(&read(&bitcode)?).replace(&bound(256), &bound(1024));
+        fs::write(&bitcode, text).map_err(CompileError::io("write", &bitcode))?;
+    }
+    // The libraries bring an unused `printf`, on which clang 19 crashes unless an optimising pass
+    // removes it. The program's own functions are marked `optnone`, so stay as they are.
+    let prints = |code: Vec<u8>| memchr::memmem::find(&code, b"__printf_alloc").is_some();
+    let tidy = flags.optimisation == "-O0" && fs::read(&bitcode).is_ok_and(prints);
+    run.step(
+        env.command(&toolchain.clang)
+            .args(&plan.back)
+            .args(tidy.then_some("-O1"))
+            .arg(&bitcode)
+            .arg("-o")
+            .arg(&object),
+    )?;
+    run.step(
+        env.command(&toolchain.linker)
+            .args(["-shared", "--no-undefined"])
+            .arg(&object)
+            .arg("-o")
+            .arg(&linked),
+    )?;
+    read(&linked)
+}
+
 /// The steps so far.
 pub(super) struct Run<'a> {
     workspace: &'a Workspace,
     name: String,
-    log: String,
+    pub log: String,
 }
 
 impl<'a> Run<'a> {

@@ -8,6 +8,7 @@ mod error;
 mod flags;
 mod headers;
 mod key;
+mod objects;
 mod request;
 pub mod rtc;
 mod toolchain;
@@ -20,6 +21,7 @@ use cache::{Cache, Entry};
 use environment::Environment;
 pub use error::CompileError;
 use flags::Flags;
+pub use objects::Object;
 pub use request::{CompileOptions, Language, Source};
 use toolchain::{Plan, Toolchain};
 

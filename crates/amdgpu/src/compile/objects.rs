@@ -207,8 +207,12 @@ impl Compiler {
         let files = toolchains.first().map(|it| fs::read_dir(&it.libraries));
         let isa = |file: fs::DirEntry| -> Option<(u32, Target)> {
             let name = file.file_name().into_string().ok()?;
-            let isa = name.strip_prefix("oclc_isa_version_")?.strip_suffix(".bc")?;
-            let number = u32::from_str_radix(isa, 16).ok().filter(|&it| it >= 0x900)?;
+            let isa = name
+                .strip_prefix("oclc_isa_version_")?
+                .strip_suffix(".bc")?;
+            let number = u32::from_str_radix(isa, 16)
+                .ok()
+                .filter(|&it| it >= 0x900)?;
             Some((number, format!("gfx{isa}").parse().ok()?))
         };
         let files = files.into_iter().flatten().flatten().flatten();

@@ -109,6 +109,7 @@ pub struct CompileOptions {
     pub(super) parts: Vec<OptionPart>,
     /// Stops at bitcode that can refer to other programs.
     pub(super) relocatable: bool,
+    pub(super) largest_groups: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -125,6 +126,7 @@ impl CompileOptions {
             code_object_version: None,
             parts: Vec::new(),
             relocatable: false,
+            largest_groups: false,
         }
     }
 
@@ -141,6 +143,14 @@ impl CompileOptions {
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.parts
             .extend(args.into_iter().map(|arg| OptionPart::Arg(arg.into())));
+        self
+    }
+
+    /// Lets OpenCL C kernels that declare no work-group size run in groups of up to 1,024
+    /// work-items, and not clang's 256. They may then use fewer registers.
+    #[must_use]
+    pub fn largest_groups(mut self) -> Self {
+        self.largest_groups = true;
         self
     }
 

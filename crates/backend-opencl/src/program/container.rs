@@ -44,32 +44,42 @@ impl Executable {
     }
 }
 
+/// `value` behind `magic`, the version and a checksum.
+pub(super) fn seal(magic: &[u8], value: &impl Serialize) -> Result<Vec<u8>> {
+    let body = postcard::to_allocvec(value).map_err(|it| Error::Binary(it.to_string()))?;
+    let sum = XxHash3_128::oneshot(&body).to_le_bytes();
+    Ok([magic, &VERSION.to_le_bytes(), &sum, &body].concat())
+}
+
+/// Reads what follows the magic in the output of [`seal`].
+pub(super) fn unseal<T: serde::de::DeserializeOwned>(rest: &[u8]) -> Result<T> {
+    let damaged = || Error::Binary("it is truncated or corrupt".into());
+    let (version, rest) = rest.split_first_chunk().ok_or_else(damaged)?;
+    let version = u32::from_le_bytes(*version);
+    if version != VERSION {
+        return Err(Error::Binary(format!(
+            "its format is version {version}, and this Ironwave reads version {VERSION}"
+        )));
+    }
+    let (sum, body) = rest.split_first_chunk().ok_or_else(damaged)?;
+    if u128::from_le_bytes(*sum) != XxHash3_128::oneshot(body) {
+        return Err(damaged());
+    }
+    postcard::from_bytes(body).map_err(|_| damaged())
+}
+
 impl Container {
     pub fn encode(&self) -> Result<Vec<u8>> {
-        let body = postcard::to_allocvec(self).map_err(|it| Error::Binary(it.to_string()))?;
-        let sum = XxHash3_128::oneshot(&body).to_le_bytes();
-        Ok([MAGIC, &VERSION.to_le_bytes(), &sum, &body].concat())
+        seal(MAGIC, self)
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let damaged = || Error::Binary("it is truncated or corrupt".into());
         let Some(rest) = bytes.strip_prefix(MAGIC) else {
             let reason = "it is neither the output of `Program::binary` on the OpenCL backend nor \
                           an AMD code object";
             return Err(Error::Binary(reason.into()));
         };
-        let (version, rest) = rest.split_first_chunk().ok_or_else(damaged)?;
-        let version = u32::from_le_bytes(*version);
-        if version != VERSION {
-            return Err(Error::Binary(format!(
-                "its format is version {version}, and this Ironwave reads version {VERSION}"
-            )));
-        }
-        let (sum, body) = rest.split_first_chunk().ok_or_else(damaged)?;
-        if u128::from_le_bytes(*sum) != XxHash3_128::oneshot(body) {
-            return Err(damaged());
-        }
-        postcard::from_bytes(body).map_err(|_| damaged())
+        unseal(rest)
     }
 
     /// The driver's binary for `device`.

@@ -12,8 +12,8 @@ use tempfile::TempDir;
 
 /// The file name in diagnostics of a source that has none.
 const UNNAMED: &str = "source.cl";
-/// NVIDIA's name for the text. Its diagnostics ignore `#line`.
-const NVIDIA_NAME: &str = "<kernel>:";
+/// NVIDIA's and Oclgrind's names for the text. Their diagnostics ignore `#line`.
+const DRIVERS_NAMES: [&str; 2] = ["<kernel>", "input.cl"];
 /// NVIDIA's compiler says this of every kernel.
 const NVIDIA_NOISE: &str = "is a kernel, so overriding noinline attribute";
 
@@ -94,8 +94,12 @@ impl Input {
     }
 
     fn renumber(&self, line: &str) -> String {
-        let renumbered = line.split_once(NVIDIA_NAME).and_then(|(before, after)| {
-            let (number, rest) = after.split_once(':')?;
+        let renumbered = DRIVERS_NAMES.iter().find_map(|&name| {
+            let (before, after) = line.split_once(name)?;
+            if name == self.name || !(before.is_empty() || before.ends_with(' ')) {
+                return None;
+            }
+            let (number, rest) = after.strip_prefix(':')?.split_once(':')?;
             let number = number.parse::<usize>().ok()?;
             let number = number.checked_sub(self.prelude_lines)?;
             Some(format!("{before}{}:{number}:{rest}", self.name))

@@ -3,6 +3,7 @@
 mod container;
 mod input;
 mod native;
+mod objects;
 mod signature;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -15,6 +16,7 @@ use opencl_sys as cl;
 use self::container::{Container, Executable};
 use self::input::Input;
 use self::native::Built;
+pub(crate) use self::objects::{identify, translate};
 use self::signature::Signature;
 use crate::context::Shared;
 use crate::device::{ClDevice, Driver};
@@ -105,6 +107,10 @@ impl ClProgram {
         let mut info = KernelInfo::default();
         info.name.clone_from(&signature.name);
         info.params = signature.params();
+        signature::qualify(kernel, &mut info.params);
+        // SAFETY: the kernel is alive.
+        let attributes = unsafe { query!(clGetKernelInfo(kernel.raw(), cl::CL_KERNEL_ATTRIBUTES)) };
+        info.attributes = attributes.text().unwrap_or_default();
         info.max_group_size = usize::MAX;
         info.partial_groups = self.partial_groups;
         info.grid_offsets = true;
@@ -159,6 +165,10 @@ impl Program for ClProgram {
 
     fn log(&self) -> String {
         self.built.log.clone()
+    }
+
+    fn variable_bytes(&self) -> usize {
+        self.built.variable_bytes(self.context.devices[0].id)
     }
 
     fn binary(&self) -> Result<Vec<u8>> {

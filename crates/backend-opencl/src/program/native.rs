@@ -19,11 +19,54 @@ pub(super) struct Built {
 impl Built {
     /// Compiles `input` with `epilogue` after its last line.
     pub fn from_source(context: &Shared, input: &Input, epilogue: &str) -> Result<Self> {
+        Self::from_text(context, input, epilogue, build)
+    }
+
+    /// Compiles `input` to an object, for [`Built::link`].
+    pub fn compile(context: &Shared, input: &Input) -> Result<Self> {
+        Self::from_text(context, input, "", compile)
+    }
+
+    pub fn link(context: &Shared, objects: &[Self], options: &str) -> Result<Self> {
+        let options =
+            CString::new(options).map_err(|it| Error::invalid("option", it.to_string()))?;
+        let inputs: Vec<cl::cl_program> = objects.iter().map(|it| it.program.raw()).collect();
+        let mut code = cl::CL_LINK_PROGRAM_FAILURE;
+        // SAFETY: the count is the list's, and with no callback the call blocks.
+        let program = unsafe {
+            sys::raw!(clLinkProgram(
+                context.raw(),
+                0,
+                null(),
+                options.as_ptr(),
+                inputs.len() as u32,
+                inputs.as_ptr(),
+                None,
+                null_mut(),
+                &raw mut code,
+            ))
+        }?;
+        // SAFETY: a link that fails may still give a program, for its log.
+        let program = (!program.is_null()).then(|| unsafe { sys::Program::adopt(program) });
+        let log = program.as_ref().map(|it| logs(context, it));
+        let log = log.unwrap_or_default();
+        match (program, sys::check("clLinkProgram", code)) {
+            (Some(program), Ok(())) => Ok(Self { program, log }),
+            (_, refused) => {
+                let reason = refused.err().map(|it| Error::from(it).to_string());
+                let log = format!("{log}\n{}", reason.unwrap_or_default());
+                let log = log.trim().to_owned();
+                Err(Error::Build { log })
+            }
+        }
+    }
+
+    fn from_text(context: &Shared, input: &Input, epilogue: &str, build: Step) -> Result<Self> {
         let text = [&input.text[..], epilogue.as_bytes(), b"\0"].concat();
-        let (start, len) = (text.as_ptr().cast(), text.len() - 1);
+        let (start, len) = (text.as_ptr().cast::<std::ffi::c_char>(), text.len() - 1);
         // SAFETY: each list has one element, and the driver copies the text.
         let program = unsafe {
-            let (starts, lens) = (&raw const start, &raw const len);
+            let (starts, lens) = ((&raw const start).cast_mut(), &raw const len);
             let program = create!(clCreateProgramWithSource(context.raw(), 1, starts, lens))?;
             sys::Program::adopt(program)
         };
@@ -32,8 +75,15 @@ impl Built {
         match built {
             Ok(()) => Ok(Self { program, log }),
             Err(refusal) => Err(match refusal.code {
-                cl::CL_BUILD_PROGRAM_FAILURE if !log.is_empty() => Error::Build { log },
-                cl::CL_BUILD_PROGRAM_FAILURE | cl::CL_INVALID_BUILD_OPTIONS => {
+                cl::CL_BUILD_PROGRAM_FAILURE | cl::CL_COMPILE_PROGRAM_FAILURE
+                    if !log.is_empty() =>
+                {
+                    Error::Build { log }
+                }
+                cl::CL_BUILD_PROGRAM_FAILURE
+                | cl::CL_INVALID_BUILD_OPTIONS
+                | cl::CL_COMPILE_PROGRAM_FAILURE
+                | cl::CL_INVALID_COMPILER_OPTIONS => {
                     let (error, options) = (Error::from(refusal), input.options.to_string_lossy());
                     let log = format!("{log}\n{error}, given the options {options}");
                     let log = input.restore_names(&log);
@@ -61,7 +111,7 @@ impl Built {
                 ids.len().min(binaries.len()) as u32,
                 ids.as_ptr(),
                 lens.as_ptr(),
-                starts.as_ptr().cast(),
+                starts.as_ptr().cast_mut(),
                 null_mut(),
             ))
             .map(|program| sys::Program::adopt(program))
@@ -71,6 +121,13 @@ impl Built {
         built.map_err(|refusal| rejected(refusal, &log))?;
         let log = String::new();
         Ok(Self { program, log })
+    }
+
+    pub fn variable_bytes(&self, Raw(device): Raw) -> usize {
+        let what = cl::CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE;
+        // SAFETY: the program is alive, and the device is one of its context's.
+        let bytes = unsafe { query!(clGetProgramBuildInfo(self.program.raw(), device, what)) };
+        bytes.value().unwrap_or(0)
     }
 
     pub fn kernel_names(&self) -> Call<Vec<String>> {
@@ -113,11 +170,38 @@ impl Built {
     }
 }
 
-/// Builds for every device, and gathers their distinct logs.
+/// Runs the driver's compiler for every device, and gathers the logs.
+type Step = fn(&Shared, &sys::Program, &CStr) -> (Call, String);
+
 fn build(context: &Shared, program: &sys::Program, options: &CStr) -> (Call, String) {
-    let (program, options, user_data) = (program.raw(), options.as_ptr(), null_mut());
+    let (raw, options, user_data) = (program.raw(), options.as_ptr(), null_mut());
     // SAFETY: the options are terminated, and with no callback the call blocks.
-    let built = unsafe { call!(clBuildProgram(program, 0, null(), options, None, user_data)) };
+    let built = unsafe { call!(clBuildProgram(raw, 0, null(), options, None, user_data)) };
+    (built, logs(context, program))
+}
+
+fn compile(context: &Shared, program: &sys::Program, options: &CStr) -> (Call, String) {
+    let (raw, options, data) = (program.raw(), options.as_ptr(), null_mut());
+    // SAFETY: the options are terminated, every list is empty, and with no callback the call blocks.
+    let built = unsafe {
+        call!(clCompileProgram(
+            raw,
+            0,
+            null(),
+            options,
+            0,
+            null(),
+            null_mut(),
+            None,
+            data
+        ))
+    };
+    (built, logs(context, program))
+}
+
+/// The distinct logs of the devices.
+fn logs(context: &Shared, program: &sys::Program) -> String {
+    let program = program.raw();
     let mut logs: Vec<String> = Vec::new();
     for device in &context.devices {
         let (id, what) = (device.id.0, cl::CL_PROGRAM_BUILD_LOG);
@@ -125,5 +209,5 @@ fn build(context: &Shared, program: &sys::Program, options: &CStr) -> (Call, Str
         let log = unsafe { query!(clGetProgramBuildInfo(program, id, what)) }.text();
         logs.extend(log.ok().filter(|log| !logs.contains(log)));
     }
-    (built, logs.join("\n"))
+    logs.join("\n")
 }

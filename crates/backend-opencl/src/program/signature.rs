@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use ironwave_core::{Error, Param, ParamKind, Result};
+use ironwave_core::{Error, Param, ParamKind, Qualifiers, Result};
 use opencl_sys as cl;
 use serde::{Deserialize, Serialize};
 
@@ -106,6 +106,22 @@ impl Parameter {
             type_name,
             takes,
         })
+    }
+}
+
+/// Adds the qualifiers that the driver knows. It may know none for a program from a binary.
+pub(super) fn qualify(kernel: &sys::Kernel, params: &mut [Param]) {
+    let raw = kernel.raw();
+    for (index, param) in (0_u32..).zip(params) {
+        // SAFETY: the kernel is alive.
+        let fact = |what: u32| unsafe { query!(clGetKernelArgInfo(raw, index, what)) };
+        // Core's first three bits are OpenCL's.
+        let bits = fact(cl::CL_KERNEL_ARG_TYPE_QUALIFIER).value::<u64>();
+        param.qualifiers = Qualifiers::from_bits_truncate(bits.unwrap_or(0) as u32 & 7);
+        let space = fact(cl::CL_KERNEL_ARG_ADDRESS_QUALIFIER).value::<u32>();
+        if space.is_ok_and(|space| space == cl::CL_KERNEL_ARG_ADDRESS_CONSTANT) {
+            param.qualifiers |= Qualifiers::CONSTANT_SPACE;
+        }
     }
 }
 

@@ -107,9 +107,8 @@ pub(super) fn describe(object: &CodeObject, index: usize, name: &str, is_hip: bo
 }
 
 fn attributes(kernel: &ironwave_amdgpu::Kernel) -> String {
-    let sizes = |name: &str, sizes: Option<[u32; 3]>| {
-        sizes.map(|[x, y, z]| format!("{name}({x},{y},{z})"))
-    };
+    let sizes =
+        |name: &str, sizes: Option<[u32; 3]>| sizes.map(|[x, y, z]| format!("{name}({x},{y},{z})"));
     let all = [
         sizes("reqd_work_group_size", kernel.required_work_group_size),
         sizes("work_group_size_hint", kernel.work_group_size_hint),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Arg, LaunchOp, Op, Place, Region, Storage};
+use super::{Arg, BusOp, LaunchOp, Op, Place, Region, Storage};
 
 impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -24,6 +24,13 @@ impl fmt::Display for Op {
                     write!(f, " & {:#x}", op.mask)?;
                 }
                 write!(f, " {} {}", op.compare, op.value)
+            }
+            Self::Bus(on, BusOp::MakeResident) => write!(f, "make {on:?} resident"),
+            Self::Bus(on, BusOp::WaitSignal { value }) => {
+                write!(f, "wait for signal {value} of {on:?}")
+            }
+            Self::Bus(on, BusOp::WriteSignal { value, offset }) => {
+                write!(f, "signal {value} to {on:?} at {offset}")
             }
             Self::HostFn => f.write_str("host function"),
             Self::Map(region) => write!(f, "map {region}"),

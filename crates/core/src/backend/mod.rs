@@ -15,12 +15,15 @@ use std::sync::Arc;
 pub use async_trait::async_trait;
 
 pub use self::op::{
-    Arg, CopyOp, FillOp, HostPtr, LaunchOp, Op, Place, Region, Storage, WaitValueOp, WriteValueOp,
+    Arg, BusOp, CopyOp, FillOp, HostPtr, LaunchOp, Op, Place, Region, Storage, WaitValueOp,
+    WriteValueOp,
 };
 pub use crate::memory::Allocation;
 pub use crate::program::Code;
 pub use crate::workers::{Workers, panic_message};
-use crate::{DeviceInfo, Error, KernelInfo, MemoryKind, Result, Source, Status, Timestamps};
+use crate::{
+    BusAddress, DeviceInfo, Error, KernelInfo, MemoryKind, Result, Source, Status, Timestamps,
+};
 
 /// A way to reach devices: a driver, or the simulator.
 #[async_trait]
@@ -36,6 +39,30 @@ pub trait Backend: Send + Sync + 'static {
     /// Makes a context over `devices`: distinct ones of one platform, as `open` returned them.
     /// The context's methods name a device by its position in this list.
     fn create_context(&self, devices: &[Arc<dyn Device>]) -> Result<Box<dyn Context>>;
+
+    /// Targets that are not present, and that [`Backend::translate`] compiles for.
+    fn offline_devices(&self) -> Vec<Arc<dyn Device>> {
+        Vec::new()
+    }
+
+    /// See [`Runtime::translate`](crate::Runtime::translate). Slow work goes to `workers`.
+    async fn translate(
+        &self,
+        device: &Arc<dyn Device>,
+        source: &Source,
+        stage: crate::Stage,
+        workers: &Workers,
+    ) -> Result<crate::Binary> {
+        let _ = (device, source, stage, workers);
+        let reason = "this backend does not compile or link without loading";
+        Err(Error::Unsupported(reason.into()))
+    }
+
+    /// See [`Runtime::identify`](crate::Runtime::identify). A backend that makes no objects may
+    /// leave the check to [`Context::build`].
+    fn identify(&self, _device: &Arc<dyn Device>, _bytes: &[u8]) -> Result<crate::Stage> {
+        Ok(crate::Stage::Executable)
+    }
 
     /// The clock of a backend whose devices advance only when told to. Hardware has none.
     fn stepper(&self) -> Option<Arc<dyn Stepper>> {
@@ -109,6 +136,21 @@ pub struct MemoryDesc {
     pub device: usize,
     /// The host's memory, for [`MemoryKind::Registered`] alone.
     pub host: Option<HostPtr>,
+    /// Where the other device's memory lies, for [`MemoryKind::External`] alone.
+    pub external: Option<BusAddress>,
+}
+
+impl MemoryDesc {
+    pub(crate) fn new(kind: MemoryKind, device: usize, size: usize) -> Self {
+        Self {
+            id: 0,
+            size,
+            kind,
+            device,
+            host: None,
+            external: None,
+        }
+    }
 }
 
 /// A native allocation. Dropping it frees it, and may block: core drops it when no command uses
@@ -117,13 +159,18 @@ pub trait Memory: Any + Send + Sync {
     /// The address at which kernels see the first byte, if the backend has one that never moves.
     fn device_address(&self) -> Option<u64>;
 
-    /// The host's address of the first byte. It never moves, and is `Some` for every kind but
-    /// [`MemoryKind::Device`].
+    /// The host's address of the first byte. It never moves, and is `Some` for pinned, managed
+    /// and registered memory.
     ///
     /// The host may use it between a finished [`Op::Map`] and the next [`Op::Unmap`]. Pinned
     /// memory that no command names as an allocation is usable at all times, also as the
     /// [`Storage::Host`] side of a copy.
     fn host_address(&self) -> Option<NonNull<u8>>;
+
+    /// Where bus-addressable memory lies, at the latest once [`BusOp::MakeResident`] has finished.
+    fn bus_address(&self) -> Option<BusAddress> {
+        None
+    }
 }
 
 /// A request for a queue.
@@ -203,6 +250,11 @@ pub trait Program: Any + Send + Sync {
 
     /// Bytes that [`Source::binary`] loads on the same kind of device.
     fn binary(&self) -> Result<Vec<u8>>;
+
+    /// The bytes of its writable program-scope variables, where the backend can tell.
+    fn variable_bytes(&self) -> usize {
+        0
+    }
 
     /// A view of a program-scope variable on the context's `device`, and its size in bytes.
     /// `id` numbers the view as [`MemoryDesc::id`] does. Dropping the view frees nothing.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::Point;
+use super::{Point, Request};
 use crate::backend::{Allocation, Arg, Op, Place, Region, Storage};
 use crate::{Error, Result};
 
@@ -59,16 +59,26 @@ impl Hazards {
         uses.into_iter().map(|used| used.by).collect()
     }
 
-    /// Enters `op` as the command `at`, and reports each command of another queue that it must
+    /// The unfinished commands that use some of `range`.
+    pub(crate) fn users(&self, slot: usize, range: &Range<usize>) -> Vec<Point> {
+        let uses = self.slots[slot].uses.iter();
+        let inside = uses.filter(|it| it.range.start < range.end && range.start < it.range.end);
+        let unfinished = inside.filter(|used| !used.by.is_retired());
+        unfinished.map(|used| used.by.clone()).collect()
+    }
+
+    /// Enters `request` as the command `at`, and reports each command of another queue that it must
     /// follow. With `automatic` off only a map follows anything: the host is about to look.
     pub(super) fn enter(
         &mut self,
-        op: &Op,
+        request: &Request,
         at: &Point,
         automatic: bool,
         mut follow: impl FnMut(&Point),
     ) -> Result<()> {
-        let (map, unmap) = (matches!(op, Op::Map(_)), matches!(op, Op::Unmap(_)));
+        let op = &request.op;
+        let map = matches!(op, Op::Map(_)) && !request.is_raw_map;
+        let unmap = matches!(op, Op::Unmap(_));
         let mut mapped = false;
         accesses(op, |allocation, _, _| {
             mapped |= self.slots[allocation.slot()].mapped;
@@ -137,9 +147,12 @@ impl Slot {
     }
 }
 
-/// Visits each allocation that `op` names.
-pub(super) fn allocations(op: &Op, mut visit: impl FnMut(&Allocation)) {
-    accesses(op, |allocation, _, _| visit(allocation));
+/// Visits each allocation that `op` names, and says whether `op` may write it.
+pub(super) fn allocations(op: &Op, mut visit: impl FnMut(&Allocation, bool)) {
+    let is_bus = matches!(op, Op::Bus(..));
+    accesses(op, |allocation, _, access| {
+        visit(allocation, is_bus || access == Access::Write)
+    });
 }
 
 fn accesses(op: &Op, mut visit: impl FnMut(&Allocation, Range<usize>, Access)) {
@@ -165,6 +178,8 @@ fn accesses(op: &Op, mut visit: impl FnMut(&Allocation, Range<usize>, Access)) {
         }
         Op::WriteValue(op) => visit(&op.dst.allocation, op.dst.range(), Access::Write),
         Op::WaitValue(op) => visit(&op.src.allocation, op.src.range(), Access::Poll),
+        // These touch none of the bytes, and are entered to keep the allocation alive.
+        Op::Bus(allocation, _) => visit(allocation, 0..0, Access::Poll),
         // A driver may move the whole allocation to map a part of it.
         Op::Map(Region { allocation, .. }) | Op::Unmap(Region { allocation, .. }) => {
             visit(allocation, 0..allocation.size(), Access::Write);

@@ -12,6 +12,7 @@ mod hazards;
 mod held;
 mod jobs;
 mod poller;
+mod progress;
 mod stepping;
 mod stream;
 mod timeline;
@@ -24,6 +25,7 @@ use smallvec::SmallVec;
 
 pub(crate) use self::disposal::Resource;
 pub(crate) use self::hazards::Hazards;
+pub use self::progress::Milestone;
 pub(crate) use self::stream::{HostCall, Request, Stream};
 pub(crate) use self::timeline::{Point, Timeline, Waiter};
 use crate::agent::Agents;

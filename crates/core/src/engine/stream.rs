@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::hazards::{self, Points};
 use super::held::Held;
+use super::progress::Watcher;
 use super::{Engine, Pass, Point, Timeline};
 use crate::agent::{Interests, Notice};
 use crate::backend::{self, Fence, Op, Submission};
 use crate::command::SharedCall;
 use crate::context::ContextCore;
 use crate::sync::{lock, try_lock};
-use crate::{Error, Event, Features, QueueOptions, Result, Status, Timestamps};
+use crate::{Error, Event, Features, MemoryKind, QueueOptions, Result, Status, Timestamps};
 
 /// How often an enqueue looks for finished commands, so that a queue nobody waits on stays small.
 const REAP_INTERVAL: u64 = 64;
@@ -29,6 +30,8 @@ pub(crate) struct Request {
     pub(crate) call: Option<HostCall>,
     /// The same body, if it can run again.
     pub(crate) repeat: Option<SharedCall>,
+    /// It is a map that neither follows the memory's other uses nor refuses them.
+    pub(crate) is_raw_map: bool,
 }
 
 impl Request {
@@ -48,6 +51,7 @@ impl From<Op> for Request {
             keep: None,
             call: None,
             repeat: None,
+            is_raw_map: false,
         }
     }
 }
@@ -62,9 +66,9 @@ pub(super) struct Cargo {
 }
 
 /// A submitted command that has a fence.
-struct Flight {
-    sequence: u64,
-    fence: Arc<dyn Fence>,
+pub(super) struct Flight {
+    pub(super) sequence: u64,
+    pub(super) fence: Arc<dyn Fence>,
     cargo: Cargo,
 }
 
@@ -79,7 +83,8 @@ pub(super) struct State {
     pub(super) native: Box<dyn backend::Queue>,
     /// Commands that the backend may not have yet, and all behind them.
     pub(super) held: VecDeque<Box<Held>>,
-    flights: VecDeque<Flight>,
+    pub(super) flights: VecDeque<Flight>,
+    pub(super) watchers: Vec<Watcher>,
     /// For other queues, the latest command that this one is known to follow.
     followed: Points,
     /// A failure may have skipped the waits that `followed` records.
@@ -103,6 +108,7 @@ impl Stream {
                 native,
                 held: VecDeque::new(),
                 flights: VecDeque::new(),
+                watchers: Vec::new(),
                 followed: Points::new(),
                 doubts_followed: false,
                 needs_flush: false,
@@ -133,7 +139,7 @@ impl Stream {
         let timeline = self.timeline.clone();
         let point = Point { timeline, sequence };
         let mut deps = self.unmet(after)?;
-        self.add_hazards(&mut state, &request.op, &point, &mut deps)?;
+        self.add_hazards(&mut state, &request, &point, &mut deps)?;
         self.timeline.enqueued.store(sequence, SeqCst);
         if !std::mem::replace(&mut state.is_active, true) {
             lock(&engine.active).insert(self.timeline.id, self.clone());
@@ -189,11 +195,15 @@ impl Stream {
         {
             return Err(foreign("kernel"));
         }
-        let mut is_ours = true;
-        hazards::allocations(op, |allocation| {
-            is_ours &= Arc::ptr_eq(allocation.context(), &self.context);
+        let mut result = Ok(());
+        hazards::allocations(op, |allocation, writes| {
+            if !Arc::ptr_eq(allocation.context(), &self.context) {
+                result = Err(foreign("buffer"));
+            } else if !writes && allocation.kind() == MemoryKind::External {
+                result = Err(Error::invalid("buffer", "external memory cannot be read"));
+            }
         });
-        is_ours.then_some(()).ok_or_else(|| foreign("buffer"))
+        result
     }
 
     /// Those of `after` that a new command has yet to wait for. The queue's lock must be held.
@@ -224,13 +234,19 @@ impl Stream {
         }
     }
 
-    fn add_hazards(&self, state: &mut State, op: &Op, at: &Point, deps: &mut Points) -> Result<()> {
+    fn add_hazards(
+        &self,
+        state: &mut State,
+        request: &Request,
+        at: &Point,
+        deps: &mut Points,
+    ) -> Result<()> {
         if state.doubts_followed {
             state.doubts_followed = self.timeline.is_poisoned();
             state.followed.retain(|point| point.is_retired());
         }
         let automatic = self.options.automatic_order;
-        lock(&self.engine().hazards).enter(op, at, automatic, |point| {
+        lock(&self.engine().hazards).enter(request, at, automatic, |point| {
             let covers = |p: &Point| p.is_on(&point.timeline) && p.sequence >= point.sequence;
             if !state.followed.iter().chain(deps.iter()).any(covers) {
                 deps.push(point.clone());
@@ -344,10 +360,12 @@ impl Stream {
             pass.turn.contended = true;
             return;
         };
+        self.report_progress(&mut state, pass);
         self.reap(&mut state, pass);
         while self.release_next(&mut state, pass) {
             pass.turn.changed = true;
         }
+        self.report_progress(&mut state, pass);
         let goal = self.timeline.wanted().min(self.timeline.submitted());
         pass.turn.watching |= self.fence_after(&mut state, goal).is_some();
         if let Err(error) = state.flush() {
@@ -384,20 +402,6 @@ impl Stream {
         let mut state = lock(&self.state);
         let fence = self.fence_after(&mut state, sequence)?;
         state.flush().ok().map(|()| fence)
-    }
-
-    /// Whether the backend says that it is executing `sequence`.
-    pub(crate) fn is_running(&self, sequence: u64) -> bool {
-        let Some(state) = try_lock(&self.state) else {
-            return false;
-        };
-        let index = state.flights.partition_point(|f| f.sequence < sequence);
-        let flight = state.flights.get(index).filter(|f| f.sequence == sequence);
-        flight.is_some_and(|flight| flight.fence.status() == Status::Running)
-            || state
-                .held
-                .front()
-                .is_some_and(|held| held.is_running(sequence))
     }
 
     pub(crate) fn flush(&self) -> Result<()> {

@@ -118,6 +118,13 @@ impl Timeline {
         lock(&self.state).failure(sequence).map(|f| f.error.clone())
     }
 
+    /// The error of each failure so far, without the first `skip`.
+    pub(crate) fn failures_from(&self, skip: usize) -> Vec<Error> {
+        let state = lock(&self.state);
+        let failures = state.failures.iter().skip(skip);
+        failures.map(|failure| failure.error.clone()).collect()
+    }
+
     /// Fails `sequence`, the unretired commands before it, and those behind it up to `last`.
     /// Returns `false` if it had failed already.
     pub(crate) fn fail(&self, sequence: u64, error: Error, last: Option<u64>) -> bool {

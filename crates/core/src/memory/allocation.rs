@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use crate::agent::{Farewell, Interests, Notice};
-use crate::backend::{self, HostPtr, MemoryDesc};
+use crate::backend::{self, MemoryDesc};
 use crate::context::ContextCore;
 use crate::engine::{Resource, Timeline};
 use crate::sync::lock;
-use crate::{Error, Result};
+use crate::{BusAddress, Error, Result};
 
 /// Where memory lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,10 @@ pub enum MemoryKind {
     Managed,
     /// The host's own memory, made reachable by kernels.
     Registered,
+    /// On a device, where other devices can write it.
+    BusAddressable,
+    /// Another device's bus-addressable memory. It can only be written.
+    External,
 }
 
 /// A block of memory, as a backend sees it in an operation. It prints as `mem<id>`.
@@ -53,29 +57,19 @@ struct Block {
 
 impl Allocation {
     /// # Safety
-    /// `host` is the registered memory and its owner, and must be valid for `size` bytes for as
-    /// long as the owner lives.
+    /// `desc.host` must be valid for `desc.size` bytes for as long as `owner` lives.
     pub(crate) unsafe fn new(
         context: &Arc<ContextCore>,
-        kind: MemoryKind,
-        device: usize,
-        size: usize,
-        host: Option<(HostPtr, Resource)>,
+        mut desc: MemoryDesc,
+        owner: Option<Resource>,
     ) -> Result<Self> {
-        let engine = &context.engine;
-        if size as u64 > context.device(device)?.info().max_allocation {
+        let (engine, size, kind) = (&context.engine, desc.size, desc.kind);
+        if size as u64 > context.device(desc.device)?.info().max_allocation {
             return Err(Error::OutOfMemory { requested: size });
         }
-        let (host, owner) = host.unzip();
         let id = engine.ids.memory.next();
+        desc.id = id;
         let _span = tracing::debug_span!("allocate", id, size, ?kind).entered();
-        let desc = MemoryDesc {
-            id,
-            size,
-            kind,
-            device,
-            host,
-        };
         let mut native = None;
         while size > 0 && native.is_none() {
             let frees = engine.frees_done();
@@ -150,6 +144,10 @@ impl Allocation {
 
     pub(crate) fn host_address(&self) -> Option<NonNull<u8>> {
         self.memory()?.host_address()
+    }
+
+    pub(super) fn bus_address(&self) -> Option<BusAddress> {
+        self.memory()?.bus_address()
     }
 
     fn memory(&self) -> Option<&dyn backend::Memory> {

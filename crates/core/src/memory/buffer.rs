@@ -142,7 +142,8 @@ impl<T: Pod> Buffer<T> {
     /// The elements as the host sees them, checked to be fit for a slice.
     pub(super) fn host_slice(&self) -> Result<NonNull<[T]>> {
         let invalid = |reason| Err(Error::invalid("buffer", reason));
-        if self.kind() == MemoryKind::Device {
+        use MemoryKind::{Managed, Pinned, Registered};
+        if !matches!(self.kind(), Pinned | Managed | Registered) {
             return invalid("the host cannot map device memory: download it, or make it pinned");
         }
         let start = match self.host_start() {

@@ -2,12 +2,17 @@
 
 mod address_map;
 mod allocation;
+mod block;
 mod buffer;
+mod bus;
 mod host;
 mod pool;
+mod release;
 
 pub use self::address_map::AddressMap;
 pub use self::allocation::{Allocation, MemoryKind};
+pub use self::block::HostBlock;
 pub use self::buffer::Buffer;
+pub use self::bus::{BusAddress, MakeResident, WaitSignal, WriteSignal};
 pub use self::host::{HostBuffer, Mapped};
 pub use self::pool::{Pool, PoolUsage, Pooled, Reuse};

@@ -24,6 +24,10 @@ pub struct KernelInfo {
     pub local_memory: usize,
     /// Private memory that it uses, in bytes for a work-item.
     pub private_memory: usize,
+    /// The vector registers of a work-item, or zero where the backend cannot tell.
+    pub registers: usize,
+    /// Its attributes as the source spells them, such as `vec_type_hint(float4)`.
+    pub attributes: String,
 }
 
 /// One parameter of a kernel.
@@ -38,6 +42,23 @@ pub struct Param {
     pub type_name: Option<String>,
     /// Its offset in the argument segment, on backends that have one.
     pub offset: usize,
+    /// What the source declares of it, where the program records that.
+    pub qualifiers: Qualifiers,
+}
+
+bitflags::bitflags! {
+    /// The qualifiers of a pointer parameter.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Qualifiers: u32 {
+        /// It points at `const` data.
+        const CONST = 1 << 0;
+        /// It is `restrict`.
+        const RESTRICT = 1 << 1;
+        /// It points at `volatile` data.
+        const VOLATILE = 1 << 2;
+        /// It points into the constant address space.
+        const CONSTANT_SPACE = 1 << 3;
+    }
 }
 
 impl Param {
@@ -48,6 +69,7 @@ impl Param {
             name: None,
             type_name: None,
             offset: 0,
+            qualifiers: Qualifiers::empty(),
         }
     }
 

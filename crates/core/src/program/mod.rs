@@ -2,6 +2,7 @@
 
 mod metadata;
 mod source;
+mod translate;
 
 use std::any::{Any, type_name};
 use std::fmt;
@@ -10,8 +11,9 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use tracing::Instrument;
 
-pub use self::metadata::{KernelInfo, Param, ParamKind};
+pub use self::metadata::{KernelInfo, Param, ParamKind, Qualifiers};
 pub use self::source::{Code, Source};
+pub use self::translate::{Binary, Stage};
 use crate::agent::{Farewell, Interests, Notice};
 use crate::backend::{self, Allocation};
 use crate::command::Element;
@@ -90,6 +92,11 @@ impl Program {
     /// Bytes that [`Source::binary`] loads on the same kind of device, with no compiler.
     pub fn binary(&self) -> Result<Vec<u8>> {
         self.0.native.binary()
+    }
+
+    /// The bytes of its writable program-scope variables.
+    pub fn variable_bytes(&self) -> usize {
+        self.0.native.variable_bytes()
     }
 
     /// A program-scope variable on the context's `device`, as a buffer.

@@ -15,6 +15,7 @@ pub struct Source {
     name: Option<String>,
     options: Vec<String>,
     headers: Vec<(String, Arc<[u8]>)>,
+    largest_groups: bool,
 }
 
 /// The body of a [`Source`]. Text is in any ASCII-compatible encoding, with no byte-order mark.
@@ -27,6 +28,8 @@ pub enum Code {
     Hip(Arc<[u8]>),
     /// A code object, an offload bundle or a driver's own binary.
     Binary(Arc<[u8]>),
+    /// Objects and libraries to link.
+    Objects(Arc<[Arc<[u8]>]>),
     /// Something that one backend defines, such as the simulator's Rust closures.
     Custom {
         /// What it is and where it runs, for the message of a backend that refuses it.
@@ -51,6 +54,12 @@ impl Source {
     /// [`Program::binary`](crate::Program::binary).
     pub fn binary(bytes: impl AsRef<[u8]>) -> Self {
         Code::Binary(bytes.as_ref().into()).into()
+    }
+
+    /// Objects and libraries from [`Runtime::translate`](crate::Runtime::translate), for it to link.
+    pub fn objects(objects: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        let objects = objects.into_iter().map(|bytes| bytes.as_ref().into());
+        Code::Objects(objects.collect()).into()
     }
 
     /// Reads a file: `.cl` is OpenCL C; `.hip`, `.cu`, `.cpp`, `.cc` and `.cxx` are HIP; anything
@@ -108,6 +117,19 @@ impl Source {
         self
     }
 
+    /// Compiles OpenCL C kernels for the device's largest work-group, where the compiler would
+    /// choose a lower bound to save registers. AMD's chooses 256.
+    #[must_use]
+    pub fn with_largest_groups(mut self) -> Self {
+        self.largest_groups = true;
+        self
+    }
+
+    /// Whether [`Source::with_largest_groups`] was called.
+    pub fn wants_largest_groups(&self) -> bool {
+        self.largest_groups
+    }
+
     /// The text or the binary.
     pub fn code(&self) -> &Code {
         &self.code
@@ -136,6 +158,7 @@ impl From<Code> for Source {
             name: None,
             options: Vec::new(),
             headers: Vec::new(),
+            largest_groups: false,
         }
     }
 }
@@ -146,6 +169,7 @@ impl fmt::Debug for Code {
             Self::OpenCl(text) => write!(f, "OpenCL C, {} bytes", text.len()),
             Self::Hip(text) => write!(f, "HIP, {} bytes", text.len()),
             Self::Binary(bytes) => write!(f, "binary, {} bytes", bytes.len()),
+            Self::Objects(objects) => write!(f, "{} objects", objects.len()),
             Self::Custom { description, .. } => f.write_str(description),
         }
     }
