@@ -1,0 +1,281 @@
+//! A kernel object, and the arguments that it holds between launches.
+
+mod info;
+
+use std::sync::{Arc, Mutex, Weak};
+
+use ironwave_core::command::Raw;
+use ironwave_core::{self as core, Buffer, KernelInfo, Param, ParamKind};
+use smallvec::SmallVec;
+
+use crate::consts::*;
+use crate::error::{bail, ensure};
+use crate::object::{lock, object, position};
+use crate::program::Attachment;
+use crate::{Device, Error, Header, Mem, Program, Result};
+
+/// An OpenCL kernel object.
+pub struct Kernel {
+    header: Header,
+    /// For each device of the program, if it is built for that.
+    natives: Vec<Option<core::Kernel>>,
+    /// One of them. They agree in their parameters.
+    first: core::Kernel,
+    args: Mutex<Vec<Option<Stored>>>,
+    program: Attachment,
+}
+
+/// What a parameter takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ArgKind {
+    /// [`KernelArg::Mem`] or [`KernelArg::Svm`].
+    Memory,
+    /// [`KernelArg::Local`].
+    Local,
+    /// [`KernelArg::Value`].
+    Value,
+}
+
+/// An argument of a kernel.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum KernelArg<'a> {
+    /// A buffer, or a null pointer. The kernel does not keep it alive.
+    Mem(Option<&'a Arc<Mem>>),
+    /// A pointer into shared virtual memory.
+    Svm(*const u8),
+    /// This many bytes of local memory.
+    Local(usize),
+    /// The bytes of a value.
+    Value(&'a [u8]),
+}
+
+#[derive(Clone)]
+enum Stored {
+    Mem(Weak<Mem>),
+    Address(usize),
+    Local(usize),
+    Value(SmallVec<[u8; 16]>),
+}
+
+/// An argument for the time of one enqueue.
+pub(crate) enum Bound {
+    Mem(Arc<Mem>),
+    Svm(Buffer<u8>),
+    Address(usize),
+    Local(usize),
+    Value(SmallVec<[u8; 16]>),
+}
+
+impl Bound {
+    pub(crate) fn raw(&self) -> Raw<'_> {
+        match self {
+            Self::Mem(mem) => Raw::Memory(mem.buffer()),
+            Self::Svm(buffer) => Raw::Memory(buffer),
+            Self::Address(address) => Raw::Address(*address as u64),
+            Self::Local(size) => Raw::Local(*size),
+            Self::Value(bytes) => Raw::Value(bytes),
+        }
+    }
+
+    pub(crate) fn mem(&self) -> Option<&Mem> {
+        match self {
+            Self::Mem(mem) => Some(mem),
+            _ => None,
+        }
+    }
+}
+
+object!(Kernel);
+
+impl Kernel {
+    /// `clCreateKernel`.
+    pub fn new(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
+        let program = Attachment::new(program);
+        let natives = program.get().kernels(name)?;
+        let mut built = natives.iter().flatten();
+        let Some(first) = built.next().cloned() else {
+            bail!(
+                CL_INVALID_PROGRAM_EXECUTABLE,
+                "the program is built for no device that is present"
+            );
+        };
+        let kinds = |it: &core::Kernel| -> Vec<_> {
+            it.info()
+                .params
+                .iter()
+                .map(|it| std::mem::discriminant(&it.kind))
+                .collect()
+        };
+        let agree = built.all(|other| kinds(other) == kinds(&first));
+        ensure!(
+            agree,
+            CL_INVALID_KERNEL_DEFINITION,
+            "the parameters of `{name}` differ between devices"
+        );
+        Ok(Arc::new(Self {
+            header: Header::default(),
+            args: Mutex::new(vec![None; first.info().params.len()]),
+            natives,
+            first,
+            program,
+        }))
+    }
+
+    /// `clCloneKernel`: another object with the same arguments.
+    pub fn duplicate(&self) -> Arc<Self> {
+        Arc::new(Self {
+            header: Header::default(),
+            natives: self.natives.clone(),
+            first: self.first.clone(),
+            args: Mutex::new(lock(&self.args).clone()),
+            program: Attachment::new(self.program()),
+        })
+    }
+
+    /// Its program.
+    pub fn program(&self) -> &Arc<Program> {
+        self.program.get()
+    }
+
+    /// What the parameter at `index` takes. One that takes an object which cannot be made here
+    /// gives the error for a bad object of that kind.
+    pub fn arg_kind(&self, index: u32) -> Result<ArgKind> {
+        let param = self.param(index)?;
+        Ok(match (param.kind, param.type_name.as_deref()) {
+            (ParamKind::Memory { .. }, _) => ArgKind::Memory,
+            (ParamKind::Local { .. }, _) => ArgKind::Local,
+            (ParamKind::Value { .. }, _) => ArgKind::Value,
+            (_, Some("sampler_t")) => bail!(CL_INVALID_SAMPLER, "samplers are not supported"),
+            (_, Some("queue_t")) => bail!(
+                CL_INVALID_DEVICE_QUEUE,
+                "device-side queues are not supported"
+            ),
+            _ => bail!(CL_INVALID_MEM_OBJECT, "images and pipes are not supported"),
+        })
+    }
+
+    /// `clSetKernelArg` and `clSetKernelArgSVMPointer`.
+    pub fn set_arg(&self, index: u32, arg: KernelArg<'_>) -> Result<()> {
+        let param = self.param(index)?;
+        let stored = match (self.arg_kind(index)?, arg) {
+            (ArgKind::Memory, KernelArg::Mem(None)) => Stored::Address(0),
+            (ArgKind::Memory, KernelArg::Mem(Some(mem))) => {
+                let is_ours = Arc::ptr_eq(mem.context(), self.program().context());
+                ensure!(
+                    is_ours,
+                    CL_INVALID_MEM_OBJECT,
+                    "the buffer belongs to another context"
+                );
+                Stored::Mem(Arc::downgrade(mem))
+            }
+            (ArgKind::Memory, KernelArg::Svm(pointer)) => {
+                self.check_svm()?;
+                Stored::Address(pointer.addr())
+            }
+            (ArgKind::Local, KernelArg::Local(size)) => {
+                ensure!(
+                    size > 0,
+                    CL_INVALID_ARG_SIZE,
+                    "`{param}` cannot have 0 bytes"
+                );
+                Stored::Local(size)
+            }
+            (ArgKind::Value, KernelArg::Value(bytes)) => {
+                let given = bytes.len();
+                let fits =
+                    !matches!(param.kind, ParamKind::Value { size: Some(size) } if size != given);
+                ensure!(
+                    fits,
+                    CL_INVALID_ARG_SIZE,
+                    "`{param}` does not have {given} bytes"
+                );
+                Stored::Value(bytes.into())
+            }
+            (kind, _) => bail!(
+                CL_INVALID_ARG_VALUE,
+                "`{param}` takes an argument of the kind {kind:?}"
+            ),
+        };
+        lock(&self.args)[index as usize] = Some(stored);
+        Ok(())
+    }
+
+    /// `clSetKernelExecInfo` with `CL_KERNEL_EXEC_INFO_SVM_PTRS`. A kernel reaches all shared
+    /// virtual memory of its context anyway, so this only checks the pointers.
+    pub fn set_svm_pointers(&self, pointers: &[*const u8]) -> Result<()> {
+        self.check_svm()?;
+        for pointer in pointers.iter().filter(|pointer| !pointer.is_null()) {
+            let is_known = self.program().context().svm_from(pointer.addr()).is_some();
+            ensure!(
+                is_known,
+                CL_INVALID_VALUE,
+                "{pointer:?} is not shared virtual memory of this context"
+            );
+        }
+        Ok(())
+    }
+
+    fn check_svm(&self) -> Result<()> {
+        let has_svm = self
+            .program()
+            .context()
+            .online()
+            .any(|it| it.svm_capabilities() != 0);
+        ensure!(
+            has_svm,
+            CL_INVALID_OPERATION,
+            "no device has shared virtual memory"
+        );
+        Ok(())
+    }
+
+    fn signature(&self) -> &KernelInfo {
+        self.first.info()
+    }
+
+    fn param(&self, index: u32) -> Result<&Param> {
+        let KernelInfo { name, params, .. } = self.signature();
+        params.get(index as usize).ok_or_else(|| {
+            let reason = format!(
+                "kernel `{name}` has {} parameters, so none at {index}",
+                params.len()
+            );
+            Error::new(CL_INVALID_ARG_INDEX, reason)
+        })
+    }
+
+    pub(crate) fn on(&self, device: &Arc<Device>) -> Option<&core::Kernel> {
+        self.natives[position(self.program().devices(), device)?].as_ref()
+    }
+
+    /// Its arguments as they are now.
+    pub(crate) fn bind(&self) -> Result<SmallVec<[Bound; 8]>> {
+        // A buffer that is dropped here may run callbacks, so no lock is held by then.
+        let args: SmallVec<[_; 8]> = lock(&self.args).iter().cloned().collect();
+        let KernelInfo { name, params, .. } = self.signature();
+        let bind = |(arg, param): (Option<Stored>, &Param)| {
+            Ok(match arg {
+                None => bail!(
+                    CL_INVALID_KERNEL_ARGS,
+                    "`{param}` of kernel `{name}` has not been set"
+                ),
+                Some(Stored::Mem(mem)) => match mem.upgrade() {
+                    Some(mem) => Bound::Mem(mem),
+                    None => bail!(
+                        CL_INVALID_MEM_OBJECT,
+                        "the buffer for `{param}` of kernel `{name}` has been released"
+                    ),
+                },
+                Some(Stored::Address(address)) => {
+                    let svm = self.program().context().svm_from(address);
+                    svm.map_or(Bound::Address(address), Bound::Svm)
+                }
+                Some(Stored::Local(size)) => Bound::Local(size),
+                Some(Stored::Value(bytes)) => Bound::Value(bytes),
+            })
+        };
+        args.into_iter().zip(params).map(bind).collect()
+    }
+}

@@ -1,0 +1,93 @@
+//! Maps of buffers. Memory that the host can reach is shown in place, and other memory is copied.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use ironwave_core::Command;
+use ironwave_core::command::{Marker, RawMap, RawTransfer};
+
+use super::{Queue, WaitList};
+use crate::consts::*;
+use crate::error::ensure;
+use crate::mem::Map;
+use crate::{Event, Mem, Result};
+
+impl Queue {
+    /// `clEnqueueMapBuffer`. The bytes are the host's from the end of the command to the
+    /// enqueueing of their unmap, for as long as `mem` lives.
+    pub fn enqueue_map(
+        self: &Arc<Self>,
+        mem: &Mem,
+        flags: u64,
+        offset: usize,
+        size: usize,
+        wait: WaitList<'_>,
+    ) -> Result<(NonNull<[u8]>, Arc<Event>)> {
+        self.check_mem(mem)?;
+        check_map(flags, size)?;
+        let range = mem.range(offset, size)?;
+        let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+        if flags & CL_MAP_READ != 0 {
+            mem.check_host_reads()?;
+        }
+        if flags & !CL_MAP_READ != 0 {
+            mem.check_host_writes()?;
+        }
+        if !discards {
+            mem.check_readable()?;
+        }
+        let start = mem.map_address(offset)?;
+        let bytes = NonNull::slice_from_raw_parts(start.get(), size);
+        let command = match mem.in_place(offset) {
+            // SAFETY: this surface makes no `Mapped`.
+            Some(_) => unsafe { RawMap::begin(&range) }.lower(),
+            None if discards => Marker.lower(),
+            // SAFETY: the shadow outlives the buffer's commands, a host pointer does so by its
+            // owner's promise, and no reference to either is made here.
+            None => unsafe { RawTransfer::read(&range, bytes) }.lower(),
+        };
+        let event = self.submit(CL_COMMAND_MAP_BUFFER, wait, &[mem], command)?;
+        mem.add_map(Map {
+            start,
+            offset,
+            size,
+            // Drivers take no flag at all for reading and writing.
+            writes: flags != CL_MAP_READ,
+        });
+        Ok((bytes, event))
+    }
+
+    /// `clEnqueueUnmapMemObject`.
+    pub fn enqueue_unmap(
+        self: &Arc<Self>,
+        mem: &Mem,
+        pointer: *const u8,
+        wait: WaitList<'_>,
+    ) -> Result<Arc<Event>> {
+        self.check_mem(mem)?;
+        let map = mem.take_map(pointer)?;
+        let range = mem.range(map.offset, map.size)?;
+        let bytes = NonNull::slice_from_raw_parts(map.start.get(), map.size);
+        let command = match mem.in_place(map.offset) {
+            // SAFETY: this surface makes no `Mapped`.
+            Some(_) => unsafe { RawMap::end(&range) }.lower(),
+            // SAFETY: as for the read that began the map.
+            None if map.writes => unsafe { RawTransfer::write(&range, bytes) }.lower(),
+            None => Marker.lower(),
+        };
+        let event = self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, wait, &[mem], command);
+        event.inspect_err(|_| mem.add_map(map))
+    }
+}
+
+pub(super) fn check_map(flags: u64, size: usize) -> Result<()> {
+    let is_valid =
+        flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0 || flags == CL_MAP_WRITE_INVALIDATE_REGION;
+    ensure!(
+        is_valid,
+        CL_INVALID_VALUE,
+        "{flags:#x} are not the flags of a map"
+    );
+    ensure!(size > 0, CL_INVALID_VALUE, "the size is 0");
+    Ok(())
+}
