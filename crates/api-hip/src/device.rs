@@ -1,0 +1,246 @@
+//! Choosing, configuring, waiting for and resetting devices.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use crate::context::CtxState;
+use crate::error::require;
+use crate::handle::c_enum;
+use crate::memory::PoolState;
+use crate::order::Tail;
+use crate::state::State;
+use crate::{Ctx, Error, ErrorCode, Hip, MemPool, Result, Stream};
+
+c_enum! {
+    /// `hipLimit_t`
+    Limit: "hipLimit" {
+        StackSize = 0,
+        PrintfFifoSize = 1,
+        MallocHeapSize = 2,
+    }
+}
+
+c_enum! {
+    /// `hipDeviceP2PAttr`
+    DeviceP2PAttr: "hipDevP2PAttr" {
+        PerformanceRank = 0,
+        AccessSupported = 1,
+        NativeAtomicSupported = 2,
+        HipArrayAccessSupported = 3,
+    }
+}
+
+/// The most stack that a thread of a gfx9 device can have.
+const MAX_STACK: usize = 128 << 10;
+
+pub(crate) struct DeviceState {
+    pub primary: Ctx,
+    pub retains: u64,
+    /// Whether the runtime itself keeps the primary context active.
+    pub is_held: bool,
+    pub was_reset: bool,
+    pub null_stream: Option<Stream>,
+    /// The last commands of destroyed streams.
+    pub orphans: Vec<Tail>,
+    /// The failure of a command, which every later call reports until a reset.
+    pub fault: Option<Error>,
+    pub default_pool: MemPool,
+    pub pool: MemPool,
+    limits: BTreeMap<Limit, usize>,
+    peers: BTreeSet<usize>,
+}
+
+impl DeviceState {
+    pub fn new(state: &mut State, device: usize) -> Result<Self> {
+        let pool = PoolState::new(&state.context, device)?;
+        let pool = state.pools.add(&mut state.mint, pool);
+        let primary = CtxState::new(device, 0);
+        Ok(Self {
+            primary: state.contexts.add(&mut state.mint, primary),
+            retains: 0,
+            is_held: false,
+            was_reset: false,
+            null_stream: None,
+            orphans: Vec::new(),
+            fault: None,
+            default_pool: pool,
+            pool,
+            limits: BTreeMap::new(),
+            peers: BTreeSet::new(),
+        })
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.is_held || (self.retains > 0 && !self.was_reset)
+    }
+
+    pub fn check_fault(&self) -> Result {
+        self.fault.clone().map_or(Ok(()), Err)
+    }
+}
+
+/// Checks a set of `hipDeviceSchedule*`, `hipDeviceMapHost` and `hipDeviceLmemResizeToMax`.
+pub(crate) fn check_flags(flags: u32) -> Result {
+    // ROCm 5 defines the last of them as 0x16, which has two scheduling bits in it.
+    let schedule = if flags & 0x16 == 0x16 { 0 } else { flags & 7 };
+    let is_valid = flags < 0x20 && schedule.count_ones() <= 1;
+    require(is_valid, "a flag is unknown, or two choose a schedule")
+}
+
+impl Hip {
+    /// `hipGetDeviceCount`
+    pub fn get_device_count(&self) -> usize {
+        self.context().devices().len()
+    }
+
+    /// `hipGetDevice`
+    pub fn get_device(&self) -> usize {
+        self.state().current()
+    }
+
+    /// `hipSetDevice`. A pushed context of another device gives way to the primary one.
+    pub fn set_device(&self, device: usize) -> Result {
+        self.info(device)?;
+        let mut state = self.state();
+        let (is_current, primary) = (state.current() == device, state.devices[device].primary);
+        let thread = state.thread();
+        thread.device = device;
+        if let Some(top) = thread.stack.last_mut().filter(|_| !is_current) {
+            *top = primary;
+        }
+        Ok(())
+    }
+
+    /// `hipSetDeviceFlags`
+    pub fn set_device_flags(&self, flags: u32) -> Result {
+        check_flags(flags)?;
+        self.state().current_ctx_mut()?.flags = flags;
+        Ok(())
+    }
+
+    /// `hipDeviceSynchronize`
+    pub fn device_synchronize(&self) -> Result {
+        let mut state = self.state();
+        let device = state.activate();
+        state.refuse_while_capturing("the device was synchronised")?;
+        drop(state);
+        self.wait_for_device(device)
+    }
+
+    /// Waits at most `limit` for the work of every device, as the end of a program should.
+    /// What is still running then gives [`ErrorCode::NotReady`].
+    pub fn drain(&self, limit: Duration) -> Result {
+        let start = Instant::now();
+        let devices = 0..self.get_device_count();
+        let tails: Vec<_> = devices.flat_map(|d| self.state().all_tails(d)).collect();
+        let wait = |tail: &ironwave_core::Event| {
+            Ok(tail.wait_timeout(limit.saturating_sub(start.elapsed()))?)
+        };
+        tails.iter().map(wait).fold(Ok(()), Result::and)
+    }
+
+    /// `hipDeviceReset`: waits for the current device, then destroys its memory, streams, events
+    /// and pools, and forgets its settings and any fault. Pinned memory and modules stay.
+    pub fn device_reset(&self) -> Result {
+        self.reset(self.get_device())
+    }
+
+    pub(crate) fn reset(&self, index: usize) -> Result {
+        // A fault is what a reset is there to clear.
+        match self.wait_for_device(index) {
+            Err(error) if error.code() == ErrorCode::IllegalState => return Err(error),
+            _ => {}
+        }
+        let state = &mut *self.state();
+        let streams = state.streams.0.iter().filter(|(_, s)| s.device == index);
+        for stream in streams.map(|(&handle, _)| handle).collect::<Vec<_>>() {
+            state.retire_stream(stream);
+        }
+        for thread in state.threads.values_mut() {
+            thread.streams.remove(&index);
+        }
+        state.events.0.retain(|_, event| event.device != index);
+        state.free_device_memory(index);
+        state.pools.0.retain(|_, pool| pool.device != index);
+        for device in &mut state.devices {
+            device.peers.remove(&index);
+        }
+        let device = &mut state.devices[index];
+        let pool = PoolState::new(&state.context, index)?;
+        state.pools.0.insert(device.default_pool, pool);
+        *state.contexts.get_mut(device.primary)? = CtxState::new(index, 0);
+        (device.is_held, device.was_reset) = (false, true);
+        (device.null_stream, device.fault) = (None, None);
+        device.pool = device.default_pool;
+        device.orphans.clear();
+        device.limits.clear();
+        device.peers.clear();
+        Ok(())
+    }
+
+    /// `hipDeviceGetLimit`
+    pub fn device_get_limit(&self, limit: Limit) -> Result<usize> {
+        let device = self.get_device();
+        let default = match limit {
+            Limit::StackSize => 1 << 10,
+            Limit::PrintfFifoSize => 1 << 20,
+            Limit::MallocHeapSize => self.device_total_mem(device)?,
+        };
+        let set = self.state().devices[device].limits.get(&limit).copied();
+        Ok(set.unwrap_or(default))
+    }
+
+    /// `hipDeviceSetLimit`. The value is kept, and the backend's own limit still applies.
+    pub fn device_set_limit(&self, limit: Limit, value: usize) -> Result {
+        let device = self.get_device();
+        let most = match limit {
+            Limit::StackSize => MAX_STACK,
+            _ => self.device_total_mem(device)?,
+        };
+        require(value <= most, "the limit is more than the device has")?;
+        self.state().devices[device].limits.insert(limit, value);
+        Ok(())
+    }
+
+    /// `hipDeviceCanAccessPeer`. All devices share one address space.
+    pub fn device_can_access_peer(&self, device: usize, peer: usize) -> Result<bool> {
+        self.info(device).and(self.info(peer))?;
+        Ok(device != peer)
+    }
+
+    /// `hipDeviceGetP2PAttribute`
+    pub fn device_get_p2p_attribute(
+        &self,
+        attribute: DeviceP2PAttr,
+        src: usize,
+        dst: usize,
+    ) -> Result<i32> {
+        self.check_peers(src, dst)?;
+        Ok(match attribute {
+            DeviceP2PAttr::PerformanceRank | DeviceP2PAttr::HipArrayAccessSupported => 0,
+            DeviceP2PAttr::AccessSupported => 1,
+            DeviceP2PAttr::NativeAtomicSupported => self.is_coherent(src)?.into(),
+        })
+    }
+
+    /// `hipDeviceEnablePeerAccess`: lets the current device use the memory of `peer`.
+    pub fn device_enable_peer_access(&self, peer: usize) -> Result {
+        let device = self.get_device();
+        self.check_peers(device, peer)?;
+        let is_new = self.state().devices[device].peers.insert(peer);
+        ErrorCode::PeerAccessAlreadyEnabled.unless(is_new, "it was enabled before")
+    }
+
+    /// `hipDeviceDisablePeerAccess`
+    pub fn device_disable_peer_access(&self, peer: usize) -> Result {
+        let device = self.get_device();
+        self.check_peers(device, peer)?;
+        let was_enabled = self.state().devices[device].peers.remove(&peer);
+        ErrorCode::PeerAccessNotEnabled.unless(was_enabled, "it was not enabled")
+    }
+
+    fn check_peers(&self, device: usize, peer: usize) -> Result {
+        let are_peers = self.device_can_access_peer(device, peer)?;
+        ErrorCode::InvalidDevice.unless(are_peers, "a device is not its own peer")
+    }
+}

@@ -1,0 +1,381 @@
+//! Building and inspecting graphs.
+
+mod capture;
+mod exec;
+
+use std::collections::BTreeMap;
+
+use ironwave_core::graph::{self, NodeId};
+
+use self::capture::Recording;
+pub use self::capture::{CaptureInfo, StreamCaptureMode};
+pub(crate) use self::exec::ExecState;
+pub use self::exec::{ExecUpdateError, ExecUpdateResult};
+use crate::error::{invalid, require};
+use crate::state::State;
+use crate::work::Work;
+use crate::{
+    ErrorCode, Graph, GraphNode, Hip, HostFn, KernelNodeParams, Memcpy3DParms, MemsetParams,
+    NodeParams, Result,
+};
+
+#[derive(Clone)]
+pub(crate) struct Item {
+    handle: GraphNode,
+    /// The node that it is a clone of.
+    original: Option<GraphNode>,
+    work: Work,
+}
+
+pub(crate) enum GraphState {
+    Plain(graph::Graph<Item>),
+    /// A node of another graph owns it.
+    Child(graph::Graph<Item>),
+    Capturing(Recording),
+}
+
+impl GraphState {
+    fn body(&self) -> &graph::Graph<Item> {
+        match self {
+            Self::Plain(body) | Self::Child(body) => body,
+            Self::Capturing(recording) => recording.capture.graph(),
+        }
+    }
+
+    fn body_mut(&mut self) -> &mut graph::Graph<Item> {
+        match self {
+            Self::Plain(body) | Self::Child(body) => body,
+            Self::Capturing(recording) => recording.capture.graph_mut(),
+        }
+    }
+
+    fn handles(&self, ids: impl IntoIterator<Item = NodeId>) -> Vec<GraphNode> {
+        let items = ids.into_iter().filter_map(|id| self.body().node(id));
+        items.map(|item| item.handle).collect()
+    }
+}
+
+/// A node's graph, and its id there.
+pub(crate) type NodePlace = (Graph, NodeId);
+
+/// Work that has left its graph. It holds the user's closures, so it is dropped with no lock held.
+type Discarded = Vec<Work>;
+
+impl State {
+    fn ids(&self, graph: Graph, nodes: &[GraphNode]) -> Result<Vec<NodeId>> {
+        let id = |node: &GraphNode| {
+            let &(owner, id) = self.nodes.get(*node)?;
+            require(owner == graph, "a node is of another graph").map(|()| id)
+        };
+        nodes.iter().map(id).collect()
+    }
+
+    fn item(&mut self, node: GraphNode) -> Result<&mut Item> {
+        let &(graph, id) = self.nodes.get(node)?;
+        let item = self.graphs.get_mut(graph)?.body_mut().node_mut(id);
+        item.ok_or_else(|| invalid("the node is gone"))
+    }
+
+    /// Gives the work of a node its own copy of a child graph.
+    fn own_child(&mut self, mut work: Work) -> Result<Work> {
+        if let NodeParams::Graph(child) = &mut work.params {
+            *child = self.clone_graph(*child, GraphState::Child)?;
+        }
+        Ok(work)
+    }
+
+    fn clone_graph(
+        &mut self,
+        original: Graph,
+        wrap: fn(graph::Graph<Item>) -> GraphState,
+    ) -> Result<Graph> {
+        let mut body = self.graphs.get(original)?.body().clone();
+        let clone = self.mint.next();
+        let ids: Vec<NodeId> = body.nodes().map(|(id, _)| id).collect();
+        for id in ids {
+            if let Some(item) = body.node_mut(id) {
+                *item = Item {
+                    handle: self.nodes.add(&mut self.mint, (clone, id)),
+                    original: Some(item.handle),
+                    work: self.own_child(item.work.clone())?,
+                };
+            }
+        }
+        self.graphs.0.insert(clone, wrap(body));
+        Ok(clone)
+    }
+
+    fn discard(&mut self, work: Work, discarded: &mut Discarded) {
+        if let NodeParams::Graph(child) = work.params {
+            self.destroy_graph(child, discarded);
+        }
+        discarded.push(work);
+    }
+
+    fn destroy_graph(&mut self, graph: Graph, discarded: &mut Discarded) {
+        let Some(graph) = self.graphs.0.remove(&graph) else {
+            return;
+        };
+        for (_, item) in graph.body().nodes() {
+            self.nodes.0.remove(&item.handle);
+            self.discard(item.work.clone(), discarded);
+        }
+    }
+}
+
+impl Hip {
+    /// `hipGraphCreate`
+    pub fn graph_create(&self) -> Graph {
+        let state = &mut *self.state();
+        let graph = GraphState::Plain(graph::Graph::new());
+        state.graphs.add(&mut state.mint, graph)
+    }
+
+    /// `hipGraphDestroy`. Its executables live on.
+    pub fn graph_destroy(&self, graph: Graph) -> Result {
+        let mut discarded = Discarded::new();
+        let mut state = self.state();
+        let is_free = matches!(state.graphs.get(graph)?, GraphState::Plain(_));
+        ErrorCode::IllegalState.unless(is_free, "a node or a capture owns the graph")?;
+        state.destroy_graph(graph, &mut discarded);
+        Ok(())
+    }
+
+    /// `hipGraphClone`
+    pub fn graph_clone(&self, graph: Graph) -> Result<Graph> {
+        self.state().clone_graph(graph, GraphState::Plain)
+    }
+
+    /// `hipGraphNodeFindInClone`
+    pub fn graph_node_find_in_clone(&self, node: GraphNode, clone: Graph) -> Result<GraphNode> {
+        let state = self.state();
+        state.nodes.get(node)?;
+        let mut items = state.graphs.get(clone)?.body().nodes();
+        let found = items.find(|(_, item)| item.original == Some(node));
+        found
+            .map(|(_, item)| item.handle)
+            .ok_or_else(|| invalid("the graph has no clone of the node"))
+    }
+
+    /// Checks the parameters of a node, as far as can be done before it runs.
+    fn check_node(&self, params: NodeParams) -> Result<Work> {
+        if let NodeParams::Kernel(launch) = &params {
+            self.rehearse(launch)?;
+        }
+        self.check(params)
+    }
+
+    /// `hipGraphAddNode`: a node of any kind, which runs after `dependencies`.
+    ///
+    /// # Safety
+    /// For each launch of the graph, a kernel needs what [`Hip::launch_kernel`] does, and a copy
+    /// what [`Hip::memcpy`] does. Other nodes need nothing.
+    pub unsafe fn graph_add_node(
+        &self,
+        graph: Graph,
+        dependencies: &[GraphNode],
+        params: NodeParams,
+    ) -> Result<GraphNode> {
+        self.add_node(graph, dependencies, params)
+    }
+
+    fn add_node(
+        &self,
+        graph: Graph,
+        dependencies: &[GraphNode],
+        params: NodeParams,
+    ) -> Result<GraphNode> {
+        self.state().graphs.get(graph)?;
+        let work = self.check_node(params)?;
+        let state = &mut *self.state();
+        let after = state.ids(graph, dependencies)?;
+        let handle = state.mint.next();
+        let item = Item {
+            handle,
+            original: None,
+            work: state.own_child(work)?,
+        };
+        let id = state.graphs.get_mut(graph)?.body_mut().add(item, &after)?;
+        state.nodes.0.insert(handle, (graph, id));
+        Ok(handle)
+    }
+
+    /// `hipGraphAddKernelNode`
+    ///
+    /// # Safety
+    /// As for [`Hip::graph_add_node`].
+    pub unsafe fn graph_add_kernel_node(
+        &self,
+        graph: Graph,
+        dependencies: &[GraphNode],
+        launch: KernelNodeParams,
+    ) -> Result<GraphNode> {
+        self.add_node(graph, dependencies, NodeParams::Kernel(launch))
+    }
+
+    /// `hipGraphAddMemcpyNode`
+    ///
+    /// # Safety
+    /// As for [`Hip::graph_add_node`].
+    pub unsafe fn graph_add_memcpy_node(
+        &self,
+        graph: Graph,
+        dependencies: &[GraphNode],
+        copy: Memcpy3DParms,
+    ) -> Result<GraphNode> {
+        self.add_node(graph, dependencies, NodeParams::Memcpy(copy))
+    }
+
+    /// `hipGraphAddMemsetNode`
+    pub fn graph_add_memset_node(
+        &self,
+        graph: Graph,
+        dependencies: &[GraphNode],
+        fill: MemsetParams,
+    ) -> Result<GraphNode> {
+        self.add_node(graph, dependencies, NodeParams::Memset(fill))
+    }
+
+    /// `hipGraphAddHostNode`
+    pub fn graph_add_host_node(
+        &self,
+        graph: Graph,
+        dependencies: &[GraphNode],
+        function: impl Into<HostFn>,
+    ) -> Result<GraphNode> {
+        self.add_node(graph, dependencies, NodeParams::Host(function.into()))
+    }
+
+    /// `hipGraphAddChildGraphNode`
+    pub fn graph_add_child_graph_node(
+        &self,
+        graph: Graph,
+        dependencies: &[GraphNode],
+        child: Graph,
+    ) -> Result<GraphNode> {
+        self.add_node(graph, dependencies, NodeParams::Graph(child))
+    }
+
+    /// `hipGraphAddEmptyNode`
+    pub fn graph_add_empty_node(
+        &self,
+        graph: Graph,
+        dependencies: &[GraphNode],
+    ) -> Result<GraphNode> {
+        self.add_node(graph, dependencies, NodeParams::Empty)
+    }
+
+    /// `hipGraphNodeGetType`, and each `hipGraph*NodeGetParams`.
+    pub fn graph_node_get_params(&self, node: GraphNode) -> Result<NodeParams> {
+        Ok(self.state().item(node)?.work.params.clone())
+    }
+
+    /// `hipGraphNodeSetParams`. The node keeps its kind.
+    ///
+    /// # Safety
+    /// As for [`Hip::graph_add_node`].
+    pub unsafe fn graph_node_set_params(&self, node: GraphNode, params: NodeParams) -> Result {
+        check_replacement(&self.graph_node_get_params(node)?, &params)?;
+        let work = self.check_node(params)?;
+        let mut discarded = Discarded::new();
+        let mut state = self.state();
+        let work = state.own_child(work)?;
+        let old = std::mem::replace(&mut state.item(node)?.work, work);
+        state.discard(old, &mut discarded);
+        Ok(())
+    }
+
+    /// `hipGraphDestroyNode`
+    pub fn graph_destroy_node(&self, node: GraphNode) -> Result {
+        let mut discarded = Discarded::new();
+        let mut state = self.state();
+        let (graph, id) = state.nodes.remove(node)?;
+        if let Some(item) = state.graphs.get_mut(graph)?.body_mut().remove(id) {
+            state.discard(item.work, &mut discarded);
+        }
+        Ok(())
+    }
+
+    /// `hipGraphAddDependencies`: each pair is a node and one that runs after it.
+    pub fn graph_add_dependencies(&self, graph: Graph, edges: &[(GraphNode, GraphNode)]) -> Result {
+        self.change_edges(graph, edges, |body, from, to| Ok(body.add_edge(from, to)?))
+    }
+
+    /// `hipGraphRemoveDependencies`
+    pub fn graph_remove_dependencies(
+        &self,
+        graph: Graph,
+        edges: &[(GraphNode, GraphNode)],
+    ) -> Result {
+        self.change_edges(graph, edges, |body, from, to| {
+            require(body.remove_edge(from, to), "the graph has no such edge")
+        })
+    }
+
+    fn change_edges(
+        &self,
+        graph: Graph,
+        edges: &[(GraphNode, GraphNode)],
+        change: fn(&mut graph::Graph<Item>, NodeId, NodeId) -> Result,
+    ) -> Result {
+        let mut state = self.state();
+        let ends: Vec<GraphNode> = edges.iter().flat_map(|&(from, to)| [from, to]).collect();
+        let ends = state.ids(graph, &ends)?;
+        let body = state.graphs.get_mut(graph)?.body_mut();
+        ends.chunks(2)
+            .try_for_each(|edge| change(body, edge[0], edge[1]))
+    }
+
+    /// `hipGraphGetNodes`, in the order in which they were added.
+    pub fn graph_get_nodes(&self, graph: Graph) -> Result<Vec<GraphNode>> {
+        let state = self.state();
+        let items = state.graphs.get(graph)?.body().nodes();
+        Ok(items.map(|(_, item)| item.handle).collect())
+    }
+
+    /// `hipGraphGetRootNodes`
+    pub fn graph_get_root_nodes(&self, graph: Graph) -> Result<Vec<GraphNode>> {
+        let state = self.state();
+        let graph = state.graphs.get(graph)?;
+        let ids = graph.body().nodes().map(|(id, _)| id);
+        Ok(graph.handles(ids.filter(|&id| graph.body().dependencies(id).is_empty())))
+    }
+
+    /// `hipGraphGetEdges`
+    pub fn graph_get_edges(&self, graph: Graph) -> Result<Vec<(GraphNode, GraphNode)>> {
+        let state = self.state();
+        let body = state.graphs.get(graph)?.body();
+        let handles: BTreeMap<_, _> = body.nodes().map(|(id, item)| (id, item.handle)).collect();
+        Ok(body
+            .edges()
+            .map(|(from, to)| (handles[&from], handles[&to]))
+            .collect())
+    }
+
+    /// `hipGraphNodeGetDependencies`
+    pub fn graph_node_get_dependencies(&self, node: GraphNode) -> Result<Vec<GraphNode>> {
+        let state = self.state();
+        let &(graph, id) = state.nodes.get(node)?;
+        let graph = state.graphs.get(graph)?;
+        Ok(graph.handles(graph.body().dependencies(id).iter().copied()))
+    }
+
+    /// `hipGraphNodeGetDependentNodes`
+    pub fn graph_node_get_dependent_nodes(&self, node: GraphNode) -> Result<Vec<GraphNode>> {
+        let state = self.state();
+        let &(graph, id) = state.nodes.get(node)?;
+        let graph = state.graphs.get(graph)?;
+        let edges = graph.body().edges().filter(|&(from, _)| from == id);
+        Ok(graph.handles(edges.map(|(_, to)| to)))
+    }
+}
+
+fn is_same_kind(old: &NodeParams, new: &NodeParams) -> bool {
+    std::mem::discriminant(old) == std::mem::discriminant(new)
+}
+
+fn check_replacement(old: &NodeParams, new: &NodeParams) -> Result {
+    require(is_same_kind(old, new), "the node is of another kind")?;
+    let is_fixed = matches!(old, NodeParams::MemAlloc { .. } | NodeParams::MemFree(_));
+    ErrorCode::NotSupported.unless(!is_fixed, "allocation and free nodes cannot change")
+}

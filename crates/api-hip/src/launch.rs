@@ -1,0 +1,265 @@
+//! Launching kernels.
+
+use ironwave_core::command::{Launch, Raw};
+use ironwave_core::{self as core, Buffer, Command, Grid, Kernel, ParamKind, Pod, Queue};
+use smallvec::SmallVec;
+
+use crate::error::require;
+use crate::order::enqueue;
+use crate::{DevicePtr, ErrorCode, Function, Hip, NodeParams, Result, Stream};
+
+/// `dim3`. It converts from a number, or from an array of two or three.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+#[expect(missing_docs, reason = "the fields are the axes")]
+pub struct Dim3 {
+    pub x: u32,
+    pub y: u32,
+    pub z: u32,
+}
+
+impl Dim3 {
+    fn axes(self) -> [usize; 3] {
+        [self.x, self.y, self.z].map(|len| len as usize)
+    }
+
+    fn count(self) -> usize {
+        self.axes().into_iter().fold(1, usize::saturating_mul)
+    }
+}
+
+impl From<u32> for Dim3 {
+    fn from(x: u32) -> Self {
+        [x, 1, 1].into()
+    }
+}
+
+impl From<[u32; 2]> for Dim3 {
+    fn from([x, y]: [u32; 2]) -> Self {
+        [x, y, 1].into()
+    }
+}
+
+impl From<[u32; 3]> for Dim3 {
+    fn from([x, y, z]: [u32; 3]) -> Self {
+        Self { x, y, z }
+    }
+}
+
+/// An argument of a kernel: a [`DevicePtr`] for a pointer, and any [`Pod`] value of the
+/// parameter's size otherwise. OpenCL C's `local T*` takes its size in bytes as a `usize`.
+pub trait KernelArg {
+    /// The value's bytes.
+    fn bytes(&self) -> &[u8];
+}
+
+impl<T: Pod> KernelArg for T {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(self)
+    }
+}
+
+/// A copy of a launch's arguments. Collect it from the bytes of each.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KernelArgs {
+    bytes: SmallVec<[u8; 128]>,
+    ends: SmallVec<[usize; 12]>,
+}
+
+impl KernelArgs {
+    /// The bytes of each argument.
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        let starts = std::iter::once(&0).chain(&self.ends);
+        starts
+            .zip(&self.ends)
+            .map(|(&start, &end)| &self.bytes[start..end])
+    }
+}
+
+impl<'a> FromIterator<&'a [u8]> for KernelArgs {
+    fn from_iter<I: IntoIterator<Item = &'a [u8]>>(values: I) -> Self {
+        let mut args = Self::default();
+        for value in values {
+            args.bytes.extend_from_slice(value);
+            args.ends.push(args.bytes.len());
+        }
+        args
+    }
+}
+
+/// `hipKernelNodeParams`: all that a launch says but its stream.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelNodeParams {
+    /// The kernel.
+    pub func: Function,
+    /// The grid, in blocks.
+    pub grid_dim: Dim3,
+    /// The block, in threads.
+    pub block_dim: Dim3,
+    /// The arguments.
+    pub args: KernelArgs,
+    /// Dynamic shared memory, in bytes.
+    pub shared_mem_bytes: usize,
+    /// Whether all blocks run at once, so that the grid can synchronise.
+    pub cooperative: bool,
+    /// The grid in threads, as `hipExtModuleLaunchKernel` gives it. It replaces `grid_dim`.
+    pub global_size: Option<Dim3>,
+}
+
+impl KernelNodeParams {
+    /// An ordinary launch with no dynamic shared memory.
+    pub fn new(
+        func: Function,
+        grid: impl Into<Dim3>,
+        block: impl Into<Dim3>,
+        args: &[&dyn KernelArg],
+    ) -> Self {
+        Self {
+            func,
+            grid_dim: grid.into(),
+            block_dim: block.into(),
+            args: args.iter().map(|arg| arg.bytes()).collect(),
+            shared_mem_bytes: 0,
+            cooperative: false,
+            global_size: None,
+        }
+    }
+
+    fn grid(&self) -> Grid {
+        let block = self.block_dim.axes();
+        let grid = match self.global_size {
+            Some(size) => Grid::new(size.axes()).with_group(block),
+            None => Grid::groups(self.grid_dim.axes(), block),
+        };
+        let grid = grid.with_local_memory(self.shared_mem_bytes);
+        if self.cooperative {
+            grid.cooperative()
+        } else {
+            grid
+        }
+    }
+}
+
+impl Hip {
+    /// `hipLaunchKernel`, `hipModuleLaunchKernel` and `<<<>>>`.
+    ///
+    /// # Safety
+    /// A kernel is foreign code. It must keep to memory that HIP allocated or that is registered.
+    /// The simulator stops one that does not; hardware may not.
+    pub unsafe fn launch_kernel(
+        &self,
+        function: Function,
+        grid: impl Into<Dim3>,
+        block: impl Into<Dim3>,
+        args: &[&dyn KernelArg],
+        shared_mem_bytes: usize,
+        stream: Stream,
+    ) -> Result {
+        let mut params = KernelNodeParams::new(function, grid, block, args);
+        params.shared_mem_bytes = shared_mem_bytes;
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_kernel_ex(params, stream) }
+    }
+
+    /// `hipLaunchCooperativeKernel`
+    ///
+    /// # Safety
+    /// As for [`Hip::launch_kernel`].
+    pub unsafe fn launch_cooperative_kernel(
+        &self,
+        function: Function,
+        grid: impl Into<Dim3>,
+        block: impl Into<Dim3>,
+        args: &[&dyn KernelArg],
+        shared_mem_bytes: usize,
+        stream: Stream,
+    ) -> Result {
+        let mut params = KernelNodeParams::new(function, grid, block, args);
+        (params.shared_mem_bytes, params.cooperative) = (shared_mem_bytes, true);
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_kernel_ex(params, stream) }
+    }
+
+    /// `hipLaunchKernelEx`
+    ///
+    /// # Safety
+    /// As for [`Hip::launch_kernel`].
+    pub unsafe fn launch_kernel_ex(&self, params: KernelNodeParams, stream: Stream) -> Result {
+        self.submit_params(stream, NodeParams::Kernel(params))
+    }
+
+    pub(crate) fn check_launch(&self, params: &KernelNodeParams) -> Result {
+        let blocks = params.global_size.unwrap_or(params.grid_dim).count();
+        let threads = params.block_dim.count();
+        let cause = "a dimension of the grid or the block is zero";
+        ErrorCode::InvalidConfiguration.unless(blocks > 0 && threads > 0, cause)?;
+        let shared = params.shared_mem_bytes;
+        let room = self
+            .func_get_attributes(params.func)?
+            .max_dynamic_shared_size_bytes;
+        require(
+            shared <= room,
+            "the launch asks for more shared memory than is left",
+        )?;
+        if params.cooperative {
+            let units = self.info(self.get_device())?.compute_units as usize;
+            let fit =
+                self.occupancy_max_active_blocks_per_multiprocessor(params.func, threads, shared)?;
+            let cause = "the grid has more blocks than the device holds at once";
+            ErrorCode::CooperativeLaunchTooLarge
+                .unless(fit == 0 || blocks <= fit * units, cause)?;
+        }
+        Ok(())
+    }
+
+    /// Makes the checks that core would make when the launch runs.
+    pub(crate) fn rehearse(&self, params: &KernelNodeParams) -> Result {
+        self.with_launch(params, |launch| {
+            launch.lower().op().map(drop).map_err(Clone::clone)
+        })
+    }
+
+    pub(crate) fn run_kernel(
+        &self,
+        params: &KernelNodeParams,
+        queue: &Queue,
+        after: &[core::Event],
+    ) -> Result<core::Event> {
+        self.with_launch(params, |launch| enqueue(queue, after, launch))
+    }
+
+    fn with_launch<R>(
+        &self,
+        params: &KernelNodeParams,
+        take: impl FnOnce(Launch<'_, &[Raw<'_>]>) -> core::Result<R>,
+    ) -> Result<R> {
+        let state = self.state();
+        let kernel: Kernel = state.functions.get(params.func)?.kernel.clone();
+        let kind = |index: usize| kernel.info().params.get(index).map(|param| param.kind);
+        let word = |bytes: &[u8]| bytes.try_into().ok().map(u64::from_ne_bytes);
+        let memory = |(index, bytes): (usize, &[u8])| {
+            let address =
+                word(bytes).filter(|_| matches!(kind(index), Some(ParamKind::Memory { .. })));
+            let (block, offset) = state.find(DevicePtr(address?)).ok()?;
+            block.buffer.slice(offset..).ok()
+        };
+        let buffers: SmallVec<[Option<Buffer<u8>>; 12]> =
+            params.args.iter().enumerate().map(memory).collect();
+        drop(state);
+        let args = params.args.iter().zip(&buffers).enumerate();
+        let args = args.map(
+            |(index, (bytes, buffer))| match (buffer, kind(index), word(bytes)) {
+                (Some(buffer), ..) => Raw::Memory(buffer),
+                (_, Some(ParamKind::Memory { .. }), Some(address)) => Raw::Address(address),
+                (_, Some(ParamKind::Local { .. }), Some(size)) => Raw::Local(size as usize),
+                _ => Raw::Value(bytes),
+            },
+        );
+        let args: SmallVec<[Raw<'_>; 12]> = args.collect();
+        // SAFETY: every call that takes a launch's parameters is unsafe, and asks for this.
+        Ok(take(unsafe {
+            Launch::new(&kernel, params.grid(), &args[..])
+        })?)
+    }
+}

@@ -1,0 +1,58 @@
+//! HIP's model, names and error codes in Rust, over any Ironwave runtime.
+//!
+//! Each method of [`Hip`] is the HIP call of the same name: `hipStreamWaitEvent` is
+//! [`Hip::stream_wait_event`]. Results come back in a [`Result`], so there is no last error.
+//! Handles are plain numbers, as in C. One that is stale or of another [`Hip`] gives HIP's error,
+//! and whatever is not destroyed goes when the last clone of its [`Hip`] does.
+//!
+//! ```
+//! # use ironwave_api_hip::{Hip, Result, Stream};
+//! # use ironwave_core::{Runtime, Source};
+//! fn squares(runtime: &Runtime) -> Result<[u32; 64]> {
+//!     let hip = Hip::new(runtime)?;
+//!     let text = "kernel void square(global uint* x) { uint i = get_global_id(0); x[i] = i * i; }";
+//!     let module = hip.module_load_data(&Source::opencl(text))?;
+//!     let square = hip.module_get_function(module, "square")?;
+//!     let x = hip.malloc(64 * 4)?;
+//!     // SAFETY: 64 threads write 64 elements.
+//!     unsafe { hip.launch_kernel(square, 1, 64, &[&x], 0, Stream::NULL) }?;
+//!     let mut host = [0; 64];
+//!     hip.memcpy_dtoh(&mut host, x)?;
+//!     hip.free(x)?;
+//!     Ok(host)
+//! }
+//! ```
+
+mod attribute;
+mod context;
+mod device;
+mod error;
+mod event;
+mod graph;
+mod handle;
+mod launch;
+mod memory;
+mod module;
+mod order;
+mod state;
+mod stream;
+mod work;
+
+pub use self::attribute::{DeviceAttribute, DeviceProp};
+pub use self::context::{FuncCache, SharedMemConfig};
+pub use self::device::{DeviceP2PAttr, Limit};
+pub use self::error::{Error, ErrorCode, Result};
+pub use self::event::EventFlags;
+pub use self::graph::{CaptureInfo, ExecUpdateError, ExecUpdateResult, StreamCaptureMode};
+pub use self::handle::{
+    Ctx, DevicePtr, Event, Function, Graph, GraphExec, GraphNode, MemPool, Module, Stream,
+};
+pub use self::launch::{Dim3, KernelArg, KernelArgs, KernelNodeParams};
+pub use self::memory::{
+    Extent, HostMallocFlags, Location, MemAccess, MemPoolAttr, MemRange, Memcpy3DParms, MemcpyKind,
+    MemoryAdvise, MemoryType, MemsetParams, PitchedPtr, PointerAttributes, Pos,
+};
+pub use self::module::FuncAttributes;
+pub use self::state::Hip;
+pub use self::stream::{StreamFlags, WaitValue};
+pub use self::work::{HostFn, NodeParams};

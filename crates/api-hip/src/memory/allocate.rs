@@ -1,0 +1,220 @@
+//! Allocating, registering and freeing.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use ironwave_core::{Features, MemoryKind, Queue};
+
+use super::{Block, Extent, MemoryType, Origin, PITCH_ALIGNMENT, PitchedPtr};
+use crate::error::{invalid, require};
+use crate::state::lock;
+use crate::{DevicePtr, ErrorCode, Hip, Result};
+
+bitflags::bitflags! {
+    /// The flags of pinned memory. All of it is portable, mapped and coherent whatever they say.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct HostMallocFlags: u32 {
+        /// `hipHostMallocPortable`
+        const PORTABLE = 1;
+        /// `hipHostMallocMapped`
+        const MAPPED = 2;
+        /// `hipHostMallocWriteCombined`
+        const WRITE_COMBINED = 4;
+        /// `hipHostMallocUncached`
+        const UNCACHED = 1 << 28;
+        /// `hipHostMallocNumaUser`
+        const NUMA_USER = 1 << 29;
+        /// `hipHostMallocCoherent`
+        const COHERENT = 1 << 30;
+        /// `hipHostMallocNonCoherent`
+        const NON_COHERENT = 1 << 31;
+    }
+}
+
+impl Hip {
+    fn new_block(
+        &self,
+        (kind, origin): (MemoryKind, Origin),
+        device: usize,
+        size: usize,
+        flags: u32,
+    ) -> Result<Arc<Block>> {
+        let cause = "the size exceeds the address space";
+        ErrorCode::OutOfMemory.unless(isize::try_from(size).is_ok(), cause)?;
+        let allocate = || self.context().buffer_in(kind, device, size);
+        let buffer = allocate().or_else(|_| {
+            self.trim_pools(device, |_| 0);
+            allocate()
+        })?;
+        self.state().adopt(buffer, origin, device, flags)
+    }
+
+    fn allocate(&self, sort: (MemoryKind, Origin), size: usize, flags: u32) -> Result<DevicePtr> {
+        let mut state = self.state();
+        let device = state.activate();
+        state.refuse_while_capturing("memory was allocated")?;
+        state.devices[device].check_fault()?;
+        drop(state);
+        match size {
+            0 => Ok(DevicePtr::NULL),
+            _ => Ok(self.new_block(sort, device, size, flags)?.base),
+        }
+    }
+
+    pub(crate) fn allocate_for_graph(&self, device: usize, size: usize) -> Result<Arc<Block>> {
+        require(
+            size > 0 && self.info(device).is_ok(),
+            "the size or the device is wrong",
+        )?;
+        self.new_block((MemoryKind::Device, Origin::Malloc), device, size, 0)
+    }
+
+    /// `hipMalloc`. Zero bytes give a null pointer.
+    pub fn malloc(&self, size: usize) -> Result<DevicePtr> {
+        self.allocate((MemoryKind::Device, Origin::Malloc), size, 0)
+    }
+
+    /// `hipExtMallocWithFlags`: 0 is plain device memory. The host can reach fine-grained (1),
+    /// signal (2, of eight bytes) and uncached (3) memory too. 4 asks for contiguous memory.
+    pub fn ext_malloc_with_flags(&self, size: usize, flags: u32) -> Result<DevicePtr> {
+        require(flags != 2 || size == 8, "signal memory has eight bytes")?;
+        let kind = match flags {
+            0 | 4 => MemoryKind::Device,
+            1..=3 => MemoryKind::Pinned,
+            _ => return Err(invalid("the flags are unknown")),
+        };
+        self.allocate((kind, Origin::Malloc), size, flags)
+    }
+
+    /// `hipMallocPitch`: the memory, and the bytes from one row to the next.
+    pub fn malloc_pitch(&self, width: usize, height: usize) -> Result<(DevicePtr, usize)> {
+        let pitched = self.malloc_3d(Extent::new(width, height, 1))?;
+        Ok((pitched.ptr, pitched.pitch))
+    }
+
+    /// `hipMalloc3D`
+    pub fn malloc_3d(&self, extent: Extent) -> Result<PitchedPtr> {
+        let pitch = extent.width.checked_next_multiple_of(PITCH_ALIGNMENT);
+        let pitch = pitch.unwrap_or(usize::MAX);
+        let size = pitch.saturating_mul(extent.height);
+        let ptr = self.malloc(size.saturating_mul(extent.depth))?;
+        Ok(PitchedPtr::new(ptr, pitch, extent.width, extent.height))
+    }
+
+    /// `hipHostMalloc`
+    pub fn host_malloc(&self, size: usize, flags: HostMallocFlags) -> Result<DevicePtr> {
+        let both = HostMallocFlags::COHERENT | HostMallocFlags::NON_COHERENT;
+        require(!flags.contains(both), "memory is coherent or it is not")?;
+        self.allocate((MemoryKind::Pinned, Origin::HostMalloc), size, flags.bits())
+    }
+
+    /// `hipMallocManaged`
+    pub fn malloc_managed(&self, size: usize) -> Result<DevicePtr> {
+        let needed = Features::MANAGED_MEMORY | Features::COHERENT_HOST_MEMORY;
+        let has_it = self.info(self.get_device())?.features.contains(needed);
+        let cause = "the device shares no memory that the host can use at any time";
+        ErrorCode::NotSupported.unless(has_it, cause)?;
+        self.allocate((MemoryKind::Managed, Origin::Managed), size, 0)
+    }
+
+    /// `hipHostRegister`
+    ///
+    /// # Safety
+    /// The `size` bytes at `ptr` must stay valid until [`Hip::host_unregister`] has returned, or
+    /// the runtime is gone and idle. Until then any call that takes a pointer into them may read
+    /// or write them, also after it has returned, so no Rust reference may cover them meanwhile.
+    pub unsafe fn host_register(&self, ptr: *mut u8, size: usize, flags: u32) -> Result {
+        self.state()
+            .refuse_while_capturing("memory was registered")?;
+        // SAFETY: the caller's promise.
+        unsafe { self.register(ptr, size, Origin::Registered, flags) }
+    }
+
+    /// Makes the host's memory the storage of a `__managed__` variable.
+    ///
+    /// # Safety
+    /// As for [`Hip::host_register`].
+    pub unsafe fn register_managed_var(&self, ptr: *mut u8, size: usize) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe { self.register(ptr, size, Origin::ManagedVariable, 0) }
+    }
+
+    /// # Safety
+    /// As for [`Hip::host_register`].
+    unsafe fn register(&self, ptr: *mut u8, size: usize, origin: Origin, flags: u32) -> Result {
+        let start = NonNull::new(ptr).ok_or_else(|| invalid("the pointer is null"))?;
+        let fits = super::copy::is_host_range(ptr.into(), size);
+        require(size > 0 && fits, "the range is empty, or not the host's")?;
+        // SAFETY: the caller's promise.
+        let buffer = unsafe { self.context().register_raw(start, size) }?;
+        let mut state = self.state();
+        let device = state.current();
+        state.adopt(buffer, origin, device, flags).map(drop)
+    }
+
+    /// `hipHostUnregister`: waits for every device.
+    pub fn host_unregister(&self, ptr: DevicePtr) -> Result {
+        require(!ptr.is_null(), "the pointer is null")?;
+        let block = self.state().find(ptr).ok().map(|(block, _)| block.clone());
+        let block = block.filter(|block| {
+            block.base == ptr
+                && matches!(block.origin, Origin::Registered | Origin::ManagedVariable)
+        });
+        let cause = "no registered range starts at the pointer";
+        self.release(&*block.ok_or(ErrorCode::HostMemoryNotRegistered.because(cause))?)
+    }
+
+    /// `hipFree`: waits for all streams of the memory's device.
+    pub fn free(&self, ptr: DevicePtr) -> Result {
+        let mut state = self.state();
+        state.activate();
+        if ptr.is_null() {
+            return Ok(());
+        }
+        state.refuse_while_capturing("memory was freed")?;
+        let block = state.freeable(ptr)?;
+        drop(state);
+        self.release(&block)
+    }
+
+    /// `hipHostFree`: waits for every device.
+    pub fn host_free(&self, ptr: DevicePtr) -> Result {
+        let is_device =
+            |(block, _): (&Arc<Block>, usize)| block.memory_type() == MemoryType::Device;
+        let is_device = self.state().find(ptr).is_ok_and(is_device);
+        require(!is_device, "the pointer is into device memory")?;
+        self.free(ptr)
+    }
+
+    fn release(&self, block: &Block) -> Result {
+        let devices = match block.memory_type() {
+            MemoryType::Device => block.device..block.device + 1,
+            _ => 0..self.get_device_count(),
+        };
+        // A callback of the work that is waited for may still name the memory.
+        let waited = devices.map(|device| self.wait_for_device(device));
+        let waited = waited.fold(Ok(()), Result::and);
+        if waited
+            .as_ref()
+            .is_err_and(|error| error.code() == ErrorCode::IllegalState)
+        {
+            return waited;
+        }
+        let removed = self.state().memory.remove(block.base.0);
+        require(removed.is_some(), "another thread freed the memory")?;
+        lock(&block.lease).take();
+        waited
+    }
+
+    /// Frees memory once `queue` has done what it has now.
+    pub(crate) fn release_behind(&self, ptr: DevicePtr, queue: &Queue) -> Result {
+        let mut state = self.state();
+        let block = state.freeable(ptr)?;
+        state.memory.remove(ptr.0);
+        drop(state);
+        if let Some(lease) = lock(&block.lease).take() {
+            lease.free_on(queue);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,345 @@
+//! The copy calls, and which of them wait.
+
+use ironwave_core::Pod;
+
+use super::transfer::Plan;
+use crate::error::require;
+use crate::handle::c_enum;
+use crate::work::Work;
+use crate::{DevicePtr, ErrorCode, Hip, NodeParams, Result, Stream};
+
+c_enum! {
+    /// `hipMemcpyKind`. As in AMD's runtime, the pointers decide the direction.
+    MemcpyKind: "hipMemcpy" {
+        HostToHost = 0,
+        HostToDevice = 1,
+        DeviceToHost = 2,
+        DeviceToDevice = 3,
+        Default = 4,
+    }
+}
+
+/// `hipExtent`
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Extent {
+    /// Bytes in a row.
+    pub width: usize,
+    /// Rows in a slice.
+    pub height: usize,
+    /// Slices.
+    pub depth: usize,
+}
+
+impl Extent {
+    /// `make_hipExtent`
+    pub fn new(width: usize, height: usize, depth: usize) -> Self {
+        Self {
+            width,
+            height,
+            depth,
+        }
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.axes().contains(&0)
+    }
+
+    pub(super) fn axes(self) -> [usize; 3] {
+        [self.width, self.height, self.depth]
+    }
+}
+
+/// `hipPos`
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Pos {
+    /// The byte in a row.
+    pub x: usize,
+    /// The row.
+    pub y: usize,
+    /// The slice.
+    pub z: usize,
+}
+
+/// `hipPitchedPtr`
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct PitchedPtr {
+    /// The first byte.
+    pub ptr: DevicePtr,
+    /// Bytes from one row to the next.
+    pub pitch: usize,
+    /// The width in use.
+    pub xsize: usize,
+    /// Rows from one slice to the next.
+    pub ysize: usize,
+}
+
+impl PitchedPtr {
+    /// `make_hipPitchedPtr`
+    pub fn new(ptr: DevicePtr, pitch: usize, xsize: usize, ysize: usize) -> Self {
+        Self {
+            ptr,
+            pitch,
+            xsize,
+            ysize,
+        }
+    }
+}
+
+/// `hipMemcpy3DParms`, with no arrays. Every copy is one of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Memcpy3DParms {
+    /// The source.
+    pub src_ptr: PitchedPtr,
+    /// Where the box starts in the source.
+    pub src_pos: Pos,
+    /// The destination.
+    pub dst_ptr: PitchedPtr,
+    /// Where the box starts in the destination.
+    pub dst_pos: Pos,
+    /// The box.
+    pub extent: Extent,
+    /// The direction.
+    pub kind: MemcpyKind,
+}
+
+impl Memcpy3DParms {
+    /// A copy of a box from the start of `src` to the start of `dst`.
+    pub fn new(dst: PitchedPtr, src: PitchedPtr, extent: Extent, kind: MemcpyKind) -> Self {
+        Self {
+            src_ptr: src,
+            src_pos: Pos::default(),
+            dst_ptr: dst,
+            dst_pos: Pos::default(),
+            extent,
+            kind,
+        }
+    }
+
+    /// The copy that `hipMemcpy` makes.
+    pub fn linear(dst: DevicePtr, src: DevicePtr, size: usize, kind: MemcpyKind) -> Self {
+        Self::rows((dst, size), (src, size), size, 1, kind)
+    }
+
+    /// The copy that `hipMemcpy2D` makes. Each side is a pointer and its pitch.
+    pub fn rows(
+        dst: (DevicePtr, usize),
+        src: (DevicePtr, usize),
+        width: usize,
+        height: usize,
+        kind: MemcpyKind,
+    ) -> Self {
+        let side = |(ptr, pitch)| PitchedPtr::new(ptr, pitch, width, height);
+        Self::new(side(dst), side(src), Extent::new(width, height, 1), kind)
+    }
+}
+
+/// Whether a range could be the host's. A stale pointer of the simulator could not.
+pub(super) fn is_host_range(ptr: DevicePtr, len: usize) -> bool {
+    let top: u64 = if cfg!(target_arch = "x86_64") {
+        1 << 47
+    } else {
+        1 << 63
+    };
+    ptr.0 >= 4096 && ptr.byte_add(len).0 <= top
+}
+
+/// Whether a call is one of the `Async` ones.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Sync,
+    Async,
+}
+
+impl Hip {
+    /// `hipMemcpy`. A copy within the current device returns before it is done.
+    ///
+    /// # Safety
+    /// A pointer that is into no HIP allocation must be valid for the host to copy through.
+    pub unsafe fn memcpy(
+        &self,
+        dst: DevicePtr,
+        src: DevicePtr,
+        size: usize,
+        kind: MemcpyKind,
+    ) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe { self.memcpy_3d(&Memcpy3DParms::linear(dst, src, size, kind)) }
+    }
+
+    /// `hipMemcpyAsync`. It is done with pageable memory when it returns.
+    ///
+    /// # Safety
+    /// As for [`Hip::memcpy`]. If the stream is capturing, that holds for each launch of the graph.
+    pub unsafe fn memcpy_async(
+        &self,
+        dst: DevicePtr,
+        src: DevicePtr,
+        size: usize,
+        kind: MemcpyKind,
+        stream: Stream,
+    ) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe { self.memcpy_3d_async(&Memcpy3DParms::linear(dst, src, size, kind), stream) }
+    }
+
+    /// `hipMemcpy3D`, and with [`Memcpy3DParms::rows`] `hipMemcpy2D`.
+    ///
+    /// # Safety
+    /// As for [`Hip::memcpy`].
+    pub unsafe fn memcpy_3d(&self, copy: &Memcpy3DParms) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe { self.memcpy_with_stream(copy, Stream::NULL) }
+    }
+
+    /// `hipMemcpyWithStream`: [`Hip::memcpy_3d`] in the order of another stream.
+    ///
+    /// # Safety
+    /// As for [`Hip::memcpy`].
+    pub unsafe fn memcpy_with_stream(&self, copy: &Memcpy3DParms, stream: Stream) -> Result {
+        self.copy(copy, self.check_copy(copy)?, stream, Mode::Sync)
+    }
+
+    /// `hipMemcpy3DAsync`, and with [`Memcpy3DParms::rows`] `hipMemcpy2DAsync`.
+    ///
+    /// # Safety
+    /// As for [`Hip::memcpy_async`].
+    pub unsafe fn memcpy_3d_async(&self, copy: &Memcpy3DParms, stream: Stream) -> Result {
+        self.copy(copy, self.check_copy(copy)?, stream, Mode::Async)
+    }
+
+    /// `hipMemcpyHtoD`
+    pub fn memcpy_htod<T: Pod>(&self, dst: DevicePtr, src: &[T]) -> Result {
+        self.upload(dst, src, Stream::NULL, Mode::Sync)
+    }
+
+    /// `hipMemcpyHtoDAsync`: takes a copy of `src`, and does not wait. It cannot be captured.
+    pub fn memcpy_htod_async<T: Pod>(&self, dst: DevicePtr, src: &[T], stream: Stream) -> Result {
+        self.upload(dst, src, stream, Mode::Async)
+    }
+
+    fn upload<T: Pod>(&self, dst: DevicePtr, src: &[T], stream: Stream, mode: Mode) -> Result {
+        let (size, kind) = (size_of_val(src), MemcpyKind::HostToDevice);
+        let copy = Memcpy3DParms::linear(dst, src.as_ptr().into(), size, kind);
+        self.copy_now(&copy, [true, false], stream, mode)
+    }
+
+    /// `hipMemcpyDtoH`
+    pub fn memcpy_dtoh<T: Pod>(&self, dst: &mut [T], src: DevicePtr) -> Result {
+        self.memcpy_dtoh_async(dst, src, Stream::NULL)
+    }
+
+    /// `hipMemcpyDtoHAsync`: as with all pageable memory, `dst` is filled when it returns.
+    /// It cannot be captured.
+    pub fn memcpy_dtoh_async<T: Pod>(
+        &self,
+        dst: &mut [T],
+        src: DevicePtr,
+        stream: Stream,
+    ) -> Result {
+        let (size, kind) = (size_of_val(dst), MemcpyKind::DeviceToHost);
+        let copy = Memcpy3DParms::linear(dst.as_mut_ptr().into(), src, size, kind);
+        self.copy_now(&copy, [false, true], stream, Mode::Sync)
+    }
+
+    /// `hipMemcpyDtoD` and `hipMemcpyPeer`, between any two HIP allocations.
+    pub fn memcpy_dtod(&self, dst: DevicePtr, src: DevicePtr, size: usize) -> Result {
+        let copy = Memcpy3DParms::linear(dst, src, size, MemcpyKind::DeviceToDevice);
+        self.copy(&copy, [false; 2], Stream::NULL, Mode::Sync)
+    }
+
+    /// `hipMemcpyDtoDAsync` and `hipMemcpyPeerAsync`, between any two HIP allocations.
+    pub fn memcpy_dtod_async(
+        &self,
+        dst: DevicePtr,
+        src: DevicePtr,
+        size: usize,
+        stream: Stream,
+    ) -> Result {
+        let copy = Memcpy3DParms::linear(dst, src, size, MemcpyKind::DeviceToDevice);
+        self.copy(&copy, [false; 2], stream, Mode::Async)
+    }
+
+    /// Checks a copy, and says whether its source and its destination are pageable.
+    pub(crate) fn check_copy(&self, copy: &Memcpy3DParms) -> Result<[bool; 2]> {
+        let state = self.state();
+        let pageable = [copy.src_ptr, copy.dst_ptr].map(|side| state.find(side.ptr).is_err());
+        if state.plan_copy(copy, pageable)?.is_some() && pageable == [true; 2] {
+            let is_meant = matches!(copy.kind, MemcpyKind::HostToHost | MemcpyKind::Default);
+            require(is_meant, "neither pointer is into a live HIP allocation")?;
+        }
+        Ok(pageable)
+    }
+
+    fn copy(
+        &self,
+        copy: &Memcpy3DParms,
+        pageable: [bool; 2],
+        stream: Stream,
+        mode: Mode,
+    ) -> Result {
+        let mut state = self.state();
+        if mode == Mode::Async && state.is_capturing(stream)? {
+            state.plan_copy(copy, pageable)?;
+            let work = Work::from(NodeParams::Memcpy(*copy));
+            return state.capture(stream, Work { pageable, ..work });
+        }
+        drop(state);
+        self.copy_now(copy, pageable, stream, mode)
+    }
+
+    /// Runs a copy, and is done with its pageable sides on return.
+    fn copy_now(
+        &self,
+        copy: &Memcpy3DParms,
+        pageable: [bool; 2],
+        stream: Stream,
+        mode: Mode,
+    ) -> Result {
+        let mut state = self.state();
+        let mut route = state.route(stream)?;
+        let Some(plan) = state.plan_copy(copy, pageable)? else {
+            return Ok(());
+        };
+        let is_within_device = plan.devices() == [Some(route.device); 2];
+        if mode == Mode::Sync && stream <= Stream::LEGACY {
+            // It is also in the null stream's order on the devices that own the memory.
+            for owner in plan.devices().into_iter().flatten() {
+                if owner != route.device {
+                    route.after.extend(state.tails(owner, true));
+                }
+            }
+        }
+        drop(state);
+        let is_staged = mode == Mode::Async && pageable == [true, false];
+        if is_staged {
+            return plan.enqueue_staged(&route.queue, &route.after);
+        }
+        if pageable == [true; 2] {
+            self.wait(route.device, &route.into_tails())?;
+            plan.copy_on_host();
+            return Ok(());
+        }
+        let waits = match mode {
+            Mode::Sync => !is_within_device || stream > Stream::PER_THREAD,
+            Mode::Async => pageable[1],
+        };
+        self.finish_copy(&plan, waits, &route)
+    }
+
+    fn finish_copy(&self, plan: &Plan, waits: bool, route: &crate::order::Route) -> Result {
+        if waits {
+            // The wait must not be refused once the host's memory is lent.
+            let cause = "a host function waits for a copy that is waiting for that function";
+            ErrorCode::IllegalState.unless(route.queue.may_wait(), cause)?;
+        }
+        let event = plan.enqueue(&route.queue, &route.after)?;
+        match waits {
+            true => self.wait(route.device, &[event]),
+            false => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Memory: what a pointer points into.
+
+mod allocate;
+mod copy;
+mod fill;
+mod managed;
+mod pool;
+mod transfer;
+
+use std::sync::{Arc, Mutex};
+
+use ironwave_core::{Buffer, MemoryKind, Pooled};
+
+pub use self::allocate::HostMallocFlags;
+pub use self::copy::{Extent, Memcpy3DParms, MemcpyKind, PitchedPtr, Pos};
+pub use self::fill::MemsetParams;
+pub use self::managed::{Location, MemRange, MemoryAdvise};
+pub(crate) use self::pool::PoolState;
+pub use self::pool::{MemAccess, MemPoolAttr};
+use crate::error::{invalid, require};
+use crate::state::{State, lock};
+use crate::{DevicePtr, ErrorCode, Hip, MemPool, Result};
+
+/// The alignment of the rows of pitched memory.
+pub(crate) const PITCH_ALIGNMENT: usize = 256;
+
+/// `hipMemoryType`, whose numbers depend on the version of ROCm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MemoryType {
+    /// Pinned or registered.
+    Host,
+    /// On a device.
+    Device,
+    /// Managed.
+    Managed,
+}
+
+/// `hipPointerAttribute_t`, and what `hipPointerGetAttribute` adds to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PointerAttributes {
+    /// The kind of memory.
+    pub memory_type: MemoryType,
+    /// The device that was current when it was allocated.
+    pub device: usize,
+    /// The address for kernels.
+    pub device_pointer: DevicePtr,
+    /// The address for the host, which is null for device memory.
+    pub host_pointer: DevicePtr,
+    /// The flags that it was allocated with.
+    pub allocation_flags: u32,
+    /// The start of the allocation.
+    pub range_start: DevicePtr,
+    /// The size of the allocation in bytes.
+    pub range_size: usize,
+    /// A number that no other allocation has had.
+    pub buffer_id: u64,
+    /// The pool that it came from.
+    pub pool: Option<MemPool>,
+}
+
+/// The call that made a block, which decides the calls that may free it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Malloc,
+    Pool(MemPool),
+    Variable,
+    HostMalloc,
+    Registered,
+    Managed,
+    /// A `__managed__` variable.
+    ManagedVariable,
+}
+
+/// An allocation.
+pub(crate) struct Block {
+    pub buffer: Buffer<u8>,
+    pub base: DevicePtr,
+    origin: Origin,
+    device: usize,
+    flags: u32,
+    id: u64,
+    /// Returns the memory to its pool when dropped.
+    lease: Mutex<Option<Pooled<u8>>>,
+    hints: Mutex<managed::Hints>,
+}
+
+impl Block {
+    pub fn size(&self) -> usize {
+        self.buffer.len()
+    }
+
+    fn memory_type(&self) -> MemoryType {
+        match self.origin {
+            Origin::Malloc | Origin::Pool(_) | Origin::Variable => MemoryType::Device,
+            Origin::HostMalloc | Origin::Registered => MemoryType::Host,
+            Origin::Managed | Origin::ManagedVariable => MemoryType::Managed,
+        }
+    }
+
+    fn is_device_only(&self) -> bool {
+        self.buffer.kind() == MemoryKind::Device
+    }
+}
+
+impl State {
+    /// Enters memory, which is not empty, in the map.
+    pub fn adopt(
+        &mut self,
+        buffer: Buffer<u8>,
+        origin: Origin,
+        device: usize,
+        flags: u32,
+    ) -> Result<Arc<Block>> {
+        // Asking for the address also tells core that any command may use the memory.
+        let address = buffer.device_address().map(DevicePtr);
+        let base = buffer.host_ptr().map(|host| host.as_ptr().into());
+        let cause = "the device has no pointers: an OpenCL driver needs shared virtual memory";
+        let base: DevicePtr = (base.or(address)).ok_or(ErrorCode::NotSupported.because(cause))?;
+        self.blocks += 1;
+        let block = Arc::new(Block {
+            buffer,
+            base,
+            origin,
+            device,
+            flags,
+            id: self.blocks,
+            lease: Mutex::default(),
+            hints: Mutex::default(),
+        });
+        let entered = self
+            .memory
+            .insert(base.0, block.size() as u64, block.clone());
+        let cause = "the range overlaps memory that HIP knows";
+        ErrorCode::HostMemoryAlreadyRegistered.unless(entered.is_ok(), cause)?;
+        Ok(block)
+    }
+
+    /// Enters a graph's memory in the map again, if it was freed.
+    pub fn restore(&mut self, block: &Arc<Block>) {
+        let _ = (self.memory).insert(block.base.0, block.size() as u64, block.clone());
+    }
+
+    /// The allocation that `ptr` points into, and the offset.
+    pub fn find(&self, ptr: DevicePtr) -> Result<(&Arc<Block>, usize)> {
+        let found = self.memory.find(ptr.0);
+        let found = found.ok_or_else(|| invalid("the pointer is into no live HIP allocation"))?;
+        Ok((found.0, found.1 as usize))
+    }
+
+    /// The `len` bytes at `ptr`, which lie in one allocation.
+    pub fn bytes(&self, ptr: DevicePtr, len: usize) -> Result<Buffer<u8>> {
+        let (block, offset) = self.find(ptr)?;
+        let size = block.size();
+        match len <= size - offset {
+            true => Ok(block.buffer.slice(offset..offset + len)?),
+            false => Err(invalid(format!(
+                "{len} bytes at offset {offset} do not fit an allocation of {size}"
+            ))),
+        }
+    }
+
+    /// The allocation that starts at `ptr`, if a free call may take it.
+    pub fn freeable(&self, ptr: DevicePtr) -> Result<Arc<Block>> {
+        let (block, offset) = self.find(ptr)?;
+        require(
+            offset == 0,
+            "the pointer is not the start of its allocation",
+        )?;
+        let is_allocated = !matches!(
+            block.origin,
+            Origin::Variable | Origin::Registered | Origin::ManagedVariable
+        );
+        require(
+            is_allocated,
+            "variables and registered memory cannot be freed",
+        )?;
+        Ok(block.clone())
+    }
+
+    pub fn free_device_memory(&mut self, device: usize) {
+        let is_freed = |block: &Block| {
+            matches!(
+                block.origin,
+                Origin::Malloc | Origin::Pool(_) | Origin::Managed
+            ) && block.device == device
+        };
+        let blocks = self.memory.iter().filter(|(_, block)| is_freed(block));
+        for base in blocks.map(|(base, _)| base).collect::<Vec<_>>() {
+            self.memory.remove(base).map(|b| lock(&b.lease).take());
+        }
+    }
+}
+
+impl Hip {
+    /// `hipPointerGetAttributes`, and `hipMemGetAddressRange`. Pageable memory is an error.
+    pub fn pointer_get_attributes(&self, ptr: DevicePtr) -> Result<PointerAttributes> {
+        let state = self.state();
+        let (block, offset) = state.find(ptr)?;
+        let address = block.buffer.device_address().map(DevicePtr);
+        let memory_type = block.memory_type();
+        Ok(PointerAttributes {
+            memory_type,
+            device: block.device,
+            // Where the two differ, a launch still finds its arguments by the host's address.
+            device_pointer: address.map_or(ptr, |address| address.byte_add(offset)),
+            host_pointer: match memory_type {
+                MemoryType::Device => DevicePtr::NULL,
+                _ => ptr,
+            },
+            allocation_flags: block.flags,
+            range_start: block.base,
+            range_size: block.size(),
+            buffer_id: block.id,
+            pool: match block.origin {
+                Origin::Pool(pool) => Some(pool),
+                _ => None,
+            },
+        })
+    }
+
+    /// `hipHostGetDevicePointer`
+    pub fn host_get_device_pointer(&self, ptr: DevicePtr) -> Result<DevicePtr> {
+        Ok(self.host_attributes(ptr)?.device_pointer)
+    }
+
+    /// `hipHostGetFlags`
+    pub fn host_get_flags(&self, ptr: DevicePtr) -> Result<HostMallocFlags> {
+        let flags = self.host_attributes(ptr)?.allocation_flags;
+        Ok(HostMallocFlags::from_bits_retain(flags))
+    }
+
+    fn host_attributes(&self, ptr: DevicePtr) -> Result<PointerAttributes> {
+        let attributes = self.pointer_get_attributes(ptr)?;
+        let is_host = attributes.memory_type != MemoryType::Device;
+        require(is_host, "the pointer is into device memory").map(|()| attributes)
+    }
+
+    /// `hipMemGetInfo`: the free and the total bytes of the current device, by this runtime's count.
+    pub fn mem_get_info(&self) -> Result<(usize, usize)> {
+        let device = self.get_device();
+        let total = self.device_total_mem(device)?;
+        let state = self.state();
+        let blocks = state.memory.iter().map(|(_, block)| block);
+        let blocks =
+            blocks.filter(|block| block.device == device && block.origin == Origin::Malloc);
+        let pools = state.pools.0.values().filter(|pool| pool.device == device);
+        let sizes = (blocks.map(|block| block.size())).chain(pools.map(PoolState::reserved));
+        Ok((total.saturating_sub(sizes.sum()), total))
+    }
+}

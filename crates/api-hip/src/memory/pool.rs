@@ -1,0 +1,238 @@
+//! Stream-ordered allocation, and its pools.
+
+use std::collections::BTreeMap;
+
+use ironwave_core::{self as core, Pool, Reuse};
+
+use super::Origin;
+use crate::error::{invalid, require};
+use crate::handle::c_enum;
+use crate::state::lock;
+use crate::{DevicePtr, ErrorCode, Hip, MemPool, NodeParams, Result, Stream};
+
+c_enum! {
+    /// `hipMemPoolAttr`
+    MemPoolAttr: "hipMemPool" {
+        ReuseFollowEventDependencies = 1,
+        ReuseAllowOpportunistic = 2,
+        ReuseAllowInternalDependencies = 3,
+        AttrReleaseThreshold = 4,
+        AttrReservedMemCurrent = 5,
+        AttrReservedMemHigh = 6,
+        AttrUsedMemCurrent = 7,
+        AttrUsedMemHigh = 8,
+    }
+}
+
+c_enum! {
+    /// `hipMemAccessFlags`
+    MemAccess: "hipMemAccessFlagsProt" {
+        None = 0,
+        Read = 1,
+        ReadWrite = 3,
+    }
+}
+
+pub(crate) struct PoolState {
+    pub device: usize,
+    pool: Pool,
+    threshold: u64,
+    follows_events: bool,
+    is_opportunistic: bool,
+    adds_dependencies: bool,
+    access: BTreeMap<usize, MemAccess>,
+}
+
+impl PoolState {
+    pub fn new(context: &core::Context, device: usize) -> Result<Self> {
+        Ok(Self {
+            device,
+            pool: context.pool(device)?,
+            threshold: 0,
+            follows_events: true,
+            is_opportunistic: true,
+            adds_dependencies: true,
+            access: BTreeMap::from([(device, MemAccess::ReadWrite)]),
+        })
+    }
+
+    pub fn reserved(&self) -> usize {
+        self.pool.usage().reserved
+    }
+
+    /// A pool may order two streams to reuse memory, but that would hide a missing wait.
+    fn reuse(&self) -> Reuse {
+        match self.is_opportunistic || self.follows_events {
+            true => Reuse::WhenFinished,
+            false => Reuse::SameQueue,
+        }
+    }
+}
+
+impl Hip {
+    /// `hipMallocAsync`: from the current pool of the stream's device.
+    pub fn malloc_async(&self, size: usize, stream: Stream) -> Result<DevicePtr> {
+        let pool = self.device_get_mem_pool(self.stream_get_device(stream)?)?;
+        self.malloc_from_pool_async(size, pool, stream)
+    }
+
+    /// `hipMallocFromPoolAsync`
+    pub fn malloc_from_pool_async(
+        &self,
+        size: usize,
+        pool: MemPool,
+        stream: Stream,
+    ) -> Result<DevicePtr> {
+        let mut state = self.state();
+        let is_capturing = state.is_capturing(stream)?;
+        let source = state.pools.get(pool)?;
+        let (device, reuse, source) = (source.device, source.reuse(), source.pool.clone());
+        drop(state);
+        let cause = "the size exceeds the address space";
+        ErrorCode::OutOfMemory.unless(isize::try_from(size).is_ok(), cause)?;
+        let ptr = DevicePtr::NULL;
+        if size == 0 {
+            return Ok(ptr);
+        }
+        if is_capturing {
+            let work = self.check(NodeParams::MemAlloc { device, size, ptr })?;
+            let ptr = work.block.as_ref().map_or(ptr, |block| block.base);
+            return self.submit(stream, work).map(|_| ptr);
+        }
+        let route = self.state().route(stream)?;
+        let lease = source.allocate_with::<u8>(&route.queue, size, reuse)?;
+        let block = self
+            .state()
+            .adopt((*lease).clone(), Origin::Pool(pool), device, 0)?;
+        *lock(&block.lease) = Some(lease);
+        Ok(block.base)
+    }
+
+    /// `hipFreeAsync`
+    pub fn free_async(&self, ptr: DevicePtr, stream: Stream) -> Result {
+        match ptr.is_null() {
+            true => self.state().resolve(stream).map(drop),
+            false => self.submit_params(stream, NodeParams::MemFree(ptr)),
+        }
+    }
+
+    /// `hipMemPoolCreate`
+    pub fn mem_pool_create(&self, device: usize) -> Result<MemPool> {
+        let pool = PoolState::new(self.context(), device)?;
+        let state = &mut *self.state();
+        Ok(state.pools.add(&mut state.mint, pool))
+    }
+
+    /// `hipMemPoolDestroy`. What was allocated from it lives until it is freed.
+    pub fn mem_pool_destroy(&self, pool: MemPool) -> Result {
+        let state = &mut *self.state();
+        let device = &mut state.devices[state.pools.get(pool)?.device];
+        require(
+            pool != device.default_pool,
+            "a default pool cannot be destroyed",
+        )?;
+        if device.pool == pool {
+            device.pool = device.default_pool;
+        }
+        state.pools.remove(pool).map(drop)
+    }
+
+    /// `hipDeviceGetDefaultMemPool`
+    pub fn device_get_default_mem_pool(&self, device: usize) -> Result<MemPool> {
+        self.info(device)?;
+        Ok(self.state().devices[device].default_pool)
+    }
+
+    /// `hipDeviceGetMemPool`
+    pub fn device_get_mem_pool(&self, device: usize) -> Result<MemPool> {
+        self.info(device)?;
+        Ok(self.state().devices[device].pool)
+    }
+
+    /// `hipDeviceSetMemPool`
+    pub fn device_set_mem_pool(&self, device: usize, pool: MemPool) -> Result {
+        let mut state = self.state();
+        require(
+            state.pools.get(pool)?.device == device,
+            "the pool is another device's",
+        )?;
+        state.devices[device].pool = pool;
+        Ok(())
+    }
+
+    /// `hipMemPoolTrimTo`
+    pub fn mem_pool_trim_to(&self, pool: MemPool, keep: usize) -> Result {
+        let pool = self.state().pools.get(pool)?.pool.clone();
+        pool.trim(keep);
+        Ok(())
+    }
+
+    /// `hipMemPoolGetAttribute`
+    pub fn mem_pool_get_attribute(&self, pool: MemPool, attribute: MemPoolAttr) -> Result<u64> {
+        let state = self.state();
+        let pool = state.pools.get(pool)?;
+        let usage = pool.pool.usage();
+        Ok(match attribute {
+            MemPoolAttr::ReuseFollowEventDependencies => pool.follows_events.into(),
+            MemPoolAttr::ReuseAllowOpportunistic => pool.is_opportunistic.into(),
+            MemPoolAttr::ReuseAllowInternalDependencies => pool.adds_dependencies.into(),
+            MemPoolAttr::AttrReleaseThreshold => pool.threshold,
+            MemPoolAttr::AttrReservedMemCurrent => usage.reserved as u64,
+            MemPoolAttr::AttrReservedMemHigh => usage.peak_reserved as u64,
+            MemPoolAttr::AttrUsedMemCurrent => usage.used as u64,
+            MemPoolAttr::AttrUsedMemHigh => usage.peak_used as u64,
+        })
+    }
+
+    /// `hipMemPoolSetAttribute`. A high-water mark can only be set to zero, which resets it.
+    pub fn mem_pool_set_attribute(
+        &self,
+        pool: MemPool,
+        attribute: MemPoolAttr,
+        value: u64,
+    ) -> Result {
+        let mut state = self.state();
+        let pool = state.pools.get_mut(pool)?;
+        match attribute {
+            MemPoolAttr::ReuseFollowEventDependencies => pool.follows_events = value != 0,
+            MemPoolAttr::ReuseAllowOpportunistic => pool.is_opportunistic = value != 0,
+            MemPoolAttr::ReuseAllowInternalDependencies => pool.adds_dependencies = value != 0,
+            MemPoolAttr::AttrReleaseThreshold => pool.threshold = value,
+            MemPoolAttr::AttrReservedMemHigh if value == 0 => pool.pool.reset_peak_reserved(),
+            MemPoolAttr::AttrUsedMemHigh if value == 0 => pool.pool.reset_peak_used(),
+            _ => return Err(invalid("the attribute cannot be set to that")),
+        }
+        Ok(())
+    }
+
+    /// `hipMemPoolSetAccess`
+    pub fn mem_pool_set_access(&self, pool: MemPool, device: usize, access: MemAccess) -> Result {
+        self.info(device)?;
+        let mut state = self.state();
+        let pool = state.pools.get_mut(pool)?;
+        let is_allowed = device != pool.device || access == MemAccess::ReadWrite;
+        ErrorCode::InvalidDevice.unless(is_allowed, "a pool's own device keeps its access")?;
+        pool.access.insert(device, access);
+        Ok(())
+    }
+
+    /// `hipMemPoolGetAccess`
+    pub fn mem_pool_get_access(&self, pool: MemPool, device: usize) -> Result<MemAccess> {
+        require(self.info(device).is_ok(), "there is no such device")?;
+        let access = self.state().pools.get(pool)?.access.get(&device).copied();
+        Ok(access.unwrap_or(MemAccess::None))
+    }
+
+    /// At a synchronisation each pool gives back what it caches above its threshold.
+    pub(crate) fn release_pools(&self, device: usize) {
+        self.trim_pools(device, |threshold| threshold);
+    }
+
+    pub(super) fn trim_pools(&self, device: usize, keep: fn(u64) -> u64) {
+        let state = self.state();
+        for pool in state.pools.0.values().filter(|pool| pool.device == device) {
+            let keep = keep(pool.threshold);
+            pool.pool.trim(usize::try_from(keep).unwrap_or(usize::MAX));
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The HIP runtime's handle, and all that it keeps.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread::{self, ThreadId};
+
+use ironwave_core::{self as core, AddressMap, DeviceInfo, Runtime};
+
+use crate::context::CtxState;
+use crate::device::DeviceState;
+use crate::event::EventState;
+use crate::graph::{ExecState, GraphState, NodePlace};
+use crate::handle::{Mint, Table};
+use crate::memory::{Block, PoolState};
+use crate::module::{FunctionState, ModuleState};
+use crate::stream::StreamState;
+use crate::{
+    Ctx, ErrorCode, Event, Function, Graph, GraphExec, GraphNode, MemPool, Module, Result, Stream,
+    StreamCaptureMode,
+};
+
+/// A HIP runtime. Clones share it, and any number of threads may call it.
+///
+/// As in HIP, the current device and the context stack belong to the calling thread.
+#[derive(Clone)]
+pub struct Hip(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub context: core::Context,
+    /// Never held while waiting, enqueueing, allocating or running the user's code.
+    state: Mutex<State>,
+}
+
+pub(crate) struct State {
+    pub context: core::Context,
+    pub mint: Mint,
+    pub threads: HashMap<ThreadId, Thread>,
+    pub devices: Vec<DeviceState>,
+    pub contexts: Table<Ctx, CtxState>,
+    pub streams: Table<Stream, StreamState>,
+    pub events: Table<Event, EventState>,
+    pub memory: AddressMap<Arc<Block>>,
+    /// How many blocks of memory there have been.
+    pub blocks: u64,
+    pub pools: Table<MemPool, PoolState>,
+    pub modules: Table<Module, ModuleState>,
+    pub functions: Table<Function, FunctionState>,
+    pub graphs: Table<Graph, GraphState>,
+    /// The graphs that streams are being captured into.
+    pub captures: Vec<Graph>,
+    /// How many captures there have been.
+    pub capture_count: u64,
+    pub nodes: Table<GraphNode, NodePlace>,
+    pub execs: Table<GraphExec, ExecState>,
+}
+
+/// What belongs to one host thread.
+pub(crate) struct Thread {
+    alive: Weak<()>,
+    /// The current device while the stack is empty.
+    pub device: usize,
+    pub stack: Vec<Ctx>,
+    /// Its per-thread stream on each device that it has used one on.
+    pub streams: BTreeMap<usize, Stream>,
+    pub capture_mode: StreamCaptureMode,
+}
+
+thread_local! {
+    /// Tells a runtime that a thread has ended. It holds no state.
+    static ALIVE: Arc<()> = Arc::new(());
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Hip {
+    /// `hipInit`: HIP over the devices of `runtime`'s default context.
+    pub fn new(runtime: &Runtime) -> Result<Self> {
+        Self::with_context(runtime.context()?)
+    }
+
+    /// HIP over the devices of `context`, numbered in its order.
+    pub fn with_context(context: core::Context) -> Result<Self> {
+        let state = State {
+            context: context.clone(),
+            mint: Mint::new(0),
+            threads: HashMap::new(),
+            devices: Vec::new(),
+            contexts: Table::default(),
+            streams: Table::default(),
+            events: Table::default(),
+            memory: AddressMap::new(),
+            blocks: 0,
+            pools: Table::default(),
+            modules: Table::default(),
+            functions: Table::default(),
+            graphs: Table::default(),
+            captures: Vec::new(),
+            capture_count: 0,
+            nodes: Table::default(),
+            execs: Table::default(),
+        };
+        let state = Mutex::new(state);
+        let hip = Self(Arc::new(Shared { context, state }));
+        let mut state = hip.state();
+        state.mint = Mint::new(Arc::as_ptr(&hip.0).addr() >> 4);
+        for device in 0..hip.get_device_count() {
+            let opened = DeviceState::new(&mut state, device)?;
+            state.devices.push(opened);
+        }
+        drop(state);
+        Ok(hip)
+    }
+
+    /// The context that spans all devices, in which all memory and all streams are made.
+    pub fn context(&self) -> &core::Context {
+        &self.0.context
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.0.state)
+    }
+
+    pub(crate) fn info(&self, device: usize) -> Result<&DeviceInfo> {
+        let devices = self.context().devices();
+        devices.get(device).map(core::Device::info).ok_or_else(|| {
+            let count = devices.len();
+            ErrorCode::InvalidDevice.because(format!("the ordinal is not below {count}"))
+        })
+    }
+}
+
+impl State {
+    /// The calling thread's state.
+    pub fn thread(&mut self) -> &mut Thread {
+        let id = thread::current().id();
+        if !self.threads.contains_key(&id) {
+            self.forget_ended_threads();
+        }
+        self.threads.entry(id).or_insert_with(|| Thread {
+            alive: ALIVE.try_with(Arc::downgrade).unwrap_or_default(),
+            device: 0,
+            stack: Vec::new(),
+            streams: BTreeMap::new(),
+            capture_mode: StreamCaptureMode::Global,
+        })
+    }
+
+    fn forget_ended_threads(&mut self) {
+        let ended = self.threads.extract_if(|_, t| t.alive.strong_count() == 0);
+        let mut streams: Vec<Stream> = ended.flat_map(|(_, t)| t.streams.into_values()).collect();
+        streams.sort_unstable();
+        for stream in streams {
+            self.retire_stream(stream);
+        }
+    }
+
+    /// The calling thread's current device.
+    pub fn current(&mut self) -> usize {
+        let thread = self.thread();
+        let (top, device) = (thread.stack.last().copied(), thread.device);
+        let context = top.and_then(|top| self.contexts.0.get(&top));
+        context.map_or(device, |context| context.device)
+    }
+}
+
+impl fmt::Debug for Hip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Hip").field(self.context()).finish()
+    }
+}

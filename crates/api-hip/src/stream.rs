@@ -1,0 +1,290 @@
+//! Streams, and the commands that only order or signal.
+
+use std::sync::{Arc, Mutex};
+
+use ironwave_core::{Queue, QueueOptions};
+
+use crate::error::{invalid, require};
+use crate::handle::c_enum;
+use crate::order::Tail;
+use crate::state::{State, lock};
+use crate::work::Work;
+use crate::{DevicePtr, ErrorCode, Graph, Hip, HostFn, NodeParams, Result, Stream};
+
+bitflags::bitflags! {
+    /// The flags of a stream. The empty set is `hipStreamDefault`.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct StreamFlags: u32 {
+        /// `hipStreamNonBlocking`: it neither waits for the null stream nor is waited for by it.
+        const NON_BLOCKING = 1;
+    }
+}
+
+c_enum! {
+    /// The test of [`Hip::stream_wait_value32`], on the masked value in memory.
+    WaitValue: "hipStreamWaitValue" {
+        Gte = 0,
+        Eq = 1,
+        And = 2,
+        Nor = 3,
+    }
+}
+
+const LEAST_PRIORITY: i32 = 1;
+const GREATEST_PRIORITY: i32 = -1;
+
+pub(crate) struct StreamState {
+    pub device: usize,
+    pub queue: Queue,
+    /// The graph that its commands go into.
+    pub capture: Option<Graph>,
+    flags: StreamFlags,
+    priority: i32,
+    cu_mask: Option<Vec<u32>>,
+}
+
+impl StreamState {
+    pub fn is_blocking(&self) -> bool {
+        !self.flags.contains(StreamFlags::NON_BLOCKING)
+    }
+}
+
+impl State {
+    fn new_stream(&mut self, device: usize, flags: StreamFlags) -> Result<Stream> {
+        let options = QueueOptions::new().with_device(device);
+        let options = options.with_manual_order().with_timed_markers();
+        let stream = StreamState {
+            device,
+            queue: self.context.queue_with(options)?,
+            capture: None,
+            flags,
+            priority: 0,
+            cu_mask: None,
+        };
+        Ok(self.streams.add(&mut self.mint, stream))
+    }
+
+    /// The live stream that a handle means to this thread. Implicit ones are made on first use.
+    pub fn resolve(&mut self, stream: Stream) -> Result<Stream> {
+        if stream > Stream::PER_THREAD {
+            return self.streams.get(stream).map(|_| stream);
+        }
+        let device = self.activate();
+        let known = match stream {
+            Stream::PER_THREAD => self.thread().streams.get(&device).copied(),
+            _ => self.devices[device].null_stream,
+        };
+        if let Some(known) = known {
+            return Ok(known);
+        }
+        let made = self.new_stream(device, StreamFlags::empty())?;
+        match stream {
+            Stream::PER_THREAD => self.thread().streams.insert(device, made),
+            _ => self.devices[device].null_stream.replace(made),
+        };
+        Ok(made)
+    }
+
+    pub fn stream(&mut self, stream: Stream) -> Result<&mut StreamState> {
+        let stream = self.resolve(stream)?;
+        self.streams.get_mut(stream)
+    }
+
+    /// Removes a stream. Its work goes on, and still counts as the device's.
+    pub fn retire_stream(&mut self, handle: Stream) {
+        self.leave_capture(handle);
+        if let Some(stream) = self.streams.0.remove(&handle) {
+            let (event, is_blocking) = (stream.queue.last_event(), stream.is_blocking());
+            let orphans = &mut self.devices[stream.device].orphans;
+            orphans.push(Tail { event, is_blocking });
+            orphans.retain(|tail| !tail.event.is_known_complete());
+        }
+    }
+}
+
+impl Hip {
+    /// `hipStreamCreate`: a blocking stream on the current device.
+    pub fn stream_create(&self) -> Result<Stream> {
+        self.stream_create_with_flags(StreamFlags::empty())
+    }
+
+    /// `hipStreamCreateWithFlags`
+    pub fn stream_create_with_flags(&self, flags: StreamFlags) -> Result<Stream> {
+        self.stream_create_with_priority(flags, 0)
+    }
+
+    /// `hipStreamCreateWithPriority`. The priority is clamped to the range, and promises no order.
+    pub fn stream_create_with_priority(&self, flags: StreamFlags, priority: i32) -> Result<Stream> {
+        let mut state = self.state();
+        let device = state.activate();
+        let stream = state.new_stream(device, flags)?;
+        state.stream(stream)?.priority = priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY);
+        Ok(stream)
+    }
+
+    /// `hipDeviceGetStreamPriorityRange`: the least priority and the greatest.
+    pub fn device_get_stream_priority_range(&self) -> (i32, i32) {
+        (LEAST_PRIORITY, GREATEST_PRIORITY)
+    }
+
+    /// `hipExtStreamCreateWithCUMask`. The mask is kept, and restricts nothing.
+    pub fn ext_stream_create_with_cu_mask(&self, mask: &[u32]) -> Result<Stream> {
+        require(!mask.is_empty(), "the mask is empty")?;
+        let given = mask.iter().chain(std::iter::repeat(&0));
+        let all = self.all_units(self.get_device())?;
+        let mask: Vec<u32> = all
+            .iter()
+            .zip(given)
+            .map(|(all, bits)| all & bits)
+            .collect();
+        let stream = self.stream_create()?;
+        self.state().stream(stream)?.cu_mask = mask.iter().any(|&bits| bits != 0).then_some(mask);
+        Ok(stream)
+    }
+
+    /// `hipExtStreamGetCUMask`
+    pub fn ext_stream_get_cu_mask(&self, stream: Stream) -> Result<Vec<u32>> {
+        let mask = self.state().stream(stream)?.cu_mask.clone();
+        mask.map_or_else(|| self.all_units(self.stream_get_device(stream)?), Ok)
+    }
+
+    fn all_units(&self, device: usize) -> Result<Vec<u32>> {
+        let units = self.info(device)?.compute_units;
+        let word = |first: u32| u32::MAX >> 32u32.saturating_sub(units - first);
+        Ok((0..units).step_by(32).map(word).collect())
+    }
+
+    /// `hipStreamDestroy`. It does not wait: the stream's work goes on.
+    pub fn stream_destroy(&self, stream: Stream) -> Result {
+        let cause = "the null and per-thread streams cannot be destroyed";
+        ErrorCode::InvalidHandle.unless(stream > Stream::PER_THREAD, cause)?;
+        let mut state = self.state();
+        state.streams.get(stream)?;
+        state.retire_stream(stream);
+        Ok(())
+    }
+
+    /// `hipStreamGetFlags`
+    pub fn stream_get_flags(&self, stream: Stream) -> Result<StreamFlags> {
+        Ok(self.state().stream(stream)?.flags)
+    }
+
+    /// `hipStreamGetPriority`
+    pub fn stream_get_priority(&self, stream: Stream) -> Result<i32> {
+        Ok(self.state().stream(stream)?.priority)
+    }
+
+    /// `hipStreamGetDevice`
+    pub fn stream_get_device(&self, stream: Stream) -> Result<usize> {
+        Ok(self.state().stream(stream)?.device)
+    }
+
+    /// `hipStreamGetId`: a number that no other stream has had.
+    pub fn stream_get_id(&self, stream: Stream) -> Result<u64> {
+        Ok(self.state().resolve(stream)?.0 as u64)
+    }
+
+    /// `hipStreamQuery`: `false` is `hipErrorNotReady`.
+    pub fn stream_query(&self, stream: Stream) -> Result<bool> {
+        let route = self.state().route(stream)?;
+        self.query(route.device, &route.into_tails())
+    }
+
+    /// `hipStreamSynchronize`
+    pub fn stream_synchronize(&self, stream: Stream) -> Result {
+        let route = self.state().route(stream)?;
+        let device = route.device;
+        self.wait(device, &route.into_tails())?;
+        self.release_pools(device);
+        Ok(())
+    }
+
+    /// `hipLaunchHostFunc`: calls `function` on another thread when the stream reaches it.
+    pub fn launch_host_func(&self, stream: Stream, function: impl Into<HostFn>) -> Result {
+        self.submit_params(stream, NodeParams::Host(function.into()))
+    }
+
+    /// `hipStreamAddCallback`: like a host function, but it is called after a failure too.
+    pub fn stream_add_callback(
+        &self,
+        stream: Stream,
+        callback: impl FnOnce(Result) + Send + 'static,
+    ) -> Result {
+        let route = self.state().route(stream)?;
+        let callback = Arc::new(Mutex::new(Some(callback)));
+        let call = move |result: Result| {
+            let callback = lock(&callback).take();
+            if let Some(callback) = callback {
+                callback(result);
+            }
+        };
+        let on_time = call.clone();
+        let work = Work::from(NodeParams::Host(HostFn::from(move || on_time(Ok(())))));
+        let event = self.run(&work, &route.queue, &route.after)?;
+        event.on_finish(move |result| call(result.map_err(Into::into)));
+        Ok(())
+    }
+
+    /// `hipStreamWriteValue32`
+    pub fn stream_write_value32(&self, stream: Stream, ptr: DevicePtr, value: u32) -> Result {
+        self.write_value(stream, ptr, 4, value.into())
+    }
+
+    /// `hipStreamWriteValue64`
+    pub fn stream_write_value64(&self, stream: Stream, ptr: DevicePtr, value: u64) -> Result {
+        self.write_value(stream, ptr, 8, value)
+    }
+
+    fn write_value(&self, stream: Stream, ptr: DevicePtr, width: usize, value: u64) -> Result {
+        self.submit_params(stream, NodeParams::WriteValue { ptr, width, value })
+    }
+
+    /// `hipStreamWaitValue32`
+    pub fn stream_wait_value32(
+        &self,
+        stream: Stream,
+        ptr: DevicePtr,
+        value: u32,
+        test: WaitValue,
+        mask: u32,
+    ) -> Result {
+        let wait = NodeParams::WaitValue {
+            ptr,
+            width: 4,
+            value: value.into(),
+            test,
+            mask: mask.into(),
+        };
+        self.submit_params(stream, wait)
+    }
+
+    /// `hipStreamWaitValue64`
+    pub fn stream_wait_value64(
+        &self,
+        stream: Stream,
+        ptr: DevicePtr,
+        value: u64,
+        test: WaitValue,
+        mask: u64,
+    ) -> Result {
+        let wait = NodeParams::WaitValue {
+            ptr,
+            width: 8,
+            value,
+            test,
+            mask,
+        };
+        self.submit_params(stream, wait)
+    }
+
+    /// `hipStreamAttachMemAsync`. Every stream can always use managed memory, so this only checks.
+    pub fn stream_attach_mem_async(&self, stream: Stream, ptr: DevicePtr, len: usize) -> Result {
+        let mut state = self.state();
+        state.resolve(stream)?;
+        let (block, offset) = state.find_managed(ptr, len)?;
+        match len == 0 || (offset == 0 && len == block.size()) {
+            true => Ok(()),
+            false => Err(invalid("the length is neither zero nor the allocation's")),
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! The fat binaries that a program's constructors register, and the host addresses that stand for
+//! their kernels and variables. Registering starts no runtime: a binary is loaded on first use.
+
+use std::alloc::{self, Layout};
+use std::collections::BTreeMap;
+use std::ffi::c_char;
+use std::sync::{Arc, Mutex};
+
+use ironwave_api_hip::{DevicePtr, ErrorCode, Function, Hip, Module, Result};
+
+use crate::entry::{entry_points, explain};
+use crate::image;
+use crate::param::{In, Opt, Out};
+use crate::process::{Process, lock, process, started};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Kernel,
+    Variable,
+    /// The device's variable of this name is a pointer to these bytes.
+    Managed(DevicePtr, usize),
+}
+
+#[derive(Clone)]
+struct Symbol {
+    binary: usize,
+    name: Arc<str>,
+    kind: Kind,
+}
+
+/// The address of a wrapper, which stays valid until its binary is unregistered.
+#[derive(Clone, Copy)]
+struct Wrapper(In<u8>);
+
+// SAFETY: it points to constant data.
+unsafe impl Send for Wrapper {}
+
+struct Registry {
+    count: usize,
+    binaries: BTreeMap<usize, Wrapper>,
+    /// Several binaries can have one template's kernel. The first that is still there serves.
+    symbols: BTreeMap<DevicePtr, Vec<Symbol>>,
+}
+
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    count: 0,
+    binaries: BTreeMap::new(),
+    symbols: BTreeMap::new(),
+});
+
+/// What a runtime has made of the registry. Lock it first.
+#[derive(Default)]
+pub(crate) struct Loaded {
+    modules: BTreeMap<usize, Result<Module>>,
+    kernels: BTreeMap<DevicePtr, Function>,
+}
+
+impl Registry {
+    /// Each `__managed__` variable once, with its storage.
+    fn managed(&self) -> Vec<(Symbol, DevicePtr, usize)> {
+        let all = self.symbols.iter();
+        let all = all.flat_map(|(key, symbols)| symbols.iter().map(move |symbol| (*key, symbol)));
+        let stored = all.filter_map(|(key, symbol)| match symbol.kind {
+            Kind::Managed(storage, size) if storage == key => Some((symbol.clone(), storage, size)),
+            _ => None,
+        });
+        stored.collect()
+    }
+}
+
+impl Loaded {
+    fn module(&mut self, hip: &Hip, binary: usize) -> Result<Module> {
+        let load = || {
+            let registry = lock(&REGISTRY);
+            let gone = || ErrorCode::InvalidImage.because("the fat binary is not registered");
+            let source = image::read(registry.binaries.get(&binary).ok_or_else(gone)?.0)?;
+            let managed = registry.managed();
+            drop(registry);
+            let module = hip.module_load_data(&source)?;
+            for (symbol, storage, _) in managed.iter().filter(|m| m.0.binary == binary) {
+                match hip.module_init_global(module, &symbol.name, &storage.0.to_le_bytes()) {
+                    // The compiler drops a variable that no kernel uses.
+                    Err(error) if error.code() == ErrorCode::NotFound => {}
+                    result => result?,
+                }
+            }
+            Ok(module)
+        };
+        self.modules.entry(binary).or_insert_with(load).clone()
+    }
+}
+
+fn symbol(host: DevicePtr) -> Option<Symbol> {
+    lock(&REGISTRY).symbols.get(&host)?.first().cloned()
+}
+
+/// The kernel that a host function stands for. A `hipFunction_t` stands for itself.
+pub(crate) fn kernel(host: DevicePtr) -> Result<Function> {
+    let Process { hip, loaded, .. } = process()?;
+    let mut loaded = lock(loaded);
+    if let Some(&known) = loaded.kernels.get(&host) {
+        return Ok(known);
+    }
+    let unknown = |cause: String| ErrorCode::InvalidDeviceFunction.because(cause);
+    let Some(symbol) = symbol(host).filter(|symbol| symbol.kind == Kind::Kernel) else {
+        let function = Function::from_raw(host.0 as usize);
+        let checked = hip.with_func_info(function, |_| function);
+        return checked.map_err(|_| unknown("the pointer is not a `__global__` function".into()));
+    };
+    let module = loaded.module(hip, symbol.binary)?;
+    let function = hip.module_get_function(module, &symbol.name);
+    let function = function.map_err(|error| unknown(error.cause().into()))?;
+    loaded.kernels.insert(host, function);
+    Ok(function)
+}
+
+/// The inverse of [`kernel`].
+pub(crate) fn host_function(function: Function) -> Result<DevicePtr> {
+    let loaded = lock(&process()?.loaded);
+    let found = loaded.kernels.iter().find(|(_, known)| **known == function);
+    Ok(found.map_or(DevicePtr(function.as_raw() as u64), |(host, _)| *host))
+}
+
+/// The address and the size, on the current device, of the variable that `host` stands for.
+pub(crate) fn variable(host: DevicePtr) -> Result<(DevicePtr, usize)> {
+    let Process { hip, loaded, .. } = process()?;
+    let unknown = |cause: String| ErrorCode::InvalidSymbol.because(cause);
+    match symbol(host) {
+        Some(Symbol {
+            kind: Kind::Managed(storage, size),
+            ..
+        }) => Ok((storage, size)),
+        Some(Symbol {
+            kind: Kind::Variable,
+            binary,
+            name,
+        }) => {
+            let module = lock(loaded).module(hip, binary)?;
+            let found = hip.module_get_global(module, &name);
+            found.map_err(|error| unknown(error.cause().into()))
+        }
+        _ => Err(unknown("the pointer is not a device variable".into())),
+    }
+}
+
+fn share(hip: &Hip, storage: DevicePtr, size: usize) {
+    // SAFETY: the storage is never freed, and only C refers to it.
+    if let Err(error) = unsafe { hip.register_managed_var(storage.as_ptr(), size) } {
+        explain("__hipRegisterManagedVar", &error);
+    }
+}
+
+/// Tells a new runtime about the `__managed__` variables so far.
+pub(crate) fn share_managed_variables(hip: &Hip) {
+    let managed = lock(&REGISTRY).managed();
+    managed
+        .into_iter()
+        .for_each(|(_, at, size)| share(hip, at, size));
+}
+
+fn register(binary: usize, host: DevicePtr, name: In<c_char>, kind: Kind) -> Result {
+    let name = name.text()?.into();
+    let mut registry = lock(&REGISTRY);
+    registry
+        .symbols
+        .entry(host)
+        .or_default()
+        .push(Symbol { binary, name, kind });
+    Ok(())
+}
+
+fn new_storage(initial: &[u8], align: usize) -> Result<DevicePtr> {
+    let layout = Layout::from_size_align(initial.len().max(1), align.max(256));
+    // SAFETY: the size is not zero.
+    let storage = layout.map_or(std::ptr::null_mut(), |layout| unsafe {
+        alloc::alloc(layout)
+    });
+    ErrorCode::OutOfMemory.unless(!storage.is_null(), "a managed variable does not fit")?;
+    // SAFETY: the storage is new, and large enough.
+    unsafe { storage.copy_from_nonoverlapping(initial.as_ptr(), initial.len()) };
+    Ok(storage.into())
+}
+
+entry_points! {
+    "Fat binaries";
+
+    fn __hipRegisterFatBinary(wrapper: In<u8>) -> usize {
+        let mut registry = lock(&REGISTRY);
+        registry.count += 1;
+        let binary = registry.count;
+        registry.binaries.insert(binary, Wrapper(wrapper));
+        Ok(binary)
+    }
+
+    fn __hipRegisterFunction(binary: usize, host: DevicePtr, _stub: usize, name: In<c_char>) -> () {
+        register(binary, host, name, Kind::Kernel)
+    }
+
+    fn __hipRegisterVar(binary: usize, host: DevicePtr, _host_name: usize, name: In<c_char>) -> () {
+        register(binary, host, name, Kind::Variable)
+    }
+
+    fn __hipRegisterManagedVar(
+        binary: usize, pointer: Out<DevicePtr>, initial: Opt<u8>, name: In<c_char>, size: usize, align: u32,
+    ) -> () {
+        // An inline variable is registered by each binary that has it.
+        let kind = match symbol(pointer.address()) {
+            Some(known) => known.kind,
+            None => {
+                let storage = new_storage(initial.bytes(size)?, align as usize)?;
+                pointer.set(storage)?;
+                started().inspect(|process| share(&process.hip, storage, size));
+                Kind::Managed(storage, size)
+            }
+        };
+        register(binary, pointer.address(), name, kind)?;
+        register(binary, pointer.get()?, name, kind)
+    }
+
+    /// The program starts; the calls that would use the texture or surface are not supported.
+    fn __hipRegisterTexture | __hipRegisterSurface() -> () {
+        Ok(())
+    }
+
+    /// Waits for outstanding work, which may call into the library that is going.
+    fn __hipUnregisterFatBinary(binary: usize) -> () {
+        started().map(Process::drain);
+        let mut loaded = started().map(|process| (&process.hip, lock(&process.loaded)));
+        let mut registry = lock(&REGISTRY);
+        registry.binaries.remove(&binary);
+        registry.symbols.retain(|host, symbols| {
+            if let Some((_, loaded)) = loaded.as_mut().filter(|_| symbols[0].binary == binary) {
+                loaded.kernels.remove(host);
+            }
+            symbols.retain(|symbol| symbol.binary != binary);
+            !symbols.is_empty()
+        });
+        match loaded.and_then(|(hip, mut loaded)| Some((hip, loaded.modules.remove(&binary)?))) {
+            Some((hip, Ok(module))) => hip.module_unload(module),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! Launching kernels.
+
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex};
+use std::thread::{self, ThreadId};
+
+use ironwave::{KernelInfo, Param, ParamKind};
+use ironwave_api_hip::{
+    DevicePtr, Dim3, ErrorCode, Event, Function, KernelArgs, KernelNodeParams, Result, Stream,
+};
+
+use crate::StructLayout;
+use crate::abi::c_structs;
+use crate::entry::entry_points;
+use crate::fat_binary::kernel;
+use crate::param::{CStream, In, Opt, Out, invalid, require};
+use crate::process::{hip, lock};
+
+/// An array of pointers: to each argument, or the `extra` list of `hipModuleLaunchKernel`.
+pub(crate) type Pointers = Opt<Opt<u8>>;
+
+const BUFFER_POINTER: u64 = 1;
+const BUFFER_SIZE: u64 = 2;
+
+c_structs! {
+    LaunchParams = "hipLaunchParams" {
+        func: DevicePtr,
+        gridDim: Dim3,
+        blockDim: Dim3,
+        args: Pointers,
+        sharedMem: usize,
+        stream: CStream,
+    }
+}
+
+pub(crate) const LAYOUTS: &[StructLayout] = &[LaunchParams::LAYOUT];
+
+/// What `<<<>>>` says, on its way to the kernel's host stub.
+struct Configuration {
+    grid: Dim3,
+    block: Dim3,
+    shared: usize,
+    stream: Stream,
+    /// The arguments that `hipSetupArgument` has placed.
+    buffer: Vec<u8>,
+}
+
+/// A stack for each thread. It is no thread-local, because static destructors outlive those.
+static CONFIGURATIONS: LazyLock<Mutex<HashMap<ThreadId, Vec<Configuration>>>> =
+    LazyLock::new(Mutex::default);
+
+fn push(configuration: Configuration) {
+    let mut all = lock(&CONFIGURATIONS);
+    all.entry(thread::current().id())
+        .or_default()
+        .push(configuration);
+}
+
+fn pop() -> Result<Configuration> {
+    let (mut all, id) = (lock(&CONFIGURATIONS), thread::current().id());
+    let popped = all.get_mut(&id).and_then(Vec::pop);
+    if all.get(&id).is_some_and(Vec::is_empty) {
+        all.remove(&id);
+    }
+    popped.ok_or_else(|| ErrorCode::MissingConfiguration.because("no launch is configured"))
+}
+
+fn size(param: &Param) -> Result<usize> {
+    match param.kind {
+        ParamKind::Value { size: Some(size) } => Ok(size),
+        ParamKind::Memory { .. } => Ok(size_of::<DevicePtr>()),
+        _ => Err(ErrorCode::NotSupported.because(format!("a parameter `{param}` from C"))),
+    }
+}
+
+/// The buffer in an `extra` list.
+fn packed(extra: Pointers) -> Result<Opt<u8>> {
+    for at in [0, 2] {
+        match extra.at(at).get()?.address().0 {
+            BUFFER_POINTER => return extra.at(at + 1).get(),
+            BUFFER_SIZE => {}
+            _ => break,
+        }
+    }
+    Err(invalid("`extra` has no buffer"))
+}
+
+fn arguments(info: &KernelInfo, each: Pointers, extra: Pointers) -> Result<KernelArgs> {
+    require(
+        each.is_null() || extra.is_null(),
+        "the arguments are given twice",
+    )?;
+    let value = |(index, param): (usize, &Param)| match extra.is_null() {
+        true => each.at(index).get()?.bytes(size(param)?),
+        false => packed(extra)?.at(param.offset).bytes(size(param)?),
+    };
+    info.params.iter().enumerate().map(value).collect()
+}
+
+pub(crate) fn describe(
+    function: Function,
+    (grid, block, shared): (Dim3, Dim3, usize),
+    each: Pointers,
+    extra: Pointers,
+) -> Result<KernelNodeParams> {
+    let mut params = KernelNodeParams::new(function, grid, block, &[]);
+    params.args = hip()?.with_func_info(function, |info| arguments(info, each, extra))??;
+    params.shared_mem_bytes = shared;
+    Ok(params)
+}
+
+fn by_host(
+    function: DevicePtr,
+    shape: (Dim3, Dim3, usize),
+    each: Pointers,
+) -> Result<KernelNodeParams> {
+    describe(kernel(function)?, shape, each, Opt::null())
+}
+
+fn launch(params: KernelNodeParams, stream: Stream) -> Result {
+    // SAFETY: HIP's contract is that a kernel keeps to its memory.
+    unsafe { hip()?.launch_kernel_ex(params, stream) }
+}
+
+fn launch_between(params: KernelNodeParams, stream: Stream, start: Event, stop: Event) -> Result {
+    let record = |event: Event| match event {
+        Event::NULL => Ok(()),
+        _ => hip()?.event_record(event, stream),
+    };
+    record(start)?;
+    launch(params, stream)?;
+    record(stop)
+}
+
+/// The module calls have another code for a grid that is not possible.
+fn as_driver(result: Result) -> Result {
+    result.map_err(|error| match error.code() {
+        ErrorCode::InvalidConfiguration => {
+            ErrorCode::InvalidValue.because(error.cause().to_owned())
+        }
+        _ => error,
+    })
+}
+
+/// A launch whose grid counts threads.
+fn by_threads(
+    function: Function,
+    (size, block, shared): (Dim3, Dim3, usize),
+    each: Pointers,
+    extra: Pointers,
+) -> Result<KernelNodeParams> {
+    let block = [
+        block.x.min(size.x),
+        block.y.min(size.y),
+        block.z.min(size.z),
+    ];
+    let mut params = describe(function, (size, block.into(), shared), each, extra)?;
+    params.global_size = Some(size);
+    Ok(params)
+}
+
+entry_points! {
+    "Launches";
+
+    fn __hipPushCallConfiguration | hipConfigureCall(grid: Dim3, block: Dim3, shared: usize, stream: CStream) {
+        push(Configuration { grid, block, shared, stream: stream.0, buffer: Vec::new() });
+        Ok(())
+    }
+
+    fn __hipPopCallConfiguration(grid: Out<Dim3>, block: Out<Dim3>, shared: Out<usize>, stream: Out<Stream>) {
+        let popped = pop()?;
+        grid.set(popped.grid).and(block.set(popped.block))?;
+        shared.set(popped.shared).and(stream.set(popped.stream))
+    }
+
+    fn hipSetupArgument(value: In<u8>, size: usize, offset: usize) {
+        require(offset.saturating_add(size) <= 1 << 20, "the argument lies too far out")?;
+        let (value, mut top) = (value.bytes(size)?, pop()?);
+        top.buffer.resize(top.buffer.len().max(offset + size), 0);
+        top.buffer[offset..offset + size].copy_from_slice(value);
+        push(top);
+        Ok(())
+    }
+
+    fn hipLaunchByPtr(function: DevicePtr) {
+        let (top, function) = (pop()?, kernel(function)?);
+        let value = |param: &Param| {
+            let bytes = top.buffer.get(param.offset..param.offset + size(param)?);
+            bytes.ok_or_else(|| invalid("an argument was not set up"))
+        };
+        let mut params = KernelNodeParams::new(function, top.grid, top.block, &[]);
+        let all = |info: &KernelInfo| info.params.iter().map(value).collect::<Result<_>>();
+        (params.args, params.shared_mem_bytes) = (hip()?.with_func_info(function, all)??, top.shared);
+        launch(params, top.stream)
+    }
+
+    fn hipLaunchKernel | hipLaunchKernel_spt(
+        function: DevicePtr, grid: Dim3, block: Dim3, args: Pointers, shared: usize, stream: CStream,
+    ) {
+        launch(by_host(function, (grid, block, shared), args)?, stream.get())
+    }
+
+    fn hipExtLaunchKernel(
+        function: DevicePtr, grid: Dim3, block: Dim3, args: Pointers, shared: usize, stream: CStream,
+        start: Event, stop: Event,
+    ) {
+        launch_between(by_host(function, (grid, block, shared), args)?, stream.get(), start, stop)
+    }
+
+    fn hipLaunchCooperativeKernel | hipLaunchCooperativeKernel_spt(
+        function: DevicePtr, grid: Dim3, block: Dim3, args: Pointers, shared: u32, stream: CStream,
+    ) {
+        let mut params = by_host(function, (grid, block, shared as usize), args)?;
+        params.cooperative = true;
+        launch(params, stream.get())
+    }
+
+    /// The launches do not wait for each other's streams.
+    fn hipExtLaunchMultiKernelMultiDevice(list: In<LaunchParams>, count: i32, flags: u32) {
+        let is_possible = (1..=hip()?.get_device_count()).contains(&(count as usize));
+        require(is_possible && flags < 4, "the count or the flags are wrong")?;
+        list.list(count as usize)?.into_iter().try_for_each(|one| {
+            let params = by_host(one.func, (one.gridDim, one.blockDim, one.sharedMem), one.args)?;
+            launch(params, one.stream.get())
+        })
+    }
+
+    fn hipModuleLaunchKernel(
+        function: Function, x: u32, y: u32, z: u32, block_x: u32, block_y: u32, block_z: u32,
+        shared: u32, stream: CStream, args: Pointers, extra: Pointers,
+    ) {
+        let shape = ([x, y, z].into(), [block_x, block_y, block_z].into(), shared as usize);
+        as_driver(launch(describe(function, shape, args, extra)?, stream.get()))
+    }
+
+    fn hipModuleLaunchCooperativeKernel(
+        function: Function, x: u32, y: u32, z: u32, block_x: u32, block_y: u32, block_z: u32,
+        shared: u32, stream: CStream, args: Pointers,
+    ) {
+        let shape = ([x, y, z].into(), [block_x, block_y, block_z].into(), shared as usize);
+        let mut params = describe(function, shape, args, Opt::null())?;
+        params.cooperative = true;
+        as_driver(launch(params, stream.get()))
+    }
+
+    /// The block must divide the grid, unless the kernel was built for partial blocks.
+    fn hipExtModuleLaunchKernel
+        | hipHccModuleLaunchKernel
+        | _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j
+        | _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_(
+        function: Function, x: u32, y: u32, z: u32, block_x: u32, block_y: u32, block_z: u32,
+        shared: usize, stream: CStream, args: Pointers, extra: Pointers, start: Event, stop: Event,
+    ) {
+        let shape = ([x, y, z].into(), [block_x, block_y, block_z].into(), shared);
+        as_driver(launch_between(by_threads(function, shape, args, extra)?, stream.get(), start, stop))
+    }
+}

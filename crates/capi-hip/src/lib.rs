@@ -1,0 +1,79 @@
+//! The HIP runtime's C interface, for every ROCm version.
+//!
+//! This crate exports the functions of libamdhip64 and only handles pointers: the behaviour is
+//! `ironwave-api-hip`'s. A `cdylib` becomes the library of one version with [`library!`].
+//!
+//! Every argument comes from a C caller who keeps HIP's contract: a pointer is null or valid for
+//! what the function does with it. The types in `param` rest on that, and nothing else makes them.
+
+#![allow(non_snake_case, reason = "the names are C's")]
+
+mod abi;
+mod context;
+mod device;
+mod entry;
+mod fat_binary;
+mod graph;
+mod image;
+mod launch;
+mod memory;
+mod module;
+mod param;
+mod process;
+mod properties;
+mod stream;
+mod unsupported;
+mod version;
+
+pub use self::abi::{Abi, StructLayout};
+pub use self::entry::{Function, Group};
+
+/// Every exported function, by topic.
+pub const GROUPS: &[Group] = &[
+    version::GROUP,
+    context::GROUP,
+    device::GROUP,
+    stream::GROUP,
+    memory::allocate::GROUP,
+    memory::pointer::GROUP,
+    memory::copy::GROUP,
+    memory::fill::GROUP,
+    memory::pool::GROUP,
+    fat_binary::GROUP,
+    module::GROUP,
+    launch::GROUP,
+    graph::capture::GROUP,
+    graph::structure::GROUP,
+    graph::nodes::GROUP,
+    unsupported::GROUP,
+];
+
+/// The layouts of the structs that functions take, for checking against a version's headers.
+pub fn layouts(abi: Abi) -> Vec<StructLayout> {
+    let versioned = [properties::layout(abi), memory::copy::driver_layout(abi)];
+    let shared = [
+        memory::pointer::layouts(abi),
+        memory::copy::LAYOUTS.to_vec(),
+        memory::pool::LAYOUTS.to_vec(),
+        module::LAYOUTS.to_vec(),
+        launch::LAYOUTS.to_vec(),
+        graph::params::LAYOUTS.to_vec(),
+    ];
+    shared.into_iter().flatten().chain(versioned).collect()
+}
+
+/// Makes the calling `cdylib` the library of one ROCm version: `library!(V6);`.
+#[macro_export]
+macro_rules! library {
+    ($version:ident) => {
+        // The loader runs this before the constructors of anything that links the library.
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static CHOOSE_VERSION: extern "C" fn() = {
+            extern "C" fn choose() {
+                $crate::Abi::$version.choose();
+            }
+            choose
+        };
+    };
+}

@@ -1,0 +1,7 @@
+//! Memory.
+
+pub(crate) mod allocate;
+pub(crate) mod copy;
+pub(crate) mod fill;
+pub(crate) mod pointer;
+pub(crate) mod pool;

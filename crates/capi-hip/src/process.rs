@@ -1,0 +1,110 @@
+//! The process's runtime: started on first use, drained at exit, and left behind by a fork.
+
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::time::Duration;
+
+use ironwave::Options;
+use ironwave_api_hip::{ErrorCode, Hip, Result};
+
+use crate::entry::{explain, say};
+use crate::fat_binary::{self, Loaded};
+use crate::graph::Lent;
+
+/// How long the end of a program waits for work that the program did not wait for.
+const EXIT_LIMIT: Duration = Duration::from_secs(10);
+
+/// A started runtime, and what the C interface keeps about its objects.
+pub(crate) struct Process {
+    pub hip: Hip,
+    pub loaded: Mutex<Loaded>,
+    pub lent: Mutex<Lent>,
+    is_stuck: AtomicBool,
+}
+
+/// Never freed: static destructors call HIP, in an order that nobody controls.
+static CURRENT: AtomicPtr<OnceLock<Result<Process>>> = AtomicPtr::new(ptr::null_mut());
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn slot() -> &'static OnceLock<Result<Process>> {
+    if CURRENT.load(SeqCst).is_null() {
+        let fresh = Box::into_raw(Box::default());
+        let _ = CURRENT.compare_exchange(ptr::null_mut(), fresh, SeqCst, SeqCst);
+    }
+    // SAFETY: it is a leaked box. Only a fork's child clears it, and not during a call.
+    unsafe { &*CURRENT.load(SeqCst) }
+}
+
+/// The runtime, which this starts if need be.
+pub(crate) fn process() -> Result<&'static Process> {
+    slot().get_or_init(start).as_ref().map_err(Clone::clone)
+}
+
+pub(crate) fn hip() -> Result<&'static Hip> {
+    Ok(&process()?.hip)
+}
+
+/// The runtime, if it has started.
+pub(crate) fn started() -> Option<&'static Process> {
+    slot().get()?.as_ref().ok()
+}
+
+fn start() -> Result<Process> {
+    static HOOKS: Once = Once::new();
+    // SAFETY: the library is never unloaded, so the functions stay.
+    HOOKS.call_once(|| unsafe {
+        libc::atexit(at_exit);
+        libc::pthread_atfork(None, None, Some(in_child));
+    });
+    let runtime = Options::new().open_blocking();
+    let runtime = runtime.map_err(|error| ErrorCode::NoDevice.because(error.to_string()))?;
+    let hip = Hip::new(&runtime)?;
+    fat_binary::share_managed_variables(&hip);
+    Ok(Process {
+        hip,
+        loaded: Mutex::default(),
+        lent: Mutex::default(),
+        is_stuck: AtomicBool::new(false),
+    })
+}
+
+/// The child has none of the runtime's threads, so it starts a runtime of its own.
+extern "C" fn in_child() {
+    CURRENT.store(ptr::null_mut(), SeqCst);
+}
+
+extern "C" fn at_exit() {
+    let _ = std::panic::catch_unwind(|| started().map(Process::drain));
+}
+
+impl Process {
+    /// Lets outstanding work finish, so that what it prints and how it fails are not lost.
+    pub fn drain(&self) {
+        if self.is_stuck.load(SeqCst) {
+            return;
+        }
+        flush_c_output();
+        match self.hip.drain(EXIT_LIMIT) {
+            Err(error) if error.code() == ErrorCode::NotReady => {
+                self.is_stuck.store(true, SeqCst);
+                say(format_args!(
+                    "leaving device work that did not end within {EXIT_LIMIT:?}"
+                ));
+            }
+            Err(error) => explain("exit", &error),
+            Ok(()) => {}
+        }
+    }
+}
+
+pub(crate) fn flush_c_output() {
+    unsafe extern "C" {
+        static mut stdout: *mut libc::FILE;
+    }
+    // SAFETY: the C library's standard output stays an object even once it is closed.
+    unsafe { libc::fflush(stdout) };
+}
