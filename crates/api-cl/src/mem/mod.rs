@@ -184,6 +184,11 @@ impl Mem {
         Ok(advanced(HostPtr::new(shadow.bytes().cast()), offset))
     }
 
+    /// Forgets the newest map that gave `pointer`, without an unmap: for one whose command failed.
+    pub fn forget_map(&self, pointer: *const u8) {
+        let _unknown = self.take_map(pointer);
+    }
+
     pub(crate) fn add_map(&self, map: Map) {
         lock(&self.maps).push(map);
     }

@@ -1,0 +1,126 @@
+//! The dispatch table, the extension functions, and the three symbols that the library exports.
+
+use std::sync::LazyLock;
+
+use ironwave::cl::consts::cl_icd::cl_icd_dispatch;
+
+use crate::prelude::*;
+use crate::{bus, kernel, platform, queue};
+
+/// The table that every handle begins with.
+pub(crate) fn dispatch() -> &'static cl_icd_dispatch {
+    static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(fill);
+    &TABLE
+}
+
+/// Only Direct3D's entries stay null, which no loader off Windows calls.
+fn fill() -> cl_icd_dispatch {
+    // SAFETY: each field is an optional function or a number.
+    let mut table: cl_icd_dispatch = unsafe { std::mem::zeroed() };
+    macro_rules! entries {
+        ($($module:ident: $($name:ident)*;)*) => {
+            $($(table.$name = Some(crate::$module::$name);)*)*
+        };
+    }
+    entries! {
+        platform:
+            clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo clRetainDevice
+            clReleaseDevice clUnloadCompiler clUnloadPlatformCompiler;
+        context:
+            clCreateContext clCreateContextFromType clRetainContext clReleaseContext
+            clGetContextInfo clSetContextDestructorCallback;
+        queue:
+            clCreateCommandQueue clCreateCommandQueueWithProperties clRetainCommandQueue
+            clReleaseCommandQueue clGetCommandQueueInfo clSetCommandQueueProperty clFlush clFinish
+            clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList clEnqueueMarker
+            clEnqueueBarrier clEnqueueWaitForEvents;
+        event:
+            clCreateUserEvent clRetainEvent clReleaseEvent clGetEventInfo clGetEventProfilingInfo
+            clWaitForEvents clSetUserEventStatus clSetEventCallback;
+        memory:
+            clCreateBuffer clCreateBufferWithProperties clCreateSubBuffer clEnqueueMapBuffer
+            clRetainMemObject clReleaseMemObject clGetMemObjectInfo clSetMemObjectDestructorCallback
+            clEnqueueUnmapMemObject clEnqueueMigrateMemObjects;
+        transfer:
+            clEnqueueReadBuffer clEnqueueWriteBuffer clEnqueueReadBufferRect
+            clEnqueueWriteBufferRect clEnqueueCopyBuffer clEnqueueCopyBufferRect
+            clEnqueueFillBuffer;
+        svm:
+            clSVMAlloc clSVMFree clEnqueueSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill
+            clEnqueueSVMMap clEnqueueSVMUnmap clEnqueueSVMMigrateMem;
+        program:
+            clCreateProgramWithSource clCreateProgramWithBinary clLinkProgram clRetainProgram
+            clReleaseProgram clBuildProgram clCompileProgram clGetProgramInfo clGetProgramBuildInfo;
+        kernel:
+            clCreateKernel clCloneKernel clRetainKernel clReleaseKernel clGetKernelInfo
+            clCreateKernelsInProgram clSetKernelArg clSetKernelArgSVMPointer clSetKernelExecInfo
+            clGetKernelArgInfo clGetKernelWorkGroupInfo clGetKernelSubGroupInfo
+            clEnqueueNDRangeKernel clEnqueueTask;
+        absent:
+            clCreateImage clCreateImageWithProperties clCreateImage2D clCreateImage3D
+            clCreateFromEGLImageKHR clGetImageInfo clEnqueueReadImage clEnqueueWriteImage
+            clEnqueueCopyImage clEnqueueCopyImageToBuffer clEnqueueCopyBufferToImage
+            clEnqueueFillImage clEnqueueMapImage clCreateSampler clCreateSamplerWithProperties
+            clCreatePipe clGetPipeInfo clCreateSubDevices clCreateSubDevicesEXT
+            clGetDeviceAndHostTimer clGetHostTimer clSetDefaultDeviceCommandQueue
+            clEnqueueNativeKernel clCreateProgramWithBuiltInKernels clCreateProgramWithIL
+            clSetProgramSpecializationConstant clSetProgramReleaseCallback clCreateFromGLBuffer
+            clCreateFromGLRenderbuffer clCreateFromGLTexture clCreateFromGLTexture2D
+            clCreateFromGLTexture3D clCreateEventFromGLsyncKHR clCreateEventFromEGLSyncKHR
+            clGetGLObjectInfo clGetGLTextureInfo clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects
+            clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR clGetSupportedImageFormats
+            clRetainSampler clReleaseSampler clGetSamplerInfo clGetGLContextInfoKHR;
+    }
+    table.clRetainDeviceEXT = table.clRetainDevice;
+    table.clReleaseDeviceEXT = table.clReleaseDevice;
+    table.clGetKernelSubGroupInfoKHR = table.clGetKernelSubGroupInfo;
+    table.clGetExtensionFunctionAddress = Some(extension);
+    table.clGetExtensionFunctionAddressForPlatform = Some(extension_of);
+    table
+}
+
+unsafe extern "C" fn extension(name: *const c_char) -> *mut c_void {
+    // SAFETY: the C caller's promise.
+    match &*unsafe { text(name) }.unwrap_or_default() {
+        "clIcdGetPlatformIDsKHR" => platform::clGetPlatformIDs as _,
+        "clGetPlatformInfo" => platform::clGetPlatformInfo as _,
+        "clCreateCommandQueueWithPropertiesKHR" => queue::clCreateCommandQueueWithProperties as _,
+        "clGetKernelSubGroupInfoKHR" => kernel::clGetKernelSubGroupInfo as _,
+        "clEnqueueMakeBuffersResidentAMD" => bus::clEnqueueMakeBuffersResidentAMD as _,
+        "clEnqueueWaitSignalAMD" => bus::clEnqueueWaitSignalAMD as _,
+        "clEnqueueWriteSignalAMD" => bus::clEnqueueWriteSignalAMD as _,
+        _ => std::ptr::null_mut(),
+    }
+}
+
+unsafe extern "C" fn extension_of(platform: Handle, name: *const c_char) -> *mut c_void {
+    // SAFETY: the C caller's promise.
+    get::<Platform>(platform).map_or(std::ptr::null_mut(), |_| unsafe { extension(name) })
+}
+
+// The loader exports these names too, and its own would take their place in the table. So they
+// only forward, and nothing here refers to them.
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
+    // SAFETY: the C caller's promise.
+    unsafe { extension(name) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clIcdGetPlatformIDsKHR(room: u32, out: *mut Handle, count: *mut u32) -> i32 {
+    // SAFETY: the C caller's promise.
+    unsafe { platform::clGetPlatformIDs(room, out, count) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clGetPlatformInfo(
+    handle: Handle,
+    name: u32,
+    size: usize,
+    out: *mut c_void,
+    needed: *mut usize,
+) -> i32 {
+    // SAFETY: the C caller's promise.
+    unsafe { platform::clGetPlatformInfo(handle, name, size, out, needed) }
+}
