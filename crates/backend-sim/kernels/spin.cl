@@ -8,7 +8,7 @@ kernel void forever_with_barrier(void) {
     while (1) barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-kernel void busy(global uint *out, uint victim) {
+kernel void busy(global volatile uint *out, uint victim) {
     uint x = get_global_id(0);
     while (get_group_id(0) % victim == 0) out[get_local_id(0)] = x = x * 1664525 + 1013904223;
 }

@@ -105,7 +105,9 @@ impl Iterator for Points {
 
 /// The work-groups that have not started.
 pub(crate) struct Unstarted {
+    /// The current batch, last group first.
     batch: SmallVec<[[usize; 3]; 1]>,
+    is_shuffled: bool,
     rest: Points,
 }
 
@@ -113,6 +115,7 @@ impl Unstarted {
     pub fn new(grid: &Grid) -> Self {
         Self {
             batch: SmallVec::new(),
+            is_shuffled: true,
             rest: Points::new(grid.groups()),
         }
     }
@@ -122,10 +125,15 @@ impl Unstarted {
     }
 
     pub fn take(&mut self, choices: &mut Choices) -> Option<[usize; 3]> {
-        if self.batch.is_empty() {
+        if self.batch.is_empty() && !self.rest.is_empty() {
+            // Ascending order lets the host's processor prefetch, so most of a large grid has it.
+            self.is_shuffled = self.rest.next == [0; 3] || choices.below(4) == 0;
             self.batch.extend(self.rest.by_ref().take(BATCH));
+            self.batch.reverse();
         }
-        let left = self.batch.len();
-        (left > 0).then(|| self.batch.swap_remove(choices.below(left)))
+        match self.batch.len() {
+            left @ 1.. if self.is_shuffled => Some(self.batch.swap_remove(choices.below(left))),
+            _ => self.batch.pop(),
+        }
     }
 }

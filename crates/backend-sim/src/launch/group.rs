@@ -16,6 +16,7 @@ use crate::memory::{Bus, GARBAGE};
 const POOLED: usize = 8;
 /// The steps before a group is first checked for spinning: one that polls, and any other.
 const FIRST_PROBE: [u64; 2] = [2 << 10, 256 << 10];
+const POLLING_SLICE: u64 = 2 << 10;
 const DEBUG_TRAP: u8 = 3;
 const INTERRUPT: u16 = 1;
 
@@ -59,9 +60,9 @@ impl Group {
         self.ready | self.waiting == 0
     }
 
-    /// Runs waves in a seeded order for about `budget` steps.
+    /// Runs waves in a seeded order for about `budget` steps, or fewer if they seem to wait.
     pub fn run(&mut self, env: &mut Env<'_>, budget: u64) -> Result<()> {
-        let end = self.steps + budget;
+        let (start, mut end) = (self.steps, self.steps + budget);
         self.polls = false;
         while self.steps < end && self.ready != 0 && self.awaited.is_none() {
             let choices = &mut env.world.choices;
@@ -70,6 +71,9 @@ impl Group {
             let budget = choices.slice(32, 2 << 10).min(end - self.steps);
             self.run_wave(env, rest.trailing_zeros() as usize, budget, None)?;
             self.open_barrier();
+            if self.polls {
+                end = end.min(start + POLLING_SLICE);
+            }
         }
         Ok(())
     }

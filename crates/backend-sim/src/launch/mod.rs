@@ -155,7 +155,7 @@ impl Launch {
     }
 
     /// The position in `awake` of the group to run, which may be a new one.
-    fn choose(&mut self, world: &mut World) -> usize {
+    fn choose(&mut self, world: &mut World, config: &Config) -> usize {
         let awake = self.awake.len();
         if self.can_admit()
             && (awake == 0 || awake + self.parked.len() < FEW || self.credit > 0)
@@ -167,8 +167,11 @@ impl Launch {
             return awake;
         }
         // The oldest gets most slices. So groups end one after another, and an endless one reaches
-        // the step limit in a time that does not grow with the grid.
-        let odds = if self.awake[0].polls { 2 } else { 8 };
+        // the step limit in a time that does not grow with the grid. One that may be waiting for
+        // the others leaves them half, until it has gone on suspiciously long.
+        let oldest = &self.awake[0];
+        let may_wait = oldest.polls && oldest.steps < config.step_limit / 8;
+        let odds = if may_wait { 2 } else { 8 };
         if awake == 1 || world.choices.below(odds) != 0 {
             return 0;
         }
@@ -177,7 +180,7 @@ impl Launch {
     }
 
     fn run_slice(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<()> {
-        let index = self.choose(world);
+        let index = self.choose(world, config);
         let group = &mut self.awake[index];
         let dispatch = &self.dispatch;
         let mut env = Env {
@@ -189,8 +192,7 @@ impl Launch {
                 .as_mut()
                 .and_then(|s| s.hostcall.as_deref_mut()),
         };
-        let long = if group.polls { 2 << 10 } else { 32 << 10 };
-        let (budget, before) = (env.world.choices.slice(128, long), group.steps);
+        let (budget, before) = (env.world.choices.slice(128, 32 << 10), group.steps);
         group.run(&mut env, budget)?;
         self.starved += group.steps - before;
 
