@@ -23,6 +23,7 @@ mod select;
 #[cfg(feature = "rtc")]
 pub use ironwave_amdgpu::rtc;
 pub use ironwave_api_cl as cl;
+pub use ironwave_api_hip as hip;
 #[cfg(feature = "opencl")]
 pub use ironwave_backend_opencl as opencl;
 #[cfg(feature = "sim")]
