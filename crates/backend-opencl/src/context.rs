@@ -16,8 +16,9 @@ use crate::memory::{ClMemory, Ledger};
 use crate::program::ClProgram;
 use crate::queue::ClQueue;
 use crate::sys::{self, Call, Refusal, create};
+use crate::traffic::Traffic;
 
-pub(crate) struct ClContext(Arc<Shared>);
+pub(crate) struct ClContext(pub Arc<Shared>);
 
 pub(crate) struct Shared {
     pub devices: Vec<ClDevice>,
@@ -25,6 +26,7 @@ pub(crate) struct Shared {
     /// What every device has.
     pub svm: Svm,
     pub ledger: Ledger,
+    pub traffic: Traffic,
     lost: OnceLock<Error>,
     native: sys::Context,
 }
@@ -56,6 +58,7 @@ impl ClContext {
             driver: first.driver,
             svm: devices.iter().map(|it| it.svm).min().unwrap_or(Svm::None),
             ledger: Ledger::new(&devices),
+            traffic: Traffic::default(),
             lost: OnceLock::new(),
             devices,
             native,
@@ -74,6 +77,15 @@ impl Shared {
     /// and takes no buffer for a parameter that once had a pointer.
     pub fn passes_pointers(&self) -> bool {
         self.svm != Svm::None && self.driver != Driver::Nvidia
+    }
+
+    /// What a block must be made of for kernels to receive any slice of it.
+    pub fn svm_for_arguments(&self) -> Svm {
+        if self.passes_pointers() {
+            Svm::Coarse
+        } else {
+            Svm::None
+        }
     }
 
     pub fn new_queue(&self, device: usize, profiling: bool) -> Call<sys::Queue> {

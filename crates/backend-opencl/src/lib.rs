@@ -13,18 +13,21 @@
 //! ```
 
 mod context;
+mod details;
 mod device;
+mod direct;
 mod memory;
 mod program;
 mod queue;
 mod sys;
+mod traffic;
 
 use std::sync::Arc;
 
 #[cfg(doc)]
 use ironwave_core::Error;
-use ironwave_core::Result;
 use ironwave_core::backend::{Backend, Context, Device, Workers, async_trait};
+use ironwave_core::{Binary, Result, Source, Stage};
 
 const NAME: &str = "opencl";
 
@@ -33,6 +36,7 @@ const NAME: &str = "opencl";
 pub struct OpenCl {
     platform: Option<String>,
     svm: bool,
+    loader: bool,
 }
 
 impl OpenCl {
@@ -41,6 +45,8 @@ impl OpenCl {
         Self {
             platform: None,
             svm: true,
+            // Under `ironwave run` the loader has no other platform than Ironwave.
+            loader: std::env::var_os("IRONWAVE_OCL_ICD_VENDORS").is_none(),
         }
     }
 
@@ -53,11 +59,21 @@ impl OpenCl {
 
     /// Whether to use shared virtual memory where the driver has it, as is the default.
     ///
-    /// Without it NVIDIA's driver allocates much faster, but buffers have no device address,
-    /// there is no managed memory, and other drivers take only aligned slices as arguments.
+    /// Without it buffers have no device address, there is no managed memory, and most drivers
+    /// take only aligned slices as arguments.
     #[must_use]
     pub fn with_svm(mut self, svm: bool) -> Self {
         self.svm = svm;
+        self
+    }
+
+    /// Calls one driver directly, and never the ICD loader: for code that the loader itself calls.
+    ///
+    /// The driver is the first that the loader would find with a GPU, or else with any device.
+    /// From then on it is the only one that this backend can use in the process.
+    #[must_use]
+    pub fn without_loader(mut self) -> Self {
+        self.loader = false;
         self
     }
 }
@@ -81,5 +97,21 @@ impl Backend for OpenCl {
 
     fn create_context(&self, devices: &[Arc<dyn Device>]) -> Result<Box<dyn Context>> {
         Ok(Box::new(context::ClContext::new(devices)?))
+    }
+
+    async fn translate(
+        &self,
+        device: &Arc<dyn Device>,
+        source: &Source,
+        stage: Stage,
+        workers: &Workers,
+    ) -> Result<Binary> {
+        let (devices, source) = ([device.clone()], source.clone());
+        let work = move || program::translate(context::ClContext::new(&devices)?.0, &source, stage);
+        workers.run(work).await
+    }
+
+    fn identify(&self, device: &Arc<dyn Device>, bytes: &[u8]) -> Result<Stage> {
+        program::identify(device.info(), bytes)
     }
 }

@@ -1,37 +1,41 @@
 //! Memory that kernels reach directly: a buffer object, with or without SVM beneath it.
 
 use std::ffi::c_void;
-use std::ptr::null_mut;
-use std::sync::{Arc, Mutex, Once};
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use ironwave_core::{Error, Result};
+use ironwave_core::Result;
+use ironwave_core::backend::MemoryDesc;
 use opencl_sys as cl;
 
 use super::exhausted;
+use super::svm::SvmBytes;
 use crate::context::Shared;
 use crate::device::Svm;
-use crate::sys::{self, Call, Raw, create, lock, raw};
+use crate::sys::{self, Call, call, create, lock};
 
 /// A buffer made over an SVM allocation uses it as its storage. So every block has a buffer
 /// object, and SVM gains the rectangular transfers that OpenCL defines only for buffers.
 pub(crate) struct Block {
     // Fields drop in this order, and the buffer must go before its storage.
-    buffer: sys::Mem,
-    storage: Storage,
+    buffer: Mutex<sys::Mem>,
+    svm: OnceLock<SvmBytes>,
+    /// Whether any command has named it.
+    is_used: AtomicBool,
     /// The offsets at which the host has it mapped.
     maps: Mutex<Vec<usize>>,
+    room: Room,
 }
 
-struct Storage {
+/// A block's entry in the ledger.
+struct Room {
     context: Arc<Shared>,
     device: usize,
     size: usize,
-    svm: Svm,
-    pointer: Option<Raw>,
-    exposure: Once,
 }
 
-/// Makes a buffer object.
+/// Makes a buffer object. Kernels may read and write it unless `flags` say otherwise.
 ///
 /// # Safety
 /// `host` must be what `flags` call for, and stay valid for as long as they require.
@@ -41,7 +45,6 @@ pub(crate) unsafe fn buffer(
     size: usize,
     host: *mut c_void,
 ) -> Result<sys::Mem> {
-    let flags = flags | cl::CL_MEM_READ_WRITE;
     // SAFETY: the caller's promise.
     unsafe {
         let buffer = create!(clCreateBuffer(context.raw(), flags, size, host));
@@ -51,59 +54,99 @@ pub(crate) unsafe fn buffer(
 
 impl Block {
     pub fn new(context: &Arc<Shared>, device: usize, size: usize, svm: Svm) -> Result<Self> {
-        context.ledger.reserve(device, size)?;
-        let mut storage = Storage {
-            context: context.clone(),
-            device,
-            size,
-            svm,
-            pointer: None,
-            exposure: Once::new(),
-        };
-        let (flags, host) = if svm == Svm::None {
-            (0, null_mut())
-        } else {
-            let grain = u64::from(svm == Svm::Fine) * cl::CL_MEM_SVM_FINE_GRAIN_BUFFER;
-            let flags = cl::CL_MEM_READ_WRITE | grain;
-            // SAFETY: the context is alive, and has this level of SVM.
-            let pointer = unsafe { raw!(clSVMAlloc(context.raw(), flags, size, 0)) }?;
-            if pointer.is_null() {
-                return Err(Error::OutOfMemory { requested: size });
-            }
-            storage.pointer = Some(Raw(pointer));
-            (cl::CL_MEM_USE_HOST_PTR, pointer)
-        };
-        Ok(Self {
-            // SAFETY: the storage has `size` bytes, and outlives the buffer.
-            buffer: unsafe { buffer(context, flags, size, host) }?,
-            storage,
-            maps: Mutex::default(),
-        })
+        let room = Room::reserve(context, device, size)?;
+        if svm == Svm::None {
+            // SAFETY: no host memory is involved.
+            let buffer = unsafe { buffer(context, 0, size, null_mut()) }?;
+            return Ok(Self::assemble(buffer, OnceLock::new(), room));
+        }
+        let (bytes, buffer) = over_svm(context, size, svm)?;
+        Ok(Self::assemble(buffer, bytes.into(), room))
     }
 
+    /// A block with no SVM, made with special flags.
+    ///
+    /// # Safety
+    /// As for [`buffer`].
+    pub unsafe fn with_flags(
+        context: &Arc<Shared>,
+        desc: &MemoryDesc,
+        flags: u64,
+        host: *mut c_void,
+    ) -> Result<Self> {
+        let room = Room::reserve(context, desc.device, desc.size)?;
+        // SAFETY: the caller's promise.
+        let buffer = unsafe { buffer(context, flags, desc.size, host) }?;
+        Ok(Self::assemble(buffer, OnceLock::new(), room))
+    }
+
+    fn assemble(buffer: sys::Mem, svm: OnceLock<SvmBytes>, room: Room) -> Self {
+        Self {
+            buffer: Mutex::new(buffer),
+            svm,
+            is_used: AtomicBool::new(false),
+            maps: Mutex::default(),
+            room,
+        }
+    }
+
+    /// The buffer object, which stays the same until the current submission ends.
     pub fn buffer(&self) -> cl::cl_mem {
-        self.buffer.raw()
+        self.is_used.store(true, Relaxed);
+        lock(&self.buffer).raw()
     }
 
     /// The SVM address of the byte at `offset`.
     pub fn pointer(&self, offset: usize) -> Option<*mut c_void> {
-        Some(self.storage.pointer?.0.wrapping_byte_add(offset))
+        Some(self.svm.get()?.pointer.0.wrapping_byte_add(offset))
     }
 
-    /// The SVM address, which kernels may from now on find in memory.
+    /// The SVM address, which kernels may from now on find in memory. A block that has none moves
+    /// to SVM if the context has any.
     pub fn expose(&self) -> Option<u64> {
-        let (storage, pointer) = (&self.storage, self.storage.pointer?);
-        if storage.context.passes_pointers() {
-            let ledger = &storage.context.ledger;
-            let add = || ledger.change_exposed(|pointers| pointers.push(pointer));
-            storage.exposure.call_once(add);
+        let context = &self.room.context;
+        if self.svm.get().is_none() && context.svm != Svm::None {
+            let _stopped = context.traffic.stop();
+            // SAFETY: traffic is stopped.
+            if let Err(error) = unsafe { self.move_to_svm() } {
+                tracing::error!(%error, "cannot give a buffer a device address");
+            }
         }
-        Some(pointer.0 as u64)
+        self.svm.get().map(SvmBytes::expose)
     }
 
-    /// Whether the host must map it before touching it.
+    /// Puts the block's contents in SVM, behind a new buffer object, unless they are there.
+    ///
+    /// # Safety
+    /// If they are not, no submission may hold the old buffer object, or start during this call.
+    pub unsafe fn move_to_svm(&self) -> Result<()> {
+        if self.svm.get().is_some() {
+            return Ok(());
+        }
+        let (context, size) = (&self.room.context, self.room.size);
+        let (bytes, new) = over_svm(context, size, Svm::Coarse)?;
+        let mut buffer = lock(&self.buffer);
+        if self.is_used.load(Relaxed) {
+            context.traffic.drain().map_err(|it| context.lose(it))?;
+            let owner = context.new_queue(self.room.device, false)?;
+            let (queue, src, dst) = (owner.raw(), buffer.raw(), new.raw());
+            let (waits, event) = (null(), null_mut());
+            // SAFETY: both buffers have `size` bytes, and outlive the wait.
+            unsafe {
+                call!(clEnqueueCopyBuffer(
+                    queue, src, dst, 0, 0, size, 0, waits, event
+                ))
+                .and_then(|()| call!(clFinish(queue)))
+            }?;
+        }
+        *buffer = new;
+        self.svm.get_or_init(|| bytes);
+        Ok(())
+    }
+
+    /// Whether the host must map its SVM before touching it.
     pub fn needs_map(&self) -> bool {
-        self.storage.svm == Svm::Coarse
+        self.svm.get().is_some_and(|it| it.level == Svm::Coarse)
     }
 
     pub fn note_map(&self, offset: usize) {
@@ -117,9 +160,8 @@ impl Block {
         found.map(|index| maps.swap_remove(index)).is_some()
     }
 
-    /// A buffer object for the bytes from `origin` to the block's end.
-    pub fn tail(&self, origin: usize) -> Call<sys::Mem> {
-        let size = self.storage.size - origin;
+    /// A buffer object for `size` bytes from `origin`.
+    pub fn view(&self, origin: usize, size: usize) -> Call<sys::Mem> {
         let region = cl::cl_buffer_region { origin, size };
         let (kind, region) = (cl::CL_BUFFER_CREATE_TYPE_REGION, &raw const region);
         // SAFETY: `region` is what this type of sub-buffer is described by.
@@ -130,16 +172,27 @@ impl Block {
     }
 }
 
-impl Drop for Storage {
+/// New SVM, and a buffer object over it that must be dropped first.
+fn over_svm(context: &Arc<Shared>, size: usize, level: Svm) -> Result<(SvmBytes, sys::Mem)> {
+    let bytes = SvmBytes::new(context, size, level)?;
+    // SAFETY: the storage has `size` bytes, and its callers keep it for longer than the buffer.
+    let buffer = unsafe { buffer(context, cl::CL_MEM_USE_HOST_PTR, size, bytes.pointer.0) }?;
+    Ok((bytes, buffer))
+}
+
+impl Room {
+    fn reserve(context: &Arc<Shared>, device: usize, size: usize) -> Result<Self> {
+        context.ledger.reserve(device, size)?;
+        Ok(Self {
+            context: context.clone(),
+            device,
+            size,
+        })
+    }
+}
+
+impl Drop for Room {
     fn drop(&mut self) {
-        let ledger = &self.context.ledger;
-        if let Some(pointer) = self.pointer {
-            if self.exposure.is_completed() {
-                ledger.change_exposed(|pointers| pointers.retain(|&it| it != pointer));
-            }
-            // SAFETY: this context allocated it, and core drops memory that no command uses.
-            let _ = unsafe { raw!(clSVMFree(self.context.raw(), pointer.0)) };
-        }
-        ledger.release(self.device, self.size);
+        self.context.ledger.release(self.device, self.size);
     }
 }

@@ -1,4 +1,4 @@
-//! Pinned and registered memory that kernels cannot reach.
+//! Pinned and registered memory that has no device address.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -10,19 +10,24 @@ use opencl_sys as cl;
 
 use super::{Block, buffer, exhausted};
 use crate::context::Shared;
-use crate::device::{Driver, Svm};
 use crate::sys::{self, Raw, call, create};
 
-/// Locking pages takes longer than a transfer of fewer bytes than this.
-const WORTH_LOCKING: usize = 1 << 20;
-
 pub(crate) struct HostMemory {
+    home: Home,
     address: Raw,
     size: usize,
     device: usize,
     shadow: OnceLock<Block>,
-    _lock: Option<PageLock>,
     context: Arc<Shared>,
+}
+
+/// Where the lasting copy of the bytes is.
+enum Home {
+    /// At the host's address, where transfers use it in place. Kernels cannot reach it.
+    Pinned { _lock: PageLock },
+    /// In a buffer over the host's memory, which the driver may cache between maps. Transfers
+    /// cannot use the address: drivers copy pageable memory when the command is enqueued.
+    Registered(Block),
 }
 
 /// A buffer that is mapped for its whole life and named in no other command. That is how OpenCL
@@ -35,29 +40,36 @@ struct PageLock {
 
 impl HostMemory {
     pub fn pinned(context: &Arc<Shared>, desc: &MemoryDesc) -> Result<Self> {
-        // SAFETY: no memory of the caller's is involved.
-        let lock = unsafe { PageLock::new(context, desc, None) }?;
-        Ok(Self::new(context, desc, lock.address, Some(lock)))
+        let lock = PageLock::new(context, desc)?;
+        let address = lock.address;
+        Ok(Self::new(
+            context,
+            desc,
+            address,
+            Home::Pinned { _lock: lock },
+        ))
     }
 
     /// # Safety
     /// `host` must stay valid for `desc.size` bytes until the result is dropped.
-    pub unsafe fn registered(context: &Arc<Shared>, desc: &MemoryDesc, host: HostPtr) -> Self {
-        let address = Raw(host.get().as_ptr().cast());
-        // Only NVIDIA's driver is known to lock the pages, and they work unlocked as well.
-        let lock = (context.driver == Driver::Nvidia && desc.size >= WORTH_LOCKING)
-            // SAFETY: the caller's promise.
-            .then(|| unsafe { PageLock::new(context, desc, Some(address)) }.ok());
-        Self::new(context, desc, address, lock.flatten())
+    pub unsafe fn registered(
+        context: &Arc<Shared>,
+        desc: &MemoryDesc,
+        host: HostPtr,
+    ) -> Result<Self> {
+        let host: *mut c_void = host.get().as_ptr().cast();
+        // SAFETY: the caller's promise.
+        let block = unsafe { Block::with_flags(context, desc, cl::CL_MEM_USE_HOST_PTR, host) }?;
+        Ok(Self::new(context, desc, Raw(host), Home::Registered(block)))
     }
 
-    fn new(context: &Arc<Shared>, desc: &MemoryDesc, address: Raw, lock: Option<PageLock>) -> Self {
+    fn new(context: &Arc<Shared>, desc: &MemoryDesc, address: Raw, home: Home) -> Self {
         Self {
             address,
             size: desc.size,
             device: desc.device,
             shadow: OnceLock::new(),
-            _lock: lock,
+            home,
             context: context.clone(),
         }
     }
@@ -66,36 +78,30 @@ impl HostMemory {
         self.address.0.wrapping_byte_add(offset)
     }
 
+    /// The block that holds it, unless the host's address does.
+    pub fn block(&self) -> Option<&Block> {
+        match &self.home {
+            Home::Pinned { .. } => None,
+            Home::Registered(block) => Some(block),
+        }
+    }
+
     /// The block that stands in for it during a launch. There is one for the whole allocation, so
     /// that arguments which overlap on the host overlap on the device.
     pub fn shadow(&self) -> Result<&Block> {
         if let Some(shadow) = self.shadow.get() {
             return Ok(shadow);
         }
-        let svm = if self.context.passes_pointers() {
-            Svm::Coarse
-        } else {
-            Svm::None
-        };
+        let svm = self.context.svm_for_arguments();
         let shadow = Block::new(&self.context, self.device, self.size, svm)?;
         Ok(self.shadow.get_or_init(|| shadow))
     }
 }
 
 impl PageLock {
-    /// # Safety
-    /// `host`, if given, must stay valid for `desc.size` bytes until the result is dropped.
-    unsafe fn new(context: &Shared, desc: &MemoryDesc, host: Option<Raw>) -> Result<Self> {
-        let (flags, access, host) = match host {
-            // The buffer's own contents are never used, so the unmap need not upload anything.
-            Some(Raw(host)) => (cl::CL_MEM_USE_HOST_PTR, cl::CL_MAP_READ, host),
-            None => {
-                let access = cl::CL_MAP_WRITE_INVALIDATE_REGION;
-                (cl::CL_MEM_ALLOC_HOST_PTR, access, null_mut())
-            }
-        };
-        // SAFETY: the caller's promise.
-        let buffer = unsafe { buffer(context, flags, desc.size, host) }?;
+    fn new(context: &Shared, desc: &MemoryDesc) -> Result<Self> {
+        // SAFETY: the driver provides the memory.
+        let buffer = unsafe { buffer(context, cl::CL_MEM_ALLOC_HOST_PTR, desc.size, null_mut()) }?;
         let queue = context.new_queue(desc.device, false)?;
         // SAFETY: the range is the whole buffer, and the call blocks.
         let address = unsafe {
@@ -103,7 +109,7 @@ impl PageLock {
                 queue.raw(),
                 buffer.raw(),
                 cl::CL_BLOCKING,
-                access,
+                cl::CL_MAP_WRITE_INVALIDATE_REGION,
                 0,
                 desc.size,
                 0,

@@ -105,7 +105,8 @@ mod tests {
 
     /// The body of a version 1 file: one executable, and `k` with a parameter of each kind.
     const BODY: &[u8] = b"\x01\x01P\x01D\x02\xab\xcd\x01\x01k\x04\
-        \x01a\x04int*\x00\x01\x01b\x05long*\x01\x01c\x01T\x02\x01\x18\x01d\x07queue_t\x03\x01";
+        \x01a\x04int*\x00\x01\x01\x01\x01b\x05long*\x01\x00\x00\
+        \x01c\x01T\x02\x01\x18\x00\x00\x01d\x07queue_t\x03\x00\x00\x00\x01";
 
     fn file() -> Vec<u8> {
         let sum = XxHash3_128::oneshot(BODY).to_le_bytes();

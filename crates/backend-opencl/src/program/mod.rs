@@ -2,11 +2,12 @@
 
 mod container;
 mod input;
+mod kernel;
 mod native;
 mod objects;
 mod signature;
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use ironwave_amdgpu::{CodeObject, Target};
 use ironwave_core::backend::{Code, Kernel, Program};
@@ -15,12 +16,14 @@ use opencl_sys as cl;
 
 use self::container::{Container, Executable};
 use self::input::Input;
+use self::kernel::Natives;
+pub(crate) use self::kernel::{ClKernel, Native};
 use self::native::Built;
 pub(crate) use self::objects::{identify, translate};
 use self::signature::Signature;
 use crate::context::Shared;
 use crate::device::{ClDevice, Driver};
-use crate::sys::{self, lock, query};
+use crate::sys::{self, query};
 
 pub(crate) struct ClProgram {
     built: Built,
@@ -107,10 +110,7 @@ impl ClProgram {
         let mut info = KernelInfo::default();
         info.name.clone_from(&signature.name);
         info.params = signature.params();
-        signature::qualify(kernel, &mut info.params);
-        // SAFETY: the kernel is alive.
-        let attributes = unsafe { query!(clGetKernelInfo(kernel.raw(), cl::CL_KERNEL_ATTRIBUTES)) };
-        info.attributes = attributes.text().unwrap_or_default();
+        info.attributes.clone_from(&signature.attributes);
         info.max_group_size = usize::MAX;
         info.partial_groups = self.partial_groups;
         info.grid_offsets = true;
@@ -155,10 +155,7 @@ impl Program for ClProgram {
         let kernel = self.built.kernel(name)?;
         Ok(Some(Box::new(ClKernel {
             info: self.describe(&kernel, signature)?,
-            native: Mutex::new(Native {
-                kernel,
-                declared: 0,
-            }),
+            natives: Mutex::new(Natives::new(kernel)),
             _context: self.context.clone(),
         })))
     }
@@ -183,30 +180,5 @@ impl Program for ClProgram {
             partial_groups: self.partial_groups,
         };
         container.encode()
-    }
-}
-
-pub(crate) struct ClKernel {
-    info: KernelInfo,
-    native: Mutex<Native>,
-    _context: Arc<Shared>,
-}
-
-/// A kernel object, which one thread at a time may use.
-pub(crate) struct Native {
-    pub kernel: sys::Kernel,
-    /// The revision of the context's exposed allocations that the driver knows for this kernel.
-    pub declared: u64,
-}
-
-impl ClKernel {
-    pub fn lock(&self) -> MutexGuard<'_, Native> {
-        lock(&self.native)
-    }
-}
-
-impl Kernel for ClKernel {
-    fn info(&self) -> &KernelInfo {
-        &self.info
     }
 }

@@ -20,6 +20,7 @@ const LARGEST_VALUE: usize = 4096;
 pub(super) struct Signature {
     pub name: String,
     params: Vec<Parameter>,
+    pub attributes: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +28,9 @@ struct Parameter {
     name: String,
     type_name: String,
     takes: Takes,
+    /// OpenCL's bits for `const`, `restrict` and `volatile`.
+    qualifiers: u8,
+    is_constant: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,7 +56,14 @@ impl Signature {
                     Error::from(refusal)
                 ))
             })?;
-            Ok(Self { name, params })
+            // SAFETY: the kernel is alive.
+            let attributes = unsafe { query!(clGetKernelInfo(raw, cl::CL_KERNEL_ATTRIBUTES)) };
+            let attributes = attributes.text().unwrap_or_default();
+            Ok(Self {
+                name,
+                params,
+                attributes,
+            })
         };
         built.kernel_names()?.into_iter().map(read).collect()
     }
@@ -70,6 +81,11 @@ impl Signature {
             let known = |text: &String| (!text.is_empty()).then(|| text.clone());
             param.name = known(&ours.name);
             param.type_name = known(&ours.type_name);
+            // Core's first three bits are OpenCL's.
+            param.qualifiers = Qualifiers::from_bits_truncate(ours.qualifiers.into());
+            param
+                .qualifiers
+                .set(Qualifiers::CONSTANT_SPACE, ours.is_constant);
             param
         };
         self.params.iter().map(convert).collect()
@@ -105,23 +121,9 @@ impl Parameter {
             name: fact(cl::CL_KERNEL_ARG_NAME).text()?,
             type_name,
             takes,
+            qualifiers: qualifiers as u8 & 7,
+            is_constant: space == cl::CL_KERNEL_ARG_ADDRESS_CONSTANT,
         })
-    }
-}
-
-/// Adds the qualifiers that the driver knows. It may know none for a program from a binary.
-pub(super) fn qualify(kernel: &sys::Kernel, params: &mut [Param]) {
-    let raw = kernel.raw();
-    for (index, param) in (0_u32..).zip(params) {
-        // SAFETY: the kernel is alive.
-        let fact = |what: u32| unsafe { query!(clGetKernelArgInfo(raw, index, what)) };
-        // Core's first three bits are OpenCL's.
-        let bits = fact(cl::CL_KERNEL_ARG_TYPE_QUALIFIER).value::<u64>();
-        param.qualifiers = Qualifiers::from_bits_truncate(bits.unwrap_or(0) as u32 & 7);
-        let space = fact(cl::CL_KERNEL_ARG_ADDRESS_QUALIFIER).value::<u32>();
-        if space.is_ok_and(|space| space == cl::CL_KERNEL_ARG_ADDRESS_CONSTANT) {
-            param.qualifiers |= Qualifiers::CONSTANT_SPACE;
-        }
     }
 }
 

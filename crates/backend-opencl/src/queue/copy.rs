@@ -9,6 +9,7 @@ use opencl_sys as cl;
 
 use super::steps::{Steps, enqueue};
 use crate::memory::{ClMemory, buffer};
+use crate::sys::{Call, query};
 
 /// The width in bytes, the rows and the slices of a box.
 pub(super) type Extent = [usize; 3];
@@ -32,7 +33,11 @@ impl Base {
     fn of(allocation: &Allocation) -> Result<Self> {
         Ok(match ClMemory::of(allocation)? {
             ClMemory::Device(block) | ClMemory::Shared(block) => Self::Buffer(block.buffer()),
-            ClMemory::Host(host) => Self::Host(host.pointer(0)),
+            ClMemory::Bus(bus) => Self::Buffer(bus.block.buffer()),
+            ClMemory::Host(host) => match host.block() {
+                Some(block) => Self::Buffer(block.buffer()),
+                None => Self::Host(host.pointer(0)),
+            },
         })
     }
 }
@@ -79,10 +84,26 @@ impl Side {
         self.span(extent) == extent.iter().product::<usize>()
     }
 
-    /// The offset as a column, a row and a slice.
-    fn origin(&self) -> [usize; 3] {
-        let (slice, within) = (self.offset / self.slice, self.offset % self.slice);
-        [within % self.row, within / self.row, slice]
+    /// The same box with no slice pitch beyond its need.
+    fn tightened(mut self, [_, height, depth]: Extent) -> Self {
+        if depth == 1 {
+            self.slice = self.row * height;
+        }
+        self
+    }
+
+    /// Whether the box, with its pitches in full, is larger than its buffer. NVIDIA's driver
+    /// refuses such a box even where all of its bytes lie inside.
+    ///
+    /// # Safety
+    /// The buffer must be alive.
+    unsafe fn outgrows_buffer(&self, depth: usize) -> Call<bool> {
+        let Base::Buffer(buffer) = self.base else {
+            return Ok(false);
+        };
+        // SAFETY: the caller's promise.
+        let size = unsafe { query!(clGetMemObjectInfo(buffer, cl::CL_MEM_SIZE)) };
+        Ok(self.slice.saturating_mul(depth) > size.value::<usize>()?)
     }
 }
 
@@ -97,12 +118,32 @@ pub(super) unsafe fn copy(
     extent: Extent,
 ) -> Result<()> {
     let linear = src.is_contiguous(extent) && dst.is_contiguous(extent);
+    let (src, dst) = (src.tightened(extent), dst.tightened(extent));
+    // SAFETY: the caller's promise, and the two parts make up the box.
+    unsafe {
+        if !linear && (src.outgrows_buffer(extent[2])? || dst.outgrows_buffer(extent[2])?) {
+            // All but the last slice, or row, fit with their pitches.
+            let (axis, src_pitch, dst_pitch) = match extent[2] {
+                1 => (1, src.row, dst.row),
+                _ => (2, src.slice, dst.slice),
+            };
+            let (mut most, mut last) = (extent, extent);
+            (most[axis], last[axis]) = (extent[axis] - 1, 1);
+            copy(steps, src, dst, most)?;
+            let (src, dst) = (
+                src.advanced(most[axis] * src_pitch),
+                dst.advanced(most[axis] * dst_pitch),
+            );
+            return copy(steps, src, dst, last);
+        }
+    }
     let (len, size, wait) = (
         extent.iter().product(),
         extent.as_ptr(),
         cl::CL_NON_BLOCKING,
     );
-    let (from, to, corner) = (src.origin(), dst.origin(), [0_usize; 3]);
+    // NVIDIA's driver miscounts an origin that names a slice, so each offset is one long column.
+    let (from, to, corner) = ([src.offset, 0, 0], [dst.offset, 0, 0], [0_usize; 3]);
     let (from, to, corner) = (from.as_ptr(), to.as_ptr(), corner.as_ptr());
     // SAFETY: the caller's promise. The driver reads the origins and the size during the call.
     unsafe {
@@ -147,29 +188,41 @@ pub(super) unsafe fn copy(
                     clEnqueueCopyBuffer(a, b, src.offset, dst.offset, len)
                 )?;
             }
-            (Base::Buffer(a), Base::Buffer(b)) if a != b || direct(src, dst, extent) => {
-                enqueue!(
+            // Within one buffer the specification demands equal pitches.
+            (Base::Buffer(a), Base::Buffer(b))
+                if a != b || (src.row, src.slice) == (dst.row, dst.slice) =>
+            {
+                let copied = enqueue!(
                     steps,
                     clEnqueueCopyBufferRect(
                         a, b, from, to, size, src.row, src.slice, dst.row, dst.slice,
                     )
-                )?;
+                );
+                match copied {
+                    // Drivers see an overlap in some boxes that only lie close together.
+                    Err(refusal) if refusal.code == cl::CL_MEM_COPY_OVERLAP => {
+                        bounce(steps, src, dst, extent)?;
+                    }
+                    copied => copied?,
+                }
             }
             // OpenCL has no copy from host to host either.
-            _ => with_scratch(steps, extent, |steps, scratch| {
-                copy(steps, src, scratch, extent)?;
-                copy(steps, scratch, dst, extent)
-            })?,
+            _ => bounce(steps, src, dst, extent)?,
         }
     }
     Ok(())
 }
 
-/// Whether every driver copies between these boxes of one buffer. The specification demands equal
-/// pitches, and drivers differ on whether interleaved rows overlap.
-fn direct(src: Side, dst: Side, extent: Extent) -> bool {
-    (src.row, src.slice) == (dst.row, dst.slice)
-        && src.offset.abs_diff(dst.offset) >= src.span(extent)
+/// Copies by way of a scratch buffer.
+///
+/// # Safety
+/// As for [`copy`].
+unsafe fn bounce(steps: &mut Steps<'_>, src: Side, dst: Side, extent: Extent) -> Result<()> {
+    // SAFETY: the caller's promise, and the scratch box has this extent.
+    with_scratch(steps, extent, |steps, scratch| unsafe {
+        copy(steps, src, scratch, extent)?;
+        copy(steps, scratch, dst, extent)
+    })
 }
 
 /// Lends `work` a packed box in a new buffer. The driver frees it once its commands are done.

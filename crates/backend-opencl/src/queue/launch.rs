@@ -8,9 +8,10 @@ use ironwave_core::{Error, Result};
 use opencl_sys as cl;
 use smallvec::SmallVec;
 
-use super::copy::{Base, Side, copy};
+use super::reach::{self, Direction, Reach, stage};
 use super::steps::{Steps, enqueue};
-use crate::memory::{Block, ClMemory, Exposed};
+use crate::device::Driver;
+use crate::memory::Exposed;
 use crate::program::{ClKernel, Native};
 use crate::sys::{self, Call, Refusal, call};
 
@@ -19,41 +20,44 @@ use crate::sys::{self, Call, Refusal, call};
 pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> {
     let foreign = || Error::invalid("kernel", "it belongs to another backend");
     let kernel = op.kernel.native::<ClKernel>().ok_or_else(foreign)?;
-    let pointers = steps.context().passes_pointers();
+    let context = steps.context();
+    let mut memory: SmallVec<[Reach<'_>; 12]> = SmallVec::new();
+    reach::plan(steps, op, |argument| memory.push(argument))?;
+    // SAFETY: the caller's promise.
+    unsafe { stage(steps, &memory, Direction::In) }?;
 
+    // NVIDIA's driver takes neither a buffer nor null for a parameter that once had a pointer.
+    let mut pointers: SmallVec<[usize; 12]> = SmallVec::new();
+    if context.driver == Driver::Nvidia {
+        pointers.extend(memory.iter().filter_map(|it| it.pointer.map(|_| it.index)));
+    }
     // Arguments are state of the kernel, so the lock is held until the driver has copied them.
-    let mut native = kernel.lock();
+    let mut natives = kernel.lock();
+    let native = natives.for_pointers(&pointers)?;
+    let slot = |index: usize| Slot(native.kernel.raw(), index as u32);
     let mut views: SmallVec<[sys::Mem; 12]> = SmallVec::new();
-    let mut staged = false;
+    for argument in &memory {
+        let view = slot(argument.index).set_memory(steps, argument);
+        views.extend(view.map_err(|refusal| bad_argument(steps, op, argument.index, refusal))?);
+    }
     for (index, arg) in op.args().iter().enumerate() {
-        let slot = Slot(native.kernel.raw(), index as u32);
+        let slot = slot(index);
         let set = match arg {
-            Arg::Memory { region, .. } => {
-                let block = match ClMemory::of(&region.allocation)? {
-                    ClMemory::Device(block) | ClMemory::Shared(block) => block,
-                    ClMemory::Host(host) => {
-                        staged = true;
-                        host.shadow()?
-                    }
-                };
-                let view = slot.set_memory(block, region.offset, pointers);
-                view.map(|view| views.extend(view))
-            }
+            Arg::Memory { .. } => continue,
             Arg::Null => slot.set_unbacked(size_of::<cl::cl_mem>()),
             Arg::Local(size) => slot.set_unbacked(*size),
             Arg::Value(range) => slot.set_value(&op.values()[range.clone()]),
-            other => return Err(Error::Unsupported(format!("{other:?} on OpenCL"))),
+            _ => {
+                let reason = "OpenCL takes only pointers into the context's own allocations";
+                return Err(argument_error(op, index, reason.into()));
+            }
         };
         set.map_err(|refusal| bad_argument(steps, op, index, refusal))?;
     }
-    if staged {
-        // SAFETY: the caller's promise.
-        unsafe { stage(steps, op, Direction::In) }?;
-    }
 
-    let exposed = pointers.then(|| steps.context().ledger.exposed());
+    let exposed = context.passes_pointers().then(|| context.ledger.exposed());
     if let Some(exposed) = &exposed {
-        declare(&mut native, exposed)?;
+        declare(native, exposed)?;
     }
     let (raw, dimensions) = (native.kernel.raw(), op.dimensions as u32);
     let (offset, size, group) = (op.offset.as_ptr(), op.size.as_ptr(), op.group.as_ptr());
@@ -64,14 +68,11 @@ pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> 
             clEnqueueNDRangeKernel(raw, dimensions, offset, size, group)
         )
     };
-    drop((exposed, native));
+    drop((views, exposed, natives));
     launched.map_err(|refusal| bad_launch(steps, op, refusal))?;
 
-    if staged {
-        // SAFETY: the caller's promise.
-        unsafe { stage(steps, op, Direction::Out) }?;
-    }
-    Ok(())
+    // SAFETY: the caller's promise.
+    unsafe { stage(steps, &memory, Direction::Out) }
 }
 
 /// One parameter of a kernel whose lock is held.
@@ -79,14 +80,20 @@ pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> 
 struct Slot(cl::cl_kernel, u32);
 
 impl Slot {
-    /// Passes the memory from `offset` on. A sub-buffer made for it must outlive the enqueue.
-    fn set_memory(self, block: &Block, offset: usize, pointers: bool) -> Call<Option<sys::Mem>> {
-        if let Some(pointer) = block.pointer(offset).filter(|_| pointers) {
+    /// Passes a memory argument. A sub-buffer made for it must outlive the enqueue.
+    fn set_memory(self, steps: &Steps<'_>, argument: &Reach<'_>) -> Call<Option<sys::Mem>> {
+        let (block, offset, len) = (argument.block, argument.region.offset, argument.region.len);
+        if let Some(pointer) = argument.pointer {
             // SAFETY: the pointer lies in an SVM allocation of the kernel's context.
             unsafe { call!(clSetKernelArgSVMPointer(self.0, self.1, pointer)) }?;
             return Ok(None);
         }
-        let view = (offset != 0).then(|| block.tail(offset)).transpose()?;
+        let device = steps.device();
+        if device.driver == Driver::Nvidia && !offset.is_multiple_of(device.alignment) {
+            let (call, code) = ("clCreateSubBuffer", cl::CL_MISALIGNED_SUB_BUFFER_OFFSET);
+            return Err(Refusal { call, code });
+        }
+        let view = (offset != 0).then(|| block.view(offset, len)).transpose()?;
         let buffer = view.as_ref().map_or(block.buffer(), sys::Mem::raw);
         let (size, value) = (size_of_val(&buffer), (&raw const buffer).cast());
         // SAFETY: the value is a live buffer object.
@@ -125,37 +132,6 @@ fn declare(native: &mut Native, exposed: &Exposed) -> Call {
     Ok(())
 }
 
-#[derive(Clone, Copy)]
-enum Direction {
-    In,
-    Out,
-}
-
-/// Moves the arguments that live on the host into their shadows, or what was written back out.
-///
-/// # Safety
-/// The arguments must stay valid until the steps have finished.
-unsafe fn stage(steps: &mut Steps<'_>, op: &LaunchOp, direction: Direction) -> Result<()> {
-    for arg in op.args() {
-        let Arg::Memory { region, writes } = arg else {
-            continue;
-        };
-        let ClMemory::Host(memory) = ClMemory::of(&region.allocation)? else {
-            continue;
-        };
-        let host = Side::of_region(region)?;
-        let base = Base::Buffer(memory.shadow()?.buffer());
-        let (src, dst) = match direction {
-            Direction::In => (host, Side { base, ..host }),
-            Direction::Out if *writes => (Side { base, ..host }, host),
-            Direction::Out => continue,
-        };
-        // SAFETY: the caller's promise, and the shadow is as large as the allocation.
-        unsafe { copy(steps, src, dst, [region.len, 1, 1]) }?;
-    }
-    Ok(())
-}
-
 #[cold]
 fn bad_argument(steps: &Steps<'_>, op: &LaunchOp, index: usize, refusal: Refusal) -> Error {
     let param = &op.kernel.info().params[index];
@@ -169,10 +145,14 @@ fn bad_argument(steps: &Steps<'_>, op: &LaunchOp, index: usize, refusal: Refusal
         ),
         _ => Error::from(refusal).to_string(),
     };
+    argument_error(op, index, reason)
+}
+
+fn argument_error(op: &LaunchOp, index: usize, reason: String) -> Error {
     Error::Argument {
         kernel: op.kernel.name().to_owned(),
         index,
-        name: param.label(index),
+        name: op.kernel.info().params[index].label(index),
         reason,
     }
 }

@@ -1,21 +1,23 @@
 //! An in-order native queue, and the translation of each operation into its commands.
 
+mod bus;
 mod copy;
 mod fence;
 mod fill;
 mod launch;
+mod map;
+mod reach;
 mod steps;
 
 use std::sync::Arc;
 
-use ironwave_core::backend::{Fence, Op, Queue, QueueDesc, Region, Submission};
+use ironwave_core::backend::{Fence, Op, Queue, QueueDesc, Submission};
 use ironwave_core::{Error, Result};
-use opencl_sys as cl;
 
 use self::copy::Side;
-use self::steps::{Steps, enqueue};
+use self::steps::Steps;
 use crate::context::Shared;
-use crate::memory::{Block, ClMemory};
+use crate::device::Driver;
 use crate::sys::{self, call};
 
 pub(crate) struct ClQueue {
@@ -27,8 +29,10 @@ pub(crate) struct ClQueue {
 
 impl ClQueue {
     pub fn new(context: &Arc<Shared>, desc: &QueueDesc) -> Result<Self> {
+        let native = context.new_queue(desc.device, desc.profiling)?;
+        context.traffic.add(&native);
         Ok(Self {
-            native: context.new_queue(desc.device, desc.profiling)?,
+            native,
             device: desc.device,
             profiling: desc.profiling,
             context: context.clone(),
@@ -43,9 +47,25 @@ impl ClQueue {
     }
 }
 
+impl Drop for ClQueue {
+    fn drop(&mut self) {
+        self.context.traffic.remove(&self.native);
+    }
+}
+
 impl Queue for ClQueue {
     unsafe fn submit(&mut self, submission: &Submission<'_>) -> Result<Option<Arc<dyn Fence>>> {
-        self.context.usable()?;
+        // Core takes this error to mean that the queue's earlier commands have ended too.
+        self.context
+            .usable()
+            .or_else(|lost| self.drain().and(Err(lost)))?;
+        // On NVIDIA a launch with offsets may move a buffer to SVM, and its sub-buffers, which live
+        // only during the submission, must not overlap those of another.
+        let traffic = &self.context.traffic;
+        let _turn = (self.context.driver == Driver::Nvidia).then(|| match submission.op {
+            Op::Launch(op) if reach::has_offsets(op) => (None, Some(traffic.stop())),
+            _ => (Some(traffic.pass()), None),
+        });
         let mut steps = Steps::new(self, submission)?;
         // SAFETY: the caller's promise.
         match unsafe { translate(&mut steps, submission.op) } {
@@ -89,34 +109,11 @@ unsafe fn translate(steps: &mut Steps<'_>, op: &Op) -> Result<()> {
                 let value: &[u8] = if len == narrow.len() { &narrow } else { &wide };
                 fill::fill(steps, dst, [len, 1, 1], value)
             }
-            Op::Map(region) => match coarse_grained(region)? {
-                Some((block, pointer)) => {
-                    let (wait, access) = (cl::CL_NON_BLOCKING, cl::CL_MAP_READ | cl::CL_MAP_WRITE);
-                    enqueue!(steps, clEnqueueSVMMap(wait, access, pointer, region.len))?;
-                    block.note_map(region.offset);
-                    Ok(())
-                }
-                None => steps.mark(),
-            },
-            Op::Unmap(region) => match coarse_grained(region)? {
-                Some((block, pointer)) if block.take_map(region.offset) => {
-                    Ok(enqueue!(steps, clEnqueueSVMUnmap(pointer))?)
-                }
-                _ => steps.mark(),
-            },
+            Op::Map(region) => map::map(steps, region),
+            Op::Unmap(region) => map::unmap(steps, region),
+            Op::Bus(on, op) => bus::bus(steps, on, *op),
             Op::Marker | Op::HostFn | Op::WaitValue(_) => steps.mark(),
             other => Err(Error::Unsupported(format!("`{other}` on OpenCL"))),
         }
     }
-}
-
-/// The block and address of a region that the driver must map. Other host-visible memory is
-/// current whenever its commands have finished.
-fn coarse_grained(region: &Region) -> Result<Option<(&Block, *mut std::ffi::c_void)>> {
-    Ok(match ClMemory::of(&region.allocation)? {
-        ClMemory::Shared(block) if block.needs_map() => {
-            block.pointer(region.offset).map(|pointer| (block, pointer))
-        }
-        _ => None,
-    })
 }
