@@ -178,6 +178,11 @@ impl Rows {
     }
 
     #[inline(always)]
+    pub fn sources<'a>(&'a self, [a, b, c]: &'a [Source; 3]) -> [&'a Row; 3] {
+        [self.source(a), self.source(b), self.source(c)]
+    }
+
+    #[inline(always)]
     pub fn get_mut(&mut self, slot: Slot) -> &mut Row {
         if self.slots[index(slot)].is_none() {
             *self.allocate(slot) = Row::ZERO;
@@ -198,7 +203,7 @@ impl Rows {
     ) {
         match &mut self.slots[index(slot)] {
             Some(row) if mask == all => std::mem::swap(row, result),
-            Some(row) => simd.blend(row, result, mask),
+            Some(row) => simd.merge(row, result, mask),
             None => self.first_write(
                 simd,
                 slot,
@@ -211,11 +216,7 @@ impl Rows {
     #[inline(never)]
     fn first_write<S: Simd>(&mut self, simd: S, slot: Slot, result: &mut Box<Row>, mask: u64) {
         if mask != u64::MAX {
-            let row = &mut **result;
-            simd.outlined(
-                #[inline(always)]
-                move || simd.blend(row, &ZERO_ROW, !mask),
-            );
+            simd.merge(result, &ZERO_ROW, !mask);
         }
         let spare = self.spare_for(slot);
         self.slots[index(slot)] = Some(std::mem::replace(result, spare));

@@ -14,6 +14,14 @@ pub(crate) trait Simd: Copy {
     fn compress(self, row: &Row) -> u64;
     /// Copies the lanes of `mask`.
     fn blend(self, to: &mut Row, from: &Row, mask: u64);
+    /// The same as a call, for where there are many.
+    #[inline(always)]
+    fn merge(self, to: &mut Row, from: &Row, mask: u64) {
+        self.outlined(
+            #[inline(always)]
+            move || self.blend(to, from, mask),
+        );
+    }
     /// Whether the lanes of `mask` equal the first of their aligned group of eight, and whether
     /// they rise from it by `step`. The mask must have whole groups.
     fn groups(self, row: &Row, mask: u64, step: u32) -> (bool, bool);
@@ -21,6 +29,17 @@ pub(crate) trait Simd: Copy {
     fn equal(self, row: &Row, value: u32) -> u64;
     /// The least and the greatest of the lanes of `mask`.
     fn range(self, row: &Row, mask: u64) -> (u32, u32);
+    /// Joins the low and high dwords of eight lanes, in an order that only `unzip` knows.
+    fn zip(self, low: [u32; 8], high: [u32; 8]) -> [u64; 8];
+    fn unzip(self, values: [u64; 8]) -> ([u32; 8], [u32; 8]);
+    /// Runs `L` in a function whose parameters tell the optimiser that no output aliases a source.
+    fn lanes<L: Lanes>(
+        self,
+        low: &mut Row,
+        high: &mut Row,
+        sources: [&Row; 3],
+        extra: &Extra<'_>,
+    ) -> u64;
     /// Runs `body` in a function of its own, so that its callers share one copy of it.
     fn outlined<R>(self, body: impl FnOnce() -> R) -> R;
 }
@@ -68,6 +87,30 @@ impl Simd for Portable {
         })
     }
 
+    #[inline(always)]
+    fn zip(self, low: [u32; 8], high: [u32; 8]) -> [u64; 8] {
+        std::array::from_fn(|lane| u64::from(high[lane]) << 32 | u64::from(low[lane]))
+    }
+
+    #[inline(always)]
+    fn unzip(self, values: [u64; 8]) -> ([u32; 8], [u32; 8]) {
+        (
+            values.map(|value| value as u32),
+            values.map(|value| (value >> 32) as u32),
+        )
+    }
+
+    #[inline(never)]
+    fn lanes<L: Lanes>(
+        self,
+        low: &mut Row,
+        high: &mut Row,
+        sources: [&Row; 3],
+        extra: &Extra<'_>,
+    ) -> u64 {
+        L::run(self, low, high, sources, extra)
+    }
+
     #[inline(never)]
     fn outlined<R>(self, body: impl FnOnce() -> R) -> R {
         body()
@@ -81,7 +124,11 @@ pub(crate) struct Extra<'a> {
 }
 
 /// A loop over the lanes: writes the low and high dwords of a result and returns a lane mask.
-pub(crate) trait Lanes {
+pub(crate) trait Lanes: 'static {
+    /// The dwords of the result.
+    const DWORDS: u16;
+    const WRITES_MASK: bool;
+
     fn run<S: Simd>(
         simd: S,
         low: &mut Row,
@@ -89,56 +136,6 @@ pub(crate) trait Lanes {
         sources: [&Row; 3],
         extra: &Extra<'_>,
     ) -> u64;
-}
-
-// Outputs are separate `&mut` parameters so that the optimiser knows that they alias no source.
-type KernelFn = unsafe fn(&mut Row, &mut Row, &Row, &Row, &Row, &Extra<'_>) -> u64;
-
-/// Both compilations of a [`Lanes`] loop.
-#[derive(Clone, Copy)]
-pub(crate) struct Kernel {
-    portable: KernelFn,
-    #[cfg(target_arch = "x86_64")]
-    avx2: KernelFn,
-}
-
-impl Kernel {
-    pub const fn of<L: Lanes>() -> Self {
-        fn portable<L: Lanes>(
-            low: &mut Row,
-            high: &mut Row,
-            a: &Row,
-            b: &Row,
-            c: &Row,
-            extra: &Extra<'_>,
-        ) -> u64 {
-            L::run(Portable, low, high, [a, b, c], extra)
-        }
-        Self {
-            portable: portable::<L>,
-            #[cfg(target_arch = "x86_64")]
-            avx2: avx2::kernel::<L>,
-        }
-    }
-}
-
-/// The compilation of a kernel that this processor can run.
-#[derive(Clone, Copy)]
-pub(crate) struct BoundKernel(KernelFn);
-
-impl BoundKernel {
-    #[inline(always)]
-    pub fn call(
-        self,
-        low: &mut Row,
-        high: &mut Row,
-        [a, b, c]: [&Row; 3],
-        extra: &Extra<'_>,
-    ) -> u64 {
-        // SAFETY: a kernel's only requirement is its target features, and `Host::bind` picks the
-        // AVX2 one only after they were detected.
-        unsafe { (self.0)(low, high, a, b, c, extra) }
-    }
 }
 
 /// The vector instructions in use.
@@ -157,14 +154,6 @@ impl Host {
         }
     }
 
-    pub fn bind(self, kernel: Kernel) -> BoundKernel {
-        #[cfg(target_arch = "x86_64")]
-        if self.avx2.is_some() {
-            return BoundKernel(kernel.avx2);
-        }
-        BoundKernel(kernel.portable)
-    }
-
     pub fn op(self, step: impl Step) -> Op {
         #[cfg(target_arch = "x86_64")]
         if let Some(simd) = self.avx2 {
@@ -180,6 +169,8 @@ impl Host {
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     use std::arch::x86_64::*;
+
+    use bytemuck::cast;
 
     use super::*;
 
@@ -200,7 +191,8 @@ mod avx2 {
     }
 
     #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
-    pub(super) fn kernel<L: Lanes>(
+    #[inline]
+    fn lanes<L: Lanes>(
         low: &mut Row,
         high: &mut Row,
         a: &Row,
@@ -356,6 +348,42 @@ mod avx2 {
                 let both = _mm_cvtsi128_si64(_mm_min_epu32(both, _mm_unpackhi_epi64(both, both)));
                 (both as u32, !(both >> 32) as u32)
             }
+        }
+
+        #[inline(always)]
+        fn zip(self, low: [u32; 8], high: [u32; 8]) -> [u64; 8] {
+            let (low, high) = (cast(low), cast(high));
+            // SAFETY: `self` proves the features.
+            cast(unsafe {
+                [
+                    _mm256_unpacklo_epi32(low, high),
+                    _mm256_unpackhi_epi32(low, high),
+                ]
+            })
+        }
+
+        #[inline(always)]
+        fn unzip(self, values: [u64; 8]) -> ([u32; 8], [u32; 8]) {
+            let [a, b]: [__m256; 2] = cast(values);
+            // SAFETY: `self` proves the features.
+            unsafe {
+                (
+                    cast(_mm256_shuffle_ps::<0x88>(a, b)),
+                    cast(_mm256_shuffle_ps::<0xdd>(a, b)),
+                )
+            }
+        }
+
+        #[inline(always)]
+        fn lanes<L: Lanes>(
+            self,
+            low: &mut Row,
+            high: &mut Row,
+            [a, b, c]: [&Row; 3],
+            extra: &Extra<'_>,
+        ) -> u64 {
+            // SAFETY: `self` proves the features.
+            unsafe { lanes::<L>(low, high, a, b, c, extra) }
         }
 
         #[inline(always)]

@@ -38,11 +38,11 @@ pub(super) fn print(line: &mut Line, entry: &Entry, fields: &VectorFields) {
             line.number("abid", abid);
             line.number("blgp", blgp);
         }
+        // The one instruction without a meaning has the operands of a move.
         _ => {
-            line.registers(fields.dst, 1);
-            line.source(fields.src[0], Type::U32);
-            line.flag(fields.clamp, "clamp");
-            print_extension(line, fields, 1, true);
+            if let Some(def) = crate::vector::named("v_mov_b32") {
+                print_lane_function(line, &def, entry, fields);
+            }
         }
     }
 }

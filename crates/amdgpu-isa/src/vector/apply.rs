@@ -1,10 +1,12 @@
 //! The step that runs one lane function over the wave.
 
+use std::marker::PhantomData;
+
 use super::Def;
 use crate::builder::{Builder, Step};
-use crate::registers::{EMPTY, Scalars, Slot, Source, ZERO_ROW};
+use crate::registers::{EMPTY, Scalars, Slot, Source};
 use crate::run::Context;
-use crate::simd::{BoundKernel, Extra, Simd};
+use crate::simd::{Extra, Lanes, Simd};
 use crate::{Fault, Wave};
 
 /// An operand's low and high dwords.
@@ -62,83 +64,57 @@ impl Builder<'_> {
 
     /// Runs a lane function, with no modifier and in the default float mode.
     pub fn apply(&mut self, def: &Def, sources: &[Value], output: Output) {
-        let wide = def.dst.dwords() == 2 || def.src.iter().any(|ty| ty.dwords() == 2);
-        match (def.arity(), def.mask_in || def.mask_out, wide) {
-            (..=1, false, false) => self.apply_as::<1, false, false>(def, sources, output),
-            (2, false, false) => self.apply_as::<2, false, false>(def, sources, output),
-            (_, false, false) => self.apply_as::<3, false, false>(def, sources, output),
-            (..=2, true, false) => self.apply_as::<2, true, false>(def, sources, output),
-            (..=2, ..) => self.apply_as::<2, true, true>(def, sources, output),
-            _ => self.apply_as::<3, true, true>(def, sources, output),
-        }
-    }
-
-    fn apply_as<const N: usize, const MASKS: bool, const WIDE: bool>(
-        &mut self,
-        def: &Def,
-        sources: &[Value],
-        output: Output,
-    ) {
-        let dword = |n: usize| {
-            std::array::from_fn(|i| {
-                sources
-                    .get(i)
-                    .map_or_else(|| self.slot(EMPTY), |value| value[n].clone())
-            })
-        };
-        self.step(Apply::<N, MASKS, WIDE> {
-            kernel: self.environment.host.bind(def.kernel),
+        let value = |i: usize| sources.get(i).cloned().unwrap_or_else(|| self.word(0));
+        let [[a, a_high], [b, b_high], [c, c_high]] = [0, 1, 2].map(value);
+        let operands = Operands {
             output,
-            dwords: def.dst.dwords() as u8,
-            writes_mask: def.mask_out,
-            low: dword(0),
-            high: dword(1),
-        });
+            low: [a, b, c],
+            high: [a_high, b_high, c_high],
+        };
+        (def.kernel.0)(self, operands);
     }
 }
 
-/// Specialised by the number of sources, and by whether masks or 64-bit operands can occur.
-#[repr(C)]
-struct Apply<const N: usize, const MASKS: bool, const WIDE: bool> {
-    kernel: BoundKernel,
-    output: Output,
-    dwords: u8,
-    writes_mask: bool,
-    low: [Source; N],
-    high: [Source; N],
+/// Adds the step of one lane function.
+#[derive(Clone, Copy)]
+pub(crate) struct Kernel(fn(&mut Builder<'_>, Operands));
+
+impl Kernel {
+    pub fn of<L: Lanes>() -> Self {
+        Self(|builder, operands| builder.step(Apply::<L>(operands, PhantomData)))
+    }
 }
 
-static NARROW: Extra<'static> = Extra {
-    high: [&ZERO_ROW; 3],
-    mask: 0,
-};
+/// What most instructions use comes first, in one cache line.
+#[repr(C)]
+struct Operands {
+    output: Output,
+    low: [Source; 3],
+    high: [Source; 3],
+}
 
-impl<const N: usize, const MASKS: bool, const WIDE: bool> Step for Apply<N, MASKS, WIDE> {
+/// Compiled together with its lane function, so operands that it ignores are never looked up.
+struct Apply<L>(Operands, PhantomData<fn(L)>);
+
+impl<L: Lanes> Step for Apply<L> {
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, wave: &mut Wave, _: &mut Context<'_>) -> Result<(), Fault> {
-        let (mut sources, mut extra) = ([&ZERO_ROW; 3], Extra { ..NARROW });
-        for (i, (low, high)) in self.low.iter().zip(&self.high).enumerate() {
-            sources[i] = wave.rows.source(low);
-            if WIDE {
-                extra.high[i] = wave.rows.source(high);
-            }
+        let Operands { output, low, high } = &self.0;
+        let extra = Extra {
+            high: wave.rows.sources(high),
+            mask: wave.scalars.pair(output.mask_in),
+        };
+        let [result, result_high, ..] = &mut wave.results;
+        let mask = simd.lanes::<L>(result, result_high, wave.rows.sources(low), &extra);
+        let lanes = wave.scalars.pair(output.lanes);
+        if L::WRITES_MASK {
+            wave.set_mask(output.mask_out, mask & lanes);
         }
-        if MASKS {
-            extra.mask = wave.scalars.pair(self.output.mask_in);
+        if L::DWORDS >= 1 {
+            wave.commit(simd, output.slot, 0, lanes);
         }
-        let [low, high, ..] = &mut wave.results;
-        let mask = self
-            .kernel
-            .call(low, high, sources, if MASKS { &extra } else { &NARROW });
-        let lanes = wave.scalars.pair(self.output.lanes);
-        if !MASKS || self.dwords >= 1 {
-            wave.commit(simd, self.output.slot, 0, lanes);
-        }
-        if WIDE && self.dwords == 2 {
-            wave.commit(simd, self.output.slot + 1, 1, lanes);
-        }
-        if MASKS && self.writes_mask {
-            wave.set_mask(self.output.mask_out, mask & lanes);
+        if L::DWORDS == 2 {
+            wave.commit(simd, output.slot + 1, 1, lanes);
         }
         Ok(())
     }

@@ -11,11 +11,15 @@ use crate::simd::{Extra, Simd};
 /// bit of the mask that the instruction writes.
 macro_rules! op {
     ($($name:ident: $source:ty),* => $result:ty: $body:expr) => {{
-        use $crate::vector::lane::{Input, Inputs, Output, each_lane};
-        use $crate::simd::{Extra, Kernel, Lanes, Simd};
+        use $crate::vector::lane::{Input, Inputs, Output, each_double, each_lane};
+        use $crate::simd::{Extra, Lanes, Simd};
+        use $crate::vector::apply::Kernel;
         use $crate::registers::Row;
         struct Meaning;
         impl Lanes for Meaning {
+            const DWORDS: u16 = <$result as Output>::TYPE.dwords();
+            const WRITES_MASK: bool = <$result as Output>::MASK;
+
             #[inline(always)]
             fn run<S: Simd>(simd: S, low: &mut Row, high: &mut Row, sources: [&Row; 3], extra: &Extra<'_>) -> u64 {
                 #[inline(always)]
@@ -24,7 +28,11 @@ macro_rules! op {
                     $body
                 }
                 const MASKED: bool = $(matches!(<$source as Input>::TYPE, $crate::operand::Type::Mask))||*;
-                each_lane::<S, $result, MASKED>(simd, low, high, sources, extra, lane)
+                if const { Self::DWORDS == 2 && !Self::WRITES_MASK $(&& <$source as Input>::TYPE.dwords() == 2)* } {
+                    each_double::<S, $result>(simd, low, high, sources, extra, lane)
+                } else {
+                    each_lane::<S, $result, MASKED>(simd, low, high, sources, extra, lane)
+                }
             }
         }
         let sources = [$(<$source as Input>::TYPE),*];
@@ -230,4 +238,40 @@ pub(crate) fn each_lane<S: Simd, O: Output, const MASKED: bool>(
     } else {
         0
     }
+}
+
+/// The same where every operand has 64 bits, so that lanes can be in any order in between.
+#[inline(always)]
+pub(crate) fn each_double<S: Simd, O: Output>(
+    simd: S,
+    low: &mut Row,
+    high: &mut Row,
+    sources: [&Row; 3],
+    extra: &Extra<'_>,
+    meaning: impl Fn(Inputs) -> O::Lane,
+) -> u64 {
+    for group in 0..8 {
+        let mut values = [[0; 8]; 3];
+        for (i, values) in values.iter_mut().enumerate() {
+            *values = simd.zip(
+                sources[i].0.as_chunks().0[group],
+                extra.high[i].0.as_chunks().0[group],
+            );
+        }
+        let mut results = [0; 8];
+        for (lane, result) in results.iter_mut().enumerate() {
+            let [a, b, c] = [values[0][lane], values[1][lane], values[2][lane]];
+            (*result, _) = O::write(meaning(Inputs {
+                low: [a as u32, b as u32, c as u32],
+                high: [(a >> 32) as u32, (b >> 32) as u32, (c >> 32) as u32],
+                flag: false,
+                next: 0,
+            }));
+        }
+        (
+            low.0.as_chunks_mut().0[group],
+            high.0.as_chunks_mut().0[group],
+        ) = simd.unzip(results);
+    }
+    0
 }

@@ -20,8 +20,8 @@ mod packed;
 use crate::builder::{Builder, Refusal};
 use crate::decode::VectorFields;
 use crate::operand::Type;
-use crate::simd::Kernel;
 use crate::table::Meaning;
+use apply::Kernel;
 use directed::Rounded;
 
 bitflags::bitflags! {

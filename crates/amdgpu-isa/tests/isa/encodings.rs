@@ -62,6 +62,9 @@ mod layouts {
             (48, 8, Register), (56, 8, Register)], &[]),
         (0xdc00_0000, 18, 128, &[(0, 13, Rare), (13, 1, Rare), (14, 2, OneOf(&[0, 1, 2])), (16, 1, Any), (17, 1, Rare),
             (32, 8, Register), (40, 8, Register), (48, 7, OneOf(&[0, 4, 0x7f])), (55, 1, Rare), (56, 8, Register)], &[]),
+        // The semaphores, which must have the gds bit, and the two with a 16-bit literal.
+        (0xd801_0000 | 152 << 17, 17, 6, &[(0, 16, Rare), (32, 8, Register)], &[]),
+        (36 << 25, 25, 2, VOP2, &[(0, 9, Source), (32, 16, Any)]),
         (0xe000_0000, 18, 128, BUFFER, &[(16, 1, Rare), (17, 1, Rare)]),
         (0xe800_0000, 15, 16, BUFFER, &[(19, 7, Any), (54, 1, Rare)]),
         (0xf000_0000, 18, 64, &[(8, 4, OneOf(&[1, 3, 15])), (12, 3, Rare), (25, 1, Rare), (32, 8, Register), (40, 8, Register),
