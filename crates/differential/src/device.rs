@@ -1,0 +1,125 @@
+//! Builds and runs programs through Ironwave's public API.
+
+use ironwave::{BackendKind, Grid, Options, Queue, Source};
+use ironwave_amdgpu::{CompileError, Compiler, Target};
+
+use crate::compare::Failure;
+use crate::program::{Kernel, Language, Program, UNWRITTEN};
+
+/// How much the compiler optimises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Level {
+    /// Not at all: variables live in scratch memory, and built-ins are calls.
+    O0,
+    /// Fully.
+    O3,
+}
+
+impl Level {
+    /// Both levels.
+    pub const ALL: [Self; 2] = [Self::O0, Self::O3];
+}
+
+impl Language {
+    /// Whether a compiler is installed. One that is there but broken counts, so that its tests fail.
+    pub fn has_compiler(self) -> bool {
+        let language = match self {
+            Self::OpenCl => ironwave_amdgpu::Language::OpenCl,
+            Self::Hip => ironwave_amdgpu::Language::Hip,
+        };
+        let found = Compiler::new().find(language, &Target::gfx90a());
+        !matches!(found, Err(CompileError::MissingTool { .. }))
+    }
+}
+
+/// The simulator or PoCL.
+pub struct Device {
+    queue: Queue,
+    name: &'static str,
+    /// PoCL 3 has no generic address space, so it gets OpenCL C 1.2.
+    standard: &'static str,
+}
+
+impl Device {
+    /// A simulator whose schedule comes from `seed`.
+    pub(crate) fn simulator(seed: u64) -> Result<Self, Failure> {
+        let options = Options::new()
+            .with_backend(BackendKind::Sim)
+            .with_seed(seed);
+        let queue = options.open_blocking()?.queue()?;
+        Ok(Self {
+            queue,
+            name: "the simulator",
+            standard: "-cl-std=CL2.0",
+        })
+    }
+
+    /// PoCL's first device, or `None` if it is not installed.
+    pub fn pocl() -> Result<Option<Self>, Failure> {
+        let Ok(runtime) = Options::new()
+            .with_backend(BackendKind::OpenCl)
+            .open_blocking()
+        else {
+            return Ok(None);
+        };
+        let is_pocl =
+            |device: &&ironwave::Device| device.info().platform == "Portable Computing Language";
+        let Some(device) = runtime.devices().iter().find(is_pocl) else {
+            return Ok(None);
+        };
+        let queue = runtime
+            .create_context(std::slice::from_ref(device))?
+            .queue()?;
+        Ok(Some(Self {
+            queue,
+            name: "PoCL",
+            standard: "-cl-std=CL1.2",
+        }))
+    }
+
+    /// The output of each kernel.
+    pub(crate) fn run(&self, program: &Program, level: Level) -> Result<Vec<Vec<u8>>, Failure> {
+        let source = match program.language {
+            Language::OpenCl => Source::opencl(program.text()).with_option(self.standard),
+            Language::Hip => Source::hip(program.text()).with_option("-ffp-contract=off"),
+        };
+        let source = program
+            .options
+            .iter()
+            .fold(source, |source, &option| source.with_option(option));
+        let source = match level {
+            Level::O0 => source.with_option("-cl-opt-disable"),
+            Level::O3 => source,
+        };
+        let place = format!("seed {}, {} at -{level:?}", program.seed, self.name);
+        let built = self
+            .queue
+            .context()
+            .build_blocking(&source.with_option("-w"));
+        let built = built.map_err(|error| Failure(format!("{place}: {error}")))?;
+        let run = |kernel: &Kernel| {
+            self.launch(&built, kernel).map_err(|error| {
+                Failure(format!(
+                    "{place}: {error}\n\n{}{}",
+                    program.prelude(),
+                    kernel.text
+                ))
+            })
+        };
+        program.kernels.iter().map(run).collect()
+    }
+
+    #[allow(unsafe_code)]
+    fn launch(&self, built: &ironwave::Program, kernel: &Kernel) -> ironwave::Result<Vec<u8>> {
+        let input = self.queue.upload(&kernel.input)?;
+        let output = self.queue.upload(&vec![UNWRITTEN; kernel.output_size()])?;
+        let grid = Grid::groups(kernel.groups, kernel.group_size);
+        // SAFETY: a kernel of this crate indexes only the arrays that it added to its input and its
+        // output, by a work-item's number or by a remainder of the array's length.
+        unsafe {
+            self.queue
+                .launch(&built.kernel(&kernel.name)?, grid, (&input, &output))
+        }?;
+        Ok(self.queue.download(&output)?.wait()?)
+    }
+}
