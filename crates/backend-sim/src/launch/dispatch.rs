@@ -56,6 +56,7 @@ pub(crate) struct Dispatch {
     pub(super) private_size: u64,
     /// The dispatch packet, the queue and the arguments.
     pub(super) segment: Vec<u8>,
+    /// Made when the kernel starts, so that a backlog of launches holds none.
     pub(super) printf: Option<Box<Mapping>>,
     /// The index and the allocation of each memory argument, for messages.
     pub(super) buffers: SmallVec<[(usize, u64); 4]>,
@@ -124,7 +125,7 @@ impl Dispatch {
             local_size,
             private_size: private_size.next_multiple_of(16),
             segment: vec![0; KERNARG + kernarg_size + KERNARG_PADDING],
-            printf: printf_buffer(&entry)?,
+            printf: None,
             buffers: SmallVec::new(),
             user_sgprs: SmallVec::new(),
             entry: entry.clone(),
@@ -298,7 +299,7 @@ impl Dispatch {
     }
 }
 
-fn printf_buffer(entry: &Entry) -> Result<Option<Box<Mapping>>> {
+pub(super) fn printf_buffer(entry: &Entry) -> Result<Option<Box<Mapping>>> {
     if entry.object.printf_formats().is_empty() {
         return Ok(None);
     }

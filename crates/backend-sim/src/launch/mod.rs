@@ -130,6 +130,7 @@ impl Launch {
         if self.services.is_some() {
             return Ok(());
         }
+        self.dispatch.printf = dispatch::printf_buffer(&self.dispatch.entry)?;
         let waves = self.capacity.min(self.dispatch.groups()) * self.dispatch.waves();
         let services = self.services.insert(Services::default());
         services.start(&mut self.dispatch, waves, (bus, world), config)

@@ -35,6 +35,7 @@ pub fn trials() -> Vec<Trial> {
     let cl2 = ["-O0 -cl-std=CL2.0", "-O3 -cl-std=CL2.0"];
     let cl2 = cl2.map(|options| Build::Compiled(Language::OpenCl, options));
     trials.extend(for_builds![[cl2[0], cl2[1], OPENCL_ABIS[0]]; last_groups_may_be_partial]);
+    trials.extend(for_builds![cl2[1..]; a_full_printf_buffer_is_reported]);
     trials.extend(for_builds![cl2; each_device_has_its_own_variables]);
     trials.extend(for_builds![[Build::Committed, OPENCL_ABIS[1]]; opencl_1_needs_whole_groups]);
     trials
@@ -262,6 +263,20 @@ fn printf_outlives_a_fault(build: Build) {
     let result = rig.run("last_words", 1, &rig.zeros::<u32>(1));
     assert_fault(result, FaultKind::Memory, &["at offset 4 of mem1"]);
     assert_eq!(rig.sim.take_output(), "about to fail\n");
+}
+
+fn a_full_printf_buffer_is_reported(_: Build) {
+    let text = format!(
+        r#"kernel void flood(global int *lost) {{ if (printf("%s", "{}")) atomic_inc(lost); }}"#,
+        "x".repeat(1000)
+    );
+    let rig = Rig::new(Default::default(), Source::opencl(text));
+    let lost = rig.zeros::<i32>(1);
+    rig.run("flood", 70_000, &lost).unwrap();
+    let (output, lost) = (rig.sim.take_output(), rig.read(&lost)[0] as usize);
+    let (printed, note) = output.split_once('\n').unwrap();
+    assert_eq!(printed.len(), (70_000 - lost) * 1000);
+    assert!(note.contains("`flood` filled its 64 MiB printf buffer"));
 }
 
 /// What the child process of the next two tests does.
