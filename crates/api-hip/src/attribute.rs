@@ -275,7 +275,9 @@ impl Hip {
                 PITCH_ALIGNMENT as u64
             }
             A::Integrated => (info.kind == DeviceKind::Cpu).into(),
-            A::CooperativeLaunch => has(Features::COOPERATIVE_LAUNCH),
+            A::CooperativeLaunch | A::CooperativeMultiDeviceLaunch => {
+                has(Features::COOPERATIVE_LAUNCH)
+            }
             A::ManagedMemory | A::ConcurrentManagedAccess | A::DirectManagedMemAccessFromHost => {
                 has(Features::MANAGED_MEMORY | Features::COHERENT_HOST_MEMORY)
             }

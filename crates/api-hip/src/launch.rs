@@ -105,6 +105,8 @@ pub struct KernelNodeParams {
     pub cooperative: bool,
     /// The grid in threads, as `hipExtModuleLaunchKernel` gives it. It replaces `grid_dim`.
     pub global_size: Option<Dim3>,
+    /// The arguments of [`Grid::among`], in a launch on several devices.
+    pub(crate) among: Option<(u64, u8, u8)>,
 }
 
 impl KernelNodeParams {
@@ -123,6 +125,7 @@ impl KernelNodeParams {
             shared_mem_bytes: 0,
             cooperative: false,
             global_size: None,
+            among: None,
         }
     }
 
@@ -133,7 +136,9 @@ impl KernelNodeParams {
             None => Grid::groups(self.grid_dim.axes(), block),
         };
         let grid = grid.with_local_memory(self.shared_mem_bytes);
-        if self.cooperative {
+        if let Some((launch, index, count)) = self.among {
+            grid.among(launch, index, count)
+        } else if self.cooperative {
             grid.cooperative()
         } else {
             grid

@@ -33,6 +33,7 @@ mod handle;
 mod launch;
 mod memory;
 mod module;
+mod multi_device;
 mod order;
 mod state;
 mod stream;
@@ -54,5 +55,6 @@ pub use self::memory::{
 };
 pub use self::module::FuncAttributes;
 pub use self::state::Hip;
+pub use self::multi_device::MultiDeviceFlags;
 pub use self::stream::{StreamFlags, WaitValue};
 pub use self::work::{HostFn, NodeParams};

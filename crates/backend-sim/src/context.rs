@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use ironwave_core::backend::{self, MemoryDesc, QueueDesc, Workers, async_trait};
 use ironwave_core::{BusAddress, Error, MemoryKind, Result, Source};
@@ -113,6 +114,10 @@ pub(crate) struct Memory {
 impl backend::Memory for Memory {
     fn device_address(&self) -> Option<u64> {
         Some(self.address)
+    }
+
+    fn set_fine_grained(&self) {
+        self.site.pages.fine_grained.store(true, Ordering::Relaxed);
     }
 
     fn bus_address(&self) -> Option<BusAddress> {

@@ -1,16 +1,19 @@
 //! Where the text that kernels print goes.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::io::Write;
 
 pub(crate) struct Output {
     captured: Option<Vec<u8>>,
+    warnings: BTreeSet<String>,
 }
 
 impl Output {
     pub fn new(capture: bool) -> Self {
         let captured = capture.then(Vec::new);
-        Self { captured }
+        let warnings = BTreeSet::new();
+        Self { captured, warnings }
     }
 
     pub fn write(&mut self, text: &[u8]) {
@@ -32,6 +35,13 @@ impl Output {
         match &mut self.captured {
             Some(captured) => captured.extend_from_slice(text),
             None => eprint!("{}", IgnoreErrors(&String::from_utf8_lossy(text))),
+        }
+    }
+
+    pub fn warn_once(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.write_error(format!("ironwave: warning: {warning}\n").as_bytes());
+            self.warnings.insert(warning);
         }
     }
 

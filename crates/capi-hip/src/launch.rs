@@ -6,15 +6,16 @@ use std::thread::{self, ThreadId};
 
 use ironwave::{KernelInfo, Param, ParamKind};
 use ironwave_api_hip::{
-    DevicePtr, Dim3, ErrorCode, Event, Function, KernelArgs, KernelNodeParams, Result, Stream,
+    DevicePtr, Dim3, ErrorCode, Event, Function, KernelArgs, KernelNodeParams, MultiDeviceFlags,
+    Result, Stream,
 };
 
-use crate::StructLayout;
 use crate::abi::c_structs;
 use crate::entry::entry_points;
 use crate::fat_binary::kernel;
 use crate::param::{CStream, In, Opt, Out, invalid, require};
 use crate::process::{hip, lock};
+use crate::{Abi, StructLayout};
 
 /// An array of pointers: to each argument, or the `extra` list of `hipModuleLaunchKernel`.
 pub(crate) type Pointers = Opt<Opt<u8>>;
@@ -31,9 +32,20 @@ c_structs! {
         sharedMem: usize,
         stream: CStream,
     }
+    FunctionLaunchParams = "hipFunctionLaunchParams" {
+        function: Function,
+        gridDimX: Dim3,
+        blockDimX: Dim3,
+        sharedMemBytes: u32,
+        hStream: CStream,
+        kernelParams: Pointers,
+    }
 }
 
-pub(crate) const LAYOUTS: &[StructLayout] = &[LaunchParams::LAYOUT];
+pub(crate) fn layouts(abi: Abi) -> Vec<StructLayout> {
+    let newer = (abi > Abi::V5).then_some(FunctionLaunchParams::LAYOUT);
+    [LaunchParams::LAYOUT].into_iter().chain(newer).collect()
+}
 
 /// What `<<<>>>` says, on its way to the kernel's host stub.
 struct Configuration {
@@ -159,6 +171,18 @@ fn by_threads(
     Ok(params)
 }
 
+fn launch_together(
+    launches: impl Iterator<Item = Result<(KernelNodeParams, Stream)>>,
+    flags: u32,
+) -> Result {
+    let flags =
+        MultiDeviceFlags::from_bits(flags).ok_or_else(|| invalid("the flags are unknown"))?;
+    // SAFETY: HIP's contract is that a kernel keeps to its memory.
+    unsafe {
+        hip()?.launch_cooperative_kernel_multi_device(launches.collect::<Result<_>>()?, flags)
+    }
+}
+
 entry_points! {
     "Launches";
 
@@ -213,6 +237,23 @@ entry_points! {
         let mut params = by_host(function, (grid, block, shared as usize), args)?;
         params.cooperative = true;
         launch(params, stream.get())
+    }
+
+    fn hipLaunchCooperativeKernelMultiDevice(list: In<LaunchParams>, count: i32, flags: u32) {
+        require(count as usize <= hip()?.get_device_count(), "there are not that many devices")?;
+        let launches = list.list(count as usize)?.into_iter().map(|one| {
+            Ok((by_host(one.func, (one.gridDim, one.blockDim, one.sharedMem), one.args)?, one.stream.get()))
+        });
+        launch_together(launches, flags)
+    }
+
+    fn hipModuleLaunchCooperativeKernelMultiDevice(list: In<FunctionLaunchParams>, count: u32, flags: u32) {
+        require(count as usize <= hip()?.get_device_count(), "there are not that many devices")?;
+        let launches = list.list(count as usize)?.into_iter().map(|one| {
+            let shape = (one.gridDimX, one.blockDimX, one.sharedMemBytes as usize);
+            Ok((describe(one.function, shape, one.kernelParams, Opt::null())?, one.hStream.get()))
+        });
+        as_driver(launch_together(launches, flags))
     }
 
     /// The launches do not wait for each other's streams.

@@ -56,7 +56,7 @@ pub fn layouts(abi: Abi) -> Vec<StructLayout> {
         memory::copy::LAYOUTS.to_vec(),
         memory::pool::LAYOUTS.to_vec(),
         module::LAYOUTS.to_vec(),
-        launch::LAYOUTS.to_vec(),
+        launch::layouts(abi),
         graph::params::LAYOUTS.to_vec(),
     ];
     shared.into_iter().flatten().chain(versioned).collect()

@@ -216,6 +216,7 @@ macro_rules! filled {
             canMapHostMemory = CanMapHostMemory,
             integrated = Integrated,
             cooperativeLaunch = CooperativeLaunch,
+            cooperativeMultiDeviceLaunch = CooperativeMultiDeviceLaunch,
             memPitch = MaxPitch,
             textureAlignment = TextureAlignment,
             texturePitchAlignment = TexturePitchAlignment,

@@ -55,7 +55,7 @@ unsupported! {
     hipGraphicsSubResourceGetMappedArray hipGraphicsUnmapResources hipGraphicsUnregisterResource
     hipImportExternalMemory hipImportExternalSemaphore hipInitActivityCallback hipIpcCloseMemHandle
     hipIpcGetEventHandle hipIpcGetMemHandle hipIpcOpenEventHandle hipIpcOpenMemHandle
-    hipKernelGetLibrary hipKernelGetName hipLaunchCooperativeKernelMultiDevice hipLaunchKernelExC
+    hipKernelGetLibrary hipKernelGetName hipLaunchKernelExC
     hipLibraryEnumerateKernels hipLibraryGetKernel hipLibraryGetKernelCount hipLibraryLoadData
     hipLibraryLoadFromFile hipLibraryUnload hipLinkAddData hipLinkAddFile hipLinkComplete
     hipLinkCreate hipLinkDestroy hipMalloc3DArray hipMallocArray hipMallocMipmappedArray
@@ -72,7 +72,7 @@ unsupported! {
     hipMemcpyAtoHAsync hipMemcpyBatchAsync hipMemcpyDtoA hipMemcpyFromArray hipMemcpyFromArray_spt
     hipMemcpyHtoA hipMemcpyHtoAAsync hipMemcpyToArray hipMipmappedArrayCreate
     hipMipmappedArrayDestroy hipMipmappedArrayGetLevel hipModuleGetTexRef
-    hipModuleLaunchCooperativeKernelMultiDevice hipOccupancyAvailableDynamicSMemPerBlock
+    hipOccupancyAvailableDynamicSMemPerBlock
     hipPointerSetAttribute hipRegisterActivityCallback hipRegisterApiCallback
     hipRegisterTracerCallback hipRemoveActivityCallback hipRemoveApiCallback hipSetValidDevices
     hipSignalExternalSemaphoresAsync hipStreamBatchMemOp hipStreamCopyAttributes

@@ -24,7 +24,7 @@ bitflags::bitflags! {
         const UNCACHED = 1 << 28;
         /// `hipHostMallocNumaUser`
         const NUMA_USER = 1 << 29;
-        /// `hipHostMallocCoherent`
+        /// `hipHostMallocCoherent`. As on a gfx90a, `unsafeAtomicAdd` does nothing to such memory.
         const COHERENT = 1 << 30;
         /// `hipHostMallocNonCoherent`
         const NON_COHERENT = 1 << 31;
@@ -46,6 +46,9 @@ impl Hip {
             self.trim_pools(device, |_| 0);
             allocate()
         })?;
+        if origin == Origin::HostMalloc && flags & HostMallocFlags::COHERENT.bits() != 0 {
+            buffer.set_fine_grained();
+        }
         self.state().adopt(buffer, origin, device, flags)
     }
 
@@ -120,10 +123,13 @@ impl Hip {
     /// `hipHostRegister`
     ///
     /// # Safety
-    /// The `size` bytes at `ptr` must stay valid until [`Hip::host_unregister`] has returned, or
+    /// The `size` bytes at `ptr` must stay valid until [`Hip::host_unregister`] has succeeded, or
     /// the runtime is gone and idle. Until then any call that takes a pointer into them may read
     /// or write them, also after it has returned, so no Rust reference may cover them meanwhile.
+    /// No such call may overlap the one that unregisters them.
     pub unsafe fn host_register(&self, ptr: *mut u8, size: usize, flags: u32) -> Result {
+        // Portable, mapped, I/O, read-only and uncached.
+        require(flags & !0x8000_000f == 0, "a flag is unknown")?;
         self.state()
             .refuse_while_capturing("memory was registered")?;
         // SAFETY: the caller's promise.

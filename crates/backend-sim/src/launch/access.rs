@@ -1,6 +1,7 @@
 //! The one place that every memory access of a wave passes.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 
 use ironwave_amdgpu_isa::{Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, Space, abi};
 
@@ -12,6 +13,9 @@ use crate::memory::{AddressSpace, Bus, GARBAGE, Mapping, is_host};
 /// The virtual nanoseconds that reading a clock takes. It is generous, so that a kernel which
 /// waits a second by the clock is quick to simulate.
 const CLOCK_READ: u64 = 1_000;
+/// A work-group that reads the clock this often is waiting by it, and its readings take longer.
+const WAITING_READS: u64 = 4096;
+const WAITING_CLOCK_READ: u64 = 32_000;
 /// The shader clock ticks once a nanosecond, and the constant one at 100 MHz.
 const REAL_TIME_TICK: u64 = 10;
 
@@ -20,6 +24,8 @@ pub(super) struct View<'a> {
     pub bus: &'a mut Bus,
     pub space: &'a mut AddressSpace,
     pub now: &'a mut u64,
+    /// How often the wave's work-group has read a clock.
+    pub clock_reads: &'a mut u64,
     pub dispatch: &'a Dispatch,
     pub local: &'a mut [u8],
     pub scratch: &'a mut Vec<u8>,
@@ -30,6 +36,8 @@ pub(super) struct View<'a> {
     /// Whether the wave has read global memory in a way that can see others' writes.
     pub polls: bool,
     pub refusal: Option<Refusal>,
+    /// Whether an atomic did nothing, because its memory is fine-grained.
+    pub dropped_atomic: bool,
 }
 
 /// An access that was not allowed.
@@ -59,6 +67,14 @@ pub(super) fn resolve<'a>(
 
 fn writes(kind: AccessKind) -> bool {
     matches!(kind, AccessKind::Store | AccessKind::Atomic(_))
+}
+
+fn is_float_atomic(kind: AccessKind) -> bool {
+    use ironwave_amdgpu_isa::AtomicOp::{FloatAdd, FloatMax, FloatMin, PackedHalfAdd};
+    matches!(
+        kind,
+        AccessKind::Atomic(FloatAdd | FloatMin | FloatMax | PackedHalfAdd)
+    )
 }
 
 fn lane_span(access: &Access<'_>, lane: u32, len: usize) -> Range<u64> {
@@ -159,6 +175,10 @@ impl Memory for View<'_> {
         let Some(mapping) = mapping.filter(|mapping| mapping.writable) else {
             return Err(self.refuse(access, lane));
         };
+        if is_float_atomic(access.kind) && mapping.site.pages.fine_grained.load(Ordering::Relaxed) {
+            self.dropped_atomic = true;
+            return Ok(0);
+        }
         let offset = mapping.offset(span.start);
         let old = self
             .bus
@@ -174,7 +194,13 @@ impl Memory for View<'_> {
         if let Some(watch) = &mut self.watch {
             watch.spoil();
         }
-        *self.now += CLOCK_READ;
+        *self.clock_reads += 1;
+        let is_waiting = *self.clock_reads > WAITING_READS;
+        self.polls |= is_waiting;
+        *self.now += match is_waiting {
+            true => WAITING_CLOCK_READ,
+            false => CLOCK_READ,
+        };
         match clock {
             Clock::Cycles => *self.now,
             Clock::RealTime => *self.now / REAL_TIME_TICK,

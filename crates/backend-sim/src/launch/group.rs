@@ -48,6 +48,7 @@ pub(super) struct Group {
     /// While it stands at the grid barrier: how many other groups it waits for.
     pub awaited: Option<u32>,
     pub steps: u64,
+    clock_reads: u64,
     /// Whether its last slice looked like waiting: it slept, or read memory past the cache.
     pub polls: bool,
     /// `steps` when it last woke, and when it was last checked for spinning.
@@ -99,6 +100,7 @@ impl Group {
             bus: env.bus,
             space: &mut env.world.space,
             now: &mut env.world.now,
+            clock_reads: &mut self.clock_reads,
             dispatch,
             local: &mut self.local,
             scratch,
@@ -106,11 +108,15 @@ impl Group {
             steps: 0,
             polls: false,
             refusal: None,
+            dropped_atomic: false,
         };
         let run = wave.run(&dispatch.entry.code, &mut view, budget);
         let steps = run.executed.max(1) + view.steps;
         let refusal = view.refusal;
         self.polls |= view.polls;
+        if view.dropped_atomic {
+            env.world.output.warn_once(report::dropped_atomic(dispatch));
+        }
         self.steps += steps;
         env.world.now += steps;
         match run.stop {
@@ -197,6 +203,7 @@ impl Pool {
         (group.id, group.polls) = (id, false);
         (group.ready, group.waiting) = (u32::MAX >> (32 - waves), 0);
         (group.steps, group.woke_at, group.probed_at) = (0, 0, 0);
+        group.clock_reads = 0;
         group.local.clear();
         group.local.resize(dispatch.local_size, GARBAGE);
         while group.slots.len() < waves {

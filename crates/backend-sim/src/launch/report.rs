@@ -77,6 +77,14 @@ pub(super) fn trap(
     error(dispatch, FaultKind::Trap, detail)
 }
 
+pub(super) fn dropped_atomic(dispatch: &Dispatch) -> String {
+    format!(
+        "kernel `{}` uses a hardware floating-point atomic on fine-grained memory, where a gfx90a \
+         ignores it; use `safeAtomicAdd`, or memory that is not coherent",
+        dispatch.entry.name
+    )
+}
+
 /// A hostcall that has no answer.
 pub(super) fn denied(
     dispatch: &Dispatch,

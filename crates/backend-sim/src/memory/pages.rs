@@ -9,7 +9,7 @@
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use bytemuck::Pod;
 use memmap2::{MmapOptions, MmapRaw};
@@ -22,6 +22,8 @@ pub(crate) struct Pages {
     start: NonNull<u8>,
     len: usize,
     owner: Owner,
+    /// Floating-point atomics do not reach it.
+    pub fine_grained: AtomicBool,
 }
 
 enum Owner {
@@ -50,6 +52,7 @@ impl Pages {
             start: NonNull::new(bytes.as_mut_ptr())?,
             len,
             owner: Owner::Heap { _bytes: bytes },
+            fine_grained: false.into(),
         })
     }
 
@@ -62,7 +65,12 @@ impl Pages {
     /// The bytes must be valid for every access made through the result.
     pub unsafe fn borrowed(start: NonNull<u8>, len: usize) -> Self {
         let owner = Owner::Host;
-        Self { start, len, owner }
+        Self {
+            start,
+            len,
+            owner,
+            fine_grained: false.into(),
+        }
     }
 
     fn from_system(len: usize, guard: usize) -> Option<Self> {
@@ -73,6 +81,7 @@ impl Pages {
             start: NonNull::new(map.as_mut_ptr().wrapping_add(guard))?,
             len,
             owner: Owner::System(map),
+            fine_grained: false.into(),
         })
     }
 

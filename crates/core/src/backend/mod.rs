@@ -167,6 +167,9 @@ pub trait Memory: Any + Send + Sync {
     /// [`Storage::Host`] side of a copy.
     fn host_address(&self) -> Option<NonNull<u8>>;
 
+    /// See [`Buffer::set_fine_grained`](crate::Buffer::set_fine_grained).
+    fn set_fine_grained(&self) {}
+
     /// Where bus-addressable memory lies, at the latest once [`BusOp::MakeResident`] has finished.
     fn bus_address(&self) -> Option<BusAddress> {
         None

@@ -150,7 +150,7 @@ impl Allocation {
         self.memory()?.bus_address()
     }
 
-    fn memory(&self) -> Option<&dyn backend::Memory> {
+    pub(super) fn memory(&self) -> Option<&dyn backend::Memory> {
         self.0.block.as_ref()?.native.as_deref()
     }
 

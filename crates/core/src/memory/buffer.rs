@@ -68,6 +68,14 @@ impl<T: Pod> Buffer<T> {
         self.region.allocation.kind()
     }
 
+    /// Declares that its whole allocation, which is pinned, is AMD's fine-grained memory. There a
+    /// gfx90a drops the floating-point atomics of its hardware, so the simulator then does too.
+    pub fn set_fine_grained(&self) {
+        if let Some(memory) = self.region.allocation.memory() {
+            memory.set_fine_grained();
+        }
+    }
+
     /// A part of the buffer, sharing its memory. Queues do not wait for each other over parts
     /// that do not overlap.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
