@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::context::CtxState;
 use crate::error::require;
+use crate::event::Record;
 use crate::handle::c_enum;
 use crate::memory::PoolState;
 use crate::order::Tail;
@@ -79,12 +80,13 @@ impl DeviceState {
     }
 }
 
-/// Checks a set of `hipDeviceSchedule*`, `hipDeviceMapHost` and `hipDeviceLmemResizeToMax`.
-pub(crate) fn check_flags(flags: u32) -> Result {
+/// Checks a set of `hipDeviceSchedule*`, `hipDeviceMapHost` and `hipDeviceLmemResizeToMax`,
+/// and gives the first.
+pub(crate) fn check_flags(flags: u32) -> Result<u32> {
     // ROCm 5 defines the last of them as 0x16, which has two scheduling bits in it.
     let schedule = if flags & 0x16 == 0x16 { 0 } else { flags & 7 };
     let is_valid = flags < 0x20 && schedule.count_ones() <= 1;
-    require(is_valid, "a flag is unknown, or two choose a schedule")
+    require(is_valid, "a flag is unknown, or two choose a schedule").map(|()| schedule)
 }
 
 impl Hip {
@@ -111,10 +113,9 @@ impl Hip {
         Ok(())
     }
 
-    /// `hipSetDeviceFlags`
+    /// `hipSetDeviceFlags`. Only the scheduling flag is kept.
     pub fn set_device_flags(&self, flags: u32) -> Result {
-        check_flags(flags)?;
-        self.state().current_ctx_mut()?.flags = flags;
+        self.state().current_ctx_mut()?.flags = check_flags(flags)?;
         Ok(())
     }
 
@@ -139,8 +140,8 @@ impl Hip {
         tails.iter().map(wait).fold(Ok(()), Result::and)
     }
 
-    /// `hipDeviceReset`: waits for the current device, then destroys its memory, streams, events
-    /// and pools, and forgets its settings and any fault. Pinned memory and modules stay.
+    /// `hipDeviceReset`: waits for the current device, then destroys its memory, streams and
+    /// pools, and forgets its settings and any fault. Pinned memory, events and modules stay.
     pub fn device_reset(&self) -> Result {
         self.reset(self.get_device())
     }
@@ -159,7 +160,9 @@ impl Hip {
         for thread in state.threads.values_mut() {
             thread.streams.remove(&index);
         }
-        state.events.0.retain(|_, event| event.device != index);
+        for event in state.events.0.values_mut().filter(|e| e.device == index) {
+            event.record = Record::Never;
+        }
         state.free_device_memory(index);
         state.pools.0.retain(|_, pool| pool.device != index);
         for device in &mut state.devices {

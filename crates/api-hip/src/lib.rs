@@ -10,7 +10,7 @@
 //! # use ironwave_core::{Runtime, Source};
 //! fn squares(runtime: &Runtime) -> Result<[u32; 64]> {
 //!     let hip = Hip::new(runtime)?;
-//!     let text = "kernel void square(global uint* x) { uint i = get_global_id(0); x[i] = i * i; }";
+//!     let text = "kernel void square(global int* x) { int i = get_global_id(0); x[i] = i*i; }";
 //!     let module = hip.module_load_data(&Source::opencl(text))?;
 //!     let square = hip.module_get_function(module, "square")?;
 //!     let x = hip.malloc(64 * 4)?;
@@ -54,7 +54,7 @@ pub use self::memory::{
     MemoryAdvise, MemoryType, MemsetParams, PitchedPtr, PointerAttributes, Pos,
 };
 pub use self::module::FuncAttributes;
-pub use self::state::Hip;
 pub use self::multi_device::MultiDeviceFlags;
+pub use self::state::Hip;
 pub use self::stream::{StreamFlags, WaitValue};
 pub use self::work::{HostFn, NodeParams};

@@ -62,7 +62,7 @@ entry_points! {
         hip()?.device_synchronize()
     }
 
-    /// Pinned memory, modules and the values of device variables stay.
+    /// Pinned memory, events, modules and the values of device variables stay.
     fn hipDeviceReset() {
         hip()?.device_reset()
     }
@@ -150,9 +150,10 @@ entry_points! {
 
     /// Any two devices are one PCIe hop apart.
     fn hipExtGetLinkTypeAndHopCount(first: Dev, second: Dev, link: Opt<u32>, hops: Opt<u32>) {
-        let are_distinct = first.get() != second.get() && first.get().max(second.get()) != usize::MAX;
+        let (first, second) = (first.get(), second.get());
+        let are_distinct = first != second && first.max(second) != usize::MAX;
         require(are_distinct && !link.is_null() && !hops.is_null(), "an argument is wrong")?;
-        hip()?.device_can_access_peer(first.get(), second.get())?;
+        hip()?.device_can_access_peer(first, second)?;
         link.set(PCIE).and(hops.set(1))
     }
 }

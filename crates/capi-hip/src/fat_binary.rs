@@ -10,6 +10,7 @@ use ironwave_api_hip::{DevicePtr, ErrorCode, Function, Hip, Module, Result};
 
 use crate::entry::{entry_points, explain};
 use crate::image;
+use crate::memory::allocate::is_mapped;
 use crate::param::{In, Opt, Out};
 use crate::process::{Process, lock, process, started};
 
@@ -28,7 +29,7 @@ struct Symbol {
     kind: Kind,
 }
 
-/// The address of a wrapper, which stays valid until its binary is unregistered.
+/// The address of a wrapper, which stays valid until its library is closed.
 #[derive(Clone, Copy)]
 struct Wrapper(In<u8>);
 
@@ -38,6 +39,8 @@ unsafe impl Send for Wrapper {}
 struct Registry {
     count: usize,
     binaries: BTreeMap<usize, Wrapper>,
+    /// Unregistered binaries. The compiler unregisters one before its static objects are destroyed.
+    retired: Vec<usize>,
     /// Several binaries can have one template's kernel. The first that is still there serves.
     symbols: BTreeMap<DevicePtr, Vec<Symbol>>,
 }
@@ -45,6 +48,7 @@ struct Registry {
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     count: 0,
     binaries: BTreeMap::new(),
+    retired: Vec::new(),
     symbols: BTreeMap::new(),
 });
 
@@ -72,8 +76,10 @@ impl Loaded {
     fn module(&mut self, hip: &Hip, binary: usize) -> Result<Module> {
         let load = || {
             let registry = lock(&REGISTRY);
-            let gone = || ErrorCode::InvalidImage.because("the fat binary is not registered");
-            let source = image::read(registry.binaries.get(&binary).ok_or_else(gone)?.0)?;
+            let gone = || ErrorCode::InvalidImage.because("the fat binary's library is closed");
+            let wrapper = registry.binaries.get(&binary);
+            let wrapper = wrapper.filter(|wrapper| is_mapped(wrapper.0.address(), 1));
+            let source = image::read(wrapper.ok_or_else(gone)?.0)?;
             let managed = registry.managed();
             drop(registry);
             let module = hip.module_load_data(&source)?;
@@ -169,6 +175,32 @@ fn register(binary: usize, host: DevicePtr, name: In<c_char>, kind: Kind) -> Res
     Ok(())
 }
 
+/// Forgets the unregistered binaries, whose addresses a new library may have taken.
+fn forget_retired() {
+    if lock(&REGISTRY).retired.is_empty() {
+        return;
+    }
+    let mut loaded = started().map(|process| (&process.hip, lock(&process.loaded)));
+    let mut registry = lock(&REGISTRY);
+    let retired = std::mem::take(&mut registry.retired);
+    registry
+        .binaries
+        .retain(|binary, _| !retired.contains(binary));
+    registry.symbols.retain(|_, symbols| {
+        symbols.retain(|symbol| !retired.contains(&symbol.binary));
+        !symbols.is_empty()
+    });
+    if let Some((hip, loaded)) = &mut loaded {
+        loaded.kernels.clear();
+        for module in retired
+            .iter()
+            .filter_map(|b| loaded.modules.remove(b)?.ok())
+        {
+            let _ = hip.module_unload(module);
+        }
+    }
+}
+
 fn new_storage(initial: &[u8], align: usize) -> Result<DevicePtr> {
     let layout = Layout::from_size_align(initial.len().max(1), align.max(256));
     // SAFETY: the size is not zero.
@@ -185,6 +217,7 @@ entry_points! {
     "Fat binaries";
 
     fn __hipRegisterFatBinary(wrapper: In<u8>) -> usize {
+        forget_retired();
         let mut registry = lock(&REGISTRY);
         registry.count += 1;
         let binary = registry.count;
@@ -201,7 +234,8 @@ entry_points! {
     }
 
     fn __hipRegisterManagedVar(
-        binary: usize, pointer: Out<DevicePtr>, initial: Opt<u8>, name: In<c_char>, size: usize, align: u32,
+        binary: usize, pointer: Out<DevicePtr>, initial: Opt<u8>, name: In<c_char>, size: usize,
+        align: u32,
     ) -> () {
         // An inline variable is registered by each binary that has it.
         let kind = match symbol(pointer.address()) {
@@ -222,22 +256,15 @@ entry_points! {
         Ok(())
     }
 
-    /// Waits for outstanding work, which may call into the library that is going.
+    /// Waits for outstanding work. The binary's static destructors can still launch its kernels.
     fn __hipUnregisterFatBinary(binary: usize) -> () {
+        // The work may call into the library that is going.
         started().map(Process::drain);
-        let mut loaded = started().map(|process| (&process.hip, lock(&process.loaded)));
         let mut registry = lock(&REGISTRY);
-        registry.binaries.remove(&binary);
-        registry.symbols.retain(|host, symbols| {
-            if let Some((_, loaded)) = loaded.as_mut().filter(|_| symbols[0].binary == binary) {
-                loaded.kernels.remove(host);
-            }
-            symbols.retain(|symbol| symbol.binary != binary);
-            !symbols.is_empty()
-        });
-        match loaded.and_then(|(hip, mut loaded)| Some((hip, loaded.modules.remove(&binary)?))) {
-            Some((hip, Ok(module))) => hip.module_unload(module),
-            _ => Ok(()),
+        registry.retired.push(binary);
+        for symbols in registry.symbols.values_mut() {
+            symbols.sort_by_key(|symbol| symbol.binary == binary);
         }
+        Ok(())
     }
 }

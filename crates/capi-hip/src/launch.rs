@@ -186,12 +186,16 @@ fn launch_together(
 entry_points! {
     "Launches";
 
-    fn __hipPushCallConfiguration | hipConfigureCall(grid: Dim3, block: Dim3, shared: usize, stream: CStream) {
+    fn __hipPushCallConfiguration | hipConfigureCall(
+        grid: Dim3, block: Dim3, shared: usize, stream: CStream,
+    ) {
         push(Configuration { grid, block, shared, stream: stream.0, buffer: Vec::new() });
         Ok(())
     }
 
-    fn __hipPopCallConfiguration(grid: Out<Dim3>, block: Out<Dim3>, shared: Out<usize>, stream: Out<Stream>) {
+    fn __hipPopCallConfiguration(
+        grid: Out<Dim3>, block: Out<Dim3>, shared: Out<usize>, stream: Out<Stream>,
+    ) {
         let popped = pop()?;
         grid.set(popped.grid).and(block.set(popped.block))?;
         shared.set(popped.shared).and(stream.set(popped.stream))
@@ -214,18 +218,21 @@ entry_points! {
         };
         let mut params = KernelNodeParams::new(function, top.grid, top.block, &[]);
         let all = |info: &KernelInfo| info.params.iter().map(value).collect::<Result<_>>();
-        (params.args, params.shared_mem_bytes) = (hip()?.with_func_info(function, all)??, top.shared);
+        params.args = hip()?.with_func_info(function, all)??;
+        params.shared_mem_bytes = top.shared;
         launch(params, top.stream)
     }
 
     fn hipLaunchKernel | hipLaunchKernel_spt(
-        function: DevicePtr, grid: Dim3, block: Dim3, args: Pointers, shared: usize, stream: CStream,
+        function: DevicePtr, grid: Dim3, block: Dim3, args: Pointers, shared: usize,
+        stream: CStream,
     ) {
         launch(by_host(function, (grid, block, shared), args)?, stream.get())
     }
 
     fn hipExtLaunchKernel(
-        function: DevicePtr, grid: Dim3, block: Dim3, args: Pointers, shared: usize, stream: CStream,
+        function: DevicePtr, grid: Dim3, block: Dim3, args: Pointers, shared: usize,
+        stream: CStream,
         start: Event, stop: Event,
     ) {
         launch_between(by_host(function, (grid, block, shared), args)?, stream.get(), start, stop)
@@ -242,12 +249,15 @@ entry_points! {
     fn hipLaunchCooperativeKernelMultiDevice(list: In<LaunchParams>, count: i32, flags: u32) {
         require(count as usize <= hip()?.get_device_count(), "there are not that many devices")?;
         let launches = list.list(count as usize)?.into_iter().map(|one| {
-            Ok((by_host(one.func, (one.gridDim, one.blockDim, one.sharedMem), one.args)?, one.stream.get()))
+            let shape = (one.gridDim, one.blockDim, one.sharedMem);
+            Ok((by_host(one.func, shape, one.args)?, one.stream.get()))
         });
         launch_together(launches, flags)
     }
 
-    fn hipModuleLaunchCooperativeKernelMultiDevice(list: In<FunctionLaunchParams>, count: u32, flags: u32) {
+    fn hipModuleLaunchCooperativeKernelMultiDevice(
+        list: In<FunctionLaunchParams>, count: u32, flags: u32,
+    ) {
         require(count as usize <= hip()?.get_device_count(), "there are not that many devices")?;
         let launches = list.list(count as usize)?.into_iter().map(|one| {
             let shape = (one.gridDimX, one.blockDimX, one.sharedMemBytes as usize);
@@ -293,6 +303,7 @@ entry_points! {
         shared: usize, stream: CStream, args: Pointers, extra: Pointers, start: Event, stop: Event,
     ) {
         let shape = ([x, y, z].into(), [block_x, block_y, block_z].into(), shared);
-        as_driver(launch_between(by_threads(function, shape, args, extra)?, stream.get(), start, stop))
+        let params = by_threads(function, shape, args, extra)?;
+        as_driver(launch_between(params, stream.get(), start, stop))
     }
 }

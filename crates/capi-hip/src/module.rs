@@ -94,7 +94,9 @@ entry_points! {
     }
 
     /// Options are ignored, as they are by AMD's runtime.
-    fn hipModuleLoadData | hipModuleLoadDataEx | hipModuleLoadFatBinary(module: Out<Module>, data: In<u8>) {
+    fn hipModuleLoadData | hipModuleLoadDataEx | hipModuleLoadFatBinary(
+        module: Out<Module>, data: In<u8>,
+    ) {
         module.set(hip()?.module_load_data(&image::read(data)?)?)
     }
 

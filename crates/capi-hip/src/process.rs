@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::Duration;
 
-use ironwave::Options;
+use ironwave::{Context, Options, Runtime};
 use ironwave_api_hip::{ErrorCode, Hip, Result};
 
 use crate::entry::{explain, say};
@@ -62,7 +62,7 @@ fn start() -> Result<Process> {
     });
     let runtime = Options::new().open_blocking();
     let runtime = runtime.map_err(|error| ErrorCode::NoDevice.because(error.to_string()))?;
-    let hip = Hip::new(&runtime)?;
+    let hip = Hip::with_context(visible(&runtime)?)?;
     fat_binary::share_managed_variables(&hip);
     Ok(Process {
         hip,
@@ -70,6 +70,27 @@ fn start() -> Result<Process> {
         lent: Mutex::default(),
         is_stuck: AtomicBool::new(false),
     })
+}
+
+/// The devices that the environment leaves visible. A list ends at its first bad ordinal.
+fn visible(runtime: &Runtime) -> Result<Context> {
+    let all = runtime.context()?;
+    let mut devices = all.devices().to_vec();
+    for name in ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"] {
+        let Ok(list) = std::env::var(name) else {
+            continue;
+        };
+        let mut left: Vec<_> = devices.drain(..).map(Some).collect();
+        let take = |ordinal: &str| left.get_mut(ordinal.trim().parse::<usize>().ok()?)?.take();
+        devices.extend(list.split(',').map_while(take));
+        if devices.is_empty() {
+            return Err(ErrorCode::NoDevice.because(format!("{name}={list} hides every device")));
+        }
+    }
+    match devices == all.devices() {
+        true => Ok(all),
+        false => Ok(runtime.create_context(&devices)?),
+    }
 }
 
 /// The child has none of the runtime's threads, so it starts a runtime of its own.

@@ -193,7 +193,8 @@ fn text(text: &str) -> [u8; 256] {
 
 /// Defines `of`, which fills the fields that both versions have and those that are listed.
 macro_rules! filled {
-    ($name:ident { $($field:ident = $attribute:ident,)* } |$facts:ident| $($other:ident = $value:expr),*) => {
+    ($name:ident { $($field:ident = $attribute:ident,)* }
+     |$facts:ident| $($other:ident = $value:expr),*) => {
         filled!(@all $name {
             $($field = $attribute,)*
             sharedMemPerBlock = MaxSharedMemoryPerBlock,
@@ -225,17 +226,19 @@ macro_rules! filled {
             concurrentManagedAccess = ConcurrentManagedAccess,
         } |$facts| $($other = $value),*);
     };
-    (@all $name:ident { $($field:ident = $attribute:ident,)* } |$facts:ident| $($other:ident = $value:expr),*) => {
+    (@all $name:ident { $($field:ident = $attribute:ident,)* }
+     |$facts:ident| $($other:ident = $value:expr),*) => {
         impl $name {
             pub fn of(device: usize) -> Result<Self> {
                 let $facts = hip()?.get_device_properties(device)?;
                 let get = |attribute: A| hip()?.device_get_attribute(attribute, device);
+                let axes = |[x, y, z]: [A; 3]| -> Result<_> { Ok([get(x)?, get(y)?, get(z)?]) };
                 Ok(Self {
                     name: text(&$facts.name),
                     gcnArchName: text(&$facts.gcn_arch_name),
                     totalGlobalMem: $facts.total_global_mem,
-                    maxThreadsDim: [get(A::MaxBlockDimX)?, get(A::MaxBlockDimY)?, get(A::MaxBlockDimZ)?],
-                    maxGridSize: [get(A::MaxGridDimX)?, get(A::MaxGridDimY)?, get(A::MaxGridDimZ)?],
+                    maxThreadsDim: axes([A::MaxBlockDimX, A::MaxBlockDimY, A::MaxBlockDimZ])?,
+                    maxGridSize: axes([A::MaxGridDimX, A::MaxGridDimY, A::MaxGridDimZ])?,
                     arch: ARCH,
                     $($field: get(A::$attribute)? as _,)*
                     $($other: $value,)*

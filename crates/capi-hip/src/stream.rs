@@ -105,7 +105,9 @@ entry_points! {
         })
     }
 
-    fn hipLaunchHostFunc | hipLaunchHostFunc_spt(stream: CStream, function: CHostFn, data: DevicePtr) {
+    fn hipLaunchHostFunc | hipLaunchHostFunc_spt(
+        stream: CStream, function: CHostFn, data: DevicePtr,
+    ) {
         hip()?.launch_host_func(stream.get(), host_fn(function, data)?)
     }
 

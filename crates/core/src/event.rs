@@ -69,11 +69,6 @@ impl Event {
         }
     }
 
-    /// Whether the runtime has already seen the command complete. This asks no device.
-    pub fn is_known_complete(&self) -> bool {
-        matches!(self.point.outcome(), Some(Ok(())))
-    }
-
     /// Blocks until the command has finished, and returns how it ended.
     pub fn wait(&self) -> Result<()> {
         let Point { timeline, sequence } = &self.point;

@@ -93,7 +93,7 @@ impl State {
         code.because(cause)
     }
 
-    /// Refuses a call that a graph would not repeat, as the modes of the thread and the captures ask.
+    /// Refuses a call that a graph would not repeat, where the capture modes say so.
     pub fn refuse_while_capturing(&mut self, what: &'static str) -> Result {
         let mut result = Ok(());
         for graph in self.captures.clone() {

@@ -159,8 +159,10 @@ impl Hip {
 
     /// Checks the parameters of a node, as far as can be done before it runs.
     fn check_node(&self, params: NodeParams) -> Result<Work> {
-        if let NodeParams::Kernel(launch) = &params {
-            self.rehearse(launch)?;
+        match &params {
+            NodeParams::Kernel(launch) => self.rehearse(launch)?,
+            NodeParams::Memcpy(copy) => self.check_copy_node(copy)?,
+            _ => {}
         }
         self.check(params)
     }

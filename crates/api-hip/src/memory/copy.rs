@@ -147,6 +147,17 @@ pub(super) fn is_host_range(ptr: DevicePtr, len: usize) -> bool {
     ptr.0 >= 4096 && ptr.byte_add(len).0 <= top
 }
 
+/// Stops a panic, in a tracing subscriber say, from ending a loan of the host's memory early.
+struct Loan(ironwave_core::Event);
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        if self.0.outcome().is_none() {
+            std::process::abort();
+        }
+    }
+}
+
 /// Whether a call is one of the `Async` ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -274,6 +285,21 @@ impl Hip {
         Ok(pageable)
     }
 
+    /// A node is held to more than a call: its kind must be true, and its sides apart.
+    pub(crate) fn check_copy_node(&self, copy: &Memcpy3DParms) -> Result {
+        let pageable = self.check_copy(copy)?;
+        let is_true = match copy.kind {
+            MemcpyKind::HostToDevice => !pageable[1],
+            MemcpyKind::DeviceToHost => !pageable[0],
+            MemcpyKind::DeviceToDevice => pageable == [false; 2],
+            _ => true,
+        };
+        require(is_true, "the device's side of the copy is pageable memory")?;
+        let plan = self.state().plan_copy(copy, pageable)?;
+        let overlaps = plan.is_some_and(|plan| plan.is_one_overlapping_row());
+        require(!overlaps, "the source and the destination overlap")
+    }
+
     fn copy(
         &self,
         copy: &Memcpy3DParms,
@@ -338,7 +364,7 @@ impl Hip {
         }
         let event = plan.enqueue(&route.queue, &route.after)?;
         match waits {
-            true => self.wait(route.device, &[event]),
+            true => self.wait(route.device, std::slice::from_ref(&Loan(event).0)),
             false => Ok(()),
         }
     }

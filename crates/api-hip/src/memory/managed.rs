@@ -4,13 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Block, HostMallocFlags, MemoryType};
+use super::{Block, HostMallocFlags, MemoryType, PAGE};
 use crate::error::require;
 use crate::handle::c_enum;
 use crate::state::{State, lock};
 use crate::{DevicePtr, Hip, Result, Stream};
-
-const PAGE: usize = 4096;
 
 c_enum! {
     /// `hipMemoryAdvise`
@@ -39,6 +37,8 @@ pub enum Location {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemRange {
+    /// Whether it is managed memory. For any other only `coarse_grain` has a meaning.
+    pub is_managed: bool,
     /// Whether it is mostly read.
     pub read_mostly: bool,
     /// Where it should be.
@@ -158,6 +158,7 @@ impl Hip {
         let mut range = lock(&block.hints).common(pages);
         let is_non_coherent = block.flags & HostMallocFlags::NON_COHERENT.bits() != 0;
         range.coarse_grain |= block.is_device_only() || is_non_coherent;
+        range.is_managed = block.memory_type() == MemoryType::Managed;
         Ok(range)
     }
 }

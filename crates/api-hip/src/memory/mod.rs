@@ -21,6 +21,9 @@ use crate::error::{invalid, require};
 use crate::state::{State, lock};
 use crate::{DevicePtr, ErrorCode, Hip, MemPool, Result};
 
+/// The unit in which memory is taken from a device, and given advice.
+const PAGE: usize = 4096;
+
 /// The alignment of the rows of pitched memory.
 pub(crate) const PITCH_ALIGNMENT: usize = 256;
 
@@ -237,7 +240,7 @@ impl Hip {
         require(is_host, "the pointer is into device memory").map(|()| attributes)
     }
 
-    /// `hipMemGetInfo`: the free and the total bytes of the current device, by this runtime's count.
+    /// `hipMemGetInfo`: the free and total bytes of the current device, by this runtime's count.
     pub fn mem_get_info(&self) -> Result<(usize, usize)> {
         let device = self.get_device();
         let total = self.device_total_mem(device)?;
@@ -246,7 +249,8 @@ impl Hip {
         let blocks =
             blocks.filter(|block| block.device == device && block.origin == Origin::Malloc);
         let pools = state.pools.0.values().filter(|pool| pool.device == device);
-        let sizes = (blocks.map(|block| block.size())).chain(pools.map(PoolState::reserved));
+        let sizes = (blocks.map(|block| block.size().next_multiple_of(PAGE)))
+            .chain(pools.map(PoolState::reserved));
         Ok((total.saturating_sub(sizes.sum()), total))
     }
 }

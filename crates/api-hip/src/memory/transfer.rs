@@ -131,6 +131,10 @@ impl Plan {
         [self.src.device, self.dst.device]
     }
 
+    pub fn is_one_overlapping_row(&self) -> bool {
+        self.extent[1..] == [1, 1] && self.src.span.overlaps(&self.dst.span)
+    }
+
     /// Enqueues the copy. It uses pageable memory in place, when it runs.
     pub fn enqueue(&self, queue: &Queue, after: &[core::Event]) -> Result<core::Event> {
         let (from, to, extent) = (self.src.span, self.dst.span, self.extent);

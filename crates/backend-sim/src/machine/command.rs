@@ -15,6 +15,8 @@ pub(crate) struct Command {
     after: Vec<Arc<Fence>>,
     pub(super) fence: Arc<Fence>,
     pub(super) sequence: u64,
+    /// Its place among all commands of the machine.
+    pub(super) arrival: u64,
     pub(super) traced: bool,
     /// What the trace calls it, until it starts.
     pub(super) text: Option<String>,
@@ -41,6 +43,7 @@ impl Command {
             after,
             fence,
             sequence,
+            arrival: 0,
             traced: text.is_some(),
             text,
             host_bytes,

@@ -100,7 +100,7 @@ impl Machine {
         }
     }
 
-    /// A number that no other queue or context of this machine has.
+    /// A number that no other queue, context or command of this machine has.
     pub fn next_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
@@ -124,7 +124,8 @@ impl Machine {
         self.queues.remove(&key);
     }
 
-    pub fn submit(&mut self, key: u64, command: Command) {
+    pub fn submit(&mut self, key: u64, mut command: Command) {
+        command.arrival = self.next_id();
         let Some(queue) = self.queues.get_mut(&key) else {
             return;
         };
@@ -155,12 +156,14 @@ impl Machine {
     /// Runs slices of commands until one finishes, a closure is due, or enough time has passed.
     pub fn step(&mut self, bus: &mut Bus, config: &Config) -> Progress {
         let began = self.world.now;
-        let Some(mut key) = self.choose(bus) else {
+        let Some(mut key) = self.choose(bus, config) else {
             return self.await_host(bus, config);
         };
         self.spinning_since = None;
         while self.run_slice(key, bus, config) && self.world.now - began < STEP {
-            let Some(next) = self.choose(bus) else { break };
+            let Some(next) = self.choose(bus, config) else {
+                break;
+            };
             key = next;
         }
         Progress::Made
@@ -178,7 +181,7 @@ impl Machine {
     }
 
     /// One of the queues whose first command can advance.
-    fn choose(&mut self, bus: &mut Bus) -> Option<u64> {
+    fn choose(&mut self, bus: &mut Bus, config: &Config) -> Option<u64> {
         let mut ready = SmallVec::<[u64; 8]>::new();
         for key in &self.busy {
             let queue = self.queues.get_mut(key)?;
@@ -188,7 +191,18 @@ impl Machine {
                 ready.push(*key);
             }
         }
-        ready.get(self.world.choices.below(ready.len())).copied()
+        let prompt = (config.seed == 0).then(|| self.oldest_transfer(&ready));
+        let seeded = || ready.get(self.world.choices.below(ready.len())).copied();
+        prompt.flatten().or_else(seeded)
+    }
+
+    /// The queue whose command has waited longest, if that is a copy or a fill. Hardware starts
+    /// these at once, and many programs depend on it unawares, so the default seed does the same.
+    fn oldest_transfer(&self, ready: &[u64]) -> Option<u64> {
+        let front = |key: &u64| Some((*key, self.queues.get(key)?.commands.front()?));
+        let fronts = ready.iter().filter_map(front);
+        let (key, command) = fronts.min_by_key(|(_, command)| command.arrival)?;
+        matches!(command.work, Work::Transfer(_)).then_some(key)
     }
 
     /// Advances a queue's first command, and returns whether the step can go on.

@@ -25,9 +25,11 @@ entry_points! {
     }
 
     fn hipStreamBeginCaptureToGraph(
-        stream: CStream, graph: Graph, after: Opt<GraphNode>, _edges: usize, count: usize, mode: u32,
+        stream: CStream, graph: Graph, after: Opt<GraphNode>, _edges: usize, count: usize,
+        mode: u32,
     ) {
-        hip()?.stream_begin_capture_to_graph(stream.get(), graph, &after.list(count)?, mode.try_into()?)
+        let after = after.list(count)?;
+        hip()?.stream_begin_capture_to_graph(stream.get(), graph, &after, mode.try_into()?)
     }
 
     fn hipStreamEndCapture | hipStreamEndCapture_spt(stream: CStream, graph: Out<Graph>) {
@@ -40,7 +42,9 @@ entry_points! {
         status(stream, state, Opt::null()).map(drop)
     }
 
-    fn hipStreamGetCaptureInfo | hipStreamGetCaptureInfo_spt(stream: CStream, state: Out<u32>, id: Opt<u64>) {
+    fn hipStreamGetCaptureInfo | hipStreamGetCaptureInfo_spt(
+        stream: CStream, state: Out<u32>, id: Opt<u64>,
+    ) {
         status(stream, state, id).map(drop)
     }
 
@@ -60,7 +64,9 @@ entry_points! {
         dependencies.set(if kept.is_empty() { Opt::null() } else { Opt::to(kept) })
     }
 
-    fn hipStreamUpdateCaptureDependencies(stream: CStream, nodes: Opt<GraphNode>, count: usize, flags: u32) {
+    fn hipStreamUpdateCaptureDependencies(
+        stream: CStream, nodes: Opt<GraphNode>, count: usize, flags: u32,
+    ) {
         require(flags < 2, "the flags are unknown")?;
         hip()?.stream_update_capture_dependencies(stream.get(), &nodes.list(count)?, flags == 1)
     }

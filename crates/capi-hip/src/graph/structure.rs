@@ -75,11 +75,15 @@ entry_points! {
         kind.set(Abi::get().node_type(&hip()?.graph_node_get_params(node)?))
     }
 
-    fn hipGraphAddDependencies(graph: Graph, from: Opt<GraphNode>, to: Opt<GraphNode>, count: usize) {
+    fn hipGraphAddDependencies(
+        graph: Graph, from: Opt<GraphNode>, to: Opt<GraphNode>, count: usize,
+    ) {
         hip()?.graph_add_dependencies(graph, &edges(from, to, count)?)
     }
 
-    fn hipGraphRemoveDependencies(graph: Graph, from: Opt<GraphNode>, to: Opt<GraphNode>, count: usize) {
+    fn hipGraphRemoveDependencies(
+        graph: Graph, from: Opt<GraphNode>, to: Opt<GraphNode>, count: usize,
+    ) {
         hip()?.graph_remove_dependencies(graph, &edges(from, to, count)?)
     }
 
@@ -117,7 +121,9 @@ entry_points! {
         instantiate(exec, graph, flags)
     }
 
-    fn hipGraphInstantiateWithParams(exec: Out<GraphExec>, graph: Graph, params: Out<InstantiateParams>) {
+    fn hipGraphInstantiateWithParams(
+        exec: Out<GraphExec>, graph: Graph, params: Out<InstantiateParams>,
+    ) {
         let given = params.get()?;
         let made = instantiate(exec, graph, given.flags);
         let (error_node, result) = (GraphNode::NULL, made.is_err().into());

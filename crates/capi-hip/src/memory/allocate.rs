@@ -18,6 +18,15 @@ fn pitched(ptr: Out<DevicePtr>, pitch: Out<usize>, width: usize, height: usize) 
     pitch.set(allocated?.1)
 }
 
+pub(crate) fn is_mapped(ptr: DevicePtr, size: usize) -> bool {
+    // SAFETY: neither call touches memory; this flag makes `msync` only check the range.
+    unsafe {
+        let lead = ptr.0 % libc::sysconf(libc::_SC_PAGESIZE) as u64;
+        let (page, len) = (DevicePtr(ptr.0 - lead), size.saturating_add(lead as usize));
+        libc::msync(page.as_ptr(), len, libc::MS_ASYNC) == 0
+    }
+}
+
 entry_points! {
     "Allocation";
 
@@ -33,7 +42,9 @@ entry_points! {
         pitched(ptr, pitch, width, height)
     }
 
-    fn hipMemAllocPitch(ptr: Out<DevicePtr>, pitch: Out<usize>, width: usize, height: usize, element: u32) {
+    fn hipMemAllocPitch(
+        ptr: Out<DevicePtr>, pitch: Out<usize>, width: usize, height: usize, element: u32,
+    ) {
         require(matches!(element, 4 | 8 | 16), "an element has 4, 8 or 16 bytes")?;
         pitched(ptr, pitch, width, height)
     }
@@ -57,6 +68,7 @@ entry_points! {
     }
 
     fn hipHostRegister(ptr: DevicePtr, size: usize, bits: u32) {
+        require(is_mapped(ptr, size), "part of the range is not the process's memory")?;
         // SAFETY: HIP's contract is that the memory stays until it is unregistered.
         unsafe { hip()?.host_register(ptr.as_ptr(), size, bits) }
     }

@@ -317,7 +317,9 @@ entry_points! {
         later(linear(dst, src, size, kind)?, stream)
     }
 
-    fn hipMemcpyWithStream(dst: DevicePtr, src: DevicePtr, size: usize, kind: u32, stream: CStream) {
+    fn hipMemcpyWithStream(
+        dst: DevicePtr, src: DevicePtr, size: usize, kind: u32, stream: CStream,
+    ) {
         // SAFETY: HIP's contract is that the pointers are valid for the copy.
         unsafe { hip()?.memcpy_with_stream(&linear(dst, src, size, kind)?, stream.get()) }
     }
@@ -343,7 +345,9 @@ entry_points! {
         now(between_devices(dst, src, size))
     }
 
-    fn hipMemcpyPeerAsync(dst: DevicePtr, to: Dev, src: DevicePtr, from: Dev, size: usize, stream: CStream) {
+    fn hipMemcpyPeerAsync(
+        dst: DevicePtr, to: Dev, src: DevicePtr, from: Dev, size: usize, stream: CStream,
+    ) {
         check_devices([to, from])?;
         later(between_devices(dst, src, size), stream)
     }
@@ -352,7 +356,8 @@ entry_points! {
         dst: DevicePtr, dst_pitch: usize, src: DevicePtr, src_pitch: usize,
         width: usize, height: usize, kind: u32,
     ) {
-        now(Memcpy3DParms::rows((dst, dst_pitch), (src, src_pitch), width, height, direction(kind)?))
+        let (dst, src) = ((dst, dst_pitch), (src, src_pitch));
+        now(Memcpy3DParms::rows(dst, src, width, height, direction(kind)?))
     }
 
     fn hipMemcpy2DAsync | hipMemcpy2DAsync_spt(

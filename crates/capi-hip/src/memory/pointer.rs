@@ -52,6 +52,7 @@ fn attribute(data: Opt<u8>, attribute: u32, known: &PointerAttributes) -> Result
             .set(u32::from(known.memory_type == MemoryType::Managed)),
         9 => data.cast().set(int(known.device)),
         11 => data.cast().set(known.range_start),
+        12 if Abi::get() == Abi::V5 => data.cast().set(known.range_size as u32),
         12 => data.cast().set(known.range_size),
         13 => data.cast().set(1u32),
         16 => data.cast().set(known.allocation_flags),
@@ -75,6 +76,10 @@ fn range_attribute(data: Opt<i32>, size: usize, attribute: u32, range: &MemRange
     require(
         !data.is_null() && (size == 4 || is_list),
         "the result has the wrong size",
+    )?;
+    require(
+        range.is_managed || attribute == 100,
+        "the memory is not managed",
     )?;
     match attribute {
         1 => data.set(range.read_mostly.into()),
@@ -119,7 +124,10 @@ entry_points! {
         let asked = data.list(count as usize)?.into_iter().zip(which.list(count as usize)?);
         for (data, which) in asked {
             // Here a null host pointer is an answer.
-            attribute(data, which, &known).or_else(|error| if which == 4 { Ok(()) } else { Err(error) })?;
+            match attribute(data, which, &known) {
+                Err(_) if which == 4 && !data.is_null() => {}
+                result => result?,
+            }
         }
         Ok(())
     }
@@ -156,12 +164,15 @@ entry_points! {
         hip()?.mem_prefetch_async(ptr, len, device.location(), stream.get())
     }
 
-    fn hipMemRangeGetAttribute(data: Opt<i32>, size: usize, which: u32, ptr: DevicePtr, len: usize) {
+    fn hipMemRangeGetAttribute(
+        data: Opt<i32>, size: usize, which: u32, ptr: DevicePtr, len: usize,
+    ) {
         range_attribute(data, size, which, &hip()?.mem_range_get_attributes(ptr, len)?)
     }
 
     fn hipMemRangeGetAttributes(
-        data: In<Opt<i32>>, sizes: In<usize>, which: In<u32>, count: usize, ptr: DevicePtr, len: usize,
+        data: In<Opt<i32>>, sizes: In<usize>, which: In<u32>, count: usize, ptr: DevicePtr,
+        len: usize,
     ) {
         require(count > 0, "no attribute is asked for")?;
         let range = hip()?.mem_range_get_attributes(ptr, len)?;

@@ -1,0 +1,11 @@
+// A second fat binary: a shared library, and a module.
+#include <hip/hip_runtime.h>
+
+__device__ int counter = 40;
+
+extern "C" __global__ void count(char step, int* seen) { *seen = counter += step; }
+
+extern "C" hipError_t run(int* seen) {
+  count<<<1, 1>>>(2, seen);
+  return hipGetLastError();
+}
