@@ -37,7 +37,7 @@ pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> 
     let slot = |index: usize| Slot(native.kernel.raw(), index as u32);
     let mut views: SmallVec<[sys::Mem; 12]> = SmallVec::new();
     for argument in &memory {
-        let view = slot(argument.index).set_memory(steps, argument);
+        let view = slot(argument.index).set_memory(argument);
         views.extend(view.map_err(|refusal| bad_argument(steps, op, argument.index, refusal))?);
     }
     for (index, arg) in op.args().iter().enumerate() {
@@ -81,17 +81,12 @@ struct Slot(cl::cl_kernel, u32);
 
 impl Slot {
     /// Passes a memory argument. A sub-buffer made for it must outlive the enqueue.
-    fn set_memory(self, steps: &Steps<'_>, argument: &Reach<'_>) -> Call<Option<sys::Mem>> {
+    fn set_memory(self, argument: &Reach<'_>) -> Call<Option<sys::Mem>> {
         let (block, offset, len) = (argument.block, argument.region.offset, argument.region.len);
         if let Some(pointer) = argument.pointer {
             // SAFETY: the pointer lies in an SVM allocation of the kernel's context.
             unsafe { call!(clSetKernelArgSVMPointer(self.0, self.1, pointer)) }?;
             return Ok(None);
-        }
-        let device = steps.device();
-        if device.driver == Driver::Nvidia && !offset.is_multiple_of(device.alignment) {
-            let (call, code) = ("clCreateSubBuffer", cl::CL_MISALIGNED_SUB_BUFFER_OFFSET);
-            return Err(Refusal { call, code });
         }
         let view = (offset != 0).then(|| block.view(offset, len)).transpose()?;
         let buffer = view.as_ref().map_or(block.buffer(), sys::Mem::raw);
@@ -137,7 +132,7 @@ fn bad_argument(steps: &Steps<'_>, op: &LaunchOp, index: usize, refusal: Refusal
     let param = &op.kernel.info().params[index];
     let reason = match (&op.args()[index], refusal.code) {
         (Arg::Memory { region, .. }, cl::CL_MISALIGNED_SUB_BUFFER_OFFSET) => {
-            misaligned(steps, region)
+            unfit_slice(steps, region)
         }
         (Arg::Value(range), cl::CL_INVALID_ARG_SIZE) => format!(
             "the driver says that `{param}` is not {} bytes, the size of the value given",
@@ -148,7 +143,7 @@ fn bad_argument(steps: &Steps<'_>, op: &LaunchOp, index: usize, refusal: Refusal
     argument_error(op, index, reason)
 }
 
-fn argument_error(op: &LaunchOp, index: usize, reason: String) -> Error {
+pub(super) fn argument_error(op: &LaunchOp, index: usize, reason: String) -> Error {
     Error::Argument {
         kernel: op.kernel.name().to_owned(),
         index,
@@ -157,10 +152,11 @@ fn argument_error(op: &LaunchOp, index: usize, reason: String) -> Error {
     }
 }
 
-fn misaligned(steps: &Steps<'_>, region: &Region) -> String {
+pub(super) fn unfit_slice(steps: &Steps<'_>, region: &Region) -> String {
     format!(
         "the slice starts at byte {} of its buffer, and without shared virtual memory this \
-         device needs a multiple of {}; pass the whole buffer and the offset as a value",
+         device needs slices that start at a multiple of {} and do not overlap; pass the whole \
+         buffer, and the offset as a value",
         region.offset,
         steps.device().alignment
     )

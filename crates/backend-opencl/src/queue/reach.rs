@@ -11,8 +11,9 @@ use ironwave_core::Result;
 use ironwave_core::backend::{Arg, LaunchOp, Region};
 
 use super::copy::{Base, Side, copy};
+use super::launch::{argument_error, unfit_slice};
 use super::steps::Steps;
-use crate::device::Svm;
+use crate::device::{Driver, Svm};
 use crate::memory::{Block, ClMemory};
 
 /// One memory argument.
@@ -41,17 +42,18 @@ pub(super) fn has_offsets(op: &LaunchOp) -> bool {
     regions(op).any(|(_, region, _)| region.offset != 0)
 }
 
-/// Whether the launch's slices of the allocation of `region` could not all be sub-buffers.
-fn needs_svm(op: &LaunchOp, region: &Region, alignment: usize) -> bool {
+/// The first of the launch's slices of the allocation of `region` that cannot be a sub-buffer.
+fn unfit<'a>(op: &'a LaunchOp, region: &Region, alignment: usize) -> Option<(usize, &'a Region)> {
     let siblings = || regions(op).filter(|(_, it, _)| it.allocation == region.allocation);
     let mut views = siblings().filter(|(_, it, _)| it.offset != 0);
-    views.any(|(index, view, _)| {
+    let found = views.find(|&(index, view, _)| {
         let (start, end) = (view.offset, view.offset + view.len);
         !start.is_multiple_of(alignment)
             || siblings().any(|(other, it, _)| {
                 other != index && it.offset < end && start < it.offset + it.len
             })
-    })
+    });
+    found.map(|(index, view, _)| (index, view))
 }
 
 /// Finds a way to each memory argument, before any step of the launch is enqueued.
@@ -62,7 +64,14 @@ pub(super) fn plan<'a>(
 ) -> Result<()> {
     let context = steps.context();
     for (index, region, writes) in regions(op) {
-        let needs_svm = context.svm != Svm::None && needs_svm(op, region, steps.device().alignment);
+        let unfit = unfit(op, region, steps.device().alignment);
+        let needs_svm = unfit.is_some() && context.svm != Svm::None;
+        // Other drivers take such a sub-buffer correctly, or refuse it themselves.
+        if let Some((index, view)) =
+            unfit.filter(|_| !needs_svm && context.driver == Driver::Nvidia)
+        {
+            return Err(argument_error(op, index, unfit_slice(steps, view)));
+        }
         let memory = ClMemory::of(&region.allocation)?;
         let (block, is_shadow) = match memory {
             ClMemory::Device(block) | ClMemory::Shared(block) => (block, false),

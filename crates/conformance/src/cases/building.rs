@@ -94,7 +94,9 @@ fn an_error_names_its_file_and_line(f: &Fixture) -> Result<()> {
 }
 
 fn a_warning_is_in_the_log(f: &Fixture) -> Result<()> {
-    let source = Source::opencl(format!("#warning mind the gap\n{ANSWER}"));
+    // A driver that finds the text in its cache may have no log for it.
+    let now = std::time::SystemTime::now();
+    let source = Source::opencl(format!("#warning mind the gap\n{ANSWER}// {now:?}"));
     let log = f
         .context
         .build_blocking(&source.with_define("ANSWER", 1))?

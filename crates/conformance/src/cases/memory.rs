@@ -131,8 +131,8 @@ fn large_registered_memory_works(f: &Fixture) -> Result<()> {
     Ok(())
 }
 
-/// Whether a launch with an unaligned slice for `name` was accepted. Only a backend with no
-/// addresses may refuse it.
+/// Whether a launch with an unaligned or overlapping slice was accepted. Only a backend with no
+/// addresses may refuse it, with an error that has `name`.
 fn accepted(f: &Fixture, launched: Result<Event>, name: &str) -> Result<bool> {
     if launched.is_err() && f.queue.buffer::<u8>(1)?.device_address().is_none() {
         assert_error!(launched, Error::Argument { .. }, name, "starts at byte");
@@ -196,7 +196,9 @@ fn aligned_slices_may_overlap(f: &Fixture) -> Result<()> {
                 words.slice(b..b + 2 * PAGE)?,
                 &out,
             );
-            launch(&f.queue, &kernel, LEN, args)?;
+            if !accepted(f, launch(&f.queue, &kernel, LEN, args), "`add`")? {
+                continue;
+            }
             let sum = |i: usize| terms[a + i].wrapping_add(terms[b + i]);
             assert_same(
                 &f.read(&out)?,
