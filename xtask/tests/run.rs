@@ -1,0 +1,277 @@
+//! `ironwave run` from an installation, which has been moved to a path with a space.
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::Arc;
+
+use libtest_mimic::{Arguments, Trial};
+use tempfile::TempDir;
+
+const SIMULATED: &str = "gfx90a";
+
+struct Scene(TempDir);
+
+fn main() -> std::process::ExitCode {
+    let built = std::env::current_exe().unwrap();
+    let built = built.ancestors().nth(2).unwrap();
+    let scene = Scene(tempfile::tempdir().unwrap());
+    let installed = built.join("libironwave_redirect.so").exists();
+    if installed {
+        xtask::install::place(built, &scene.path("first")).unwrap();
+        fs::rename(scene.path("first"), scene.path("my prefix")).unwrap();
+        scene.build("cc", "probe.c", &["-o", "probe", "-ldl"]);
+    }
+    let succeeds = |command: &mut Command| command.output().is_ok_and(|it| it.status.success());
+    let hipcc = succeeds(Command::new("sh").args(["-c", "command -v hipcc"]));
+    let driver = succeeds(scene.ironwave().args(["info", "--backend", "opencl"]));
+
+    let scene = Arc::new(scene);
+    let trial = |name: &str, need: &str, present: bool, test: fn(&Scene)| {
+        let scene = scene.clone();
+        let trial = Trial::test(name, move || {
+            test(&scene);
+            Ok(())
+        });
+        match (installed, present) {
+            (true, true) => trial,
+            (true, false) => trial.with_kind(need).with_ignored_flag(true),
+            _ => trial
+                .with_kind("needs `cargo build`")
+                .with_ignored_flag(true),
+        }
+    };
+    macro_rules! trials {
+        ($($test:ident: $need:literal if $present:expr),*) => {
+            vec![$(trial(stringify!($test), $need, $present, $test)),*]
+        };
+    }
+    let trials = trials![
+        status_signals_and_arguments_are_the_programs: "" if true,
+        each_child_gets_the_version_that_it_was_linked_to: "" if true,
+        dlopen_is_redirected: "" if true,
+        what_is_missing_is_named: "" if true,
+        a_hipcc_program_runs: "needs hipcc" if hipcc,
+        opencl_sees_ironwave_and_ironwave_the_driver: "needs an OpenCL driver" if driver
+    ];
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+impl Scene {
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn build(&self, compiler: &str, source: &str, args: &[&str]) {
+        let source = xtask::root().join("xtask/tests/programs").join(source);
+        let mut command = Command::new(compiler);
+        text(
+            command
+                .arg(source)
+                .args(args)
+                .current_dir(&self.0)
+                .output()
+                .unwrap(),
+        );
+    }
+
+    fn ironwave(&self) -> Command {
+        self.command(&self.path("my prefix/bin/ironwave"))
+    }
+
+    fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        for name in ["IRONWAVE_BACKEND", "IRONWAVE_SEED", "IRONWAVE_HIP_VERSION"] {
+            command.env_remove(name);
+        }
+        command
+            .env("ROCM_PATH", self.path("absent"))
+            .current_dir(&self.0);
+        command
+    }
+
+    fn run(&self, args: &[&str]) -> Output {
+        self.ironwave().arg("run").args(args).output().unwrap()
+    }
+}
+
+#[track_caller]
+fn text(output: Output) -> String {
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[track_caller]
+fn assert_fails(output: Output, status: i32, part: &str) {
+    assert_eq!(output.status.code(), Some(status), "{output:?}");
+    assert!(
+        String::from_utf8_lossy(&output.stderr).contains(part),
+        "{output:?}"
+    );
+}
+
+fn status_signals_and_arguments_are_the_programs(scene: &Scene) {
+    assert_eq!(
+        scene.run(&["--", "sh", "-c", "exit 37"]).status.code(),
+        Some(37)
+    );
+    assert_eq!(
+        scene
+            .run(&["--", "sh", "-c", "kill -PIPE $$"])
+            .status
+            .signal(),
+        Some(13)
+    );
+    let script = r#"echo "$IRONWAVE_BACKEND $IRONWAVE_SEED $0|$1|$2|$3""#;
+    let args = [
+        "--seed", "7", "sh", "-c", script, "compile", "-fast", "a  b", "--seed",
+    ];
+    assert_eq!(text(scene.run(&args)), "sim 7 compile|-fast|a  b|--seed\n");
+}
+
+fn each_child_gets_the_version_that_it_was_linked_to(scene: &Scene) {
+    for (major, tags) in [
+        (5, "--disable-new-dtags"),
+        (6, "--enable-new-dtags"),
+        (7, "--disable-new-dtags"),
+    ] {
+        let library = format!("libamdhip64.so.{major}");
+        let soname = format!("-Wl,-soname,{library}");
+        scene.build(
+            "cc",
+            "probe.c",
+            &["-DDECOY", "-shared", "-fPIC", &soname, "-o", &library],
+        );
+        let (rpath, program) = (
+            format!("-Wl,{tags},-rpath,$ORIGIN"),
+            format!("linked{major}"),
+        );
+        scene.build(
+            "cc",
+            "probe.c",
+            &["-DLINKED", &library, &rpath, "-ldl", "-o", &program],
+        );
+    }
+    assert_eq!(
+        text(scene.command(&scene.path("linked5")).output().unwrap()),
+        "linked 0\n"
+    );
+    fs::remove_file(scene.path("libamdhip64.so.7")).unwrap();
+    let output = text(scene.run(&["sh", "-c", "./linked5; ./linked6; ./linked7 libamdhip64.so"]));
+    assert!(
+        output.starts_with("linked 5\nlinked 6\nlinked 7\nHIP 7: "),
+        "{output}"
+    );
+}
+
+fn dlopen_is_redirected(scene: &Scene) {
+    fs::create_dir(scene.path("rocm")).unwrap();
+    fs::write(scene.path("rocm/libamdhip64.so.7.0.1"), "not a library").unwrap();
+    std::os::unix::fs::symlink("libamdhip64.so.7.0.1", scene.path("rocm/libamdhip64.so")).unwrap();
+    for (name, major) in [
+        ("libamdhip64.so.5", 5),
+        ("libamdhip64.so", 6),
+        ("rocm/libamdhip64.so", 7),
+    ] {
+        let output = text(scene.run(&["./probe", name, "libhiprtc.so"]));
+        assert!(output.starts_with(&format!("HIP {major}: ")), "{output}");
+        assert!(
+            output.contains(SIMULATED) && output.ends_with("hiprtc 9\n"),
+            "{output}"
+        );
+    }
+    let output = text(scene.run(&["env", "IRONWAVE_HIP_VERSION=5", "./probe", "libamdhip64.so"]));
+    assert!(output.starts_with("HIP 5: "), "{output}");
+    assert_fails(
+        scene.run(&["./probe", "libamdhip64.so.4"]),
+        1,
+        "ROCm 5, 6 and 7, not 4",
+    );
+}
+
+fn what_is_missing_is_named(scene: &Scene) {
+    assert_fails(scene.run(&[]), 2, "PROGRAM");
+    assert_fails(
+        scene.run(&["./absent"]),
+        127,
+        "`./absent`: there is no such file",
+    );
+    assert_fails(scene.run(&["probe"]), 127, "did you mean `./probe`?");
+    assert_fails(scene.run(&["./my prefix"]), 126, "`./my prefix`");
+
+    // Each step leaves one thing less to complain about.
+    let (ours, broken) = (scene.path("my prefix"), scene.path("broken"));
+    for (file, complaint) in [
+        (
+            "bin/ironwave",
+            "libironwave_redirect.so is missing; install",
+        ),
+        (
+            "lib/ironwave/libironwave_redirect.so",
+            "libironwave_cl.so is missing",
+        ),
+        (
+            "lib/ironwave/libironwave_cl.so",
+            "libamdhip64.so.5 is missing",
+        ),
+    ] {
+        fs::create_dir_all(broken.join(file).parent().unwrap()).unwrap();
+        fs::hard_link(ours.join(file), broken.join(file)).unwrap();
+        let mut command = scene.command(&broken.join("bin/ironwave"));
+        assert_fails(
+            command
+                .args(["run", "./probe", "libamdhip64.so.5"])
+                .output()
+                .unwrap(),
+            1,
+            complaint,
+        );
+    }
+    fs::rename(broken, scene.path("a:b")).unwrap();
+    let output = scene
+        .command(&scene.path("a:b/bin/ironwave"))
+        .args(["run", "true"])
+        .output();
+    assert_fails(output.unwrap(), 1, "has a colon");
+}
+
+fn a_hipcc_program_runs(scene: &Scene) {
+    scene.build(
+        "hipcc",
+        "answer.hip",
+        &["--offload-arch=gfx90a", "-o", "answer"],
+    );
+    let output = scene.run(&["./answer"]);
+    assert_eq!(output.status.code(), Some(42), "{output:?}");
+    assert_eq!(output.stdout, b"before\ndevice\nafter\n");
+}
+
+fn opencl_sees_ironwave_and_ironwave_the_driver(scene: &Scene) {
+    let simulated = text(scene.run(&["./probe", "libOpenCL.so.1"]));
+    assert!(
+        simulated.starts_with("Ironwave: ") && simulated.contains(SIMULATED),
+        "{simulated}"
+    );
+
+    let info = text(
+        scene
+            .ironwave()
+            .args(["info", "--backend", "opencl"])
+            .output()
+            .unwrap(),
+    );
+    let real = text(scene.run(&[
+        "--backend",
+        "opencl",
+        "./probe",
+        "libOpenCL.so.1",
+        "libamdhip64.so.6",
+    ]));
+    let devices = Vec::from_iter(real.lines().filter_map(|line| line.split_once(": ")));
+    assert_eq!([devices[0].0, devices[1].0], ["Ironwave", "HIP 6"]);
+    assert!(
+        devices.iter().all(|(_, name)| info.contains(name)),
+        "{real}{info}"
+    );
+}
