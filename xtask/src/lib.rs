@@ -2,6 +2,7 @@
 
 pub mod install;
 pub mod kernels;
+pub mod piglit;
 pub mod test;
 
 use std::path::{Path, PathBuf};

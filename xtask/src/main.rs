@@ -10,6 +10,7 @@ usage: cargo xtask TASK
   test [--no-skip] [FILTER]   run every test and name those skipped; --no-skip fails on a skip
   bench [DEMO...]             time the demo's kernels on the simulator, Oclgrind and PoCL
   install --prefix DIR        build DIR/bin/ironwave, and the C libraries in DIR/lib/ironwave
+  piglit [FILTER]             run piglit's OpenCL tests on the simulator
   kernels [--check]           rebuild the committed code objects, or check that they are current";
 
 fn main() -> ExitCode {
@@ -47,6 +48,8 @@ fn run() -> Result<bool> {
         ["install", arg] if let Some(prefix) = arg.strip_prefix("--prefix=") => {
             xtask::install::run(prefix.as_ref())?
         }
+        ["piglit"] => return xtask::piglit::run(""),
+        ["piglit", filter] => return xtask::piglit::run(filter),
         ["kernels"] => xtask::kernels::rebuild()?,
         ["kernels", "--check"] => xtask::kernels::check()?,
         [] => bail!("name a task\n\n{USAGE}"),

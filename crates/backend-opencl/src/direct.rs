@@ -39,7 +39,7 @@ pub(crate) fn table() -> Option<*const cl_icd_dispatch> {
 pub(crate) fn choose(part: &str) -> Option<(Raw, String)> {
     if CHOSEN.get().is_none() {
         let search = |libraries: Vec<OsString>| {
-            let all = libraries.iter().flat_map(|library| platforms(library));
+            let all = libraries.iter().flat_map(platforms);
             let fits = |it: &Platform| it.name.to_lowercase().contains(&part.to_lowercase());
             let usable = all.filter(|it| it.devices > 0 && fits(it));
             usable.min_by_key(|it| it.gpus == 0)

@@ -60,8 +60,8 @@ pub(crate) unsafe fn list<'a, T>(count: impl TryInto<usize>, start: *const T) ->
     let fits = |count: &usize| *count <= isize::MAX as usize / size_of::<T>();
     match (count.try_into().ok().filter(fits), start.is_null()) {
         (Some(0), true) => Ok(&[]),
-        // SAFETY: the caller's promise.
         (Some(count @ 1..), false) if start.is_aligned() => {
+            // SAFETY: the caller's promise.
             Ok(unsafe { std::slice::from_raw_parts(start, count) })
         }
         _ => invalid("a list and its length do not agree"),

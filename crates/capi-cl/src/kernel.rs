@@ -67,9 +67,16 @@ returns_status!(
         let kernel = get::<Kernel>(kernel)?;
         let refuse =
             |code: i32, reason: &str| Err(Error::new(code, format!("argument {index}: {reason}")));
-        match (kernel.arg_kind(index)?, value.is_null()) {
+        let kind = match kernel.arg_kind(index) {
+            // Images, samplers and queues are passed as handles too.
+            Err(error) if error.code() != CL_INVALID_ARG_INDEX && size != size_of::<Handle>() => {
+                ArgKind::Memory
+            }
+            kind => kind?,
+        };
+        match (kind, value.is_null()) {
             (ArgKind::Memory, _) if size != size_of::<Handle>() => {
-                refuse(CL_INVALID_ARG_SIZE, "it takes the size of a cl_mem")
+                refuse(CL_INVALID_ARG_SIZE, "it takes the size of a handle")
             }
             (ArgKind::Memory, true) => kernel.set_arg(index, KernelArg::Mem(None)),
             (ArgKind::Memory, false) => {

@@ -147,8 +147,11 @@ impl QueueSet {
         Ok(barrier)
     }
 
-    /// Makes a driver that batches commands start on them.
+    /// Makes sure that the commands so far will run with no further call.
     pub fn flush(&self) -> Result<()> {
+        if self.tails().iter().any(|tail| !tail.point().is_retired()) {
+            self.context.core.engine.expect_unprompted_progress();
+        }
         self.queues().iter().try_for_each(Queue::flush)
     }
 

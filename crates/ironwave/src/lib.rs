@@ -36,3 +36,7 @@ pub use self::select::{BackendKind, Options, open};
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust-api.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/opencl.md")]
+struct OpenClManual;

@@ -92,6 +92,7 @@ object!(Kernel);
 impl Kernel {
     /// `clCreateKernel`.
     pub fn new(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
+        program.load_unbuilt_binaries()?;
         let program = Attachment::new(program);
         let natives = program.get().kernels(name)?;
         let mut built = natives.iter().flatten();

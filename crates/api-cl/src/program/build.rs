@@ -191,6 +191,14 @@ impl Program {
         }
     }
 
+    /// Some drivers take an executable binary as built, and programs rely on that.
+    pub(crate) fn load_unbuilt_binaries(&self) -> Result<()> {
+        let is_unbuilt =
+            |it: &Build| it.status == CL_BUILD_NONE && it.stage == Some(Stage::Executable);
+        let is_due = lock(&self.builds).iter().all(is_unbuilt);
+        if is_due { self.build(&[], "") } else { Ok(()) }
+    }
+
     fn text(&self) -> Result<&[u8]> {
         match &self.origin {
             Origin::Source(text) => Ok(text),

@@ -165,6 +165,7 @@ impl Program {
 
     /// The names of its kernels.
     pub fn kernel_names(&self) -> Result<Vec<String>> {
+        self.load_unbuilt_binaries()?;
         let loaded = lock(&self.builds).iter().find_map(|it| it.loaded.clone());
         match loaded {
             Some(loaded) => Ok(loaded.kernel_names()),

@@ -112,7 +112,14 @@ fn link(context: Arc<Shared>, units: &[Unit], source: &Source) -> Result<ClProgr
     let inputs: Vec<Input> = units.iter().map(Unit::input).collect::<Result<_>>()?;
     let compiled = inputs.iter().map(|input| Built::compile(&context, input));
     let compiled: Vec<Built> = compiled.collect::<Result<_>>()?;
-    let built = Built::link(&context, &compiled, &source.options().join(" "))?;
+    // PoCL forgets the parameters unless the link asks for them too, which others may refuse.
+    let options = source.options().join(" ");
+    let built = Built::link(
+        &context,
+        &compiled,
+        &format!("-cl-kernel-arg-info {options}"),
+    )
+    .or_else(|_| Built::link(&context, &compiled, &options))?;
     Ok(ClProgram {
         signatures: Signature::read_all(&built)?,
         built,

@@ -1,0 +1,287 @@
+//! Contexts: their devices, properties, allocations, offline devices and command intercept.
+
+use std::sync::Mutex;
+
+use ironwave_api_cl::{Info, Object};
+
+use crate::*;
+
+cases! {
+    Sim: knows_its_devices, svm_has_one_address_on_every_device, host_memory_can_have_atomics;
+    Both: checks_its_properties, gives_its_properties_back, refuses_direct3d, host_memory_is_aligned,
+        svm_flags_are_checked, intercepts_commands, destructors_wait_for_its_children;
+    SimWithClang: builds_for_offline_devices, hears_of_a_fault;
+}
+
+fn with(scene: &Scene, properties: &[(isize, isize)]) -> Result<Arc<Context>> {
+    Context::new(
+        &scene.devices,
+        ContextOptions::new().with_properties(properties.to_vec()),
+    )
+}
+
+fn knows_its_devices(scene: &Scene) {
+    let [first, second] = &scene.devices[..] else {
+        panic!("the simulator has two devices")
+    };
+    let context = Context::new(&[second.clone(), second.clone()], ContextOptions::new()).unwrap();
+    assert_eq!(
+        context.info(CL_CONTEXT_NUM_DEVICES).unwrap().number(),
+        Some(1)
+    );
+    assert!(context.contains(second) && !context.contains(first));
+    assert_eq!(code(Queue::new(&context, first, 0)), CL_INVALID_DEVICE);
+    let stranger = Scene::new(simulator(0)).devices[0].clone();
+    assert_eq!(
+        code(Context::new(
+            &[first.clone(), stranger],
+            ContextOptions::new()
+        )),
+        CL_INVALID_DEVICE
+    );
+    let of_type = |types| {
+        code(Context::from_type(
+            &scene.platform,
+            types,
+            ContextOptions::new(),
+        ))
+    };
+    assert_eq!(
+        [CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU, 0].map(of_type),
+        [CL_SUCCESS, CL_DEVICE_NOT_FOUND, CL_INVALID_DEVICE_TYPE]
+    );
+}
+
+fn checks_its_properties(scene: &Scene) {
+    let sync = (CL_CONTEXT_INTEROP_USER_SYNC, 1);
+    assert_eq!(code(with(scene, &[sync])), CL_SUCCESS);
+    assert_eq!(code(with(scene, &[sync, sync])), CL_INVALID_PROPERTY);
+    assert_eq!(code(with(scene, &[(0x7777, 1)])), CL_INVALID_PROPERTY);
+    assert_eq!(
+        code(with(scene, &[(CL_CONTEXT_INTEROP_USER_SYNC, 2)])),
+        CL_INVALID_PROPERTY
+    );
+    assert_eq!(
+        code(with(scene, &[(CL_CONTEXT_PLATFORM, 8)])),
+        CL_INVALID_PLATFORM
+    );
+    assert_eq!(
+        code(with(
+            scene,
+            &[(CL_CONTEXT_COMMAND_INTERCEPT_CALLBACK_AMD, 0)]
+        )),
+        CL_INVALID_PROPERTY
+    );
+}
+
+fn gives_its_properties_back(scene: &Scene) {
+    let passed = |context: &Context| match context.info(CL_CONTEXT_PROPERTIES) {
+        Ok(Info::Sizes(words)) => words,
+        other => panic!("{other:?}"),
+    };
+    let platform = scene.platform.header().handle();
+    let list = [
+        (CL_CONTEXT_INTEROP_USER_SYNC, 0),
+        (CL_CONTEXT_PLATFORM, platform as isize),
+    ];
+    assert_eq!(
+        passed(&with(scene, &list).unwrap()),
+        [0x1085, 0, 0x1084, platform, 0]
+    );
+    assert_eq!(passed(&with(scene, &[]).unwrap()), [0]);
+    assert_eq!(passed(&scene.context), []);
+}
+
+fn refuses_direct3d(scene: &Scene) {
+    let codes =
+        [0x4014, 0x401D, 0x2025, 0x2026, 0x2027].map(|name| code(with(scene, &[(name, 8)])));
+    assert_eq!(codes, [-1002, -1006, -1010, -1010, -1010]);
+}
+
+fn host_memory_is_aligned(scene: &Scene) {
+    for alignment in [1, 64, 1 << 16] {
+        let block = scene.context.host_alloc(12, alignment, false).unwrap();
+        assert_eq!(block.bytes().cast::<u8>().addr().get() % alignment, 0);
+        assert!(
+            block.buffer().is_some(),
+            "it is not the device's allocator's"
+        );
+        let mem = scene.buffer(&[1, 2, 3]);
+        // SAFETY: the block outlives the wait, and then has three words.
+        let words = unsafe {
+            let read = scene.queue.enqueue_read_raw(&mem, 0, block.bytes(), &[]);
+            read.unwrap().wait().unwrap();
+            block.bytes().cast::<[u32; 3]>().read_unaligned()
+        };
+        assert_eq!(words, [1, 2, 3]);
+    }
+    assert_eq!(
+        code(scene.context.host_alloc(12, 3, false)),
+        CL_INVALID_VALUE
+    );
+    let svm = scene.devices[0]
+        .info(CL_DEVICE_SVM_CAPABILITIES)
+        .unwrap()
+        .number()
+        .unwrap() as u64;
+    assert_eq!(
+        scene.context.host_alloc(4, 4, true).is_ok(),
+        svm & CL_DEVICE_SVM_ATOMICS != 0
+    );
+}
+
+fn host_memory_can_have_atomics(scene: &Scene) {
+    let block = scene.context.host_alloc(4, 4, true).unwrap();
+    let word = block.buffer().unwrap().cast::<u32>().unwrap();
+    let queue = scene.context.core().unwrap().queue().unwrap();
+    let wait = queue
+        .wait_value(&word, 0, ironwave_core::Compare::Equal, 5)
+        .unwrap();
+    assert!(!wait.status().is_finished());
+    // SAFETY: the block is aligned, and the device only polls it.
+    unsafe { block.bytes().cast::<u32>().write_volatile(5) };
+    wait.wait().unwrap();
+}
+
+fn svm_flags_are_checked(scene: &Scene) {
+    let alloc = |flags, size, alignment| scene.context.svm_alloc(flags, size, alignment);
+    assert_eq!(code(alloc(CL_MEM_SVM_ATOMICS, 4, 0)), CL_INVALID_VALUE);
+    assert_eq!(
+        code(alloc(CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY, 4, 0)),
+        CL_INVALID_VALUE
+    );
+    assert_eq!(code(alloc(0, 4, 24)), CL_INVALID_VALUE);
+    assert_eq!(code(alloc(0, 0, 0)), CL_INVALID_BUFFER_SIZE);
+    let start = alloc(0, 4, 1 << 20).unwrap();
+    assert_eq!(start.addr().get() % (1 << 20), 0);
+    let free = || code(scene.context.svm_free(start.as_ptr()));
+    assert_eq!([free(), free()], [CL_SUCCESS, CL_INVALID_VALUE]);
+}
+
+fn svm_has_one_address_on_every_device(scene: &Scene) {
+    let start = scene
+        .context
+        .svm_alloc(CL_MEM_SVM_FINE_GRAIN_BUFFER, 2, 0)
+        .unwrap();
+    for (index, device) in scene.devices.iter().enumerate() {
+        let queue = Queue::new(&scene.context, device, 0).unwrap();
+        let byte = start.as_ptr().wrapping_add(index);
+        queue
+            .enqueue_svm_fill(byte, &[7 + index as u8], 1, &[])
+            .unwrap();
+        queue.finish().unwrap();
+    }
+    // SAFETY: it is fine-grained, and its commands have finished.
+    assert_eq!(unsafe { start.cast::<[u8; 2]>().read() }, [7, 8]);
+}
+
+fn builds_for_offline_devices(scene: &Scene) {
+    let options = || ContextOptions::new().with_properties([(CL_CONTEXT_OFFLINE_DEVICES_AMD, 1)]);
+    let context = Context::from_type(&scene.platform, CL_DEVICE_TYPE_GPU, options()).unwrap();
+    let named = |it: &&Arc<Device>| it.info(CL_DEVICE_NAME).unwrap().text().unwrap() == "gfx1030";
+    let offline = [context.devices().iter().find(named).unwrap().clone()];
+    assert_eq!(
+        offline[0].info(CL_DEVICE_AVAILABLE).unwrap().number(),
+        Some(0)
+    );
+    assert_eq!(
+        code(Queue::new(&context, &offline[0], 0)),
+        CL_INVALID_DEVICE
+    );
+    assert_eq!(
+        code(Context::new(&offline, ContextOptions::new())),
+        CL_DEVICE_NOT_AVAILABLE
+    );
+
+    let alone = Context::new(&offline, options()).unwrap();
+    assert!(alone.host_alloc(1, 1, false).unwrap().buffer().is_none());
+    let program = Program::with_source(&alone, "kernel void k(global int *p) { *p = 1; }");
+    program.build(&[], "").unwrap();
+    let binary = program.binaries().unwrap().remove(0);
+    // An ELF file's `e_flags` begin with the processor's number.
+    assert_eq!((&binary[..4], binary[48]), (&b"\x7fELF"[..], 0x36));
+    assert_eq!(
+        code(Kernel::new(&program, "k")),
+        CL_INVALID_PROGRAM_EXECUTABLE
+    );
+    assert_eq!(
+        code(Program::with_binaries(
+            &scene.context,
+            &[(scene.devices[0].clone(), &binary)]
+        )),
+        CL_INVALID_BINARY
+    );
+}
+
+fn intercepts_commands(scene: &Scene) {
+    let flag = CL_QUEUE_COMMAND_INTERCEPT_ENABLE_AMD;
+    assert_eq!(
+        code(Queue::new(&scene.context, &scene.devices[0], flag)),
+        CL_INVALID_QUEUE_PROPERTIES
+    );
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let theirs = seen.clone();
+    let options = ContextOptions::new().with_intercept(move |event| {
+        let kind = event.info(CL_EVENT_COMMAND_TYPE).unwrap().number().unwrap() as u32;
+        theirs.lock().unwrap().push((kind, event.status()));
+        match kind {
+            CL_COMMAND_FILL_BUFFER => Some(CL_COMPLETE),
+            CL_COMMAND_MARKER => Some(-77),
+            _ => None,
+        }
+    });
+    let context = Context::new(&scene.devices, options).unwrap();
+    let [watched, plain] = [flag, 0].map(|it| Queue::new(&context, &scene.devices[0], it).unwrap());
+    let mem = Mem::new(&context, 0, 4).unwrap();
+    watched.enqueue_write(&mem, 0, &[1_u32], &[]).unwrap();
+    watched
+        .enqueue_fill(&mem, &[9], 0, 4, &[])
+        .unwrap()
+        .wait()
+        .unwrap();
+    assert_eq!(code(watched.enqueue_marker(&[]).unwrap().wait()), -77);
+    assert_eq!(plain.read::<u32>(&mem, 0, 1, &[]).unwrap(), [1]);
+    let kinds = [
+        CL_COMMAND_WRITE_BUFFER,
+        CL_COMMAND_FILL_BUFFER,
+        CL_COMMAND_MARKER,
+    ];
+    assert_eq!(*seen.lock().unwrap(), kinds.map(|kind| (kind, CL_QUEUED)));
+}
+
+fn destructors_wait_for_its_children(scene: &Scene) {
+    let (context, (sender, calls)) = (with(scene, &[]).unwrap(), std::sync::mpsc::channel());
+    for (number, sender) in [(1, sender.clone()), (2, sender)] {
+        context.on_destroy(move || sender.send(number).unwrap());
+    }
+    let child = Event::user(&context);
+    drop(context);
+    assert_eq!(calls.try_iter().count(), 0);
+    drop(child);
+    assert_eq!(calls.try_iter().collect::<Vec<_>>(), [2, 1]);
+}
+
+fn hears_of_a_fault(scene: &Scene) {
+    let (sender, reports) = std::sync::mpsc::channel();
+    let options =
+        ContextOptions::new().with_notify(move |text| sender.send(text.to_owned()).unwrap());
+    let context = Context::new(&scene.devices, options).unwrap();
+    let queue = Queue::new(&context, &scene.devices[0], 0).unwrap();
+    let scene = Scene {
+        context,
+        queue,
+        platform: scene.platform.clone(),
+        devices: scene.devices.clone(),
+    };
+    let kernel = scene.kernel("kernel void k(global int *p) { p[1000] = 1; }", "");
+    let mem = scene.buffer(&[5]);
+    let launch = scene.launch(&kernel, &mem, NdRange::new(&[1])).unwrap();
+    assert_eq!(code(scene.queue.finish()), CL_OUT_OF_RESOURCES);
+    assert_eq!(launch.status(), CL_OUT_OF_RESOURCES);
+    let reports: Vec<String> = reports.try_iter().collect();
+    assert!(
+        matches!(&reports[..], [text] if text.contains("kernel `k`")),
+        "{reports:?}"
+    );
+    assert_eq!(scene.read(&mem), [5]);
+}

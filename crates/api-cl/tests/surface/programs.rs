@@ -1,0 +1,268 @@
+//! Building, compiling and linking, and the kernels that come of it.
+
+use ironwave_api_cl::{Info, Object};
+
+use crate::*;
+
+cases! {
+    BothWithClang: failed_builds_have_logs, binaries_load_again, objects_and_libraries_link,
+        failed_links_have_logs, arguments_are_described_and_checked, ranges_are_checked;
+    SimWithClang: groups_can_be_large_or_partial, sub_groups_are_as_reported, devices_can_differ_in_options;
+}
+
+const STORE: &str = "kernel void k(global uint *p) { *p = VALUE; }";
+
+fn run(scene: &Scene, program: &Arc<Program>) -> u32 {
+    let (kernel, mem) = (Kernel::new(program, "k").unwrap(), scene.buffer(&[0]));
+    scene.launch(&kernel, &mem, NdRange::new(&[1])).unwrap();
+    scene.read(&mem)[0]
+}
+
+fn reload(scene: &Scene, program: &Program) -> Arc<Program> {
+    let files = program.binaries().unwrap();
+    let files: Vec<_> = scene
+        .devices
+        .iter()
+        .cloned()
+        .zip(files.iter().map(|it| &**it))
+        .collect();
+    Program::with_binaries(&scene.context, &files).unwrap()
+}
+
+fn failed_builds_have_logs(scene: &Scene) {
+    let program = Program::with_source(&scene.context, STORE);
+    let info = |name| program.build_info(&scene.devices[0], name).unwrap();
+    assert_eq!(
+        code(program.build(&[], "-nonsense")),
+        CL_INVALID_BUILD_OPTIONS
+    );
+    assert_eq!(code(program.build(&[], "")), CL_BUILD_PROGRAM_FAILURE);
+    assert_eq!(
+        info(CL_PROGRAM_BUILD_STATUS).number(),
+        Some(CL_BUILD_ERROR.into())
+    );
+    assert!(info(CL_PROGRAM_BUILD_LOG).text().unwrap().contains("VALUE"));
+    assert_eq!(
+        code(Kernel::new(&program, "k")),
+        CL_INVALID_PROGRAM_EXECUTABLE
+    );
+    program.build(&[], "-D VALUE=\"1 + 2\"").unwrap();
+    assert_eq!(
+        (run(scene, &program), code(Kernel::new(&program, "j"))),
+        (3, CL_INVALID_KERNEL_NAME)
+    );
+    let _kernel = Kernel::new(&program, "k").unwrap();
+    assert_eq!(code(program.build(&[], "")), CL_INVALID_OPERATION);
+}
+
+fn binaries_load_again(scene: &Scene) {
+    let kernel = scene.kernel(STORE, "-DVALUE=7");
+    let program = reload(scene, kernel.program());
+    assert_eq!(run(scene, &program), 7);
+    program.build(&[], "-DVALUE=8").unwrap();
+    assert_eq!(run(scene, &program), 7);
+    let binary = program.binaries().unwrap().remove(0);
+    let half = (scene.devices[0].clone(), &binary[..binary.len() / 2]);
+    assert_eq!(
+        code(Program::with_binaries(&scene.context, &[half])),
+        CL_INVALID_BINARY
+    );
+}
+
+fn compile(scene: &Scene, text: &str) -> Arc<Program> {
+    let header = Program::with_source(&scene.context, "uint twice(uint x);");
+    let program = Program::with_source(&scene.context, format!("#include \"dir/twice.h\"\n{text}"));
+    program
+        .compile(&[], "", &[("dir/twice.h", &header)])
+        .unwrap();
+    program
+}
+
+const CALLER: &str = "kernel void k(global uint *p) { *p = twice(21); }";
+
+fn objects_and_libraries_link(scene: &Scene) {
+    let kind = |program: &Program| {
+        program
+            .build_info(&scene.devices[0], CL_PROGRAM_BINARY_TYPE)
+            .unwrap()
+            .number()
+    };
+    let (caller, callee) = (
+        compile(scene, CALLER),
+        compile(scene, "uint twice(uint x) { return 2 * x; }"),
+    );
+    let library = Program::link(&scene.context, &[], "-create-library", &[&callee]).unwrap();
+    let (caller, library) = (reload(scene, &caller), reload(scene, &library));
+    let linked = Program::link(&scene.context, &[], "", &[&caller, &library]).unwrap();
+    assert_eq!(
+        [&caller, &library, &linked].map(|it| kind(it)),
+        [Some(1), Some(2), Some(4)]
+    );
+    assert_eq!(run(scene, &linked), 42);
+    let again = Program::link(&scene.context, &[], "", &[&linked]);
+    assert_eq!(again.unwrap_err().error.code(), CL_INVALID_OPERATION);
+}
+
+fn failed_links_have_logs(scene: &Scene) {
+    let failed = Program::link(&scene.context, &[], "", &[&compile(scene, CALLER)]).unwrap_err();
+    assert_eq!(failed.error.code(), CL_LINK_PROGRAM_FAILURE);
+    let log = failed
+        .program
+        .unwrap()
+        .build_info(&scene.devices[0], CL_PROGRAM_BUILD_LOG);
+    // PoCL does not say what is missing.
+    let is_sim = scene.platform.runtime().unwrap().backend() == "sim";
+    let cause = if is_sim { "twice" } else { "" };
+    let log = log.unwrap().text().unwrap();
+    assert!(!log.is_empty() && log.contains(cause), "{log}");
+}
+
+fn arguments_are_described_and_checked(scene: &Scene) {
+    let text = "kernel void k(global uint *restrict out, constant uint *table, local uint *own, uint2 add) {
+        *own = add.y; *out = *own + (table ? *table : 0); }";
+    let kernel = scene.kernel(text, "");
+    let info = |index, name| kernel.arg_info(index, name).unwrap();
+    let spaces = [0, 1, 2, 3].map(|index| {
+        info(index, CL_KERNEL_ARG_ADDRESS_QUALIFIER)
+            .number()
+            .unwrap()
+    });
+    assert_eq!(spaces, [0x119B, 0x119D, 0x119C, 0x119E]);
+    assert_eq!(
+        [0, 1].map(|index| info(index, CL_KERNEL_ARG_TYPE_QUALIFIER).number()),
+        [Some(2), Some(1)]
+    );
+    assert_eq!(
+        [CL_KERNEL_ARG_NAME, CL_KERNEL_ARG_TYPE_NAME].map(|name| info(3, name).text().unwrap()),
+        ["add", "uint2"]
+    );
+
+    let set = |index, arg| code(kernel.set_arg(index, arg));
+    assert_eq!(
+        [
+            set(3, KernelArg::Value(&[0; 4])),
+            set(2, KernelArg::Local(0))
+        ],
+        [CL_INVALID_ARG_SIZE; 2]
+    );
+    assert_eq!(
+        [set(4, KernelArg::Mem(None)), set(3, KernelArg::Mem(None))],
+        [CL_INVALID_ARG_INDEX, CL_INVALID_ARG_VALUE]
+    );
+    let out = scene.buffer(&[0]);
+    let launch = |kernel: &Kernel| code(scene.launch(kernel, &out, NdRange::new(&[1])));
+    assert_eq!(launch(&kernel), CL_INVALID_KERNEL_ARGS);
+    set(1, KernelArg::Mem(None));
+    set(2, KernelArg::Local(4));
+    set(3, KernelArg::Value(&[0, 0, 0, 0, 5, 0, 0, 0]));
+    let copy = kernel.duplicate();
+    kernel
+        .set_arg(1, KernelArg::Mem(Some(&scene.buffer(&[1]))))
+        .unwrap();
+    assert_eq!(
+        [launch(&kernel), launch(&copy)],
+        [CL_INVALID_MEM_OBJECT, CL_SUCCESS]
+    );
+    assert_eq!(scene.read(&out), [5]);
+}
+
+const GROUP_SIZES: &str =
+    "kernel void k(global uint *p) { p[get_global_id(0)] = get_local_size(0); }";
+
+fn ranges_are_checked(scene: &Scene) {
+    let (kernel, mem) = (scene.kernel(GROUP_SIZES, ""), scene.buffer(&[0; 5]));
+    let launch = |range| code(scene.launch(&kernel, &mem, range));
+    assert_eq!(launch(NdRange::new(&[1; 4])), CL_INVALID_WORK_DIMENSION);
+    assert_eq!(
+        launch(NdRange::new(&[5]).with_local(&[2][..])),
+        CL_INVALID_WORK_GROUP_SIZE
+    );
+    assert_eq!(
+        launch(NdRange::new(&[1 << 20]).with_local(&[1 << 20][..])),
+        CL_INVALID_WORK_ITEM_SIZE
+    );
+    assert_eq!(
+        launch(NdRange::new(&[2]).with_offset(&[usize::MAX][..])),
+        CL_INVALID_GLOBAL_OFFSET
+    );
+    assert_eq!(launch(NdRange::new(&[0])), CL_SUCCESS);
+    assert_eq!(
+        launch(
+            NdRange::new(&[4])
+                .with_local(&[2][..])
+                .with_offset(&[1][..])
+        ),
+        CL_SUCCESS
+    );
+    assert_eq!(scene.read(&mem), [0, 2, 2, 2, 2]);
+}
+
+fn groups_can_be_large_or_partial(scene: &Scene) {
+    let (kernel, mem) = (
+        scene.kernel(GROUP_SIZES, "-cl-std=CL3.0"),
+        scene.buffer(&[0; 1026]),
+    );
+    let most = kernel
+        .work_group_info(Some(&scene.devices[0]), CL_KERNEL_WORK_GROUP_SIZE)
+        .unwrap();
+    assert_eq!(
+        most.number(),
+        scene.devices[0]
+            .info(CL_DEVICE_MAX_WORK_GROUP_SIZE)
+            .unwrap()
+            .number()
+    );
+    scene
+        .launch(&kernel, &mem, NdRange::new(&[1026]).with_local(&[1024][..]))
+        .unwrap();
+    assert_eq!(scene.read(&mem)[1022..], [1024, 1024, 2, 2]);
+}
+
+fn sub_groups_are_as_reported(scene: &Scene) {
+    let text = "kernel void k(global uint *p) { if (!get_local_id(0)) { p[0] = get_max_sub_group_size(); p[1] = get_num_sub_groups(); } }";
+    let (kernel, mem) = (scene.kernel(text, "-cl-std=CL3.0"), scene.buffer(&[0; 2]));
+    let info = |name, input| {
+        kernel
+            .sub_group_info(Some(&scene.devices[0]), name, &[input], 2)
+            .unwrap()
+    };
+    for items in [10, 130] {
+        scene
+            .launch(
+                &kernel,
+                &mem,
+                NdRange::new(&[items]).with_local(&[items][..]),
+            )
+            .unwrap();
+        let names = [
+            CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
+            CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE,
+        ];
+        assert_eq!(
+            scene.read(&mem),
+            names.map(|name| info(name, items).number().unwrap() as u32)
+        );
+    }
+    assert!(
+        matches!(info(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, 3), Info::Sizes(group) if group == [192, 1])
+    );
+}
+
+fn devices_can_differ_in_options(scene: &Scene) {
+    let program = Program::with_source(&scene.context, STORE);
+    program.build(&scene.devices[1..], "-DVALUE=2").unwrap();
+    let mem = scene.buffer(&[0]);
+    let launched = scene.launch(
+        &Kernel::new(&program, "k").unwrap(),
+        &mem,
+        NdRange::new(&[1]),
+    );
+    assert_eq!(code(launched), CL_INVALID_PROGRAM_EXECUTABLE);
+    program.build(&scene.devices[..1], "-DVALUE=1").unwrap();
+    let second = Scene {
+        queue: Queue::new(&scene.context, &scene.devices[1], 0).unwrap(),
+        context: scene.context.clone(),
+        ..Scene::new(simulator(0))
+    };
+    assert_eq!([run(scene, &program), run(&second, &program)], [1, 2]);
+}
