@@ -20,7 +20,6 @@ use crate::{
 /// `hipGraphNodeParams`: what a node of a graph does.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
 pub enum NodeParams {
     /// Nothing.
     Empty,

@@ -153,10 +153,8 @@ fn has_its_own_meanings(version: u32) -> Result<(), Failed> {
         .flat_map(|function| function.names);
     for name in names.map(|name| CString::new(*name).unwrap()) {
         // SAFETY: the library is open, and the name is terminated.
-        assert!(
-            !unsafe { libc::dlsym(open, name.as_ptr()) }.is_null(),
-            "{name:?}"
-        );
+        let function = unsafe { libc::dlsym(open, name.as_ptr()) };
+        assert!(!function.is_null(), "{name:?}");
     }
     Ok(())
 }
