@@ -112,9 +112,13 @@ impl Suite {
             if context.devices().len() < 2 {
                 lacks.push((Needs::TwoDevices, "two devices".into()));
             }
-            let built = context.build_blocking(&Source::opencl("kernel void empty(void) {}"));
-            if let Err(Error::NoCompiler(_)) = built {
-                lacks.push((Needs::Compiler, "an OpenCL C compiler".into()));
+            for (need, source, what) in [
+                (Needs::Compiler, Source::opencl(""), "an OpenCL C compiler"),
+                (Needs::HipCompiler, Source::hip(""), "a HIP compiler"),
+            ] {
+                if let Err(Error::NoCompiler(_)) = context.build_blocking(&source) {
+                    lacks.push((need, what.into()));
+                }
             }
         }
         lacks

@@ -17,14 +17,13 @@ cases! { Compiler;
     text_need_not_be_utf_8,
     a_program_may_have_no_kernel,
     samplers_and_images_are_refused_by_name,
-    hip_source_runs_or_is_refused,
     variables_are_reached_or_refused,
 }
 
 const ANSWER: &str = "kernel void answer(global int *out) { *out = ANSWER; }\n";
 
 /// What the kernel `answer` of `source` writes.
-fn answer(f: &Fixture, source: &Source) -> Result<i32> {
+pub(super) fn answer(f: &Fixture, source: &Source) -> Result<i32> {
     let (program, out) = (f.context.build_blocking(source)?, f.queue.zeros::<i32>(1)?);
     launch(&f.queue, &program.kernel("answer")?, 1, &out)?;
     Ok(f.read(&out)?[0])
@@ -142,17 +141,6 @@ fn samplers_and_images_are_refused_by_name(f: &Fixture) -> Result<()> {
         "`picture`",
         "not supported"
     );
-    Ok(())
-}
-
-fn hip_source_runs_or_is_refused(f: &Fixture) -> Result<()> {
-    let text = "extern \"C\" __global__ void answer(int *out) { *out = 6; }";
-    let answered = answer(f, &Source::hip(text));
-    if f.has(Features::HIP_SOURCE) {
-        assert_eq!(answered?, 6);
-    } else {
-        assert_error!(answered, Error::Unsupported(_), "HIP");
-    }
     Ok(())
 }
 

@@ -10,6 +10,7 @@ pub(crate) enum Needs {
     Device,
     TwoDevices,
     Compiler,
+    HipCompiler,
 }
 
 pub(crate) struct Case {
@@ -43,6 +44,7 @@ mod devices;
 mod events;
 mod failures;
 mod futures;
+mod hip;
 mod host;
 mod launches;
 mod lifetimes;
@@ -62,6 +64,7 @@ pub(crate) const GROUPS: &[(&str, &[Case])] = &[
     ("events", events::CASES),
     ("failures", failures::CASES),
     ("futures", futures::CASES),
+    ("hip", hip::CASES),
     ("host", host::CASES),
     ("launches", launches::CASES),
     ("lifetimes", lifetimes::CASES),
