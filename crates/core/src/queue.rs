@@ -184,10 +184,12 @@ impl Queue {
     /// Runs a transfer once, and returns only when the device is done with it.
     fn run_borrowing<T: Pod>(&self, transfer: RawTransfer<'_, T>) -> Result<()> {
         /// Stops a panic, in a tracing subscriber say, from ending the borrow early.
-        struct Borrow(Event);
+        struct Borrow {
+            is_over: bool,
+        }
         impl Drop for Borrow {
             fn drop(&mut self) {
-                if !self.0.point().is_retired() {
+                if !self.is_over {
                     std::process::abort();
                 }
             }
@@ -198,8 +200,14 @@ impl Queue {
         let engine = self.0.stream.engine();
         engine.check_wait(&Point { timeline, sequence })?;
         self.refuse_capture()?;
-        let request = transfer.lower().into_parts().0?;
-        Borrow(self.enqueue_op(request.op)?).0.wait()
+        let mut request = transfer.lower().into_parts().0?;
+        // Cargo gives it a fence of its own. A later marker could be refused, and prove nothing.
+        request.keep = Some(Arc::new(()));
+        let mut borrow = Borrow { is_over: false };
+        let enqueued = self.0.stream.enqueue(request, &[]);
+        let result = enqueued.clone().and_then(|event| event.wait());
+        borrow.is_over = enqueued.map_or(true, |event| event.point().is_retired());
+        result
     }
 
     /// Copies `src` to `dst`, which has the same length and does not overlap it.
@@ -278,6 +286,7 @@ impl Queue {
     /// Another queue joins by waiting for an event of a captured command, and this queue must wait
     /// for that queue's last command before [`Queue::end_capture`]. The host cannot wait for such
     /// events. A command that [`Step`](crate::graph::Step) refuses spoils the capture.
+    /// Dropping this queue ends it.
     pub fn begin_capture(&self) -> Result<()> {
         self.0.recorder.begin(self.0.stream.timeline.id)
     }
@@ -327,6 +336,10 @@ fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
 
 impl Drop for Inner {
     fn drop(&mut self) {
+        // Only this queue can end a capture that began here, and others may have joined it.
+        if self.recorder.is_recording() {
+            drop(self.recorder.end(self.stream.timeline.id));
+        }
         // Nobody else may ever ask, and the stream lives until it is seen to be idle.
         let timeline = self.stream.timeline.clone();
         let sequence = timeline.enqueued();

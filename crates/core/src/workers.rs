@@ -158,7 +158,12 @@ impl Pool {
 
 /// Runs the user's code, turning a panic into an error.
 pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| Error::Panic(panic_message(&*panic)))
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let message = panic_message(&*panic);
+        // The payload is the user's too, and so is that of a panic in its destructor.
+        std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(panic))));
+        Error::Panic(message)
+    })
 }
 
 /// Runs the user's code where nobody can receive an error, and logs a panic.

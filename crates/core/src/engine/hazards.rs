@@ -148,7 +148,7 @@ impl Slot {
 }
 
 /// Visits each allocation that `op` names, and says whether `op` may write it.
-pub(super) fn allocations(op: &Op, mut visit: impl FnMut(&Allocation, bool)) {
+pub(crate) fn allocations(op: &Op, mut visit: impl FnMut(&Allocation, bool)) {
     let is_bus = matches!(op, Op::Bus(..));
     accesses(op, |allocation, _, access| {
         visit(allocation, is_bus || access == Access::Write)

@@ -23,6 +23,8 @@ pub(super) struct Held {
     cargo: Cargo,
     /// Dependencies that are not yet complete or fenced.
     pending: Points,
+    /// Listed commands of its own queue. They come first anyway, but may fail while it is held.
+    ahead: SmallVec<[u64; 2]>,
     /// Dependencies that the backend will wait for, and their fences.
     fenced: Points,
     fences: SmallVec<[Arc<dyn Fence>; 2]>,
@@ -52,6 +54,7 @@ impl Held {
         request: Request,
         sequence: u64,
         pending: Points,
+        ahead: SmallVec<[u64; 2]>,
         is_gated: bool,
         cargo: Cargo,
     ) -> Self {
@@ -65,6 +68,7 @@ impl Held {
             sequence,
             cargo,
             pending,
+            ahead,
             fenced: Points::new(),
             fences: SmallVec::new(),
             gate,
@@ -116,7 +120,8 @@ impl Stream {
     fn prepare(&self, state: &mut State, held: &mut Held, pass: &mut Pass) -> bool {
         // An unmap always runs, or the memory would stay mapped for good.
         if held.error.is_none() && !matches!(held.op, Op::Unmap(_)) {
-            held.error = self.timeline.failure(held.sequence);
+            let mut causes = std::iter::once(&held.sequence).chain(&held.ahead);
+            held.error = causes.find_map(|&sequence| self.timeline.failure(sequence));
         }
         if held.error.is_none() {
             self.resolve_all(state, held, pass);

@@ -24,7 +24,7 @@ use std::sync::{Arc, Mutex};
 use smallvec::SmallVec;
 
 pub(crate) use self::disposal::Resource;
-pub(crate) use self::hazards::Hazards;
+pub(crate) use self::hazards::{Hazards, allocations};
 pub use self::progress::Milestone;
 pub(crate) use self::stream::{HostCall, Request, Stream};
 pub(crate) use self::timeline::{Point, Timeline, Waiter};

@@ -4,6 +4,7 @@
 //! a program with one host thread always takes the same steps. Wall-clock time enters only where
 //! the program would otherwise hang, and the backend is then told.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
@@ -13,6 +14,7 @@ use super::Engine;
 use super::poller::MAX_PAUSE;
 use crate::backend::Stepper;
 use crate::sync::lock;
+use crate::workers::shield;
 
 /// How long the host may leave work unattended, or a host function may block, before the devices
 /// go on regardless.
@@ -39,7 +41,10 @@ pub(crate) struct Stepping {
 /// Waiters that found nothing to step.
 #[derive(Default)]
 struct Stalled {
+    /// In order of arrival, which a replay repeats.
     wakers: Vec<Waker>,
+    /// The addresses of their data and their tables, so that a task is listed once.
+    known: BTreeSet<(usize, usize)>,
     /// Counts the times that something changed.
     epoch: u64,
 }
@@ -76,16 +81,22 @@ impl Stepping {
         let mut stalled = lock(&self.stalled);
         stalled.epoch += 1;
         let wakers = std::mem::take(&mut stalled.wakers);
+        stalled.known.clear();
         drop(stalled);
-        wakers.into_iter().for_each(Waker::wake);
+        for waker in wakers {
+            shield(|| waker.wake());
+        }
     }
 
     /// Parks a waiter, unless something has changed since `epoch`.
     fn stall(&self, waker: &Waker, epoch: u64) -> bool {
+        let waker = waker.clone();
+        let table = std::ptr::from_ref(waker.vtable());
+        let identity = (waker.data().addr(), table.addr());
         let mut stalled = lock(&self.stalled);
         let is_current = stalled.epoch == epoch;
-        if is_current && !stalled.wakers.iter().any(|known| known.will_wake(waker)) {
-            stalled.wakers.push(waker.clone());
+        if is_current && stalled.known.insert(identity) {
+            stalled.wakers.push(waker);
         }
         is_current
     }

@@ -168,7 +168,10 @@ impl Stream {
             }
         } else {
             needs_turn |= state.held.is_empty();
-            let held = Held::new(request, sequence, deps, is_gated, cargo);
+            let listed = after.iter().map(Event::point);
+            let ahead = listed.filter(|point| point.is_on(&self.timeline));
+            let ahead = ahead.map(|point| point.sequence).collect();
+            let held = Held::new(request, sequence, deps, ahead, is_gated, cargo);
             state.held.push_back(Box::new(held));
         }
         drop(state);

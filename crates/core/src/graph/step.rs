@@ -5,7 +5,7 @@ use std::fmt;
 use super::Node;
 use crate::backend::Op;
 use crate::command::SharedCall;
-use crate::engine::Request;
+use crate::engine::{Request, allocations};
 use crate::{Command, Error, Event, Queue, Result};
 
 /// A command that can run many times. It keeps its buffers and its kernel alive.
@@ -38,6 +38,7 @@ impl Step {
                 request.op
             )));
         }
+        allocations(&request.op, |allocation, _| allocation.note_recorded());
         let (op, call) = (request.op.clone(), request.repeat.clone());
         Ok(Self { op, call })
     }

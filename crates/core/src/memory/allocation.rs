@@ -45,6 +45,8 @@ struct Inner {
     slot: usize,
     /// Its address is known outside, so any command may use it without naming it.
     is_exposed: AtomicBool,
+    /// A graph has named it, and may use it again at any time.
+    is_recorded: AtomicBool,
 }
 
 /// What is freed, in this order, once the device is done.
@@ -114,6 +116,7 @@ impl Allocation {
             kind,
             slot,
             is_exposed: AtomicBool::new(false),
+            is_recorded: AtomicBool::new(false),
         }))
     }
 
@@ -164,6 +167,14 @@ impl Allocation {
 
     pub(crate) fn expose(&self) {
         self.0.is_exposed.store(true, SeqCst);
+    }
+
+    pub(crate) fn note_recorded(&self) {
+        self.0.is_recorded.store(true, SeqCst);
+    }
+
+    pub(super) fn is_recorded(&self) -> bool {
+        self.0.is_recorded.load(SeqCst)
     }
 }
 

@@ -177,6 +177,7 @@ impl fmt::Debug for Pool {
 /// A buffer from a [`Pool`]. Dropping it frees it behind the commands that its queue has so far.
 ///
 /// A clone or a slice of the buffer that outlives this shares memory with the block's next owner.
+/// A block that a graph has named leaves the pool instead, and lives as long as the graph.
 #[derive(Debug)]
 pub struct Pooled<T> {
     buffer: Buffer<T>,
@@ -205,6 +206,10 @@ impl<T> Drop for Pooled<T> {
         let (size, freed) = (block.len(), self.queue.last_event());
         let mut state = lock(&self.pool.0.state);
         state.usage.used -= size;
+        if block.region.allocation.is_recorded() {
+            state.usage.reserved -= size;
+            return;
+        }
         let blocks = state.idle.entry(size).or_default();
         blocks.push_back(Idle { block, freed });
     }

@@ -17,6 +17,9 @@ pub struct State {
     /// Whether commands finish as they arrive.
     pub is_instant: bool,
     pub refuse_next: bool,
+    pub refuses_markers: bool,
+    /// Whether core takes it for a simulator. Set this before opening.
+    pub is_stepped: bool,
     pub submissions: usize,
     pub fences: usize,
     pub allocated: usize,
@@ -101,6 +104,19 @@ impl backend::Backend for Driver {
     fn create_context(&self, _: &[Arc<dyn backend::Device>]) -> Result<Box<dyn backend::Context>> {
         Ok(Box::new(self.clone()))
     }
+
+    fn stepper(&self) -> Option<Arc<dyn backend::Stepper>> {
+        let is_stepped = self.with(|state| state.is_stepped);
+        is_stepped.then(|| Arc::new(self.clone()) as _)
+    }
+}
+
+impl backend::Stepper for Driver {
+    fn step(&self) -> bool {
+        false
+    }
+
+    fn lose_determinism(&self) {}
 }
 
 #[async_trait]
@@ -189,7 +205,8 @@ struct Queue(Driver, u64);
 impl backend::Queue for Queue {
     unsafe fn submit(&mut self, new: &Submission<'_>) -> Result<Option<Arc<dyn backend::Fence>>> {
         self.0.with(|state| {
-            if std::mem::take(&mut state.refuse_next) {
+            let is_refused = state.refuses_markers && matches!(new.op, Op::Marker);
+            if std::mem::take(&mut state.refuse_next) || is_refused {
                 return Err(Error::DeviceLost("refused".into()));
             }
             state.submissions += 1;

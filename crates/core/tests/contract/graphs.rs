@@ -104,3 +104,33 @@ fn edges_decide_the_order_and_cycles_are_refused() {
     );
     driver.run();
 }
+
+#[test]
+fn dropping_the_first_queue_of_a_capture_frees_those_that_joined() {
+    let (driver, context) = open();
+    driver.run();
+    let (a, b) = (context.queue().unwrap(), context.queue().unwrap());
+    a.begin_capture().unwrap();
+    b.wait_for(&a.record().unwrap()).unwrap();
+    assert!(b.is_capturing());
+    drop(a);
+    b.finish_blocking().unwrap();
+}
+
+#[test]
+fn a_pool_does_not_hand_out_a_block_that_a_graph_uses() {
+    let (driver, context) = open();
+    let (queue, pool) = (context.queue().unwrap(), context.pool(0).unwrap());
+    queue.begin_capture().unwrap();
+    let scratch = pool.allocate::<u8>(&queue, 8).unwrap();
+    let address = scratch.device_address();
+    queue.fill(&scratch, 1).unwrap();
+    drop(scratch);
+    let graph = queue.end_capture().unwrap();
+    let next = pool.allocate::<u8>(&queue, 8).unwrap();
+    assert_ne!(next.device_address(), address);
+    assert_eq!(pool.usage().reserved, 8);
+    assert_eq!(driver.with(|state| state.allocated), 16);
+    drop(graph);
+    assert_eq!(driver.with(|state| state.allocated), 8);
+}

@@ -145,3 +145,18 @@ fn host_functions_run_on_tokio_and_outlive_it() {
     drop(tokio);
     assert!(!is_on_tokio());
 }
+
+#[test]
+fn a_borrowed_slice_stays_lent_if_the_driver_refuses_markers() {
+    let (driver, context) = open();
+    let queue = context.queue().unwrap();
+    let data = queue.buffer::<u8>(1).unwrap();
+    driver.with(|state| state.refuses_markers = true);
+    std::thread::scope(|scope| {
+        let read = scope.spawn(|| queue.read_blocking(&data, &mut [0]));
+        eventually("the read", || driver.with(|state| !state.log.is_empty()));
+        driver.run();
+        assert_eq!(read.join().unwrap(), Ok(()));
+    });
+    assert_eq!(driver.with(|state| state.fences), 1);
+}

@@ -6,4 +6,5 @@ mod fast_path;
 mod graphs;
 mod lifetimes;
 mod ordering;
+mod panics;
 mod rectangles;

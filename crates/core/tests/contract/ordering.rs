@@ -173,3 +173,25 @@ fn objects_of_other_contexts_and_runtimes_are_refused() {
     invalid event: it belongs to another runtime
     ");
 }
+
+#[test]
+fn a_held_command_fails_with_a_listed_command_of_its_own_isolated_queue() {
+    let (driver, context) = open();
+    let queue = context.queue_with(QueueOptions::new().with_isolated_failures());
+    let queue = queue.unwrap();
+    let (data, gate) = (
+        queue.buffer::<u8>(1).unwrap(),
+        context.runtime().user_event(),
+    );
+    let first = queue.record().unwrap();
+    let fill = |events: &[_]| queue.enqueue_after(events, FillBuffer::new(&data, 1));
+    let listing = fill(&[first.clone(), gate.event()]).unwrap();
+    let other = fill(&[]).unwrap();
+    let lost = Error::DeviceLost("fault".into());
+    driver.fail_last(lost.clone());
+    assert_eq!(first.wait(), Err(lost.clone()));
+    gate.complete();
+    assert_eq!(listing.wait().unwrap_err().error, lost);
+    other.wait().unwrap();
+    assert_eq!(driver.take_log().len(), 1);
+}
