@@ -35,15 +35,18 @@ pub(crate) enum Refusal {
 pub(crate) struct Environment {
     pub target: Target,
     pub host: Host,
+    /// Whether registers have ECC, so that a load cannot write half of one.
+    pub sram_ecc: bool,
     constants: Mutex<BTreeMap<u32, Arc<Row>>>,
     zero: Arc<Row>,
 }
 
 impl Environment {
-    pub fn new(target: Target, vectors: Vectors) -> Self {
+    pub fn new(target: Target, vectors: Vectors, sram_ecc: bool) -> Self {
         Self {
             target,
             host: Host::new(vectors),
+            sram_ecc,
             constants: Mutex::default(),
             zero: Arc::new(Row::ZERO),
         }

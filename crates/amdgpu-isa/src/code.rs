@@ -38,6 +38,16 @@ pub struct Disassembly {
 impl Code {
     /// Copies `bytes`, whose first byte is loaded at `address`.
     pub fn new(target: Target, bytes: &[u8], address: u64, vectors: Vectors) -> Self {
+        Self::with(Environment::new(target, vectors, true), bytes, address)
+    }
+
+    /// The same for code compiled with `sramecc-`. It expects a `d16` load to keep the other half
+    /// of its register, which is otherwise cleared.
+    pub fn without_sram_ecc(target: Target, bytes: &[u8], address: u64, vectors: Vectors) -> Self {
+        Self::with(Environment::new(target, vectors, false), bytes, address)
+    }
+
+    fn with(environment: Environment, bytes: &[u8], address: u64) -> Self {
         let words: Box<[u32]> = bytes
             .as_chunks()
             .0
@@ -47,7 +57,7 @@ impl Code {
         let text = Text {
             blocks: words.iter().map(|_| OnceLock::new()).collect(),
             words,
-            environment: Arc::new(Environment::new(target, vectors)),
+            environment: Arc::new(environment),
         };
         Self {
             text: Arc::new(text),

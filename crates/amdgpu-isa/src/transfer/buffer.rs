@@ -18,6 +18,8 @@ pub(super) struct Descriptor {
     swizzled: bool,
     index_stride: u32,
     adds_lane: bool,
+    /// With `adds_lane` these are the stride's top bits. Otherwise zero means that nothing is bound.
+    data_format: u32,
 }
 
 impl Descriptor {
@@ -31,13 +33,15 @@ impl Descriptor {
             swizzled: high >> 31 == 1,
             index_stride: 8 << (flags >> 21 & 3),
             adds_lane: flags >> 23 & 1 == 1,
+            data_format: flags >> 15 & 15,
         }
     }
 
     /// The byte that an index and an offset name. Swizzling interleaves records by dwords.
     #[inline(always)]
     fn locate(&self, index: u32, offset: u32) -> u64 {
-        let (index, offset, stride) = (u64::from(index), u64::from(offset), u64::from(self.stride));
+        let top = if self.adds_lane { self.data_format } else { 0 };
+        let [index, offset, stride] = [index, offset, top << 14 | self.stride].map(u64::from);
         if !self.swizzled {
             return index * stride + offset;
         }
@@ -89,13 +93,14 @@ impl<const FORM: i32> Step for Specialised<FORM> {
         let Self(buffer) = self;
         let descriptor = Descriptor::read(&wave.scalars, buffer.descriptor);
         let scalar_offset = buffer.scalar_offset.get(&wave.scalars);
-        if !(descriptor.swizzled && descriptor.adds_lane && buffer.index.is_none()) {
+        // Only its base tells `abi::scratch_descriptor` from a swizzled buffer in global memory.
+        let by_lane = descriptor.swizzled && descriptor.adds_lane && buffer.index.is_none();
+        if !(by_lane && descriptor.base == 0) {
             return buffer.global_outlined(simd, wave, context, descriptor, scalar_offset);
         }
-        // Scratch. The base and the scalar offset count the bytes of the whole wave.
+        // Scratch. The scalar offset counts the bytes of the whole wave.
         let transfer = buffer.transfer.knowing::<FORM>();
-        let frame =
-            (descriptor.base + u64::from(scalar_offset)) >> transfer.wave_size.trailing_zeros();
+        let frame = u64::from(scalar_offset) >> transfer.wave_size.trailing_zeros();
         flat::private(
             simd,
             &transfer,
@@ -137,19 +142,17 @@ impl Buffer {
             wave.rows.get(self.index.unwrap_or(EMPTY)),
             wave.rows.get(self.address.unwrap_or(EMPTY)),
         );
-        let structured = descriptor.stride != 0 && (self.index.is_some() || descriptor.adds_lane);
         let (mut inside, mut located) = (0, [Row::ZERO; 2]);
         for lane in active(wave.exec()) {
             let index =
                 indices.0[lane].wrapping_add(if descriptor.adds_lane { lane as u32 } else { 0 });
             let offset = offsets.0[lane].wrapping_add(self.offset + skip);
             let end = u64::from(offset) + u64::from(width);
-            let fits = match structured {
-                true => {
-                    index < descriptor.records
-                        && (!descriptor.swizzled || end <= descriptor.stride.into())
-                }
-                false => end + u64::from(scalar_offset) <= descriptor.records.into(),
+            let fits = match (descriptor.adds_lane, self.index) {
+                (false, _) if descriptor.data_format == 0 => false,
+                (true, None) => true,
+                (_, Some(_)) if descriptor.stride != 0 => index < descriptor.records,
+                _ => end + u64::from(scalar_offset) <= descriptor.records.into(),
             };
             inside |= u64::from(fits) << lane;
             let byte = descriptor.locate(index, offset);

@@ -271,7 +271,11 @@ fn place(builder: &mut Builder<'_>, def: &Def, loaded: Slot, dst: Slot) {
     }
     if def.place != Place::Whole {
         let first = if def.place == Place::HighHalf { 16 } else { 0 };
-        stages.push(insertion(builder, first, 16, builder.stored(dst, 1)));
+        let other_half = match builder.environment.sram_ecc {
+            true => builder.word(0),
+            false => builder.stored(dst, 1),
+        };
+        stages.push(insertion(builder, first, 16, other_half));
     }
     finish(
         builder,

@@ -157,8 +157,9 @@ fn dpp_source(control: u32, lane: u32, wave_size: u32) -> Result<Option<u32>, Re
         0x13c => Some((lane + wave_size - 1) % wave_size),
         0x140 => Some(lane ^ 15),
         0x141 => Some(lane ^ 7),
-        0x142 => row.checked_sub(1),
-        0x143 => (lane >= 32).then_some(31),
+        // The rows that a broadcast does not reach are in bounds: each lane reads itself.
+        0x142 => Some(row.checked_sub(1).unwrap_or(lane)),
+        0x143 => Some(lane.min(31)),
         0x150..=0x15f => Some(row + n),
         _ => return Err(Refusal::Illegal("a reserved DPP control")),
     })

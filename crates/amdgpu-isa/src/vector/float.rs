@@ -99,7 +99,7 @@ fn legacy_mul(a: f32, b: f32) -> f32 {
 
 pub(super) fn named(name: &str) -> Option<Def> {
     use single::flush;
-    let fmas = Traits::READS_VCC | Traits::ROUNDS;
+    let fmas = Traits::READS_VCC | Traits::ROUNDS | Traits::READS_DENORMALS;
     Some(match name {
         "mul_legacy_f32" => op!(a: f32, b: f32 => f32: legacy_mul(a, b)).with(Traits::ROUNDS),
         "mad_legacy_f32" => {

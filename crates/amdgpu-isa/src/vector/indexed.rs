@@ -2,6 +2,7 @@
 //!
 //! Out of range, a source reads v0 and a destination is not written.
 
+use super::Traits;
 use super::apply::Output;
 use crate::builder::{Builder, Refusal, Step};
 use crate::decode::{Form, VectorFields};
@@ -51,12 +52,17 @@ pub(crate) fn lower(
         builder.literal,
         fields.clone(),
     );
+    // A destination that is also the third source follows the destination's enable bit.
+    let positions = match meaning {
+        Meaning::Vector(def) if def.traits.contains(Traits::ACCUMULATES) => [0, 1, 3],
+        _ => [0, 1, 2],
+    };
     builder.ops.push(Box::new(move |wave, context| {
         let m0 = wave.scalars.m0();
         let Some(dst) = shifted(fields.dst, m0, 3) else {
             return Ok(());
         };
-        let src = std::array::from_fn(|i| shifted(fields.src[i], m0, i).unwrap_or(VGPR));
+        let src = std::array::from_fn(|i| shifted(fields.src[i], m0, positions[i]).unwrap_or(VGPR));
         let mut builder = Builder::new(&environment, mode);
         builder.begin(0, literal);
         match super::lower(

@@ -163,6 +163,8 @@ impl Matrix {
             d: builder.vector_registers(fields.dst, dwords)?,
             staged: builder.temporaries(dwords),
             starts: starts.collect(),
+            flushes_input: builder.mode.flushes_input(Type::F32),
+            flushes_output: builder.mode.flushes_output(Type::F32),
             b_lanes: std::array::from_fn(|lane| match pattern {
                 0 => lane,
                 1 | 2 => lane % 32 + (pattern - 1) * 32,
@@ -188,6 +190,14 @@ struct Multiply {
     starts: Vec<[u8; 2]>,
     /// The lane that stands in for each lane of B.
     b_lanes: [u8; 64],
+    /// The denormal mode, which only products of singles follow.
+    flushes_input: bool,
+    flushes_output: bool,
+}
+
+#[inline(always)]
+fn flush_if(flushes: bool, x: f32) -> f32 {
+    if flushes { single::flush(x) } else { x }
 }
 
 impl Multiply {
@@ -201,17 +211,21 @@ impl Multiply {
         c: u64,
     ) -> u64 {
         let shape = self.shape;
+        let input = |x: f32| flush_if(self.flushes_input, x);
         let mut sum = match shape.element {
             Element::I8 => 0.0,
             Element::F16 | Element::Bf16 => single::flush(f32::from_bits(c as u32)).into(),
-            Element::F32 => f32::from_bits(c as u32).into(),
+            Element::F32 => input(f32::from_bits(c as u32)).into(),
             Element::F64 => f64::from_bits(c),
         };
         for offset in (0..64).step_by(shape.size * shape.blocks()) {
             let a = &a[(usize::from(row) + offset) % 64];
             let b = &b[usize::from(self.b_lanes[(usize::from(column) + offset) % 64]) % 64];
             sum = match shape.element {
-                Element::F32 => (a[0] as f32).mul_add(b[0] as f32, sum as f32).into(),
+                Element::F32 => {
+                    let sum = input(a[0] as f32).mul_add(input(b[0] as f32), sum as f32);
+                    flush_if(self.flushes_output, sum).into()
+                }
                 Element::F64 => a[0].mul_add(b[0], sum),
                 _ => sum + ((a[0] * b[0] + a[2] * b[2]) + (a[1] * b[1] + a[3] * b[3])),
             };

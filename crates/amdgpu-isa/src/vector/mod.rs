@@ -56,6 +56,8 @@ bitflags::bitflags! {
         const ORDERS = 1 << 12;
         /// The result depends on the rounding mode.
         const ROUNDS = 1 << 13;
+        /// Denormal sources count, whatever the mode.
+        const READS_DENORMALS = 1 << 14;
     }
 }
 

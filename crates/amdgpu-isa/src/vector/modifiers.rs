@@ -253,7 +253,7 @@ pub(super) fn compute(
         if def.traits.contains(Traits::ORDERS) && !mode.ieee() {
             *value = builder.derive(&each_float!(ty, a => a), std::slice::from_ref(value));
         }
-        if mode.flushes_input(ty) {
+        if mode.flushes_input(ty) && !def.traits.contains(Traits::READS_DENORMALS) {
             *value = builder.derive(&flush(ty), std::slice::from_ref(value));
         }
     }
@@ -320,13 +320,13 @@ pub(crate) fn finish(
 fn float_stages(builder: &Builder<'_>, ty: Type, fields: &VectorFields) -> Vec<Stage> {
     let (mode, mut stages) = (builder.mode, Vec::new());
     // The hardware ignores `omod` in IEEE mode and where results may be denormal.
-    if mode.flushes_output(ty) && !mode.ieee() {
+    let scales = fields.omod != 0 && mode.flushes_output(ty) && !mode.ieee();
+    if scales {
         let double = || (each_float!(ty, a => a * 2.0), Vec::new());
         match fields.omod {
             1 => stages.push(double()),
             2 => stages.extend([double(), double()]),
-            3 => stages.push((each_float!(ty, a => a * 0.5), Vec::new())),
-            _ => {}
+            _ => stages.push((each_float!(ty, a => a * 0.5), Vec::new())),
         }
     }
     if fields.clamp && ty.is_float() {
@@ -338,6 +338,10 @@ fn float_stages(builder: &Builder<'_>, ty: Type, fields: &VectorFields) -> Vec<S
     }
     if mode.flushes_output(ty) {
         stages.push((flush(ty), Vec::new()));
+    }
+    // A scaled result is never -0.
+    if scales {
+        stages.push((each_float!(ty, a => a + 0.0), Vec::new()));
     }
     stages
 }

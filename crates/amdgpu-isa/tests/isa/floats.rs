@@ -231,7 +231,7 @@ pub fn modifiers() {
     check!("v_add_f32 v0, v2, v4 mul:4", |a: f32, b: f32| a + b);
     check!(
         mode(4, 6, 0, "v_add_f32 v0, v2, v4 mul:4"),
-        |a: f32, b: f32| flush((flush(a) + flush(b)) * 4.0)
+        |a: f32, b: f32| flush((flush(a) + flush(b)) * 4.0) + 0.0
     );
     check!("v_cvt_f32_f16_sdwa v0, -v2 src0_sel:WORD_1", |a: u32| {
         -f16::of((a >> 16).into()).to_f32()
@@ -288,6 +288,36 @@ pub fn division() {
 }
 
 /// Each is within 0.51 units in the last place of the host's double-precision result.
+/// With denormals off, compilers allow them during the iteration alone. The remainder that reaches
+/// `v_div_fmas` can be one.
+pub fn flushed_division() {
+    let iteration = "v_fma_f32 v11, -v8, v10, 1.0; v_fma_f32 v10, v11, v10, v10; v_mul_f32 v12, v9, v10;
+                     v_fma_f32 v11, -v8, v12, v9; v_fma_f32 v12, v11, v10, v12; v_fma_f32 v11, -v8, v12, v9";
+    let source = [
+        mode(
+            4,
+            2,
+            0,
+            "v_div_scale_f32 v8, s[0:1], v4, v4, v2; v_div_scale_f32 v9, vcc, v2, v4, v2; v_rcp_f32 v10, v8",
+        ),
+        mode(4, 2, 3, iteration),
+        mode(
+            4,
+            2,
+            0,
+            "v_div_fmas_f32 v12, v11, v10, v12; v_div_fixup_f32 v0, v12, v4, v2",
+        ),
+    ];
+    sample(&source.join(";"), 2000, &mut |[a, b, _], _, result, _| {
+        let (a, b) = (flush(f32::of(a)), flush(f32::of(b)));
+        assert_eq!(result, flush(a / b).bits(), "{a:e} / {b:e}");
+    });
+    check!(
+        mode(4, 2, 0, "s_mov_b64 vcc, 0; v_div_fmas_f32 v0, v2, v4, v6"),
+        |a: f32, b: f32, c: f32| flush(a.mul_add(b, c))
+    );
+}
+
 pub fn approximations() {
     type Exact = fn(f32) -> f64;
     let cases: [(&str, Exact); 7] = [

@@ -1,6 +1,4 @@
-//! EXEC, moves between lanes and registers, and matrix products.
-
-use half::{bf16, f16};
+//! EXEC, and moves between lanes and registers.
 
 use crate::support::*;
 
@@ -87,6 +85,18 @@ pub fn dpp() {
         ALL,
         |lane| 105 + lane / 16 * 16,
     );
+    for bound in ["", "bound_ctrl:1"] {
+        gives(&moved(&format!("row_bcast:15 {bound}")), ALL, |lane| {
+            if lane < 16 {
+                100 + lane
+            } else {
+                99 + lane / 16 * 16
+            }
+        });
+        gives(&moved(&format!("row_bcast:31 {bound}")), ALL, |lane| {
+            if lane < 32 { 100 + lane } else { 131 }
+        });
+    }
     let steps = [
         "row_shr:1",
         "row_shr:2",
@@ -186,105 +196,16 @@ pub fn indexing() {
         SOME,
         |lane| 101 + lane,
     );
+    gives(
+        &("v_mov_b32 v14, 5;".to_owned()
+            + &indexed("DST", "v_dot4c_i32_i8 v10, 0, v1")
+            + "v_mov_b32 v0, v14"),
+        SOME,
+        |_| 5,
+    );
     let wave = run(
         "s_mov_b32 m0, 3; s_movreld_b32 s10, 9; s_movrels_b32 s0, s10",
         ALL,
     );
     assert_eq!([0, 10, 13].map(|index| wave.sgpr(index)), [9, 0, 9]);
-}
-
-/// Small integers make every product exact. The layouts are spelled out as AMD documents them.
-pub fn matrices() {
-    /// The block, row and column of an item of D in a lane.
-    type Layout = fn(usize, usize) -> (usize, usize, usize);
-    let cases: [(&str, usize, usize, usize, Layout); 8] = [
-        ("f32_32x32x1f32", 32, 1, 1, |item, lane| {
-            (
-                item / 16,
-                item % 16 / 4 * 8 + lane / 32 * 4 + item % 4,
-                lane % 32,
-            )
-        }),
-        ("f32_16x16x4f32", 16, 4, 1, |item, lane| {
-            (0, lane / 16 * 4 + item, lane % 16)
-        }),
-        ("f32_32x32x8f16", 32, 8, 4, |item, lane| {
-            (0, item / 4 * 8 + lane / 32 * 4 + item % 4, lane % 32)
-        }),
-        ("f32_4x4x4f16", 4, 4, 4, |item, lane| {
-            (lane / 4, item, lane % 4)
-        }),
-        ("f32_16x16x2bf16", 16, 2, 2, |item, lane| {
-            (item / 4, lane / 16 * 4 + item % 4, lane % 16)
-        }),
-        ("i32_16x16x16i8", 16, 16, 4, |item, lane| {
-            (0, lane / 16 * 4 + item, lane % 16)
-        }),
-        ("f64_16x16x4f64", 16, 4, 1, |item, lane| {
-            (0, item * 4 + lane / 16, lane % 16)
-        }),
-        ("f64_4x4x4f64", 4, 4, 1, |_, lane| {
-            (lane / 4 % 4, lane / 16, lane % 4)
-        }),
-    ];
-    let encode = |ty: &str, x: i32| match ty {
-        "f64" => (f64::from(x).to_bits(), 64),
-        "f32" => ((x as f32).bits(), 32),
-        "i32" => (x.bits(), 32),
-        "f16" => (f16::from_f32(x as f32).bits(), 16),
-        "bf16" => (bf16::from_f32(x as f32).to_bits().into(), 16),
-        _ => (u64::from(x as u8), 8),
-    };
-    let element = |salt: usize, block: usize, line: usize, k: usize| {
-        ((salt + block * 7 + line * line + k * (line + salt)) % 19) as i32 - 9
-    };
-    for (name, size, depth, per_lane, layout) in cases {
-        let (input, output) = (
-            name.rsplit('x')
-                .next()
-                .unwrap()
-                .trim_start_matches(char::is_numeric),
-            &name[..3],
-        );
-        let (blocks, width) = (64 * per_lane / (size * depth), encode(output, 0).1 / 32);
-        let (items, mut wave) = (blocks * size * size / 64, wave());
-        for (first, salt) in [(0, 1), (2, 5)] {
-            set_pair(&mut wave, first, |lane| {
-                let values = (0..per_lane).map(|n| {
-                    element(
-                        salt,
-                        lane / size % blocks,
-                        lane % size,
-                        lane / (size * blocks) * per_lane + n,
-                    )
-                });
-                values
-                    .map(|x| encode(input, x))
-                    .enumerate()
-                    .map(|(n, (bits, count))| bits << (n * count))
-                    .sum()
-            });
-        }
-        let factors = if per_lane * encode(input, 0).1 == 64 {
-            "v[0:1], v[2:3]"
-        } else {
-            "v0, v2"
-        };
-        let sum = format!("v[8:{}]", 7 + items * width);
-        let one = if output == "i32" { "1" } else { "1.0" };
-        let twice =
-            format!("v_mfma_{name} {sum}, {factors}, {one}; v_mfma_{name} {sum}, {factors}, {sum}");
-        Machine::new().finish(&assemble(&twice), &mut wave);
-        for (item, lane) in (0..items * 64).map(|n| (n / 64, n % 64)) {
-            let (block, row, column) = layout(item, lane);
-            let product: i32 = (0..depth)
-                .map(|k| element(1, block, row, k) * element(5, block, column, k))
-                .sum();
-            assert_eq!(
-                tuple(&wave, (8 + item * width) as u8, width as u8, lane) as u64,
-                encode(output, 1 + 2 * product).0,
-                "{name}"
-            );
-        }
-    }
 }

@@ -1,11 +1,13 @@
 //! Tests of the wave interpreter. Those that need an absent tool are shown as ignored.
 
+mod buffers;
 mod control;
 mod disassembly;
 mod encodings;
 mod floats;
 mod integers;
 mod lanes;
+mod matrices;
 mod memory;
 mod random;
 mod support;
@@ -42,10 +44,12 @@ fn main() {
         disassembly ["clang-19", "llvm-objdump-19", "llvm-extract-19", "rocm-device-libs"]: device_libraries;
         disassembly ["clang-19", "llvm-objdump-19", "piglit"]: piglit_kernels;
         integers ["llvm-mc-19"]: arithmetic bits carries compares packed_and_dot sub_dword scalar;
-        floats ["llvm-mc-19"]: singles doubles halves conversions compares modifiers division
+        floats ["llvm-mc-19"]: singles doubles halves conversions compares modifiers division flushed_division
             approximations trig_preop denormal_modes rounding_modes;
-        lanes ["llvm-mc-19"]: inactive_lanes dpp permutes moves indexing matrices;
-        memory ["llvm-mc-19"]: global local private flat buffers atomics scalar faults;
+        lanes ["llvm-mc-19"]: inactive_lanes dpp permutes moves indexing;
+        matrices ["llvm-mc-19"]: layouts broadcasts denormals;
+        memory ["llvm-mc-19"]: global local private flat half_registers atomics scalar faults;
+        buffers ["llvm-mc-19"]: ranges descriptors;
         control ["llvm-mc-19"]: stops any_budget calls refusals spinning;
     };
     libtest_mimic::run(&Arguments::from_args(), trials.into()).exit();

@@ -21,7 +21,7 @@ const WIDTHS: [(u64, &str, &str); 6] = [
     (16, "dwordx4", "dwordx4"),
 ];
 
-fn seeded_wave(exec: u64) -> Wave {
+pub fn seeded_wave(exec: u64) -> Wave {
     let (mut wave, mut rng) = (wave(), Rng::new(8));
     (0..16)
         .step_by(2)
@@ -145,10 +145,7 @@ pub fn global() {
     for lane in 0..64 {
         let at = |offset: u64| machine.get(Global, 0, GLOBAL + 2 * lane as u64 + offset, 2) as u32;
         assert_eq!(wave.vgpr(8)[lane], at(0) as i16 as u32);
-        assert_eq!(
-            wave.vgpr(9)[lane],
-            (at(0) as i8 as u32) << 16 | before.vgpr(9)[lane] & 0xffff
-        );
+        assert_eq!(wave.vgpr(9)[lane], (at(0) as i8 as u32) << 16);
         assert_eq!(at(512), before.vgpr(4)[lane] >> 16);
     }
     assert_eq!(
@@ -247,41 +244,38 @@ pub fn flat() {
     );
 }
 
-pub fn buffers() {
-    let (mut wave, mut machine, initial) = (seeded_wave(u64::MAX), Machine::new(), Machine::new());
-    wave.set_vgpr(0, &lanes(|lane| lane as u32 * 8));
-    wave.set_vgpr(1, &lanes(|lane| lane as u32));
-    wave.set_sgprs(
-        8,
-        &[GLOBAL as u32, 5, 100, 0, GLOBAL as u32, 5 | 24 << 16, 10, 0],
+/// With SRAM ECC a `d16` load clears the other half of its register. Without, it keeps it.
+pub fn half_registers() {
+    let bytes = machine_code(
+        "global_load_short_d16 v8, v0, s[4:5]; global_load_ubyte_d16_hi v9, v0, s[4:5];
+         ds_read_i8_d16 v10, v0; buffer_load_short_d16_hi v11, v0, s[0:3], 0 offen",
     );
-    let source = "buffer_load_dwordx2 v[8:9], v0, s[8:11], 0 offen; buffer_load_dword v10, v1, s[12:15], 0 idxen offset:4;
-                  buffer_store_dwordx2 v[4:5], v0, s[8:11], 0 offen";
-    machine.finish(&assemble(source), &mut wave);
-    for lane in 0..64 {
-        let (address, inside) = (
-            GLOBAL + 8 * lane as u64,
-            100u64.saturating_sub(8 * lane as u64).min(8),
-        );
-        assert_eq!(
-            tuple(&wave, 8, 2, lane),
-            initial.get(Global, 0, address, inside)
-        );
-        assert_eq!(
-            machine.get(Global, 0, address, inside),
-            tuple(&wave, 4, inside as u8 / 4, lane)
-        );
-        assert_eq!(
-            tuple(&wave, 10, 1, lane),
-            if lane < 10 {
-                initial.get(Global, 0, GLOBAL + 24 * lane as u64 + 4, 4)
-            } else {
-                0
-            }
-        );
+    for (code, kept) in [
+        (Code::new(TARGET, &bytes, CODE, Vectors::Detect), 0),
+        (
+            Code::without_sram_ecc(TARGET, &bytes, CODE, Vectors::Detect),
+            0x5a5a,
+        ),
+    ] {
+        let (mut wave, mut machine) = (seeded_wave(u64::MAX), Machine::new());
+        wave.set_vgpr(0, &lanes(|lane| lane as u32 * 2));
+        (8..12).for_each(|index| wave.set_vgpr(index, &[0x5a5a_5a5a; 64]));
+        machine.finish(&code, &mut wave);
+        for lane in 0..64 {
+            let at = |space, origin: u64| {
+                machine.get(space, lane as u32, origin + 2 * lane as u64, 2) as u32
+            };
+            assert_eq!(
+                [8, 9, 10, 11].map(|index| wave.vgpr(index)[lane]),
+                [
+                    kept << 16 | at(Global, GLOBAL),
+                    (at(Global, GLOBAL) & 0xff) << 16 | kept,
+                    kept << 16 | u32::from(at(Local, 0) as i8 as u16),
+                    at(Private, 0) << 16 | kept,
+                ]
+            );
+        }
     }
-    assert!(machine.spaces[0][100..] == initial.spaces[0][100..]);
-    assert_eq!(machine.log[2].3, 0x3ff, "masked lanes are not announced");
 }
 
 /// Lanes collide on eight addresses. `a` is v[4:5] and `b` is v[6:7]; for 32 bits they are v4 and v5.

@@ -42,7 +42,7 @@ fn seeded_wave(rng: &mut Rng, addresses: bool) -> Wave {
                 GLOBAL as u32,
                 (GLOBAL >> 32) as u32 | rng.pick(&[0, 16 << 16, 1 << 31 | 16 << 16]),
                 200,
-                0,
+                rng.pick(&[BOUND, BOUND, 1 << 23]),
             ],
         );
     }

@@ -13,6 +13,8 @@ pub const CODE: u64 = 0x7000_0000_1000;
 /// Global memory straddles a 4 GiB boundary, so that high dwords of addresses differ.
 pub const GLOBAL: u64 = 0x5_ffff_8000;
 pub const VCC: u8 = 106;
+/// The last dword of a plain buffer descriptor: any data format but "invalid".
+pub const BOUND: u32 = 4 << 15;
 
 /// A directory under `/usr/lib` or under one of its multiarch directories.
 pub fn library_directory(suffix: &str) -> Option<PathBuf> {
@@ -71,6 +73,10 @@ pub fn encodings(output: &Output) -> Vec<Vec<u8>> {
 
 /// Assembles instructions that `;` separates, followed by `s_endpgm`.
 pub fn assemble(source: &str) -> Code {
+    Code::new(TARGET, &machine_code(source), CODE, Vectors::Detect)
+}
+
+pub fn machine_code(source: &str) -> Vec<u8> {
     let output = llvm_mc(
         &["-show-encoding"],
         &(source.replace(';', "\n") + "\ns_endpgm\n"),
@@ -80,7 +86,7 @@ pub fn assemble(source: &str) -> Code {
         "{}",
         String::from_utf8_lossy(&output.stderr)
     );
-    Code::new(TARGET, &encodings(&output).concat(), CODE, Vectors::Detect)
+    encodings(&output).concat()
 }
 
 pub fn bytes_of(words: &[u32]) -> Vec<u8> {

@@ -113,7 +113,11 @@ pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<I
             None => {
                 let clip = |offset: u64| bytes.len().min(offset as usize);
                 let bytes = &bytes[clip(text.start)..clip(text.end)];
-                Code::new(TARGET, bytes, base + text.start, Vectors::Detect)
+                let new = match object.target().sramecc() {
+                    Some(false) => Code::without_sram_ecc,
+                    _ => Code::new,
+                };
+                new(TARGET, bytes, base + text.start, Vectors::Detect)
             }
         };
         images.push(Image {
