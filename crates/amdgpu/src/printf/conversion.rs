@@ -96,6 +96,14 @@ impl Conversion {
         self.letter == b's'
     }
 
+    /// Writes one word as glibc does, through which AMD's runtime prints for HIP.
+    pub fn write_word(&self, word: &[u8], out: &mut Vec<u8>) {
+        match (self.letter, little_endian(word)) {
+            (b'p', 0) => self.pad("", b"(nil)", false, out),
+            _ => self.write(word, out),
+        }
+    }
+
     pub fn write(&self, arg: &[u8], out: &mut Vec<u8>) {
         let Some(lanes) = self.lanes else {
             return self.write_scalar(arg, out);

@@ -69,8 +69,19 @@ fn convert<'a>(format: &'a [u8], stream: &mut &[u8], out: &mut Vec<u8>) -> Optio
     if conversion.is_string() {
         conversion.write(take_string(stream), out);
     } else {
-        conversion.write(word, out);
+        conversion.write_word(word, out);
         *stream = &stream[WORD..];
     }
     Some(rest)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn null_pointers_and_missing_arguments() {
+        let mut out = Vec::new();
+        let message = [*b"%6p|%s|%", *b"d|%\0\0\0\0\0", [0; 8], [0; 8]];
+        super::render_message(message.as_flattened(), &mut out);
+        assert_eq!(out, b" (nil)||%d|%");
+    }
 }
