@@ -85,7 +85,10 @@ impl<'a> Addresses<'a> {
             ..Self::uniform(lanes)
         };
         let top = high.map_or(0, |high| high.0[first]);
-        if high.is_some_and(|high| simd.equal(high, top) & lanes != lanes) {
+        // A closure here would be compiled without the vector extensions.
+        if let Some(high) = high
+            && simd.equal(high, top) & lanes != lanes
+        {
             return this.far();
         }
         let (repeats, runs) = if lanes == u64::MAX {
