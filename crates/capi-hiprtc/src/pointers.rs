@@ -42,14 +42,15 @@ pub(crate) unsafe fn array<'a, T>(
     pointer: *const T,
     count: impl TryInto<usize>,
 ) -> Result<&'a [T]> {
-    match count.try_into() {
-        Ok(0) => Ok(&[]),
-        // SAFETY: the caller's contract.
-        Ok(count) if !pointer.is_null() => {
-            Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
-        }
-        _ => Err(Error::InvalidInput),
+    let count = count.try_into().or(Err(Error::InvalidInput))?;
+    if count == 0 {
+        return Ok(&[]);
     }
+    if pointer.is_null() {
+        return Err(Error::InvalidInput);
+    }
+    // SAFETY: the caller's contract.
+    Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
 }
 
 /// `pointer` is null or holds `count` pointers, each null or a C string.
