@@ -1,10 +1,12 @@
 //! The decoder against llvm-objdump.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ironwave_amdgpu_isa::{Code, Vectors};
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::encodings::candidates;
 use crate::support::*;
@@ -15,10 +17,10 @@ struct Listed {
     words: Vec<u32>,
 }
 
-fn objdump(object: &Path) -> Vec<Listed> {
+fn objdump(objects: &[impl AsRef<OsStr>]) -> Vec<Listed> {
     let output = Command::new("llvm-objdump-19")
         .args(["-d", "-z", "--mcpu=gfx90a"])
-        .arg(object)
+        .args(objects)
         .output()
         .unwrap();
     assert!(
@@ -76,7 +78,7 @@ fn list_each(groups: &[Vec<u8>]) -> Vec<Listed> {
             && !listed.text.starts_with('.')
             && !listed.text.contains("/*")
     };
-    objdump(&object).into_iter().filter(valid).collect()
+    objdump(&[object]).into_iter().filter(valid).collect()
 }
 
 pub fn mnemonic(text: &str) -> &str {
@@ -155,9 +157,8 @@ pub fn every_opcode_and_encoding() {
     assert!(missed.is_empty(), "the sweep did not reach {missed:?}");
 }
 
-fn compile(source: &Path, options: &[&str]) -> Result<Vec<Listed>, String> {
-    let directory = tempfile::tempdir().unwrap();
-    let object = directory.path().join("kernel.o");
+fn compile(source: &Path, options: &[&str]) -> Result<TempPath, String> {
+    let object = NamedTempFile::new().unwrap().into_temp_path();
     let output = Command::new("clang-19")
         .args([
             "-target",
@@ -172,7 +173,7 @@ fn compile(source: &Path, options: &[&str]) -> Result<Vec<Listed>, String> {
         .output()
         .unwrap();
     if output.status.success() {
-        Ok(objdump(&object))
+        Ok(object)
     } else {
         Err(String::from_utf8_lossy(&output.stderr).into())
     }
@@ -180,11 +181,8 @@ fn compile(source: &Path, options: &[&str]) -> Result<Vec<Listed>, String> {
 
 pub fn our_kernels() {
     let source = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/isa/kernels.cl");
-    let listing: Vec<_> = ["-O0", "-O3"]
-        .iter()
-        .flat_map(|level| compile(&source, &["-cl-std=CL2.0", level]).unwrap())
-        .collect();
-    compare("our kernels", &listing, 5000);
+    let objects = ["-O0", "-O3"].map(|level| compile(&source, &["-cl-std=CL2.0", level]).unwrap());
+    compare("our kernels", &objdump(&objects), 5000);
 }
 
 /// Left out are functions that have no instructions on this target, and for the sake of time
@@ -194,7 +192,7 @@ pub fn device_libraries() {
         library_directory("amdgcn/bitcode").unwrap(),
         tempfile::tempdir().unwrap(),
     );
-    let mut listing = Vec::new();
+    let mut objects = Vec::new();
     for (name, left_out) in [
         ("ocml.bc", "native_.*f64"),
         ("ockl.bc", "image_gather"),
@@ -207,9 +205,9 @@ pub fn device_libraries() {
             .args([&part, &libraries.join(name)]);
         assert!(extract.status().unwrap().success());
         // Without the optimiser, functions that nothing calls are kept.
-        listing.extend(compile(&part, &["-O1", "-Xclang", "-disable-llvm-passes"]).unwrap());
+        objects.push(compile(&part, &["-O1", "-Xclang", "-disable-llvm-passes"]).unwrap());
     }
-    compare("the device libraries", &listing, 50_000);
+    compare("the device libraries", &objdump(&objects), 50_000);
 }
 
 /// Some of piglit's kernels need macros from their test's header, and are left out.
@@ -218,10 +216,9 @@ pub fn piglit_kernels() {
         &library_directory("piglit/tests/cl/program/execute").unwrap(),
         "cl",
     );
-    let listing: Vec<_> = sources
+    let objects: Vec<_> = sources
         .iter()
         .filter_map(|source| compile(source, &["-O1"]).ok())
-        .flatten()
         .collect();
-    compare("piglit", &listing, 10_000);
+    compare("piglit", &objdump(&objects), 10_000);
 }
