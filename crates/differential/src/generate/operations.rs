@@ -37,6 +37,10 @@ impl Operand {
     }
 }
 
+/// A 1 that no compiler can fold, written `$ONE`. PoCL 3.1 miscompiles `rint` of a large constant,
+/// so whatever is rounded to a whole number is first multiplied by this.
+pub(super) const ONE: &str = "(1 + group / 99999u)";
+
 pub(super) type Operation = (&'static [Operand], &'static str);
 
 const INTEGER: &[Operation] = &[
@@ -162,11 +166,11 @@ const FLOAT: &[Operation] = &[
     (&[T, T, T], "fmax(fmax($a, $b), $c) + ($T)0"),
     (&[T, T], "fmin(fmax($a * $b, ($T)0), ($T)1) + ($T)0"),
     (&[T], "fmin(fmax($a, ($T)2), ($T)4)"),
-    (&[T], "floor($a)"),
-    (&[T], "ceil($a)"),
-    (&[T], "trunc($a)"),
-    (&[T], "rint($a)"),
-    (&[T], "round($a)"),
+    (&[T], "floor($a * ($T)$ONE)"),
+    (&[T], "ceil($a * ($T)$ONE)"),
+    (&[T], "trunc($a * ($T)$ONE)"),
+    (&[T], "rint($a * ($T)$ONE)"),
+    (&[T], "round($a * ($T)$ONE)"),
     (&[T, T, I], "select($a, $b, $c)"),
     (&[T, T, T], "$a < $b ? $c : -$b"),
     (&[T, T], "$a > $b ? $a : $b"),
@@ -198,6 +202,7 @@ pub(super) fn expand((kinds, template): Operation, ty: Type, operands: &[String]
         unsigned
     };
     let mut text = template
+        .replace("$ONE", ONE)
         .replace("$T", &ty.to_string())
         .replace("$W", &wrapping.to_string())
         .replace("$F", &ty.of(float_of(ty.scalar)).to_string())

@@ -168,7 +168,10 @@ impl Generator {
 
     fn conversion(&mut self, to: Type, depth: usize) -> String {
         let from = to.of(self.random.pick(&Scalar::PORTABLE));
-        let value = self.value(from, depth);
+        let mut value = self.value(from, depth);
+        if from.scalar.is_float() && !to.scalar.is_float() {
+            value = format!("({value} * ({from}){})", operations::ONE);
+        }
         let rounding = self.random.pick(&["", "_rte", "_rtz", "_rtp", "_rtn"]);
         let unsigned = to.of(to.scalar.unsigned());
         let text = if to.scalar.is_float() {

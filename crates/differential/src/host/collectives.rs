@@ -5,6 +5,8 @@ use super::{GROUP, Settings, Suite};
 use crate::program::Language;
 use crate::types::Scalar::{Double, Float, Int, Long, Uint, Ulong};
 
+type Operation = (&'static str, fn(f64, f64) -> f64);
+
 /// Reductions, scans, broadcasts and votes.
 pub fn collectives(settings: Settings) -> Suite {
     let mut suite = Suite::new(Language::OpenCl, settings);
@@ -14,7 +16,7 @@ pub fn collectives(settings: Settings) -> Suite {
             // Small whole numbers add exactly in any order.
             let inputs = [suite.small(t, suite.len, 1 << 15)];
             let at = |i: usize| t.real(inputs[0].values[i]);
-            let operations: [(&str, fn(f64, f64) -> f64); 3] =
+            let operations: [Operation; 3] =
                 [("add", |x, y| x + y), ("min", f64::min), ("max", f64::max)];
             for (name, operation) in operations {
                 let fold = |i: usize, count: usize| {

@@ -23,6 +23,8 @@ pub(super) enum Defect {
     ZeroSign,
     /// `tgamma` of a negative `float` exceeds its bound, and underflows too early.
     ReflectedGamma,
+    /// `tan`, `atan2` and `atan2pi` of a `half` can be a little more than 2 ulp out.
+    HalfTangent,
     /// A saturating conversion takes NaN to the least value, not to 0.
     SaturatedNan,
     /// A directed conversion of a signed integer to `half` first clamps it to a `short`, and
@@ -45,6 +47,8 @@ impl Defect {
         let has = |parts: &[&str]| parts.iter().any(|part| expression.contains(part));
         if to == Float && calls(&["tgamma("]) {
             Some(Self::ReflectedGamma)
+        } else if to == Half && calls(&["tan(", "atan2(", "atan2pi("]) {
+            Some(Self::HalfTangent)
         } else if calls(ZERO_SIGN) || (to == Half && calls(ZERO_SIGN_OF_HALF)) {
             Some(Self::ZeroSign)
         } else if calls(&["convert_"]) && has(&["_sat"]) && from.is_float() && to.is_signed() {
@@ -72,6 +76,9 @@ impl Defect {
                 value,
                 ulps: 4.0 * ulps,
             },
+            (Self::HalfTangent, Expected::Near { value, .. }) => {
+                Expected::Near { value, ulps: 3.0 }
+            }
             (Self::SaturatedNan, _) if x.is_nan() => Expected::Unspecified,
             (Self::DirectedToHalf { downward }, _)
                 if x.abs() > 32767.0 || (downward && x < -2048.0) =>

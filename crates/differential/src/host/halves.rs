@@ -163,7 +163,7 @@ fn swizzles(suite: &mut Suite) {
     });
     let body = format!("{load} half2 v = x * (half2)(y.y, -y.x) + z.yx; r[i] = i & 1 ? v.y : v.x;");
     suite.across(&body, &inputs, Half, |i| {
-        let y = if i % 2 == 0 {
+        let y = if i & 1 == 0 {
             at(1, i ^ 1)
         } else {
             -at(1, i ^ 1)

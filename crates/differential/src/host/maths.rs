@@ -13,6 +13,8 @@ use crate::types::Scalar::{self, Double, Float, Half, Int};
 /// An expression, its bound in units in the last place (0 is correctly rounded), and its value.
 type Unary = (&'static str, f64, fn(f64) -> f64);
 type Binary = (&'static str, f64, fn(f64, f64) -> f64);
+type Reduced = (&'static str, bool, fn(f64) -> f64);
+type Flushed = (&'static str, fn(f32, f32) -> f32);
 
 const UNARY: &[Unary] = &[
     ("acos(x)", 4.0, libm::acos),
@@ -96,7 +98,7 @@ const WITH_INTEGER: &[Binary] = &[
 ];
 
 /// What `half_` and `native_` functions have in common, and whether they take any positive number.
-const REDUCED: &[(&str, bool, fn(f64) -> f64)] = &[
+const REDUCED: &[Reduced] = &[
     ("cos(x)", false, libm::cos),
     ("sin(x)", false, libm::sin),
     ("tan(x)", false, libm::tan),
@@ -151,7 +153,7 @@ pub fn double_maths(settings: Settings) -> Suite {
 pub fn flushed_maths(settings: Settings) -> Suite {
     let mut suite = Suite::new(Language::OpenCl, settings);
     suite.options = vec![CORRECTLY_ROUNDED, "-cl-denorms-are-zero"];
-    let operations: [(&str, fn(f32, f32) -> f32); 4] = [
+    let operations: [Flushed; 4] = [
         ("x / y", |x, y| x / y),
         ("x + y", |x, y| x + y),
         ("x * y", |x, y| x * y),

@@ -5,6 +5,8 @@ use crate::host::{Check, GROUP, Settings, Suite};
 use crate::program::{Language, UNWRITTEN};
 use crate::types::Scalar::{self, Double, Float, Int, Uint};
 
+type Step = (&'static str, fn(u32) -> u32);
+
 const DECLARATIONS: &str = "\
 struct Base {
     uint k;
@@ -76,7 +78,7 @@ fn atomic(suite: &mut Suite, t: Scalar, function: &str, operation: fn(f64, f64) 
 
 /// All groups count on the same cells, which start above the limit.
 fn wrapping_counters(suite: &mut Suite) {
-    let steps: [(&str, fn(u32) -> u32); 2] = [
+    let steps: [Step; 2] = [
         ("atomicInc", |old| if old >= 10 { 0 } else { old + 1 }),
         (
             "atomicDec",

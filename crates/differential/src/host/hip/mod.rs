@@ -1,5 +1,5 @@
-//! HIP kernels, for what OpenCL C cannot reach. The references follow HIP's documentation and
-//! AMD's "Instinct MI200 Instruction Set Architecture".
+//! HIP kernels, for what OpenCL C cannot reach. The references are models of what each
+//! intrinsic means. None was checked on hardware.
 
 mod arithmetic;
 mod matrices;

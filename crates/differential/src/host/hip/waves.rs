@@ -5,6 +5,10 @@ use crate::host::{Column, Settings, Suite};
 use crate::program::Language;
 use crate::types::Scalar::{Double, Float, Int, Uint, Ulong};
 
+/// A call, and the lane that a lane reads. A shuffle has an operand too.
+type Permute = (&'static str, fn(usize) -> usize);
+type Shuffle = (&'static str, fn(usize, usize) -> usize);
+
 /// Shuffles, ballots, DPP, swizzles, permutes and reductions.
 pub fn hip_waves(settings: Settings) -> Suite {
     let mut suite = Suite::new(Language::Hip, settings);
@@ -26,7 +30,7 @@ fn shuffles(suite: &mut Suite) {
             suite.column(t, 0),
             suite.small(Uint, suite.len, width as i32 - 1),
         ];
-        let sources: [(&str, fn(usize, usize) -> usize); 4] = [
+        let sources: [Shuffle; 4] = [
             ("__shfl", |_, n| n),
             ("__shfl_up", usize::wrapping_sub),
             ("__shfl_down", |lane, n| lane + n),
@@ -153,7 +157,7 @@ fn data_parallel_primitives(suite: &mut Suite) {
         0x142, 0x143, 0x15a,
     ] {
         for (rows, banks, zero) in [(0xf, 0xf, false), (0xf, 0xf, true), (0xd, 0x6, true)] {
-            // The manual does not say what a row broadcast gives to rows that have no source.
+            // Rows that have no source for a row broadcast are masked off, as compilers do.
             let rows = rows
                 & match control {
                     0x142 => 0xe,
@@ -180,7 +184,7 @@ fn data_parallel_primitives(suite: &mut Suite) {
 
 fn permutes(suite: &mut Suite) {
     let inputs = suite.columns(&[Uint]);
-    let sources: [(&str, fn(usize) -> usize); 7] = [
+    let sources: [Permute; 7] = [
         ("ds_swizzle(a[i], 0x801b)", |lane| lane ^ 3),
         ("ds_swizzle(a[i], 0x401f)", |lane| lane ^ 16),
         ("ds_swizzle(a[i], 0x0478)", |lane| (lane & 0x38 | 3) ^ 1),
