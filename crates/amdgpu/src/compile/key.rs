@@ -67,6 +67,7 @@ pub(super) fn key<'a>(
     };
     fields.texts(directory.as_slice());
     for plan in plans {
+        fields.0.write(plan.prelude.as_bytes());
         fields.texts(&plan.front);
         fields.texts(&plan.back);
         fields.texts(&plan.inputs);

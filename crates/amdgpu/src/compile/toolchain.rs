@@ -22,6 +22,16 @@ const CL3_MACROS: [&str; 3] = [
     "-D__opencl_c_work_group_collective_functions=1",
 ];
 
+/// The device libraries load and store a fourth `half` in these, which the program need not own.
+const EXACT_HALF3: &str = "\
+#define vloada_half3(i, p) vload_half3(0, (p) + 4 * (size_t)(i))
+#define vstorea_half3(v, i, p) vstore_half3(v, 0, (p) + 4 * (size_t)(i))
+#define vstorea_half3_rte(v, i, p) vstore_half3_rte(v, 0, (p) + 4 * (size_t)(i))
+#define vstorea_half3_rtn(v, i, p) vstore_half3_rtn(v, 0, (p) + 4 * (size_t)(i))
+#define vstorea_half3_rtp(v, i, p) vstore_half3_rtp(v, 0, (p) + 4 * (size_t)(i))
+#define vstorea_half3_rtz(v, i, p) vstore_half3_rtz(v, 0, (p) + 4 * (size_t)(i))
+";
+
 #[derive(Clone, Debug)]
 pub(super) struct Toolchain {
     pub clang: PathBuf,
@@ -109,6 +119,7 @@ impl Toolchain {
             true => {
                 "#define printf(...) _Pragma(\"GCC error \\\"printf needs clang 17 or later\\\"\") 0\n"
             }
+            false if language == Language::OpenCl => EXACT_HALF3,
             false => "",
         };
         let mut inputs = vec![self.clang.clone(), self.linker.clone()];

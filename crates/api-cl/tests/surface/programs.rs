@@ -7,7 +7,8 @@ use crate::*;
 cases! {
     BothWithClang: failed_builds_have_logs, binaries_load_again, objects_and_libraries_link,
         failed_links_have_logs, arguments_are_described_and_checked, ranges_are_checked;
-    SimWithClang: groups_can_be_large_or_partial, sub_groups_are_as_reported, devices_can_differ_in_options;
+    SimWithClang: groups_can_be_large_or_partial, sub_groups_are_as_reported, devices_can_differ_in_options,
+        three_halves_leave_the_fourth_alone;
 }
 
 const STORE: &str = "kernel void k(global uint *p) { *p = VALUE; }";
@@ -265,4 +266,12 @@ fn devices_can_differ_in_options(scene: &Scene) {
         ..Scene::new(simulator(0))
     };
     assert_eq!([run(scene, &program), run(&second, &program)], [1, 2]);
+}
+
+fn three_halves_leave_the_fourth_alone(scene: &Scene) {
+    let text = "kernel void k(global half *p) { vstorea_half3(2 * vloada_half3(0, p), 1, p); }";
+    let mem = scene.buffer(&[0x4000_3c00, 0x4400, 0, 0x1234_0000]);
+    let launched = scene.launch(&scene.kernel(text, ""), &mem, NdRange::new(&[1]));
+    launched.unwrap();
+    assert_eq!(scene.read(&mem)[2..], [0x4400_4000, 0x1234_4800]);
 }
