@@ -84,8 +84,9 @@ impl Default for OpenCl {
     }
 }
 
+// SAFETY: host addresses are the driver's own mappings, and a fence is the command's last event.
 #[async_trait]
-impl Backend for OpenCl {
+unsafe impl Backend for OpenCl {
     fn name(&self) -> &str {
         NAME
     }

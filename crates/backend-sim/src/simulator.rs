@@ -109,8 +109,13 @@ impl fmt::Debug for Simulator {
     }
 }
 
+#[expect(
+    unsafe_code,
+    reason = "core relies on a backend's addresses and fences"
+)]
+// SAFETY: an allocation owns its pages, and a command lets go of memory before its fence ends.
 #[async_trait]
-impl Backend for Simulator {
+unsafe impl Backend for Simulator {
     fn name(&self) -> &str {
         "sim"
     }

@@ -1,3 +1,5 @@
+//! Adds two vectors on whichever backend the environment names.
+
 use ironwave::Source;
 
 const ADD: &str = "kernel void add(global const float *a, global const float *b, global float *c) {

@@ -28,7 +28,15 @@ pub use ironwave_api_hip as hip;
 pub use ironwave_backend_opencl as opencl;
 #[cfg(feature = "sim")]
 pub use ironwave_backend_sim as sim;
-pub use ironwave_core::*;
+// Not all of core: some of it is there for those who write an API surface.
+pub use ironwave_core::{
+    Agent, AgentId, Argument, Arguments, Arithmetic, Binary, Buffer, BusAddress, Command, Compare,
+    Completion, Context, Device, DeviceDetails, DeviceInfo, DeviceKind, Dialect, Error, Event,
+    Failed, FaultKind, Features, Graph, Grid, HostBuffer, Interests, Kernel, KernelInfo, Layout,
+    Local, Mapped, MemoryKind, Milestone, Notice, Null, Param, ParamKind, Pod, Pool, PoolUsage,
+    Pooled, Program, Qualifiers, Queue, QueueOptions, ReadOnly, Result, Reuse, Runtime, Source,
+    Stage, Status, Timestamps, UserEvent, Wait, backend, bytemuck, command, graph,
+};
 
 pub use self::select::{BackendKind, Options, open};
 

@@ -26,8 +26,12 @@ use crate::{
 };
 
 /// A way to reach devices: a driver, or the simulator.
+///
+/// # Safety
+/// Core makes slices of a [`Memory`]'s host address, and frees memory on the word of a [`Fence`].
+/// The backend, and every object that it makes, must keep the promises of this module's traits.
 #[async_trait]
-pub trait Backend: Send + Sync + 'static {
+pub unsafe trait Backend: Send + Sync + 'static {
     /// The backend's short name, such as `sim`.
     fn name(&self) -> &str;
 
@@ -110,7 +114,8 @@ pub trait Context: Any + Send + Sync {
     ///
     /// # Safety
     /// For [`MemoryKind::Registered`], `desc.host` must stay valid for reads and writes of
-    /// `desc.size` bytes until the returned object is dropped.
+    /// `desc.size` bytes until the last command that uses them has finished. The returned object
+    /// may be dropped later than that, and must not touch them then.
     unsafe fn allocate(&self, desc: &MemoryDesc) -> Result<Box<dyn Memory>>;
 
     /// Makes an in-order queue.

@@ -74,6 +74,11 @@ impl Engine {
         active.values().map(|s| tail(&s.timeline)).collect()
     }
 
+    /// The number of frees that are done or on their way.
+    pub(crate) fn frees_requested(&self) -> u64 {
+        self.disposal.requested.load(SeqCst)
+    }
+
     /// The number of frees so far, for [`Engine::reclaim`].
     pub(crate) fn frees_done(&self) -> u64 {
         self.disposal.done.load(SeqCst)

@@ -73,11 +73,13 @@ impl Allocation {
         desc.id = id;
         let _span = tracing::debug_span!("allocate", id, size, ?kind).entered();
         let mut native = None;
+        // Frees that other threads ask for from now on must not keep this waiting for ever.
+        let pending = engine.frees_requested();
         while size > 0 && native.is_none() {
             let frees = engine.frees_done();
             // SAFETY: the block drops the native memory before the owner.
             match unsafe { context.native.allocate(&desc) } {
-                Err(Error::OutOfMemory { .. }) if engine.reclaim(frees) => {}
+                Err(Error::OutOfMemory { .. }) if frees < pending && engine.reclaim(frees) => {}
                 result => native = Some(result?),
             }
         }

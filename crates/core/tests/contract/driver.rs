@@ -85,8 +85,9 @@ impl backend::Device for Device {
     }
 }
 
+// SAFETY: it touches no memory, and its only host addresses are those that it was given.
 #[async_trait]
-impl backend::Backend for Driver {
+unsafe impl backend::Backend for Driver {
     fn name(&self) -> &str {
         "test"
     }
