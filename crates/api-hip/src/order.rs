@@ -71,6 +71,16 @@ impl State {
         })
     }
 
+    /// A stream's device, and what a wait for the stream covers. Only the null stream's covers
+    /// other streams: a blocking stream follows the null stream when it is given work.
+    pub fn awaited(&mut self, stream: Stream) -> Result<(usize, Events)> {
+        let mut route = self.route(stream)?;
+        if stream > Stream::LEGACY {
+            route.after.clear();
+        }
+        Ok((route.device, route.into_tails()))
+    }
+
     /// The last command of each stream of `device`, or of each blocking one.
     pub fn tails(&self, device: usize, blocking_only: bool) -> Events {
         let live = self.streams.0.values();
@@ -79,6 +89,19 @@ impl State {
         let gone = gone.filter(|tail| tail.is_blocking || !blocking_only);
         let live = live.map(|stream| stream.queue.last_event());
         live.chain(gone.map(|tail| tail.event.clone())).collect()
+    }
+
+    /// Refuses a host function's wait if any of `events` is behind that function. The others may
+    /// follow that one, so none can be waited for.
+    pub fn check_wait(&self, events: &[core::Event]) -> Result {
+        let queues = self.streams.0.values().map(|stream| &stream.queue);
+        let is_stuck = !events.is_empty()
+            && queues.filter(|queue| !queue.may_wait()).any(|held| {
+                let is_behind = |event: &core::Event| held.owns(event) && event.outcome().is_none();
+                events.iter().any(is_behind)
+            });
+        let cause = "a host function waits for work that is waiting for that function";
+        ErrorCode::IllegalState.unless(!is_stuck, cause)
     }
 
     pub fn all_tails(&self, device: usize) -> Events {
@@ -100,6 +123,7 @@ impl Hip {
 
     /// Blocks until all of `events`, which are of `device`, have finished.
     pub(crate) fn wait(&self, device: usize, events: &[core::Event]) -> Result {
+        self.state().check_wait(events)?;
         let waited = events.iter().map(core::Event::wait);
         let result = waited.fold(Ok(()), core::Result::and);
         result.map_err(|error| self.note_failure(device, error))

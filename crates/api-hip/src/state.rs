@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, ThreadId};
 
@@ -15,6 +16,7 @@ use crate::handle::{Mint, Table};
 use crate::memory::{Block, PoolState};
 use crate::module::{FunctionState, ModuleState};
 use crate::stream::StreamState;
+use crate::work::Work;
 use crate::{
     Ctx, ErrorCode, Event, Function, Graph, GraphExec, GraphNode, MemPool, Module, Result, Stream,
     StreamCaptureMode,
@@ -53,6 +55,35 @@ pub(crate) struct State {
     pub capture_count: u64,
     pub nodes: Table<GraphNode, NodePlace>,
     pub execs: Table<GraphExec, ExecState>,
+    /// Work that has left its graph. It holds the user's closures, whose `Drop` may call HIP.
+    pub discarded: Vec<Work>,
+}
+
+/// The state, locked. What is discarded meanwhile is dropped once the lock is released.
+pub(crate) struct Locked<'a> {
+    // Fields are dropped in this order.
+    guard: MutexGuard<'a, State>,
+    late: Vec<Work>,
+}
+
+impl Deref for Locked<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.guard
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.guard
+    }
+}
+
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        std::mem::swap(&mut self.late, &mut self.guard.discarded);
+    }
 }
 
 /// What belongs to one host thread.
@@ -101,6 +132,7 @@ impl Hip {
             capture_count: 0,
             nodes: Table::default(),
             execs: Table::default(),
+            discarded: Vec::new(),
         };
         let state = Mutex::new(state);
         let hip = Self(Arc::new(Shared { context, state }));
@@ -119,8 +151,9 @@ impl Hip {
         &self.0.context
     }
 
-    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.0.state)
+    pub(crate) fn state(&self) -> Locked<'_> {
+        let (guard, late) = (lock(&self.0.state), Vec::new());
+        Locked { guard, late }
     }
 
     pub(crate) fn info(&self, device: usize) -> Result<&DeviceInfo> {

@@ -70,19 +70,24 @@ impl State {
             return self.streams.get(stream).map(|_| stream);
         }
         let device = self.activate();
-        let known = match stream {
-            Stream::PER_THREAD => self.thread().streams.get(&device).copied(),
-            _ => self.devices[device].null_stream,
-        };
-        if let Some(known) = known {
+        if stream != Stream::PER_THREAD {
+            return self.null_stream(device);
+        }
+        if let Some(&known) = self.thread().streams.get(&device) {
             return Ok(known);
         }
         let made = self.new_stream(device, StreamFlags::empty())?;
-        match stream {
-            Stream::PER_THREAD => self.thread().streams.insert(device, made),
-            _ => self.devices[device].null_stream.replace(made),
-        };
+        self.thread().streams.insert(device, made);
         Ok(made)
+    }
+
+    /// The null stream of `device`, which is made on first use.
+    pub fn null_stream(&mut self, device: usize) -> Result<Stream> {
+        if let Some(known) = self.devices[device].null_stream {
+            return Ok(known);
+        }
+        let made = self.new_stream(device, StreamFlags::empty())?;
+        Ok(*self.devices[device].null_stream.insert(made))
     }
 
     pub fn stream(&mut self, stream: Stream) -> Result<&mut StreamState> {
@@ -186,15 +191,14 @@ impl Hip {
 
     /// `hipStreamQuery`: `false` is `hipErrorNotReady`.
     pub fn stream_query(&self, stream: Stream) -> Result<bool> {
-        let route = self.state().route(stream)?;
-        self.query(route.device, &route.into_tails())
+        let (device, tails) = self.state().awaited(stream)?;
+        self.query(device, &tails)
     }
 
     /// `hipStreamSynchronize`
     pub fn stream_synchronize(&self, stream: Stream) -> Result {
-        let route = self.state().route(stream)?;
-        let device = route.device;
-        self.wait(device, &route.into_tails())?;
+        let (device, tails) = self.state().awaited(stream)?;
+        self.wait(device, &tails)?;
         self.release_pools(device);
         Ok(())
     }

@@ -184,6 +184,34 @@ fn safe_calls_never_reach_the_hosts_own_memory(rig: &Rig) -> Result {
     Ok(())
 }
 
+fn closures_may_call_hip_as_they_drop() -> Result {
+    struct Owned(Hip, DevicePtr);
+    impl Drop for Owned {
+        fn drop(&mut self) {
+            self.0.free(self.1).unwrap();
+        }
+    }
+    let hip = Rig::simulated(0)?.hip;
+    let memory = [hip.malloc(4)?, hip.malloc(4)?, hip.malloc(4)?];
+    let [captured, refused, unplaced] = memory.map(|ptr| {
+        let owned = Owned(hip.clone(), ptr);
+        move || _ = std::hint::black_box(&owned)
+    });
+    let stream = hip.stream_create()?;
+    hip.stream_begin_capture(stream, StreamCaptureMode::Relaxed)?;
+    hip.launch_host_func(stream, captured)?;
+    assert!(hip.stream_synchronize(stream).is_err());
+    assert!(hip.launch_host_func(stream, refused).is_err());
+    hip.stream_destroy(stream)?;
+    let absent = [ironwave_api_hip::GraphNode::NULL];
+    let added = hip.graph_add_host_node(hip.graph_create(), &absent, unplaced);
+    assert!(added.is_err());
+    for ptr in memory {
+        assert!(hip.pointer_get_attributes(ptr).is_err());
+    }
+    Ok(())
+}
+
 fn runtimes_share_nothing() -> Result {
     let (first, second) = (Rig::simulated(0)?.hip, Rig::simulated(0)?.hip);
     first.set_device(1)?;
@@ -241,6 +269,9 @@ fn main() {
     let mut trials = vec![
         Trial::test("sim::runtimes_share_nothing", || {
             Ok(runtimes_share_nothing()?)
+        }),
+        Trial::test("sim::closures_may_call_hip_as_they_drop", || {
+            Ok(closures_may_call_hip_as_they_drop()?)
         }),
         Trial::test("sim::a_missing_wait_shows", || Ok(a_missing_wait_shows()?)),
     ];

@@ -85,16 +85,23 @@ fn size(param: &Param) -> Result<usize> {
     }
 }
 
-/// The buffer in an `extra` list.
-fn packed(extra: Pointers) -> Result<Opt<u8>> {
+/// The bytes of `param` in the buffer of an `extra` list.
+fn packed<'call>(extra: Pointers, param: &Param) -> Result<&'call [u8]> {
+    let (mut buffer, mut room) = (Opt::null(), usize::MAX);
     for at in [0, 2] {
         match extra.at(at).get()?.address().0 {
-            BUFFER_POINTER => return extra.at(at + 1).get(),
-            BUFFER_SIZE => {}
+            BUFFER_POINTER => buffer = extra.at(at + 1).get()?,
+            BUFFER_SIZE => room = extra.at(at + 1).get()?.cast().get()?,
             _ => break,
         }
     }
-    Err(invalid("`extra` has no buffer"))
+    require(!buffer.is_null(), "`extra` has no buffer")?;
+    let size = size(param)?;
+    if param.offset + size > room {
+        let cause = format!("the {room} bytes in `extra` end before the parameter `{param}`");
+        return Err(ErrorCode::InvalidValue.because(cause));
+    }
+    buffer.at(param.offset).bytes(size)
 }
 
 fn arguments(info: &KernelInfo, each: Pointers, extra: Pointers) -> Result<KernelArgs> {
@@ -104,7 +111,7 @@ fn arguments(info: &KernelInfo, each: Pointers, extra: Pointers) -> Result<Kerne
     )?;
     let value = |(index, param): (usize, &Param)| match extra.is_null() {
         true => each.at(index).get()?.bytes(size(param)?),
-        false => packed(extra)?.at(param.offset).bytes(size(param)?),
+        false => packed(extra, param),
     };
     info.params.iter().enumerate().map(value).collect()
 }

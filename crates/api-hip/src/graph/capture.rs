@@ -4,7 +4,7 @@ use std::thread::{self, ThreadId};
 
 use ironwave_core::graph::{Capture, CaptureError};
 
-use super::{Discarded, GraphState, Item};
+use super::{GraphState, Item};
 use crate::error::require;
 use crate::event::Record;
 use crate::handle::c_enum;
@@ -128,6 +128,7 @@ impl State {
     }
 
     pub fn capture(&mut self, stream: Stream, work: Work) -> Result {
+        self.outlive_lock(&work);
         let (graph, member) = self.membership(stream)?;
         let graph = graph.ok_or_else(not_capturing)?;
         let is_empty = match &work.params {
@@ -200,11 +201,11 @@ impl State {
                 .is_ok_and(|r| r.capture.origin() == member)
         {
             self.spoil(graph, ErrorCode::IllegalState, "its stream was destroyed");
-            let _ = self.end_capture(graph, &mut Discarded::new());
+            let _ = self.end_capture(graph);
         }
     }
 
-    fn end_capture(&mut self, graph: Graph, discarded: &mut Discarded) -> Result<Graph> {
+    fn end_capture(&mut self, graph: Graph) -> Result<Graph> {
         self.captures.retain(|&other| other != graph);
         for stream in self.streams.0.values_mut() {
             stream.capture.take_if(|ours| *ours == graph);
@@ -216,7 +217,7 @@ impl State {
         };
         let finished = recording.capture.finish();
         if finished.is_err() && !recording.is_borrowed {
-            self.destroy_graph(graph, discarded);
+            self.destroy_graph(graph);
         }
         Ok(finished.map(|_| graph)?)
     }
@@ -279,7 +280,6 @@ impl Hip {
 
     /// `hipStreamEndCapture`
     pub fn stream_end_capture(&self, stream: Stream) -> Result<Graph> {
-        let mut discarded = Discarded::new();
         let mut state = self.state();
         let (graph, member) = state.membership(stream)?;
         let graph = graph.ok_or_else(not_capturing)?;
@@ -289,7 +289,7 @@ impl Hip {
         let may_end = recording.mode == StreamCaptureMode::Relaxed
             || recording.thread == thread::current().id();
         ErrorCode::StreamCaptureWrongThread.unless(may_end, "another thread began the capture")?;
-        state.end_capture(graph, &mut discarded)
+        state.end_capture(graph)
     }
 
     /// `hipStreamGetCaptureInfo_v2`, and `hipStreamIsCapturing`: `None` if it is not capturing.

@@ -58,9 +58,6 @@ impl GraphState {
 /// A node's graph, and its id there.
 pub(crate) type NodePlace = (Graph, NodeId);
 
-/// Work that has left its graph. It holds the user's closures, so it is dropped with no lock held.
-type Discarded = Vec<Work>;
-
 impl State {
     fn ids(&self, graph: Graph, nodes: &[GraphNode]) -> Result<Vec<NodeId>> {
         let id = |node: &GraphNode| {
@@ -105,20 +102,27 @@ impl State {
         Ok(clone)
     }
 
-    fn discard(&mut self, work: Work, discarded: &mut Discarded) {
-        if let NodeParams::Graph(child) = work.params {
-            self.destroy_graph(child, discarded);
+    /// Keeps the closure of work that may yet be refused until the lock is released.
+    fn outlive_lock(&mut self, work: &Work) {
+        if matches!(work.params, NodeParams::Host(_)) {
+            self.discarded.push(work.clone());
         }
-        discarded.push(work);
     }
 
-    fn destroy_graph(&mut self, graph: Graph, discarded: &mut Discarded) {
+    fn discard(&mut self, work: Work) {
+        if let NodeParams::Graph(child) = work.params {
+            self.destroy_graph(child);
+        }
+        self.discarded.push(work);
+    }
+
+    fn destroy_graph(&mut self, graph: Graph) {
         let Some(graph) = self.graphs.0.remove(&graph) else {
             return;
         };
         for (_, item) in graph.body().nodes() {
             self.nodes.0.remove(&item.handle);
-            self.discard(item.work.clone(), discarded);
+            self.discard(item.work.clone());
         }
     }
 }
@@ -133,11 +137,10 @@ impl Hip {
 
     /// `hipGraphDestroy`. Its executables live on.
     pub fn graph_destroy(&self, graph: Graph) -> Result {
-        let mut discarded = Discarded::new();
         let mut state = self.state();
         let is_free = matches!(state.graphs.get(graph)?, GraphState::Plain(_));
         ErrorCode::IllegalState.unless(is_free, "a node or a capture owns the graph")?;
-        state.destroy_graph(graph, &mut discarded);
+        state.destroy_graph(graph);
         Ok(())
     }
 
@@ -190,6 +193,7 @@ impl Hip {
         self.state().graphs.get(graph)?;
         let work = self.check_node(params)?;
         let state = &mut *self.state();
+        state.outlive_lock(&work);
         let after = state.ids(graph, dependencies)?;
         let handle = state.mint.next();
         let item = Item {
@@ -279,21 +283,20 @@ impl Hip {
     pub unsafe fn graph_node_set_params(&self, node: GraphNode, params: NodeParams) -> Result {
         check_replacement(&self.graph_node_get_params(node)?, &params)?;
         let work = self.check_node(params)?;
-        let mut discarded = Discarded::new();
         let mut state = self.state();
+        state.outlive_lock(&work);
         let work = state.own_child(work)?;
         let old = std::mem::replace(&mut state.item(node)?.work, work);
-        state.discard(old, &mut discarded);
+        state.discard(old);
         Ok(())
     }
 
     /// `hipGraphDestroyNode`
     pub fn graph_destroy_node(&self, node: GraphNode) -> Result {
-        let mut discarded = Discarded::new();
         let mut state = self.state();
         let (graph, id) = state.nodes.remove(node)?;
         if let Some(item) = state.graphs.get_mut(graph)?.body_mut().remove(id) {
-            state.discard(item.work, &mut discarded);
+            state.discard(item.work);
         }
         Ok(())
     }

@@ -166,7 +166,7 @@ enum Mode {
 }
 
 impl Hip {
-    /// `hipMemcpy`. A copy within the current device returns before it is done.
+    /// `hipMemcpy`. A copy within one device returns before it is done.
     ///
     /// # Safety
     /// A pointer that is into no HIP allocation must be valid for the host to copy through.
@@ -209,7 +209,7 @@ impl Hip {
     /// `hipMemcpyWithStream`: [`Hip::memcpy_3d`] in the order of another stream.
     ///
     /// # Safety
-    /// As for [`Hip::memcpy`].
+    /// As for [`Hip::memcpy_async`].
     pub unsafe fn memcpy_with_stream(&self, copy: &Memcpy3DParms, stream: Stream) -> Result {
         self.copy(copy, self.check_copy(copy)?, stream, Mode::Sync)
     }
@@ -308,7 +308,8 @@ impl Hip {
         mode: Mode,
     ) -> Result {
         let mut state = self.state();
-        if mode == Mode::Async && state.is_capturing(stream)? {
+        let names_stream = mode == Mode::Async || stream > Stream::PER_THREAD;
+        if names_stream && state.is_capturing(stream)? {
             state.plan_copy(copy, pageable)?;
             let work = Work::from(NodeParams::Memcpy(*copy));
             return state.capture(stream, Work { pageable, ..work });
@@ -332,6 +333,18 @@ impl Hip {
         };
         let is_within_device = plan.devices() == [Some(route.device); 2];
         if mode == Mode::Sync && stream <= Stream::LEGACY {
+            if let [Some(owner), Some(other)] = plan.devices()
+                && owner == other
+                && !is_within_device
+            {
+                // It runs on its own device's null stream, and takes a place in the current one's.
+                let home = state.null_stream(owner)?;
+                let mut home = state.route(home)?;
+                drop(state);
+                home.after.push(route.mark()?);
+                route.after.push(plan.enqueue(&home.queue, &home.after)?);
+                return route.mark().map(drop);
+            }
             // It is also in the null stream's order on the devices that own the memory.
             for owner in plan.devices().into_iter().flatten() {
                 if owner != route.device {
@@ -361,6 +374,7 @@ impl Hip {
             // The wait must not be refused once the host's memory is lent.
             let cause = "a host function waits for a copy that is waiting for that function";
             ErrorCode::IllegalState.unless(route.queue.may_wait(), cause)?;
+            self.state().check_wait(&route.after)?;
         }
         let event = plan.enqueue(&route.queue, &route.after)?;
         match waits {

@@ -66,7 +66,7 @@ CASE(capture_follows_forks_and_joins) {
   OK(hipEventRecord(event, b));
   OK(hipStreamWaitEvent(a, event, 0));
   OK(hipMemcpyAsync(spare, x, 8, hipMemcpyDefault, a));
-  OK(hipMemcpyAsync(host, spare, 8, hipMemcpyDefault, a));
+  OK(hipMemcpyWithStream(host, spare, 8, hipMemcpyDefault, a));
   OK(hipFreeAsync(spare, a));
   hipGraphExec_t exec = instantiate(GET(hipGraph_t, hipStreamEndCapture(a, &out)));
   EQ(fetch(x), 0);

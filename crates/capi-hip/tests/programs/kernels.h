@@ -104,6 +104,15 @@ CASE(modules) {
   }
 }
 
+// stderr: the 8 bytes in `extra` end before the parameter
+CASE(a_short_argument_buffer_is_refused) {
+  hipModule_t module = GET(hipModule_t, hipModuleLoad(&out, "plugin.co"));
+  hipFunction_t count = GET(hipFunction_t, hipModuleGetFunction(&out, module, "count"));
+  size_t step = 3, size = sizeof step;
+  void* extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &step, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+  EQ(hipModuleLaunchKernel(count, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra), hipErrorInvalidValue);
+}
+
 using Plugin = hipError_t (*)(int*);
 
 CASE(a_library_comes_and_goes) {

@@ -19,6 +19,20 @@ CASE(calls_that_do_not_wait) {
   EQ(host[2], 3);
 }
 
+CASE(a_copy_within_another_device_does_not_wait) {
+  OK(hipSetDevice(1));
+  int *a = zeros(1), *b = zeros(1);
+  Gate gate(nullptr);
+  add<<<1, 1>>>(a, 4);
+  OK(hipSetDevice(0));
+  OK(hipMemcpy(b, a, 4, hipMemcpyDeviceToDevice));
+  TRUE(stays_busy(nullptr));
+  OK(hipSetDevice(1));
+  scale<<<1, 1>>>(b, 3);
+  gate.open();
+  EQ(fetch(b), 12);
+}
+
 CASE(frees_wait_for_every_stream) {
   hipStream_t free = stream(hipStreamNonBlocking);
   int *x = pinned(1), *device = zeros(1), *host = pinned(1);

@@ -25,6 +25,10 @@ CASE(blocking_streams_wait_for_the_null_stream) {
   Gate never(free), gate(nullptr);
   add<<<1, 1>>>(x, 2);
   scale<<<1, 1, 0, blocking>>>(x, 10);
+  // A blocking stream that has no work follows nothing.
+  OK(hipStreamQuery(hipStreamPerThread));
+  OK(hipStreamSynchronize(stream()));
+  add<<<1, 1, 0, hipStreamPerThread>>>(pinned(1), 1);
   TRUE(stays_busy(blocking) && stays_busy(hipStreamPerThread));
   gate.open();
   OK(hipStreamSynchronize(blocking));
@@ -111,6 +115,25 @@ CASE(callbacks_and_values) {
   OK(hipStreamDestroy(a));
   OK(hipStreamSynchronize(b));
   EQ(*x, 6);
+}
+
+CASE(a_callback_cannot_wait_for_what_follows_it) {
+  int* x = zeros(1);
+  hipStream_t blocking = stream();
+  Gate gate(blocking);
+  auto waits = [](hipStream_t, hipError_t, void* x) {
+    int value;
+    EQ(hipMemcpy(&value, x, 4, hipMemcpyDeviceToHost), hipErrorIllegalState);
+    EQ(hipStreamSynchronize(nullptr), hipErrorIllegalState);
+    EQ(hipDeviceSynchronize(), hipErrorIllegalState);
+    EQ(hipFree(x), hipErrorIllegalState);
+    OK(hipMemsetAsync(x, 0, 4));
+  };
+  OK(hipStreamAddCallback(blocking, waits, x, 0));
+  add<<<1, 1>>>(x, 1);
+  gate.open();
+  OK(hipStreamSynchronize(blocking));
+  EQ(fetch(x), 0);
 }
 
 CASE(many_threads) {
