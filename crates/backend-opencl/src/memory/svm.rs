@@ -9,6 +9,9 @@ use crate::context::Shared;
 use crate::device::Svm;
 use crate::sys::{Raw, raw};
 
+/// While other threads allocate, NVIDIA's driver refuses up to one request in ten that it has room for.
+const ATTEMPTS: usize = 8;
+
 pub(super) struct SvmBytes {
     pub pointer: Raw,
     pub level: Svm,
@@ -20,8 +23,14 @@ impl SvmBytes {
     pub fn new(context: &Arc<Shared>, size: usize, level: Svm) -> Result<Self> {
         let grain = u64::from(level == Svm::Fine) * cl::CL_MEM_SVM_FINE_GRAIN_BUFFER;
         let flags = cl::CL_MEM_READ_WRITE | grain;
-        // SAFETY: the context is alive.
-        let pointer = unsafe { raw!(clSVMAlloc(context.raw(), flags, size, 0)) }?;
+        let mut pointer = std::ptr::null_mut();
+        for _ in 0..ATTEMPTS {
+            // SAFETY: the context is alive.
+            pointer = unsafe { raw!(clSVMAlloc(context.raw(), flags, size, 0)) }?;
+            if !pointer.is_null() {
+                break;
+            }
+        }
         if pointer.is_null() {
             return Err(Error::OutOfMemory { requested: size });
         }
