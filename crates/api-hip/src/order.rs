@@ -71,13 +71,10 @@ impl State {
         })
     }
 
-    /// A stream's device, and what a wait for the stream covers. Only the null stream's covers
-    /// other streams: a blocking stream follows the null stream when it is given work.
+    /// A stream's device, and what a wait for the stream covers: all that new work would follow.
+    /// Programs rely on a blocking stream's covering the null stream, even when it has no work.
     pub fn awaited(&mut self, stream: Stream) -> Result<(usize, Events)> {
-        let mut route = self.route(stream)?;
-        if stream > Stream::LEGACY {
-            route.after.clear();
-        }
+        let route = self.route(stream)?;
         Ok((route.device, route.into_tails()))
     }
 

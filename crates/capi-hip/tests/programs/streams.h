@@ -25,10 +25,7 @@ CASE(blocking_streams_wait_for_the_null_stream) {
   Gate never(free), gate(nullptr);
   add<<<1, 1>>>(x, 2);
   scale<<<1, 1, 0, blocking>>>(x, 10);
-  // A blocking stream that has no work follows nothing.
-  OK(hipStreamQuery(hipStreamPerThread));
-  OK(hipStreamSynchronize(stream()));
-  add<<<1, 1, 0, hipStreamPerThread>>>(pinned(1), 1);
+  // The per-thread stream has no work of its own, and is busy with the null stream's.
   TRUE(stays_busy(blocking) && stays_busy(hipStreamPerThread));
   gate.open();
   OK(hipStreamSynchronize(blocking));
