@@ -14,6 +14,7 @@ pub struct Config {
     pub(crate) host_timeout: Duration,
     pub(crate) trace: bool,
     pub(crate) capture_output: bool,
+    pub(crate) checks: bool,
 }
 
 impl Default for Config {
@@ -27,6 +28,7 @@ impl Default for Config {
             host_timeout: Duration::from_secs(10),
             trace: false,
             capture_output: false,
+            checks: false,
         }
     }
 }
@@ -92,6 +94,14 @@ impl Config {
     #[must_use]
     pub fn with_captured_output(mut self, capture: bool) -> Self {
         self.capture_output = capture;
+        self
+    }
+
+    /// Sets whether the checkers look for bugs, for
+    /// [`Simulator::findings`](crate::Simulator::findings). The default is `false`.
+    #[must_use]
+    pub fn with_checks(mut self, checks: bool) -> Self {
+        self.checks = checks;
         self
     }
 

@@ -14,6 +14,7 @@
 
 #![deny(unsafe_code)]
 
+mod check;
 mod choices;
 pub mod closure;
 mod config;

@@ -10,6 +10,7 @@ use std::time::Duration;
 use ironwave_core::backend::{self, Backend, Stepper, Workers, async_trait};
 use ironwave_core::{Binary, Source, Stage};
 use ironwave_core::{Error, Result};
+use ironwave_report::Finding;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::context::Context;
@@ -61,6 +62,13 @@ impl Simulator {
     /// What it has done so far. This is empty without [`Config::with_trace`].
     pub fn trace(&self) -> Trace {
         self.0.machine.lock().trace.clone()
+    }
+
+    /// The bugs that it has met so far. This is empty without [`Config::with_checks`].
+    pub fn findings(&self) -> Vec<Finding> {
+        let machine = self.0.machine.lock();
+        let checker = machine.world.checker.as_ref();
+        checker.map_or_else(Vec::new, |checker| checker.findings.list().to_vec())
     }
 
     /// Takes what finished kernels have printed since the last call. This is empty without

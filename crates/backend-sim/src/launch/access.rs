@@ -6,7 +6,9 @@ use std::sync::atomic::Ordering;
 use ironwave_amdgpu_isa::{Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, Space, abi};
 
 use super::Dispatch;
+use super::observe::WaveId;
 use super::spin::Watch;
+use crate::check::Checker;
 use crate::device::TARGET;
 use crate::memory::{AddressSpace, Bus, GARBAGE, Mapping, is_host};
 
@@ -27,6 +29,8 @@ pub(super) struct View<'a> {
     /// How often the wave's work-group has read a clock.
     pub clock_reads: &'a mut u64,
     pub dispatch: &'a Dispatch,
+    pub checker: Option<&'a mut Checker>,
+    pub wave: WaveId,
     pub local: &'a mut [u8],
     pub scratch: &'a mut Vec<u8>,
     /// While this is set, shared memory is reached lane by lane, and each access reported to it.
@@ -90,6 +94,9 @@ impl Memory for View<'_> {
             (_, Pattern::Scattered) => 2 + u64::from(access.width / 4),
             _ => 1,
         };
+        if self.checker.is_some() {
+            self.observe(access);
+        }
         match access.space {
             Space::Global => Ok(self.global(access)),
             Space::Local if access.end > self.local.len() as u64 => Ok(Grant::PerLane),

@@ -46,20 +46,20 @@ pub(super) fn absent_feature(address: u64) -> Option<&'static str> {
 }
 
 pub(crate) struct Dispatch {
-    pub(super) entry: Arc<Entry>,
-    pub(super) grid: Grid,
+    pub entry: Arc<Entry>,
+    pub grid: Grid,
     pub(super) cooperative: bool,
     pub(super) multi_grid: Option<MultiGrid>,
     /// The bytes of local memory of a work-group.
-    pub(super) local_size: usize,
+    pub local_size: usize,
     /// The bytes of private memory of a work-item.
-    pub(super) private_size: u64,
+    pub private_size: u64,
     /// The dispatch packet, the queue and the arguments.
     pub(super) segment: Vec<u8>,
     /// Made when the kernel starts, so that a backlog of launches holds none.
     pub(super) printf: Option<Box<Mapping>>,
     /// The index and the allocation of each memory argument, for messages.
-    pub(super) buffers: SmallVec<[(usize, u64); 4]>,
+    pub buffers: SmallVec<[(usize, u64); 4]>,
     pub(super) user_sgprs: SmallVec<[u32; 16]>,
 }
 

@@ -5,6 +5,7 @@ use ironwave_core::Result;
 
 use super::access::View;
 use super::hostcall::{DOORBELL_EVENT, Hostcall};
+use super::observe::WaveId;
 use super::spin::Watch;
 use super::{Dispatch, report};
 use crate::device::TARGET;
@@ -102,6 +103,11 @@ impl Group {
             now: &mut env.world.now,
             clock_reads: &mut self.clock_reads,
             dispatch,
+            checker: env.world.checker.as_deref_mut(),
+            wave: WaveId {
+                group: self.id,
+                index,
+            },
             local: &mut self.local,
             scratch,
             watch: watch.as_deref_mut(),

@@ -7,8 +7,10 @@ mod access;
 mod dispatch;
 mod group;
 mod hostcall;
+mod observe;
 mod report;
 mod services;
+mod side;
 mod spin;
 
 use std::collections::VecDeque;
@@ -19,6 +21,7 @@ use ironwave_core::{Error, Result};
 pub(crate) use self::dispatch::Dispatch;
 pub(crate) use self::group::Pool;
 use self::group::{Env, Group};
+pub(crate) use self::observe::WaveId;
 use self::services::Services;
 use self::spin::Watch;
 use crate::Config;

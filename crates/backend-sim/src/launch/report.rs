@@ -13,7 +13,7 @@ use super::hostcall::Denial;
 use super::spin::Watch;
 use crate::device::TARGET;
 use crate::memory::{AddressSpace, LAUNCH_ZONE, Label};
-use crate::program::demangle;
+use crate::program::{Entry, demangle};
 
 /// Addresses below this are a null pointer plus an offset.
 const NULL_PAGES: u64 = 1 << 20;
@@ -134,7 +134,7 @@ pub(super) fn instruction(
     cause: &InstructionError,
 ) -> Error {
     let who = first_item(dispatch, group, wave);
-    let detail = match location(dispatch, cause.pc()) {
+    let detail = match location(&dispatch.entry, cause.pc()) {
         Some(location) => format!("{who} at {location}: {cause}"),
         None => format!("{who}: {cause}"),
     };
@@ -221,16 +221,16 @@ fn first_item(dispatch: &Dispatch, group: &Group, wave: usize) -> String {
 fn running(dispatch: &Dispatch, group: &Group) -> String {
     let wave = (group.ready.trailing_zeros() % 32) as usize;
     let who = first_item(dispatch, group, wave);
-    match location(dispatch, group.slots[wave].wave.pc()) {
+    match location(&dispatch.entry, group.slots[wave].wave.pc()) {
         Some(location) => format!("{who}, at {location},"),
         None => who,
     }
 }
 
 /// An instruction's function and offset.
-fn location(dispatch: &Dispatch, pc: u64) -> Option<String> {
-    let offset = pc.checked_sub(dispatch.entry.base)?;
-    let object = &dispatch.entry.object;
+pub(super) fn location(entry: &Entry, pc: u64) -> Option<String> {
+    let offset = pc.checked_sub(entry.base)?;
+    let object = &entry.object;
     Some(match object.function_at(offset) {
         Some(function) => {
             let name = demangle(&function.name).unwrap_or_else(|| function.name.clone());
@@ -242,7 +242,7 @@ fn location(dispatch: &Dispatch, pc: u64) -> Option<String> {
 }
 
 fn instruction_at(dispatch: &Dispatch, pc: u64) -> String {
-    let location = location(dispatch, pc).unwrap_or_default();
+    let location = location(&dispatch.entry, pc).unwrap_or_default();
     match dispatch.entry.code.disassemble(pc) {
         Ok(instruction) => format!("with `{}` at {location}", instruction.text),
         Err(_) => format!("at {location}"),

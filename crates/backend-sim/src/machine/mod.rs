@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 pub(crate) use self::command::{Command, Wait, Work};
 pub(crate) use self::fence::Fence;
 pub(crate) use self::transfer::{Side, Transfer};
+use crate::check::{Checker, Origin};
 use crate::choices::Choices;
 use crate::closure::Batch;
 use crate::fabric::Fabric;
@@ -40,6 +41,7 @@ pub(crate) struct World {
     pub output: Output,
     /// By context.
     pub heaps: BTreeMap<u64, Heap>,
+    pub checker: Option<Box<Checker>>,
 }
 
 /// What a step did.
@@ -86,6 +88,7 @@ impl Machine {
                 pool: Pool::default(),
                 heaps: BTreeMap::new(),
                 output: Output::new(config.capture_output),
+                checker: config.checks.then(|| Box::new(Checker::new(config.seed))),
             },
             trace: Trace::default(),
             fabric: Fabric::default(),
@@ -213,6 +216,13 @@ impl Machine {
         let Some(command) = queue.commands.front_mut() else {
             return false;
         };
+        if let Some(checker) = &mut self.world.checker {
+            checker.running = Origin {
+                device: queue.device,
+                queue: queue.id,
+                sequence: command.sequence,
+            };
+        }
         if !command.fence.has_started() {
             let own = queue.failure.as_ref().filter(|_| command.doom.is_none());
             if let Some(error) = own.or(command.inherited_error()).cloned() {

@@ -1,0 +1,51 @@
+//! The findings of one run, each kept once.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use ironwave_report::{Finding, Kind};
+
+pub(crate) struct Findings {
+    seed: u64,
+    /// In the order that they were first met.
+    list: Vec<Finding>,
+    /// The position in `list` of each site's finding.
+    sites: HashMap<(Kind, u64), usize>,
+}
+
+impl Findings {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            seed,
+            list: Vec::new(),
+            sites: HashMap::new(),
+        }
+    }
+
+    /// Counts `hits` of the bug at `site`, and has it described if it is new.
+    ///
+    /// A site tells one bug of a kind from another. It holds what a loop would repeat, such as
+    /// instructions and calls, and not the numbers of commands or work-items.
+    pub fn report(
+        &mut self,
+        kind: Kind,
+        site: impl Hash,
+        hits: u64,
+        describe: impl FnOnce() -> Finding,
+    ) {
+        let mut hasher = DefaultHasher::new();
+        site.hash(&mut hasher);
+        let next = self.list.len();
+        let index = *self.sites.entry((kind, hasher.finish())).or_insert(next);
+        if index == next {
+            let mut finding = describe();
+            (finding.seed, finding.count) = (self.seed, 0);
+            self.list.push(finding);
+        }
+        self.list[index].count += hits;
+    }
+
+    pub fn list(&self) -> &[Finding] {
+        &self.list
+    }
+}

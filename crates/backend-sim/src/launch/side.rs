@@ -1,0 +1,38 @@
+//! A work-item at an instruction, as a party to a finding.
+
+use ironwave_report::Side;
+
+use super::report::location;
+use super::{Dispatch, WaveId};
+use crate::check::Origin;
+use crate::device::TARGET;
+use crate::program::Entry;
+
+impl Entry {
+    /// The command `origin`, a launch of this kernel, at the instruction `pc`.
+    pub(crate) fn side(&self, origin: &Origin, action: &str, pc: u64) -> Side {
+        let mut side = origin.side(action);
+        side.kernel = Some(self.name.clone());
+        side.instruction = location(self, pc).map(|at| match self.code.disassemble(pc) {
+            Ok(instruction) => format!("`{}` at {at}", instruction.text),
+            Err(_) => at,
+        });
+        side
+    }
+}
+
+impl Dispatch {
+    /// The same for one lane of a wave.
+    pub(crate) fn side(
+        &self,
+        origin: &Origin,
+        action: &str,
+        pc: u64,
+        (wave, lane): (WaveId, u32),
+    ) -> Side {
+        let mut side = self.entry.side(origin, action, pc);
+        let index = wave.index * TARGET.wave_size() as usize + lane as usize;
+        side.work_item = Some(self.grid.name_item(wave.group, index));
+        side
+    }
+}

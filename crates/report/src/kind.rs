@@ -1,0 +1,94 @@
+//! The classes of findings.
+
+use std::fmt;
+
+/// What is wrong. It prints as its name in reports, such as `stream-race`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Two commands use the same bytes, one of them writes, and nothing orders them.
+    StreamRace,
+    /// The host loads or stores bytes that an unfinished command uses.
+    HostRace,
+    /// A command uses memory after its free, or is not ordered before the free.
+    UseAfterFree,
+    /// A kernel uses another device's memory without peer access.
+    WrongDevice,
+    /// A wait that nothing can end.
+    Deadlock,
+    /// Two work-items of one launch use the same bytes, one of them writes, and nothing orders them.
+    KernelRace,
+    /// An access outside the requested size of an allocation, or of local or private memory.
+    OutOfBounds,
+    /// A value that comes from memory which nobody wrote is used.
+    Uninitialized,
+    /// The waves of one work-group meet at different barriers.
+    BarrierDivergence,
+    /// Objects that are alive at exit.
+    Leak,
+    /// A launch with the wrong arguments or an impossible grid.
+    BadLaunch,
+    /// The program fails under some schedules only.
+    ProgramFailed,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: &[Self] = &[
+        Self::StreamRace,
+        Self::HostRace,
+        Self::UseAfterFree,
+        Self::WrongDevice,
+        Self::Deadlock,
+        Self::KernelRace,
+        Self::OutOfBounds,
+        Self::Uninitialized,
+        Self::BarrierDivergence,
+        Self::Leak,
+        Self::BadLaunch,
+        Self::ProgramFailed,
+    ];
+
+    /// Its name in reports and suppressions.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::StreamRace => "stream-race",
+            Self::HostRace => "host-race",
+            Self::UseAfterFree => "use-after-free",
+            Self::WrongDevice => "wrong-device",
+            Self::Deadlock => "deadlock",
+            Self::KernelRace => "kernel-race",
+            Self::OutOfBounds => "out-of-bounds",
+            Self::Uninitialized => "uninitialized",
+            Self::BarrierDivergence => "barrier-divergence",
+            Self::Leak => "leak",
+            Self::BadLaunch => "bad-launch",
+            Self::ProgramFailed => "program-failed",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Whether a finding fails a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Severity {
+    /// It fails the check.
+    Error,
+    /// It is a leak, or the machine code cannot tell it from a correct program.
+    Warning,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+        })
+    }
+}
