@@ -1,18 +1,11 @@
 //! The format of [`Program::binary`](ironwave_core::Program::binary) on this backend.
 //!
 //! A driver's own binary loses the kernels' parameters, and a damaged one can crash the driver.
-//! So it is stored with the parameters, behind a checksum:
-//!
-//! | Bytes | Content |
-//! |---|---|
-//! | 8 | `IWOPENCL` |
-//! | 4 | the version, little-endian |
-//! | 16 | XXH3-128 of the rest, little-endian |
-//! | rest | a [`Container`] in postcard's wire format |
+//! So it is stored with the parameters, as a [`sealed`] [`Container`].
 
+use ironwave_code::sealed;
 use ironwave_core::{DeviceInfo, Error, Result};
 use serde::{Deserialize, Serialize};
-use twox_hash::XxHash3_128;
 
 use super::signature::Signature;
 
@@ -46,26 +39,12 @@ impl Executable {
 
 /// `value` behind `magic`, the version and a checksum.
 pub(super) fn seal(magic: &[u8], value: &impl Serialize) -> Result<Vec<u8>> {
-    let body = postcard::to_allocvec(value).map_err(|it| Error::Binary(it.to_string()))?;
-    let sum = XxHash3_128::oneshot(&body).to_le_bytes();
-    Ok([magic, &VERSION.to_le_bytes(), &sum, &body].concat())
+    sealed::seal(magic, VERSION, value)
 }
 
 /// Reads what follows the magic in the output of [`seal`].
 pub(super) fn unseal<T: serde::de::DeserializeOwned>(rest: &[u8]) -> Result<T> {
-    let damaged = || Error::Binary("it is truncated or corrupt".into());
-    let (version, rest) = rest.split_first_chunk().ok_or_else(damaged)?;
-    let version = u32::from_le_bytes(*version);
-    if version != VERSION {
-        return Err(Error::Binary(format!(
-            "its format is version {version}, and this Ironwave reads version {VERSION}"
-        )));
-    }
-    let (sum, body) = rest.split_first_chunk().ok_or_else(damaged)?;
-    if u128::from_le_bytes(*sum) != XxHash3_128::oneshot(body) {
-        return Err(damaged());
-    }
-    postcard::from_bytes(body).map_err(|_| damaged())
+    sealed::unseal(rest, VERSION)
 }
 
 impl Container {
@@ -101,6 +80,8 @@ impl Container {
 
 #[cfg(test)]
 mod tests {
+    use twox_hash::XxHash3_128;
+
     use super::*;
 
     /// The body of a version 1 file: one executable, and `k` with a parameter of each kind.

@@ -1,18 +1,18 @@
 //! Programs of machine code, as core sees them.
 
-pub(crate) mod compile;
 mod image;
-mod signature;
 
 use std::sync::Arc;
 
 use ironwave_amdgpu::{CodeObject, KernelKind};
+pub(crate) use ironwave_code::compile;
+use ironwave_code::signature;
+pub(crate) use ironwave_code::signature::demangle;
 use ironwave_core::backend::{self, Code, Stepper, Workers};
 use ironwave_core::{Error, KernelInfo, Result, Source};
 
 pub(crate) use self::image::Entry;
 use self::image::Image;
-pub(crate) use self::signature::demangle;
 use crate::closure::Closures;
 use crate::context::{Context, Lease, Memory};
 

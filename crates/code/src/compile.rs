@@ -8,17 +8,19 @@ use ironwave_amdgpu::{
 use ironwave_core::backend::{Code, Device};
 use ironwave_core::{Binary, Error, Result, Source, Stage};
 
-/// The code object, and the compiler's warnings.
-pub(super) fn code_object(source: &Source) -> Result<(CodeObject, String)> {
+/// The code object for gfx90a, and the compiler's warnings.
+pub fn code_object(source: &Source) -> Result<(CodeObject, String)> {
     executable(source, &Target::gfx90a())
 }
 
-pub(crate) fn target(device: &dyn Device) -> Result<Target> {
+/// The instruction set of an AMD device.
+pub fn target(device: &dyn Device) -> Result<Target> {
     let target = device.info().target.as_ref().and_then(|it| it.parse().ok());
-    target.ok_or_else(|| Error::invalid("device", "it is not one of this simulator's"))
+    target.ok_or_else(|| Error::invalid("device", "it is no AMD GPU"))
 }
 
-pub(crate) fn identify(bytes: &[u8], target: &Target) -> Result<Stage> {
+/// What kind of binary `bytes` are.
+pub fn identify(bytes: &[u8], target: &Target) -> Result<Stage> {
     if !Object::recognises(bytes) {
         let parsed = CodeObject::parse(bytes, target);
         parsed.map_err(|error| Error::Binary(error.to_string()))?;
@@ -31,7 +33,8 @@ pub(crate) fn identify(bytes: &[u8], target: &Target) -> Result<Stage> {
     })
 }
 
-pub(crate) fn translate(source: &Source, target: &Target, stage: Stage) -> Result<Binary> {
+/// Takes `source` to `stage`.
+pub fn translate(source: &Source, target: &Target, stage: Stage) -> Result<Binary> {
     let options = options(source, target);
     let made = match (source.code(), stage) {
         (_, Stage::Executable) => {
@@ -53,7 +56,8 @@ pub(crate) fn translate(source: &Source, target: &Target, stage: Stage) -> Resul
     Ok(Binary::new(object.to_bytes(), log))
 }
 
-fn executable(source: &Source, target: &Target) -> Result<(CodeObject, String)> {
+/// The code object for `target`, and the compiler's warnings.
+pub fn executable(source: &Source, target: &Target) -> Result<(CodeObject, String)> {
     let parse = |bytes: &[u8]| {
         CodeObject::parse(bytes, target).map_err(|error| match source.name() {
             Some(name) => Error::Binary(format!("{name}: {error}")),
@@ -71,7 +75,7 @@ fn executable(source: &Source, target: &Target) -> Result<(CodeObject, String)> 
         Code::Objects(files) => Compiler::new().link_objects(&objects(files, target)?, &options),
         code => {
             return Err(Error::Unsupported(format!(
-                "the simulator cannot build {code:?}"
+                "an AMD GPU cannot run {code:?}"
             )));
         }
     };

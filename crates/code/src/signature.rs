@@ -6,10 +6,11 @@ use cpp_demangle::{DemangleOptions, Symbol};
 use ironwave_amdgpu::{Access, AddressSpace, Arg, ArgKind, CodeObject};
 use ironwave_core::{Error, KernelInfo, Param, ParamKind, Qualifiers, Result};
 
-use crate::device::MAX_GROUP_SIZE;
+/// The largest work-group of every AMD GPU.
+const MAX_GROUP_SIZE: usize = 1024;
 
 /// A C++ symbol's name with no parameters, such as `math::scale<float>`.
-pub(crate) fn demangle(symbol: &str) -> Option<String> {
+pub fn demangle(symbol: &str) -> Option<String> {
     demangle_with(symbol, DemangleOptions::new().no_params())
 }
 
@@ -38,7 +39,7 @@ fn aliases(symbol: &str) -> Vec<String> {
 }
 
 /// The index of the symbol that `name` means: itself, or the only one that it is short for.
-pub(super) fn find<'a>(
+pub fn find<'a>(
     symbols: impl Iterator<Item = (usize, &'a str)> + Clone,
     name: &str,
 ) -> Result<Option<usize>> {
@@ -58,7 +59,7 @@ pub(super) fn find<'a>(
 }
 
 /// For each symbol, the plainest name that [`find`] takes for it alone.
-pub(super) fn shortest_names<'a>(symbols: impl Iterator<Item = &'a str>) -> Vec<String> {
+pub fn shortest_names<'a>(symbols: impl Iterator<Item = &'a str>) -> Vec<String> {
     let all: Vec<_> = symbols.map(|symbol| (symbol, aliases(symbol))).collect();
     let mut owners = BTreeMap::<&str, Option<&str>>::new();
     for (symbol, aliases) in &all {
@@ -74,7 +75,8 @@ pub(super) fn shortest_names<'a>(symbols: impl Iterator<Item = &'a str>) -> Vec<
     all.iter().map(shortest).collect()
 }
 
-pub(super) fn describe(object: &CodeObject, index: usize, name: &str, is_hip: bool) -> KernelInfo {
+/// Kernel number `index` of `object`, under `name`. `is_hip` says that its source was HIP.
+pub fn describe(object: &CodeObject, index: usize, name: &str, is_hip: bool) -> KernelInfo {
     let kernel = &object.kernels()[index];
     let args: Vec<&Arg> = kernel.explicit_args().collect();
     // Some compilers record the language of HIP as OpenCL C, but only OpenCL C has type names.
@@ -150,7 +152,8 @@ fn param(arg: &Arg, declared: Option<&str>) -> Param {
     param
 }
 
-fn parameter_types(symbol: &str) -> Option<Vec<String>> {
+/// The C++ types of the parameters in a mangled name.
+pub fn parameter_types(symbol: &str) -> Option<Vec<String>> {
     let signature = demangle_with(symbol, DemangleOptions::new())?;
     let list = signature.strip_prefix(&demangle(symbol)?)?;
     let list = list.strip_prefix('(')?.strip_suffix(')')?;
@@ -168,7 +171,7 @@ fn split_outside_brackets(text: &str, separator: char) -> Vec<&str> {
 }
 
 /// A C++ type as OpenCL C spells it, since core knows those names. Other types keep their own.
-fn opencl_spelling(name: &str) -> String {
+pub fn opencl_spelling(name: &str) -> String {
     if let Some(pointee) = name.strip_suffix('*') {
         let qualifiers = [" const", " volatile", " const"];
         let bare = qualifiers
