@@ -25,6 +25,7 @@ mod compile;
 mod descriptor;
 mod kernel;
 pub mod limits;
+mod lines;
 mod load;
 pub mod printf;
 mod target;
@@ -35,5 +36,6 @@ pub use compile::{
 };
 pub use descriptor::{DenormMode, KernelDescriptor, RoundMode};
 pub use kernel::{Access, AddressSpace, Arg, ArgKind, Hidden, Kernel, KernelKind};
+pub use lines::SourcePlace;
 pub use load::LoadError;
 pub use target::{Target, TargetError};

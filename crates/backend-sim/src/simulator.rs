@@ -169,7 +169,8 @@ unsafe impl Backend for Simulator {
         workers: &Workers,
     ) -> Result<Binary> {
         let (target, source) = (compile::target(&**device)?, source.clone());
-        let work = move || compile::translate(&source, &target, stage);
+        let lines = self.0.config.checks;
+        let work = move || compile::translate(&source, &target, stage, lines);
         workers.run(work).await
     }
 

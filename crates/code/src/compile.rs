@@ -8,9 +8,9 @@ use ironwave_amdgpu::{
 use ironwave_core::backend::{Code, Device};
 use ironwave_core::{Binary, Error, Result, Source, Stage};
 
-/// The code object for gfx90a, and the compiler's warnings.
-pub fn code_object(source: &Source) -> Result<(CodeObject, String)> {
-    executable(source, &Target::gfx90a())
+/// The code object for gfx90a, and the compiler's warnings. `lines` asks for line tables.
+pub fn code_object(source: &Source, lines: bool) -> Result<(CodeObject, String)> {
+    executable(source, &Target::gfx90a(), lines)
 }
 
 /// The instruction set of an AMD device.
@@ -33,12 +33,12 @@ pub fn identify(bytes: &[u8], target: &Target) -> Result<Stage> {
     })
 }
 
-/// Takes `source` to `stage`.
-pub fn translate(source: &Source, target: &Target, stage: Stage) -> Result<Binary> {
-    let options = options(source, target);
+/// Takes `source` to `stage`. `lines` asks for line tables.
+pub fn translate(source: &Source, target: &Target, stage: Stage, lines: bool) -> Result<Binary> {
+    let options = options(source, target, lines);
     let made = match (source.code(), stage) {
         (_, Stage::Executable) => {
-            let (object, log) = executable(source, target)?;
+            let (object, log) = executable(source, target, lines)?;
             return Ok(Binary::new(object.elf().to_vec(), log));
         }
         (Code::OpenCl(text), Stage::Object) => {
@@ -56,15 +56,15 @@ pub fn translate(source: &Source, target: &Target, stage: Stage) -> Result<Binar
     Ok(Binary::new(object.to_bytes(), log))
 }
 
-/// The code object for `target`, and the compiler's warnings.
-pub fn executable(source: &Source, target: &Target) -> Result<(CodeObject, String)> {
+/// The code object for `target`, and the compiler's warnings. `lines` asks for line tables.
+pub fn executable(source: &Source, target: &Target, lines: bool) -> Result<(CodeObject, String)> {
     let parse = |bytes: &[u8]| {
         CodeObject::parse(bytes, target).map_err(|error| match source.name() {
             Some(name) => Error::Binary(format!("{name}: {error}")),
             None => Error::Binary(error.to_string()),
         })
     };
-    let options = options(source, target);
+    let options = options(source, target, lines);
     let compile = |language: Language, text: &[u8]| {
         Compiler::new().compile(&input(source, language, text), &options)
     };
@@ -94,8 +94,11 @@ fn input(source: &Source, language: Language, text: &[u8]) -> ironwave_amdgpu::S
     input
 }
 
-fn options(source: &Source, target: &Target) -> CompileOptions {
-    let options = CompileOptions::new(target.clone()).args(source.options());
+fn options(source: &Source, target: &Target, lines: bool) -> CompileOptions {
+    let mut options = CompileOptions::new(target.clone()).args(source.options());
+    if lines {
+        options = options.line_tables();
+    }
     match source.wants_largest_groups() {
         true => options.largest_groups(),
         false => options,

@@ -63,6 +63,7 @@ pub(super) struct Flags {
     pub wave64: bool,
     pub relocatable: bool,
     pub largest_groups: bool,
+    pub line_tables: bool,
     /// For the step from source to bitcode.
     pub front: Vec<OsString>,
     /// For the step from bitcode to machine code.
@@ -96,6 +97,7 @@ impl Flags {
             wave64: false,
             relocatable: options.relocatable,
             largest_groups: options.largest_groups && language == Language::OpenCl,
+            line_tables: options.line_tables,
             front: Vec::from_iter(options.relocatable.then(|| "-fgpu-rdc".into())),
             back: Vec::new(),
             opaque: false,

@@ -110,6 +110,7 @@ pub struct CompileOptions {
     /// Stops at bitcode that can refer to other programs.
     pub(super) relocatable: bool,
     pub(super) largest_groups: bool,
+    pub(super) line_tables: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -127,6 +128,7 @@ impl CompileOptions {
             parts: Vec::new(),
             relocatable: false,
             largest_groups: false,
+            line_tables: false,
         }
     }
 
@@ -151,6 +153,14 @@ impl CompileOptions {
     #[must_use]
     pub fn largest_groups(mut self) -> Self {
         self.largest_groups = true;
+        self
+    }
+
+    /// Records each instruction's line and the source's text, for
+    /// [`CodeObject::source_place`](crate::CodeObject::source_place). The optimisation is the same.
+    #[must_use]
+    pub fn line_tables(mut self) -> Self {
+        self.line_tables = true;
         self
     }
 

@@ -10,6 +10,9 @@ use super::{CompileError, Language};
 /// whose code object version 5 is final.
 pub(super) const FULL_SUPPORT: u32 = 17;
 
+/// The first clang that is asked to put the source's text into line tables.
+const EMBEDS_SOURCE: u32 = 19;
+
 /// The optional features of OpenCL C 3.0 that the device libraries implement.
 const CL3_FEATURES: &str = "-cl-ext=+__opencl_c_generic_address_space,\
     +__opencl_c_program_scope_global_variables,+__opencl_c_atomic_order_acq_rel,\
@@ -94,6 +97,13 @@ impl Toolchain {
         match &self.hip {
             Some(hip) => front.extend(hip_args(hip, flags)),
             None => front.extend(device.into_iter().chain(opencl_args(flags))),
+        }
+        if flags.line_tables {
+            front.extend(["-gline-tables-only", "-fdebug-compilation-dir=."].map(OsString::from));
+            // Older versions drop all debug information if one file's text is missing.
+            if self.major >= EMBEDS_SOURCE {
+                front.extend(["-gdwarf-5", "-gembed-source"].map(OsString::from));
+            }
         }
         if flags.flush_denormals {
             back.extend(

@@ -1,6 +1,6 @@
 //! A work-item at an instruction, as a party to a finding.
 
-use ironwave_report::Side;
+use ironwave_report::{Side, SourceLine};
 
 use super::report::location;
 use super::{Dispatch, WaveId};
@@ -16,6 +16,12 @@ impl Entry {
         side.instruction = location(self, pc).map(|at| match self.code.disassemble(pc) {
             Ok(instruction) => format!("`{}` at {at}", instruction.text),
             Err(_) => at,
+        });
+        let place = self.object.source_place(pc.wrapping_sub(self.base));
+        side.source = place.map(|place| {
+            let mut source = SourceLine::new(place.file, place.line, place.column);
+            source.text = place.text;
+            source
         });
         side
     }

@@ -27,12 +27,15 @@ pub(crate) async fn build(
         return Ok(Box::new(closures.ok_or_else(refuse)?.build()?));
     }
     let is_hip = matches!(source.code(), Code::Hip(_));
+    let lines = context.shared.config.checks;
     let (object, log) = match source.code() {
         // Reading a small file takes less time than waking a thread.
-        Code::Binary(bytes) if bytes.len() < 64 << 10 => compile::code_object(source)?,
+        Code::Binary(bytes) if bytes.len() < 64 << 10 => compile::code_object(source, lines)?,
         _ => {
             let source = source.clone();
-            workers.run(move || compile::code_object(&source)).await?
+            workers
+                .run(move || compile::code_object(&source, lines))
+                .await?
         }
     };
     let object = Arc::new(object);
