@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
@@ -39,6 +39,8 @@ pub(crate) struct Shared {
     pub congested: AtomicBool,
     closure_thread: Mutex<Option<ThreadId>>,
     replayable: AtomicBool,
+    /// The virtual time after the last step.
+    clock: AtomicU64,
 }
 
 impl Simulator {
@@ -50,6 +52,7 @@ impl Simulator {
             congested: AtomicBool::new(false),
             closure_thread: Mutex::new(None),
             replayable: AtomicBool::new(true),
+            clock: AtomicU64::new(0),
             config,
         }))
     }
@@ -196,6 +199,7 @@ impl Shared {
             });
             machine.end_batch(queue, result);
         }
+        self.clock.store(machine.world.now, Relaxed);
         progress
     }
 }
@@ -215,6 +219,10 @@ impl Stepper for Shared {
 
     fn lose_determinism(&self) {
         self.replayable.store(false, Relaxed);
+    }
+
+    fn now(&self) -> u64 {
+        self.clock.load(Relaxed)
     }
 
     fn relieve(&self) {

@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use crate::agent::{CommandId, Record};
 use crate::engine::{Engine, Milestone, Point, Timeline, Waiter};
 use crate::graph::Captured;
 use crate::sync::{block_on, block_until};
@@ -19,15 +20,15 @@ use crate::{Error, Result, Status, Timestamps};
 #[derive(Clone)]
 pub struct Event {
     point: Point,
-    times: Option<Arc<OnceLock<Timestamps>>>,
+    record: Option<Arc<Record>>,
     captured: Option<Arc<Captured>>,
 }
 
 impl Event {
-    pub(crate) fn new(point: Point, times: Option<Arc<OnceLock<Timestamps>>>) -> Self {
+    pub(crate) fn new(point: Point, record: Option<Arc<Record>>) -> Self {
         Self {
             point,
-            times,
+            record,
             captured: None,
         }
     }
@@ -47,6 +48,11 @@ impl Event {
 
     fn engine(&self) -> &Arc<Engine> {
         &self.point.timeline.engine
+    }
+
+    /// The name of its command in [notices](crate::Notice). A user event has none.
+    pub fn command(&self) -> Option<CommandId> {
+        self.point.command()
     }
 
     /// How far the command has come. On the simulator each call advances the devices a little.
@@ -71,6 +77,10 @@ impl Event {
 
     /// Blocks until the command has finished, and returns how it ended.
     pub fn wait(&self) -> Result<()> {
+        self.engine().agents.waiting(&self.point, || self.block())
+    }
+
+    fn block(&self) -> Result<()> {
         let Point { timeline, sequence } = &self.point;
         let _span = tracing::debug_span!("wait", queue = timeline.id, sequence).entered();
         if self.engine().stepping.is_none() && !self.point.is_retired() {
@@ -87,7 +97,8 @@ impl Event {
     /// Like [`Event::wait`], but gives [`Error::Timeout`] after `limit`. The command goes on.
     pub fn wait_timeout(&self, limit: Duration) -> Result<()> {
         let deadline = Instant::now().checked_add(limit);
-        let result = block_until(self.into_future(), deadline).or_else(|| self.point.report());
+        let wait = || block_until(self.into_future(), deadline).or_else(|| self.point.report());
+        let result = self.engine().agents.waiting(&self.point, wait);
         result.unwrap_or(Err(Error::Timeout(limit)))
     }
 
@@ -129,7 +140,7 @@ impl Event {
     /// When the command ran. It must be complete, and its queue made with
     /// [`QueueOptions::with_profiling`](crate::QueueOptions::with_profiling).
     pub fn timestamps(&self) -> Result<Timestamps> {
-        let Some(times) = &self.times else {
+        let Some(times) = self.record.as_ref().and_then(|it| it.times.as_ref()) else {
             let reason = "only the commands of a queue with profiling have timestamps";
             return Err(Error::invalid("event", reason));
         };
@@ -208,6 +219,11 @@ impl Future for Wait {
         } else if !point.is_retired() {
             engine.settle();
             *ticket = point.register(Waiter::Task(cx.waker().clone())).ok();
+            // This thread may be the poller, which would otherwise be the one to wake it.
+            if engine.agents.is_inside() {
+                std::thread::yield_now();
+                cx.waker().wake_by_ref();
+            }
         }
         point.report().map_or(Poll::Pending, Poll::Ready)
     }
@@ -227,8 +243,10 @@ pub struct UserEvent(Event);
 
 impl UserEvent {
     pub(crate) fn new(engine: Arc<Engine>) -> Self {
+        let record = Record::of_user_event(&engine);
+        engine.agents.deliver();
         let (timeline, sequence) = (Timeline::new(engine, 0, Weak::new()), 1);
-        Self(Event::new(Point { timeline, sequence }, None))
+        Self(Event::new(Point { timeline, sequence }, record))
     }
 
     /// An event that has failed already.
@@ -257,6 +275,9 @@ impl UserEvent {
 
     fn finish(&self, failure: Option<Error>) {
         let timeline = &self.0.point.timeline;
+        if let Some(record) = &self.0.record {
+            record.announce_set(failure.clone().map_or(Ok(()), Err));
+        }
         if let Some(error) = failure {
             timeline.fail(1, error, None);
         }

@@ -27,7 +27,9 @@ mod workers;
 
 pub use bytemuck::{self, Pod};
 
-pub use self::agent::{Agent, AgentId, Interests, Notice};
+pub use self::agent::{
+    Agent, AgentId, ArgumentValue, CommandId, Endpoint, Interests, Notice, Stamp, Work,
+};
 pub use self::command::{
     Argument, Arguments, Command, Compare, Grid, Layout, Local, Null, ReadOnly,
 };

@@ -43,17 +43,17 @@ struct Inner {
 impl Queue {
     pub(crate) fn new(context: Context, options: QueueOptions) -> Result<Self> {
         let (core, device) = (&context.core, options.device);
-        core.device(device)?;
+        let index = core.device(device)?.index();
         let id = core.engine.ids.queue.next();
         let native = core.native.create_queue(&QueueDesc {
             id,
             device,
-            profiling: options.times(&Op::Marker),
+            profiling: options.times(&Op::Marker) || core.engine.agents.want(Interests::TIMES),
         })?;
         let notice = || Notice::QueueCreated {
             queue: id,
             context: core.id,
-            device,
+            device: index,
         };
         core.engine.agents.notify(Interests::QUEUES, notice);
         let stream = Stream::new(core.clone(), id, options, native);

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tracing::Instrument;
 
-use crate::agent::{Agent, AgentId};
+use crate::agent::{Agent, AgentId, Interests};
 use crate::backend::{self, Backend};
 use crate::context::ContextCore;
 use crate::engine::Engine;
@@ -133,9 +133,25 @@ impl Runtime {
         self.0.engine.agents.attach(agent)
     }
 
-    /// Stops telling an agent. A notice that another thread is delivering may still arrive.
+    /// Tells an agent of `classes` too, and returns all its interests unless it is detached. It may
+    /// now hear of the end of things whose beginning it did not hear of.
+    pub fn add_interests(&self, agent: AgentId, classes: Interests) -> Option<Interests> {
+        self.0.engine.agents.update(agent, |held| held | classes)
+    }
+
+    /// Stops telling an agent of `classes`, and returns those that remain unless it is detached.
+    pub fn remove_interests(&self, agent: AgentId, classes: Interests) -> Option<Interests> {
+        self.0.engine.agents.update(agent, |held| held - classes)
+    }
+
+    /// Delivers the notices that are on their way, and then stops telling an agent.
     pub fn detach(&self, agent: AgentId) {
-        self.0.engine.agents.detach(agent);
+        self.0.engine.agents.detach(|id| id == agent);
+    }
+
+    /// Detaches every agent, the newest first: for a process that exits with its runtime alive.
+    pub fn detach_all(&self) {
+        self.0.engine.agents.detach(|_| true);
     }
 }
 

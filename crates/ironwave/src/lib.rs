@@ -38,6 +38,8 @@ pub use ironwave_core::{
     Stage, Status, Timestamps, UserEvent, Wait, backend, bytemuck, command, graph,
 };
 
+pub use ironwave_core::{ArgumentValue, CommandId, Endpoint, Stamp, Work};
+
 pub use self::select::{BackendKind, Options, open};
 
 /// Compiles the manual's examples.

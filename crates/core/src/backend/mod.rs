@@ -88,6 +88,9 @@ pub trait Stepper: Send + Sync {
     /// waiting through the runtime, or a host function blocked, and a watchdog took over.
     fn lose_determinism(&self);
 
+    /// The virtual nanoseconds so far. It takes no lock, since core may hold any.
+    fn now(&self) -> u64;
+
     /// Called after each enqueue. A backend whose backlog has grown too large runs some of it.
     fn relieve(&self) {}
 

@@ -210,6 +210,9 @@ impl Stream {
             let gate = std::mem::replace(&mut held.gate, Gate::Calling(result.clone()));
             if let Gate::Call(call) = gate {
                 let origin = (self.timeline.id, held.sequence);
+                if held.cargo.is_announced() {
+                    self.engine().agents.calling(origin.0, origin.1);
+                }
                 let span = tracing::debug_span!("host_fn", queue = origin.0, sequence = origin.1);
                 let job = move || drop(result.set(span.in_scope(|| contain(call))));
                 self.engine().queue_host_fn(origin, Box::new(job));

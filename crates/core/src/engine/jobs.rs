@@ -6,6 +6,7 @@ use std::thread::{self, ThreadId};
 use std::time::Instant;
 
 use super::{Engine, Point};
+use crate::agent::in_background;
 use crate::sync::lock;
 use crate::workers::{Job, shield};
 use crate::{Error, Result};
@@ -105,7 +106,7 @@ impl Engine {
                 running.thread = Some(thread::current().id());
             }
         }
-        shield(job);
+        in_background(|| shield(job));
         // Stepped devices stand still until the job is struck off, so this turn races with none.
         self.settle();
         lock(&self.jobs).running.retain(|job| job.ticket != ticket);

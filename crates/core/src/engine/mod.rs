@@ -57,6 +57,7 @@ pub(crate) struct Ids {
     pub(crate) memory: Counter,
     pub(crate) program: Counter,
     pub(crate) kernel: Counter,
+    pub(crate) user_event: Counter,
 }
 
 #[derive(Default)]
@@ -91,9 +92,9 @@ impl Engine {
     pub(crate) fn new(backend: Box<dyn Backend>, workers: Workers) -> Arc<Self> {
         Arc::new(Self {
             stepping: backend.stepper().map(stepping::Stepping::new),
+            agents: Agents::new(backend.stepper()),
             backend,
             workers,
-            agents: Agents::default(),
             ids: Ids::default(),
             hazards: Mutex::default(),
             active: Mutex::default(),

@@ -3,13 +3,13 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use super::hazards::{self, Points};
 use super::held::Held;
 use super::progress::Watcher;
 use super::{Engine, Pass, Point, Timeline};
-use crate::agent::{Interests, Notice};
+use crate::agent::{Agents, Interests, Notice, Record};
 use crate::backend::{self, Fence, Op, Submission};
 use crate::command::SharedCall;
 use crate::context::ContextCore;
@@ -60,9 +60,14 @@ impl From<Op> for Request {
 #[derive(Default)]
 pub(super) struct Cargo {
     keep: Option<Arc<dyn Any + Send + Sync>>,
-    times: Option<Arc<OnceLock<Timestamps>>>,
+    record: Option<Arc<Record>>,
+}
+
+impl Cargo {
     /// Whether agents were told of the command, and so are owed its end.
-    announced: bool,
+    pub(super) fn is_announced(&self) -> bool {
+        self.record.as_ref().is_some_and(|it| it.is_announced())
+    }
 }
 
 /// A submitted command that has a fence.
@@ -144,14 +149,18 @@ impl Stream {
         if !std::mem::replace(&mut state.is_active, true) {
             lock(&engine.active).insert(self.timeline.id, self.clone());
         }
+        tracing::trace!(queue = self.timeline.id, sequence, op = %request.op, "enqueue");
+        let is_observed = engine.agents.want(Agents::ENQUEUE);
         let mut cargo = Cargo {
             keep: request.keep.take(),
-            times: self.options.times(&request.op).then(Arc::default),
-            announced: self.announce(&request.op, sequence),
+            record: match is_observed {
+                true => self.announce(&request.op, &point, after, &deps),
+                false => self.options.times(&request.op).then(Record::timed),
+            },
         };
-        let event = Event::new(point, cargo.times.clone());
+        let event = Event::new(point, cargo.record.clone());
         let should_reap = cargo.keep.is_some() || sequence.is_multiple_of(REAP_INTERVAL);
-        let mut needs_turn = cargo.announced;
+        let mut needs_turn = false;
 
         let mut pass = Pass::default();
         let mut result = Ok(());
@@ -178,6 +187,9 @@ impl Stream {
 
         if pass.turn.changed || !pass.garbage.is_empty() {
             needs_turn |= engine.conclude(pass).changed;
+        }
+        if is_observed {
+            self.attend_to_agents();
         }
         if needs_turn {
             engine.settle();
@@ -257,21 +269,23 @@ impl Stream {
         })
     }
 
-    fn announce(&self, op: &Op, sequence: u64) -> bool {
-        let queue = self.timeline.id;
-        tracing::trace!(queue, sequence, %op, "enqueue");
-        let announced = self.engine().agents.post(Interests::COMMANDS, || {
-            let description = op.to_string();
-            Notice::CommandEnqueued {
-                queue,
-                sequence,
-                description,
-            }
-        });
-        if announced {
-            self.timeline.want(sequence);
+    #[cold]
+    fn announce(&self, op: &Op, at: &Point, after: &[Event], deps: &Points) -> Option<Arc<Record>> {
+        let device = self.context.devices[self.options.device].index();
+        let after = &mut after.iter().map(Event::point).chain(deps);
+        (self.engine().agents).enqueued(op, at, device, after, self.options.times(op))
+    }
+
+    /// Delivers what an enqueue posted, and has hardware watched until the command ends. The
+    /// simulator gets no turn for this, which could change its schedule.
+    #[cold]
+    fn attend_to_agents(&self) {
+        let engine = self.engine();
+        engine.agents.deliver();
+        if engine.stepping.is_none() && engine.agents.want(Interests::COMMANDS) {
+            self.timeline.want(self.timeline.enqueued());
+            engine.request_turn();
         }
-        announced
     }
 
     /// Hands the next command, and its cargo, to the backend.
@@ -283,7 +297,7 @@ impl Stream {
         after: &[Arc<dyn Fence>],
         cargo: &mut Cargo,
     ) -> Result<()> {
-        let has_cargo = cargo.keep.is_some() || cargo.times.is_some() || cargo.announced;
+        let has_cargo = cargo.keep.is_some() || cargo.record.is_some();
         let fence = has_cargo || sequence <= self.timeline.wanted() || matches!(op, Op::Marker);
         let submission = Submission {
             op,
@@ -298,6 +312,9 @@ impl Stream {
         self.timeline.submitted.store(sequence, SeqCst);
         state.needs_flush = true;
         let cargo = std::mem::take(cargo);
+        if let Some(fence) = fence.as_ref().filter(|_| cargo.is_announced()) {
+            (self.engine().agents).submitted(self.timeline.id, sequence, fence);
+        }
         match fence {
             Some(fence) => state.flights.push_back(Flight {
                 sequence,
@@ -312,14 +329,8 @@ impl Stream {
 
     /// Releases what a finished command carried.
     pub(super) fn unload(&self, sequence: u64, cargo: Cargo, result: Result<()>, pass: &mut Pass) {
-        if cargo.announced {
-            let queue = self.timeline.id;
-            let notice = || Notice::CommandFinished {
-                queue,
-                sequence,
-                result,
-            };
-            self.engine().agents.post(Interests::COMMANDS, notice);
+        if cargo.is_announced() {
+            (self.engine().agents).finished(self.timeline.id, sequence, result);
         }
         if let Some(keep) = cargo.keep {
             pass.garbage.push(Box::new(keep));
@@ -346,7 +357,8 @@ impl Stream {
             let sequence = flight.sequence;
             if let Status::Failed(error) = status {
                 self.fail(state, sequence, error);
-            } else if let Some(cell) = &flight.cargo.times
+            } else if let Some(record) = &flight.cargo.record
+                && let Some(cell) = &record.times
                 && let Some(times) = flight.fence.timestamps()
             {
                 cell.get_or_init(|| times);
@@ -365,6 +377,9 @@ impl Stream {
         };
         self.report_progress(&mut state, pass);
         self.reap(&mut state, pass);
+        if self.engine().agents.want(Interests::COMMANDS) {
+            self.engine().agents.look_for_start(self.timeline.id);
+        }
         while self.release_next(&mut state, pass) {
             pass.turn.changed = true;
         }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use crate::agent::{Farewell, Interests, Notice};
 use crate::backend::{self, MemoryDesc};
@@ -47,6 +47,8 @@ struct Inner {
     is_exposed: AtomicBool,
     /// A graph has named it, and may use it again at any time.
     is_recorded: AtomicBool,
+    /// The device that agents last heard of as its user.
+    holder: AtomicUsize,
 }
 
 /// What is freed, in this order, once the device is done.
@@ -119,6 +121,7 @@ impl Allocation {
             slot,
             is_exposed: AtomicBool::new(false),
             is_recorded: AtomicBool::new(false),
+            holder: AtomicUsize::new(usize::MAX),
         }))
     }
 
@@ -165,6 +168,11 @@ impl Allocation {
 
     pub(crate) fn slot(&self) -> usize {
         self.0.slot
+    }
+
+    /// Notes a use by the runtime's `device`, and says whether the last one was not by that device.
+    pub(crate) fn acquire(&self, device: usize) -> bool {
+        self.0.holder.swap(device, SeqCst) != device
     }
 
     pub(crate) fn expose(&self) {

@@ -38,17 +38,22 @@ impl Program {
         let engine = &context.engine;
         let _attended = engine.slow_call();
         let span = tracing::info_span!("build", name = source.name(), code = ?source.code());
-        let native = context.native.build(source, &engine.workers);
-        let native = native.instrument(span).await?;
         let program = engine.ids.program.next();
-        let notice = || Notice::ProgramBuilt { program };
+        let notice = || Notice::ProgramCreated { program };
         engine.agents.notify(Interests::PROGRAMS, notice);
         let freed = Notice::ProgramFreed { program };
+        let farewell = Farewell::new(context, Interests::PROGRAMS, freed);
+        let native = context.native.build(source, &engine.workers);
+        let native = native.instrument(span).await;
+        let result = native.as_ref().map(drop).map_err(Clone::clone);
+        let notice = || Notice::ProgramBuilt { program, result };
+        engine.agents.notify(Interests::PROGRAMS, notice);
+        let native = native?;
         Ok(Self(Arc::new(ProgramInner {
             native,
             id: program,
             context: context.clone(),
-            _farewell: Farewell::new(context, Interests::PROGRAMS, freed),
+            _farewell: farewell,
         })))
     }
 
@@ -75,6 +80,7 @@ impl Program {
         let element = |param: &Param| Element::parse(param.type_name.as_deref()?);
         let freed = Notice::KernelFreed { kernel };
         Ok(Kernel(Arc::new(KernelInner {
+            id: kernel,
             elements: native.info().params.iter().map(element).collect(),
             parts: Arc::new(KernelParts {
                 native,
@@ -130,6 +136,7 @@ impl fmt::Debug for Program {
 pub struct Kernel(Arc<KernelInner>);
 
 struct KernelInner {
+    id: u64,
     parts: Arc<KernelParts>,
     /// Each parameter's type, where it is a built-in one or a pointer to one.
     elements: Vec<Option<Element>>,
@@ -160,6 +167,10 @@ impl Kernel {
 
     pub(crate) fn context(&self) -> &Arc<ContextCore> {
         &self.0.parts.program.0.context
+    }
+
+    pub(crate) fn id(&self) -> u64 {
+        self.0.id
     }
 
     pub(crate) fn element(&self, index: usize) -> Option<Element> {

@@ -117,6 +117,10 @@ impl backend::Stepper for Driver {
         false
     }
 
+    fn now(&self) -> u64 {
+        0
+    }
+
     fn lose_determinism(&self) {}
 }
 

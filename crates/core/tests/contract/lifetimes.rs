@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use ironwave_core::{Agent, Error, Interests, Notice, Reuse};
+use ironwave_core::{Agent, Error, Interests, Notice, Reuse, Stamp};
 
 use crate::driver::{MEMORY, eventually, open};
 
@@ -93,10 +93,10 @@ struct Recorder(Mutex<Vec<String>>);
 
 impl Agent for Recorder {
     fn interests(&self) -> Interests {
-        Interests::all()
+        Interests::all() - Interests::WAITS
     }
 
-    fn notify(&self, notice: &Notice) {
+    fn notify(&self, notice: &Notice, _: Stamp) {
         self.0.lock().unwrap().push(format!("{notice:?}"));
     }
 }
@@ -121,8 +121,12 @@ fn agents_hear_of_each_object_in_causal_order() {
     ContextCreated { context: 2 }
     QueueCreated { queue: 1, context: 2, device: 0 }
     MemoryCreated { memory: 1, size: 2, kind: Device }
-    CommandEnqueued { queue: 1, sequence: 1, description: "fill mem1[0..2] with 0x00" }
-    CommandFinished { queue: 1, sequence: 1, result: Ok(()) }
+    MemoryAcquired { memory: 1, device: 0 }
+    CommandEnqueued { command: q1#1, work: Fill { bytes: 2 }, description: "fill mem1[0..2] with 0x00", after: [] }
+    CommandSubmitted { command: q1#1 }
+    CommandStarted { command: q1#1 }
+    CommandFinished { command: q1#1, result: Ok(()), times: None }
+    CommandFreed { command: q1#1 }
     MemoryFreed { memory: 1 }
     QueueFreed { queue: 1 }
     ContextFreed { context: 2 }

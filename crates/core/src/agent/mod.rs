@@ -1,0 +1,96 @@
+//! Agents: observers of what a runtime does.
+
+mod commands;
+mod delivery;
+mod notice;
+mod work;
+
+use std::sync::Arc;
+
+pub(crate) use self::commands::Record;
+pub(crate) use self::delivery::{Agents, in_background};
+pub use self::notice::{ArgumentValue, CommandId, Notice};
+pub use self::work::{Endpoint, Work};
+use crate::context::ContextCore;
+
+/// An observer, attached with [`Runtime::attach`](crate::Runtime::attach).
+///
+/// Notices arrive one at a time and in causal order, on whichever thread is in the runtime, with
+/// no lock held: an agent may call back into the runtime. The agent that was attached last hears
+/// first. One that panics is detached and logged.
+pub trait Agent: Send + Sync + 'static {
+    /// What it wants to hear of at first. [`Runtime::add_interests`](crate::Runtime::add_interests)
+    /// and [`Runtime::remove_interests`](crate::Runtime::remove_interests) change that later.
+    fn interests(&self) -> Interests;
+
+    /// Receives one notice.
+    fn notify(&self, notice: &Notice, stamp: Stamp);
+
+    /// Called once, when it is detached or its runtime is gone.
+    fn finish(&self) {}
+}
+
+bitflags::bitflags! {
+    /// The classes of [`Notice`]. The first seven are the capabilities of AMD's agents.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Interests: u64 {
+        /// Contexts, made and freed.
+        const CONTEXTS = 1 << 0;
+        /// Queues, made and freed.
+        const QUEUES = 1 << 1;
+        /// Commands and user events: made, changing state, and freed.
+        const COMMANDS = 1 << 2;
+        /// Allocations: made, acquired by a device, and freed.
+        const MEMORY = 1 << 3;
+        /// Samplers, made and freed.
+        const SAMPLERS = 1 << 4;
+        /// Programs: made, built and freed.
+        const PROGRAMS = 1 << 5;
+        /// Kernels: made, given arguments, and freed.
+        const KERNELS = 1 << 6;
+        /// The host's blocking waits.
+        const WAITS = 1 << 32;
+        /// No notice of its own: queues that are made from now on time their commands, for
+        /// [`Notice::CommandFinished`].
+        const TIMES = 1 << 33;
+    }
+}
+
+/// When a [`Notice`] was posted, and by whom. Delivery may come later, and on another thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stamp {
+    /// Nanoseconds since the runtime opened. The simulator's time is virtual.
+    pub time: u64,
+    /// The host's thread, numbered from 1 in the order that agents heard of them. It is 0 for what
+    /// the runtime does by itself, such as ending a command, and for host functions and callbacks.
+    pub thread: u64,
+}
+
+/// Names an attached agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AgentId(u64);
+
+/// Announces that an object is freed, as its last field, and keeps its context alive until then.
+pub(crate) struct Farewell {
+    context: Arc<ContextCore>,
+    class: Interests,
+    notice: Box<Notice>,
+}
+
+impl Farewell {
+    pub(crate) fn new(context: &Arc<ContextCore>, class: Interests, notice: Notice) -> Self {
+        Self {
+            context: context.clone(),
+            class,
+            notice: Box::new(notice),
+        }
+    }
+}
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        let agents = &self.context.engine.agents;
+        agents.notify(self.class, || Notice::clone(&self.notice));
+    }
+}
