@@ -102,7 +102,7 @@ impl State {
             let (event, is_blocking) = (stream.queue.last_event(), stream.is_blocking());
             let orphans = &mut self.devices[stream.device].orphans;
             orphans.push(Tail { event, is_blocking });
-            orphans.retain(|tail| tail.event.outcome() != Some(Ok(())));
+            orphans.retain(|tail| !tail.event.is_forgettable());
         }
     }
 }

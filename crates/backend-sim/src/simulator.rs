@@ -26,7 +26,7 @@ const REST: Duration = Duration::from_micros(250);
 /// A simulated machine with AMD GPUs. Clones share it: give one to the runtime, and keep one to
 /// see what happened.
 #[derive(Clone)]
-pub struct Simulator(Arc<Shared>);
+pub struct Simulator(pub(crate) Arc<Shared>);
 
 /// What all objects of one simulator share. Lock `bus` before `machine`.
 pub(crate) struct Shared {
@@ -183,6 +183,10 @@ unsafe impl Backend for Simulator {
 
     fn stepper(&self) -> Option<Arc<dyn Stepper>> {
         Some(self.0.clone())
+    }
+
+    fn witness(&self) -> Option<Arc<dyn backend::witness::Witness>> {
+        self.0.config.checks.then(|| self.0.clone() as _)
     }
 }
 

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use crate::agent::{CommandId, Record};
+use crate::backend::witness::{Cause, Fact};
 use crate::engine::{Engine, Milestone, Point, Timeline, Waiter};
 use crate::graph::Captured;
 use crate::sync::{block_on, block_until};
@@ -22,6 +23,8 @@ pub struct Event {
     point: Point,
     record: Option<Arc<Record>>,
     captured: Option<Arc<Captured>>,
+    /// It stands for its queue's earlier commands too, whatever their order.
+    is_tail: bool,
 }
 
 impl Event {
@@ -30,7 +33,22 @@ impl Event {
             point,
             record,
             captured: None,
+            is_tail: false,
         }
+    }
+
+    pub(crate) fn into_tail(mut self) -> Self {
+        self.is_tail = true;
+        self
+    }
+
+    pub(crate) fn cause(&self) -> Cause {
+        self.point.cause(self.is_tail)
+    }
+
+    /// Lets the host learn how the command ended, if it has.
+    fn report(&self) -> Option<Result<()>> {
+        (self.point.report()).inspect(|_| self.tell(|it| Fact::Learnt(it)))
     }
 
     pub(crate) fn with_captured(mut self, captured: Captured) -> Self {
@@ -60,13 +78,14 @@ impl Event {
         let Point { timeline, sequence } = &self.point;
         if !self.point.is_retired() {
             timeline.want(*sequence);
+            self.tell(|it| Fact::Watched(it));
             match &self.engine().stepping {
                 Some(stepping) => self.engine().step_once(stepping),
                 None => self.engine().settle(),
             }
         }
         let is_running = || (timeline.stream.upgrade()).is_some_and(|s| s.is_running(*sequence));
-        match self.point.outcome() {
+        match (self.point.outcome()).inspect(|_| self.tell(|it| Fact::Learnt(it))) {
             Some(Ok(())) => Status::Complete,
             Some(Err(error)) => Status::Failed(error),
             None if is_running() => Status::Running,
@@ -91,13 +110,18 @@ impl Event {
                 fence.wait();
             }
         }
-        block_on(self.into_future())
+        self.engine().tell(|| Fact::Blocked(true));
+        let result = block_on(self.into_future());
+        self.engine().tell(|| Fact::Blocked(false));
+        result
     }
 
     /// Like [`Event::wait`], but gives [`Error::Timeout`] after `limit`. The command goes on.
     pub fn wait_timeout(&self, limit: Duration) -> Result<()> {
         let deadline = Instant::now().checked_add(limit);
-        let wait = || block_until(self.into_future(), deadline).or_else(|| self.point.report());
+        let mut wait = self.into_future();
+        wait.is_bounded = true;
+        let wait = || block_until(wait, deadline).or_else(|| self.report());
         let result = self.engine().agents.waiting(&self.point, wait);
         result.unwrap_or(Err(Error::Timeout(limit)))
     }
@@ -107,8 +131,12 @@ impl Event {
     /// Callbacks run one at a time on a background thread, and may use the runtime. A slow one
     /// delays the others, but no command. A panic is logged.
     pub fn on_finish(&self, callback: impl FnOnce(Result<()>) + Send + 'static) {
-        let point = self.point.clone();
-        let job = Box::new(move || point.outcome().map_or((), callback));
+        let event = self.clone();
+        let job = Box::new(move || {
+            event.tell(|it| Fact::Learnt(it));
+            event.outcome().map_or((), callback)
+        });
+        self.tell(|it| Fact::Watched(it));
         if let Err(Waiter::Callback(job)) = self.point.register(Waiter::Callback(job)) {
             self.engine().queue_callback(job);
         }
@@ -120,6 +148,7 @@ impl Event {
     /// user event counts as submitted.
     pub fn on_progress(&self, milestone: Milestone, callback: impl FnOnce() + Send + 'static) {
         let Point { timeline, sequence } = &self.point;
+        self.tell(|it| Fact::Watched(it));
         let due = match (timeline.stream.upgrade(), milestone) {
             (Some(stream), _) => stream.watch(*sequence, milestone, Box::new(callback)),
             (None, Milestone::Running) => return self.on_finish(|_| callback()),
@@ -172,8 +201,11 @@ impl IntoFuture for Event {
     type IntoFuture = Wait;
 
     fn into_future(self) -> Wait {
-        let (event, ticket) = (self, None);
-        Wait { event, ticket }
+        Wait {
+            event: self,
+            ticket: None,
+            is_bounded: false,
+        }
     }
 }
 
@@ -193,6 +225,8 @@ pub struct Wait {
     pub(crate) event: Event,
     /// Names our waker on the timeline.
     ticket: Option<u64>,
+    /// It has a time limit, so it is no deadlock.
+    is_bounded: bool,
 }
 
 impl Wait {
@@ -208,14 +242,23 @@ impl Future for Wait {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
         self.withdraw();
-        let Self { event, ticket } = &mut *self;
+        let Self {
+            event,
+            ticket,
+            is_bounded,
+        } = &mut *self;
         let (point, engine) = (&event.point, event.engine());
         if !point.is_retired() {
             engine.check_wait(point)?;
             point.timeline.want(point.sequence);
         }
+        event.tell(|it| Fact::Awaited(it));
         if let Some(stepping) = &engine.stepping {
-            ready!(engine.poll_stepped(stepping, cx, || point.is_retired()));
+            let stepped = engine.poll_stepped(stepping, cx, || point.is_retired());
+            if stepped.is_pending() && !*is_bounded && !point.is_retired() {
+                event.check_stall()?;
+            }
+            ready!(stepped);
         } else if !point.is_retired() {
             engine.settle();
             *ticket = point.register(Waiter::Task(cx.waker().clone())).ok();
@@ -225,7 +268,7 @@ impl Future for Wait {
                 cx.waker().wake_by_ref();
             }
         }
-        point.report().map_or(Poll::Pending, Poll::Ready)
+        event.report().map_or(Poll::Pending, Poll::Ready)
     }
 }
 

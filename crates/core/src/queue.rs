@@ -266,14 +266,14 @@ impl Queue {
     pub fn last_event(&self) -> Event {
         let timeline = self.0.stream.timeline.clone();
         let sequence = timeline.enqueued();
-        Event::new(Point { timeline, sequence }, None)
+        Event::new(Point { timeline, sequence }, None).into_tail()
     }
 
     /// Whether the calling thread may wait for this queue. Its own host functions may not.
     pub fn may_wait(&self) -> bool {
         let (timeline, sequence) = (self.0.stream.timeline.clone(), u64::MAX);
         let engine = self.0.stream.engine();
-        engine.check_wait(&Point { timeline, sequence }).is_ok()
+        engine.may_wait(&Point { timeline, sequence }).is_ok()
     }
 
     /// Whether `event` is of one of this queue's commands.

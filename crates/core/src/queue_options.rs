@@ -12,6 +12,8 @@ pub struct QueueOptions {
     timed_markers: bool,
     pub(crate) isolated_failures: bool,
     pub(crate) automatic_order: bool,
+    /// The queues that are flushed together, if commands need a flush.
+    pub(crate) batch: Option<u64>,
 }
 
 impl QueueOptions {
@@ -23,6 +25,7 @@ impl QueueOptions {
             timed_markers: false,
             isolated_failures: false,
             automatic_order: true,
+            batch: None,
         }
     }
 
@@ -60,6 +63,15 @@ impl QueueOptions {
     #[must_use]
     pub fn with_manual_order(mut self) -> Self {
         self.automatic_order = false;
+        self
+    }
+
+    /// For a [`QueueSet`](crate::QueueSet): promises no progress before a flush or a wait, as
+    /// OpenCL does. Only a backend that checks programs makes use of that.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_explicit_flush(mut self) -> Self {
+        self.batch = Some(0);
         self
     }
 

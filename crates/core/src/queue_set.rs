@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use smallvec::SmallVec;
 
+use crate::backend::witness::{Fact, Manner};
 use crate::backend::{BusOp, Op};
 use crate::command::Marker;
 use crate::sync::lock;
@@ -69,7 +70,8 @@ impl QueueSet {
 
     /// A set whose commands run in any order that their events and its barriers allow.
     pub fn out_of_order(context: &Context, options: QueueOptions) -> Result<Self> {
-        let options = options.with_manual_order().with_isolated_failures();
+        let mut options = options.with_manual_order().with_isolated_failures();
+        options.batch = options.batch.map(|_| context.core.engine.ids.batch.next());
         let lanes = [Lane::new(context.queue_with(options)?)].into();
         Ok(Self {
             only: None,
@@ -94,7 +96,7 @@ impl QueueSet {
             request.op,
             Op::WaitValue(_) | Op::Bus(_, BusOp::WaitSignal { .. })
         );
-        let event = queue.submit(request, &after);
+        let event = Manner::out_of_order(|| queue.submit(request, &after));
 
         let mut state = lock(&self.state);
         let last = queue.last_event();
@@ -149,6 +151,9 @@ impl QueueSet {
 
     /// Makes sure that the commands so far will run with no further call.
     pub fn flush(&self) -> Result<()> {
+        if let Some(batch) = self.options.batch {
+            self.context.core.engine.tell(|| Fact::Flushed(batch));
+        }
         if self.tails().iter().any(|tail| !tail.point().is_retired()) {
             self.context.core.engine.expect_unprompted_progress();
         }

@@ -5,12 +5,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use ironwave_report::{Finding, Kind};
 
+type Listener = Box<dyn FnMut(&Finding) + Send>;
+
 pub(crate) struct Findings {
     seed: u64,
     /// In the order that they were first met.
     list: Vec<Finding>,
     /// The position in `list` of each site's finding.
     sites: HashMap<(Kind, u64), usize>,
+    listeners: Vec<Listener>,
 }
 
 impl Findings {
@@ -19,6 +22,7 @@ impl Findings {
             seed,
             list: Vec::new(),
             sites: HashMap::new(),
+            listeners: Vec::new(),
         }
     }
 
@@ -43,6 +47,13 @@ impl Findings {
             self.list.push(finding);
         }
         self.list[index].count += hits;
+        if index == next {
+            (self.listeners.iter_mut()).for_each(|listener| listener(&self.list[index]));
+        }
+    }
+
+    pub fn listen(&mut self, listener: Listener) {
+        self.listeners.push(listener);
     }
 
     pub fn list(&self) -> &[Finding] {

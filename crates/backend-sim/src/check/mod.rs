@@ -1,16 +1,20 @@
 //! The checkers. They watch what commands and waves do, and change no result and no choice.
 
 mod findings;
+mod order;
 
+use ironwave_core::backend::witness::{CommandId, Fact};
 use ironwave_report::Side;
 
 pub(crate) use self::findings::Findings;
+pub(crate) use self::order::Order;
 
 /// All that the checkers know. A simulator has one only while its checks are on.
 pub(crate) struct Checker {
     pub findings: Findings,
     /// The command whose slice is running.
     pub running: Origin,
+    pub order: Order,
 }
 
 impl Checker {
@@ -18,7 +22,13 @@ impl Checker {
         Self {
             findings: Findings::new(seed),
             running: Origin::default(),
+            order: Order::default(),
         }
+    }
+
+    /// Hears from core, on the program's thread. After this, `order.history` has the fact.
+    fn hear(&mut self, fact: &Fact<'_>) {
+        self.order.hear(fact);
     }
 }
 
@@ -29,12 +39,22 @@ pub(crate) struct Origin {
     /// The queue's number in its runtime.
     pub queue: u64,
     pub sequence: u64,
+    /// The API call that made it.
+    pub call: &'static str,
 }
 
 impl Origin {
+    pub fn id(&self) -> CommandId {
+        let Self {
+            queue, sequence, ..
+        } = *self;
+        CommandId { queue, sequence }
+    }
+
     /// The command as a party to a finding.
     pub fn side(&self, action: impl Into<String>) -> Side {
         let mut side = Side::new(action);
+        side.call = (!self.call.is_empty()).then(|| self.call.into());
         side.device = Some(self.device);
         side.queue = Some(self.queue);
         side.sequence = Some(self.sequence);

@@ -7,13 +7,14 @@ mod transfer;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
+use ironwave_core::backend::witness::CommandId;
 use ironwave_core::{Error, Result};
 use smallvec::SmallVec;
 
 pub(crate) use self::command::{Command, Wait, Work};
 pub(crate) use self::fence::Fence;
 pub(crate) use self::transfer::{Side, Transfer};
-use crate::check::{Checker, Origin};
+use crate::check::Checker;
 use crate::choices::Choices;
 use crate::closure::Batch;
 use crate::fabric::Fabric;
@@ -217,11 +218,9 @@ impl Machine {
             return false;
         };
         if let Some(checker) = &mut self.world.checker {
-            checker.running = Origin {
-                device: queue.device,
-                queue: queue.id,
-                sequence: command.sequence,
-            };
+            let (queue, sequence) = (queue.id, command.sequence);
+            let origin = checker.order.begin_slice(CommandId { queue, sequence });
+            checker.running = origin.unwrap_or_default();
         }
         if !command.fence.has_started() {
             let own = queue.failure.as_ref().filter(|_| command.doom.is_none());
@@ -287,6 +286,10 @@ impl Machine {
                 sequence: command.sequence,
                 event: failed.unwrap_or(TraceEvent::Finished),
             });
+        }
+        if let Some(checker) = &mut self.world.checker {
+            let (queue, sequence) = (queue.id, command.sequence);
+            checker.order.end(CommandId { queue, sequence });
         }
         // The fence promises that nothing of the command is held any longer.
         drop(command.work);

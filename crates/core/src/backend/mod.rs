@@ -7,6 +7,8 @@
 
 mod display;
 mod op;
+#[doc(hidden)]
+pub mod witness;
 
 use std::any::Any;
 use std::ptr::NonNull;
@@ -70,6 +72,12 @@ pub unsafe trait Backend: Send + Sync + 'static {
 
     /// The clock of a backend whose devices advance only when told to. Hardware has none.
     fn stepper(&self) -> Option<Arc<dyn Stepper>> {
+        None
+    }
+
+    /// The listener of a backend that checks programs. Hardware has none.
+    #[doc(hidden)]
+    fn witness(&self) -> Option<Arc<dyn witness::Witness>> {
         None
     }
 }

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::arguments::Kind;
 use super::element::Class;
 use super::{Argument, Arguments, Command, Element, Given, Grid, Lowered};
+use crate::backend::witness::Fact;
 use crate::backend::{Arg, LaunchOp, Op};
 use crate::{Error, Kernel, Param, ParamKind, Result};
 
@@ -35,7 +36,12 @@ impl<A: Arguments> Command for Launch<'_, A> {
     type Output = ();
 
     fn lower(self) -> Lowered<()> {
-        Lowered::unit(self.args.with(|args| lower(self.kernel, &self.grid, args)))
+        let op = self.args.with(|args| lower(self.kernel, &self.grid, args));
+        if let (Err(error), Some(witness)) = (&op, &self.kernel.context().engine.witness) {
+            let (kernel, reason) = (self.kernel.name(), &*error.to_string());
+            witness.hear(Fact::RefusedLaunch { kernel, reason });
+        }
+        Lowered::unit(op)
     }
 }
 

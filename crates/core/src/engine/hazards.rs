@@ -8,6 +8,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{Point, Request};
+use crate::backend::witness::Witness;
 use crate::backend::{Allocation, Arg, Op, Place, Region, Storage};
 use crate::{Error, Result};
 
@@ -29,6 +30,7 @@ struct Use {
     by: Point,
     range: Range<usize>,
     access: Access,
+    is_automatic: bool,
 }
 
 #[derive(Default)]
@@ -61,19 +63,27 @@ impl Hazards {
 
     /// The unfinished commands that use some of `range`.
     pub(crate) fn users(&self, slot: usize, range: &Range<usize>) -> Vec<Point> {
+        let mut users = self.all_users(slot, range);
+        users.retain(|user| !user.is_retired());
+        users
+    }
+
+    /// The same with the finished ones that are still listed.
+    pub(crate) fn all_users(&self, slot: usize, range: &Range<usize>) -> Vec<Point> {
         let uses = self.slots[slot].uses.iter();
         let inside = uses.filter(|it| it.range.start < range.end && range.start < it.range.end);
-        let unfinished = inside.filter(|used| !used.by.is_retired());
-        unfinished.map(|used| used.by.clone()).collect()
+        inside.map(|used| used.by.clone()).collect()
     }
 
     /// Enters `request` as the command `at`, and reports each command of another queue that it must
     /// follow. With `automatic` off only a map follows anything: the host is about to look.
+    /// With a `witness`, finished commands are reported too, until the host knows of them.
     pub(super) fn enter(
         &mut self,
         request: &Request,
         at: &Point,
         automatic: bool,
+        witness: Option<&dyn Witness>,
         mut follow: impl FnMut(&Point),
     ) -> Result<()> {
         let op = &request.op;
@@ -89,8 +99,12 @@ impl Hazards {
         accesses(op, |allocation, range, access| {
             let slot = &mut self.slots[allocation.slot()];
             slot.mapped = map;
+            let is_crowded = slot.uses.len() > MAX_USES / 2;
+            let is_spent = |used: &Use, witness: &dyn Witness| {
+                is_crowded && (!used.is_automatic || witness.is_known(used.by.id()))
+            };
             slot.uses.retain(|used| {
-                if used.by.is_settled() {
+                if used.by.is_settled() && witness.is_none_or(|it| is_spent(used, it)) {
                     return false;
                 }
                 if used.by.is_on(&at.timeline) {
@@ -103,7 +117,12 @@ impl Hazards {
                 true
             });
             let by = at.clone();
-            slot.uses.push(Use { by, range, access });
+            slot.uses.push(Use {
+                by,
+                range,
+                access,
+                is_automatic: automatic,
+            });
             if slot.uses.len() > MAX_USES {
                 slot.merge_oldest(at);
             }

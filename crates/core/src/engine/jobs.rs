@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::{Engine, Point};
 use crate::agent::in_background;
+use crate::backend::witness::{CommandId, Fact};
 use crate::sync::lock;
 use crate::workers::{Job, shield};
 use crate::{Error, Result};
@@ -94,19 +95,23 @@ impl Engine {
             since: Instant::now(),
         });
         drop(jobs);
+        self.tell(|| Fact::JobDue);
         let engine = self.clone();
         self.workers
-            .spawn(Box::new(move || engine.run_job(ticket, job)));
+            .spawn(Box::new(move || engine.run_job(ticket, origin, job)));
         true
     }
 
-    fn run_job(self: &Arc<Self>, ticket: u64, job: Job) {
+    fn run_job(self: &Arc<Self>, ticket: u64, origin: Option<Origin>, job: Job) {
         for running in &mut lock(&self.jobs).running {
             if running.ticket == ticket {
                 running.thread = Some(thread::current().id());
             }
         }
+        let command = origin.map(|(queue, sequence)| CommandId { queue, sequence });
+        self.tell(|| Fact::JobBegan(command));
         in_background(|| shield(job));
+        self.tell(|| Fact::JobEnded(command));
         // Stepped devices stand still until the job is struck off, so this turn races with none.
         self.settle();
         lock(&self.jobs).running.retain(|job| job.ticket != ticket);
@@ -115,6 +120,15 @@ impl Engine {
 
     /// Refuses a wait that a host function makes for its own queue, or a kernel for anything.
     pub(crate) fn check_wait(&self, point: &Point) -> Result<()> {
+        self.may_wait(point).inspect_err(|error| {
+            if let Error::Deadlock(reason) = error {
+                self.tell(|| Fact::RefusedWait(reason));
+            }
+        })
+    }
+
+    /// The same answer for one who only asks.
+    pub(crate) fn may_wait(&self, point: &Point) -> Result<()> {
         if matches!(&self.stepping, Some(stepping) if stepping.stepper.is_inside_step()) {
             let reason = "a kernel waits for the device, which is waiting for that kernel";
             return Err(Error::Deadlock(reason.into()));

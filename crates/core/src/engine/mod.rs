@@ -15,6 +15,7 @@ mod poller;
 mod progress;
 mod stepping;
 mod stream;
+mod testimony;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -27,9 +28,11 @@ pub(crate) use self::disposal::Resource;
 pub(crate) use self::hazards::{Hazards, allocations};
 pub use self::progress::Milestone;
 pub(crate) use self::stream::{HostCall, Request, Stream};
+pub(crate) use self::testimony::Lesson;
 pub(crate) use self::timeline::{Point, Timeline, Waiter};
 use crate::agent::Agents;
 use crate::backend::Backend;
+use crate::backend::witness::{Driver, Fact, Unset, Witness};
 use crate::sync::lock;
 use crate::workers::{Workers, shield};
 
@@ -42,6 +45,8 @@ pub(crate) struct Engine {
     pub(crate) hazards: Mutex<Hazards>,
     /// Present if the backend's devices advance only when stepped.
     pub(crate) stepping: Option<stepping::Stepping>,
+    /// Present if the backend checks programs.
+    pub(crate) witness: Option<Arc<dyn Witness>>,
     /// The queues with unfinished commands, by id. This is what keeps them alive.
     active: Mutex<BTreeMap<u64, Arc<Stream>>>,
     jobs: Mutex<jobs::Jobs>,
@@ -58,6 +63,7 @@ pub(crate) struct Ids {
     pub(crate) program: Counter,
     pub(crate) kernel: Counter,
     pub(crate) user_event: Counter,
+    pub(crate) batch: Counter,
 }
 
 #[derive(Default)]
@@ -90,7 +96,8 @@ pub(crate) struct Pass {
 
 impl Engine {
     pub(crate) fn new(backend: Box<dyn Backend>, workers: Workers) -> Arc<Self> {
-        Arc::new(Self {
+        let engine = Arc::new(Self {
+            witness: backend.witness(),
             stepping: backend.stepper().map(stepping::Stepping::new),
             agents: Agents::new(backend.stepper()),
             backend,
@@ -101,7 +108,9 @@ impl Engine {
             jobs: Mutex::default(),
             poller: poller::Poller::default(),
             disposal: disposal::Disposal::default(),
-        })
+        });
+        engine.tell(|| Fact::Opened(Driver(Arc::downgrade(&engine))));
+        engine
     }
 
     fn active_streams(&self) -> SmallVec<[Arc<Stream>; 8]> {
@@ -178,7 +187,10 @@ impl Engine {
     }
 
     /// Finishes a user event's timeline, without releasing the commands behind it.
-    pub(crate) fn retire_user_event(self: &Arc<Self>, timeline: &Timeline) {
+    pub(crate) fn retire_user_event(self: &Arc<Self>, timeline: &Arc<Timeline>) {
+        if let Some(witness) = &self.witness {
+            witness.hear(Fact::Set(&Unset(Arc::downgrade(timeline))));
+        }
         let mut pass = Pass::default();
         timeline.retire(1, &mut pass);
         self.conclude(pass);

@@ -144,7 +144,7 @@ impl Stream {
         let timeline = self.timeline.clone();
         let point = Point { timeline, sequence };
         let mut deps = self.unmet(after)?;
-        self.add_hazards(&mut state, &request, &point, &mut deps)?;
+        self.add_hazards(&mut state, &request, &point, after, &mut deps)?;
         self.timeline.enqueued.store(sequence, SeqCst);
         if !std::mem::replace(&mut state.is_active, true) {
             lock(&engine.active).insert(self.timeline.id, self.clone());
@@ -254,6 +254,7 @@ impl Stream {
         state: &mut State,
         request: &Request,
         at: &Point,
+        after: &[Event],
         deps: &mut Points,
     ) -> Result<()> {
         if state.doubts_followed {
@@ -261,12 +262,23 @@ impl Stream {
             state.followed.retain(|point| point.is_retired());
         }
         let automatic = self.options.automatic_order;
-        lock(&self.engine().hazards).enter(request, at, automatic, |point| {
+        let (witness, mut users) = (self.engine().witness.as_deref(), Points::new());
+        lock(&self.engine().hazards).enter(request, at, automatic, witness, |point| {
+            if witness.is_some() {
+                users.push(point.clone());
+                if point.is_settled() {
+                    return;
+                }
+            }
             let covers = |p: &Point| p.is_on(&point.timeline) && p.sequence >= point.sequence;
             if !state.followed.iter().chain(deps.iter()).any(covers) {
                 deps.push(point.clone());
             }
-        })
+        })?;
+        if let Some(witness) = witness {
+            self.testify(witness, (request, at), after, &users);
+        }
+        Ok(())
     }
 
     #[cold]

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use smallvec::SmallVec;
 
 use super::{Graph, Node, NodeId, Step};
+use crate::backend::witness::Manner;
 use crate::command::Marker;
 use crate::{Error, Event, Queue, Result};
 
@@ -109,7 +110,8 @@ impl<N: Node> Executable<N> {
             self.provide_queues(queue)?;
         }
         let previous = self.last_launch.as_ref().filter(|_| !is_captured);
-        let previous = previous.filter(|event| !event.point().is_retired());
+        let previous = previous.filter(|event| !event.is_forgettable());
+        let previous = previous.filter(|event| !matches!(event.outcome(), Some(Err(_))));
         let before: Vec<Event> = events.iter().chain(previous).cloned().collect();
         let start = queue.enqueue_after(&before, Marker)?.event();
 
@@ -120,7 +122,7 @@ impl<N: Node> Executable<N> {
             after.extend(after.is_empty().then(|| start.clone()));
             let side = task.lane.checked_sub(1).filter(|_| !is_captured);
             let lane = side.map_or(queue, |side| &self.side_queues[side]);
-            task.node.enqueue(lane, &after).map(|end| ends.push(end))
+            Manner::out_of_order(|| task.node.enqueue(lane, &after)).map(|end| ends.push(end))
         });
         let mut tasks = self.tasks.iter();
         ends.retain(|_| tasks.next().is_some_and(|t| !t.has_dependent) || enqueued.is_err());

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use crate::agent::{Farewell, Interests, Notice};
+use crate::backend::witness::{Call, Tracked};
 use crate::backend::{self, MemoryDesc};
 use crate::context::ContextCore;
 use crate::engine::{Resource, Timeline};
@@ -49,6 +50,7 @@ struct Inner {
     is_recorded: AtomicBool,
     /// The device that agents last heard of as its user.
     holder: AtomicUsize,
+    _tracked: Tracked,
 }
 
 /// What is freed, in this order, once the device is done.
@@ -104,7 +106,11 @@ impl Allocation {
         };
         context.engine.agents.notify(Interests::MEMORY, notice);
         let slot = lock(&context.engine.hazards).add_slot();
+        // A surface knows better which of its allocations are the program's.
+        let is_ours = context.engine.witness.is_some() && Call::current().is_none();
+        let track = || Tracked::new(&context.engine, "buffer", "Context::buffer", size);
         Self(Arc::new(Inner {
+            _tracked: is_ours.then(track).unwrap_or_default(),
             block: Some(Block {
                 native,
                 _owner: owner,

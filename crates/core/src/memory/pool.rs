@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Pod;
 
 use super::{Buffer, MemoryKind};
+use crate::backend::Op;
+use crate::backend::witness::Call;
 use crate::command::{Argument, Given};
 use crate::sync::lock;
 use crate::{Context, Error, Event, Queue, Result};
@@ -90,6 +92,7 @@ impl Pool {
             let reason = "it belongs to another context than the pool";
             return Err(Error::invalid("queue", reason));
         }
+        let _call = Call::enter("Pool::allocate");
         let size = Buffer::<T>::size_for(len)?;
         let idle = lock(&self.0.state).take(size, queue, reuse);
         let (block, freed) = match idle {
@@ -196,6 +199,12 @@ impl<T> Pooled<T> {
         if let Some(freed) = freed.filter(is_pending) {
             self.queue.wait_for(&freed)?;
         }
+        if self.queue.context().core.engine.witness.is_some() {
+            // Other queues must follow the allocation even if this one has no command before it.
+            let is_manual = !self.queue.options().automatic_order;
+            let at = is_manual.then(|| self.queue.enqueue_op(Op::Marker));
+            self.buffer.note_allocated(at.transpose()?.as_ref());
+        }
         Ok(self)
     }
 }
@@ -209,6 +218,10 @@ impl<T> Drop for Pooled<T> {
         if block.region.allocation.is_recorded() {
             state.usage.reserved -= size;
             return;
+        }
+        if self.queue.context().core.engine.witness.is_some() {
+            let _call = Call::enter("Pooled::drop");
+            block.note_freed(Some(&freed));
         }
         let blocks = state.idle.entry(size).or_default();
         blocks.push_back(Idle { block, freed });

@@ -1,6 +1,7 @@
 //! Tying other things to the last use of a buffer.
 
 use crate::Buffer;
+use crate::engine::Lesson;
 use crate::sync::lock;
 
 impl<T> Buffer<T> {
@@ -12,6 +13,11 @@ impl<T> Buffer<T> {
         let allocation = &self.region.allocation;
         let engine = allocation.context().engine.clone();
         let users = lock(&engine.hazards).users(allocation.slot(), &self.region.range());
+        let is_lesson = is_awaited && engine.witness.is_some();
+        let all = is_lesson
+            .then(|| lock(&engine.hazards).all_users(allocation.slot(), &self.region.range()));
+        // The lesson is dropped first, here or with the owner.
+        let owner = (Lesson(all.unwrap_or_default()), owner);
         drop(self);
         if !users.is_empty() {
             engine.dispose(Box::new(owner), users);

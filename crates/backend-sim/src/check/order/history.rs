@@ -1,0 +1,347 @@
+//! The commands that the host does not yet know to be finished, and what each is promised to follow.
+//!
+//! A command gets its clock when it starts: all that it follows has ended by then, with whatever
+//! those learnt while they ran. Doubt always adds an edge, which can hide a bug but not invent one.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use ironwave_core::backend::witness::{Cause, CommandId, Enqueued, Unset};
+use smallvec::SmallVec;
+
+use super::clock::{Clock, Epoch, Strands};
+use crate::check::Origin;
+
+/// How many ended commands of a queue keep clocks of their own. Older ones share one.
+const MAX_ENDED: usize = 4096;
+
+type Ids = SmallVec<[CommandId; 2]>;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    Queued,
+    Running,
+    Ended,
+}
+
+pub(crate) struct Node {
+    pub origin: Origin,
+    /// Its place among all commands, in the order of the program's calls.
+    pub serial: u64,
+    pub stage: Stage,
+    pub clock: Clock,
+    pub epoch: Epoch,
+    /// What it follows, until it starts.
+    pub after: Ids,
+    pub unset: Vec<Unset>,
+    pub is_in_order: bool,
+    pub is_automatic: bool,
+    /// Its queue has been told to wait for an event that was never recorded.
+    pub missed_record: bool,
+    /// The host's tick at its enqueue.
+    since: u64,
+}
+
+#[derive(Default)]
+struct Lane {
+    /// The number of the first of `nodes`.
+    first: u64,
+    nodes: VecDeque<Node>,
+    /// How many of them have ended. A queue runs in order, whatever it promises.
+    ended: usize,
+    /// The joined clocks of the commands that were dropped for their age.
+    aged: Option<Clock>,
+    /// A number, and a command that follows all up to it.
+    gathered: Option<(u64, CommandId)>,
+    missed_record: bool,
+}
+
+impl Lane {
+    fn index(&self, sequence: u64) -> Option<usize> {
+        let index = sequence.checked_sub(self.first)? as usize;
+        (index < self.nodes.len()).then_some(index)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct History {
+    pub strands: Strands,
+    lanes: BTreeMap<u64, Lane>,
+    /// How many unfinished commands were enqueued at each of the host's ticks.
+    unfinished: BTreeMap<u64, usize>,
+    /// The commands that wait for user events.
+    gated: Vec<CommandId>,
+    serial: u64,
+    next_sweep: u64,
+}
+
+impl History {
+    pub fn node(&self, id: CommandId) -> Option<&Node> {
+        let lane = self.lanes.get(&id.queue)?;
+        Some(&lane.nodes[lane.index(id.sequence)?])
+    }
+
+    pub fn node_mut(&mut self, id: CommandId) -> Option<&mut Node> {
+        let lane = self.lanes.get_mut(&id.queue)?;
+        lane.index(id.sequence).map(|index| &mut lane.nodes[index])
+    }
+
+    /// The serial of the latest command.
+    pub fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    /// The host's tick that every command which can still run follows.
+    pub fn floor(&self) -> u64 {
+        let oldest = self.unfinished.first_key_value();
+        oldest.map_or(self.strands.tick(), |(tick, _)| *tick)
+    }
+
+    /// Whether the host has been promised that the command has finished.
+    pub fn is_known(&self, id: CommandId) -> bool {
+        self.precedes(id, &Clock::of_host(self.strands.tick()))
+    }
+
+    /// Whether the end of a command happens before whatever has `clock`.
+    pub fn precedes(&self, id: CommandId, clock: &Clock) -> bool {
+        match self.node(id) {
+            Some(node) => node.stage == Stage::Ended && self.strands.precedes(node.epoch, clock),
+            None => (self.clock(id)).is_none_or(|aged| self.strands.includes(clock, aged)),
+        }
+    }
+
+    /// The clock of an ended command, unless all that can still run follows it.
+    pub fn clock(&self, id: CommandId) -> Option<&Clock> {
+        let lane = self.lanes.get(&id.queue)?;
+        match lane.index(id.sequence) {
+            Some(index) => (index < lane.ended).then(|| &lane.nodes[index].clock),
+            None => lane
+                .aged
+                .as_ref()
+                .filter(|_| (1..lane.first).contains(&id.sequence)),
+        }
+    }
+
+    pub fn enqueue(&mut self, command: &Enqueued<'_>) {
+        let (id, tick) = (command.id, self.strands.tick());
+        let (mut after, mut unset) = (Ids::new(), Vec::new());
+        let sequence = id.sequence - 1;
+        let previous = CommandId { sequence, ..id };
+        let own = command.is_in_order.then_some(Cause::Through(previous));
+        for cause in command.after.iter().chain(&own) {
+            match cause {
+                Cause::Command(other) => after.push(*other),
+                Cause::Through(other) => self.gather(*other, Some(id), &mut after),
+                Cause::User(user) => unset.push(user.clone()),
+                _ => {}
+            }
+        }
+        if !unset.is_empty() {
+            self.gated.push(id);
+        }
+        let inherited = self.node(previous).is_some_and(|node| node.missed_record);
+        let inherited = inherited && !self.is_known(previous);
+        self.serial += 1;
+        *self.unfinished.entry(tick).or_default() += 1;
+        let lane = self.lanes.entry(id.queue).or_default();
+        // A second runtime on the same simulator numbers its queues from 1 again.
+        if lane.first + lane.nodes.len() as u64 != id.sequence {
+            (lane.first, lane.ended) = (id.sequence, 0);
+            lane.nodes.clear();
+        }
+        lane.nodes.push_back(Node {
+            origin: Origin {
+                device: command.device,
+                queue: id.queue,
+                sequence: id.sequence,
+                call: command.call,
+            },
+            serial: self.serial,
+            stage: Stage::Queued,
+            clock: Clock::of_host(tick),
+            epoch: Epoch::default(),
+            after,
+            unset,
+            is_in_order: command.is_in_order,
+            is_automatic: command.is_automatic,
+            missed_record: std::mem::take(&mut lane.missed_record) || inherited,
+            since: tick,
+        });
+        if self.serial >= self.next_sweep {
+            self.sweep();
+        }
+    }
+
+    /// Lists commands that together stand for all of a queue up to `last`. `by` will follow them.
+    pub fn gather(&mut self, last: CommandId, by: Option<CommandId>, list: &mut Ids) {
+        let Some(lane) = self.lanes.get_mut(&last.queue) else {
+            return;
+        };
+        let (mut id, before) = (last, list.len());
+        while id.sequence > 0 {
+            if let Some((_, gatherer)) = lane.gathered.filter(|it| it.0 == id.sequence) {
+                list.push(gatherer);
+                break;
+            }
+            list.push(id);
+            match lane.index(id.sequence) {
+                Some(index) if !lane.nodes[index].is_in_order => id.sequence -= 1,
+                _ => break,
+            }
+        }
+        if let Some(by) = by.filter(|_| list.len() > before + 1) {
+            lane.gathered = Some((last.sequence, by));
+        }
+    }
+
+    pub fn note_missed_record(&mut self, queue: u64) {
+        self.lanes.entry(queue).or_default().missed_record = true;
+    }
+
+    /// Makes the commands that wait for a user event follow what the host knows now.
+    pub fn set(&mut self, user: &Unset) {
+        let (tick, mut gated) = (self.strands.tick(), std::mem::take(&mut self.gated));
+        gated.retain(|id| {
+            self.node_mut(*id).is_some_and(|node| {
+                if node.unset.contains(user) {
+                    node.unset.retain(|other| other != user);
+                    node.clock.host = tick;
+                }
+                !node.unset.is_empty()
+            })
+        });
+        self.gated = gated;
+    }
+
+    /// Gives a command its clock, unless it has one.
+    pub fn start(&mut self, id: CommandId) {
+        let Some(node) = self.node(id).filter(|node| node.stage == Stage::Queued) else {
+            return;
+        };
+        let sequence = id.sequence - 1;
+        // What has not ended by now was skipped after a failure, and never reached the machine.
+        for earlier in node
+            .after
+            .clone()
+            .into_iter()
+            .chain([CommandId { sequence, ..id }])
+        {
+            self.end(earlier);
+        }
+        self.stamp(id);
+    }
+
+    fn stamp(&mut self, id: CommandId) {
+        let tick = self.strands.tick();
+        let Some(node) = self.node_mut(id).filter(|node| node.stage == Stage::Queued) else {
+            return;
+        };
+        let (after, mut clock) = (std::mem::take(&mut node.after), node.clock.clone());
+        if !std::mem::take(&mut node.unset).is_empty() {
+            clock.host = tick;
+        }
+        for earlier in after.iter().filter_map(|earlier| self.clock(*earlier)) {
+            clock.join(earlier);
+        }
+        let sequence = id.sequence - 1;
+        let previous = self.node(CommandId { sequence, ..id });
+        let hint = previous.map(|node| node.epoch).unwrap_or_default();
+        let epoch = self.strands.begin(&mut clock, hint);
+        if let Some(node) = self.node_mut(id) {
+            (node.clock, node.epoch, node.stage) = (clock, epoch, Stage::Running);
+        }
+    }
+
+    /// Ends a command, and all before it on its queue.
+    pub fn end(&mut self, last: CommandId) {
+        while let Some(lane) = self.lanes.get(&last.queue)
+            && let Some(node) = lane.nodes.get(lane.ended)
+            && node.origin.sequence <= last.sequence
+        {
+            self.stamp(node.origin.id());
+            let Some(lane) = self.lanes.get_mut(&last.queue) else {
+                return;
+            };
+            let node = &mut lane.nodes[lane.ended];
+            node.stage = Stage::Ended;
+            self.strands.end(node.epoch);
+            if let Some(count) = self.unfinished.get_mut(&node.since) {
+                *count -= 1;
+                if *count == 0 {
+                    self.unfinished.remove(&node.since);
+                }
+            }
+            if lane.ended < MAX_ENDED {
+                lane.ended += 1;
+            } else if let Some(oldest) = lane.nodes.pop_front() {
+                lane.first += 1;
+                lane.aged.get_or_insert_default().join(&oldest.clock);
+            }
+        }
+    }
+
+    /// Adds the end of `cause` to what the host knows.
+    pub fn learn(&mut self, cause: &Cause) {
+        let mut ends = Ids::new();
+        match *cause {
+            Cause::Command(id) => ends.push(id),
+            Cause::Through(id) => self.gather(id, None, &mut ends),
+            _ => {}
+        }
+        // The command that has gathered the others may itself be unfinished.
+        if let (Cause::Through(last), Some(&gatherer)) = (cause, ends.last())
+            && (gatherer.queue != last.queue || gatherer.sequence > last.sequence)
+            && let Some(lane) = self.lanes.get_mut(&last.queue)
+        {
+            lane.gathered = None;
+            return self.learn(cause);
+        }
+        let mut clock = Clock::default();
+        for id in ends.into_iter().rev() {
+            self.end(id);
+            self.clock(id).into_iter().for_each(|it| clock.join(it));
+        }
+        self.teach(&clock);
+    }
+
+    /// Adds `clock` to what the host knows.
+    pub fn teach(&mut self, clock: &Clock) {
+        let floor = self.floor();
+        self.strands.learn(clock, floor);
+    }
+
+    /// Begins a host function. It can tell any other thread that what it follows has finished.
+    pub fn begin_host_fn(&mut self, id: CommandId) {
+        let after = self.node(id).map(|node| node.after.clone());
+        self.start(id);
+        let mut clock = Clock::default();
+        for earlier in after.iter().flatten().filter_map(|id| self.clock(*id)) {
+            clock.join(earlier);
+        }
+        self.teach(&clock);
+    }
+
+    /// Makes the rest of a running command follow all that the host knows now.
+    pub fn hear_host(&mut self, id: CommandId) {
+        let tick = self.strands.tick();
+        if let Some(node) = self.node_mut(id) {
+            node.clock.host = tick;
+        }
+    }
+
+    /// Drops the commands that all which can still run follows anyway.
+    fn sweep(&mut self) {
+        let (floor, strands) = (self.floor(), &self.strands);
+        let mut kept = 0;
+        self.lanes.retain(|_, lane| {
+            while lane.ended > 0 && strands.is_known_at(lane.nodes[0].epoch, floor) {
+                lane.nodes.pop_front();
+                (lane.first, lane.ended) = (lane.first + 1, lane.ended - 1);
+            }
+            lane.aged.iter_mut().for_each(|it| strands.trim(it, floor));
+            lane.aged.take_if(|aged| aged.len() == 0);
+            kept += 1 + lane.aged.as_ref().map_or(0, Clock::len) as u64;
+            !lane.nodes.is_empty() || lane.aged.is_some() || lane.missed_record
+        });
+        self.next_sweep = self.serial + 32 + kept / 2;
+    }
+}

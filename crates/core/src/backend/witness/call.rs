@@ -1,0 +1,85 @@
+//! The API call that a thread is in, which names the commands and the objects that it makes.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+
+// These have no destructor, so they still work while a program's static objects are destroyed.
+thread_local! {
+    static NAME: Cell<Option<&'static str>> = const { Cell::new(None) };
+    static MANNER: Cell<Manner> = const { Cell::new(Manner::PLAIN) };
+}
+
+/// What holds for the thread's next command, beyond what its request says.
+#[derive(Clone, Copy)]
+pub(crate) struct Manner {
+    pub(crate) is_in_order: bool,
+    pub(crate) owns_host_memory: bool,
+}
+
+impl Manner {
+    const PLAIN: Self = Self {
+        is_in_order: true,
+        owns_host_memory: false,
+    };
+
+    pub(crate) fn take() -> Self {
+        MANNER.replace(Self::PLAIN)
+    }
+
+    /// Has `enqueue` add a command that is promised only the order of its events.
+    pub(crate) fn out_of_order<R>(enqueue: impl FnOnce() -> R) -> R {
+        let is_in_order = false;
+        let manner = Self {
+            is_in_order,
+            ..MANNER.get()
+        };
+        manner.apply(enqueue)
+    }
+
+    fn apply<R>(self, enqueue: impl FnOnce() -> R) -> R {
+        MANNER.set(self);
+        let result = enqueue();
+        MANNER.set(Self::PLAIN);
+        result
+    }
+}
+
+/// Names the API call that this thread is in, until it is dropped. The outermost name counts.
+#[derive(Debug)]
+#[must_use = "the name lasts only as long as this does"]
+pub struct Call {
+    outer: Option<&'static str>,
+    _thread: PhantomData<*const ()>,
+}
+
+impl Call {
+    /// Begins the call `name`.
+    #[inline]
+    pub fn enter(name: &'static str) -> Self {
+        let (outer, _thread) = (NAME.get(), PhantomData);
+        NAME.set(outer.or(Some(name)));
+        Self { outer, _thread }
+    }
+
+    /// The call that this thread is in, if a surface has named one.
+    pub fn current() -> Option<&'static str> {
+        NAME.get()
+    }
+
+    /// Has `enqueue` add a copy whose host side is the surface's own business, as that of a map is.
+    pub fn with_own_host_memory<R>(enqueue: impl FnOnce() -> R) -> R {
+        let owns_host_memory = true;
+        let manner = Manner {
+            owns_host_memory,
+            ..MANNER.get()
+        };
+        manner.apply(enqueue)
+    }
+}
+
+impl Drop for Call {
+    #[inline]
+    fn drop(&mut self) {
+        NAME.set(self.outer);
+    }
+}

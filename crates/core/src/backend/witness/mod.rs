@@ -1,0 +1,210 @@
+//! What core and the API surfaces tell a backend that checks programs.
+//!
+//! A backend's queues see only the waits that are still needed. A [`Witness`] hears of every order
+//! that the API promises, and of none that merely happens.
+
+mod call;
+
+use std::sync::{Arc, Weak};
+
+pub use self::call::Call;
+pub(crate) use self::call::Manner;
+use super::Op;
+use crate::Error;
+use crate::engine::{Engine, Timeline};
+
+/// The listener of one runtime. It is called with core's locks held, so it must not call back.
+pub trait Witness: Send + Sync {
+    /// Hears of something, on the thread that does it.
+    fn hear(&self, fact: Fact<'_>);
+
+    /// Whether the host has learnt that the command has finished, so that nothing need name it.
+    fn is_known(&self, command: CommandId) -> bool;
+
+    /// Says how to end a wait for `cause`, if it will never end by itself.
+    fn judge(&self, cause: &Cause) -> Option<Verdict>;
+}
+
+/// A command: its queue's number in the runtime, and its own on that queue, from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "the type's text names the fields")]
+pub struct CommandId {
+    pub queue: u64,
+    pub sequence: u64,
+}
+
+/// Something that a command or the host waits for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The end of a command.
+    Command(CommandId),
+    /// The end of a command and of all before it on its queue. Number 0 stands for none.
+    Through(CommandId),
+    /// A user event that is not yet set.
+    User(Unset),
+}
+
+/// A user event. It does not keep the event alive.
+#[derive(Clone, Debug)]
+pub struct Unset(pub(crate) Weak<Timeline>);
+
+impl PartialEq for Unset {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}
+
+/// A command on its way into a queue.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Enqueued<'a> {
+    /// Its place.
+    pub id: CommandId,
+    /// The index in the runtime of its device.
+    pub device: usize,
+    /// What it does.
+    pub op: &'a Op,
+    /// The API call that made it.
+    pub call: &'static str,
+    /// What it follows, finished or not, besides its queue and what the host knows.
+    pub after: &'a [Cause],
+    /// Whether it is promised to follow its queue's earlier commands. A command of an out-of-order
+    /// queue or of a graph is not, though it does.
+    pub is_in_order: bool,
+    /// Whether its queue orders the uses of buffers by itself.
+    pub is_automatic: bool,
+    /// Whether the host's side of its copy is lent to it alone, or is the runtime's own.
+    pub owns_host_memory: bool,
+    /// The queues that are flushed together, if it need not start before a flush.
+    pub batch: Option<u64>,
+}
+
+/// What a [`Witness`] hears. Memory is named by its allocation's number.
+#[derive(Debug)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's text names its fields")]
+pub enum Fact<'a> {
+    /// The runtime has opened.
+    Opened(Driver),
+    /// A command is about to reach its queue.
+    Enqueued(Enqueued<'a>),
+    /// The host has learnt that this has finished.
+    Learnt(&'a Cause),
+    /// The host has finished or failed a user event.
+    Set(&'a Unset),
+    /// The host waits for this, which flushes its queue.
+    Awaited(&'a Cause),
+    /// The host has asked for the status of this, or for a callback. That flushes nothing.
+    Watched(&'a Cause),
+    /// This thread begins (`true`) or ends a call that returns only when a wait has ended.
+    Blocked(bool),
+    /// The queues of this batch are flushed.
+    Flushed(u64),
+    /// A thread is about to run a host function or callbacks.
+    JobDue,
+    /// This thread begins the host function of a command, or else callbacks.
+    JobBegan(Option<CommandId>),
+    /// This thread has done that.
+    JobEnded(Option<CommandId>),
+    /// The program was refused a wait that could never end, for this reason.
+    RefusedWait(&'a str),
+    /// The program was refused a launch of `kernel`, for `reason`.
+    RefusedLaunch { kernel: &'a str, reason: &'a str },
+    /// This queue was told to wait for an event that was never recorded.
+    UnrecordedWait(u64),
+    /// `memory` has a new owner, whose commands must follow `at`.
+    Allocated { memory: u64, at: Option<CommandId> },
+    /// `memory` is freed behind `at`, or else now. Its commands must come before that.
+    Freed { memory: u64, at: Option<CommandId> },
+    /// Kernels of other devices need peer access for `memory`, or access to its pool.
+    Confined { memory: u64, is_pooled: bool },
+    /// Whether the kernels of `device` may use the memory of `owner`, or that of its pools.
+    Peer {
+        device: usize,
+        owner: usize,
+        is_pool: bool,
+        is_enabled: bool,
+    },
+    /// A call was given this address, which is in no live allocation.
+    UnknownPointer(u64),
+    /// `call` has made an object, such as a `stream`, that the program should release.
+    Made {
+        noun: &'static str,
+        call: &'static str,
+        bytes: usize,
+    },
+    /// The program has released such an object.
+    Released {
+        noun: &'static str,
+        call: &'static str,
+        bytes: usize,
+    },
+}
+
+/// How a wait that cannot end is ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// This user event fails, and with it all that waits for it.
+    Fail(Unset, Error),
+    /// The wait alone fails.
+    Refuse(Error),
+}
+
+/// Advances a runtime, without keeping it alive.
+#[derive(Clone, Debug)]
+pub struct Driver(pub(crate) Weak<Engine>);
+
+impl Driver {
+    /// Runs commands, host functions and callbacks until none can advance. The host learns nothing.
+    pub fn run_out(&self) {
+        if let Some(engine) = self.0.upgrade() {
+            engine.run_out();
+        }
+    }
+}
+
+/// Stands for an object that the program should release, from
+/// [`Runtime::track`](crate::Runtime::track). Dropping it is the release.
+#[derive(Default)]
+pub struct Tracked(Option<Box<Object>>);
+
+struct Object {
+    witness: Arc<dyn Witness>,
+    noun: &'static str,
+    call: &'static str,
+    bytes: usize,
+}
+
+impl Tracked {
+    pub(crate) fn new(
+        engine: &Engine,
+        noun: &'static str,
+        call: &'static str,
+        bytes: usize,
+    ) -> Self {
+        Self(engine.witness.clone().map(|witness| {
+            witness.hear(Fact::Made { noun, call, bytes });
+            Box::new(Object {
+                witness,
+                noun,
+                call,
+                bytes,
+            })
+        }))
+    }
+}
+
+impl Drop for Object {
+    fn drop(&mut self) {
+        let (noun, call, bytes) = (self.noun, self.call, self.bytes);
+        self.witness.hear(Fact::Released { noun, call, bytes });
+    }
+}
+
+impl std::fmt::Debug for Tracked {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.0.as_ref().map_or("untracked", |object| object.noun))
+    }
+}

@@ -1,0 +1,198 @@
+//! Telling a backend's witness what the program does. With no witness each of these is one branch.
+
+use std::sync::Arc;
+
+use super::hazards::Points;
+use super::poller::MAX_PAUSE;
+use super::stepping::Drive;
+use super::{Engine, Point, Request, Stream};
+use crate::backend::witness::{
+    Call, Cause, CommandId, Enqueued, Fact, Manner, Tracked, Unset, Verdict, Witness,
+};
+use crate::backend::{Op, Storage};
+use crate::{Buffer, Event, Queue, Result, Runtime};
+
+impl Point {
+    pub(crate) fn id(&self) -> CommandId {
+        CommandId {
+            queue: self.timeline.id,
+            sequence: self.sequence,
+        }
+    }
+
+    /// It, or with `is_tail` all of its queue up to it.
+    pub(crate) fn cause(&self, is_tail: bool) -> Cause {
+        match (self.timeline.id, is_tail) {
+            (0, _) => Cause::User(Unset(Arc::downgrade(&self.timeline))),
+            (_, true) => Cause::Through(self.id()),
+            (_, false) => Cause::Command(self.id()),
+        }
+    }
+}
+
+impl Engine {
+    #[inline]
+    pub(crate) fn tell<'a>(&self, fact: impl FnOnce() -> Fact<'a>) {
+        if let Some(witness) = &self.witness {
+            witness.hear(fact());
+        }
+    }
+
+    pub(crate) fn run_out(self: &Arc<Self>) {
+        let Some(stepping) = &self.stepping else {
+            return;
+        };
+        let _attended = self.slow_call();
+        loop {
+            match self.drive(stepping, || false) {
+                Drive::Done | Drive::Idle => return,
+                Drive::Frozen => std::thread::sleep(MAX_PAUSE),
+                Drive::Moved => {}
+            }
+        }
+    }
+}
+
+impl Stream {
+    /// Tells of the command `at`, which follows `after` and the `users` of its buffers.
+    #[cold]
+    pub(super) fn testify(
+        &self,
+        witness: &dyn Witness,
+        (request, at): (&Request, &Point),
+        after: &[Event],
+        users: &Points,
+    ) {
+        let is_set = |event: &&Event| event.point().timeline.id == 0 && event.point().is_retired();
+        let listed = after.iter().filter(|event| !is_set(event));
+        let users = users.iter().map(|user| user.cause(true));
+        let after: Vec<Cause> = listed.map(Event::cause).chain(users).collect();
+        let (manner, options) = (Manner::take(), &self.options);
+        witness.hear(Fact::Enqueued(Enqueued {
+            id: at.id(),
+            device: self.context.devices[options.device].index(),
+            op: &request.op,
+            call: Call::current().unwrap_or_else(|| method(&request.op)),
+            after: &after,
+            is_in_order: manner.is_in_order || options.automatic_order,
+            is_automatic: options.automatic_order,
+            owns_host_memory: manner.owns_host_memory || request.keep.is_some(),
+            batch: options.batch,
+        }));
+    }
+}
+
+/// The method of [`Queue`] that makes `op`.
+fn method(op: &Op) -> &'static str {
+    match op {
+        Op::Copy(copy) if matches!(copy.src.storage, Storage::Host(_)) => "Queue::write",
+        Op::Copy(copy) if matches!(copy.dst.storage, Storage::Host(_)) => "Queue::read",
+        Op::Copy(_) => "Queue::copy",
+        Op::Fill(_) => "Queue::fill",
+        Op::Launch(_) => "Queue::launch",
+        Op::WriteValue(_) => "Queue::write_value",
+        Op::WaitValue(_) => "Queue::wait_value",
+        Op::HostFn => "Queue::host_fn",
+        Op::Map(_) | Op::Unmap(_) => "Queue::map",
+        _ => "Queue::enqueue",
+    }
+}
+
+impl Event {
+    /// Tells a fact about this event.
+    #[inline]
+    pub(crate) fn tell(&self, fact: for<'a> fn(&'a Cause) -> Fact<'a>) {
+        if let Some(witness) = &self.point().timeline.engine.witness {
+            witness.hear(fact(&self.cause()));
+        }
+    }
+
+    /// Has the witness look at a wait that is not over. An error ends the wait.
+    pub(crate) fn check_stall(&self) -> Result<()> {
+        let engine = &self.point().timeline.engine;
+        let Some(witness) = &engine.witness else {
+            return Ok(());
+        };
+        match witness.judge(&self.cause()) {
+            Some(Verdict::Refuse(error)) => return Err(error),
+            Some(Verdict::Fail(Unset(user), error)) => {
+                if let Some(timeline) = user.upgrade().filter(|it| it.retired() == 0) {
+                    timeline.fail(1, error, None);
+                    engine.retire_user_event(&timeline);
+                    engine.settle();
+                }
+            }
+            None => {}
+        }
+        // The poller has stalled waiters ask again.
+        engine.rouse_poller();
+        Ok(())
+    }
+
+    /// Whether the command has succeeded, and a list of what later work must follow may drop it.
+    #[doc(hidden)]
+    pub fn is_forgettable(&self) -> bool {
+        let witness = self.point().timeline.engine.witness.as_ref();
+        self.outcome() == Some(Ok(())) && witness.is_none_or(|it| it.is_known(self.point().id()))
+    }
+}
+
+/// Tells the witness, when it is dropped, that the host has learnt of the end of some commands.
+pub(crate) struct Lesson(pub(crate) Vec<Point>);
+
+impl Drop for Lesson {
+    fn drop(&mut self) {
+        for point in self.0.iter().filter(|point| point.is_retired()) {
+            if let Some(witness) = &point.timeline.engine.witness {
+                witness.hear(Fact::Learnt(&point.cause(true)));
+            }
+        }
+    }
+}
+
+#[doc(hidden)]
+impl Runtime {
+    /// Tells the backend's [`Witness`], if it has one, what only an API surface knows.
+    pub fn tell<'a>(&self, fact: impl FnOnce() -> Fact<'a>) {
+        self.engine().tell(fact);
+    }
+
+    /// Notes that the current [`Call`] has made an object that the program should release.
+    pub fn track(&self, noun: &'static str, bytes: usize) -> Tracked {
+        let call = Call::current().unwrap_or("the program");
+        Tracked::new(self.engine(), noun, call, bytes)
+    }
+}
+
+#[doc(hidden)]
+impl Queue {
+    /// Its number in the runtime.
+    pub fn id(&self) -> u64 {
+        self.last_event().point().timeline.id
+    }
+}
+
+#[doc(hidden)]
+impl<T> Buffer<T> {
+    /// Tells the witness that the allocation has a new owner, whose commands must follow `at`.
+    pub fn note_allocated(&self, at: Option<&Event>) {
+        let at = at.map(|event| event.point().id());
+        self.tell(|memory| Fact::Allocated { memory, at });
+    }
+
+    /// Tells the witness that the program has freed the allocation behind `at`, or else now.
+    pub fn note_freed(&self, at: Option<&Event>) {
+        let at = at.map(|event| event.point().id());
+        self.tell(|memory| Fact::Freed { memory, at });
+    }
+
+    /// Tells the witness that other devices' kernels need leave to use the allocation.
+    pub fn note_confined(&self, is_pooled: bool) {
+        self.tell(|memory| Fact::Confined { memory, is_pooled });
+    }
+
+    fn tell(&self, fact: impl FnOnce(u64) -> Fact<'static>) {
+        let allocation = &self.region.allocation;
+        allocation.context().engine.tell(|| fact(allocation.id()));
+    }
+}
