@@ -10,6 +10,8 @@ pub struct Kernel {
     pub name: String,
     /// Whether the runtime itself runs it, at load or unload.
     pub kind: KernelKind,
+    /// For the kernel of a block, the variable whose address stands for it in `enqueue_kernel`.
+    pub enqueue_symbol: Option<String>,
     /// The descriptor's offset in the image.
     pub descriptor_offset: u64,
     /// The first instruction's offset in the image; it lies in an executable segment.
@@ -75,6 +77,8 @@ impl Kernel {
 pub enum KernelKind {
     /// When the program launches it.
     Normal,
+    /// When another kernel enqueues it.
+    Block,
     /// Once after loading, with one work-item, before any other kernel: constructors.
     Init,
     /// Once before unloading, with one work-item: destructors.

@@ -23,6 +23,7 @@
 mod code_object;
 mod compile;
 mod descriptor;
+pub mod enqueue;
 mod kernel;
 pub mod limits;
 mod lines;

@@ -29,6 +29,7 @@
 pub mod consts;
 mod context;
 mod device;
+mod device_queue;
 mod error;
 mod event;
 mod kernel;
@@ -42,6 +43,7 @@ pub use ironwave_core::{BusAddress, HostBlock};
 
 pub use self::context::{Context, ContextOptions};
 pub use self::device::Device;
+pub use self::device_queue::DeviceQueue;
 pub use self::error::{Error, Result};
 pub use self::event::Event;
 pub use self::kernel::{ArgKind, Kernel, KernelArg};

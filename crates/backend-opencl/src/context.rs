@@ -8,10 +8,12 @@ use std::sync::{Arc, OnceLock};
 use ironwave_core::backend::{
     Context, Device, Memory, MemoryDesc, Program, Queue, QueueDesc, Workers, async_trait,
 };
+use ironwave_core::backend::{DeviceQueue, DeviceQueueDesc};
 use ironwave_core::{Error, Result, Source};
 use opencl_sys as cl;
 
 use crate::device::{ClDevice, Driver, Svm};
+use crate::device_queue::ClDeviceQueue;
 use crate::memory::{ClMemory, Ledger};
 use crate::program::ClProgram;
 use crate::queue::ClQueue;
@@ -128,6 +130,11 @@ impl Context for ClContext {
     fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn Queue>> {
         self.0.usable()?;
         Ok(Box::new(ClQueue::new(&self.0, desc)?))
+    }
+
+    fn create_device_queue(&self, desc: &DeviceQueueDesc) -> Result<Box<dyn DeviceQueue>> {
+        self.0.usable()?;
+        Ok(Box::new(ClDeviceQueue::new(&self.0, desc)?))
     }
 
     async fn build(&self, source: &Source, workers: &Workers) -> Result<Box<dyn Program>> {

@@ -35,6 +35,7 @@ pub(crate) fn read(id: Raw, extensions: &str, wave_size: Option<u32>) -> DeviceD
     details.max_argument_bytes = size(cl::CL_DEVICE_MAX_PARAMETER_SIZE);
     details.max_variable_size = size(cl::CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE);
     details.printf_buffer = size(cl::CL_DEVICE_PRINTF_BUFFER_SIZE);
+    details.device_queues = crate::device_queue::limits(id);
     details.dedicated_local_memory = word(cl::CL_DEVICE_LOCAL_MEM_TYPE) == cl::CL_LOCAL;
     details.error_correction = word(cl::CL_DEVICE_ERROR_CORRECTION_SUPPORT) != 0;
     details.unified_memory = word(cl::CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;

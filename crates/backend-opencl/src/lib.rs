@@ -15,6 +15,7 @@
 mod context;
 mod details;
 mod device;
+mod device_queue;
 mod direct;
 mod memory;
 mod program;

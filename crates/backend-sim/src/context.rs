@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use ironwave_core::backend::{self, MemoryDesc, QueueDesc, Workers, async_trait};
 use ironwave_core::{BusAddress, Error, MemoryKind, Result, Source};
 
+use crate::device_queue::{Defaults, DeviceQueue};
 use crate::fabric::{self, Role};
 use crate::memory::{Key, Label, Mapping, Pages, Site, Zone};
 use crate::queue::Queue;
@@ -19,6 +20,7 @@ pub(crate) struct Context {
     pub id: u64,
     /// The machine's index of each device.
     pub devices: Vec<usize>,
+    pub default_queues: Defaults,
     _heap: Arc<heap::Owner>,
 }
 
@@ -33,6 +35,7 @@ impl Context {
             shared,
             id,
             devices,
+            default_queues: Defaults::default(),
         }
     }
 
@@ -95,6 +98,13 @@ impl backend::Context for Context {
 
     fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn backend::Queue>> {
         Ok(Box::new(Queue::new(self, desc)))
+    }
+
+    fn create_device_queue(
+        &self,
+        desc: &backend::DeviceQueueDesc,
+    ) -> Result<Box<dyn backend::DeviceQueue>> {
+        Ok(Box::new(DeviceQueue::new(desc, &self.default_queues)?))
     }
 
     async fn build(&self, source: &Source, workers: &Workers) -> Result<Box<dyn backend::Program>> {

@@ -28,6 +28,7 @@ const FEATURES: &[&str] = &[
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
     "__opencl_c_atomic_scope_device",
+    "__opencl_c_device_enqueue",
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",
     "__opencl_c_int64",
@@ -52,6 +53,7 @@ pub(crate) fn details(config: &Config) -> DeviceDetails {
     details.max_argument_bytes = 4096;
     details.max_variable_size = config.memory.min(1 << 30) as usize;
     details.printf_buffer = 4 << 20;
+    details.device_queues = Some(crate::device_queue::limits());
     details.dedicated_local_memory = true;
     details.fine_grained_memory = true;
     details.partial_groups = true;

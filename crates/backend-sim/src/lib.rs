@@ -21,6 +21,7 @@ mod config;
 mod context;
 mod details;
 mod device;
+mod device_queue;
 mod fabric;
 mod grid;
 mod heap;

@@ -11,7 +11,7 @@ use ironwave_core::{Error, Result};
 use crate::closure::{self, Call};
 use crate::context::{Context, Memory};
 use crate::fabric;
-use crate::launch::{Dispatch, Launch};
+use crate::launch::{Dispatch, Family};
 use crate::machine::{Command, Fence, Side, Transfer, Wait, Work};
 use crate::memory::{Pages, Site};
 use crate::program;
@@ -23,6 +23,7 @@ pub(crate) struct Queue {
     /// The position of its device in the context.
     device: usize,
     profiling: bool,
+    default_queues: crate::device_queue::Defaults,
 }
 
 impl Queue {
@@ -33,6 +34,7 @@ impl Queue {
             key: machine.add_queue(desc.id, context.devices[desc.device]),
             device: desc.device,
             profiling: desc.profiling,
+            default_queues: context.default_queues.clone(),
         }
     }
 
@@ -40,7 +42,8 @@ impl Queue {
         if let Some(kernel) = op.kernel.native::<program::Kernel>() {
             let entry = kernel.entries[self.device].clone();
             let dispatch = Dispatch::new(entry, op, sequence, &self.shared.config)?;
-            return Ok(Work::Launch(Box::new(Launch::new(dispatch))));
+            let default = self.default_queues.get(self.device);
+            return Family::or_launch(dispatch, op, self.device, default);
         }
         let kernel = op.kernel.native::<closure::Kernel>();
         let call = Call::new(kernel.ok_or_else(|| foreign("kernel"))?, op)?;

@@ -57,7 +57,6 @@ lacks! {
         clCreateSubDevices(A B C D),
         clCreateSubDevicesEXT(A B C D);
     "host timers", Device, CL_INVALID_OPERATION: clGetDeviceAndHostTimer(A B), clGetHostTimer(A);
-    "device-side queues", Context, CL_INVALID_OPERATION: clSetDefaultDeviceCommandQueue(A B);
     "native kernels", Queue, CL_INVALID_OPERATION: clEnqueueNativeKernel(A B C D E F G H I);
     "built-in kernels", Context, CL_INVALID_VALUE: clCreateProgramWithBuiltInKernels(A B C) creates;
     "intermediate languages", Context, CL_INVALID_OPERATION: clCreateProgramWithIL(A B) creates;

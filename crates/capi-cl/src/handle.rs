@@ -38,6 +38,7 @@ kinds! {
     Device: "device", CL_INVALID_DEVICE;
     Context: "context", CL_INVALID_CONTEXT;
     Queue: "command queue", CL_INVALID_COMMAND_QUEUE;
+    ironwave::cl::DeviceQueue: "device-side queue", CL_INVALID_DEVICE_QUEUE;
     Mem: "memory object", CL_INVALID_MEM_OBJECT;
     Program: "program", CL_INVALID_PROGRAM;
     Kernel: "kernel", CL_INVALID_KERNEL;

@@ -83,6 +83,13 @@ returns_status!(
                 let mem = optional::<Mem>(value.cast::<Handle>().read_unaligned())?;
                 kernel.set_arg(index, KernelArg::Mem(mem.as_ref()))
             }
+            (ArgKind::Queue, _) if size != size_of::<Handle>() => {
+                refuse(CL_INVALID_ARG_SIZE, "it takes the size of a handle")
+            }
+            (ArgKind::Queue, false) => {
+                let queue = get(value.cast::<Handle>().read_unaligned())?;
+                kernel.set_arg(index, KernelArg::Queue(&queue))
+            }
             (ArgKind::Local, true) => kernel.set_arg(index, KernelArg::Local(size)),
             (ArgKind::Local, false) => refuse(CL_INVALID_ARG_VALUE, "local memory takes no value"),
             (_, true) => refuse(CL_INVALID_ARG_VALUE, "the value is null"),

@@ -1,6 +1,12 @@
 //! Command queues, markers and barriers.
 
+use ironwave::cl::DeviceQueue;
+
 use crate::prelude::*;
+
+fn is_on_device(queue: Handle) -> bool {
+    get::<DeviceQueue>(queue).is_ok()
+}
 
 creates!(
     fn clCreateCommandQueue(context: Handle, device: Handle, flags: u64) -> Result<Handle> {
@@ -14,6 +20,9 @@ creates!(
     ) -> Result<Handle> {
         let (context, device) = (get(context)?, get(device)?);
         let queue = match properties(list) {
+            Some(list) if DeviceQueue::is_meant_by(&list) => {
+                return DeviceQueue::new(&context, &device, &list).map(hand_out);
+            }
             Some(list) => Queue::with_properties(&context, &device, &list),
             None => Queue::new(&context, &device, 0),
         };
@@ -23,10 +32,16 @@ creates!(
 
 returns_status!(
     fn clRetainCommandQueue(handle: Handle) -> Result<()> {
-        retain::<Queue>(handle)
+        match is_on_device(handle) {
+            true => retain::<DeviceQueue>(handle),
+            false => retain::<Queue>(handle),
+        }
     }
 
     fn clReleaseCommandQueue(handle: Handle) -> Result<()> {
+        if is_on_device(handle) {
+            return release::<DeviceQueue>(handle);
+        }
         // A flush that fails leaves its error with the commands, and must not leak the queue.
         let _ = get::<Queue>(handle)?.flush();
         release::<Queue>(handle)
@@ -39,8 +54,25 @@ returns_status!(
         out: *mut c_void,
         needed: *mut usize,
     ) -> Result<()> {
-        let info = crate::handle::info::<Queue>(handle, name, CL_QUEUE_REFERENCE_COUNT)?;
-        answer(info, size, out, needed)
+        let ask = match is_on_device(handle) {
+            true => crate::handle::info::<DeviceQueue>,
+            false => crate::handle::info::<Queue>,
+        };
+        answer(
+            ask(handle, name, CL_QUEUE_REFERENCE_COUNT)?,
+            size,
+            out,
+            needed,
+        )
+    }
+
+    fn clSetDefaultDeviceCommandQueue(
+        context: Handle,
+        device: Handle,
+        queue: Handle,
+    ) -> Result<()> {
+        let queue = get::<DeviceQueue>(queue).ok();
+        get::<Context>(context)?.set_default_device_queue(&get(device)?, queue.as_deref())
     }
 
     fn clSetCommandQueueProperty(

@@ -33,7 +33,7 @@ fn fill() -> cl_icd_dispatch {
             clCreateCommandQueue clCreateCommandQueueWithProperties clRetainCommandQueue
             clReleaseCommandQueue clGetCommandQueueInfo clSetCommandQueueProperty clFlush clFinish
             clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList clEnqueueMarker
-            clEnqueueBarrier clEnqueueWaitForEvents;
+            clEnqueueBarrier clEnqueueWaitForEvents clSetDefaultDeviceCommandQueue;
         event:
             clCreateUserEvent clRetainEvent clReleaseEvent clGetEventInfo clGetEventProfilingInfo
             clWaitForEvents clSetUserEventStatus clSetEventCallback;
@@ -62,7 +62,7 @@ fn fill() -> cl_icd_dispatch {
             clEnqueueCopyImage clEnqueueCopyImageToBuffer clEnqueueCopyBufferToImage
             clEnqueueFillImage clEnqueueMapImage clCreateSampler clCreateSamplerWithProperties
             clCreatePipe clGetPipeInfo clCreateSubDevices clCreateSubDevicesEXT
-            clGetDeviceAndHostTimer clGetHostTimer clSetDefaultDeviceCommandQueue
+            clGetDeviceAndHostTimer clGetHostTimer
             clEnqueueNativeKernel clCreateProgramWithBuiltInKernels clCreateProgramWithIL
             clSetProgramSpecializationConstant clSetProgramReleaseCallback clCreateFromGLBuffer
             clCreateFromGLRenderbuffer clCreateFromGLTexture clCreateFromGLTexture2D

@@ -132,6 +132,7 @@ fn param(arg: &Arg, declared: Option<&str>) -> Param {
         ArgKind::DynamicSharedPointer => ParamKind::Local {
             align: arg.pointee_align.unwrap_or(16) as usize,
         },
+        ArgKind::Queue => ParamKind::Queue,
         ArgKind::ByValue => ParamKind::Value {
             size: Some(arg.size as usize),
         },

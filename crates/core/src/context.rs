@@ -30,6 +30,7 @@ pub(crate) struct ContextCore {
     pub(crate) engine: Arc<Engine>,
     pub(crate) id: u64,
     pub(crate) devices: Vec<Device>,
+    pub(crate) device_queues: std::sync::Mutex<crate::device_queue::DeviceQueues>,
 }
 
 impl ContextCore {
@@ -44,6 +45,7 @@ impl ContextCore {
             engine: engine.clone(),
             id,
             devices,
+            device_queues: Default::default(),
         }))
     }
 

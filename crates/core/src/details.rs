@@ -26,6 +26,8 @@ pub struct DeviceDetails {
     pub max_variable_size: usize,
     /// What one launch can print, in bytes.
     pub printf_buffer: usize,
+    /// What it offers for kernels that enqueue kernels, if anything.
+    pub device_queues: Option<crate::DeviceQueueLimits>,
     /// Whether local memory is hardware of its own, and not a part of device memory.
     pub dedicated_local_memory: bool,
     /// Whether its memory corrects errors.

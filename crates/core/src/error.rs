@@ -37,6 +37,14 @@ pub enum Error {
         /// The size asked for, in bytes.
         requested: usize,
     },
+    /// There are as many objects of a kind as the device allows.
+    #[error("there can be only {limit} {what}")]
+    Limit {
+        /// The objects, as a plural noun.
+        what: &'static str,
+        /// How many there can be.
+        limit: usize,
+    },
     /// The buffer's memory is mapped on the host.
     #[error("the buffer is mapped on the host: drop its `Mapped` first")]
     Mapped,

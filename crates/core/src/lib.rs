@@ -10,6 +10,7 @@ pub mod command;
 mod completion;
 mod context;
 mod details;
+mod device_queue;
 mod engine;
 mod error;
 mod event;
@@ -36,6 +37,7 @@ pub use self::command::{
 pub use self::completion::{Completion, Failed};
 pub use self::context::Context;
 pub use self::details::{Arithmetic, DeviceDetails, Dialect};
+pub use self::device_queue::{DeviceQueue, DeviceQueueLimits};
 pub use self::engine::Milestone;
 pub use self::error::{Error, FaultKind, Result};
 pub use self::event::{Event, UserEvent, Wait};

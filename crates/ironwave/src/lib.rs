@@ -39,6 +39,7 @@ pub use ironwave_core::{
 };
 
 pub use ironwave_core::{ArgumentValue, CommandId, Endpoint, Stamp, Work};
+pub use ironwave_core::{DeviceQueue, DeviceQueueLimits};
 
 pub use self::select::{BackendKind, Options, open};
 

@@ -94,8 +94,10 @@ pub(super) fn finish(
     // removes it. The program's own functions are marked `optnone`, so stay as they are.
     let prints = |code: Vec<u8>| memchr::memmem::find(&code, b"__printf_alloc").is_some();
     let tidy = flags.optimisation == "-O0" && fs::read(&bitcode).is_ok_and(prints);
+    let own_library = super::enqueue::library(env, toolchain, flags, &read(&bitcode)?, run)?;
     run.step(
         env.command(&toolchain.clang)
+            .args(own_library)
             .args(&plan.back)
             .args(tidy.then_some("-O1"))
             .arg(&bitcode)
@@ -127,6 +129,11 @@ impl<'a> Run<'a> {
             name,
             log,
         }
+    }
+
+    /// A file in the workspace.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.workspace.root().join(name)
     }
 
     /// Runs one program, and gives the header directories that it listed.

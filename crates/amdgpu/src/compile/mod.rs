@@ -3,6 +3,7 @@
 mod build;
 mod cache;
 mod discover;
+mod enqueue;
 mod environment;
 mod error;
 mod flags;

@@ -15,6 +15,7 @@ const EMBEDS_SOURCE: u32 = 19;
 
 /// The optional features of OpenCL C 3.0 that the device libraries implement.
 const CL3_FEATURES: &str = "-cl-ext=+__opencl_c_generic_address_space,\
+    +__opencl_c_device_enqueue,\
     +__opencl_c_program_scope_global_variables,+__opencl_c_atomic_order_acq_rel,\
     +__opencl_c_atomic_order_seq_cst,+__opencl_c_subgroups";
 

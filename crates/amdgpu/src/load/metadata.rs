@@ -78,9 +78,14 @@ impl<'a> Metadata<'a> {
 fn kernel(map: Map<'_>, located: Located) -> Result<Kernel, LoadError> {
     let (descriptor_offset, entry_offset, descriptor) = located;
     let args = map.get(".args", array)?.unwrap_or_default();
+    let enqueue_symbol = map.get(".device_enqueue_symbol", text)?;
     let kernel = Kernel {
         name: map.require(".name", text)?,
-        kind: map.get(".kind", kernel_kind)?.unwrap_or(KernelKind::Normal),
+        kind: match enqueue_symbol {
+            Some(_) => KernelKind::Block,
+            None => map.get(".kind", kernel_kind)?.unwrap_or(KernelKind::Normal),
+        },
+        enqueue_symbol,
         descriptor_offset,
         entry_offset,
         descriptor,

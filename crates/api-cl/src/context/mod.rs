@@ -25,6 +25,7 @@ pub struct Context {
     /// Carries the first contents of buffers.
     uploads: OnceLock<QueueSet>,
     svm: Mutex<Svm>,
+    pub(crate) device_queues: Mutex<Vec<std::sync::Weak<crate::DeviceQueue>>>,
     /// A failure reaches every queue that depends on it, and is told once.
     last_report: Mutex<String>,
     destructors: Destructors,
@@ -72,6 +73,7 @@ impl Context {
             options,
             uploads: OnceLock::new(),
             svm: Mutex::default(),
+            device_queues: Mutex::default(),
             last_report: Mutex::default(),
             destructors: Destructors::default(),
         }))
@@ -124,6 +126,19 @@ impl Context {
 
     pub(crate) fn online(&self) -> impl Iterator<Item = &Arc<Device>> {
         self.devices.iter().filter(|device| device.is_online())
+    }
+
+    /// Where the runtime's context has `device`.
+    pub(crate) fn position_online(&self, device: &Arc<Device>) -> Result<usize> {
+        let position = self.online().position(|it| Arc::ptr_eq(it, device));
+        position.ok_or_else(|| {
+            let why = match self.contains(device) {
+                true => "offline",
+                false => "not in the context",
+            };
+            let name = &device.facts().name;
+            Error::new(CL_INVALID_DEVICE, format!("{name} is {why}"))
+        })
     }
 
     /// Checks that `other`, the context of `what`, is this one.

@@ -12,6 +12,7 @@ impl Device {
     pub(super) fn query(&self, name: u32) -> Result<Info> {
         let answer = (self.identity(name))
             .or_else(|| self.limit(name))
+            .or_else(|| self.device_queue_info(name))
             .or_else(|| self.capability(name))
             .or_else(|| self.language(name))
             .or_else(|| absent(name));
@@ -142,7 +143,7 @@ impl Device {
                 format!("OpenCL C {major}.{minor} Ironwave").into()
             }
             CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
-                // OpenCL C 2.0 cannot be without images, pipes and device-side queues.
+                // OpenCL C 2.0 cannot be without pipes.
                 let versions = versions.filter(|(major, _)| *major != 2);
                 let named = |&(major, minor)| ("OpenCL C".to_owned(), version(major, minor));
                 Info::Versions(versions.map(named).collect())
@@ -194,10 +195,6 @@ fn absent(name: u32) -> Option<Info> {
         | CL_DEVICE_MAX_PIPE_ARGS
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
         | CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
-        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS
         | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => Info::Uint(0),
         CL_DEVICE_IMAGE2D_MAX_WIDTH
         | CL_DEVICE_IMAGE2D_MAX_HEIGHT
@@ -206,9 +203,7 @@ fn absent(name: u32) -> Option<Info> {
         | CL_DEVICE_IMAGE3D_MAX_DEPTH
         | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
         | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => Info::Size(0),
-        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
-        | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
-        | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => Info::Ulong(0),
+        CL_DEVICE_PARTITION_AFFINITY_DOMAIN => Info::Ulong(0),
         CL_DEVICE_IL_VERSION | CL_DEVICE_BUILT_IN_KERNELS => "".into(),
         CL_DEVICE_ILS_WITH_VERSION | CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => {
             Info::Versions(Vec::new())

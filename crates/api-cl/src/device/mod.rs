@@ -114,6 +114,7 @@ impl Device {
     fn features(&self) -> Vec<&'static str> {
         let details = &self.facts().details;
         let mut features = known(LANGUAGE_FEATURES, &details.opencl_c.features);
+        features.extend(details.device_queues.map(|_| "__opencl_c_device_enqueue"));
         features.extend(details.sub_group_size.map(|_| "__opencl_c_subgroups"));
         features
     }

@@ -31,6 +31,8 @@ pub struct Kernel {
 pub enum ArgKind {
     /// [`KernelArg::Mem`] or [`KernelArg::Svm`].
     Memory,
+    /// [`KernelArg::Queue`].
+    Queue,
     /// [`KernelArg::Local`].
     Local,
     /// [`KernelArg::Value`].
@@ -45,6 +47,8 @@ pub enum KernelArg<'a> {
     Mem(Option<&'a Arc<Mem>>),
     /// A pointer into shared virtual memory.
     Svm(*const u8),
+    /// A device-side queue. The kernel does not keep it alive.
+    Queue(&'a Arc<crate::DeviceQueue>),
     /// This many bytes of local memory.
     Local(usize),
     /// The bytes of a value.
@@ -55,6 +59,7 @@ pub enum KernelArg<'a> {
 enum Stored {
     Mem(Weak<Mem>),
     Address(usize),
+    Queue(Weak<crate::DeviceQueue>),
     Local(usize),
     Value(SmallVec<[u8; 16]>),
 }
@@ -63,6 +68,7 @@ enum Stored {
 pub(crate) enum Bound {
     Mem(Arc<Mem>),
     Svm(Buffer<u8>),
+    Queue(Arc<crate::DeviceQueue>),
     Address(usize),
     Local(usize),
     Value(SmallVec<[u8; 16]>),
@@ -74,6 +80,7 @@ impl Bound {
             Self::Mem(mem) => Raw::Memory(mem.buffer()),
             Self::Svm(buffer) => Raw::Memory(buffer),
             Self::Address(address) => Raw::Address(*address as u64),
+            Self::Queue(queue) => Raw::Queue(queue.core()),
             Self::Local(size) => Raw::Local(*size),
             Self::Value(bytes) => Raw::Value(bytes),
         }
@@ -146,13 +153,10 @@ impl Kernel {
         let param = self.param(index)?;
         Ok(match (param.kind, param.type_name.as_deref()) {
             (ParamKind::Memory { .. }, _) => ArgKind::Memory,
+            (ParamKind::Queue, _) => ArgKind::Queue,
             (ParamKind::Local { .. }, _) => ArgKind::Local,
             (ParamKind::Value { .. }, _) => ArgKind::Value,
             (_, Some("sampler_t")) => bail!(CL_INVALID_SAMPLER, "samplers are not supported"),
-            (_, Some("queue_t")) => bail!(
-                CL_INVALID_DEVICE_QUEUE,
-                "device-side queues are not supported"
-            ),
             _ => bail!(CL_INVALID_MEM_OBJECT, "images and pipes are not supported"),
         })
     }
@@ -174,6 +178,14 @@ impl Kernel {
             (ArgKind::Memory, KernelArg::Svm(pointer)) => {
                 self.check_svm()?;
                 Stored::Address(pointer.addr())
+            }
+            (ArgKind::Queue, KernelArg::Queue(queue)) => {
+                ensure!(
+                    Arc::ptr_eq(queue.context(), self.program().context()),
+                    CL_INVALID_DEVICE_QUEUE,
+                    "the queue belongs to another context"
+                );
+                Stored::Queue(Arc::downgrade(queue))
             }
             (ArgKind::Local, KernelArg::Local(size)) => {
                 ensure!(
@@ -273,6 +285,13 @@ impl Kernel {
                     let svm = self.program().context().svm_from(address);
                     svm.map_or(Bound::Address(address), Bound::Svm)
                 }
+                Some(Stored::Queue(queue)) => match queue.upgrade() {
+                    Some(queue) => Bound::Queue(queue),
+                    None => bail!(
+                        CL_INVALID_DEVICE_QUEUE,
+                        "the queue for `{param}` of kernel `{name}` has been released"
+                    ),
+                },
                 Some(Stored::Local(size)) => Bound::Local(size),
                 Some(Stored::Value(bytes)) => Bound::Value(bytes),
             })

@@ -23,7 +23,6 @@ use crate::{Context, Device, Error, Event, Header, Info, Mem, Result};
 pub type WaitList<'a> = &'a [Arc<Event>];
 
 const HOST_PROPERTIES: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
-const DEVICE_PROPERTIES: u64 = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
 
 /// An OpenCL command queue on the host.
 ///
@@ -48,33 +47,14 @@ object!(Queue);
 
 impl Mode {
     fn new(context: &Context, device: &Arc<Device>, properties: u64) -> Result<Arc<Self>> {
-        let Some(position) = context.online().position(|it| Arc::ptr_eq(it, device)) else {
-            let why = if context.contains(device) {
-                "offline"
-            } else {
-                "not in the context"
-            };
-            bail!(CL_INVALID_DEVICE, "{} is {why}", device.facts().name);
-        };
+        let position = context.position_online(device)?;
         let intercept = CL_QUEUE_COMMAND_INTERCEPT_ENABLE_AMD;
-        let unknown = properties & !(HOST_PROPERTIES | DEVICE_PROPERTIES | intercept);
+        let unknown = properties & !(HOST_PROPERTIES | intercept);
         ensure!(
             unknown == 0,
             CL_INVALID_VALUE,
-            "{unknown:#x} are no properties of a queue"
+            "{unknown:#x} are no properties of a queue on the host"
         );
-        if properties & DEVICE_PROPERTIES != 0 {
-            let needed = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-            ensure!(
-                properties & needed == needed,
-                CL_INVALID_VALUE,
-                "a device-side queue needs the properties {needed:#x}"
-            );
-            bail!(
-                CL_INVALID_QUEUE_PROPERTIES,
-                "device-side queues are not supported"
-            );
-        }
         ensure!(
             properties & intercept == 0 || context.can_intercept(),
             CL_INVALID_QUEUE_PROPERTIES,
@@ -92,37 +72,40 @@ impl Mode {
     }
 }
 
+/// Checks that `list` has only `known` properties, each once, and gives it as C passes it.
+pub(crate) fn check_names(list: &[(u64, u64)], known: &[u32]) -> Result<Vec<u64>> {
+    for (index, &(name, _)) in list.iter().enumerate() {
+        ensure!(
+            known.iter().any(|&it| name == it.into()),
+            CL_INVALID_VALUE,
+            "{name:#x} is no property of this queue"
+        );
+        ensure!(
+            list[..index].iter().all(|it| it.0 != name),
+            CL_INVALID_VALUE,
+            "the property {name:#x} is given twice"
+        );
+    }
+    let words = list.iter().flat_map(|&(name, value)| [name, value]);
+    Ok(words.chain([0]).collect())
+}
+
 impl Queue {
     /// `clCreateCommandQueue`.
     pub fn new(context: &Arc<Context>, device: &Arc<Device>, properties: u64) -> Result<Arc<Self>> {
         Self::create(context, device, properties, Vec::new())
     }
 
-    /// `clCreateCommandQueueWithProperties`, given each name with its value.
+    /// `clCreateCommandQueueWithProperties`, given each name with its value. For one with
+    /// `CL_QUEUE_ON_DEVICE`, see [`DeviceQueue`](crate::DeviceQueue).
     pub fn with_properties(
         context: &Arc<Context>,
         device: &Arc<Device>,
         list: &[(u64, u64)],
     ) -> Result<Arc<Self>> {
-        let value = |name: u32| list.iter().find(|it| it.0 == name.into()).map(|it| it.1);
-        let properties = value(CL_QUEUE_PROPERTIES).unwrap_or(0);
-        for (index, &(name, _)) in list.iter().enumerate() {
-            let is_known = name == CL_QUEUE_PROPERTIES.into()
-                || (name == CL_QUEUE_SIZE.into() && properties & CL_QUEUE_ON_DEVICE != 0);
-            ensure!(
-                is_known,
-                CL_INVALID_VALUE,
-                "{name:#x} is no property of this queue"
-            );
-            let is_repeated = list[..index].iter().any(|it| it.0 == name);
-            ensure!(
-                !is_repeated,
-                CL_INVALID_VALUE,
-                "the property {name:#x} is given twice"
-            );
-        }
-        let words = list.iter().flat_map(|&(name, value)| [name, value]);
-        Self::create(context, device, properties, words.chain([0]).collect())
+        let as_passed = check_names(list, &[CL_QUEUE_PROPERTIES])?;
+        let properties = list.first().map_or(0, |&(_, value)| value);
+        Self::create(context, device, properties, as_passed)
     }
 
     fn create(
@@ -267,7 +250,7 @@ impl Queue {
             CL_QUEUE_DEVICE => self.device().into(),
             CL_QUEUE_PROPERTIES => self.mode().properties.into(),
             CL_QUEUE_PROPERTIES_ARRAY => Info::Properties(self.as_passed.clone()),
-            CL_QUEUE_DEVICE_DEFAULT => Info::Object(None),
+            CL_QUEUE_DEVICE_DEFAULT => self.context.default_device_queue_info(&self.device),
             CL_QUEUE_SIZE => bail!(
                 CL_INVALID_COMMAND_QUEUE,
                 "only a device-side queue has a size"

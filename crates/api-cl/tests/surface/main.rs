@@ -2,6 +2,7 @@
 
 mod bus;
 mod contexts;
+mod device_queues;
 mod memory;
 mod programs;
 mod queues;
@@ -103,6 +104,7 @@ fn main() {
     let all = [
         bus::CASES,
         contexts::CASES,
+        device_queues::CASES,
         memory::CASES,
         programs::CASES,
         queues::CASES,

@@ -188,6 +188,6 @@ fn properties_are_checked(scene: &Scene) {
     );
     assert_eq!(
         with(&[(name, OUT_OF_ORDER | CL_QUEUE_ON_DEVICE)]),
-        CL_INVALID_QUEUE_PROPERTIES
+        CL_INVALID_VALUE
     );
 }

@@ -72,6 +72,7 @@ impl Signature {
         let convert = |ours: &Parameter| {
             let mut param = Param::new(match ours.takes {
                 Takes::Memory { read_only } => ParamKind::Memory { read_only },
+                Takes::Opaque if ours.type_name == "queue_t" => ParamKind::Queue,
                 Takes::Local => ParamKind::Local {
                     align: built_in_size(ours.type_name.trim_end_matches('*')).unwrap_or(1),
                 },

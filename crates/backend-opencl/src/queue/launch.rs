@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::reach::{self, Direction, Reach, stage};
 use super::steps::{Steps, enqueue};
 use crate::device::Driver;
+use crate::device_queue::ClDeviceQueue;
 use crate::memory::Exposed;
 use crate::program::{ClKernel, Native};
 use crate::sys::{self, Call, Refusal, call};
@@ -44,6 +45,9 @@ pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> 
         let slot = slot(index);
         let set = match arg {
             Arg::Memory { .. } => continue,
+            Arg::Queue(queue) if let Some(queue) = queue.native::<ClDeviceQueue>() => {
+                slot.set_value(&queue.native.raw().expose_provenance().to_ne_bytes())
+            }
             Arg::Null => slot.set_unbacked(size_of::<cl::cl_mem>()),
             Arg::Local(size) => slot.set_unbacked(*size),
             Arg::Value(range) => slot.set_value(&op.values()[range.clone()]),

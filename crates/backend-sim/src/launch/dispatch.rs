@@ -34,9 +34,10 @@ const PRINTF_SLACK: usize = 4 << 10;
 /// The hidden arguments that point at something that is not simulated. Each gets addresses of its
 /// own with nothing behind them, so a kernel fails only if it really uses one.
 const ABSENT: [(Hidden, &str); 2] = [
-    (Hidden::DefaultQueue, "a device-side queue"),
-    (Hidden::CompletionAction, "a device-side queue"),
+    (Hidden::DefaultQueue, FOREIGN_ENQUEUE),
+    (Hidden::CompletionAction, FOREIGN_ENQUEUE),
 ];
+const FOREIGN_ENQUEUE: &str = "AMD's layout of device-side queues (build it with Ironwave)";
 const ABSENT_BASE: u64 = LAUNCH_ZONE.start + (4 << 32);
 
 /// The feature that a kernel asked for by touching `address`, if it is one that is not simulated.
@@ -50,6 +51,7 @@ pub(crate) struct Dispatch {
     pub grid: Grid,
     pub(super) cooperative: bool,
     pub(super) multi_grid: Option<MultiGrid>,
+    pub(super) family: Option<super::family::Link>,
     /// The bytes of local memory of a work-group.
     pub local_size: usize,
     /// The bytes of private memory of a work-item.
@@ -103,7 +105,12 @@ impl Dispatch {
     }
 
     /// Everything but the caller's arguments and the registers that can hold them.
-    fn bare(entry: Arc<Entry>, grid: Grid, local_size: usize, config: &Config) -> Result<Self> {
+    pub(super) fn bare(
+        entry: Arc<Entry>,
+        grid: Grid,
+        local_size: usize,
+        config: &Config,
+    ) -> Result<Self> {
         let kernel = entry.kernel();
         if local_size > LOCAL_MEMORY {
             return Err(Error::Launch {
@@ -122,6 +129,7 @@ impl Dispatch {
             grid,
             cooperative: false,
             multi_grid: None,
+            family: None,
             local_size,
             private_size: private_size.next_multiple_of(16),
             segment: vec![0; KERNARG + kernarg_size + KERNARG_PADDING],
@@ -203,7 +211,7 @@ impl Dispatch {
         }
     }
 
-    fn set_user_sgprs(&mut self, id: u64) {
+    pub(super) fn set_user_sgprs(&mut self, id: u64) {
         let descriptor = &self.entry.kernel().descriptor;
         let sgprs = &mut self.user_sgprs;
         if descriptor.enable_sgpr_private_segment_buffer {

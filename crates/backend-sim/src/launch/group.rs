@@ -149,6 +149,11 @@ impl Group {
                 let served = hostcall.serve(env.bus, env.world, dispatch.entry.context);
                 served.map_err(|denial| report::denied(dispatch, self, index, denial))?;
             }
+            Stop::Trap { id, .. } if id == ironwave_amdgpu::enqueue::TRAP => {
+                watch.into_iter().for_each(Watch::spoil);
+                let group = self.id;
+                super::family::serve(dispatch, WaveId { group, index }, wave);
+            }
             Stop::Sleep { cycles } => {
                 self.polls = true;
                 env.world.now += u64::from(cycles);

@@ -5,6 +5,7 @@
 
 mod access;
 mod dispatch;
+mod family;
 mod group;
 mod hostcall;
 mod observe;
@@ -19,6 +20,7 @@ use std::time::Duration;
 use ironwave_core::{Error, Result};
 
 pub(crate) use self::dispatch::Dispatch;
+pub(crate) use self::family::Family;
 pub(crate) use self::group::Pool;
 use self::group::{Env, Group};
 pub(crate) use self::observe::WaveId;

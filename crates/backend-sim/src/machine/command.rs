@@ -7,7 +7,7 @@ use ironwave_core::{Compare, Error};
 
 use super::{Fence, Transfer, World};
 use crate::closure::Call;
-use crate::launch::Launch;
+use crate::launch::{Family, Launch};
 use crate::memory::{Bus, Site, is_host};
 
 pub(crate) struct Command {
@@ -75,6 +75,7 @@ pub(crate) enum Work {
     },
     Wait(Wait),
     Launch(Box<Launch>),
+    Family(Box<Family>),
     Closure(Box<Call>),
 }
 
@@ -88,6 +89,7 @@ impl Work {
         match self {
             Self::Wait(wait) => wait.is_met(bus),
             Self::Launch(launch) => launch.is_ready(bus, &mut world.space),
+            Self::Family(family) => family.is_ready(bus, &mut world.space),
             _ => true,
         }
     }
@@ -97,6 +99,7 @@ impl Work {
         match self {
             Self::Wait(wait) => wait.host_visible,
             Self::Launch(launch) => launch.watches_host(),
+            Self::Family(family) => family.watches_host(),
             _ => false,
         }
     }

@@ -249,6 +249,7 @@ impl Machine {
             }
             Work::Transfer(transfer) => Ok(transfer.advance(bus, &mut self.world.now)),
             Work::Launch(launch) => launch.advance(bus, &mut self.world, config),
+            Work::Family(family) => family.advance(bus, &mut self.world, config),
             Work::Closure(call) => {
                 self.batch = Some((key, call.next_batch(&mut self.world)));
                 return false;
@@ -301,7 +302,9 @@ impl Machine {
         let first = |key: &u64| Some((*key, self.queues.get(key)?.commands.front()?));
         let mut blocked = self.busy.iter().filter_map(first);
         let host_can_write = blocked.clone().any(|(_, c)| c.work.watches_host());
-        let is_spinning = |c: &Command| matches!(c.work, Work::Launch(_)) && c.fence.has_started();
+        let is_spinning = |c: &Command| {
+            matches!(c.work, Work::Launch(_) | Work::Family(_)) && c.fence.has_started()
+        };
         let Some((key, _)) = blocked.find(|(_, command)| is_spinning(command)) else {
             return Progress::Idle;
         };
@@ -319,8 +322,12 @@ impl Machine {
             .queues
             .get_mut(&key)
             .and_then(|q| q.commands.front_mut());
-        if let Some(Work::Launch(launch)) = command.map(|command| &mut command.work) {
-            let error = launch.give_up(bus, &mut self.world, patience);
+        let error = match command.map(|command| &mut command.work) {
+            Some(Work::Launch(launch)) => Some(launch.give_up(bus, &mut self.world, patience)),
+            Some(Work::Family(family)) => Some(family.give_up(bus, &mut self.world, patience)),
+            _ => None,
+        };
+        if let Some(error) = error {
             self.finish(key, Err(error));
         }
         self.spinning_since = None;

@@ -26,6 +26,7 @@ pub(super) struct Image {
 }
 
 /// A kernel in an image.
+#[derive(Clone)]
 pub(crate) struct Entry {
     /// The name by which the program asked for it.
     pub name: String,
@@ -53,6 +54,21 @@ impl Entry {
     #[inline]
     pub fn kernel(&self) -> &Kernel {
         &self.object.kernels()[self.index]
+    }
+
+    /// The kernel of a block in the same image, by the address that `enqueue_kernel` has for it.
+    pub fn block(&self, handle: u64) -> Option<Self> {
+        let offset = handle.checked_sub(self.base)?;
+        let mut variables = self.object.variables().iter();
+        let symbol = &variables.find(|variable| variable.offset == offset)?.name;
+        let mut kernels = self.object.kernels().iter().enumerate();
+        let (index, kernel) = kernels.find(|(_, it)| it.enqueue_symbol.as_ref() == Some(symbol))?;
+        let name = kernel.name.clone();
+        Some(Self {
+            name,
+            index,
+            ..self.clone()
+        })
     }
 
     pub fn has_dynamic_stack(&self) -> bool {

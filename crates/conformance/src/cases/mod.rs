@@ -40,6 +40,7 @@ mod agents;
 mod arguments;
 mod boxes;
 mod building;
+mod device_queues;
 mod devices;
 mod events;
 mod failures;
@@ -60,6 +61,7 @@ pub(crate) const GROUPS: &[(&str, &[Case])] = &[
     ("arguments", arguments::CASES),
     ("boxes", boxes::CASES),
     ("building", building::CASES),
+    ("device_queues", device_queues::CASES),
     ("devices", devices::CASES),
     ("events", events::CASES),
     ("failures", failures::CASES),

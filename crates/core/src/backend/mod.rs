@@ -132,6 +132,12 @@ pub trait Context: Any + Send + Sync {
     /// Makes an in-order queue.
     fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn Queue>>;
 
+    /// Makes a device-side queue, within the limits in the device's details.
+    fn create_device_queue(&self, _desc: &DeviceQueueDesc) -> Result<Box<dyn DeviceQueue>> {
+        let reason = "this backend has no device-side queues";
+        Err(Error::Unsupported(reason.into()))
+    }
+
     /// Builds or loads a program for every device of the context. Slow work goes to `workers`.
     ///
     /// A kind of source that the backend cannot run gives [`Error::Unsupported`], with the reason.
@@ -202,6 +208,26 @@ pub struct QueueDesc {
     pub device: usize,
     /// Whether its fences have [`Timestamps`].
     pub profiling: bool,
+}
+
+/// A request for a device-side queue.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct DeviceQueueDesc {
+    /// Its number among the queues of its runtime.
+    pub id: u64,
+    /// The position in the context of its device.
+    pub device: usize,
+    /// Its size in bytes.
+    pub size: usize,
+    /// Whether it becomes the default queue of the device, which has none.
+    pub is_default: bool,
+}
+
+/// A queue that kernels enqueue on. It may be dropped while launches that use it are running.
+pub trait DeviceQueue: Any + Send + Sync {
+    /// Makes it the default queue of its device, for later launches.
+    fn make_default(&self) -> Result<()>;
 }
 
 /// One command on its way to a [`Queue`].

@@ -227,6 +227,8 @@ pub enum Arg {
         /// Whether the kernel may write them.
         writes: bool,
     },
+    /// A device-side queue. [`LaunchOp::pack`] leaves it to the backend.
+    Queue(crate::DeviceQueue),
     /// A null pointer.
     Null,
     /// A pointer into no known allocation, which is not null.
@@ -312,7 +314,7 @@ impl LaunchOp {
                 Arg::Address(address) => put(index, &address.to_le_bytes())?,
                 Arg::Null => put(index, &[0; 8])?,
                 Arg::Value(range) => put(index, &self.values[range.clone()])?,
-                Arg::Local(_) => {}
+                Arg::Local(_) | Arg::Queue(_) => {}
             }
         }
         let mut fits = Some(());

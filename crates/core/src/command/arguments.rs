@@ -16,6 +16,7 @@ use crate::backend::Region;
 /// |---|---|
 /// | `global T*`, `constant T*` | `&Buffer<T>`, [`ReadOnly`] or [`Null`] |
 /// | `local T*` | [`Local<T>`] |
+/// | `queue_t` | [`&DeviceQueue`](crate::DeviceQueue) |
 /// | a number, a vector or a struct | a [`Pod`] value of the same size: `3u32`, `[0.0f32; 4]` |
 ///
 /// Where both sides are built-in types, they must agree in width and in being integer or float.
@@ -35,6 +36,7 @@ pub struct Given<'a> {
 
 pub(super) enum Kind<'a> {
     Memory { region: &'a Region, read_only: bool },
+    Queue(&'a crate::DeviceQueue),
     Null,
     Address(u64),
     Local { bytes: usize },
@@ -82,6 +84,12 @@ impl<T: Pod> Argument for ReadOnly<'_, T> {
     }
 }
 
+impl Argument for &crate::DeviceQueue {
+    fn given(&self) -> Given<'_> {
+        Given::new::<()>(Kind::Queue(self))
+    }
+}
+
 /// A null pointer.
 #[derive(Clone, Copy, Debug)]
 pub struct Null;
@@ -120,6 +128,8 @@ impl<T: Pod> Argument for Local<T> {
 pub enum Raw<'a> {
     /// A pointer to the start of a buffer.
     Memory(&'a Buffer<u8>),
+    /// A device-side queue.
+    Queue(&'a crate::DeviceQueue),
     /// A pointer into no known buffer, passed on as it is.
     Address(u64),
     /// This many bytes of local memory.
@@ -135,6 +145,7 @@ impl Argument for Raw<'_> {
                 region,
                 read_only: false,
             },
+            Self::Queue(queue) => Kind::Queue(queue),
             Self::Address(0) => Kind::Null,
             Self::Address(address) => Kind::Address(address),
             Self::Local(bytes) => Kind::Local { bytes },

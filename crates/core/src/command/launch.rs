@@ -131,6 +131,12 @@ fn bind(
                 Ok(Arg::Memory { region, writes })
             }
         }
+        (ParamKind::Queue, &Kind::Queue(queue)) => {
+            match Arc::ptr_eq(queue.context(), op.kernel.context()) {
+                true => Ok(Arg::Queue(queue.clone())),
+                false => Err(" of another context".into()),
+            }
+        }
         (ParamKind::Local { .. }, Kind::Local { bytes: 0 }) => Err(" of no element".into()),
         (ParamKind::Local { .. }, &Kind::Local { bytes }) if !is_other_pointee => {
             Ok(Arg::Local(bytes))
@@ -168,6 +174,7 @@ impl fmt::Display for Given<'_> {
         match self.kind {
             Kind::Memory { .. } => write!(f, "a `Buffer<{name}>`"),
             Kind::Address(_) => f.write_str("an address"),
+            Kind::Queue(_) => f.write_str("a `DeviceQueue`"),
             Kind::Null => f.write_str("`Null`"),
             Kind::Local { .. } => write!(f, "a `Local<{name}>`"),
             Kind::Value(_) => write!(f, "a value `{name}`"),

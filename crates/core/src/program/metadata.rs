@@ -84,6 +84,7 @@ impl fmt::Display for Param {
         let (qualifier, unnamed) = match self.kind {
             ParamKind::Memory { read_only: true } => ("global const ", "void*"),
             ParamKind::Memory { read_only: false } => ("global ", "void*"),
+            ParamKind::Queue => ("", "queue_t"),
             ParamKind::Local { .. } => ("local ", "void*"),
             ParamKind::Value { .. } => ("", "value"),
             ParamKind::Opaque => ("", "object"),
@@ -108,6 +109,8 @@ pub enum ParamKind {
         /// The alignment that it needs, in bytes.
         align: usize,
     },
+    /// A device-side queue.
+    Queue,
     /// A value.
     Value {
         /// Its size in bytes. If this is `None`, core works it out from a built-in type's name,

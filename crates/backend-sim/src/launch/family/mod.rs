@@ -1,0 +1,206 @@
+//! A launch that can enqueue kernels, together with all its descendants. They are one command.
+
+mod board;
+mod job;
+mod request;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ironwave_core::backend::{Arg, LaunchOp};
+use ironwave_core::{Error, FaultKind, Result};
+use parking_lot::Mutex;
+
+use self::board::{Board, ROOT};
+pub(super) use self::request::serve;
+use super::dispatch::KERNARG;
+use super::{Dispatch, FEW, Launch};
+use crate::Config;
+use crate::device_queue::{DeviceQueue, Room};
+use crate::machine::{Work, World};
+use crate::memory::{AddressSpace, Bus};
+use crate::program::Entry;
+
+/// What a child counts for against the step limit, so that endless recursion fails.
+const STEPS_PER_CHILD: u64 = 256;
+
+/// Ties a running kernel to its family.
+pub(super) struct Link {
+    board: Arc<Mutex<Board>>,
+    member: u64,
+}
+
+pub(crate) struct Family {
+    /// The kernel that the host launched.
+    root: Arc<Entry>,
+    board: Arc<Mutex<Board>>,
+    /// The members that have started and not ended.
+    running: Vec<(u64, Launch)>,
+    /// The positions in `running` of those that can advance.
+    awake: Vec<usize>,
+}
+
+impl Family {
+    /// The work of a launch from the host. It is a family only if it can reach a device-side queue.
+    pub fn or_launch(
+        mut dispatch: Dispatch,
+        op: &LaunchOp,
+        device: usize,
+        default: Option<Arc<Room>>,
+    ) -> Result<Work> {
+        let mut queues = Vec::from_iter(default.clone());
+        for (arg, param) in op.args().iter().zip(&op.kernel.info().params) {
+            let Arg::Queue(queue) = arg else { continue };
+            let own = queue.native::<DeviceQueue>();
+            let own = own.filter(|_| queue.device() == device).ok_or_else(|| {
+                Error::invalid("device-side queue", "it belongs to another device")
+            })?;
+            dispatch.put(KERNARG + param.offset, 8, own.room.id);
+            queues.push(own.room.clone());
+        }
+        if queues.is_empty() {
+            return Ok(Work::Launch(Box::new(Launch::new(dispatch))));
+        }
+        let board = Arc::new(Mutex::new(Board::new(default, queues)));
+        let mut family = Self {
+            root: dispatch.entry.clone(),
+            board,
+            running: Vec::new(),
+            awake: Vec::new(),
+        };
+        family.run(ROOT, dispatch);
+        Ok(Work::Family(Box::new(family)))
+    }
+
+    /// As [`Launch::is_ready`].
+    pub fn is_ready(&mut self, bus: &mut Bus, space: &mut AddressSpace) -> bool {
+        self.awake.clear();
+        for (index, (_, launch)) in self.running.iter_mut().enumerate() {
+            self.awake
+                .extend(launch.is_ready(bus, space).then_some(index));
+        }
+        !self.awake.is_empty() || !self.board.lock().released.is_empty()
+    }
+
+    pub fn watches_host(&self) -> bool {
+        self.running.iter().any(|(_, it)| it.watches_host())
+    }
+
+    /// Starts a member or runs a slice of one, and returns whether all have ended.
+    pub fn advance(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<bool> {
+        let result = self.step(bus, world, config);
+        if result.is_err() {
+            self.end(bus, world);
+        }
+        result
+    }
+
+    /// As [`Launch::give_up`].
+    pub fn give_up(&mut self, bus: &mut Bus, world: &mut World, waited: Duration) -> Error {
+        let error = match self.running.pop() {
+            Some((_, mut launch)) => launch.give_up(bus, world, waited),
+            None => self.stranded(),
+        };
+        self.end(bus, world);
+        error
+    }
+
+    fn step(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<bool> {
+        let released = self.board.lock().released.len();
+        // Beyond a few, members start seldom, but they do: those that run may be waiting for one.
+        let odds = if self.running.len() < FEW { 2 } else { 64 };
+        if released > 0 && (self.awake.is_empty() || world.choices.below(odds) == 0) {
+            self.start(world.choices.below(released), world.now, config)?;
+        } else if !self.awake.is_empty() {
+            let index = self.awake[world.choices.below(self.awake.len())];
+            let (member, launch) = &mut self.running[index];
+            let (member, has_ended) = (*member, launch.advance(bus, world, config));
+            if let Ok(false) = has_ended {
+                let is_resident = |id: [usize; 3]| launch.is_resident(id);
+                self.board.lock().release_after_groups(member, is_resident);
+            } else {
+                self.running.remove(index);
+                has_ended?;
+                self.board.lock().end(member, world.now);
+            }
+        }
+        self.awake.clear();
+        self.write_times(bus, &mut world.space);
+        self.verdict(config)
+    }
+
+    fn start(&mut self, index: usize, now: u64, config: &Config) -> Result<()> {
+        let started = self.board.lock().start(index, now);
+        if let Some((member, job)) = started {
+            self.run(member, job.dispatch(config)?);
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, member: u64, mut dispatch: Dispatch) {
+        let board = self.board.clone();
+        dispatch.family = Some(Link { board, member });
+        self.running.push((member, Launch::new(dispatch)));
+    }
+
+    /// Carries out `capture_event_profiling_info` for the events that are complete.
+    fn write_times(&self, bus: &mut Bus, space: &mut AddressSpace) {
+        for (address, times) in self.board.lock().times_due.drain(..) {
+            let span = address..address.saturating_add(16);
+            if let Some(mapping) = space.find(self.root.context, &span).filter(|m| m.writable) {
+                let bytes = bus.bytes(&mapping.site, mapping.offset(address), 16);
+                bytes.copy_from_slice(times.map(u64::to_le_bytes).as_flattened());
+            }
+        }
+    }
+
+    fn verdict(&self, config: &Config) -> Result<bool> {
+        let board = self.board.lock();
+        let most = config.step_limit / STEPS_PER_CHILD;
+        match board.outcome {
+            Some(0) => Ok(true),
+            Some(status) => Err(self.error(
+                FaultKind::Trap,
+                format!("a child was not run, as a user event has the status {status}"),
+            )),
+            None if board.children > most => Err(self.error(
+                FaultKind::Endless,
+                format!(
+                    "it has enqueued more than {most} children; if it needs more, raise the limit \
+                     with the simulator's `Config::with_step_limit`"
+                ),
+            )),
+            None if self.running.is_empty() && board.released.is_empty() => Err(self.stranded()),
+            None => Ok(false),
+        }
+    }
+
+    fn stranded(&self) -> Error {
+        let detail = "its children wait for events that no running kernel is left to set";
+        self.error(FaultKind::Endless, detail.into())
+    }
+
+    fn error(&self, kind: FaultKind, detail: String) -> Error {
+        let kernel = self.root.name.clone();
+        Error::Kernel {
+            kernel,
+            kind,
+            detail,
+        }
+    }
+
+    fn end(&mut self, bus: &mut Bus, world: &mut World) {
+        for (_, mut launch) in self.running.drain(..) {
+            launch.end(bus, world);
+        }
+    }
+}
+
+impl Launch {
+    /// Whether a work-group that has started has yet to end.
+    fn is_resident(&self, id: [usize; 3]) -> bool {
+        let parked = self.parked.iter().map(|(group, _)| group);
+        let mut groups = self.awake.iter().chain(&self.arrived).chain(parked);
+        groups.any(|group| group.id == id)
+    }
+}
