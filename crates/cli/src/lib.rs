@@ -1,5 +1,6 @@
 //! The inside of the `ironwave` program, shared with its benchmark. It is not a stable API.
 
+mod check;
 mod compile;
 #[doc(hidden)]
 pub mod demo;
@@ -43,6 +44,8 @@ enum Command {
     Demo,
     /// Run a program with Ironwave as its HIP runtime and its OpenCL platform
     Run(run::Args),
+    /// Run a program under many schedules of the simulator, and report its GPU bugs
+    Check(Box<check::Args>),
     /// Compile OpenCL C or HIP source to an AMD code object
     Compile(Box<compile::Args>),
 }
@@ -51,11 +54,15 @@ enum Command {
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let cli = Cli::parse_from(compile::spell_out(std::env::args_os()));
+    let failure = match cli.command {
+        Command::Check(_) => ExitCode::from(check::COULD_NOT_RUN),
+        _ => ExitCode::FAILURE,
+    };
     match run(cli) {
         Ok(status) => status,
         Err(error) => {
             output::diagnostic(&format!("error: {error:#}\n"));
-            ExitCode::FAILURE
+            failure
         }
     }
 }
@@ -74,6 +81,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Info => info::run(&options, cli.backend, &mut out),
         Command::Demo => demo::run(&options, &mut out),
         Command::Run(args) => return run::run(args, &options),
+        Command::Check(args) => return check::run(*args, &options, cli.seed.is_some()),
         Command::Compile(args) => compile::run(*args),
     }
     .map(|()| ExitCode::SUCCESS)

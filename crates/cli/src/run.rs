@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, ensure};
+use ironwave::report::Schedule;
 use ironwave::{BackendKind, Options};
 
 use crate::output;
@@ -26,17 +27,34 @@ pub(crate) struct Args {
 
 /// Returns only if the program could not be started.
 pub(crate) fn run(args: Args, options: &Options) -> anyhow::Result<ExitCode> {
-    let (backend, seed) = (options.backend()?, options.seed()?);
-    let libraries = libraries()?;
+    let (backend, schedule) = (options.backend()?, options.schedule()?);
+    let mut command = prepare(&args.command, backend, &schedule)?;
     if backend != BackendKind::Sim {
         // All that the program could say is that there is no device.
         options.open_blocking()?;
     }
-    let (program, rest) = args.command.split_first().context("name a program")?;
+    let error = replace_process(&mut command);
+    let (status, reason) = explain(command.get_program(), &error);
+    output::diagnostic(&format!("error: {reason}\n"));
+    Ok(ExitCode::from(status))
+}
+
+/// A program and its arguments, in the environment that gives it Ironwave.
+pub(crate) fn prepare(
+    words: &[OsString],
+    backend: BackendKind,
+    schedule: &Schedule,
+) -> anyhow::Result<Command> {
+    let libraries = libraries()?;
+    let (program, rest) = words.split_first().context("name a program")?;
     let mut command = Command::new(program);
     command.args(rest);
     command.env("IRONWAVE_BACKEND", backend.name());
-    command.env("IRONWAVE_SEED", seed.to_string());
+    command.env("IRONWAVE_SEED", schedule.seed.to_string());
+    match *schedule == Schedule::new(schedule.seed) {
+        true => command.env_remove("IRONWAVE_REPLAY"),
+        false => command.env("IRONWAVE_REPLAY", schedule.to_string()),
+    };
     command.env("LD_AUDIT", auditors(&libraries.join(REDIRECT))?);
     // ocl-icd reads the first and Khronos's loader the second. The OpenCL backend finds the real
     // driver by what they were.
@@ -46,7 +64,7 @@ pub(crate) fn run(args: Args, options: &Options) -> anyhow::Result<ExitCode> {
         command.env(saved, before.unwrap_or_default());
         command.env(name, libraries.join(ICD));
     }
-    Ok(explain(program, &replace_process(&mut command)))
+    Ok(command)
 }
 
 /// The directory of the C libraries: where they are installed, or beside the program in cargo's.
@@ -105,8 +123,8 @@ fn replace_process(_: &mut Command) -> io::Error {
     io::Error::other("`ironwave run` needs Linux with glibc")
 }
 
-/// Reports why a program did not start, and gives the status that a shell would.
-fn explain(program: &OsStr, error: &io::Error) -> ExitCode {
+/// The status that a shell would give for a program that did not start, and the reason.
+pub(crate) fn explain(program: &OsStr, error: &io::Error) -> (u8, String) {
     let path = Path::new(program);
     let is_bare = !program.as_encoded_bytes().contains(&b'/');
     let (status, reason) = match error.kind() {
@@ -119,9 +137,5 @@ fn explain(program: &OsStr, error: &io::Error) -> ExitCode {
         io::ErrorKind::NotFound => (127, "there is no such file".into()),
         _ => (126, error.to_string()),
     };
-    output::diagnostic(&format!(
-        "error: cannot run `{}`: {reason}\n",
-        path.display()
-    ));
-    ExitCode::from(status)
+    (status, format!("cannot run `{}`: {reason}", path.display()))
 }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use crate::{Kind, Severity};
+use crate::{Kind, Schedule, Severity};
 
 /// One bug, however often it was met.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Finding {
     /// What is wrong.
@@ -26,6 +27,10 @@ pub struct Finding {
     pub help: Option<String>,
     /// How often it was met.
     pub count: u64,
+    /// What repeats the run that met it, once it is in a report.
+    pub schedule: Option<Schedule>,
+    /// The command that does so.
+    pub replay: Option<String>,
 }
 
 impl Finding {
@@ -44,6 +49,8 @@ impl Finding {
             notes: Vec::new(),
             help: None,
             count: 1,
+            schedule: None,
+            replay: None,
         }
     }
 
@@ -55,6 +62,7 @@ impl Finding {
 
 /// One party to a finding: a command, a work-item of a kernel, or the host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Side {
     /// What it does, as a verb phrase such as `writes` or `waits for an event`.
@@ -89,6 +97,7 @@ impl Side {
 
 /// A place in a source file.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct SourceLine {
     /// The file, as the compiler knew it.
@@ -115,6 +124,7 @@ impl SourceLine {
 
 /// A range of some memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Bytes {
     /// What the memory is called, such as `mem3` or `local memory`.

@@ -1,6 +1,9 @@
 //! The classes of findings.
 
 use std::fmt;
+use std::str::FromStr;
+
+use crate::FormatError;
 
 /// What is wrong. It prints as its name in reports, such as `stream-race`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,6 +69,38 @@ impl Kind {
             Self::ProgramFailed => "program-failed",
         }
     }
+
+    /// One sentence on what it means.
+    #[cfg(feature = "json")]
+    pub(crate) fn meaning(self) -> &'static str {
+        match self {
+            Self::StreamRace => "Two commands use the same bytes in no order, and one writes.",
+            Self::HostRace => "The host touches bytes that an unfinished command uses.",
+            Self::UseAfterFree => "A use of memory is not ordered before its free.",
+            Self::WrongDevice => "A kernel uses another device's memory without peer access.",
+            Self::Deadlock => "Nothing can end a wait.",
+            Self::KernelRace => "Two work-items use the same bytes in no order, and one writes.",
+            Self::OutOfBounds => "An access lies outside the requested size of its memory.",
+            Self::Uninitialized => "A value from memory that nobody wrote is used.",
+            Self::BarrierDivergence => "The waves of a work-group meet at different barriers.",
+            Self::Leak => "Objects are alive at exit.",
+            Self::BadLaunch => "A launch has the wrong arguments or an impossible grid.",
+            Self::ProgramFailed => "The program fails, crashes or hangs under a legal schedule.",
+        }
+    }
+}
+
+impl FromStr for Kind {
+    type Err = FormatError;
+
+    fn from_str(text: &str) -> Result<Self, FormatError> {
+        let known = Self::ALL.iter().find(|kind| kind.name() == text);
+        known.copied().ok_or_else(|| {
+            let all: Vec<_> = Self::ALL.iter().map(|kind| kind.name()).collect();
+            let all = all.join(", ");
+            FormatError::new(format!("`{text}` is no kind of finding; they are {all}"))
+        })
+    }
 }
 
 impl fmt::Display for Kind {
@@ -76,6 +111,8 @@ impl fmt::Display for Kind {
 
 /// Whether a finding fails a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "json", serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum Severity {
     /// It fails the check.

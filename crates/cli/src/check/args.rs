@@ -1,0 +1,113 @@
+//! The command line of `ironwave check`, and the plan that it asks for.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use clap::value_parser;
+use ironwave::Options;
+use ironwave_explore::{Plan, Search};
+use ironwave_report::{Fault, Schedule, Suppressions};
+
+/// One in this many calls fails under `--faults seeded`.
+const ODDS: u32 = 10;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 clean, 1 errors were found, 2 the check could not run.")]
+pub(crate) struct Args {
+    /// How many schedules to run [default: 12, or at most 1000 for --exhaustive and --faults each]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    schedules: Option<u64>,
+    /// Write the report as JSON
+    #[arg(long, value_name = "FILE")]
+    pub(super) json: Option<PathBuf>,
+    /// Write the report as SARIF 2.1.0
+    #[arg(long, value_name = "FILE")]
+    pub(super) sarif: Option<PathBuf>,
+    /// Leave out the findings that this file lists; may be repeated
+    #[arg(long, value_name = "FILE")]
+    suppressions: Vec<PathBuf>,
+    /// Run only the schedule that a report printed [env: IRONWAVE_REPLAY]
+    #[arg(long, value_name = "SCHEDULE")]
+    #[arg(conflicts_with_all = ["schedules", "exhaustive", "faults"])]
+    replay: Option<Schedule>,
+    /// Try every order of whole commands, not seeds
+    #[arg(long, conflicts_with = "faults")]
+    exhaustive: bool,
+    /// Reduce each error's schedule to the fewest reorderings that still fail
+    #[arg(long)]
+    shrink: bool,
+    /// Make calls fail, to test the program's error paths
+    #[arg(long, value_name = "MODE")]
+    faults: Option<Faults>,
+    /// Fail the Nth allocation, build or launch, or lose the device at the Nth command
+    #[arg(long, value_name = "WHAT:N", value_parser = parse_fault)]
+    fail: Vec<(Fault, u64)>,
+    /// How many schedules run at once; more than 1 only if runs write to no common file
+    #[arg(long, short, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
+    jobs: u16,
+    /// The time limit of each schedule, or 0 for none
+    /// [default: 600 for the first, then 30 plus 20 times what the first took]
+    #[arg(long, value_name = "SECONDS")]
+    pub(super) timeout: Option<u64>,
+    /// The program, and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub(super) command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Faults {
+    /// Each allocation, build, launch and command in turn
+    Each,
+    /// About one call in ten, as each schedule's seed chooses
+    Seeded,
+}
+
+impl Args {
+    /// The files that the report goes to.
+    pub(super) fn outputs(&self) -> impl Iterator<Item = &Path> {
+        [&self.json, &self.sarif]
+            .into_iter()
+            .flatten()
+            .map(PathBuf::as_path)
+    }
+
+    pub(super) fn plan(&self, options: &Options, has_seed: bool) -> anyhow::Result<Plan> {
+        ensure!(
+            !(has_seed && self.replay.is_some()),
+            "--replay has a seed of its own; leave out --seed"
+        );
+        let mut start = self.replay.clone().map_or_else(|| options.schedule(), Ok)?;
+        let is_replay = self.replay.is_some() || options.is_replaying();
+        for (fault, nth) in &self.fail {
+            start = start.with_fault(*fault, *nth);
+        }
+        if self.faults == Some(Faults::Seeded) && !is_replay {
+            start = start.with_seeded_faults(ODDS);
+        }
+        let mut suppressions = Suppressions::new();
+        for path in &self.suppressions {
+            suppressions = suppressions.and(Suppressions::read(path)?);
+        }
+        Ok(Plan {
+            start,
+            search: match (self.exhaustive, self.faults) {
+                _ if is_replay => Search::Seeds,
+                (true, _) => Search::Exhaustive,
+                (_, Some(Faults::Each)) => Search::EachFault,
+                _ => Search::Seeds,
+            },
+            limit: if is_replay { Some(1) } else { self.schedules },
+            jobs: self.jobs.into(),
+            shrink: self.shrink,
+            suppressions,
+        })
+    }
+}
+
+fn parse_fault(text: &str) -> anyhow::Result<(Fault, u64)> {
+    let (fault, nth) = text.split_once(':').context("write it as `allocation:3`")?;
+    let nth = nth.parse().ok().filter(|nth| *nth > 0);
+    Ok((fault.parse()?, nth.context("calls count from 1")?))
+}

@@ -1,0 +1,277 @@
+//! One report from many runs, with each bug in it once.
+
+use std::collections::{BTreeSet, HashMap};
+
+use ironwave_report::{Fault, Finding, Kind, Report, Schedule, Side, Suppressions, counted};
+
+use crate::{Ending, Explored, Failure, Outcome};
+
+/// What stays the same about a bug from one schedule to another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Identity {
+    /// A checker's finding: what names it, and how many findings of its run had that before it.
+    Found(String, usize),
+    /// A failure of the program: what it does and where, and the faults that it had.
+    Failed(String, Vec<Fault>),
+}
+
+impl Identity {
+    pub fn is_in(&self, outcome: &Outcome) -> bool {
+        match self {
+            Self::Found(..) => findings(outcome).iter().any(|(it, _)| it == self),
+            Self::Failed(..) => Self::of_failure(outcome).as_ref() == Some(self),
+        }
+    }
+
+    fn of_failure(outcome: &Outcome) -> Option<Self> {
+        let Failure { what, source, .. } = outcome.blamed_failure()?;
+        let mut faults: Vec<_> = outcome.injected().iter().map(|it| it.0).collect();
+        faults.dedup();
+        Some(Self::Failed(format!("{what} {source:?}"), faults))
+    }
+}
+
+/// Leaves out which command, work-item and bytes came first, for a schedule changes that.
+fn name_of(finding: &Finding) -> String {
+    let side = |side: &Side| {
+        let line = side.source.as_ref().map(|it| (&it.file, it.line));
+        format!("{:?}", (&side.call, &side.kernel, &side.instruction, line))
+    };
+    let mut parts: Vec<_> = finding.sides.iter().map(side).collect();
+    parts.sort();
+    if parts.is_empty() {
+        parts.push(finding.message.replace(|c: char| c.is_ascii_digit(), ""));
+    }
+    format!("{} {} {parts:?}", finding.severity, finding.kind)
+}
+
+/// The findings of all simulators of a run. Those that are alike in every word count as one.
+fn findings(outcome: &Outcome) -> Vec<(Identity, Finding)> {
+    let programs: BTreeSet<_> = outcome.journals.iter().map(|it| &it.program).collect();
+    let mut all: Vec<(Identity, Finding)> = Vec::new();
+    let (mut by_text, mut namesakes) = (HashMap::new(), HashMap::new());
+    for journal in &outcome.journals {
+        for finding in &journal.findings {
+            let mut finding = finding.clone();
+            let count = std::mem::take(&mut finding.count);
+            if programs.len() > 1 {
+                finding.notes.push(format!("in `{}`", journal.program));
+            }
+            let index = *by_text.entry(finding.to_string()).or_insert(all.len());
+            if index == all.len() {
+                let name = name_of(&finding);
+                let earlier: &mut usize = namesakes.entry(name.clone()).or_default();
+                all.push((Identity::Found(name, *earlier), finding));
+                *earlier += 1;
+            }
+            all[index].1.count += count.max(1);
+        }
+    }
+    all
+}
+
+/// The runs that failed in one way.
+struct Failed {
+    identity: Identity,
+    failure: Failure,
+    schedule: Schedule,
+    /// The faults of each.
+    runs: Vec<BTreeSet<(Fault, u64)>>,
+}
+
+pub(crate) struct Tally<'a> {
+    /// All but the findings.
+    pub report: Report,
+    suppressions: &'a Suppressions,
+    found: Vec<(Identity, Finding)>,
+    positions: HashMap<Identity, usize>,
+    failed: Vec<Failed>,
+    /// The first schedule that passed.
+    passed: Option<Schedule>,
+    faulty_runs: u64,
+    has_used_gpu: bool,
+    exhibit: Option<(Schedule, Vec<u8>)>,
+    is_exhibit_a_failure: bool,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(suppressions: &'a Suppressions) -> Self {
+        Self {
+            report: Report::default(),
+            suppressions,
+            found: Vec::new(),
+            positions: HashMap::new(),
+            failed: Vec::new(),
+            passed: None,
+            faulty_runs: 0,
+            has_used_gpu: false,
+            exhibit: None,
+            is_exhibit_a_failure: false,
+        }
+    }
+
+    pub fn runs(&self) -> u64 {
+        self.report.schedules
+    }
+
+    /// Takes in a run, and returns whether more should follow.
+    pub fn add(&mut self, schedule: &Schedule, outcome: Outcome) -> bool {
+        let (schedule, faults) = (outcome.replay(schedule), outcome.injected());
+        let is_faulty = !faults.is_empty();
+        self.report.schedules += 1;
+        self.report.determinism = self.report.determinism.max(outcome.determinism());
+        self.has_used_gpu |= !outcome.journals.is_empty();
+        self.faulty_runs += u64::from(is_faulty);
+        for note in &outcome.notes {
+            if !self.report.notes.contains(note) {
+                self.report.notes.push(note.clone());
+            }
+        }
+        let has_new_error = self.add_findings(&schedule, &outcome);
+        let failure = outcome.blamed_failure();
+        if let Some((identity, failure)) = Identity::of_failure(&outcome).zip(failure) {
+            match self.failed.iter_mut().find(|it| it.identity == identity) {
+                Some(failed) => failed.runs.push(faults),
+                None => self.failed.push(Failed {
+                    identity,
+                    failure: failure.clone(),
+                    schedule: schedule.clone(),
+                    runs: vec![faults],
+                }),
+            }
+        } else if outcome.failure.is_none() && outcome.interruption.is_none() {
+            self.passed.get_or_insert_with(|| schedule.clone());
+        }
+        // Each further hang would cost the whole time limit again.
+        let is_stuck = failure.is_some_and(|it| it.ending == Ending::Hang) && !is_faulty;
+        if is_stuck {
+            let note = "no schedule ran after the one that did not end";
+            self.report.notes.push(note.into());
+        }
+        let is_telling = match failure {
+            Some(_) => !self.is_exhibit_a_failure,
+            None => has_new_error && self.exhibit.is_none(),
+        };
+        self.is_exhibit_a_failure |= failure.is_some();
+        if is_telling && self.runs() > 1 {
+            self.exhibit = Some((schedule, outcome.output));
+        }
+        self.report.error = outcome.interruption;
+        self.report.error.is_none() && !is_stuck
+    }
+
+    fn add_findings(&mut self, schedule: &Schedule, outcome: &Outcome) -> bool {
+        let mut has_new_error = false;
+        for (identity, mut finding) in findings(outcome) {
+            if let Some(&index) = self.positions.get(&identity) {
+                let count = &mut self.found[index].1.count;
+                *count = finding.count.max(*count);
+                continue;
+            }
+            has_new_error |= finding.is_error() && !self.suppressions.hides(&finding);
+            (finding.seed, finding.schedule) = (schedule.seed, Some(schedule.clone()));
+            finding.notes.extend(fault_note(&outcome.injected()));
+            self.positions.insert(identity.clone(), self.found.len());
+            self.found.push((identity, finding));
+        }
+        has_new_error
+    }
+
+    /// The errors that will be in the report.
+    pub fn errors_mut(&mut self) -> impl Iterator<Item = (&Identity, &mut Finding)> {
+        let all = self.found.iter_mut().map(|(id, finding)| (&*id, finding));
+        all.filter(|(_, finding)| finding.is_error() && !self.suppressions.hides(finding))
+    }
+
+    /// Turns the program's own failures into findings, once all runs are in.
+    pub fn judge_failures(&mut self) {
+        let is_explained = self.errors_mut().next().is_some();
+        for failed in std::mem::take(&mut self.failed) {
+            let Failure { what, ending, .. } = &failed.failure;
+            let is_constant = self.passed.is_none() && failed.runs[0].is_empty();
+            if is_constant && !self.has_used_gpu {
+                let reason = format!("the program {what} without having opened a GPU");
+                self.report.error.get_or_insert(reason);
+            } else if is_constant && is_explained && *ending != Ending::Hang {
+                self.report.notes.push(format!("the program {what}"));
+            } else {
+                let finding = self.describe(&failed);
+                self.found.push((failed.identity, finding));
+            }
+        }
+    }
+
+    fn describe(&self, failed: &Failed) -> Finding {
+        let (what, times) = (&failed.failure.what, failed.runs.len() as u64);
+        let all = counted(self.runs(), "schedule");
+        let (when, help) = match (failed.runs[0].is_empty(), &self.passed) {
+            (false, _) => (
+                "after an injected fault".to_owned(),
+                "check that call's result, and use nothing that it should have made",
+            ),
+            (true, Some(_)) => (
+                format!("under {times} of {all}"),
+                "it depends on an order that the API does not promise",
+            ),
+            (true, None) if self.runs() == 1 => (
+                "under the one schedule that ran".to_owned(),
+                "if it passes on hardware, it may depend on work that starts before a wait",
+            ),
+            (true, None) => (
+                format!("under {times} of {all}, and passes under none"),
+                "the cause may have nothing to do with the order of work",
+            ),
+        };
+        let mut finding = Finding::new(Kind::ProgramFailed, format!("the program {what} {when}"));
+        if let Some(source) = &failed.failure.source {
+            let mut side = Side::new(what.clone());
+            side.source = Some(source.clone());
+            finding.sides.push(side);
+        }
+        let detail = failed.failure.detail.iter().flat_map(|text| text.lines());
+        finding.notes.extend(detail.take(20).map(String::from));
+        finding.notes.extend(fault_note(&failed.runs[0]));
+        let later: BTreeSet<_> = failed.runs[1..].iter().flatten().copied().collect();
+        let later = list_faults(&later).map(|list| format!("it does the same after: {list}"));
+        finding.notes.extend(later);
+        if let (true, Some(passed)) = (failed.runs[0].is_empty(), &self.passed) {
+            finding.notes.push(format!("it passes under {passed}"));
+        }
+        (finding.seed, finding.schedule) = (failed.schedule.seed, Some(failed.schedule.clone()));
+        finding.help = Some(help.into());
+        finding
+    }
+
+    pub fn finish(self) -> Explored {
+        let mut report = self.report;
+        report.findings = self.found.into_iter().map(|(_, it)| it).collect();
+        self.suppressions.apply(&mut report);
+        if self.faulty_runs > 0 {
+            let runs = counted(self.faulty_runs, "schedule");
+            report.notes.push(format!("{runs} had an injected fault"));
+        }
+        if !self.has_used_gpu && report.error.is_none() {
+            let note = "the program never opened Ironwave's simulator, so no GPU work was checked";
+            report.notes.push(note.into());
+        }
+        let exhibit = self.exhibit;
+        Explored { report, exhibit }
+    }
+}
+
+fn fault_note(faults: &BTreeSet<(Fault, u64)>) -> Option<String> {
+    list_faults(faults).map(|list| format!("injected: {list}"))
+}
+
+fn list_faults(faults: &BTreeSet<(Fault, u64)>) -> Option<String> {
+    const SHOWN: usize = 8;
+    let name = |(fault, nth): &(Fault, u64)| match fault {
+        Fault::Device => format!("the device is lost at command {nth}"),
+        _ => format!("{fault} {nth} fails"),
+    };
+    let mut names: Vec<_> = faults.iter().take(SHOWN).map(name).collect();
+    if faults.len() > SHOWN {
+        names.push(format!("and {} more", faults.len() - SHOWN));
+    }
+    (!names.is_empty()).then(|| names.join(", "))
+}

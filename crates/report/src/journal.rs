@@ -1,0 +1,164 @@
+//! What a simulator tells whoever checks it, as it happens.
+//!
+//! Across processes an entry is one line of JSON in a file, so a crash loses none. The writer is
+//! here and needs no dependency, because every program that links the library has it.
+
+use std::fmt::{Display, Write};
+
+use crate::{Bytes, Determinism, Fault, Finding, Point, Side, SourceLine, Turn};
+
+/// The directory in which each simulator of a checked program keeps a journal.
+pub const DIRECTORY: &str = "IRONWAVE_JOURNAL";
+/// Set if those journals are to have every decision and every call that could fail.
+pub const DETAILED: &str = "IRONWAVE_JOURNAL_DETAILED";
+/// The version of the entries. A Rust program may hold an older library than its checker.
+pub const VERSION: u32 = 1;
+
+/// One event of a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "json", derive(serde::Deserialize))]
+#[cfg_attr(feature = "json", serde(rename_all = "kebab-case"))]
+pub enum Entry {
+    /// The first: the format's version, and the program's name.
+    Opened(u32, String),
+    /// A new finding.
+    Found(Box<Finding>),
+    /// All findings, with their final counts. It replaces the earlier ones.
+    Ended(Vec<Finding>),
+    /// The run fell to this tier.
+    Tier(Determinism),
+    /// An order was chosen.
+    Decided(Decision),
+    /// There are too many decisions, and no more follow.
+    Overflowed,
+    /// A call that could be made to fail.
+    Fallible(Fault),
+    /// The call of this kind and number was made to fail.
+    Injected(Fault, u64),
+    /// Turns that were taken. A thread goes by a number that grows with the time of its creation.
+    Took(Turn, u64),
+}
+
+/// A choice of what runs next. Option 0 is the plain order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "json", derive(serde::Deserialize))]
+pub struct Decision {
+    /// Where it was made.
+    pub point: Point,
+    /// How many options there were.
+    pub options: u32,
+    /// The one that was taken.
+    pub taken: u32,
+    /// Whether the other options would interrupt a running command.
+    pub interrupts: bool,
+    /// What that did, unless it is option 0.
+    pub effect: Option<String>,
+}
+
+impl Entry {
+    /// The entry as a line, with its newline.
+    pub fn to_line(&self) -> String {
+        let (tag, value) = match self {
+            Self::Opened(version, name) => ("opened", format!("[{version},{}]", text(name))),
+            Self::Found(it) => ("found", finding(it)),
+            Self::Ended(all) => ("ended", list(all, finding)),
+            Self::Tier(Determinism::Exact) => ("tier", text("exact")),
+            Self::Tier(Determinism::CallOrder) => ("tier", text("call-order")),
+            Self::Tier(Determinism::WallClock) => ("tier", text("wall-clock")),
+            Self::Decided(it) => ("decided", decision(it)),
+            Self::Overflowed => ("overflowed", "null".into()),
+            Self::Fallible(fault) => ("fallible", text(fault)),
+            Self::Injected(fault, nth) => ("injected", format!("[{},{nth}]", text(fault))),
+            Self::Took(turn, times) => ("took", format!("[{},{times}]", text(turn))),
+        };
+        format!("{{\"{tag}\":{value}}}\n")
+    }
+
+    /// Reads what [`Entry::to_line`] wrote.
+    #[cfg(feature = "json")]
+    pub fn from_line(line: &[u8]) -> Result<Self, crate::FormatError> {
+        match serde_json::from_slice(line) {
+            Ok(Self::Opened(version, _)) if version != VERSION => Err(
+                crate::FormatError::version("the program's Ironwave library", version),
+            ),
+            Ok(entry) => Ok(entry),
+            Err(error) => Err(crate::FormatError::new(error.to_string())),
+        }
+    }
+}
+
+/// Defines a function that writes a structure as an object. It must name every field.
+macro_rules! object {
+    ($name:ident: $type:ident { $($field:ident: $write:expr),* $(,)? }) => {
+        fn $name($type { $($field),* }: &$type) -> String {
+            let fields = [$(format!("\"{}\":{}", stringify!($field), $write)),*];
+            format!("{{{}}}", fields.join(","))
+        }
+    };
+}
+
+object!(finding: Finding {
+    kind: text(kind),
+    severity: text(severity),
+    message: text(message),
+    seed: seed,
+    sides: list(sides, side),
+    bytes: maybe(bytes, range_of),
+    notes: list(notes, text),
+    help: maybe(help, text),
+    count: count,
+    schedule: maybe(schedule, text),
+    replay: maybe(replay, text),
+});
+
+object!(side: Side {
+    action: text(action),
+    call: maybe(call, text),
+    device: maybe(device, usize::to_string),
+    queue: maybe(queue, u64::to_string),
+    sequence: maybe(sequence, u64::to_string),
+    kernel: maybe(kernel, text),
+    work_item: maybe(work_item, text),
+    instruction: maybe(instruction, text),
+    source: maybe(source, source_line),
+});
+
+object!(source_line: SourceLine {
+    file: self::text(file),
+    line: line,
+    column: column,
+    text: maybe(text, self::text),
+});
+
+object!(range_of: Bytes {
+    memory: text(memory),
+    size: maybe(size, u64::to_string),
+    range: format!("{{\"start\":{},\"end\":{}}}", range.start, range.end),
+});
+
+object!(decision: Decision {
+    point: text(point),
+    options: options,
+    taken: taken,
+    interrupts: interrupts,
+    effect: maybe(effect, text),
+});
+
+fn text(value: impl Display) -> String {
+    let mut out = String::from('"');
+    for c in value.to_string().chars() {
+        match c {
+            '"' | '\\' | '\0'..' ' => drop(write!(out, "\\u{:04x}", c as u32)),
+            _ => out.push(c),
+        }
+    }
+    out + "\""
+}
+
+fn maybe<'a, T>(value: &'a Option<T>, write: impl Fn(&'a T) -> String) -> String {
+    value.as_ref().map_or("null".into(), write)
+}
+
+fn list<'a, T>(items: &'a [T], write: impl Fn(&'a T) -> String) -> String {
+    format!("[{}]", items.iter().map(write).collect::<Vec<_>>().join(","))
+}

@@ -1,0 +1,140 @@
+//! Findings that a user has chosen not to hear of.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use crate::{Finding, FormatError, Kind, Report, Suppressed};
+
+/// Rules that hide findings by their kind and the name of a kernel.
+///
+/// ```text
+/// version 1
+/// # Every work-item stores the same flag.
+/// kernel-race  mark_found
+/// *            vendor::*
+/// leak
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Suppressions(Vec<Rule>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Rule {
+    kind: Option<Kind>,
+    kernel: String,
+}
+
+impl Suppressions {
+    /// No rules.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads a file of rules.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, FormatError> {
+        let path = path.as_ref();
+        let parsed = match std::fs::read(path).map(String::from_utf8) {
+            Ok(Ok(text)) => text.parse(),
+            Ok(Err(_)) => Err(FormatError::new("it is not UTF-8 text")),
+            Err(error) => Err(FormatError::new(error.to_string())),
+        };
+        let path = path.display();
+        parsed.map_err(|e| FormatError::new(format!("cannot read the suppressions in {path}: {e}")))
+    }
+
+    /// Also hides findings of `kind` in which a kernel of this name takes part. In the name, `*`
+    /// stands for any text; `*` alone also covers findings with no kernel.
+    #[must_use]
+    pub fn with(mut self, kind: Kind, kernel: impl Into<String>) -> Self {
+        let (kind, kernel) = (Some(kind), kernel.into());
+        self.0.push(Rule { kind, kernel });
+        self
+    }
+
+    /// Also hides what `others` hide.
+    #[must_use]
+    pub fn and(mut self, others: Self) -> Self {
+        self.0.extend(others.0);
+        self
+    }
+
+    /// Whether a rule hides `finding`.
+    pub fn hides(&self, finding: &Finding) -> bool {
+        self.0.iter().any(|rule| rule.hides(finding))
+    }
+
+    /// Takes the hidden findings out of `report`, and counts each for the first rule that hides it.
+    pub fn apply(&self, report: &mut Report) {
+        for rule in &self.0 {
+            let hidden = report.findings.extract_if(.., |it| rule.hides(it)).count();
+            let (rule, count) = (rule.to_string(), hidden as u64);
+            report.suppressed.push(Suppressed { rule, count });
+        }
+    }
+}
+
+impl FromStr for Suppressions {
+    type Err = FormatError;
+
+    fn from_str(text: &str) -> Result<Self, FormatError> {
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let lines = (1..).zip(lines);
+        let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+        let mut lines = lines.map(|(number, line)| {
+            let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, "*"));
+            (number, word, rest.trim_start())
+        });
+        match lines.next() {
+            Some((_, "version", "1")) => {}
+            Some((_, "version", other)) if other.parse::<u32>().is_ok() => {
+                return Err(FormatError::version("the file", other));
+            }
+            _ => return Err(FormatError::new("the first line must be `version 1`")),
+        }
+        let rule = |(number, kind, kernel): (u64, &str, &str)| {
+            let wrong = |reason: String| FormatError::new(format!("line {number}: {reason}"));
+            if kernel.contains('#') {
+                return Err(wrong("a comment needs a line of its own".into()));
+            }
+            let kind = (kind != "*").then(|| kind.parse::<Kind>()).transpose();
+            let kind = kind.map_err(|error| wrong(error.to_string()))?;
+            let kernel = kernel.to_owned();
+            Ok(Rule { kind, kernel })
+        };
+        lines.map(rule).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl Rule {
+    fn hides(&self, finding: &Finding) -> bool {
+        let mut kernels = finding.sides.iter().filter_map(|it| it.kernel.as_deref());
+        let is_named = |kernel| names(kernel).any(|name| matches(&self.kernel, name));
+        self.kind.is_none_or(|kind| kind == finding.kind)
+            && (self.kernel == "*" || kernels.any(is_named))
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind.map_or("*", Kind::name), self.kernel)
+    }
+}
+
+/// A C++ kernel's name with and without its result, its parameters and its template arguments.
+fn names(kernel: &str) -> impl Iterator<Item = &str> {
+    let bare = kernel.strip_prefix("void ").unwrap_or(kernel);
+    let cuts = bare.match_indices(['(', '<']).map(|(at, _)| &bare[..at]);
+    [kernel, bare].into_iter().chain(cuts)
+}
+
+/// Whether `text` is `pattern`, in which `*` stands for any text.
+fn matches(pattern: &str, text: &str) -> bool {
+    let Some((head, pattern)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
+    let (middle, tail) = pattern.rsplit_once('*').unwrap_or(("", pattern));
+    let rest = text.strip_prefix(head).and_then(|it| it.strip_suffix(tail));
+    let mut parts = middle.split('*');
+    rest.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)))
+        .is_some()
+}

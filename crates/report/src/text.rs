@@ -1,0 +1,149 @@
+//! The words of a report, and its form as plain text.
+
+use std::fmt;
+
+use crate::{Bytes, Finding, Report, Side, SourceLine};
+
+/// `text` with nothing in it that a terminal would obey, or that reverses the line.
+pub fn plain(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            true => out.extend(c.escape_default()),
+            false => out.push(c),
+        }
+    }
+    out
+}
+
+/// `count` and `noun`, which takes an `s` in the plural.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+impl Side {
+    /// Who does what, as in ``kernel `scale` writes``.
+    pub(crate) fn deed(&self) -> String {
+        let subject = match (&self.work_item, &self.kernel, &self.call) {
+            (Some(item), Some(kernel), _) => format!("{item} in kernel `{kernel}`"),
+            (Some(item), None, _) => item.clone(),
+            (None, Some(kernel), _) => format!("kernel `{kernel}`"),
+            (None, None, Some(call)) => call.clone(),
+            (None, None, None) if self.queue.is_some() => "a command".into(),
+            (None, None, None) => "the host".into(),
+        };
+        plain(&format!("{subject} {}", self.action))
+    }
+}
+
+/// It prints as one line: who does what, in which command, and at which instruction.
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_subject = self.kernel.is_none() && self.work_item.is_none();
+        let details = [
+            self.call.clone().filter(|_| !is_subject),
+            self.device.map(|device| format!("device {device}")),
+            self.queue.map(|queue| format!("queue {queue}")),
+            self.sequence.map(|sequence| format!("command {sequence}")),
+        ];
+        let details: Vec<_> = details.into_iter().flatten().collect();
+        f.write_str(&self.deed())?;
+        if let Some(instruction) = &self.instruction {
+            write!(f, ", with {}", plain(instruction))?;
+        }
+        match details.is_empty() {
+            true => Ok(()),
+            false => write!(f, " ({})", plain(&details.join(", "))),
+        }
+    }
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", plain(&self.file), self.line)?;
+        match self.column {
+            0 => Ok(()),
+            column => write!(f, ":{column}"),
+        }
+    }
+}
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} of {}", self.range, plain(&self.memory))?;
+        match self.size {
+            Some(size) => write!(f, ", which has {}", counted(size, "byte")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Finding {
+    /// The lines under the title, each with its label.
+    pub(crate) fn rows(&self) -> Vec<(&'static str, String)> {
+        let side = |(index, side): (usize, &Side)| match (index, self.sides.len()) {
+            (0, 1) => ("where", side.to_string()),
+            (0, _) => ("first", side.to_string()),
+            (_, 2) => ("second", side.to_string()),
+            _ => ("then", side.to_string()),
+        };
+        let mut rows: Vec<_> = self.sides.iter().enumerate().map(side).collect();
+        rows.extend(self.bytes.iter().map(|it| ("bytes", it.to_string())));
+        rows.extend(self.notes.iter().map(|note| ("note", plain(note))));
+        if self.count > 1 {
+            rows.push(("note", format!("met {} times", self.count)));
+        }
+        rows.extend(self.help.iter().map(|help| ("help", plain(help))));
+        rows.extend(self.replay.iter().map(|line| ("replay", plain(line))));
+        rows
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let message = plain(&self.message);
+        write!(f, "{}[{}]: {message}", self.severity, self.kind)?;
+        for source in self.sides.iter().filter_map(|side| side.source.as_ref()) {
+            write!(f, "\n --> {source}")?;
+        }
+        let mut rows = self.rows().into_iter();
+        rows.try_for_each(|(label, text)| write!(f, "\n  = {label}: {text}"))
+    }
+}
+
+impl Report {
+    /// The lines after the findings.
+    pub(crate) fn summary(&self) -> String {
+        let note = |note: &String| format!("note: {}", plain(note));
+        let mut lines: Vec<_> = self.notes.iter().map(note).collect();
+        for rule in &self.suppressed {
+            let (hidden, rule) = (counted(rule.count, "finding"), plain(&rule.rule));
+            lines.push(format!("note: `{rule}` suppressed {hidden}"));
+        }
+        if self.schedules > 0 {
+            let errors = self.errors().count();
+            lines.push(format!(
+                "checked {}{} ({}): {}, {}",
+                counted(self.schedules, "schedule"),
+                match self.exhausted {
+                    true => ", which is every order of whole commands",
+                    false => "",
+                },
+                self.determinism,
+                counted(errors as u64, "error"),
+                counted((self.findings.len() - errors) as u64, "warning"),
+            ));
+        }
+        lines.extend(self.error.iter().map(|it| format!("error: {}", plain(it))));
+        lines.join("\n")
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for finding in &self.findings {
+            writeln!(f, "{finding}\n")?;
+        }
+        f.write_str(&self.summary())
+    }
+}
