@@ -1,0 +1,133 @@
+//! Making allocations, builds and launches fail, and losing devices.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use ironwave_core::backend::{MemoryDesc, Op};
+use ironwave_core::{Error, Result};
+use ironwave_report::journal::Entry;
+use ironwave_report::{Fault, Schedule};
+
+use super::{Observer, mix};
+use crate::Simulator;
+use crate::simulator::Shared;
+
+const INJECTED: &str = "the simulator was told to have this fault";
+
+pub(crate) struct Faults {
+    seed: u64,
+    odds: u64,
+    planned: BTreeSet<(Fault, u64)>,
+    calls: BTreeMap<Fault, u64>,
+    /// The last allocation that was asked for, and whether it failed. Core may ask again.
+    last_allocation: Option<(u64, bool)>,
+    lost: BTreeSet<usize>,
+    observer: Arc<Observer>,
+}
+
+impl Faults {
+    pub fn new(schedule: &Schedule, observer: Arc<Observer>) -> Self {
+        Self {
+            seed: schedule.seed,
+            odds: schedule.odds.into(),
+            planned: schedule.faults.clone(),
+            calls: BTreeMap::new(),
+            last_allocation: None,
+            lost: BTreeSet::new(),
+            observer,
+        }
+    }
+
+    /// The error of all work on `device`, if it is lost.
+    pub fn loss(&self, device: usize) -> Option<Error> {
+        let error = || Error::DeviceLost(format!("device {device} is lost: {INJECTED}"));
+        self.lost.contains(&device).then(error)
+    }
+
+    /// Counts a call, and returns whether it fails.
+    fn strikes(&mut self, fault: Fault) -> bool {
+        let nth = *self.calls.entry(fault).and_modify(|n| *n += 1).or_insert(1);
+        let odds = self.odds * if fault == Fault::Device { 10 } else { 1 };
+        let strikes = self.planned.contains(&(fault, nth))
+            || (odds > 0 && mix(self.seed, 16 + fault as u64, nth).is_multiple_of(odds));
+        if self.observer.is_detailed() {
+            self.observer.tell(Entry::Fallible(fault));
+        }
+        if strikes {
+            self.observer.tell(Entry::Injected(fault, nth));
+        }
+        strikes
+    }
+}
+
+impl Shared {
+    pub fn admit_allocation(&self, device: usize, desc: &MemoryDesc) -> Result<()> {
+        let faults = &mut self.machine.lock().faults;
+        faults.loss(device).map_or(Ok(()), Err)?;
+        let fails = match faults.last_allocation {
+            Some((id, failed)) if id == desc.id => failed,
+            _ => faults.strikes(Fault::Allocation),
+        };
+        faults.last_allocation = Some((desc.id, fails));
+        let requested = desc.size;
+        match fails {
+            true => Err(Error::OutOfMemory { requested }),
+            false => Ok(()),
+        }
+    }
+
+    pub fn admit_build(&self) -> Result<()> {
+        let log = INJECTED.into();
+        match self.machine.lock().faults.strikes(Fault::Build) {
+            true => Err(Error::Build { log }),
+            false => Ok(()),
+        }
+    }
+
+    /// Refuses a launch, or loses the device of the queue `key`, if it is time to.
+    pub fn admit_command(&self, key: u64, op: &Op) -> Result<()> {
+        let mut machine = self.machine.lock();
+        if let Op::Launch(launch) = op
+            && machine.faults.strikes(Fault::Launch)
+        {
+            return Err(Error::Launch {
+                kernel: launch.kernel.info().name.clone(),
+                reason: INJECTED.into(),
+            });
+        }
+        // Core adds markers of its own, and a program cannot count those.
+        if !matches!(op, Op::Marker)
+            && machine.faults.strikes(Fault::Device)
+            && let Some(device) = machine.device_of(key)
+        {
+            machine.faults.lost.insert(device);
+            machine.fail_lost_work();
+        }
+        Ok(())
+    }
+}
+
+impl Simulator {
+    /// Makes the next call of this kind fail. Each further request fails one more.
+    pub fn fail_next(&self, fault: Fault) {
+        let faults = &mut self.0.machine.lock().faults;
+        let mut nth = faults.calls.get(&fault).map_or(1, |calls| calls + 1);
+        while !faults.planned.insert((fault, nth)) {
+            nth += 1;
+        }
+    }
+
+    /// Loses a device for good. Its unfinished and later commands, and later allocations on it,
+    /// fail with [`Error::DeviceLost`].
+    pub fn lose_device(&self, device: usize) -> Result<()> {
+        let devices = self.0.config.devices;
+        if device >= devices {
+            let reason = format!("{device} is not below the simulator's {devices}");
+            return Err(Error::invalid("device", reason));
+        }
+        let mut machine = self.0.machine.lock();
+        machine.faults.lost.insert(device);
+        machine.fail_lost_work();
+        Ok(())
+    }
+}

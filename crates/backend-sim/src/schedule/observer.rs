@@ -1,0 +1,84 @@
+//! Telling whoever checks a run what happens in it.
+
+use std::sync::OnceLock;
+
+use ironwave_report::Determinism;
+use ironwave_report::journal::Entry;
+use parking_lot::Mutex;
+
+use crate::Simulator;
+
+/// The listener of `ironwave check` or of the test harness.
+#[doc(hidden)]
+pub struct Watcher {
+    /// Gets each entry. The simulator may be locked meanwhile.
+    pub sink: Box<dyn Fn(Entry) + Send + Sync>,
+    /// Whether it gets every decision and every call that could fail.
+    pub is_detailed: bool,
+    /// Whether the calling thread is the program's main one, and runs its tasks by the seed.
+    pub is_harness: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Observer {
+    watcher: OnceLock<Watcher>,
+    tier: Mutex<Determinism>,
+}
+
+impl Observer {
+    pub fn is_watched(&self) -> bool {
+        self.watcher.get().is_some()
+    }
+
+    pub fn is_detailed(&self) -> bool {
+        self.watcher.get().is_some_and(|it| it.is_detailed)
+    }
+
+    pub fn is_harness(&self) -> bool {
+        self.watcher.get().is_some_and(|it| it.is_harness)
+    }
+
+    pub fn tell(&self, entry: Entry) {
+        if let Some(watcher) = self.watcher.get() {
+            (watcher.sink)(entry);
+        }
+    }
+
+    pub fn fall_to(&self, tier: Determinism) {
+        let mut current = self.tier.lock();
+        if *current < tier {
+            *current = tier;
+            self.tell(Entry::Tier(tier));
+        }
+    }
+}
+
+impl Simulator {
+    /// What it takes to repeat the run so far.
+    pub fn determinism(&self) -> Determinism {
+        *self.0.observer.tier.lock()
+    }
+
+    /// Starts telling `watcher` what happens. A simulator takes one, before its runtime opens.
+    #[doc(hidden)]
+    pub fn watch(&self, watcher: Watcher) {
+        if watcher.is_harness {
+            self.0.turns.lead();
+        }
+        let observer = self.0.observer.clone();
+        if observer.watcher.set(watcher).is_ok()
+            && let Some(checker) = &mut self.0.machine.lock().world.checker
+        {
+            let tell = move |found: &_| observer.tell(Entry::Found(Box::new(Clone::clone(found))));
+            checker.findings.listen(Box::new(tell));
+        }
+    }
+
+    /// Ends the run, and gives the watcher the findings with their final counts.
+    #[doc(hidden)]
+    pub fn conclude(&self) {
+        self.0.turns.close();
+        self.finish();
+        self.0.observer.tell(Entry::Ended(self.findings()));
+    }
+}
