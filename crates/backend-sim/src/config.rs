@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
+use ironwave_report::{Fault, Schedule};
+
 /// The settings of a [`Simulator`](crate::Simulator).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Config {
+    /// The same as that of `schedule`.
     pub(crate) seed: u64,
+    pub(crate) schedule: Schedule,
     pub(crate) devices: usize,
     pub(crate) memory: u64,
     pub(crate) stack_size: u32,
@@ -21,6 +25,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             seed: 0,
+            schedule: Schedule::default(),
             devices: 2,
             memory: 64 << 30,
             stack_size: 16 << 10,
@@ -37,7 +42,28 @@ impl Config {
     /// Sets the seed that chooses the order of queues, work-groups and waves. The default is 0.
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
-        self.seed = seed;
+        (self.seed, self.schedule.seed) = (seed, seed);
+        self
+    }
+
+    /// Sets the seed, the faults and all else that a report's replay line holds.
+    #[must_use]
+    pub fn with_schedule(mut self, schedule: Schedule) -> Self {
+        (self.seed, self.schedule) = (schedule.seed, schedule);
+        self
+    }
+
+    /// Makes the `nth` call of a kind fail, counting from 1. See [`Schedule::with_fault`].
+    #[must_use]
+    pub fn with_fault(mut self, fault: Fault, nth: u64) -> Self {
+        self.schedule = self.schedule.with_fault(fault, nth);
+        self
+    }
+
+    /// Makes calls fail as the seed chooses. See [`Schedule::with_seeded_faults`].
+    #[must_use]
+    pub fn with_seeded_faults(mut self, one_in: u32) -> Self {
+        self.schedule = self.schedule.with_seeded_faults(one_in);
         self
     }
 

@@ -78,6 +78,7 @@ impl Context {
 impl backend::Context for Context {
     #[expect(unsafe_code, reason = "the caller vouches for the host's memory")]
     unsafe fn allocate(&self, desc: &MemoryDesc) -> Result<Box<dyn backend::Memory>> {
+        (self.shared).admit_allocation(self.devices[desc.device], desc)?;
         let own = |pages: Option<Pages>| {
             let pages = pages?;
             let host = (desc.kind != MemoryKind::Device).then(|| pages.address());
@@ -108,7 +109,9 @@ impl backend::Context for Context {
     }
 
     async fn build(&self, source: &Source, workers: &Workers) -> Result<Box<dyn backend::Program>> {
-        program::build(self, source, workers).await
+        self.shared
+            .build(program::build(self, source, workers))
+            .await
     }
 }
 

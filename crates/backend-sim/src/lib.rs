@@ -31,9 +31,12 @@ mod memory;
 mod output;
 mod program;
 mod queue;
+mod schedule;
 mod simulator;
 mod trace;
 
 pub use config::Config;
+#[doc(hidden)]
+pub use schedule::{Watcher, mix};
 pub use simulator::Simulator;
 pub use trace::{Trace, TraceEntry, TraceEvent};

@@ -57,6 +57,7 @@ impl backend::Queue for Queue {
         &mut self,
         submission: &Submission<'_>,
     ) -> Result<Option<Arc<dyn backend::Fence>>> {
+        self.shared.admit_command(self.key, submission.op)?;
         let side = |place: &Place, extent| {
             let site = match &place.storage {
                 Storage::Allocation(allocation) => site(allocation)?,

@@ -10,7 +10,7 @@ use std::time::Duration;
 use ironwave_core::backend::{self, Backend, Stepper, Workers, async_trait};
 use ironwave_core::{Binary, Source, Stage};
 use ironwave_core::{Error, Result};
-use ironwave_report::Finding;
+use ironwave_report::{Determinism, Finding};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::context::Context;
@@ -18,6 +18,7 @@ use crate::device::{Device, MAX_DEVICES};
 use crate::machine::{Machine, Progress};
 use crate::memory::Bus;
 use crate::program::compile;
+use crate::schedule::{Observer, Scheduler, Turns};
 use crate::{Config, Trace};
 
 /// How long a step rests when only the host can help a spinning kernel.
@@ -38,7 +39,10 @@ pub(crate) struct Shared {
     /// Whether a submission has found the backlog over its bounds.
     pub congested: AtomicBool,
     closure_thread: Mutex<Option<ThreadId>>,
-    replayable: AtomicBool,
+    pub observer: Arc<Observer>,
+    pub turns: Turns,
+    /// Whether its schedule can run work before the host waits.
+    is_eager: bool,
     /// The virtual time after the last step.
     clock: AtomicU64,
 }
@@ -46,12 +50,15 @@ pub(crate) struct Shared {
 impl Simulator {
     /// A machine with these settings.
     pub fn new(config: Config) -> Self {
+        let observer = Arc::<Observer>::default();
         Self(Arc::new(Shared {
             bus: Mutex::new(Bus::new()),
-            machine: Mutex::new(Machine::new(&config)),
+            machine: Mutex::new(Machine::new(&config, &observer)),
             congested: AtomicBool::new(false),
             closure_thread: Mutex::new(None),
-            replayable: AtomicBool::new(true),
+            turns: Turns::new(&config, observer.clone()),
+            is_eager: Scheduler::can_be_eager(&config.schedule),
+            observer,
             clock: AtomicU64::new(0),
             config,
         }))
@@ -99,12 +106,12 @@ impl Simulator {
         Duration::from_nanos(self.0.machine.lock().world.now)
     }
 
-    /// Whether the same seed and the same calls in the same order repeat the run so far exactly.
+    /// Whether the same seed repeats the run so far exactly.
     ///
-    /// That ends once wall-clock time has decided an order, as when the host spins on memory
-    /// instead of waiting through the runtime.
+    /// That ends once a second host thread enqueues or waits, or wall-clock time decides an order.
+    /// [`Simulator::determinism`] says which.
     pub fn is_replayable(&self) -> bool {
-        self.0.replayable.load(Relaxed)
+        self.determinism() == Determinism::Exact
     }
 }
 
@@ -174,7 +181,7 @@ unsafe impl Backend for Simulator {
         let (target, source) = (compile::target(&**device)?, source.clone());
         let lines = self.0.config.checks;
         let work = move || compile::translate(&source, &target, stage, lines);
-        workers.run(work).await
+        self.0.build(workers.run(work)).await
     }
 
     fn identify(&self, device: &Arc<dyn backend::Device>, bytes: &[u8]) -> Result<Stage> {
@@ -191,7 +198,7 @@ unsafe impl Backend for Simulator {
 }
 
 impl Shared {
-    fn advance(&self, bus: &mut Bus) -> Progress {
+    pub fn advance(&self, bus: &mut Bus) -> Progress {
         let mut machine = self.machine.lock();
         let progress = machine.step(bus, &self.config);
         if let Some((queue, batch)) = machine.take_batch() {
@@ -213,7 +220,11 @@ impl Stepper for Shared {
         if self.is_inside_step() {
             return false;
         }
+        if !self.turns.begin_step() {
+            return true;
+        }
         let progress = self.advance(&mut self.bus.lock());
+        self.turns.end(progress == Progress::Made);
         if progress == Progress::Spinning {
             self.lose_determinism();
             thread::sleep(REST);
@@ -222,14 +233,29 @@ impl Stepper for Shared {
     }
 
     fn lose_determinism(&self) {
-        self.replayable.store(false, Relaxed);
+        self.observer.fall_to(Determinism::WallClock);
     }
 
     fn now(&self) -> u64 {
         self.clock.load(Relaxed)
     }
 
+    fn begin_call(&self) {
+        self.turns.begin_call(|| _ = self.step());
+    }
+
+    fn end_call(&self) {
+        self.turns.end(false);
+    }
+
+    fn awaits_jobs(&self) -> bool {
+        self.observer.is_harness()
+    }
+
     fn relieve(&self) {
+        if self.is_eager && !self.is_inside_step() {
+            self.run_eagerly();
+        }
         if !self.congested.load(Relaxed) || self.is_inside_step() {
             return;
         }

@@ -18,7 +18,10 @@ pub(crate) fn simulator(config: Config) -> Result<Simulator> {
     let directory = Path::new(&directory);
     let path = create(directory).map_err(|error| Error::Unavailable {
         backend: "sim".into(),
-        reason: format!("it cannot keep a journal in {}: {error}", directory.display()),
+        reason: format!(
+            "it cannot keep a journal in {}: {error}",
+            directory.display()
+        ),
     })?;
     let has_failed = AtomicBool::new(false);
     let sink = move |entry: Entry| {

@@ -18,6 +18,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "sim")]
+mod journal;
 mod select;
 
 #[cfg(feature = "rtc")]
@@ -28,6 +30,7 @@ pub use ironwave_api_hip as hip;
 pub use ironwave_backend_opencl as opencl;
 #[cfg(feature = "sim")]
 pub use ironwave_backend_sim as sim;
+pub use ironwave_report as report;
 // Not all of core: some of it is there for those who write an API surface.
 pub use ironwave_core::{
     Agent, AgentId, Argument, Arguments, Arithmetic, Binary, Buffer, BusAddress, Command, Compare,

@@ -5,8 +5,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use ironwave_core::{Error, Result, Runtime};
+use ironwave_report::Schedule;
 
 const BACKEND: &str = "IRONWAVE_BACKEND";
+const REPLAY: &str = "IRONWAVE_REPLAY";
 const SEED: &str = "IRONWAVE_SEED";
 
 /// Opens the backend that `IRONWAVE_BACKEND` names, with the seed in `IRONWAVE_SEED`.
@@ -80,6 +82,7 @@ impl FromStr for BackendKind {
 ///
 /// What is not set here comes from `IRONWAVE_BACKEND` and `IRONWAVE_SEED`. With neither, the seed
 /// is 0 and the backend is the simulator, or the one hardware backend in a build without it.
+/// `IRONWAVE_REPLAY` holds a report's schedule, and wins over `IRONWAVE_SEED`.
 /// A backend that cannot open is an error: no other is tried in its place.
 ///
 /// For every other setting of a backend, pass the backend itself to [`Runtime::new`].
@@ -121,11 +124,27 @@ impl Options {
 
     /// The seed that the simulator would have.
     pub fn seed(&self) -> Result<u64> {
-        match (self.seed, setting(std::env::var_os(SEED))) {
-            (Some(seed), _) => Ok(seed),
-            (None, Some(text)) => parse_seed(&text),
-            (None, None) => Ok(0),
+        Ok(self.schedule()?.seed)
+    }
+
+    /// The schedule that the simulator would have.
+    pub fn schedule(&self) -> Result<Schedule> {
+        let [replay, seed] = [REPLAY, SEED].map(|name| setting(std::env::var_os(name)));
+        match (self.seed, replay, seed) {
+            (Some(seed), ..) => Ok(Schedule::new(seed)),
+            (None, Some(text), _) => {
+                let parsed = text.parse::<Schedule>();
+                parsed.map_err(|error| Error::invalid(REPLAY, error.to_string()))
+            }
+            (None, None, Some(text)) => parse_seed(&text).map(Schedule::new),
+            (None, None, None) => Ok(Schedule::default()),
         }
+    }
+
+    /// Whether [`Options::schedule`] comes from `IRONWAVE_REPLAY`.
+    #[doc(hidden)]
+    pub fn is_replaying(&self) -> bool {
+        self.seed.is_none() && setting(std::env::var_os(REPLAY)).is_some()
     }
 
     /// Opens the runtime, without blocking the executor.
@@ -152,8 +171,8 @@ impl Options {
 
     #[cfg(feature = "sim")]
     fn simulator(&self) -> Result<crate::sim::Simulator> {
-        let config = crate::sim::Config::default().with_seed(self.seed()?);
-        Ok(crate::sim::Simulator::new(config))
+        let config = crate::sim::Config::default().with_schedule(self.schedule()?);
+        crate::journal::simulator(config)
     }
 }
 

@@ -78,9 +78,10 @@ impl Entry {
     #[cfg(feature = "json")]
     pub fn from_line(line: &[u8]) -> Result<Self, crate::FormatError> {
         match serde_json::from_slice(line) {
-            Ok(Self::Opened(version, _)) if version != VERSION => Err(
-                crate::FormatError::version("the program's Ironwave library", version),
-            ),
+            Ok(Self::Opened(version, _)) if version != VERSION => Err(crate::FormatError::version(
+                "the program's Ironwave library",
+                version,
+            )),
             Ok(entry) => Ok(entry),
             Err(error) => Err(crate::FormatError::new(error.to_string())),
         }
@@ -160,5 +161,8 @@ fn maybe<'a, T>(value: &'a Option<T>, write: impl Fn(&'a T) -> String) -> String
 }
 
 fn list<'a, T>(items: &'a [T], write: impl Fn(&'a T) -> String) -> String {
-    format!("[{}]", items.iter().map(write).collect::<Vec<_>>().join(","))
+    format!(
+        "[{}]",
+        items.iter().map(write).collect::<Vec<_>>().join(",")
+    )
 }

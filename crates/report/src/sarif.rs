@@ -81,9 +81,9 @@ fn message(text: &str) -> Value {
 
 fn location(source: &SourceLine, root: &Path) -> Value {
     let path = Path::new(&source.file);
-    let path = [root, Path::new(".")]
-        .iter()
-        .fold(path, |path, prefix| path.strip_prefix(prefix).unwrap_or(path));
+    let path = [root, Path::new(".")].iter().fold(path, |path, prefix| {
+        path.strip_prefix(prefix).unwrap_or(path)
+    });
     let mut uri = String::from(if path.has_root() { "file://" } else { "" });
     for byte in path.to_string_lossy().bytes() {
         match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {

@@ -1,15 +1,16 @@
 //! The state machine: queues of commands, virtual time, and the choice of what runs next.
 
+mod choose;
 mod command;
 mod fence;
 mod transfer;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ironwave_core::backend::witness::CommandId;
 use ironwave_core::{Error, Result};
-use smallvec::SmallVec;
 
 pub(crate) use self::command::{Command, Wait, Work};
 pub(crate) use self::fence::Fence;
@@ -22,6 +23,7 @@ use crate::heap::Heap;
 use crate::launch::Pool;
 use crate::memory::{AddressSpace, Bus};
 use crate::output::Output;
+use crate::schedule::{Faults, Observer, Scheduler};
 use crate::{Config, Trace, TraceEntry, TraceEvent};
 
 /// The virtual nanoseconds after which a step returns, though no command has finished.
@@ -59,6 +61,8 @@ pub(crate) struct Machine {
     pub world: World,
     pub trace: Trace,
     pub fabric: Fabric,
+    pub faults: Faults,
+    scheduler: Scheduler,
     /// The bytes allocated on each device.
     pub used: Vec<u64>,
     queues: BTreeMap<u64, QueueState>,
@@ -80,7 +84,7 @@ struct QueueState {
 }
 
 impl Machine {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &Config, observer: &Arc<Observer>) -> Self {
         Self {
             world: World {
                 now: 0,
@@ -93,6 +97,8 @@ impl Machine {
             },
             trace: Trace::default(),
             fabric: Fabric::default(),
+            faults: Faults::new(&config.schedule, observer.clone()),
+            scheduler: Scheduler::new(&config.schedule, observer.clone()),
             used: vec![0; config.devices.min(crate::device::MAX_DEVICES)],
             queues: BTreeMap::new(),
             busy: Vec::new(),
@@ -133,6 +139,10 @@ impl Machine {
         let Some(queue) = self.queues.get_mut(&key) else {
             return;
         };
+        self.scheduler.note_arrival(command.arrival);
+        if let Some(error) = self.faults.loss(queue.device) {
+            command.work = Work::fault(error);
+        }
         if queue.commands.is_empty() {
             self.busy.push(key);
         }
@@ -182,31 +192,6 @@ impl Machine {
         if result != Ok(false) {
             self.finish(key, result.map(drop));
         }
-    }
-
-    /// One of the queues whose first command can advance.
-    fn choose(&mut self, bus: &mut Bus, config: &Config) -> Option<u64> {
-        let mut ready = SmallVec::<[u64; 8]>::new();
-        for key in &self.busy {
-            let queue = self.queues.get_mut(key)?;
-            let command = queue.commands.front_mut()?;
-            let failing = queue.failure.is_some() || command.inherited_error().is_some();
-            if command.is_released() && (failing || command.work.is_ready(bus, &mut self.world)) {
-                ready.push(*key);
-            }
-        }
-        let prompt = (config.seed == 0).then(|| self.oldest_transfer(&ready));
-        let seeded = || ready.get(self.world.choices.below(ready.len())).copied();
-        prompt.flatten().or_else(seeded)
-    }
-
-    /// The queue whose command has waited longest, if that is a copy or a fill. Hardware starts
-    /// these at once, and many programs depend on it unawares, so the default seed does the same.
-    fn oldest_transfer(&self, ready: &[u64]) -> Option<u64> {
-        let front = |key: &u64| Some((*key, self.queues.get(key)?.commands.front()?));
-        let fronts = ready.iter().filter_map(front);
-        let (key, command) = fronts.min_by_key(|(_, command)| command.arrival)?;
-        matches!(command.work, Work::Transfer(_)).then_some(key)
     }
 
     /// Advances a queue's first command, and returns whether the step can go on.
@@ -273,6 +258,7 @@ impl Machine {
         if queue.commands.is_empty() {
             self.busy.retain(|other| *other != key);
         }
+        self.scheduler.note_end(command.arrival);
         self.backlog -= 1;
         self.backlog_bytes -= command.host_bytes;
         if let (Err(error), None) = (&result, &command.doom) {

@@ -1,7 +1,10 @@
 //! Making allocations, builds and launches fail, and losing devices.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use ironwave_core::backend::{MemoryDesc, Op};
 use ironwave_core::{Error, Result};
@@ -76,11 +79,22 @@ impl Shared {
         }
     }
 
-    pub fn admit_build(&self) -> Result<()> {
-        let log = INJECTED.into();
-        match self.machine.lock().faults.strikes(Fault::Build) {
-            true => Err(Error::Build { log }),
-            false => Ok(()),
+    /// Runs a build unless it is to fail. Under the harness no other task runs meanwhile, because
+    /// when a build ends is up to the wall clock.
+    pub async fn build<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        if self.machine.lock().faults.strikes(Fault::Build) {
+            let log = INJECTED.into();
+            return Err(Error::Build { log });
+        }
+        if !self.observer.is_harness() {
+            return work.await;
+        }
+        let mut work = pin!(work);
+        loop {
+            match work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(result) => return result,
+                Poll::Pending => std::thread::sleep(Duration::from_micros(200)),
+            }
         }
     }
 
@@ -91,7 +105,7 @@ impl Shared {
             && machine.faults.strikes(Fault::Launch)
         {
             return Err(Error::Launch {
-                kernel: launch.kernel.info().name.clone(),
+                kernel: launch.kernel.name().into(),
                 reason: INJECTED.into(),
             });
         }

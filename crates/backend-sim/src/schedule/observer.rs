@@ -66,11 +66,8 @@ impl Simulator {
             self.0.turns.lead();
         }
         let observer = self.0.observer.clone();
-        if observer.watcher.set(watcher).is_ok()
-            && let Some(checker) = &mut self.0.machine.lock().world.checker
-        {
-            let tell = move |found: &_| observer.tell(Entry::Found(Box::new(Clone::clone(found))));
-            checker.findings.listen(Box::new(tell));
+        if observer.watcher.set(watcher).is_ok() {
+            self.on_finding(move |found| observer.tell(Entry::Found(Box::new(found.clone()))));
         }
     }
 
@@ -78,7 +75,6 @@ impl Simulator {
     #[doc(hidden)]
     pub fn conclude(&self) {
         self.0.turns.close();
-        self.finish();
-        self.0.observer.tell(Entry::Ended(self.findings()));
+        self.0.observer.tell(Entry::Ended(self.finish()));
     }
 }

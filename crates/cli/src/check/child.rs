@@ -71,7 +71,9 @@ impl Supervisor {
         } else if !is_interrupted() {
             let mut hang = Failure::new(Ending::Hang, "does not end");
             let seconds = limit.unwrap_or_default().as_secs();
-            hang.detail = Some(format!("it was ended after {seconds} s; --timeout sets that"));
+            hang.detail = Some(format!(
+                "it was ended after {seconds} s; --timeout sets that"
+            ));
             outcome.failure = Some(hang);
         }
         for signal in [Signal::TERM, Signal::KILL] {

@@ -45,7 +45,10 @@ impl Progress {
             return;
         }
         state.shown_at = now;
-        let total = state.total.map(|it| format!(" of {it}")).unwrap_or_default();
+        let total = state
+            .total
+            .map(|it| format!(" of {it}"))
+            .unwrap_or_default();
         let (done, seconds) = (state.done, now.as_secs());
         let line = format!("checking: {done}{total} schedules done in {seconds} s");
         diagnostic(&match self.has_terminal {

@@ -99,7 +99,19 @@ pub trait Stepper: Send + Sync {
     /// The virtual nanoseconds so far. It takes no lock, since core may hold any.
     fn now(&self) -> u64;
 
-    /// Called after each enqueue. A backend whose backlog has grown too large runs some of it.
+    /// Called before each enqueue, with no lock held. It may wait for other threads' turns.
+    fn begin_call(&self) {}
+
+    /// Called when that enqueue returns.
+    fn end_call(&self) {}
+
+    /// Whether polling a future waits for a running host function, so that no other task can see
+    /// how long it takes.
+    fn awaits_jobs(&self) -> bool {
+        false
+    }
+
+    /// Called after each enqueue. The backend may run some of its backlog.
     fn relieve(&self) {}
 
     /// Whether the calling thread is inside a step, running the user's code as a kernel. It cannot

@@ -73,6 +73,11 @@ impl Stepping {
         }
     }
 
+    pub(super) fn begin_call(&self) -> HostCall<'_> {
+        self.stepper.begin_call();
+        HostCall(&*self.stepper)
+    }
+
     pub(super) fn request_turn(&self) {
         self.owes_turn.store(true, SeqCst);
     }
@@ -113,6 +118,15 @@ impl Stepping {
             true => MAX_PAUSE,
             false => PATIENCE,
         }
+    }
+}
+
+/// A host thread's turn to enqueue.
+pub(super) struct HostCall<'a>(&'a dyn Stepper);
+
+impl Drop for HostCall<'_> {
+    fn drop(&mut self) {
+        self.0.end_call();
     }
 }
 
@@ -199,7 +213,12 @@ impl Engine {
         let _attended = self.slow_call();
         for _ in 0..STEPS_PER_POLL {
             let epoch = lock(&stepping.stalled).epoch;
-            match self.drive(stepping, &is_done) {
+            let mut drive = self.drive(stepping, &is_done);
+            while drive == Drive::Frozen && stepping.stepper.awaits_jobs() {
+                std::thread::sleep(MAX_PAUSE / 10);
+                drive = self.drive(stepping, &is_done);
+            }
+            match drive {
                 Drive::Done => return Poll::Ready(()),
                 Drive::Frozen | Drive::Idle if stepping.stall(cx.waker(), epoch) => {
                     // Memory that the host writes, and a job that overstays, announce nothing.

@@ -134,6 +134,7 @@ impl Stream {
     ) -> Result<Event> {
         let engine = self.engine();
         self.check_context(&request.op)?;
+        let _turn = engine.stepping.as_ref().map(|it| it.begin_call());
         let is_gated = self.is_gated(&request.op);
         if request.call.is_some() {
             engine.expect_unprompted_progress();
