@@ -89,7 +89,7 @@ fn gives_its_properties_back(scene: &Scene) {
         [0x1085, 0, 0x1084, platform, 0]
     );
     assert_eq!(passed(&with(scene, &[]).unwrap()), [0]);
-    assert_eq!(passed(&scene.context), []);
+    assert!(passed(&scene.context).is_empty());
 }
 
 fn refuses_direct3d(scene: &Scene) {

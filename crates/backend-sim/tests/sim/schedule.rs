@@ -92,8 +92,8 @@ fn pipeline(seed: u64) -> Trace {
 }
 
 fn one_seed_gives_one_trace() {
-    let traces = Vec::from_iter((0..20).map(pipeline));
-    assert_eq!(traces, Vec::from_iter((0..20).map(pipeline)));
+    let traces = Vec::from_iter((0..48).map(pipeline));
+    assert_eq!(traces, Vec::from_iter((0..48).map(pipeline)));
     assert!(BTreeSet::from_iter(traces.iter().map(Trace::to_string)).len() >= 15);
 }
 
