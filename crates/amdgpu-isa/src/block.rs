@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use crate::builder::{Builder, Environment, Op, Refusal};
 use crate::decode::{Fields, Instruction, decode};
 use crate::registers::Slot;
+use crate::shadow::Rule;
 use crate::table::{Encoding, Meaning};
 use crate::{FloatMode, InstructionError, scalar, transfer, vector};
 
@@ -21,6 +22,8 @@ pub(crate) struct Block {
     pub mode: FloatMode,
     /// The same instructions, lowered for another mode.
     pub other_mode: OnceLock<Box<Block>>,
+    /// One for each instruction, made when a wave first brings undefined bits here.
+    pub rules: OnceLock<Box<[Rule]>>,
 }
 
 #[derive(Clone, Copy)]
@@ -128,7 +131,13 @@ impl Block {
             exit,
             mode,
             other_mode: OnceLock::new(),
+            rules: OnceLock::new(),
         }
+    }
+
+    /// The instruction that a step belongs to.
+    pub fn instruction_of(&self, op: usize) -> usize {
+        self.marks.partition_point(|mark| mark.op <= op) - 1
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::block::Block;
 use crate::builder::Environment;
+use crate::shadow::Rule;
 use crate::{FloatMode, InstructionError, Target, Vectors, decode, text};
 
 /// Machine code at an address. Clones are cheap and share what has been decoded.
@@ -120,6 +121,18 @@ impl Text {
             Some(block) if block.mode == mode => Some(block),
             _ => Some(self.find_or_lower(index, mode)),
         }
+    }
+
+    /// The shadow rule of each instruction of `block`.
+    #[inline]
+    pub fn rules<'a>(&self, block: &'a Block) -> &'a [Rule] {
+        block.rules.get_or_init(|| {
+            let starts = block.marks[..block.marks.len() - 1].iter();
+            let words = starts.map(|mark| &self.words[mark.offset as usize / 4..]);
+            let decoded = words.map(|words| decode::decode(self.environment.target, words));
+            let rules = decoded.map(|decoded| decoded.map(|found| Rule::of(&found, block.mode)));
+            rules.map(Result::unwrap_or_default).collect()
+        })
     }
 
     #[cold]

@@ -7,7 +7,8 @@
 //!
 //! Inside, `table` names each opcode and finds its meaning in `scalar`, `vector` or `transfer`;
 //! `decode` extracts the fields; `text` prints them; and `block` lowers a run of instructions to
-//! steps whose operands, modifiers and float mode are already resolved.
+//! steps whose operands, modifiers and float mode are already resolved. `shadow` follows values from
+//! unwritten memory, for a [`Memory`] that has a [`ShadowMemory`].
 
 #![deny(unsafe_code)]
 
@@ -22,6 +23,7 @@ mod operand;
 mod registers;
 mod run;
 mod scalar;
+mod shadow;
 #[allow(unsafe_code)]
 mod simd;
 mod stop;
@@ -35,6 +37,7 @@ mod wave;
 pub use code::{Code, Disassembly};
 pub use memory::{Access, AccessKind, AtomicOp, Clock, Fault, Grant, Memory, Pattern, Space};
 pub use mode::FloatMode;
+pub use shadow::{Decision, ShadowMemory, Taint};
 pub use stop::{InstructionError, Run, Stop};
 pub use target::{Target, Vectors};
 pub use wave::Wave;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::ShadowMemory;
+
 /// The memories of one wave: the device's, its work-group's and its own.
 ///
 /// Every access is announced to [`Memory::access`], once for the whole wave, before any byte moves.
@@ -36,6 +38,11 @@ pub trait Memory {
 
     /// Reads a clock. Each reading must be later than the one before, or timed loops never end.
     fn clock(&mut self, clock: Clock) -> u64;
+
+    /// What knows which bytes are undefined. With it, the wave follows them through its registers.
+    fn shadow(&mut self) -> Option<&mut dyn ShadowMemory> {
+        None
+    }
 }
 
 /// How the bytes of an [`Access`] are reached.
@@ -188,6 +195,11 @@ pub struct Access<'a> {
 }
 
 impl Access<'_> {
+    /// The same access, with its lanes' addresses kept elsewhere.
+    pub(crate) fn with_addresses<'a>(&self, low: &'a [u32; 64], high: &'a [u32; 64]) -> Access<'a> {
+        Access { low, high, ..*self }
+    }
+
     /// The address of an active lane. It need not be aligned.
     #[inline]
     pub fn address(&self, lane: u32) -> u64 {

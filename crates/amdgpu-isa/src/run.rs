@@ -1,6 +1,7 @@
 //! The interpreter's loop.
 
 use crate::block::{Block, Exit};
+use crate::shadow::Follower;
 use crate::{Code, InstructionError, Memory, Run, Stop, Wave};
 
 /// What a step can reach besides its wave.
@@ -10,21 +11,68 @@ pub(crate) struct Context<'a> {
     pub base: u64,
 }
 
+/// A way to run the instructions of a block.
+pub(crate) trait Executor {
+    /// Runs those from `first` up to `end`. The error is the one that faulted.
+    fn execute(
+        &mut self,
+        wave: &mut Wave,
+        block: &Block,
+        first: usize,
+        end: usize,
+    ) -> Result<(), usize>;
+}
+
+impl Executor for Context<'_> {
+    #[inline(always)]
+    fn execute(
+        &mut self,
+        wave: &mut Wave,
+        block: &Block,
+        first: usize,
+        end: usize,
+    ) -> Result<(), usize> {
+        let first_op = if first == 0 { 0 } else { block.marks[first].op };
+        let last_op = match end + 1 == block.marks.len() {
+            true => block.ops.len(),
+            false => block.marks[end].op,
+        };
+        let mut ops = block.ops[first_op..last_op].iter();
+        while let Some(op) = ops.next() {
+            if op(wave, self).is_err() {
+                return Err(block.instruction_of(last_op - ops.len() - 1));
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Wave {
     /// Executes at most `budget` instructions.
     pub fn run(&mut self, code: &Code, memory: &mut dyn Memory, budget: u64) -> Run {
         let mut left = budget;
-        let stop = self.run_blocks(code, memory, &mut left);
+        let base = code.address();
+        let stop = match memory.shadow() {
+            None => self.run_blocks(code, &mut Context { memory, base }, &mut left),
+            Some(_) => self.run_shadowed(code, memory, &mut left),
+        };
         Run {
             executed: budget - left,
             stop,
         }
     }
 
+    #[inline(never)]
+    fn run_shadowed(&mut self, code: &Code, memory: &mut dyn Memory, left: &mut u64) -> Stop {
+        let mut follower = Follower::new(memory, (code.text(), code.address()), self.shadow.take());
+        let stop = self.run_blocks(code, &mut follower, left);
+        self.shadow = follower.registers;
+        stop
+    }
+
     #[inline(always)]
-    fn run_blocks(&mut self, code: &Code, memory: &mut dyn Memory, left: &mut u64) -> Stop {
+    fn run_blocks(&mut self, code: &Code, executor: &mut impl Executor, left: &mut u64) -> Stop {
         let (text, base) = (code.text(), code.address());
-        let mut context = Context { memory, base };
         let mut offset = self.pc.wrapping_sub(base);
         // Continuing in the block that was left saves lowering one from every point of pre-emption.
         let mut resumed = self.resume.take().and_then(|(entry, first)| {
@@ -33,10 +81,10 @@ impl Wave {
                 .then_some((block, first))
         });
         loop {
-            let (block, first, first_op) = match resumed.take() {
-                Some((block, first)) => (block, first, block.marks[first].op),
+            let (block, first) = match resumed.take() {
+                Some(resumed) => resumed,
                 None => match text.block(offset, self.mode) {
-                    Some(block) => (block, 0, 0),
+                    Some(block) => (block, 0),
                     None => {
                         self.pc = base.wrapping_add(offset);
                         return Stop::Error(InstructionError::OutsideCode { pc: self.pc });
@@ -45,16 +93,11 @@ impl Wave {
             };
             let count = (block.marks.len() - 1 - first) as u64;
             let pause = (count > *left).then(|| first + *left as usize);
-            let last_op = pause.map_or(block.ops.len(), |next| block.marks[next].op);
-            let mut ops = block.ops[first_op..last_op].iter();
-            while let Some(op) = ops.next() {
-                if op(self, &mut context).is_err() {
-                    let failed = last_op - ops.len() - 1;
-                    let index = block.marks.partition_point(|mark| mark.op <= failed) - 1;
-                    *left -= (index - first) as u64;
-                    self.pause(block, index, base);
-                    return Stop::Fault { pc: self.pc };
-                }
+            let end = pause.unwrap_or(block.marks.len() - 1);
+            if let Err(failed) = executor.execute(self, block, first, end) {
+                *left -= (failed - first) as u64;
+                self.pause(block, failed, base);
+                return Stop::Fault { pc: self.pc };
             }
             if let Some(next) = pause {
                 *left = 0;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::operand::EXEC;
 use crate::registers::{Row, Rows, Scalars, new_row};
+use crate::shadow;
 use crate::simd::Simd;
 use crate::{FloatMode, Target};
 
@@ -23,6 +24,8 @@ pub struct Wave {
     pub(crate) target: Target,
     /// The address of the block that the wave was pre-empted in, and its next instruction there.
     pub(crate) resume: Option<(u64, usize)>,
+    /// The undefined bits of the registers. They are no part of what `==` compares.
+    pub(crate) shadow: Option<Box<shadow::Registers>>,
 }
 
 impl Wave {
@@ -37,6 +40,7 @@ impl Wave {
             all_lanes: target.all_lanes(),
             target,
             resume: None,
+            shadow: None,
         };
         wave.scalars.set_pair(Scalars::ALL_LANES, wave.all_lanes);
         wave.set_exec(wave.all_lanes);
@@ -48,6 +52,7 @@ impl Wave {
         self.scalars.0[..128].fill(0);
         self.scalars.set_scc(false);
         self.rows.clear();
+        self.shadow.iter_mut().for_each(|shadow| shadow.clear());
         self.set_exec(self.all_lanes);
         self.set_pc(pc);
         self.mode = mode;

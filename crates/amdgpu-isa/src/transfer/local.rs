@@ -244,7 +244,7 @@ impl<const FORM: i32, const N: usize> Step for Local<FORM, N> {
 }
 
 /// The lane that `lane` reads under a `ds_swizzle_b32` pattern.
-fn swizzle_source(pattern: u32, lane: u32) -> u32 {
+pub(crate) fn swizzle_source(pattern: u32, lane: u32) -> u32 {
     let (mask, amount) = (pattern & 31, pattern >> 5 & 31);
     let within = match pattern {
         0xe000.. => (lane % 32).reverse_bits() >> 27 >> mask.count_ones() | lane & mask,

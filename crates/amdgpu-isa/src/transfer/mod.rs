@@ -17,6 +17,7 @@ use crate::vector::apply::Output;
 use crate::vector::modifiers::{extract, extraction, finish, insertion};
 use crate::{AccessKind, AtomicOp, Clock};
 use access::Transfer;
+pub(crate) use local::swizzle_source;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Action {
@@ -51,8 +52,8 @@ pub(crate) struct Def {
     pub action: Action,
     /// What one lane moves to or from one address.
     pub bytes: u32,
-    signed: bool,
-    place: Place,
+    pub signed: bool,
+    pub place: Place,
     /// For `ds_*2`: the elements that one unit of an offset counts.
     pub pair_stride: Option<u32>,
     /// For DS atomics, whose opcode says whether they return the old value.

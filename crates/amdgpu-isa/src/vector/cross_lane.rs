@@ -144,7 +144,7 @@ fn copy_both(
 }
 
 /// The lane that `lane` reads under a DPP control, which may be none.
-fn dpp_source(control: u32, lane: u32, wave_size: u32) -> Result<Option<u32>, Refusal> {
+pub(crate) fn dpp_source(control: u32, lane: u32, wave_size: u32) -> Result<Option<u32>, Refusal> {
     let (row, column, n) = (lane & !15, lane & 15, control & 15);
     Ok(match control {
         0x000..=0x0ff => Some(lane & !3 | control >> (lane % 4 * 2) & 3),

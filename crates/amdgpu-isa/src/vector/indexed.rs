@@ -15,7 +15,7 @@ use crate::{Fault, Wave};
 
 /// `operand` with the index added, if M0 enables that for `position`: a source, or 3.
 #[inline(always)]
-fn shifted(operand: Operand, m0: u32, position: usize) -> Option<Operand> {
+pub(crate) fn shifted(operand: Operand, m0: u32, position: usize) -> Option<Operand> {
     if !(VGPR..AGPR).contains(&operand) || m0 >> (12 + position) & 1 == 0 {
         return Some(operand);
     }

@@ -120,14 +120,46 @@ impl Matrix {
         elements
     }
 
+    /// The blocks that share one of A, which one that is, and how the lanes of B are rearranged.
+    fn broadcast(self, form: Form) -> Option<[usize; 3]> {
+        let Form::Matrix { cbsz, abid, blgp } = form else {
+            return None;
+        };
+        Some(match self.element {
+            Element::F64 => [1, 0, 0],
+            _ => [1 << cbsz, abid.into(), blgp.into()],
+        })
+    }
+
+    /// The first lanes of the row of A and the column of B for the `item`th element of D in `lane`.
+    fn start(self, [shared, chosen, _]: [usize; 3], item: usize, lane: usize) -> [usize; 2] {
+        let (block, row, column) = self.position(item, lane);
+        let a_block = block / shared * shared + chosen % shared;
+        [a_block * self.size + row, block * self.size + column]
+    }
+
+    /// All lanes of A and B that are multiplied for that element.
+    pub fn factor_lanes(
+        self,
+        form: Form,
+        item: usize,
+        lane: usize,
+    ) -> impl Iterator<Item = [usize; 2]> {
+        let broadcast @ [.., pattern] = self.broadcast(form).unwrap_or([1, 0, 0]);
+        let [row, column] = self.start(broadcast, item, lane);
+        let offsets = (0..64).step_by(self.size * self.blocks());
+        offsets.map(move |offset| {
+            [
+                (row + offset) % 64,
+                stand_in(pattern, (column + offset) % 64),
+            ]
+        })
+    }
+
     pub fn lower(self, builder: &mut Builder<'_>, fields: &VectorFields) -> Result<(), Refusal> {
-        let Form::Matrix { cbsz, abid, blgp } = fields.form else {
-            return Err(Refusal::Illegal("an encoding that has no matrix form"));
-        };
-        let (shared, chosen, pattern) = match self.element {
-            Element::F64 => (1, 0, 0),
-            _ => (1 << cbsz, usize::from(abid), usize::from(blgp)),
-        };
+        let broadcast @ [shared, _, pattern] = self
+            .broadcast(fields.form)
+            .ok_or(Refusal::Illegal("an encoding that has no matrix form"))?;
         if shared > self.blocks() {
             return Err(Refusal::Illegal(
                 "a broadcast to more blocks than there are",
@@ -147,14 +179,8 @@ impl Matrix {
                     .map(|n| value[usize::from(n % width)].clone())
                     .collect())
             };
-        let starts = (0..usize::from(dwords / width) * 64).map(|n| {
-            let (block, row, column) = self.position(n / 64, n % 64);
-            let a_block = block / shared * shared + chosen % shared;
-            [
-                (a_block * self.size + row) as u8,
-                (block * self.size + column) as u8,
-            ]
-        });
+        let starts = (0..usize::from(dwords / width) * 64)
+            .map(|n| self.start(broadcast, n / 64, n % 64).map(|lane| lane as u8));
         let step = Multiply {
             shape: self,
             a: builder.vector_registers(fields.src[0], self.factor_dwords())?,
@@ -165,15 +191,20 @@ impl Matrix {
             starts: starts.collect(),
             flushes_input: builder.mode.flushes_input(Type::F32),
             flushes_output: builder.mode.flushes_output(Type::F32),
-            b_lanes: std::array::from_fn(|lane| match pattern {
-                0 => lane,
-                1 | 2 => lane % 32 + (pattern - 1) * 32,
-                3 => (lane + 16) % 64,
-                _ => lane % 16 + (pattern - 4) * 16,
-            } as u8),
+            b_lanes: std::array::from_fn(|lane| stand_in(pattern, lane) as u8),
         };
         builder.step(step);
         Ok(())
+    }
+}
+
+/// The lane that stands in for a lane of B.
+fn stand_in(pattern: usize, lane: usize) -> usize {
+    match pattern {
+        0 => lane,
+        1 | 2 => lane % 32 + (pattern - 1) * 32,
+        3 => (lane + 16) % 64,
+        _ => lane % 16 + (pattern - 4) * 16,
     }
 }
 

@@ -107,7 +107,7 @@ fn modified(
 }
 
 /// The first bit and width of an SDWA selector.
-fn part(select: u8) -> (u32, u32) {
+pub(crate) fn part(select: u8) -> (u32, u32) {
     match u32::from(select) {
         byte @ 0..4 => (byte * 8, 8),
         word @ 4..6 => (word % 2 * 16, 16),

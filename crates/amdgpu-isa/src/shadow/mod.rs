@@ -1,0 +1,61 @@
+//! Shadow execution: which bits of a wave's registers come from memory that nobody wrote.
+//!
+//! A wave with no such bit runs its blocks as usual, and only its accesses are looked at. Once a
+//! load returns one, each instruction's [`Rule`] runs beside it until the last is overwritten.
+//!
+//! A register that was never written counts as defined. Compilers read those wherever any value
+//! will do, as for padding and for the unused half of a pair.
+
+mod flows;
+mod moves;
+mod registers;
+mod rule;
+mod run;
+mod scalar;
+mod transfer;
+mod value;
+mod vector;
+
+pub(crate) use self::registers::Registers;
+pub(crate) use self::rule::Rule;
+pub(crate) use self::run::Follower;
+use crate::Access;
+
+/// What is undefined in one dword.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Taint {
+    /// The bits that depend on memory which nobody wrote.
+    pub undefined: u32,
+    /// Those of them that are more than a copy of it.
+    pub computed: u32,
+    /// Where they come from, in the [`ShadowMemory`]'s own terms. Of several, one is kept.
+    pub origin: u64,
+}
+
+/// What an undefined value decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Decision {
+    /// An address in memory, or an index into registers.
+    Address,
+    /// The next instruction, or the lanes that run it.
+    Branch,
+}
+
+/// The definedness of one wave's memories. Accesses may be out of bounds, and such bytes are defined.
+pub trait ShadowMemory {
+    /// The lanes of a load or an atomic that meet undefined bits. No byte has moved yet.
+    fn undefined_lanes(&mut self, access: &Access<'_>) -> u64;
+
+    /// Makes all bytes of a store defined. No byte has moved yet.
+    fn define(&mut self, access: &Access<'_>);
+
+    /// The taint of a dword of one lane's bytes, after the instruction. It is zero-extended.
+    fn load(&mut self, access: &Access<'_>, lane: u32, dword: u32) -> Taint;
+
+    /// Sets the taint of a dword of one lane's bytes, after the instruction. A narrower access
+    /// takes the low bits.
+    fn store(&mut self, access: &Access<'_>, lane: u32, dword: u32, taint: Taint);
+
+    /// The instruction at `pc` lets a value from `origin` decide something, in `lanes`.
+    fn decide(&mut self, decision: Decision, pc: u64, lanes: u64, origin: u64);
+}
