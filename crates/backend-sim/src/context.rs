@@ -52,6 +52,9 @@ impl Context {
             None => machine.world.space.reserve(Zone::Buffers, size, 1)?,
         };
         machine.used[device] = used;
+        if let Some(checker) = &mut machine.world.checker {
+            checker.defined.allocate(&site, desc);
+        }
         let key = machine.world.space.map(Mapping {
             range: address..address + size,
             site: site.clone(),
@@ -80,7 +83,10 @@ impl backend::Context for Context {
     unsafe fn allocate(&self, desc: &MemoryDesc) -> Result<Box<dyn backend::Memory>> {
         (self.shared).admit_allocation(self.devices[desc.device], desc)?;
         let own = |pages: Option<Pages>| {
-            let pages = pages?;
+            let mut pages = pages?;
+            if self.shared.config.checks {
+                crate::check::defined::poison(&mut pages, desc.kind);
+            }
             let host = (desc.kind != MemoryKind::Device).then(|| pages.address());
             self.map(Site::new(Arc::new(pages)), host, desc)
         };

@@ -98,6 +98,7 @@ impl Simulator {
         let mut bus = self.0.bus.lock();
         let site = self.0.machine.lock().fabric.resolve(address, bytes.len())?;
         bus.bytes(&site, 0, bytes.len()).copy_from_slice(bytes);
+        self.0.check(|it| it.define(&site, 0, bytes.len()));
         Ok(())
     }
 

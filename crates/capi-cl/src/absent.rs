@@ -4,7 +4,12 @@ use crate::entry::guard;
 use crate::prelude::*;
 
 /// Checks the first parameter, a `T`, and then refuses.
-fn refuse<T: crate::handle::Kind>(name: &'static str, handle: Handle, code: i32, what: &str) -> i32 {
+fn refuse<T: crate::handle::Kind>(
+    name: &'static str,
+    handle: Handle,
+    code: i32,
+    what: &str,
+) -> i32 {
     let refuse = || -> Result<()> {
         get::<T>(handle)?;
         Err(Error::new(code, format!("{what} are not supported")))

@@ -1,5 +1,6 @@
 //! The checkers. They watch what commands and waves do, and change no result and no choice.
 
+pub(crate) mod defined;
 mod findings;
 mod order;
 
@@ -15,6 +16,7 @@ pub(crate) struct Checker {
     /// The command whose slice is running.
     pub running: Origin,
     pub order: Order,
+    pub defined: defined::Defined,
 }
 
 impl Checker {
@@ -23,12 +25,14 @@ impl Checker {
             findings: Findings::new(seed),
             running: Origin::default(),
             order: Order::default(),
+            defined: defined::Defined::default(),
         }
     }
 
     /// Hears from core, on the program's thread. After this, `order.history` has the fact.
     fn hear(&mut self, fact: &Fact<'_>) {
         self.order.hear(fact);
+        self.follow_fact(fact);
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use ironwave_core::backend::{Arg, LaunchOp, panic_message};
-use ironwave_core::{Error, FaultKind, Result};
+use ironwave_core::{Error, FaultKind, ParamKind, Result};
 use smallvec::SmallVec;
 
 use super::ids::Running;
@@ -61,6 +61,17 @@ impl Call {
         Ok(Self {
             unstarted: Unstarted::new(&plan.grid),
             plan: Arc::new(plan),
+        })
+    }
+
+    /// The buffers that it may write, with their lengths.
+    pub fn outputs(&self) -> impl Iterator<Item = (&Site, usize)> {
+        let args = self.plan.args.iter().zip(&self.plan.kernel.info.params);
+        args.filter_map(|(arg, param)| match (arg, param.kind) {
+            (Stored::Buffer { site, len, .. }, ParamKind::Memory { read_only: false }) => {
+                Some((site, *len))
+            }
+            _ => None,
         })
     }
 

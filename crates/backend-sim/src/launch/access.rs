@@ -33,6 +33,7 @@ pub(super) struct View<'a> {
     pub wave: WaveId,
     pub local: &'a mut [u8],
     pub scratch: &'a mut Vec<u8>,
+    pub shadows: &'a mut super::shadow::Shadows,
     /// While this is set, shared memory is reached lane by lane, and each access reported to it.
     pub watch: Option<&'a mut Watch>,
     /// What the accesses have cost on top of their instructions.
@@ -195,6 +196,10 @@ impl Memory for View<'_> {
             watch.write(Space::Global, span.start, &old[..width], &new[..width]);
         }
         Ok(old)
+    }
+
+    fn shadow(&mut self) -> Option<&mut dyn ironwave_amdgpu_isa::ShadowMemory> {
+        self.checker.is_some().then_some(self)
     }
 
     fn clock(&mut self, clock: Clock) -> u64 {

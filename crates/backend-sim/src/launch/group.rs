@@ -43,6 +43,7 @@ pub(super) struct Group {
     /// At least one for each wave.
     pub slots: Vec<Slot>,
     local: Vec<u8>,
+    shadows: super::shadow::Shadows,
     /// The waves that can run, and those at the barrier, as bits. The others have ended.
     pub ready: u32,
     pub waiting: u32,
@@ -110,6 +111,7 @@ impl Group {
             },
             local: &mut self.local,
             scratch,
+            shadows: &mut self.shadows,
             watch: watch.as_deref_mut(),
             steps: 0,
             polls: false,
@@ -216,6 +218,7 @@ impl Pool {
         (group.steps, group.woke_at, group.probed_at) = (0, 0, 0);
         group.clock_reads = 0;
         group.local.clear();
+        group.shadows.clear();
         group.local.resize(dispatch.local_size, GARBAGE);
         while group.slots.len() < waves {
             let (wave, scratch) = (Wave::new(TARGET), Vec::new());

@@ -170,9 +170,14 @@ impl Hostcall {
     ) -> Result<u64, Denial> {
         let (heap, space) = (world.heaps.entry(context).or_default(), &mut world.space);
         match [slot[0], slot[1]].map(u64::from_le_bytes) {
-            [0, size] => Ok(heap
-                .allocate(space, context, size, self.heap_limit)
-                .unwrap_or(0)),
+            [0, size] => {
+                let address = heap.allocate(space, context, size, self.heap_limit);
+                let block = address.and_then(|at| space.find(context, &(at..at + 1)));
+                if let Some(block) = block.filter(|_| world.checker.is_some()) {
+                    crate::check::defined::allocate_heap(&block.site.pages);
+                }
+                Ok(address.unwrap_or(0))
+            }
             [address, _] => heap
                 .free(space, address)
                 .then_some(0)

@@ -11,6 +11,7 @@ mod hostcall;
 mod observe;
 mod report;
 mod services;
+mod shadow;
 mod side;
 mod spin;
 

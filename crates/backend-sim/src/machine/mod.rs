@@ -214,6 +214,9 @@ impl Machine {
                 return false;
             }
             command.fence.start(self.world.now);
+            if let Some(checker) = &mut self.world.checker {
+                checker.follow_work(&command.work, bus);
+            }
             if let Some(text) = command.text.take() {
                 self.trace.entries.push(TraceEntry {
                     time: Duration::from_nanos(self.world.now),

@@ -11,6 +11,9 @@ const SLICE: usize = 4 << 20;
 const ROW_COST: usize = 32;
 const BYTES_PER_NANOSECOND: usize = 64;
 
+/// A site, and an offset from it.
+type Position<'a> = (&'a Site, usize);
+
 /// One box of a transfer.
 pub(crate) struct Side {
     site: Site,
@@ -62,6 +65,16 @@ impl Transfer {
             extent,
             next,
         }
+    }
+
+    /// The source, unless it is a fill, the destination and the length of each row.
+    pub fn rows(&self) -> impl Iterator<Item = (Option<Position<'_>>, Position<'_>, usize)> {
+        let [width, height, depth] = self.extent;
+        let starts = (0..depth).flat_map(move |z| (0..height).map(move |y| [0, y, z]));
+        starts.map(move |start| match &self.from {
+            From::Memory(from) => (Some(from.at(start)), self.to.at(start), width),
+            From::Pattern(_) => (None, self.to.at(start), width),
+        })
     }
 
     pub(super) fn host_bytes(&self) -> usize {

@@ -14,6 +14,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use bytemuck::Pod;
 use memmap2::{MmapOptions, MmapRaw};
 
+use crate::check::defined::Contents;
+
 /// From this size on, memory comes from the system, which backs only the pages that are touched.
 const SPARSE_FROM: usize = 128 << 10;
 
@@ -24,6 +26,8 @@ pub(crate) struct Pages {
     owner: Owner,
     /// Floating-point atomics do not reach it.
     pub fine_grained: AtomicBool,
+    /// Which of its bytes the checks know to be undefined.
+    pub contents: Contents,
 }
 
 enum Owner {
@@ -53,6 +57,7 @@ impl Pages {
             len,
             owner: Owner::Heap { _bytes: bytes },
             fine_grained: false.into(),
+            contents: Contents::default(),
         })
     }
 
@@ -70,6 +75,7 @@ impl Pages {
             len,
             owner,
             fine_grained: false.into(),
+            contents: Contents::default(),
         }
     }
 
@@ -82,6 +88,7 @@ impl Pages {
             len,
             owner: Owner::System(map),
             fine_grained: false.into(),
+            contents: Contents::default(),
         })
     }
 
@@ -97,6 +104,10 @@ impl Pages {
 
     pub fn address(&self) -> u64 {
         self.start.addr().get() as u64
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
     }
 
     pub fn is_borrowed(&self) -> bool {
@@ -120,6 +131,11 @@ pub(crate) struct Site {
 impl Site {
     pub fn new(pages: Arc<Pages>) -> Self {
         Self { pages, offset: 0 }
+    }
+
+    /// Bytes from the start of its pages.
+    pub fn offset(&self) -> usize {
+        self.offset
     }
 
     pub fn advanced(mut self, bytes: usize) -> Self {

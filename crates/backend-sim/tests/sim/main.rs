@@ -15,6 +15,8 @@ mod model;
 mod schedule;
 mod spinning;
 mod support;
+mod undefined;
+mod undefined_flow;
 
 use libtest_mimic::Arguments;
 
@@ -34,6 +36,8 @@ fn main() {
         model::trials(),
         schedule::trials(),
         spinning::trials(),
+        undefined::trials(),
+        undefined_flow::trials(),
     ];
     libtest_mimic::run(
         &Arguments::from_args(),

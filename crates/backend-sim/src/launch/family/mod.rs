@@ -150,6 +150,7 @@ impl Family {
             if let Some(mapping) = space.find(self.root.context, &span).filter(|m| m.writable) {
                 let bytes = bus.bytes(&mapping.site, mapping.offset(address), 16);
                 bytes.copy_from_slice(times.map(u64::to_le_bytes).as_flattened());
+                mapping.site.define(mapping.offset(address), 16);
             }
         }
     }

@@ -1,0 +1,67 @@
+//! Tells which host-visible memory the host has written, though its stores are no API calls.
+//!
+//! New memory is filled with a pattern, and a dword counts as unwritten only while it holds that.
+
+use std::ops::Range;
+
+use ironwave_core::MemoryKind;
+
+use super::origin::is_unread;
+use super::shadow::{Level, PAGE, Shadow};
+use crate::memory::Pages;
+
+/// No byte of it is a common value, and as a float it is too large to go unnoticed.
+const PATTERN: [u8; 4] = [0xe3, 0x9d, 0xb7, 0xd9];
+
+/// Filling backs the pages, so only this much of an allocation is filled. The rest counts as written.
+pub(super) const LIMIT: usize = 16 << 20;
+
+/// Fills the pages of a new allocation, if it is pinned or managed.
+pub(crate) fn poison(pages: &mut Pages, kind: MemoryKind) {
+    if matches!(kind, MemoryKind::Pinned | MemoryKind::Managed) {
+        pages.initialise(&PATTERN.repeat(pages.len().min(LIMIT) / 4));
+    }
+}
+
+/// Defines what the host has written in the pages that `range` touches. `bytes` is all the memory.
+pub(super) fn reconcile(shadow: &mut Shadow, bytes: &[u8], range: Range<usize>) {
+    let end = range.end.min(bytes.len()).min(LIMIT);
+    for start in (range.start / PAGE * PAGE..end).step_by(PAGE) {
+        let page = start..(start + PAGE).min(bytes.len());
+        if shadow.any(page.clone()) {
+            reconcile_page(shadow, start, bytes[page].as_chunks().0);
+        }
+    }
+}
+
+fn reconcile_page(shadow: &mut Shadow, start: usize, dwords: &[[u8; 4]]) {
+    if dwords.iter().all(|dword| *dword == PATTERN) {
+        return;
+    }
+    let (mut written, mut intact, mut has_narrow_stores) = (Vec::new(), Vec::new(), false);
+    for (dword, offset) in dwords.iter().zip((start..).step_by(4)) {
+        let taint = shadow.cell(offset);
+        if taint.undefined == 0 || !is_unread(taint.origin) {
+            continue;
+        }
+        let halves = [0, 2].map(|half| dword[half..half + 2] == PATTERN[half..half + 2]);
+        let is_whole = taint.undefined == u32::MAX;
+        has_narrow_stores |= is_whole && halves[0] != halves[1];
+        match is_whole && halves == [true; 2] {
+            true => extend(&mut intact, offset),
+            false => extend(&mut written, offset),
+        }
+    }
+    // A byte or a short can equal its part of the pattern by chance, and then leaves no trace.
+    if has_narrow_stores {
+        written.append(&mut intact);
+    }
+    written.into_iter().for_each(|range| shadow.define(range));
+}
+
+fn extend(ranges: &mut Vec<Range<usize>>, dword: usize) {
+    match ranges.last_mut() {
+        Some(last) if last.end == dword => last.end += 4,
+        _ => ranges.push(dword..dword + 4),
+    }
+}
