@@ -37,6 +37,9 @@ impl Rule {
             (_, Fields::Memory(fields)) if entry.encoding == Encoding::Mimg => {
                 transfer::image(entry.name, fields)
             }
+            (_, Fields::Memory(fields)) if entry.name.contains("format") => {
+                transfer::formatted(entry.name, fields)
+            }
             (Some(Meaning::Transfer(def)), Fields::Memory(fields)) => {
                 transfer::rule(def, entry.encoding, fields)
             }

@@ -115,6 +115,13 @@ pub(super) fn image(name: &str, fields: &MemoryFields) -> Rule {
     Rule::defining(fields.dst..fields.dst + dwords)
 }
 
+/// The same for a formatted access to a buffer, whose name ends in its channels.
+pub(super) fn formatted(name: &str, fields: &MemoryFields) -> Rule {
+    let channels = name.rsplit('_').next().map_or(0, str::len) as u16;
+    let dwords = channels.div_ceil(if name.contains("d16") { 2 } else { 1 });
+    Rule::defining(fields.dst..fields.dst + dwords * u16::from(name.contains("load")))
+}
+
 fn address_registers(def: &Def, encoding: Encoding, fields: &MemoryFields) -> Vec<Operand> {
     let has_base = u16::from(fields.base.is_some());
     let (vectors, scalars) = match encoding {
