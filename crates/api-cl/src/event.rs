@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::{self as core, Milestone, Status, UserEvent};
 
 use crate::consts::*;
@@ -110,6 +111,7 @@ impl Event {
 
     /// Its execution status: `CL_QUEUED` to `CL_COMPLETE`, or a negative error code.
     pub fn status(&self) -> i32 {
+        let _call = Call::enter("clGetEventInfo");
         match self.core.get().map(core::Event::status) {
             Some(Status::Complete) => CL_COMPLETE,
             Some(Status::Failed(error)) => self.failed(error).code(),
@@ -122,6 +124,7 @@ impl Event {
 
     /// Blocks until it has finished. The code of an error is its status.
     pub fn wait(&self) -> Result<()> {
+        let _call = Call::enter("clWaitForEvents");
         self.core()?.wait().map_err(|error| self.failed(error))
     }
 

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use ironwave_core::backend::witness::{Call, Fact};
+
 use crate::context::CtxState;
 use crate::error::require;
 use crate::event::Record;
@@ -121,6 +123,7 @@ impl Hip {
 
     /// `hipDeviceSynchronize`
     pub fn device_synchronize(&self) -> Result {
+        let _call = Call::enter("hipDeviceSynchronize");
         let mut state = self.state();
         let device = state.activate();
         state.refuse_while_capturing("the device was synchronised")?;
@@ -165,8 +168,11 @@ impl Hip {
         }
         state.free_device_memory(index);
         state.pools.0.retain(|_, pool| pool.device != index);
-        for device in &mut state.devices {
+        state.untrack_all();
+        for (other, device) in state.devices.iter_mut().enumerate() {
             device.peers.remove(&index);
+            self.note_peer([other, index], false, false);
+            self.note_peer([index, other], false, false);
         }
         let device = &mut state.devices[index];
         let pool = PoolState::new(&state.context, index)?;
@@ -231,6 +237,7 @@ impl Hip {
         let device = self.get_device();
         self.check_peers(device, peer)?;
         let is_new = self.state().devices[device].peers.insert(peer);
+        self.note_peer([device, peer], false, true);
         ErrorCode::PeerAccessAlreadyEnabled.unless(is_new, "it was enabled before")
     }
 
@@ -239,7 +246,19 @@ impl Hip {
         let device = self.get_device();
         self.check_peers(device, peer)?;
         let was_enabled = self.state().devices[device].peers.remove(&peer);
+        self.note_peer([device, peer], false, false);
         ErrorCode::PeerAccessNotEnabled.unless(was_enabled, "it was not enabled")
+    }
+
+    /// Tells the checks whether the first device may use the second's memory, or its pools'.
+    pub(crate) fn note_peer(&self, pair: [usize; 2], is_pool: bool, is_enabled: bool) {
+        let [device, owner] = pair.map(|ordinal| self.context().devices()[ordinal].index());
+        self.context().runtime().tell(|| Fact::Peer {
+            device,
+            owner,
+            is_pool,
+            is_enabled,
+        });
     }
 
     fn check_peers(&self, device: usize, peer: usize) -> Result {

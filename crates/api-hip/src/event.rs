@@ -1,5 +1,6 @@
 //! Events.
 
+use ironwave_core::backend::witness::{Call, Fact};
 use ironwave_core::graph::NodeId;
 use ironwave_core::{self as core};
 
@@ -64,6 +65,7 @@ impl Hip {
 
     /// `hipEventCreateWithFlags`
     pub fn event_create_with_flags(&self, flags: EventFlags) -> Result<Event> {
+        let _call = Call::enter("hipEventCreate");
         let scopes = EventFlags::RELEASE_TO_DEVICE | EventFlags::RELEASE_TO_SYSTEM;
         require(!flags.contains(scopes), "an event has one release scope")?;
         let is_timed = !flags.contains(EventFlags::DISABLE_TIMING);
@@ -78,16 +80,21 @@ impl Hip {
             flags,
             record: Record::Never,
         };
-        Ok(state.events.add(&mut state.mint, event))
+        let event = state.events.add(&mut state.mint, event);
+        state.track("event", event.0, 0);
+        Ok(event)
     }
 
     /// `hipEventDestroy`. What waits for it still does.
     pub fn event_destroy(&self, event: Event) -> Result {
-        self.state().events.remove(event).map(drop)
+        let mut state = self.state();
+        state.untrack("event", event.0);
+        state.events.remove(event).map(drop)
     }
 
     /// `hipEventRecord`. The event and the stream are of one device.
     pub fn event_record(&self, event: Event, stream: Stream) -> Result {
+        let _call = Call::enter("hipEventRecord");
         let mut state = self.state();
         let is_same = state.events.get(event)?.device == state.stream(stream)?.device;
         let cause = "the event and the stream are of different devices";
@@ -108,6 +115,7 @@ impl Hip {
 
     /// `hipStreamWaitEvent`: waits for the event's latest record, if it has one.
     pub fn stream_wait_event(&self, stream: Stream, event: Event) -> Result {
+        let _call = Call::enter("hipStreamWaitEvent");
         let mut state = self.state();
         let record = state.events.get(event)?.record.clone();
         if state.wait_in_capture(stream, &record)? {
@@ -118,18 +126,22 @@ impl Hip {
         if let Record::Live(live) = record {
             route.after.push(live);
             route.mark()?;
+        } else {
+            (self.context().runtime()).tell(|| Fact::UnrecordedWait(route.queue.id()));
         }
         Ok(())
     }
 
     /// `hipEventQuery`: `false` is `hipErrorNotReady`. An event never recorded is complete.
     pub fn event_query(&self, event: Event) -> Result<bool> {
+        let _call = Call::enter("hipEventQuery");
         let (device, record) = self.state().live_record(event)?;
         self.query(device, record.as_slice())
     }
 
     /// `hipEventSynchronize`
     pub fn event_synchronize(&self, event: Event) -> Result {
+        let _call = Call::enter("hipEventSynchronize");
         let (device, record) = self.state().live_record(event)?;
         self.wait(device, record.as_slice())?;
         self.release_pools(device);

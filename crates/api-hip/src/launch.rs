@@ -1,5 +1,6 @@
 //! Launching kernels.
 
+use ironwave_core::backend::witness::{Call, Fact};
 use ironwave_core::command::{Launch, Raw};
 use ironwave_core::{self as core, Buffer, Command, Grid, Kernel, ParamKind, Pod, Queue};
 use smallvec::SmallVec;
@@ -191,10 +192,29 @@ impl Hip {
     /// # Safety
     /// As for [`Hip::launch_kernel`].
     pub unsafe fn launch_kernel_ex(&self, params: KernelNodeParams, stream: Stream) -> Result {
-        self.submit_params(stream, NodeParams::Kernel(params))
+        let _call = Call::enter("hipLaunchKernel");
+        let function = params.func;
+        let result = self.submit_params(stream, NodeParams::Kernel(params));
+        result.inspect_err(|error| {
+            if error.code() == ErrorCode::ContextIsDestroyed {
+                self.note_refused_launch(function, error);
+            }
+        })
+    }
+
+    /// Tells the checks that a launch of `function` is refused. Core tells of its own refusals.
+    #[doc(hidden)]
+    pub fn note_refused_launch(&self, function: Function, error: &crate::Error) {
+        let kernel = self.kernel(function);
+        let (kernel, reason) = (kernel.as_ref().map_or("?", Kernel::name), error.cause());
+        (self.context().runtime()).tell(|| Fact::RefusedLaunch { kernel, reason });
     }
 
     pub(crate) fn check_launch(&self, params: &KernelNodeParams) -> Result {
+        (self.check_shape(params)).inspect_err(|error| self.note_refused_launch(params.func, error))
+    }
+
+    fn check_shape(&self, params: &KernelNodeParams) -> Result {
         let blocks = params.global_size.unwrap_or(params.grid_dim).count();
         let threads = params.block_dim.count();
         let cause = "a dimension of the grid or the block is zero";

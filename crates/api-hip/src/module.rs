@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::{self as core, Kernel, KernelInfo, Program, QueueOptions, Source};
 
 use crate::attribute::{resident_threads, warp_size};
@@ -45,18 +46,25 @@ impl Hip {
 
     /// `hipModuleLoadData`: whatever the backend builds, loaded on every device.
     pub fn module_load_data(&self, source: &Source) -> Result<Module> {
+        let _call = Call::enter("hipModuleLoadData");
         let module = ModuleState {
             program: self.context().build_blocking(source)?,
             functions: BTreeMap::new(),
             variables: BTreeMap::new(),
         };
         let state = &mut *self.state();
-        Ok(state.modules.add(&mut state.mint, module))
+        let module = state.modules.add(&mut state.mint, module);
+        // Other calls load a program's own fat binaries, which are the runtime's to unload.
+        if Call::current().is_some_and(|call| call.starts_with("hipModuleLoad")) {
+            state.track("module", module.0, 0);
+        }
+        Ok(module)
     }
 
     /// `hipModuleUnload`. Its launches that are in flight go on.
     pub fn module_unload(&self, module: Module) -> Result {
         let mut state = self.state();
+        state.untrack("module", module.0);
         let module = state.modules.remove(module)?;
         for function in module.functions.values() {
             state.functions.0.remove(function);
@@ -94,6 +102,7 @@ impl Hip {
 
     /// `hipModuleGetGlobal`: the address and size of a variable on the current device.
     pub fn module_get_global(&self, module: Module, name: &str) -> Result<(DevicePtr, usize)> {
+        let _call = Call::enter("hipModuleGetGlobal");
         let mut state = self.state();
         let key = (name.to_owned(), state.activate());
         let loaded = state.modules.get(module)?;

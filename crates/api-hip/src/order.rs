@@ -1,5 +1,6 @@
 //! HIP's implicit order between streams, stated as dependencies, and the host's waits.
 
+use ironwave_core::backend::witness::Fact;
 use ironwave_core::command::Marker;
 use ironwave_core::{self as core, Queue, Status};
 use smallvec::SmallVec;
@@ -98,7 +99,12 @@ impl State {
                 events.iter().any(is_behind)
             });
         let cause = "a host function waits for work that is waiting for that function";
-        ErrorCode::IllegalState.unless(!is_stuck, cause)
+        self.refuse_wait_unless(!is_stuck, cause)
+    }
+
+    pub fn refuse_wait_unless(&self, can_end: bool, cause: &'static str) -> Result {
+        let result = ErrorCode::IllegalState.unless(can_end, cause);
+        result.inspect_err(|_| self.context.runtime().tell(|| Fact::RefusedWait(cause)))
     }
 
     pub fn all_tails(&self, device: usize) -> Events {

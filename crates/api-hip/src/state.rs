@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, ThreadId};
 
+use ironwave_core::backend::witness::Tracked;
 use ironwave_core::{self as core, AddressMap, DeviceInfo, Runtime};
 
 use crate::context::CtxState;
@@ -55,6 +56,8 @@ pub(crate) struct State {
     pub capture_count: u64,
     pub nodes: Table<GraphNode, NodePlace>,
     pub execs: Table<GraphExec, ExecState>,
+    /// The objects that the program should release, by handle or address, while checks are on.
+    tracked: BTreeMap<(&'static str, usize), Tracked>,
     /// Work that has left its graph. It holds the user's closures, whose `Drop` may call HIP.
     pub discarded: Vec<Work>,
 }
@@ -132,6 +135,7 @@ impl Hip {
             capture_count: 0,
             nodes: Table::default(),
             execs: Table::default(),
+            tracked: BTreeMap::new(),
             discarded: Vec::new(),
         };
         let state = Mutex::new(state);
@@ -166,6 +170,22 @@ impl Hip {
 }
 
 impl State {
+    /// Notes that the current call has given the program an object to release.
+    pub fn track(&mut self, noun: &'static str, handle: usize, bytes: usize) {
+        if let Some(tracked) = self.context.runtime().track(noun, bytes) {
+            self.tracked.insert((noun, handle), tracked);
+        }
+    }
+
+    pub fn untrack(&mut self, noun: &'static str, handle: usize) {
+        self.tracked.remove(&(noun, handle));
+    }
+
+    /// Forgets every object. A program that resets a device leaves the releasing to that.
+    pub fn untrack_all(&mut self) {
+        self.tracked.clear();
+    }
+
     /// The calling thread's state.
     pub fn thread(&mut self) -> &mut Thread {
         let id = thread::current().id();

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::{Queue, QueueOptions};
 
 use crate::error::{invalid, require};
@@ -98,6 +99,7 @@ impl State {
     /// Removes a stream. Its work goes on, and still counts as the device's.
     pub fn retire_stream(&mut self, handle: Stream) {
         self.leave_capture(handle);
+        self.untrack("stream", handle.0);
         if let Some(stream) = self.streams.0.remove(&handle) {
             let (event, is_blocking) = (stream.queue.last_event(), stream.is_blocking());
             let orphans = &mut self.devices[stream.device].orphans;
@@ -120,9 +122,11 @@ impl Hip {
 
     /// `hipStreamCreateWithPriority`. The priority is clamped to the range, and promises no order.
     pub fn stream_create_with_priority(&self, flags: StreamFlags, priority: i32) -> Result<Stream> {
+        let _call = Call::enter("hipStreamCreate");
         let mut state = self.state();
         let device = state.activate();
         let stream = state.new_stream(device, flags)?;
+        state.track("stream", stream.0, 0);
         state.stream(stream)?.priority = priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY);
         Ok(stream)
     }
@@ -191,12 +195,14 @@ impl Hip {
 
     /// `hipStreamQuery`: `false` is `hipErrorNotReady`.
     pub fn stream_query(&self, stream: Stream) -> Result<bool> {
+        let _call = Call::enter("hipStreamQuery");
         let (device, tails) = self.state().awaited(stream)?;
         self.query(device, &tails)
     }
 
     /// `hipStreamSynchronize`
     pub fn stream_synchronize(&self, stream: Stream) -> Result {
+        let _call = Call::enter("hipStreamSynchronize");
         let (device, tails) = self.state().awaited(stream)?;
         self.wait(device, &tails)?;
         self.release_pools(device);
@@ -205,6 +211,7 @@ impl Hip {
 
     /// `hipLaunchHostFunc`: calls `function` on another thread when the stream reaches it.
     pub fn launch_host_func(&self, stream: Stream, function: impl Into<HostFn>) -> Result {
+        let _call = Call::enter("hipLaunchHostFunc");
         self.submit_params(stream, NodeParams::Host(function.into()))
     }
 
@@ -214,6 +221,7 @@ impl Hip {
         stream: Stream,
         callback: impl FnOnce(Result) + Send + 'static,
     ) -> Result {
+        let _call = Call::enter("hipStreamAddCallback");
         let route = self.state().route(stream)?;
         let callback = Arc::new(Mutex::new(Some(callback)));
         let call = move |result: Result| {
@@ -231,11 +239,13 @@ impl Hip {
 
     /// `hipStreamWriteValue32`
     pub fn stream_write_value32(&self, stream: Stream, ptr: DevicePtr, value: u32) -> Result {
+        let _call = Call::enter("hipStreamWriteValue32");
         self.write_value(stream, ptr, 4, value.into())
     }
 
     /// `hipStreamWriteValue64`
     pub fn stream_write_value64(&self, stream: Stream, ptr: DevicePtr, value: u64) -> Result {
+        let _call = Call::enter("hipStreamWriteValue64");
         self.write_value(stream, ptr, 8, value)
     }
 
@@ -252,6 +262,7 @@ impl Hip {
         test: WaitValue,
         mask: u32,
     ) -> Result {
+        let _call = Call::enter("hipStreamWaitValue32");
         let wait = NodeParams::WaitValue {
             ptr,
             width: 4,
@@ -271,6 +282,7 @@ impl Hip {
         test: WaitValue,
         mask: u64,
     ) -> Result {
+        let _call = Call::enter("hipStreamWaitValue64");
         let wait = NodeParams::WaitValue {
             ptr,
             width: 8,

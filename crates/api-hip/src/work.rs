@@ -204,11 +204,13 @@ impl Hip {
             }
             NodeParams::MemAlloc { .. } => {
                 work.block.iter().for_each(|b| self.state().restore(b));
-                mark(after)
+                let marker = mark(after)?;
+                (work.block.iter()).for_each(|block| block.buffer.note_allocated(Some(&marker)));
+                Ok(marker)
             }
             NodeParams::MemFree(ptr) => {
                 let marker = mark(after)?;
-                self.release_behind(ptr, queue).map(|()| marker)
+                self.release_behind(ptr, queue, &marker).map(|()| marker)
             }
             NodeParams::WriteValue { ptr, width, value } => {
                 let word = self.state().word(ptr, width)?;

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use ironwave_core::backend::{self, MemoryDesc, QueueDesc, Workers, async_trait};
 use ironwave_core::{BusAddress, Error, MemoryKind, Result, Source};
 
+use crate::check::Record;
 use crate::device_queue::{Defaults, DeviceQueue};
 use crate::fabric::{self, Role};
 use crate::memory::{Key, Label, Mapping, Pages, Site, Zone};
@@ -72,6 +73,7 @@ impl Context {
             address,
             host_visible: host.is_some(),
             role: None,
+            _record: None,
             _lease: Arc::new(lease),
         })
     }
@@ -100,7 +102,11 @@ impl backend::Context for Context {
             _ => own(Pages::host_visible(desc.size)),
         };
         let requested = desc.size;
-        Ok(Box::new(memory.ok_or(Error::OutOfMemory { requested })?))
+        let mut memory = memory.ok_or(Error::OutOfMemory { requested })?;
+        if self.shared.config.checks {
+            memory._record = Some(self.shared.record(desc, &memory, self.devices[desc.device]));
+        }
+        Ok(Box::new(memory))
     }
 
     fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn backend::Queue>> {
@@ -127,6 +133,7 @@ pub(crate) struct Memory {
     pub address: u64,
     pub host_visible: bool,
     pub role: Option<Role>,
+    pub _record: Option<Record>,
     pub _lease: Arc<Lease>,
 }
 

@@ -123,6 +123,7 @@ pub(crate) fn view(context: &Context, desc: &MemoryDesc, address: BusAddress) ->
         address: start,
         host_visible: false,
         role: Some(Role::External { address, reach }),
+        _record: None,
         _lease: Arc::new(Lease {
             shared,
             keys,

@@ -9,7 +9,7 @@ use crate::choices::Choices;
 /// below what a device holds at once, so a group that waits for an earlier one always ends.
 const BATCH: usize = 32;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Grid {
     pub dimensions: usize,
     /// In work-items, as are `group` and `offset`.
@@ -31,6 +31,18 @@ impl Grid {
     /// The number of work-groups in each dimension, partial ones included.
     pub fn groups(&self) -> [usize; 3] {
         [0, 1, 2].map(|d| self.size[d].div_ceil(self.group[d]))
+    }
+
+    /// The linear index of a work-group.
+    #[inline]
+    pub fn flatten(&self, [x, y, z]: [usize; 3]) -> u64 {
+        if y == 0 && z == 0 {
+            return x as u64;
+        }
+        let [width, height, _] = self.groups();
+        (z.wrapping_mul(height).wrapping_add(y))
+            .wrapping_mul(width)
+            .wrapping_add(x) as u64
     }
 
     /// The size of one work-group, which is smaller at the grid's far edges.

@@ -46,7 +46,11 @@ impl Queue {
             return Family::or_launch(dispatch, op, self.device, default);
         }
         let kernel = op.kernel.native::<closure::Kernel>();
-        let call = Call::new(kernel.ok_or_else(|| foreign("kernel"))?, op)?;
+        let call = Call::new(
+            kernel.ok_or_else(|| foreign("kernel"))?,
+            op,
+            &self.shared.config,
+        )?;
         Ok(Work::Closure(Box::new(call)))
     }
 }

@@ -203,13 +203,13 @@ impl Shared {
         let mut machine = self.machine.lock();
         let progress = machine.step(bus, &self.config);
         if let Some((queue, batch)) = machine.take_batch() {
-            let result = MutexGuard::unlocked(&mut machine, || {
+            let (result, footprint) = MutexGuard::unlocked(&mut machine, || {
                 *self.closure_thread.lock() = Some(thread::current().id());
                 let result = batch.run(bus, &self.config);
                 *self.closure_thread.lock() = None;
                 result
             });
-            machine.end_batch(queue, result);
+            machine.end_batch(queue, result, footprint);
         }
         self.clock.store(machine.world.now, Relaxed);
         progress

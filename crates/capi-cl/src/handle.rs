@@ -10,6 +10,8 @@ use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
 
+use ironwave::backend::witness::Tracked;
+
 use crate::prelude::*;
 
 pub(crate) type Handle = *mut c_void;
@@ -50,6 +52,8 @@ struct Entry {
     /// The program's references, and the one strong pointer that stands for all of them.
     count: u32,
     held: Option<Arc<dyn Object>>,
+    /// Makes those references a leak, while checks are on.
+    tracked: Option<Tracked>,
 }
 
 /// No object may be dropped under this lock, since that takes it again.
@@ -89,6 +93,7 @@ pub(crate) fn expose(object: Arc<dyn Object>) -> Handle {
         let entry = Entry {
             object: Arc::downgrade(&object),
             count: 0,
+            tracked: None,
             // A device has no count, and its handle is good for the life of the process.
             held: (&*object as &dyn Any)
                 .is::<Device>()
@@ -103,7 +108,12 @@ pub(crate) fn expose(object: Arc<dyn Object>) -> Handle {
 /// The handle of `object`, with a reference that the program must release.
 pub(crate) fn hand_out<T: Kind>(object: Arc<T>) -> Handle {
     let handle = expose(object.clone());
+    let platform = crate::platform::platform(std::ptr::null_mut());
+    let runtime = platform.as_ref().ok().and_then(|it| it.runtime().ok());
     if let Some(entry) = table().entries.get_mut(&handle.addr()) {
+        if entry.held.is_none() {
+            entry.tracked = runtime.and_then(|it| it.track(T::NAME, 0));
+        }
         entry.count = entry.count.saturating_add(1);
         entry.held.get_or_insert_with(|| object.clone());
     }
@@ -133,7 +143,7 @@ pub(crate) fn release<T: Kind>(handle: Handle) -> Result<()> {
     };
     entry.count -= 1;
     if entry.count == 0 {
-        entry.held = None;
+        (entry.held, entry.tracked) = (None, None);
     }
     Ok(())
 }

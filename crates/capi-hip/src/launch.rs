@@ -123,7 +123,9 @@ pub(crate) fn describe(
     extra: Pointers,
 ) -> Result<KernelNodeParams> {
     let mut params = KernelNodeParams::new(function, grid, block, &[]);
-    params.args = hip()?.with_func_info(function, |info| arguments(info, each, extra))??;
+    let hip = hip()?;
+    let args = hip.with_func_info(function, |info| arguments(info, each, extra));
+    params.args = (args.flatten()).inspect_err(|error| hip.note_refused_launch(function, error))?;
     params.shared_mem_bytes = shared;
     Ok(params)
 }

@@ -80,7 +80,11 @@ impl Event {
             timeline.want(*sequence);
             self.tell(|it| Fact::Watched(it));
             match &self.engine().stepping {
-                Some(stepping) => self.engine().step_once(stepping),
+                Some(stepping) => {
+                    self.engine().step_once(stepping);
+                    // A query has nothing to refuse, but one in a loop must not go on for ever.
+                    let _ = self.check_stall();
+                }
                 None => self.engine().settle(),
             }
         }
@@ -255,7 +259,7 @@ impl Future for Wait {
         event.tell(|it| Fact::Awaited(it));
         if let Some(stepping) = &engine.stepping {
             let stepped = engine.poll_stepped(stepping, cx, || point.is_retired());
-            if stepped.is_pending() && !*is_bounded && !point.is_retired() {
+            if stepped.is_pending() && !*is_bounded {
                 event.check_stall()?;
             }
             ready!(stepped);

@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 
+use ironwave_core::backend::witness::{Call, Fact, Tracked};
 use ironwave_core::{AddressMap, Buffer, MemoryKind};
 
 use super::Context;
@@ -13,7 +14,7 @@ use crate::{Error, Result};
 
 #[derive(Default)]
 pub(super) struct Svm {
-    allocations: AddressMap<Buffer<u8>>,
+    allocations: AddressMap<(Buffer<u8>, Option<Tracked>)>,
     /// The address and the size of each map that has not ended.
     maps: Vec<(usize, usize)>,
 }
@@ -22,6 +23,7 @@ impl Context {
     /// `clSVMAlloc`. The memory lasts until [`Context::svm_free`], or the context's end.
     /// An `alignment` of 0 suits every type.
     pub fn svm_alloc(&self, flags: u64, size: usize, alignment: usize) -> Result<NonNull<u8>> {
+        let _call = Call::enter("clSVMAlloc");
         let (fine, atomics) = (
             flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0,
             flags & CL_MEM_SVM_ATOMICS != 0,
@@ -71,14 +73,30 @@ impl Context {
         let shared = start.filter(|it| buffer.device_address() == Some(it.addr().get() as u64));
         let unusable = || Error::new(CL_OUT_OF_RESOURCES, "the backend gave no shared address");
         let start = shared.ok_or_else(unusable)?;
+        let entry = (buffer, self.runtime().track("allocation", size));
         let added =
-            (lock(&self.svm).allocations).insert(start.addr().get() as u64, size as u64, buffer);
+            (lock(&self.svm).allocations).insert(start.addr().get() as u64, size as u64, entry);
         added.map(|()| start).map_err(|_| unusable())
     }
 
-    /// `clSVMFree`. Commands that were enqueued before it can still use the memory.
+    /// `clSVMFree`. Commands that were enqueued before it can still use the memory, though
+    /// OpenCL does not promise that.
     pub fn svm_free(&self, pointer: *const u8) -> Result<()> {
+        let _call = Call::enter("clSVMFree");
+        self.svm_free_behind(pointer, None)
+    }
+
+    /// The same as a command, which is `at`.
+    pub(crate) fn svm_free_behind(
+        &self,
+        pointer: *const u8,
+        at: Option<&ironwave_core::Event>,
+    ) -> Result<()> {
         let freed = lock(&self.svm).allocations.remove(pointer.addr() as u64);
+        match &freed {
+            Some((buffer, _)) => buffer.note_freed(at),
+            None => (self.runtime()).tell(|| Fact::UnknownPointer(pointer.addr() as u64)),
+        }
         ensure!(
             freed.is_some(),
             CL_INVALID_VALUE,
@@ -90,13 +108,14 @@ impl Context {
     /// The memory from `address` to the end of its allocation, if it lies in one.
     pub(crate) fn svm_from(&self, address: usize) -> Option<Buffer<u8>> {
         let svm = lock(&self.svm);
-        let (buffer, offset) = svm.allocations.find(address as u64)?;
+        let ((buffer, _), offset) = svm.allocations.find(address as u64)?;
         buffer.slice(offset as usize..).ok()
     }
 
     /// The `size` bytes at `address`, or `None` if they are the host's own.
     pub(crate) fn svm_range(&self, address: usize, size: usize) -> Result<Option<Buffer<u8>>> {
         let Some(rest) = self.svm_from(address) else {
+            self.runtime().tell(|| Fact::UnknownPointer(address as u64));
             return Ok(None);
         };
         let left = rest.len();

@@ -244,7 +244,7 @@ impl Kernel {
         Ok(())
     }
 
-    fn signature(&self) -> &KernelInfo {
+    pub(crate) fn signature(&self) -> &KernelInfo {
         self.first.info()
     }
 

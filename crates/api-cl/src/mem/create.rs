@@ -4,6 +4,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ironwave_core::backend::HostPtr;
+use ironwave_core::backend::witness::Call;
 use ironwave_core::command::WriteBuffer;
 use ironwave_core::{Buffer, BusAddress, Features, MemoryKind, Pod, bytemuck};
 
@@ -39,6 +40,7 @@ impl Mem {
         size: usize,
         host: *mut u8,
     ) -> Result<Arc<Self>> {
+        let _call = Call::enter("clCreateBuffer");
         let flags = flags::of_buffer(flags)?;
         let is_external = flags & CL_MEM_EXTERNAL_PHYSICAL_AMD != 0;
         let has_bus = || context.online().all(|it| it.has(Features::BUS_ADDRESSABLE));

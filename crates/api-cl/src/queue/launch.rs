@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ironwave_core::backend::witness::{Call, Fact};
 use ironwave_core::command::{Dims, Launch, Raw};
 use ironwave_core::{self as core, Command, Grid, KernelInfo};
 use smallvec::SmallVec;
@@ -163,16 +164,27 @@ impl Queue {
         range: NdRange<'_>,
         wait: WaitList<'_>,
     ) -> Result<Arc<Event>> {
-        self.context
-            .check_same(kernel.program().context(), "the kernel")?;
-        let Some(native) = kernel.on(&self.device) else {
-            bail!(
-                CL_INVALID_PROGRAM_EXECUTABLE,
-                "the program is not built for the queue's device"
-            );
+        let _call = Call::enter(super::call_name(kind));
+        let check = || {
+            self.context
+                .check_same(kernel.program().context(), "the kernel")?;
+            let Some(native) = kernel.on(&self.device) else {
+                bail!(
+                    CL_INVALID_PROGRAM_EXECUTABLE,
+                    "the program is not built for the queue's device"
+                );
+            };
+            Ok((
+                native,
+                range.check(native.info(), &self.device)?,
+                kernel.bind()?,
+            ))
         };
-        let grid = range.check(native.info(), &self.device)?;
-        let bound = kernel.bind()?;
+        // Core tells the checks of its own refusals.
+        let (native, grid, bound) = check().inspect_err(|error: &crate::Error| {
+            let (kernel, reason) = (&*kernel.signature().name, &*error.to_string());
+            (self.context.runtime()).tell(|| Fact::RefusedLaunch { kernel, reason });
+        })?;
         let args: SmallVec<[Raw<'_>; 16]> = bound.iter().map(Bound::raw).collect();
         let mems: SmallVec<[&Mem; 16]> = bound.iter().filter_map(Bound::mem).collect();
         // SAFETY: the caller's promise.

@@ -4,6 +4,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ironwave_core::Command;
+use ironwave_core::backend::witness::Call;
 use ironwave_core::command::{Marker, RawMap, RawTransfer};
 
 use super::{Queue, WaitList};
@@ -23,6 +24,7 @@ impl Queue {
         size: usize,
         wait: WaitList<'_>,
     ) -> Result<(NonNull<[u8]>, Arc<Event>)> {
+        let _call = Call::enter("clEnqueueMapBuffer");
         self.check_mem(mem)?;
         check_map(flags, size)?;
         let range = mem.range(offset, size)?;
@@ -46,7 +48,8 @@ impl Queue {
             // owner's promise, and no reference to either is made here.
             None => unsafe { RawTransfer::read(&range, bytes) }.lower(),
         };
-        let event = self.submit(CL_COMMAND_MAP_BUFFER, wait, &[mem], command)?;
+        let submit = || self.submit(CL_COMMAND_MAP_BUFFER, wait, &[mem], command);
+        let event = Call::with_own_host_memory(submit)?;
         mem.add_map(Map {
             start,
             offset,
@@ -75,7 +78,11 @@ impl Queue {
             None if map.writes => unsafe { RawTransfer::write(&range, bytes) }.lower(),
             None => Marker.lower(),
         };
-        let event = self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, wait, &[mem], command);
+        let submit = || self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, wait, &[mem], command);
+        let event = match map.writes {
+            true => Call::with_own_host_memory(submit),
+            false => submit(),
+        };
         event.inspect_err(|_| mem.add_map(map))
     }
 }

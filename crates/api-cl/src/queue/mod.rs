@@ -9,6 +9,7 @@ mod transfer;
 
 use std::sync::{Arc, Mutex};
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::{self as core, Command, QueueOptions, QueueSet};
 use smallvec::SmallVec;
 
@@ -60,7 +61,9 @@ impl Mode {
             CL_INVALID_QUEUE_PROPERTIES,
             "the context has no intercept callback"
         );
-        let mut options = QueueOptions::new().with_device(position);
+        let mut options = QueueOptions::new()
+            .with_device(position)
+            .with_explicit_flush();
         if properties & CL_QUEUE_PROFILING_ENABLE != 0 {
             options = options.with_profiling();
         }
@@ -163,6 +166,7 @@ impl Queue {
 
     /// `clFinish`. It fails if a command went wrong on the device and no call has said so.
     pub fn finish(&self) -> Result<()> {
+        let _call = Call::enter("clFinish");
         self.mode().set.finish_blocking()?;
         self.check_failures()
     }
@@ -214,6 +218,7 @@ impl Queue {
         mems: &[&Mem],
         enqueue: impl FnOnce(&QueueSet, &[core::Event]) -> core::Result<core::Event>,
     ) -> Result<Arc<Event>> {
+        let _call = Call::enter(call_name(kind));
         let mut after = SmallVec::<[core::Event; 4]>::new();
         for mem in mems {
             self.check_mem(mem)?;
@@ -260,8 +265,33 @@ impl Queue {
     }
 }
 
+/// The call that makes a command of this kind.
+fn call_name(kind: u32) -> &'static str {
+    match kind {
+        CL_COMMAND_NDRANGE_KERNEL => "clEnqueueNDRangeKernel",
+        CL_COMMAND_TASK => "clEnqueueTask",
+        CL_COMMAND_READ_BUFFER => "clEnqueueReadBuffer",
+        CL_COMMAND_WRITE_BUFFER => "clEnqueueWriteBuffer",
+        CL_COMMAND_COPY_BUFFER => "clEnqueueCopyBuffer",
+        CL_COMMAND_READ_BUFFER_RECT => "clEnqueueReadBufferRect",
+        CL_COMMAND_WRITE_BUFFER_RECT => "clEnqueueWriteBufferRect",
+        CL_COMMAND_COPY_BUFFER_RECT => "clEnqueueCopyBufferRect",
+        CL_COMMAND_FILL_BUFFER => "clEnqueueFillBuffer",
+        CL_COMMAND_MAP_BUFFER => "clEnqueueMapBuffer",
+        CL_COMMAND_UNMAP_MEM_OBJECT => "clEnqueueUnmapMemObject",
+        CL_COMMAND_MARKER => "clEnqueueMarkerWithWaitList",
+        CL_COMMAND_BARRIER => "clEnqueueBarrierWithWaitList",
+        CL_COMMAND_SVM_FREE => "clEnqueueSVMFree",
+        CL_COMMAND_SVM_MEMCPY => "clEnqueueSVMMemcpy",
+        CL_COMMAND_SVM_MEMFILL => "clEnqueueSVMMemFill",
+        CL_COMMAND_SVM_MAP => "clEnqueueSVMMap",
+        _ => "clEnqueue",
+    }
+}
+
 impl Drop for Queue {
     fn drop(&mut self) {
+        let _ = self.flush();
         // No call is left to return these, and the context's callback has been told.
         let _ = self.check_failures();
     }

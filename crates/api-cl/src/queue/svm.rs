@@ -4,6 +4,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ironwave_core::backend::HostPtr;
+use ironwave_core::backend::witness::Call;
 use ironwave_core::command::{CopyBuffer, HostFn, Marker, RawMap, RawTransfer};
 use ironwave_core::{Buffer, Command};
 
@@ -21,6 +22,7 @@ impl Queue {
         pointers: &[*const u8],
         wait: WaitList<'_>,
     ) -> Result<Arc<Event>> {
+        let _call = Call::enter("clEnqueueSVMFree");
         let pointers = pointers.iter().filter(|pointer| !pointer.is_null());
         for &pointer in pointers.clone() {
             self.svm(pointer, 0)?;
@@ -29,7 +31,7 @@ impl Queue {
         // Core keeps the memory for all that is enqueued by now, which includes this command.
         pointers
             .copied()
-            .try_for_each(|it| self.context.svm_free(it))?;
+            .try_for_each(|it| self.context.svm_free_behind(it, event.core().ok()))?;
         Ok(event)
     }
 

@@ -2,6 +2,7 @@
 
 use std::thread::{self, ThreadId};
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::graph::{Capture, CaptureError};
 
 use super::{GraphState, Item};
@@ -280,6 +281,7 @@ impl Hip {
 
     /// `hipStreamEndCapture`
     pub fn stream_end_capture(&self, stream: Stream) -> Result<Graph> {
+        let _call = Call::enter("hipStreamEndCapture");
         let mut state = self.state();
         let (graph, member) = state.membership(stream)?;
         let graph = graph.ok_or_else(not_capturing)?;
@@ -289,7 +291,8 @@ impl Hip {
         let may_end = recording.mode == StreamCaptureMode::Relaxed
             || recording.thread == thread::current().id();
         ErrorCode::StreamCaptureWrongThread.unless(may_end, "another thread began the capture")?;
-        state.end_capture(graph)
+        let ended = state.end_capture(graph);
+        ended.inspect(|graph| state.track("graph", graph.0, 0))
     }
 
     /// `hipStreamGetCaptureInfo_v2`, and `hipStreamIsCapturing`: `None` if it is not capturing.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::command::Marker;
 use ironwave_core::graph::{self, Executable, Node, NodeId};
 use ironwave_core::{self as core, Queue};
@@ -165,13 +166,17 @@ fn keeps_direction(old: &Work, new: &Work) -> bool {
 impl Hip {
     /// `hipGraphInstantiate`: a launchable copy of the graph as it is now.
     pub fn graph_instantiate(&self, graph: Graph) -> Result<GraphExec> {
+        let _call = Call::enter("hipGraphInstantiate");
         let state = &mut *self.state();
         let instance = Arc::new(Mutex::new(Instance::new(self, state, graph)?));
-        Ok(state.execs.add(&mut state.mint, instance))
+        let exec = state.execs.add(&mut state.mint, instance);
+        state.track("executable graph", exec.0, 0);
+        Ok(exec)
     }
 
     /// `hipGraphExecDestroy`. Its launches that are in flight go on.
     pub fn graph_exec_destroy(&self, exec: GraphExec) -> Result {
+        self.state().untrack("executable graph", exec.0);
         let removed = self.state().execs.remove(exec);
         removed.map(drop)
     }
@@ -188,6 +193,7 @@ impl Hip {
 
     /// `hipGraphLaunch`. Every node runs on the stream's device.
     pub fn graph_launch(&self, exec: GraphExec, stream: Stream) -> Result {
+        let _call = Call::enter("hipGraphLaunch");
         let instance = self.instance(exec)?;
         let route = self.state().route(stream)?;
         let launched = lock(&instance)

@@ -5,6 +5,7 @@ mod exec;
 
 use std::collections::BTreeMap;
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::graph::{self, NodeId};
 
 use self::capture::Recording;
@@ -130,9 +131,12 @@ impl State {
 impl Hip {
     /// `hipGraphCreate`
     pub fn graph_create(&self) -> Graph {
+        let _call = Call::enter("hipGraphCreate");
         let state = &mut *self.state();
         let graph = GraphState::Plain(graph::Graph::new());
-        state.graphs.add(&mut state.mint, graph)
+        let graph = state.graphs.add(&mut state.mint, graph);
+        state.track("graph", graph.0, 0);
+        graph
     }
 
     /// `hipGraphDestroy`. Its executables live on.
@@ -140,13 +144,17 @@ impl Hip {
         let mut state = self.state();
         let is_free = matches!(state.graphs.get(graph)?, GraphState::Plain(_));
         ErrorCode::IllegalState.unless(is_free, "a node or a capture owns the graph")?;
+        state.untrack("graph", graph.0);
         state.destroy_graph(graph);
         Ok(())
     }
 
     /// `hipGraphClone`
     pub fn graph_clone(&self, graph: Graph) -> Result<Graph> {
-        self.state().clone_graph(graph, GraphState::Plain)
+        let _call = Call::enter("hipGraphClone");
+        let mut state = self.state();
+        let clone = state.clone_graph(graph, GraphState::Plain);
+        clone.inspect(|clone| state.track("graph", clone.0, 0))
     }
 
     /// `hipGraphNodeFindInClone`

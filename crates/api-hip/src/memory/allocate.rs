@@ -3,6 +3,7 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::{Features, MemoryKind, Queue};
 
 use super::{Block, Extent, MemoryType, Origin, PITCH_ALIGNMENT, PitchedPtr};
@@ -58,10 +59,12 @@ impl Hip {
         state.refuse_while_capturing("memory was allocated")?;
         state.devices[device].check_fault()?;
         drop(state);
-        match size {
-            0 => Ok(DevicePtr::NULL),
-            _ => Ok(self.new_block(sort, device, size, flags)?.base),
+        if size == 0 {
+            return Ok(DevicePtr::NULL);
         }
+        let base = self.new_block(sort, device, size, flags)?.base;
+        self.state().track("allocation", base.0 as usize, size);
+        Ok(base)
     }
 
     pub(crate) fn allocate_for_graph(&self, device: usize, size: usize) -> Result<Arc<Block>> {
@@ -74,12 +77,14 @@ impl Hip {
 
     /// `hipMalloc`. Zero bytes give a null pointer.
     pub fn malloc(&self, size: usize) -> Result<DevicePtr> {
+        let _call = Call::enter("hipMalloc");
         self.allocate((MemoryKind::Device, Origin::Malloc), size, 0)
     }
 
     /// `hipExtMallocWithFlags`: 0 is plain device memory. The host can reach fine-grained (1),
     /// signal (2, of eight bytes) and uncached (3) memory too. 4 asks for contiguous memory.
     pub fn ext_malloc_with_flags(&self, size: usize, flags: u32) -> Result<DevicePtr> {
+        let _call = Call::enter("hipExtMallocWithFlags");
         require(flags != 2 || size == 8, "signal memory has eight bytes")?;
         let kind = match flags {
             0 | 4 => MemoryKind::Device,
@@ -106,6 +111,7 @@ impl Hip {
 
     /// `hipHostMalloc`
     pub fn host_malloc(&self, size: usize, flags: HostMallocFlags) -> Result<DevicePtr> {
+        let _call = Call::enter("hipHostMalloc");
         let both = HostMallocFlags::COHERENT | HostMallocFlags::NON_COHERENT;
         require(!flags.contains(both), "memory is coherent or it is not")?;
         self.allocate((MemoryKind::Pinned, Origin::HostMalloc), size, flags.bits())
@@ -113,6 +119,7 @@ impl Hip {
 
     /// `hipMallocManaged`
     pub fn malloc_managed(&self, size: usize) -> Result<DevicePtr> {
+        let _call = Call::enter("hipMallocManaged");
         let needed = Features::MANAGED_MEMORY | Features::COHERENT_HOST_MEMORY;
         let has_it = self.info(self.get_device())?.features.contains(needed);
         let cause = "the device shares no memory that the host can use at any time";
@@ -128,12 +135,15 @@ impl Hip {
     /// or write them, also after it has returned, so no Rust reference may cover them meanwhile.
     /// No such call may overlap the one that unregisters them.
     pub unsafe fn host_register(&self, ptr: *mut u8, size: usize, flags: u32) -> Result {
+        let _call = Call::enter("hipHostRegister");
         // Portable, mapped, I/O, read-only and uncached.
         require(flags & !0x8000_000f == 0, "a flag is unknown")?;
         self.state()
             .refuse_while_capturing("memory was registered")?;
         // SAFETY: the caller's promise.
-        unsafe { self.register(ptr, size, Origin::Registered, flags) }
+        unsafe { self.register(ptr, size, Origin::Registered, flags) }?;
+        self.state().track("registration", ptr.addr(), size);
+        Ok(())
     }
 
     /// Makes the host's memory the storage of a `__managed__` variable.
@@ -141,6 +151,7 @@ impl Hip {
     /// # Safety
     /// As for [`Hip::host_register`].
     pub unsafe fn register_managed_var(&self, ptr: *mut u8, size: usize) -> Result {
+        let _call = Call::enter("__hipRegisterManagedVar");
         // SAFETY: the caller's promise.
         unsafe { self.register(ptr, size, Origin::ManagedVariable, 0) }
     }
@@ -160,6 +171,7 @@ impl Hip {
 
     /// `hipHostUnregister`: waits for every device.
     pub fn host_unregister(&self, ptr: DevicePtr) -> Result {
+        let _call = Call::enter("hipHostUnregister");
         require(!ptr.is_null(), "the pointer is null")?;
         let block = self.state().find(ptr).ok().map(|(block, _)| block.clone());
         let block = block.filter(|block| {
@@ -172,6 +184,7 @@ impl Hip {
 
     /// `hipFree`: waits for all streams of the memory's device.
     pub fn free(&self, ptr: DevicePtr) -> Result {
+        let _call = Call::enter("hipFree");
         let mut state = self.state();
         state.activate();
         if ptr.is_null() {
@@ -185,6 +198,7 @@ impl Hip {
 
     /// `hipHostFree`: waits for every device.
     pub fn host_free(&self, ptr: DevicePtr) -> Result {
+        let _call = Call::enter("hipHostFree");
         let is_device =
             |(block, _): (&Arc<Block>, usize)| block.memory_type() == MemoryType::Device;
         let is_device = self.state().find(ptr).is_ok_and(is_device);
@@ -208,15 +222,22 @@ impl Hip {
         }
         let removed = self.state().memory.remove(block.base.0);
         require(removed.is_some(), "another thread freed the memory")?;
+        self.state().note_freed(block, None);
         lock(&block.lease).take();
         waited
     }
 
-    /// Frees memory once `queue` has done what it has now.
-    pub(crate) fn release_behind(&self, ptr: DevicePtr, queue: &Queue) -> Result {
+    /// Frees memory once `queue` has done what it has now, which ends with `marker`.
+    pub(crate) fn release_behind(
+        &self,
+        ptr: DevicePtr,
+        queue: &Queue,
+        marker: &ironwave_core::Event,
+    ) -> Result {
         let mut state = self.state();
         let block = state.freeable(ptr)?;
         state.memory.remove(ptr.0);
+        state.note_freed(&block, Some(marker));
         drop(state);
         if let Some(lease) = lock(&block.lease).take() {
             lease.free_on(queue);

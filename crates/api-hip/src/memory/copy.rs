@@ -1,12 +1,13 @@
 //! The copy calls, and which of them wait.
 
 use ironwave_core::Pod;
+use ironwave_core::backend::witness::Call;
 
 use super::transfer::Plan;
 use crate::error::require;
 use crate::handle::c_enum;
 use crate::work::Work;
-use crate::{DevicePtr, ErrorCode, Hip, NodeParams, Result, Stream};
+use crate::{DevicePtr, Hip, NodeParams, Result, Stream};
 
 c_enum! {
     /// `hipMemcpyKind`. As in AMD's runtime, the pointers decide the direction.
@@ -165,6 +166,15 @@ enum Mode {
     Async,
 }
 
+impl Mode {
+    fn enter(self) -> Call {
+        Call::enter(match self {
+            Self::Sync => "hipMemcpy",
+            Self::Async => "hipMemcpyAsync",
+        })
+    }
+}
+
 impl Hip {
     /// `hipMemcpy`. A copy within one device returns before it is done.
     ///
@@ -211,6 +221,7 @@ impl Hip {
     /// # Safety
     /// As for [`Hip::memcpy_async`].
     pub unsafe fn memcpy_with_stream(&self, copy: &Memcpy3DParms, stream: Stream) -> Result {
+        let _call = Mode::Sync.enter();
         self.copy(copy, self.check_copy(copy)?, stream, Mode::Sync)
     }
 
@@ -219,6 +230,7 @@ impl Hip {
     /// # Safety
     /// As for [`Hip::memcpy_async`].
     pub unsafe fn memcpy_3d_async(&self, copy: &Memcpy3DParms, stream: Stream) -> Result {
+        let _call = Mode::Async.enter();
         self.copy(copy, self.check_copy(copy)?, stream, Mode::Async)
     }
 
@@ -251,6 +263,10 @@ impl Hip {
         src: DevicePtr,
         stream: Stream,
     ) -> Result {
+        let _call = Call::enter(match stream {
+            Stream::NULL => "hipMemcpyDtoH",
+            _ => "hipMemcpyDtoHAsync",
+        });
         let (size, kind) = (size_of_val(dst), MemcpyKind::DeviceToHost);
         let copy = Memcpy3DParms::linear(dst.as_mut_ptr().into(), src, size, kind);
         self.copy_now(&copy, [false, true], stream, Mode::Sync)
@@ -326,6 +342,7 @@ impl Hip {
         stream: Stream,
         mode: Mode,
     ) -> Result {
+        let _call = mode.enter();
         let mut state = self.state();
         let mut route = state.route(stream)?;
         let Some(plan) = state.plan_copy(copy, pageable)? else {
@@ -373,7 +390,8 @@ impl Hip {
         if waits {
             // The wait must not be refused once the host's memory is lent.
             let cause = "a host function waits for a copy that is waiting for that function";
-            ErrorCode::IllegalState.unless(route.queue.may_wait(), cause)?;
+            self.state()
+                .refuse_wait_unless(route.queue.may_wait(), cause)?;
             self.state().check_wait(&route.after)?;
         }
         let event = plan.enqueue(&route.queue, &route.after)?;

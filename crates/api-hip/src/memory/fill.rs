@@ -1,5 +1,6 @@
 //! The memset calls.
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::command::{FillBuffer, Marker};
 use ironwave_core::{self as core, Buffer, Layout, Pod, Queue};
 
@@ -98,6 +99,7 @@ impl Hip {
 
     /// [`Hip::memset_3d`] in the order of another stream.
     pub fn memset_with_stream(&self, fill: &MemsetParams, stream: Stream) -> Result {
+        let _call = Call::enter("hipMemset");
         let mut state = self.state();
         let route = state.route(stream)?;
         let found = state.find(fill.dst.ptr);
@@ -109,6 +111,7 @@ impl Hip {
 
     /// `hipMemset3DAsync`, and every other asynchronous fill.
     pub fn memset_3d_async(&self, fill: &MemsetParams, stream: Stream) -> Result {
+        let _call = Call::enter("hipMemsetAsync");
         self.submit_params(stream, NodeParams::Memset(*fill))
     }
 

@@ -9,6 +9,7 @@ mod transfer;
 
 use std::sync::{Arc, Mutex};
 
+use ironwave_core::backend::witness::Fact;
 use ironwave_core::{Buffer, MemoryKind, Pooled};
 
 pub use self::allocate::HostMallocFlags;
@@ -121,6 +122,10 @@ impl State {
         let base = buffer.host_ptr().map(|host| host.as_ptr().into());
         let cause = "the device has no pointers: an OpenCL driver needs shared virtual memory";
         let base: DevicePtr = (base.or(address)).ok_or(ErrorCode::NotSupported.because(cause))?;
+        if matches!(origin, Origin::Malloc | Origin::Pool(_)) && buffer.kind() == MemoryKind::Device
+        {
+            buffer.note_confined(origin != Origin::Malloc);
+        }
         self.blocks += 1;
         let block = Arc::new(Block {
             buffer,
@@ -152,9 +157,26 @@ impl State {
         Ok((found.0, found.1 as usize))
     }
 
+    /// The same for a call that uses the memory, and does not only ask about it.
+    pub fn find_used(&self, ptr: DevicePtr) -> Result<(&Arc<Block>, usize)> {
+        self.find(ptr).inspect_err(|_| self.note_unknown(ptr))
+    }
+
+    /// Tells the checks of a pointer that may be stale.
+    pub fn note_unknown(&self, ptr: DevicePtr) {
+        (self.context.runtime()).tell(|| Fact::UnknownPointer(ptr.0));
+    }
+
+    /// Tells the checks that the program has freed `block` behind `at`, or else now.
+    fn note_freed(&mut self, block: &Block, at: Option<&ironwave_core::Event>) {
+        block.buffer.note_freed(at);
+        self.untrack("allocation", block.base.0 as usize);
+        self.untrack("registration", block.base.0 as usize);
+    }
+
     /// The `len` bytes at `ptr`, which lie in one allocation.
     pub fn bytes(&self, ptr: DevicePtr, len: usize) -> Result<Buffer<u8>> {
-        let (block, offset) = self.find(ptr)?;
+        let (block, offset) = self.find_used(ptr)?;
         let size = block.size();
         match len <= size - offset {
             true => Ok(block.buffer.slice(offset..offset + len)?),
@@ -166,7 +188,7 @@ impl State {
 
     /// The allocation that starts at `ptr`, if a free call may take it.
     pub fn freeable(&self, ptr: DevicePtr) -> Result<Arc<Block>> {
-        let (block, offset) = self.find(ptr)?;
+        let (block, offset) = self.find_used(ptr)?;
         require(
             offset == 0,
             "the pointer is not the start of its allocation",

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::{self as core, Pool, Reuse};
 
 use super::Origin;
@@ -72,6 +73,7 @@ impl PoolState {
 impl Hip {
     /// `hipMallocAsync`: from the current pool of the stream's device.
     pub fn malloc_async(&self, size: usize, stream: Stream) -> Result<DevicePtr> {
+        let _call = Call::enter("hipMallocAsync");
         let pool = self.device_get_mem_pool(self.stream_get_device(stream)?)?;
         self.malloc_from_pool_async(size, pool, stream)
     }
@@ -83,6 +85,7 @@ impl Hip {
         pool: MemPool,
         stream: Stream,
     ) -> Result<DevicePtr> {
+        let _call = Call::enter("hipMallocFromPoolAsync");
         let mut state = self.state();
         let is_capturing = state.is_capturing(stream)?;
         let source = state.pools.get(pool)?;
@@ -105,11 +108,14 @@ impl Hip {
             .state()
             .adopt((*lease).clone(), Origin::Pool(pool), device, 0)?;
         *lock(&block.lease) = Some(lease);
+        self.state()
+            .track("allocation", block.base.0 as usize, size);
         Ok(block.base)
     }
 
     /// `hipFreeAsync`
     pub fn free_async(&self, ptr: DevicePtr, stream: Stream) -> Result {
+        let _call = Call::enter("hipFreeAsync");
         match ptr.is_null() {
             true => self.state().resolve(stream).map(drop),
             false => self.submit_params(stream, NodeParams::MemFree(ptr)),
@@ -118,9 +124,12 @@ impl Hip {
 
     /// `hipMemPoolCreate`
     pub fn mem_pool_create(&self, device: usize) -> Result<MemPool> {
+        let _call = Call::enter("hipMemPoolCreate");
         let pool = PoolState::new(self.context(), device)?;
         let state = &mut *self.state();
-        Ok(state.pools.add(&mut state.mint, pool))
+        let pool = state.pools.add(&mut state.mint, pool);
+        state.track("memory pool", pool.0, 0);
+        Ok(pool)
     }
 
     /// `hipMemPoolDestroy`. What was allocated from it lives until it is freed.
@@ -134,6 +143,7 @@ impl Hip {
         if device.pool == pool {
             device.pool = device.default_pool;
         }
+        state.untrack("memory pool", pool.0);
         state.pools.remove(pool).map(drop)
     }
 
@@ -213,6 +223,9 @@ impl Hip {
         let is_allowed = device != pool.device || access == MemAccess::ReadWrite;
         ErrorCode::InvalidDevice.unless(is_allowed, "a pool's own device keeps its access")?;
         pool.access.insert(device, access);
+        if access != MemAccess::None {
+            self.note_peer([device, pool.device], true, true);
+        }
         Ok(())
     }
 

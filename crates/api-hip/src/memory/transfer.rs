@@ -103,10 +103,11 @@ impl State {
             let span = Span::new(memory, pos, copy.extent)?;
             let (mut buffer, mut device) = (None, None);
             if is_pageable {
+                self.note_unknown(span.start);
                 let cause = "a pointer is neither the host's nor into a live HIP allocation";
                 require(is_host_range(span.start, span.len), cause)?;
             } else {
-                let (block, _) = self.find(memory.ptr)?;
+                let (block, _) = self.find_used(memory.ptr)?;
                 let is_inside = span.start < block.base.byte_add(block.size());
                 require(is_inside, "the box starts beyond its allocation")?;
                 buffer = Some(self.bytes(span.start, span.len)?);

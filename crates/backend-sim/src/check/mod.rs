@@ -8,7 +8,7 @@ use ironwave_core::backend::witness::{CommandId, Fact};
 use ironwave_report::Side;
 
 pub(crate) use self::findings::Findings;
-pub(crate) use self::order::Order;
+pub(crate) use self::order::{Area, Deed, Doer, Footprint, Launched, Order, Record, Step, Trail};
 
 /// All that the checkers know. A simulator has one only while its checks are on.
 pub(crate) struct Checker {
@@ -31,7 +31,7 @@ impl Checker {
 
     /// Hears from core, on the program's thread. After this, `order.history` has the fact.
     fn hear(&mut self, fact: &Fact<'_>) {
-        self.order.hear(fact);
+        self.order.hear(fact, &mut self.findings);
         self.follow_fact(fact);
     }
 }

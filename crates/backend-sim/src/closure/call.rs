@@ -10,8 +10,10 @@ use ironwave_core::{Error, FaultKind, ParamKind, Result};
 use smallvec::SmallVec;
 
 use super::ids::Running;
+use super::trail::{Places, Recorder};
 use super::{Group, Kernel};
 use crate::Config;
+use crate::check::{Deed, Footprint};
 use crate::grid::{Grid, Unstarted};
 use crate::machine::World;
 use crate::memory::{self, Bus, GARBAGE, Site};
@@ -30,6 +32,8 @@ struct Plan {
     kernel: Kernel,
     grid: Grid,
     args: Vec<Stored>,
+    /// Present while the checks are on.
+    places: Option<Places>,
 }
 
 enum Stored {
@@ -39,7 +43,7 @@ enum Stored {
 }
 
 impl Call {
-    pub fn new(kernel: &Kernel, op: &LaunchOp) -> Result<Self> {
+    pub fn new(kernel: &Kernel, op: &LaunchOp, config: &Config) -> Result<Self> {
         let store = |arg: &Arg| {
             Ok(match arg {
                 Arg::Memory { region, .. } => Stored::Buffer {
@@ -57,6 +61,7 @@ impl Call {
             kernel: kernel.clone(),
             grid: Grid::new(op),
             args: op.args().iter().map(store).collect::<Result<_>>()?,
+            places: config.checks.then(|| Places::new(op)),
         };
         Ok(Self {
             unstarted: Unstarted::new(&plan.grid),
@@ -101,9 +106,25 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    /// Returns whether the launch has ended.
-    pub fn run(self, bus: &Bus, config: &Config) -> Result<bool> {
-        let Plan { kernel, grid, args } = &*self.plan;
+    /// Returns whether the launch has ended, and what the checks need of its accesses.
+    pub fn run(self, bus: &Bus, config: &Config) -> (Result<bool>, Footprint) {
+        let (plan, item) = (&*self.plan, Cell::new(None));
+        let record = |places| Recorder::new(places, &plan.kernel.info.name, &plan.grid, &item);
+        let recorder = plan.places.as_ref().map(record);
+        let result = self.run_groups(bus, config, &item, recorder.as_ref());
+        (result, recorder.map(|it| it.take()).unwrap_or_default())
+    }
+
+    fn run_groups(
+        &self,
+        bus: &Bus,
+        config: &Config,
+        item: &Cell<Option<usize>>,
+        recorder: Option<&Recorder<'_>>,
+    ) -> Result<bool> {
+        let Plan {
+            kernel, grid, args, ..
+        } = &*self.plan;
         let own = |arg: &Stored| match arg {
             Stored::Buffer { .. } => SmallVec::new(),
             Stored::Local(len) => SmallVec::from_elem(GARBAGE, *len),
@@ -122,6 +143,7 @@ impl Batch {
                 fuel: &fuel,
                 position,
                 allocation,
+                recorder,
             });
         }
         for &(id, order) in &self.groups {
@@ -131,12 +153,13 @@ impl Batch {
                 }
             }
             fuel.set(config.step_limit / ACCESS_STEPS);
+            recorder.inspect(|it| it.group.set(grid.flatten(id)));
             let running = Running {
                 grid,
                 id,
                 shape: grid.shape(id),
                 order: Cell::new(order),
-                item: Cell::new(None),
+                item,
             };
             let call = AssertUnwindSafe(|| (kernel.body)(Group(&running), &arguments));
             let Err(panic) = catch_unwind(call) else {
@@ -179,6 +202,7 @@ pub struct Argument<'a> {
     fuel: &'a Cell<u64>,
     position: usize,
     allocation: Option<u64>,
+    recorder: Option<&'a Recorder<'a>>,
 }
 
 impl Argument<'_> {
@@ -189,6 +213,34 @@ impl Argument<'_> {
 
     #[inline]
     pub(super) fn get<T: Pod>(&self, index: usize) -> T {
+        let value = self.load(index);
+        self.note::<T>(Deed::Read, index);
+        value
+    }
+
+    #[inline]
+    pub(super) fn set<T: Pod>(&self, index: usize, value: T) {
+        self.store(index, value);
+        self.note::<T>(Deed::Write, index);
+    }
+
+    #[inline]
+    pub(super) fn update<T: Pod>(&self, index: usize, update: impl FnOnce(T) -> T) -> T {
+        let old = self.load(index);
+        self.store(index, update(old));
+        self.note::<T>(Deed::Atomic, index);
+        old
+    }
+
+    #[inline]
+    fn note<T>(&self, deed: Deed, index: usize) {
+        if let Some(recorder) = self.recorder {
+            recorder.note(self.position, deed, index * size_of::<T>(), size_of::<T>());
+        }
+    }
+
+    #[inline]
+    fn load<T: Pod>(&self, index: usize) -> T {
         self.spend();
         match memory::load(self.cells, index) {
             Some(value) => value,
@@ -197,7 +249,7 @@ impl Argument<'_> {
     }
 
     #[inline]
-    pub(super) fn set<T: Pod>(&self, index: usize, value: T) {
+    fn store<T: Pod>(&self, index: usize, value: T) {
         self.spend();
         if memory::store(self.cells, index, value).is_none() {
             self.out_of_bounds("writes", index, self.len::<T>());

@@ -12,7 +12,7 @@ pub(super) struct Running<'a> {
     /// Seeded bits that order the work-items of each phase.
     pub order: Cell<u32>,
     /// The linear index of the work-item that is running, if one is.
-    pub item: Cell<Option<usize>>,
+    pub item: &'a Cell<Option<usize>>,
 }
 
 /// A work-group. A closure that takes one first runs once for the whole group.

@@ -32,6 +32,7 @@
 mod call;
 mod ids;
 mod params;
+mod trail;
 
 use std::fmt;
 use std::sync::Arc;

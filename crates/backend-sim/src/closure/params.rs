@@ -68,9 +68,7 @@ macro_rules! writable {
             /// Atomically replaces an element by `update(old)`, and returns `old`.
             #[inline]
             pub fn update(&self, index: usize, update: impl FnOnce(T) -> T) -> T {
-                let old = self.get(index);
-                self.set(index, update(old));
-                old
+                self.0.update(index, update)
             }
         }
     };

@@ -3,6 +3,7 @@
 use ironwave_amdgpu_isa::Access;
 
 use super::access::View;
+use crate::check::Step;
 
 /// One wave of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +19,12 @@ impl View<'_> {
         let Some(checker) = self.checker.as_deref_mut() else {
             return;
         };
-        let _ = (checker, self.wave, access);
+        checker.follow(Step {
+            access,
+            dispatch: self.dispatch,
+            wave: self.wave,
+            space: self.space,
+            bus: self.bus,
+        });
     }
 }

@@ -1,5 +1,6 @@
 //! The choice of what runs next: one queue or another, the devices or the host.
 
+use ironwave_core::backend::witness::CommandId;
 use ironwave_report::journal::Decision;
 use smallvec::SmallVec;
 
@@ -42,6 +43,12 @@ impl Machine {
         let is_ready = |key: &u64| {
             let queue = self.queues.get_mut(key)?;
             let command = queue.commands.front_mut()?;
+            if let Some(checker) = &self.world.checker {
+                let (queue, sequence) = (queue.id, command.sequence);
+                if checker.order.is_unflushed(CommandId { queue, sequence }) {
+                    return None;
+                }
+            }
             let failing = queue.failure.is_some() || command.inherited_error().is_some();
             let is_ready =
                 command.is_released() && (failing || command.work.is_ready(bus, &mut self.world));

@@ -15,7 +15,7 @@ use ironwave_core::{Error, Result};
 pub(crate) use self::command::{Command, Wait, Work};
 pub(crate) use self::fence::Fence;
 pub(crate) use self::transfer::{Side, Transfer};
-use crate::check::Checker;
+use crate::check::{Checker, Footprint};
 use crate::choices::Choices;
 use crate::closure::Batch;
 use crate::fabric::Fabric;
@@ -149,6 +149,11 @@ impl Machine {
         self.backlog += 1;
         self.backlog_bytes += command.host_bytes;
         queue.commands.push_back(command);
+        if self.is_congested()
+            && let Some(checker) = &mut self.world.checker
+        {
+            checker.order.flush_all();
+        }
     }
 
     /// Lets later commands of a failed queue run. Those that it already has still fail.
@@ -188,9 +193,25 @@ impl Machine {
     }
 
     /// Takes the result of a batch: whether it was its launch's last.
-    pub fn end_batch(&mut self, key: u64, result: Result<bool>) {
+    pub fn end_batch(&mut self, key: u64, result: Result<bool>, footprint: Footprint) {
+        if let Some(checker) = self.world.checker.as_deref_mut() {
+            let id = checker.running.id();
+            (checker.order).enter_closure(id, footprint, &mut checker.findings);
+        }
         if result != Ok(false) {
             self.finish(key, result.map(drop));
+        }
+    }
+
+    /// Fails the command `id`, if it is a wait for a value and the first of its queue.
+    pub fn fail_wait(&mut self, id: CommandId, error: Error) {
+        let is_it = |key: &&u64| {
+            let first = self.queues.get(key).filter(|queue| queue.id == id.queue);
+            let first = first.and_then(|queue| queue.commands.front());
+            first.is_some_and(|it| matches!(it.work, Work::Wait(_)))
+        };
+        if let Some(&key) = self.busy.iter().find(is_it) {
+            self.finish(key, Err(error));
         }
     }
 
@@ -243,6 +264,9 @@ impl Machine {
                 return false;
             }
         };
+        if let Some(checker) = self.world.checker.as_deref_mut() {
+            checker.order.end_slice(bus, &mut checker.findings);
+        }
         if let Ok(false) = finished {
             return true;
         }
@@ -277,9 +301,10 @@ impl Machine {
                 event: failed.unwrap_or(TraceEvent::Finished),
             });
         }
-        if let Some(checker) = &mut self.world.checker {
+        if let Some(checker) = self.world.checker.as_deref_mut() {
             let (queue, sequence) = (queue.id, command.sequence);
-            checker.order.end(CommandId { queue, sequence });
+            let id = CommandId { queue, sequence };
+            checker.order.end(id, &result, &mut checker.findings);
         }
         // The fence promises that nothing of the command is held any longer.
         drop(command.work);
@@ -295,8 +320,14 @@ impl Machine {
             matches!(c.work, Work::Launch(_) | Work::Family(_)) && c.fence.has_started()
         };
         let Some((key, _)) = blocked.find(|(_, command)| is_spinning(command)) else {
-            return Progress::Idle;
+            let checker = self.world.checker.as_deref_mut();
+            return match checker.map(|it| it.order.rest(config.host_timeout, &mut it.findings)) {
+                Some(true) => Progress::Made,
+                _ => Progress::Idle,
+            };
         };
+        let checker = self.world.checker.as_deref_mut();
+        let is_abandoned = checker.is_some_and(|it| it.order.is_abandoned());
         // Device memory can still be written by a command that the host is about to submit.
         let patience = config.host_timeout / if host_can_write { 1 } else { 10 };
         if self
@@ -304,6 +335,7 @@ impl Machine {
             .get_or_insert_with(Instant::now)
             .elapsed()
             < patience
+            && !is_abandoned
         {
             return Progress::Spinning;
         }

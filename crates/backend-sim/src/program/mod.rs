@@ -139,6 +139,7 @@ impl backend::Program for Program {
         let image = &self.images[device];
         let memory = Memory {
             role: None,
+            _record: None,
             site: image.site.clone().advanced(variable.offset as usize),
             address: image.base + variable.offset,
             host_visible: false,

@@ -110,7 +110,11 @@ impl Event {
     /// Has the witness look at a wait that is not over. An error ends the wait.
     pub(crate) fn check_stall(&self) -> Result<()> {
         let engine = &self.point().timeline.engine;
-        let Some(witness) = &engine.witness else {
+        let Some(witness) = engine
+            .witness
+            .as_ref()
+            .filter(|_| !self.point().is_retired())
+        else {
             return Ok(());
         };
         match witness.judge(&self.cause()) {
@@ -158,7 +162,7 @@ impl Runtime {
     }
 
     /// Notes that the current [`Call`] has made an object that the program should release.
-    pub fn track(&self, noun: &'static str, bytes: usize) -> Tracked {
+    pub fn track(&self, noun: &'static str, bytes: usize) -> Option<Tracked> {
         let call = Call::current().unwrap_or("the program");
         Tracked::new(self.engine(), noun, call, bytes)
     }

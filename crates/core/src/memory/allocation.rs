@@ -50,7 +50,7 @@ struct Inner {
     is_recorded: AtomicBool,
     /// The device that agents last heard of as its user.
     holder: AtomicUsize,
-    _tracked: Tracked,
+    _tracked: Option<Tracked>,
 }
 
 /// What is freed, in this order, once the device is done.
@@ -110,7 +110,7 @@ impl Allocation {
         let is_ours = context.engine.witness.is_some() && Call::current().is_none();
         let track = || Tracked::new(&context.engine, "buffer", "Context::buffer", size);
         Self(Arc::new(Inner {
-            _tracked: is_ours.then(track).unwrap_or_default(),
+            _tracked: is_ours.then(track).flatten(),
             block: Some(Block {
                 native,
                 _owner: owner,

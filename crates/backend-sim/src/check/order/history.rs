@@ -9,6 +9,7 @@ use ironwave_core::backend::witness::{Cause, CommandId, Enqueued, Unset};
 use smallvec::SmallVec;
 
 use super::clock::{Clock, Epoch, Strands};
+use super::plan::Plan;
 use crate::check::Origin;
 
 /// How many ended commands of a queue keep clocks of their own. Older ones share one.
@@ -37,8 +38,8 @@ pub(crate) struct Node {
     pub is_automatic: bool,
     /// Its queue has been told to wait for an event that was never recorded.
     pub missed_record: bool,
-    /// The host's tick at its enqueue.
-    since: u64,
+    /// What it does, until it ends.
+    pub plan: Option<Box<Plan>>,
 }
 
 #[derive(Default)]
@@ -66,8 +67,8 @@ impl Lane {
 pub(crate) struct History {
     pub strands: Strands,
     lanes: BTreeMap<u64, Lane>,
-    /// How many unfinished commands were enqueued at each of the host's ticks.
-    unfinished: BTreeMap<u64, usize>,
+    /// The host's tick at the enqueue of each unfinished command, by serial.
+    unfinished: BTreeMap<u64, u64>,
     /// The commands that wait for user events.
     gated: Vec<CommandId>,
     serial: u64,
@@ -93,7 +94,24 @@ impl History {
     /// The host's tick that every command which can still run follows.
     pub fn floor(&self) -> u64 {
         let oldest = self.unfinished.first_key_value();
-        oldest.map_or(self.strands.tick(), |(tick, _)| *tick)
+        oldest.map_or(self.strands.tick(), |(_, tick)| *tick)
+    }
+
+    /// The serial up to which every command has ended.
+    pub fn spent_serial(&self) -> u64 {
+        let oldest = self.unfinished.first_key_value();
+        oldest.map_or(self.serial, |(serial, _)| serial - 1)
+    }
+
+    /// The commands of a queue, up to `last`, that have not ended.
+    pub fn unfinished(&self, last: CommandId) -> impl Iterator<Item = &Node> + use<'_> {
+        let lane = self.lanes.get(&last.queue).into_iter();
+        let nodes = lane.flat_map(|lane| lane.nodes.range(lane.ended..));
+        nodes.take_while(move |node| node.origin.sequence <= last.sequence)
+    }
+
+    pub fn all_unfinished(&self) -> impl Iterator<Item = &Node> {
+        (self.lanes.values()).flat_map(|lane| lane.nodes.range(lane.ended..))
     }
 
     /// Whether the host has been promised that the command has finished.
@@ -141,7 +159,7 @@ impl History {
         let inherited = self.node(previous).is_some_and(|node| node.missed_record);
         let inherited = inherited && !self.is_known(previous);
         self.serial += 1;
-        *self.unfinished.entry(tick).or_default() += 1;
+        self.unfinished.insert(self.serial, tick);
         let lane = self.lanes.entry(id.queue).or_default();
         // A second runtime on the same simulator numbers its queues from 1 again.
         if lane.first + lane.nodes.len() as u64 != id.sequence {
@@ -164,7 +182,7 @@ impl History {
             is_in_order: command.is_in_order,
             is_automatic: command.is_automatic,
             missed_record: std::mem::take(&mut lane.missed_record) || inherited,
-            since: tick,
+            plan: None,
         });
         if self.serial >= self.next_sweep {
             self.sweep();
@@ -264,12 +282,7 @@ impl History {
             let node = &mut lane.nodes[lane.ended];
             node.stage = Stage::Ended;
             self.strands.end(node.epoch);
-            if let Some(count) = self.unfinished.get_mut(&node.since) {
-                *count -= 1;
-                if *count == 0 {
-                    self.unfinished.remove(&node.since);
-                }
-            }
+            self.unfinished.remove(&node.serial);
             if lane.ended < MAX_ENDED {
                 lane.ended += 1;
             } else if let Some(oldest) = lane.nodes.pop_front() {
@@ -318,6 +331,16 @@ impl History {
             clock.join(earlier);
         }
         self.teach(&clock);
+    }
+
+    /// Begins the next epoch of a running command.
+    pub fn advance(&mut self, id: CommandId) {
+        if let Some(lane) = self.lanes.get_mut(&id.queue)
+            && let Some(index) = lane.index(id.sequence)
+        {
+            let node = &mut lane.nodes[index];
+            node.epoch = self.strands.advance(&mut node.clock, node.epoch);
+        }
     }
 
     /// Makes the rest of a running command follow all that the host knows now.

@@ -1,50 +1,218 @@
 //! The checks between commands. They judge by the order that the API promises.
 
+mod actor;
+mod bits;
 mod clock;
+mod deadlock;
+mod flushes;
+mod footprint;
+mod handoff;
 mod history;
+mod kernels;
 mod leaks;
+mod memories;
+mod ownership;
+mod plan;
+mod races;
+mod shadow;
+mod stall;
+mod threads;
 mod witness;
 
-use ironwave_core::backend::witness::{CommandId, Driver, Fact};
+use std::collections::BTreeMap;
 
+use ironwave_core::Result;
+use ironwave_core::backend::witness::{Call, CommandId, Driver, Enqueued, Fact};
+use ironwave_report::{Finding, Kind, Side};
+
+use self::clock::Clock;
+use self::flushes::Flushes;
+pub(crate) use self::footprint::{Deed, Doer, Footprint, Launched, Trail};
+use self::handoff::Sources;
 use self::history::History;
+use self::kernels::Running;
+pub(crate) use self::kernels::Step;
 use self::leaks::Leaks;
+pub(crate) use self::memories::Area;
+use self::memories::{Act, Memories};
+use self::plan::Plan;
+use self::races::Race;
+use self::shadow::Shadow;
+use self::stall::Stall;
+pub(crate) use self::witness::Record;
 use super::{Findings, Origin};
+use crate::memory::Bus;
 
 #[derive(Default)]
 pub(crate) struct Order {
     pub history: History,
+    shadow: Shadow,
+    memories: Memories,
+    /// The kernel whose slice is running, and the others that have begun.
+    current: Option<Box<Running>>,
+    #[expect(clippy::vec_box, reason = "they change places with `current`")]
+    paused: Vec<Box<Running>>,
+    /// Races that wait for a kernel's end to be judged.
+    doubts: Vec<Race>,
+    /// The frees that take effect at the end of a command: an allocation, a life, and the call.
+    frees: BTreeMap<CommandId, Vec<(u64, u64, Act)>>,
+    /// For each device, the devices whose memory and whose pools it may use, as bits.
+    peers: BTreeMap<usize, [u64; 2]>,
+    /// What the flags that have been raised for the host follow.
+    beacons: Clock,
+    flushes: Flushes,
+    stall: Stall,
     leaks: Leaks,
     drivers: Vec<Driver>,
 }
 
 impl Order {
-    pub(super) fn hear(&mut self, fact: &Fact<'_>) {
+    pub(super) fn hear(&mut self, fact: &Fact<'_>, findings: &mut Findings) {
+        self.stall.hear(fact);
         match *fact {
             Fact::Opened(ref driver) => self.drivers.push(driver.clone()),
-            Fact::Enqueued(ref command) => self.history.enqueue(command),
+            Fact::Enqueued(ref command) => self.enqueue(command, findings),
             Fact::Learnt(cause) => self.history.learn(cause),
             Fact::Set(user) => self.history.set(user),
+            Fact::Awaited(cause) if self.flushes.flush_for(cause) => self.stall.end(),
+            Fact::Flushed(batch) if self.flushes.flush(batch) => self.stall.end(),
+            Fact::Watched(cause) => self.flushes.watch(cause),
             Fact::JobBegan(Some(id)) => self.history.begin_host_fn(id),
             Fact::JobEnded(Some(id)) => self.history.hear_host(id),
+            Fact::RefusedWait(reason) => deadlock::report_refused(reason, findings),
+            Fact::RefusedLaunch { kernel, reason } => report_launch(kernel, reason, findings),
             Fact::UnrecordedWait(queue) => self.history.note_missed_record(queue),
+            Fact::Allocated { memory, at } => self.allocated(memory, at),
+            Fact::Freed { memory, at } => self.freed(memory, at, findings),
+            Fact::Confined { memory, is_pooled } => {
+                (self.memories.get_mut(memory).into_iter())
+                    .for_each(|it| it.confined = Some(is_pooled));
+            }
+            Fact::Peer {
+                device,
+                owner,
+                is_pool,
+                is_enabled,
+            } => {
+                let bits = &mut self.peers.entry(device).or_default()[usize::from(is_pool)];
+                *bits = *bits & !(1 << owner) | u64::from(is_enabled) << owner;
+            }
+            Fact::UnknownPointer(address) => {
+                let side = || Side::new("is given");
+                self.check_stale((address, 1), (None, None), side, findings);
+            }
             Fact::Made { noun, call, bytes } => self.leaks.add(call, noun, bytes),
             Fact::Released { noun, call, bytes } => self.leaks.remove(call, noun, bytes),
             _ => {}
         }
     }
 
-    /// Notes that a slice of a command is about to run.
-    pub fn begin_slice(&mut self, id: CommandId) -> Option<Origin> {
-        self.history.start(id);
-        self.history.node(id).map(|node| node.origin)
+    fn enqueue(&mut self, command: &Enqueued<'_>, findings: &mut Findings) {
+        self.catch_up_with_kernels(findings);
+        let plan = Plan::new(command, self.peers(command.device));
+        self.history.enqueue(command);
+        if let Some(node) = self.history.node_mut(command.id) {
+            node.plan = Some(Box::new(plan));
+            node.clock.join(&self.beacons);
+            self.flushes.enqueue(command, node.origin);
+        }
     }
 
-    pub fn end(&mut self, id: CommandId) {
+    /// Whether a command is held back until its queue is flushed.
+    pub fn is_unflushed(&self, id: CommandId) -> bool {
+        self.flushes.holds(id)
+    }
+
+    /// Flushes every queue, as a driver does when its buffers are full.
+    pub fn flush_all(&mut self) {
+        self.flushes.flush_all();
+    }
+
+    /// Notes that a slice of a command is about to run.
+    pub fn begin_slice(&mut self, id: CommandId) -> Option<Origin> {
+        self.stall.end();
+        self.history.start(id);
+        let node = self.history.node(id)?;
+        self.paused.extend(self.current.take());
+        if node.plan.as_ref().is_some_and(|plan| plan.kernel.is_some()) {
+            self.current = Some(match self.paused.iter().position(|it| it.id == id) {
+                Some(at) => self.paused.remove(at),
+                None => Box::new(Running::new(id)),
+            });
+        }
+        Some(node.origin)
+    }
+
+    pub fn end_slice(&mut self, bus: &mut Bus, findings: &mut Findings) {
+        if let Some(mut running) = self.current.take() {
+            self.settle(&mut running, bus, findings);
+            self.paused.push(running);
+        }
+    }
+
+    /// Enters what some work-groups of a closure have done.
+    pub fn enter_closure(
+        &mut self,
+        id: CommandId,
+        mut footprint: Footprint,
+        findings: &mut Findings,
+    ) {
+        self.enter_footprint(id, &mut footprint, None, findings);
+    }
+
+    /// Enters what a command has done, and ends it.
+    pub fn end(&mut self, id: CommandId, result: &Result<()>, findings: &mut Findings) {
+        self.paused.extend(self.current.take());
+        if let Some(at) = self.paused.iter().position(|it| it.id == id) {
+            let mut running = self.paused.remove(at);
+            self.enter_footprint(id, &mut running.footprint, Some(&running.habits), findings);
+        }
+        if let Err(error) = result {
+            self.report_endless(id, error, findings);
+        }
+        let plan = self.history.node_mut(id).and_then(|node| node.plan.take());
+        if let Some(plan) = plan.filter(|_| result.is_ok()) {
+            self.enter_touches(id, &plan.touches, findings);
+            if let Some(awaited) = plan.awaited() {
+                let (keys, mut sources) = (awaited.start..awaited.end(), Sources::default());
+                self.find_sources(id, &keys, true, &mut sources, findings);
+                self.acquire(id, sources);
+            }
+        }
         self.history.end(id);
+        let doubts = std::mem::take(&mut self.doubts);
+        self.conclude(doubts, findings);
+        let first = CommandId { sequence: 0, ..id };
+        while let Some((&at, _)) = self.frees.range(first..=id).next() {
+            let frees = self.frees.remove(&at).unwrap_or_default();
+            // After a failure the free's clock lacks what it should have waited for.
+            for free in frees.into_iter().filter(|_| at == id && result.is_ok()) {
+                self.end_life(free, findings);
+            }
+        }
     }
 
     fn close(&mut self, findings: &mut Findings) {
         self.leaks.report(findings);
     }
+}
+
+fn report_launch(kernel: &str, reason: &str, findings: &mut Findings) {
+    let call = Call::current().unwrap_or("Queue::launch");
+    // A loop may repeat the mistake with other numbers.
+    let words: String = reason.chars().filter(|it| !it.is_ascii_digit()).collect();
+    findings.report(Kind::BadLaunch, (call, kernel, words), 1, || {
+        let message = match reason.contains(&format!("`{kernel}`")) {
+            true => format!("{call} is refused: {reason}"),
+            false => format!("{call} of kernel `{kernel}` is refused: {reason}"),
+        };
+        let mut finding = Finding::new(Kind::BadLaunch, message);
+        let mut side = Side::new("launches");
+        (side.call, side.kernel) = (Some(call.into()), Some(kernel.into()));
+        finding.sides.push(side);
+        finding
+            .notes
+            .push("the kernel does not run, and only the call's result says so".into());
+        finding
+    });
 }

@@ -1,16 +1,41 @@
 //! The checkers' link to core, and the end of a checked run.
 
+use std::sync::Arc;
+
+use ironwave_core::backend::MemoryDesc;
 use ironwave_core::backend::witness::{Cause, CommandId, Fact, Verdict, Witness};
 use ironwave_report::Finding;
 
+use super::deadlock::Ruling;
 use crate::Simulator;
 use crate::check::Checker;
+use crate::context::Memory;
 use crate::simulator::Shared;
 
 impl Shared {
     /// Locks the machine and calls `visit`, if the checks are on.
     pub(crate) fn check<R>(&self, visit: impl FnOnce(&mut Checker) -> R) -> Option<R> {
         self.machine.lock().world.checker.as_deref_mut().map(visit)
+    }
+
+    /// Tells the checks of a new allocation on `device`.
+    pub(crate) fn record(
+        self: &Arc<Self>,
+        desc: &MemoryDesc,
+        memory: &Memory,
+        device: usize,
+    ) -> Record {
+        self.check(|checker| checker.order.memories.add(desc, memory, device));
+        Record(self.clone(), desc.id)
+    }
+}
+
+/// Tells the checks when an allocation is gone. Dropping it locks the machine.
+pub(crate) struct Record(Arc<Shared>, u64);
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        self.0.check(|checker| checker.order.released(self.1));
     }
 }
 
@@ -23,7 +48,15 @@ impl Witness for Shared {
         self.check(|checker| checker.order.history.is_known(command)) != Some(false)
     }
 
-    fn judge(&self, _: &Cause) -> Option<Verdict> {
+    fn judge(&self, cause: &Cause) -> Option<Verdict> {
+        let mut machine = self.machine.lock();
+        let Checker {
+            order, findings, ..
+        } = machine.world.checker.as_deref_mut()?;
+        match order.judge(cause, self.config.host_timeout, findings)? {
+            Ruling::ForCore(verdict) => return Some(verdict),
+            Ruling::Fail(id, error) => machine.fail_wait(id, error),
+        }
         None
     }
 }
@@ -34,6 +67,7 @@ impl Simulator {
     /// [`Config::with_checks`](crate::Config::with_checks).
     pub fn finish(&self) -> Vec<Finding> {
         let drivers = self.0.check(|checker| checker.order.drivers.clone());
+        self.0.check(|checker| checker.order.flush_all());
         drivers.iter().flatten().for_each(|driver| driver.run_out());
         self.0.check(|it| it.order.close(&mut it.findings));
         self.findings()

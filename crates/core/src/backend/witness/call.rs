@@ -66,7 +66,8 @@ impl Call {
         NAME.get()
     }
 
-    /// Has `enqueue` add a copy whose host side is the surface's own business, as that of a map is.
+    /// Has `enqueue` add a copy whose host side is the surface's own business, as that of a map is,
+    /// or the unmap of bytes that the host could write.
     pub fn with_own_host_memory<R>(enqueue: impl FnOnce() -> R) -> R {
         let owns_host_memory = true;
         let manner = Manner {

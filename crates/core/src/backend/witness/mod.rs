@@ -74,7 +74,8 @@ pub struct Enqueued<'a> {
     pub is_in_order: bool,
     /// Whether its queue orders the uses of buffers by itself.
     pub is_automatic: bool,
-    /// Whether the host's side of its copy is lent to it alone, or is the runtime's own.
+    /// Whether the host's side of its copy is lent to it alone, or is the runtime's own. For an
+    /// unmap, whether the host had the bytes to itself, to write them.
     pub owns_host_memory: bool,
     /// The queues that are flushed together, if it need not start before a flush.
     pub batch: Option<u64>,
@@ -167,10 +168,7 @@ impl Driver {
 
 /// Stands for an object that the program should release, from
 /// [`Runtime::track`](crate::Runtime::track). Dropping it is the release.
-#[derive(Default)]
-pub struct Tracked(Option<Box<Object>>);
-
-struct Object {
+pub struct Tracked {
     witness: Arc<dyn Witness>,
     noun: &'static str,
     call: &'static str,
@@ -183,20 +181,19 @@ impl Tracked {
         noun: &'static str,
         call: &'static str,
         bytes: usize,
-    ) -> Self {
-        Self(engine.witness.clone().map(|witness| {
-            witness.hear(Fact::Made { noun, call, bytes });
-            Box::new(Object {
-                witness,
-                noun,
-                call,
-                bytes,
-            })
-        }))
+    ) -> Option<Self> {
+        let witness = engine.witness.clone()?;
+        witness.hear(Fact::Made { noun, call, bytes });
+        Some(Self {
+            witness,
+            noun,
+            call,
+            bytes,
+        })
     }
 }
 
-impl Drop for Object {
+impl Drop for Tracked {
     fn drop(&mut self) {
         let (noun, call, bytes) = (self.noun, self.call, self.bytes);
         self.witness.hear(Fact::Released { noun, call, bytes });
@@ -205,6 +202,6 @@ impl Drop for Object {
 
 impl std::fmt::Debug for Tracked {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.0.as_ref().map_or("untracked", |object| object.noun))
+        write!(f, "{} from {}", self.noun, self.call)
     }
 }

@@ -1,0 +1,79 @@
+//! Commands that need not start before their queue is flushed, and so do not.
+
+use std::collections::BTreeMap;
+
+use ironwave_core::backend::witness::{Cause, CommandId, Enqueued};
+
+use crate::check::Origin;
+
+struct Unflushed {
+    batch: u64,
+    first: Origin,
+    /// The host has asked for a status or a callback.
+    is_watched: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Flushes {
+    /// By queue.
+    queues: BTreeMap<u64, Unflushed>,
+    /// A missing flush has been reported, and nothing is held any longer.
+    is_lenient: bool,
+}
+
+impl Flushes {
+    pub fn enqueue(&mut self, command: &Enqueued<'_>, first: Origin) {
+        if let Some(batch) = command.batch.filter(|_| !self.is_lenient) {
+            let is_watched = false;
+            (self.queues.entry(first.queue)).or_insert(Unflushed {
+                batch,
+                first,
+                is_watched,
+            });
+        }
+    }
+
+    pub fn holds(&self, id: CommandId) -> bool {
+        let queue = self.queues.get(&id.queue);
+        queue.is_some_and(|it| it.first.sequence <= id.sequence)
+    }
+
+    /// Says whether there was anything to flush.
+    pub fn flush(&mut self, batch: u64) -> bool {
+        let before = self.queues.len();
+        self.queues.retain(|_, it| it.batch != batch);
+        self.queues.len() < before
+    }
+
+    pub fn flush_for(&mut self, cause: &Cause) -> bool {
+        let batch = self.of(cause).map(|it| it.batch);
+        batch.is_some_and(|batch| self.flush(batch))
+    }
+
+    pub fn flush_all(&mut self) {
+        self.queues.clear();
+    }
+
+    pub fn stop_holding(&mut self) {
+        self.flush_all();
+        self.is_lenient = true;
+    }
+
+    pub fn watch(&mut self, cause: &Cause) {
+        self.of(cause)
+            .into_iter()
+            .for_each(|it| it.is_watched = true);
+    }
+
+    /// The first unflushed command of each queue, and whether the host looks out for that queue.
+    pub fn list(&self) -> impl Iterator<Item = (&Origin, bool)> {
+        self.queues.values().map(|it| (&it.first, it.is_watched))
+    }
+
+    fn of(&mut self, cause: &Cause) -> Option<&mut Unflushed> {
+        match cause {
+            Cause::Command(id) | Cause::Through(id) => self.queues.get_mut(&id.queue),
+            _ => None,
+        }
+    }
+}

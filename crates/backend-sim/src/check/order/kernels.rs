@@ -1,0 +1,300 @@
+//! Following the global accesses of running kernels.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ironwave_amdgpu_isa::{Access, AccessKind, AtomicOp, Pattern, Space};
+use ironwave_core::backend::witness::CommandId;
+
+use super::Order;
+use super::actor::Habits;
+use super::footprint::{Deed, Doer, Footprint, Launched, Trail};
+use super::handoff::Sources;
+use super::memories::Name;
+use crate::check::{Checker, Findings};
+use crate::device::TARGET;
+use crate::launch::{Dispatch, WaveId};
+use crate::memory::{AddressSpace, Bus, LAUNCH_ZONE, Site};
+
+/// Up to this many areas are searched one by one.
+const FEW: usize = 8;
+
+/// A kernel that has begun and not ended.
+pub(super) struct Running {
+    pub id: CommandId,
+    /// What it has done in its current epoch.
+    pub footprint: Footprint,
+    pub habits: Arc<Habits>,
+    /// The position of each trail, by its address.
+    positions: BTreeMap<u64, usize>,
+    launch: usize,
+    /// Lanes of the last read-modify-write. Whether each changed memory is seen afterwards.
+    updates: Vec<Update>,
+}
+
+struct Update {
+    trail: usize,
+    keys: Range<u64>,
+    site: Site,
+    old: u64,
+    is_exchange: bool,
+    doer: Doer,
+    item: usize,
+}
+
+/// One instruction of one wave.
+pub(crate) struct Step<'a> {
+    pub access: &'a Access<'a>,
+    pub dispatch: &'a Dispatch,
+    pub wave: WaveId,
+    pub space: &'a mut AddressSpace,
+    pub bus: &'a mut Bus,
+}
+
+impl Running {
+    pub fn new(id: CommandId) -> Self {
+        Self {
+            id,
+            footprint: Footprint::default(),
+            habits: Arc::default(),
+            positions: BTreeMap::new(),
+            launch: 0,
+            updates: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn trail(&self, address: u64) -> Option<usize> {
+        let trails = &self.footprint.trails;
+        if trails.len() <= FEW {
+            return trails.iter().position(|trail| trail.area.holds(address));
+        }
+        let (_, &position) = self.positions.range(..=address).next_back()?;
+        trails[position].area.holds(address).then_some(position)
+    }
+
+    #[inline]
+    fn doer(&mut self, step: &Step<'_>) -> Doer {
+        let (Dispatch { entry, grid, .. }, launches) =
+            (step.dispatch, &mut self.footprint.launches);
+        let is_it = |it: &Launched| {
+            it.entry.as_ref().is_some_and(|it| Arc::ptr_eq(it, entry)) && it.grid == *grid
+        };
+        if !launches.get(self.launch).is_some_and(is_it) {
+            let recent = launches.iter().rev().take(FEW).position(is_it);
+            launches.extend(recent.is_none().then(|| Launched {
+                name: entry.name.as_str().into(),
+                entry: Some(entry.clone()),
+                grid: grid.clone(),
+            }));
+            self.launch = launches.len() - 1 - recent.unwrap_or(0);
+        }
+        Doer {
+            launch: self.launch as u32,
+            pc: step.access.pc,
+            group: grid.flatten(step.wave.group),
+        }
+    }
+}
+
+impl Checker {
+    /// Shows an access to the checks between commands, before any byte moves.
+    #[inline]
+    pub fn follow(&mut self, mut step: Step<'_>) {
+        if step.access.space != Space::Global || LAUNCH_ZONE.contains(&step.access.start) {
+            return;
+        }
+        // A program's constructors run outside every command.
+        if let Some(mut running) = self.order.current.take() {
+            self.order
+                .settle(&mut running, step.bus, &mut self.findings);
+            self.order
+                .follow(&mut running, &mut step, &mut self.findings);
+            self.order.current = Some(running);
+        }
+    }
+}
+
+impl Order {
+    fn follow(&mut self, running: &mut Running, step: &mut Step<'_>, findings: &mut Findings) {
+        let access = step.access;
+        let (deed, width) = match access.kind {
+            AccessKind::Store => (Deed::Write, access.width),
+            AccessKind::Atomic(_) => (Deed::Atomic, access.width),
+            _ if access.glc => (Deed::Poll, access.width),
+            // The compiler rounds a scalar load up to a power of two of words.
+            AccessKind::ScalarLoad => (Deed::Read, access.width.min(access.width / 2 + 4)),
+            AccessKind::Load => (Deed::Read, access.width),
+        };
+        let (doer, width) = (running.doer(step), u64::from(width));
+        let first = step.wave.index * TARGET.wave_size() as usize;
+        if let AccessKind::Atomic(op) = access.kind {
+            running.habits.has_atomics.store(true, Relaxed);
+            let swaps = matches!(op, AtomicOp::CompareSwap | AtomicOp::FloatCompareSwap);
+            running.habits.swaps.fetch_or(swaps, Relaxed);
+            if access.glc {
+                let is_exchange = swaps || op == AtomicOp::Swap;
+                return self.begin_updates(running, step, (doer, first, is_exchange), findings);
+            }
+        }
+        let (lowest, lanes) = (access.lanes.trailing_zeros(), access.lanes.count_ones());
+        let Some(at) = self.trail(running, step, (lowest, access.address(lowest)), findings) else {
+            return;
+        };
+        let Trail { area, layers } = &mut running.footprint.trails[at];
+        let is_inside = area.holds(access.start) && area.holds(access.end - 1);
+        let is_plain = matches!(area.name, Name::Allocation(_) | Name::Variables);
+        if is_inside && is_plain && deed != Deed::Poll {
+            let (layer, item) = (&mut layers[deed as usize], first + lowest as usize);
+            let is_dense = (access.lanes >> lowest).trailing_ones() == lanes;
+            match access.pattern {
+                Pattern::Uniform => layer.add(area.keys(access.start, width), doer, item),
+                Pattern::Contiguous if is_dense && lanes > 1 => {
+                    let keys = area.keys(access.start, access.end - access.start);
+                    layer.add_block(keys, doer, item, lanes);
+                }
+                _ => {
+                    let (shift, mut last) = (area.key.wrapping_sub(area.address), u64::MAX);
+                    for (lane, address) in access.addresses() {
+                        let key = address.wrapping_add(shift);
+                        if std::mem::replace(&mut last, key) != key {
+                            layer.add(key..key + width, doer, first + lane as usize);
+                        }
+                    }
+                }
+            }
+            return;
+        }
+        let (mut sources, mut last) = (Sources::default(), u64::MAX);
+        for (lane, address) in access.addresses() {
+            if std::mem::replace(&mut last, address) == address {
+                continue;
+            }
+            let Some(at) = self.trail(running, step, (lane, address), findings) else {
+                continue;
+            };
+            let Trail { area, layers } = &mut running.footprint.trails[at];
+            // The heap's flags are polled and updated, or stored and then polled.
+            if area.name == Name::Exempt || (area.name, deed) == (Name::Heap, Deed::Read) {
+                continue;
+            }
+            let keys = area.keys(address, width);
+            layers[deed as usize].add(keys.clone(), doer, first + lane as usize);
+            if deed == Deed::Poll {
+                self.find_sources(running.id, &keys, true, &mut sources, findings);
+            }
+        }
+        self.acquire_in_kernel(running, sources, findings);
+    }
+
+    /// The position of the trail for a lane's address, unless the access is about to fault.
+    #[inline]
+    fn trail(
+        &self,
+        running: &mut Running,
+        step: &mut Step<'_>,
+        (lane, address): (u32, u64),
+        findings: &mut Findings,
+    ) -> Option<usize> {
+        (running.trail(address))
+            .or_else(|| self.add_trail(running, step, (lane, address), findings))
+    }
+
+    #[cold]
+    fn add_trail(
+        &self,
+        running: &mut Running,
+        step: &mut Step<'_>,
+        (lane, address): (u32, u64),
+        findings: &mut Findings,
+    ) -> Option<usize> {
+        let (access, dispatch, wave) = (step.access, step.dispatch, step.wave);
+        let span = address..address.saturating_add(1);
+        let Some(mapping) = step.space.find(dispatch.entry.context, &span) else {
+            let origin = &self.history.node(running.id)?.origin;
+            let deed = match access.kind {
+                AccessKind::Store => Deed::Write,
+                AccessKind::Atomic(_) => Deed::Atomic,
+                _ => Deed::Read,
+            };
+            let side = || dispatch.side(origin, deed.verb(), access.pc, (wave, lane));
+            let user = (Some(origin), Some(&*dispatch.entry.name));
+            self.check_stale((address, access.width.into()), user, side, findings);
+            return None;
+        };
+        let (area, trails) = (self.memories.area(mapping), &mut running.footprint.trails);
+        running.positions.insert(area.address, trails.len());
+        trails.push(Trail::new(area));
+        Some(trails.len() - 1)
+    }
+
+    fn begin_updates(
+        &self,
+        running: &mut Running,
+        step: &mut Step<'_>,
+        (doer, first, is_exchange): (Doer, usize, bool),
+        findings: &mut Findings,
+    ) {
+        let (access, context, mut last) = (step.access, step.dispatch.entry.context, u64::MAX);
+        let width = u64::from(access.width.min(8));
+        for (lane, address) in access.addresses() {
+            if std::mem::replace(&mut last, address) != address
+                && let Some(trail) = self.trail(running, step, (lane, address), findings)
+                && let area = running.footprint.trails[trail].area
+                && area.name != Name::Exempt
+                && let Some(mapping) = step.space.find(context, &(address..address + width))
+            {
+                let site = mapping.site.clone().advanced(mapping.offset(address));
+                running.updates.push(Update {
+                    trail,
+                    keys: area.keys(address, width),
+                    old: step.bus.update(&site, 0, width as usize, |_| None),
+                    site,
+                    is_exchange,
+                    doer,
+                    item: first + lane as usize,
+                });
+            }
+        }
+    }
+
+    /// Judges the last read-modify-write, now that it is done.
+    #[inline]
+    pub(super) fn settle(&mut self, running: &mut Running, bus: &mut Bus, findings: &mut Findings) {
+        if !running.updates.is_empty() {
+            self.end_updates(running, bus, findings);
+        }
+    }
+
+    fn end_updates(&mut self, running: &mut Running, bus: &mut Bus, findings: &mut Findings) {
+        let (mut updates, mut sources) = (std::mem::take(&mut running.updates), Sources::default());
+        updates.retain(|it| {
+            let width = (it.keys.end - it.keys.start) as usize;
+            let has_changed = bus.update(&it.site, 0, width, |_| None) != it.old;
+            // Taking a token is a poll too. Counting from a plain store's value is not.
+            let is_poll = !has_changed || (it.is_exchange && it.old != 0);
+            self.find_sources(running.id, &it.keys, is_poll, &mut sources, findings);
+            if !has_changed {
+                let layer = &mut running.footprint.trails[it.trail].layers[Deed::Poll as usize];
+                layer.add(it.keys.clone(), it.doer, it.item);
+            }
+            has_changed
+        });
+        // A counter that a bulk transfer sets is a race with it, so the update comes first there.
+        let is_first = sources.has_bulk();
+        let mut enter = |running: &mut Running| {
+            for it in updates.drain(..) {
+                let layer = &mut running.footprint.trails[it.trail].layers[Deed::Atomic as usize];
+                layer.add(it.keys, it.doer, it.item);
+            }
+        };
+        if is_first {
+            enter(running);
+        }
+        self.acquire_in_kernel(running, sources, findings);
+        enter(running);
+        running.updates = updates;
+    }
+}

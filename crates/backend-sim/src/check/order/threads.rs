@@ -1,0 +1,46 @@
+//! Whether any thread of the process can still act, as far as Linux tells.
+
+use std::fs;
+
+/// The calling thread's number in `/proc`.
+pub(super) fn own() -> Option<u32> {
+    let link = fs::read_link("/proc/thread-self").ok()?;
+    link.file_name()?.to_str()?.parse().ok()
+}
+
+/// The numbers of the system calls `futex`, `nanosleep` and `clock_nanosleep`.
+const CALLS: Option<[&str; 3]> = if cfg!(target_arch = "x86_64") {
+    Some(["202", "35", "230"])
+} else if cfg!(target_arch = "aarch64") {
+    Some(["98", "101", "115"])
+} else {
+    None
+};
+
+/// Whether each thread is `stuck`, rests as one of the runtime's own, or waits with no time limit
+/// for another thread. The runtime's threads that run the program's code are `busy`.
+pub(super) fn are_all_asleep(stuck: &[u32], busy: &[u32]) -> Option<bool> {
+    let (calls, own) = (CALLS?, own()?);
+    for task in fs::read_dir("/proc/self/task").ok()? {
+        let task = task.ok()?;
+        let thread: u32 = task.file_name().to_str()?.parse().ok()?;
+        if stuck.contains(&thread) {
+            continue;
+        }
+        let name = fs::read_to_string(task.path().join("comm")).ok()?;
+        let is_ours = name.trim_end() == "ironwave" && thread != std::process::id();
+        let is_idle = is_ours && !busy.contains(&thread);
+        let state = fs::read_to_string(task.path().join("syscall")).ok()?;
+        let words: Vec<&str> = state.split_whitespace().collect();
+        let is_asleep = match words[..] {
+            _ if thread == own => is_idle,
+            [call, ..] if is_idle => calls.contains(&call),
+            [call, _, _, _, timeout, ..] => call == calls[0] && timeout == "0x0",
+            _ => false,
+        };
+        if !is_asleep {
+            return Some(false);
+        }
+    }
+    Some(true)
+}
