@@ -38,6 +38,7 @@ mod object;
 mod platform;
 mod program;
 mod queue;
+mod sampler;
 
 pub use ironwave_core::{BusAddress, HostBlock};
 
@@ -47,8 +48,9 @@ pub use self::device_queue::DeviceQueue;
 pub use self::error::{Error, Result};
 pub use self::event::Event;
 pub use self::kernel::{ArgKind, Kernel, KernelArg};
-pub use self::mem::Mem;
+pub use self::mem::{ImageShape, Mem};
 pub use self::object::{Header, Info, Object};
 pub use self::platform::Platform;
 pub use self::program::{LinkError, Program};
-pub use self::queue::{NdRange, Queue, Rect, WaitList};
+pub use self::queue::{ImageAt, NdRange, Pixels, Queue, Rect, WaitList};
+pub use self::sampler::Sampler;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::Result;
 
-/// A platform, device, context, queue, memory object, program, kernel or event.
+/// A platform, device, context, queue, memory object, sampler, program, kernel or event.
 pub trait Object: Any + Send + Sync + fmt::Debug {
     /// The part that a binding uses.
     fn header(&self) -> &Header;
@@ -57,6 +57,8 @@ pub enum Info {
     Text(Vec<u8>),
     /// An array of `cl_name_version`.
     Versions(Vec<(String, u32)>),
+    /// A `cl_image_format`: a channel order and a channel type.
+    Format(u32, u32),
     /// A handle, which may be null.
     Object(Option<Arc<dyn Object>>),
     /// An array of handles.

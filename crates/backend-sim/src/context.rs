@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 
 use ironwave_core::backend::{self, MemoryDesc, QueueDesc, Workers, async_trait};
 use ironwave_core::{BusAddress, Error, MemoryKind, Result, Source};
+use ironwave_core::{ImageAccess, ImageDesc, ImageFormat, ImageKind, SamplerDesc};
 
 use crate::check::Record;
 use crate::device_queue::{Defaults, DeviceQueue};
@@ -13,7 +14,7 @@ use crate::fabric::{self, Role};
 use crate::memory::{Key, Label, Mapping, Pages, Site, Zone};
 use crate::queue::Queue;
 use crate::simulator::Shared;
-use crate::{heap, program};
+use crate::{heap, image, program};
 
 #[derive(Clone)]
 pub(crate) struct Context {
@@ -107,6 +108,14 @@ impl backend::Context for Context {
             memory._record = Some(self.shared.record(desc, &memory, self.devices[desc.device]));
         }
         Ok(Box::new(memory))
+    }
+
+    fn image_formats(&self, kind: ImageKind, access: ImageAccess) -> Vec<ImageFormat> {
+        image::formats(kind, access)
+    }
+
+    fn texture_object(&self, at: u64, desc: &ImageDesc, how: SamplerDesc) -> Result<Vec<u32>> {
+        Ok(image::texture_object(at, desc, how))
     }
 
     fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn backend::Queue>> {

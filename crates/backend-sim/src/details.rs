@@ -9,7 +9,9 @@ use crate::Config;
 use crate::device::{Device, TARGET};
 
 const EXTENSIONS: &[&str] = &[
+    "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
+    "cl_khr_depth_images",
     "cl_khr_fp16",
     "cl_khr_fp64",
     "cl_khr_global_int32_base_atomics",
@@ -24,6 +26,7 @@ const EXTENSIONS: &[&str] = &[
 ];
 
 const FEATURES: &[&str] = &[
+    "__opencl_c_3d_image_writes",
     "__opencl_c_atomic_order_acq_rel",
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
@@ -31,8 +34,10 @@ const FEATURES: &[&str] = &[
     "__opencl_c_device_enqueue",
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",
+    "__opencl_c_images",
     "__opencl_c_int64",
     "__opencl_c_program_scope_global_variables",
+    "__opencl_c_read_write_images",
     "__opencl_c_subgroups",
     "__opencl_c_work_group_collective_functions",
 ];
@@ -58,6 +63,7 @@ pub(crate) fn details(config: &Config) -> DeviceDetails {
     details.fine_grained_memory = true;
     details.partial_groups = true;
     details.linker = true;
+    details.images = crate::image::limits();
     details.vector_widths = [4, 2, 1, 1, 1, 1, 2];
     details.arithmetic = [ieee | Arithmetic::EXACT_DIVIDE_SQRT, ieee, ieee];
     details.sub_group_size = Some(TARGET.wave_size() as usize);

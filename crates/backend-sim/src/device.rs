@@ -47,6 +47,7 @@ impl Device {
             | Features::OPENCL_SOURCE
             | Features::HIP_SOURCE
             | Features::CODE_OBJECTS
+            | Features::IMAGES
             | Features::BUS_ADDRESSABLE
             | Features::COOPERATIVE_LAUNCH
             | Features::PROGRAM_VARIABLES

@@ -25,6 +25,7 @@ mod device_queue;
 mod fabric;
 mod grid;
 mod heap;
+mod image;
 mod launch;
 mod machine;
 mod memory;

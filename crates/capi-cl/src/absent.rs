@@ -38,24 +38,7 @@ macro_rules! lacks {
 }
 
 lacks! {
-    "images", Context, CL_INVALID_OPERATION:
-        clCreateImage(A B C D) creates,
-        clCreateImageWithProperties(A B C D E) creates,
-        clCreateImage2D(A B C D E F) creates,
-        clCreateImage3D(A B C D E F G H) creates,
-        clCreateFromEGLImageKHR(A B C D) creates;
-    "images", Mem, CL_INVALID_MEM_OBJECT: clGetImageInfo(A B C D);
-    "images", Queue, CL_INVALID_MEM_OBJECT:
-        clEnqueueReadImage(A B C D E F G H I J),
-        clEnqueueWriteImage(A B C D E F G H I J),
-        clEnqueueCopyImage(A B C D E F G H),
-        clEnqueueCopyImageToBuffer(A B C D E F G H),
-        clEnqueueCopyBufferToImage(A B C D E F G H),
-        clEnqueueFillImage(A B C D E F G),
-        clEnqueueMapImage(A B C D E F G H I J) creates;
-    "samplers", Context, CL_INVALID_OPERATION:
-        clCreateSampler(A B C) creates,
-        clCreateSamplerWithProperties(A) creates;
+    "EGL images", Context, CL_INVALID_OPERATION: clCreateFromEGLImageKHR(A B C D) creates;
     "pipes", Context, CL_INVALID_OPERATION: clCreatePipe(A B C D) creates;
     "pipes", Mem, CL_INVALID_MEM_OBJECT: clGetPipeInfo(A B C D);
     "sub-devices", Device, CL_INVALID_VALUE:
@@ -83,45 +66,7 @@ lacks! {
         clEnqueueReleaseEGLObjectsKHR(A B C D E);
 }
 
-fn no_sampler() -> Result<()> {
-    Err(Error::new(CL_INVALID_SAMPLER, "samplers are not supported"))
-}
-
 returns_status!(
-    fn clGetSupportedImageFormats(
-        context: Handle,
-        _flags: u64,
-        _kind: u32,
-        room: u32,
-        out: *mut cl_image_format,
-        count: *mut u32,
-    ) -> Result<()> {
-        get::<Context>(context)?;
-        if room == 0 && !out.is_null() {
-            return invalid("there is no room for an answer");
-        }
-        put(count, 0);
-        Ok(())
-    }
-
-    fn clRetainSampler(_sampler: Handle) -> Result<()> {
-        no_sampler()
-    }
-
-    fn clReleaseSampler(_sampler: Handle) -> Result<()> {
-        no_sampler()
-    }
-
-    fn clGetSamplerInfo(
-        _sampler: Handle,
-        _name: u32,
-        _size: usize,
-        _out: *mut c_void,
-        _needed: *mut usize,
-    ) -> Result<()> {
-        no_sampler()
-    }
-
     fn clGetGLContextInfoKHR(
         _list: *const isize,
         _name: u32,

@@ -120,6 +120,7 @@ pub(crate) unsafe fn answer(
         Info::Properties(values) => cast_slice(&values).into(),
         Info::Text(text) => [&text[..], b"\0"].concat(),
         Info::Versions(names) => names.into_iter().flat_map(name_version).collect(),
+        Info::Format(order, channel) => cast_slice(&[order, channel]).into(),
         Info::Object(object) => object.map(handle).unwrap_or_default().into(),
         Info::Objects(objects) => objects.into_iter().flat_map(handle).collect(),
         _ => return invalid("the answer has no form in C"),

@@ -42,6 +42,7 @@ kinds! {
     Queue: "command queue", CL_INVALID_COMMAND_QUEUE;
     ironwave::cl::DeviceQueue: "device-side queue", CL_INVALID_DEVICE_QUEUE;
     Mem: "memory object", CL_INVALID_MEM_OBJECT;
+    ironwave::cl::Sampler: "sampler", CL_INVALID_SAMPLER;
     Program: "program", CL_INVALID_PROGRAM;
     Kernel: "kernel", CL_INVALID_KERNEL;
     Event: "event", CL_INVALID_EVENT;

@@ -68,14 +68,16 @@ returns_status!(
         let refuse =
             |code: i32, reason: &str| Err(Error::new(code, format!("argument {index}: {reason}")));
         let kind = match kernel.arg_kind(index) {
-            // Images, samplers and queues are passed as handles too.
+            // Pipes and queues are passed as handles too.
             Err(error) if error.code() != CL_INVALID_ARG_INDEX && size != size_of::<Handle>() => {
                 ArgKind::Memory
             }
             kind => kind?,
         };
         match (kind, value.is_null()) {
-            (ArgKind::Memory, _) if size != size_of::<Handle>() => {
+            (ArgKind::Memory | ArgKind::Image | ArgKind::Sampler, _)
+                if size != size_of::<Handle>() =>
+            {
                 refuse(CL_INVALID_ARG_SIZE, "it takes the size of a handle")
             }
             (ArgKind::Memory, true) => kernel.set_arg(index, KernelArg::Mem(None)),
@@ -89,6 +91,14 @@ returns_status!(
             (ArgKind::Queue, false) => {
                 let queue = get(value.cast::<Handle>().read_unaligned())?;
                 kernel.set_arg(index, KernelArg::Queue(&queue))
+            }
+            (ArgKind::Image, false) => {
+                let image = get::<Mem>(value.cast::<Handle>().read_unaligned())?;
+                kernel.set_arg(index, KernelArg::Mem(Some(&image)))
+            }
+            (ArgKind::Sampler, false) => {
+                let sampler = get(value.cast::<Handle>().read_unaligned())?;
+                kernel.set_arg(index, KernelArg::Sampler(&sampler))
             }
             (ArgKind::Local, true) => kernel.set_arg(index, KernelArg::Local(size)),
             (ArgKind::Local, false) => refuse(CL_INVALID_ARG_VALUE, "local memory takes no value"),

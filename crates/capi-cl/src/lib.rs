@@ -12,6 +12,7 @@ mod context;
 mod entry;
 mod event;
 mod handle;
+mod image;
 mod kernel;
 mod memory;
 mod platform;

@@ -45,6 +45,12 @@ fn fill() -> cl_icd_dispatch {
             clEnqueueReadBuffer clEnqueueWriteBuffer clEnqueueReadBufferRect
             clEnqueueWriteBufferRect clEnqueueCopyBuffer clEnqueueCopyBufferRect
             clEnqueueFillBuffer;
+        image:
+            clCreateImage clCreateImageWithProperties clCreateImage2D clCreateImage3D clGetImageInfo
+            clEnqueueReadImage clEnqueueWriteImage clEnqueueCopyImage clEnqueueCopyImageToBuffer
+            clEnqueueCopyBufferToImage clEnqueueFillImage clEnqueueMapImage clCreateSampler
+            clCreateSamplerWithProperties clGetSupportedImageFormats clRetainSampler
+            clReleaseSampler clGetSamplerInfo;
         svm:
             clSVMAlloc clSVMFree clEnqueueSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill
             clEnqueueSVMMap clEnqueueSVMUnmap clEnqueueSVMMigrateMem;
@@ -57,10 +63,7 @@ fn fill() -> cl_icd_dispatch {
             clGetKernelArgInfo clGetKernelWorkGroupInfo clGetKernelSubGroupInfo
             clEnqueueNDRangeKernel clEnqueueTask;
         absent:
-            clCreateImage clCreateImageWithProperties clCreateImage2D clCreateImage3D
-            clCreateFromEGLImageKHR clGetImageInfo clEnqueueReadImage clEnqueueWriteImage
-            clEnqueueCopyImage clEnqueueCopyImageToBuffer clEnqueueCopyBufferToImage
-            clEnqueueFillImage clEnqueueMapImage clCreateSampler clCreateSamplerWithProperties
+            clCreateFromEGLImageKHR
             clCreatePipe clGetPipeInfo clCreateSubDevices clCreateSubDevicesEXT
             clGetDeviceAndHostTimer clGetHostTimer
             clEnqueueNativeKernel clCreateProgramWithBuiltInKernels clCreateProgramWithIL
@@ -68,8 +71,8 @@ fn fill() -> cl_icd_dispatch {
             clCreateFromGLRenderbuffer clCreateFromGLTexture clCreateFromGLTexture2D
             clCreateFromGLTexture3D clCreateEventFromGLsyncKHR clCreateEventFromEGLSyncKHR
             clGetGLObjectInfo clGetGLTextureInfo clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects
-            clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR clGetSupportedImageFormats
-            clRetainSampler clReleaseSampler clGetSamplerInfo clGetGLContextInfoKHR;
+            clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR
+            clGetGLContextInfoKHR;
     }
     table.clRetainDeviceEXT = table.clRetainDevice;
     table.clReleaseDeviceEXT = table.clReleaseDevice;

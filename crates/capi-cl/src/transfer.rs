@@ -8,7 +8,7 @@ use crate::prelude::*;
 
 /// # Safety
 /// `start` must be null, or point to three sizes.
-unsafe fn triple(start: *const usize) -> Result<[usize; 3]> {
+pub(crate) unsafe fn triple(start: *const usize) -> Result<[usize; 3]> {
     // SAFETY: the caller's promise.
     Ok(unsafe { pointer(start.cast())?.cast().read_unaligned() })
 }

@@ -136,6 +136,14 @@ fn param(arg: &Arg, declared: Option<&str>) -> Param {
         ArgKind::ByValue => ParamKind::Value {
             size: Some(arg.size as usize),
         },
+        ArgKind::Image => ParamKind::Image {
+            access: match arg.access {
+                Some(Access::WriteOnly) => ironwave_core::ImageAccess::Write,
+                Some(Access::ReadWrite) => ironwave_core::ImageAccess::ReadWrite,
+                _ => ironwave_core::ImageAccess::Read,
+            },
+        },
+        ArgKind::Sampler => ParamKind::Sampler,
         _ => ParamKind::Opaque,
     });
     param.name = arg.name.clone();

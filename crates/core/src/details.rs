@@ -47,6 +47,8 @@ pub struct DeviceDetails {
     pub arithmetic: [Arithmetic; 3],
     /// The work-items of a whole sub-group, where kernels can use sub-groups and all have one size.
     pub sub_group_size: Option<usize>,
+    /// What it allows of images.
+    pub images: crate::ImageLimits,
     /// The OpenCL C that it builds.
     pub opencl_c: Dialect,
 }

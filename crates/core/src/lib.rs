@@ -15,6 +15,7 @@ mod engine;
 mod error;
 mod event;
 pub mod graph;
+mod image;
 mod info;
 mod memory;
 mod program;
@@ -42,6 +43,10 @@ pub use self::engine::Milestone;
 pub use self::error::{Error, FaultKind, Result};
 pub use self::event::{Event, UserEvent, Wait};
 pub use self::graph::Graph;
+pub use self::image::{
+    Addressing, ChannelOrder, ChannelType, Filter, Image, ImageAccess, ImageDesc, ImageFormat,
+    ImageKind, ImageLimits, Sampler, SamplerDesc,
+};
 pub use self::info::{DeviceInfo, DeviceKind, Features};
 pub use self::memory::{
     AddressMap, Buffer, BusAddress, HostBlock, HostBuffer, Mapped, MemoryKind, Pool, PoolUsage,

@@ -329,7 +329,7 @@ impl Queue {
 /// What enqueueing a command with a result gives.
 type Enqueued<T> = Result<Completion<T>, Failed<T>>;
 
-fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
+pub(crate) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
     let requested = Buffer::<T>::size_for(len)?;
     bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory { requested })
 }

@@ -5,6 +5,7 @@ mod atomic;
 mod buffer;
 mod copy;
 mod flat;
+mod image;
 mod local;
 mod scalar;
 
@@ -35,6 +36,8 @@ pub(crate) enum Action {
     Count(AtomicOp),
     /// `ds_gws_barrier`, which ends its block.
     GridBarrier,
+    /// An access that converts pixels: MIMG, and `buffer_*_format_*`.
+    Image(image::Form),
     Unsupported(&'static str),
 }
 
@@ -128,7 +131,7 @@ pub(crate) fn named(name: &str) -> Option<Def> {
     let unsupported = |reason: &'static str| Some(Def::new(Action::Unsupported(reason), 4));
     match (family, rest.split_once('_')) {
         ("ds", _) => local::named(rest),
-        ("image", _) => unsupported("images are not simulated"),
+        ("image", _) => Some(Def::new(image::named(rest), 4)),
         ("s", Some(("buffer", rest))) => Some(Def {
             buffer: true,
             ..common(rest)?
@@ -140,7 +143,7 @@ pub(crate) fn named(name: &str) -> Option<Def> {
         (_, Some((_, "lds_dword"))) => unsupported("stores from local memory are not simulated"),
         _ if rest.contains("format") => {
             let components = rest.rsplit('_').next()?.len() as u32;
-            let action = Action::Unsupported("formatted buffer access is not simulated");
+            let action = image::formatted(family, rest);
             Some(Def::new(
                 action,
                 components * if rest.contains("d16") { 2 } else { 4 },
@@ -181,6 +184,7 @@ pub(crate) fn lower(
     match (def.action, encoding) {
         (Action::Unsupported(reason), _) => Err(Refusal::Unsupported(reason)),
         (Action::Hint, _) => Ok(()),
+        (Action::Image(form), _) => image::lower(builder, form, fields),
         (_, Encoding::Smem) => scalar::lower(builder, def, fields),
         (_, Encoding::Ds) => local::lower(builder, def, fields),
         _ => {

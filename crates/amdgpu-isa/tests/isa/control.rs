@@ -102,12 +102,14 @@ pub fn refusals() {
         Stop::Error(error) => (error.pc(), error.to_string()),
         stop => panic!("stopped with {stop:?}"),
     };
-    let image = assemble("s_nop 0; image_load v0, v0, s[0:7] dmask:0x1");
+    let image = assemble("s_nop 0; image_load_mip v0, v0, s[0:7] dmask:0x1");
     assert_eq!(
         error(&image),
         (
             CODE + 4,
-            "the instruction image_load is not supported: images are not simulated".into()
+            "the instruction image_load_mip is not supported: of the image instructions, only \
+             plain loads, stores and samples are simulated"
+                .into()
         )
     );
     assert_eq!(error(&assemble("s_mov_b32 s0, 2; s_setpc_b64 s[0:1]")).0, 2);

@@ -79,11 +79,11 @@ pub fn common_instructions_execute() {
         .skip(1)
         .flat_map(str::split_whitespace);
     let refused: Vec<_> = common.filter(|name| !executable.contains(*name)).collect();
-    assert_eq!(refused, ["image_sample", "image_store"]);
+    assert_eq!(refused, [""; 0]);
 }
 
 pub fn only_the_documented_instructions_are_refused() {
-    const REFUSED: &str = "image_ _format_ ds_gws_init ds_gws_sema ds_condxchg32 buffer_store_lds s_scratch_ _fork s_cbranch_join \
+    const REFUSED: &str = "_mip _pck image_get image_atomic tbuffer_ format_d16_hi ds_gws_init ds_gws_sema ds_condxchg32 buffer_store_lds s_scratch_ _fork s_cbranch_join \
                            s_rfe_ s_setkill s_sethalt v_screen_partition";
     let executable = executable();
     for name in TARGET.mnemonics() {

@@ -17,7 +17,7 @@ const EMBEDS_SOURCE: u32 = 19;
 const CL3_FEATURES: &str = "-cl-ext=+__opencl_c_generic_address_space,\
     +__opencl_c_device_enqueue,\
     +__opencl_c_program_scope_global_variables,+__opencl_c_atomic_order_acq_rel,\
-    +__opencl_c_atomic_order_seq_cst,+__opencl_c_subgroups";
+    +__opencl_c_atomic_order_seq_cst,+__opencl_c_subgroups,+__opencl_c_read_write_images";
 
 /// Further such features, which clang knows only as macros.
 const CL3_MACROS: [&str; 3] = [
@@ -26,8 +26,12 @@ const CL3_MACROS: [&str; 3] = [
     "-D__opencl_c_work_group_collective_functions=1",
 ];
 
-/// The device libraries load and store a fourth `half` in these, which the program need not own.
-const EXACT_HALF3: &str = "\
+/// Corrections of the device libraries. Their signed `abs_diff` overflows, which clang exploits.
+/// The others load and store a fourth `half`, which the program need not own.
+const CORRECTIONS: &str = "\
+#define abs_diff(x, y) __extension__({ __auto_type __x = (x); __auto_type __y = (y); \
+typedef __typeof__(abs_diff(__x, __y)) __u; \
+(__u)(__builtin_astype(max(__x, __y), __u) - __builtin_astype(min(__x, __y), __u)); })
 #define vloada_half3(i, p) vload_half3(0, (p) + 4 * (size_t)(i))
 #define vstorea_half3(v, i, p) vstore_half3(v, 0, (p) + 4 * (size_t)(i))
 #define vstorea_half3_rte(v, i, p) vstore_half3_rte(v, 0, (p) + 4 * (size_t)(i))
@@ -130,7 +134,7 @@ impl Toolchain {
             true => {
                 "#define printf(...) _Pragma(\"GCC error \\\"printf needs clang 17 or later\\\"\") 0\n"
             }
-            false if language == Language::OpenCl => EXACT_HALF3,
+            false if language == Language::OpenCl => CORRECTIONS,
             false => "",
         };
         let mut inputs = vec![self.clang.clone(), self.linker.clone()];
@@ -207,6 +211,9 @@ fn opencl_args(flags: &Flags) -> Vec<OsString> {
         &standard_arg,
         "-cl-kernel-arg-info",
         "-D__OPENCL_VERSION__=300",
+        "-D__IMAGE_SUPPORT__=1",
+        "-Dcl_khr_depth_images=1",
+        "-Dcl_khr_image2d_from_buffer=1",
     ];
     if flags.largest_groups {
         args.push("-S");

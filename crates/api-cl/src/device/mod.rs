@@ -1,5 +1,6 @@
 //! A device, and what of it reaches a program through this surface.
 
+mod images;
 mod info;
 
 use std::sync::Arc;
@@ -115,6 +116,7 @@ impl Device {
         let details = &self.facts().details;
         let mut features = known(LANGUAGE_FEATURES, &details.opencl_c.features);
         features.extend(details.device_queues.map(|_| "__opencl_c_device_enqueue"));
+        features.extend(images::features(self.facts()));
         features.extend(details.sub_group_size.map(|_| "__opencl_c_subgroups"));
         features
     }
@@ -124,6 +126,7 @@ pub(crate) fn extensions(info: &DeviceInfo) -> Vec<&'static str> {
     let offered = &info.details.opencl_c.extensions;
     let mut extensions = vec!["cl_khr_icd", "cl_khr_create_command_queue"];
     extensions.extend(known(LANGUAGE_EXTENSIONS, offered));
+    extensions.extend(images::extensions(info));
     if info.details.sub_group_size.is_some() {
         extensions.extend(known(&["cl_khr_subgroups"], offered));
     }

@@ -42,11 +42,11 @@ impl Kernel {
                 ParamKind::Memory { .. } if has(Qualifiers::CONSTANT_SPACE) => {
                     CL_KERNEL_ARG_ADDRESS_CONSTANT
                 }
-                ParamKind::Memory { .. } => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+                ParamKind::Memory { .. } | ParamKind::Image { .. } => CL_KERNEL_ARG_ADDRESS_GLOBAL,
                 ParamKind::Local { .. } => CL_KERNEL_ARG_ADDRESS_LOCAL,
                 _ => CL_KERNEL_ARG_ADDRESS_PRIVATE,
             }),
-            CL_KERNEL_ARG_ACCESS_QUALIFIER => CL_KERNEL_ARG_ACCESS_NONE.into(),
+            CL_KERNEL_ARG_ACCESS_QUALIFIER => super::objects::access_qualifier(param).into(),
             CL_KERNEL_ARG_TYPE_QUALIFIER => Info::Ulong(bits([
                 (
                     CL_KERNEL_ARG_TYPE_CONST.into(),

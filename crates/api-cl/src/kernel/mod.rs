@@ -1,6 +1,7 @@
 //! A kernel object, and the arguments that it holds between launches.
 
 mod info;
+mod objects;
 
 use std::sync::{Arc, Mutex, Weak};
 
@@ -12,7 +13,7 @@ use crate::consts::*;
 use crate::error::{bail, ensure};
 use crate::object::{lock, object, position};
 use crate::program::Attachment;
-use crate::{Device, Error, Header, Mem, Program, Result};
+use crate::{Device, Error, Header, Mem, Program, Result, Sampler};
 
 /// An OpenCL kernel object.
 pub struct Kernel {
@@ -37,13 +38,17 @@ pub enum ArgKind {
     Local,
     /// [`KernelArg::Value`].
     Value,
+    /// [`KernelArg::Mem`] with an image.
+    Image,
+    /// [`KernelArg::Sampler`].
+    Sampler,
 }
 
 /// An argument of a kernel.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum KernelArg<'a> {
-    /// A buffer, or a null pointer. The kernel does not keep it alive.
+    /// A buffer, an image or a null pointer. The kernel does not keep it alive.
     Mem(Option<&'a Arc<Mem>>),
     /// A pointer into shared virtual memory.
     Svm(*const u8),
@@ -53,6 +58,8 @@ pub enum KernelArg<'a> {
     Local(usize),
     /// The bytes of a value.
     Value(&'a [u8]),
+    /// A sampler.
+    Sampler(&'a Sampler),
 }
 
 #[derive(Clone)]
@@ -62,6 +69,7 @@ enum Stored {
     Queue(Weak<crate::DeviceQueue>),
     Local(usize),
     Value(SmallVec<[u8; 16]>),
+    Sampler(core::Sampler),
 }
 
 /// An argument for the time of one enqueue.
@@ -72,12 +80,14 @@ pub(crate) enum Bound {
     Address(usize),
     Local(usize),
     Value(SmallVec<[u8; 16]>),
+    Sampler(core::Sampler),
 }
 
 impl Bound {
     pub(crate) fn raw(&self) -> Raw<'_> {
         match self {
-            Self::Mem(mem) => Raw::Memory(mem.buffer()),
+            Self::Mem(mem) => mem.as_argument(),
+            Self::Sampler(sampler) => Raw::Sampler(sampler),
             Self::Svm(buffer) => Raw::Memory(buffer),
             Self::Address(address) => Raw::Address(*address as u64),
             Self::Queue(queue) => Raw::Queue(queue.core()),
@@ -156,8 +166,9 @@ impl Kernel {
             (ParamKind::Queue, _) => ArgKind::Queue,
             (ParamKind::Local { .. }, _) => ArgKind::Local,
             (ParamKind::Value { .. }, _) => ArgKind::Value,
-            (_, Some("sampler_t")) => bail!(CL_INVALID_SAMPLER, "samplers are not supported"),
-            _ => bail!(CL_INVALID_MEM_OBJECT, "images and pipes are not supported"),
+            (ParamKind::Image { .. }, _) => ArgKind::Image,
+            (ParamKind::Sampler, _) => ArgKind::Sampler,
+            _ => bail!(CL_INVALID_MEM_OBJECT, "pipes are not supported"),
         })
     }
 
@@ -173,6 +184,7 @@ impl Kernel {
                     CL_INVALID_MEM_OBJECT,
                     "the buffer belongs to another context"
                 );
+                mem.check_buffer()?;
                 Stored::Mem(Arc::downgrade(mem))
             }
             (ArgKind::Memory, KernelArg::Svm(pointer)) => {
@@ -187,6 +199,8 @@ impl Kernel {
                 );
                 Stored::Queue(Arc::downgrade(queue))
             }
+            (ArgKind::Image, KernelArg::Mem(Some(mem))) => self.store_image(param, mem)?,
+            (ArgKind::Sampler, KernelArg::Sampler(sampler)) => self.store_sampler(sampler)?,
             (ArgKind::Local, KernelArg::Local(size)) => {
                 ensure!(
                     size > 0,
@@ -211,7 +225,8 @@ impl Kernel {
                 "`{param}` takes an argument of the kind {kind:?}"
             ),
         };
-        lock(&self.args)[index as usize] = Some(stored);
+        // Dropping a sampler calls agents, so the lock goes first.
+        let _former = lock(&self.args)[index as usize].replace(stored);
         Ok(())
     }
 
@@ -292,6 +307,7 @@ impl Kernel {
                         "the queue for `{param}` of kernel `{name}` has been released"
                     ),
                 },
+                Some(Stored::Sampler(sampler)) => Bound::Sampler(sampler),
                 Some(Stored::Local(size)) => Bound::Local(size),
                 Some(Stored::Value(bytes)) => Bound::Value(bytes),
             })

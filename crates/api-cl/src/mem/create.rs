@@ -41,7 +41,19 @@ impl Mem {
         host: *mut u8,
     ) -> Result<Arc<Self>> {
         let _call = Call::enter("clCreateBuffer");
-        let flags = flags::of_buffer(flags)?;
+        // SAFETY: the caller's promise.
+        let mem = unsafe { Self::create(context, flags::of_buffer(flags)?, size, host) }?;
+        Ok(Arc::new(mem))
+    }
+
+    /// # Safety
+    /// As for [`Mem::with_host_ptr`].
+    pub(super) unsafe fn create(
+        context: &Arc<Context>,
+        flags: u64,
+        size: usize,
+        host: *mut u8,
+    ) -> Result<Self> {
         let is_external = flags & CL_MEM_EXTERNAL_PHYSICAL_AMD != 0;
         let has_bus = || context.online().all(|it| it.has(Features::BUS_ADDRESSABLE));
         ensure!(
@@ -75,7 +87,7 @@ impl Mem {
             // SAFETY: the caller's promise.
             unsafe { mem.initialise(host) }?;
         }
-        Ok(Arc::new(mem))
+        Ok(mem)
     }
 
     /// Copies the first contents without waiting for the device: commands follow `ready` instead.

@@ -46,6 +46,12 @@ pub(super) fn of_buffer(mut flags: u64) -> Result<u64> {
     })
 }
 
+/// The same for an image.
+pub(super) fn of_image(flags: u64) -> Result<u64> {
+    check(flags, HOST_POINTER)?;
+    of_buffer(flags)
+}
+
 /// The flags that a sub-buffer has when it is given these.
 pub(super) fn of_sub_buffer(flags: u64, parent: u64) -> Result<u64> {
     check(flags, 0)?;

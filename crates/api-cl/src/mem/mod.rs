@@ -1,7 +1,9 @@
-//! Memory objects: buffers and sub-buffers, and the host's views of them.
+//! Memory objects: buffers, sub-buffers and images, and the host's views of them.
 
+mod colour;
 mod create;
 mod flags;
+mod image;
 
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -9,8 +11,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use ironwave_core::backend::HostPtr;
 use ironwave_core::{self as core, Buffer, BusAddress, HostBlock};
 
+pub(crate) use self::colour::pixel;
 pub(crate) use self::create::zeroed;
 pub(crate) use self::flags::KERNEL_ACCESS;
+pub use self::image::ImageShape;
 use crate::consts::*;
 use crate::error::ensure;
 use crate::object::{Destructors, lock, object};
@@ -24,6 +28,8 @@ pub struct Mem {
     flags: u64,
     /// Taken only on drop.
     buffer: Option<Buffer<u8>>,
+    /// The same bytes as pixels, if it is an image.
+    image: Option<core::Image>,
     /// The command that writes its first contents, which every use must follow.
     ready: Option<core::Event>,
     /// What `CL_MEM_USE_HOST_PTR` gave.
@@ -48,6 +54,8 @@ pub(crate) struct Map {
     pub(crate) offset: usize,
     pub(crate) size: usize,
     pub(crate) writes: bool,
+    /// In an image, the origin and the region.
+    pub(crate) pixels: Option<([usize; 3], [usize; 3])>,
 }
 
 object!(Mem);
@@ -64,6 +72,7 @@ impl Mem {
                 .flatten()
                 .map(HostPtr::new),
             buffer: Some(buffer),
+            image: None,
             ready: None,
             host_ptr: None,
             uses_svm: false,
@@ -116,6 +125,7 @@ impl Mem {
     }
 
     pub(crate) fn range(&self, offset: usize, size: usize) -> Result<Buffer<u8>> {
+        self.check_buffer()?;
         let whole = self.size();
         let fits = offset.checked_add(size).is_some_and(|end| end <= whole);
         ensure!(
@@ -124,6 +134,16 @@ impl Mem {
             "{size} bytes at {offset} do not fit a buffer of {whole}"
         );
         Ok(self.buffer().slice(offset..offset + size)?)
+    }
+
+    pub(crate) fn check_buffer(&self) -> Result<()> {
+        let is_buffer = self.image.is_none();
+        ensure!(
+            is_buffer,
+            CL_INVALID_MEM_OBJECT,
+            "it is an image, and not a buffer"
+        );
+        Ok(())
     }
 
     /// Checks that a command may read it.
@@ -210,9 +230,9 @@ impl Mem {
 
     fn query(&self, name: u32) -> Result<Info> {
         Ok(match name {
-            CL_MEM_TYPE => CL_MEM_OBJECT_BUFFER.into(),
+            CL_MEM_TYPE => self.type_and_size().0.into(),
             CL_MEM_FLAGS => self.flags.into(),
-            CL_MEM_SIZE => self.size().into(),
+            CL_MEM_SIZE => self.type_and_size().1.into(),
             CL_MEM_HOST_PTR => self
                 .host_ptr
                 .map_or(0, |it| it.get().expose_provenance().get())
@@ -236,6 +256,7 @@ impl Mem {
 impl Drop for Mem {
     fn drop(&mut self) {
         let (destructors, shadow) = (std::mem::take(&mut self.destructors), self.shadow.take());
+        self.image = None;
         let is_awaited = !destructors.is_empty();
         if let Some(buffer) = self
             .buffer

@@ -56,6 +56,7 @@ impl Queue {
             size,
             // Drivers take no flag at all for reading and writing.
             writes: flags != CL_MAP_READ,
+            pixels: None,
         });
         Ok((bytes, event))
     }
@@ -69,6 +70,10 @@ impl Queue {
     ) -> Result<Arc<Event>> {
         self.check_mem(mem)?;
         let map = mem.take_map(pointer)?;
+        if let Some(pixels) = map.pixels {
+            let event = self.unmap_image(mem, map, pixels, wait);
+            return event.inspect_err(|_| mem.add_map(map));
+        }
         let range = mem.range(map.offset, map.size)?;
         let bytes = NonNull::slice_from_raw_parts(map.start.get(), map.size);
         let command = match mem.in_place(map.offset) {

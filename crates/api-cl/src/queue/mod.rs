@@ -1,6 +1,7 @@
 //! A command queue, and the path that every command takes.
 
 mod bus;
+mod image;
 mod launch;
 mod map;
 mod rect;
@@ -13,6 +14,7 @@ use ironwave_core::backend::witness::Call;
 use ironwave_core::{self as core, Command, QueueOptions, QueueSet};
 use smallvec::SmallVec;
 
+pub use self::image::{ImageAt, Pixels};
 pub use self::launch::NdRange;
 pub use self::rect::Rect;
 use crate::consts::*;

@@ -16,7 +16,7 @@ cases! { Compiler;
     a_bad_option_is_a_build_error,
     text_need_not_be_utf_8,
     a_program_may_have_no_kernel,
-    samplers_and_images_are_refused_by_name,
+    samplers_and_images_take_nothing_else,
     variables_are_reached_or_refused,
 }
 
@@ -129,18 +129,13 @@ fn a_program_may_have_no_kernel(f: &Fixture) -> Result<()> {
     Ok(())
 }
 
-fn samplers_and_images_are_refused_by_name(f: &Fixture) -> Result<()> {
+fn samplers_and_images_take_nothing_else(f: &Fixture) -> Result<()> {
     let text = "kernel void a(sampler_t how) {} kernel void b(read_only image2d_t picture) {}";
     let program = f.context.build_blocking(&Source::opencl(text))?;
     let launched = launch(&f.queue, &program.kernel("a")?, 1, (1_u64,));
-    assert_error!(launched, Error::Argument { .. }, "`how`", "not supported");
+    assert_error!(launched, Error::Argument { .. }, "`how`", "sampler_t");
     let launched = launch(&f.queue, &program.kernel("b")?, 1, &f.queue.zeros::<u8>(4)?);
-    assert_error!(
-        launched,
-        Error::Argument { .. },
-        "`picture`",
-        "not supported"
-    );
+    assert_error!(launched, Error::Argument { .. }, "`picture`", "image2d_t");
     Ok(())
 }
 

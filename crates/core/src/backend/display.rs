@@ -54,6 +54,7 @@ impl fmt::Display for LaunchOp {
                 Arg::Memory { region, .. } => region.fmt(f)?,
                 Arg::Address(_) => f.write_str("address")?,
                 Arg::Queue(queue) => write!(f, "{queue:?}")?,
+                Arg::Sampler(_) => f.write_str("sampler")?,
                 Arg::Null => f.write_str("null")?,
                 Arg::Local(size) => write!(f, "local {size}")?,
                 Arg::Value(range) => Bytes(&self.values()[range.clone()]).fmt(f)?,

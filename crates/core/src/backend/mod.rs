@@ -141,6 +141,23 @@ pub trait Context: Any + Send + Sync {
     /// may be dropped later than that, and must not touch them then.
     unsafe fn allocate(&self, desc: &MemoryDesc) -> Result<Box<dyn Memory>>;
 
+    /// See [`Context::image_formats`](crate::Context::image_formats). A backend with
+    /// [`Features::IMAGES`](crate::Features::IMAGES) has some.
+    fn image_formats(&self, _: crate::ImageKind, _: crate::ImageAccess) -> Vec<crate::ImageFormat> {
+        Vec::new()
+    }
+
+    /// The words of a HIP texture object, for an image whose first pixel is at `address`.
+    fn texture_object(
+        &self,
+        _address: u64,
+        _image: &crate::ImageDesc,
+        _sampler: crate::SamplerDesc,
+    ) -> Result<Vec<u32>> {
+        let reason = "this backend has no texture and surface objects";
+        Err(Error::Unsupported(reason.into()))
+    }
+
     /// Makes an in-order queue.
     fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn Queue>>;
 

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::command::MultiGrid;
 use crate::memory::Allocation;
-use crate::{Compare, Kernel, ParamKind};
+use crate::{Compare, ImageDesc, Kernel, ParamKind, SamplerDesc};
 
 /// What a command does. Core has checked every bound, and no extent is zero.
 #[derive(Clone, Debug)]
@@ -220,7 +220,8 @@ impl WaitValueOp {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Arg {
-    /// A pointer to the start of a region, which is not empty.
+    /// A pointer to the start of a region, which is not empty. For an image parameter it is the
+    /// pixels, and [`LaunchOp::images`] has their shape.
     Memory {
         /// The bytes that the kernel was given.
         region: Region,
@@ -235,6 +236,8 @@ pub enum Arg {
     Address(u64),
     /// A pointer to this many bytes of local memory. Never zero.
     Local(usize),
+    /// A sampler.
+    Sampler(SamplerDesc),
     /// A value, as a range of [`LaunchOp::values`].
     Value(Range<usize>),
 }
@@ -261,12 +264,18 @@ pub struct LaunchOp {
     pub multi_grid: Option<MultiGrid>,
     pub(crate) args: SmallVec<[Arg; 12]>,
     pub(crate) values: SmallVec<[u8; 128]>,
+    pub(crate) images: Vec<(usize, ImageDesc)>,
 }
 
 impl LaunchOp {
     /// One argument for each parameter, in order.
     pub fn args(&self) -> &[Arg] {
         &self.args
+    }
+
+    /// The position and the shape of each argument that is an image.
+    pub fn images(&self) -> &[(usize, ImageDesc)] {
+        &self.images
     }
 
     /// The bytes of all [`Arg::Value`] arguments.
@@ -295,7 +304,8 @@ impl LaunchOp {
     }
 
     /// Writes the arguments into a kernel argument segment, each at its parameter's offset.
-    /// A memory argument becomes a 64-bit address, and a local one a 32-bit offset.
+    /// A memory argument becomes a 64-bit address, and a local one a 32-bit offset. Images and
+    /// samplers are left for the backend to write afterwards.
     ///
     /// Returns `None` if a parameter lies outside `segment` or an allocation has no address.
     pub fn pack(&self, segment: &mut [u8]) -> Option<()> {
@@ -314,7 +324,7 @@ impl LaunchOp {
                 Arg::Address(address) => put(index, &address.to_le_bytes())?,
                 Arg::Null => put(index, &[0; 8])?,
                 Arg::Value(range) => put(index, &self.values[range.clone()])?,
-                Arg::Local(_) | Arg::Queue(_) => {}
+                Arg::Local(_) | Arg::Queue(_) | Arg::Sampler(_) => {}
             }
         }
         let mut fits = Some(());

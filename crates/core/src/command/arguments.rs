@@ -7,8 +7,8 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::Element;
-use crate::Buffer;
 use crate::backend::Region;
+use crate::{Buffer, Image, Sampler};
 
 /// One argument of a kernel.
 ///
@@ -17,6 +17,7 @@ use crate::backend::Region;
 /// | `global T*`, `constant T*` | `&Buffer<T>`, [`ReadOnly`] or [`Null`] |
 /// | `local T*` | [`Local<T>`] |
 /// | `queue_t` | [`&DeviceQueue`](crate::DeviceQueue) |
+/// | `image2d_t` and its kin, `sampler_t` | [`&Image`](Image), [`&Sampler`](Sampler) |
 /// | a number, a vector or a struct | a [`Pod`] value of the same size: `3u32`, `[0.0f32; 4]` |
 ///
 /// Where both sides are built-in types, they must agree in width and in being integer or float.
@@ -40,11 +41,13 @@ pub(super) enum Kind<'a> {
     Null,
     Address(u64),
     Local { bytes: usize },
+    Image(&'a Image),
+    Sampler(&'a Sampler),
     Value(&'a [u8]),
 }
 
 impl<'a> Given<'a> {
-    fn new<T: 'static>(kind: Kind<'a>) -> Self {
+    pub(super) fn new<T: 'static>(kind: Kind<'a>) -> Self {
         Self {
             kind,
             type_name: type_name::<T>(),
@@ -132,6 +135,10 @@ pub enum Raw<'a> {
     Queue(&'a crate::DeviceQueue),
     /// A pointer into no known buffer, passed on as it is.
     Address(u64),
+    /// An image.
+    Image(&'a Image),
+    /// A sampler.
+    Sampler(&'a Sampler),
     /// This many bytes of local memory.
     Local(usize),
     /// A value.
@@ -148,6 +155,8 @@ impl Argument for Raw<'_> {
             Self::Queue(queue) => Kind::Queue(queue),
             Self::Address(0) => Kind::Null,
             Self::Address(address) => Kind::Address(address),
+            Self::Image(image) => Kind::Image(image),
+            Self::Sampler(sampler) => Kind::Sampler(sampler),
             Self::Local(bytes) => Kind::Local { bytes },
             Self::Value(bytes) => Kind::Value(bytes),
         })

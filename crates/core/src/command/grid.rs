@@ -20,7 +20,7 @@ impl Dims {
     }
 
     /// All three dimensions, with `fill` for those not given.
-    pub(super) fn padded(&self, fill: usize) -> [usize; 3] {
+    pub(crate) fn padded(&self, fill: usize) -> [usize; 3] {
         std::array::from_fn(|axis| self.as_slice().get(axis).copied().unwrap_or(fill))
     }
 }

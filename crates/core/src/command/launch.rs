@@ -72,6 +72,7 @@ fn lower(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Op> {
         multi_grid: grid.multi_grid,
         args: SmallVec::new(),
         values: SmallVec::new(),
+        images: Vec::new(),
     };
     for (index, (param, arg)) in info.params.iter().zip(args).enumerate() {
         let given = arg.given();
@@ -111,7 +112,11 @@ fn bind(
             expected.lanes.min(given.lanes) > 1 && expected.size() != given.width * given.lanes
         });
     match (param.kind, &given.kind) {
-        (ParamKind::Opaque, _) => Err(": images, samplers and queues are not supported".into()),
+        (ParamKind::Opaque, _) => Err(": pipes are not supported".into()),
+        (ParamKind::Image { access }, Kind::Image(image)) => {
+            super::objects::bind_image(op, param, access, image)
+        }
+        (ParamKind::Sampler, Kind::Sampler(sampler)) => Ok(Arg::Sampler(sampler.desc())),
         (ParamKind::Memory { .. }, Kind::Null) => Ok(Arg::Null),
         (ParamKind::Memory { .. }, &Kind::Address(address)) => Ok(Arg::Address(address)),
         (
@@ -175,6 +180,8 @@ impl fmt::Display for Given<'_> {
             Kind::Memory { .. } => write!(f, "a `Buffer<{name}>`"),
             Kind::Address(_) => f.write_str("an address"),
             Kind::Queue(_) => f.write_str("a `DeviceQueue`"),
+            Kind::Image(image) => write!(f, "`{image:?}`"),
+            Kind::Sampler(_) => f.write_str("a `Sampler`"),
             Kind::Null => f.write_str("`Null`"),
             Kind::Local { .. } => write!(f, "a `Local<{name}>`"),
             Kind::Value(_) => write!(f, "a value `{name}`"),

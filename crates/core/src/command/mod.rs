@@ -8,6 +8,7 @@ mod element;
 mod grid;
 mod launch;
 mod map;
+mod objects;
 mod rect;
 mod signal;
 mod transfer;
@@ -25,6 +26,7 @@ pub use self::transfer::{CopyBuffer, FillBuffer, RawTransfer, ReadBuffer, WriteB
 use crate::backend::Op;
 use crate::completion::Output;
 use crate::engine::Request;
+pub use crate::image::{CopyImage, FillImage};
 pub use crate::memory::{MakeResident, WaitSignal, WriteSignal};
 use crate::sync::lock;
 use crate::{Error, Result};

@@ -60,6 +60,7 @@ pub(crate) struct Ids {
     pub(crate) context: Counter,
     pub(crate) queue: Counter,
     pub(crate) memory: Counter,
+    pub(crate) sampler: Counter,
     pub(crate) program: Counter,
     pub(crate) kernel: Counter,
     pub(crate) user_event: Counter,

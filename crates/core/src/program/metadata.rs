@@ -87,6 +87,8 @@ impl fmt::Display for Param {
             ParamKind::Queue => ("", "queue_t"),
             ParamKind::Local { .. } => ("local ", "void*"),
             ParamKind::Value { .. } => ("", "value"),
+            ParamKind::Image { .. } => ("", "image"),
+            ParamKind::Sampler => ("", "sampler_t"),
             ParamKind::Opaque => ("", "object"),
         };
         let type_name = self.type_name.as_deref().unwrap_or(unnamed);
@@ -117,6 +119,13 @@ pub enum ParamKind {
         /// and otherwise leaves the check to the backend.
         size: Option<usize>,
     },
-    /// An image, a sampler, a pipe or a device queue. These cannot be passed.
+    /// An image.
+    Image {
+        /// What the kernel does with it.
+        access: crate::ImageAccess,
+    },
+    /// A sampler.
+    Sampler,
+    /// A pipe, or another object that the backend cannot pass.
     Opaque,
 }

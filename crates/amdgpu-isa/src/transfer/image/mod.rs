@@ -1,0 +1,358 @@
+//! Image instructions and formatted buffer instructions, which convert texels.
+//!
+//! Each texel that a lane needs is an ordinary access to global memory. A blend is up to eight of
+//! them, and takes no texel whose weight is zero. Outside the image a load gives zeros, and a store
+//! is dropped.
+
+mod format;
+mod resource;
+mod sampler;
+
+use self::format::Format;
+use self::resource::Resource;
+use self::sampler::{Sampler, Taps};
+use super::access::{Addresses, Transfer};
+use super::{Action, base_registers, scalar_offset};
+use crate::builder::{Builder, Refusal};
+use crate::decode::MemoryFields;
+use crate::memory::active;
+use crate::registers::{Row, ScalarSource, Slot};
+use crate::run::Context;
+use crate::simd::Portable;
+use crate::{AccessKind, Fault, Space, Wave};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verb {
+    Load,
+    Store,
+    Sample,
+}
+
+/// What an instruction's name says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Form {
+    verb: Verb,
+    /// For a buffer instruction, its number of channels and whether each has 16 bits.
+    buffer: Option<(u32, bool)>,
+}
+
+/// The meaning of `image_<name>`.
+pub(super) fn named(name: &str) -> Action {
+    let verb = match name {
+        "load" => Verb::Load,
+        "store" => Verb::Store,
+        "sample" => Verb::Sample,
+        _ => {
+            return Action::Unsupported(
+                "of the image instructions, only plain loads, stores and samples are simulated",
+            );
+        }
+    };
+    Action::Image(Form { verb, buffer: None })
+}
+
+/// The meaning of `<family>_<name>`, where the name has the word `format`.
+pub(super) fn formatted(family: &str, name: &str) -> Action {
+    if family != "buffer" || name.contains("_hi") {
+        return Action::Unsupported("this kind of formatted buffer access is not simulated");
+    }
+    let channels = name.rsplit('_').next().map_or(0, str::len) as u32;
+    Action::Image(Form {
+        verb: if name.starts_with("load") {
+            Verb::Load
+        } else {
+            Verb::Store
+        },
+        buffer: Some((channels, name.contains("d16"))),
+    })
+}
+
+pub(super) fn lower(
+    builder: &mut Builder<'_>,
+    form: Form,
+    fields: &MemoryFields,
+) -> Result<(), Refusal> {
+    let bits = fields.raw;
+    let (channels, is_narrow, source) = match form.buffer {
+        Some(_) if !fields.idxen || fields.offen || fields.lds => {
+            return Err(Refusal::Unsupported(
+                "a formatted access takes only an index",
+            ));
+        }
+        Some((count, is_narrow)) => {
+            let source = Source::Buffer {
+                descriptor: base_registers(builder, fields, 4)?,
+                scalar_offset: scalar_offset(builder, fields)?,
+                offset: fields.offset.unwrap_or(0) as u32,
+            };
+            ((1 << count) - 1, is_narrow, source)
+        }
+        None if bits.flag(15) || bits.flag(17) => {
+            return Err(Refusal::Unsupported("`a16` and `lwe` are not simulated"));
+        }
+        None => {
+            let sampler = fields.scalar_offset.filter(|_| form.verb == Verb::Sample);
+            let source = Source::Image {
+                descriptor: base_registers(builder, fields, 8)?,
+                sampler: sampler
+                    .map(|first| builder.scalar_registers(first, 4))
+                    .transpose()?,
+                unnormalized: bits.flag(12),
+            };
+            (bits.field(8, 4).max(1), bits.flag(63), source)
+        }
+    };
+    let registers = channels.count_ones().div_ceil(1 + u32::from(is_narrow)) as u16;
+    let kind = match form.verb {
+        Verb::Store => AccessKind::Store,
+        Verb::Load | Verb::Sample => AccessKind::Load,
+    };
+    let mut transfer = Transfer::new(builder, kind, 0, fields.glc);
+    let packed = builder.temporaries(4);
+    transfer.data = [0, 1, 2, 3].map(|n| packed + n);
+    let step = Texels {
+        transfer,
+        source,
+        address: builder.vector_registers(fields.address, 1)?,
+        data: builder.vector_registers(fields.dst, registers)?,
+        channels,
+        is_narrow,
+    };
+    builder
+        .ops
+        .push(Box::new(move |wave, context| step.run(wave, context)));
+    Ok(())
+}
+
+/// The first scalar registers of an instruction's descriptors.
+enum Source {
+    Image {
+        descriptor: u8,
+        sampler: Option<u8>,
+        unnormalized: bool,
+    },
+    Buffer {
+        descriptor: u8,
+        scalar_offset: ScalarSource,
+        offset: u32,
+    },
+}
+
+/// Four values for each lane.
+type Colours = [[u32; 4]; 64];
+
+struct Texels {
+    /// Its width is the descriptor's, and its data are temporaries.
+    transfer: Transfer,
+    source: Source,
+    address: Slot,
+    data: Slot,
+    /// A bit for each channel that has a place in the data registers.
+    channels: u32,
+    /// Whether two channels share a register.
+    is_narrow: bool,
+}
+
+impl Texels {
+    fn run(&self, wave: &mut Wave, context: &mut Context<'_>) -> Result<(), Fault> {
+        if wave.exec() == 0 {
+            return Ok(());
+        }
+        let Some((image, sampler)) = self.descriptors(wave) else {
+            // It points at nothing that a kernel can use, and the memory is told so.
+            let nowhere = Addresses::uniform(wave.exec());
+            let transfer = Transfer {
+                width: 4,
+                ..self.transfer
+            };
+            let access = transfer.describe(context.base, Space::Global, 0, &nowhere);
+            let _ = context.memory.access(&access)?;
+            let lane = wave.exec().trailing_zeros();
+            return context
+                .memory
+                .read(&access, lane, &mut [0; 4])
+                .and(Err(Fault));
+        };
+        let mut coordinates = [[0; 3]; 64];
+        for axis in 0..image.coordinates() {
+            let row = wave.rows.get(self.address + axis as Slot);
+            (0..64).for_each(|lane| coordinates[lane][axis] = row.0[lane]);
+        }
+        let values = match (self.transfer.kind, sampler) {
+            (AccessKind::Store, _) => {
+                self.pack(wave, &image.format);
+                return self
+                    .access(wave, context, &image, wave.exec(), &coordinates)
+                    .map(drop);
+            }
+            (_, None) => self.fetch(wave, context, &image, wave.exec(), &coordinates)?,
+            (_, Some(sampler)) => self.sample(wave, context, &image, &sampler, &coordinates)?,
+        };
+        self.deliver(wave, &image.format, &values);
+        Ok(())
+    }
+
+    fn descriptors(&self, wave: &Wave) -> Option<(Resource, Option<Sampler>)> {
+        fn words<const N: usize>(wave: &Wave, first: u8) -> [u32; N] {
+            std::array::from_fn(|n| wave.scalars.get(first + n as u8))
+        }
+        Some(match self.source {
+            Source::Image {
+                descriptor,
+                sampler,
+                unnormalized,
+            } => {
+                let sampler = match sampler {
+                    Some(first) => Some(Sampler::new(words(wave, first), unnormalized)?),
+                    None => None,
+                };
+                (Resource::image(words(wave, descriptor))?, sampler)
+            }
+            Source::Buffer {
+                descriptor,
+                scalar_offset,
+                offset,
+            } => {
+                let offset = u64::from(scalar_offset.get(&wave.scalars)) + u64::from(offset);
+                (Resource::buffer(words(wave, descriptor), offset)?, None)
+            }
+        })
+    }
+
+    /// Loads or stores one texel for each of `lanes`. Returns those whose texel is in the image.
+    fn access(
+        &self,
+        wave: &mut Wave,
+        context: &mut Context<'_>,
+        image: &Resource,
+        lanes: u64,
+        texels: &[[u32; 3]; 64],
+    ) -> Result<u64, Fault> {
+        let (mut inside, mut low, mut high) = (0, Row::ZERO, Row::ZERO);
+        for lane in active(lanes) {
+            if let Some(offset) = image.locate(texels[lane]) {
+                inside |= 1 << lane;
+                (low.0[lane], high.0[lane]) = (offset as u32, (offset >> 32) as u32);
+            }
+        }
+        if inside != 0 {
+            let width = image.format.bytes();
+            Transfer {
+                width,
+                ..self.transfer
+            }
+            .perform(
+                Portable,
+                (&wave.rows, &mut wave.results),
+                context,
+                (Space::Global, image.base),
+                &Addresses::survey(Portable, &low, Some(&high), inside, width),
+            )?;
+        }
+        Ok(inside)
+    }
+
+    /// The fields of one texel for each of `lanes`.
+    fn fetch(
+        &self,
+        wave: &mut Wave,
+        context: &mut Context<'_>,
+        image: &Resource,
+        lanes: u64,
+        texels: &[[u32; 3]; 64],
+    ) -> Result<Colours, Fault> {
+        let mut values = [[0; 4]; 64];
+        for lane in active(self.access(wave, context, image, lanes, texels)?) {
+            let dwords = wave.results.iter().rev();
+            let texel = dwords.fold(0, |texel, row| texel << 32 | u128::from(row.0[lane]));
+            values[lane] = image.format.unpack(texel);
+        }
+        Ok(values)
+    }
+
+    fn sample(
+        &self,
+        wave: &mut Wave,
+        context: &mut Context<'_>,
+        image: &Resource,
+        sampler: &Sampler,
+        coordinates: &[[u32; 3]; 64],
+    ) -> Result<Colours, Fault> {
+        let (lanes, blends) = (wave.exec(), sampler.is_linear && !image.format.is_integer());
+        let mut taps = [[Taps::default(); 3]; 64];
+        for lane in active(lanes) {
+            for axis in 0..image.coordinates() {
+                let (at, size) = (f32::from_bits(coordinates[lane][axis]), image.size[axis]);
+                taps[lane][axis] = match axis < image.dimensions {
+                    true => sampler.taps(axis, at, size, blends),
+                    false => sampler::layer(at, size),
+                };
+            }
+        }
+        if !blends {
+            let texels = taps.map(|taps| taps.map(|it| it.texels[0]));
+            return self.fetch(wave, context, image, lanes, &texels);
+        }
+        let mut sums = [[0_f64; 4]; 64];
+        for corner in 0..1_usize << image.dimensions {
+            let side = |axis: usize| corner >> axis & 1;
+            let weights = taps.map(|taps| {
+                let along = |axis: usize| [1.0 - taps[axis].weight, taps[axis].weight][side(axis)];
+                f64::from(along(0) * along(1) * along(2))
+            });
+            let weighty = active(lanes).filter(|&lane| weights[lane] != 0.0);
+            let weighty = weighty.fold(0, |all, lane| all | 1 << lane);
+            let texels = taps.map(|taps| [0, 1, 2].map(|axis| taps[axis].texels[side(axis)]));
+            let values = self.fetch(wave, context, image, weighty, &texels)?;
+            for lane in active(weighty) {
+                for (sum, value) in sums[lane].iter_mut().zip(values[lane]) {
+                    *sum += weights[lane] * f64::from(f32::from_bits(value));
+                }
+            }
+        }
+        Ok(sums.map(|sums| sums.map(|sum| (sum as f32).to_bits())))
+    }
+
+    /// Each channel that the instruction names, with its register and its first bit there.
+    fn places(&self) -> impl Iterator<Item = (usize, Slot, u32)> {
+        let places = active(self.channels.into()).zip(0..);
+        places.map(|(channel, n): (usize, Slot)| match self.is_narrow {
+            true => (channel, self.data + n / 2, u32::from(n % 2) * 16),
+            false => (channel, self.data + n, 0),
+        })
+    }
+
+    /// Converts the data registers to texels, in the transfer's temporaries.
+    fn pack(&self, wave: &mut Wave, format: &Format) {
+        for lane in active(wave.exec()) {
+            let mut channels = [0; 4];
+            for (channel, register, first) in self.places() {
+                let bits = wave.rows.get(register).0[lane] >> first;
+                channels[channel] = if self.is_narrow {
+                    format.widen(bits)
+                } else {
+                    bits
+                };
+            }
+            let texel = format.pack(channels);
+            for (n, &slot) in self.transfer.data.iter().enumerate() {
+                wave.rows.get_mut(slot).0[lane] = (texel >> (32 * n)) as u32;
+            }
+        }
+    }
+
+    fn deliver(&self, wave: &mut Wave, format: &Format, values: &Colours) {
+        let (lanes, colours) = (wave.exec(), values.map(|values| format.select(values)));
+        for (channel, register, first) in self.places() {
+            let row = &mut wave.rows.get_mut(register).0;
+            for lane in active(lanes) {
+                let value = colours[lane][channel];
+                row[lane] = match (self.is_narrow, first) {
+                    (false, _) => value,
+                    (true, 0) => format.narrow(value),
+                    (true, _) => row[lane] | format.narrow(value) << first,
+                };
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Descriptors of images and of formatted buffers: where each texel lies.
+//!
+//! An image here is linear. Words 5 to 7 of its descriptor, which on hardware describe compression,
+//! hold what hardware derives from its tiling rules: the row pitch in bytes, the low byte of the
+//! address, and the rows from one slice to the next.
+
+use super::format::Format;
+
+pub(super) struct Resource {
+    pub base: u64,
+    pub format: Format,
+    /// The texels in each dimension, layers last, and the bytes from one to the next.
+    pub size: [u32; 3],
+    pitch: [u64; 3],
+    /// How many coordinates are filtered, and whether a layer follows them.
+    pub dimensions: usize,
+    pub is_array: bool,
+}
+
+impl Resource {
+    /// `None` for a type or a format that is not simulated, as in a descriptor that is none.
+    pub fn image(words: [u32; 8]) -> Option<Self> {
+        let format = Format::new(words[1] >> 20 & 63, words[1] >> 26 & 15, words[3])?;
+        let (dimensions, is_array) = match words[3] >> 28 {
+            8 => (1, false),
+            9 => (2, false),
+            10 => (3, false),
+            12 => (1, true),
+            13 => (2, true),
+            _ => return None,
+        };
+        let [width, height] = [0, 14].map(|first| (words[2] >> first & 0x3fff) + 1);
+        let (depth, row) = ((words[4] & 0x1fff) + 1, u64::from(words[5]));
+        let base = u64::from(words[1] & 0xff) << 32 | u64::from(words[0]);
+        Some(Self {
+            base: base << 8 | u64::from(words[6] & 0xff),
+            format,
+            size: match dimensions {
+                1 => [width, depth, 1],
+                _ => [width, height, depth],
+            },
+            pitch: [format.bytes().into(), row, row * u64::from(words[7])],
+            dimensions,
+            is_array,
+        })
+    }
+
+    /// The same for a buffer whose records are texels, `offset` bytes into each.
+    pub fn buffer([low, high, records, flags]: [u32; 4], offset: u64) -> Option<Self> {
+        let (stride, is_swizzled, adds_lane) = (high >> 16 & 0x3fff, high >> 31, flags >> 23 & 1);
+        let format = Format::new(flags >> 15 & 15, flags >> 12 & 7, flags)?;
+        (stride != 0 && is_swizzled | adds_lane == 0).then_some(Self {
+            base: (u64::from(high & 0xffff) << 32 | u64::from(low)) + offset,
+            format,
+            size: [records, 1, 1],
+            pitch: [stride.into(), 0, 0],
+            dimensions: 1,
+            is_array: false,
+        })
+    }
+
+    /// The number of coordinates, the layer included.
+    pub fn coordinates(&self) -> usize {
+        self.dimensions + usize::from(self.is_array)
+    }
+
+    /// The offset of a texel from the base, unless it lies outside.
+    pub fn locate(&self, texel: [u32; 3]) -> Option<u64> {
+        (0..3).try_fold(0_u64, |offset, axis| {
+            let step = u64::from(texel[axis]).wrapping_mul(self.pitch[axis]);
+            (texel[axis] < self.size[axis]).then(|| offset.wrapping_add(step))
+        })
+    }
+}
