@@ -9,7 +9,7 @@ use ironwave_core::backend::{
     Context, Device, Memory, MemoryDesc, Program, Queue, QueueDesc, Workers, async_trait,
 };
 use ironwave_core::backend::{DeviceQueue, DeviceQueueDesc};
-use ironwave_core::{Error, Result, Source};
+use ironwave_core::{Error, ImageAccess, ImageFormat, ImageKind, Result, Source};
 use opencl_sys as cl;
 
 use crate::device::{ClDevice, Driver, Svm};
@@ -125,6 +125,10 @@ impl Context for ClContext {
         self.0.usable()?;
         // SAFETY: the caller's promise.
         Ok(Box::new(unsafe { ClMemory::new(&self.0, desc) }?))
+    }
+
+    fn image_formats(&self, kind: ImageKind, access: ImageAccess) -> Vec<ImageFormat> {
+        crate::images::formats(&self.0, kind, access)
     }
 
     fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn Queue>> {

@@ -245,12 +245,16 @@ impl ClDevice {
             (Features::MANAGED_MEMORY, svm != Svm::None),
             (Features::OPENCL_SOURCE, compiler),
             (Features::CODE_OBJECTS, amd_gpu),
+            (Features::IMAGES, flag(cl::CL_DEVICE_IMAGE_SUPPORT)),
             (Features::BUS_ADDRESSABLE, has(crate::memory::BUS_EXTENSION)),
         ] {
             info.features.set(feature, present);
         }
         let alignment_bits: u32 = fact(cl::CL_DEVICE_MEM_BASE_ADDR_ALIGN).value()?;
         info.details = crate::details::read(id, &extensions, info.wave_size);
+        if info.features.contains(Features::IMAGES) {
+            info.details.images = crate::images::limits(id);
+        }
         info.details.fine_grained_memory = svm == Svm::Fine;
         // OpenCL 2 requires them, and OpenCL 3 made them optional.
         info.details.partial_groups =

@@ -17,6 +17,7 @@ mod details;
 mod device;
 mod device_queue;
 mod direct;
+mod images;
 mod memory;
 mod program;
 mod queue;

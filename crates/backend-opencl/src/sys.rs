@@ -218,4 +218,5 @@ kinds! {
     Program: ProgramKind, clReleaseProgram;
     Kernel: KernelKind, clReleaseKernel;
     Event: EventKind, clReleaseEvent;
+    Sampler: SamplerKind, clReleaseSampler;
 }

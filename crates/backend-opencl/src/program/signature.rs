@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use ironwave_core::{Error, Param, ParamKind, Qualifiers, Result};
+use ironwave_core::{Error, ImageAccess, Param, ParamKind, Qualifiers, Result};
 use opencl_sys as cl;
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +39,8 @@ enum Takes {
     Local,
     Value { size: Option<usize> },
     Opaque,
+    Image { reads: bool, writes: bool },
+    Sampler,
 }
 
 impl Signature {
@@ -78,6 +80,14 @@ impl Signature {
                 },
                 Takes::Value { size } => ParamKind::Value { size },
                 Takes::Opaque => ParamKind::Opaque,
+                Takes::Image { reads, writes } => ParamKind::Image {
+                    access: match (reads, writes) {
+                        (_, false) => ImageAccess::Read,
+                        (false, true) => ImageAccess::Write,
+                        (true, true) => ImageAccess::ReadWrite,
+                    },
+                },
+                Takes::Sampler => ParamKind::Sampler,
             });
             let known = |text: &String| (!text.is_empty()).then(|| text.clone());
             param.name = known(&ours.name);
@@ -102,12 +112,16 @@ impl Parameter {
         let space: u32 = fact(cl::CL_KERNEL_ARG_ADDRESS_QUALIFIER).value()?;
         let access: u32 = fact(cl::CL_KERNEL_ARG_ACCESS_QUALIFIER).value()?;
         let qualifiers: u64 = fact(cl::CL_KERNEL_ARG_TYPE_QUALIFIER).value()?;
-        // Only images and pipes have an access qualifier.
-        let opaque = access != cl::CL_KERNEL_ARG_ACCESS_NONE
-            || qualifiers & u64::from(cl::CL_KERNEL_ARG_TYPE_PIPE) != 0
-            || matches!(&*type_name, "sampler_t" | "queue_t");
+        let opaque =
+            qualifiers & u64::from(cl::CL_KERNEL_ARG_TYPE_PIPE) != 0 || type_name == "queue_t";
         let takes = match space {
             _ if opaque => Takes::Opaque,
+            _ if type_name == "sampler_t" => Takes::Sampler,
+            // Only images and pipes have an access qualifier.
+            _ if access != cl::CL_KERNEL_ARG_ACCESS_NONE => Takes::Image {
+                reads: access != cl::CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+                writes: access != cl::CL_KERNEL_ARG_ACCESS_READ_ONLY,
+            },
             cl::CL_KERNEL_ARG_ADDRESS_GLOBAL => Takes::Memory {
                 read_only: qualifiers & u64::from(cl::CL_KERNEL_ARG_TYPE_CONST) != 0,
             },
@@ -161,7 +175,8 @@ fn probe(kernel: &sys::Kernel, index: u32) -> Takes {
                 let size = set(size + 1).is_err().then_some(size);
                 return Takes::Value { size };
             }
-            Err(cl::CL_INVALID_SAMPLER | cl::CL_INVALID_DEVICE_QUEUE) => return Takes::Opaque,
+            Err(cl::CL_INVALID_SAMPLER) => return Takes::Sampler,
+            Err(cl::CL_INVALID_DEVICE_QUEUE) => return Takes::Opaque,
             Err(_) => {}
         }
     }

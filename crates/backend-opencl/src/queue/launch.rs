@@ -8,6 +8,7 @@ use ironwave_core::{Error, Result};
 use opencl_sys as cl;
 use smallvec::SmallVec;
 
+use super::image::Objects;
 use super::reach::{self, Direction, Reach, stage};
 use super::steps::{Steps, enqueue};
 use crate::device::Driver;
@@ -24,8 +25,12 @@ pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> 
     let context = steps.context();
     let mut memory: SmallVec<[Reach<'_>; 12]> = SmallVec::new();
     reach::plan(steps, op, |argument| memory.push(argument))?;
+    let objects = Objects::of(steps, op)?;
     // SAFETY: the caller's promise.
-    unsafe { stage(steps, &memory, Direction::In) }?;
+    unsafe {
+        stage(steps, &memory, Direction::In)?;
+        objects.stage(steps, Direction::In)?;
+    }
 
     // NVIDIA's driver takes neither a buffer nor null for a parameter that once had a pointer.
     let mut pointers: SmallVec<[usize; 12]> = SmallVec::new();
@@ -41,13 +46,17 @@ pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> 
         let view = slot(argument.index).set_memory(argument);
         views.extend(view.map_err(|refusal| bad_argument(steps, op, argument.index, refusal))?);
     }
+    for &(index, handle) in &objects.handles {
+        let set = slot(index).set_value(&handle.to_ne_bytes());
+        set.map_err(|refusal| bad_argument(steps, op, index, refusal))?;
+    }
     for (index, arg) in op.args().iter().enumerate() {
         let slot = slot(index);
         let set = match arg {
-            Arg::Memory { .. } => continue,
             Arg::Queue(queue) if let Some(queue) = queue.native::<ClDeviceQueue>() => {
                 slot.set_value(&queue.native.raw().expose_provenance().to_ne_bytes())
             }
+            Arg::Memory { .. } | Arg::Sampler(_) => continue,
             Arg::Null => slot.set_unbacked(size_of::<cl::cl_mem>()),
             Arg::Local(size) => slot.set_unbacked(*size),
             Arg::Value(range) => slot.set_value(&op.values()[range.clone()]),
@@ -76,7 +85,12 @@ pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> 
     launched.map_err(|refusal| bad_launch(steps, op, refusal))?;
 
     // SAFETY: the caller's promise.
-    unsafe { stage(steps, &memory, Direction::Out) }
+    unsafe {
+        objects.stage(steps, Direction::Out)?;
+        stage(steps, &memory, Direction::Out)?;
+    }
+    objects.leave(steps);
+    Ok(())
 }
 
 /// One parameter of a kernel whose lock is held.
@@ -108,7 +122,7 @@ impl Slot {
 
     fn set_value(self, bytes: &[u8]) -> Call {
         let (size, value) = (bytes.len(), bytes.as_ptr().cast());
-        // SAFETY: core has checked that the parameter takes plain bytes, which the driver copies.
+        // SAFETY: the parameter takes plain bytes, or a live handle, and the driver copies them.
         unsafe { call!(clSetKernelArg(self.0, self.1, size, value)) }
     }
 }

@@ -4,12 +4,13 @@ mod bus;
 mod copy;
 mod fence;
 mod fill;
+mod image;
 mod launch;
 mod map;
 mod reach;
 mod steps;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ironwave_core::backend::{Fence, Op, Queue, QueueDesc, Submission};
 use ironwave_core::{Error, Result};
@@ -24,6 +25,7 @@ pub(crate) struct ClQueue {
     native: sys::Queue,
     device: usize,
     profiling: bool,
+    spares: Mutex<image::Spares>,
     context: Arc<Shared>,
 }
 
@@ -35,6 +37,7 @@ impl ClQueue {
             native,
             device: desc.device,
             profiling: desc.profiling,
+            spares: Mutex::default(),
             context: context.clone(),
         })
     }

@@ -28,9 +28,10 @@ pub(super) struct Reach<'a> {
     writes: bool,
 }
 
-/// The memory arguments: their positions, and whether the kernel may write each.
+/// The memory arguments but images: their positions, and whether the kernel may write each.
 fn regions(op: &LaunchOp) -> impl Iterator<Item = (usize, &Region, bool)> {
     let args = op.args().iter().enumerate();
+    let args = args.filter(|(index, _)| op.images().iter().all(|it| it.0 != *index));
     args.filter_map(|(index, arg)| match arg {
         Arg::Memory { region, writes } => Some((index, region, *writes)),
         _ => None,

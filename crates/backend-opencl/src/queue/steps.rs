@@ -63,6 +63,10 @@ impl<'a> Steps<'a> {
         &self.queue.context.devices[self.queue.device]
     }
 
+    pub fn spares(&self) -> &'a std::sync::Mutex<super::image::Spares> {
+        &self.queue.spares
+    }
+
     pub fn started(&self) -> bool {
         self.started
     }

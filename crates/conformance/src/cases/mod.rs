@@ -47,6 +47,7 @@ mod failures;
 mod futures;
 mod hip;
 mod host;
+mod images;
 mod launches;
 mod lifetimes;
 mod memory;
@@ -68,6 +69,7 @@ pub(crate) const GROUPS: &[(&str, &[Case])] = &[
     ("futures", futures::CASES),
     ("hip", hip::CASES),
     ("host", host::CASES),
+    ("images", images::CASES),
     ("launches", launches::CASES),
     ("lifetimes", lifetimes::CASES),
     ("memory", memory::CASES),
