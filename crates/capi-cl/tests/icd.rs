@@ -123,12 +123,15 @@ fn main() {
     let pyopencl = ("pyopencl", works(&format!("{PYTHON} -c 'import pyopencl'")));
 
     let (both, sim, driver) = (&backends[..], &backends[..1], &backends[1..]);
-    let cases: [(_, _, _, fn(&str)); 7] = [
+    let cases: [(_, _, _, fn(&str)); 8] = [
         ("bad_handles_are_refused", both, headers, |on| {
             assert_eq!(c_program(on, "handles.c"), "done\n")
         }),
         ("an_old_style_program_runs", both, headers, |on| {
             assert_eq!(c_program(on, "kernels.c"), "n is 10\n30 30 70 70\n")
+        }),
+        ("images_work", both, headers, |on| {
+            assert_eq!(c_program(on, "images.c"), "done\n")
         }),
         ("amd_extensions_work", sim, headers, |on| {
             assert_eq!(c_program(on, "amd.c"), "42\n")

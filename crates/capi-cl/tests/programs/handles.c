@@ -45,8 +45,8 @@ int main(void) {
     }
     EQUAL(clEnqueueMarkerWithWaitList(queue, 1, NULL, NULL), CL_INVALID_EVENT_WAIT_LIST);
     EQUAL(clEnqueueReadBuffer(queue, live, CL_TRUE, 0, 4, NULL, 0, NULL, NULL), CL_INVALID_VALUE);
-    EQUAL(clCreateSampler(context, CL_FALSE, CL_ADDRESS_NONE, CL_FILTER_NEAREST, &status), NULL);
-    EQUAL(status, CL_INVALID_OPERATION);
+    EQUAL(clCreateSampler(context, CL_FALSE, CL_FILTER_NEAREST, CL_ADDRESS_NONE, &status), NULL);
+    EQUAL(status, CL_INVALID_VALUE);
 
     /* An event keeps its queue, which the program can take up again. */
     cl_event event;
