@@ -139,6 +139,8 @@ pub struct DeviceProp {
     pub max_threads_per_block: usize,
     /// The number of compute units.
     pub multi_processor_count: usize,
+    /// The most layers of a layered array.
+    pub max_texture_layers: usize,
 }
 
 /// What a data sheet says and a backend does not. Zero means unknown.
@@ -205,6 +207,7 @@ impl Hip {
             warp_size: warp_size(info),
             max_threads_per_block: info.max_group_size,
             multi_processor_count: info.compute_units as usize,
+            max_texture_layers: info.details.images.layers,
         })
     }
 
@@ -242,7 +245,7 @@ impl Hip {
     pub fn device_get_attribute(&self, attribute: DeviceAttribute, device: usize) -> Result<i32> {
         use DeviceAttribute as A;
         let info = self.info(device)?;
-        let sheet = Sheet::of(info);
+        let (sheet, images) = (Sheet::of(info), &info.details.images);
         let has = |features: Features| u64::from(info.features.contains(features));
         let value: u64 = match attribute {
             A::MaxThreadsPerBlock | A::MaxThreadsDim => info.max_group_size as u64,
@@ -274,6 +277,21 @@ impl Hip {
             A::TextureAlignment | A::TexturePitchAlignment | A::SurfaceAlignment => {
                 PITCH_ALIGNMENT as u64
             }
+            A::ImageSupport => has(Features::IMAGES | Features::HIP_SOURCE),
+            A::MaxTexture1DWidth
+            | A::MaxTexture2DWidth
+            | A::MaxTexture2DLinear
+            | A::MaxTexture1DLayered
+            | A::MaxTexture2DLayered
+            | A::MaxSurface1D
+            | A::MaxSurface2D
+            | A::MaxSurface1DLayered
+            | A::MaxSurface2DLayered => images.size_2d[0] as u64,
+            A::MaxTexture2DHeight => images.size_2d[1] as u64,
+            A::MaxTexture3DWidth | A::MaxSurface3D => images.size_3d[0] as u64,
+            A::MaxTexture3DHeight => images.size_3d[1] as u64,
+            A::MaxTexture3DDepth => images.size_3d[2] as u64,
+            A::MaxTexture1DLinear => images.buffer_pixels as u64,
             A::Integrated => (info.kind == DeviceKind::Cpu).into(),
             A::CooperativeLaunch | A::CooperativeMultiDeviceLaunch => {
                 has(Features::COOPERATIVE_LAUNCH)

@@ -80,6 +80,8 @@ macro_rules! handles {
 handles! {
     /// `hipCtx_t`
     Ctx, "context", InvalidContext;
+    /// `hipArray_t`
+    Array, "array", ContextIsDestroyed;
     /// `hipStream_t`. The null handle is the current device's null stream.
     Stream, "stream", ContextIsDestroyed;
     /// `hipEvent_t`

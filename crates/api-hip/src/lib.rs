@@ -46,12 +46,14 @@ pub use self::error::{Error, ErrorCode, Result};
 pub use self::event::EventFlags;
 pub use self::graph::{CaptureInfo, ExecUpdateError, ExecUpdateResult, StreamCaptureMode};
 pub use self::handle::{
-    Ctx, DevicePtr, Event, Function, Graph, GraphExec, GraphNode, MemPool, Module, Stream,
+    Array, Ctx, DevicePtr, Event, Function, Graph, GraphExec, GraphNode, MemPool, Module, Stream,
 };
 pub use self::launch::{Dim3, KernelArg, KernelArgs, KernelNodeParams};
 pub use self::memory::{
-    Extent, HostMallocFlags, Location, MemAccess, MemPoolAttr, MemRange, Memcpy3DParms, MemcpyKind,
-    MemoryAdvise, MemoryType, MemsetParams, PitchedPtr, PointerAttributes, Pos,
+    AddressMode, ArrayFlags, ArrayInfo, ChannelFormatDesc, ChannelFormatKind, Extent, FilterMode,
+    HostMallocFlags, Location, MemAccess, MemPoolAttr, MemRange, Memcpy3DParms, MemcpyKind,
+    MemoryAdvise, MemoryType, MemsetParams, PitchedPtr, PointerAttributes, Pos, ReadMode,
+    ResourceDesc, TextureDesc,
 };
 pub use self::module::FuncAttributes;
 pub use self::multi_device::MultiDeviceFlags;

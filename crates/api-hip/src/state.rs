@@ -14,7 +14,7 @@ use crate::device::DeviceState;
 use crate::event::EventState;
 use crate::graph::{ExecState, GraphState, NodePlace};
 use crate::handle::{Mint, Table};
-use crate::memory::{Block, PoolState};
+use crate::memory::{ArrayState, Block, PoolState, TextureState};
 use crate::module::{FunctionState, ModuleState};
 use crate::stream::StreamState;
 use crate::work::Work;
@@ -46,6 +46,9 @@ pub(crate) struct State {
     pub memory: AddressMap<Arc<Block>>,
     /// How many blocks of memory there have been.
     pub blocks: u64,
+    pub arrays: Table<crate::Array, ArrayState>,
+    /// Texture and surface objects.
+    pub textures: BTreeMap<crate::DevicePtr, TextureState>,
     pub pools: Table<MemPool, PoolState>,
     pub modules: Table<Module, ModuleState>,
     pub functions: Table<Function, FunctionState>,
@@ -127,6 +130,8 @@ impl Hip {
             events: Table::default(),
             memory: AddressMap::new(),
             blocks: 0,
+            arrays: Table::default(),
+            textures: BTreeMap::new(),
             pools: Table::default(),
             modules: Table::default(),
             functions: Table::default(),

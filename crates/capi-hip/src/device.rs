@@ -72,7 +72,7 @@ entry_points! {
     }
 
     fn hipGetDevicePropertiesR0600(properties: Out<Prop6>, device: Dev) {
-        properties.set(Prop6::of(device.get())?)
+        properties.set(Prop6::of(device.get())?.with_image_limits(device.get())?)
     }
 
     fn hipChooseDevice | hipChooseDeviceR0000(device: Out<i32>, wanted: In<Prop5>) {

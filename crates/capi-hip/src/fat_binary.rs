@@ -229,7 +229,9 @@ entry_points! {
         register(binary, host, name, Kind::Kernel)
     }
 
-    fn __hipRegisterVar(binary: usize, host: DevicePtr, _host_name: usize, name: In<c_char>) -> () {
+    fn __hipRegisterVar | __hipRegisterTexture | __hipRegisterSurface(
+        binary: usize, host: DevicePtr, _host_name: usize, name: In<c_char>,
+    ) -> () {
         register(binary, host, name, Kind::Variable)
     }
 
@@ -249,11 +251,6 @@ entry_points! {
         };
         register(binary, pointer.address(), name, kind)?;
         register(binary, pointer.get()?, name, kind)
-    }
-
-    /// The program starts; the calls that would use the texture or surface are not supported.
-    fn __hipRegisterTexture | __hipRegisterSurface() -> () {
-        Ok(())
     }
 
     /// Waits for outstanding work. The binary's static destructors can still launch its kernels.

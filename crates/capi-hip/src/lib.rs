@@ -22,6 +22,7 @@ mod param;
 mod process;
 mod properties;
 mod stream;
+mod texture;
 mod unsupported;
 mod version;
 
@@ -39,6 +40,10 @@ pub const GROUPS: &[Group] = &[
     memory::copy::GROUP,
     memory::fill::GROUP,
     memory::pool::GROUP,
+    texture::array::GROUP,
+    texture::copy::GROUP,
+    texture::object::GROUP,
+    texture::reference::GROUP,
     fat_binary::GROUP,
     module::GROUP,
     launch::GROUP,
@@ -57,6 +62,7 @@ pub fn layouts(abi: Abi) -> Vec<StructLayout> {
         memory::pool::LAYOUTS.to_vec(),
         module::LAYOUTS.to_vec(),
         launch::layouts(abi),
+        texture::layouts(abi),
         graph::params::LAYOUTS.to_vec(),
     ];
     shared.into_iter().flatten().chain(versioned).collect()

@@ -219,6 +219,8 @@ macro_rules! filled {
             cooperativeLaunch = CooperativeLaunch,
             cooperativeMultiDeviceLaunch = CooperativeMultiDeviceLaunch,
             memPitch = MaxPitch,
+            maxTexture1D = MaxTexture1DWidth,
+            maxTexture1DLinear = MaxTexture1DLinear,
             textureAlignment = TextureAlignment,
             texturePitchAlignment = TexturePitchAlignment,
             managedMemory = ManagedMemory,
@@ -239,6 +241,8 @@ macro_rules! filled {
                     totalGlobalMem: $facts.total_global_mem,
                     maxThreadsDim: axes([A::MaxBlockDimX, A::MaxBlockDimY, A::MaxBlockDimZ])?,
                     maxGridSize: axes([A::MaxGridDimX, A::MaxGridDimY, A::MaxGridDimZ])?,
+                    maxTexture2D: [get(A::MaxTexture2DWidth)?, get(A::MaxTexture2DHeight)?],
+                    maxTexture3D: axes([A::MaxTexture3DWidth, A::MaxTexture3DHeight, A::MaxTexture3DDepth])?,
                     arch: ARCH,
                     $($field: get(A::$attribute)? as _,)*
                     $($other: $value,)*
@@ -275,6 +279,20 @@ filled!(Prop6 {
     maxBlocksPerMultiProcessor = MaxBlocksPerMultiProcessor,
     hostRegisterSupported = HostRegisterSupported,
     memoryPoolsSupported = MemoryPoolsSupported,
+    maxSurface1D = MaxSurface1D,
 } |facts| uuid = facts.uuid);
+
+impl Prop6 {
+    /// Adds the limits that repeat those of plain textures.
+    pub fn with_image_limits(mut self, device: usize) -> Result<Self> {
+        let layers = crate::param::int(hip()?.get_device_properties(device)?.max_texture_layers);
+        let [width, height] = self.maxTexture2D;
+        (self.maxSurface2D, self.maxSurface3D) = (self.maxTexture2D, self.maxTexture3D);
+        self.maxTexture2DLinear = [width, height, width.saturating_mul(16)];
+        [self.maxTexture1DLayered, self.maxSurface1DLayered] = [[width, layers]; 2];
+        [self.maxTexture2DLayered, self.maxSurface2DLayered] = [[width, height, layers]; 2];
+        Ok(self)
+    }
+}
 
 const _: () = assert!(size_of::<Prop5>() == 792 && size_of::<Prop6>() == 1472);

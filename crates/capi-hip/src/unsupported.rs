@@ -29,23 +29,16 @@ macro_rules! unsupported {
 }
 
 unsupported! {
-    _Z22hipCreateSurfaceObjectPP13__hip_surfacePK15hipResourceDesc
-    _Z23hipDestroySurfaceObjectP13__hip_surface
-    _ZN8hip_impl22hipLaunchKernelGGLImplEmRK4dim3S2_jP12ihipStream_tPPv hipArray3DCreate
-    hipArray3DGetDescriptor hipArrayCreate hipArrayDestroy hipArrayGetDescriptor hipArrayGetInfo
-    hipBindTexture hipBindTexture2D hipBindTextureToArray hipBindTextureToMipmappedArray
-    hipCreateSurfaceObject hipCreateTextureObject hipDestroyExternalMemory
-    hipDestroyExternalSemaphore hipDestroySurfaceObject hipDestroyTextureObject
-    hipDeviceGetGraphMemAttribute hipDeviceGetTexture1DLinearMaxWidth hipDeviceGraphMemTrim
-    hipDeviceSetGraphMemAttribute hipDrvGraphAddMemsetNode hipDrvGraphExecMemsetNodeSetParams
-    hipDrvGraphMemcpyNodeGetParams hipDrvLaunchKernelEx hipEnableActivityCallback
-    hipExternalMemoryGetMappedBuffer hipExternalMemoryGetMappedMipmappedArray hipFreeArray
-    hipFreeMipmappedArray hipGLGetDevices hipGetChannelDesc hipGetMipmappedArrayLevel
-    hipGetTextureAlignmentOffset hipGetTextureObjectResourceDesc hipGetTextureObjectResourceViewDesc
-    hipGetTextureObjectTextureDesc hipGetTextureReference hipGraphAddBatchMemOpNode
-    hipGraphAddExternalSemaphoresSignalNode hipGraphAddExternalSemaphoresWaitNode
-    hipGraphBatchMemOpNodeGetParams hipGraphBatchMemOpNodeSetParams hipGraphDebugDotPrint
-    hipGraphExecBatchMemOpNodeSetParams hipGraphExecExternalSemaphoresSignalNodeSetParams
+    _ZN8hip_impl22hipLaunchKernelGGLImplEmRK4dim3S2_jP12ihipStream_tPPv
+    hipBindTextureToMipmappedArray hipDestroyExternalMemory hipDestroyExternalSemaphore
+    hipDeviceGetGraphMemAttribute hipDeviceGraphMemTrim hipDeviceSetGraphMemAttribute
+    hipDrvGraphAddMemsetNode hipDrvGraphExecMemsetNodeSetParams hipDrvGraphMemcpyNodeGetParams
+    hipDrvLaunchKernelEx hipEnableActivityCallback hipExternalMemoryGetMappedBuffer
+    hipExternalMemoryGetMappedMipmappedArray hipFreeMipmappedArray hipGLGetDevices
+    hipGetMipmappedArrayLevel hipGraphAddBatchMemOpNode hipGraphAddExternalSemaphoresSignalNode
+    hipGraphAddExternalSemaphoresWaitNode hipGraphBatchMemOpNodeGetParams
+    hipGraphBatchMemOpNodeSetParams hipGraphDebugDotPrint hipGraphExecBatchMemOpNodeSetParams
+    hipGraphExecExternalSemaphoresSignalNodeSetParams
     hipGraphExecExternalSemaphoresWaitNodeSetParams hipGraphExecGetFlags
     hipGraphExternalSemaphoresSignalNodeGetParams hipGraphExternalSemaphoresSignalNodeSetParams
     hipGraphExternalSemaphoresWaitNodeGetParams hipGraphExternalSemaphoresWaitNodeSetParams
@@ -55,36 +48,24 @@ unsupported! {
     hipGraphicsSubResourceGetMappedArray hipGraphicsUnmapResources hipGraphicsUnregisterResource
     hipImportExternalMemory hipImportExternalSemaphore hipInitActivityCallback hipIpcCloseMemHandle
     hipIpcGetEventHandle hipIpcGetMemHandle hipIpcOpenEventHandle hipIpcOpenMemHandle
-    hipKernelGetLibrary hipKernelGetName hipLaunchKernelExC
-    hipLibraryEnumerateKernels hipLibraryGetKernel hipLibraryGetKernelCount hipLibraryLoadData
-    hipLibraryLoadFromFile hipLibraryUnload hipLinkAddData hipLinkAddFile hipLinkComplete
-    hipLinkCreate hipLinkDestroy hipMalloc3DArray hipMallocArray hipMallocMipmappedArray
-    hipMemAddressFree hipMemAddressReserve hipMemAdvise_v2 hipMemCreate
+    hipKernelGetLibrary hipKernelGetName hipLaunchKernelExC hipLibraryEnumerateKernels
+    hipLibraryGetKernel hipLibraryGetKernelCount hipLibraryLoadData hipLibraryLoadFromFile
+    hipLibraryUnload hipLinkAddData hipLinkAddFile hipLinkComplete hipLinkCreate hipLinkDestroy
+    hipMallocMipmappedArray hipMemAddressFree hipMemAddressReserve hipMemAdvise_v2 hipMemCreate
     hipMemExportToShareableHandle hipMemGetAccess hipMemGetAllocationGranularity
     hipMemGetAllocationPropertiesFromHandle hipMemGetHandleForAddressRange
     hipMemImportFromShareableHandle hipMemMap hipMemMapArrayAsync hipMemPoolExportPointer
     hipMemPoolExportToShareableHandle hipMemPoolImportFromShareableHandle hipMemPoolImportPointer
     hipMemPrefetchAsync_v2 hipMemRelease hipMemRetainAllocationHandle hipMemSetAccess hipMemUnmap
-    hipMemcpy2DArrayToArray hipMemcpy2DFromArray hipMemcpy2DFromArrayAsync
-    hipMemcpy2DFromArrayAsync_spt hipMemcpy2DFromArray_spt hipMemcpy2DToArray
-    hipMemcpy2DToArrayAsync hipMemcpy2DToArrayAsync_spt hipMemcpy2DToArray_spt hipMemcpy3DBatchAsync
-    hipMemcpy3DPeer hipMemcpy3DPeerAsync hipMemcpyAtoA hipMemcpyAtoD hipMemcpyAtoH
-    hipMemcpyAtoHAsync hipMemcpyBatchAsync hipMemcpyDtoA hipMemcpyFromArray hipMemcpyFromArray_spt
-    hipMemcpyHtoA hipMemcpyHtoAAsync hipMemcpyToArray hipMipmappedArrayCreate
-    hipMipmappedArrayDestroy hipMipmappedArrayGetLevel hipModuleGetTexRef
-    hipOccupancyAvailableDynamicSMemPerBlock
-    hipPointerSetAttribute hipRegisterActivityCallback hipRegisterApiCallback
-    hipRegisterTracerCallback hipRemoveActivityCallback hipRemoveApiCallback hipSetValidDevices
-    hipSignalExternalSemaphoresAsync hipStreamBatchMemOp hipStreamCopyAttributes
-    hipStreamGetAttribute hipStreamSetAttribute hipTexObjectCreate hipTexObjectDestroy
-    hipTexObjectGetResourceDesc hipTexObjectGetResourceViewDesc hipTexObjectGetTextureDesc
-    hipTexRefGetAddress hipTexRefGetAddressMode hipTexRefGetArray hipTexRefGetBorderColor
-    hipTexRefGetFilterMode hipTexRefGetFlags hipTexRefGetFormat hipTexRefGetMaxAnisotropy
+    hipMemcpy3DBatchAsync hipMemcpy3DPeer hipMemcpy3DPeerAsync hipMemcpyBatchAsync
+    hipMipmappedArrayCreate hipMipmappedArrayDestroy hipMipmappedArrayGetLevel
+    hipOccupancyAvailableDynamicSMemPerBlock hipPointerSetAttribute hipRegisterActivityCallback
+    hipRegisterApiCallback hipRegisterTracerCallback hipRemoveActivityCallback hipRemoveApiCallback
+    hipSetValidDevices hipSignalExternalSemaphoresAsync hipStreamBatchMemOp hipStreamCopyAttributes
+    hipStreamGetAttribute hipStreamSetAttribute hipTexRefGetBorderColor hipTexRefGetMaxAnisotropy
     hipTexRefGetMipMappedArray hipTexRefGetMipmapFilterMode hipTexRefGetMipmapLevelBias
-    hipTexRefGetMipmapLevelClamp hipTexRefSetAddress hipTexRefSetAddress2D hipTexRefSetAddressMode
-    hipTexRefSetArray hipTexRefSetBorderColor hipTexRefSetFilterMode hipTexRefSetFlags
-    hipTexRefSetFormat hipTexRefSetMaxAnisotropy hipTexRefSetMipmapFilterMode
-    hipTexRefSetMipmapLevelBias hipTexRefSetMipmapLevelClamp hipTexRefSetMipmappedArray
-    hipUnbindTexture hipUserObjectCreate hipUserObjectRelease hipUserObjectRetain
+    hipTexRefGetMipmapLevelClamp hipTexRefSetBorderColor hipTexRefSetMaxAnisotropy
+    hipTexRefSetMipmapFilterMode hipTexRefSetMipmapLevelBias hipTexRefSetMipmapLevelClamp
+    hipTexRefSetMipmappedArray hipUserObjectCreate hipUserObjectRelease hipUserObjectRetain
     hipWaitExternalSemaphoresAsync
 }

@@ -77,7 +77,9 @@ fn case(name: &str, comment: &str) -> Result<(), Failed> {
 
 fn main() {
     let mut trials = Vec::new();
-    for topic in ["devices", "streams", "memory", "kernels", "graphs"] {
+    for topic in [
+        "devices", "streams", "memory", "kernels", "graphs", "textures",
+    ] {
         let text = fs::read_to_string(format!("{SOURCES}/{topic}.h")).unwrap();
         for (comment, line) in text.lines().zip(text.lines().skip(1)) {
             if let Some((name, _)) = line

@@ -38,6 +38,7 @@ fn headers_agree() -> Result<(), Failed> {
     }
     enums!(DeviceAttribute DeviceP2PAttr ExecUpdateResult FuncCache Limit MemAccess MemPoolAttr);
     enums!(MemcpyKind MemoryAdvise SharedMemConfig StreamCaptureMode WaitValue);
+    enums!(AddressMode ChannelFormatKind FilterMode ReadMode);
     let codes = hip::ErrorCode::ALL.iter();
     constants.extend(codes.map(|&code| (code.name().to_string_lossy().into(), code as usize)));
     macro_rules! flags {
@@ -49,6 +50,7 @@ fn headers_agree() -> Result<(), Failed> {
         )*};
     }
     flags!(StreamFlags "hipStream" EventFlags "hipEvent" HostMallocFlags "hipHostMalloc");
+    flags!(ArrayFlags "hipArray");
     let newer = "VirtualMemoryManagementSupported HostRegisterSupported MemoryPoolSupportedHandleTypes \
                  HostNumaId WallClockRate NumberOfXccs MaxAvailableVgprsPerThread PciChipId \
                  LimitStackSize DisableSystemFence MallocUncached";

@@ -53,7 +53,12 @@ impl Hip {
         self.state().adopt(buffer, origin, device, flags)
     }
 
-    fn allocate(&self, sort: (MemoryKind, Origin), size: usize, flags: u32) -> Result<DevicePtr> {
+    pub(super) fn allocate(
+        &self,
+        sort: (MemoryKind, Origin),
+        size: usize,
+        flags: u32,
+    ) -> Result<DevicePtr> {
         let mut state = self.state();
         let device = state.activate();
         state.refuse_while_capturing("memory was allocated")?;
@@ -206,7 +211,7 @@ impl Hip {
         self.free(ptr)
     }
 
-    fn release(&self, block: &Block) -> Result {
+    pub(super) fn release(&self, block: &Block) -> Result {
         let devices = match block.memory_type() {
             MemoryType::Device => block.device..block.device + 1,
             _ => 0..self.get_device_count(),

@@ -89,7 +89,7 @@ impl PitchedPtr {
     }
 }
 
-/// `hipMemcpy3DParms`, with no arrays. Every copy is one of these.
+/// `hipMemcpy3DParms`. Every copy is one of these. [`Hip::array_memory`] makes an array a side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Memcpy3DParms {

@@ -1,10 +1,12 @@
 //! Memory: what a pointer points into.
 
 mod allocate;
+mod array;
 mod copy;
 mod fill;
 mod managed;
 mod pool;
+mod texture;
 mod transfer;
 
 use std::sync::{Arc, Mutex};
@@ -13,11 +15,15 @@ use ironwave_core::backend::witness::Fact;
 use ironwave_core::{Buffer, MemoryKind, Pooled};
 
 pub use self::allocate::HostMallocFlags;
+pub(crate) use self::array::ArrayState;
+pub use self::array::{ArrayFlags, ArrayInfo, ChannelFormatDesc, ChannelFormatKind};
 pub use self::copy::{Extent, Memcpy3DParms, MemcpyKind, PitchedPtr, Pos};
 pub use self::fill::MemsetParams;
 pub use self::managed::{Location, MemRange, MemoryAdvise};
 pub(crate) use self::pool::PoolState;
 pub use self::pool::{MemAccess, MemPoolAttr};
+pub(crate) use self::texture::TextureState;
+pub use self::texture::{AddressMode, FilterMode, ReadMode, ResourceDesc, TextureDesc};
 use crate::error::{invalid, require};
 use crate::state::{State, lock};
 use crate::{DevicePtr, ErrorCode, Hip, MemPool, Result};
@@ -68,6 +74,7 @@ pub struct PointerAttributes {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
     Malloc,
+    Array,
     Pool(MemPool),
     Variable,
     HostMalloc,
@@ -97,7 +104,9 @@ impl Block {
 
     fn memory_type(&self) -> MemoryType {
         match self.origin {
-            Origin::Malloc | Origin::Pool(_) | Origin::Variable => MemoryType::Device,
+            Origin::Malloc | Origin::Array | Origin::Pool(_) | Origin::Variable => {
+                MemoryType::Device
+            }
             Origin::HostMalloc | Origin::Registered => MemoryType::Host,
             Origin::Managed | Origin::ManagedVariable => MemoryType::Managed,
         }
@@ -195,20 +204,22 @@ impl State {
         )?;
         let is_allocated = !matches!(
             block.origin,
-            Origin::Variable | Origin::Registered | Origin::ManagedVariable
+            Origin::Array | Origin::Variable | Origin::Registered | Origin::ManagedVariable
         );
         require(
             is_allocated,
-            "variables and registered memory cannot be freed",
+            "arrays, variables and registered memory cannot be freed this way",
         )?;
         Ok(block.clone())
     }
 
     pub fn free_device_memory(&mut self, device: usize) {
+        self.arrays.0.retain(|_, it| it.block.device != device);
+        self.textures.retain(|_, it| it.device != device);
         let is_freed = |block: &Block| {
             matches!(
                 block.origin,
-                Origin::Malloc | Origin::Pool(_) | Origin::Managed
+                Origin::Malloc | Origin::Array | Origin::Pool(_) | Origin::Managed
             ) && block.device == device
         };
         let blocks = self.memory.iter().filter(|(_, block)| is_freed(block));
@@ -268,8 +279,9 @@ impl Hip {
         let total = self.device_total_mem(device)?;
         let state = self.state();
         let blocks = state.memory.iter().map(|(_, block)| block);
-        let blocks =
-            blocks.filter(|block| block.device == device && block.origin == Origin::Malloc);
+        let blocks = blocks.filter(|block| {
+            block.device == device && matches!(block.origin, Origin::Malloc | Origin::Array)
+        });
         let pools = state.pools.0.values().filter(|pool| pool.device == device);
         let sizes = (blocks.map(|block| block.size().next_multiple_of(PAGE)))
             .chain(pools.map(PoolState::reserved));

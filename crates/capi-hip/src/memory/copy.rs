@@ -9,14 +9,15 @@ use crate::entry::{default_stream, entry_points};
 use crate::fat_binary::variable;
 use crate::param::{CStream, Dev, In, Out, invalid, require};
 use crate::process::hip;
+use crate::texture::array::CArray;
 use crate::{Abi, StructLayout};
 
 c_structs! {
     Copy3D = "hipMemcpy3DParms" {
-        srcArray: usize,
+        srcArray: CArray,
         srcPos: Pos,
         srcPtr: PitchedPtr,
-        dstArray: usize,
+        dstArray: CArray,
         dstPos: Pos,
         dstPtr: PitchedPtr,
         extent: Extent,
@@ -37,14 +38,14 @@ c_structs! {
         srcMemoryType: u32,
         srcHost: DevicePtr,
         srcDevice: DevicePtr,
-        srcArray: usize,
+        srcArray: CArray,
         srcPitch: usize,
         dstXInBytes: usize,
         dstY: usize,
         dstMemoryType: u32,
         dstHost: DevicePtr,
         dstDevice: DevicePtr,
-        dstArray: usize,
+        dstArray: CArray,
         dstPitch: usize,
         WidthInBytes: usize,
         Height: usize,
@@ -66,7 +67,7 @@ macro_rules! driver_3d {
                 srcMemoryType: u32,
                 srcHost: DevicePtr,
                 srcDevice: DevicePtr,
-                srcArray: usize,
+                srcArray: CArray,
                 srcPitch: $number,
                 srcHeight: $number,
                 dstXInBytes: $number,
@@ -76,7 +77,7 @@ macro_rules! driver_3d {
                 dstMemoryType: u32,
                 dstHost: DevicePtr,
                 dstDevice: DevicePtr,
-                dstArray: usize,
+                dstArray: CArray,
                 dstPitch: $number,
                 dstHeight: $number,
                 WidthInBytes: $number,
@@ -104,11 +105,21 @@ macro_rules! driver_3d {
                 ]);
                 driver_copy(
                     (
-                        driver_pointer(self.dstMemoryType, self.dstHost, self.dstDevice)?,
+                        driver_memory(
+                            self.dstMemoryType,
+                            self.dstHost,
+                            self.dstDevice,
+                            self.dstArray,
+                        )?,
                         dst,
                     ),
                     (
-                        driver_pointer(self.srcMemoryType, self.srcHost, self.srcDevice)?,
+                        driver_memory(
+                            self.srcMemoryType,
+                            self.srcHost,
+                            self.srcDevice,
+                            self.srcArray,
+                        )?,
                         src,
                     ),
                     Extent::new(
@@ -139,49 +150,74 @@ pub(crate) fn decode_driver_3d(copy: In<u8>) -> Result<Memcpy3DParms> {
     }
 }
 
-/// The pointer that a `hipMemoryType` selects, and whether it is the host's.
-fn driver_pointer(
+/// The memory on one side of a driver's copy.
+#[derive(Clone, Copy)]
+enum DriverMemory {
+    Host(DevicePtr),
+    Device(DevicePtr),
+    Array(CArray),
+}
+
+/// The memory that a `hipMemoryType` selects.
+fn driver_memory(
     memory_type: u32,
     host: DevicePtr,
     device: DevicePtr,
-) -> Result<(DevicePtr, bool)> {
+    array: CArray,
+) -> Result<DriverMemory> {
     let (on_host, in_array, others) = Abi::get().copy_types();
-    ErrorCode::NotSupported.unless(memory_type != in_array, "arrays")?;
-    let is_host = memory_type == on_host;
-    require(
-        is_host || others.contains(&memory_type),
-        "the memory type is unknown",
-    )?;
-    Ok((if is_host { host } else { device }, is_host))
+    match memory_type {
+        _ if memory_type == on_host => Ok(DriverMemory::Host(host)),
+        _ if memory_type == in_array => Ok(DriverMemory::Array(array)),
+        _ if others.contains(&memory_type) => Ok(DriverMemory::Device(device)),
+        _ => Err(invalid("the memory type is unknown")),
+    }
 }
 
-/// A pointer and whether it is the host's; then x, y, z, the pitch and the height.
-type DriverSide = ((DevicePtr, bool), [usize; 5]);
+/// Memory; then x, y, z, the pitch and the height.
+type DriverSide = (DriverMemory, [usize; 5]);
 
 fn driver_copy(dst: DriverSide, src: DriverSide, extent: Extent) -> Result<Memcpy3DParms> {
-    let side = |((ptr, _), [x, y, z, pitch, rows]): DriverSide| {
+    let side = |(memory, [x, y, z, pitch, rows]): DriverSide| -> Result<_> {
         let or = |given: usize, least: usize| if given == 0 { least } else { given };
-        let (pitch, rows) = (or(pitch, extent.width), or(rows, extent.height));
-        (
-            PitchedPtr::new(ptr, pitch, extent.width, rows),
+        let (pitch, rows, pos) = (
+            or(pitch, extent.width),
+            or(rows, extent.height),
             Pos { x, y, z },
-        )
+        );
+        Ok(match memory {
+            DriverMemory::Array(array) => (array.memory(pos, extent)?, pos),
+            DriverMemory::Host(ptr) | DriverMemory::Device(ptr) => {
+                (PitchedPtr::new(ptr, pitch, extent.width, rows), pos)
+            }
+        })
     };
-    let kind = match (src.0.1, dst.0.1) {
-        (true, true) => MemcpyKind::HostToHost,
-        (true, false) => MemcpyKind::HostToDevice,
-        (false, true) => MemcpyKind::DeviceToHost,
-        (false, false) => MemcpyKind::Default,
+    let kind = match [src.0, dst.0].map(|memory| matches!(memory, DriverMemory::Host(_))) {
+        [true, true] => MemcpyKind::HostToHost,
+        [true, false] => MemcpyKind::HostToDevice,
+        [false, true] => MemcpyKind::DeviceToHost,
+        [false, false] => MemcpyKind::Default,
     };
-    let mut copy = Memcpy3DParms::new(side(dst).0, side(src).0, extent, kind);
-    (copy.dst_pos, copy.src_pos) = (side(dst).1, side(src).1);
+    let (dst, src) = (side(dst)?, side(src)?);
+    let mut copy = Memcpy3DParms::new(dst.0, src.0, extent, kind);
+    (copy.dst_pos, copy.src_pos) = (dst.1, src.1);
     Ok(copy)
 }
 
 impl Driver2D {
     fn decode(self) -> Result<Memcpy3DParms> {
-        let src = driver_pointer(self.srcMemoryType, self.srcHost, self.srcDevice)?;
-        let dst = driver_pointer(self.dstMemoryType, self.dstHost, self.dstDevice)?;
+        let src = driver_memory(
+            self.srcMemoryType,
+            self.srcHost,
+            self.srcDevice,
+            self.srcArray,
+        )?;
+        let dst = driver_memory(
+            self.dstMemoryType,
+            self.dstHost,
+            self.dstDevice,
+            self.dstArray,
+        )?;
         driver_copy(
             (dst, [self.dstXInBytes, self.dstY, 0, self.dstPitch, 0]),
             (src, [self.srcXInBytes, self.srcY, 0, self.srcPitch, 0]),
@@ -191,11 +227,8 @@ impl Driver2D {
 }
 
 impl Copy3D {
-    pub fn decode(self) -> Result<Memcpy3DParms> {
-        require(
-            self.srcArray == 0 && self.dstArray == 0,
-            "the array is not one of HIP's",
-        )?;
+    pub fn decode(mut self) -> Result<Memcpy3DParms> {
+        self = self.without_arrays()?;
         require(
             !self.srcPtr.ptr.is_null() && !self.dstPtr.ptr.is_null(),
             "a pointer is null",
@@ -216,10 +249,11 @@ impl Copy3D {
             kind: copy.kind as u32,
             ..Self::default()
         }
+        .with_arrays()
     }
 }
 
-fn direction(kind: u32) -> Result<MemcpyKind> {
+pub(crate) fn direction(kind: u32) -> Result<MemcpyKind> {
     /// `hipMemcpyDeviceToDeviceNoCU`
     const WITHOUT_KERNEL: u32 = 1024;
     let unknown = |_| ErrorCode::InvalidMemcpyDirection.because("the kind of copy is unknown");
@@ -294,12 +328,12 @@ fn check_devices(devices: [Dev; 2]) -> Result {
         .map(drop)
 }
 
-fn now(copy: Memcpy3DParms) -> Result {
+pub(crate) fn now(copy: Memcpy3DParms) -> Result {
     // SAFETY: HIP's contract is that the pointers are valid for the copy.
     unsafe { hip()?.memcpy_with_stream(&copy, default_stream()) }
 }
 
-fn later(copy: Memcpy3DParms, stream: CStream) -> Result {
+pub(crate) fn later(copy: Memcpy3DParms, stream: CStream) -> Result {
     // SAFETY: HIP's contract is that the pointers are valid for the copy.
     unsafe { hip()?.memcpy_3d_async(&copy, stream.get()) }
 }
@@ -368,32 +402,26 @@ entry_points! {
         later(Memcpy3DParms::rows(dst, src, width, height, direction(kind)?), stream)
     }
 
-    /// No arrays.
     fn hipMemcpy3D | hipMemcpy3D_spt(copy: In<Copy3D>) {
         now(copy.get()?.decode()?)
     }
 
-    /// No arrays.
     fn hipMemcpy3DAsync | hipMemcpy3DAsync_spt(copy: In<Copy3D>, stream: CStream) {
         later(copy.get()?.decode()?, stream)
     }
 
-    /// No arrays.
     fn hipMemcpyParam2D | hipDrvMemcpy2DUnaligned(copy: In<Driver2D>) {
         now(copy.get()?.decode()?)
     }
 
-    /// No arrays.
     fn hipMemcpyParam2DAsync(copy: In<Driver2D>, stream: CStream) {
         later(copy.get()?.decode()?, stream)
     }
 
-    /// No arrays.
     fn hipDrvMemcpy3D(copy: In<u8>) {
         now(decode_driver_3d(copy)?)
     }
 
-    /// No arrays.
     fn hipDrvMemcpy3DAsync(copy: In<u8>, stream: CStream) {
         later(decode_driver_3d(copy)?, stream)
     }

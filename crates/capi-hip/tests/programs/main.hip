@@ -15,5 +15,6 @@
 #include "kernels.h"
 #include "memory.h"
 #include "streams.h"
+#include "textures.h"
 
 int main(int, char** argv) { cases().at(argv[1])(); }
