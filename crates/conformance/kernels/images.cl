@@ -20,7 +20,7 @@ kernel void sample_in_source(read_only image2d_t image, global const float4 *poi
                              global float4 *mirrored, global float4 *bordered) {
     size_t i = get_global_id(0);
     mirrored[i] = read_imagef(image, MIRRORED, points[i].xy);
-    bordered[i] = read_imagef(image, BORDERED, convert_int2_rtn(points[i].xy));
+    bordered[i] = read_imagef(image, BORDERED, convert_int2(floor(points[i].xy)));
 }
 
 // These move the bits of a colour, of whichever type the format takes, to or from each pixel of row 0.

@@ -16,6 +16,10 @@ fn main() -> ExitCode {
     let open = || Runtime::new(OpenCl::new().with_platform("Oclgrind"));
     let mut trials = Suite::new("oclgrind", open)
         .with_driver("Oclgrind")
+        .excluding(
+            "images::blending_needs_no_addressing_mode",
+            "Oclgrind blends to zero without one",
+        )
         .trials();
     // No installation of Oclgrind has a second device.
     trials.retain(|trial| !trial.name().starts_with("oclgrind::devices::"));

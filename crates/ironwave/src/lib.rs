@@ -41,6 +41,10 @@ pub use ironwave_core::{
     Stage, Status, Timestamps, UserEvent, Wait, backend, bytemuck, command, graph,
 };
 
+pub use ironwave_core::{
+    Addressing, ChannelOrder, ChannelType, Filter, Image, ImageAccess, ImageDesc, ImageFormat,
+    ImageKind, ImageLimits, Sampler, SamplerDesc,
+};
 pub use ironwave_core::{ArgumentValue, CommandId, Endpoint, Stamp, Work};
 pub use ironwave_core::{DeviceQueue, DeviceQueueLimits};
 
@@ -54,3 +58,7 @@ struct Manual;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/opencl.md")]
 struct OpenClManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/images.md")]
+struct ImagesManual;

@@ -36,7 +36,7 @@ struct Native {
     /// Its shape, with no gaps, and its flags.
     key: (ImageDesc, u64),
     /// The storage of a buffer image.
-    _buffer: Option<sys::Mem>,
+    storage: Option<sys::Mem>,
 }
 
 impl Native {
@@ -84,7 +84,7 @@ impl Native {
         Ok(Self {
             image,
             key,
-            _buffer: storage,
+            storage,
         })
     }
 }
@@ -181,6 +181,17 @@ impl<'a> Objects<'a> {
                 slice,
                 ..Side::of_region(region)?
             };
+            // PoCL crashes in a copy from a buffer image, so the copy names its buffer.
+            if let Some(storage) = &native.storage {
+                let storage = Side::packed(Base::Buffer(storage.raw()), extent);
+                let (src, dst) = match direction {
+                    Direction::In => (home, storage),
+                    Direction::Out => (storage, home),
+                };
+                // SAFETY: the caller's promise, and each side holds the whole image.
+                unsafe { copy(steps, src, dst, extent) }?;
+                continue;
+            }
             let (image, corner) = (native.image.raw(), [0_usize; 3]);
             let (corner, size) = (corner.as_ptr(), desc.size.as_ptr());
             // SAFETY: the caller's promise, and each side holds the whole image.

@@ -85,8 +85,7 @@ const INTEGER: &[Operation] = &[
     (&[T, T], "$a || $b"),
     (&[T], "abs($a)"),
     (&[W, W], "abs_diff($a, $b)"),
-    // AMD's device library subtracts signed operands with an overflow that it calls undefined.
-    (&[T, T], "abs_diff(($T)($a >> 1), ($T)($b >> 1))"),
+    (&[T, T], "abs_diff($a, $b)"),
     (&[T, T], "add_sat($a, $b)"),
     (&[T, T], "sub_sat($a, $b)"),
     (&[T, T, T], "mad_sat($a, $b, $c)"),

@@ -19,6 +19,7 @@ use crate::memory::active;
 use crate::registers::{Row, ScalarSource, Slot};
 use crate::run::Context;
 use crate::simd::Portable;
+use crate::vector::half;
 use crate::{AccessKind, Fault, Space, Wave};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,8 +88,8 @@ pub(super) fn lower(
             };
             ((1 << count) - 1, is_narrow, source)
         }
-        None if bits.flag(15) || bits.flag(17) => {
-            return Err(Refusal::Unsupported("`a16` and `lwe` are not simulated"));
+        None if bits.flag(17) => {
+            return Err(Refusal::Unsupported("`lwe` is not simulated"));
         }
         None => {
             let sampler = fields.scalar_offset.filter(|_| form.verb == Verb::Sample);
@@ -117,6 +118,7 @@ pub(super) fn lower(
         data: builder.vector_registers(fields.dst, registers)?,
         channels,
         is_narrow,
+        has_short_address: form.buffer.is_none() && bits.flag(15),
     };
     builder
         .ops
@@ -151,6 +153,8 @@ struct Texels {
     channels: u32,
     /// Whether two channels share a register.
     is_narrow: bool,
+    /// Whether two coordinates do: halves for a sample, and otherwise unsigned integers.
+    has_short_address: bool,
 }
 
 impl Texels {
@@ -175,8 +179,17 @@ impl Texels {
         };
         let mut coordinates = [[0; 3]; 64];
         for axis in 0..image.coordinates() {
-            let row = wave.rows.get(self.address + axis as Slot);
-            (0..64).for_each(|lane| coordinates[lane][axis] = row.0[lane]);
+            let row = wave
+                .rows
+                .get(self.address + (axis >> u8::from(self.has_short_address)) as Slot);
+            for (coordinates, &bits) in coordinates.iter_mut().zip(&row.0) {
+                let short = bits >> (axis % 2 * 16) & 0xffff;
+                coordinates[axis] = match (self.has_short_address, &sampler) {
+                    (false, _) => bits,
+                    (true, None) => short,
+                    (true, Some(_)) => half::widen(short).to_bits(),
+                };
+            }
         }
         let values = match (self.transfer.kind, sampler) {
             (AccessKind::Store, _) => {

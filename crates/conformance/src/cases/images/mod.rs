@@ -14,11 +14,13 @@ cases! {
     Device;
     views_are_written_copied_and_filled,
     bad_images_are_refused_with_the_reason,
-    every_format_is_read,
-    every_format_is_written,
+    formats_of_four_channels_are_converted,
+    the_other_formats_are_converted,
     the_nearest_pixel_is_sampled,
     pixels_are_blended,
+    blending_needs_no_addressing_mode,
     layers_are_sampled,
+    a_layer_is_never_normalised,
     a_program_has_samplers_of_its_own,
     kernels_write_every_kind,
     an_image_can_be_rows_of_any_buffer,
@@ -200,12 +202,30 @@ fn formats(f: &Fixture, access: ImageAccess) -> Vec<ImageFormat> {
     formats
 }
 
-fn every_format_is_read(f: &Fixture) -> Result<()> {
+fn has_four_channels(format: &ImageFormat) -> bool {
+    use ChannelOrder::*;
+    matches!(format.order, Rgba | Bgra | Argb | Srgba)
+}
+
+fn convert(f: &Fixture, is_chosen: fn(&ImageFormat) -> bool) -> Result<()> {
     let Some(program) = program(f)? else {
         return Ok(());
     };
+    read_formats(f, &program, is_chosen)?;
+    write_formats(f, &program, is_chosen)
+}
+
+fn formats_of_four_channels_are_converted(f: &Fixture) -> Result<()> {
+    convert(f, has_four_channels)
+}
+
+fn the_other_formats_are_converted(f: &Fixture) -> Result<()> {
+    convert(f, |format| !has_four_channels(format))
+}
+
+fn read_formats(f: &Fixture, program: &Program, is_chosen: fn(&ImageFormat) -> bool) -> Result<()> {
     let mut wrong = Vec::new();
-    for format in formats(f, ImageAccess::Read) {
+    for format in formats(f, ImageAccess::Read).into_iter().filter(is_chosen) {
         let desc = ImageDesc::new(ImageKind::D2, format, [LEN, 1]);
         let (bytes, out) = (
             noise::<u8>(3, desc.span()),
@@ -232,12 +252,13 @@ fn every_format_is_read(f: &Fixture) -> Result<()> {
     Ok(())
 }
 
-fn every_format_is_written(f: &Fixture) -> Result<()> {
-    let Some(program) = program(f)? else {
-        return Ok(());
-    };
+fn write_formats(
+    f: &Fixture,
+    program: &Program,
+    is_chosen: fn(&ImageFormat) -> bool,
+) -> Result<()> {
     let mut wrong = Vec::new();
-    for format in formats(f, ImageAccess::Write) {
+    for format in formats(f, ImageAccess::Write).into_iter().filter(is_chosen) {
         // Some of each kind lie outside what the format holds.
         let (bits, least, most) = reference::range(format.channel);
         let spread = |random: u32| match suffix(format) {
@@ -333,7 +354,7 @@ fn first_wrong(
         }))
 }
 
-fn sample(f: &Fixture, kinds: &[ImageKind], filters: &[Filter]) -> Result<()> {
+fn sample(f: &Fixture, kinds: &[ImageKind], is_chosen: fn(&SamplerDesc) -> bool) -> Result<()> {
     let Some(program) = program(f)? else {
         return Ok(());
     };
@@ -343,12 +364,15 @@ fn sample(f: &Fixture, kinds: &[ImageKind], filters: &[Filter]) -> Result<()> {
             picture(f, kind)?,
             program.kernel(&format!("sample_{kind:?}"))?,
         );
-        let modes = filters.iter().flat_map(|&filter| {
+        let modes = Filter::ALL.iter().flat_map(|&filter| {
             Addressing::ALL
                 .iter()
                 .map(move |&it| SamplerDesc::new(filter, it))
         });
-        for how in modes.flat_map(|how| [how, how.with_normalized(true)]) {
+        for how in modes
+            .flat_map(|how| [how, how.with_normalized(true)])
+            .filter(is_chosen)
+        {
             if !how.normalized
                 && matches!(how.addressing[0], Addressing::Repeat | Addressing::Mirror)
             {
@@ -369,24 +393,35 @@ fn sample(f: &Fixture, kinds: &[ImageKind], filters: &[Filter]) -> Result<()> {
     Ok(())
 }
 
+const PLAIN: &[ImageKind] = &[ImageKind::D1, ImageKind::D2, ImageKind::D3];
+const LAYERED: &[ImageKind] = &[ImageKind::D1Array, ImageKind::D2Array];
+
+fn blends_unaddressed(how: &SamplerDesc) -> bool {
+    (how.filter, how.addressing[0]) == (Filter::Linear, Addressing::None)
+}
+
 fn the_nearest_pixel_is_sampled(f: &Fixture) -> Result<()> {
-    sample(
-        f,
-        &[ImageKind::D1, ImageKind::D2, ImageKind::D3],
-        &[Filter::Nearest],
-    )
+    sample(f, PLAIN, |how| how.filter == Filter::Nearest)
 }
 
 fn pixels_are_blended(f: &Fixture) -> Result<()> {
-    sample(
-        f,
-        &[ImageKind::D1, ImageKind::D2, ImageKind::D3],
-        &[Filter::Linear],
-    )
+    sample(f, PLAIN, |how| {
+        how.filter == Filter::Linear && !blends_unaddressed(how)
+    })
+}
+
+fn blending_needs_no_addressing_mode(f: &Fixture) -> Result<()> {
+    sample(f, PLAIN, blends_unaddressed)
 }
 
 fn layers_are_sampled(f: &Fixture) -> Result<()> {
-    sample(f, &[ImageKind::D1Array, ImageKind::D2Array], Filter::ALL)
+    sample(f, LAYERED, |how| {
+        !how.normalized && !blends_unaddressed(how)
+    })
+}
+
+fn a_layer_is_never_normalised(f: &Fixture) -> Result<()> {
+    sample(f, LAYERED, |how| how.normalized && !blends_unaddressed(how))
 }
 
 fn a_program_has_samplers_of_its_own(f: &Fixture) -> Result<()> {
