@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::ShadowMemory;
+use crate::transfer::Operands;
 
 /// The memories of one wave: the device's, its work-group's and its own.
 ///
@@ -192,12 +193,18 @@ pub struct Access<'a> {
     pub(crate) base: u64,
     pub(crate) low: &'a [u32; 64],
     pub(crate) high: &'a [u32; 64],
+    pub(crate) operands: Option<Operands<'a>>,
 }
 
 impl Access<'_> {
     /// The same access, with its lanes' addresses kept elsewhere.
     pub(crate) fn with_addresses<'a>(&self, low: &'a [u32; 64], high: &'a [u32; 64]) -> Access<'a> {
-        Access { low, high, ..*self }
+        Access {
+            low,
+            high,
+            operands: None,
+            ..*self
+        }
     }
 
     /// The address of an active lane. It need not be aligned.
@@ -212,6 +219,13 @@ impl Access<'_> {
     #[inline]
     pub fn addresses(&self) -> impl Iterator<Item = (u32, u64)> {
         active(self.lanes).map(|lane| (lane as u32, self.address(lane as u32)))
+    }
+
+    /// What an active lane of a vector store or atomic leaves in memory that holds `old`, in the
+    /// low [`Access::width`] bytes. Other accesses give `None`.
+    #[inline]
+    pub fn written(&self, lane: u32, old: u64) -> Option<u128> {
+        self.operands?.written(self, lane as usize % 64, old)
     }
 
     /// The bytes that a window must cover.

@@ -1,5 +1,6 @@
 //! The one place where vector memory instructions meet the [`Memory`](crate::Memory).
 
+use super::Operands;
 use super::atomic::Atomic;
 use super::copy::{self, Offsets};
 use crate::builder::Builder;
@@ -243,6 +244,7 @@ impl Transfer {
             base,
             low: &addresses.low.0,
             high: &addresses.high.0,
+            operands: None,
         }
     }
 
@@ -256,7 +258,8 @@ impl Transfer {
         (space, base): (Space, u64),
         addresses: &Addresses<'_>,
     ) -> Result<(), Fault> {
-        let access = self.describe(context.base, space, base, addresses);
+        let mut access = self.describe(context.base, space, base, addresses);
+        access.operands = Operands::of(self, rows);
         if space != Space::Global && access.end > 1 << 32 {
             return self.perform_wrapped(&access, rows, results, context.memory);
         }
@@ -322,12 +325,13 @@ impl Transfer {
         let low = Row(access.low.map(|low| low.wrapping_add(access.base as u32)));
         let addresses =
             Addresses::survey(crate::simd::Portable, &low, None, access.lanes, self.width);
-        let access = self.describe(
+        let mut access = self.describe(
             access.pc.wrapping_sub(self.offset),
             access.space,
             0,
             &addresses,
         );
+        access.operands = Operands::of(&self, rows);
         match memory.access(&access)? {
             Grant::PerLane => self.through_calls(&access, rows, results, memory),
             window => self

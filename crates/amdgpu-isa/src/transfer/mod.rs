@@ -7,6 +7,7 @@ mod copy;
 mod flat;
 mod image;
 mod local;
+mod operands;
 mod scalar;
 
 use crate::builder::{Builder, Refusal};
@@ -19,6 +20,7 @@ use crate::vector::modifiers::{extract, extraction, finish, insertion};
 use crate::{AccessKind, AtomicOp, Clock};
 use access::Transfer;
 pub(crate) use local::swizzle_source;
+pub(crate) use operands::Operands;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Action {
