@@ -2,6 +2,7 @@
 
 pub(crate) mod defined;
 mod findings;
+pub(crate) mod kernel;
 mod order;
 
 use ironwave_core::backend::witness::{CommandId, Fact};
@@ -17,6 +18,7 @@ pub(crate) struct Checker {
     pub running: Origin,
     pub order: Order,
     pub defined: defined::Defined,
+    pub kernels: kernel::Kernels,
 }
 
 impl Checker {
@@ -26,6 +28,7 @@ impl Checker {
             running: Origin::default(),
             order: Order::default(),
             defined: defined::Defined::default(),
+            kernels: kernel::Kernels::default(),
         }
     }
 

@@ -53,6 +53,8 @@ pub(super) struct Refusal {
     pub space: Space,
     pub address: u64,
     pub width: u32,
+    /// How many lanes of its instruction would be refused.
+    pub strays: u32,
 }
 
 /// The mapping that holds `span` for a kernel's access.
@@ -262,7 +264,17 @@ impl View<'_> {
 
     #[cold]
     fn refuse(&mut self, access: &Access<'_>, lane: u32) -> Fault {
+        let is_stray = |(lane, _): &(u32, u64)| {
+            let span = lane_span(access, *lane, access.width as usize);
+            match access.space {
+                Space::Global => resolve(self.space, self.dispatch, &span)
+                    .is_none_or(|mapping| writes(access.kind) && !mapping.writable),
+                Space::Local => span.end > self.local.len() as u64,
+                Space::Private => span.end > self.dispatch.private_size,
+            }
+        };
         self.refusal = Some(Refusal {
+            strays: access.addresses().filter(is_stray).count() as u32,
             lane,
             kind: access.kind,
             space: access.space,

@@ -13,6 +13,7 @@ use ironwave_core::{Error, Result};
 use smallvec::SmallVec;
 
 use crate::Config;
+use crate::check::kernel::Given;
 use crate::device::{LOCAL_MEMORY, TARGET, resident_groups};
 use crate::grid::Grid;
 use crate::memory::{Bus, LAUNCH_ZONE, Label, Mapping, Pages, Site};
@@ -62,6 +63,10 @@ pub(crate) struct Dispatch {
     pub(super) printf: Option<Box<Mapping>>,
     /// The index and the allocation of each memory argument, for messages.
     pub buffers: SmallVec<[(usize, u64); 4]>,
+    /// The bytes of each memory argument, if checks are on.
+    pub given: Vec<Given>,
+    /// Where the checks keep their state, while it runs.
+    pub watched: Option<usize>,
     pub(super) user_sgprs: SmallVec<[u32; 16]>,
 }
 
@@ -83,7 +88,10 @@ impl Dispatch {
             .ok_or_else(unfit)?;
         crate::image::pass(op, &mut dispatch.segment, SEGMENT, KERNARG).ok_or_else(unfit)?;
         for (index, arg) in op.args().iter().enumerate() {
-            if let Arg::Memory { region, .. } = arg {
+            if let Arg::Memory { region, writes } = arg {
+                if config.checks {
+                    dispatch.given.push(Given::new(index, region, *writes));
+                }
                 dispatch.buffers.push((index, region.allocation.id()));
             }
         }
@@ -136,6 +144,8 @@ impl Dispatch {
             segment: vec![0; KERNARG + kernarg_size + KERNARG_PADDING],
             printf: None,
             buffers: SmallVec::new(),
+            given: Vec::new(),
+            watched: None,
             user_sgprs: SmallVec::new(),
             entry: entry.clone(),
         };
@@ -151,15 +161,20 @@ impl Dispatch {
         Ok(dispatch)
     }
 
-    pub(super) fn groups(&self) -> usize {
+    pub fn groups(&self) -> usize {
         self.grid
             .groups()
             .into_iter()
             .fold(1, usize::saturating_mul)
     }
 
+    /// The kernel's arguments, the hidden ones too.
+    pub fn arguments(&self) -> &[u8] {
+        &self.segment[KERNARG..]
+    }
+
     /// The waves of a whole work-group.
-    pub(super) fn waves(&self) -> usize {
+    pub fn waves(&self) -> usize {
         let items = self.grid.group.iter().product::<usize>();
         items.div_ceil(TARGET.wave_size() as usize)
     }

@@ -5,7 +5,7 @@ use ironwave_core::Result;
 
 use super::access::View;
 use super::hostcall::{DOORBELL_EVENT, Hostcall};
-use super::observe::WaveId;
+use super::observe::{self, WaveId};
 use super::spin::Watch;
 use super::{Dispatch, report};
 use crate::device::TARGET;
@@ -167,10 +167,16 @@ impl Group {
                 return Err(report::trap(dispatch, self, index, pc, complaint));
             }
             Stop::Fault { pc } => {
+                if let Some(refusal) = refusal {
+                    observe::fault(env, self, index, pc, refusal);
+                }
                 let space = &env.world.space;
                 return Err(report::fault(dispatch, space, self, index, pc, refusal));
             }
             Stop::Error(error) => return Err(report::instruction(dispatch, self, index, &error)),
+        }
+        if self.ready == 0 {
+            observe::meeting(env, self);
         }
         Ok(())
     }

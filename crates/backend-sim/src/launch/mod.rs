@@ -137,12 +137,14 @@ impl Launch {
             return Ok(());
         }
         self.dispatch.printf = dispatch::printf_buffer(&self.dispatch.entry)?;
+        observe::begin(&mut self.dispatch, world);
         let waves = self.capacity.min(self.dispatch.groups()) * self.dispatch.waves();
         let services = self.services.insert(Services::default());
         services.start(&mut self.dispatch, waves, (bus, world), config)
     }
 
     fn end(&mut self, bus: &mut Bus, world: &mut World) {
+        observe::end(&mut self.dispatch, bus, world);
         self.dispatch.print(bus, &mut world.output);
         if let Some(services) = &mut self.services {
             services.end(&self.dispatch, world);
@@ -150,9 +152,10 @@ impl Launch {
     }
 
     /// Takes an awake group to the grid barrier, and opens that if it was the last to be missing.
-    fn arrive(&mut self, index: usize, others: u32) {
+    fn arrive(&mut self, index: usize, others: u32, world: &mut World) {
         self.arrived.extend(self.awake.remove(index));
         if self.arrived.len() > others as usize {
+            observe::grid_meeting(&self.dispatch, world);
             self.awake.append(&mut self.arrived);
         }
     }
@@ -224,7 +227,7 @@ impl Launch {
             None if group.steps > config.step_limit => {
                 return Err(report::over_limit(dispatch, group, config.step_limit));
             }
-            None if let Some(others) = group.awaited.take() => self.arrive(index, others),
+            None if let Some(others) = group.awaited.take() => self.arrive(index, others, world),
             None => {}
         }
         Ok(())

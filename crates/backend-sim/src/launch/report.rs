@@ -16,7 +16,7 @@ use crate::memory::{AddressSpace, LAUNCH_ZONE, Label};
 use crate::program::{Entry, demangle};
 
 /// Addresses below this are a null pointer plus an offset.
-const NULL_PAGES: u64 = 1 << 20;
+pub(super) const NULL_PAGES: u64 = 1 << 20;
 
 pub(super) fn fault(
     dispatch: &Dispatch,
@@ -33,13 +33,19 @@ pub(super) fn fault(
         return error(dispatch, FaultKind::Memory, detail);
     };
     let who = item(dispatch, group, wave, refusal.lane);
-    let Refusal { address, width, .. } = refusal;
-    if let Some(feature) = absent_feature(address) {
+    if let Some(feature) = absent_feature(refusal.address) {
         let kernel = &dispatch.entry.name;
         return Error::Unsupported(format!(
             "{who} of kernel `{kernel}` uses {feature}, which the simulator does not have"
         ));
     }
+    let detail = format!("{who} {}, {at}", deed(dispatch, space, &refusal));
+    error(dispatch, FaultKind::Memory, detail)
+}
+
+/// What a refused lane does, and where.
+pub(super) fn deed(dispatch: &Dispatch, space: &AddressSpace, refusal: &Refusal) -> String {
+    let Refusal { address, width, .. } = *refusal;
     let verb = match refusal.kind {
         AccessKind::Load | AccessKind::ScalarLoad => "reads",
         AccessKind::Store => "writes",
@@ -54,8 +60,7 @@ pub(super) fn fault(
         ),
         Space::Private => private_place(dispatch, address),
     };
-    let detail = format!("{who} {verb} {} {place}, {at}", bytes(width.into()));
-    error(dispatch, FaultKind::Memory, detail)
+    format!("{verb} {} {place}", bytes(width.into()))
 }
 
 pub(super) fn trap(
@@ -201,14 +206,18 @@ fn bytes(count: u64) -> String {
     format!("{count} byte{}", if count == 1 { "" } else { "s" })
 }
 
-fn item(dispatch: &Dispatch, group: &Group, wave: usize, lane: u32) -> String {
+/// A scalar access comes as lane 0, which need not be one of those that ask for it.
+pub(super) fn active_lane(group: &Group, wave: usize, lane: u32) -> u32 {
     let lanes = group.slots[wave].wave.exec();
-    // A scalar access comes as lane 0, which need not be one of those that ask for it.
-    let lane = if lanes != 0 && lanes >> lane & 1 == 0 {
+    if lanes != 0 && lanes >> lane & 1 == 0 {
         lanes.trailing_zeros()
     } else {
         lane
-    };
+    }
+}
+
+fn item(dispatch: &Dispatch, group: &Group, wave: usize, lane: u32) -> String {
+    let lane = active_lane(group, wave, lane);
     let index = wave * TARGET.wave_size() as usize + lane as usize;
     dispatch.grid.name_item(group.id, index)
 }

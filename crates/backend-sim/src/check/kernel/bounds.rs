@@ -1,0 +1,199 @@
+//! Accesses outside their memory: those that fail the launch, and those that the device lets pass.
+
+use std::ops::Range;
+
+use ironwave_amdgpu_isa::{Access, AccessKind, Space};
+use ironwave_report::{Bytes, Finding, Kind, Severity};
+
+use super::code::{Facts, Fate};
+use super::pieces::bits;
+use super::regions::Region;
+use super::shadow::Mode;
+use super::{Scene, wording};
+use crate::launch::WaveId;
+
+/// An access that memory has refused.
+pub(crate) struct Refused {
+    pub wave: WaveId,
+    pub lane: u32,
+    pub pc: u64,
+    pub kind: AccessKind,
+    pub space: Space,
+    /// The lane's bytes, unless they lie near no memory.
+    pub span: Option<Range<u64>>,
+    /// How many lanes of the instruction stray.
+    pub count: u64,
+    /// What the lane does, as in `writes 4 bytes at offset 8 of mem1, which was freed`.
+    pub deed: String,
+}
+
+pub(crate) fn refused(scene: &mut Scene<'_>, refused: Refused) {
+    let (dispatch, origin, addresses) = (scene.dispatch, scene.origin, &*scene.space);
+    let global = refused
+        .span
+        .clone()
+        .filter(|_| refused.space == Space::Global);
+    let near = global.and_then(|span| addresses.nearest(span.start));
+    let is_freed = near.is_some_and(|near| near.context.is_none());
+    let kind = match is_freed {
+        true => Kind::UseAfterFree,
+        false => Kind::OutOfBounds,
+    };
+    let (kernel, offset) = (
+        &dispatch.entry.name,
+        refused.pc.wrapping_sub(dispatch.entry.base),
+    );
+    scene
+        .findings
+        .report(kind, (kernel, offset), refused.count, || {
+            let mut finding = Finding::new(kind, format!("kernel `{kernel}` {}", refused.deed));
+            let (verb, who) = (
+                wording::verb(Mode::of(refused.kind)),
+                (refused.wave, refused.lane),
+            );
+            finding
+                .sides
+                .push(dispatch.side(origin, verb, refused.pc, who));
+            let memory = |span| wording::memory(dispatch, addresses, refused.space, span);
+            finding.bytes = refused.span.and_then(memory).map(|(bytes, _)| bytes);
+            finding.notes.push("the launch failed here".into());
+            finding.help = Some(match (is_freed, &finding.bytes) {
+                (true, _) => "free the memory only after its last use".into(),
+                (_, Some(_)) => HELP.into(),
+                (_, None) => "check where the pointer comes from".into(),
+            });
+            finding
+        });
+}
+
+const HELP: &str = "guard the access by the memory's size, or pad the memory to what is accessed";
+
+/// The lanes that stray, and the dwords of their values that do.
+struct Strays {
+    lanes: u64,
+    dwords: u16,
+}
+
+fn strays(access: &Access<'_>, lanes: u64, allowed: &[Range<u64>]) -> Strays {
+    let mut strays = Strays {
+        lanes: 0,
+        dwords: 0,
+    };
+    let holds = |start: u64, end: u64| allowed.iter().any(|it| it.start <= start && end <= it.end);
+    if holds(access.start, access.end) {
+        return strays;
+    }
+    for lane in bits(lanes) {
+        for dword in 0..access.width.div_ceil(4) {
+            let start = access.address(lane).saturating_add(u64::from(4 * dword));
+            let end = start.saturating_add(access.width.min(4).into());
+            // A scalar load cannot be narrower than a dword.
+            let is_inside = match access.kind {
+                AccessKind::ScalarLoad => allowed.iter().any(|it| it.start < end && start < it.end),
+                _ => holds(start, end),
+            };
+            strays.lanes |= u64::from(!is_inside) << lane;
+            strays.dwords |= u16::from(!is_inside) << dword;
+        }
+    }
+    strays
+}
+
+/// Checks a load that leaves local memory, and gives the lanes that do.
+#[cold]
+pub(super) fn local(
+    scene: &mut Scene<'_>,
+    facts: &mut Facts,
+    wave: WaveId,
+    access: &Access<'_>,
+) -> u64 {
+    let allowed = 0..scene.local.len() as u64;
+    let strays = strays(access, access.lanes, std::slice::from_ref(&allowed));
+    report(scene, facts, (wave, access), &strays, None);
+    strays.lanes
+}
+
+/// Checks `lanes`, which start in `region`, against the parts of it that the kernel was given.
+#[cold]
+pub(super) fn global(
+    scene: &mut Scene<'_>,
+    facts: &mut Facts,
+    wave: WaveId,
+    (access, lanes): (&Access<'_>, u64),
+    region: &Region,
+) {
+    let (allowed, slices) = match (&region.slices[..], access.kind) {
+        ([], AccessKind::ScalarLoad) => (std::slice::from_ref(&region.range), None),
+        // Any other access that leaves its allocation is refused.
+        ([], _) => return,
+        (slices, _) => (slices, Some(region)),
+    };
+    report(
+        scene,
+        facts,
+        (wave, access),
+        &strays(access, lanes, allowed),
+        slices,
+    );
+}
+
+fn report(
+    scene: &mut Scene<'_>,
+    facts: &mut Facts,
+    (wave, access): (WaveId, &Access<'_>),
+    strays: &Strays,
+    sliced: Option<&Region>,
+) {
+    if strays.lanes == 0 {
+        return;
+    }
+    let (dispatch, origin, addresses) = (scene.dispatch, scene.origin, &*scene.space);
+    let site = facts.site(&dispatch.entry, access.pc);
+    let is_doubtful = match (site.fate(strays.dwords, access.width), access.kind) {
+        (Fate::Dead, _) | (Fate::Selected | Fate::Carried, AccessKind::ScalarLoad) => return,
+        (fate, _) => fate == Fate::Selected || access.space == Space::Local && site.is_guarded,
+    };
+    let (kernel, hits) = (&dispatch.entry.name, strays.lanes.count_ones().into());
+    let key = (
+        kernel,
+        site.line,
+        access.space,
+        sliced.map(|it| it.argument),
+        is_doubtful,
+    );
+    scene.findings.report(Kind::OutOfBounds, key, hits, || {
+        let lane = strays.lanes.trailing_zeros();
+        let (start, verb) = (access.address(lane), wording::verb(Mode::of(access.kind)));
+        let span = start..start + u64::from(access.width);
+        let memory = wording::memory(dispatch, addresses, access.space, span);
+        let (bytes, name) = memory.unwrap_or((Bytes::new("memory", None, 0..0), "memory".into()));
+        let bounds = match sliced {
+            Some(region) => {
+                let offset = |address: u64| address - region.range.start;
+                let slices = region.slices.iter();
+                let slices = slices.map(|it| format!("{}..{}", offset(it.start), offset(it.end)));
+                format!(
+                    "of which it was given bytes {}",
+                    Vec::from_iter(slices).join(" and ")
+                )
+            }
+            None => format!("which has {} bytes", bytes.size.unwrap_or(0)),
+        };
+        let (width, offset) = (access.width, bytes.range.start);
+        let plural = if width == 1 { "" } else { "s" };
+        let message = format!(
+            "kernel `{kernel}` {verb} {width} byte{plural} at offset {offset} of {name}, {bounds}"
+        );
+        let mut finding = Finding::new(Kind::OutOfBounds, message);
+        finding
+            .sides
+            .push(dispatch.side(origin, verb, access.pc, (wave, lane)));
+        (finding.bytes, finding.help) = (Some(bytes), Some(HELP.into()));
+        if is_doubtful {
+            finding.severity = Severity::Warning;
+            let note = "the value is used only under a condition, which may discard it";
+            finding.notes.push(note.into());
+        }
+        finding
+    });
+}

@@ -1,0 +1,120 @@
+//! The global memory that a launch has touched, and how closely each part is watched.
+
+use std::ops::Range;
+
+use ironwave_core::backend::Region as Bytes;
+use smallvec::SmallVec;
+
+use super::Scene;
+use crate::memory::Label;
+
+/// How many regions are remembered that are no argument.
+const MAX_OTHERS: usize = 32;
+
+/// A memory argument of a launch.
+pub(crate) struct Given {
+    pub(super) index: usize,
+    pub(super) allocation: u64,
+    range: Range<u64>,
+    writes: bool,
+}
+
+impl Given {
+    pub fn new(index: usize, region: &Bytes, writes: bool) -> Self {
+        Self {
+            index,
+            allocation: region.allocation.id(),
+            range: region.offset as u64..(region.offset + region.len) as u64,
+            writes,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Watch {
+    /// Nothing can write it.
+    Nothing,
+    /// The device library's own: its atomics give order, and its races are not the program's.
+    Atomics,
+    /// It was passed as read-only, so its readers are of no interest until somebody writes it.
+    Writes,
+    All,
+}
+
+pub(super) struct Region {
+    pub range: Range<u64>,
+    pub watch: Watch,
+    /// The first argument that points into it.
+    pub argument: Option<usize>,
+    /// If the kernel was given only parts of it, their addresses.
+    pub slices: SmallVec<[Range<u64>; 1]>,
+}
+
+#[derive(Default)]
+pub(super) struct Regions(Vec<Region>);
+
+impl Regions {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    #[inline]
+    pub fn find(&mut self, scene: &mut Scene<'_>, address: u64) -> Option<&mut Region> {
+        match self.0.iter().position(|it| it.range.contains(&address)) {
+            Some(index) => Some(&mut self.0[index]),
+            None => self.add(scene, address),
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, scene: &mut Scene<'_>, address: u64) -> Option<&mut Region> {
+        let dispatch = scene.dispatch;
+        let span = address..address.checked_add(1)?;
+        let mapping = scene.space.find(dispatch.entry.context, &span)?;
+        let (range, label) = (mapping.range.clone(), mapping.label);
+        let given = dispatch.given.iter();
+        let given = given.filter(|given| Label::Allocation(given.allocation) == label);
+        let mut region = Region {
+            watch: match label {
+                _ if !mapping.writable => Watch::Nothing,
+                Label::Heap | Label::Runtime => Watch::Atomics,
+                _ => Watch::All,
+            },
+            argument: given.clone().next().map(|given| given.index),
+            slices: SmallVec::new(),
+            range: range.clone(),
+        };
+        // A struct among the arguments may hold another pointer into the same allocation.
+        let words = dispatch.arguments().as_chunks().0.iter();
+        let pointers = words.filter(|word| range.contains(&u64::from_le_bytes(**word)));
+        if region.argument.is_some() && pointers.count() <= given.clone().count() {
+            if region.watch == Watch::All && given.clone().all(|given| !given.writes) {
+                region.watch = Watch::Writes;
+            }
+            // A bare pointer comes as all that follows it, and may be indexed backwards.
+            let place =
+                |given: &Given| range.start + given.range.start..range.start + given.range.end;
+            if given.clone().all(|given| place(given).end < range.end) {
+                region.slices = joined(given.map(place).collect());
+            }
+        }
+        if self.0.len() > dispatch.given.len() + MAX_OTHERS {
+            self.0.retain(|region| region.argument.is_some());
+        }
+        self.0.push(region);
+        self.0.last_mut()
+    }
+}
+
+/// The same addresses in ranges that neither overlap nor touch.
+fn joined(mut ranges: SmallVec<[Range<u64>; 1]>) -> SmallVec<[Range<u64>; 1]> {
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, range| {
+        let touches = next.start <= range.end;
+        if touches {
+            range.end = range.end.max(next.end);
+        }
+        touches
+    });
+    ranges
+}
