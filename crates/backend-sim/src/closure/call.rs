@@ -1,19 +1,21 @@
 //! A launch of a closure: its arguments, and the running of its work-groups.
 
-use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, bytes_of};
 use ironwave_core::backend::{Arg, LaunchOp, panic_message};
 use ironwave_core::{Error, FaultKind, ParamKind, Result};
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::ids::Running;
 use super::trail::{Places, Recorder};
 use super::{Group, Kernel};
 use crate::Config;
-use crate::check::{Deed, Footprint};
+use crate::check::kernel::{Element, Items, Memory, Mode};
+use crate::check::{Checker, Deed, Footprint};
 use crate::grid::{Grid, Unstarted};
 use crate::machine::World;
 use crate::memory::{self, Bus, GARBAGE, Site};
@@ -34,6 +36,8 @@ struct Plan {
     args: Vec<Stored>,
     /// Present while the checks are on.
     places: Option<Places>,
+    /// Its checks, if they are on.
+    items: Option<Mutex<RefCell<Items>>>,
 }
 
 enum Stored {
@@ -57,7 +61,9 @@ impl Call {
                 _ => return Err(Error::Unsupported(format!("a closure cannot take {arg:?}"))),
             })
         };
+        let items = || Items::new(kernel.info.name.clone(), Grid::new(op), memories(op.args()));
         let plan = Plan {
+            items: config.checks.then(|| Mutex::new(RefCell::new(items()))),
             kernel: kernel.clone(),
             grid: Grid::new(op),
             args: op.args().iter().map(store).collect::<Result<_>>()?,
@@ -80,6 +86,13 @@ impl Call {
         })
     }
 
+    /// Passes on what the checks have found in the last slice.
+    pub fn report(&self, checker: &mut Checker) {
+        if let Some(items) = &self.plan.items {
+            (items.lock().get_mut()).report(&checker.running, &mut checker.findings);
+        }
+    }
+
     /// Chooses the work-groups of one slice. Each work-item takes a virtual nanosecond.
     pub fn next_batch(&mut self, world: &mut World) -> Batch {
         let end = world.now + world.choices.slice(128, 16 << 10);
@@ -96,6 +109,39 @@ impl Call {
             is_last: self.unstarted.is_empty(),
         }
     }
+}
+
+/// The memory behind each argument, for the checks.
+fn memories(args: &[Arg]) -> Vec<Memory> {
+    let memory = |(position, arg): (usize, &Arg)| match arg {
+        Arg::Memory { region, .. } => {
+            let id = region.allocation.id();
+            let same = args
+                .iter()
+                .enumerate()
+                .filter_map(|(index, arg)| match arg {
+                    Arg::Memory { region, writes } if region.allocation.id() == id => {
+                        Some((index, *writes))
+                    }
+                    _ => None,
+                });
+            Memory {
+                allocation: Some(id),
+                first: same.clone().next().map_or(position, |(index, _)| index),
+                offset: region.offset,
+                size: region.allocation.size(),
+                is_writable: same.clone().any(|(_, writes)| writes),
+            }
+        }
+        Arg::Local(size) => Memory {
+            first: position,
+            size: *size,
+            is_writable: true,
+            ..Memory::default()
+        },
+        _ => Memory::default(),
+    };
+    args.iter().enumerate().map(memory).collect()
 }
 
 /// Work-groups to run while the machine is unlocked, each with the bits that order its work-items.
@@ -125,6 +171,8 @@ impl Batch {
         let Plan {
             kernel, grid, args, ..
         } = &*self.plan;
+        let items = self.plan.items.as_ref().map(Mutex::lock);
+        let items = items.as_deref();
         let own = |arg: &Stored| match arg {
             Stored::Buffer { .. } => SmallVec::new(),
             Stored::Local(len) => SmallVec::from_elem(GARBAGE, *len),
@@ -141,6 +189,7 @@ impl Batch {
             arguments.push(Argument {
                 cells,
                 fuel: &fuel,
+                items,
                 position,
                 allocation,
                 recorder,
@@ -154,7 +203,11 @@ impl Batch {
             }
             fuel.set(config.step_limit / ACCESS_STEPS);
             recorder.inspect(|it| it.group.set(grid.flatten(id)));
+            if let Some(items) = items {
+                items.borrow_mut().start_group(id);
+            }
             let running = Running {
+                items,
                 grid,
                 id,
                 shape: grid.shape(id),
@@ -200,6 +253,7 @@ pub struct Argument<'a> {
     cells: &'a [Cell<u8>],
     /// The accesses that the work-group has left.
     fuel: &'a Cell<u64>,
+    items: Option<&'a RefCell<Items>>,
     position: usize,
     allocation: Option<u64>,
     recorder: Option<&'a Recorder<'a>>,
@@ -212,48 +266,56 @@ impl Argument<'_> {
     }
 
     #[inline]
+    #[track_caller]
     pub(super) fn get<T: Pod>(&self, index: usize) -> T {
-        let value = self.load(index);
-        self.note::<T>(Deed::Read, index);
-        value
+        self.begin(index, Mode::Read, None)
     }
 
     #[inline]
+    #[track_caller]
     pub(super) fn set<T: Pod>(&self, index: usize, value: T) {
-        self.store(index, value);
-        self.note::<T>(Deed::Write, index);
+        self.begin(index, Mode::Write, Some(value));
+        memory::store(self.cells, index, value);
     }
 
     #[inline]
+    #[track_caller]
     pub(super) fn update<T: Pod>(&self, index: usize, update: impl FnOnce(T) -> T) -> T {
-        let old = self.load(index);
-        self.store(index, update(old));
-        self.note::<T>(Deed::Atomic, index);
+        let old = self.begin(index, Mode::Update, None);
+        self.spend();
+        memory::store(self.cells, index, update(old));
         old
     }
 
+    /// Checks an access that may store `new`, and gives what the element holds.
     #[inline]
-    fn note<T>(&self, deed: Deed, index: usize) {
+    #[track_caller]
+    fn begin<T: Pod>(&self, index: usize, mode: Mode, new: Option<T>) -> T {
+        self.spend();
+        let line = Location::caller();
+        let element = || Element {
+            argument: self.position,
+            index,
+            width: size_of::<T>(),
+            mode,
+            line,
+        };
+        let Some(old) = memory::load(self.cells, index) else {
+            self.out_of_bounds(&element(), self.len::<T>());
+        };
+        if let Some(items) = self.items {
+            let is_same = new.is_some_and(|new| bytes_of(&new) == bytes_of(&old));
+            items.borrow_mut().access(&element(), is_same);
+        }
         if let Some(recorder) = self.recorder {
+            let deed = match mode {
+                Mode::Read => Deed::Read,
+                Mode::Update => Deed::Atomic,
+                Mode::Write => Deed::Write,
+            };
             recorder.note(self.position, deed, index * size_of::<T>(), size_of::<T>());
         }
-    }
-
-    #[inline]
-    fn load<T: Pod>(&self, index: usize) -> T {
-        self.spend();
-        match memory::load(self.cells, index) {
-            Some(value) => value,
-            None => self.out_of_bounds("reads", index, self.len::<T>()),
-        }
-    }
-
-    #[inline]
-    fn store<T: Pod>(&self, index: usize, value: T) {
-        self.spend();
-        if memory::store(self.cells, index, value).is_none() {
-            self.out_of_bounds("writes", index, self.len::<T>());
-        }
+        old
     }
 
     #[inline]
@@ -265,8 +327,16 @@ impl Argument<'_> {
     }
 
     #[cold]
-    fn out_of_bounds(&self, verb: &str, index: usize, len: usize) -> ! {
-        let (position, index) = (self.position, index as isize);
+    fn out_of_bounds(&self, element: &Element, len: usize) -> ! {
+        if let Some(items) = self.items {
+            items.borrow_mut().stray(element, len);
+        }
+        let verb = if element.mode == Mode::Write {
+            "writes"
+        } else {
+            "reads"
+        };
+        let (position, index) = (self.position, element.index as isize);
         let allocation = self.allocation.map(|id| format!(" (mem{id})"));
         let argument = format!("argument {position}{}", allocation.unwrap_or_default());
         let what = format!("{verb} element {index} of {argument}, whose length is {len}");

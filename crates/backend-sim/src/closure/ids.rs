@@ -1,7 +1,8 @@
 //! Where in the grid a closure is running.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
+use crate::check::kernel::Items;
 use crate::grid::{Grid, Points};
 
 /// The state of the work-group that is running.
@@ -13,6 +14,24 @@ pub(super) struct Running<'a> {
     pub order: Cell<u32>,
     /// The linear index of the work-item that is running, if one is.
     pub item: &'a Cell<Option<usize>>,
+    /// The launch's checks, if they are on.
+    pub items: Option<&'a RefCell<Items>>,
+}
+
+impl Running<'_> {
+    #[inline]
+    fn run(&self, item: Option<usize>) {
+        self.item.set(item);
+        if let Some(items) = self.items {
+            items.borrow_mut().run(item);
+        }
+    }
+
+    fn barrier(&self) {
+        if let Some(items) = self.items {
+            items.borrow_mut().barrier();
+        }
+    }
 }
 
 /// A work-group. A closure that takes one first runs once for the whole group.
@@ -66,6 +85,7 @@ impl<'a> Group<'a> {
         let bits = order.replace(order.get().rotate_right(11)) as usize;
         let (backwards, split) = (bits & 1 == 1, (bits >> 1) % count);
         let points = Points::new(*shape).enumerate();
+        self.0.barrier();
         for (index, local) in points.clone().skip(split).chain(points.take(split)) {
             let (index, local) = match backwards {
                 true => (
@@ -74,10 +94,11 @@ impl<'a> Group<'a> {
                 ),
                 false => (index, local),
             };
-            self.0.item.set(Some(index));
+            self.0.run(Some(index));
             phase(Item { group: self, local });
         }
-        self.0.item.set(outer);
+        self.0.run(outer);
+        self.0.barrier();
     }
 }
 

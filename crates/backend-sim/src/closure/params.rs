@@ -37,6 +37,7 @@ macro_rules! readable {
 
             /// Reads an element. An index out of bounds fails the launch.
             #[inline]
+            #[track_caller]
             pub fn get(&self, index: usize) -> T {
                 self.0.get(index)
             }
@@ -61,12 +62,14 @@ macro_rules! writable {
         impl<T: Pod> $view<'_, T> {
             /// Writes an element. An index out of bounds fails the launch.
             #[inline]
+            #[track_caller]
             pub fn set(&self, index: usize, value: T) {
                 self.0.set(index, value);
             }
 
             /// Atomically replaces an element by `update(old)`, and returns `old`.
             #[inline]
+            #[track_caller]
             pub fn update(&self, index: usize, update: impl FnOnce(T) -> T) -> T {
                 self.0.update(index, update)
             }

@@ -197,6 +197,10 @@ impl Machine {
         if let Some(checker) = self.world.checker.as_deref_mut() {
             let id = checker.running.id();
             (checker.order).enter_closure(id, footprint, &mut checker.findings);
+            let command = self.queues.get(&key).and_then(|q| q.commands.front());
+            if let Some(Work::Closure(call)) = command.map(|command| &command.work) {
+                call.report(checker);
+            }
         }
         if result != Ok(false) {
             self.finish(key, result.map(drop));

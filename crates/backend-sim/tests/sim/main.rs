@@ -9,6 +9,7 @@ mod faults;
 mod features;
 mod hip;
 mod hostcall;
+mod kernel_checks;
 mod loading;
 mod memory;
 mod model;
@@ -31,6 +32,7 @@ fn main() {
         features::trials(),
         hip::trials(),
         hostcall::trials(),
+        kernel_checks::trials(),
         loading::trials(),
         memory::trials(),
         model::trials(),

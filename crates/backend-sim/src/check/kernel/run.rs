@@ -133,9 +133,7 @@ impl Run {
 
     #[inline(never)]
     fn switch(&mut self, dispatch: &Dispatch, id: [usize; 3]) {
-        let [width, height, _] = dispatch.grid.groups();
-        let row = id[2].wrapping_mul(height).wrapping_add(id[1]);
-        let number = row.wrapping_mul(width).wrapping_add(id[0]) as u32;
+        let number = dispatch.grid.flatten(id) as u32;
         let tables = &mut self.tables;
         self.running = id;
         self.place = *tables.resident.entry(number).or_insert_with(|| {

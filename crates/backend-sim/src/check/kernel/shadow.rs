@@ -24,7 +24,7 @@ pub(super) struct Point {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Mode {
+pub(crate) enum Mode {
     Read,
     /// An atomic read-modify-write.
     Update,
