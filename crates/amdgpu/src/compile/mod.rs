@@ -61,6 +61,7 @@ pub struct Compiled {
 /// | `IRONWAVE_HIP_PATH` | The directory above `include/hip` |
 /// | `IRONWAVE_CACHE_DIR` | Where the cache is, in place of `~/.cache/ironwave` |
 /// | `IRONWAVE_CACHE_MIB` | The cache's size, 512 by default; 0 switches it off |
+/// | `IRONWAVE_LINE_TABLES` | If set, all code gets [line tables](CompileOptions::line_tables) |
 #[derive(Debug)]
 pub struct Compiler {
     env: Environment,
@@ -98,7 +99,8 @@ impl Compiler {
         options: &CompileOptions,
     ) -> Result<Compiled, CompileError> {
         let _span = tracing::debug_span!("compile", name = ?source.name).entered();
-        let flags = Flags::new(source.language, options)?;
+        let mut flags = Flags::new(source.language, options)?;
+        flags.line_tables |= self.env.get("IRONWAVE_LINE_TABLES").is_some();
         let candidates = self.candidates(source.language, &flags)?;
         self.cached(source, &flags, &candidates, || {
             let mut first_failure = None;
