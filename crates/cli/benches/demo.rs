@@ -1,8 +1,9 @@
 //! The demo's kernels on the simulator, on Oclgrind and on PoCL, one core each.
 //!
 //! Each engine runs in a child process, as an OpenCL driver is chosen by the environment.
-//! Arguments: `--engine NAME` measures one engine in this process, which suits a profiler; any
-//! other word selects the demos whose names contain it.
+//! Arguments: `--engine NAME` measures one engine in this process, which suits a profiler;
+//! `--checks` switches on all of the simulator's checks, and Oclgrind's for races and uninitialised
+//! values; any other word selects the demos whose names contain it.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use ironwave::opencl::OpenCl;
+use ironwave::sim::{Config, Simulator};
 use ironwave::{BackendKind, Options, Runtime};
 use ironwave_cli::demo::{DEMOS, Demo};
 
@@ -26,7 +28,7 @@ struct Times {
 }
 
 fn main() -> Result<()> {
-    let mut engine = None;
+    let (mut engine, mut checks) = (None, false);
     let mut filters = Vec::new();
     let mut args = std::env::args().skip(1);
     while let Some(arg) = args.next() {
@@ -37,6 +39,7 @@ fn main() -> Result<()> {
                         .context("--engine needs sim, oclgrind or pocl")?,
                 )
             }
+            "--checks" => checks = true,
             "--bench" => {}
             _ => filters.push(arg),
         }
@@ -46,12 +49,12 @@ fn main() -> Result<()> {
     let demos: Vec<&Demo> = DEMOS.iter().filter(selected).collect();
     ensure!(!demos.is_empty(), "no demo is named like {filters:?}");
     match engine {
-        Some(engine) => measure(&engine, &demos),
-        None => compare(&demos),
+        Some(engine) => measure(&engine, &demos, checks),
+        None => compare(&demos, checks),
     }
 }
 
-fn compare(demos: &[&Demo]) -> Result<()> {
+fn compare(demos: &[&Demo], checks: bool) -> Result<()> {
     let places = [
         "/usr/lib/oclgrind",
         "/usr/lib64/oclgrind",
@@ -70,10 +73,10 @@ fn compare(demos: &[&Demo]) -> Result<()> {
     );
     let mut ratios = Vec::new();
     for demo in demos {
-        let sim = child("sim", demo, None)?;
-        let oclgrind = child("oclgrind", demo, Some(&driver))?;
+        let sim = child("sim", demo, None, checks)?;
+        let oclgrind = child("oclgrind", demo, Some(&driver), checks)?;
         let pocl = match open("pocl") {
-            Ok(_) => format!("{:.2}", child("pocl", demo, None)?.wall * 1e3),
+            Ok(_) => format!("{:.2}", child("pocl", demo, None, checks)?.wall * 1e3),
             Err(_) => "absent".into(),
         };
         let ratio = Times {
@@ -117,9 +120,12 @@ fn compare(demos: &[&Demo]) -> Result<()> {
     Ok(())
 }
 
-fn child(engine: &str, demo: &Demo, driver: Option<&Path>) -> Result<Times> {
+fn child(engine: &str, demo: &Demo, driver: Option<&Path>, checks: bool) -> Result<Times> {
+    let detectors = ["OCLGRIND_DATA_RACES", "OCLGRIND_UNINITIALIZED"].map(|name| (name, "1"));
     let output = Command::new(std::env::current_exe()?)
         .args(["--engine", engine, demo.name])
+        .args(checks.then_some("--checks"))
+        .envs(detectors.into_iter().filter(|_| checks))
         .envs(
             [
                 "OCLGRIND_NUM_THREADS",
@@ -160,9 +166,13 @@ fn open(engine: &str) -> Result<Runtime> {
 }
 
 /// Times each demo after one run to warm up, and checks the result of every run.
-fn measure(engine: &str, demos: &[&Demo]) -> Result<()> {
+fn measure(engine: &str, demos: &[&Demo], checks: bool) -> Result<()> {
     system::keep_to_one_core()?;
-    let queue = open(engine)?.queue()?;
+    let runtime = match engine {
+        "sim" if checks => Runtime::new(Simulator::new(Config::default().with_checks(true)))?,
+        _ => open(engine)?,
+    };
+    let queue = runtime.queue()?;
     for demo in demos {
         let mut workload = demo.prepare(&queue)?;
         let mut run = || {
