@@ -171,7 +171,7 @@ mod tests {
             period in 1i64..100,
         ) {
             let address = |lane: u32| (start + i64::from(lane) % period * stride) as u64;
-            let is_run = lanes == u64::MAX && period >= 64 && stride == width.into();
+            let is_run = lanes == u64::MAX && period >= 64 && stride == i64::from(width);
             let pattern = if is_run { Pattern::Contiguous } else { Pattern::Scattered };
             let mut found = BTreeSet::new();
             Shape { lanes, width, pattern }.cut(address, |piece| {

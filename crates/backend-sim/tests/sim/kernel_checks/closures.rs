@@ -4,6 +4,8 @@ use ironwave_backend_sim::closure::{Closures, Group, In, Item, Out, Shared};
 use ironwave_core::{Grid, Local};
 use ironwave_report::{Finding, Kind};
 use libtest_mimic::Trial;
+use proptest::prelude::*;
+use proptest::test_runner::{RngSeed, TestRunner};
 
 use super::{SEEDS, checked, findings, show};
 use crate::support::plain;
@@ -13,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         work_items_race_within_a_phase,
         updates_are_atomic_and_give_order,
         an_index_fault_is_a_finding,
+        races_are_those_of_a_brute_force_search,
     ]
 }
 
@@ -94,4 +97,75 @@ fn an_index_fault_is_a_finding() {
     assert_eq!(findings(&rig), []);
     rig.run("copy", 8, (&from, &to)).unwrap_err();
     insta::assert_snapshot!("index", show(&findings(&rig)));
+}
+
+/// An access of a generated kernel of three work-groups, each of three work-items in three phases.
+#[derive(Clone, Copy, Debug)]
+struct Step {
+    group: usize,
+    phase: usize,
+    item: usize,
+    is_local: bool,
+    index: usize,
+    writes: bool,
+}
+
+impl Step {
+    fn races_with(&self, other: &Self) -> bool {
+        let is_unordered = match self.group == other.group {
+            true => self.phase == other.phase && self.item != other.item,
+            false => !self.is_local,
+        };
+        let is_same = (self.is_local, self.index) == (other.is_local, other.index);
+        is_same && is_unordered && (self.writes || other.writes)
+    }
+}
+
+fn races_are_those_of_a_brute_force_search() {
+    let place = || 0..3usize;
+    let (is_local, writes) = (any::<bool>(), prop::bool::weighted(0.15));
+    let step = (place(), place(), place(), is_local, 0..2usize, writes);
+    let step = step.prop_map(|(group, phase, item, is_local, index, writes)| Step {
+        group,
+        phase,
+        item,
+        is_local,
+        index,
+        writes,
+    });
+    let mut runner = TestRunner::new(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        cases: 500,
+        ..ProptestConfig::default()
+    });
+    let programs = (prop::collection::vec(step, 1..24), 0..100u64);
+    let result = runner.run(&programs, |(steps, seed)| {
+        let has_race = steps
+            .iter()
+            .any(|one| steps.iter().any(|it| one.races_with(it)));
+        let kernel = move |group: Group, global: Out<u32>, local: Shared<u32>| {
+            for phase in 0..3 {
+                group.for_each(|item| {
+                    let here = (group.id(0), phase, item.local_id(0));
+                    for (value, step) in (1..).zip(&steps) {
+                        match (step.is_local, step.writes) {
+                            _ if (step.group, step.phase, step.item) != here => {}
+                            (true, true) => local.set(step.index, value),
+                            (true, false) => _ = local.get(step.index),
+                            (false, true) => global.set(step.index, value),
+                            (false, false) => _ = global.get(step.index),
+                        }
+                    }
+                });
+            }
+        };
+        let rig = checked(seed, Closures::new().with("generated", kernel).into());
+        let args = (rig.zeros::<u32>(2), Local::<u32>::new(2));
+        rig.run("generated", Grid::groups(3, 3), args).unwrap();
+        let found = findings(&rig);
+        prop_assert_eq!((are_races(&found), found.is_empty()), (has_race, !has_race));
+        Ok(())
+    });
+    result.unwrap();
 }
