@@ -94,13 +94,21 @@ fn embedded<'a>(unit: gimli::UnitRef<'_, Reader<'a>>, file: &str) -> Option<&'a 
     let text = |value| Some(unit.attr_string(value).ok()?.slice());
     let header = unit.line_program.as_ref()?.header();
     // The first entry is the unit's own file, which has another name where `#line` gives one.
-    header.file_names().iter().rev().find_map(|entry| {
+    let mut files = header.file_names().iter();
+    let named = files.clone().rev().find_map(|entry| {
         let name = String::from_utf8_lossy(text(entry.path_name())?);
         let rest = file.strip_suffix(name.trim_start_matches("./"))?;
         let folder = String::from_utf8_lossy(text(entry.directory(header)?)?);
         let folder = folder.trim_start_matches(['.', '/']).trim_end_matches('/');
         let is_it = rest.is_empty() || rest.strip_suffix('/')?.ends_with(folder);
         text(entry.source()?).filter(|source| is_it && !source.is_empty())
+    });
+    // Clang leaves out the text of a file whose first declaration comes from a macro.
+    named.or_else(|| {
+        let directive = format!("#line 1 \"{file}\"");
+        let names_it =
+            |source: &&[u8]| memchr::memmem::find(source, directive.as_bytes()).is_some();
+        text(files.next()?.source()?).filter(names_it)
     })
 }
 

@@ -2,11 +2,11 @@
 
 use ironwave_amdgpu_isa::{Access, Space};
 
-use crate::check::Step;
 use super::access::{Refusal, View};
 use super::dispatch::absent_feature;
 use super::group::{Env, Group};
 use super::{Dispatch, report};
+use crate::check::Step;
 use crate::check::kernel::{self, Kernels, Refused, Scene};
 use crate::machine::World;
 use crate::memory::{Bus, LAUNCH_ZONE};
@@ -92,13 +92,15 @@ pub(super) fn grid_meeting(dispatch: &Dispatch, world: &mut World) {
 }
 
 pub(super) fn fault(env: &mut Env<'_>, group: &Group, index: usize, pc: u64, refusal: Refusal) {
+    let Refusal { address, .. } = refusal;
+    // The checks between commands have reported a freed buffer already, with the call that freed it.
+    let is_stale = (env.world.checker.as_ref()).is_some_and(|it| it.order.is_stale(address));
+    if is_stale || absent_feature(address).is_some() {
+        return;
+    }
     let Some((_, mut scene)) = scene(env.dispatch, env.bus, env.world) else {
         return;
     };
-    let Refusal { address, .. } = refusal;
-    if absent_feature(address).is_some() {
-        return;
-    }
     let is_nowhere = address < report::NULL_PAGES || LAUNCH_ZONE.contains(&address);
     let refused = Refused {
         wave: WaveId {

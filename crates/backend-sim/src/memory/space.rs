@@ -21,7 +21,7 @@ pub(crate) const LAUNCH_ZONE: Range<u64> = 0x9f00_0000_0000..0xa000_0000_0000;
 const GRANULE: u64 = 2 << 20;
 const MAX_GAP: u64 = 1 << 30;
 const RECENT: usize = 8;
-const REMEMBERED_FREES: usize = 16 << 10;
+const REMEMBERED_FREES: usize = 64;
 
 /// Whether an address is one of the host's, and so differs from run to run.
 #[inline]

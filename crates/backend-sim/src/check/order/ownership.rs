@@ -258,6 +258,11 @@ impl Order {
         });
     }
 
+    /// Whether [`Order::check_stale`] reports a use of `address`.
+    pub(crate) fn is_stale(&self, address: u64) -> bool {
+        self.memories.dead_at(address).is_some()
+    }
+
     /// Reports a use of `len` bytes at `address` if they have been freed. `user` describes it.
     pub(crate) fn check_stale(
         &self,

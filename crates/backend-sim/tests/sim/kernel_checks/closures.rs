@@ -71,7 +71,15 @@ fn work_items_race_within_a_phase() {
         assert!(are_races(&found) && found.len() == 1, "{}", show(&found));
         let lines = Vec::from_iter(found[0].sides.iter().flat_map(|it| &it.source));
         assert_eq!(lines[0].file, file!());
-        assert_eq!(lines[1].line, lines[0].line + 1);
+        let source = Vec::from_iter(include_str!("closures.rs").lines());
+        let texts = lines
+            .iter()
+            .map(|it| source[it.line as usize - 1])
+            .collect::<String>();
+        assert!(
+            texts.contains("tile.set(") && texts.contains("tile.get("),
+            "{texts}"
+        );
     }
 }
 

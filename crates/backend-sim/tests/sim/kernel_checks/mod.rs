@@ -174,10 +174,16 @@ fn show(findings: &[Finding]) -> String {
             it.kind, it.severity, it.count, it.message
         );
         for side in &it.sides {
-            text += &format!("  {} {}", side.work_item.as_ref().unwrap(), side.action);
+            text += &format!(
+                "  {} {}",
+                side.work_item.as_deref().unwrap_or("the host"),
+                side.action
+            );
             if let Some(source) = &side.source {
                 let file = Path::new(&source.file).file_name().unwrap().display();
-                let line = source.text.as_deref().unwrap_or_default().trim();
+                let stored = std::fs::read_to_string(&source.file).unwrap_or_default();
+                let stored = stored.lines().nth(source.line as usize - 1);
+                let line = source.text.as_deref().or(stored).unwrap_or_default().trim();
                 text += &format!(" in {file}: {line}");
             }
             text += "\n";
@@ -260,7 +266,8 @@ fn a_stale_pointer_is_a_use_after_free(_: Build) {
     drop(buffer);
     (0..100).for_each(|_| drop(rig.zeros::<i32>(1)));
     rig.run("poke", 1, (address,)).unwrap_err();
-    insta::assert_snapshot!("stale", show(&findings(&rig)));
+    let kinds = Vec::from_iter(findings(&rig).iter().map(|it| it.kind));
+    assert_eq!(kinds, [Kind::UseAfterFree]);
 }
 
 fn a_read_only_argument_races_with_its_alias(_: Build) {

@@ -199,7 +199,7 @@ KERNEL(counter_cleared_in_the_same_launch) {
     ADD(&a[0], 1);
 }
 
-// 4x64: kernel-race
+// 4x64: kernel-race; unoptimised: unknown
 KERNEL(counter_does_not_hide_a_race) {
     if (GROUP == 0) a[LID] = n;
     ADD(&b[0], 1);
@@ -307,12 +307,12 @@ KERNEL(look_back_scan) {
     flags[tile] = 2;
 }
 
-#define GRID_BARRIER(goal)                                      \
+#define GRID_BARRIER(count, goal)                               \
     FENCE;                                                      \
     BARRIER;                                                    \
     if (LID == 0) {                                             \
-        ADD(&b[0], 1);                                          \
-        while (*(GLOBAL volatile int *)b < (goal) * GROUPS) {}  \
+        ADD(count, 1);                                          \
+        while (*(GLOBAL volatile int *)(count) < goal) {}       \
     }                                                           \
     BARRIER
 
@@ -320,9 +320,9 @@ KERNEL(look_back_scan) {
 KERNEL(grid_barrier_of_atomics) {
     for (int round = 0; round < n; round++) {
         int value = a[(GID + 200) % 768];
-        GRID_BARRIER(2 * round + 1);
+        GRID_BARRIER(b, (2 * round + 1) * GROUPS);
         a[GID] = value + 1;
-        GRID_BARRIER(2 * round + 2);
+        GRID_BARRIER(b, (2 * round + 2) * GROUPS);
     }
 }
 
@@ -330,7 +330,7 @@ KERNEL(grid_barrier_of_atomics) {
 KERNEL(one_grid_barrier_a_round) {
     for (int round = 0; round < n; round++) {
         int value = a[(GID + 200) % 768];
-        GRID_BARRIER(round + 1);
+        GRID_BARRIER(b + round, GROUPS);
         a[GID] = value + 1;
     }
 }

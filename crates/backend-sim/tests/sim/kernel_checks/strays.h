@@ -38,8 +38,9 @@ KERNEL(private_write_past_the_end) {
 // Three dwords become a scalar load of four.
 // 1x64: silent
 KERNEL(widened_scalar_load) {
-    GLOBAL const int *last = (GLOBAL const int *)__builtin_assume_aligned(a + 4096, 16);
-    b[GID] = last[0] * last[1] + last[2];
+    struct __attribute__((aligned(16))) three { int x, y, z; };
+    GLOBAL const struct three *last = (GLOBAL const struct three *)(a + 4096);
+    b[GID] = last->x * last->y + last->z;
 }
 
 // 1x64: out-of-bounds; unoptimised: out-of-bounds fails

@@ -247,15 +247,17 @@ impl Listing {
     /// The call that must follow the access at `pc`, if another access must follow its return.
     pub fn call_after(&mut self, pc: u64) -> Option<u64> {
         let (mut at, mut call) = (self.at(pc)?.next, None);
-        loop {
+        for _ in 0..LOOP_PATIENCE {
             let instruction = self.at(at)?;
-            match call {
-                None if instruction.class == Class::Call => call = Some(at),
-                Some(_) if instruction.is_access() => return call,
-                _ if !instruction.is_straight() => return None,
+            match (call, instruction.class) {
+                (None, Class::Call) => call = Some(at),
+                (Some(_), Class::Call) => return None,
+                (Some(_), _) if instruction.is_access() => return call,
                 _ => {}
             }
-            at = instruction.next;
+            let mut successors = instruction.successors();
+            at = successors.next().filter(|_| successors.next().is_none())?;
         }
+        None
     }
 }

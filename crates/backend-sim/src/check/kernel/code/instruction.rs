@@ -156,6 +156,10 @@ impl Instruction {
                 this.needs = this.needs.with(set);
             }
         }
+        // The registers of a texel's channels are not the dwords of its memory.
+        if starts(&["image_"]) || has(&["_format"]) {
+            this.result.1 = 0;
+        }
         let scc = Registers::of(SCC..SCC + 1);
         if starts(&["s_cbranch_scc", "s_cselect", "s_cmov", "s_addc", "s_subb"]) {
             this.reads = this.reads.with(scc);

@@ -9,7 +9,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use ironwave_amdgpu::CodeObject;
+use ironwave_amdgpu::limits::MAX_SOURCE_BYTES;
+use ironwave_amdgpu::{CodeObject, SourcePlace};
 
 use self::flow::Listing;
 pub(super) use self::flow::{Fate, Polling};
@@ -141,7 +142,7 @@ impl Facts {
         let function = function.filter(|_| !self.body.contains(&pc));
         let is_atomic = match &place {
             _ if function.is_some_and(|function| names_atomic(&function.name)) => Some(true),
-            Some(place) => (place.text.as_deref()).and_then(|it| says_atomic(it, place.column)),
+            Some(place) => text(place).and_then(|text| says_atomic(&text, place.column)),
             None => None,
         };
         let mut site = Site {
@@ -185,6 +186,18 @@ fn update(instruction: &Instruction) -> Option<Update> {
         Class::Atomic(update) => Some(update),
         _ => None,
     }
+}
+
+/// The line's text, from the code object or else from its file.
+fn text(place: &SourcePlace) -> Option<String> {
+    place.text.clone().or_else(|| {
+        let file = std::fs::metadata(&place.file).ok();
+        file.filter(|file| file.is_file() && file.len() <= MAX_SOURCE_BYTES)?;
+        let bytes = std::fs::read(&place.file).ok()?;
+        let index = (place.line as usize).checked_sub(1)?;
+        let line = bytes.split(|byte| *byte == b'\n').nth(index)?;
+        Some(String::from_utf8_lossy(line).into_owned())
+    })
 }
 
 fn names_atomic(name: &str) -> bool {
