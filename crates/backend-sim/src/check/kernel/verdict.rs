@@ -1,6 +1,6 @@
 //! Decides whether two unordered accesses are an error, may be correct, or are.
 
-use ironwave_amdgpu_isa::{Access, Space};
+use ironwave_amdgpu_isa::{Access, Pattern, Space};
 use ironwave_report::Kind;
 
 use super::code::{Fate, Polling, Site, Update, hash};
@@ -206,11 +206,16 @@ impl Run {
             shadow.mark_echo(conflict);
         }
         let atomics = sites.map(|site| site.is_atomic == Some(true));
+        let is_word = access.pattern == Pattern::Uniform && access.width <= 8;
+        let may_be_atomic = sites.iter().all(|site| site.is_atomic != Some(false));
         match (is_same, shadow.is_polled(conflict)) {
             _ if atomics == [true; 2] => Verdict::Correct,
             (true, true) => Verdict::Correct,
             (true, false) => Verdict::Doubtful(Doubt::SameValue),
             (false, true) => Verdict::Doubtful(Doubt::Atomic),
+            _ if access.space == Space::Local && is_word && may_be_atomic => {
+                Verdict::Doubtful(Doubt::Atomic)
+            }
             (false, false) => Verdict::Race,
         }
     }

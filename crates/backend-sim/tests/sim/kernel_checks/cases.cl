@@ -88,3 +88,11 @@ KERNEL(ticket_does_not_hide_a_race) {
     int slot = atomic_inc(b);
     b[1 + slot] = GROUP == 3 ? a[LID] : 0;
 }
+
+// 2x128: silent; without lines: kernel-race warning
+KERNEL(relaxed_stores_in_local_memory) {
+    local atomic_int last;
+    if (LID % 64 == 0) atomic_store_explicit(&last, LID, memory_order_relaxed, memory_scope_work_group);
+    BARRIER;
+    a[GID] = atomic_load_explicit(&last, memory_order_relaxed, memory_scope_work_group);
+}

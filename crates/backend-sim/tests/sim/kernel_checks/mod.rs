@@ -6,6 +6,7 @@
 //! `unknown` marks a case that such code cannot decide.
 
 mod closures;
+mod lines;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -43,6 +44,7 @@ pub fn trials() -> Vec<Trial> {
         a_huge_buffer_costs_what_is_touched,
     ]);
     trials.extend(closures::trials());
+    trials.extend(lines::trials());
     trials
 }
 

@@ -388,3 +388,49 @@ KERNEL(unused_part_of_a_load) {
 
 // 2x128: silent
 KERNEL(prints) { if (GID % 50 == 0) printf("%d\n", GID); }
+
+// 6x64: silent
+KERNEL(ticket_lock) {
+    GLOBAL volatile int *serving = b + 1;
+    if (LID != 0) return;
+    int ticket = ADD(&b[0], 1);
+    while (*serving != ticket) {}
+    FENCE;
+    a[ticket] = a[ticket / 2] + 1;
+    FENCE;
+    *serving = ticket + 1;
+}
+
+// Whoever comes second to a node of a tree sums its children and goes on.
+// 32x64: silent
+KERNEL(tree_summed_from_its_leaves) {
+    if (LID != 0) return;
+    int node = 32 + GROUP;
+    a[node] = GROUP;
+    for (; node > 1; a[node] = a[2 * node] + a[2 * node + 1]) {
+        FENCE;
+        node /= 2;
+        if (ADD(&b[node], 1) == 0) return;
+        FENCE;
+    }
+}
+
+// 4x128: silent
+KERNEL(groups_take_work_from_a_queue) {
+    LOCAL int job;
+    for (;;) {
+        if (LID == 0) job = ADD(&b[0], 1);
+        BARRIER;
+        int mine = job;
+        BARRIER;
+        if (mine >= 20) return;
+        a[mine * 128 + LID] += GID;
+    }
+}
+
+// 2x128: kernel-race warning
+KERNEL(all_store_what_they_then_read) {
+    LOCAL volatile int value;
+    value = n;
+    a[GID] = value;
+}

@@ -20,6 +20,14 @@ KERNEL(local_read_past_the_end) {
     a[GID] = tile[LID + n];
 }
 
+// 1x64: out-of-bounds warning; unoptimised: unknown
+KERNEL(local_read_past_the_end_is_discarded) {
+    LOCAL volatile int tile[64];
+    tile[LID] = GID;
+    int right = tile[LID + n];
+    if (LID + n < 64) a[GID] = right;
+}
+
 // 1x64: out-of-bounds fails
 KERNEL(local_write_past_the_end) {
     LOCAL int tile[64];
