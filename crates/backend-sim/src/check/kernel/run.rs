@@ -314,12 +314,24 @@ impl Run {
     #[inline(never)]
     fn settle(&mut self, scene: &mut Scene<'_>, touch: &mut Touch, access: &Access<'_>) {
         let mut conflicts = std::mem::take(&mut self.tables.conflicts);
-        for conflict in conflicts.drain(..) {
+        // Writes come first: a store that echoes one is no news to the readers either.
+        conflicts.sort_by_key(|conflict| conflict.earlier.mode != Mode::Write);
+        for mut conflict in conflicts.drain(..) {
+            if (conflict.earlier.mode, touch.mode) == (Mode::Read, Mode::Write) {
+                conflict.later.echoes = self.shadow(access.space).is_echo(&conflict);
+            }
             if !(touch.has_acquired && self.tables.edges.orders(conflict.earlier.point(), touch)) {
                 self.judge(scene, touch, access, conflict);
             }
         }
         self.tables.conflicts = conflicts;
+    }
+
+    pub fn shadow(&mut self, space: Space) -> &mut Shadow {
+        match space {
+            Space::Local => &mut self.tables.groups[self.place].local.shadow,
+            _ => &mut self.tables.global,
+        }
     }
 
     /// Whether an access that returns others' values orders what follows it. A mere counter, whose

@@ -315,18 +315,30 @@ impl Shadow {
 
     /// Notes that the later write of `conflict` changed nothing.
     pub fn mark_echo(&mut self, conflict: &Conflict) {
+        if let Some(record) = self.later(conflict) {
+            record.echoes = true;
+        }
+    }
+
+    pub fn is_echo(&mut self, conflict: &Conflict) -> bool {
+        self.later(conflict).is_some_and(|record| record.echoes)
+    }
+
+    /// The record of the later side of a conflict that has just been found.
+    fn later(&mut self, conflict: &Conflict) -> Option<&mut Record> {
         let index = self.locate(conflict.chunk);
         let mut at = self.chunks[index].head;
-        while let Some(record) = self.records.get_mut(at as usize)
-            && record.time == conflict.later.time
-        {
-            record.echoes |= record.bytes & conflict.bytes != 0;
+        loop {
+            let record = self.records.get(at as usize)?;
+            if record.bytes & conflict.bytes != 0 {
+                return self.records.get_mut(at as usize);
+            }
             at = record.next;
         }
     }
 }
 
 /// The dwords that hold any of `bytes`.
-pub(super) fn dwords(bytes: u64) -> u16 {
+fn dwords(bytes: u64) -> u16 {
     (0..16).fold(0, |all, n| all | u16::from(bytes >> (4 * n) & 15 != 0) << n)
 }

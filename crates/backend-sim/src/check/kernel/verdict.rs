@@ -8,7 +8,7 @@ use super::lanes::Clash;
 use super::map::Map;
 use super::pieces::{CHUNK, bits};
 use super::run::Run;
-use super::shadow::{Conflict, Mode, Record, Shadow, Touch};
+use super::shadow::{Conflict, Mode, Record, Touch};
 use super::{Scene, wording};
 use crate::launch::WaveId;
 
@@ -198,10 +198,7 @@ impl Run {
                 .map(|new| new >> (8 * offset) & 0xff);
             old.map(u128::from) == new
         });
-        let shadow: &mut Shadow = match access.space {
-            Space::Local => &mut self.tables.groups[self.place].local.shadow,
-            _ => &mut self.tables.global,
-        };
+        let shadow = self.shadow(access.space);
         if is_same {
             shadow.mark_echo(conflict);
         }
