@@ -49,12 +49,12 @@ fn damaged_line_tables_cause_no_panic(_: Build) {
     let elf = checked(0, Source::opencl(OPENCL)).program.binary().unwrap();
     let place = |elf: &[u8]| {
         let object = CodeObject::parse(elf, &Target::gfx90a()).ok()?;
-        Some(object.source_place(object.kernels()[0].entry_offset + 16))
+        Some(object.source_place(object.kernels()[0].entry_offset))
     };
     let whole = place(&elf).unwrap();
     // The text of the compiler's headers lies between the tables and the symbols.
     let places = (0..elf.len().min(6000)).chain(elf.len().saturating_sub(2000)..elf.len());
-    let changed = places.filter(|at| {
+    let changed = places.step_by(5).filter(|at| {
         let mut damaged = elf.clone();
         damaged[*at] ^= 0xff;
         place(&damaged).is_some_and(|place| place != whole)

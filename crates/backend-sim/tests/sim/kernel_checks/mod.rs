@@ -183,9 +183,7 @@ fn show(findings: &[Finding]) -> String {
             );
             if let Some(source) = &side.source {
                 let file = Path::new(&source.file).file_name().unwrap().display();
-                let stored = std::fs::read_to_string(&source.file).unwrap_or_default();
-                let stored = stored.lines().nth(source.line as usize - 1);
-                let line = source.text.as_deref().or(stored).unwrap_or_default().trim();
+                let line = source.text.as_deref().unwrap_or_default().trim();
                 text += &format!(" in {file}: {line}");
             }
             text += "\n";

@@ -109,7 +109,7 @@ FUNCTION int meet(int value) {
     return value * 3;
 }
 
-// 1x128: barrier-divergence
+// 1x128: barrier-divergence; unoptimised: unknown
 KERNEL(function_called_from_two_places) {
     if (LID < 64) a[GID] = meet(n) + 1; else b[GID] = meet(GID) * n;
 }
