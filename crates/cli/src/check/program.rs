@@ -57,6 +57,8 @@ impl Program {
         let directory = directory.context("cannot make a temporary directory")?;
         let mut command = run::prepare(&self.words, BackendKind::Sim, schedule)?;
         command.env(journal::DIRECTORY, std::path::absolute(&directory)?);
+        // hiprtc is a library of its own, which knows nothing of the simulator.
+        command.env("IRONWAVE_LINE_TABLES", "1");
         match request.is_detailed {
             true => command.env(journal::DETAILED, "1"),
             false => command.env_remove(journal::DETAILED),

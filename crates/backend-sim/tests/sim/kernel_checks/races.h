@@ -428,7 +428,7 @@ KERNEL(groups_take_work_from_a_queue) {
     }
 }
 
-// 2x128: kernel-race warning
+// 2x128: kernel-race warning; unoptimised: unknown
 KERNEL(all_store_what_they_then_read) {
     LOCAL volatile int value;
     value = n;
