@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 /// Not `lib` itself, where they would replace ROCm's for every program.
 const LIBRARY_DIR: &str = "lib/ironwave";
+const HEADER: &str = "include/ironwave/agent.h";
 
 /// Builds everything optimised, and installs it.
 pub fn run(prefix: &Path) -> Result<()> {
@@ -56,11 +57,14 @@ pub fn place(built: &Path, prefix: &Path) -> Result<()> {
     for name in ["libironwave_cl.so", "libironwave_redirect.so"] {
         copy(name, &libraries.join(name))?;
     }
+    let header = crate::root().join("crates/capi-agent").join(HEADER);
+    replace(&prefix.join(HEADER), |temporary| fs::copy(&header, temporary).map(drop))
+        .with_context(|| format!("cannot install {}", header.display()))?;
     copy("ironwave", &prefix.join("bin/ironwave"))
 }
 
 fn create_directories(prefix: &Path) -> Result<()> {
-    for directory in ["bin", LIBRARY_DIR].map(|name| prefix.join(name)) {
+    for directory in ["bin", "include/ironwave", LIBRARY_DIR].map(|name| prefix.join(name)) {
         fs::create_dir_all(&directory)
             .with_context(|| format!("cannot create {}", directory.display()))?;
     }

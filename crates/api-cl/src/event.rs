@@ -169,6 +169,12 @@ impl Event {
         }
     }
 
+    /// The status that it has if its command ends with `error`. This reports nothing.
+    #[doc(hidden)]
+    pub fn status_for(&self, error: core::Error) -> i32 {
+        (self.failure.get().copied()).unwrap_or_else(|| Error::from(error).code())
+    }
+
     /// `clSetEventCallback`: calls `callback` on another thread once the event has reached or
     /// passed `status`, with that status or a negative one.
     pub fn on_status(

@@ -1,19 +1,20 @@
 //! The platform: one runtime's devices.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 
 use ironwave_core::{self as core, Runtime};
 
 use crate::consts::*;
 use crate::error::ensure;
 use crate::object::{lock, object, version};
-use crate::{Device, Error, Header, Info, Result};
+use crate::{Device, Error, Event, Header, Info, Mem, Result};
 
 pub(crate) const NAME: &str = "Ironwave";
 pub(crate) const VERSION: &str = concat!("OpenCL 3.0 Ironwave ", env!("CARGO_PKG_VERSION"));
 
 type Open = Box<dyn FnOnce() -> core::Result<Runtime> + Send>;
+type Observer = fn(&Arc<Event>, &Arc<Device>, &[&Mem]);
 
 /// An OpenCL platform. Its devices are those of the runtime's default context, since a context
 /// cannot span two drivers.
@@ -22,6 +23,7 @@ pub struct Platform {
     runtime: LazyLock<core::Result<Runtime>, Open>,
     /// By index in the runtime. A device holds its platform, so the reverse must be weak.
     devices: Mutex<BTreeMap<usize, Weak<Device>>>,
+    pub(crate) observer: OnceLock<Observer>,
 }
 
 object!(Platform);
@@ -38,6 +40,7 @@ impl Platform {
             header: Header::default(),
             runtime: LazyLock::new(Box::new(open)),
             devices: Mutex::default(),
+            observer: OnceLock::new(),
         })
     }
 
@@ -45,6 +48,13 @@ impl Platform {
     pub fn runtime(&self) -> Result<&Runtime> {
         let missing = |error: &core::Error| Error::new(CL_DEVICE_NOT_FOUND, error.to_string());
         self.runtime.as_ref().map_err(missing)
+    }
+
+    /// Has `observer` see each command's event, device and memory objects once it is enqueued.
+    /// There is one place for an observer, which is a binding's.
+    #[doc(hidden)]
+    pub fn on_enqueue(&self, observer: Observer) {
+        self.observer.get_or_init(|| observer);
     }
 
     /// `clGetDeviceIDs`. There is at least one.

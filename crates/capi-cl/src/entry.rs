@@ -21,6 +21,7 @@ pub(crate) fn guard<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> 
     let _call = ironwave::backend::witness::Call::enter(name);
     let panicked = |_| Err(Error::new(CL_OUT_OF_RESOURCES, "Ironwave has a bug"));
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked);
+    let _ = catch_unwind(crate::agents::leaving);
     result.map_err(|error| {
         if *EXPLAINS {
             warn(format_args!("{name}: {error}"));

@@ -89,7 +89,7 @@ pub(crate) fn expose(object: Arc<dyn Object>) -> Handle {
     let address = object.header().bind(|| {
         let mut table = table();
         let reused = (table.free.len() > QUARANTINE).then(|| table.free.pop_front());
-        let new = || Box::into_raw(Box::new(crate::table::dispatch())).expose_provenance();
+        let new = || Box::into_raw(Box::new(crate::table::entries().as_ptr())).expose_provenance();
         let address = reused.flatten().unwrap_or_else(new);
         let entry = Entry {
             object: Arc::downgrade(&object),
@@ -108,6 +108,12 @@ pub(crate) fn expose(object: Arc<dyn Object>) -> Handle {
 
 /// The handle of `object`, with a reference that the program must release.
 pub(crate) fn hand_out<T: Kind>(object: Arc<T>) -> Handle {
+    let handle = count_up(object.clone());
+    crate::agents::handed_out(&object);
+    handle
+}
+
+fn count_up<T: Kind>(object: Arc<T>) -> Handle {
     let handle = expose(object.clone());
     let platform = crate::platform::platform(std::ptr::null_mut());
     let runtime = platform.as_ref().ok().and_then(|it| it.runtime().ok());
@@ -131,7 +137,7 @@ pub(crate) fn get<T: Kind>(handle: Handle) -> Result<Arc<T>> {
 }
 
 pub(crate) fn retain<T: Kind>(handle: Handle) -> Result<()> {
-    get::<T>(handle).map(hand_out).map(drop)
+    get::<T>(handle).map(count_up).map(drop)
 }
 
 pub(crate) fn release<T: Kind>(handle: Handle) -> Result<()> {
@@ -145,8 +151,15 @@ pub(crate) fn release<T: Kind>(handle: Handle) -> Result<()> {
     entry.count -= 1;
     if entry.count == 0 {
         (entry.held, entry.tracked) = (None, None);
+        drop(table);
+        crate::agents::released(handle);
     }
     Ok(())
+}
+
+/// Whether the program holds a reference.
+pub(crate) fn is_held(handle: Handle) -> bool {
+    (table().entries.get(&handle.addr())).is_some_and(|it| it.count > 0)
 }
 
 /// The answer of a `clGet*Info` function, whose query for the reference count is `counter`.

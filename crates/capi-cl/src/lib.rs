@@ -6,6 +6,7 @@
 #![allow(clippy::too_many_arguments, reason = "and OpenCL's parameters")]
 
 mod absent;
+mod agents;
 mod args;
 mod bus;
 mod context;

@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 use ironwave::opencl::OpenCl;
 use ironwave::{BackendKind, Options, Runtime};
 
+use crate::agents;
 use crate::entry::warn;
 use crate::prelude::*;
 
 /// The loader and other drivers ask for its name, which must not open a backend.
 static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(|| {
-    let platform = Platform::lazy(|| open().inspect_err(|error| warn(error)));
+    let platform = Platform::lazy(|| open().inspect(agents::attach).inspect_err(|error| warn(error)));
     expose(platform.clone());
     platform
 });
@@ -59,6 +60,7 @@ unsafe fn enumerate<T: Object>(
 
 returns_status!(
     fn clGetPlatformIDs(room: u32, out: *mut Handle, count: *mut u32) -> Result<()> {
+        agents::start(&PLATFORM);
         enumerate(|| Ok(vec![PLATFORM.clone()]), room, out, count)
     }
 

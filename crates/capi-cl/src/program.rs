@@ -22,7 +22,11 @@ unsafe fn conclude(
             CL_BUILD_PROGRAM_FAILURE | CL_COMPILE_PROGRAM_FAILURE | CL_LINK_PROGRAM_FAILURE
         )
     };
-    if let Some(notify) = notify.filter(|_| result.as_ref().err().is_none_or(began)) {
+    let has_run = result.as_ref().err().is_none_or(began);
+    if has_run {
+        crate::agents::built(program);
+    }
+    if let Some(notify) = notify.filter(|_| has_run) {
         // SAFETY: the caller's promise.
         unsafe { notify(program, data) };
     }

@@ -1,15 +1,20 @@
 //! The dispatch table, the extension functions, and the three symbols that the library exports.
 
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicPtr;
 
 use ironwave::cl::consts::cl_icd::cl_icd_dispatch;
 
 use crate::prelude::*;
 use crate::{bus, kernel, platform, queue};
 
-/// The table that every handle begins with.
-pub(crate) fn dispatch() -> &'static cl_icd_dispatch {
-    static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(fill);
+const LEN: usize = size_of::<cl_icd_dispatch>() / size_of::<Handle>();
+
+/// The table that every handle begins with. Agents may replace its entries at any time.
+pub(crate) fn entries() -> &'static [AtomicPtr<c_void>; LEN] {
+    // SAFETY: each field is a pointer, or a number of that size.
+    static TABLE: LazyLock<[AtomicPtr<c_void>; LEN]> =
+        LazyLock::new(|| unsafe { std::mem::transmute(fill()) });
     &TABLE
 }
 

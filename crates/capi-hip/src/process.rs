@@ -62,6 +62,7 @@ fn start() -> Result<Process> {
     });
     let runtime = Options::new().open_blocking();
     let runtime = runtime.map_err(|error| ErrorCode::NoDevice.because(error.to_string()))?;
+    attach_agents(&runtime);
     let hip = Hip::with_context(visible(&runtime)?)?;
     fat_binary::share_managed_variables(&hip);
     Ok(Process {
@@ -70,6 +71,18 @@ fn start() -> Result<Process> {
         lent: Mutex::default(),
         is_stuck: AtomicBool::new(false),
     })
+}
+
+/// Loads the C agents, and has every agent finish at exit once the devices have.
+fn attach_agents(runtime: &Runtime) {
+    ironwave_capi_agent::load(None);
+    ironwave_capi_agent::relay(runtime);
+    let runtime = runtime.clone();
+    ironwave_capi_agent::at_exit(move || {
+        started().map(Process::drain);
+        runtime.detach_all();
+        ironwave_capi_agent::unload();
+    });
 }
 
 /// The devices that the environment leaves visible. A list ends at its first bad ordinal.

@@ -244,6 +244,9 @@ impl Queue {
             Some(_) => mode.set.enqueue_after(&after, core::command::Marker)?,
             None => enqueue(&mode.set, &after)?,
         });
+        if let Some(observer) = self.device.platform().observer.get() {
+            observer(&event, &self.device, mems);
+        }
         Ok(event)
     }
 

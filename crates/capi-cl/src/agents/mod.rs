@@ -1,0 +1,80 @@
+//! Telling the C agents of `CL_AGENT` about the program's OpenCL objects.
+//!
+//! Without that variable, each hook here costs one load.
+
+mod entries;
+mod events;
+mod objects;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ironwave::Runtime;
+use ironwave_capi_agent::{self as c_agents, Callback, OpenCl, fire};
+
+use crate::handle::Kind;
+use crate::prelude::*;
+
+static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
+
+fn is_active() -> bool {
+    IS_ACTIVE.load(Relaxed)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Loads the agents, once. They may replace any entry, so this comes before the program's calls.
+pub(crate) fn start(platform: &Platform) {
+    if !c_agents::is_requested() || IS_ACTIVE.swap(true, Relaxed) {
+        return;
+    }
+    entries::install();
+    platform.on_enqueue(events::enqueued);
+    c_agents::load(Some(OpenCl {
+        platform: || crate::platform::platform(Handle::default()).map_or(Handle::default(), |it| expose(it)),
+        dispatch: crate::table::entries(),
+    }));
+    c_agents::at_exit(|| {
+        objects::sweep();
+        c_agents::unload();
+    });
+}
+
+/// Connects a runtime that has just opened, and has its own agents finish at exit.
+pub(crate) fn attach(runtime: &Runtime) {
+    if is_active() {
+        runtime.attach(Arc::new(events::Listener));
+    }
+    let runtime = runtime.clone();
+    c_agents::at_exit(move || runtime.detach_all());
+}
+
+/// The program is about to get `object`, perhaps for the first time.
+pub(crate) fn handed_out<T: Kind>(object: &Arc<T>) {
+    if is_active() {
+        objects::announce(object);
+    }
+}
+
+/// The program has released its last reference.
+pub(crate) fn released(handle: Handle) {
+    if is_active() {
+        objects::suspect(handle);
+    }
+}
+
+/// A build, a compilation or a link has ended.
+pub(crate) fn built(program: Handle) {
+    if is_active() && !program.is_null() {
+        fire(program, Callback::Build);
+    }
+}
+
+/// An entry point is about to return, and holds no object any more.
+pub(crate) fn leaving() {
+    if is_active() {
+        objects::sweep();
+    }
+}
