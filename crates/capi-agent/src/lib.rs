@@ -5,6 +5,7 @@
 //! calls [`fire`] with its handles. The HIP library has none, and uses [`relay`].
 
 mod callback;
+mod exit;
 mod interface;
 mod load;
 mod relay;
@@ -12,8 +13,9 @@ mod relay;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use self::callback::{Callback, Class, fire};
+pub use self::exit::{at_exit, finish_last};
 pub use self::interface::{OpenCl, now};
-pub use self::load::{at_exit, is_requested, load, unload};
+pub use self::load::{is_requested, load, unload};
 pub use self::relay::relay;
 
 /// A handle of an OpenCL object.

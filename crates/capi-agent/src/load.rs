@@ -127,22 +127,3 @@ pub fn unload() {
         }
     }
 }
-
-/// Has `job` run when this process exits, though not when a child that it forks does. That is
-/// before the destructors of the libraries that are loaded by now.
-pub fn at_exit(job: impl FnOnce() + Send + 'static) {
-    type Job = Box<dyn FnOnce() + Send>;
-    static JOBS: Mutex<Vec<(u32, Job)>> = Mutex::new(Vec::new());
-    extern "C" fn run_newest() {
-        let newest = lock(&JOBS).pop();
-        // A child has none of the threads that dropping the job could wait for.
-        let newest = newest.map(|(process, job)| (process, std::mem::ManuallyDrop::new(job)));
-        if let Some((_, job)) = newest.filter(|it| it.0 == std::process::id()) {
-            let job = std::mem::ManuallyDrop::into_inner(job);
-            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(job));
-        }
-    }
-    lock(&JOBS).push((std::process::id(), Box::new(job)));
-    // SAFETY: the C library calls the function before this library is unmapped.
-    unsafe { libc::atexit(run_newest) };
-}

@@ -17,10 +17,16 @@ use crate::{Callback, Class, Handle, fire, lock, now};
 /// How many other handles are freed before one is used again.
 const QUARANTINE: usize = 4096;
 
-/// Tells the loaded agents what `runtime` does from now on.
-pub fn relay(runtime: &Runtime) {
+/// Loads the agents, and tells them what `runtime` does. At exit `drain` runs, and they are unloaded.
+pub fn relay(runtime: &Runtime, drain: fn()) {
+    crate::load(None);
     if !crate::load::agents().is_empty() {
-        runtime.attach(Arc::new(Relay::default()));
+        let (id, runtime) = (runtime.attach(Arc::new(Relay::default())), runtime.clone());
+        crate::at_exit(move || {
+            drain();
+            runtime.detach(id);
+            crate::unload();
+        });
     }
 }
 

@@ -62,7 +62,8 @@ fn start() -> Result<Process> {
     });
     let runtime = Options::new().open_blocking();
     let runtime = runtime.map_err(|error| ErrorCode::NoDevice.because(error.to_string()))?;
-    attach_agents(&runtime);
+    ironwave_capi_agent::relay(&runtime, || at_exit());
+    ironwave_capi_agent::finish_last(&runtime);
     let hip = Hip::with_context(visible(&runtime)?)?;
     fat_binary::share_managed_variables(&hip);
     Ok(Process {
@@ -71,18 +72,6 @@ fn start() -> Result<Process> {
         lent: Mutex::default(),
         is_stuck: AtomicBool::new(false),
     })
-}
-
-/// Loads the C agents, and has every agent finish at exit once the devices have.
-fn attach_agents(runtime: &Runtime) {
-    ironwave_capi_agent::load(None);
-    ironwave_capi_agent::relay(runtime);
-    let runtime = runtime.clone();
-    ironwave_capi_agent::at_exit(move || {
-        started().map(Process::drain);
-        runtime.detach_all();
-        ironwave_capi_agent::unload();
-    });
 }
 
 /// The devices that the environment leaves visible. A list ends at its first bad ordinal.

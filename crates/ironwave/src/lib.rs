@@ -22,6 +22,7 @@
 mod journal;
 mod select;
 
+pub use ironwave_agents as agents;
 #[cfg(feature = "rtc")]
 pub use ironwave_amdgpu::rtc;
 pub use ironwave_api_cl as cl;

@@ -47,8 +47,7 @@ pub(crate) fn attach(runtime: &Runtime) {
     if is_active() {
         runtime.attach(Arc::new(events::Listener));
     }
-    let runtime = runtime.clone();
-    c_agents::at_exit(move || runtime.detach_all());
+    c_agents::finish_last(runtime);
 }
 
 /// The program is about to get `object`, perhaps for the first time.

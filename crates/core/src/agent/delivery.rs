@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::commands::Ledger;
 use super::{Agent, AgentId, Interests, Notice, Stamp};
 use crate::backend::Stepper;
+use crate::backend::witness::Call;
 use crate::sync::{lock, wait_timeout};
 use crate::workers::{contain, shield};
 
@@ -163,7 +164,8 @@ impl Agents {
             thread = *state.threads.entry(thread::current().id()).or_insert(next);
         }
         let time = self.now();
-        let stamp = Stamp { time, thread };
+        let call = Call::current().filter(|_| notice.has_caller());
+        let stamp = Stamp { time, thread, call };
         state.outbox.push_back((class, notice, stamp));
         time
     }

@@ -65,6 +65,8 @@ pub struct Stamp {
     /// The host's thread, numbered from 1 in the order that agents heard of them. It is 0 for what
     /// the runtime does by itself, such as ending a command, and for host functions and callbacks.
     pub thread: u64,
+    /// The HIP or OpenCL call that caused it, such as `hipMemcpyAsync`.
+    pub call: Option<&'static str>,
 }
 
 /// Names an attached agent.

@@ -1,0 +1,40 @@
+//! Ironwave's built-in agents. Each is an ordinary [`Agent`], for [`Runtime::attach`].
+//!
+//! | Agent | Gives |
+//! |---|---|
+//! | [`Trace`] | a timeline, as Chrome trace JSON |
+//! | [`Summary`] | time by kernel, copies, peak memory and the host's waits, as text |
+//! | [`Leaks`] | the objects that are alive, as text |
+//! | [`Tracing`] | spans and events for a `tracing` subscriber |
+//!
+//! Attach an agent before making the objects that it should know of.
+
+#![forbid(unsafe_code)]
+
+mod environment;
+mod leaks;
+mod spans;
+mod summary;
+mod text;
+mod trace;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+#[cfg(doc)]
+use ironwave_core::{Agent, Runtime};
+
+pub use self::environment::attach_from_env;
+pub use self::leaks::Leaks;
+pub use self::spans::Tracing;
+pub use self::summary::Summary;
+pub use self::trace::Trace;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Writes to standard error, which may be closed.
+fn say(text: impl std::fmt::Display) {
+    let text = format!("ironwave: {}\n", text.to_string().trim_end());
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes());
+}
