@@ -19,7 +19,10 @@ static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(|| {
 fn open() -> ironwave::Result<Runtime> {
     let options = Options::new();
     match options.backend()? {
-        BackendKind::OpenCl => Runtime::new(OpenCl::new().without_loader()),
+        BackendKind::OpenCl => {
+            let runtime = Runtime::new(OpenCl::new().without_loader())?;
+            ironwave::agents::attach_from_env(&runtime).map(|()| runtime)
+        }
         _ => options.open_blocking(),
     }
 }

@@ -156,6 +156,7 @@ impl Options {
             BackendKind::OpenCl => Runtime::open(crate::opencl::OpenCl::new()).await,
             other => Err(other.absent()),
         }
+        .and_then(with_agents)
     }
 
     /// Opens the runtime, blocking until it has found its devices.
@@ -167,6 +168,7 @@ impl Options {
             BackendKind::OpenCl => Runtime::new(crate::opencl::OpenCl::new()),
             other => Err(other.absent()),
         }
+        .and_then(with_agents)
     }
 
     #[cfg(feature = "sim")]
@@ -174,6 +176,10 @@ impl Options {
         let config = crate::sim::Config::default().with_schedule(self.schedule()?);
         crate::journal::simulator(config)
     }
+}
+
+fn with_agents(runtime: Runtime) -> Result<Runtime> {
+    ironwave_agents::attach_from_env(&runtime).map(|()| runtime)
 }
 
 /// A variable's text. One that is empty counts as unset, as CI templates often leave it.
