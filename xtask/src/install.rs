@@ -58,8 +58,10 @@ pub fn place(built: &Path, prefix: &Path) -> Result<()> {
         copy(name, &libraries.join(name))?;
     }
     let header = crate::root().join("crates/capi-agent").join(HEADER);
-    replace(&prefix.join(HEADER), |temporary| fs::copy(&header, temporary).map(drop))
-        .with_context(|| format!("cannot install {}", header.display()))?;
+    replace(&prefix.join(HEADER), |temporary| {
+        fs::copy(&header, temporary).map(drop)
+    })
+    .with_context(|| format!("cannot install {}", header.display()))?;
     copy("ironwave", &prefix.join("bin/ironwave"))
 }
 

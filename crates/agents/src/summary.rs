@@ -183,7 +183,11 @@ impl fmt::Display for Summary {
         let [device, host] = [0, 1].map(|place| size(state.memory[place].peak));
         writeln!(f, "  peak memory: {device} on devices, {host} pinned")?;
         let waits = counted(state.waits.count, "wait");
-        writeln!(f, "  host blocked: {} in {waits}", duration(state.waits.nanos))
+        writeln!(
+            f,
+            "  host blocked: {} in {waits}",
+            duration(state.waits.nanos)
+        )
     }
 }
 

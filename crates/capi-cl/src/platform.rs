@@ -11,7 +11,11 @@ use crate::prelude::*;
 
 /// The loader and other drivers ask for its name, which must not open a backend.
 static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(|| {
-    let platform = Platform::lazy(|| open().inspect(agents::attach).inspect_err(|error| warn(error)));
+    let platform = Platform::lazy(|| {
+        open()
+            .inspect(agents::attach)
+            .inspect_err(|error| warn(error))
+    });
     expose(platform.clone());
     platform
 });

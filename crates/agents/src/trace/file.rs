@@ -95,7 +95,9 @@ impl TraceFile {
             }
             let head = read_at(file, 0, HEAD.len() + COUNT_WIDTH)?;
             let head = String::from_utf8_lossy(&head);
-            let count = head.strip_prefix(HEAD).and_then(|it| it.trim().parse().ok());
+            let count = head
+                .strip_prefix(HEAD)
+                .and_then(|it| it.trim().parse().ok());
             let number = count.map(|it: u32| u64::from(it) + 1).ok_or_else(foreign)?;
             end(file)?;
             file.seek(SeekFrom::Start(HEAD.len() as u64))?;

@@ -192,7 +192,13 @@ impl Timeline {
         self.pending.insert(command, pending);
     }
 
-    fn finished(&mut self, id: CommandId, result: &Result<()>, times: Option<Timestamps>, now: u64) {
+    fn finished(
+        &mut self,
+        id: CommandId,
+        result: &Result<()>,
+        times: Option<Timestamps>,
+        now: u64,
+    ) {
         let Some(command) = self.pending.remove(&id) else {
             return;
         };

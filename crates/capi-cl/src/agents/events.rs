@@ -151,7 +151,9 @@ fn drain() {
     {
         drop(state);
         let (handle, is_final) = (expose(event.clone()), change.is_final());
-        let status = change.status.unwrap_or_else(|error| event.status_for(error));
+        let status = change
+            .status
+            .unwrap_or_else(|error| event.status_for(error));
         fire(handle, Callback::StatusChanged(status, change.time));
         drop(event);
         if is_final {

@@ -33,7 +33,9 @@ pub(crate) fn start(platform: &Platform) {
     entries::install();
     platform.on_enqueue(events::enqueued);
     c_agents::load(Some(OpenCl {
-        platform: || crate::platform::platform(Handle::default()).map_or(Handle::default(), |it| expose(it)),
+        platform: || {
+            crate::platform::platform(Handle::default()).map_or(Handle::default(), |it| expose(it))
+        },
         dispatch: crate::table::entries(),
     }));
     c_agents::at_exit(|| {

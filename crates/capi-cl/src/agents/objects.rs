@@ -71,7 +71,11 @@ pub(super) fn announce<T: Kind>(object: &Arc<T>) {
     drop(objects);
     fire(handle, Callback::Create(class, command));
     let object: Arc<dyn Any + Send + Sync> = object.clone();
-    if let Some(user) = object.downcast().ok().filter(|_| command == CL_COMMAND_USER) {
+    if let Some(user) = object
+        .downcast()
+        .ok()
+        .filter(|_| command == CL_COMMAND_USER)
+    {
         super::events::user_event_made(user);
     }
 }

@@ -1,5 +1,7 @@
 //! The library behind the system's ICD loader, under C programs, clinfo and pyopencl.
 
+mod agents;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -123,7 +125,19 @@ fn main() {
     let pyopencl = ("pyopencl", works(&format!("{PYTHON} -c 'import pyopencl'")));
 
     let (both, sim, driver) = (&backends[..], &backends[..1], &backends[1..]);
-    let cases: [(_, _, _, fn(&str)); 8] = [
+    let cases: [(_, _, _, fn(&str)); _] = [
+        (
+            "an_agent_sees_every_callback",
+            both,
+            headers,
+            agents::an_agent_sees_every_callback,
+        ),
+        (
+            "a_bad_agent_is_dropped_and_the_rest_load",
+            sim,
+            headers,
+            agents::a_bad_agent_is_dropped_and_the_rest_load,
+        ),
         ("bad_handles_are_refused", both, headers, |on| {
             assert_eq!(c_program(on, "handles.c"), "done\n")
         }),
