@@ -9,6 +9,7 @@ usage: cargo xtask TASK
 
   test [--no-skip] [FILTER]   run every test and name those skipped; --no-skip fails on a skip
   bench [DEMO...]             time the demo's kernels on the simulator, Oclgrind and PoCL
+  bench agents                count what agents cost a launch, with valgrind
   install --prefix DIR        build DIR/bin/ironwave, and the C libraries in DIR/lib/ironwave
   piglit [FILTER]             run piglit's OpenCL tests on the simulator
   kernels [--check]           rebuild the committed code objects, or check that they are current";
@@ -43,6 +44,7 @@ fn run() -> Result<bool> {
             }
             return xtask::test::run(filters.first().copied(), flags.is_empty());
         }
+        ["bench", "agents"] => xtask::overhead::run()?,
         ["bench", ref rest @ ..] => xtask::bench(rest)?,
         ["install", "--prefix", prefix] => xtask::install::run(prefix.as_ref())?,
         ["install", arg] if let Some(prefix) = arg.strip_prefix("--prefix=") => {

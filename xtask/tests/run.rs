@@ -1,5 +1,7 @@
 //! `ironwave run` from an installation, which has been moved to a path with a space.
 
+mod agents;
+
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -8,6 +10,8 @@ use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Trial};
 use tempfile::TempDir;
+
+use self::agents::*;
 
 const SIMULATED: &str = "gfx90a";
 
@@ -25,6 +29,7 @@ fn main() -> std::process::ExitCode {
     }
     let succeeds = |command: &mut Command| command.output().is_ok_and(|it| it.status.success());
     let hipcc = succeeds(Command::new("sh").args(["-c", "command -v hipcc"]));
+    let headers = succeeds(Command::new("sh").args(["-c", "echo '#include <CL/cl.h>' | cc -E -"]));
     let driver = succeeds(scene.ironwave().args(["info", "--backend", "opencl"]));
 
     let scene = Arc::new(scene);
@@ -52,6 +57,10 @@ fn main() -> std::process::ExitCode {
         each_child_gets_the_version_that_it_was_linked_to: "" if true,
         dlopen_is_redirected: "" if true,
         what_is_missing_is_named: "" if true,
+        a_trace_outlasts_children_both_libraries_and_a_crash: "needs OpenCL's headers" if headers,
+        the_summary_and_the_leaks_come_last: "needs OpenCL's headers" if headers,
+        a_c_agent_sees_a_hip_program: "needs OpenCL's headers" if headers,
+        a_run_and_a_check_give_a_page: "needs OpenCL's headers" if headers,
         a_hipcc_program_runs: "needs hipcc" if hipcc,
         opencl_sees_ironwave_and_ironwave_the_driver: "needs an OpenCL driver" if driver
     ];

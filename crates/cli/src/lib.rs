@@ -1,11 +1,14 @@
-//! The inside of the `ironwave` program, shared with its benchmark. It is not a stable API.
+//! The inside of the `ironwave` program, shared with its benchmark and tests. It is not a stable API.
 
 mod check;
 mod compile;
 #[doc(hidden)]
 pub mod demo;
 mod info;
+mod observe;
 mod output;
+#[doc(hidden)]
+pub mod page;
 mod run;
 
 use std::process::ExitCode;

@@ -20,12 +20,14 @@ const MAX_AUDIT_PATH: usize = 254;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    #[command(flatten)]
+    observe: crate::observe::Args,
     /// The program, and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-/// Returns only if the program could not be started.
+/// Returns only if the program could not be started, or has a page to be written.
 pub(crate) fn run(args: Args, options: &Options) -> anyhow::Result<ExitCode> {
     let (backend, schedule) = (options.backend()?, options.schedule()?);
     let mut command = prepare(&args.command, backend, &schedule)?;
@@ -33,7 +35,14 @@ pub(crate) fn run(args: Args, options: &Options) -> anyhow::Result<ExitCode> {
         // All that the program could say is that there is no device.
         options.open_blocking()?;
     }
-    let error = replace_process(&mut command);
+    args.observe.apply(&mut command)?;
+    let error = match args.observe.needs_parent() {
+        true => match args.observe.supervise(&mut command, &args.command)? {
+            Ok(status) => return Ok(status),
+            Err(error) => error,
+        },
+        false => replace_process(&mut command),
+    };
     let (status, reason) = explain(command.get_program(), &error);
     output::diagnostic(&format!("error: {reason}\n"));
     Ok(ExitCode::from(status))

@@ -1,5 +1,7 @@
 //! The `ironwave` program, run as a user runs it.
 
+mod page;
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -43,6 +45,7 @@ fn main() {
         compile_passes_its_options_on, a_failure_keeps_the_old_output, the_cache_follows_the_working_directory,
     ))
     .chain(trials!(hip, "needs clang and HIP's headers" => compile_takes_hip));
+    let trials = trials.chain(page::trials());
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }
 

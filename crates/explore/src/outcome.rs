@@ -127,7 +127,7 @@ impl Outcome {
     }
 
     /// What repeats this run of `schedule`.
-    pub(crate) fn replay(&self, schedule: &Schedule) -> Schedule {
+    pub fn replay(&self, schedule: &Schedule) -> Schedule {
         let mut schedule = schedule.clone();
         if let [only] = &self.journals[..]
             && only.determinism == Determinism::CallOrder

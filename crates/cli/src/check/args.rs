@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// Write the report as SARIF 2.1.0
     #[arg(long, value_name = "FILE")]
     pub(super) sarif: Option<PathBuf>,
+    /// Write the report as one HTML page, with each finding on a timeline
+    #[arg(long, value_name = "FILE")]
+    pub(super) html: Option<PathBuf>,
     /// Leave out the findings that this file lists; may be repeated
     #[arg(long, value_name = "FILE")]
     suppressions: Vec<PathBuf>,
@@ -67,7 +70,7 @@ enum Faults {
 impl Args {
     /// The files that the report goes to.
     pub(super) fn outputs(&self) -> impl Iterator<Item = &Path> {
-        [&self.json, &self.sarif]
+        [&self.json, &self.sarif, &self.html]
             .into_iter()
             .flatten()
             .map(PathBuf::as_path)

@@ -11,6 +11,7 @@ mod journals;
 mod program;
 #[cfg(target_os = "linux")]
 mod progress;
+mod traces;
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, IsTerminal};
@@ -23,6 +24,7 @@ use ironwave_explore::{Explored, Plan};
 use ironwave_report::Report;
 
 pub(crate) use self::args::Args;
+use self::traces::Traces;
 use crate::output::diagnostic;
 
 const FINDINGS: u8 = 1;
@@ -34,7 +36,8 @@ pub(crate) fn run(args: Args, options: &Options, has_seed: bool) -> anyhow::Resu
         let opened = OpenOptions::new().append(true).create(true).open(path);
         opened.with_context(|| cannot_write(path))?;
     }
-    let explored = check(&args, options, has_seed).unwrap_or_else(|error| {
+    let traces = args.html.as_ref().map(|_| Traces::default());
+    let explored = check(&args, options, has_seed, traces.as_ref()).unwrap_or_else(|error| {
         let mut report = Report::default();
         report.error = Some(format!("{error:#}"));
         let exhibit = None;
@@ -50,6 +53,9 @@ pub(crate) fn run(args: Args, options: &Options, has_seed: bool) -> anyhow::Resu
         let sarif = report.to_sarif(&root, &args.command[0].to_string_lossy());
         fs::write(path, sarif).with_context(|| cannot_write(path))?;
     }
+    if let (Some(path), Some(traces)) = (&args.html, traces) {
+        traces.write_page(&args, &report, path)?;
+    }
     Ok(match (report.errors().next(), &report.error) {
         (Some(_), _) => ExitCode::from(FINDINGS),
         (None, Some(_)) => ExitCode::from(COULD_NOT_RUN),
@@ -57,23 +63,28 @@ pub(crate) fn run(args: Args, options: &Options, has_seed: bool) -> anyhow::Resu
     })
 }
 
-fn check(args: &Args, options: &Options, has_seed: bool) -> anyhow::Result<Explored> {
+fn check(
+    args: &Args,
+    options: &Options,
+    has_seed: bool,
+    traces: Option<&Traces>,
+) -> anyhow::Result<Explored> {
     let backend = options.backend()?;
     ensure!(
         backend == BackendKind::Sim,
         "only the simulator has checkers, and the backend is `{backend}`; pass `--backend sim`"
     );
-    explore(args, &args.plan(options, has_seed)?)
+    explore(args, &args.plan(options, has_seed)?, traces)
 }
 
 #[cfg(target_os = "linux")]
-fn explore(args: &Args, plan: &Plan) -> anyhow::Result<Explored> {
-    let program = program::Program::new(args)?;
+fn explore(args: &Args, plan: &Plan, traces: Option<&Traces>) -> anyhow::Result<Explored> {
+    let program = program::Program::new(args, traces)?;
     Ok(ironwave_explore::explore(&program, plan))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn explore(_: &Args, _: &Plan) -> anyhow::Result<Explored> {
+fn explore(_: &Args, _: &Plan, _: Option<&Traces>) -> anyhow::Result<Explored> {
     anyhow::bail!("`ironwave check` needs Linux with glibc")
 }
 

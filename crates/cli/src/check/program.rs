@@ -14,14 +14,15 @@ use ironwave_report::{Schedule, journal};
 use super::child::Supervisor;
 use super::input::Input;
 use super::progress::Progress;
-use super::{Args, journals};
+use super::{Args, Traces, journals};
 use crate::run;
 
 const FIRST_LIMIT: Duration = Duration::from_secs(600);
 /// The end of a schedule's output that is kept.
 const MAX_OUTPUT: u64 = 64 << 10;
 
-pub(super) struct Program {
+pub(super) struct Program<'a> {
+    traces: Option<&'a Traces>,
     words: Vec<OsString>,
     timeout: Option<u64>,
     first_took: OnceLock<Duration>,
@@ -30,9 +31,10 @@ pub(super) struct Program {
     progress: Progress,
 }
 
-impl Program {
-    pub fn new(args: &Args) -> anyhow::Result<Self> {
+impl<'a> Program<'a> {
+    pub fn new(args: &Args, traces: Option<&'a Traces>) -> anyhow::Result<Self> {
         Ok(Self {
+            traces,
             words: args.command.clone(),
             timeout: args.timeout,
             first_took: OnceLock::new(),
@@ -70,6 +72,7 @@ impl Program {
         }
         let (stdin, _feeder) = self.input.open().context("cannot pass on standard input")?;
         command.stdin(stdin);
+        let trace = self.traces.map(|it| it.start(&mut command)).transpose()?;
 
         let start = Instant::now();
         let child = self.supervisor.spawn(command);
@@ -83,11 +86,14 @@ impl Program {
         self.first_took.get_or_init(|| start.elapsed());
         outcome.journals = journals::read(directory.path())?;
         outcome.output = output.as_ref().map(tail).transpose()?.unwrap_or_default();
+        if let (Some(traces), Some(trace)) = (self.traces, trace) {
+            traces.keep(outcome.replay(schedule), trace);
+        }
         Ok(outcome)
     }
 }
 
-impl Subject for Program {
+impl Subject for Program<'_> {
     fn run(&self, schedule: &Schedule, request: Request) -> Result<Outcome, String> {
         let outcome = self.try_run(schedule, request);
         outcome.map_err(|error| format!("{error:#}"))

@@ -19,6 +19,8 @@ pub fn trials() -> Vec<Trial> {
             let name = format!("examples::{name}_on_{backend}");
             trials.push(trial(&name, missing(backend), test));
         }
+        let name = format!("examples::overlap_on_{backend}");
+        trials.push(trial(&name, missing(backend), move || overlap(backend)));
     }
     trials
 }
@@ -34,12 +36,33 @@ pub fn missing(backend: BackendKind) -> Option<&'static str> {
     }
 }
 
-fn run(example: &str, backend: &str, seed: &str) -> Output {
+fn command(example: &str, backend: &str, seed: &str) -> Command {
     let this = std::env::current_exe().unwrap();
     let path = this.parent().unwrap().with_file_name("examples");
     let mut command = Command::new(path.join(example));
     command.envs([("IRONWAVE_BACKEND", backend), ("IRONWAVE_SEED", seed)]);
-    command.output().expect("`cargo test` builds the examples")
+    command
+}
+
+fn run(example: &str, backend: &str, seed: &str) -> Output {
+    let output = command(example, backend, seed).output();
+    output.expect("`cargo test` builds the examples")
+}
+
+/// Whether a driver overlaps them is its own affair. The simulator interleaves queues.
+fn overlap(backend: BackendKind) {
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    let mut command = command("overlap", backend.name(), "1");
+    let output = command.arg(trace.path()).output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        text.contains(" of 16 copies overlap one of 8 kernels"),
+        "{output:?}"
+    );
+    assert!(
+        backend != BackendKind::Sim || !text.contains("\n0 of 16"),
+        "{text}"
+    );
 }
 
 fn output(example: &str, backend: &str, seed: &str) -> String {

@@ -1,5 +1,6 @@
 //! The library as a user holds it: its examples on every backend, and features that span backends.
 
+mod agents;
 mod bus;
 mod examples;
 
@@ -18,5 +19,6 @@ fn trial(name: &str, missing: Option<&str>, test: impl FnOnce() + Send + 'static
 
 fn main() {
     let trials = examples::trials().into_iter().chain(bus::trials());
+    let trials = trials.chain(agents::trials());
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }

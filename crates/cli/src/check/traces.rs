@@ -1,0 +1,65 @@
+//! The trace of each schedule, for the page of `--html`.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Context;
+use ironwave_report::{Report, Schedule};
+use tempfile::{NamedTempFile, TempPath};
+
+use super::Args;
+use crate::page::{Page, Timeline};
+
+/// A page has the timelines of this many schedules at most.
+const MAX_TIMELINES: usize = 8;
+/// The end of a longer schedule is left out of its timeline's label.
+const MAX_LABEL: usize = 40;
+
+/// In the order of the runs, each under the schedule that repeats it.
+#[derive(Default)]
+pub(super) struct Traces(Mutex<Vec<(Schedule, TempPath)>>);
+
+impl Traces {
+    /// Has `command` write a trace, for [`Traces::keep`].
+    pub fn start(&self, command: &mut Command) -> anyhow::Result<TempPath> {
+        let file = NamedTempFile::new().context("cannot make a temporary file")?;
+        crate::observe::trace_to(command, file.path())?;
+        Ok(file.into_temp_path())
+    }
+
+    pub fn keep(&self, schedule: Schedule, trace: TempPath) {
+        let mut traces = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        traces.push((schedule, trace));
+    }
+
+    /// Writes the page, with the schedules that met the findings, or else with the first.
+    pub fn write_page(self, args: &Args, report: &Report, path: &Path) -> anyhow::Result<()> {
+        let traces = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let read = |(schedule, trace): &(Schedule, TempPath)| {
+            Timeline::read(
+                trace,
+                format!("schedule {:.MAX_LABEL$}", schedule.to_string()),
+            )
+        };
+        let (mut page, mut shown) = (Page::new(&args.command), HashMap::new());
+        page.report = Some(report);
+        for finding in &report.findings {
+            let is_its = |it: &&(Schedule, _)| finding.schedule.as_ref() == Some(&it.0);
+            let run = traces.iter().find(is_its);
+            if let Some(run) = run.filter(|it| !shown.contains_key(&it.0))
+                && shown.len() < MAX_TIMELINES
+            {
+                shown.insert(&run.0, page.timelines.len());
+                page.timelines.push(read(run)?);
+            }
+            page.shown_in
+                .push(run.and_then(|it| shown.get(&it.0).copied()));
+        }
+        if let Some(first) = traces.first().filter(|_| shown.is_empty()) {
+            page.timelines.push(read(first)?);
+        }
+        page.write(path)
+    }
+}
