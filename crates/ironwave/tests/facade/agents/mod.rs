@@ -141,7 +141,7 @@ fn one_seed_gives_the_same_bytes() {
 
 fn agents_do_not_change_the_schedule() {
     let schedule = |seed, rounds, is_observed| {
-        let simulator = Simulator::new(Config::default().with_seed(seed).with_trace());
+        let simulator = Simulator::new(Config::default().with_seed(seed).with_trace(true));
         let runtime = Runtime::new(simulator.clone()).unwrap();
         if is_observed {
             runtime.attach(Arc::new(Log::default()));
