@@ -57,6 +57,10 @@ pub use self::select::{BackendKind, Options, open};
 struct Manual;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/agents.md")]
+struct AgentsManual;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/opencl.md")]
 struct OpenClManual;
 

@@ -30,7 +30,7 @@ fn observed(backend: &str, folder: &Path, agents: &str) -> Output {
 /// The callbacks of each object, in order. On hardware those of different objects interleave freely.
 fn by_object(log: &str) -> BTreeMap<&str, Vec<&str>> {
     let mut objects = BTreeMap::<_, Vec<_>>::new();
-    for line in log.lines().filter(|line| !line.starts_with("Sampler")) {
+    for line in log.lines() {
         let object = line.split(' ').nth(1).unwrap_or_default();
         objects.entry(object).or_default().push(line);
     }

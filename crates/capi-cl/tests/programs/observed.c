@@ -45,7 +45,8 @@ int main(void) {
     OK(clFlush(queue));
 
     cl_sampler sampler = clCreateSampler(context, CL_FALSE, CL_ADDRESS_NONE, CL_FILTER_NEAREST, &status);
-    if (status == CL_SUCCESS) OK(clReleaseSampler(sampler));
+    OK(status);
+    OK(clReleaseSampler(sampler));
 
     /* Each of these outlives its release, until its children go. */
     OK(clReleaseContext(context));
