@@ -174,6 +174,6 @@ pub enum ArgumentValue {
     Local(usize),
     /// The bytes of a value.
     Bytes(Vec<u8>),
-    /// An object, such as an image or a sampler.
+    /// A sampler, or a device-side queue.
     Object,
 }

@@ -82,7 +82,6 @@ impl Endpoint {
 
 impl ArgumentValue {
     pub(super) fn of(launch: &LaunchOp, arg: &Arg) -> Self {
-        #[allow(unreachable_patterns, reason = "`Arg` is open to new kinds")]
         match arg {
             Arg::Memory { region, .. } => Self::Memory {
                 memory: region.allocation.id(),
@@ -92,7 +91,7 @@ impl ArgumentValue {
             Arg::Address(address) => Self::Address(*address),
             Arg::Local(size) => Self::Local(*size),
             Arg::Value(range) => Self::Bytes(launch.values()[range.clone()].to_vec()),
-            _ => Self::Object,
+            Arg::Queue(_) | Arg::Sampler(_) => Self::Object,
         }
     }
 }

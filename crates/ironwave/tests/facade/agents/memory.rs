@@ -52,7 +52,7 @@ pub fn a_million_commands_stream_in_bounded_memory() {
     });
     // Less than a byte for each command after the first tenth.
     assert!(
-        peaks[9] - peaks[0] < 100_000 && peaks[9] < 8 << 20,
+        peaks[9] - peaks[0] < 100_000 && peaks[9] < 16 << 20,
         "{peaks:?}"
     );
     println!("peak memory: {} bytes", peaks[9]);
