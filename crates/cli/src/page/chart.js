@@ -265,27 +265,32 @@ class Chart {
     this.box('line', GUTTER, 0, 1, height);
   }
 
-  /** @param {Track} track @returns {Slice[]} Those that it drew. */
+  /** @param {Track} track @returns {Slice[]} Those that it drew where there is room for arrows. */
   drawTrack(track) {
     const { pen } = this, { slices, ticks } = track, y = this.y(track), drawn = [];
     if (track.levels) this.drawLevels(track.levels, y);
+    pen.strokeStyle = this.colour('other');
     let index = bisect(slices, (it) => it.end < this.from);
     while (index < slices.length && slices[index].start <= this.to) {
       const slice = slices[index], left = Math.max(this.x(slice.start), GUTTER - 4);
       const width = Math.min(this.x(slice.end), this.width + 4) - left;
       const isUnfinished = slice.category === 'unfinished';
       pen.globalAlpha = this.query && !this.matches(slice) ? 0.15 : 1;
-      pen.fillStyle = pen.strokeStyle = this.colour(slice.error ? 'error' : colourName(slice.category));
-      pen.beginPath();
-      pen.roundRect(left, y - BAR / 2, width > 4 ? width - 1 : Math.max(width, 1), BAR, width > 8 ? 3 : 0);
-      pen.setLineDash(isUnfinished ? [3, 2] : []);
-      if (isUnfinished) pen.stroke();
-      else pen.fill();
+      pen.fillStyle = this.colour(slice.error ? 'error' : colourName(slice.category));
+      if (width <= 6) pen.fillRect(left, y - BAR / 2, Math.max(width > 3 ? width - 1 : width, 1), BAR);
+      else {
+        pen.beginPath();
+        pen.roundRect(left, y - BAR / 2, width - 1, BAR, 3);
+        pen.setLineDash(isUnfinished ? [3, 2] : []);
+        if (isUnfinished) pen.stroke();
+        else pen.fill();
+      }
       const ink = isUnfinished || slice.category === 'wait' ? 'ink' : '#fff';
       if (width > 34) this.text(slice.name, ink, Math.max(left, GUTTER) + 6, y + 0.5, width - 14);
-      drawn.push(slice);
       const covered = this.time(left + Math.max(width, 1));
-      index = bisect(slices, (it) => it.end < covered, index + 1);
+      const next = bisect(slices, (it) => it.end < covered, index + 1);
+      if (next - index < 3) drawn.push(slice);
+      index = next;
     }
     pen.setLineDash([]);
     pen.globalAlpha = 1;
