@@ -45,6 +45,7 @@ pub enum Callback {
 
 /// Calls `callback` on `object` for each agent that wants it, the last loaded first.
 /// No lock may be held.
+#[expect(clippy::not_unsafe_ptr_arg_deref, reason = "it only passes handles on")]
 pub fn fire(object: Handle, callback: Callback) {
     let (class, place) = match callback {
         Callback::Create(class, _) => (class, 0),

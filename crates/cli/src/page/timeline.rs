@@ -1,4 +1,4 @@
-//! Reading a trace back, into a form that is a tenth of its size.
+//! Reading a trace back, into a compact form for the page.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -29,14 +29,15 @@ struct Runtime {
     queues: Vec<(u64, String)>,
     /// Queue, sequence, time, thread, call, name, and the commands that it follows.
     enqueues: Vec<(u64, u64, u64, u64, usize, usize, Pairs)>,
-    /// Queue, sequence, start, end, category, operation, bytes, error.
-    ends: Vec<(u64, u64, u64, u64, usize, usize, u64, usize)>,
+    ends: Vec<End>,
     /// The host's waits and builds: thread, start, end, category, name.
     spans: Vec<(u64, u64, u64, usize, usize)>,
     /// Time, and the bytes that are allocated from then on.
     memory: Vec<(u64, u64)>,
 }
 
+/// Queue, sequence, start, end, category, operation, bytes, error.
+type End = (u64, u64, u64, u64, usize, usize, u64, usize);
 type Pairs = Vec<(u64, u64)>;
 
 #[derive(Default, Deserialize)]
