@@ -10,7 +10,7 @@ use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
 
-use ironwave::backend::witness::Tracked;
+use ironwave::backend::witness::{Fact, Tracked};
 
 use crate::prelude::*;
 
@@ -106,6 +106,12 @@ pub(crate) fn expose(object: Arc<dyn Object>) -> Handle {
     std::ptr::with_exposed_provenance_mut(address)
 }
 
+/// Calls `visit` with the runtime. It is open once there is an object with a count.
+fn with_runtime<R>(visit: impl FnOnce(&ironwave::Runtime) -> R) -> Option<R> {
+    let platform = crate::platform::platform(std::ptr::null_mut()).ok()?;
+    platform.runtime().ok().map(visit)
+}
+
 /// The handle of `object`, with a reference that the program must release.
 pub(crate) fn hand_out<T: Kind>(object: Arc<T>) -> Handle {
     let handle = count_up(object.clone());
@@ -115,11 +121,9 @@ pub(crate) fn hand_out<T: Kind>(object: Arc<T>) -> Handle {
 
 fn count_up<T: Kind>(object: Arc<T>) -> Handle {
     let handle = expose(object.clone());
-    let platform = crate::platform::platform(std::ptr::null_mut());
-    let runtime = platform.as_ref().ok().and_then(|it| it.runtime().ok());
     if let Some(entry) = table().entries.get_mut(&handle.addr()) {
         if entry.held.is_none() {
-            entry.tracked = runtime.and_then(|it| it.track(T::NAME, 0));
+            entry.tracked = with_runtime(|runtime| runtime.track(T::NAME, 0)).flatten();
         }
         entry.count = entry.count.saturating_add(1);
         entry.held.get_or_insert_with(|| object.clone());
@@ -133,6 +137,12 @@ pub(crate) fn get<T: Kind>(handle: Handle) -> Result<Arc<T>> {
         .get(&handle.addr())
         .and_then(|it| it.object.upgrade());
     let object = object.and_then(|it| (it as Arc<dyn Any + Send + Sync>).downcast().ok());
+    if object.is_none()
+        && T::INVALID == CL_INVALID_MEM_OBJECT
+        && table().free.contains(&handle.addr())
+    {
+        with_runtime(|runtime| runtime.tell(|| Fact::StaleObject(T::NAME)));
+    }
     object.ok_or_else(|| Error::new(T::INVALID, format!("{handle:?} is no live {}", T::NAME)))
 }
 

@@ -183,7 +183,10 @@ impl Queue {
         // Core tells the checks of its own refusals.
         let (native, grid, bound) = check().inspect_err(|error: &crate::Error| {
             let (kernel, reason) = (&*kernel.signature().name, &*error.to_string());
-            (self.context.runtime()).tell(|| Fact::RefusedLaunch { kernel, reason });
+            self.context.runtime().tell(|| match error.code() {
+                CL_INVALID_MEM_OBJECT => Fact::StaleObject("memory object"),
+                _ => Fact::RefusedLaunch { kernel, reason },
+            });
         })?;
         let args: SmallVec<[Raw<'_>; 16]> = bound.iter().map(Bound::raw).collect();
         let mems: SmallVec<[&Mem; 16]> = bound.iter().filter_map(Bound::mem).collect();

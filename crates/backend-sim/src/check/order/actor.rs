@@ -17,6 +17,8 @@ pub(super) struct Habits {
     pub has_atomics: AtomicBool,
     /// It has a compare-and-swap, whose loop may begin with a plain load.
     pub swaps: AtomicBool,
+    /// Its latest global read was a poll.
+    pub is_polling: AtomicBool,
 }
 
 /// A command during one epoch.

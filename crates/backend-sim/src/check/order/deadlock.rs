@@ -263,7 +263,13 @@ impl Order {
     }
 
     /// Reports a kernel that has failed because it could never end.
-    pub(super) fn report_endless(&mut self, id: CommandId, error: &Error, findings: &mut Findings) {
+    pub(super) fn report_endless(
+        &mut self,
+        id: CommandId,
+        error: &Error,
+        is_polling: bool,
+        findings: &mut Findings,
+    ) {
         let (
             Error::Kernel {
                 kernel,
@@ -275,8 +281,8 @@ impl Order {
         else {
             return;
         };
-        // One that reaches the step limit may only be slow.
-        if detail.contains("is still running") {
+        // One that reaches the step limit may only be slow, unless it polls.
+        if detail.contains("is still running") && !is_polling {
             return;
         }
         findings.report(Kind::Deadlock, (node.origin.call, kernel), 1, || {

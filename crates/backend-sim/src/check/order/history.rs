@@ -145,10 +145,12 @@ impl History {
         let sequence = id.sequence - 1;
         let previous = CommandId { sequence, ..id };
         let own = command.is_in_order.then_some(Cause::Through(previous));
+        // Later commands need not follow one that only shares a buffer with a queue.
+        let by = (!command.is_automatic).then_some(id);
         for cause in command.after.iter().chain(&own) {
             match cause {
                 Cause::Command(other) => after.push(*other),
-                Cause::Through(other) => self.gather(*other, Some(id), &mut after),
+                Cause::Through(other) => self.gather(*other, by, &mut after),
                 Cause::User(user) => unset.push(user.clone()),
                 _ => {}
             }

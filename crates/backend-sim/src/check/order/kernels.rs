@@ -129,6 +129,9 @@ impl Order {
             AccessKind::Load => (Deed::Read, access.width),
         };
         let (doer, width) = (running.doer(step), u64::from(width));
+        if deed < Deed::Atomic {
+            running.habits.is_polling.store(deed == Deed::Poll, Relaxed);
+        }
         let first = step.wave.index * TARGET.wave_size() as usize;
         if let AccessKind::Atomic(op) = access.kind {
             running.habits.has_atomics.store(true, Relaxed);
@@ -276,6 +279,7 @@ impl Order {
             // Taking a token is a poll too. Counting from a plain store's value is not.
             let is_poll = !has_changed || (it.is_exchange && it.old != 0);
             self.find_sources(running.id, &it.keys, is_poll, &mut sources, findings);
+            running.habits.is_polling.store(!has_changed, Relaxed);
             if !has_changed {
                 let layer = &mut running.footprint.trails[it.trail].layers[Deed::Poll as usize];
                 layer.add(it.keys.clone(), it.doer, it.item);

@@ -20,6 +20,7 @@ mod threads;
 mod witness;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ironwave_core::Result;
 use ironwave_core::backend::witness::{Call, CommandId, Driver, Enqueued, Fact};
@@ -101,6 +102,7 @@ impl Order {
                 let side = || Side::new("is given");
                 self.check_stale((address, 1), (None, None), side, findings);
             }
+            Fact::StaleObject(noun) => ownership::report_released(noun, findings),
             Fact::Made { noun, call, bytes } => self.leaks.add(call, noun, bytes),
             Fact::Released { noun, call, bytes } => self.leaks.remove(call, noun, bytes),
             _ => {}
@@ -163,12 +165,14 @@ impl Order {
     /// Enters what a command has done, and ends it.
     pub fn end(&mut self, id: CommandId, result: &Result<()>, findings: &mut Findings) {
         self.paused.extend(self.current.take());
+        let mut is_polling = false;
         if let Some(at) = self.paused.iter().position(|it| it.id == id) {
             let mut running = self.paused.remove(at);
+            is_polling = running.habits.is_polling.load(Relaxed);
             self.enter_footprint(id, &mut running.footprint, Some(&running.habits), findings);
         }
         if let Err(error) = result {
-            self.report_endless(id, error, findings);
+            self.report_endless(id, error, is_polling, findings);
         }
         let plan = self.history.node_mut(id).and_then(|node| node.plan.take());
         if let Some(plan) = plan.filter(|_| result.is_ok()) {

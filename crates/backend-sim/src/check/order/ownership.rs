@@ -305,3 +305,22 @@ impl Order {
         }
     }
 }
+
+/// Reports a call that is given an object after its release.
+pub(super) fn report_released(noun: &str, findings: &mut Findings) {
+    let call = Call::current().unwrap_or("the program");
+    findings.report(Kind::UseAfterFree, (call, noun), 1, || {
+        let message = format!("{call} is given a {noun} that has been released");
+        let (mut finding, mut side) = (
+            Finding::new(Kind::UseAfterFree, message),
+            Side::new("is given"),
+        );
+        side.call = Some(call.into());
+        finding.sides.push(side);
+        finding.help = Some(
+            "release it once, after its last use: being a kernel's argument does not retain it"
+                .into(),
+        );
+        finding
+    });
+}

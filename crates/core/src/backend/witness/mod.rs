@@ -129,6 +129,8 @@ pub enum Fact<'a> {
     },
     /// A call was given this address, which is in no live allocation.
     UnknownPointer(u64),
+    /// A call was given an object of this kind that the program has released.
+    StaleObject(&'static str),
     /// `call` has made an object, such as a `stream`, that the program should release.
     Made {
         noun: &'static str,

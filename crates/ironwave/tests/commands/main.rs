@@ -1,0 +1,13 @@
+//! The checks between commands, through each surface. A bug is a pair: broken, and fixed.
+
+mod deadlocks;
+mod handoffs;
+mod launches;
+mod leaks;
+mod lifetimes;
+mod opencl;
+mod oracle;
+mod races;
+mod rig;
+mod safe_api;
+mod scale;
