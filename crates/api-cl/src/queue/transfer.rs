@@ -3,6 +3,7 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::command::{
     CopyBuffer, FillBuffer, Lowered, Marker, RawTransfer, ReadBuffer, WriteBuffer,
 };
@@ -23,6 +24,7 @@ impl Queue {
         len: usize,
         wait: WaitList<'_>,
     ) -> Result<Vec<T>> {
+        let _call = Call::enter("clEnqueueReadBuffer");
         self.check_mem(mem)?;
         let range = mem.range(offset, len.saturating_mul(size_of::<T>()))?;
         mem.check_host_reads()?;

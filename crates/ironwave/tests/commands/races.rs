@@ -122,7 +122,7 @@ fn interleaved_elements_are_disjoint() {
         .iter()
         .flat_map(|it| it.work_item.as_deref())
         .collect();
-    assert_eq!(items, ["work-item 2", "work-item 1"]);
+    assert_eq!(items, ["work-item (2, 0, 0)", "work-item (1, 0, 0)"]);
 }
 
 #[test]

@@ -24,9 +24,10 @@ pub fn checked(seed: u64) -> Simulator {
 
 /// The findings that concern commands, without leaks.
 pub fn findings(sim: &Simulator) -> Vec<Finding> {
-    let others = [Kind::Leak, Kind::Uninitialized];
+    use Kind::{BadLaunch, Deadlock, StreamRace, UseAfterFree, WrongDevice};
+    let ours = [StreamRace, UseAfterFree, WrongDevice, Deadlock, BadLaunch];
     let mut all = sim.finish();
-    all.retain(|finding| !others.contains(&finding.kind));
+    all.retain(|finding| ours.contains(&finding.kind));
     all
 }
 

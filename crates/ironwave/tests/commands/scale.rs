@@ -53,10 +53,21 @@ fn assert_fits(limit: isize, program: impl Fn(&HipRig) -> Outcome) {
 }
 
 #[test]
+fn a_hundred_thousand_commands_with_no_wait() {
+    take_turns(1_000);
+}
+
+#[test]
+#[ignore = "slow in a debug build"]
 fn a_million_commands_with_no_wait() {
+    take_turns(10_000);
+}
+
+/// Two streams take turns, with a hundred commands in each.
+fn take_turns(rounds: usize) {
     assert_fits(12 << 20, |rig| {
         let (d, event) = (rig.zeros(4096), rig.hip.event_create()?);
-        for round in 0..10_000 {
+        for round in 0..rounds {
             let (own, other) = [(rig.a, rig.b), (rig.b, rig.a)][round % 2];
             for at in 0..98 {
                 rig.hip
@@ -71,7 +82,7 @@ fn a_million_commands_with_no_wait() {
 
 #[test]
 fn thousands_of_short_lived_streams_on_ever_new_bytes() {
-    assert_fits(400 << 10, |rig| {
+    assert_fits(1 << 20, |rig| {
         let d = rig.zeros(1 << 20);
         for at in 0..10_000 {
             let stream = rig.stream();

@@ -41,6 +41,8 @@ pub(super) struct Shadow {
     segments: BTreeMap<u64, Segment>,
     /// Roughly what has been added since the last pruning, in segments.
     growth: usize,
+    /// How many segments that pruning left.
+    kept: usize,
 }
 
 impl Shadow {
@@ -108,7 +110,7 @@ impl Shadow {
     /// Drops the uses that are `spent`, if enough has been added to pay for looking at all.
     pub fn prune(&mut self, added: usize, is_spent: impl Fn(&Use) -> bool) {
         self.growth += added;
-        if self.growth < 256 + self.segments.len() / 2 {
+        if self.growth < 256 + self.kept / 2 {
             return;
         }
         self.growth = 0;
@@ -116,6 +118,7 @@ impl Shadow {
             segment.marks.retain(|mark| !is_spent(&mark.by));
             !segment.marks.is_empty()
         });
+        self.kept = self.segments.len();
     }
 
     fn split(&mut self, at: u64) {
