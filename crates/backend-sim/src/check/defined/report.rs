@@ -9,6 +9,7 @@ use ironwave_report::{Bytes, Finding, Kind, Side};
 use super::origin::{self, Load, Memory};
 use super::shadow::{Level, Run, Shadow};
 use crate::check::Checker;
+use crate::program::demangle;
 
 /// How many loads of one kernel from one memory get findings of their own for one use. Unrolling
 /// makes many of one, and the rest are counted with the last.
@@ -99,18 +100,21 @@ impl Checker {
 }
 
 fn describe(load: &Load, origin: u64, used: Use<'_>, users: Vec<Side>) -> Finding {
-    let (memory, kernel) = (load.memory, &load.at.entry.name);
+    let plain = |name: &str| demangle(name).unwrap_or_else(|| name.into());
+    let (memory, kernel) = (load.memory, plain(&load.at.entry.name));
     let source = match memory.id() {
         Some(_) => format!("unwritten bytes of {memory}"),
         None if memory == Memory::HEAP => "an unwritten block of the device heap".into(),
         None => format!("unwritten {memory}"),
     };
     let computed = format!("a value that kernel `{kernel}` computed from {source}");
+    let decides = |what: &str, user: &str| {
+        let user = plain(user);
+        format!("a value from {source} decides {what} in kernel `{user}`")
+    };
     let message = match used {
-        Use::Address(user) => {
-            format!("a value from {source} decides an address in kernel `{user}`")
-        }
-        Use::Branch(user) => format!("a value from {source} decides a branch in kernel `{user}`"),
+        Use::Address(user) => decides("an address", user),
+        Use::Branch(user) => decides("a branch", user),
         Use::Download(_) => format!("{computed} is downloaded"),
         Use::Map => format!("{computed} is mapped"),
         Use::Exposure => format!("{computed} reaches the host"),
