@@ -272,6 +272,10 @@ impl Sub for Value {
 impl Mul for Value {
     type Output = Self;
     /// An undefined bit reaches upwards from its place times the other factor's lowest bit.
+    #[expect(
+        clippy::suspicious_arithmetic_impl,
+        reason = "it works on positions of bits"
+    )]
     fn mul(self, other: Self) -> Self {
         let reach = |a: Self, b: Self| {
             let lowest = a.undefined.trailing_zeros() + b.most().trailing_zeros();

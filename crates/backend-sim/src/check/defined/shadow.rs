@@ -266,7 +266,8 @@ impl Level for Page {
     #[inline]
     fn cell(&self, offset: usize) -> Taint {
         let bytes = (self.bytes[offset / 64] >> (offset % 64) & 15) as u32;
-        let mask = (bytes * 0x0020_4081 & 0x0101_0101) * 0xff;
+        // The product moves each of the four bits to a byte of its own.
+        let mask = ((bytes * 0x0020_4081) & 0x0101_0101) * 0xff;
         match &self.cells {
             Some(cells) => masked(cells[offset / 4], mask),
             None => unwritten(mask, after(self.origin, offset)),
