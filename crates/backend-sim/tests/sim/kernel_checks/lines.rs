@@ -1,6 +1,6 @@
 //! The lines of source that findings give.
 
-use ironwave_amdgpu::{CodeObject, Language, Target};
+use ironwave_amdgpu::{CodeObject, CompileOptions, Compiler, Language, Target};
 use ironwave_core::{Grid, Source};
 use libtest_mimic::Trial;
 
@@ -46,7 +46,10 @@ fn a_finding_has_the_programs_own_line(build: Build) {
 }
 
 fn damaged_line_tables_cause_no_panic(_: Build) {
-    let elf = checked(0, Source::opencl(OPENCL)).program.binary().unwrap();
+    let source = ironwave_amdgpu::Source::text(Language::OpenCl, OPENCL);
+    let options = CompileOptions::new(Target::gfx90a()).line_tables();
+    let compiled = Compiler::new().compile(&source, &options).unwrap();
+    let elf = compiled.code_object;
     let place = |elf: &[u8]| {
         let object = CodeObject::parse(elf, &Target::gfx90a()).ok()?;
         Some(object.source_place(object.kernels()[0].entry_offset))
