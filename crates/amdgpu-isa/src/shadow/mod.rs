@@ -7,6 +7,7 @@
 //! will do, as for padding and for the unused half of a pair.
 
 mod flows;
+mod image;
 mod moves;
 mod registers;
 mod rule;

@@ -34,12 +34,6 @@ impl Rule {
                 scalar::control(*control, fields)
             }
             _ if skips_vector && entry.encoding != Encoding::Smem => Self::default(),
-            (_, Fields::Memory(fields)) if entry.encoding == Encoding::Mimg => {
-                transfer::image(entry.name, fields)
-            }
-            (_, Fields::Memory(fields)) if entry.name.contains("format") => {
-                transfer::formatted(entry.name, fields)
-            }
             (Some(Meaning::Transfer(def)), Fields::Memory(fields)) => {
                 transfer::rule(def, entry.encoding, fields)
             }

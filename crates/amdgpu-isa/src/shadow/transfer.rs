@@ -1,5 +1,6 @@
 //! The rules of memory instructions: taints move with the bytes, and an address must be defined.
 
+use super::image::{self, Pixels};
 use super::rule::{Input, Rule, Step};
 use super::value::Value;
 use super::{Decision, moves};
@@ -21,6 +22,8 @@ pub(super) struct Transfer {
     def: Def,
     /// Its accesses are for different lanes, and not for successive dwords.
     is_flat: bool,
+    /// An image instruction converts what it moves.
+    pixels: Option<Pixels>,
 }
 
 /// An access that has to do with undefined bits, kept until its instruction has run.
@@ -54,6 +57,7 @@ pub(super) fn rule(def: &Def, encoding: Encoding, fields: &MemoryFields) -> Rule
     );
     match def.action {
         Action::Load | Action::Store | Action::Atomic(_) => {}
+        Action::Image(form) => return image::rule(def, form, fields),
         Action::Clock(_) => return Rule::defining([dst, dst + 1]),
         Action::Count(_) => return Rule::defining([dst]),
         Action::Swizzle => {
@@ -98,6 +102,7 @@ pub(super) fn rule(def: &Def, encoding: Encoding, fields: &MemoryFields) -> Rule
         second,
         def: *def,
         is_flat: encoding == Encoding::Flat,
+        pixels: None,
     };
     Rule {
         transfer: Some(transfer),
@@ -105,21 +110,6 @@ pub(super) fn rule(def: &Def, encoding: Encoding, fields: &MemoryFields) -> Rule
             check_address(step, &address);
         })
     }
-}
-
-/// What an image instruction reads from its image is defined.
-pub(super) fn image(name: &str, fields: &MemoryFields) -> Rule {
-    let writes = !name.contains("store") && (fields.glc || !name.contains("atomic"));
-    let channels = fields.raw.field(8, 4).count_ones() as u16 * u16::from(writes);
-    let dwords = channels.div_ceil(if fields.raw.flag(63) { 2 } else { 1 });
-    Rule::defining(fields.dst..fields.dst + dwords)
-}
-
-/// The same for a formatted access to a buffer, whose name ends in its channels.
-pub(super) fn formatted(name: &str, fields: &MemoryFields) -> Rule {
-    let channels = name.rsplit('_').next().map_or(0, str::len) as u16;
-    let dwords = channels.div_ceil(if name.contains("d16") { 2 } else { 1 });
-    Rule::defining(fields.dst..fields.dst + dwords * u16::from(name.contains("load")))
 }
 
 fn address_registers(def: &Def, encoding: Encoding, fields: &MemoryFields) -> Vec<Operand> {
@@ -137,7 +127,7 @@ fn address_registers(def: &Def, encoding: Encoding, fields: &MemoryFields) -> Ve
 }
 
 /// A reported address counts as defined from then on.
-fn check_address(step: &mut Step<'_>, address: &[Operand]) {
+pub(super) fn check_address(step: &mut Step<'_>, address: &[Operand]) {
     let lanes = step.registers.lanes(address) & step.wave.exec();
     let first = lanes.trailing_zeros() as usize % 64;
     let parts = address
@@ -151,8 +141,26 @@ fn check_address(step: &mut Step<'_>, address: &[Operand]) {
 }
 
 impl Transfer {
+    pub fn of_pixels(def: &Def, stored: Vec<Operand>, pixels: Pixels) -> Self {
+        Self {
+            data: Vec::new(),
+            second: Vec::new(),
+            operands: stored,
+            def: *def,
+            is_flat: false,
+            pixels: Some(pixels),
+        }
+    }
+
     /// Moves the taints of an instruction that has run. `results` are its destination registers.
     pub fn finish(&self, step: &mut Step<'_>, log: &[Logged], results: &[Operand]) {
+        if let Some(pixels) = &self.pixels {
+            let log = log.iter().map(|it| {
+                let [low, high] = &*it.addresses;
+                (it.access.with_addresses(low, high), it.undefined)
+            });
+            return pixels.finish(step, &Vec::from_iter(log), results);
+        }
         let mut loaded = Vec::new();
         for logged in log {
             let [low, high] = &*logged.addresses;

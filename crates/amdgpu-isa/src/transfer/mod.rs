@@ -5,7 +5,7 @@ mod atomic;
 mod buffer;
 mod copy;
 mod flat;
-mod image;
+pub(crate) mod image;
 mod local;
 mod operands;
 mod scalar;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::command::Raw;
 use ironwave_core::{
     self as core, ChannelOrder, ChannelType, Image, ImageAccess, ImageDesc, ImageFormat, ImageKind,
@@ -146,6 +147,7 @@ impl Mem {
         shape: ImageShape,
         host: *mut u8,
     ) -> Result<Arc<Self>> {
+        let _call = Call::enter("clCreateImage");
         let flags = flags::of_image(flags)?;
         let desc = shape.check(context, flags)?;
         ensure!(

@@ -3,6 +3,7 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::command::{CopyBuffer, FillImage, Lowered, Marker, RawMap, RawTransfer};
 use ironwave_core::{Buffer, Command, Image, ImageKind, Layout};
 
@@ -275,6 +276,7 @@ impl Queue {
         region: [usize; 3],
         wait: WaitList<'_>,
     ) -> Result<(Pixels, Arc<Event>)> {
+        let _call = Call::enter("clEnqueueMapImage");
         let view = self.view(image, region)?;
         let (desc, offset) = (view.desc(), view.desc().offset(origin));
         check_map(flags, desc.span())?;
@@ -293,7 +295,8 @@ impl Queue {
             None => unsafe { transfer(&view, start.get().as_ptr(), pitches, Direction::Read) },
         };
         let (row_pitch, slice_pitch) = mem.pitches()?;
-        let event = self.submit(CL_COMMAND_MAP_IMAGE, wait, &[mem], command)?;
+        let submit = || self.submit(CL_COMMAND_MAP_IMAGE, wait, &[mem], command);
+        let event = Call::with_own_host_memory(submit)?;
         mem.add_map(Map {
             start,
             offset,
@@ -331,6 +334,10 @@ impl Queue {
             None if map.writes => unsafe { transfer(&view, start, pitches, Direction::Write) },
             None => Marker.lower(),
         };
-        self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, wait, &[mem], command)
+        let submit = || self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, wait, &[mem], command);
+        match map.writes {
+            true => Call::with_own_host_memory(submit),
+            false => submit(),
+        }
     }
 }

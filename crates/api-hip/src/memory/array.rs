@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::{
     ChannelOrder, ChannelType, Features, ImageDesc, ImageFormat, ImageKind, MemoryKind,
 };
@@ -133,6 +134,7 @@ impl Hip {
         extent: Extent,
         flags: ArrayFlags,
     ) -> Result<Array> {
+        let _call = Call::enter("hipMalloc3DArray");
         let has_images = self
             .info(self.get_device())?
             .features
@@ -146,7 +148,8 @@ impl Hip {
         let image = info.image()?;
         self.context().check_image(&image)?;
         let is_cube = flags.contains(ArrayFlags::CUBEMAP);
-        require(!is_cube || extent.depth > 0, "a cubemap has a depth")?;
+        let has_faces = extent.width == extent.height && extent.depth >= 6;
+        require(!is_cube || has_faces, "a cubemap has six square faces")?;
         let is_plain = !is_cube && !flags.contains(ArrayFlags::TEXTURE_GATHER);
         ErrorCode::NotSupported.unless(is_plain, "arrays for cubemaps and for gathering")?;
         let base = self.allocate((MemoryKind::Device, Origin::Array), image.span(), 0)?;
@@ -159,6 +162,7 @@ impl Hip {
 
     /// `hipFreeArray`: waits for all streams of the array's device.
     pub fn free_array(&self, array: Array) -> Result {
+        let _call = Call::enter("hipFreeArray");
         require(array != Array::NULL, "the array is null")?;
         let mut state = self.state();
         let block = state.arrays.get(array)?.block.clone();

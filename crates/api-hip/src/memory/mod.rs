@@ -131,9 +131,10 @@ impl State {
         let base = buffer.host_ptr().map(|host| host.as_ptr().into());
         let cause = "the device has no pointers: an OpenCL driver needs shared virtual memory";
         let base: DevicePtr = (base.or(address)).ok_or(ErrorCode::NotSupported.because(cause))?;
-        if matches!(origin, Origin::Malloc | Origin::Pool(_)) && buffer.kind() == MemoryKind::Device
+        if matches!(origin, Origin::Malloc | Origin::Array | Origin::Pool(_))
+            && buffer.kind() == MemoryKind::Device
         {
-            buffer.note_confined(origin != Origin::Malloc);
+            buffer.note_confined(matches!(origin, Origin::Pool(_)));
         }
         self.blocks += 1;
         let block = Arc::new(Block {

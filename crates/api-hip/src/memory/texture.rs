@@ -1,5 +1,6 @@
 //! Texture and surface objects. Each is a descriptor in device memory, which kernels read.
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::{
     Addressing, Buffer, ChannelOrder, ChannelType, Filter, Image, ImageDesc, ImageFormat,
     ImageKind, QueueOptions, SamplerDesc,
@@ -171,7 +172,7 @@ impl State {
             }
         };
         // Every allocation counts as aligned, as AMD's are.
-        let (block, offset) = self.find(ptr)?;
+        let (block, offset) = self.find_used(ptr)?;
         let is_aligned =
             offset.is_multiple_of(PITCH_ALIGNMENT) || ptr.0.is_multiple_of(PITCH_ALIGNMENT as u64);
         require(
@@ -189,6 +190,7 @@ impl Hip {
         resource: &ResourceDesc,
         how: &TextureDesc,
     ) -> Result<DevicePtr> {
+        let _call = Call::enter("hipCreateTextureObject");
         let (memory, mut desc) = self.state().resource(resource)?;
         desc.format = how.format(desc.format);
         let (context, device) = (self.context(), self.state().activate());
@@ -198,7 +200,9 @@ impl Hip {
         let _descriptor = queue.buffer(words.len())?;
         queue.write_blocking(&_descriptor, &words)?;
         let object = DevicePtr(_descriptor.device_address().unwrap_or_default());
-        self.state().textures.insert(
+        let mut state = self.state();
+        state.track("texture object", object.0 as usize, 0);
+        state.textures.insert(
             object,
             TextureState {
                 device,
@@ -215,6 +219,7 @@ impl Hip {
 
     /// `hipDestroyTextureObject` and `hipDestroySurfaceObject`. Launches in flight go on using it.
     pub fn destroy_texture_object(&self, object: DevicePtr) -> Result {
+        self.state().untrack("texture object", object.0 as usize);
         let removed = self.state().textures.remove(&object);
         require(
             removed.is_some() || object.is_null(),

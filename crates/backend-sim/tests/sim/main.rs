@@ -9,6 +9,7 @@ mod faults;
 mod features;
 mod hip;
 mod hostcall;
+mod images;
 mod kernel_checks;
 mod loading;
 mod memory;
@@ -33,6 +34,7 @@ fn main() {
         hip::trials(),
         hostcall::trials(),
         kernel_checks::trials(),
+        images::trials(),
         loading::trials(),
         memory::trials(),
         model::trials(),

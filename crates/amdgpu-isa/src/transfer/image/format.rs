@@ -69,6 +69,15 @@ impl Format {
         matches!(self.number, Number::Uint | Number::Sint)
     }
 
+    /// The first bit and the bits of the field that `channel` loads, or `stores`.
+    pub fn field(&self, channel: usize, stores: bool) -> Option<(u32, u32)> {
+        let selector = self.selectors[channel];
+        let is_repeated = stores && self.selectors[..channel].contains(&selector);
+        let index = selector.checked_sub(4).filter(|_| !is_repeated)? as usize;
+        let bits = *self.fields.get(index)?;
+        Some((self.fields[..index].iter().sum(), bits))
+    }
+
     /// The value of each field of a texel.
     pub fn unpack(&self, mut texel: u128) -> [u32; 4] {
         let mut values = [0; 4];
@@ -113,7 +122,9 @@ impl Format {
             let half_range = (most / 2) as i32;
             // A cast turns NaN into zero.
             let scaled = |float: f32, least: f32, by: u32| {
-                (float.clamp(least, 1.0) * by as f32).round_ties_even() as i32 as u32
+                // The last place of this number is 1, so the sum rounds. It needs no library call.
+                const WHOLE: f32 = 12_582_912.0;
+                (float.clamp(least, 1.0) * by as f32 + WHOLE - WHOLE) as i32 as u32
             };
             let field = match self.number {
                 Number::Srgb if index < 3 => scaled(to_srgb(float.into()) as f32, 0.0, most),

@@ -5,10 +5,12 @@
 //! is dropped.
 
 mod format;
+mod operands;
 mod resource;
 mod sampler;
 
 use self::format::Format;
+pub(crate) use self::operands::Operands;
 use self::resource::Resource;
 use self::sampler::{Sampler, Taps};
 use super::access::{Addresses, Transfer};
@@ -73,37 +75,25 @@ pub(super) fn lower(
     form: Form,
     fields: &MemoryFields,
 ) -> Result<(), Refusal> {
-    let bits = fields.raw;
-    let (channels, is_narrow, source) = match form.buffer {
+    let operands = form.operands(fields);
+    base_registers(builder, fields, if form.buffer.is_some() { 4 } else { 8 })?;
+    let extra = match form.buffer {
         Some(_) if !fields.idxen || fields.offen || fields.lds => {
             return Err(Refusal::Unsupported(
                 "a formatted access takes only an index",
             ));
         }
-        Some((count, is_narrow)) => {
-            let source = Source::Buffer {
-                descriptor: base_registers(builder, fields, 4)?,
-                scalar_offset: scalar_offset(builder, fields)?,
-                offset: fields.offset.unwrap_or(0) as u32,
-            };
-            ((1 << count) - 1, is_narrow, source)
-        }
-        None if bits.flag(17) => {
-            return Err(Refusal::Unsupported("`lwe` is not simulated"));
-        }
-        None => {
-            let sampler = fields.scalar_offset.filter(|_| form.verb == Verb::Sample);
-            let source = Source::Image {
-                descriptor: base_registers(builder, fields, 8)?,
-                sampler: sampler
-                    .map(|first| builder.scalar_registers(first, 4))
-                    .transpose()?,
-                unnormalized: bits.flag(12),
-            };
-            (bits.field(8, 4).max(1), bits.flag(63), source)
-        }
+        Some(_) => Extra::Offset(
+            scalar_offset(builder, fields)?,
+            fields.offset.unwrap_or(0) as u32,
+        ),
+        None if fields.raw.flag(17) => return Err(Refusal::Unsupported("`lwe` is not simulated")),
+        None if operands.samples() => Extra::Sampler {
+            descriptor: builder.scalar_registers(fields.scalar_offset.unwrap_or(0), 4)?,
+            unnormalized: fields.raw.flag(12),
+        },
+        None => Extra::None,
     };
-    let registers = channels.count_ones().div_ceil(1 + u32::from(is_narrow)) as u16;
     let kind = match form.verb {
         Verb::Store => AccessKind::Store,
         Verb::Load | Verb::Sample => AccessKind::Load,
@@ -113,12 +103,10 @@ pub(super) fn lower(
     transfer.data = [0, 1, 2, 3].map(|n| packed + n);
     let step = Texels {
         transfer,
-        source,
+        operands,
+        extra,
         address: builder.vector_registers(fields.address, 1)?,
-        data: builder.vector_registers(fields.dst, registers)?,
-        channels,
-        is_narrow,
-        has_short_address: form.buffer.is_none() && bits.flag(15),
+        data: builder.vector_registers(fields.dst, operands.registers())?,
     };
     builder
         .ops
@@ -126,18 +114,15 @@ pub(super) fn lower(
     Ok(())
 }
 
-/// The first scalar registers of an instruction's descriptors.
-enum Source {
-    Image {
+/// The scalar operand that follows the descriptor.
+enum Extra {
+    None,
+    Sampler {
         descriptor: u8,
-        sampler: Option<u8>,
         unnormalized: bool,
     },
-    Buffer {
-        descriptor: u8,
-        scalar_offset: ScalarSource,
-        offset: u32,
-    },
+    /// Both parts of a buffer's offset.
+    Offset(ScalarSource, u32),
 }
 
 /// Four values for each lane.
@@ -146,15 +131,10 @@ type Colours = [[u32; 4]; 64];
 struct Texels {
     /// Its width is the descriptor's, and its data are temporaries.
     transfer: Transfer,
-    source: Source,
+    operands: Operands,
+    extra: Extra,
     address: Slot,
     data: Slot,
-    /// A bit for each channel that has a place in the data registers.
-    channels: u32,
-    /// Whether two channels share a register.
-    is_narrow: bool,
-    /// Whether two coordinates do: halves for a sample, and otherwise unsigned integers.
-    has_short_address: bool,
 }
 
 impl Texels {
@@ -181,10 +161,10 @@ impl Texels {
         for axis in 0..image.coordinates() {
             let row = wave
                 .rows
-                .get(self.address + (axis >> u8::from(self.has_short_address)) as Slot);
+                .get(self.address + (axis >> u8::from(self.operands.has_short_address)) as Slot);
             for (coordinates, &bits) in coordinates.iter_mut().zip(&row.0) {
                 let short = bits >> (axis % 2 * 16) & 0xffff;
-                coordinates[axis] = match (self.has_short_address, &sampler) {
+                coordinates[axis] = match (self.operands.has_short_address, &sampler) {
                     (false, _) => bits,
                     (true, None) => short,
                     (true, Some(_)) => half::widen(short).to_bits(),
@@ -206,30 +186,24 @@ impl Texels {
     }
 
     fn descriptors(&self, wave: &Wave) -> Option<(Resource, Option<Sampler>)> {
-        fn words<const N: usize>(wave: &Wave, first: u8) -> [u32; N] {
-            std::array::from_fn(|n| wave.scalars.get(first + n as u8))
-        }
-        Some(match self.source {
-            Source::Image {
+        let (offset, sampler) = match self.extra {
+            Extra::None => (0, None),
+            Extra::Sampler {
                 descriptor,
-                sampler,
                 unnormalized,
-            } => {
-                let sampler = match sampler {
-                    Some(first) => Some(Sampler::new(words(wave, first), unnormalized)?),
-                    None => None,
-                };
-                (Resource::image(words(wave, descriptor))?, sampler)
-            }
-            Source::Buffer {
-                descriptor,
-                scalar_offset,
-                offset,
-            } => {
-                let offset = u64::from(scalar_offset.get(&wave.scalars)) + u64::from(offset);
-                (Resource::buffer(words(wave, descriptor), offset)?, None)
-            }
-        })
+            } => (
+                0,
+                Some(Sampler::new(
+                    operands::words(wave, descriptor),
+                    unnormalized,
+                )?),
+            ),
+            Extra::Offset(scalar, fixed) => (
+                u64::from(scalar.get(&wave.scalars)) + u64::from(fixed),
+                None,
+            ),
+        };
+        Some((self.operands.resource(wave, offset)?, sampler))
     }
 
     /// Loads or stores one texel for each of `lanes`. Returns those whose texel is in the image.
@@ -326,22 +300,13 @@ impl Texels {
         Ok(sums.map(|sums| sums.map(|sum| (sum as f32).to_bits())))
     }
 
-    /// Each channel that the instruction names, with its register and its first bit there.
-    fn places(&self) -> impl Iterator<Item = (usize, Slot, u32)> {
-        let places = active(self.channels.into()).zip(0..);
-        places.map(|(channel, n): (usize, Slot)| match self.is_narrow {
-            true => (channel, self.data + n / 2, u32::from(n % 2) * 16),
-            false => (channel, self.data + n, 0),
-        })
-    }
-
     /// Converts the data registers to texels, in the transfer's temporaries.
     fn pack(&self, wave: &mut Wave, format: &Format) {
         for lane in active(wave.exec()) {
             let mut channels = [0; 4];
-            for (channel, register, first) in self.places() {
-                let bits = wave.rows.get(register).0[lane] >> first;
-                channels[channel] = if self.is_narrow {
+            for (channel, register, first) in self.operands.places() {
+                let bits = wave.rows.get(self.data + register).0[lane] >> first;
+                channels[channel] = if self.operands.is_narrow {
                     format.widen(bits)
                 } else {
                     bits
@@ -356,11 +321,11 @@ impl Texels {
 
     fn deliver(&self, wave: &mut Wave, format: &Format, values: &Colours) {
         let (lanes, colours) = (wave.exec(), values.map(|values| format.select(values)));
-        for (channel, register, first) in self.places() {
-            let row = &mut wave.rows.get_mut(register).0;
+        for (channel, register, first) in self.operands.places() {
+            let row = &mut wave.rows.get_mut(self.data + register).0;
             for lane in active(lanes) {
                 let value = colours[lane][channel];
-                row[lane] = match (self.is_narrow, first) {
+                row[lane] = match (self.operands.is_narrow, first) {
                     (false, _) => value,
                     (true, 0) => format.narrow(value),
                     (true, _) => row[lane] | format.narrow(value) << first,

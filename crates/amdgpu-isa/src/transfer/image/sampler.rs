@@ -56,7 +56,8 @@ impl Sampler {
             // slack undoes the error of that division.
             let error = at.abs() * f64::from(f32::EPSILON) * 2.0;
             let slack = if self.normalized { error.min(0.5) } else { 0.0 };
-            ((at + slack.max(0.5 / STEPS)).floor() as i64, 0.0)
+            let at = at + slack.max(0.5 / STEPS);
+            (at as i64 - i64::from(at < at as i64 as f64), 0.0)
         };
         let size = i64::from(size);
         let texels = [first, first + 1].map(|texel| match self.clamps[axis] {
