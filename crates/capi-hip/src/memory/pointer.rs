@@ -8,6 +8,7 @@ use crate::abi::c_structs;
 use crate::entry::entry_points;
 use crate::param::{CStream, Dev, In, Opt, Out, int, invalid, require};
 use crate::process::hip;
+use crate::texture::array::CArray;
 use crate::{Abi, StructLayout};
 
 /// `hipInvalidDeviceId`
@@ -115,6 +116,10 @@ entry_points! {
 
     /// Not the context, P2P, synchronisation, IPC and RDMA attributes.
     fn hipPointerGetAttribute(data: Opt<u8>, which: u32, ptr: DevicePtr) {
+        // An array's handle is no pointer into memory, and has only this attribute.
+        if which == 2 && !data.is_null() && CArray(ptr.0 as usize).info().is_ok() {
+            return data.cast().set(Abi::get().copy_types().1);
+        }
         attribute(data, which, &hip()?.pointer_get_attributes(ptr)?)
     }
 

@@ -64,6 +64,7 @@ CASE(arrays_are_copied_by_rows_and_linearly) {
 CASE(a_freed_array_is_refused) {
   hipArray_t array = tens();
   TRUE(array->width == 4 && array->height == 3 && array->desc.x == 32);
+  EQ(GET(int, hipPointerGetAttribute(&out, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, array)), hipMemoryTypeArray);
   EQ(hipFree(array->data), hipErrorInvalidValue);
   OK(hipFreeArray(array));
   EQ(hipFreeArray(array), hipErrorContextIsDestroyed);
