@@ -56,7 +56,11 @@ fn seeded_wave(rng: &mut Rng, addresses: bool) -> Wave {
 /// The mnemonics that were seen to execute.
 fn executable() -> BTreeSet<String> {
     let (mut names, mut machine) = (BTreeSet::new(), Machine::new());
-    for words in candidates(2, 64) {
+    for mut words in candidates(2, 64) {
+        // A formatted access to a buffer needs `idxen`, and neither `offen` nor `lds`.
+        if words[0] >> 26 == 0x38 && words[0] >> 18 & 0x7f < 16 {
+            words[0] = words[0] & !(1 << 12 | 1 << 16) | 1 << 13;
+        }
         let code = Code::new(TARGET, &bytes_of(&words), 0, Vectors::Detect);
         let Ok(instruction) = code.disassemble(0) else {
             continue;
