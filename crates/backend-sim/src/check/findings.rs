@@ -5,6 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use ironwave_report::{Finding, Kind};
 
+use crate::program::demangle;
+
 type Listener = Box<dyn FnMut(&Finding) + Send>;
 
 pub(crate) struct Findings {
@@ -43,6 +45,7 @@ impl Findings {
         let index = *self.sites.entry((kind, hasher.finish())).or_insert(next);
         if index == next {
             let mut finding = describe();
+            demangle_kernels(&mut finding);
             (finding.seed, finding.count) = (self.seed, 0);
             self.list.push(finding);
         }
@@ -58,5 +61,16 @@ impl Findings {
 
     pub fn list(&self) -> &[Finding] {
         &self.list
+    }
+}
+
+/// A HIP program asks for its kernels by their mangled names.
+fn demangle_kernels(finding: &mut Finding) {
+    let kernels = finding.sides.iter_mut().filter_map(|it| it.kernel.as_mut());
+    for kernel in kernels.filter(|it| it.starts_with("_Z")) {
+        if let Some(plain) = demangle(kernel) {
+            finding.message = finding.message.replace(&**kernel, &plain);
+            *kernel = plain;
+        }
     }
 }
