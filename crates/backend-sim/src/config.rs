@@ -131,6 +131,11 @@ impl Config {
         self
     }
 
+    /// The seed, the faults and all else that decides a run.
+    pub fn schedule(&self) -> &Schedule {
+        &self.schedule
+    }
+
     /// The seed.
     pub fn seed(&self) -> u64 {
         self.seed

@@ -38,6 +38,6 @@ mod trace;
 
 pub use config::Config;
 #[doc(hidden)]
-pub use schedule::{Watcher, mix};
+pub use schedule::{Watcher, mix, yield_now};
 pub use simulator::Simulator;
 pub use trace::{Trace, TraceEntry, TraceEvent};

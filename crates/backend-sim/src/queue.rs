@@ -104,7 +104,8 @@ impl backend::Queue for Queue {
 
         let mut machine = self.shared.machine.lock();
         let fence = Arc::new(Fence::new(machine.world.now, self.profiling));
-        let command = Command::new(work, after, fence.clone(), submission.sequence, text);
+        let mut command = Command::new(work, after, fence.clone(), submission.sequence, text);
+        command.is_marker = matches!(submission.op, Op::Marker);
         machine.submit(self.key, command);
         if machine.is_congested() {
             self.shared.congested.store(true, Relaxed);

@@ -249,7 +249,7 @@ impl Stepper for Shared {
         self.turns.end(false);
     }
 
-    fn awaits_jobs(&self) -> bool {
+    fn orders_tasks(&self) -> bool {
         self.observer.is_harness()
     }
 

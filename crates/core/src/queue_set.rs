@@ -153,6 +153,7 @@ impl QueueSet {
     pub fn flush(&self) -> Result<()> {
         if let Some(batch) = self.options.batch {
             self.context.core.engine.tell(|| Fact::Flushed(batch));
+            self.context.core.engine.offer_steps();
         }
         if self.tails().iter().any(|tail| !tail.point().is_retired()) {
             self.context.core.engine.expect_unprompted_progress();

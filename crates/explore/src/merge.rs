@@ -50,8 +50,11 @@ fn findings(outcome: &Outcome) -> Vec<(Identity, Finding)> {
     let programs: BTreeSet<_> = outcome.journals.iter().map(|it| &it.program).collect();
     let mut all: Vec<(Identity, Finding)> = Vec::new();
     let (mut by_text, mut namesakes) = (HashMap::new(), HashMap::new());
+    // A program that gives up seldom tidies up. After an injected fault, that is what is tested.
+    let has_given_up = outcome.failure.is_some() && outcome.injected().is_empty();
+    let matters = |finding: &&Finding| !(has_given_up && finding.kind == Kind::Leak);
     for journal in &outcome.journals {
-        for finding in &journal.findings {
+        for finding in journal.findings.iter().filter(matters) {
             let mut finding = finding.clone();
             let count = std::mem::take(&mut finding.count);
             if programs.len() > 1 {
@@ -89,6 +92,7 @@ pub(crate) struct Tally<'a> {
     /// The first schedule that passed.
     passed: Option<Schedule>,
     faulty_runs: u64,
+    wants_faults: bool,
     has_used_gpu: bool,
     exhibit: Option<(Schedule, Vec<u8>)>,
     is_exhibit_a_failure: bool,
@@ -104,6 +108,7 @@ impl<'a> Tally<'a> {
             failed: Vec::new(),
             passed: None,
             faulty_runs: 0,
+            wants_faults: false,
             has_used_gpu: false,
             exhibit: None,
             is_exhibit_a_failure: false,
@@ -122,6 +127,7 @@ impl<'a> Tally<'a> {
         self.report.determinism = self.report.determinism.max(outcome.determinism());
         self.has_used_gpu |= !outcome.journals.is_empty();
         self.faulty_runs += u64::from(is_faulty);
+        self.wants_faults |= !schedule.faults.is_empty() || schedule.odds > 0;
         for note in &outcome.notes {
             if !self.report.notes.contains(note) {
                 self.report.notes.push(note.clone());
@@ -246,7 +252,7 @@ impl<'a> Tally<'a> {
         let mut report = self.report;
         report.findings = self.found.into_iter().map(|(_, it)| it).collect();
         self.suppressions.apply(&mut report);
-        if self.faulty_runs > 0 {
+        if self.wants_faults || self.faulty_runs > 0 {
             let runs = counted(self.faulty_runs, "schedule");
             report.notes.push(format!("{runs} had an injected fault"));
         }

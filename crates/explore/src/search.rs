@@ -47,12 +47,11 @@ impl Frontier {
     /// At most `count` schedules that can run side by side. The first comes alone.
     pub fn take(&mut self, count: usize) -> Vec<Schedule> {
         let next = || {
-            let schedule = self.waiting.pop_front().or_else(|| {
+            self.waiting.pop_front().or_else(|| {
                 let last = self.last.as_mut()?;
                 last.seed = last.seed.wrapping_add(1);
                 Some(last.clone())
-            })?;
-            Some(schedule)
+            })
         };
         let room = (self.limit - self.taken).min(count as u64) as usize;
         let batch: Vec<_> = std::iter::from_fn(next).take(room).collect();
@@ -155,7 +154,7 @@ pub(crate) fn children<'a>(
         let last = journal.decisions.iter().rposition(|it| it.taken != 0);
         &journal.decisions[last.map_or(0, |last| last + 1)..]
     });
-    open.filter(|it| !it.interrupts).flat_map(move |decision| {
+    open.filter(|it| !it.is_minor).flat_map(move |decision| {
         (1..decision.options).map(move |option| {
             let mut child = schedule.clone();
             let order = child.order.get_or_insert_default();

@@ -14,6 +14,9 @@
 //! | `sim` (default) | the simulator, in the module `sim` |
 //! | `opencl` | real devices through an OpenCL driver, in the module `opencl` |
 //! | `rtc` (with `sim`) | hiprtc's name expressions and linking, in the module `rtc` |
+//! | `testing` | the attribute `test` and the module `testing`, which run a test under many schedules |
+//! | `proptest` (with `testing`) | strategies for seeds, devices, faults and command graphs |
+//! | `json` | reports as JSON and SARIF |
 //! | `tokio` | background work on the host's tokio runtime; `.await` works without it too |
 
 #![forbid(unsafe_code)]
@@ -21,6 +24,8 @@
 #[cfg(feature = "sim")]
 mod journal;
 mod select;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 pub use ironwave_agents as agents;
 #[cfg(feature = "rtc")]
@@ -31,6 +36,8 @@ pub use ironwave_api_hip as hip;
 pub use ironwave_backend_opencl as opencl;
 #[cfg(feature = "sim")]
 pub use ironwave_backend_sim as sim;
+#[cfg(feature = "testing")]
+pub use ironwave_macros::test;
 pub use ironwave_report as report;
 // Not all of core: some of it is there for those who write an API surface.
 pub use ironwave_core::{

@@ -149,6 +149,9 @@ impl Options {
 
     /// Opens the runtime, without blocking the executor.
     pub async fn open(&self) -> Result<Runtime> {
+        if let Some(runtime) = self.under_test() {
+            return Ok(runtime);
+        }
         match self.backend()? {
             #[cfg(feature = "sim")]
             BackendKind::Sim => Runtime::open(self.simulator()?).await,
@@ -161,6 +164,9 @@ impl Options {
 
     /// Opens the runtime, blocking until it has found its devices.
     pub fn open_blocking(&self) -> Result<Runtime> {
+        if let Some(runtime) = self.under_test() {
+            return Ok(runtime);
+        }
         match self.backend()? {
             #[cfg(feature = "sim")]
             BackendKind::Sim => Runtime::new(self.simulator()?),
@@ -169,6 +175,15 @@ impl Options {
             other => Err(other.absent()),
         }
         .and_then(with_agents)
+    }
+
+    /// The runtime of the test whose body is running, unless these options ask for another.
+    fn under_test(&self) -> Option<Runtime> {
+        #[cfg(feature = "testing")]
+        if self.backend.is_none() && self.seed.is_none() {
+            return crate::testing::current_runtime();
+        }
+        None
     }
 
     #[cfg(feature = "sim")]

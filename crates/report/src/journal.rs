@@ -49,8 +49,8 @@ pub struct Decision {
     pub options: u32,
     /// The one that was taken.
     pub taken: u32,
-    /// Whether the other options would interrupt a running command.
-    pub interrupts: bool,
+    /// Whether the other options only interrupt a running command, or delay a marker.
+    pub is_minor: bool,
     /// What that did, unless it is option 0.
     pub effect: Option<String>,
 }
@@ -141,7 +141,7 @@ object!(decision: Decision {
     point: text(point),
     options: options,
     taken: taken,
-    interrupts: interrupts,
+    is_minor: is_minor,
     effect: maybe(effect, text),
 });
 

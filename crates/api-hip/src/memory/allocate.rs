@@ -45,7 +45,7 @@ impl Hip {
         let allocate = || self.context().buffer_in(kind, device, size);
         let buffer = allocate().or_else(|_| {
             self.trim_pools(device, |_| 0);
-            allocate()
+            ironwave_core::backend::witness::Call::retry(allocate)
         })?;
         if origin == Origin::HostMalloc && flags & HostMallocFlags::COHERENT.bits() != 0 {
             buffer.set_fine_grained();

@@ -67,20 +67,22 @@ impl Machine {
     }
 
     /// Puts the strategy's proposal to the schedule. The plain choice is the command that is
-    /// running, or else the oldest.
+    /// running, or else a marker, or else the oldest.
     fn decide(&mut self, ready: &mut [u64], proposal: u64) -> u64 {
         let arrival = |key: &u64| self.front(*key).map_or(0, |command| command.arrival);
         ready.sort_by_key(arrival);
         let running = self.scheduler.running;
         let running = ready.iter().position(|key| arrival(key) == running);
-        let plain = running.map_or(0, |at| at + usize::from(self.scheduler.is_starving()));
-        ready.rotate_left(plain % ready.len());
+        let is_marker = |key: &u64| self.front(*key).is_some_and(|it| it.is_marker);
+        let forced = running.map(|at| at + usize::from(self.scheduler.is_starving()));
+        let forced = forced.or_else(|| ready.iter().position(is_marker));
+        ready.rotate_left(forced.unwrap_or(0) % ready.len());
         let plain = arrival(&ready[0]);
         let decision = Decision {
             point: self.scheduler.next_queue_point(plain),
             options: ready.len() as u32,
             taken: ready.iter().position(|key| *key == proposal).unwrap_or(0) as u32,
-            interrupts: running.is_some(),
+            is_minor: forced.is_some(),
             effect: None,
         };
         let name = |key: u64| self.queues[&key].name();
@@ -91,7 +93,14 @@ impl Machine {
 
     /// Whether a command runs before the host goes on from an enqueue.
     fn runs_before_host(&mut self) -> bool {
-        let is_released = |key: &u64| self.front(*key).is_some_and(Command::is_released);
+        let is_released = |key: &u64| {
+            let (queue, checker) = (self.queues[key].id, self.world.checker.as_ref());
+            self.front(*key).is_some_and(|command| {
+                let sequence = command.sequence;
+                let id = CommandId { queue, sequence };
+                command.is_released() && !checker.is_some_and(|it| it.order.is_unflushed(id))
+            })
+        };
         let released: Keys = self.busy.iter().copied().filter(is_released).collect();
         if released.is_empty() || self.scheduler.stuck_at == Some(self.scheduler.ended) {
             return false;
@@ -100,7 +109,7 @@ impl Machine {
             point: self.scheduler.next_host_point(),
             options: 2,
             taken: self.scheduler.strategy.yields(&released).into(),
-            interrupts: false,
+            is_minor: false,
             effect: None,
         };
         let effect = |_| match released[..] {

@@ -12,6 +12,8 @@ use crate::memory::{Bus, Site, is_host};
 
 pub(crate) struct Command {
     pub work: Work,
+    /// It does nothing that its place among other queues' commands could change.
+    pub is_marker: bool,
     after: Vec<Arc<Fence>>,
     pub(super) fence: Arc<Fence>,
     pub(super) sequence: u64,
@@ -40,6 +42,7 @@ impl Command {
         };
         Self {
             work,
+            is_marker: false,
             after,
             fence,
             sequence,

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use ironwave_core::backend::witness::Call;
 use ironwave_core::backend::{MemoryDesc, Op};
 use ironwave_core::{Error, Result};
 use ironwave_report::journal::Entry;
 use ironwave_report::{Fault, Schedule};
 
-use super::{Observer, mix};
+use super::{Observer, mix, yield_now};
 use crate::Simulator;
 use crate::simulator::Shared;
 
@@ -68,7 +69,7 @@ impl Shared {
         let faults = &mut self.machine.lock().faults;
         faults.loss(device).map_or(Ok(()), Err)?;
         let fails = match faults.last_allocation {
-            Some((id, failed)) if id == desc.id => failed,
+            Some((id, failed)) if id == desc.id || Call::is_retry() => failed,
             _ => faults.strikes(Fault::Allocation),
         };
         faults.last_allocation = Some((desc.id, fails));
@@ -90,12 +91,14 @@ impl Shared {
             return work.await;
         }
         let mut work = pin!(work);
-        loop {
+        let result = loop {
             match work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(result) => return result,
+                Poll::Ready(result) => break result,
                 Poll::Pending => std::thread::sleep(Duration::from_micros(200)),
             }
-        }
+        };
+        yield_now().await;
+        result
     }
 
     /// Refuses a launch, or loses the device of the queue `key`, if it is time to.

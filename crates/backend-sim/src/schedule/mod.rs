@@ -11,6 +11,7 @@ mod turns;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use ironwave_report::journal::{Decision, Entry};
 use ironwave_report::{Point, Schedule};
@@ -124,4 +125,17 @@ impl Scheduler {
         }
         taken
     }
+}
+
+/// Lets the harness's seed choose again which task runs.
+pub async fn yield_now() {
+    let mut has_yielded = false;
+    let poll = |cx: &mut Context<'_>| match std::mem::replace(&mut has_yielded, true) {
+        true => Poll::Ready(()),
+        false => {
+            cx.waker().wake_by_ref();
+            Poll::Pending
+        }
+    };
+    std::future::poll_fn(poll).await;
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use ironwave::BackendKind;
-use ironwave_explore::{Outcome, Request, Subject};
+use ironwave_explore::{Failure, Outcome, Request, Subject};
 use ironwave_report::{Schedule, journal};
 
 use super::child::Supervisor;
@@ -83,6 +83,12 @@ impl<'a> Program<'a> {
             }
         };
         let mut outcome = self.supervisor.wait(child, self.limit(), tick)?;
+        // Only the first schedule writes to our own output, whose reader may be `head`.
+        let is_cut_off = |it: &mut Failure| request.is_first && it.what.ends_with("SIGPIPE");
+        if outcome.failure.take_if(is_cut_off).is_some() {
+            let note = "the first schedule ended early, because its output was closed";
+            outcome.notes.push(note.into());
+        }
         self.first_took.get_or_init(|| start.elapsed());
         outcome.journals = journals::read(directory.path())?;
         outcome.output = output.as_ref().map(tail).transpose()?.unwrap_or_default();

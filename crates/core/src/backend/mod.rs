@@ -105,9 +105,9 @@ pub trait Stepper: Send + Sync {
     /// Called when that enqueue returns.
     fn end_call(&self) {}
 
-    /// Whether polling a future waits for a running host function, so that no other task can see
-    /// how long it takes.
-    fn awaits_jobs(&self) -> bool {
+    /// Whether a seed orders the host's tasks. Polling a future then takes one step at most, and
+    /// waits for a running host function so that no other task can see how long that takes.
+    fn orders_tasks(&self) -> bool {
         false
     }
 

@@ -150,6 +150,14 @@ impl Engine {
         SlowCall(self.stepping.as_ref())
     }
 
+    /// Lets stepped devices run what a flush has released, if they would not wait to be asked.
+    pub(crate) fn offer_steps(&self) {
+        if let Some(stepping) = &self.stepping {
+            let _turn = stepping.begin_call();
+            stepping.stepper.relieve();
+        }
+    }
+
     /// Notes that the host may wait for work by its own means: a channel, or a flag in memory.
     pub(crate) fn expect_unprompted_progress(self: &Arc<Self>) {
         if let Some(stepping) = &self.stepping
@@ -211,10 +219,11 @@ impl Engine {
         is_done: impl Fn() -> bool,
     ) -> Poll<()> {
         let _attended = self.slow_call();
-        for _ in 0..STEPS_PER_POLL {
+        let is_seeded = stepping.stepper.orders_tasks();
+        for _ in 0..if is_seeded { 1 } else { STEPS_PER_POLL } {
             let epoch = lock(&stepping.stalled).epoch;
             let mut drive = self.drive(stepping, &is_done);
-            while drive == Drive::Frozen && stepping.stepper.awaits_jobs() {
+            while drive == Drive::Frozen && is_seeded {
                 std::thread::sleep(MAX_PAUSE / 10);
                 drive = self.drive(stepping, &is_done);
             }

@@ -116,7 +116,7 @@ impl Pool {
         let block = match allocate() {
             Err(Error::OutOfMemory { .. }) => {
                 self.trim(0);
-                allocate()?
+                crate::backend::witness::Call::retry(allocate)?
             }
             other => other?,
         };

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 // These have no destructor, so they still work while a program's static objects are destroyed.
 thread_local! {
+    static IS_RETRY: Cell<bool> = const { Cell::new(false) };
     static NAME: Cell<Option<&'static str>> = const { Cell::new(None) };
     static MANNER: Cell<Manner> = const { Cell::new(Manner::PLAIN) };
 }
@@ -64,6 +65,19 @@ impl Call {
     /// The call that this thread is in, if a surface has named one.
     pub fn current() -> Option<&'static str> {
         NAME.get()
+    }
+
+    /// Has `allocate` ask again for what was just refused, so that an injected fault stays one.
+    pub fn retry<R>(allocate: impl FnOnce() -> R) -> R {
+        IS_RETRY.set(true);
+        let result = allocate();
+        IS_RETRY.set(false);
+        result
+    }
+
+    /// Whether this thread is in [`Call::retry`].
+    pub fn is_retry() -> bool {
+        IS_RETRY.get()
     }
 
     /// Has `enqueue` add a copy whose host side is the surface's own business, as that of a map is,
