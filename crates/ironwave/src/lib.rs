@@ -63,6 +63,10 @@ pub use self::select::{BackendKind, Options, open};
 #[doc = include_str!("../../../docs/rust-api.md")]
 struct Manual;
 
+#[cfg(all(doctest, feature = "proptest"))]
+#[doc = include_str!("../../../docs/testing.md")]
+struct TestingManual;
+
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/agents.md")]
 struct AgentsManual;

@@ -1,0 +1,184 @@
+//! Exit statuses, output, input, time limits and signals, with shell scripts as the programs.
+
+use std::process::Stdio;
+
+use ironwave::QueueOptions;
+use ironwave_report::Kind;
+use libtest_mimic::Trial;
+
+use crate::scene::{Scene, trial};
+
+/// Makes this test program a Rust program with a race, unless its value is `fixed`.
+pub const RUST_CHILD: &str = "IRONWAVE_TEST_RUST_CHILD";
+
+pub fn trials() -> Vec<Trial> {
+    macro_rules! trials {
+        ($($test:ident),*) => { vec![$(trial(stringify!($test), &[], $test)),*] };
+    }
+    trials![
+        only_the_first_schedules_output_passes_through,
+        a_failure_under_some_schedules_is_shown_and_replays,
+        what_cannot_run_gives_status_2,
+        every_schedule_gets_the_same_input,
+        input_that_never_ends_holds_nothing_up,
+        a_hang_is_ended_with_its_children,
+        an_interrupt_keeps_what_was_found,
+        a_rust_program_is_checked,
+        children_that_outlive_the_program_are_checked,
+        suppressions_and_sarif_are_applied,
+        the_report_does_not_depend_on_the_jobs
+    ]
+}
+
+/// It never waits, so its work runs at exit.
+pub fn rust_program(is_fixed: bool) -> ironwave::Result<()> {
+    let context = ironwave::open()?.context()?;
+    let queue = || context.queue_with(QueueOptions::new().with_manual_order());
+    let (a, b, data) = (queue()?, queue()?, context.buffer::<u32>(4)?);
+    let first = a.fill(&data, 1)?;
+    if is_fixed {
+        b.wait_for(&first)?;
+    }
+    b.fill(&data, 2).map(drop)
+}
+
+fn rust(form: &str) -> String {
+    let program = std::env::current_exe().unwrap();
+    format!("env {RUST_CHILD}={form} {}", program.display())
+}
+
+fn only_the_first_schedules_output_passes_through(scene: &Scene) {
+    let program = "sh -c 'echo out $IRONWAVE_SEED; echo err >&2; echo $IRONWAVE_SEED >> seeds'";
+    let checked = scene.run(&format!("IRONWAVE_SEED=5 CHECK --schedules 3 -- {program}"));
+    let checked = checked.ends(0, &["never opened Ironwave's simulator", "checked 3 sch"]);
+    assert_eq!(checked.stdout, "out 5\n");
+    assert_eq!(checked.stderr.matches("err\n").count(), 1);
+    assert!(!checked.stderr.contains('\x1b'));
+    let closed = scene.run("CHECK --schedules 2 --fail build:1 seq 999999 | head -n 1");
+    closed.ends(0, &["output was closed", "0 schedules had an", "0 errors"]);
+    let last = u64::MAX;
+    scene.run(&format!("CHECK --seed {last} --schedules 2 {program}"));
+    assert_eq!(scene.read("seeds"), format!("5\n6\n7\n{last}\n0\n"));
+}
+
+fn a_failure_under_some_schedules_is_shown_and_replays(scene: &Scene) {
+    let script = "echo seed $IRONWAVE_SEED; exit $((IRONWAVE_SEED % 4 / 3))";
+    let program = format!("sh -c '{}; {script}'", rust("fixed"));
+    let checked = scene.run(&format!("CHECK -- {program}"));
+    let checked = checked.ends(1, &["seed 3\n", "exits with status 1 under 3 of 12"]);
+    assert_eq!(checked.kinds(), [Kind::ProgramFailed]);
+    let finding = &checked.report.findings[0];
+    assert_eq!(finding.seed, 3);
+    let again = scene.run(finding.replay.as_ref().unwrap());
+    assert_eq!(again.ends(1, &["program-failed"]).stdout, "seed 3\n");
+    let always = scene.run(&format!("CHECK sh -c '{}; exit 5'", rust("fixed")));
+    always.ends(
+        1,
+        &["status 5 under 12 of 12 schedules, and passes under none"],
+    );
+}
+
+fn what_cannot_run_gives_status_2(scene: &Scene) {
+    scene.write("rules", "leak");
+    for (script, cause) in [
+        ("CHECK -- ./absent", "no such file"),
+        ("CHECK -- false", "without having opened a GPU"),
+        ("CHECK --backend opencl -- true", "only the simulator"),
+        ("IRONWAVE_BACKEND=hip CHECK true", "only the simulator"),
+        ("IRONWAVE_SEED=x CHECK true", "invalid IRONWAVE_SEED"),
+        ("CHECK --suppressions rules true", "`version 1`"),
+        ("CHECK --seed 1 --replay v1/seed=2 true", "seed of its own"),
+    ] {
+        let report = scene.run(script).ends(2, &[cause]).report;
+        assert!(report.error.unwrap().contains(cause));
+    }
+    for (script, cause) in [
+        ("CHECK", "PROGRAM"),
+        ("CHECK --schedules 0 true", "--schedules"),
+        ("CHECK --replay v9/seed=1 true", "has version 9"),
+        ("CHECK --fail launch:0 true", "count from 1"),
+        ("ironwave check --json no/dir touch ran", "cannot write"),
+    ] {
+        scene.run(script).ends(2, &[cause]);
+    }
+    assert!(!scene.path().join("ran").exists());
+}
+
+fn every_schedule_gets_the_same_input(scene: &Scene) {
+    let check = "CHECK --schedules 3 -j 2 -- sh -c 'cksum >> sums'";
+    let file = format!("seq 0 99999 > file; (read skipped; {check}) < file");
+    scene.run(&format!("seq 99999 | {check}")).ends(0, &[]);
+    scene.run(&file).ends(0, &[]);
+    assert_eq!(
+        scene.read("sums"),
+        scene.run("seq 99999 | cksum").stdout.repeat(6)
+    );
+}
+
+fn input_that_never_ends_holds_nothing_up(scene: &Scene) {
+    let checked = scene.run("yes | CHECK -- head -n 2").ends(0, &[]);
+    assert_eq!(checked.stdout, "y\ny\n");
+    let mut command = scene.shell("exec ironwave check -- true");
+    command.stdin(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().unwrap();
+    let _open = child.stdin.take();
+    assert!(child.wait().unwrap().success());
+}
+
+fn is_running(scene: &Scene, pid_file: &str) -> bool {
+    let pid: u32 = scene.read(pid_file).trim().parse().unwrap();
+    std::path::Path::new(&format!("/proc/{pid}")).exists()
+}
+
+fn a_hang_is_ended_with_its_children(scene: &Scene) {
+    let program = "sh -c '[ $IRONWAVE_SEED != 2 ] || { sleep 99 & echo $! > pid; wait; }'";
+    let checked = scene.run(&format!("CHECK --timeout 2 -- {program}"));
+    checked.ends(1, &["does not end under 1 of 3 schedules"]);
+    assert!(!is_running(scene, "pid"));
+}
+
+fn an_interrupt_keeps_what_was_found(scene: &Scene) {
+    for (form, status) in [("broken", 1), ("fixed", 2)] {
+        let script = "echo $$ > pid; kill -INT $PPID; exec sleep 99";
+        let checked = scene.run(&format!("CHECK -- sh -c '{}; {script}'", rust(form)));
+        let checked = checked.ends(status, &["was interrupted", "checked 1 schedule "]);
+        assert_eq!(checked.kinds().contains(&Kind::StreamRace), status == 1);
+        assert!(!is_running(scene, "pid"));
+    }
+}
+
+fn a_rust_program_is_checked(scene: &Scene) {
+    let checked = scene.run(&format!("CHECK -- {}", rust("broken")));
+    assert_eq!(checked.ends(1, &[]).kinds(), [Kind::StreamRace]);
+    let checked = scene.run(&format!("CHECK --exhaustive -- {}", rust("fixed")));
+    assert_eq!(checked.ends(0, &["every order"]).kinds(), []);
+}
+
+fn children_that_outlive_the_program_are_checked(scene: &Scene) {
+    let program = format!("sh -c '(sleep 0.2; {0}; {0}) &'", rust("broken"));
+    let checked = scene.run(&format!("CHECK --schedules 1 -- {program}"));
+    let checked = checked.ends(1, &["met 2 times"]);
+    assert_eq!(checked.kinds(), [Kind::StreamRace]);
+}
+
+fn suppressions_and_sarif_are_applied(scene: &Scene) {
+    let check = |rule: &str| {
+        scene.write("rules", &format!("version 1\n{rule}"));
+        let options = "--schedules 2 --suppressions rules --sarif out";
+        scene.run(&format!("CHECK {options} -- {}", rust("broken")))
+    };
+    check("stream-race").ends(0, &["`stream-race *` suppressed 1 finding"]);
+    assert!(scene.read("out").contains(r#""results": []"#));
+    check("leak").ends(1, &["`leak *` suppressed 0 findings"]);
+    assert!(scene.read("out").contains(r#""ruleId": "stream-race""#));
+}
+
+fn the_report_does_not_depend_on_the_jobs(scene: &Scene) {
+    let program = format!("sh -c '{}; exit $((IRONWAVE_SEED % 3))'", rust("broken"));
+    for search in ["", "--exhaustive", "--faults each"] {
+        let check = |jobs| scene.run(&format!("CHECK {search} -j {jobs} {program}"));
+        let alone = check(1).ends(1, &["stream-race"]);
+        assert!(alone.report.schedules > 3);
+        assert_eq!(alone.report, check(5).report);
+    }
+}

@@ -1,0 +1,20 @@
+//! `ironwave check`, through the real program and its C libraries.
+
+mod contract;
+mod kinds;
+mod scene;
+mod tutorial;
+
+use std::process::ExitCode;
+
+use libtest_mimic::Arguments;
+
+fn main() -> ExitCode {
+    if let Some(form) = std::env::var_os(contract::RUST_CHILD) {
+        contract::rust_program(form == "fixed").unwrap();
+        return ExitCode::SUCCESS;
+    }
+    let trials = [tutorial::trials(), kinds::trials(), contract::trials()];
+    let trials = trials.into_iter().flatten().collect();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}

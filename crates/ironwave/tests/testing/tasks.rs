@@ -1,0 +1,81 @@
+//! Host tasks under the harness.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use ironwave::Result;
+use ironwave::report::{Determinism, Kind};
+use ironwave::sim::closure::Closures;
+use ironwave::testing::{Check, Run, spawn, yield_now};
+
+use crate::{Seen, kinds, queues};
+
+/// The order in which three tasks pass their waits. One's host function takes `pause`.
+async fn interleaving(run: Run, pause: Duration) -> Result<Vec<usize>> {
+    let order = Rc::new(RefCell::new(Vec::new()));
+    let tasks = queues::<3>(&run)
+        .into_iter()
+        .enumerate()
+        .map(|(me, queue)| {
+            let order = order.clone();
+            spawn(async move {
+                queue.context().build(&Closures::new().into()).await?;
+                order.borrow_mut().push(me);
+                queue.download(&queue.zeros::<u8>(1 << 16)?)?.await?;
+                order.borrow_mut().push(me);
+                let pause = pause * u32::from(me == 0);
+                queue.host_fn(move || std::thread::sleep(pause))?.await?;
+                order.borrow_mut().push(me);
+                Result::<()>::Ok(())
+            })
+        });
+    for task in Vec::from_iter(tasks) {
+        task.await?;
+    }
+    Ok(order.take())
+}
+
+#[test]
+fn the_seed_alone_orders_tasks() {
+    let orders = |pause| {
+        let (seen, theirs) = Seen::new();
+        let report = Check::new()
+            .with_schedules(24)
+            .report_async(async move |run| {
+                theirs.push(interleaving(run, Duration::from_millis(pause)).await);
+            });
+        assert!(report.is_clean(), "{report}");
+        assert_eq!(report.determinism, Determinism::Exact);
+        Vec::from_iter(seen.take().into_iter().map(Result::unwrap))
+    };
+    let quick = orders(0);
+    assert_eq!(quick, orders(8));
+    assert!(BTreeSet::from_iter(&quick).len() > 12);
+}
+
+#[test]
+fn a_lost_update_between_tasks_is_found() {
+    let report = Check::new().report_async(async |_| {
+        let total = Rc::new(RefCell::new(0));
+        let add = |total: Rc<RefCell<u32>>| async move {
+            let before = *total.borrow();
+            yield_now().await;
+            total.replace(before + 1);
+        };
+        let tasks = [spawn(add(total.clone())), spawn(add(total.clone()))];
+        for task in tasks {
+            task.await;
+        }
+        assert_eq!(total.take(), 2);
+    });
+    assert_eq!(kinds(&report), [Kind::ProgramFailed]);
+    assert!(report.to_string().contains("it passes under"), "{report}");
+}
+
+#[test]
+#[should_panic(expected = "only on the thread of a test's body")]
+fn spawning_needs_a_body() {
+    spawn(async {});
+}
