@@ -8,7 +8,7 @@ use bytemuck::Pod;
 
 use crate::agent::{Interests, Notice};
 use crate::backend::{self, Allocation, HostPtr, MemoryDesc};
-use crate::engine::{Engine, Resource};
+use crate::engine::{Engine, Resource, Staging};
 use crate::sync::block_on;
 use crate::{
     Buffer, Device, Error, HostBuffer, MemoryKind, Pool, Program, Queue, QueueOptions, Result,
@@ -31,6 +31,8 @@ pub(crate) struct ContextCore {
     pub(crate) id: u64,
     pub(crate) devices: Vec<Device>,
     pub(crate) device_queues: std::sync::Mutex<crate::device_queue::DeviceQueues>,
+    pub(crate) staging: Staging,
+    pub(crate) pools: crate::memory::Pools,
 }
 
 impl ContextCore {
@@ -46,6 +48,8 @@ impl ContextCore {
             id,
             devices,
             device_queues: Default::default(),
+            staging: Staging::default(),
+            pools: crate::memory::Pools::default(),
         }))
     }
 
@@ -60,6 +64,10 @@ impl ContextCore {
 
 impl Drop for ContextCore {
     fn drop(&mut self) {
+        let chunks = self.staging.take_spare();
+        if !chunks.is_empty() {
+            self.engine.dispose(Box::new(chunks), Vec::new());
+        }
         let notice = || Notice::ContextFreed { context: self.id };
         self.engine.agents.notify(Interests::CONTEXTS, notice);
     }

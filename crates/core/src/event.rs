@@ -106,13 +106,8 @@ impl Event {
     fn block(&self) -> Result<()> {
         let Point { timeline, sequence } = &self.point;
         let _span = tracing::debug_span!("wait", queue = timeline.id, sequence).entered();
-        if self.engine().stepping.is_none() && !self.point.is_retired() {
-            // The command may be waiting on memory that another queue's unflushed work writes.
-            self.engine().settle();
-            let stream = timeline.stream.upgrade();
-            if let Some(fence) = stream.and_then(|stream| stream.blocking_fence(*sequence)) {
-                fence.wait();
-            }
+        if self.engine().stepping.is_none() {
+            self.engine().block_in_driver(&self.point);
         }
         self.engine().tell(|| Fact::Blocked(true));
         let result = block_on(self.into_future());
@@ -209,6 +204,7 @@ impl IntoFuture for Event {
             event: self,
             ticket: None,
             is_bounded: false,
+            since: None,
         }
     }
 }
@@ -231,6 +227,8 @@ pub struct Wait {
     ticket: Option<u64>,
     /// It has a time limit, so it is no deadlock.
     is_bounded: bool,
+    /// When a poll first found hardware at work.
+    since: Option<Instant>,
 }
 
 impl Wait {
@@ -250,6 +248,7 @@ impl Future for Wait {
             event,
             ticket,
             is_bounded,
+            since,
         } = &mut *self;
         let (point, engine) = (&event.point, event.engine());
         if !point.is_retired() {
@@ -264,8 +263,7 @@ impl Future for Wait {
             }
             ready!(stepped);
         } else if !point.is_retired() {
-            engine.settle();
-            *ticket = point.register(Waiter::Task(cx.waker().clone())).ok();
+            *ticket = engine.attend(point, since, cx);
             // This thread may be the poller, which would otherwise be the one to wake it.
             if engine.agents.is_inside() {
                 std::thread::yield_now();

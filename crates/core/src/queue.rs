@@ -42,10 +42,24 @@ struct Inner {
 
 impl Queue {
     pub(crate) fn new(context: Context, options: QueueOptions) -> Result<Self> {
+        let core = context.core.clone();
+        Self::over(context, options, |desc| core.native.create_queue(desc))
+    }
+
+    pub(crate) fn stream(&self) -> &Arc<Stream> {
+        &self.0.stream
+    }
+
+    /// A queue over the native one that `make` gives.
+    pub(crate) fn over(
+        context: Context,
+        options: QueueOptions,
+        make: impl FnOnce(&QueueDesc) -> Result<Box<dyn crate::backend::Queue>>,
+    ) -> Result<Self> {
         let (core, device) = (&context.core, options.device);
         let index = core.device(device)?.index();
         let id = core.engine.ids.queue.next();
-        let native = core.native.create_queue(&QueueDesc {
+        let native = make(&QueueDesc {
             id,
             device,
             profiling: options.times(&Op::Marker) || core.engine.agents.want(Interests::TIMES),
@@ -203,6 +217,7 @@ impl Queue {
         let mut request = transfer.lower().into_parts().0?;
         // Cargo gives it a fence of its own. A later marker could be refused, and prove nothing.
         request.keep = Some(Arc::new(()));
+        request.may_block = true;
         let mut borrow = Borrow { is_over: false };
         let enqueued = self.0.stream.enqueue(request, &[]);
         let result = enqueued.clone().and_then(|event| event.wait());

@@ -32,6 +32,7 @@ impl fmt::Display for Op {
             Self::Bus(on, BusOp::WriteSignal { value, offset }) => {
                 write!(f, "signal {value} to {on:?} at {offset}")
             }
+            Self::Native(op) => fmt::Debug::fmt(op, f),
             Self::HostFn => f.write_str("host function"),
             Self::Map(region) => write!(f, "map {region}"),
             Self::Unmap(region) => write!(f, "unmap {region}"),

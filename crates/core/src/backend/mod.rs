@@ -6,6 +6,8 @@
 //! error, never a panic, and does not call back into core's handles.
 
 mod display;
+pub mod embed;
+mod native;
 mod op;
 #[doc(hidden)]
 pub mod witness;
@@ -16,6 +18,7 @@ use std::sync::Arc;
 
 pub use async_trait::async_trait;
 
+pub use self::native::{GraphNode, NativeOp};
 pub use self::op::{
     Arg, BusOp, CopyOp, FillOp, HostPtr, LaunchOp, Op, Place, Region, Storage, WaitValueOp,
     WriteValueOp,
@@ -171,6 +174,16 @@ pub trait Context: Any + Send + Sync {
     ///
     /// A kind of source that the backend cannot run gives [`Error::Unsupported`], with the reason.
     async fn build(&self, source: &Source, workers: &Workers) -> Result<Box<dyn Program>>;
+
+    /// Turns valid operations into one object, which a queue of `device` then runs for each
+    /// [`Op::Native`]. With `None` core enqueues them one by one.
+    fn compile_graph(
+        &self,
+        _device: usize,
+        _nodes: &[GraphNode<'_>],
+    ) -> Option<Box<dyn Any + Send + Sync>> {
+        None
+    }
 }
 
 /// A request for memory.

@@ -38,6 +38,8 @@ pub enum Op {
     Map(Region),
     /// Ends a map, making the host's writes visible. The map may have been skipped after a failure.
     Unmap(Region),
+    /// Work that the driver holds in its own form.
+    Native(super::NativeOp),
     /// Acts on bus-addressable or external memory.
     Bus(Allocation, BusOp),
 }

@@ -47,6 +47,16 @@ pub(super) enum Kind<'a> {
 }
 
 impl<'a> Given<'a> {
+    /// The bytes of a buffer that is not empty, and whether they may be written.
+    pub(crate) fn region(&self) -> Option<(Region, bool)> {
+        match self.kind {
+            Kind::Memory { region, read_only } if region.len > 0 => {
+                Some((region.clone(), !read_only))
+            }
+            _ => None,
+        }
+    }
+
     pub(super) fn new<T: 'static>(kind: Kind<'a>) -> Self {
         Self {
             kind,

@@ -174,6 +174,13 @@ pub(crate) fn allocations(op: &Op, mut visit: impl FnMut(&Allocation, bool)) {
     });
 }
 
+/// Visits each range of bytes that `op` uses, and says whether `op` may write it.
+pub(crate) fn ranges(op: &Op, mut visit: impl FnMut(&Allocation, Range<usize>, bool)) {
+    accesses(op, |allocation, range, access| {
+        visit(allocation, range, access == Access::Write)
+    });
+}
+
 fn accesses(op: &Op, mut visit: impl FnMut(&Allocation, Range<usize>, Access)) {
     let mut place = |place: &Place, extent: [usize; 3], access: Access| {
         if let Storage::Allocation(allocation) = &place.storage {
@@ -193,6 +200,12 @@ fn accesses(op: &Op, mut visit: impl FnMut(&Allocation, Range<usize>, Access)) {
                     let access = if *writes { Access::Write } else { Access::Read };
                     visit(&region.allocation, region.range(), access);
                 }
+            }
+        }
+        Op::Native(op) => {
+            for (region, writes) in op.regions() {
+                let access = if *writes { Access::Write } else { Access::Read };
+                visit(&region.allocation, region.range(), access);
             }
         }
         Op::WriteValue(op) => visit(&op.dst.allocation, op.dst.range(), Access::Write),

@@ -3,16 +3,16 @@
 //! A backend only receives work whose dependencies are submitted or complete. Host functions and
 //! value waits happen here, once their queue has drained, so no native stream waits on the host.
 
-use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
 use super::hazards::Points;
+use super::sampling::Sampler;
 use super::stream::{Cargo, State};
 use super::{HostCall, Pass, Point, Request, Stream};
-use crate::backend::{CopyOp, Fence, HostPtr, Op, Place, Storage, WaitValueOp};
+use crate::backend::{Fence, Op};
 use crate::sync::try_lock;
 use crate::workers::contain;
 use crate::{Error, Result, Status};
@@ -38,8 +38,10 @@ enum Gate {
     Open,
     Call(HostCall),
     Calling(Arc<OnceLock<Result<()>>>),
-    /// A value wait: where its reads land, and the read in flight.
-    Polling(Arc<AtomicU64>, Option<Arc<dyn Fence>>),
+    /// A value wait.
+    Polling(Sampler),
+    /// A transfer of pageable memory. One that core stages goes on to `Calling`.
+    Transfer,
 }
 
 enum Dependency {
@@ -60,7 +62,8 @@ impl Held {
     ) -> Self {
         let gate = match request.call {
             Some(call) => Gate::Call(call),
-            None if is_gated => Gate::Polling(Arc::default(), None),
+            None if is_gated && matches!(request.op, Op::Copy(_)) => Gate::Transfer,
+            None if is_gated => Gate::Polling(Sampler::default()),
             None => Gate::Open,
         };
         Self {
@@ -97,11 +100,16 @@ impl Stream {
             cargo,
             fences,
             error,
+            gate,
             ..
         } = &mut *held;
-        if let Some(error) = error.take() {
-            self.fail(state, *sequence, error.clone());
-            self.unload(*sequence, std::mem::take(cargo), Err(error), pass);
+        let was_staged = matches!((&*op, gate), (Op::Copy(_), Gate::Calling(_)));
+        if error.is_some() || was_staged {
+            let result = error.take().map_or(Ok(()), Err);
+            if let Err(error) = &result {
+                self.fail(state, *sequence, error.clone());
+            }
+            self.unload(*sequence, std::mem::take(cargo), result, pass);
             self.timeline.submitted.store(*sequence, SeqCst);
             self.timeline.retire(*sequence, pass);
         } else if let Err(error) = self.submit(state, op, *sequence, fences, cargo) {
@@ -218,35 +226,21 @@ impl Stream {
                 self.engine().queue_host_fn(origin, Box::new(job));
             }
         }
+        if let (Gate::Transfer, Op::Copy(copy)) = (&held.gate, &held.op)
+            && self.stages(&held.op)
+            && let Some(stream) = self.timeline.stream.upgrade()
+        {
+            let (result, copy, sequence) = (Arc::new(OnceLock::new()), copy.clone(), held.sequence);
+            held.gate = Gate::Calling(result.clone());
+            let job = move || drop(result.set(stream.stage(copy, sequence)));
+            (self.engine()).queue_host_fn((self.timeline.id, sequence), Box::new(job));
+        }
         match (&mut held.gate, &held.op) {
             (Gate::Calling(result), _) => result.get().cloned(),
-            (Gate::Polling(cell, read), Op::WaitValue(wait)) => {
-                match read.as_ref().map(|fence| fence.status()) {
-                    Some(Status::Failed(error)) => return Some(Err(error)),
-                    Some(Status::Complete) if wait.is_met(u64::from_le(cell.load(SeqCst))) => {
-                        return Some(Ok(()));
-                    }
-                    Some(Status::Complete) | None => {
-                        *read = Some(state.submit_own(&read_into(wait, cell), held.sequence - 1));
-                    }
-                    Some(_) => {}
-                }
-                pass.turn.watching = true;
-                None
+            (Gate::Polling(sampler), Op::WaitValue(wait)) => {
+                sampler.sample(self, state, (wait, held.sequence), pass)
             }
             _ => Some(Ok(())),
         }
     }
-}
-
-/// The copy of an awaited value to the host.
-fn read_into(wait: &WaitValueOp, cell: &AtomicU64) -> Op {
-    let len = wait.src.len;
-    let host = Storage::Host(HostPtr::new(NonNull::from(cell).cast()));
-    let device = Storage::Allocation(wait.src.allocation.clone());
-    Op::Copy(CopyOp {
-        src: Place::linear(device, wait.src.offset, len),
-        dst: Place::linear(host, 0, len),
-        extent: [len, 1, 1],
-    })
 }

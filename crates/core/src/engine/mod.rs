@@ -13,10 +13,13 @@ mod held;
 mod jobs;
 mod poller;
 mod progress;
+mod sampling;
+mod staging;
 mod stepping;
 mod stream;
 mod testimony;
 mod timeline;
+mod waiting;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -25,8 +28,9 @@ use std::sync::{Arc, Mutex};
 use smallvec::SmallVec;
 
 pub(crate) use self::disposal::Resource;
-pub(crate) use self::hazards::{Hazards, allocations};
+pub(crate) use self::hazards::{Hazards, allocations, ranges};
 pub use self::progress::Milestone;
+pub(crate) use self::staging::Staging;
 pub(crate) use self::stream::{HostCall, Request, Stream};
 pub(crate) use self::testimony::Lesson;
 pub(crate) use self::timeline::{Point, Timeline, Waiter};
@@ -51,6 +55,7 @@ pub(crate) struct Engine {
     active: Mutex<BTreeMap<u64, Arc<Stream>>>,
     jobs: Mutex<jobs::Jobs>,
     poller: poller::Poller,
+    sleepers: sampling::Sleepers,
     disposal: disposal::Disposal,
 }
 
@@ -108,6 +113,7 @@ impl Engine {
             active: Mutex::default(),
             jobs: Mutex::default(),
             poller: poller::Poller::default(),
+            sleepers: sampling::Sleepers::default(),
             disposal: disposal::Disposal::default(),
         });
         engine.tell(|| Fact::Opened(Driver(Arc::downgrade(&engine))));

@@ -10,8 +10,10 @@ use crate::sync::{lock, wait_timeout};
 
 /// How long after a change the poller spins before it starts to sleep.
 const SPIN: Duration = Duration::from_micros(100);
-/// The longest sleep between polls.
+/// The longest sleep between polls, until that is less than a hundredth of the wait so far.
 pub(super) const MAX_PAUSE: Duration = Duration::from_millis(1);
+/// The longest sleep in any wait.
+const LONG_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub(super) struct Poller {
@@ -45,7 +47,7 @@ impl Poller {
             drop(wait_timeout(
                 &self.roused,
                 state,
-                (quiet_for / 8).min(MAX_PAUSE),
+                (quiet_for / 8).min((quiet_for / 100).clamp(MAX_PAUSE, LONG_PAUSE)),
             ));
         }
     }

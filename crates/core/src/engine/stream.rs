@@ -32,6 +32,8 @@ pub(crate) struct Request {
     pub(crate) repeat: Option<SharedCall>,
     /// It is a map that neither follows the memory's other uses nor refuses them.
     pub(crate) is_raw_map: bool,
+    /// The caller is about to wait for it, so the driver may block in its submission.
+    pub(crate) may_block: bool,
 }
 
 impl Request {
@@ -52,6 +54,7 @@ impl From<Op> for Request {
             call: None,
             repeat: None,
             is_raw_map: false,
+            may_block: false,
         }
     }
 }
@@ -135,7 +138,7 @@ impl Stream {
         let engine = self.engine();
         self.check_context(&request.op)?;
         let _turn = engine.stepping.as_ref().map(|it| it.begin_call());
-        let is_gated = self.is_gated(&request.op);
+        let is_gated = self.is_gated(&request);
         if request.call.is_some() {
             engine.expect_unprompted_progress();
         }
@@ -192,7 +195,7 @@ impl Stream {
         if is_observed {
             self.attend_to_agents();
         }
-        if needs_turn {
+        if engine.sleepers.need_turn() || needs_turn {
             engine.settle();
         } else {
             engine.note_activity();
@@ -240,11 +243,12 @@ impl Stream {
         Ok(deps)
     }
 
-    /// Whether core, and not the device, carries out `op`.
-    fn is_gated(&self, op: &Op) -> bool {
+    /// Whether core, and not the device, carries out `request` or says when it starts.
+    fn is_gated(&self, request: &Request) -> bool {
         let features = || self.context.devices[self.options.device].info().features;
-        match op {
+        match &request.op {
             Op::HostFn => true,
+            Op::Copy(copy) => self.holds_transfer(request, copy),
             Op::WaitValue(_) => !features().contains(Features::NATIVE_VALUE_WAIT),
             _ => false,
         }
@@ -435,6 +439,10 @@ impl Stream {
         state.flush().ok().map(|()| fence)
     }
 
+    pub(crate) fn with_native<R>(&self, look: impl FnOnce(&mut dyn backend::Queue) -> R) -> R {
+        look(&mut *lock(&self.state).native)
+    }
+
     pub(crate) fn flush(&self) -> Result<()> {
         lock(&self.state).flush()
     }
@@ -458,8 +466,8 @@ impl State {
             after: &[],
             fence: true,
         };
-        // SAFETY: the operation is a marker, or the read of a held value wait, which owns both
-        // sides of that copy until it has seen this fence finish.
+        // SAFETY: the operation is a marker, or a copy for a held value wait or a staged transfer,
+        // which owns both sides of it until it has seen this fence finish.
         let submitted = unsafe { self.native.submit(&submission) };
         let missing = || Error::DeviceLost("the backend gave no fence".into());
         let fence = submitted.and_then(|fence| fence.ok_or_else(missing));

@@ -146,6 +146,7 @@ impl Timeline {
     /// Marks every command up to `sequence` as finished.
     pub(super) fn retire(&self, sequence: u64, pass: &mut Pass) {
         let mut state = lock(&self.state);
+        self.engine.sleepers.retirements.fetch_add(1, SeqCst);
         self.retired.store(sequence, SeqCst);
         while let Some(first) = state.waiters.first_entry()
             && first.key().0 <= sequence
@@ -166,6 +167,10 @@ pub(crate) struct Point {
 impl Point {
     pub(crate) fn is_on(&self, timeline: &Timeline) -> bool {
         std::ptr::eq(&*self.timeline, timeline)
+    }
+
+    pub(crate) fn is_submitted(&self) -> bool {
+        self.timeline.submitted() >= self.sequence
     }
 
     pub(crate) fn is_retired(&self) -> bool {

@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::{Graph, Node, NodeId, Step};
 use crate::backend::witness::Manner;
+use crate::backend::{GraphNode, NativeOp, Op};
 use crate::command::Marker;
-use crate::{Error, Event, Queue, Result};
+use crate::{Context, Error, Event, Queue, QueueOptions, Result};
 
 /// The most queues that one launch uses. Further branches share them.
 const MAX_LANES: usize = 8;
@@ -17,6 +18,9 @@ const MAX_LANES: usize = 8;
 ///
 /// Branches run on queues of their own, so they overlap on hardware and the simulator is free to
 /// reorder them. Launches of one executable never overlap.
+///
+/// Where the driver has graphs of its own, the second launch in a row with the same nodes and the
+/// same kind of queue makes one, and from then on a launch is a single command.
 #[derive(Debug)]
 pub struct Executable<N = Step> {
     /// Each task comes after its dependencies.
@@ -25,6 +29,16 @@ pub struct Executable<N = Step> {
     /// The queues of every lane but the first, which is the launching queue.
     side_queues: Vec<Queue>,
     last_launch: Option<Event>,
+    /// Forgotten whenever a node changes.
+    plan: Option<Plan>,
+}
+
+/// How launches on one kind of queue are made.
+#[derive(Debug)]
+struct Plan {
+    key: (Context, QueueOptions),
+    /// `None` until the driver has been asked.
+    native: Option<Option<NativeOp>>,
 }
 
 #[derive(Debug)]
@@ -69,11 +83,13 @@ impl<N: Node> Executable<N> {
             positions,
             side_queues: Vec::new(),
             last_launch: None,
+            plan: None,
         })
     }
 
     /// The copy of a graph's node, to change what later launches do.
     pub fn node_mut(&mut self, id: NodeId) -> Option<&mut N> {
+        self.plan = None;
         Some(&mut self.tasks[*self.positions.get(&id)?].node)
     }
 
@@ -93,7 +109,7 @@ impl<N: Node> Executable<N> {
         if !self.has_shape_of(&other) {
             return Err(Error::invalid("graph", "its nodes or edges differ"));
         }
-        self.tasks = other.tasks;
+        (self.tasks, self.plan) = (other.tasks, None);
         Ok(())
     }
 
@@ -106,13 +122,17 @@ impl<N: Node> Executable<N> {
     /// before it still run, and `queue` waits for them.
     pub fn launch_after(&mut self, queue: &Queue, events: &[Event]) -> Result<Event> {
         let is_captured = queue.is_capturing();
-        if !is_captured {
-            self.provide_queues(queue)?;
-        }
         let previous = self.last_launch.as_ref().filter(|_| !is_captured);
         let previous = previous.filter(|event| !event.is_forgettable());
         let previous = previous.filter(|event| !matches!(event.outcome(), Some(Err(_))));
         let before: Vec<Event> = events.iter().chain(previous).cloned().collect();
+        if !is_captured {
+            if let Some(native) = self.native(queue) {
+                let end = queue.submit(Op::Native(native).into(), &before)?;
+                return Ok(self.last_launch.insert(end).clone());
+            }
+            self.provide_queues(queue)?;
+        }
         let start = queue.enqueue_after(&before, Marker)?.event();
 
         let mut ends: Vec<Event> = Vec::with_capacity(self.tasks.len());
@@ -131,6 +151,31 @@ impl<N: Node> Executable<N> {
             self.last_launch = Some(end.clone());
         }
         enqueued.map(|()| end)
+    }
+
+    /// The driver's form of the graph. Making it costs more than a launch, so a graph that changes
+    /// between all its launches gets none.
+    fn native(&mut self, queue: &Queue) -> Option<NativeOp> {
+        let context = &queue.context().core;
+        if context.engine.stepping.is_some() || self.tasks.len() < 2 {
+            return None;
+        }
+        let key = (queue.context().clone(), queue.options());
+        let Some(plan) = self.plan.as_mut().filter(|plan| plan.key == key) else {
+            self.plan = Some(Plan { key, native: None });
+            return None;
+        };
+        let compile = || {
+            let nodes = self.tasks.iter().map(|task| {
+                Some(GraphNode {
+                    op: task.node.as_step()?.op(),
+                    lane: task.lane,
+                    after: task.dependencies.clone(),
+                })
+            });
+            super::compile::compile(queue, nodes.collect::<Option<_>>()?)
+        };
+        plan.native.get_or_insert_with(compile).clone()
     }
 
     fn provide_queues(&mut self, queue: &Queue) -> Result<()> {

@@ -5,6 +5,7 @@
 //! there; applications use the default, [`Step`].
 
 mod capture;
+mod compile;
 mod executable;
 mod recording;
 mod step;
@@ -21,6 +22,12 @@ use crate::{Error, Event, Queue, Result};
 pub trait Node: Clone {
     /// Enqueues the work on `queue`, behind `after`, and returns the event of its end.
     fn enqueue(&self, queue: &Queue, after: &[Event]) -> Result<Event>;
+
+    /// The one operation that the work is, if it is no more than that. A graph of such nodes can
+    /// become a single command of the driver's.
+    fn as_step(&self) -> Option<&Step> {
+        None
+    }
 }
 
 /// Names a node in its graph, and in that graph's clones and executables. Never reused.

@@ -57,6 +57,10 @@ impl Node for Step {
         };
         queue.submit(request, after)
     }
+
+    fn as_step(&self) -> Option<&Step> {
+        self.call.is_none().then_some(self)
+    }
 }
 
 impl fmt::Debug for Step {

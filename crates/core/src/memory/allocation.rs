@@ -78,11 +78,17 @@ impl Allocation {
         let _span = tracing::debug_span!("allocate", id, size, ?kind).entered();
         let mut native = None;
         // Frees that other threads ask for from now on must not keep this waiting for ever.
-        let pending = engine.frees_requested();
+        let (mut pending, mut may_trim) = (engine.frees_requested(), true);
         while size > 0 && native.is_none() {
             let frees = engine.frees_done();
             // SAFETY: the block drops the native memory before the owner.
             match unsafe { context.native.allocate(&desc) } {
+                Err(Error::OutOfMemory { .. }) if may_trim && context.pools.trim() => {
+                    (pending, may_trim) = (engine.frees_requested(), false);
+                }
+                // A driver refuses to register memory that it has yet to be told to let go of.
+                Err(Error::Invalid { .. })
+                    if desc.host.is_some() && frees < pending && engine.reclaim(frees) => {}
                 Err(Error::OutOfMemory { .. }) if frees < pending && engine.reclaim(frees) => {}
                 result => native = Some(result?),
             }
@@ -105,6 +111,9 @@ impl Allocation {
             kind,
         };
         context.engine.agents.notify(Interests::MEMORY, notice);
+        if let Some(start) = pinned_start(context, kind, native.as_deref()) {
+            context.staging.note_pinned(start, size);
+        }
         let slot = lock(&context.engine.hazards).add_slot();
         // A surface knows better which of its allocations are the program's.
         let is_ours = context.engine.witness.is_some() && Call::current().is_none();
@@ -182,7 +191,13 @@ impl Allocation {
     }
 
     pub(crate) fn expose(&self) {
-        self.0.is_exposed.store(true, SeqCst);
+        if !self.0.is_exposed.swap(true, SeqCst) {
+            self.0.context.engine.rouse_sleepers();
+        }
+    }
+
+    pub(crate) fn is_exposed(&self) -> bool {
+        self.0.is_exposed.load(SeqCst)
     }
 
     pub(crate) fn note_recorded(&self) {
@@ -194,8 +209,22 @@ impl Allocation {
     }
 }
 
+/// Where memory that transfers need not stage begins.
+fn pinned_start(
+    context: &ContextCore,
+    kind: MemoryKind,
+    native: Option<&dyn backend::Memory>,
+) -> Option<NonNull<u8>> {
+    let is_pinned = kind == MemoryKind::Pinned && context.engine.stepping.is_none();
+    native.filter(|_| is_pinned)?.host_address()
+}
+
 impl Drop for Inner {
     fn drop(&mut self) {
+        let native = self.block.as_ref().and_then(|it| it.native.as_deref());
+        if let Some(start) = pinned_start(&self.context, self.kind, native) {
+            self.context.staging.forget_pinned(start);
+        }
         let engine = &self.context.engine;
         let mut users = lock(&engine.hazards).remove_slot(self.slot);
         if *self.is_exposed.get_mut() {

@@ -15,4 +15,5 @@ pub use self::block::HostBlock;
 pub use self::buffer::Buffer;
 pub use self::bus::{BusAddress, MakeResident, WaitSignal, WriteSignal};
 pub use self::host::{HostBuffer, Mapped};
+pub(crate) use self::pool::Pools;
 pub use self::pool::{Pool, PoolUsage, Pooled, Reuse};

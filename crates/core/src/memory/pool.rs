@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use bytemuck::Pod;
 
@@ -14,10 +14,16 @@ use crate::command::{Argument, Given};
 use crate::sync::lock;
 use crate::{Context, Error, Event, Queue, Result};
 
+/// So a block is at most an eighth larger than its request, unless it is small.
+const CLASSES_PER_DOUBLING: usize = 8;
+const SMALLEST_STEP: usize = 256;
+
 /// A cache of one device's memory, from [`Context::pool`].
 ///
-/// Memory is freed at a point in a queue, and that queue can have it again at once. A block is
-/// reused only for a request of the same size, so its bounds stay exact.
+/// Memory is freed at a point in a queue, and that queue can have it again at once. On hardware
+/// sizes are rounded up to a class, by at most an eighth or 256 bytes. The simulator reuses only
+/// blocks of the same size, so that bounds stay exact. When any allocation of the context does not
+/// fit, the cached blocks are freed and it is tried again.
 #[derive(Clone)]
 pub struct Pool(Arc<Inner>);
 
@@ -32,6 +38,7 @@ struct State {
     /// By size, oldest first.
     idle: BTreeMap<usize, VecDeque<Idle>>,
     usage: PoolUsage,
+    limit: Option<usize>,
 }
 
 struct Idle {
@@ -39,7 +46,7 @@ struct Idle {
     freed: Event,
 }
 
-/// How much a [`Pool`] holds, in bytes.
+/// How much a [`Pool`] holds, in bytes, and how often that helped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolUsage {
@@ -51,6 +58,10 @@ pub struct PoolUsage {
     pub peak_used: usize,
     /// The most that was reserved at once.
     pub peak_reserved: usize,
+    /// The number of requests that a cached block served.
+    pub hits: u64,
+    /// The number that took a new block from the device.
+    pub misses: u64,
 }
 
 /// When a [`Pool`] hands out a block that another queue freed.
@@ -68,12 +79,16 @@ pub enum Reuse {
 
 impl Pool {
     pub(crate) fn new(context: Context, device: usize) -> Self {
-        let state = Mutex::default();
-        Self(Arc::new(Inner {
+        let pool = Arc::new(Inner {
             context,
             device,
-            state,
-        }))
+            state: Mutex::default(),
+        });
+        let mut known = lock(&pool.context.core.pools.0);
+        known.retain(|pool| pool.strong_count() > 0);
+        known.push(Arc::downgrade(&pool));
+        drop(known);
+        Self(pool)
     }
 
     /// Memory for `len` elements, which `queue` may use from now on. Its contents are unspecified.
@@ -94,51 +109,73 @@ impl Pool {
         }
         let _call = Call::enter("Pool::allocate");
         let size = Buffer::<T>::size_for(len)?;
-        let idle = lock(&self.0.state).take(size, queue, reuse);
+        let class = self.class_of(size);
+        let idle = lock(&self.0.state).take(size, class, queue, reuse);
         let (block, freed) = match idle {
             Some(Idle { block, freed }) => (block, Some(freed)),
-            None => (self.grow(size)?, None),
+            None => (self.grow(size, class)?, None),
         };
-        let mut state = lock(&self.0.state);
-        state.usage.used += size;
-        state.usage.peak_used = state.usage.peak_used.max(state.usage.used);
-        drop(state);
+        let mut buffer = Buffer::whole(block.region.allocation);
+        buffer.region.len = size;
         let pooled = Pooled {
-            buffer: Buffer::whole(block.region.allocation),
+            buffer,
             pool: self.clone(),
             queue: queue.clone(),
         };
         pooled.behind(freed)
     }
 
-    fn grow(&self, size: usize) -> Result<Buffer<u8>> {
-        let allocate = || (self.0.context).buffer_in(MemoryKind::Device, self.0.device, size);
-        let block = match allocate() {
-            Err(Error::OutOfMemory { .. }) => {
-                self.trim(0);
-                crate::backend::witness::Call::retry(allocate)?
-            }
-            other => other?,
-        };
+    /// The size of the block that serves `size` bytes.
+    fn class_of(&self, size: usize) -> usize {
+        let context = &self.0.context.core;
+        if context.engine.stepping.is_some() {
+            return size;
+        }
+        let step = (size.next_power_of_two() / (2 * CLASSES_PER_DOUBLING)).max(SMALLEST_STEP);
+        let largest = context.devices[self.0.device].info().max_allocation;
+        let class = size.next_multiple_of(step) as u64;
+        size.max(class.min(largest) as usize)
+    }
+
+    fn grow(&self, size: usize, class: usize) -> Result<Buffer<u8>> {
+        let too_much = Error::OutOfMemory { requested: size };
+        let mut state = lock(&self.0.state);
+        let room = state.limit.unwrap_or(usize::MAX).checked_sub(class);
+        let room = room.ok_or(too_much.clone())?;
+        let released = state.release(|reserved, _| reserved > room);
+        let fits = state.usage.reserved <= room;
+        // Other threads must count this block from now on.
+        state.usage.reserved += if fits { class } else { 0 };
+        drop((state, released));
+        if !fits {
+            return Err(too_much);
+        }
+        let block = (self.0.context).buffer_in(MemoryKind::Device, self.0.device, class);
         let usage = &mut lock(&self.0.state).usage;
-        usage.reserved += size;
-        usage.peak_reserved = usage.peak_reserved.max(usage.reserved);
-        Ok(block)
+        match block {
+            Ok(_) => {
+                usage.peak_reserved = usage.peak_reserved.max(usage.reserved);
+                usage.misses += 1;
+                usage.hand_out(size);
+            }
+            Err(_) => usage.reserved -= class,
+        }
+        block
     }
 
     /// Gives cached blocks back to the device, for as long as `keep` bytes stay reserved.
     pub fn trim(&self, keep: usize) {
-        let mut released = Vec::new();
+        let released = lock(&self.0.state).release(|reserved, size| reserved - size >= keep);
+        drop(released);
+    }
+
+    /// Bounds the bytes that it reserves. Cached blocks make room, and a request that still does
+    /// not fit gives [`Error::OutOfMemory`]. Buffers that are out stay so.
+    pub fn set_limit(&self, limit: Option<usize>) {
         let mut state = lock(&self.0.state);
-        let State { idle, usage } = &mut *state;
-        idle.retain(|&size, blocks| {
-            while !blocks.is_empty() && usage.reserved - size >= keep {
-                released.extend(blocks.pop_front());
-                usage.reserved -= size;
-            }
-            !blocks.is_empty()
-        });
-        drop(state);
+        state.limit = limit;
+        let released = state.release(|reserved, _| limit.is_some_and(|limit| reserved > limit));
+        drop((state, released));
     }
 
     /// How much it holds.
@@ -160,14 +197,51 @@ impl Pool {
 }
 
 impl State {
-    fn take(&mut self, size: usize, queue: &Queue, reuse: Reuse) -> Option<Idle> {
-        let blocks = self.idle.get_mut(&size)?;
+    fn take(&mut self, size: usize, class: usize, queue: &Queue, reuse: Reuse) -> Option<Idle> {
+        let blocks = self.idle.get_mut(&class)?;
         let is_ready = |idle: &Idle| {
             queue.owns(&idle.freed)
                 || (reuse != Reuse::SameQueue && idle.freed.point().is_retired())
         };
         let oldest = (reuse == Reuse::ByWaiting).then_some(0);
-        blocks.remove(blocks.iter().position(is_ready).or(oldest)?)
+        let idle = blocks.remove(blocks.iter().position(is_ready).or(oldest)?)?;
+        self.usage.hits += 1;
+        self.usage.hand_out(size);
+        Some(idle)
+    }
+
+    /// Takes out cached blocks while `goes` holds of the reserved bytes and a block's size. The
+    /// caller drops them with no lock held.
+    fn release(&mut self, goes: impl Fn(usize, usize) -> bool) -> Vec<Idle> {
+        let (mut released, usage) = (Vec::new(), &mut self.usage);
+        self.idle.retain(|&size, blocks| {
+            while !blocks.is_empty() && goes(usage.reserved, size) {
+                released.extend(blocks.pop_front());
+                usage.reserved -= size;
+            }
+            !blocks.is_empty()
+        });
+        released
+    }
+}
+
+impl PoolUsage {
+    fn hand_out(&mut self, size: usize) {
+        self.used += size;
+        self.peak_used = self.peak_used.max(self.used);
+    }
+}
+
+/// A context's pools, which give way when any of its allocations does not fit.
+#[derive(Default)]
+pub(crate) struct Pools(Mutex<Vec<Weak<Inner>>>);
+
+impl Pools {
+    /// Empties every cache, and says whether any had a block.
+    pub(crate) fn trim(&self) -> bool {
+        let pools: Vec<_> = lock(&self.0).iter().filter_map(Weak::upgrade).collect();
+        let empty = |pool: &Arc<Inner>| lock(&pool.state).release(|_, _| true);
+        pools.iter().flat_map(empty).count() > 0
     }
 }
 
@@ -214,8 +288,9 @@ impl<T> Drop for Pooled<T> {
         let block = Buffer::whole(self.buffer.region.allocation.clone());
         let (size, freed) = (block.len(), self.queue.last_event());
         let mut state = lock(&self.pool.0.state);
-        state.usage.used -= size;
-        if block.region.allocation.is_recorded() {
+        state.usage.used -= self.buffer.region.len;
+        let is_over = state.limit.is_some_and(|most| state.usage.reserved > most);
+        if is_over || block.region.allocation.is_recorded() {
             state.usage.reserved -= size;
             return;
         }

@@ -129,8 +129,8 @@ fn a_pool_does_not_hand_out_a_block_that_a_graph_uses() {
     let graph = queue.end_capture().unwrap();
     let next = pool.allocate::<u8>(&queue, 8).unwrap();
     assert_ne!(next.device_address(), address);
-    assert_eq!(pool.usage().reserved, 8);
-    assert_eq!(driver.with(|state| state.allocated), 16);
+    assert_eq!(pool.usage().reserved, 256);
+    assert_eq!(driver.with(|state| state.allocated), 512);
     drop(graph);
-    assert_eq!(driver.with(|state| state.allocated), 8);
+    assert_eq!(driver.with(|state| state.allocated), 256);
 }
