@@ -29,6 +29,10 @@ mod version;
 pub use self::abi::{Abi, StructLayout};
 pub use self::entry::{Function, Group};
 
+/// Tells Ironwave's HIP backend that this library is not AMD's.
+#[unsafe(no_mangle)]
+extern "C" fn ironwave_hip_library() {}
+
 /// Every exported function, by topic.
 pub const GROUPS: &[Group] = &[
     version::GROUP,

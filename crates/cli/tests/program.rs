@@ -54,6 +54,7 @@ struct Scene(TempDir);
 
 /// Settings under which no compiler and no OpenCL driver is found.
 const BARE: &[(&str, &str)] = &[
+    ("IRONWAVE_HIP_LIBRARY", "/nonexistent"),
     ("IRONWAVE_CLANG", "./absent"),
     ("OCL_ICD_VENDORS", "./absent"),
     ("OCL_ICD_FILENAMES", ""),

@@ -170,7 +170,8 @@ pub fn parameter_types(symbol: &str) -> Option<Vec<String>> {
     Some(types.map(|name| name.trim().to_owned()).collect())
 }
 
-fn split_outside_brackets(text: &str, separator: char) -> Vec<&str> {
+/// Splits a list of C++ types or names.
+pub fn split_outside_brackets(text: &str, separator: char) -> Vec<&str> {
     let mut depth = 0;
     let splits = |letter: char| {
         depth += i32::from("<([".contains(letter)) - i32::from(">)]".contains(letter));

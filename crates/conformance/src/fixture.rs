@@ -20,32 +20,41 @@ pub(crate) const MOMENT: Duration = Duration::from_millis(20);
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 const CHURN_ROUNDS: u32 = 2000;
 
-/// A file of kernels, and its code object for gfx90a.
+/// A file of kernels in OpenCL C, its code object for gfx90a, and the same kernels in HIP.
 pub(crate) struct Kernels {
     pub text: &'static str,
     pub code_object: &'static [u8],
+    pub hip: &'static str,
 }
 
 pub(crate) const SUITE: Kernels = Kernels {
     text: include_str!("../kernels/suite.cl"),
     code_object: include_bytes!("../kernels/suite.hsaco"),
+    hip: include_str!("../kernels/hip/suite.hip"),
 };
 
 pub(crate) const DOUBLES: Kernels = Kernels {
     text: include_str!("../kernels/doubles.cl"),
     code_object: include_bytes!("../kernels/doubles.hsaco"),
+    hip: include_str!("../kernels/hip/doubles.hip"),
 };
 
 pub(crate) struct Fixture {
     pub runtime: Runtime,
     pub context: Context,
     pub queue: Queue,
+    /// Whether the kernels are the HIP ones, which have no names for their parameters, no `local`
+    /// pointers and no grid offsets.
+    pub in_hip: bool,
     program: OnceLock<Program>,
 }
 
 impl Fixture {
-    pub fn new(runtime: Runtime) -> Result<Self> {
+    pub fn new(runtime: Runtime, prefers_hip: bool) -> Result<Self> {
+        let features = runtime.devices()[0].info().features;
+        let lacks_opencl = !features.intersects(Features::OPENCL_SOURCE | Features::CODE_OBJECTS);
         Ok(Self {
+            in_hip: prefers_hip || (lacks_opencl && features.contains(Features::HIP_SOURCE)),
             context: runtime.context()?,
             queue: runtime.queue()?,
             program: OnceLock::new(),
@@ -58,6 +67,7 @@ impl Fixture {
         let context = self.runtime.create_context(self.context.devices())?;
         Ok(Self {
             runtime: self.runtime.clone(),
+            in_hip: self.in_hip,
             queue: context.queue()?,
             program: OnceLock::new(),
             context,
@@ -76,10 +86,20 @@ impl Fixture {
 
     /// The form of `kernels` that needs the least: the code object where that runs.
     pub fn source(&self, kernels: &Kernels) -> Source {
-        if self.runs_gfx90a() {
+        if self.in_hip {
+            Source::hip(kernels.hip)
+        } else if self.runs_gfx90a() {
             Source::binary(kernels.code_object)
         } else {
             Source::opencl(kernels.text)
+        }
+    }
+
+    /// How an error names a kernel's parameter number `index`, which the source calls `name`.
+    pub fn label(&self, index: usize, name: &str) -> String {
+        match self.in_hip {
+            true => format!("`arg{index}`"),
+            false => format!("`{name}`"),
         }
     }
 

@@ -42,6 +42,7 @@ pub struct Suite {
     name: String,
     open: Open,
     driver: String,
+    in_hip: bool,
     exclusions: Vec<(String, String)>,
 }
 
@@ -56,6 +57,7 @@ impl Suite {
             name: name.into(),
             open: Arc::new(open),
             driver: "a driver".into(),
+            in_hip: false,
             exclusions: Vec::new(),
         }
     }
@@ -64,6 +66,14 @@ impl Suite {
     #[must_use]
     pub fn with_driver(mut self, driver: impl Into<String>) -> Self {
         self.driver = driver.into();
+        self
+    }
+
+    /// Builds the suite's kernels from HIP source, as is done anyway for a device that has no other
+    /// language.
+    #[must_use]
+    pub fn in_hip(mut self) -> Self {
+        self.in_hip = true;
         self
     }
 
@@ -86,7 +96,8 @@ impl Suite {
                 let skip = excluded.map(|(_, why)| why);
                 let skip = skip.or_else(|| lacking.map(|(_, what)| format!("needs {what}")));
                 let (open, name) = (self.open.clone(), format!("{}::{name}", self.name));
-                let trial = Trial::test(name, move || execute(open, case));
+                let in_hip = self.in_hip;
+                let trial = Trial::test(name, move || execute(open, in_hip, case));
                 trials.push(match skip {
                     Some(reason) => trial.with_kind(reason).with_ignored_flag(true),
                     None => trial,
@@ -116,8 +127,15 @@ impl Suite {
                 (Needs::Compiler, Source::opencl(""), "an OpenCL C compiler"),
                 (Needs::HipCompiler, Source::hip(""), "a HIP compiler"),
             ] {
-                if let Err(Error::NoCompiler(_)) = context.build_blocking(&source) {
-                    lacks.push((need, what.into()));
+                match (need, context.build_blocking(&source)) {
+                    (Needs::HipCompiler, Err(Error::NoCompiler(_))) if self.in_hip => {
+                        lacks.push((Needs::Device, what.into()));
+                    }
+                    (_, Err(Error::NoCompiler(_))) => lacks.push((need, what.into())),
+                    (Needs::Compiler, Err(Error::Unsupported(_))) => {
+                        lacks.push((need, "a device that builds OpenCL C".into()));
+                    }
+                    _ => {}
                 }
             }
         }
@@ -131,12 +149,12 @@ pub fn run(trials: Vec<Trial>) -> ExitCode {
 }
 
 /// Runs a case on a thread of its own, so that a hang is a failure.
-fn execute(open: Open, case: &'static Case) -> Result<(), Failed> {
+fn execute(open: Open, in_hip: bool, case: &'static Case) -> Result<(), Failed> {
     let (done, finished) = mpsc::channel::<()>();
     let thread = std::thread::Builder::new().name(case.name.into());
     let thread = thread.spawn(move || {
         let _done = done;
-        (case.run)(&Fixture::new(open()?)?)
+        (case.run)(&Fixture::new(open()?, in_hip)?)
     })?;
     if finished.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout) {
         return Err(format!("it did not end within {TIME_LIMIT:?}").into());

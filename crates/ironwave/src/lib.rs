@@ -1,6 +1,7 @@
 //! A GPU compute runtime that runs real kernels with or without a GPU.
 //!
-//! One program runs on a deterministic simulated AMD GPU, or on real devices through OpenCL.
+//! One program runs on a deterministic simulated AMD GPU, or on real devices through HIP or
+//! OpenCL.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/vector_add.rs")]
@@ -12,6 +13,8 @@
 //! | Cargo feature | Adds |
 //! |---|---|
 //! | `sim` (default) | the simulator, in the module `sim` |
+//! | `hip` | real GPUs through ROCm or NVIDIA's driver, in the module `hip_backend` |
+//! | `hip-link` | `HipBackend::linked`, for a program that links ROCm |
 //! | `opencl` | real devices through an OpenCL driver, in the module `opencl` |
 //! | `rtc` (with `sim`) | hiprtc's name expressions and linking, in the module `rtc` |
 //! | `testing` | the attribute `test` and the module `testing`, which run a test under many schedules |
@@ -32,6 +35,8 @@ pub use ironwave_agents as agents;
 pub use ironwave_amdgpu::rtc;
 pub use ironwave_api_cl as cl;
 pub use ironwave_api_hip as hip;
+#[cfg(feature = "hip")]
+pub use ironwave_backend_hip as hip_backend;
 #[cfg(feature = "opencl")]
 pub use ironwave_backend_opencl as opencl;
 #[cfg(feature = "sim")]

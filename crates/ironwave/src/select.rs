@@ -23,7 +23,7 @@ pub fn open() -> Result<Runtime> {
 pub enum BackendKind {
     /// The simulated AMD GPU.
     Sim,
-    /// A real HIP runtime. This version has no such backend, and says so when it is opened.
+    /// A real HIP runtime: ROCm, or NVIDIA's driver.
     Hip,
     /// A real OpenCL driver.
     OpenCl,
@@ -46,7 +46,7 @@ impl BackendKind {
     pub fn is_built_in(self) -> bool {
         match self {
             Self::Sim => cfg!(feature = "sim"),
-            Self::Hip => false,
+            Self::Hip => cfg!(feature = "hip"),
             Self::OpenCl => cfg!(feature = "opencl"),
         }
     }
@@ -54,12 +54,7 @@ impl BackendKind {
     fn absent(self) -> Error {
         Error::Unavailable {
             backend: self.name().into(),
-            reason: match self {
-                Self::Hip => {
-                    "this version of Ironwave has none; use `opencl` for a real GPU".into()
-                }
-                _ => format!("it is not built in; enable the cargo feature `{self}` of `ironwave`"),
-            },
+            reason: format!("it is not built in; enable the cargo feature `{self}` of `ironwave`"),
         }
     }
 }
@@ -81,7 +76,7 @@ impl FromStr for BackendKind {
 /// Which backend to open, and how.
 ///
 /// What is not set here comes from `IRONWAVE_BACKEND` and `IRONWAVE_SEED`. With neither, the seed
-/// is 0 and the backend is the simulator, or the one hardware backend in a build without it.
+/// is 0 and the backend is the simulator, or in a build without it the first of `hip` and `opencl`.
 /// `IRONWAVE_REPLAY` holds a report's schedule, and wins over `IRONWAVE_SEED`.
 /// A backend that cannot open is an error: no other is tried in its place.
 ///
@@ -155,8 +150,11 @@ impl Options {
         match self.backend()? {
             #[cfg(feature = "sim")]
             BackendKind::Sim => Runtime::open(self.simulator()?).await,
+            #[cfg(feature = "hip")]
+            BackendKind::Hip => Runtime::open(crate::hip_backend::HipBackend::new()).await,
             #[cfg(feature = "opencl")]
             BackendKind::OpenCl => Runtime::open(crate::opencl::OpenCl::new()).await,
+            #[allow(unreachable_patterns, reason = "every backend may be built in")]
             other => Err(other.absent()),
         }
         .and_then(with_agents)
@@ -170,8 +168,11 @@ impl Options {
         match self.backend()? {
             #[cfg(feature = "sim")]
             BackendKind::Sim => Runtime::new(self.simulator()?),
+            #[cfg(feature = "hip")]
+            BackendKind::Hip => Runtime::new(crate::hip_backend::HipBackend::new()),
             #[cfg(feature = "opencl")]
             BackendKind::OpenCl => Runtime::new(crate::opencl::OpenCl::new()),
+            #[allow(unreachable_patterns, reason = "every backend may be built in")]
             other => Err(other.absent()),
         }
         .and_then(with_agents)
@@ -241,7 +242,11 @@ mod tests {
     #[test]
     fn an_absent_backend_is_never_replaced() {
         let options = Options::new().with_backend(BackendKind::Hip);
-        let error = options.open_blocking().unwrap_err();
-        assert!(matches!(error, Error::Unavailable { backend, .. } if backend == "hip"));
+        let opened = match options.open_blocking() {
+            Ok(runtime) => runtime.backend().to_owned(),
+            Err(Error::Unavailable { backend, .. }) => backend,
+            Err(error) => panic!("{error}"),
+        };
+        assert_eq!(opened, "hip");
     }
 }

@@ -18,6 +18,10 @@ pub(crate) struct Request<'a> {
 impl<'a> Request<'a> {
     /// Recognises `STEM[-HASH].so[.MAJOR[.MORE]]`. Python's wheels add the hash.
     pub fn parse(path: &'a Path) -> Option<Self> {
+        // By this detour Ironwave's HIP backend asks for AMD's own library.
+        if path.to_string_lossy().contains("/.//./") {
+            return None;
+        }
         let (stem, version) = path.file_name()?.to_str()?.split_once(".so")?;
         let stem = match stem.split_once('-') {
             Some((stem, hash)) if hash.bytes().all(|byte| byte.is_ascii_hexdigit()) => stem,
@@ -53,6 +57,7 @@ mod tests {
             ("libhiprtc-0a1b2c3d.so.7", Some(Some("7"))),
             ("libhiprtc-builtins.so.6", None),
             ("libamdhip64.socket", None),
+            ("/opt/rocm/lib/.//./libamdhip64.so.6", None),
             ("/libamdhip64.so/libc.so.6", None),
         ] {
             assert_eq!(

@@ -100,7 +100,10 @@ fn a_wrong_count_shows_the_signature(f: &Fixture) -> Result<()> {
             given: 1,
             ..
         },
-        "advance(global uint* data, uint addend)"
+        match f.in_hip {
+            true => "advance(global uint*, uint)",
+            false => "advance(global uint* data, uint addend)",
+        }
     );
     let launched = f.run("advance", LEN, (&data, 1_u32, 2_u32));
     assert_error!(launched, Error::ArgumentCount { given: 3, .. });
@@ -113,28 +116,47 @@ fn a_wrong_kind_names_the_argument(f: &Fixture) -> Result<()> {
     assert_error!(
         launched,
         Error::Argument { index: 0, .. },
-        "`data`",
+        &f.label(0, "data"),
         "`advance`"
     );
     let launched = f.run("advance", LEN, (&data, &data));
-    assert_error!(launched, Error::Argument { index: 1, .. }, "`addend`");
+    assert_error!(
+        launched,
+        Error::Argument { index: 1, .. },
+        &f.label(1, "addend")
+    );
     let launched = f.run("advance", LEN, (Local::<u32>::new(LEN), 1_u32));
-    assert_error!(launched, Error::Argument { index: 0, .. }, "`data`");
-    let launched = f.run("group_sums", LEN, (&data, &data, &data));
-    assert_error!(launched, Error::Argument { index: 2, .. }, "`partial`");
+    assert_error!(
+        launched,
+        Error::Argument { index: 0, .. },
+        &f.label(0, "data")
+    );
+    if !f.in_hip {
+        let launched = f.run("group_sums", LEN, (&data, &data, &data));
+        assert_error!(launched, Error::Argument { index: 2, .. }, "`partial`");
+    }
     Ok(())
 }
 
 fn a_wrong_type_names_the_argument(f: &Fixture) -> Result<()> {
     let data = f.queue.zeros::<u32>(LEN)?;
     let launched = f.run("advance", LEN, (data.cast::<f32>()?, 1_u32));
-    assert_error!(launched, Error::Argument { index: 0, .. }, "`data`", "f32");
+    assert_error!(
+        launched,
+        Error::Argument { index: 0, .. },
+        &f.label(0, "data"),
+        "f32"
+    );
     for launched in [
         f.run("advance", LEN, (&data, 1_u64)),
         f.run("advance", LEN, (&data, 1.0_f32)),
         f.run("advance", LEN, (&data, -1_i32)),
     ] {
-        assert_error!(launched, Error::Argument { index: 1, .. }, "`addend`");
+        assert_error!(
+            launched,
+            Error::Argument { index: 1, .. },
+            &f.label(1, "addend")
+        );
     }
     assert_eq!(f.read(&data)?, [0; LEN]);
     Ok(())
@@ -146,7 +168,11 @@ fn a_struct_of_the_wrong_size_names_the_argument(f: &Fixture) -> Result<()> {
         f.run("transform", LEN, (&data, [1_u8; 20])),
         f.run("transform", LEN, (&data, [1_u8; 32])),
     ] {
-        assert_error!(launched, Error::Argument { index: 1, .. }, "`affine`");
+        assert_error!(
+            launched,
+            Error::Argument { index: 1, .. },
+            &f.label(1, "affine")
+        );
     }
     assert_eq!(f.read(&data)?, [0; LEN]);
     Ok(())

@@ -1,6 +1,6 @@
 //! Grids, local memory, barriers, atomics and doubles.
 
-use ironwave_core::{Error, Features, Grid, Local, Result};
+use ironwave_core::{Buffer, Error, Event, Features, Grid, Local, Result};
 
 use crate::fixture::{DOUBLES, Fixture, LEN, advanced, assert_error, assert_same, launch, noise};
 
@@ -22,6 +22,11 @@ cases! { Device;
 /// Checks what each work-item knows of itself. Unused axes have size 1 and offset 0.
 fn describe(f: &Fixture, grid: Grid, dimensions: usize, axes: [[usize; 3]; 3]) -> Result<()> {
     let [size, group, offset] = axes;
+    if f.in_hip && offset != [0; 3] {
+        let launched = f.run("describe", grid, &f.queue.zeros::<u32>(1)?);
+        assert_error!(launched, Error::Launch { .. }, "no grid offset");
+        return describe(f, grid.with_offset(0), 3, [size, group, [0; 3]]);
+    }
     let mut expected: Vec<u32> = Vec::new();
     for item in 0..size.iter().product() {
         let at = [
@@ -81,13 +86,32 @@ fn partial_groups_run_or_are_refused(f: &Fixture) -> Result<()> {
     Ok(())
 }
 
+/// Launches `group_sums` with `len` words of local memory.
+fn group_sums(
+    f: &Fixture,
+    grid: Grid,
+    terms: &Buffer<u32>,
+    sums: &Buffer<u32>,
+    len: usize,
+) -> Result<Event> {
+    match f.in_hip {
+        true => f.run("group_sums", grid.with_local_memory(4 * len), (terms, sums)),
+        false => f.run("group_sums", grid, (terms, sums, Local::<u32>::new(len))),
+    }
+}
+
 fn barriers_hold_up_to_the_largest_group(f: &Fixture) -> Result<()> {
     let largest = 1 << f.kernel("group_sums")?.info().max_group_size.ilog2();
     for group in [32, largest] {
         let terms = noise::<u32>(1, 3 * group);
         let sums = f.queue.buffer::<u32>(3)?;
-        let args = (f.queue.upload(&terms)?, &sums, Local::<u32>::new(group));
-        f.run("group_sums", Grid::groups(3, group), args)?;
+        group_sums(
+            f,
+            Grid::groups(3, group),
+            &f.queue.upload(&terms)?,
+            &sums,
+            group,
+        )?;
         let sum = |terms: &[u32]| terms.iter().fold(0, |sum, x| x.wrapping_add(sum));
         let expected: Vec<u32> = terms.chunks(group).map(sum).collect();
         assert_eq!(f.read(&sums)?, expected, "in groups of {group}");
@@ -100,7 +124,14 @@ fn areas_of_local_memory_are_distinct(f: &Fixture) -> Result<()> {
     let buffer = f.queue.upload(&data)?;
     // The odd size leaves the next area to be aligned. The kernel names its own work-group.
     let args = (&buffer, Local::<u8>::new(131), Local::<u64>::new(128));
-    f.run("mirror", data.len(), args)?;
+    match f.in_hip {
+        true => f.run(
+            "mirror",
+            Grid::groups(3, 128).with_local_memory(9 * 128),
+            &buffer,
+        )?,
+        false => f.run("mirror", data.len(), args)?,
+    };
     let mirrored = data.chunks(128).flat_map(|group| group.iter().rev());
     let expected: Vec<u64> = mirrored.map(|x| (x << 32) + x * 3 + (x & 0xff)).collect();
     assert_same(&f.read(&buffer)?, &expected, "the mirror");
@@ -175,9 +206,8 @@ fn impossible_launches_are_errors(f: &Fixture) -> Result<()> {
         let launched = f.run("advance", grid, (&words, 1_u32));
         assert_error!(launched, Error::Launch { .. }, "`advance`");
     }
-    let args = (&words, &words, Local::<u32>::new(info.local_memory));
     assert_error!(
-        f.run("group_sums", LEN, args),
+        group_sums(f, Grid::new(LEN), &words, &words, info.local_memory),
         Error::Launch { .. },
         "local memory"
     );
@@ -186,11 +216,11 @@ fn impossible_launches_are_errors(f: &Fixture) -> Result<()> {
         Local::<u8>::new(128),
         Local::<u64>::new(128),
     );
-    assert_error!(
-        f.run("mirror", Grid::groups(2, 64), args),
-        Error::Launch { .. },
-        "128"
-    );
+    let launched = match f.in_hip {
+        true => f.run("mirror", Grid::groups(1, 256), &args.0),
+        false => f.run("mirror", Grid::groups(2, 64), args),
+    };
+    assert_error!(launched, Error::Launch { .. }, "128");
     assert!(f.read(&words)?.iter().all(|&x| x == 0));
     Ok(())
 }

@@ -45,6 +45,7 @@ mod devices;
 mod events;
 mod failures;
 mod futures;
+mod graphs;
 mod hip;
 mod host;
 mod images;
@@ -67,6 +68,7 @@ pub(crate) const GROUPS: &[(&str, &[Case])] = &[
     ("events", events::CASES),
     ("failures", failures::CASES),
     ("futures", futures::CASES),
+    ("graphs", graphs::CASES),
     ("hip", hip::CASES),
     ("host", host::CASES),
     ("images", images::CASES),

@@ -13,6 +13,7 @@ cases! { Device;
     a_corrupt_binary_is_an_error,
     code_objects_load_or_are_refused,
     another_backends_code_is_refused,
+    opencl_c_is_refused_only_where_it_is_not_offered,
 }
 
 fn kernels_are_listed_and_found(f: &Fixture) -> Result<()> {
@@ -43,9 +44,17 @@ fn parameters_are_described(f: &Fixture) -> Result<()> {
         "global const uint* b",
         "global uint* sum",
     ];
-    assert_eq!(shown("add")?, add);
-    assert_eq!(shown("group_sums")?[2], "local uint* partial");
-    assert_eq!(shown("scalars")?[9..11], ["uint i", "float4 j"]);
+    if f.in_hip {
+        assert_eq!(
+            shown("add")?,
+            add.map(|it| it.rsplit_once(' ').map_or(it, |it| it.0))
+        );
+        assert_eq!(shown("scalars")?[9..11], ["uint", "float4"]);
+    } else {
+        assert_eq!(shown("add")?, add);
+        assert_eq!(shown("group_sums")?[2], "local uint* partial");
+        assert_eq!(shown("scalars")?[9..11], ["uint i", "float4 j"]);
+    }
     let kernel = f.kernel("transform")?;
     let affine = &kernel.info().params[1];
     assert_eq!(affine.type_name.as_deref(), Some("Affine"));
@@ -61,11 +70,14 @@ fn parameters_are_described(f: &Fixture) -> Result<()> {
 fn limits_are_described(f: &Fixture) -> Result<()> {
     let (mirror, advance) = (f.kernel("mirror")?, f.kernel("advance")?);
     let (mirror, advance) = (mirror.info(), advance.info());
-    assert_eq!(mirror.required_group, Some([128, 1, 1]));
+    match f.in_hip {
+        true => assert_eq!(mirror.max_group_size, 128),
+        false => assert_eq!(mirror.required_group, Some([128, 1, 1])),
+    }
     assert_eq!(advance.required_group, None);
     assert!((512..1024).contains(&mirror.local_memory), "{mirror:?}");
     assert!((128..=f.queue.device().info().max_group_size).contains(&advance.max_group_size));
-    assert!(advance.grid_offsets);
+    assert_eq!(advance.grid_offsets, !f.in_hip);
     Ok(())
 }
 
@@ -131,5 +143,17 @@ fn another_backends_code_is_refused(f: &Fixture) -> Result<()> {
         Error::Unsupported(_),
         "a punched card"
     );
+    Ok(())
+}
+
+fn opencl_c_is_refused_only_where_it_is_not_offered(f: &Fixture) -> Result<()> {
+    let built = f.context.build_blocking(&Source::opencl(""));
+    match f.has(Features::OPENCL_SOURCE) {
+        true => assert!(
+            matches!(built, Ok(_) | Err(Error::NoCompiler(_))),
+            "{built:?}"
+        ),
+        false => assert_error!(built, Error::Unsupported(_), "OpenCL C"),
+    }
     Ok(())
 }

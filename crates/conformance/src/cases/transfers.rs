@@ -13,6 +13,7 @@ cases! { Device;
     patterns_of_any_size_fill,
     a_large_odd_pattern_fills,
     large_transfers_keep_every_byte,
+    large_slices_move_between_their_neighbours,
     pinned_host_buffers_come_back,
     a_blocking_write_is_done_with_its_source,
     a_refused_transfer_gives_its_buffer_back,
@@ -99,6 +100,24 @@ fn large_transfers_keep_every_byte(f: &Fixture) -> Result<()> {
     let (first, second) = (f.queue.upload(&data)?, f.queue.buffer(data.len())?);
     f.queue.copy(&first, &second)?;
     assert!(f.read(&second)? == data, "the bytes differ");
+    Ok(())
+}
+
+fn large_slices_move_between_their_neighbours(f: &Fixture) -> Result<()> {
+    let data = noise::<u8>(1, 4099).repeat(1300);
+    let (buffer, len) = (f.queue.buffer::<u8>(data.len() + 8)?, data.len());
+    let slice = buffer.slice(3..3 + len)?;
+    f.queue.fill(&buffer, 7)?;
+    f.queue.write(&slice, data.clone())?;
+    let all = f.queue.download(&buffer)?;
+    let mut back = vec![0; len];
+    f.queue.read_blocking(&slice, &mut back)?;
+    f.queue.fill(&buffer, 9)?;
+    assert!(back == data, "the slice differs");
+    assert!(
+        all.wait()? == [&[7; 3], &data[..], &[7; 5]].concat(),
+        "the buffer differs"
+    );
     Ok(())
 }
 

@@ -109,7 +109,9 @@ impl Stream {
             true => finish(&*transfer.submit(rest..len, transfer.host(rest))),
             false => Ok(()),
         };
-        let crew = transfer.left.wait_while(lock(&transfer.crew), |it| it.0 > 0);
+        let crew = transfer
+            .left
+            .wait_while(lock(&transfer.crew), |it| it.0 > 0);
         let crew = crew.unwrap_or_else(PoisonError::into_inner);
         crew.1.clone().and(moved)
     }

@@ -84,9 +84,47 @@ fn a_pool_reuses_a_block_where_the_order_allows() {
     driver.run();
     assert_eq!((pool.usage().used, pool.usage().peak_used), (0, 200));
     pool.trim(50);
-    assert_eq!(pool.usage().reserved, 100);
+    assert_eq!(pool.usage().reserved, 256);
     let _all = pool.allocate::<u8>(&a, MEMORY).unwrap();
     assert_eq!(pool.usage().reserved, MEMORY);
+}
+
+#[test]
+fn a_pool_serves_a_class_of_sizes_within_its_limit() {
+    let (driver, context) = open();
+    let (queue, pool) = (context.queue().unwrap(), context.pool(0).unwrap());
+    let address = pool.allocate::<u8>(&queue, 9000).unwrap().device_address();
+    let similar = pool.allocate::<u8>(&queue, 9216).unwrap();
+    assert_eq!((similar.device_address(), similar.len()), (address, 9216));
+    drop(pool.allocate::<u8>(&queue, 9217).unwrap());
+    let usage = pool.usage();
+    assert_eq!((usage.hits, usage.misses), (1, 2));
+    assert_eq!((usage.used, usage.reserved), (9216, 9216 + 10240));
+
+    pool.set_limit(Some(20_000));
+    let smaller = pool.allocate::<u8>(&queue, 4096).unwrap();
+    assert_eq!(driver.with(|state| state.allocated), 9216 + 4096);
+    let refused = pool.allocate::<u8>(&queue, 8000).unwrap_err();
+    assert_eq!(refused, Error::OutOfMemory { requested: 8000 });
+    pool.set_limit(Some(0));
+    drop((similar, smaller));
+    assert_eq!(
+        (pool.usage().reserved, driver.with(|s| s.allocated)),
+        (0, 0)
+    );
+}
+
+#[test]
+fn any_allocation_empties_the_pools_before_it_fails() {
+    let (driver, context) = open();
+    driver.run();
+    let (queue, pool) = (context.queue().unwrap(), context.pool(0).unwrap());
+    let scratch = pool.allocate::<u8>(&queue, MEMORY).unwrap();
+    queue.fill(&scratch, 1).unwrap();
+    assert!(queue.buffer::<u8>(1).is_err());
+    drop(scratch);
+    assert_eq!(queue.buffer::<u8>(MEMORY).unwrap().len(), MEMORY);
+    assert_eq!(pool.usage().reserved, 0);
 }
 
 struct Recorder(Mutex<Vec<String>>);

@@ -1,0 +1,112 @@
+//! The cost of one command: launches, waits, allocations and graphs.
+
+use anyhow::{Result, ensure};
+use tokio::runtime::Builder;
+
+use crate::table::{Goal, ROUNDS, Table, Unit, race};
+use crate::{Scene, bump};
+
+const LAUNCHES: usize = 10_000;
+const WAITS: usize = 1000;
+const NODES: usize = 1000;
+
+/// Checks that `each` launches of Ironwave's ran in every round.
+fn check_count(scene: &Scene, each: usize) -> Result<()> {
+    let (count, expected) = (scene.take_count()?, each * (ROUNDS + 1));
+    ensure!(count == expected, "{count} kernels ran, and not {expected}");
+    Ok(())
+}
+
+fn raw_launches(scene: &Scene, count: usize) -> Result<()> {
+    (0..count).try_for_each(|_| scene.raw.launch())?;
+    scene.raw.finish()
+}
+
+pub fn launch(scene: &Scene, table: &mut Table) -> Result<()> {
+    let ours = || {
+        (0..LAUNCHES).try_for_each(|_| scene.launch().map(drop))?;
+        Ok(scene.queue.finish_blocking()?)
+    };
+    let times = race(|| raw_launches(scene, LAUNCHES), ours)?;
+    let (unit, goal) = (Unit::Each(LAUNCHES), Goal::TimeAtMost(1.05));
+    table.add("launch, back to back", times, unit, goal);
+    check_count(scene, LAUNCHES)
+}
+
+pub fn wait(scene: &Scene, table: &mut Table) -> Result<()> {
+    let (unit, goal) = (Unit::Each(WAITS), Goal::TimeAtMost(1.5));
+    let raw = || (0..WAITS).try_for_each(|_| raw_launches(scene, 1));
+    let blocking = || (0..WAITS).try_for_each(|_| Ok(scene.launch()?.wait()?));
+    table.add("launch, then block", race(raw, blocking)?, unit, goal);
+    check_count(scene, WAITS)?;
+    for (name, mut builder) in [
+        (
+            "launch, then .await (one thread)",
+            Builder::new_current_thread(),
+        ),
+        (
+            "launch, then .await (four threads)",
+            Builder::new_multi_thread(),
+        ),
+    ] {
+        let tokio = builder.worker_threads(4).build()?;
+        let ours = || {
+            let (queue, kernel, count) = (
+                scene.queue.clone(),
+                scene.kernel.clone(),
+                scene.count.clone(),
+            );
+            tokio.block_on(tokio.spawn(async move {
+                for _ in 0..WAITS {
+                    bump(&queue, &kernel, &count)?.await?;
+                }
+                Ok(())
+            }))?
+        };
+        table.add(name, race(raw, ours)?, unit, goal);
+        check_count(scene, WAITS)?;
+    }
+    Ok(())
+}
+
+pub fn pool(scene: &Scene, table: &mut Table) -> Result<()> {
+    const SIZE: usize = 4 << 20;
+    const PAIRS: usize = 200;
+    // An OpenCL driver allocates at a buffer's first use, so there is nothing to compare with.
+    if scene.queue.context().runtime().backend() != "hip" {
+        return Ok(());
+    }
+    let pool = scene.queue.context().pool(0)?;
+    let raw = || (0..PAIRS).try_for_each(|_| scene.raw.allocate_and_free(SIZE));
+    let ours =
+        || (0..PAIRS).try_for_each(|_| Ok(pool.allocate::<u8>(&scene.queue, SIZE).map(drop)?));
+    let goal = Goal::SpeedAtLeast(100.0);
+    table.add(
+        "allocate and free 4 MiB",
+        race(raw, ours)?,
+        Unit::Each(PAIRS),
+        goal,
+    );
+    Ok(())
+}
+
+pub fn graph(scene: &Scene, table: &mut Table) -> Result<()> {
+    const REPEATS: usize = 10;
+    scene.queue.begin_capture()?;
+    (0..NODES).try_for_each(|_| scene.launch().map(drop))?;
+    let mut graph = scene.queue.end_capture()?.instantiate()?;
+    let raw = || (0..REPEATS).try_for_each(|_| raw_launches(scene, NODES));
+    let ours = || (0..REPEATS).try_for_each(|_| Ok(graph.launch(&scene.queue)?.wait()?));
+    let goal = match scene.queue.context().runtime().backend() {
+        "hip" => Goal::SpeedAtLeast(5.0),
+        _ => Goal::None,
+    };
+    let unit = Unit::Each(REPEATS * NODES);
+    table.add(
+        "kernel in a graph, against launches",
+        race(raw, ours)?,
+        unit,
+        goal,
+    );
+    check_count(scene, REPEATS * NODES)
+}

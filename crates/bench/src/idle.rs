@@ -1,0 +1,69 @@
+//! What a runtime costs when it does nothing, and after it has done a great deal.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use ironwave_core::{Compare, QueueOptions};
+
+use crate::Scene;
+use crate::table::Table;
+
+/// The share of one core that the process uses while this thread sleeps.
+fn load() -> f64 {
+    const SPAN: Duration = Duration::from_secs(1);
+    let used = || {
+        let mut time = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        };
+        // SAFETY: it only writes the time.
+        unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &raw mut time) };
+        time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+    };
+    // Background threads linger for less than this.
+    sleep(SPAN);
+    let before = used();
+    sleep(SPAN);
+    (used() - before) / SPAN.as_secs_f64()
+}
+
+pub fn idle(scene: &Scene, table: &mut Table) -> Result<()> {
+    let mut report = |what: &str| {
+        let percent = 100.0 * load();
+        let text = format!("{percent:.2}% of a core, the driver's threads included");
+        table.note(what, &text, percent < 0.5);
+    };
+    scene.launch()?.wait()?;
+    report("idle");
+    let options = QueueOptions::new().with_manual_order();
+    let waiter = scene.queue.context().queue_with(options)?;
+    let wait = waiter.wait_value(&scene.count, 0, Compare::Equal, 2)?;
+    report("idle, with a value wait unmet");
+    scene.launch()?;
+    wait.wait()?;
+    scene.take_count().map(drop)
+}
+
+fn resident_kib() -> Result<i64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
+    let number = line.and_then(|line| line.split_whitespace().next()?.parse().ok());
+    number.context("the system does not give the resident size")
+}
+
+pub fn soak(scene: &Scene, table: &mut Table) -> Result<()> {
+    const LAUNCHES: usize = 10_000_000;
+    const WARM_UP: usize = 100_000;
+    let run = |count: usize| -> Result<i64> {
+        (0..count).try_for_each(|_| scene.launch().map(drop))?;
+        let resident = resident_kib()?;
+        ensure!(scene.take_count()? == count, "a kernel did not run");
+        Ok(resident)
+    };
+    let before = run(WARM_UP)?;
+    let growth = run(LAUNCHES)? - before;
+    let text = format!("resident memory grew by {growth} KiB");
+    table.note("ten million launches, with no wait", &text, growth < 4096);
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! Times Ironwave and the raw driver side by side, on each hardware backend that has a GPU.
+
+mod commands;
+mod idle;
+mod raw;
+mod table;
+mod transfers;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use ironwave_backend_hip::HipBackend;
+use ironwave_backend_opencl::OpenCl;
+use ironwave_core::{Buffer, DeviceKind, Error, Event, Grid, Kernel, Queue, Runtime, Source};
+
+use self::raw::Driver;
+use self::table::Table;
+
+const USAGE: &str = "usage: ironwave-bench [hip | opencl]... [PART]...
+The parts are launch, await, pageable, pinned, pool, graph and idle, and only if it is named, soak.";
+
+type Part = fn(&Scene, &mut Table) -> Result<()>;
+
+const PARTS: [(&str, Part); 8] = [
+    ("launch", commands::launch),
+    ("await", commands::wait),
+    ("pageable", transfers::pageable),
+    ("pinned", transfers::pinned),
+    ("pool", commands::pool),
+    ("graph", commands::graph),
+    ("idle", idle::idle),
+    ("soak", idle::soak),
+];
+
+const HIP: &str = "extern \"C\" __global__ void bump(unsigned *count, unsigned by) {
+    if (threadIdx.x == 0) *count += by;
+}";
+const OPENCL: &str = "kernel void bump(global uint *count, uint by) {
+    if (get_global_id(0) == 0) *count += by;
+}";
+/// The work-items of that kernel.
+const GROUP: usize = 32;
+/// The bytes of the largest transfer.
+const LARGEST: usize = 256 << 20;
+
+/// The same device, through Ironwave and by hand.
+struct Scene {
+    queue: Queue,
+    kernel: Kernel,
+    count: Buffer<u32>,
+    raw: Box<dyn Driver>,
+}
+
+impl Scene {
+    fn new(runtime: &Runtime) -> Result<Self> {
+        let context = runtime.create_context(&runtime.devices()[..1])?;
+        let (queue, is_hip) = (context.queue()?, runtime.backend() == "hip");
+        let source = if is_hip {
+            Source::hip(HIP)
+        } else {
+            Source::opencl(OPENCL)
+        };
+        let kernel = context.build_blocking(&source)?.kernel("bump")?;
+        Ok(Self {
+            raw: match is_hip {
+                true => Box::new(raw::Hip::new(&context, &kernel)?),
+                false => Box::new(raw::OpenCl::new(queue.device().info())?),
+            },
+            count: queue.zeros(1)?,
+            queue,
+            kernel,
+        })
+    }
+
+    #[inline]
+    fn launch(&self) -> Result<Event, Error> {
+        bump(&self.queue, &self.kernel, &self.count)
+    }
+
+    /// The number of launches that have run since the last call.
+    fn take_count(&self) -> Result<usize> {
+        let count = self.queue.download(&self.count)?.wait()?[0];
+        self.queue.fill(&self.count, 0)?.wait()?;
+        Ok(count as usize)
+    }
+}
+
+#[inline]
+fn bump(queue: &Queue, kernel: &Kernel, count: &Buffer<u32>) -> Result<Event, Error> {
+    // SAFETY: the kernel writes one element.
+    unsafe { queue.launch(kernel, Grid::new(GROUP).with_group(GROUP), (count, 1_u32)) }
+}
+
+/// Whether every goal was met.
+fn run() -> Result<bool> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let is_named = |name: &str| args.iter().any(|arg| arg == name);
+    let (backends, parts) = (["hip", "opencl"], PARTS.map(|(name, _)| name));
+    let is_known = |arg: &&String| backends.iter().chain(&parts).any(|name| name == arg);
+    if let Some(unknown) = args.iter().find(|arg| !is_known(arg)) {
+        bail!("cannot understand `{unknown}`\n{USAGE}");
+    }
+    let (all_backends, all_parts) = (
+        !backends.into_iter().any(is_named),
+        !parts.into_iter().any(is_named),
+    );
+    let mut is_met = true;
+    for backend in backends
+        .into_iter()
+        .filter(|it| all_backends || is_named(it))
+    {
+        let opened = match backend {
+            "hip" => Runtime::new(HipBackend::new()),
+            _ => Runtime::new(OpenCl::new()),
+        };
+        let runtime = match opened {
+            Err(error @ Error::Unavailable { .. }) if all_backends => {
+                println!("skipped: {error}");
+                continue;
+            }
+            opened => opened?,
+        };
+        let info = runtime.devices()[0].info();
+        if all_backends && info.kind != DeviceKind::Gpu {
+            println!("skipped: the {backend} backend has no GPU");
+            continue;
+        }
+        println!("\n{backend}: {}, driver {}", info.name, info.driver);
+        let (scene, mut table) = (Scene::new(&runtime)?, Table::begin());
+        for (name, part) in PARTS {
+            if is_named(name) || (all_parts && name != "soak") {
+                part(&scene, &mut table)?;
+            }
+        }
+        is_met &= table.is_met();
+    }
+    Ok(is_met)
+}
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(true) => return ExitCode::SUCCESS,
+        Ok(false) => eprintln!("error: a goal was missed"),
+        Err(error) => eprintln!("error: {error:#}"),
+    }
+    ExitCode::FAILURE
+}
