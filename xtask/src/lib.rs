@@ -31,8 +31,13 @@ fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// Runs the benchmark against the raw drivers.
+pub fn bench_gpu(args: &[&str]) -> Result<()> {
+    run(cargo(&["run", "--release", "--package", "ironwave-bench", "--"]).args(args))
+}
+
 /// Runs the benchmark of the demo's kernels.
-pub fn bench(args: &[&str]) -> Result<()> {
+pub fn bench_sim(args: &[&str]) -> Result<()> {
     run(cargo(&[
         "bench",
         "--package",

@@ -8,8 +8,11 @@ const USAGE: &str = "\
 usage: cargo xtask TASK
 
   test [--no-skip] [FILTER]   run every test and name those skipped; --no-skip fails on a skip
-  bench [DEMO...]             time the demo's kernels on the simulator, Oclgrind and PoCL
   bench agents                count what agents cost a launch, with valgrind
+  test --backend B [FILTER]   run the tests of sim, hip or opencl on this machine's device
+  bench                       run `bench gpu`, and then `bench sim`
+  bench gpu [WORD...]         time Ironwave against the raw driver, on each backend with a GPU
+  bench sim [DEMO...]         time the demo's kernels on the simulator, Oclgrind and PoCL
   install --prefix DIR        build DIR/bin/ironwave, and the C libraries in DIR/lib/ironwave
   piglit [FILTER]             run piglit's OpenCL tests on the simulator
   kernels [--check]           rebuild the committed code objects, or check that they are current";
@@ -37,15 +40,22 @@ fn run() -> Result<bool> {
     match args[..] {
         ["help"] | [.., "-h" | "--help"] => println!("{USAGE}"),
         ["test", ref rest @ ..] => {
+            let mut rest = rest.to_vec();
+            let backend = match rest.iter().position(|arg| *arg == "--backend") {
+                Some(at) if at + 1 < rest.len() => rest.drain(at..at + 2).nth(1),
+                _ => None,
+            };
             let (flags, filters): (Vec<&str>, Vec<&str>) =
                 rest.iter().partition(|arg| arg.starts_with('-'));
             if flags.iter().any(|flag| *flag != "--no-skip") || filters.len() > 1 {
-                bail!("test takes --no-skip and one filter\n\n{USAGE}");
+                bail!("test takes --backend B, --no-skip and one filter\n\n{USAGE}");
             }
-            return xtask::test::run(filters.first().copied(), flags.is_empty());
+            return xtask::test::run(backend, filters.first().copied(), flags.is_empty());
         }
         ["bench", "agents"] => xtask::overhead::run()?,
-        ["bench", ref rest @ ..] => xtask::bench(rest)?,
+        ["bench"] => xtask::bench_gpu(&[]).and(xtask::bench_sim(&[]))?,
+        ["bench", "gpu", ref rest @ ..] => xtask::bench_gpu(rest)?,
+        ["bench", "sim", ref rest @ ..] | ["bench", ref rest @ ..] => xtask::bench_sim(rest)?,
         ["install", "--prefix", prefix] => xtask::install::run(prefix.as_ref())?,
         ["install", arg] if let Some(prefix) = arg.strip_prefix("--prefix=") => {
             xtask::install::run(prefix.as_ref())?

@@ -1,46 +1,76 @@
 //! Runs the workspace's tests, and sums up what cargo printed.
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+
+/// It links ROCm, so the C libraries, which replace ROCm, are never built with it.
+const LINK_FEATURE: &str = "hip-link";
 
 /// Runs the tests whose names contain `filter`, and gives whether the run counts as a success.
-pub fn run(filter: Option<&str>, may_skip: bool) -> Result<bool> {
-    // `cargo test` does not build C libraries. With `--tests` they share its dependencies' builds.
-    let build = [
-        "build",
-        "--workspace",
-        "--all-features",
-        "--lib",
-        "--bins",
-        "--tests",
-    ];
-    crate::run(&mut crate::cargo(&build))?;
-    // One pipe for both streams keeps each test after the line that names its target.
-    let (reader, writer) = io::pipe()?;
-    let mut child = crate::cargo(&[
-        "test",
-        "--workspace",
-        "--all-features",
-        "--no-fail-fast",
-        "--color=never",
-    ])
-    .args(filter)
-    .stdout(writer.try_clone()?)
-    .stderr(writer)
-    .spawn()
-    .context("cannot run cargo")?;
-    let mut out = io::stdout();
-    let mut tally = Tally::default();
-    for line in BufReader::new(reader).split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).into_owned();
-        // The verdict stands even if nobody reads the text.
-        let _ = writeln!(out, "{line}");
-        tally.read(&line);
+/// With `backend` they are that backend's alone, on this machine's device.
+pub fn run(backend: Option<&str>, filter: Option<&str>, may_skip: bool) -> Result<bool> {
+    let programs: &[&str] = match backend {
+        None => &[],
+        Some("sim") => &["--test", "sim"],
+        Some("hip") => &["--test", "hip", "--test", "runtime"],
+        Some("opencl") => &["--test", "opencl", "--test", "driver"],
+        Some(other) => bail!("`{other}` is not one of sim, hip and opencl"),
+    };
+    let features = format!("--features={}", features()?.join(","));
+    if backend.is_none() {
+        // `cargo test` does not build C libraries. With `--tests` they share its dependencies' builds.
+        let build = [
+            "build",
+            "--workspace",
+            &features,
+            "--lib",
+            "--bins",
+            "--tests",
+        ];
+        crate::run(&mut crate::cargo(&build))?;
     }
-    let (report, success) = tally.conclude(child.wait()?.success(), may_skip);
-    let _ = writeln!(out, "\n{report}");
+    let test = |features: &str, programs: &[&str]| {
+        let mut command = crate::cargo(&["test", "--workspace", features, "--no-fail-fast"]);
+        command.arg("--color=never").args(programs).args(filter);
+        command.envs(backend.map(|_| ("IRONWAVE_TEST_GPU", "1")));
+        command
+    };
+    let mut tally = Tally::default();
+    let mut has_succeeded = tally.follow(test(&features, programs))?;
+    if matches!(backend, None | Some("hip")) {
+        if let Some(root) = hip_root() {
+            let mut linked = test("--all-features", &["--test", "linked"]);
+            linked.env("HIP_PATH", root);
+            has_succeeded &= tally.follow(linked)?;
+        } else if filter.is_none() {
+            tally.skipped += 1;
+            tally.skips.push("linked (needs HIP's headers)".into());
+        }
+    }
+    let (report, success) = tally.conclude(has_succeeded, may_skip);
+    let _ = writeln!(io::stdout(), "\n{report}");
     Ok(success)
+}
+
+/// The features of the `ironwave` crate but [`LINK_FEATURE`]. They imply those of the others.
+fn features() -> Result<Vec<String>> {
+    let manifest = std::fs::read_to_string(crate::root().join("crates/ironwave/Cargo.toml"))?;
+    let section = manifest.lines().skip_while(|line| *line != "[features]");
+    let section = section.skip(1).take_while(|line| !line.starts_with('['));
+    let names = section.filter_map(|line| Some(line.split_once(" = ")?.0));
+    let names = names.filter(|name| !name.starts_with('#') && *name != LINK_FEATURE);
+    Ok(names.map(|name| format!("ironwave/{name}")).collect())
+}
+
+/// The folder above `include/hip`, without which `hip-runtime-sys` does not build.
+fn hip_root() -> Option<PathBuf> {
+    let named = ["HIP_PATH", "ROCM_PATH"].map(std::env::var_os).into_iter();
+    let mut roots =
+        (named.flatten().map(PathBuf::from)).chain(["/opt/rocm", "/usr"].map(PathBuf::from));
+    roots.find(|root| Path::is_file(&root.join("include/hip/hip_runtime_api.h")))
 }
 
 #[derive(Default)]
@@ -57,6 +87,22 @@ struct Tally {
 }
 
 impl Tally {
+    /// Runs cargo, passes its output on and counts it, and gives whether cargo succeeded.
+    fn follow(&mut self, mut cargo: Command) -> Result<bool> {
+        // One pipe for both streams keeps each test after the line that names its target.
+        let (reader, writer) = io::pipe()?;
+        let spawned = cargo.stdout(writer.try_clone()?).stderr(writer).spawn();
+        let mut child = spawned.context("cannot run cargo")?;
+        drop(cargo);
+        for line in BufReader::new(reader).split(b'\n') {
+            let line = String::from_utf8_lossy(&line?).into_owned();
+            // The verdict stands even if nobody reads the text.
+            let _ = writeln!(io::stdout(), "{line}");
+            self.read(&line);
+        }
+        Ok(child.wait()?.success())
+    }
+
     fn read(&mut self, line: &str) {
         let line = line.trim();
         if let Some(target) = target_name(line) {
@@ -183,6 +229,16 @@ error: test failed, to rerun pass `-p x --test b`";
             13 passed, 0 failed, 2 skipped";
         assert_eq!(tally(PASSING).conclude(true, true), (report.into(), true));
         assert!(!tally(PASSING).conclude(true, false).1);
+    }
+
+    #[test]
+    fn the_libraries_get_the_hip_backend_and_never_its_link() {
+        let features = features().unwrap();
+        let has = |name: &str| features.contains(&format!("ironwave/{name}"));
+        assert!(
+            has("hip") && has("tokio") && !has(LINK_FEATURE),
+            "{features:?}"
+        );
     }
 
     #[test]

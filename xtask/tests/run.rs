@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use self::agents::*;
 
 const SIMULATED: &str = "gfx90a";
+const ROCM_5: &str = "/usr/lib/x86_64-linux-gnu/libamdhip64.so.5";
 
 struct Scene(TempDir);
 
@@ -31,6 +32,8 @@ fn main() -> std::process::ExitCode {
     let hipcc = succeeds(Command::new("sh").args(["-c", "command -v hipcc"]));
     let headers = succeeds(Command::new("sh").args(["-c", "echo '#include <CL/cl.h>' | cc -E -"]));
     let driver = succeeds(scene.ironwave().args(["info", "--backend", "opencl"]));
+
+    let rocm = Path::new(ROCM_5).exists();
 
     let scene = Arc::new(scene);
     let trial = |name: &str, need: &str, present: bool, test: fn(&Scene)| {
@@ -61,6 +64,8 @@ fn main() -> std::process::ExitCode {
         the_summary_and_the_leaks_come_last: "needs OpenCL's headers" if headers,
         a_c_agent_sees_a_hip_program: "needs OpenCL's headers" if headers,
         a_run_and_a_check_give_a_page: "needs OpenCL's headers" if headers,
+        nothing_links_rocm: "" if true,
+        the_hip_backend_finds_amds_library_behind_ours: "needs ROCm 5" if rocm,
         a_hipcc_program_runs: "needs hipcc" if hipcc,
         opencl_sees_ironwave_and_ironwave_the_driver: "needs an OpenCL driver" if driver
     ];
@@ -243,6 +248,36 @@ fn what_is_missing_is_named(scene: &Scene) {
         .args(["run", "true"])
         .output();
     assert_fails(output.unwrap(), 1, "has a colon");
+}
+
+fn nothing_links_rocm(scene: &Scene) {
+    let libraries = fs::read_dir(scene.path("my prefix/lib/ironwave")).unwrap();
+    let libraries = libraries.map(|entry| entry.unwrap().path());
+    for file in libraries.chain([scene.path("my prefix/bin/ironwave")]) {
+        let dynamic = text(
+            Command::new("readelf")
+                .arg("-d")
+                .arg(&file)
+                .output()
+                .unwrap(),
+        );
+        let needed = Vec::from_iter(dynamic.lines().filter(|line| line.contains("(NEEDED)")));
+        let is_clean = !needed.is_empty() && !needed.concat().contains("hip");
+        assert!(is_clean, "{file:?}: {needed:?}");
+    }
+}
+
+fn the_hip_backend_finds_amds_library_behind_ours(scene: &Scene) {
+    let hidden = ["ROCR_VISIBLE_DEVICES=-1", "CUDA_VISIBLE_DEVICES=-1"];
+    let settings = [
+        "env",
+        "IRONWAVE_BACKEND=hip",
+        "LD_LIBRARY_PATH=/usr/lib/x86_64-linux-gnu",
+    ];
+    for library in ["libamdhip64.so.5", "libamdhip64.so.7"] {
+        let output = scene.run(&[&settings[..], &hidden, &["./probe", library]].concat());
+        assert_fails(output, 4, &format!("({ROCM_5}) finds no device"));
+    }
 }
 
 fn a_hipcc_program_runs(scene: &Scene) {

@@ -1,5 +1,7 @@
 //! Calls into the runtime, through one table that is filled in one of three ways.
 
+#![allow(non_upper_case_globals, reason = "the constants have HIP's names")]
+
 pub(crate) mod cuda;
 mod library;
 #[cfg(feature = "hip-link")]

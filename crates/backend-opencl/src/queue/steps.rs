@@ -20,6 +20,7 @@ pub(super) struct Steps<'a> {
     queue: &'a ClQueue,
     waits: SmallVec<[cl::cl_event; 8]>,
     fence: bool,
+    pub may_block: bool,
     started: bool,
     /// The first step's event, where it is not the last and its time is wanted.
     first: Option<sys::Event>,
@@ -49,6 +50,7 @@ impl<'a> Steps<'a> {
             queue,
             waits,
             fence: submission.fence,
+            may_block: submission.may_block,
             started: false,
             first: None,
             last: None,

@@ -16,8 +16,9 @@ cases! { Device;
 }
 
 fn advance(f: &Fixture, data: &Buffer<u32>, addend: u32) -> Result<Step> {
+    let kernel = f.kernel("advance")?;
     // SAFETY: the grid is the buffer's length.
-    Step::new(unsafe { Launch::new(&f.kernel("advance")?, data.len(), (data, addend)) })
+    Step::new(unsafe { Launch::new(&kernel, data.len(), (data, addend)) })
 }
 
 fn a_captured_chain_repeats(f: &Fixture) -> Result<()> {

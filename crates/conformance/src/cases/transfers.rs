@@ -104,7 +104,7 @@ fn large_transfers_keep_every_byte(f: &Fixture) -> Result<()> {
 }
 
 fn large_slices_move_between_their_neighbours(f: &Fixture) -> Result<()> {
-    let data = noise::<u8>(1, 4099).repeat(1300);
+    let data = noise::<u8>(1, 4099).repeat(2100);
     let (buffer, len) = (f.queue.buffer::<u8>(data.len() + 8)?, data.len());
     let slice = buffer.slice(3..3 + len)?;
     f.queue.fill(&buffer, 7)?;

@@ -285,6 +285,8 @@ pub struct Submission<'a> {
     pub after: &'a [Arc<dyn Fence>],
     /// Whether core needs a fence for this command.
     pub fence: bool,
+    /// Whether the caller is about to wait for it, so that the submission may do that itself.
+    pub may_block: bool,
 }
 
 /// One in-order stream of commands. Core makes one call at a time, and drops it only when idle.

@@ -18,10 +18,10 @@ use crate::{AddressMap, DeviceKind, MemoryKind, Result, Status};
 /// The largest upload that drivers take with no wait for the queue.
 const INLINE_UPLOAD: usize = 64 << 10;
 /// Below this, waking threads costs more than they save.
-const STAGED_FROM: usize = 4 << 20;
+const STAGED_FROM: usize = 8 << 20;
 const CHUNK: usize = 2 << 20;
-const SMALLEST_CHUNK: usize = 256 << 10;
-const THREADS: usize = 8;
+const SMALLEST_CHUNK: usize = 512 << 10;
+const THREADS: usize = 12;
 
 /// A context's pinned memory: where the host's is, and the chunks that wait for a transfer.
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl Stream {
     pub(super) fn stage(self: Arc<Self>, copy: CopyOp, sequence: u64) -> Result<()> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let (len, threads) = (copy.extent[0], THREADS.min(cores));
-        let chunk = (len / (4 * threads)).next_power_of_two();
+        let chunk = (len / 16).next_power_of_two();
         let transfer = Arc::new(Transfer {
             stream: self,
             copy,
@@ -191,12 +191,17 @@ impl Transfer {
                 if result.is_ok() && !self.is_upload() {
                     // SAFETY: the command owns its destination, these bytes of which are this
                     // thread's alone, and the device is done with the chunk.
-                    unsafe { copy(chunk, self.host(bytes.start), bytes.len()) };
+                    unsafe { stream_copy(chunk, self.host(bytes.start), bytes.len()) };
                 }
             }
             match self.claim().filter(|_| result.is_ok()) {
                 Some(bytes) => {
                     if self.is_upload() {
+                        // The C library's copy is the faster one for whole chunks.
+                        let copy = match self.chunk {
+                            CHUNK => std::ptr::copy_nonoverlapping::<u8>,
+                            _ => stream_copy as unsafe fn(*const u8, *mut u8, usize),
+                        };
                         // SAFETY: the command owns its source, and the chunk is free.
                         unsafe { copy(self.host(bytes.start), chunk, bytes.len()) };
                     }
@@ -240,9 +245,29 @@ fn finish(fence: &dyn Fence) -> Result<()> {
     }
 }
 
+/// Copies past the cache, which saves reading the destination first.
+///
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
-unsafe fn copy(src: *const u8, dst: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { std::ptr::copy_nonoverlapping(src, dst, len) }
+unsafe fn stream_copy(src: *const u8, dst: *mut u8, len: usize) {
+    let done = dst.align_offset(64).min(len);
+    // SAFETY: the caller's promise. The stores are aligned, and fenced before anyone can look.
+    unsafe {
+        std::ptr::copy_nonoverlapping(src, dst, done);
+        #[cfg(target_arch = "x86_64")]
+        let done = {
+            use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
+            let words = (len - done) / 16;
+            let (src, dst) = (
+                src.add(done).cast::<__m128i>(),
+                dst.add(done).cast::<__m128i>(),
+            );
+            for at in 0..words {
+                _mm_stream_si128(dst.add(at), src.add(at).read_unaligned());
+            }
+            _mm_sfence();
+            done + 16 * words
+        };
+        std::ptr::copy_nonoverlapping(src.add(done), dst.add(done), len - done);
+    }
 }

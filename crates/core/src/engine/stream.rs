@@ -62,6 +62,7 @@ impl From<Op> for Request {
 /// What a command carries until it retires.
 #[derive(Default)]
 pub(super) struct Cargo {
+    may_block: bool,
     keep: Option<Arc<dyn Any + Send + Sync>>,
     record: Option<Arc<Record>>,
 }
@@ -156,6 +157,7 @@ impl Stream {
         tracing::trace!(queue = self.timeline.id, sequence, op = %request.op, "enqueue");
         let is_observed = engine.agents.want(Agents::ENQUEUE);
         let mut cargo = Cargo {
+            may_block: false,
             keep: request.keep.take(),
             record: match is_observed {
                 true => self.announce(&request.op, &point, after, &deps),
@@ -169,6 +171,7 @@ impl Stream {
         let mut pass = Pass::default();
         let mut result = Ok(());
         if deps.is_empty() && state.held.is_empty() && !is_gated && !self.timeline.is_poisoned() {
+            cargo.may_block = request.may_block;
             result = self.submit(&mut state, &request.op, sequence, &[], &mut cargo);
             if result.is_err() {
                 // Other queues may know this number by now, so it stays, as a no-op.
@@ -321,6 +324,7 @@ impl Stream {
             sequence,
             after,
             fence,
+            may_block: cargo.may_block,
         };
         // SAFETY: lowering and `check_context` validated the operation. Its allocations and its kernel
         // outlive the command through `Engine::dispose`, and its host memory through the flight's
@@ -465,6 +469,7 @@ impl State {
             sequence,
             after: &[],
             fence: true,
+            may_block: false,
         };
         // SAFETY: the operation is a marker, or a copy for a held value wait or a staged transfer,
         // which owns both sides of it until it has seen this fence finish.

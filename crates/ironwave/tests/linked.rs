@@ -1,7 +1,7 @@
 //! The table from `hip-runtime-sys`, over the ROCm that this program is linked with.
 
-use ironwave_backend_hip::HipBackend;
-use ironwave_core::{Error, Runtime, Source};
+use ironwave::hip_backend::HipBackend;
+use ironwave::{Error, Runtime, Source};
 
 #[test]
 fn the_linked_runtime_runs_or_finds_no_device() {
