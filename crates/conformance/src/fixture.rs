@@ -24,19 +24,19 @@ const CHURN_ROUNDS: u32 = 2000;
 pub(crate) struct Kernels {
     pub text: &'static str,
     pub code_object: &'static [u8],
-    pub hip: &'static str,
+    pub hip: Option<&'static str>,
 }
 
 pub(crate) const SUITE: Kernels = Kernels {
     text: include_str!("../kernels/suite.cl"),
     code_object: include_bytes!("../kernels/suite.hsaco"),
-    hip: include_str!("../kernels/hip/suite.hip"),
+    hip: Some(include_str!("../kernels/hip/suite.hip")),
 };
 
 pub(crate) const DOUBLES: Kernels = Kernels {
     text: include_str!("../kernels/doubles.cl"),
     code_object: include_bytes!("../kernels/doubles.hsaco"),
-    hip: include_str!("../kernels/hip/doubles.hip"),
+    hip: Some(include_str!("../kernels/hip/doubles.hip")),
 };
 
 pub(crate) struct Fixture {
@@ -86,8 +86,8 @@ impl Fixture {
 
     /// The form of `kernels` that needs the least: the code object where that runs.
     pub fn source(&self, kernels: &Kernels) -> Source {
-        if self.in_hip {
-            Source::hip(kernels.hip)
+        if let Some(text) = kernels.hip.filter(|_| self.in_hip) {
+            Source::hip(text)
         } else if self.runs_gfx90a() {
             Source::binary(kernels.code_object)
         } else {

@@ -50,7 +50,7 @@ impl Theirs {
     }
 
     fn make(&self, names: [&str; 2], argument: usize) -> *mut c_void {
-        let mut made = null_mut();
+        let mut made: *mut c_void = null_mut();
         self.call(names, [(&raw mut made).expose_provenance(), argument, 0, 0]);
         made
     }
@@ -105,7 +105,7 @@ fn sharing_waits_for_a_held_queue_and_gives_its_failure() -> Result<(), Failed> 
     queue.wait_for(&gate.event())?;
     gate.fail("no");
     // SAFETY: it is never called.
-    let shared = unsafe { interop::share(&queue, (), |_| unreachable!()) };
+    let shared = unsafe { interop::share::<()>(&queue, (), |_| unreachable!()) };
     assert_eq!(shared.err(), Some(Error::UserEvent("no".into())));
     Ok(())
 }

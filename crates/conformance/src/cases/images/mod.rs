@@ -31,6 +31,7 @@ cases! {
 const KERNELS: Kernels = Kernels {
     text: include_str!("../../../kernels/images.cl"),
     code_object: include_bytes!("../../../kernels/images.hsaco"),
+    hip: None,
 };
 const BYTES: ImageFormat = ImageFormat::new(ChannelOrder::Rgba, ChannelType::U8);
 const FLOATS: ImageFormat = ImageFormat::new(ChannelOrder::Rgba, ChannelType::F32);
