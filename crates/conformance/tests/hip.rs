@@ -1,7 +1,7 @@
 //! The suite on the HIP backend: through Ironwave's own libamdhip64 over the simulator, or with
 //! `IRONWAVE_TEST_GPU` set, on this machine's GPU.
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use ironwave_backend_hip::HipBackend;
 use ironwave_conformance::{Suite, Trial};
@@ -25,10 +25,30 @@ fn ours(name: &str, major: u32) -> Suite {
     Suite::new(name, open)
 }
 
+/// Runs the suite again with the simulator's checks on, which judge the calls that the backend makes.
+fn the_checks_find_nothing() -> Result<(), String> {
+    let journals = tempfile::tempdir().unwrap();
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    // A value wait reads its value while another queue writes it, which is a race by design.
+    child.args(["hip_6_on_sim::", "--skip", "value"]);
+    let output = child.env("IRONWAVE_JOURNAL", journals.path()).output();
+    let output = output.unwrap();
+    let journal = std::fs::read_to_string(journals.path().join("0")).unwrap();
+    let is_error = |line: &&str| line.starts_with("{\"found\"") && line.contains("\"error\"");
+    let errors: Vec<&str> = journal.lines().filter(is_error).collect();
+    match (&errors[..], output.status.success()) {
+        ([], true) => Ok(()),
+        ([], false) => Err(String::from_utf8_lossy(&output.stdout).into()),
+        _ => Err(errors.join("\n")),
+    }
+}
+
 fn main() -> ExitCode {
     let mut trials = Vec::new();
     if std::env::var_os("IRONWAVE_TEST_GPU").is_none() {
         trials.extend(ours("hip_6_on_sim", 6).trials());
+        let checked = || Ok(the_checks_find_nothing()?);
+        trials.push(Trial::test("checked::the_checks_find_nothing", checked));
         trials.extend(sample(ours("hip_5_on_sim", 5)));
         trials.extend(sample(ours("hip_7_on_sim_in_hip", 7).in_hip()));
         return ironwave_conformance::run(trials);

@@ -80,6 +80,8 @@ pub fn claim(queue: &Queue, uses: &impl Arguments) -> Result<Event> {
         event.on_progress(Milestone::Submitted, move || drop(sender));
         let _ = receiver.recv();
     }
-    event.point().report().transpose()?;
+    if event.point().is_doomed() {
+        event.wait()?;
+    }
     Ok(event)
 }

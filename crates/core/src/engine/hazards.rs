@@ -99,6 +99,14 @@ impl Hazards {
         accesses(op, |allocation, range, access| {
             let slot = &mut self.slots[allocation.slot()];
             slot.mapped = map;
+            // A loop of launches comes this way.
+            if let [only] = &mut slot.uses[..]
+                && only.by.is_on(&at.timeline)
+                && (&only.range, only.access) == (&range, access)
+            {
+                only.by.sequence = at.sequence;
+                return;
+            }
             let is_crowded = slot.uses.len() > MAX_USES / 2;
             let is_spent = |used: &Use, witness: &dyn Witness| {
                 is_crowded && (!used.is_automatic || witness.is_known(used.by.id()))

@@ -173,6 +173,11 @@ impl Point {
         self.timeline.submitted() >= self.sequence
     }
 
+    /// Whether it has failed, or is bound to.
+    pub(crate) fn is_doomed(&self) -> bool {
+        self.timeline.failure(self.sequence).is_some()
+    }
+
     pub(crate) fn is_retired(&self) -> bool {
         self.timeline.retired() >= self.sequence
     }
