@@ -19,6 +19,8 @@ const PRELUDE: &str = "
 #include <cstddef>
 #include <cstdint>
 #include <hip/hip_runtime_api.h>
+// ROCm 5's hip_ext.h uses this, and declares it only for clang.
+template <size_t, class... Any> void pArgs(Any...);
 #include <hip/hip_ext.h>
 #include <hip/hiprtc.h>
 typedef unsigned int uint;

@@ -349,7 +349,12 @@ fn objects_stay_in_their_context(f: &Fixture) -> Result<()> {
     let theirs = other.queue.upload(&[1_u32; LEN])?;
     assert_error!(f.queue.fill(&theirs, 2), Error::Invalid { .. }, "context");
     let launched = f.run("advance", LEN, (&theirs, 1_u32));
-    assert_error!(launched, Error::Argument { .. }, "`data`", "context");
+    assert_error!(
+        launched,
+        Error::Argument { .. },
+        &f.label(0, "data"),
+        "context"
+    );
     assert_eq!(other.read(&theirs)?, [1; LEN]);
     Ok(())
 }
