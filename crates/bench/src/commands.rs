@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use tokio::runtime::Builder;
 
 use crate::table::{Goal, ROUNDS, Table, Unit, race};
-use crate::{Scene, bump};
+use crate::{GROUP, Scene, bump};
 
 const LAUNCHES: usize = 10_000;
 const WAITS: usize = 1000;
@@ -92,21 +92,24 @@ pub fn pool(scene: &Scene, table: &mut Table) -> Result<()> {
 
 pub fn graph(scene: &Scene, table: &mut Table) -> Result<()> {
     const REPEATS: usize = 10;
-    scene.queue.begin_capture()?;
-    (0..NODES).try_for_each(|_| scene.launch().map(drop))?;
-    let mut graph = scene.queue.end_capture()?.instantiate()?;
-    let raw = || (0..REPEATS).try_for_each(|_| raw_launches(scene, NODES));
-    let ours = || (0..REPEATS).try_for_each(|_| Ok(graph.launch(&scene.queue)?.wait()?));
-    let goal = match scene.queue.context().runtime().backend() {
+    let queue = &scene.queue;
+    let goal = match queue.context().runtime().backend() {
         "hip" => Goal::SpeedAtLeast(5.0),
         _ => Goal::None,
     };
-    let unit = Unit::Each(REPEATS * NODES);
-    table.add(
-        "kernel in a graph, against launches",
-        race(raw, ours)?,
-        unit,
-        goal,
-    );
+    // A graph's time is the GPU's, so it matters what the kernel does. A launch's is the host's.
+    // SAFETY: it touches no memory.
+    let nothing = || unsafe { queue.launch(&scene.nothing, GROUP, ()) };
+    for (name, is_empty) in [
+        ("graph of counting kernels", false),
+        ("graph of empty kernels", true),
+    ] {
+        queue.begin_capture()?;
+        (0..NODES).try_for_each(|_| if is_empty { nothing() } else { scene.launch() }.map(drop))?;
+        let mut graph = queue.end_capture()?.instantiate()?;
+        let raw = || (0..REPEATS).try_for_each(|_| raw_launches(scene, NODES));
+        let ours = || (0..REPEATS).try_for_each(|_| Ok(graph.launch(queue)?.wait()?));
+        table.add(name, race(raw, ours)?, Unit::Each(REPEATS * NODES), goal);
+    }
     check_count(scene, REPEATS * NODES)
 }

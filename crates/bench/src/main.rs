@@ -34,10 +34,12 @@ const PARTS: [(&str, Part); 8] = [
 
 const HIP: &str = "extern \"C\" __global__ void bump(unsigned *count, unsigned by) {
     if (threadIdx.x == 0) *count += by;
-}";
+}
+__global__ void nothing() {}";
 const OPENCL: &str = "kernel void bump(global uint *count, uint by) {
     if (get_global_id(0) == 0) *count += by;
-}";
+}
+kernel void nothing() {}";
 /// The work-items of that kernel.
 const GROUP: usize = 32;
 /// The bytes of the largest transfer.
@@ -47,6 +49,8 @@ const LARGEST: usize = 256 << 20;
 struct Scene {
     queue: Queue,
     kernel: Kernel,
+    /// A kernel with no parameter and no body.
+    nothing: Kernel,
     count: Buffer<u32>,
     raw: Box<dyn Driver>,
 }
@@ -60,12 +64,14 @@ impl Scene {
         } else {
             Source::opencl(OPENCL)
         };
-        let kernel = context.build_blocking(&source)?.kernel("bump")?;
+        let program = context.build_blocking(&source)?;
+        let kernel = program.kernel("bump")?;
         Ok(Self {
             raw: match is_hip {
                 true => Box::new(raw::Hip::new(&context, &kernel)?),
                 false => Box::new(raw::OpenCl::new(queue.device().info())?),
             },
+            nothing: program.kernel("nothing")?,
             count: queue.zeros(1)?,
             queue,
             kernel,

@@ -8,8 +8,8 @@ use bytemuck::Pod;
 use crate::agent::{Interests, Notice};
 use crate::backend::{Op, QueueDesc};
 use crate::command::{
-    Arguments, Command, CopyBuffer, FillBuffer, HostFn, Launch, Marker, RawTransfer, ReadBuffer,
-    WaitValue, Word, WriteBuffer, WriteValue,
+    Arguments, Command, CopyBuffer, FillBuffer, HostFn, Marker, RawTransfer, ReadBuffer, WaitValue,
+    Word, WriteBuffer, WriteValue,
 };
 use crate::engine::{Point, Request, Stream};
 use crate::graph::Recorder;
@@ -111,8 +111,10 @@ impl Queue {
         let Inner {
             stream, recorder, ..
         } = &*self.0;
-        let captured = recorder.divert(stream, &request, after);
-        captured.unwrap_or_else(|| stream.enqueue(request, after))
+        match recorder.divert(stream, &request, after) {
+            Some(captured) => captured,
+            None => stream.enqueue(request, after),
+        }
     }
 
     /// Enqueues for real, even during a capture.
@@ -128,15 +130,16 @@ impl Queue {
     /// each parameter, and is checked against the kernel's metadata.
     ///
     /// # Safety
-    /// As for [`Launch::new`]: the kernel must keep to the memory that it is given.
+    /// As for [`Launch::new`](crate::command::Launch::new): the kernel must keep to the memory that it is given.
     pub unsafe fn launch(
         &self,
         kernel: &Kernel,
         grid: impl Into<Grid>,
         args: impl Arguments,
     ) -> Result<Event> {
-        // SAFETY: the caller's promise.
-        self.enqueue_for_event(unsafe { Launch::new(kernel, grid, args) })
+        // An operation is large, and a `Launch` would move it several times more.
+        let op = args.with(|args| crate::command::lower_launch(kernel, &grid.into(), args))?;
+        self.submit(op.into(), &[])
     }
 
     /// A new buffer on this queue's device. Its contents are unspecified.

@@ -169,9 +169,9 @@ pub(super) unsafe fn copy(
             (Base::Buffer(buffer), Base::Host(host)) => {
                 let host = host.wrapping_byte_add(dst.offset);
                 if linear {
-                    // NVIDIA's driver ends a small read a third sooner if the call blocks.
+                    // NVIDIA's driver ends a pageable read a third sooner if the call blocks.
                     let is_nvidia = steps.context().driver == Driver::Nvidia;
-                    let wait = u32::from(steps.may_block && is_nvidia && len <= 1 << 20);
+                    let wait = u32::from(steps.may_block && is_nvidia && len < 8 << 20);
                     enqueue!(
                         steps,
                         clEnqueueReadBuffer(buffer, wait, src.offset, len, host)

@@ -45,7 +45,7 @@ impl<A: Arguments> Command for Launch<'_, A> {
     }
 }
 
-fn lower(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Op> {
+pub(crate) fn lower(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Op> {
     let (info, devices) = (kernel.info(), &kernel.context().devices);
     if args.len() != info.params.len() {
         let params: Vec<String> = info.params.iter().map(Param::to_string).collect();

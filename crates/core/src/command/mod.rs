@@ -19,6 +19,7 @@ pub use self::arguments::{Argument, Arguments, Given, Local, Null, Raw, ReadOnly
 pub(crate) use self::element::Element;
 pub use self::grid::{Dims, Grid, MultiGrid};
 pub use self::launch::Launch;
+pub(crate) use self::launch::lower as lower_launch;
 pub use self::map::RawMap;
 pub use self::rect::Layout;
 pub use self::signal::{Compare, WaitValue, Word, WriteValue};
