@@ -36,16 +36,21 @@ impl<A: Arguments> Command for Launch<'_, A> {
     type Output = ();
 
     fn lower(self) -> Lowered<()> {
-        let op = self.args.with(|args| lower(self.kernel, &self.grid, args));
-        if let (Err(error), Some(witness)) = (&op, &self.kernel.context().engine.witness) {
-            let (kernel, reason) = (self.kernel.name(), &*error.to_string());
-            witness.hear(Fact::RefusedLaunch { kernel, reason });
-        }
-        Lowered::unit(op)
+        Lowered::unit(self.args.with(|args| lower(self.kernel, &self.grid, args)))
     }
 }
 
+#[inline]
 pub(crate) fn lower(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Op> {
+    let op = check(kernel, grid, args);
+    if let (Err(error), Some(witness)) = (&op, &kernel.context().engine.witness) {
+        let (kernel, reason) = (kernel.name(), &*error.to_string());
+        witness.hear(Fact::RefusedLaunch { kernel, reason });
+    }
+    op
+}
+
+fn check(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Op> {
     let (info, devices) = (kernel.info(), &kernel.context().devices);
     if args.len() != info.params.len() {
         let params: Vec<String> = info.params.iter().map(Param::to_string).collect();

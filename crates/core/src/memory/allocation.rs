@@ -82,7 +82,12 @@ impl Allocation {
         while size > 0 && native.is_none() {
             let frees = engine.frees_done();
             // SAFETY: the block drops the native memory before the owner.
-            match unsafe { context.native.allocate(&desc) } {
+            let ask = || unsafe { context.native.allocate(&desc) };
+            match if may_trim {
+                ask()
+            } else {
+                backend::witness::Call::retry(ask)
+            } {
                 Err(Error::OutOfMemory { .. }) if may_trim && context.pools.trim() => {
                     (pending, may_trim) = (engine.frees_requested(), false);
                 }
