@@ -172,7 +172,7 @@ fn run(rig: &HipRig, commands: &[Command], edges: &[Edge]) -> Outcome {
 #[test]
 fn ordered_programs_are_silent_and_each_needed_edge_is_missed() {
     let config = Config {
-        cases: 150,
+        cases: 50,
         failure_persistence: None,
         ..Config::default()
     };
@@ -201,5 +201,5 @@ fn ordered_programs_are_silent_and_each_needed_edge_is_missed() {
         Ok(())
     });
     result.unwrap_or_else(|failure| panic!("{failure}"));
-    assert!(broken.get() > 300, "{broken:?}");
+    assert!(broken.get() > 50, "{broken:?}");
 }

@@ -120,10 +120,10 @@ impl Stall {
             .is_some()
     }
 
-    /// Whether somebody has asked after a command within `span`.
+    /// Whether a thread is blocked in a wait, or has asked after a command within `span`.
     pub fn is_attended(&self, span: Duration) -> bool {
         let last = self.lull.as_ref().and_then(|it| it.last_look);
-        last.is_some_and(|last| last.elapsed() < span)
+        !self.waiters.is_empty() || last.is_some_and(|last| last.elapsed() < span)
     }
 
     /// Whether the lull has outlasted `patience`. A job that is at work may take any time.
