@@ -98,14 +98,16 @@ pub fn graph(scene: &Scene, table: &mut Table) -> Result<()> {
         _ => Goal::None,
     };
     // A graph's time is the GPU's, so it matters what the kernel does. A launch's is the host's.
-    // SAFETY: it touches no memory.
-    let nothing = || unsafe { queue.launch(&scene.nothing, GROUP, ()) };
-    for (name, is_empty) in [
-        ("graph of counting kernels", false),
-        ("graph of empty kernels", true),
-    ] {
+    let empty = (scene.nothing.as_ref()).map(|it| ("graph of empty kernels", Some(it)));
+    for (name, empty) in std::iter::once(("graph of counting kernels", None)).chain(empty) {
         queue.begin_capture()?;
-        (0..NODES).try_for_each(|_| if is_empty { nothing() } else { scene.launch() }.map(drop))?;
+        for _ in 0..NODES {
+            match empty {
+                // SAFETY: it touches no memory.
+                Some(kernel) => unsafe { queue.launch(kernel, GROUP, ()) }?,
+                None => scene.launch()?,
+            };
+        }
         let mut graph = queue.end_capture()?.instantiate()?;
         let raw = || (0..REPEATS).try_for_each(|_| raw_launches(scene, NODES));
         let ours = || (0..REPEATS).try_for_each(|_| Ok(graph.launch(queue)?.wait()?));

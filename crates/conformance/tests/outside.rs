@@ -38,6 +38,7 @@ unsafe impl Backend for Counting<Simulator> {
         let plain = |device: Arc<dyn Device>| {
             let mut info = device.info().clone();
             info.features -= Features::IMAGES;
+            info.details.device_queues = None;
             Arc::new(Plain(device, info)) as _
         };
         Ok(self.0.open(workers).await?.into_iter().map(plain).collect())
