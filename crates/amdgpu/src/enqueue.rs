@@ -43,7 +43,8 @@ requests! {
     ReleaseEvent "RELEASE_EVENT",
     /// Gives this user event the status that was sent.
     SetEvent "SET_EVENT",
-    /// Has this event's times written to the address that was sent, once it is complete.
+    /// Answers with one of this event's two times if it is complete, and otherwise has it written
+    /// later. Sent before it: which of the two, and the address.
     CaptureEvent "CAPTURE_EVENT",
     /// Answers with the largest work-group of the kernel that has this handle.
     LargestGroup "LARGEST_GROUP",

@@ -100,12 +100,15 @@ OVERLOAD void set_user_event_status(clk_event_t event, int status) {
 }
 
 OVERLOAD void capture_event_profiling_info(clk_event_t event, clk_profiling_info name, global void *value) {
-    // These stores fault where the times would, and make the bytes count as written.
+    // The first store faults where the simulator's would, and makes the bytes count as written.
     global volatile ulong *times = value;
-    times[0] = 0;
-    times[1] = 0;
-    send((ulong)value);
-    ask(CAPTURE_EVENT, WORD(event));
+    for (int i = 0; i < 2; i++) {
+        times[i] = 0;
+        send(i);
+        send((ulong)(times + i));
+        long time = ask(CAPTURE_EVENT, WORD(event));
+        if (time >= 0) times[i] = time;
+    }
 }
 
 // A range with no work-group has a local size of 0, for which the simulator chooses at most one wave.

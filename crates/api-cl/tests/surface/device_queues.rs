@@ -107,6 +107,12 @@ fn children_obey_their_flags_and_events(s: &Scene) {
                 enqueue_marker(q, 1, &first, &marker);
                 enqueue_kernel(q, CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_2D(offset, size, shape), 1, &marker, 0,
                                ^{ atomic_add(out + 1, out[0] * get_global_id(0) * get_global_id(1)); });
+                retain_event(first);
+                enqueue_kernel(q, CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), 1, &first, 0, ^{
+                    capture_event_profiling_info(first, CLK_PROFILING_COMMAND_EXEC_TIME, times + 2);
+                    out[8] = times[2] == times[0] && times[3] == times[1];
+                    release_event(first);
+                });
                 enqueue_kernel(q, CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(512),
                                ^{ atomic_add(out + 3, data[get_global_id(0)]); });
                 out[2] = 9;
@@ -126,14 +132,14 @@ fn children_obey_their_flags_and_events(s: &Scene) {
             ["-cl-std=CL3.0", "-cl-std=CL2.0 -cl-opt-disable"][seed as usize / 7],
         );
         let queues = [DEFAULT, ON_DEVICE].map(|flags| s.device_queue(0, flags, 0).unwrap());
-        let (out, times) = (s.buffer(&[0; 16 + 512]), s.buffer(&[0; 4]));
+        let (out, times) = (s.buffer(&[0; 16 + 512]), s.buffer(&[0; 8]));
         kernel.set_arg(1, KernelArg::Queue(&queues[1])).unwrap();
         kernel.set_arg(2, KernelArg::Mem(Some(&times))).unwrap();
         let range = NdRange::new(&[512]).with_local(&[128][..]);
         s.launch(&kernel, &out, range).unwrap();
         drop(queues);
-        let expected = [10, 10 * 15 * 9, 9, 1280, 128, 256, 384, 512];
-        assert_eq!(s.read(&out)[..8], expected, "seed {seed}");
+        let expected = [10, 10 * 15 * 9, 9, 1280, 128, 256, 384, 512, 1];
+        assert_eq!(s.read(&out)[..9], expected, "seed {seed}");
         let times = s.read(&times);
         assert!(0 < times[0] && times[0] < times[2], "{times:?}");
     }

@@ -59,8 +59,8 @@ struct Event {
     /// Its status, and the times from its kernel's start to the end and to the completion.
     outcome: Option<(i32, [u64; 2])>,
     waiters: Vec<u64>,
-    /// Where its times are to be written.
-    captures: Vec<u64>,
+    /// Where to write which of its times.
+    captures: BTreeMap<u64, usize>,
 }
 
 pub(super) struct Board {
@@ -74,7 +74,7 @@ pub(super) struct Board {
     pub sent: HashMap<(u64, [usize; 3], usize, usize), Vec<u64>>,
     /// The members that wait for nothing and have not started.
     pub released: Vec<u64>,
-    pub times_due: Vec<(u64, [u64; 2])>,
+    pub times_due: Vec<(u64, u64)>,
     /// How many members have been enqueued.
     pub children: u64,
     /// The root's status, once it has completed.
@@ -237,7 +237,7 @@ impl Board {
             is_user,
             outcome: None,
             waiters: Vec::new(),
-            captures: Vec::new(),
+            captures: BTreeMap::new(),
         };
         self.last_event += 1;
         self.events.insert(self.last_event, event);
@@ -264,15 +264,13 @@ impl Board {
         }
     }
 
-    pub fn capture(&mut self, id: u64, address: u64) {
-        match self.events.get_mut(&id) {
-            Some(Event {
-                outcome: Some((_, times)),
-                ..
-            }) => self.times_due.push((address, *times)),
-            Some(event) if !event.captures.contains(&address) => event.captures.push(address),
-            _ => {}
+    /// One of the times of a complete event. That of another goes to `address` later.
+    pub fn capture(&mut self, id: u64, which: usize, address: u64) -> Option<u64> {
+        let event = self.events.get_mut(&id)?;
+        if event.outcome.is_none() {
+            event.captures.insert(address, which);
         }
+        event.outcome.map(|(_, times)| times[which])
     }
 
     fn complete(&mut self, id: u64, status: i32, times: [u64; 2]) {
@@ -280,8 +278,8 @@ impl Board {
             return;
         };
         event.outcome = Some((status, times));
-        let captures = event.captures.drain(..);
-        self.times_due.extend(captures.map(|at| (at, times)));
+        let captures = std::mem::take(&mut event.captures).into_iter();
+        self.times_due.extend(captures.map(|(at, which)| (at, times[which])));
         for waiter in std::mem::take(&mut event.waiters) {
             self.unblock(waiter, status);
         }

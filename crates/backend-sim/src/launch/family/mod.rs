@@ -145,12 +145,11 @@ impl Family {
 
     /// Carries out `capture_event_profiling_info` for the events that are complete.
     fn write_times(&self, bus: &mut Bus, space: &mut AddressSpace) {
-        for (address, times) in self.board.lock().times_due.drain(..) {
-            let span = address..address.saturating_add(16);
+        for (address, time) in self.board.lock().times_due.drain(..) {
+            let span = address..address.saturating_add(8);
             if let Some(mapping) = space.find(self.root.context, &span).filter(|m| m.writable) {
-                let bytes = bus.bytes(&mapping.site, mapping.offset(address), 16);
-                bytes.copy_from_slice(times.map(u64::to_le_bytes).as_flattened());
-                mapping.site.define(mapping.offset(address), 16);
+                bus.update(&mapping.site, mapping.offset(address), 8, |_| Some(time));
+                mapping.site.define(mapping.offset(address), 8);
             }
         }
     }

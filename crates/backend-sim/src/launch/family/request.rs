@@ -128,7 +128,10 @@ impl Asker<'_> {
             Request::RetainEvent => board.count_references(word, 1),
             Request::ReleaseEvent => board.count_references(word, -1),
             Request::SetEvent => board.set_user_event(word, sent.take()? as i32),
-            Request::CaptureEvent => board.capture(word, sent.take()?),
+            Request::CaptureEvent => {
+                let (which, address) = (usize::from(sent.take()? != 0), sent.take()?);
+                return board.capture(word, which, address).ok_or(Refusal::Other);
+            }
             Request::Send => {}
         }
         Ok(0)
