@@ -32,6 +32,7 @@ mod device;
 mod device_queue;
 mod error;
 mod event;
+mod gl;
 mod kernel;
 mod mem;
 mod object;

@@ -50,33 +50,12 @@ lacks! {
     "intermediate languages", Context, CL_INVALID_OPERATION: clCreateProgramWithIL(A B) creates;
     "intermediate languages", Program, CL_INVALID_OPERATION: clSetProgramSpecializationConstant(A B C);
     "program-scope destructors", Program, CL_INVALID_OPERATION: clSetProgramReleaseCallback(A B);
-    "graphics objects", Context, CL_INVALID_CONTEXT:
-        clCreateFromGLBuffer(A B) creates,
-        clCreateFromGLRenderbuffer(A B) creates,
-        clCreateFromGLTexture(A B C D) creates,
-        clCreateFromGLTexture2D(A B C D) creates,
-        clCreateFromGLTexture3D(A B C D) creates,
+    "OpenGL renderbuffers", Context, CL_INVALID_OPERATION: clCreateFromGLRenderbuffer(A B) creates;
+    "OpenGL textures of three dimensions", Context, CL_INVALID_OPERATION: clCreateFromGLTexture3D(A B C D) creates;
+    "graphics fences", Context, CL_INVALID_CONTEXT:
         clCreateEventFromGLsyncKHR(A) creates,
         clCreateEventFromEGLSyncKHR(A B) creates;
-    "graphics objects", Mem, CL_INVALID_GL_OBJECT: clGetGLObjectInfo(A B), clGetGLTextureInfo(A B C D);
-    "graphics objects", Queue, CL_INVALID_CONTEXT:
-        clEnqueueAcquireGLObjects(A B C D E),
-        clEnqueueReleaseGLObjects(A B C D E),
+    "EGL images", Queue, CL_INVALID_CONTEXT:
         clEnqueueAcquireEGLObjectsKHR(A B C D E),
         clEnqueueReleaseEGLObjectsKHR(A B C D E);
 }
-
-returns_status!(
-    fn clGetGLContextInfoKHR(
-        _list: *const isize,
-        _name: u32,
-        _size: usize,
-        _out: *mut c_void,
-        _needed: *mut usize,
-    ) -> Result<()> {
-        Err(Error::new(
-            CL_INVALID_OPERATION,
-            "OpenGL sharing is not supported",
-        ))
-    }
-);

@@ -34,7 +34,12 @@ unsafe fn options(list: *const isize, notify: Notify, data: *mut c_void) -> Resu
         .find(|it| it.0 == CL_CONTEXT_COMMAND_INTERCEPT_CALLBACK_AMD);
     // SAFETY: the value of this property is such a function, or null.
     let intercept = given.and_then(|it| unsafe { std::mem::transmute::<isize, Intercept>(it.1) });
-    let options = options.with_properties(list);
+    // SAFETY: the caller's promise.
+    let options = unsafe {
+        options
+            .with_properties(list)
+            .with_share_group_of_properties()
+    }?;
     Ok(match intercept {
         Some(intercept) => options.with_intercept(move |event| {
             let mut status = CL_COMPLETE;

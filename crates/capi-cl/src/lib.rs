@@ -12,6 +12,7 @@ mod bus;
 mod context;
 mod entry;
 mod event;
+mod gl;
 mod handle;
 mod image;
 mod kernel;

@@ -70,15 +70,16 @@ fn fill() -> cl_icd_dispatch {
         absent:
             clCreateFromEGLImageKHR
             clCreatePipe clGetPipeInfo clCreateSubDevices clCreateSubDevicesEXT
-            clGetDeviceAndHostTimer clGetHostTimer
-            clEnqueueNativeKernel clCreateProgramWithBuiltInKernels clCreateProgramWithIL
-            clSetProgramSpecializationConstant clSetProgramReleaseCallback clCreateFromGLBuffer
-            clCreateFromGLRenderbuffer clCreateFromGLTexture clCreateFromGLTexture2D
-            clCreateFromGLTexture3D clCreateEventFromGLsyncKHR clCreateEventFromEGLSyncKHR
-            clGetGLObjectInfo clGetGLTextureInfo clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects
-            clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR
-            clGetGLContextInfoKHR;
+            clGetDeviceAndHostTimer clGetHostTimer clEnqueueNativeKernel
+            clCreateProgramWithBuiltInKernels clCreateProgramWithIL
+            clSetProgramSpecializationConstant clSetProgramReleaseCallback
+            clCreateFromGLRenderbuffer clCreateFromGLTexture3D clCreateEventFromGLsyncKHR
+            clCreateEventFromEGLSyncKHR clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR;
+        gl:
+            clCreateFromGLBuffer clCreateFromGLTexture clGetGLObjectInfo clGetGLTextureInfo
+            clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clGetGLContextInfoKHR;
     }
+    table.clCreateFromGLTexture2D = table.clCreateFromGLTexture;
     table.clRetainDeviceEXT = table.clRetainDevice;
     table.clReleaseDeviceEXT = table.clReleaseDevice;
     table.clGetKernelSubGroupInfoKHR = table.clGetKernelSubGroupInfo;
@@ -91,6 +92,7 @@ unsafe extern "C" fn extension(name: *const c_char) -> *mut c_void {
     // SAFETY: the C caller's promise.
     match &*unsafe { text(name) }.unwrap_or_default() {
         "clIcdGetPlatformIDsKHR" => platform::clGetPlatformIDs as _,
+        "clGetGLContextInfoKHR" => crate::gl::clGetGLContextInfoKHR as _,
         "clGetPlatformInfo" => platform::clGetPlatformInfo as _,
         "clCreateCommandQueueWithPropertiesKHR" => queue::clCreateCommandQueueWithProperties as _,
         "clGetKernelSubGroupInfoKHR" => kernel::clGetKernelSubGroupInfo as _,

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
+use crate::agent::{Farewell, Interests, Notice};
 use crate::context::ContextCore;
 use crate::sync::lock;
 use crate::{Context, Error, Result, backend};
@@ -35,6 +36,7 @@ struct Inner {
     device: usize,
     size: usize,
     context: Arc<ContextCore>,
+    _farewell: Farewell,
 }
 
 /// The device-side queues of a context, which does not keep them alive.
@@ -66,7 +68,9 @@ impl DeviceQueues {
 impl Context {
     /// A new device-side queue of `size` bytes, or of the size that `device` prefers.
     pub fn device_queue(&self, device: usize, size: Option<usize>) -> Result<DeviceQueue> {
-        self.add_device_queue(&mut lock(&self.core.device_queues), device, size, false)
+        let queue = self.add_device_queue(&mut lock(&self.core.device_queues), device, size, false);
+        self.core.engine.agents.deliver();
+        queue
     }
 
     /// The queue that `get_default_queue()` gives the kernels of `device`. If there is none, this
@@ -78,6 +82,8 @@ impl Context {
         }
         let queue = self.add_device_queue(&mut queues, device, size, true)?;
         queues.set_default(&queue);
+        drop(queues);
+        self.core.engine.agents.deliver();
         Ok(queue)
     }
 
@@ -110,12 +116,21 @@ impl Context {
             size,
             is_default,
         };
+        let native = self.core.native.create_device_queue(&desc)?;
+        let created = Notice::QueueCreated {
+            queue: id,
+            context: self.core.id,
+            device: self.core.device(device)?.index(),
+        };
+        self.core.engine.agents.post(Interests::QUEUES, || created);
+        let freed = Notice::QueueFreed { queue: id };
         let inner = Arc::new(Inner {
-            native: self.core.native.create_device_queue(&desc)?,
+            native,
             id,
             device,
             size,
             context: self.core.clone(),
+            _farewell: Farewell::new(&self.core, Interests::QUEUES, freed),
         });
         queues.all.push((device, Arc::downgrade(&inner)));
         Ok(DeviceQueue(inner))

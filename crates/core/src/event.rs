@@ -314,7 +314,11 @@ impl UserEvent {
 
     /// Fails what waits for it, with [`Error::UserEvent`].
     pub fn fail(self, reason: impl Into<String>) {
-        self.finish(Some(Error::UserEvent(reason.into())));
+        self.fail_with(Error::UserEvent(reason.into()));
+    }
+
+    pub(crate) fn fail_with(self, error: Error) {
+        self.finish(Some(error));
         self.0.engine().settle();
     }
 

@@ -14,6 +14,7 @@ mod device_queue;
 mod engine;
 mod error;
 mod event;
+pub mod gl;
 pub mod graph;
 mod image;
 mod info;

@@ -86,7 +86,14 @@ impl QueueSet {
 
     /// Enqueues a command that waits for `events`, and gives up its value.
     pub fn enqueue_after<C: Command>(&self, events: &[Event], command: C) -> Result<Event> {
-        let request = command.lower().into_parts().0?;
+        self.submit(command.lower().into_parts().0?, events)
+    }
+
+    pub(crate) fn submit(
+        &self,
+        request: crate::engine::Request,
+        events: &[Event],
+    ) -> Result<Event> {
         if let Some(queue) = &self.only {
             return queue.submit(request, events);
         }

@@ -59,7 +59,7 @@ pub use ironwave_core::{
     ImageKind, ImageLimits, Sampler, SamplerDesc,
 };
 pub use ironwave_core::{ArgumentValue, CommandId, Endpoint, Stamp, Work};
-pub use ironwave_core::{DeviceQueue, DeviceQueueLimits};
+pub use ironwave_core::{DeviceQueue, DeviceQueueLimits, gl};
 
 pub use self::select::{BackendKind, Options, open};
 

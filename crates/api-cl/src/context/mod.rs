@@ -160,6 +160,10 @@ impl Context {
         Ok(self.uploads.get_or_init(|| made))
     }
 
+    pub(crate) fn options(&self) -> &ContextOptions {
+        &self.options
+    }
+
     pub(crate) fn can_intercept(&self) -> bool {
         self.options.intercept.is_some()
     }

@@ -3,15 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use ironwave_core::gl::ShareGroup;
+
 use crate::consts::*;
 use crate::error::{bail, ensure};
 use crate::{Event, Object, Platform, Result};
 
 pub(super) type Notify = Box<dyn Fn(&str) + Send + Sync>;
 pub(crate) type Intercept = Box<dyn Fn(&Arc<Event>) -> Option<i32> + Send + Sync>;
-
-/// `CL_GL_CONTEXT_KHR` to `CL_CGL_SHAREGROUP_KHR`.
-const GL_PROPERTIES: std::ops::RangeInclusive<isize> = 0x2008..=0x200C;
 
 /// How to make a [`Context`](crate::Context).
 #[derive(Default)]
@@ -20,6 +19,7 @@ pub struct ContextOptions {
     pub(super) properties: Option<Vec<(isize, isize)>>,
     pub(super) notify: Option<Notify>,
     pub(super) intercept: Option<Intercept>,
+    pub(crate) share_group: Option<ShareGroup>,
 }
 
 impl ContextOptions {
@@ -54,8 +54,21 @@ impl ContextOptions {
         self
     }
 
+    /// Lets the context make memory objects of the OpenGL objects of `group`.
+    #[must_use]
+    pub fn with_share_group(mut self, group: ShareGroup) -> Self {
+        self.share_group = Some(group);
+        self
+    }
+
+    /// The value of a property, or 0.
+    pub(crate) fn property(&self, name: isize) -> isize {
+        let mut given = self.properties.iter().flatten();
+        given.find(|it| it.0 == name).map_or(0, |it| it.1)
+    }
+
     /// Checks the properties, and says whether they ask for offline devices.
-    pub(super) fn check(&self, platform: &Platform) -> Result<bool> {
+    pub(crate) fn check(&self, platform: &Platform) -> Result<bool> {
         let properties = self.properties.as_deref().unwrap_or_default();
         for (index, &(name, value)) in properties.iter().enumerate() {
             let is_repeated = properties[..index].iter().any(|it| it.0 == name);
@@ -92,10 +105,10 @@ impl ContextOptions {
                 | CL_CONTEXT_ADAPTER_DXVA_KHR => {
                     (value == 0, CL_INVALID_DX9_MEDIA_ADAPTER_KHR, direct3d)
                 }
-                _ if GL_PROPERTIES.contains(&name) => (
-                    value == 0,
-                    CL_INVALID_PROPERTY,
-                    "OpenGL sharing is not supported",
+                _ if crate::gl::PROPERTIES.contains(&name) => (
+                    value == 0 || self.share_group.is_some(),
+                    CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR,
+                    "it needs a share group",
                 ),
                 _ => bail!(CL_INVALID_PROPERTY, "{name:#x} is no context property"),
             };

@@ -124,7 +124,11 @@ impl Device {
 
 pub(crate) fn extensions(info: &DeviceInfo) -> Vec<&'static str> {
     let offered = &info.details.opencl_c.extensions;
-    let mut extensions = vec!["cl_khr_icd", "cl_khr_create_command_queue"];
+    let mut extensions = vec![
+        "cl_khr_icd",
+        "cl_khr_create_command_queue",
+        "cl_khr_gl_sharing",
+    ];
     extensions.extend(known(LANGUAGE_EXTENSIONS, offered));
     extensions.extend(images::extensions(info));
     if info.details.sub_group_size.is_some() {

@@ -42,6 +42,7 @@ pub struct Mem {
     maps: Mutex<Vec<Map>>,
     /// Whether `clCreateBufferWithProperties` was given a list.
     has_properties: OnceLock<()>,
+    pub(crate) gl: OnceLock<crate::gl::Origin>,
     destructors: Destructors,
     parent: Option<(Arc<Mem>, usize)>,
     context: Arc<Context>,
@@ -79,6 +80,7 @@ impl Mem {
             shadow: OnceLock::new(),
             maps: Mutex::default(),
             has_properties: OnceLock::new(),
+            gl: OnceLock::new(),
             destructors: Destructors::default(),
             parent: None,
             context: context.clone(),

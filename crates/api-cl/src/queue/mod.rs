@@ -213,7 +213,7 @@ impl Queue {
     }
 
     /// Checks what all commands have in common, and has `enqueue` add one behind its dependencies.
-    fn issue(
+    pub(crate) fn issue(
         self: &Arc<Self>,
         kind: u32,
         wait: WaitList<'_>,

@@ -279,7 +279,8 @@ impl Board {
         };
         event.outcome = Some((status, times));
         let captures = std::mem::take(&mut event.captures).into_iter();
-        self.times_due.extend(captures.map(|(at, which)| (at, times[which])));
+        self.times_due
+            .extend(captures.map(|(at, which)| (at, times[which])));
         for waiter in std::mem::take(&mut event.waiters) {
             self.unblock(waiter, status);
         }
