@@ -83,3 +83,5 @@ struct OpenClManual;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/images.md")]
 struct ImagesManual;
+#[doc = include_str!("../../../docs/device-queues.md")]
+struct DeviceQueueManual;
