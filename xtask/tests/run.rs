@@ -1,6 +1,7 @@
 //! `ironwave run` from an installation, which has been moved to a path with a space.
 
 mod agents;
+mod host_races;
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::Arc;
 
+use host_races::{hip_hosts_are_checked, opencl_hosts_are_checked};
 use libtest_mimic::{Arguments, Trial};
 use tempfile::TempDir;
 
@@ -67,6 +69,8 @@ fn main() -> std::process::ExitCode {
         nothing_links_rocm: "" if true,
         the_hip_backend_finds_amds_library_behind_ours: "needs ROCm 5" if rocm,
         a_hipcc_program_runs: "needs hipcc" if hipcc,
+        hip_hosts_are_checked: "needs hipcc" if hipcc,
+        opencl_hosts_are_checked: "needs OpenCL's headers" if headers,
         opencl_sees_ironwave_and_ironwave_the_driver: "needs an OpenCL driver" if driver
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

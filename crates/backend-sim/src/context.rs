@@ -64,6 +64,10 @@ impl Context {
             context: self.id,
             label: Label::Allocation(desc.id),
         });
+        if let (Some(checker), Some(_)) = (&mut machine.world.checker, host) {
+            let (bytes, is_private) = (address..address + size, !site.pages.is_borrowed());
+            checker.host.add_memory(key, bytes, desc.id, is_private);
+        }
         let lease = Lease {
             shared: self.shared.clone(),
             keys: vec![key],
@@ -179,6 +183,9 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let mut machine = self.shared.machine.lock();
         for key in &self.keys {
+            if let Some(checker) = &mut machine.world.checker {
+                checker.host().remove_memory(*key);
+            }
             machine.world.space.unmap(*key);
         }
         if let Some((device, bytes)) = self.charge {

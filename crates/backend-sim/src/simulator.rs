@@ -13,6 +13,7 @@ use ironwave_core::{Error, Result};
 use ironwave_report::{Determinism, Finding};
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::check::host::Touched;
 use crate::context::Context;
 use crate::device::{Device, MAX_DEVICES};
 use crate::machine::{Machine, Progress};
@@ -32,6 +33,8 @@ pub struct Simulator(pub(crate) Arc<Shared>);
 /// What all objects of one simulator share. Lock `bus` before `machine`.
 pub(crate) struct Shared {
     pub config: Config,
+    /// Sees the host's own accesses, while the checks are on.
+    pub watcher: Option<Arc<ironwave_trap::Watcher>>,
     /// Held by the one thread that is stepping.
     pub bus: Mutex<Bus>,
     /// Never held while the user's code runs, so a closure can call the runtime.
@@ -51,9 +54,14 @@ impl Simulator {
     /// A machine with these settings.
     pub fn new(config: Config) -> Self {
         let observer = Arc::<Observer>::default();
-        Self(Arc::new(Shared {
+        let mut machine = Machine::new(&config, &observer);
+        if let Some(checker) = &mut machine.world.checker {
+            checker.host.is_eager = Scheduler::can_be_eager(&config.schedule);
+        }
+        Self(Arc::new_cyclic(|this| Shared {
+            watcher: (machine.world.checker.as_ref()).map(|it| it.host.watcher(this.clone())),
             bus: Mutex::new(Bus::new()),
-            machine: Mutex::new(Machine::new(&config, &observer)),
+            machine: Mutex::new(machine),
             congested: AtomicBool::new(false),
             closure_thread: Mutex::new(None),
             turns: Turns::new(&config, observer.clone()),
@@ -95,6 +103,7 @@ impl Simulator {
                 "a kernel cannot play another device".into(),
             ));
         }
+        let _paused = self.0.pause();
         let mut bus = self.0.bus.lock();
         let site = self.0.machine.lock().fabric.resolve(address, bytes.len())?;
         bus.bytes(&site, 0, bytes.len()).copy_from_slice(bytes);
@@ -200,15 +209,20 @@ unsafe impl Backend for Simulator {
 
 impl Shared {
     pub fn advance(&self, bus: &mut Bus) -> Progress {
+        let _paused = self.pause();
         let mut machine = self.machine.lock();
         let progress = machine.step(bus, &self.config);
         if let Some((queue, batch)) = machine.take_batch() {
+            let touched = Touched::default();
             let (result, footprint) = MutexGuard::unlocked(&mut machine, || {
                 *self.closure_thread.lock() = Some(thread::current().id());
-                let result = batch.run(bus, &self.config);
+                let result = batch.run(bus, &self.config, &touched);
                 *self.closure_thread.lock() = None;
                 result
             });
+            if let Some(checker) = &mut machine.world.checker {
+                checker.closure_touched(touched);
+            }
             machine.end_batch(queue, result, footprint);
         }
         self.clock.store(machine.world.now, Relaxed);
@@ -254,6 +268,8 @@ impl Stepper for Shared {
     }
 
     fn relieve(&self) {
+        // The enqueue may have started a thread, and the end of a pause watches the caller again.
+        let _paused = self.pause();
         if self.is_eager && !self.is_inside_step() {
             self.run_eagerly();
         }

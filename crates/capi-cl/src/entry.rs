@@ -18,6 +18,7 @@ pub(crate) fn warn(text: impl std::fmt::Display) {
 
 /// Runs the body of the entry point `name`. No panic gets past this.
 pub(crate) fn guard<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T, i32> {
+    let _paused = ironwave_trap::pause();
     let _call = ironwave::backend::witness::Call::enter(name);
     let panicked = |_| Err(Error::new(CL_OUT_OF_RESOURCES, "Ironwave has a bug"));
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked);

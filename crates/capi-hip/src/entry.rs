@@ -111,6 +111,7 @@ fn run(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result)
         true => Stream::PER_THREAD,
         false => Stream::NULL,
     });
+    let _paused = ironwave_trap::pause();
     let _call = ironwave::backend::witness::Call::enter(name);
     let checked = || {
         let _span = tracing::debug_span!("hip", call = name).entered();

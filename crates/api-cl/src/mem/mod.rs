@@ -4,6 +4,7 @@ mod colour;
 mod create;
 mod flags;
 mod image;
+mod witness;
 
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -257,6 +258,7 @@ impl Mem {
 
 impl Drop for Mem {
     fn drop(&mut self) {
+        self.note_release();
         let (destructors, shadow) = (std::mem::take(&mut self.destructors), self.shadow.take());
         self.image = None;
         let is_awaited = !destructors.is_empty();

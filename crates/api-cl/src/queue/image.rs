@@ -295,8 +295,10 @@ impl Queue {
             None => unsafe { transfer(&view, start.get().as_ptr(), pitches, Direction::Read) },
         };
         let (row_pitch, slice_pitch) = mem.pitches()?;
+        mem.note_map(start, desc.span());
         let submit = || self.submit(CL_COMMAND_MAP_IMAGE, wait, &[mem], command);
-        let event = Call::with_own_host_memory(submit)?;
+        let event = Call::with_own_host_memory(submit);
+        let event = event.inspect_err(|_| mem.note_unmap(start, desc.span()))?;
         mem.add_map(Map {
             start,
             offset,

@@ -48,8 +48,10 @@ impl Queue {
             // owner's promise, and no reference to either is made here.
             None => unsafe { RawTransfer::read(&range, bytes) }.lower(),
         };
+        mem.note_map(start, size);
         let submit = || self.submit(CL_COMMAND_MAP_BUFFER, wait, &[mem], command);
-        let event = Call::with_own_host_memory(submit)?;
+        let event = Call::with_own_host_memory(submit);
+        let event = event.inspect_err(|_| mem.note_unmap(start, size))?;
         mem.add_map(Map {
             start,
             offset,
@@ -72,6 +74,7 @@ impl Queue {
         let map = mem.take_map(pointer)?;
         if let Some(pixels) = map.pixels {
             let event = self.unmap_image(mem, map, pixels, wait);
+            let event = event.inspect(|_| mem.note_unmap(map.start, map.size));
             return event.inspect_err(|_| mem.add_map(map));
         }
         let range = mem.range(map.offset, map.size)?;
@@ -88,6 +91,7 @@ impl Queue {
             true => Call::with_own_host_memory(submit),
             false => submit(),
         };
+        let event = event.inspect(|_| mem.note_unmap(map.start, map.size));
         event.inspect_err(|_| mem.add_map(map))
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod defined;
 mod findings;
+pub(crate) mod host;
 pub(crate) mod kernel;
 mod order;
 
@@ -19,6 +20,7 @@ pub(crate) struct Checker {
     pub order: Order,
     pub defined: defined::Defined,
     pub kernels: kernel::Kernels,
+    pub host: host::Host,
 }
 
 impl Checker {
@@ -29,13 +31,16 @@ impl Checker {
             order: Order::default(),
             defined: defined::Defined::default(),
             kernels: kernel::Kernels::default(),
+            host: host::Host::new(),
         }
     }
 
     /// Hears from core, on the program's thread. After this, `order.history` has the fact.
     fn hear(&mut self, fact: &Fact<'_>) {
+        self.host().catch_up();
         self.order.hear(fact, &mut self.findings);
         self.follow_fact(fact);
+        self.host().hear(fact);
     }
 }
 

@@ -14,6 +14,7 @@ use super::ids::Running;
 use super::trail::{Places, Recorder};
 use super::{Group, Kernel};
 use crate::Config;
+use crate::check::host::Touched;
 use crate::check::kernel::{Element, Items, Memory, Mode};
 use crate::check::{Checker, Deed, Footprint};
 use crate::grid::{Grid, Unstarted};
@@ -41,9 +42,20 @@ struct Plan {
 }
 
 enum Stored {
-    Buffer { site: Site, len: usize, id: u64 },
+    Buffer {
+        site: Site,
+        len: usize,
+        id: u64,
+        on_host: bool,
+    },
     Local(usize),
     Value(SmallVec<[u8; 16]>),
+}
+
+impl Stored {
+    fn is_on_host(&self) -> bool {
+        matches!(self, Self::Buffer { on_host: true, .. })
+    }
 }
 
 impl Call {
@@ -54,6 +66,7 @@ impl Call {
                     site: region_site(region)?,
                     len: region.len,
                     id: region.allocation.id(),
+                    on_host: (region.allocation.device_address()).is_some_and(memory::is_host),
                 },
                 Arg::Local(len) => Stored::Local(*len),
                 Arg::Value(range) => Stored::Value(op.values()[range.clone()].into()),
@@ -153,11 +166,11 @@ pub(crate) struct Batch {
 
 impl Batch {
     /// Returns whether the launch has ended, and what the checks need of its accesses.
-    pub fn run(self, bus: &Bus, config: &Config) -> (Result<bool>, Footprint) {
+    pub fn run(self, bus: &Bus, config: &Config, touched: &Touched) -> (Result<bool>, Footprint) {
         let (plan, item) = (&*self.plan, Cell::new(None));
         let record = |places| Recorder::new(places, &plan.kernel.info.name, &plan.grid, &item);
         let recorder = plan.places.as_ref().map(record);
-        let result = self.run_groups(bus, config, &item, recorder.as_ref());
+        let result = self.run_groups(bus, config, &item, recorder.as_ref(), touched);
         (result, recorder.map(|it| it.take()).unwrap_or_default())
     }
 
@@ -167,6 +180,7 @@ impl Batch {
         config: &Config,
         item: &Cell<Option<usize>>,
         recorder: Option<&Recorder<'_>>,
+        touched: &Touched,
     ) -> Result<bool> {
         let Plan {
             kernel, grid, args, ..
@@ -183,13 +197,14 @@ impl Batch {
         let mut arguments = SmallVec::<[Argument<'_>; 8]>::new();
         for (position, (arg, owned)) in args.iter().zip(&mut owned).enumerate() {
             let (cells, allocation) = match arg {
-                Stored::Buffer { site, len, id } => (bus.cells(site, *len), Some(*id)),
+                Stored::Buffer { site, len, id, .. } => (bus.cells(site, *len), Some(*id)),
                 _ => (Cell::from_mut(&mut owned[..]).as_slice_of_cells(), None),
             };
             arguments.push(Argument {
                 cells,
                 fuel: &fuel,
                 items,
+                touched: Some(touched).filter(|_| config.checks && arg.is_on_host()),
                 position,
                 allocation,
                 recorder,
@@ -254,6 +269,8 @@ pub struct Argument<'a> {
     /// The accesses that the work-group has left.
     fuel: &'a Cell<u64>,
     items: Option<&'a RefCell<Items>>,
+    /// Where its accesses are noted, if the host can race with them.
+    touched: Option<&'a Touched>,
     position: usize,
     allocation: Option<u64>,
     recorder: Option<&'a Recorder<'a>>,
@@ -314,6 +331,10 @@ impl Argument<'_> {
                 Mode::Write => Deed::Write,
             };
             recorder.note(self.position, deed, index * size_of::<T>(), size_of::<T>());
+            if let Some(touched) = self.touched {
+                let start = (self.cells.as_ptr().addr() + index * size_of::<T>()) as u64;
+                touched.add(deed, start..start + size_of::<T>() as u64);
+            }
         }
         old
     }

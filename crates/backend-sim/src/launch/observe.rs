@@ -25,6 +25,8 @@ impl View<'_> {
         let Some(checker) = self.checker.as_deref_mut() else {
             return;
         };
+        let running = checker.running.id();
+        checker.host().wave_access(running, access);
         checker.follow(Step {
             access,
             dispatch: self.dispatch,

@@ -151,6 +151,7 @@ impl super::QueueState {
 impl Shared {
     /// Runs the commands that the schedule puts before the host's next call.
     pub fn run_eagerly(&self) {
+        let _paused = self.pause();
         let mut bus = self.bus.lock();
         'commands: while self.machine.lock().runs_before_host() {
             let ended = self.machine.lock().scheduler.ended;

@@ -231,6 +231,7 @@ impl Machine {
             let (queue, sequence) = (queue.id, command.sequence);
             let origin = checker.order.begin_slice(CommandId { queue, sequence });
             checker.running = origin.unwrap_or_default();
+            checker.host().begin(CommandId { queue, sequence });
         }
         if !command.fence.has_started() {
             let own = queue.failure.as_ref().filter(|_| command.doom.is_none());
@@ -309,6 +310,7 @@ impl Machine {
             let (queue, sequence) = (queue.id, command.sequence);
             let id = CommandId { queue, sequence };
             checker.order.end(id, &result, &mut checker.findings);
+            checker.host().end(id);
         }
         // The fence promises that nothing of the command is held any longer.
         drop(command.work);

@@ -89,6 +89,12 @@ impl Mapping {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key(u64, u64);
 
+impl Key {
+    pub fn address(self) -> u64 {
+        self.0
+    }
+}
+
 /// What lies, or lay, near an address.
 pub(crate) struct Neighbour {
     pub range: Range<u64>,

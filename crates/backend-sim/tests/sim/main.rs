@@ -8,6 +8,7 @@ mod cooperative;
 mod faults;
 mod features;
 mod hip;
+mod host_races;
 mod hostcall;
 mod images;
 mod kernel_checks;
@@ -32,6 +33,7 @@ fn main() {
         faults::trials(),
         features::trials(),
         hip::trials(),
+        host_races::trials(),
         hostcall::trials(),
         kernel_checks::trials(),
         images::trials(),

@@ -30,7 +30,7 @@ use self::clock::Clock;
 use self::flushes::Flushes;
 pub(crate) use self::footprint::{Deed, Doer, Footprint, Launched, Trail};
 use self::handoff::Sources;
-use self::history::History;
+pub(super) use self::history::{History, Stage};
 use self::kernels::Running;
 pub(crate) use self::kernels::Step;
 use self::leaks::Leaks;

@@ -18,6 +18,14 @@ impl Shared {
         self.machine.lock().world.checker.as_deref_mut().map(visit)
     }
 
+    /// Runs the work that is still queued, and judges what the host did meanwhile.
+    pub(crate) fn run_out(&self) {
+        let drivers = self.check(|checker| checker.order.drivers.clone());
+        self.check(|checker| checker.order.flush_all());
+        drivers.iter().flatten().for_each(|driver| driver.run_out());
+        self.check(|checker| checker.host().close());
+    }
+
     /// Tells the checks of a new allocation on `device`.
     pub(crate) fn record(
         self: &Arc<Self>,
@@ -41,6 +49,7 @@ impl Drop for Record {
 
 impl Witness for Shared {
     fn hear(&self, fact: Fact<'_>) {
+        let _paused = self.pause();
         self.check(|checker| checker.hear(&fact));
     }
 
@@ -66,9 +75,7 @@ impl Simulator {
     /// alive as leaks, and returns all findings. It does nothing without
     /// [`Config::with_checks`](crate::Config::with_checks).
     pub fn finish(&self) -> Vec<Finding> {
-        let drivers = self.0.check(|checker| checker.order.drivers.clone());
-        self.0.check(|checker| checker.order.flush_all());
-        drivers.iter().flatten().for_each(|driver| driver.run_out());
+        self.0.run_out();
         self.0.check(|it| it.order.close(&mut it.findings));
         self.findings()
     }

@@ -5,6 +5,7 @@
 
 mod call;
 
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 pub use self::call::Call;
@@ -127,6 +128,12 @@ pub enum Fact<'a> {
         is_pool: bool,
         is_enabled: bool,
     },
+    /// A map that shows these addresses of the host's is about to be enqueued.
+    Mapped(Range<u64>),
+    /// Its unmap has been. If `is_gone`, the addresses mean nothing until the next map.
+    Unmapped { bytes: Range<u64>, is_gone: bool },
+    /// The memory at these addresses, which maps showed, is released.
+    Unmappable(Range<u64>),
     /// A call was given this address, which is in no live allocation.
     UnknownPointer(u64),
     /// A call was given an object of this kind that the program has released.

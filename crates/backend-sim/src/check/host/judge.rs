@@ -1,0 +1,321 @@
+//! Bringing the host's accesses and the devices' together.
+
+use std::ops::Range;
+
+use ironwave_amdgpu_isa::{AccessKind, AtomicOp, Pattern, Space};
+use ironwave_core::backend::witness::CommandId;
+use ironwave_report::Severity;
+use ironwave_trap::{Access, Action};
+
+use super::Judge;
+use super::flight::Manner;
+use super::ranges::common;
+use super::report::{Race, after_unmap};
+use super::rules::{Meeting, Verdict, starts_with_word};
+use crate::memory::is_host;
+
+/// How many of the host's accesses are remembered, and how many of one command wait for a poll.
+const MAX_SEEN: usize = 512;
+const MAX_SUSPECTS: usize = 32;
+
+/// The bytes that an access surely meant.
+fn meant(access: &Access) -> Range<u64> {
+    access.bytes.start..access.meant
+}
+
+impl Judge<'_> {
+    /// Judges what the host has done since the last call. This comes before every other change.
+    #[inline]
+    pub fn catch_up(&mut self) {
+        for access in self.host.watcher.take() {
+            self.host.serial = self.host.serial.max(access.serials[1]);
+            self.host_access(access);
+        }
+    }
+
+    fn host_access(&mut self, mut access: Access) {
+        if let Some(map) = self.host.places.closed(&meant(&access)) {
+            self.host.snapshots.spoil(&map);
+            return after_unmap(&access, &map, &self.host.places, self.findings);
+        }
+        let seen = &mut self.host.seen;
+        let is_same = |old: &Access| {
+            (&old.bytes, old.action, old.callers) == (&access.bytes, access.action, access.callers)
+        };
+        if let Some(old) = seen
+            .iter()
+            .rposition(is_same)
+            .and_then(|at| seen.remove(at))
+        {
+            access.repeats += old.repeats + 1;
+        }
+        if access.action != Action::Store && starts_with_word(&access) {
+            self.confirm_poll(&access);
+        }
+        let mut meetings = Vec::new();
+        // The latest comes first, since it may be the flag that clears the others.
+        for (id, flight) in self.host.flights.iter().rev().filter(|it| it.1.has_begun) {
+            let meets = |manner: Manner| {
+                let done = &flight.done[manner as usize];
+                done.first_in(&meant(&access))?;
+                Some((*id, manner, done.first_in(&access.bytes)?))
+            };
+            meetings.extend(Manner::ALL.into_iter().filter_map(meets));
+        }
+        for (id, manner, bytes) in meetings {
+            if !(access.follows_gap && self.may_have_signalled(id)) {
+                self.meet(id, &access, manner, bytes, true);
+            }
+        }
+        let seen = &mut self.host.seen;
+        if seen.len() == MAX_SEEN {
+            // The earliest accesses and the latest say most.
+            seen.remove(MAX_SEEN / 2);
+        }
+        seen.push_back(access);
+    }
+
+    /// Takes a word for a flag if the host has loaded it before a device's store, and now after.
+    fn confirm_poll(&mut self, access: &Access) {
+        let word = access.bytes.start..access.bytes.start + access.width;
+        let mut polled = Vec::new();
+        for (id, flight) in &mut self.host.flights {
+            let is_polled = |race: &mut Race| race.host.as_ref().is_some_and(|it| it.bytes == word);
+            if flight.suspects.extract_if(.., is_polled).count() > 0 {
+                polled.push(*id);
+            }
+        }
+        polled.into_iter().for_each(|id| self.publish(id));
+    }
+
+    /// Whether a flag that the host may have read unseen was set by this command or after it.
+    fn may_have_signalled(&self, id: CommandId) -> bool {
+        let flights = self.host.flights.iter();
+        let mut signals = flights.filter(|(_, it)| it.can_signal() && it.has_written());
+        signals.any(|(other, _)| *other == id || self.precedes(id, *other))
+    }
+
+    fn precedes(&self, earlier: CommandId, later: CommandId) -> bool {
+        let node = self.history.node(later);
+        node.is_some_and(|node| self.history.precedes(earlier, &node.clock))
+    }
+
+    /// Notes that the host has seen a store of the command, and so knows of all before it.
+    fn publish(&mut self, id: CommandId) {
+        if let Some(node) = self.history.node(id) {
+            let clock = node.clock.clone();
+            self.history.teach(&clock);
+        }
+        if let Some(flight) = self.host.flights.get_mut(&id) {
+            flight.done = Default::default();
+        }
+        self.host.snapshots.clear();
+        let is_known = |it: &&CommandId| **it != id && self.history.is_known(**it);
+        let known: Vec<CommandId> = self.host.flights.keys().filter(is_known).copied().collect();
+        known.into_iter().for_each(|it| self.retire(it));
+    }
+
+    fn meet(
+        &mut self,
+        id: CommandId,
+        host: &Access,
+        manner: Manner,
+        bytes: Range<u64>,
+        late: bool,
+    ) {
+        let Some(flight) = self.host.flights.get(&id) else {
+            return;
+        };
+        if late && flight.done[manner as usize].is_empty() {
+            return;
+        }
+        let meeting = Meeting {
+            host,
+            flight,
+            manner,
+            is_late: late,
+            is_blocked: self.host.blocked > 0,
+            is_eager: self.host.is_eager,
+        };
+        let verdict = meeting.verdict();
+        let mut severity = match verdict {
+            Verdict::Race(severity) | Verdict::Suspect(severity) => severity,
+            Verdict::Flag { is_doubtful: true } => Severity::Warning,
+            Verdict::Flag { .. } => return self.publish(id),
+            Verdict::Silent => return,
+        };
+        let serial = host.serials[0];
+        let gates = self
+            .host
+            .gates
+            .iter()
+            .filter(|it| serial < it.1.end && !late);
+        for (_, during) in gates.filter(|(gate, _)| self.precedes(*gate, id)) {
+            if during.contains(&serial) {
+                return;
+            }
+            // The host function may have waited for this thread.
+            if host.action != Action::Load {
+                severity = Severity::Warning;
+            }
+        }
+        let Some(flight) = self.host.flights.get_mut(&id) else {
+            return;
+        };
+        let race = Race {
+            host: Some(host.clone()),
+            manner,
+            bytes,
+            severity,
+        };
+        flight.is_reported = true;
+        match verdict {
+            Verdict::Suspect(_) if flight.suspects.iter().any(|it| it.bytes == race.bytes) => {}
+            Verdict::Suspect(_) if flight.suspects.len() == MAX_SUSPECTS => {}
+            Verdict::Suspect(_) => flight.suspects.push(race),
+            _ => race.report(flight, &self.host.places, self.findings),
+        }
+        if let Verdict::Flag { .. } = verdict {
+            self.publish(id);
+        }
+    }
+
+    /// Reports the stores to a command's bytes that no trap saw.
+    pub(super) fn compare(&mut self, id: CommandId) {
+        let host = &mut *self.host;
+        if let Some(flight) = host.flights.get_mut(&id).filter(|it| !it.is_reported)
+            && let Some((manner, bytes)) = host.snapshots.changes(id)
+        {
+            let race = Race {
+                host: None,
+                manner,
+                bytes,
+                severity: Severity::Error,
+            };
+            flight.is_reported = true;
+            race.report(flight, &host.places, self.findings);
+        }
+    }
+
+    /// Notes that a slice of the command is about to run.
+    pub fn begin(&mut self, id: CommandId) {
+        let flight = self.host.flights.get_mut(&id);
+        let Some(flight) = flight.filter(|flight| !flight.has_begun) else {
+            return;
+        };
+        flight.has_begun = true;
+        let planned = flight.planned.clone();
+        self.catch_up();
+        for (manner, bytes) in &planned {
+            self.meet_seen(id, *manner, bytes);
+        }
+        self.compare(id);
+        for (manner, bytes) in planned {
+            self.note(id, manner, bytes);
+        }
+    }
+
+    /// Notes that a command has run.
+    pub fn end(&mut self, id: CommandId) {
+        let host = &mut *self.host;
+        let Some(flight) = host.flights.get(&id) else {
+            return;
+        };
+        if flight.suspects.is_empty() && flight.done.iter().all(|done| done.is_empty()) {
+            self.retire(id);
+        } else if let [(Manner::Write, bytes)] = &flight.planned[..]
+            && flight.watches.iter().all(|watch| watch.forbidden)
+            && host.openings.is_empty()
+        {
+            host.snapshots.take(id, Manner::Write, bytes);
+        }
+    }
+
+    /// Notes a wave's access, before it is made.
+    #[inline]
+    pub fn wave_access(&mut self, id: CommandId, access: &ironwave_amdgpu_isa::Access<'_>) {
+        if self.host.kernels == 0 || access.space != Space::Global {
+            return;
+        }
+        if !is_host(access.start) || !is_host(access.end) {
+            return;
+        }
+        use AtomicOp::{CompareSwap, Or, Swap};
+        let manner = match (access.kind, access.glc) {
+            (AccessKind::Store, _) => Manner::Write,
+            (AccessKind::Atomic(Swap | CompareSwap | Or), true) => Manner::Exchange,
+            (AccessKind::Atomic(_), true) => Manner::Fetch,
+            (AccessKind::Atomic(_), false) => Manner::Update,
+            (_, true) => Manner::Poll,
+            (_, false) => Manner::Read,
+        };
+        self.catch_up();
+        match (access.kind, access.pattern) {
+            // The compiler widens these up to the next power of two.
+            (AccessKind::ScalarLoad, _) => {
+                let meant = access.width.min((access.width / 2 + 4) / 4 * 4);
+                self.touch(id, manner, access.start..access.start + u64::from(meant));
+            }
+            (_, Pattern::Scattered) => {
+                for (_, address) in access.addresses() {
+                    self.touch(id, manner, address..address + u64::from(access.width));
+                }
+            }
+            _ => self.touch(id, manner, access.start..access.end),
+        }
+    }
+
+    /// Notes that a kernel uses `bytes`.
+    pub fn touch(&mut self, id: CommandId, manner: Manner, bytes: Range<u64>) {
+        self.meet_seen(id, manner, &bytes);
+        self.note(id, manner, bytes);
+    }
+
+    /// Judges a device's access against the host's earlier ones.
+    fn meet_seen(&mut self, id: CommandId, manner: Manner, bytes: &Range<u64>) {
+        let Some(flight) = self.host.flights.get(&id) else {
+            return;
+        };
+        let done = &flight.done[manner as usize];
+        let meets =
+            |it: &&Access| it.serials[1] > flight.since && common(&meant(it), bytes).is_some();
+        // Each pair counts once, however often a kernel comes back to the bytes.
+        let is_new = |it: &&Access| done.first_in(&meant(it)).is_none();
+        let met = self.host.seen.iter().filter(meets).filter(is_new);
+        for access in met.cloned().collect::<Vec<_>>() {
+            if let Some(both) = common(&access.bytes, bytes) {
+                self.meet(id, &access, manner, both, false);
+            }
+        }
+    }
+
+    fn note(&mut self, id: CommandId, manner: Manner, bytes: Range<u64>) {
+        let (host, history) = (&mut *self.host, &*self.history);
+        if manner.acquires() {
+            // All that the host did up to its store of the flag comes before the device's next step.
+            let sets =
+                |it: &&Access| it.action != Action::Load && common(&it.bytes, &bytes).is_some();
+            let stores = host.seen.iter().filter(sets);
+            let set = stores.map(|it| it.serials[1]).max().unwrap_or(u64::MAX);
+            let is_poll =
+                |it: &Access| it.action == Action::Load && starts_with_word(it) && it.repeats > 0;
+            host.seen
+                .retain(|it| is_poll(it) || (it.serials[0] > set && !it.follows_gap));
+            host.relax(|other| history.clock(other).is_none());
+        }
+        let Some(flight) = host.flights.get_mut(&id) else {
+            return;
+        };
+        let is_signal = manner.writes() && flight.can_signal() && !flight.has_written();
+        flight.done[manner as usize].add(bytes.clone());
+        if manner == Manner::Write && bytes.end - bytes.start > 16 {
+            flight.results.add(bytes.clone());
+        }
+        if manner.writes() {
+            host.snapshots.spoil(&bytes);
+        }
+        if is_signal && let Some(node) = history.node(id) {
+            host.relax(|other| history.precedes(other, &node.clock));
+        }
+    }
+}

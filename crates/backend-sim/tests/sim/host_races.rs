@@ -1,0 +1,238 @@
+//! The host's own loads and stores, in a process whose tests run on parallel threads.
+
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
+use ironwave_backend_sim::Config;
+use ironwave_backend_sim::closure::{Closures, In, Item, Out};
+use ironwave_core::command::{HostFn, RawTransfer};
+use ironwave_core::{Buffer, MemoryKind, Queue, Source};
+use ironwave_report::{Finding, Kind};
+use libtest_mimic::Trial;
+
+use crate::support::{Build, Rig, name, plain, trial};
+
+pub fn trials() -> Vec<Trial> {
+    let is_trapped = cfg!(all(target_os = "linux", target_arch = "x86_64"));
+    let flags = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let has_keys = flags.contains(" ospke") && std::env::var_os("IRONWAVE_HOST_TRAPS").is_none();
+    let traps = (!is_trapped).then_some("x86-64 Linux");
+    let keys = (!has_keys).then_some("protection keys");
+    let mut trials = plain![
+        a_changed_source_is_found_on_any_thread,
+        a_host_function_may_fill_the_next_source,
+        a_polled_flag_hands_data_both_ways,
+        a_polled_value_of_a_queue_hands_over_a_download,
+    ];
+    macro_rules! needing {
+        ($missing:expr; $($test:ident),* $(,)?) => {
+            trials.extend([$(trial(name!($test), $missing, $test)),*])
+        };
+    }
+    needing![traps;
+        a_store_to_a_pinned_source_is_named,
+        a_load_of_a_pinned_destination_is_found,
+        a_command_that_ran_by_chance_is_still_in_flight,
+        another_threads_load_is_found,
+        a_host_function_of_another_queue_is_not_ordered,
+    ];
+    needing![keys;
+        only_the_bytes_in_flight_count_on_the_heap_and_the_stack,
+        a_kernel_conflicts_by_the_bytes_that_it_touches,
+    ];
+    trials
+}
+
+fn rig_of(source: impl Into<Source>) -> Rig {
+    Rig::new(Config::default().with_checks(true), source)
+}
+
+fn rig() -> Rig {
+    let copy = |item: Item, from: In<u32>, to: Out<u32>| {
+        to.set(item.global_id(0), from.get(item.global_id(0)));
+    };
+    rig_of(Closures::new().with("copy", copy))
+}
+
+/// Pinned words, and the host's view of them.
+fn pinned(rig: &Rig, len: usize) -> (Buffer<u32>, &'static [AtomicU32]) {
+    let buffer = rig.context.buffer_in(MemoryKind::Pinned, 0, len).unwrap();
+    let start: NonNull<u32> = buffer.host_ptr().unwrap().cast();
+    // SAFETY: each test keeps the buffer for as long as it uses the view.
+    let view = unsafe { std::slice::from_raw_parts(start.as_ptr().cast(), len) };
+    (buffer, view)
+}
+
+fn download(queue: &Queue, from: &Buffer<u32>, to: &[AtomicU32]) {
+    let to = NonNull::slice_from_raw_parts(NonNull::from(to).cast(), to.len());
+    // SAFETY: each test finishes the queue while `to` lives.
+    let read = unsafe { RawTransfer::read(from, to) };
+    queue.enqueue_after(&[], read).unwrap();
+}
+
+fn races(rig: &Rig) -> Vec<Finding> {
+    rig.queue.finish_blocking().unwrap();
+    let mut findings = rig.sim.finish();
+    findings.retain(|finding| finding.kind == Kind::HostRace);
+    findings
+}
+
+/// Runs a program's broken and fixed forms, and gives the one error of the broken one.
+#[track_caller]
+fn pair(program: impl Fn(&Rig, bool) -> Vec<Finding>) -> Finding {
+    assert_eq!(program(&rig(), false), []);
+    let mut found = program(&rig(), true);
+    assert!(found.len() == 1 && found[0].is_error(), "{found:#?}");
+    found.remove(0)
+}
+
+fn wait_unless(is_broken: bool, queue: &Queue) {
+    if !is_broken {
+        queue.finish_blocking().unwrap();
+    }
+}
+
+fn a_store_to_a_pinned_source_is_named() {
+    let line = std::cell::Cell::new(0);
+    let found = pair(|rig, is_broken| {
+        let ((source, view), device) = (pinned(rig, 16), rig.zeros::<u32>(16));
+        rig.queue.copy(&source, &device).unwrap();
+        assert_eq!(view[2].load(SeqCst), 0);
+        wait_unless(is_broken, &rig.queue);
+        line.set(line!() + 1);
+        view[3].store(7, SeqCst);
+        races(rig)
+    });
+    let message = "the host writes memory that Queue::copy may still be reading";
+    assert_eq!(found.message, message);
+    let (bytes, host) = (found.bytes.unwrap(), &found.sides[1]);
+    assert_eq!((bytes.size, bytes.range), (Some(64), 12..16));
+    assert!(host.action.contains("a_store_to_a_pinned"), "{host:?}");
+    let source = host.source.as_ref().unwrap();
+    assert!(source.file.ends_with("host_races.rs") && source.line == line.get());
+}
+
+fn a_load_of_a_pinned_destination_is_found() {
+    let found = pair(|rig, is_broken| {
+        let ((target, view), device) = (pinned(rig, 16), rig.upload(&[9u32; 16]));
+        rig.queue.copy(&device, &target).unwrap();
+        wait_unless(is_broken, &rig.queue);
+        assert_eq!(view[0].load(SeqCst), if is_broken { 0 } else { 9 });
+        races(rig)
+    });
+    assert!(found.message.starts_with("the host reads"), "{found:?}");
+}
+
+fn a_command_that_ran_by_chance_is_still_in_flight() {
+    pair(|rig, is_broken| {
+        let ((target, view), device) = (pinned(rig, 16), rig.upload(&[9u32; 16]));
+        rig.queue.finish_blocking().unwrap();
+        let other = rig.manual_queue(0);
+        other.copy(&device, &target).unwrap();
+        rig.zeros::<u32>(1);
+        wait_unless(is_broken, &other);
+        assert_eq!(view[0].load(SeqCst), 9);
+        races(rig)
+    });
+}
+
+fn another_threads_load_is_found() {
+    pair(|rig, is_broken| {
+        let ((target, view), device) = (pinned(rig, 16), rig.upload(&[9u32; 16]));
+        rig.queue.copy(&device, &target).unwrap();
+        wait_unless(is_broken, &rig.queue);
+        std::thread::spawn(|| view[5].load(SeqCst)).join().unwrap();
+        races(rig)
+    });
+}
+
+fn a_changed_source_is_found_on_any_thread() {
+    let found = pair(|rig, is_broken| {
+        let ((source, view), device) = (pinned(rig, 16), rig.zeros::<u32>(8));
+        rig.queue
+            .copy(&source.slice(..8).unwrap(), &device)
+            .unwrap();
+        let index = if is_broken { 7 } else { 8 };
+        let store = move || view[index].store(u32::MAX, SeqCst);
+        std::thread::spawn(store).join().unwrap();
+        races(rig)
+    });
+    assert_eq!(found.bytes.unwrap().range, 28..32);
+}
+
+fn only_the_bytes_in_flight_count_on_the_heap_and_the_stack() {
+    let stack = [const { AtomicU32::new(0) }; 6];
+    let heap = Vec::from_iter((0..6).map(AtomicU32::new));
+    for words in [&stack[..], &heap] {
+        let found = pair(|rig, is_broken| {
+            download(&rig.queue, &rig.upload(&[9u32; 4]), &words[1..5]);
+            words[0].store(1, SeqCst);
+            words[5].fetch_add(1, SeqCst);
+            words[if is_broken { 4 } else { 5 }].load(SeqCst);
+            races(rig)
+        });
+        assert_eq!(found.bytes.unwrap().range, 12..16);
+        assert_eq!(words[4].load(SeqCst), 9);
+    }
+}
+
+fn a_kernel_conflicts_by_the_bytes_that_it_touches() {
+    let found = pair(|rig, is_broken| {
+        let ((from, input), (to, output)) = (pinned(rig, 16), pinned(rig, 16));
+        rig.launch_on(&rig.queue, "copy", 8, (&from, &to)).unwrap();
+        input[8].store(input[0].load(SeqCst), SeqCst);
+        output[if is_broken { 7 } else { 8 }].load(SeqCst);
+        races(rig)
+    });
+    assert_eq!(found.sides[0].kernel.as_deref(), Some("copy"));
+    assert_eq!(found.bytes.unwrap().range, 28..32);
+}
+
+fn a_host_function_may_fill_the_next_source() {
+    let rig = rig();
+    let ((source, view), device) = (pinned(&rig, 16), rig.zeros::<u32>(16));
+    for round in 1..4 {
+        let fill = HostFn::new(move || view[0].store(round, SeqCst));
+        rig.queue.enqueue_after(&[], fill).unwrap();
+        rig.queue.copy(&source, &device).unwrap();
+    }
+    assert_eq!(rig.read(&device)[0], 3);
+    assert_eq!(races(&rig), []);
+}
+
+fn a_host_function_of_another_queue_is_not_ordered() {
+    pair(|rig, is_broken| {
+        let ((target, view), device) = (pinned(rig, 16), rig.upload(&[9u32; 16]));
+        let copied = [rig.queue.copy(&device, &target).unwrap()];
+        let look = HostFn::new(|| _ = view[0].load(SeqCst));
+        let (other, after) = (rig.manual_queue(0), &copied[usize::from(is_broken)..]);
+        other.enqueue_after(after, look).unwrap();
+        other.finish_blocking().unwrap();
+        races(rig)
+    });
+}
+
+fn a_polled_flag_hands_data_both_ways() {
+    let rig = rig_of(Build::Committed.source("spin.cl"));
+    let ((flags, flag), (target, view)) = (pinned(&rig, 3), pinned(&rig, 16));
+    rig.queue.copy(&rig.upload(&[9u32; 16]), &target).unwrap();
+    let args = (&flags, 0u32, 1u32);
+    rig.launch_on(&rig.queue, "handshake", 1, args).unwrap();
+    while flag[0].load(SeqCst) == 0 {}
+    assert_eq!(view[0].load(SeqCst), 9);
+    flag[1].store(6, SeqCst);
+    assert_eq!(races(&rig), []);
+    assert_eq!(flag[2].load(SeqCst), 6);
+}
+
+fn a_polled_value_of_a_queue_hands_over_a_download() {
+    let rig = rig();
+    let ((flags, flag), (target, view)) = (pinned(&rig, 1), pinned(&rig, 16));
+    rig.queue.copy(&rig.upload(&[9u32; 16]), &target).unwrap();
+    rig.queue.write_value(&flags, 0, 1).unwrap();
+    while flag[0].load(SeqCst) == 0 {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    assert_eq!(view[0].swap(0, SeqCst), 9);
+    assert_eq!(races(&rig), []);
+}
