@@ -1,6 +1,8 @@
 //! Builds and runs programs through Ironwave's public API.
 
-use ironwave::{BackendKind, Grid, Options, Queue, Source};
+use ironwave::report::Kind;
+use ironwave::sim::{Config, Simulator};
+use ironwave::{BackendKind, Grid, Options, Queue, Runtime, Source};
 use ironwave_amdgpu::{CompileError, Compiler, Target};
 
 use crate::compare::Failure;
@@ -38,17 +40,18 @@ pub struct Device {
     name: &'static str,
     /// PoCL 3 has no generic address space, so it gets OpenCL C 1.2.
     standard: &'static str,
+    /// The simulator, if its checks are on.
+    checked: Option<Simulator>,
 }
 
 impl Device {
-    /// A simulator whose schedule comes from `seed`.
+    /// A simulator whose schedule comes from `seed`. Even seeds have the checks on.
     pub(crate) fn simulator(seed: u64) -> Result<Self, Failure> {
-        let options = Options::new()
-            .with_backend(BackendKind::Sim)
-            .with_seed(seed);
-        let queue = options.open_blocking()?.queue()?;
+        let checks = seed.is_multiple_of(2);
+        let simulator = Simulator::new(Config::default().with_seed(seed).with_checks(checks));
         Ok(Self {
-            queue,
+            queue: Runtime::new(simulator.clone())?.queue()?,
+            checked: checks.then_some(simulator),
             name: "the simulator",
             standard: "-cl-std=CL2.0",
         })
@@ -73,6 +76,7 @@ impl Device {
         Ok(Some(Self {
             queue,
             name: "PoCL",
+            checked: None,
             standard: "-cl-std=CL1.2",
         }))
     }
@@ -106,7 +110,12 @@ impl Device {
                 ))
             })
         };
-        program.kernels.iter().map(run).collect()
+        let outputs = program.kernels.iter().map(run).collect();
+        let mut findings = self.checked.iter().flat_map(Simulator::findings);
+        match findings.find(|finding| finding.kind == Kind::Uninitialized) {
+            Some(finding) => Err(Failure(format!("{place}: a false alarm: {finding:#?}"))),
+            None => outputs,
+        }
     }
 
     #[allow(unsafe_code)]

@@ -8,6 +8,8 @@
 //!   the OpenCL specification's bounds of the `libm` crate; half precision, by the `half` crate;
 //!   and HIP kernels for what OpenCL C cannot reach.
 //!
+//! With an even seed the checks are on, and a finding of an uninitialised value is a failure too.
+//!
 //! A mismatch shows the seed, the kernel and the first element that differs. No reference here is
 //! an AMD GPU: where hardware approximates, as in `v_rcp_f32`, only the bound is checked.
 //!
