@@ -83,5 +83,7 @@ struct OpenClManual;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/images.md")]
 struct ImagesManual;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/device-queues.md")]
 struct DeviceQueueManual;

@@ -49,6 +49,18 @@ fn c_program(backend: &str, name: &str) -> String {
     text(output(backend, &[&program]))
 }
 
+fn opengl_reads_what_a_kernel_wrote(backend: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let (program, mut cc) = (folder.path().join("program"), Command::new("cc"));
+    cc.arg(source("gl.c"))
+        .args(["-Wall", "-Werror", "-lOpenCL", "-lEGL", "-lOpenGL", "-o"]);
+    text(cc.arg(&program).output().unwrap());
+    for [api, user_sync] in [["gl", "0"], ["gl", "1"], ["es", "0"]] {
+        let line = [&*program, Path::new(api), Path::new(user_sync)];
+        assert_eq!(text(output(backend, &line)), "done\n", "{api} {user_sync}");
+    }
+}
+
 fn clinfo_is_clean(backend: &str) {
     let report = text(output(backend, &[Path::new("clinfo")]));
     // It shows a query that failed, or had the wrong size, in angle brackets.
@@ -121,6 +133,12 @@ fn main() {
         "OpenCL's headers",
         works("echo '#include <CL/cl.h>' | cc -E -"),
     );
+    let mesa = (
+        "Mesa and the headers of OpenCL, EGL and OpenGL",
+        headers.1
+            && Path::new("/usr/share/glvnd/egl_vendor.d/50_mesa.json").exists()
+            && works("cc -E -include EGL/egl.h -include GL/glcorearb.h - </dev/null"),
+    );
     let clinfo = ("clinfo", works("command -v clinfo"));
     let pyopencl = ("pyopencl", works(&format!("{PYTHON} -c 'import pyopencl'")));
 
@@ -147,6 +165,12 @@ fn main() {
         ("images_work", both, headers, |on| {
             assert_eq!(c_program(on, "images.c"), "done\n")
         }),
+        (
+            "opengl_reads_what_a_kernel_wrote",
+            both,
+            mesa,
+            opengl_reads_what_a_kernel_wrote,
+        ),
         ("amd_extensions_work", sim, headers, |on| {
             assert_eq!(c_program(on, "amd.c"), "42\n")
         }),
