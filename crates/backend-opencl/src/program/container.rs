@@ -102,13 +102,13 @@ mod tests {
 
     #[test]
     fn version_1_stays_readable() {
-        use ironwave_core::ParamKind::{Local, Memory, Opaque, Value};
+        use ironwave_core::ParamKind::{Local, Memory, Queue, Value};
         let container = Container::decode(&file()).unwrap();
         assert_eq!(container.find(&device("D")).unwrap(), [0xab, 0xcd]);
         let params = container.signatures[0].params();
         let kinds: Vec<_> = params.iter().map(|param| param.kind).collect();
         let (memory, value) = (Memory { read_only: true }, Value { size: Some(24) });
-        assert_eq!(kinds, [memory, Local { align: 8 }, value, Opaque]);
+        assert_eq!(kinds, [memory, Local { align: 8 }, value, Queue]);
         assert!(container.partial_groups);
         assert_eq!(container.encode().unwrap(), file());
     }

@@ -58,6 +58,8 @@ fn rig() -> Rig {
 fn pinned(rig: &Rig, len: usize) -> (Buffer<u32>, &'static [AtomicU32]) {
     let buffer = rig.context.buffer_in(MemoryKind::Pinned, 0, len).unwrap();
     let start: NonNull<u32> = buffer.host_ptr().unwrap().cast();
+    // SAFETY: the memory is new, so nothing uses it.
+    unsafe { start.write_bytes(0, len) };
     // SAFETY: each test keeps the buffer for as long as it uses the view.
     let view = unsafe { std::slice::from_raw_parts(start.as_ptr().cast(), len) };
     (buffer, view)
