@@ -17,7 +17,7 @@ const PYOPENCL: Need = (
 pub fn trials() -> Vec<Trial> {
     let [hipcc, opencl, python] = [HIPCC, OPENCL, PYOPENCL].map(|need| (need, is_met(need)));
     let mut trials = Vec::new();
-    let omitted = [Kind::Deadlock, Kind::HostRace];
+    let omitted = [Kind::Deadlock];
     for &kind in Kind::ALL.iter().filter(|kind| !omitted.contains(kind)) {
         let test = move |scene: &Scene| pair(scene, &format!("{} {kind}", hip()), kind);
         trials.push(trial(format!("hip::{kind}"), &[hipcc], test));

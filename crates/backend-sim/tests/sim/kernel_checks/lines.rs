@@ -52,7 +52,7 @@ fn damaged_line_tables_cause_no_panic(_: Build) {
     let elf = compiled.code_object;
     let place = |elf: &[u8]| {
         let object = CodeObject::parse(elf, &Target::gfx90a()).ok()?;
-        Some(object.source_place(object.kernels()[0].entry_offset))
+        Some(object.source_place(object.kernels().first()?.entry_offset))
     };
     let whole = place(&elf).unwrap();
     // The text of the compiler's headers lies between the tables and the symbols.
