@@ -53,12 +53,6 @@ fn assert_fits(limit: isize, program: impl Fn(&HipRig) -> Outcome) {
 }
 
 #[test]
-fn a_hundred_thousand_commands_with_no_wait() {
-    take_turns(1_000);
-}
-
-#[test]
-#[ignore = "slow in a debug build"]
 fn a_million_commands_with_no_wait() {
     take_turns(10_000);
 }
