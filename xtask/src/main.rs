@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 const USAGE: &str = "\
 usage: cargo xtask TASK
 
-  test [--no-skip] [FILTER]   run every test and name those skipped; --no-skip fails on a skip
+  test [--no-skip] [FILTER]   run every test and name those skipped; --no-skip fails if one lacks a tool
   bench agents                count what agents cost a launch, with valgrind
   test --backend B [FILTER]   run the tests of sim, hip or opencl on this machine's device
   bench                       run `bench gpu`, and then `bench sim`

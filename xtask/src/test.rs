@@ -78,6 +78,8 @@ struct Tally {
     passed: usize,
     failed: usize,
     skipped: usize,
+    /// Those of the skipped that no tool would help: a driver's known defects.
+    excluded: usize,
     /// The test program that is running.
     target: String,
     /// It has printed a summary with a failure.
@@ -139,6 +141,7 @@ impl Tally {
                     .into_iter()
                     .find(|reason| !reason.is_empty())
                     .unwrap_or("no reason given");
+                self.excluded += usize::from(reason.starts_with("excluded: "));
                 self.skips.push(format!("{name} ({reason})"));
             } else if outcome.starts_with("FAILED") {
                 self.failures.push(name);
@@ -162,7 +165,7 @@ impl Tally {
                 "no test ran",
             ),
             (
-                !may_skip && self.skipped > 0,
+                !may_skip && self.skipped > self.excluded,
                 "--no-skip was given, and tests were skipped",
             ),
         ];

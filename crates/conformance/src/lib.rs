@@ -93,7 +93,7 @@ impl Suite {
                 let name = format!("{group}::{}", case.name);
                 let excluded = self.exclusions.extract_if(.., |(it, _)| *it == name).last();
                 let lacking = lacks.iter().find(|(need, _)| case.has(*need));
-                let skip = excluded.map(|(_, why)| why);
+                let skip = excluded.map(|(_, why)| format!("excluded: {why}"));
                 let skip = skip.or_else(|| lacking.map(|(_, what)| format!("needs {what}")));
                 let (open, name) = (self.open.clone(), format!("{}::{name}", self.name));
                 let in_hip = self.in_hip;

@@ -92,7 +92,9 @@ fn commands_are_announced_in_order(f: &Fixture) -> Result<()> {
 fn a_failed_command_is_announced_with_its_error(f: &Fixture) -> Result<()> {
     let (recorder, _) = Recorder::attach(f, Interests::COMMANDS);
     f.hold(&f.queue)?.fail("no");
-    let notices = recorder.after_ends(1);
+    let mut notices = recorder.after_ends(1);
+    // Another thread may retire the command, before or after this one drops the event.
+    notices.retain(|notice| !matches!(notice, Notice::UserEventFreed { .. }));
     let states: Vec<String> = notices.iter().take(4).map(variant).collect();
     let expected = "UserEventCreated CommandEnqueued UserEventSet CommandFinished";
     assert_eq!(states.join(" "), expected);
