@@ -110,6 +110,7 @@ fn a_store_to_a_pinned_source_is_named() {
     let (bytes, host) = (found.bytes.unwrap(), &found.sides[1]);
     assert_eq!((bytes.size, bytes.range), (Some(64), 12..16));
     assert!(host.action.contains("a_store_to_a_pinned"), "{host:?}");
+    assert!(host.to_string().starts_with("the host writes "), "{host}");
     let source = host.source.as_ref().unwrap();
     assert!(source.file.ends_with("host_races.rs") && source.line == line.get());
 }

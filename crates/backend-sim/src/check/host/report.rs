@@ -34,7 +34,7 @@ fn site(host: Option<&Access>) -> (&'static str, Option<Place>) {
 }
 
 fn host_side(verb: &str, place: Option<&Place>) -> Side {
-    let mut action = format!("the host {verb}");
+    let mut action = verb.to_owned();
     let Some(place) = place else {
         return Side::new(action);
     };
