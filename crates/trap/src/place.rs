@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use crate::Callers;
 
 /// Functions that act for their caller.
-const LIBRARY_NAMES: [&str; 7] = [
+const LIBRARY_NAMES: [&str; 10] = [
     "core::",
     "std::",
     "alloc::",
@@ -13,6 +13,9 @@ const LIBRARY_NAMES: [&str; 7] = [
     "_IO_",
     "ironwave_api_",
     "ironwave_capi_",
+    "ironwave_cl::",
+    "ironwave_hip",
+    "ironwave_trap::",
 ];
 const LIBRARY_FILES: [&str; 3] = ["/rustc/", "/include/c++/", "/usr/include/"];
 

@@ -72,6 +72,9 @@ pub fn opencl_hosts_are_checked(scene: &Scene) {
         }
         let (output, report) = check(scene, traps, &[program, "crash"]);
         assert!(output.is_empty() && report.contains("SIGSEGV"), "{report}");
+        let (_, report) = check(scene, traps, &[program, "dead_frame_in_a_call", "broken"]);
+        let blames_us = report.contains("in `ironwave_");
+        assert!(report.contains("host-race") && !blames_us, "{report}");
     }
     assert_pairs(scene, "off", program, &[("heap_store", "not trapped")]);
 }

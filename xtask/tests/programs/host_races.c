@@ -80,6 +80,12 @@ static void dead_frame(void) {
     finish();
 }
 
+// The frames of the next call take the place of the upload's bytes.
+static void dead_frame_in_a_call(void) {
+    leave_an_upload();
+    finish();
+}
+
 static void early_free(void) {
     void *data = calloc(1, 64);
     upload(data, 64);
@@ -310,6 +316,7 @@ int main(int argc, char **argv) {
         CASE(failed_assertion), CASE(early_map), CASE(late_map), CASE(host_pointer),
         CASE(second_map), CASE(neighbours), CASE(system_calls), CASE(threads_and_children),
         CASE(own_handlers), CASE(crash), CASE(user_event), CASE(busy_neighbour),
+        CASE(dead_frame_in_a_call),
     };
     cl_platform_id platform;
     cl_device_id device;
