@@ -247,6 +247,11 @@ impl Stepper for Shared {
         progress != Progress::Idle
     }
 
+    /// Every second seed of those that run nothing before the host waits.
+    fn answers_before_step(&self) -> bool {
+        self.config.seed() % 8 == 5
+    }
+
     fn lose_determinism(&self) {
         self.observer.fall_to(Determinism::WallClock);
     }

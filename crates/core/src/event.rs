@@ -76,11 +76,13 @@ impl Event {
     /// How far the command has come. On the simulator each call advances the devices a little.
     pub fn status(&self) -> Status {
         let Point { timeline, sequence } = &self.point;
+        let mut may_be_finished = true;
         if !self.point.is_retired() {
             timeline.want(*sequence);
             self.tell(|it| Fact::Watched(it));
             match &self.engine().stepping {
                 Some(stepping) => {
+                    may_be_finished = !stepping.answers_before_step();
                     self.engine().step_once(stepping);
                     // A query has nothing to refuse, but one in a loop must not go on for ever.
                     let _ = self.check_stall();
@@ -89,7 +91,8 @@ impl Event {
             }
         }
         let is_running = || (timeline.stream.upgrade()).is_some_and(|s| s.is_running(*sequence));
-        match (self.point.outcome()).inspect(|_| self.tell(|it| Fact::Learnt(it))) {
+        let outcome = self.point.outcome().filter(|_| may_be_finished);
+        match outcome.inspect(|_| self.tell(|it| Fact::Learnt(it))) {
             Some(Ok(())) => Status::Complete,
             Some(Err(error)) => Status::Failed(error),
             None if is_running() => Status::Running,

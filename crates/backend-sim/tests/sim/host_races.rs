@@ -34,6 +34,7 @@ pub fn trials() -> Vec<Trial> {
         a_load_of_a_pinned_destination_is_found,
         a_command_that_ran_by_chance_is_still_in_flight,
         another_threads_load_is_found,
+        one_query_is_no_wait,
         a_host_function_of_another_queue_is_not_ordered,
     ];
     needing![keys;
@@ -137,6 +138,19 @@ fn a_command_that_ran_by_chance_is_still_in_flight() {
         assert_eq!(view[0].load(SeqCst), 9);
         races(rig)
     });
+}
+
+fn one_query_is_no_wait() {
+    for is_broken in [false, true] {
+        let config = Config::default().with_checks(true).with_seed(5);
+        let rig = Rig::new(config, Build::Committed.source("spin.cl"));
+        let ((target, view), device) = (pinned(&rig, 16), rig.upload(&[9u32; 16]));
+        rig.queue.finish_blocking().unwrap();
+        let copied = rig.queue.copy(&device, &target).unwrap();
+        while !copied.status().is_finished() && !is_broken {}
+        view[0].load(SeqCst);
+        assert_eq!(races(&rig).len(), usize::from(is_broken));
+    }
 }
 
 fn another_threads_load_is_found() {

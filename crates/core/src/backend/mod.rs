@@ -99,6 +99,12 @@ pub trait Stepper: Send + Sync {
     /// waiting through the runtime, or a host function blocked, and a watchdog took over.
     fn lose_determinism(&self);
 
+    /// Whether a query for a status answers as things stood before its step, so that the first
+    /// one finds even a short command unfinished.
+    fn answers_before_step(&self) -> bool {
+        false
+    }
+
     /// The virtual nanoseconds so far. It takes no lock, since core may hold any.
     fn now(&self) -> u64;
 

@@ -78,6 +78,10 @@ impl Stepping {
         HostCall(&*self.stepper)
     }
 
+    pub(crate) fn answers_before_step(&self) -> bool {
+        self.stepper.answers_before_step()
+    }
+
     pub(super) fn request_turn(&self) {
         self.owes_turn.store(true, SeqCst);
     }
