@@ -16,6 +16,7 @@ use super::launch::argument_error;
 use super::reach::Direction;
 use super::steps::{Steps, enqueue};
 use crate::context::Shared;
+use crate::device::Driver;
 use crate::memory::{buffer, exhausted};
 use crate::sys::{self, create, lock};
 
@@ -37,6 +38,9 @@ struct Native {
     key: (ImageDesc, u64),
     /// The storage of a buffer image.
     storage: Option<sys::Mem>,
+    /// The layers of a 1D array as a 2D image. NVIDIA's driver copies such an array only to and
+    /// from another image, and a layer at a time.
+    rows: Option<Box<Native>>,
 }
 
 impl Native {
@@ -81,10 +85,32 @@ impl Native {
             .map(|image| sys::Mem::adopt(image))
         };
         let image = image.map_err(|refusal| exhausted(refusal, desc.span()))?;
+        let needs_rows = desc.kind == ImageKind::D1Array && context.driver == Driver::Nvidia;
+        let flat = ImageDesc::new(ImageKind::D2, desc.format, [width, rows]);
+        let rows = needs_rows.then(|| Self::new(context, (flat, flags)).map(Box::new));
         Ok(Self {
             image,
             key,
             storage,
+            rows: rows.transpose()?,
+        })
+    }
+
+    /// Copies between the image and [`Native::rows`], if it has that.
+    fn copy_layers(&self, steps: &mut Steps<'_>, direction: Direction) -> sys::Call {
+        let Some(rows) = &self.rows else {
+            return Ok(());
+        };
+        let (src, dst) = match direction {
+            Direction::In => (rows.image.raw(), self.image.raw()),
+            Direction::Out => (self.image.raw(), rows.image.raw()),
+        };
+        let [width, layers, _] = self.key.0.size;
+        (0..layers).try_for_each(|layer| {
+            let (origin, size) = ([0, layer, 0], [width, 1, 1]);
+            let (origin, size) = (origin.as_ptr(), size.as_ptr());
+            // SAFETY: both images have this row, and the driver keeps them until it is copied.
+            unsafe { enqueue!(steps, clEnqueueCopyImage(src, dst, origin, origin, size)) }
         })
     }
 }
@@ -192,7 +218,8 @@ impl<'a> Objects<'a> {
                 unsafe { copy(steps, src, dst, extent) }?;
                 continue;
             }
-            let (image, corner) = (native.image.raw(), [0_usize; 3]);
+            let reachable = native.rows.as_deref().unwrap_or(native);
+            let (image, corner) = (reachable.image.raw(), [0_usize; 3]);
             let (corner, size) = (corner.as_ptr(), desc.size.as_ptr());
             // SAFETY: the caller's promise, and each side holds the whole image.
             let direct = |steps: &mut Steps<'_>, side: Side| unsafe {
@@ -200,14 +227,20 @@ impl<'a> Objects<'a> {
                     return Ok(());
                 };
                 match direction {
-                    Direction::In => enqueue!(
-                        steps,
-                        clEnqueueCopyBufferToImage(packed, image, at, corner, size)
-                    ),
-                    Direction::Out => enqueue!(
-                        steps,
-                        clEnqueueCopyImageToBuffer(image, packed, corner, size, at)
-                    ),
+                    Direction::In => {
+                        enqueue!(
+                            steps,
+                            clEnqueueCopyBufferToImage(packed, image, at, corner, size)
+                        )?;
+                        native.copy_layers(steps, direction)
+                    }
+                    Direction::Out => {
+                        native.copy_layers(steps, direction)?;
+                        enqueue!(
+                            steps,
+                            clEnqueueCopyImageToBuffer(image, packed, corner, size, at)
+                        )
+                    }
                 }
             };
             if matches!(home.base, Base::Buffer(_)) && home.is_contiguous(extent) {

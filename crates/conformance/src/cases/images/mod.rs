@@ -224,6 +224,10 @@ fn the_other_formats_are_converted(f: &Fixture) -> Result<()> {
     convert(f, |format| !has_four_channels(format))
 }
 
+fn is_gpu(f: &Fixture) -> bool {
+    f.queue.device().info().kind == ironwave_core::DeviceKind::Gpu
+}
+
 fn read_formats(f: &Fixture, program: &Program, is_chosen: fn(&ImageFormat) -> bool) -> Result<()> {
     let mut wrong = Vec::new();
     for format in formats(f, ImageAccess::Read).into_iter().filter(is_chosen) {
@@ -235,6 +239,8 @@ fn read_formats(f: &Fixture, program: &Program, is_chosen: fn(&ImageFormat) -> b
         let kernel = program.kernel(&format!("load_{}", suffix(format)))?;
         launch(&f.queue, &kernel, LEN, (&image(f, desc, &bytes)?, &out))?;
         let error = |value: f64| match (format.order, suffix(format)) {
+            // Half a step of the encoding at its steepest, which the specification allows.
+            (ChannelOrder::Srgba, _) if is_gpu(f) => 4.5e-3,
             (ChannelOrder::Srgba, _) => 1e-3,
             (_, "f") => value.abs() * 3e-7 + f64::from(f32::MIN_POSITIVE),
             _ => 0.0,
@@ -337,12 +343,11 @@ fn first_wrong(
     out: &Buffer<[f32; 4]>,
 ) -> Result<Option<String>> {
     // The weights are sixteenths, which hardware holds exactly.
-    let error = |_| {
-        if how.filter == Filter::Linear {
-            1e-4
-        } else {
-            0.0
-        }
+    let error = |_| match how.filter {
+        // The weights of a GPU's filter have eight bits.
+        Filter::Linear if is_gpu(f) => 1.0 / 256.0,
+        Filter::Linear => 1e-4,
+        _ => 0.0,
     };
     Ok(f.read(out)?
         .into_iter()
