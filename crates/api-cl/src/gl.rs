@@ -16,11 +16,11 @@ use crate::{
 
 /// The names of the properties that say which OpenGL context to share with.
 pub(crate) const PROPERTIES: [isize; 5] = [
-    CL_GL_CONTEXT_KHR as isize,
-    CL_EGL_DISPLAY_KHR as isize,
-    CL_GLX_DISPLAY_KHR as isize,
-    CL_WGL_HDC_KHR as isize,
-    CL_CGL_SHAREGROUP_KHR as isize,
+    CL_GL_CONTEXT_KHR,
+    CL_EGL_DISPLAY_KHR,
+    CL_GLX_DISPLAY_KHR,
+    CL_WGL_HDC_KHR,
+    CL_CGL_SHAREGROUP_KHR,
 ];
 
 /// Where a memory object comes from.

@@ -33,8 +33,8 @@ pub fn race(
     mut raw: impl FnMut() -> Result<()>,
     mut ours: impl FnMut() -> Result<()>,
 ) -> Result<[f64; 2]> {
-    let mut sides: [(&mut dyn FnMut() -> Result<()>, Vec<f64>); 2] =
-        [(&mut raw, Vec::new()), (&mut ours, Vec::new())];
+    type Work<'a> = &'a mut dyn FnMut() -> Result<()>;
+    let mut sides: [(Work<'_>, Vec<f64>); 2] = [(&mut raw, Vec::new()), (&mut ours, Vec::new())];
     for round in 0..=ROUNDS {
         for (work, times) in &mut sides {
             let start = Instant::now();
