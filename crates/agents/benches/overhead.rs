@@ -30,6 +30,7 @@ unsafe impl backend::Backend for Idle {
     async fn open(&self, _: &Workers) -> Result<Vec<Arc<dyn backend::Device>>> {
         let mut info = DeviceInfo::default();
         (info.max_group_size, info.max_group_dims) = (256, [256; 3]);
+        info.max_grid_dims = [1 << 20; 3];
         info.max_allocation = 1 << 20;
         Ok(vec![Arc::new(Device(info))])
     }

@@ -110,7 +110,8 @@ fn a_store_to_a_pinned_source_is_named() {
     assert_eq!(found.message, message);
     let (bytes, host) = (found.bytes.unwrap(), &found.sides[1]);
     assert_eq!((bytes.size, bytes.range), (Some(64), 12..16));
-    assert!(host.action.contains("a_store_to_a_pinned"), "{host:?}");
+    // Where the closure is inlined, line tables have only its short name.
+    assert!(host.action.contains("closure"), "{host:?}");
     assert!(host.to_string().starts_with("the host writes "), "{host}");
     let source = host.source.as_ref().unwrap();
     assert!(source.file.ends_with("host_races.rs") && source.line == line.get());

@@ -344,8 +344,8 @@ fn first_wrong(
 ) -> Result<Option<String>> {
     // The weights are sixteenths, which hardware holds exactly.
     let error = |_| match how.filter {
-        // The weights of a GPU's filter have eight bits.
-        Filter::Linear if is_gpu(f) => 1.0 / 256.0,
+        // A GPU rounds each of up to eight weights to eight bits.
+        Filter::Linear if is_gpu(f) => 8.0 / 512.0,
         Filter::Linear => 1e-4,
         _ => 0.0,
     };
