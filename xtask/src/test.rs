@@ -78,7 +78,7 @@ struct Tally {
     passed: usize,
     failed: usize,
     skipped: usize,
-    /// Those of the skipped that no tool would help: a driver's known defects.
+    /// Those of the skipped that no tool would help: a driver's defects, and what the processor lacks.
     excluded: usize,
     /// The test program that is running.
     target: String,
@@ -141,7 +141,9 @@ impl Tally {
                     .into_iter()
                     .find(|reason| !reason.is_empty())
                     .unwrap_or("no reason given");
-                self.excluded += usize::from(reason.starts_with("excluded: "));
+                let is_beyond_tools =
+                    reason.starts_with("excluded: ") || reason == "needs protection keys";
+                self.excluded += usize::from(is_beyond_tools);
                 self.skips.push(format!("{name} ({reason})"));
             } else if outcome.starts_with("FAILED") {
                 self.failures.push(name);
