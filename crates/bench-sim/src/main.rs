@@ -1,0 +1,210 @@
+//! Times the simulator beside Oclgrind and PoCL. `docs/performance.md` has the method.
+//!
+//! Arguments name parts and kernels; with none of either, all run. `measure PLATFORM WORK SCALE
+//! CORES` makes one measurement in this process, which suits a profiler.
+
+mod engine;
+mod kernels;
+mod measure;
+mod opencl;
+mod schedules;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::engine::Engine::{Ironwave, Oclgrind, Pocl};
+use crate::engine::Trial;
+use crate::kernels::KERNELS;
+
+/// It prints its table, and gives the goals that it measured.
+type Part = fn(&[&str]) -> Result<Vec<Goal>>;
+
+const PARTS: [(&str, Part); 6] = [
+    ("plain", plain),
+    ("checks", checks),
+    ("cores", cores),
+    ("launches", launches),
+    ("schedules", fresh_runtimes),
+    ("growth", growth),
+];
+/// How many times the usual work a large launch has.
+const LARGE: usize = 10;
+
+struct Goal {
+    what: String,
+    ratio: f64,
+    allowed: std::ops::RangeInclusive<f64>,
+}
+
+fn at_least(what: &str, ratio: f64, least: f64) -> Goal {
+    let (what, allowed) = (format!("{what} (at least {least})"), least..=f64::INFINITY);
+    Goal {
+        what,
+        ratio,
+        allowed,
+    }
+}
+
+fn at_most(what: &str, ratio: f64, most: f64) -> Goal {
+    let (what, allowed) = (format!("{what} (at most {most})"), 0.0..=most);
+    Goal {
+        what,
+        ratio,
+        allowed,
+    }
+}
+
+fn main() -> Result<()> {
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    if let ["measure", platform, work, scale, cores] = words[..] {
+        return measure::run(platform, work, scale.parse()?, cores.parse()?);
+    }
+    let parts: Vec<&str> = PARTS.iter().map(|(name, _)| *name).collect();
+    let kernels: Vec<&str> = KERNELS.iter().map(|kernel| kernel.name).collect();
+    if let Some(word) = (words.iter()).find(|it| !parts.contains(it) && !kernels.contains(it)) {
+        bail!(
+            "`{word}` is no part ({}) or kernel ({})",
+            parts.join(", "),
+            kernels.join(", ")
+        );
+    }
+    let [parts, kernels] = [parts, kernels].map(|mut names| {
+        if names.iter().any(|name| words.contains(name)) {
+            names.retain(|name| words.contains(name));
+        }
+        names
+    });
+    let mut goals = Vec::new();
+    for (_, part) in PARTS.iter().filter(|(name, _)| parts.contains(name)) {
+        goals.extend(part(&kernels)?);
+        println!();
+    }
+    let is_met = |goal: &Goal| goal.allowed.contains(&goal.ratio);
+    for goal in &goals {
+        let verdict = if is_met(goal) { "" } else { ": MISSED" };
+        println!("{:9.2}  {}{verdict}", goal.ratio, goal.what);
+    }
+    ensure!(goals.iter().all(is_met), "a goal was missed");
+    Ok(())
+}
+
+/// Prints a row for each name, and gives the geometric mean of each column.
+fn table<const N: usize>(
+    title: &str,
+    columns: [&str; N],
+    names: &[&str],
+    row: impl Fn(Trial<'_>) -> Result<[f64; N]>,
+) -> Result<[f64; N]> {
+    let print = |name: &str, cells: [String; N]| {
+        println!(
+            "{name:22}{}",
+            cells.map(|cell| format!("{cell:>14}")).concat()
+        );
+    };
+    print(title, columns.map(String::from));
+    let mut means = [1.0; N];
+    for name in names {
+        let cells = row(Trial::new(name))?;
+        print(name, cells.map(|cell| format!("{cell:.2}")));
+        for (mean, cell) in means.iter_mut().zip(cells) {
+            *mean *= cell.powf(1.0 / names.len() as f64);
+        }
+    }
+    if names.len() > 1 {
+        print("geometric mean", means.map(|mean| format!("{mean:.2}")));
+    }
+    Ok(means)
+}
+
+fn milliseconds(trial: Trial<'_>, engine: engine::Engine) -> Result<f64> {
+    Ok(trial.on(engine)?.seconds * 1e3)
+}
+
+fn plain(kernels: &[&str]) -> Result<Vec<Goal>> {
+    let columns = [
+        "Ironwave ms",
+        "Oclgrind ms",
+        "PoCL ms",
+        "x Oclgrind",
+        "x PoCL",
+    ];
+    let [.., ratio, _] = table("NO CHECKS", columns, kernels, |trial| {
+        let ours = milliseconds(trial, Ironwave)?;
+        let (oclgrind, pocl) = (milliseconds(trial, Oclgrind)?, milliseconds(trial, Pocl)?);
+        Ok([ours, oclgrind, pocl, oclgrind / ours, pocl / ours])
+    })?;
+    Ok(vec![at_least("no checks, against Oclgrind", ratio, 250.0)])
+}
+
+fn checks(kernels: &[&str]) -> Result<Vec<Goal>> {
+    let columns = ["Ironwave ms", "Oclgrind ms", "x Oclgrind"];
+    let [.., ratio] = table("ALL CHECKS", columns, kernels, |mut trial| {
+        trial.checks = true;
+        let (ours, theirs) = (
+            milliseconds(trial, Ironwave)?,
+            milliseconds(trial, Oclgrind)?,
+        );
+        Ok([ours, theirs, theirs / ours])
+    })?;
+    Ok(vec![at_least("all checks, against Oclgrind", ratio, 100.0)])
+}
+
+fn cores(kernels: &[&str]) -> Result<Vec<Goal>> {
+    let columns = ["one core ms", "two cores ms", "gain", "PoCL's gain"];
+    let [.., gain, _] = table("LARGE LAUNCHES", columns, kernels, |mut trial| {
+        trial.scale = LARGE;
+        let time = |engine, cores| milliseconds(Trial { cores, ..trial }, engine);
+        let (one, two) = (time(Ironwave, 1)?, time(Ironwave, 2)?);
+        Ok([one, two, one / two, time(Pocl, 1)? / time(Pocl, 2)?])
+    })?;
+    Ok(vec![at_least("two cores, against one", gain, 1.7)])
+}
+
+fn launches(_: &[&str]) -> Result<Vec<Goal>> {
+    let columns = ["Ironwave us", "checked us", "PoCL us", "x PoCL"];
+    let [.., ratio] = table("EACH LAUNCH", columns, &["tiny"], |trial| {
+        let time = |engine, checks| {
+            let seconds = Trial { checks, ..trial }.on(engine)?.seconds;
+            anyhow::Ok(seconds * 1e6 / measure::LAUNCHES as f64)
+        };
+        let (ours, pocl) = (time(Ironwave, false)?, time(Pocl, false)?);
+        Ok([ours, time(Ironwave, true)?, pocl, pocl / ours])
+    })?;
+    Ok(vec![at_least("tiny launches, against PoCL", ratio, 3.0)])
+}
+
+fn fresh_runtimes(_: &[&str]) -> Result<Vec<Goal>> {
+    let goal = |from: &str| {
+        let columns = ["Ironwave", "PoCL", "x PoCL"];
+        let [.., ratio] = table("TESTS A SECOND", columns, &[from], |trial| {
+            let (ours, pocl) = (trial.on(Ironwave)?.seconds, trial.on(Pocl)?.seconds);
+            Ok([1.0 / ours, 1.0 / pocl, pocl / ours])
+        })?;
+        let what = format!("fresh runtimes with a program from {from}, against PoCL");
+        Ok(at_least(&what, ratio, 20.0))
+    };
+    ["source", "binary"].into_iter().map(goal).collect()
+}
+
+fn growth(kernels: &[&str]) -> Result<Vec<Goal>> {
+    let columns = ["time", "memory", "checked time", "checked memory"];
+    let names = [kernels, &["tiny"]].concat();
+    let means = table("TEN TIMES THE WORK", columns, &names, |trial| {
+        let grow = |checks: bool| {
+            let cost = |scale| {
+                Trial {
+                    checks,
+                    scale,
+                    ..trial
+                }
+                .on(Ironwave)
+            };
+            let (small, large) = (cost(1)?, cost(LARGE)?);
+            anyhow::Ok([large.seconds / small.seconds, large.bytes / small.bytes])
+        };
+        let ([a, b], [c, d]) = (grow(false)?, grow(true)?);
+        Ok([a, b, c, d])
+    })?;
+    let goal = |(what, ratio)| at_most(&format!("{what} at ten times the work"), ratio, 11.0);
+    Ok(columns.into_iter().zip(means).map(goal).collect())
+}

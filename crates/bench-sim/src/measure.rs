@@ -1,0 +1,107 @@
+//! What a child process does: times one piece of work on the engine that its environment names.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+use crate::kernels::{KERNELS, SOURCE};
+use crate::opencl::{Host, Job};
+use crate::schedules;
+
+/// The launches of `tiny` at scale 1.
+pub const LAUNCHES: usize = 100_000;
+const MIN_RUNS: usize = 3;
+const MIN_TIME: Duration = Duration::from_millis(400);
+/// A run that takes longer needs no warming up, and is not repeated.
+const LONG: Duration = Duration::from_secs(1);
+
+/// Prints the seconds of a run, and the bytes by which the work raised the process's peak memory.
+pub fn run(platform: &str, work: &str, scale: usize, cores: usize) -> Result<()> {
+    keep_to(cores)?;
+    let (seconds, bytes) = match work {
+        "source" | "binary" => (schedules::time(platform, work == "binary")?, 0),
+        _ => {
+            let host = Host::open(platform, SOURCE)?;
+            let before = memory("VmRSS:")?;
+            let seconds = match KERNELS.iter().find(|kernel| kernel.name == work) {
+                Some(kernel) => {
+                    let (input, grid) = (kernel.input(scale), kernel.grid(scale));
+                    let job = host.job(work, &input)?;
+                    time_job(&job, &grid, 1, |output| kernel.check(&input, output))?
+                }
+                None => tiny(&host, LAUNCHES * scale)?,
+            };
+            (seconds, memory("VmHWM:")? - before)
+        }
+    };
+    println!("{seconds} {bytes}");
+    Ok(())
+}
+
+fn tiny(host: &Host, launches: usize) -> Result<f64> {
+    let job = host.job("tiny", &[0; 64])?;
+    time_job(&job, &[vec![64], vec![64]], launches, |counts| {
+        ensure!(counts == [launches as u32; 64], "`tiny` counted {counts:?}");
+        Ok(())
+    })
+}
+
+/// The first result must pass `check`, and each later one must equal it.
+fn time_job(
+    job: &Job<'_>,
+    grid: &[Vec<usize>; 2],
+    launches: usize,
+    check: impl Fn(&[u32]) -> Result<()>,
+) -> Result<f64> {
+    let mut first: Option<Vec<u32>> = None;
+    median(|| {
+        job.clear()?;
+        let start = Instant::now();
+        job.run(grid, launches)?;
+        let (time, output) = (start.elapsed(), job.output()?);
+        match &first {
+            Some(first) => ensure!(*first == output, "two runs gave different results"),
+            None => check(first.insert(output))?,
+        }
+        Ok(time)
+    })
+}
+
+/// The median seconds of the times that `run` gives, after one to warm up.
+pub fn median(mut run: impl FnMut() -> Result<Duration>) -> Result<f64> {
+    let mut times = vec![run()?];
+    if times[0] > LONG && std::env::var_os(crate::engine::INTERPRETS).is_some() {
+        return Ok(times[0].as_secs_f64());
+    }
+    times.clear();
+    while times.len() < MIN_RUNS || times.iter().sum::<Duration>() < MIN_TIME {
+        times.push(run()?);
+    }
+    times.sort();
+    Ok(times[times.len() / 2].as_secs_f64())
+}
+
+/// Threads that start later, such as a driver's, inherit the restriction.
+fn keep_to(cores: usize) -> Result<()> {
+    let (allowed, mut kept) = (sched_getaffinity(None)?, CpuSet::new());
+    let numbers = (0..CpuSet::MAX_CPU)
+        .rev()
+        .filter(|cpu| allowed.is_set(*cpu));
+    numbers.take(cores).for_each(|cpu| kept.set(cpu));
+    ensure!(
+        kept.count() as usize == cores,
+        "there are fewer than {cores} cores"
+    );
+    Ok(sched_setaffinity(None, &kept)?)
+}
+
+fn memory(field: &str) -> Result<u64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field));
+    let kibibytes = line.and_then(|line| line.split_whitespace().next());
+    Ok(kibibytes
+        .context("the memory in use is unknown")?
+        .parse::<u64>()?
+        << 10)
+}
