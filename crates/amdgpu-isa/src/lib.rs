@@ -40,4 +40,5 @@ pub use mode::FloatMode;
 pub use shadow::{Decision, ShadowMemory, Taint};
 pub use stop::{InstructionError, Run, Stop};
 pub use target::{Target, Vectors};
+pub use transfer::Writes;
 pub use wave::Wave;

@@ -58,6 +58,8 @@ pub enum Grant<'a> {
     /// The span is not one piece (the lanes point into several allocations, say). The wave calls
     /// [`Memory::read`], [`Memory::write`] or [`Memory::update`] for each active lane, lowest first.
     PerLane,
+    /// The memory has put the access in a list of [`Writes`](crate::Writes), so nothing moves.
+    Deferred,
 }
 
 impl Grant<'_> {
@@ -67,7 +69,7 @@ impl Grant<'_> {
         match self {
             Self::Window(bytes) => Some(bytes),
             Self::ReadOnly(bytes) => Some(bytes),
-            Self::PerLane => None,
+            Self::PerLane | Self::Deferred => None,
         }
     }
 }
@@ -189,6 +191,7 @@ pub struct Access<'a> {
     pub start: u64,
     /// The highest address of an active lane plus the width, saturating.
     pub end: u64,
+    pub(crate) is_in_eights: bool,
     pub(crate) wave_size: u32,
     pub(crate) base: u64,
     pub(crate) low: &'a [u32; 64],
@@ -213,6 +216,13 @@ impl Access<'_> {
         let lane = lane as usize % 64;
         self.base
             .wrapping_add(u64::from(self.high[lane]) << 32 | u64::from(self.low[lane]))
+    }
+
+    /// Whether lanes are active in aligned groups of eight, each of which is contiguous. The rows
+    /// of a tile are like that.
+    #[inline]
+    pub fn is_in_eights(&self) -> bool {
+        self.is_in_eights
     }
 
     /// The active lanes and their addresses, lowest lane first.

@@ -25,6 +25,10 @@ pub(crate) trait Simd: Copy {
     /// Whether the lanes of `mask` equal the first of their aligned group of eight, and whether
     /// they rise from it by `step`. The mask must have whole groups.
     fn groups(self, row: &Row, mask: u64, step: u32) -> (bool, bool);
+    /// Whether each lane is the one before plus `step`.
+    fn rises(self, row: &Row, step: u32) -> bool;
+    /// Asks for the `len` bytes that a later wave of a streaming kernel is likely to want.
+    fn prefetch(self, _window: &[u8], _len: usize) {}
     /// The lanes that hold `value`.
     fn equal(self, row: &Row, value: u32) -> u64;
     /// The least and the greatest of the lanes of `mask`.
@@ -71,6 +75,10 @@ impl Simd for Portable {
                 .all(|i| row.0[i].wrapping_sub(row.0[i & !7]) == (i as u32 & 7) * by)
         };
         (rises(0), rises(step))
+    }
+
+    fn rises(self, row: &Row, step: u32) -> bool {
+        (row.0.array_windows()).all(|[before, lane]| before.wrapping_add(step) == *lane)
     }
 
     fn equal(self, row: &Row, value: u32) -> u64 {
@@ -304,6 +312,32 @@ mod avx2 {
                     _mm256_testz_si256(varies, varies) == 1,
                     _mm256_testz_si256(strays, strays) == 1,
                 )
+            }
+        }
+
+        #[inline(always)]
+        fn rises(self, row: &Row, step: u32) -> bool {
+            // SAFETY: `self` proves the features.
+            unsafe {
+                let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+                let ramp = _mm256_mullo_epi32(lanes, _mm256_set1_epi32(step as i32));
+                let mut expected = _mm256_add_epi32(ramp, _mm256_set1_epi32(row.0[0] as i32));
+                let mut strays = _mm256_setzero_si256();
+                for &values in vectors(row) {
+                    strays = _mm256_or_si256(strays, _mm256_xor_si256(values, expected));
+                    expected = _mm256_add_epi32(expected, _mm256_set1_epi32(8 * step as i32));
+                }
+                _mm256_testz_si256(strays, strays) == 1
+            }
+        }
+
+        #[inline(always)]
+        fn prefetch(self, window: &[u8], len: usize) {
+            const WAVES_AHEAD: usize = 8;
+            for line in (0..len).step_by(64) {
+                let ahead = window.as_ptr().wrapping_add(WAVES_AHEAD * len + line);
+                // SAFETY: `self` proves the features, and a prefetch of any address is harmless.
+                unsafe { _mm_prefetch::<_MM_HINT_T0>(ahead.cast()) };
             }
         }
 

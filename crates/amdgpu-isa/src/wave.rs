@@ -96,11 +96,10 @@ impl Wave {
     /// Sets consecutive scalar registers from `first` on. Those past 127 are ignored.
     #[inline]
     pub fn set_sgprs(&mut self, first: u8, values: &[u32]) {
-        for (register, &value) in self.scalars.0[..128]
-            .iter_mut()
-            .skip(first.into())
-            .zip(values)
-        {
+        let registers = self.scalars.0[..128]
+            .get_mut(first.into()..)
+            .unwrap_or_default();
+        for (register, &value) in registers.iter_mut().zip(values) {
             *register = value;
         }
     }
@@ -114,27 +113,6 @@ impl Wave {
     /// `x | y << 10 | z << 20`.
     pub fn set_vgpr(&mut self, index: u8, lanes: &[u32; 64]) {
         self.rows.get_mut(index.into()).0 = *lanes;
-    }
-
-    /// A hash of all that `==` compares: the registers, the mode and the program counter.
-    ///
-    /// A wave that returns to an equal state while memory stays the same is in an endless loop.
-    pub fn fingerprint(&self) -> u64 {
-        let control = [
-            self.pc as u32,
-            (self.pc >> 32) as u32,
-            self.mode.0,
-            self.scalars.scc().into(),
-        ];
-        // A sum, because the order of first writes is no part of the state.
-        self.rows
-            .written()
-            .filter(|(_, row)| **row != Row::ZERO)
-            .map(|(slot, row)| hash(slot.into(), &row.0))
-            .fold(
-                hash(hash(0, &control), &self.scalars.0[..128]),
-                u64::wrapping_add,
-            )
     }
 
     /// Writes a lane mask to as many scalar registers as it takes.
@@ -154,21 +132,8 @@ impl Wave {
     }
 }
 
-/// Mixes four independent streams, so that the multiplications overlap.
-fn hash(seed: u64, words: &[u32]) -> u64 {
-    let mix = |state: u64, word: u64| {
-        let product = (state ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        product ^ product >> 29
-    };
-    let mut streams = [mix(seed, 1 << 63); 4];
-    for chunk in words.as_chunks::<4>().0 {
-        for (stream, &word) in streams.iter_mut().zip(chunk) {
-            *stream = mix(*stream, word.into());
-        }
-    }
-    streams.into_iter().fold(0, mix)
-}
-
+/// Compares the registers, the mode and the program counter. A wave that returns to an equal state
+/// while memory stays the same is in an endless loop.
 impl PartialEq for Wave {
     fn eq(&self, other: &Self) -> bool {
         let within =

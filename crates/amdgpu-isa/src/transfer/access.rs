@@ -88,9 +88,21 @@ impl<'a> Addresses<'a> {
         let top = high.map_or(0, |high| high.0[first]);
         // A closure here would be compiled without the vector extensions.
         if let Some(high) = high
+            && !simd.rises(high, 0)
             && simd.equal(high, top) & lanes != lanes
         {
             return this.far();
+        }
+        // Where a predicted branch gives the range, what follows need not wait for the vectors.
+        if lanes == u64::MAX
+            && let Some(most) = low.0[0].checked_add(63 * width)
+            && low.0[63] == most
+            && simd.rises(low, width)
+        {
+            (this.shape, this.pattern) = (Shape::Runs, Pattern::Contiguous);
+            this.least = u64::from(top) << 32 | u64::from(low.0[0]);
+            this.most = u64::from(top) << 32 | u64::from(most);
+            return this;
         }
         let (repeats, runs) = if lanes == u64::MAX {
             simd.groups(low, u64::MAX, width)
@@ -99,7 +111,14 @@ impl<'a> Addresses<'a> {
         } else {
             (false, false)
         };
-        let (least, most) = simd.range(low, lanes);
+        let (least, most) = if lanes == u64::MAX
+            && (repeats || runs)
+            && let Some(range) = range_of_groups(low)
+        {
+            range
+        } else {
+            simd.range(low, lanes)
+        };
         // A run that wraps around 32 bits is none.
         let runs = runs && most - least < 1 << 31;
         this.shape = if repeats {
@@ -111,7 +130,7 @@ impl<'a> Addresses<'a> {
         };
         if least == most {
             this.pattern = Pattern::Uniform;
-        } else if runs && is_one_run(low, lanes, width) {
+        } else if runs && lanes != u64::MAX && is_one_run(low, lanes, width) {
             this.pattern = Pattern::Contiguous;
         }
         this.least = u64::from(top) << 32 | u64::from(least);
@@ -133,6 +152,16 @@ impl<'a> Addresses<'a> {
             ..self
         }
     }
+}
+
+/// The least and the greatest lane, where all groups of eight rise alike, unless one wraps.
+#[inline(always)]
+fn range_of_groups(low: &Row) -> Option<(u32, u32)> {
+    let (mut least, mut last) = (u32::MAX, 0);
+    for group in low.0.as_chunks::<8>().0 {
+        (least, last) = (least.min(group[0]), last.max(group[0]));
+    }
+    Some((least, last.checked_add(low.0[7].wrapping_sub(low.0[0]))?))
 }
 
 /// Whether contiguous groups also follow each other, with no idle one between them.
@@ -240,6 +269,7 @@ impl Transfer {
             end: start
                 .saturating_add(addresses.most - addresses.least)
                 .saturating_add(self.width.into()),
+            is_in_eights: addresses.shape == Shape::Runs,
             wave_size: self.wave_size,
             base,
             low: &addresses.low.0,
@@ -263,7 +293,6 @@ impl Transfer {
         if space != Space::Global && access.end > 1 << 32 {
             return self.perform_wrapped(&access, rows, results, context.memory);
         }
-        let grant = context.memory.access(&access)?;
         let offsets = Offsets {
             low: addresses.low,
             least: addresses.least as u32,
@@ -272,33 +301,38 @@ impl Transfer {
         };
         let fast = addresses.shape != Shape::Far
             && (space != Space::Private || copy::stays_in_dwords(simd, &access));
-        let copied = match (grant, self.kind) {
-            (Grant::PerLane, _) => {
-                return self.through_calls(&access, rows, results, context.memory);
-            }
-            (window, AccessKind::Load) if fast => {
-                let bytes = window.readable().ok_or(Fault)?;
-                match space {
-                    Space::Private => copy::load_private(simd, &access, bytes, results),
-                    _ => copy::load(simd, self.width, bytes, offsets, results),
-                }
-            }
-            (Grant::Window(bytes), AccessKind::Store) if fast => match space {
-                Space::Private => copy::store_private(simd, &access, bytes, self.sources(rows)),
-                _ => copy::store(simd, self.width, bytes, offsets, self.sources(rows)),
-            },
-            (Grant::Window(bytes), AccessKind::Atomic(operation))
-                if fast && space != Space::Private =>
+        let bytes = match context.memory.access(&access)? {
+            Grant::Window(bytes) => bytes,
+            Grant::ReadOnly(bytes)
+                if fast && (self.kind, space) == (AccessKind::Load, Space::Global) =>
             {
-                copy::update(
-                    self.atomic(operation, space),
-                    bytes,
-                    offsets,
-                    self.sources(rows),
-                    results,
-                )
+                return copy::load(simd, self.width, bytes, offsets, results).ok_or(Fault);
             }
-            (window, _) => self.through_window(&access, rows, results, window),
+            Grant::ReadOnly(bytes) => {
+                let copied = self.through_window(&access, rows, results, Grant::ReadOnly(bytes));
+                return copied.ok_or(Fault);
+            }
+            Grant::PerLane => return self.through_calls(&access, rows, results, context.memory),
+            Grant::Deferred => return Ok(()),
+        };
+        if (space, addresses.pattern) == (Space::Global, Pattern::Contiguous) {
+            simd.prefetch(bytes, 64 * self.width as usize);
+        }
+        let copied = match (self.kind, space) {
+            _ if !fast => self.through_window(&access, rows, results, Grant::Window(bytes)),
+            (AccessKind::Load, Space::Private) => copy::load_private(simd, &access, bytes, results),
+            (AccessKind::Load, _) => copy::load(simd, self.width, bytes, offsets, results),
+            (AccessKind::Store, Space::Private) => {
+                copy::store_private(simd, &access, bytes, self.sources(rows))
+            }
+            (AccessKind::Store, _) => {
+                copy::store(simd, self.width, bytes, offsets, self.sources(rows))
+            }
+            (AccessKind::Atomic(operation), Space::Global | Space::Local) => {
+                let atomic = self.atomic(operation, space);
+                copy::update(atomic, bytes, offsets, self.sources(rows), results)
+            }
+            _ => self.through_window(&access, rows, results, Grant::Window(bytes)),
         };
         copied.ok_or(Fault)
     }
@@ -334,6 +368,7 @@ impl Transfer {
         access.operands = Operands::of(&self, rows);
         match memory.access(&access)? {
             Grant::PerLane => self.through_calls(&access, rows, results, memory),
+            Grant::Deferred => Ok(()),
             window => self
                 .through_window(&access, rows, results, window)
                 .ok_or(Fault),

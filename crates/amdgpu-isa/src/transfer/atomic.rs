@@ -44,6 +44,14 @@ pub(super) struct Atomic {
 }
 
 impl Atomic {
+    /// Whether [`Atomic::apply`] looks at `second`.
+    pub fn has_second(self) -> bool {
+        matches!(
+            self.operation,
+            CompareSwap | FloatCompareSwap | MaskOr | Wrap
+        )
+    }
+
     /// The new value, of which only the low 4 bytes count unless `wide`. Arguments are zero-extended;
     /// `second` is the expected value of a compare-and-swap.
     #[inline(always)]

@@ -4,6 +4,7 @@ mod access;
 mod atomic;
 mod buffer;
 mod copy;
+mod deferred;
 mod flat;
 pub(crate) mod image;
 mod local;
@@ -19,6 +20,7 @@ use crate::vector::apply::Output;
 use crate::vector::modifiers::{extract, extraction, finish, insertion};
 use crate::{AccessKind, AtomicOp, Clock};
 use access::Transfer;
+pub use deferred::Writes;
 pub(crate) use local::swizzle_source;
 pub(crate) use operands::Operands;
 

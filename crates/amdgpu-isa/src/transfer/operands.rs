@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::access::Transfer;
 use super::atomic::Atomic;
-use crate::registers::{Rows, Slot};
-use crate::{Access, AccessKind, Space};
+use crate::registers::{Row, Rows, Slot};
+use crate::{Access, AccessKind, AtomicOp, Space};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Operands<'a> {
@@ -25,16 +25,25 @@ impl<'a> Operands<'a> {
     }
 
     #[inline]
+    pub(super) fn rows(self) -> [&'a Row; 4] {
+        self.data.map(|slot| self.rows.get(slot))
+    }
+
+    pub(super) fn atomic(self, access: &Access<'_>, operation: AtomicOp) -> Atomic {
+        Atomic {
+            operation,
+            wide: access.width == 8,
+            flushes: self.mode_flushes || access.space == Space::Global,
+        }
+    }
+
+    #[inline]
     pub fn written(self, access: &Access<'_>, lane: usize, old: u64) -> Option<u128> {
         let dword = |slot: &Slot| u128::from(self.rows.get(*slot).0[lane]);
         let data = (self.data.iter().rev()).fold(0, |all, slot| all << 32 | dword(slot));
         let value = match access.kind {
             AccessKind::Atomic(operation) => {
-                let atomic = Atomic {
-                    operation,
-                    wide: access.width == 8,
-                    flushes: self.mode_flushes || access.space == Space::Global,
-                };
+                let atomic = self.atomic(access, operation);
                 atomic.apply(old, data as u64, (data >> 64) as u64).into()
             }
             _ => data,

@@ -143,7 +143,7 @@ impl ScalarAccess {
         };
         let window = match memory.access(access)? {
             Grant::Window(bytes) => Some(bytes.get_mut(..width).ok_or(Fault)?),
-            Grant::ReadOnly(_) => return Err(Fault),
+            Grant::ReadOnly(_) | Grant::Deferred => return Err(Fault),
             Grant::PerLane => None,
         };
         let AccessKind::Atomic(operation) = access.kind else {

@@ -138,11 +138,8 @@ pub fn spinning() {
         wave.run(&code, &mut machine, 100);
         let before = wave.clone();
         wave.run(&code, &mut machine, 100);
-        assert_eq!(
-            (wave == before, wave.fingerprint() == before.fingerprint()),
-            (repeats, repeats)
-        );
+        assert_eq!(wave == before, repeats);
         wave.reset(CODE, FloatMode::default());
-        assert!(wave == started() && wave.fingerprint() == started().fingerprint());
+        assert_eq!(wave, started());
     }
 }
