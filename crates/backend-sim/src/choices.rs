@@ -10,6 +10,11 @@ impl Choices {
         Self(ChaCha8Rng::seed_from_u64(seed))
     }
 
+    /// The seed of another stream.
+    pub fn seed(&mut self) -> u64 {
+        self.0.next_u64()
+    }
+
     /// One of `0..count`. Where there is no choice, the stream does not move.
     #[inline]
     pub fn below(&mut self, count: usize) -> usize {

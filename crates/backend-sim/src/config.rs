@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
+use ironwave_amdgpu_isa::Vectors;
 use ironwave_report::{Fault, Schedule};
 
 /// The settings of a [`Simulator`](crate::Simulator).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Config {
-    /// The same as that of `schedule`.
-    pub(crate) seed: u64,
     pub(crate) schedule: Schedule,
     pub(crate) devices: usize,
     pub(crate) memory: u64,
@@ -19,12 +18,14 @@ pub struct Config {
     pub(crate) trace: bool,
     pub(crate) capture_output: bool,
     pub(crate) checks: bool,
+    /// 0 leaves it to the simulator.
+    pub(crate) threads: usize,
+    pub(crate) vectors: Vectors,
 }
 
 impl Default for Config {
     fn default() -> Self {
         Self {
-            seed: 0,
             schedule: Schedule::default(),
             devices: 2,
             memory: 64 << 30,
@@ -34,6 +35,8 @@ impl Default for Config {
             trace: false,
             capture_output: false,
             checks: false,
+            threads: 0,
+            vectors: Vectors::Detect,
         }
     }
 }
@@ -42,14 +45,14 @@ impl Config {
     /// Sets the seed that chooses the order of queues, work-groups and waves. The default is 0.
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
-        (self.seed, self.schedule.seed) = (seed, seed);
+        self.schedule.seed = seed;
         self
     }
 
     /// Sets the seed, the faults and all else that a report's replay line holds.
     #[must_use]
     pub fn with_schedule(mut self, schedule: Schedule) -> Self {
-        (self.seed, self.schedule) = (schedule.seed, schedule);
+        self.schedule = schedule;
         self
     }
 
@@ -131,6 +134,25 @@ impl Config {
         self
     }
 
+    /// Sets how many of the host's threads share a large launch while the checks are off. The
+    /// default is 0: one for each core, and eight at most. No result depends on it.
+    #[must_use]
+    pub fn with_threads(mut self, threads: usize) -> Self {
+        self.threads = threads;
+        self
+    }
+
+    /// Sets whether lanes run on the host's vector extensions, where it has them. The default is
+    /// `true`. No result depends on it.
+    #[must_use]
+    pub fn with_vector_extensions(mut self, is_allowed: bool) -> Self {
+        self.vectors = match is_allowed {
+            true => Vectors::Detect,
+            false => Vectors::Portable,
+        };
+        self
+    }
+
     /// The seed, the faults and all else that decides a run.
     pub fn schedule(&self) -> &Schedule {
         &self.schedule
@@ -138,6 +160,6 @@ impl Config {
 
     /// The seed.
     pub fn seed(&self) -> u64 {
-        self.seed
+        self.schedule.seed
     }
 }

@@ -30,7 +30,11 @@ impl Grid {
 
     /// The number of work-groups in each dimension, partial ones included.
     pub fn groups(&self) -> [usize; 3] {
-        [0, 1, 2].map(|d| self.size[d].div_ceil(self.group[d]))
+        let count = |d: usize| match self.size[d] {
+            1 => 1,
+            size => size.div_ceil(self.group[d]),
+        };
+        [count(0), count(1), count(2)]
     }
 
     /// The linear index of a work-group.
@@ -47,7 +51,8 @@ impl Grid {
 
     /// The size of one work-group, which is smaller at the grid's far edges.
     pub fn shape(&self, group: [usize; 3]) -> [usize; 3] {
-        [0, 1, 2].map(|d| self.group[d].min(self.size[d] - group[d] * self.group[d]))
+        let size = |d: usize| self.group[d].min(self.size[d] - group[d] * self.group[d]);
+        [size(0), size(1), size(2)]
     }
 
     /// Names the work-item with this linear index in `group`, by its global id.
@@ -137,15 +142,30 @@ impl Unstarted {
     }
 
     pub fn take(&mut self, choices: &mut Choices) -> Option<[usize; 3]> {
+        if self.rest.shape == [1; 3] {
+            return self.rest.next();
+        }
         if self.batch.is_empty() && !self.rest.is_empty() {
             // Ascending order lets the host's processor prefetch, so most of a large grid has it.
             self.is_shuffled = self.rest.next == [0; 3] || choices.below(4) == 0;
-            self.batch.extend(self.rest.by_ref().take(BATCH));
+            (self.rest.by_ref().take(BATCH)).for_each(|id| self.batch.push(id));
             self.batch.reverse();
         }
         match self.batch.len() {
             left @ 1.. if self.is_shuffled => Some(self.batch.swap_remove(choices.below(left))),
             _ => self.batch.pop(),
         }
+    }
+
+    /// Up to `count` groups, in no shuffled order.
+    pub fn take_many(&mut self, count: usize) -> Vec<[usize; 3]> {
+        let batch = std::iter::from_fn(|| self.batch.pop());
+        batch.chain(&mut self.rest).take(count).collect()
+    }
+
+    /// Takes back the last of [`Unstarted::take_many`]'s groups. They start in their order.
+    pub fn give_back(&mut self, ids: &[[usize; 3]]) {
+        self.batch.extend(ids.iter().rev().copied());
+        self.is_shuffled = false;
     }
 }

@@ -99,7 +99,10 @@ impl backend::Queue for Queue {
             let fence: Arc<dyn Any + Send + Sync> = fence.clone();
             fence.downcast::<Fence>().map_err(|_| foreign("event"))
         };
-        let after = submission.after.iter().map(own).collect::<Result<_>>()?;
+        let mut after = Vec::new();
+        for fence in submission.after {
+            after.push(own(fence)?);
+        }
         let text = self.shared.config.trace.then(|| submission.op.to_string());
 
         let mut machine = self.shared.machine.lock();

@@ -19,7 +19,7 @@ use crate::device::{Device, MAX_DEVICES};
 use crate::machine::{Machine, Progress};
 use crate::memory::Bus;
 use crate::program::compile;
-use crate::schedule::{Observer, Scheduler, Turns};
+use crate::schedule::{Observer, Scheduler, Strategy, Turns};
 use crate::{Config, Trace};
 
 /// How long a step rests when only the host can help a spinning kernel.
@@ -55,8 +55,9 @@ impl Simulator {
     pub fn new(config: Config) -> Self {
         let observer = Arc::<Observer>::default();
         let mut machine = Machine::new(&config, &observer);
+        let is_eager = Scheduler::can_be_eager(&config.schedule);
         if let Some(checker) = &mut machine.world.checker {
-            checker.host.is_eager = Scheduler::can_be_eager(&config.schedule);
+            checker.host.is_eager = is_eager;
         }
         Self(Arc::new_cyclic(|this| Shared {
             watcher: (machine.world.checker.as_ref()).map(|it| it.host.watcher(this.clone())),
@@ -65,7 +66,7 @@ impl Simulator {
             congested: AtomicBool::new(false),
             closure_thread: Mutex::new(None),
             turns: Turns::new(&config, observer.clone()),
-            is_eager: Scheduler::can_be_eager(&config.schedule),
+            is_eager,
             observer,
             clock: AtomicU64::new(0),
             config,
@@ -247,9 +248,8 @@ impl Stepper for Shared {
         progress != Progress::Idle
     }
 
-    /// Every second seed of those that run nothing before the host waits.
     fn answers_before_step(&self) -> bool {
-        self.config.seed() % 8 == 5
+        Strategy::answers_before_step(self.config.seed())
     }
 
     fn lose_determinism(&self) {

@@ -40,6 +40,8 @@ pub(super) struct View<'a> {
     pub steps: u64,
     /// Whether the wave has read global memory in a way that can see others' writes.
     pub polls: bool,
+    /// The same, and it has used what it read.
+    pub waits: bool,
     pub refusal: Option<Refusal>,
     /// Whether an atomic did nothing, because its memory is fine-grained.
     pub dropped_atomic: bool,
@@ -72,7 +74,7 @@ pub(super) fn resolve<'a>(
     printf.or_else(|| space.find(context, span))
 }
 
-fn writes(kind: AccessKind) -> bool {
+pub(super) fn writes(kind: AccessKind) -> bool {
     matches!(kind, AccessKind::Store | AccessKind::Atomic(_))
 }
 
@@ -84,19 +86,36 @@ fn is_float_atomic(kind: AccessKind) -> bool {
     )
 }
 
-fn lane_span(access: &Access<'_>, lane: u32, len: usize) -> Range<u64> {
+pub(super) fn lane_span(access: &Access<'_>, lane: u32, len: usize) -> Range<u64> {
     let start = access.address(lane);
     start..start.saturating_add(len as u64)
 }
 
+/// The steps of an access on top of its instruction. They are roughly the host's time, so that the
+/// step limit is a time whatever a kernel does.
+#[inline]
+pub(super) fn cost(access: &Access<'_>) -> u64 {
+    match (access.kind, access.pattern) {
+        (AccessKind::Atomic(_), _) => 2 + u64::from(access.lanes.count_ones() / 4),
+        (_, Pattern::Scattered) => 2 + u64::from(access.width / 4),
+        _ => 1,
+    }
+}
+
+/// Grants a private access that is in bounds.
+#[inline]
+pub(super) fn scratch_window<'a>(scratch: &'a mut Vec<u8>, access: &Access<'_>) -> Grant<'a> {
+    let span = access.span();
+    if span.end > scratch.len() as u64 {
+        let len = abi::scratch_index(TARGET, 0, access.end.next_multiple_of(16));
+        scratch.resize(len as usize, GARBAGE);
+    }
+    Grant::Window(&mut scratch[span.start as usize..])
+}
+
 impl Memory for View<'_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
-        // Roughly the host's time, so that the step limit is a time whatever a kernel does.
-        self.steps += match (access.kind, access.pattern) {
-            (AccessKind::Atomic(_), _) => 2 + u64::from(access.lanes.count_ones() / 4),
-            (_, Pattern::Scattered) => 2 + u64::from(access.width / 4),
-            _ => 1,
-        };
+        self.steps += cost(access);
         if self.checker.is_some() {
             self.observe(access);
         }
@@ -211,6 +230,7 @@ impl Memory for View<'_> {
         *self.clock_reads += 1;
         let is_waiting = *self.clock_reads > WAITING_READS;
         self.polls |= is_waiting;
+        self.waits |= is_waiting;
         *self.now += match is_waiting {
             true => WAITING_CLOCK_READ,
             false => CLOCK_READ,
@@ -233,6 +253,7 @@ impl View<'_> {
         }
         let polls = matches!(access.kind, AccessKind::Atomic(_)) || (access.glc && !writes);
         self.polls |= polls;
+        self.waits |= polls && access.glc;
         // The host's threads may take part in this, so it needs real atomics.
         if self.watch.is_some() || (polls && is_host(span.start)) {
             return Grant::PerLane;
@@ -254,12 +275,7 @@ impl View<'_> {
             let past = access.addresses().find(|(_, address)| is_past(*address));
             return Err(self.refuse(access, past.map_or(0, |(lane, _)| lane)));
         }
-        let span = access.span();
-        if span.end > self.scratch.len() as u64 {
-            let len = abi::scratch_index(TARGET, 0, access.end.next_multiple_of(16));
-            self.scratch.resize(len as usize, GARBAGE);
-        }
-        Ok(Grant::Window(&mut self.scratch[span.start as usize..]))
+        Ok(scratch_window(self.scratch, access))
     }
 
     #[cold]
@@ -286,7 +302,7 @@ impl View<'_> {
 }
 
 /// Fills `to` from the start of `from`, and with zeros where that ends.
-fn copy_padded(from: &[u8], to: &mut [u8]) {
+pub(super) fn copy_padded(from: &[u8], to: &mut [u8]) {
     let (head, tail) = to.split_at_mut(from.len().min(to.len()));
     head.copy_from_slice(&from[..head.len()]);
     tail.fill(0);

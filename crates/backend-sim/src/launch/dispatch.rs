@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ironwave_amdgpu::{ArgKind, Hidden, printf};
+use ironwave_amdgpu::printf;
 use ironwave_amdgpu_isa::abi;
 use ironwave_core::backend::{Arg, LaunchOp};
 use ironwave_core::command::MultiGrid;
@@ -22,30 +22,18 @@ use crate::program::Entry;
 
 /// The address of [`Dispatch::segment`], and the offsets of its parts after the packet.
 pub(super) const SEGMENT: u64 = LAUNCH_ZONE.start + (1 << 32);
-const QUEUE: usize = 64;
+pub(super) const QUEUE: usize = 64;
 pub(super) const KERNARG: usize = 192;
 /// Compilers merge and widen loads of arguments, so zeros follow the last.
 const KERNARG_PADDING: usize = 64;
 
-const PRINTF: u64 = LAUNCH_ZONE.start + (2 << 32);
+/// A bit of the register that describes a wave's work-group.
+const FIRST_WAVE: u32 = 1 << 31;
+
+pub(super) const PRINTF: u64 = LAUNCH_ZONE.start + (2 << 32);
 const PRINTF_SIZE: usize = 64 << 20;
 /// A kernel drops a record that does not fit and leaves no sign, so this little room counts as full.
 const PRINTF_SLACK: usize = 4 << 10;
-
-/// The hidden arguments that point at something that is not simulated. Each gets addresses of its
-/// own with nothing behind them, so a kernel fails only if it really uses one.
-const ABSENT: [(Hidden, &str); 2] = [
-    (Hidden::DefaultQueue, FOREIGN_ENQUEUE),
-    (Hidden::CompletionAction, FOREIGN_ENQUEUE),
-];
-const FOREIGN_ENQUEUE: &str = "AMD's layout of device-side queues (build it with Ironwave)";
-const ABSENT_BASE: u64 = LAUNCH_ZONE.start + (4 << 32);
-
-/// The feature that a kernel asked for by touching `address`, if it is one that is not simulated.
-pub(super) fn absent_feature(address: u64) -> Option<&'static str> {
-    let index = address.checked_sub(ABSENT_BASE)? >> 32;
-    Some(ABSENT.get(usize::try_from(index).ok()?)?.1)
-}
 
 pub(crate) struct Dispatch {
     pub entry: Arc<Entry>,
@@ -71,11 +59,14 @@ pub(crate) struct Dispatch {
 }
 
 impl Dispatch {
+    #[inline(always)]
     pub fn new(entry: Arc<Entry>, op: &LaunchOp, id: u64, config: &Config) -> Result<Self> {
         let mut dispatch = Self::bare(entry, Grid::new(op), op.local_memory(), config)?;
         (dispatch.cooperative, dispatch.multi_grid) = (op.cooperative, op.multi_grid);
-        let (groups, capacity) = (dispatch.groups(), dispatch.capacity());
-        if op.cooperative && groups > capacity {
+        if op.cooperative
+            && let (groups, capacity) = (dispatch.groups(), dispatch.capacity())
+            && groups > capacity
+        {
             return Err(Error::Launch {
                 kernel: dispatch.entry.name.clone(),
                 reason: format!(
@@ -114,6 +105,7 @@ impl Dispatch {
     }
 
     /// Everything but the caller's arguments and the registers that can hold them.
+    #[inline(always)]
     pub(super) fn bare(
         entry: Arc<Entry>,
         grid: Grid,
@@ -134,6 +126,9 @@ impl Dispatch {
         };
         let private_size = u64::from(kernel.private_segment_size) + u64::from(stack);
         let kernarg_size = (kernel.kernarg_size as usize).next_multiple_of(16);
+        let mut segment = vec![0; KERNARG + kernarg_size + KERNARG_PADDING];
+        let dynamic = local_size.saturating_sub(kernel.group_segment_size as usize);
+        entry.hidden.fill(&mut segment[KERNARG..], &grid, dynamic);
         let mut dispatch = Self {
             grid,
             cooperative: false,
@@ -141,23 +136,17 @@ impl Dispatch {
             family: None,
             local_size,
             private_size: private_size.next_multiple_of(16),
-            segment: vec![0; KERNARG + kernarg_size + KERNARG_PADDING],
+            segment,
             printf: None,
             buffers: SmallVec::new(),
             given: Vec::new(),
             watched: None,
             user_sgprs: SmallVec::new(),
-            entry: entry.clone(),
+            entry,
         };
         dispatch.write_packet();
         dispatch.put(QUEUE + 0x40, 4, abi::SHARED_APERTURE >> 32);
         dispatch.put(QUEUE + 0x44, 4, abi::PRIVATE_APERTURE >> 32);
-        for arg in &kernel.args {
-            if let ArgKind::Hidden(kind) = arg.kind {
-                let size = (arg.size as usize).min(8);
-                dispatch.put(KERNARG + arg.offset as usize, size, dispatch.hidden(kind));
-            }
-        }
         Ok(dispatch)
     }
 
@@ -184,6 +173,7 @@ impl Dispatch {
         resident_groups(self.waves(), self.local_size)
     }
 
+    #[inline]
     pub(super) fn put(&mut self, offset: usize, size: usize, value: u64) {
         self.segment[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
     }
@@ -206,32 +196,11 @@ impl Dispatch {
         self.put(40, 8, SEGMENT + KERNARG as u64);
     }
 
-    fn hidden(&self, kind: Hidden) -> u64 {
-        let grid = &self.grid;
-        match kind {
-            Hidden::GlobalOffset(d) => grid.offset[d] as u64,
-            Hidden::BlockCount(d) => (grid.size[d] / grid.group[d]) as u64,
-            Hidden::GroupSize(d) => grid.group[d] as u64,
-            Hidden::Remainder(d) => (grid.size[d] % grid.group[d]) as u64,
-            Hidden::GridDims => grid.dimensions as u64,
-            Hidden::PrintfBuffer => PRINTF,
-            Hidden::DynamicLdsSize => (self.local_size as u64)
-                .saturating_sub(self.entry.kernel().group_segment_size.into()),
-            Hidden::PrivateBase => abi::PRIVATE_APERTURE >> 32,
-            Hidden::SharedBase => abi::SHARED_APERTURE >> 32,
-            Hidden::QueuePtr => SEGMENT + QUEUE as u64,
-            _ => {
-                let index = ABSENT.iter().position(|(absent, _)| *absent == kind);
-                index.map_or(0, |index| ABSENT_BASE + ((index as u64) << 32))
-            }
-        }
-    }
-
     pub(super) fn set_user_sgprs(&mut self, id: u64) {
         let descriptor = &self.entry.kernel().descriptor;
         let sgprs = &mut self.user_sgprs;
         if descriptor.enable_sgpr_private_segment_buffer {
-            sgprs.extend(abi::scratch_descriptor(TARGET));
+            sgprs.extend_from_slice(&abi::scratch_descriptor(TARGET));
         }
         let pairs = [
             (descriptor.enable_sgpr_dispatch_ptr, SEGMENT),
@@ -247,7 +216,8 @@ impl Dispatch {
             ),
         ];
         for (_, value) in pairs.into_iter().filter(|(enabled, _)| *enabled) {
-            sgprs.extend([value as u32, (value >> 32) as u32]);
+            sgprs.push(value as u32);
+            sgprs.push((value >> 32) as u32);
         }
         if descriptor.enable_sgpr_private_segment_size {
             sgprs.push(self.private_size as u32);
@@ -256,21 +226,25 @@ impl Dispatch {
         let preloaded = words
             .skip(descriptor.kernarg_preload_offset as usize)
             .take(descriptor.kernarg_preload_length as usize);
-        sgprs.extend(preloaded.map(|word| u32::from_le_bytes(*word)));
+        preloaded.for_each(|word| sgprs.push(u32::from_le_bytes(*word)));
         // The system registers follow the declared count, whatever the enable bits add up to.
         sgprs.resize(descriptor.user_sgpr_count as usize, 0);
     }
 
-    /// The registers that follow the user's, for one of the `waves` of a work-group.
-    pub(super) fn system_sgprs(
-        &self,
-        group: [usize; 3],
-        wave: usize,
-        waves: usize,
-    ) -> ([u32; 5], usize) {
+    /// Makes the first wave's system registers those of the others.
+    pub(super) fn clear_first_wave(&self, system: &mut [u32; 5]) {
+        let descriptor = &self.entry.kernel().descriptor;
+        if descriptor.enable_sgpr_workgroup_info {
+            let ids = descriptor.enable_sgpr_workgroup_id.map(usize::from);
+            system[ids.iter().sum::<usize>()] &= !FIRST_WAVE;
+        }
+    }
+
+    /// The registers that follow the user's, for the first of the `waves` of a work-group.
+    pub(super) fn system_sgprs(&self, group: [usize; 3], waves: usize) -> ([u32; 5], usize) {
         let descriptor = &self.entry.kernel().descriptor;
         let [x, y, z] = descriptor.enable_sgpr_workgroup_id;
-        let info = u32::from(wave == 0) << 31 | waves as u32;
+        let info = FIRST_WAVE | waves as u32;
         let candidates = [
             (x, group[0] as u32),
             (y, group[1] as u32),

@@ -1,5 +1,7 @@
 //! One resident work-group: its waves, its local memory and its barrier.
 
+use std::collections::VecDeque;
+
 use ironwave_amdgpu_isa::{FloatMode, Stop, Wave};
 use ironwave_core::Result;
 
@@ -8,6 +10,7 @@ use super::hostcall::{DOORBELL_EVENT, Hostcall};
 use super::observe::{self, WaveId};
 use super::spin::Watch;
 use super::{Dispatch, report};
+use crate::choices::Choices;
 use crate::device::TARGET;
 use crate::grid::Points;
 use crate::machine::World;
@@ -34,7 +37,7 @@ pub(super) struct Env<'a> {
 pub(super) struct Slot {
     pub wave: Wave,
     /// It grows as it is touched, so a deep stack costs only the kernels that use it.
-    scratch: Vec<u8>,
+    pub scratch: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -42,7 +45,7 @@ pub(super) struct Group {
     pub id: [usize; 3],
     /// At least one for each wave.
     pub slots: Vec<Slot>,
-    local: Vec<u8>,
+    pub local: Vec<u8>,
     shadows: super::shadow::Shadows,
     /// The waves that can run, and those at the barrier, as bits. The others have ended.
     pub ready: u32,
@@ -53,6 +56,8 @@ pub(super) struct Group {
     clock_reads: u64,
     /// Whether its last slice looked like waiting: it slept, or read memory past the cache.
     pub polls: bool,
+    /// Whether it has ever slept, or looked at what others write meanwhile.
+    pub waits: bool,
     /// `steps` when it last woke, and when it was last checked for spinning.
     pub woke_at: u64,
     pub probed_at: u64,
@@ -68,17 +73,32 @@ impl Group {
         let (start, mut end) = (self.steps, self.steps + budget);
         self.polls = false;
         while self.steps < end && self.ready != 0 && self.awaited.is_none() {
-            let choices = &mut env.world.choices;
-            let skipped = choices.below(self.ready.count_ones() as usize);
-            let rest = (0..skipped).fold(self.ready, |ready, _| ready & (ready - 1));
-            let budget = choices.slice(32, 2 << 10).min(end - self.steps);
-            self.run_wave(env, rest.trailing_zeros() as usize, budget, None)?;
+            let (index, budget) = self.choose_wave(&mut env.world.choices);
+            self.run_wave(env, index, budget.min(end - self.steps), None)?;
             self.open_barrier();
             if self.polls {
                 end = end.min(start + POLLING_SLICE);
             }
         }
         Ok(())
+    }
+
+    /// One of the waves that can run, and how many instructions it gets.
+    #[inline]
+    pub fn choose_wave(&self, choices: &mut Choices) -> (usize, u64) {
+        let skipped = choices.below(self.ready.count_ones() as usize);
+        let rest = (0..skipped).fold(self.ready, |ready, _| ready & (ready - 1));
+        (rest.trailing_zeros() as usize, choices.slice(32, 2 << 10))
+    }
+
+    pub fn end_wave(&mut self, index: usize) {
+        self.ready &= !(1 << index);
+    }
+
+    /// Makes a wave stand at the barrier.
+    pub fn hold_wave(&mut self, index: usize) {
+        self.end_wave(index);
+        self.waiting |= 1 << index;
     }
 
     /// Releases the waves at the barrier if no other is left to arrive.
@@ -115,6 +135,7 @@ impl Group {
             watch: watch.as_deref_mut(),
             steps: 0,
             polls: false,
+            waits: false,
             refusal: None,
             dropped_atomic: false,
         };
@@ -122,6 +143,7 @@ impl Group {
         let steps = run.executed.max(1) + view.steps;
         let refusal = view.refusal;
         self.polls |= view.polls;
+        self.waits |= view.waits;
         if view.dropped_atomic {
             env.world.output.warn_once(report::dropped_atomic(dispatch));
         }
@@ -129,14 +151,11 @@ impl Group {
         env.world.now += steps;
         match run.stop {
             Stop::Budget | Stop::Trap { id: DEBUG_TRAP, .. } => {}
-            Stop::End => self.ready &= !(1 << index),
-            Stop::Barrier { .. } => {
-                self.ready &= !(1 << index);
-                self.waiting |= 1 << index;
-            }
+            Stop::End => self.end_wave(index),
+            Stop::Barrier { .. } => self.hold_wave(index),
             Stop::GridBarrier { others, .. } if dispatch.cooperative => {
                 watch.into_iter().for_each(Watch::spoil);
-                self.awaited = Some(others);
+                (self.awaited, self.waits) = (Some(others), true);
             }
             Stop::GridBarrier { pc, .. } => {
                 return Err(report::not_cooperative(dispatch, self, index, pc));
@@ -157,7 +176,7 @@ impl Group {
                 super::family::serve(dispatch, WaveId { group, index }, wave);
             }
             Stop::Sleep { cycles } => {
-                self.polls = true;
+                (self.polls, self.waits) = (true, true);
                 env.world.now += u64::from(cycles);
             }
             // A trap without a handler interrupts the host and halts. Other messages are hints.
@@ -199,6 +218,8 @@ impl Group {
 pub(crate) struct Pool {
     #[expect(clippy::vec_box, reason = "groups move in and out as boxes")]
     groups: Vec<Box<Group>>,
+    /// An empty one, which a running launch borrows.
+    pub(super) queue: VecDeque<Box<Group>>,
     /// The packed work-item ids of each wave of a group of `shape`.
     ids: Vec<[u32; 64]>,
     shape: [usize; 3],
@@ -219,7 +240,7 @@ impl Pool {
         }
 
         let mut group = self.groups.pop().unwrap_or_default();
-        (group.id, group.polls) = (id, false);
+        (group.id, group.polls, group.waits) = (id, false, false);
         (group.ready, group.waiting) = (u32::MAX >> (32 - waves), 0);
         (group.steps, group.woke_at, group.probed_at) = (0, 0, 0);
         group.clock_reads = 0;
@@ -241,11 +262,14 @@ impl Pool {
         let needs_mask = shape[descriptor.enable_vgpr_workitem_id as usize + 1..]
             .iter()
             .any(|n| *n > 1);
+        let (mut system, count) = dispatch.system_sgprs(id, waves);
         for (index, Slot { wave, scratch }) in group.slots[..waves].iter_mut().enumerate() {
             scratch.clear();
             wave.reset(pc, mode);
             wave.set_sgprs(0, &dispatch.user_sgprs);
-            let (system, count) = dispatch.system_sgprs(id, index, waves);
+            if index == 1 {
+                dispatch.clear_first_wave(&mut system);
+            }
             wave.set_sgprs(dispatch.user_sgprs.len() as u8, &system[..count]);
             match needs_mask {
                 true => wave.set_vgpr(0, &self.ids[index].map(|ids| ids & id_mask)),
@@ -257,7 +281,8 @@ impl Pool {
     }
 
     pub(super) fn recycle(&mut self, group: Option<Box<Group>>) {
-        self.groups
-            .extend(group.filter(|_| self.groups.len() < POOLED));
+        if let Some(group) = group.filter(|_| self.groups.len() < POOLED) {
+            self.groups.push(group);
+        }
     }
 }

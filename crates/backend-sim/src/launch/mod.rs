@@ -1,12 +1,14 @@
 //! A running kernel: which of its work-groups are resident, and which of them runs next.
 //!
 //! Few groups are resident, so that their registers stay in the cache. More are let in, up to what
-//! the real device holds, when those seem to wait for one that has not started.
+//! the real device holds, when those seem to wait for one that has not started. The bulk of a large
+//! launch that waits for nothing runs in sweeps.
 
 mod access;
 mod dispatch;
 mod family;
 mod group;
+mod hidden;
 mod hostcall;
 mod observe;
 mod report;
@@ -14,6 +16,7 @@ mod services;
 mod shadow;
 mod side;
 mod spin;
+mod sweep;
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -24,9 +27,12 @@ pub(crate) use self::dispatch::Dispatch;
 pub(crate) use self::family::Family;
 pub(crate) use self::group::Pool;
 use self::group::{Env, Group};
+pub(crate) use self::hidden::HiddenArguments;
 pub(crate) use self::observe::WaveId;
 use self::services::Services;
 use self::spin::Watch;
+pub(crate) use self::sweep::Crew;
+use self::sweep::Pace;
 use crate::Config;
 use crate::grid::Unstarted;
 use crate::machine::World;
@@ -62,9 +68,11 @@ pub(crate) struct Launch {
     starved: u64,
     /// The effort that has sufficed to prove one of its groups spinning, or 0.
     proven_effort: u64,
+    pace: Pace,
 }
 
 impl Launch {
+    #[inline(always)]
     pub fn new(dispatch: Dispatch) -> Self {
         Self {
             unstarted: Unstarted::new(&dispatch.grid),
@@ -78,6 +86,7 @@ impl Launch {
             glances: 0,
             starved: 0,
             proven_effort: 0,
+            pace: Pace::default(),
             dispatch,
         }
     }
@@ -88,6 +97,9 @@ impl Launch {
     /// change of a counter or a lock would take time quadratic in their number.
     pub fn is_ready(&mut self, bus: &mut Bus, space: &mut AddressSpace) -> bool {
         self.glances = self.glances.wrapping_add(1);
+        if self.parked.is_empty() {
+            return !self.awake.is_empty() || self.can_admit();
+        }
         let looks = match self.awake.len() {
             0 if self.credit == 0 || !self.can_admit() => usize::MAX,
             awake if awake < FEW || self.glances.is_multiple_of(8) => GLANCE,
@@ -136,14 +148,21 @@ impl Launch {
         if self.services.is_some() {
             return Ok(());
         }
+        std::mem::swap(&mut self.awake, &mut world.pool.queue);
         self.dispatch.printf = dispatch::printf_buffer(&self.dispatch.entry)?;
         observe::begin(&mut self.dispatch, world);
-        let waves = self.capacity.min(self.dispatch.groups()) * self.dispatch.waves();
         let services = self.services.insert(Services::default());
+        if !self.dispatch.entry.hidden.need_services {
+            return Ok(());
+        }
+        let waves = self.capacity.min(self.dispatch.groups()) * self.dispatch.waves();
         services.start(&mut self.dispatch, waves, (bus, world), config)
     }
 
     fn end(&mut self, bus: &mut Bus, world: &mut World) {
+        if self.awake.is_empty() {
+            std::mem::swap(&mut self.awake, &mut world.pool.queue);
+        }
         observe::end(&mut self.dispatch, bus, world);
         self.dispatch.print(bus, &mut world.output);
         if let Some(services) = &mut self.services {
@@ -160,6 +179,10 @@ impl Launch {
         }
     }
 
+    fn is_swept(&self) -> bool {
+        self.pace.is_steady() && !self.dispatch.cooperative
+    }
+
     fn can_admit(&self) -> bool {
         !self.unstarted.is_empty() && self.awake.len() + self.parked.len() < self.capacity
     }
@@ -167,8 +190,9 @@ impl Launch {
     /// The position in `awake` of the group to run, which may be a new one.
     fn choose(&mut self, world: &mut World, config: &Config) -> usize {
         let awake = self.awake.len();
+        let has_room = awake + self.parked.len() < FEW && !self.is_swept();
         if self.can_admit()
-            && (awake == 0 || awake + self.parked.len() < FEW || self.credit > 0)
+            && (awake == 0 || has_room || self.credit > 0)
             && (awake == 0 || world.choices.below(2) == 0)
             && let Some(id) = self.unstarted.take(&mut world.choices)
         {
@@ -190,7 +214,16 @@ impl Launch {
     }
 
     fn run_slice(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<()> {
-        let index = self.choose(world, config);
+        let is_vacant = self.awake.is_empty() && self.parked.is_empty();
+        let index = if is_vacant && self.is_swept() {
+            self.sweep(bus, world, config)?;
+            if self.awake.is_empty() {
+                return Ok(());
+            }
+            0
+        } else {
+            self.choose(world, config)
+        };
         let group = &mut self.awake[index];
         let dispatch = &self.dispatch;
         let mut env = Env {
@@ -205,12 +238,14 @@ impl Launch {
         let (budget, before) = (env.world.choices.slice(128, 32 << 10), group.steps);
         group.run(&mut env, budget)?;
         self.starved += group.steps - before;
+        self.pace.waits |= group.waits;
 
         let mut watch = None;
         if let Some(effort) = group.probe_due(self.proven_effort) {
             watch = spin::prove(group, &mut env, effort)?;
             if watch.is_some() {
                 (self.credit, self.proven_effort) = (self.credit + 1, effort);
+                self.pace.waits = true;
             } else if group.polls || self.starved > STARVATION {
                 (self.credit, self.starved) = (self.credit + 1, 0);
             }
@@ -222,6 +257,7 @@ impl Launch {
                 .extend(self.awake.remove(index).zip(Some(watch))),
             None if group.has_ended() => {
                 (self.credit, self.starved) = (0, 0);
+                self.pace.note_ends(1, group.steps);
                 world.pool.recycle(self.awake.remove(index));
             }
             None if group.steps > config.step_limit => {

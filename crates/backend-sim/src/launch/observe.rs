@@ -3,8 +3,8 @@
 use ironwave_amdgpu_isa::{Access, Space};
 
 use super::access::{Refusal, View};
-use super::dispatch::absent_feature;
 use super::group::{Env, Group};
+use super::hidden::absent_feature;
 use super::{Dispatch, report};
 use crate::check::Step;
 use crate::check::kernel::{self, Kernels, Refused, Scene};

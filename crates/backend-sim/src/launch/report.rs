@@ -7,8 +7,9 @@ use ironwave_core::{Error, FaultKind};
 
 use super::Dispatch;
 use super::access::Refusal;
-use super::dispatch::{KERNARG, SEGMENT, absent_feature};
+use super::dispatch::{KERNARG, SEGMENT};
 use super::group::Group;
+use super::hidden::absent_feature;
 use super::hostcall::Denial;
 use super::spin::Watch;
 use crate::device::TARGET;

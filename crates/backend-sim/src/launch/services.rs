@@ -77,7 +77,9 @@ impl Services {
 
     pub fn end(&mut self, dispatch: &Dispatch, world: &mut World) {
         let space = &mut world.space;
-        self.mappings.drain(..).for_each(|key| space.unmap(key));
+        while let Some(key) = self.mappings.pop() {
+            space.unmap(key);
+        }
         if let Some(grids) = dispatch
             .multi_grid
             .filter(|_| std::mem::take(&mut self.joined))

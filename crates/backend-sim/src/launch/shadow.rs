@@ -65,6 +65,13 @@ fn each_range(access: &Access<'_>, mut visit: impl FnMut(Range<u64>)) {
             visit(done);
         }
     };
+    if !is_private && access.is_in_eights() {
+        let firsts = (0..64)
+            .step_by(8)
+            .filter(|lane| access.lanes >> lane & 1 == 1);
+        firsts.for_each(|lane| add(access.address(lane), 8 * width));
+        return visit(run);
+    }
     for (lane, address) in access.addresses() {
         match is_private {
             true => in_scratch(lane, address, width).for_each(|(at, _, len)| add(at, len)),

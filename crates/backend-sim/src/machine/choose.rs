@@ -18,7 +18,7 @@ impl Machine {
     /// One of the queues whose first command can advance.
     pub(super) fn choose(&mut self, bus: &mut Bus, config: &Config) -> Option<u64> {
         let mut ready = self.ready(bus);
-        let prompt = (config.seed == 0).then(|| self.oldest_transfer(&ready));
+        let prompt = (config.seed() == 0 && ready.len() > 1).then(|| self.oldest_transfer(&ready));
         let seeded = || ready.get(self.world.choices.below(ready.len())).copied();
         let mut key = prompt.flatten().or_else(seeded)?;
         if ready.len() > 1 {
@@ -54,7 +54,9 @@ impl Machine {
                 command.is_released() && (failing || command.work.is_ready(bus, &mut self.world));
             is_ready.then_some(*key)
         };
-        self.busy.iter().filter_map(is_ready).collect()
+        let mut ready = Keys::new();
+        (self.busy.iter().filter_map(is_ready)).for_each(|key| ready.push(key));
+        ready
     }
 
     /// The queue whose command has waited longest, if that is a copy or a fill. Hardware starts

@@ -61,7 +61,7 @@ impl Command {
 
     /// The error of an earlier command that this one must fail with.
     pub(super) fn inherited_error(&self) -> Option<&Error> {
-        let mut errors = self.after.iter().filter_map(|f| f.result()?.as_ref().err());
+        let mut errors = self.after.iter().filter_map(|f| f.result()?.err());
         self.doom.as_deref().or_else(|| errors.next())
     }
 }

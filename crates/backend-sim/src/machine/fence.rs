@@ -1,14 +1,22 @@
 //! The state of one command, readable with no lock.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-use ironwave_core::{Result, Status, Timestamps, backend};
+use ironwave_core::{Error, Result, Status, Timestamps, backend};
 
+/// Stands for a time that has not come.
+const NOT_YET: u64 = u64::MAX;
+
+/// Only the thread that holds the machine changes it.
 pub(crate) struct Fence {
     submitted: u64,
     profiling: bool,
-    started: OnceLock<u64>,
-    ended: OnceLock<(u64, Result<()>)>,
+    started: AtomicU64,
+    ended: AtomicU64,
+    /// Set before `ended`.
+    error: OnceLock<Box<Error>>,
 }
 
 impl Fence {
@@ -16,25 +24,30 @@ impl Fence {
         Self {
             submitted: now,
             profiling,
-            started: OnceLock::new(),
-            ended: OnceLock::new(),
+            started: NOT_YET.into(),
+            ended: NOT_YET.into(),
+            error: OnceLock::new(),
         }
     }
 
     pub(super) fn start(&self, now: u64) {
-        self.started.get_or_init(|| now);
+        self.started.store(now, Release);
     }
 
     pub(super) fn finish(&self, now: u64, result: Result<()>) {
-        self.ended.get_or_init(|| (now, result));
+        if let Err(error) = result {
+            self.error.get_or_init(|| Box::new(error));
+        }
+        self.ended.store(now, Release);
     }
 
     pub(super) fn has_started(&self) -> bool {
-        self.started.get().is_some()
+        self.started.load(Acquire) != NOT_YET
     }
 
-    pub(super) fn result(&self) -> Option<&Result<()>> {
-        self.ended.get().map(|(_, result)| result)
+    pub(super) fn result(&self) -> Option<Result<(), &Error>> {
+        let has_ended = self.ended.load(Acquire) != NOT_YET;
+        has_ended.then(|| self.error.get().map_or(Ok(()), |error| Err(&**error)))
     }
 }
 
@@ -49,8 +62,8 @@ impl backend::Fence for Fence {
     }
 
     fn timestamps(&self) -> Option<Timestamps> {
-        let (started, (ended, result)) = (self.started.get()?, self.ended.get()?);
-        let times = Timestamps::new(self.submitted, *started, *ended);
-        (self.profiling && result.is_ok()).then_some(times)
+        let is_known = self.profiling && self.result()?.is_ok();
+        let [started, ended] = [&self.started, &self.ended].map(|time| time.load(Acquire));
+        is_known.then(|| Timestamps::new(self.submitted, started, ended))
     }
 }

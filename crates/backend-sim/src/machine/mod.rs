@@ -20,7 +20,7 @@ use crate::choices::Choices;
 use crate::closure::Batch;
 use crate::fabric::Fabric;
 use crate::heap::Heap;
-use crate::launch::Pool;
+use crate::launch::{Crew, Pool};
 use crate::memory::{AddressSpace, Bus};
 use crate::output::Output;
 use crate::schedule::{Faults, Observer, Scheduler};
@@ -32,6 +32,9 @@ const STEP: u64 = 100_000;
 const LATENCY: u64 = 1_000;
 /// Beyond this many unfinished commands, or bytes of the host's that they hold, submitting runs some.
 const MAX_BACKLOG: usize = 4096;
+/// A host that has got that far ahead is held to this many, which stay in the processor's cache,
+/// until all have ended.
+const SHORT_BACKLOG: usize = 32;
 const MAX_BACKLOG_BYTES: usize = 256 << 20;
 
 /// What a running command can change, besides the bytes of memory.
@@ -41,6 +44,7 @@ pub(crate) struct World {
     pub choices: Choices,
     pub space: AddressSpace,
     pub pool: Pool,
+    pub crew: Crew,
     pub output: Output,
     /// By context.
     pub heaps: BTreeMap<u64, Heap>,
@@ -70,6 +74,7 @@ pub(crate) struct Machine {
     busy: Vec<u64>,
     last_id: u64,
     backlog: usize,
+    max_backlog: usize,
     backlog_bytes: usize,
     /// Closure calls that the last step chose, to be made once the machine is unlocked.
     batch: Option<(u64, Batch)>,
@@ -88,12 +93,13 @@ impl Machine {
         Self {
             world: World {
                 now: 0,
-                choices: Choices::new(config.seed),
+                choices: Choices::new(config.seed()),
                 space: AddressSpace::default(),
                 pool: Pool::default(),
+                crew: Crew::default(),
                 heaps: BTreeMap::new(),
                 output: Output::new(config.capture_output),
-                checker: config.checks.then(|| Box::new(Checker::new(config.seed))),
+                checker: config.checks.then(|| Box::new(Checker::new(config.seed()))),
             },
             trace: Trace::default(),
             fabric: Fabric::default(),
@@ -104,6 +110,7 @@ impl Machine {
             busy: Vec::new(),
             last_id: 0,
             backlog: 0,
+            max_backlog: MAX_BACKLOG,
             backlog_bytes: 0,
             batch: None,
             spinning_since: None,
@@ -146,6 +153,11 @@ impl Machine {
         if queue.commands.is_empty() {
             self.busy.push(key);
         }
+        self.max_backlog = match self.backlog {
+            0 => MAX_BACKLOG,
+            MAX_BACKLOG.. => SHORT_BACKLOG,
+            _ => self.max_backlog,
+        };
         self.backlog += 1;
         self.backlog_bytes += command.host_bytes;
         queue.commands.push_back(command);
@@ -169,7 +181,8 @@ impl Machine {
 
     /// Whether the backlog is over its bounds. One large transfer alone is not.
     pub fn is_congested(&self) -> bool {
-        self.backlog > MAX_BACKLOG || (self.backlog_bytes > MAX_BACKLOG_BYTES && self.backlog > 1)
+        self.backlog > self.max_backlog
+            || (self.backlog_bytes > MAX_BACKLOG_BYTES && self.backlog > 1)
     }
 
     /// Runs slices of commands until one finishes, a closure is due, or enough time has passed.

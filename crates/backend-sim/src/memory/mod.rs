@@ -3,7 +3,7 @@
 mod pages;
 mod space;
 
-pub(crate) use pages::{Bus, Pages, Site, load, store};
+pub(crate) use pages::{Bus, Pages, Site, Snapshot, load, store};
 pub(crate) use space::{AddressSpace, Key, LAUNCH_ZONE, Label, Mapping, Zone, is_host};
 
 /// What local and private memory hold before they are written. Zero would hide mistakes.

@@ -7,6 +7,7 @@
 #![expect(unsafe_code)]
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
@@ -36,7 +37,8 @@ enum Owner {
     Host,
 }
 
-// SAFETY: the pointer is used only through a `Bus`, which one thread holds at a time.
+// SAFETY: the pointer is used only through a `Bus`, which one thread holds at a time, or through
+// its `Snapshot`, which only reads.
 unsafe impl Send for Pages {}
 // SAFETY: as above.
 unsafe impl Sync for Pages {}
@@ -164,6 +166,10 @@ impl Bus {
         unsafe { std::slice::from_raw_parts_mut(site.at(offset, len), len) }
     }
 
+    pub fn snapshot(&mut self) -> Snapshot<'_> {
+        Snapshot(PhantomData)
+    }
+
     /// Bytes that may overlap others borrowed in the same way.
     pub fn cells<'a>(&'a self, site: &'a Site, len: usize) -> &'a [Cell<u8>] {
         // SAFETY: the range is in bounds, cells may alias, and every other access needs `&mut self`.
@@ -230,6 +236,18 @@ impl Bus {
                 old
             }
         }
+    }
+}
+
+/// The right to read those bytes from any thread, while the simulator changes none.
+#[derive(Clone, Copy)]
+pub(crate) struct Snapshot<'a>(PhantomData<&'a ()>);
+
+impl<'a> Snapshot<'a> {
+    #[inline]
+    pub fn bytes(self, site: &'a Site, offset: usize, len: usize) -> &'a [u8] {
+        // SAFETY: the range is in bounds, and the borrow of the bus excludes every write.
+        unsafe { std::slice::from_raw_parts(site.at(offset, len), len) }
     }
 }
 

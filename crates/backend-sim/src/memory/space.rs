@@ -83,6 +83,13 @@ impl Mapping {
     pub fn offset(&self, address: u64) -> usize {
         (address - self.range.start) as usize
     }
+
+    /// Whether both have some of the same bytes behind them.
+    pub fn aliases(&self, other: &Self) -> bool {
+        let start = |it: &Self| it.site.pages.address() + it.site.offset() as u64;
+        let end = |it: &Self| start(it) + (it.range.end - it.range.start);
+        start(self) < end(other) && start(other) < end(self)
+    }
 }
 
 /// A mapping's address, and a number that tells apart registrations of the same host memory.
@@ -101,6 +108,8 @@ pub(crate) struct Neighbour {
     pub label: Label,
     /// `None` once it is freed.
     pub context: Option<u64>,
+    /// It is the host's own, so any of the host's other memory may lie right beside it.
+    is_borrowed: bool,
 }
 
 #[derive(Default)]
@@ -184,8 +193,8 @@ impl AddressSpace {
         Some(&self.recent[slot])
     }
 
-    #[cold]
-    fn remember(&mut self, context: u64, span: &Range<u64>) -> Option<usize> {
+    /// The same, without the cache.
+    pub fn search(&self, context: u64, span: &Range<u64>) -> Option<&Arc<Mapping>> {
         // Only registered host ranges can overlap, so any other search ends at its first candidate.
         let mut below = self.mappings.range(..=Key(span.start, u64::MAX)).rev();
         let nearest = below.next().into_iter();
@@ -195,15 +204,19 @@ impl AddressSpace {
             0
         };
         let others = below.take_while(|(key, _)| span.start - key.0 < reach);
-        let (_, found) = nearest
-            .chain(others)
-            .find(|(_, m)| m.covers(context, span))?;
+        let mut candidates = nearest.chain(others).map(|(_, mapping)| mapping);
+        candidates.find(|mapping| mapping.covers(context, span))
+    }
+
+    #[cold]
+    fn remember(&mut self, context: u64, span: &Range<u64>) -> Option<usize> {
+        let found = self.search(context, span)?.clone();
         if self.recent.len() < RECENT {
-            self.recent.push(found.clone());
+            self.recent.push(found);
             return Some(self.recent.len() - 1);
         }
         self.evict = (self.evict + 1) % RECENT;
-        self.recent[self.evict] = found.clone();
+        self.recent[self.evict] = found;
         Some(self.evict)
     }
 
@@ -214,11 +227,13 @@ impl AddressSpace {
             range: mapping.range.clone(),
             label: mapping.label,
             context: Some(mapping.context),
+            is_borrowed: mapping.site.pages.is_borrowed(),
         });
         let freed = self.freed.iter().map(|(range, label)| Neighbour {
             range: range.clone(),
             label: *label,
             context: None,
+            is_borrowed: false,
         });
         let distance = |near: &Neighbour| {
             let after = address.saturating_sub(near.range.end - 1);
@@ -226,6 +241,7 @@ impl AddressSpace {
         };
         let reach = |near: &Neighbour| match (near.context, is_host(near.range.start)) {
             (None, _) => 0,
+            _ if near.is_borrowed => (near.range.end - near.range.start).min(Pages::GUARD as u64),
             (_, true) => Pages::GUARD as u64,
             (_, false) => BUFFER_ZONE.start - DEVICE.start,
         };
@@ -259,6 +275,23 @@ mod tests {
             assert!(start > kept + size && start + size < BUFFER_ZONE.end);
         }
         assert_eq!(space.reserve(Zone::Buffers, 1 << 46, 1), None);
+    }
+
+    #[test]
+    #[expect(unsafe_code, reason = "registering the host's memory")]
+    fn a_host_address_is_blamed_only_on_a_close_registration() {
+        let (mut space, mut word) = (AddressSpace::default(), [0; 4]);
+        // SAFETY: nothing is accessed through it.
+        let pages = unsafe { Pages::borrowed(std::ptr::NonNull::from(&mut word[0]), 4) };
+        space.map(Mapping {
+            range: 0x1000..0x1004,
+            site: Site::new(Arc::new(pages)),
+            writable: true,
+            context: 1,
+            label: Label::Allocation(1),
+        });
+        assert!(space.nearest(0x1004).is_some_and(|near| near.is_borrowed));
+        assert!(space.nearest(0x1040).is_none());
     }
 
     #[test]

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use ironwave_amdgpu::{CodeObject, Kernel};
-use ironwave_amdgpu_isa::{Code, Vectors};
+use ironwave_amdgpu_isa::Code;
 use ironwave_core::{Error, Result};
 
 use crate::choices::Choices;
 use crate::context::{Context, Lease};
 use crate::device::TARGET;
-use crate::launch::{Dispatch, Launch};
+use crate::launch::{Dispatch, HiddenArguments, Launch};
 use crate::memory::{Label, Mapping, Pages, Site, Zone};
 use crate::simulator::Shared;
 
@@ -34,6 +34,7 @@ pub(crate) struct Entry {
     pub context: u64,
     pub code: Code,
     pub base: u64,
+    pub hidden: HiddenArguments,
     index: usize,
 }
 
@@ -45,6 +46,7 @@ impl Image {
             context: self.context,
             code: self.code.clone(),
             base: self.base,
+            hidden: HiddenArguments::new(&self.object.kernels()[index]),
             index,
         })
     }
@@ -66,6 +68,7 @@ impl Entry {
         let name = kernel.name.clone();
         Some(Self {
             name,
+            hidden: HiddenArguments::new(kernel),
             index,
             ..self.clone()
         })
@@ -133,7 +136,12 @@ pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<I
                     Some(false) => Code::without_sram_ecc,
                     _ => Code::new,
                 };
-                new(TARGET, bytes, base + text.start, Vectors::Detect)
+                new(
+                    TARGET,
+                    bytes,
+                    base + text.start,
+                    context.shared.config.vectors,
+                )
             }
         };
         images.push(Image {

@@ -1,16 +1,17 @@
 //! Making allocations, builds and launches fail, and losing devices.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
 
 use ironwave_core::backend::witness::Call;
 use ironwave_core::backend::{MemoryDesc, Op};
 use ironwave_core::{Error, Result};
 use ironwave_report::journal::Entry;
 use ironwave_report::{Fault, Schedule};
+use smallvec::SmallVec;
 
 use super::{Observer, mix, yield_now};
 use crate::Simulator;
@@ -22,7 +23,8 @@ pub(crate) struct Faults {
     seed: u64,
     odds: u64,
     planned: BTreeSet<(Fault, u64)>,
-    calls: BTreeMap<Fault, u64>,
+    /// How many of each kind there have been.
+    calls: SmallVec<[(Fault, u64); 4]>,
     /// The last allocation that was asked for, and whether it failed. Core may ask again.
     last_allocation: Option<(u64, bool)>,
     lost: BTreeSet<usize>,
@@ -35,7 +37,7 @@ impl Faults {
             seed: schedule.seed,
             odds: schedule.odds.into(),
             planned: schedule.faults.clone(),
-            calls: BTreeMap::new(),
+            calls: SmallVec::new(),
             last_allocation: None,
             lost: BTreeSet::new(),
             observer,
@@ -48,9 +50,21 @@ impl Faults {
         self.lost.contains(&device).then(error)
     }
 
+    #[inline]
+    fn calls(&mut self, fault: Fault) -> &mut u64 {
+        let known = self.calls.iter().position(|(kind, _)| *kind == fault);
+        let index = known.unwrap_or_else(|| {
+            self.calls.push((fault, 0));
+            self.calls.len() - 1
+        });
+        &mut self.calls[index].1
+    }
+
     /// Counts a call, and returns whether it fails.
     fn strikes(&mut self, fault: Fault) -> bool {
-        let nth = *self.calls.entry(fault).and_modify(|n| *n += 1).or_insert(1);
+        let calls = self.calls(fault);
+        *calls += 1;
+        let nth = *calls;
         let odds = self.odds * if fault == Fault::Device { 10 } else { 1 };
         let strikes = self.planned.contains(&(fault, nth))
             || (odds > 0 && mix(self.seed, 16 + fault as u64, nth).is_multiple_of(odds));
@@ -61,6 +75,14 @@ impl Faults {
             self.observer.tell(Entry::Injected(fault, nth));
         }
         strikes
+    }
+}
+
+struct Sleeper(Thread);
+
+impl Wake for Sleeper {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
     }
 }
 
@@ -90,11 +112,14 @@ impl Shared {
         if !self.observer.is_harness() {
             return work.await;
         }
-        let mut work = pin!(work);
+        let (mut work, waker) = (
+            pin!(work),
+            Waker::from(Arc::new(Sleeper(thread::current()))),
+        );
         let result = loop {
-            match work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            match work.as_mut().poll(&mut Context::from_waker(&waker)) {
                 Poll::Ready(result) => break result,
-                Poll::Pending => std::thread::sleep(Duration::from_micros(200)),
+                Poll::Pending => thread::park(),
             }
         };
         yield_now().await;
@@ -128,7 +153,7 @@ impl Simulator {
     /// Makes the next call of this kind fail. Each further request fails one more.
     pub fn fail_next(&self, fault: Fault) {
         let faults = &mut self.0.machine.lock().faults;
-        let mut nth = faults.calls.get(&fault).map_or(1, |calls| calls + 1);
+        let mut nth = *faults.calls(fault) + 1;
         while !faults.planned.insert((fault, nth)) {
             nth += 1;
         }

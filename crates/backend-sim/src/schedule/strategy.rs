@@ -46,6 +46,11 @@ impl Strategy {
         }
     }
 
+    /// Whether a query is answered before the devices advance: under every second lazy seed.
+    pub fn answers_before_step(seed: u64) -> bool {
+        seed % 8 == 5
+    }
+
     pub fn is_lazy(&self) -> bool {
         self.style == Style::Lazy
     }

@@ -16,6 +16,10 @@ pub(super) fn clash(access: &Access<'_>) -> Option<Clash> {
         return None;
     }
     let width = u64::from(access.width);
+    let rises = |lane: u32| access.address(lane) >= access.address(lane - 1).wrapping_add(width);
+    if access.is_in_eights() && access.lanes == u64::MAX && (8..64).step_by(8).all(rises) {
+        return None;
+    }
     let (mut next, mut ascends, mut spread) = (0, true, 0);
     for (_, address) in access.addresses() {
         ascends &= address >= next;

@@ -65,8 +65,8 @@ pub(super) type Piece = (Range<u64>, Option<Arc<Mask>>);
 pub(super) struct Bits {
     pages: Vec<(u64, Mask)>,
     positions: FxHashMap<u64, u32>,
-    /// The position of the page that was used last.
-    recent: usize,
+    /// The positions of pages that were used lately, by a hash of their number.
+    recent: [u32; 32],
 }
 
 impl Bits {
@@ -75,7 +75,7 @@ impl Bits {
     }
 
     /// Adds a range that is not empty, and says whether any of it is new.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, range: Range<u64>) -> bool {
         let (len, shift) = (range.end - range.start, range.start % 64);
         if shift + len > 64 {
@@ -102,16 +102,21 @@ impl Bits {
         new != 0
     }
 
-    #[inline]
+    #[inline(always)]
     fn page(&mut self, number: u64) -> &mut Mask {
-        if self.pages.get(self.recent).is_none_or(|it| it.0 != number) {
-            let next = self.pages.len();
-            self.recent = *self.positions.entry(number).or_insert(next as u32) as usize;
-            if self.recent == next {
-                self.pages.push((number, Mask([0; WORDS])));
-            }
+        let slot = (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 59) as usize;
+        if (self.pages.get(self.recent[slot] as usize)).is_none_or(|it| it.0 != number) {
+            self.recent[slot] = self.find_page(number);
         }
-        &mut self.pages[self.recent].1
+        &mut self.pages[self.recent[slot] as usize].1
+    }
+
+    #[inline(never)]
+    fn find_page(&mut self, number: u64) -> u32 {
+        *self.positions.entry(number).or_insert_with(|| {
+            self.pages.push((number, Mask([0; WORDS])));
+            self.pages.len() as u32 - 1
+        })
     }
 
     pub fn intersects(&self, range: &Range<u64>) -> bool {

@@ -158,6 +158,15 @@ impl Order {
                     let keys = area.keys(access.start, access.end - access.start);
                     layer.add_block(keys, doer, item, lanes);
                 }
+                _ if access.is_in_eights() => {
+                    for lane in (0..64)
+                        .step_by(8)
+                        .filter(|lane| access.lanes >> lane & 1 == 1)
+                    {
+                        let keys = area.keys(access.address(lane), 8 * width);
+                        layer.add_block(keys, doer, first + lane as usize, 8);
+                    }
+                }
                 _ => {
                     let (shift, mut last) = (area.key.wrapping_sub(area.address), u64::MAX);
                     for (lane, address) in access.addresses() {

@@ -42,6 +42,7 @@ pub(crate) struct Family {
 
 impl Family {
     /// The work of a launch from the host. It is a family only if it can reach a device-side queue.
+    #[inline(always)]
     pub fn or_launch(
         mut dispatch: Dispatch,
         op: &LaunchOp,

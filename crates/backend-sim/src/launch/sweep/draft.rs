@@ -1,0 +1,217 @@
+//! A stretch run on trial: it reads global memory as it was, and only lists its writes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ironwave_amdgpu_isa::{
+    Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, Space, Stop, Writes,
+};
+use rustc_hash::FxHashMap;
+
+use super::Stretch;
+use super::ledger::Mixed;
+use crate::launch::Dispatch;
+use crate::launch::access::{copy_padded, cost, lane_span, scratch_window, writes};
+use crate::launch::group::{Group, Pool, Slot};
+use crate::memory::{AddressSpace, Mapping, Snapshot, is_host};
+
+/// A stretch that touches more mappings, or lists more bytes for one, runs alone.
+const MAX_AREAS: usize = 32;
+const MAX_LISTED: usize = 16 << 20;
+/// The bytes of a block: a dword for each bit of a mask.
+const BLOCK: u64 = 256;
+
+/// What is the same for all drafts of a sweep.
+#[derive(Clone, Copy)]
+pub(super) struct Scene<'a> {
+    pub dispatch: &'a Dispatch,
+    pub memory: Snapshot<'a>,
+    pub space: &'a AddressSpace,
+    pub mixed: &'a Mixed,
+}
+
+/// What a stretch did to one mapping.
+pub(super) struct Area {
+    pub mapping: Arc<Mapping>,
+    pub is_read: bool,
+    /// From its first written byte to its last.
+    pub written: Option<Range<u64>>,
+    pub lists: Lists,
+    /// Whether the launch is known to both read and write it, so that `lists.blocks` is kept.
+    pub is_mixed: bool,
+}
+
+/// The room that an area takes, which is used again.
+#[derive(Default)]
+pub(super) struct Lists {
+    pub writes: Writes,
+    /// For each block, the dwords that were read and those that were written.
+    pub blocks: FxHashMap<u64, [u64; 2]>,
+}
+
+pub(super) struct Draft {
+    pub areas: Vec<Area>,
+    /// `None` if it met something that only the machine can do.
+    pub steps: Option<u64>,
+}
+
+/// What one thread keeps between drafts.
+#[derive(Default)]
+pub(super) struct Desk {
+    pool: Pool,
+    pub spare: Vec<Lists>,
+}
+
+impl Desk {
+    pub fn draft(&mut self, stretch: &Stretch<'_>, scene: Scene<'_>) -> Draft {
+        let mut areas = Vec::new();
+        let run_wave = |group: &mut Group, index: usize, budget: u64| {
+            let Slot { wave, scratch } = &mut group.slots[index];
+            let mut view = View {
+                scene,
+                areas: &mut areas,
+                spare: &mut self.spare,
+                local: &mut group.local,
+                scratch,
+                steps: 0,
+                has_read_clock: false,
+            };
+            let run = wave.run(&scene.dispatch.entry.code, &mut view, budget);
+            group.steps += run.executed.max(1) + view.steps;
+            match run.stop {
+                _ if view.has_read_clock => return Err(Fault),
+                Stop::Budget => {}
+                Stop::End => group.end_wave(index),
+                Stop::Barrier { .. } => group.hold_wave(index),
+                _ => return Err(Fault),
+            }
+            Ok(())
+        };
+        let reach = stretch.run(&mut self.pool, scene.dispatch, run_wave).ok();
+        let whole = reach.filter(|reach| reach.straggler.is_none());
+        Draft {
+            areas,
+            steps: whole.map(|reach| reach.steps),
+        }
+    }
+}
+
+/// Memory as a wave of a draft sees it. It grants only what the machine's view would grant at the
+/// same cost in steps, and refuses the rest.
+struct View<'a, 'b> {
+    scene: Scene<'b>,
+    areas: &'a mut Vec<Area>,
+    spare: &'a mut Vec<Lists>,
+    local: &'a mut [u8],
+    scratch: &'a mut Vec<u8>,
+    steps: u64,
+    has_read_clock: bool,
+}
+
+impl Memory for View<'_, '_> {
+    fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
+        self.steps += cost(access);
+        match access.space {
+            Space::Global => self.global(access).ok_or(Fault),
+            Space::Local if access.end > self.local.len() as u64 => Ok(Grant::PerLane),
+            Space::Local => Ok(Grant::Window(&mut self.local[access.start as usize..])),
+            Space::Private if access.end > self.scene.dispatch.private_size => Err(Fault),
+            Space::Private => Ok(scratch_window(self.scratch, access)),
+        }
+    }
+
+    fn read(&mut self, access: &Access<'_>, lane: u32, bytes: &mut [u8]) -> Result<(), Fault> {
+        if (access.space, access.kind) != (Space::Local, AccessKind::Load) {
+            return Err(Fault);
+        }
+        self.steps += 1;
+        let local = self.local.get(access.address(lane) as usize..);
+        copy_padded(local.unwrap_or_default(), bytes);
+        Ok(())
+    }
+
+    fn write(&mut self, _: &Access<'_>, _: u32, _: &[u8]) -> Result<(), Fault> {
+        Err(Fault)
+    }
+
+    fn clock(&mut self, _: Clock) -> u64 {
+        self.has_read_clock = true;
+        0
+    }
+}
+
+impl View<'_, '_> {
+    #[inline]
+    fn global(&mut self, access: &Access<'_>) -> Option<Grant<'_>> {
+        let (span, writes) = (access.start..access.end, writes(access.kind));
+        if !writes && let Some(bytes) = self.scene.dispatch.read(&span) {
+            return Some(Grant::ReadOnly(bytes));
+        }
+        let is_atomic = matches!(access.kind, AccessKind::Atomic(_));
+        if (access.glc && access.kind != AccessKind::Store) || (is_atomic && is_host(span.start)) {
+            return None;
+        }
+        let context = self.scene.dispatch.entry.context;
+        let known = (self.areas.iter()).position(|it| it.mapping.covers(context, &span));
+        let index = known.or_else(|| self.add_area(&span))?;
+        let area = &mut self.areas[index];
+        if area.is_mixed {
+            mark(&mut area.lists.blocks, access, writes)?;
+        }
+        if !writes {
+            area.is_read = true;
+            let (site, offset) = (&area.mapping.site, area.mapping.offset(span.start));
+            let len = (span.end - span.start) as usize;
+            return Some(Grant::ReadOnly(self.scene.memory.bytes(site, offset, len)));
+        }
+        if !area.mapping.writable || area.lists.writes.size() > MAX_LISTED {
+            return None;
+        }
+        area.lists.writes.record(access)?;
+        let written = area.written.get_or_insert(span.clone());
+        *written = written.start.min(span.start)..written.end.max(span.end);
+        Some(Grant::Deferred)
+    }
+
+    #[cold]
+    fn add_area(&mut self, span: &Range<u64>) -> Option<usize> {
+        let mapping = (self.scene.space).search(self.scene.dispatch.entry.context, span)?;
+        let mut lists = self.spare.pop().unwrap_or_default();
+        lists.writes.clear();
+        lists.blocks.clear();
+        self.areas.push(Area {
+            is_mixed: self.scene.mixed.contains(&mapping.range.start),
+            mapping: mapping.clone(),
+            is_read: false,
+            written: None,
+            lists,
+        });
+        Some(self.areas.len() - 1).filter(|index| *index < MAX_AREAS)
+    }
+}
+
+/// Notes the dwords of an access. It fails for a read of any that the stretch has written.
+fn mark(blocks: &mut FxHashMap<u64, [u64; 2]>, access: &Access<'_>, writes: bool) -> Option<()> {
+    let mut mark = |span: Range<u64>| {
+        (span.start / BLOCK..span.end.div_ceil(BLOCK)).try_for_each(|block| {
+            let first = span.start.saturating_sub(block * BLOCK) / 4;
+            let last = (span.end - 1 - block * BLOCK).min(BLOCK - 1) / 4;
+            let dwords = u64::MAX << first & u64::MAX >> (63 - last);
+            let masks = blocks.entry(block).or_default();
+            masks[usize::from(writes)] |= dwords;
+            (writes || masks[1] & dwords == 0).then_some(())
+        })
+    };
+    if access.pattern != Pattern::Scattered {
+        return mark(access.start..access.end);
+    }
+    let mut run = access.start..access.start + 1;
+    for (lane, _) in access.addresses() {
+        let span = lane_span(access, lane, access.width as usize);
+        match (run.start..=run.end).contains(&span.start) {
+            true => run.end = run.end.max(span.end),
+            false => mark(std::mem::replace(&mut run, span))?,
+        }
+    }
+    mark(run)
+}

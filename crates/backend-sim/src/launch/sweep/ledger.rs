@@ -1,0 +1,67 @@
+//! Proves that no draft of a sweep has read what another has written.
+//!
+//! Then each draft read what it would have read in its turn, and making their writes in order gives
+//! the memory of a run on one thread. Most mappings are only read or only written, and need no more
+//! than that fact. One that is both is compared dword by dword, from the next attempt on.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::draft::Draft;
+use crate::memory::Mapping;
+
+/// The addresses of the mappings that a launch both reads and writes.
+pub(super) type Mixed = Vec<u64>;
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// Each mapping, and whether any draft has read it and written it.
+    mappings: Vec<(Arc<Mapping>, [bool; 2])>,
+    /// The same for the dwords of each block of a mixed mapping.
+    blocks: FxHashMap<u64, [u64; 2]>,
+    /// The mappings that turned out to be mixed. The drafts prove nothing about them.
+    pub surprises: Mixed,
+    pub has_conflict: bool,
+}
+
+impl Ledger {
+    pub fn clear(&mut self) {
+        self.mappings.clear();
+        self.blocks.clear();
+        self.surprises.clear();
+        self.has_conflict = false;
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.surprises.is_empty() && !self.has_conflict
+    }
+
+    pub fn enter(&mut self, draft: &Draft) {
+        for area in &draft.areas {
+            let mapping = &area.mapping;
+            let known = (self.mappings.iter()).position(|(it, _)| Arc::ptr_eq(it, mapping));
+            let index = known.unwrap_or_else(|| {
+                self.has_conflict |= self.mappings.iter().any(|(it, _)| it.aliases(mapping));
+                self.mappings.push((mapping.clone(), [false; 2]));
+                self.mappings.len() - 1
+            });
+            let (_, [is_read, is_written]) = &mut self.mappings[index];
+            *is_read |= area.is_read;
+            *is_written |= area.written.is_some();
+            if *is_read && *is_written && !area.is_mixed {
+                self.surprises.push(mapping.range.start);
+            }
+            for (block, [read, written]) in &area.lists.blocks {
+                let all = self.blocks.entry(*block).or_default();
+                self.has_conflict |= read & all[1] | written & all[0] != 0;
+                *all = [all[0] | read, all[1] | written];
+            }
+        }
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = &Arc<Mapping>> {
+        let mappings = self.mappings.iter();
+        mappings.filter_map(|(mapping, [_, is_written])| is_written.then_some(mapping))
+    }
+}

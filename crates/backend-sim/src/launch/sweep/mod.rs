@@ -1,0 +1,204 @@
+//! Runs the bulk of a large launch: many work-groups in one slice, each from its start to its end.
+//!
+//! A launch is swept once its first groups have ended with no sign of waiting for anybody. A sweep
+//! is a list of stretches, each of some groups and a stream of choices of its own. Its meaning is
+//! that they run in order, on one thread. `crew` gets the same bits from several threads or gives
+//! up, so the number of threads changes nothing but the time.
+
+mod crew;
+mod draft;
+mod ledger;
+#[cfg(test)]
+mod tests;
+
+use ironwave_core::Result;
+
+pub(crate) use self::crew::Crew;
+use self::ledger::Mixed;
+use super::group::{Env, Group, Pool};
+use super::{Dispatch, Launch};
+use crate::Config;
+use crate::choices::Choices;
+use crate::machine::World;
+use crate::memory::Bus;
+
+/// The steps that a launch's ended groups must have taken before it is swept.
+const WARM_UP: u64 = 32 << 10;
+/// The steps that a sweep aims for, and the fewest groups that it has if they take more.
+const STEPS: u64 = 1 << 20;
+const MIN_GROUPS: u64 = 16;
+const MAX_GROUPS: u64 = 16 << 10;
+/// Groups that take more steps are not swept: the host waits for the end of a slice.
+const HEAVIEST: u64 = 4 << 20;
+const STRETCHES: usize = 64;
+/// A stretch may take this many times its expected steps, and [`WARM_UP`] more.
+const LEEWAY: u64 = 8;
+/// How often threads may get nothing done for a launch before it stays on one.
+const MAX_FAILURES: u8 = 3;
+
+/// What the groups of a launch have shown so far.
+#[derive(Default)]
+pub(super) struct Pace {
+    /// One of them has waited, so they must stay interleaved.
+    pub waits: bool,
+    /// The steps of all that have ended.
+    total: u64,
+    /// The number and the steps of those since the last sweep began.
+    groups: u64,
+    steps: u64,
+    failures: u8,
+    mixed: Mixed,
+}
+
+impl Pace {
+    pub fn note_ends(&mut self, groups: u64, steps: u64) {
+        self.groups += groups;
+        self.steps += steps;
+        self.total += steps;
+    }
+
+    /// Whether the groups that have not started are left to sweeps.
+    pub fn is_steady(&self) -> bool {
+        self.total >= WARM_UP && !self.waits && self.steps <= HEAVIEST * self.groups
+    }
+}
+
+/// Some work-groups that run one after another.
+struct Stretch<'a> {
+    ids: &'a [[usize; 3]],
+    seed: u64,
+    /// The steps that it may take in all, and that one group may.
+    allowance: u64,
+    limit: u64,
+}
+
+/// How far a stretch got.
+struct Reach {
+    /// The groups that have ended, and their steps.
+    ended: usize,
+    steps: u64,
+    /// The next one, if it seemed to wait or went past the allowance.
+    straggler: Option<Box<Group>>,
+}
+
+impl Stretch<'_> {
+    /// `run_wave` takes a group, one of its waves and a budget.
+    fn run<E>(
+        &self,
+        pool: &mut Pool,
+        dispatch: &Dispatch,
+        mut run_wave: impl FnMut(&mut Group, usize, u64) -> Result<(), E>,
+    ) -> Result<Reach, E> {
+        let mut choices = Choices::new(self.seed);
+        let (mut ended, mut steps, mut straggler) = (0, 0, None);
+        for id in self.ids {
+            let mut group = pool.start(dispatch, *id);
+            let allowance = self.allowance.saturating_sub(steps).min(self.limit);
+            while !group.has_ended() && !group.waits && group.steps <= allowance {
+                let (index, budget) = group.choose_wave(&mut choices);
+                run_wave(&mut group, index, budget)?;
+                group.open_barrier();
+            }
+            if group.waits || group.steps > allowance {
+                straggler = Some(group);
+                break;
+            }
+            (ended, steps) = (ended + 1, steps + group.steps);
+            pool.recycle(Some(group));
+        }
+        Ok(Reach {
+            ended,
+            steps,
+            straggler,
+        })
+    }
+}
+
+impl Launch {
+    /// Runs one sweep. A straggler ends it, and is left awake.
+    pub(super) fn sweep(
+        &mut self,
+        bus: &mut Bus,
+        world: &mut World,
+        config: &Config,
+    ) -> Result<()> {
+        let pace = &mut self.pace;
+        let each = pace.steps.div_ceil(pace.groups).max(1);
+        let count = ((LEEWAY * pace.total).min(STEPS) / each).clamp(MIN_GROUPS, MAX_GROUPS);
+        (pace.groups, pace.steps) = (1, each);
+
+        let ids = self.unstarted.take_many(count as usize);
+        let (size, seed) = (ids.len().div_ceil(STRETCHES), world.choices.seed());
+        let stretch = |(index, ids)| Stretch {
+            ids,
+            seed: seed.wrapping_add(index),
+            allowance: LEEWAY * each * size as u64 + WARM_UP,
+            limit: config.step_limit,
+        };
+        let stretches: Vec<Stretch<'_>> = (0..).zip(ids.chunks(size)).map(stretch).collect();
+
+        let mut next = 0;
+        while let Some(stretch) = stretches.get(next) {
+            let rest = &stretches[next..];
+            let is_long = rest.len() > 1 && (rest.len() * size) as u64 * each >= WARM_UP;
+            if is_long && self.pace.failures < MAX_FAILURES && world.checker.is_none() {
+                let shared = self.share(rest, bus, world, config);
+                next += shared;
+                if shared > 0 {
+                    continue;
+                }
+                self.pace.failures += 1;
+            }
+            let reach = self.run_alone(stretch, bus, world)?;
+            self.pace.note_ends(reach.ended as u64, reach.steps);
+            if let Some(group) = reach.straggler {
+                self.unstarted
+                    .give_back(&ids[next * size + reach.ended + 1..]);
+                self.awake.push_back(group);
+                break;
+            }
+            next += 1;
+        }
+        Ok(())
+    }
+
+    /// Runs the first of `stretches` on several threads, and returns how many.
+    fn share(
+        &mut self,
+        stretches: &[Stretch<'_>],
+        bus: &mut Bus,
+        world: &mut World,
+        config: &Config,
+    ) -> usize {
+        let (memory, mixed) = ((bus, &world.space), &mut self.pace.mixed);
+        let done = (world.crew).run(stretches, &self.dispatch, memory, mixed, config);
+        for (stretch, steps) in stretches.iter().zip(&done) {
+            self.pace.note_ends(stretch.ids.len() as u64, *steps);
+            world.now += steps;
+        }
+        if done.len() > 1 {
+            self.pace.failures = 0;
+        }
+        done.len()
+    }
+
+    fn run_alone(
+        &mut self,
+        stretch: &Stretch<'_>,
+        bus: &mut Bus,
+        world: &mut World,
+    ) -> Result<Reach> {
+        let (mut pool, dispatch) = (std::mem::take(&mut world.pool), &self.dispatch);
+        let mut env = Env {
+            bus,
+            world,
+            dispatch,
+            hostcall: (self.services.as_mut()).and_then(|it| it.hostcall.as_deref_mut()),
+        };
+        let reach = stretch.run(&mut pool, dispatch, |group, index, budget| {
+            group.run_wave(&mut env, index, budget, None)
+        });
+        world.pool = pool;
+        reach
+    }
+}
