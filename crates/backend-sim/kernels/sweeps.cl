@@ -77,3 +77,11 @@ CASE(late_waiter) {
     while (IS_LATE && *flag == 0) {}
     out[I] = in[I] | 1;
 }
+
+// The same with plain loads and a count of its tries, so that nothing shows that it waits.
+CASE(quiet_waiter) {
+    uint tries = 1;
+    for (; IS_LATE && out[I + 1280] == 0; tries++)
+        mem_fence(CLK_GLOBAL_MEM_FENCE);
+    out[I] = tries;
+}

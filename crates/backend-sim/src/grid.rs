@@ -157,10 +157,16 @@ impl Unstarted {
         }
     }
 
-    /// Up to `count` groups, in no shuffled order.
-    pub fn take_many(&mut self, count: usize) -> Vec<[usize; 3]> {
+    /// Up to `count` groups, some batches of them shuffled.
+    pub fn take_many(&mut self, count: usize, choices: &mut Choices) -> Vec<[usize; 3]> {
         let batch = std::iter::from_fn(|| self.batch.pop());
-        batch.chain(&mut self.rest).take(count).collect()
+        let mut ids: Vec<_> = batch.chain(&mut self.rest).take(count).collect();
+        for batch in ids.chunks_mut(BATCH) {
+            if choices.below(8) == 0 {
+                (1..batch.len()).for_each(|last| batch.swap(last, choices.below(last + 1)));
+            }
+        }
+        ids
     }
 
     /// Takes back the last of [`Unstarted::take_many`]'s groups. They start in their order.

@@ -1,7 +1,7 @@
 //! A deterministic simulated AMD GPU.
 //!
 //! [`Simulator`] is a backend that runs gfx90a machine code, and Rust [`closure`]s for people with
-//! no GPU compiler. It has no thread of its own: waiting for a command advances it. Wherever the
+//! no GPU compiler. It has no background thread: waiting for a command advances it. Wherever the
 //! API leaves an order open, the seed of its [`Config`] chooses one.
 //!
 //! ```

@@ -110,7 +110,7 @@ impl backend::Queue for Queue {
         let mut command = Command::new(work, after, fence.clone(), submission.sequence, text);
         command.is_marker = matches!(submission.op, Op::Marker);
         machine.submit(self.key, command);
-        if machine.is_congested() {
+        if machine.needs_relief() {
             self.shared.congested.store(true, Relaxed);
         }
         Ok(Some(fence))

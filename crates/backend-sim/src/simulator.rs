@@ -283,7 +283,7 @@ impl Stepper for Shared {
         }
         let mut bus = self.bus.lock();
         self.congested.store(false, Relaxed);
-        while self.machine.lock().is_congested() && self.advance(&mut bus) == Progress::Made {}
+        while self.machine.lock().needs_relief() && self.advance(&mut bus) == Progress::Made {}
     }
 
     fn is_inside_step(&self) -> bool {

@@ -32,8 +32,14 @@ impl Writes {
     }
 
     /// The bytes that the list takes.
+    #[inline]
     pub fn size(&self) -> usize {
         size_of_val(&self.entries[..]) + size_of_val(&self.words[..])
+    }
+
+    /// The bytes that it holds, in use or not.
+    pub fn room(&self) -> usize {
+        self.entries.capacity() * size_of::<Entry>() + self.words.capacity() * 4
     }
 
     /// Adds a vector store, or an aligned vector atomic that returns nothing. For any other access

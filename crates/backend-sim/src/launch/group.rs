@@ -172,6 +172,8 @@ impl Group {
             }
             Stop::Trap { id, .. } if id == ironwave_amdgpu::enqueue::TRAP => {
                 watch.into_iter().for_each(Watch::spoil);
+                // Its child must get turns beside it.
+                self.waits = true;
                 let group = self.id;
                 super::family::serve(dispatch, WaveId { group, index }, wave);
             }

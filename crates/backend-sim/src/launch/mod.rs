@@ -190,7 +190,8 @@ impl Launch {
     /// The position in `awake` of the group to run, which may be a new one.
     fn choose(&mut self, world: &mut World, config: &Config) -> usize {
         let awake = self.awake.len();
-        let has_room = awake + self.parked.len() < FEW && !self.is_swept();
+        let is_overdue = || (self.awake.front()).is_some_and(|it| self.pace.is_overdue(it));
+        let has_room = awake + self.parked.len() < FEW && (!self.is_swept() || is_overdue());
         if self.can_admit()
             && (awake == 0 || has_room || self.credit > 0)
             && (awake == 0 || world.choices.below(2) == 0)
@@ -246,7 +247,8 @@ impl Launch {
             if watch.is_some() {
                 (self.credit, self.proven_effort) = (self.credit + 1, effort);
                 self.pace.waits = true;
-            } else if group.polls || self.starved > STARVATION {
+            } else if (group.polls && !self.pace.is_steady()) || self.starved > STARVATION {
+                self.pace.waits |= self.starved > STARVATION;
                 (self.credit, self.starved) = (self.credit + 1, 0);
             }
         }

@@ -32,10 +32,10 @@ const STEP: u64 = 100_000;
 const LATENCY: u64 = 1_000;
 /// Beyond this many unfinished commands, or bytes of the host's that they hold, submitting runs some.
 const MAX_BACKLOG: usize = 4096;
-/// A host that has got that far ahead is held to this many, which stay in the processor's cache,
-/// until all have ended.
-const SHORT_BACKLOG: usize = 32;
 const MAX_BACKLOG_BYTES: usize = 256 << 20;
+/// A host that has got that far ahead is held to this many, which stay in the processor's cache,
+/// for as long as each step ends a command.
+const SHORT_BACKLOG: usize = 32;
 
 /// What a running command can change, besides the bytes of memory.
 pub(crate) struct World {
@@ -74,7 +74,7 @@ pub(crate) struct Machine {
     busy: Vec<u64>,
     last_id: u64,
     backlog: usize,
-    max_backlog: usize,
+    is_held_short: bool,
     backlog_bytes: usize,
     /// Closure calls that the last step chose, to be made once the machine is unlocked.
     batch: Option<(u64, Batch)>,
@@ -110,7 +110,7 @@ impl Machine {
             busy: Vec::new(),
             last_id: 0,
             backlog: 0,
-            max_backlog: MAX_BACKLOG,
+            is_held_short: false,
             backlog_bytes: 0,
             batch: None,
             spinning_since: None,
@@ -153,10 +153,10 @@ impl Machine {
         if queue.commands.is_empty() {
             self.busy.push(key);
         }
-        self.max_backlog = match self.backlog {
-            0 => MAX_BACKLOG,
-            MAX_BACKLOG.. => SHORT_BACKLOG,
-            _ => self.max_backlog,
+        self.is_held_short = match self.backlog {
+            0 => false,
+            MAX_BACKLOG.. => self.world.checker.is_none(),
+            _ => self.is_held_short,
         };
         self.backlog += 1;
         self.backlog_bytes += command.host_bytes;
@@ -181,15 +181,23 @@ impl Machine {
 
     /// Whether the backlog is over its bounds. One large transfer alone is not.
     pub fn is_congested(&self) -> bool {
-        self.backlog > self.max_backlog
-            || (self.backlog_bytes > MAX_BACKLOG_BYTES && self.backlog > 1)
+        self.backlog > MAX_BACKLOG || (self.backlog_bytes > MAX_BACKLOG_BYTES && self.backlog > 1)
+    }
+
+    /// Whether an enqueue must be followed by steps.
+    pub fn needs_relief(&self) -> bool {
+        self.is_congested() || (self.is_held_short && self.backlog > SHORT_BACKLOG)
     }
 
     /// Runs slices of commands until one finishes, a closure is due, or enough time has passed.
     pub fn step(&mut self, bus: &mut Bus, config: &Config) -> Progress {
-        let began = self.world.now;
+        let (began, backlog) = (self.world.now, self.backlog);
         let Some(mut key) = self.choose(bus, config) else {
-            return self.await_host(bus, config);
+            return match std::mem::take(&mut self.is_held_short) {
+                // It is not yet time to start the wait for the host.
+                true if !self.is_congested() => Progress::Made,
+                _ => self.await_host(bus, config),
+            };
         };
         self.spinning_since = None;
         while self.run_slice(key, bus, config) && self.world.now - began < STEP {
@@ -198,6 +206,7 @@ impl Machine {
             };
             key = next;
         }
+        self.is_held_short &= self.backlog < backlog;
         Progress::Made
     }
 

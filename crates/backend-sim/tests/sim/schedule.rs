@@ -52,7 +52,7 @@ fn unwaited_commands_stay_bounded() {
         }
         rig.sim.trace().entries().len() / 2
     };
-    assert_eq!(finished(), 10_000 - 4096);
+    assert_eq!(finished(), 10_000 - 32);
 }
 
 fn unwaited_uploads_stay_bounded() {

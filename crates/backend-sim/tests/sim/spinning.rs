@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         the_step_limit_is_for_one_group,
         a_grid_larger_than_the_device_cannot_meet,
         clocks_advance,
+        a_long_backlog_does_not_hurry_a_waiting_kernel,
     ];
     trials.extend(for_builds![
         OPENCL[..2];
@@ -109,6 +110,18 @@ fn queues_wait_for_each_other(build: Build) {
         assert_eq!(rig.read(&flags), [5; 3]);
         assert!(rig.sim.is_replayable());
     }
+}
+
+fn a_long_backlog_does_not_hurry_a_waiting_kernel() {
+    let config = Config::default().with_host_timeout(Duration::ZERO);
+    let rig = rig(Build::Committed, config);
+    let (flags, other) = (rig.zeros::<u32>(3), rig.zeros::<u32>(1));
+    let fill = |times| (0..times).for_each(|value| drop(rig.queue.fill(&other, value).unwrap()));
+    fill(5000);
+    let waiting = rig.launch_on(&rig.queue, "handshake", 1, (&flags, 0u32, 1u32));
+    fill(100);
+    rig.manual_queue(0).write_value(&flags, 1, 7).unwrap();
+    waiting.unwrap().wait().unwrap();
 }
 
 fn pinned_flags(rig: &Rig) -> Buffer<u32> {

@@ -9,7 +9,7 @@ use std::thread;
 use parking_lot::Mutex;
 
 use super::Stretch;
-use super::draft::{Desk, Draft, Lists, Scene};
+use super::draft::{self, Desk, Draft, Scene};
 use super::ledger::{Ledger, Mixed};
 use crate::Config;
 use crate::launch::Dispatch;
@@ -17,8 +17,12 @@ use crate::memory::{AddressSpace, Bus, Mapping};
 
 /// The most threads that are used unasked.
 const MAX_THREADS: usize = 8;
-/// The bytes of listed writes at which no more drafts start, and that stay allocated.
+/// The bytes of lists at which no more drafts start.
 const MAX_LISTED: usize = 64 << 20;
+/// The bytes of lists that a desk keeps for the next sweep.
+const MAX_KEPT: usize = 32 << 20;
+/// Each attempt but the last learns of mappings that are mixed.
+const ATTEMPTS: usize = 3;
 /// The bytes of listed writes that are worth a thread.
 const SHARE: usize = 256 << 10;
 
@@ -55,8 +59,7 @@ impl Crew {
             threads => threads,
         };
         let (threads, mut steps) = (threads.min(stretches.len()), Vec::new());
-        let mut is_due = threads > 1;
-        while is_due {
+        for _ in 0..if threads > 1 { ATTEMPTS } else { 0 } {
             let scene = Scene {
                 dispatch,
                 memory: bus.snapshot(),
@@ -70,10 +73,13 @@ impl Crew {
                     commit(bus, mapping, &filed[..steps.len()], threads);
                 }
             }
-            is_due = !self.ledger.surprises.is_empty() && !self.ledger.has_conflict;
+            let has_learnt = !self.ledger.surprises.is_empty() && !self.ledger.has_conflict;
             mixed.extend(&self.ledger.surprises);
             self.ledger.clear();
             self.recycle(filed);
+            if !has_learnt {
+                break;
+            }
         }
         #[cfg(test)]
         for stretch in &stretches[..steps.len()] {
@@ -97,8 +103,7 @@ impl Crew {
                         break;
                     };
                     let draft = desk.draft(stretch, scene);
-                    let sizes = draft.areas.iter().map(|area| area.lists.writes.size());
-                    listed.fetch_add(sizes.sum(), Relaxed);
+                    listed.fetch_add(draft::size(&draft.areas), Relaxed);
                     let (ledger, filed) = &mut *shared.lock();
                     ledger.enter(&draft);
                     is_over.fetch_or(draft.steps.is_none() || !ledger.is_sound(), Relaxed);
@@ -117,14 +122,16 @@ impl Crew {
 
     fn recycle(&mut self, filed: Vec<Filed>) {
         for Filed { desk, draft, .. } in filed {
-            let is_small = |lists: &Lists| lists.writes.size() <= MAX_LISTED / super::STRETCHES;
-            let lists = draft.areas.into_iter().map(|area| area.lists);
             // A list serves best in the role that it had, and a desk takes them from the end.
-            self.desks[desk].spare.extend(lists.filter(is_small).rev());
+            let lists = draft.areas.into_iter().map(|area| area.lists);
+            self.desks[desk].spare.extend(lists.rev());
         }
         for desk in &mut self.desks {
-            let excess = desk.spare.len().saturating_sub(4 * super::STRETCHES);
-            desk.spare.drain(..excess);
+            let mut kept = 0;
+            desk.spare.retain(|lists| {
+                kept += size_of_val(lists) + lists.writes.room() + lists.blocks.capacity() * 32;
+                kept <= MAX_KEPT
+            });
         }
     }
 }

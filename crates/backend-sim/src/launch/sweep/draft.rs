@@ -15,7 +15,7 @@ use crate::launch::access::{copy_padded, cost, lane_span, scratch_window, writes
 use crate::launch::group::{Group, Pool, Slot};
 use crate::memory::{AddressSpace, Mapping, Snapshot, is_host};
 
-/// A stretch that touches more mappings, or lists more bytes for one, runs alone.
+/// A stretch that touches more mappings, or whose lists take more bytes, runs alone.
 const MAX_AREAS: usize = 32;
 const MAX_LISTED: usize = 16 << 20;
 /// The bytes of a block: a dword for each bit of a mask.
@@ -49,6 +49,18 @@ pub(super) struct Lists {
     pub blocks: FxHashMap<u64, [u64; 2]>,
 }
 
+impl Lists {
+    /// About the bytes that they take.
+    pub fn size(&self) -> usize {
+        self.writes.size() + self.blocks.len() * 48
+    }
+}
+
+#[inline]
+pub(super) fn size(areas: &[Area]) -> usize {
+    areas.iter().map(|area| area.lists.size()).sum()
+}
+
 pub(super) struct Draft {
     pub areas: Vec<Area>,
     /// `None` if it met something that only the machine can do.
@@ -78,8 +90,9 @@ impl Desk {
             };
             let run = wave.run(&scene.dispatch.entry.code, &mut view, budget);
             group.steps += run.executed.max(1) + view.steps;
+            let has_read_clock = view.has_read_clock;
             match run.stop {
-                _ if view.has_read_clock => return Err(Fault),
+                _ if has_read_clock || size(&areas) > MAX_LISTED => return Err(Fault),
                 Stop::Budget => {}
                 Stop::End => group.end_wave(index),
                 Stop::Barrier { .. } => group.hold_wave(index),
@@ -147,8 +160,8 @@ impl View<'_, '_> {
         if !writes && let Some(bytes) = self.scene.dispatch.read(&span) {
             return Some(Grant::ReadOnly(bytes));
         }
-        let is_atomic = matches!(access.kind, AccessKind::Atomic(_));
-        if (access.glc && access.kind != AccessKind::Store) || (is_atomic && is_host(span.start)) {
+        // The host's threads could see writes to its memory come in another order.
+        if (access.glc && access.kind != AccessKind::Store) || (writes && is_host(span.start)) {
             return None;
         }
         let context = self.scene.dispatch.entry.context;
@@ -164,7 +177,7 @@ impl View<'_, '_> {
             let len = (span.end - span.start) as usize;
             return Some(Grant::ReadOnly(self.scene.memory.bytes(site, offset, len)));
         }
-        if !area.mapping.writable || area.lists.writes.size() > MAX_LISTED {
+        if !area.mapping.writable {
             return None;
         }
         area.lists.writes.record(access)?;

@@ -4,6 +4,7 @@
 //! the memory of a run on one thread. Most mappings are only read or only written, and need no more
 //! than that fact. One that is both is compared dword by dword, from the next attempt on.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -12,7 +13,10 @@ use super::draft::Draft;
 use crate::memory::Mapping;
 
 /// The addresses of the mappings that a launch both reads and writes.
-pub(super) type Mixed = Vec<u64>;
+pub(super) type Mixed = BTreeSet<u64>;
+
+/// The blocks whose room is kept for the next sweep.
+const KEPT: usize = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -29,6 +33,7 @@ impl Ledger {
     pub fn clear(&mut self) {
         self.mappings.clear();
         self.blocks.clear();
+        self.blocks.shrink_to(KEPT);
         self.surprises.clear();
         self.has_conflict = false;
     }
@@ -50,7 +55,7 @@ impl Ledger {
             *is_read |= area.is_read;
             *is_written |= area.written.is_some();
             if *is_read && *is_written && !area.is_mixed {
-                self.surprises.push(mapping.range.start);
+                self.surprises.insert(mapping.range.start);
             }
             for (block, [read, written]) in &area.lists.blocks {
                 let all = self.blocks.entry(*block).or_default();

@@ -24,15 +24,17 @@ use crate::memory::Bus;
 
 /// The steps that a launch's ended groups must have taken before it is swept.
 const WARM_UP: u64 = 32 << 10;
-/// The steps that a sweep aims for, and the fewest groups that it has if they take more.
+/// The steps that a sweep aims for. The host waits for the end of a slice, so it is short.
 const STEPS: u64 = 1 << 20;
-const MIN_GROUPS: u64 = 16;
 const MAX_GROUPS: u64 = 16 << 10;
-/// Groups that take more steps are not swept: the host waits for the end of a slice.
-const HEAVIEST: u64 = 4 << 20;
+/// To have enough groups for several threads, it may take up to this many.
+const MAX_STEPS: u64 = 8 << 20;
+const ENOUGH_GROUPS: u64 = 16;
+/// Groups that take more steps are not swept.
+const HEAVIEST: u64 = MAX_STEPS / 4;
 const STRETCHES: usize = 64;
 /// A stretch may take this many times its expected steps, and [`WARM_UP`] more.
-const LEEWAY: u64 = 8;
+const LEEWAY: u64 = 4;
 /// How often threads may get nothing done for a launch before it stays on one.
 const MAX_FAILURES: u8 = 3;
 
@@ -59,7 +61,17 @@ impl Pace {
 
     /// Whether the groups that have not started are left to sweeps.
     pub fn is_steady(&self) -> bool {
-        self.total >= WARM_UP && !self.waits && self.steps <= HEAVIEST * self.groups
+        self.total >= WARM_UP && !self.waits && self.each() <= HEAVIEST
+    }
+
+    /// Whether a group has gone on so long that it may be waiting for one that has not started.
+    pub fn is_overdue(&self, group: &Group) -> bool {
+        group.steps > LEEWAY * self.each() + WARM_UP
+    }
+
+    /// The steps to expect of a group.
+    fn each(&self) -> u64 {
+        (self.steps / self.groups.max(1)).max(1)
     }
 }
 
@@ -123,11 +135,12 @@ impl Launch {
         config: &Config,
     ) -> Result<()> {
         let pace = &mut self.pace;
-        let each = pace.steps.div_ceil(pace.groups).max(1);
-        let count = ((LEEWAY * pace.total).min(STEPS) / each).clamp(MIN_GROUPS, MAX_GROUPS);
+        let each = pace.each();
+        let least = ENOUGH_GROUPS.min(MAX_STEPS / each);
+        let count = (pace.total.saturating_mul(32).min(STEPS) / each).clamp(least, MAX_GROUPS);
         (pace.groups, pace.steps) = (1, each);
 
-        let ids = self.unstarted.take_many(count as usize);
+        let ids = self.unstarted.take_many(count as usize, &mut world.choices);
         let (size, seed) = (ids.len().div_ceil(STRETCHES), world.choices.seed());
         let stretch = |(index, ids)| Stretch {
             ids,

@@ -1,6 +1,6 @@
 //! A seed gives the same memory, errors, findings and times on any number of threads.
 
-use ironwave_core::{Grid, Result, Runtime, Source};
+use ironwave_core::{Grid, MemoryKind, Result, Runtime, Source};
 use ironwave_report::Finding;
 
 use crate::{Config, Simulator};
@@ -22,11 +22,17 @@ fn input() -> Vec<u32> {
 
 /// Also gives the share of the launch's groups that threads have run.
 fn run(kernel: &str, config: Config) -> Result<(Outcome, f64)> {
+    run_in(MemoryKind::Device, kernel, config)
+}
+
+fn run_in(kind: MemoryKind, kernel: &str, config: Config) -> Result<(Outcome, f64)> {
     let simulator = Simulator::new(config.with_trace(true));
     let queue = Runtime::new(simulator.clone())?.queue()?;
     let code = Source::binary(include_bytes!("../../../kernels/sweeps.hsaco"));
     let kernel = queue.context().build_blocking(&code)?.kernel(kernel)?;
-    let (input, output) = (queue.upload(&input())?, queue.zeros::<u32>(ITEMS)?);
+    let input = queue.upload(&input())?;
+    let output = queue.context().buffer_in::<u32>(kind, 0, ITEMS)?;
+    queue.fill(&output, 0)?;
     let grid = Grid::new(ITEMS).with_group(128);
     #[expect(unsafe_code, reason = "launching a kernel")]
     // SAFETY: the simulator stops a kernel that leaves its memory.
@@ -101,4 +107,16 @@ fn checks_change_no_result_and_find_the_same_on_the_portable_path() {
     assert!((&found.memory, &found.trace) == (&plain.memory, &plain.trace));
     let portable = checked.with_threads(3).with_vector_extensions(false);
     assert!(run(kernel, portable).unwrap().0 == found);
+}
+
+#[test]
+fn a_group_that_waits_unseen_gets_company() {
+    let config = Config::default().with_step_limit(10_000_000);
+    assert_eq!(run("quiet_waiter", config).unwrap().0.result, Ok(()));
+}
+
+#[test]
+fn the_host_sees_writes_in_their_order() {
+    let config = Config::default().with_threads(2);
+    assert_eq!(run_in(MemoryKind::Pinned, "map", config).unwrap().1, 0.0);
 }
