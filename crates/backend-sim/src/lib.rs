@@ -28,12 +28,14 @@ mod heap;
 mod image;
 mod launch;
 mod machine;
+mod mask;
 mod memory;
 mod output;
 mod program;
 mod queue;
 mod schedule;
 mod simulator;
+mod threads;
 mod trace;
 
 pub use config::Config;

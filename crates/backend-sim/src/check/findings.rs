@@ -39,10 +39,8 @@ impl Findings {
         hits: u64,
         describe: impl FnOnce() -> Finding,
     ) {
-        let mut hasher = DefaultHasher::new();
-        site.hash(&mut hasher);
         let next = self.list.len();
-        let index = *self.sites.entry((kind, hasher.finish())).or_insert(next);
+        let index = *self.sites.entry((kind, hash(site))).or_insert(next);
         if index == next {
             let mut finding = describe();
             demangle_kernels(&mut finding);
@@ -62,6 +60,13 @@ impl Findings {
     pub fn list(&self) -> &[Finding] {
         &self.list
     }
+}
+
+/// A number that stands for a site, or for a part of one.
+pub(super) fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// A HIP program asks for its kernels by their mangled names.

@@ -325,11 +325,7 @@ impl Argument<'_> {
             items.borrow_mut().access(&element(), is_same);
         }
         if let Some(recorder) = self.recorder {
-            let deed = match mode {
-                Mode::Read => Deed::Read,
-                Mode::Update => Deed::Atomic,
-                Mode::Write => Deed::Write,
-            };
+            let deed = Deed::from(mode);
             recorder.note(self.position, deed, index * size_of::<T>(), size_of::<T>());
             if let Some(touched) = self.touched {
                 let start = (self.cells.as_ptr().addr() + index * size_of::<T>()) as u64;

@@ -15,7 +15,7 @@ use ironwave_report::{Determinism, Turn};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Observer;
-use crate::Config;
+use crate::{Config, threads};
 
 /// A log with more changes of turn makes too long a line.
 const MAX_CHANGES: u32 = 512;
@@ -277,14 +277,10 @@ impl State {
 fn this_thread() -> u32 {
     thread_local!(static NUMBER: Cell<u32> = const { Cell::new(0) });
     static WITHOUT_PROC: AtomicU32 = AtomicU32::new(1);
-    let by_kernel = || {
-        let link = std::fs::read_link("/proc/thread-self").ok()?;
-        link.file_name()?.to_str()?.parse().ok()
-    };
     if NUMBER.get() == 0 {
         NUMBER.set(match std::thread::current().name() {
-            Some("ironwave") => WORKER,
-            _ => by_kernel().unwrap_or_else(|| WITHOUT_PROC.fetch_add(1, Relaxed)),
+            Some(threads::WORKER_NAME) => WORKER,
+            _ => threads::own().unwrap_or_else(|| WITHOUT_PROC.fetch_add(1, Relaxed)),
         });
     }
     NUMBER.get()

@@ -40,7 +40,7 @@ pub(crate) struct Defined {
     /// Pinned and managed memory, by its address.
     host_visible: BTreeMap<u64, Weak<Pages>>,
     /// The number of `allocations` at which the freed ones are dropped.
-    sweep_at: usize,
+    prune_at: usize,
 }
 
 impl Defined {
@@ -61,12 +61,12 @@ impl Defined {
                 .shadow
                 .unwrite(range, origin.wrapping_sub(start as u64));
         });
-        if self.allocations.len() >= self.sweep_at {
+        if self.allocations.len() >= self.prune_at {
             self.allocations
                 .retain(|_, (pages, _)| pages.strong_count() > 0);
             self.host_visible
                 .retain(|_, pages| pages.strong_count() > 0);
-            self.sweep_at = 2 * self.allocations.len() + 64;
+            self.prune_at = 2 * self.allocations.len() + 64;
         }
         let weak = Arc::downgrade(pages);
         if is_host_visible && !pages.is_borrowed() {

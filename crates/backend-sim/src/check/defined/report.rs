@@ -1,7 +1,6 @@
 //! Turns a use of an undefined value into a finding.
 
 use std::collections::{BTreeMap, HashMap};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::Range;
 
 use ironwave_report::{Bytes, Finding, Kind, Side};
@@ -9,6 +8,7 @@ use ironwave_report::{Bytes, Finding, Kind, Side};
 use super::origin::{self, Load, Memory};
 use super::shadow::{Level, Run, Shadow};
 use crate::check::Checker;
+use crate::check::findings::hash;
 use crate::program::demangle;
 
 /// How many loads of one kernel from one memory get findings of their own for one use. Unrolling
@@ -37,10 +37,10 @@ pub(super) struct Sites {
 
 impl Sites {
     fn of(&mut self, load: &Load, used: Use<'_>) -> u64 {
-        let (entry, hasher) = (&load.at.entry, BuildHasherDefault::<DefaultHasher>::new());
-        let own = hasher.hash_one((&entry.name, load.at.pc.wrapping_sub(entry.base), used));
+        let entry = &load.at.entry;
+        let own = hash((&entry.name, load.at.pc.wrapping_sub(entry.base), used));
         *self.by_load.entry(own).or_insert_with(|| {
-            let kin = hasher.hash_one((&entry.name, load.memory, used));
+            let kin = hash((&entry.name, load.memory, used));
             let shown = self.by_memory.entry(kin).or_default();
             if shown.len() < LOADS_SHOWN {
                 shown.push(own);

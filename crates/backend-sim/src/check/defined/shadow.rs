@@ -8,6 +8,7 @@ use std::ops::Range;
 use ironwave_amdgpu_isa::Taint;
 
 use super::origin::is_unread;
+use crate::mask::span;
 
 pub(super) const PAGE: usize = 4 << 10;
 
@@ -196,12 +197,6 @@ pub(crate) struct Page {
     cells: Option<Box<[Taint]>>,
 }
 
-/// Bits `range` of a word.
-#[inline]
-fn bits(range: Range<usize>) -> u64 {
-    u64::MAX << range.start & u64::MAX >> (64 - range.end)
-}
-
 impl Page {
     /// The words that `range` touches, and its bits in each.
     #[inline]
@@ -209,7 +204,7 @@ impl Page {
         (range.start / 64..range.end.div_ceil(64)).map(move |word| {
             let base = word * 64;
             let part = range.start.saturating_sub(base)..(range.end - base).min(64);
-            (word % 64, bits(part))
+            (word % 64, span(part))
         })
     }
 
@@ -241,7 +236,7 @@ impl Level for Page {
 
     #[inline]
     fn any(&self, range: Range<usize>) -> bool {
-        self.words & bits(range.start / 64..range.end.div_ceil(64)) != 0
+        self.words & span(range.start / 64..range.end.div_ceil(64)) != 0
             && Self::masks(range).any(|(word, mask)| self.bytes[word] & mask != 0)
     }
 

@@ -6,11 +6,11 @@ use ironwave_amdgpu_isa::{Access, AccessKind, Space};
 use ironwave_report::{Bytes, Finding, Kind, Severity};
 
 use super::code::{Facts, Fate};
-use super::pieces::bits;
 use super::regions::Region;
 use super::shadow::Mode;
 use super::{Scene, wording};
 use crate::launch::WaveId;
+use crate::mask::bits;
 
 /// An access that memory has refused.
 pub(crate) struct Refused {
@@ -47,10 +47,7 @@ pub(crate) fn refused(scene: &mut Scene<'_>, refused: Refused) {
         .findings
         .report(kind, (kernel, offset), refused.count, || {
             let mut finding = Finding::new(kind, format!("kernel `{kernel}` {}", refused.deed));
-            let (verb, who) = (
-                wording::verb(Mode::of(refused.kind)),
-                (refused.wave, refused.lane),
-            );
+            let (verb, who) = (Mode::of(refused.kind).verb(), (refused.wave, refused.lane));
             finding
                 .sides
                 .push(dispatch.side(origin, verb, refused.pc, who));
@@ -163,7 +160,7 @@ fn report(
     );
     scene.findings.report(Kind::OutOfBounds, key, hits, || {
         let lane = strays.lanes.trailing_zeros();
-        let (start, verb) = (access.address(lane), wording::verb(Mode::of(access.kind)));
+        let (start, verb) = (access.address(lane), Mode::of(access.kind).verb());
         let span = start..start + u64::from(access.width);
         let memory = wording::memory(dispatch, addresses, access.space, span);
         let (bytes, name) = memory.unwrap_or((Bytes::new("memory", None, 0..0), "memory".into()));

@@ -220,7 +220,7 @@ impl Items {
     /// Notes an index beyond an argument of `len` elements.
     pub fn stray(&mut self, element: &Element, len: usize) {
         let (bytes, name) = self.describe(element);
-        let (verb, index) = (wording::verb(element.mode), element.index as isize);
+        let (verb, index) = (element.mode.verb(), element.index as isize);
         let kernel = &self.kernel;
         let message =
             format!("kernel `{kernel}` {verb} element {index} of {name}, whose length is {len}");
@@ -246,7 +246,7 @@ impl Items {
 
     fn side(&self, point: Point, mode: Mode, line: Line) -> Side {
         let group = unflatten(point.group as usize, self.grid.groups());
-        let mut side = Side::new(wording::verb(mode));
+        let mut side = Side::new(mode.verb());
         side.kernel = Some(self.kernel.clone());
         side.work_item = Some(match point.wave {
             WHOLE_GROUP => self.grid.name_group(group),

@@ -2,7 +2,7 @@
 
 use ironwave_amdgpu_isa::{Access, Pattern};
 
-use super::pieces::bits;
+use crate::mask::bits;
 
 /// Two lanes that disagree, and how many lanes do in all.
 pub(super) struct Clash {

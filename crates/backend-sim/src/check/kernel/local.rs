@@ -5,8 +5,9 @@
 
 use ironwave_amdgpu_isa::{Access, Pattern};
 
-use super::pieces::{Shape, ones};
+use super::pieces::Shape;
 use super::shadow::{Conflict, Mode, Shadow, Touch};
+use crate::mask::ones;
 
 const MAX_LOGGED: usize = 1024;
 

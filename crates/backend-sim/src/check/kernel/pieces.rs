@@ -2,6 +2,8 @@
 
 use ironwave_amdgpu_isa::Pattern;
 
+use crate::mask::{bits, ones};
+
 /// The bytes of a chunk: one for each bit of a mask.
 pub(super) const CHUNK: u64 = 64;
 
@@ -33,22 +35,6 @@ impl Lanes {
         let lane = i32::from(self.first) + steps;
         (lane as u32 % 64, (from - steps * stride) as u32)
     }
-}
-
-/// A mask of the `count` lowest bits, from 1 to 64.
-#[inline]
-pub(super) fn ones(count: u64) -> u64 {
-    u64::MAX >> (64 - count)
-}
-
-/// The set bits of a mask, lowest first.
-#[inline]
-pub(super) fn bits(mut mask: u64) -> impl Iterator<Item = u32> {
-    std::iter::from_fn(move || {
-        let bit = (mask != 0).then(|| mask.trailing_zeros());
-        mask &= mask.wrapping_sub(1);
-        bit
-    })
 }
 
 /// Which lanes touch how many bytes each.

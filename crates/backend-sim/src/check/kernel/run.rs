@@ -6,12 +6,13 @@ use super::code::{Facts, Update};
 use super::edges::{Edges, Source};
 use super::local::Local;
 use super::map::{self, Map};
-use super::pieces::{Shape, bits};
+use super::pieces::Shape;
 use super::regions::{Regions, Watch};
 use super::shadow::{Conflict, Mode, Point, Shadow, Touch};
 use super::verdict::Verdicts;
 use super::{Scene, barrier, bounds, lanes};
 use crate::launch::{Dispatch, WaveId};
+use crate::mask::bits;
 use crate::memory::LAUNCH_ZONE;
 
 /// The most waves that a work-group can have.

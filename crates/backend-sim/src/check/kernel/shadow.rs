@@ -8,7 +8,9 @@
 use ironwave_amdgpu_isa::AccessKind;
 
 use super::map::{self, Map};
-use super::pieces::{CHUNK, Lanes, Piece, ones};
+use super::pieces::{CHUNK, Lanes, Piece};
+use crate::check::Deed;
+use crate::mask::ones;
 
 const PAGE: u64 = 64;
 const NONE: u32 = u32::MAX;
@@ -41,6 +43,10 @@ impl Mode {
         }
     }
 
+    pub fn verb(self) -> &'static str {
+        Deed::from(self).verb()
+    }
+
     /// The union of those `masks`, one for each mode, that this mode conflicts with.
     #[inline]
     pub fn rivals(self, [read, update, write]: [u64; 3]) -> u64 {
@@ -48,6 +54,17 @@ impl Mode {
             Self::Read => update | write,
             Self::Update => read | write,
             Self::Write => read | update | write,
+        }
+    }
+}
+
+impl From<Mode> for Deed {
+    #[inline]
+    fn from(mode: Mode) -> Self {
+        match mode {
+            Mode::Read => Self::Read,
+            Mode::Update => Self::Atomic,
+            Mode::Write => Self::Write,
         }
     }
 }

@@ -3,14 +3,16 @@
 use ironwave_amdgpu_isa::{Access, Pattern, Space};
 use ironwave_report::Kind;
 
-use super::code::{Fate, Polling, Site, Update, hash};
+use super::code::{Fate, Polling, Site, Update};
 use super::lanes::Clash;
 use super::map::Map;
-use super::pieces::{CHUNK, bits};
+use super::pieces::CHUNK;
 use super::run::Run;
 use super::shadow::{Conflict, Mode, Record, Touch};
 use super::{Scene, wording};
+use crate::check::findings::hash;
 use crate::launch::WaveId;
+use crate::mask::bits;
 
 /// Why a race may be none.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -46,19 +46,11 @@ pub(super) fn memory(
     Some((bytes, name))
 }
 
-pub(super) fn argument(dispatch: &Dispatch, index: usize) -> String {
+fn argument(dispatch: &Dispatch, index: usize) -> String {
     let param = dispatch.entry.kernel().explicit_args().nth(index);
     match param.and_then(|param| param.name.as_deref()) {
         Some(name) => format!("argument `{name}`"),
         None => format!("argument {index}"),
-    }
-}
-
-pub(super) fn verb(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Read => "reads",
-        Mode::Update => "atomically updates",
-        Mode::Write => "writes",
     }
 }
 
@@ -117,7 +109,7 @@ pub(super) fn race(
         let (pc, lane) = (u64::from(record.site), record.lanes.at(byte).0);
         dispatch.side(
             origin,
-            verb(record.mode),
+            record.mode.verb(),
             dispatch.entry.base + pc,
             (wave, lane),
         )

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::mask::bits;
+
 const PAGE: u64 = 4096;
 const WORDS: usize = (PAGE / 64) as usize;
 /// A page with at most this many runs of bytes is stored as ranges.
@@ -139,12 +141,8 @@ impl Bits {
                 pieces.push((page, Some(Arc::new(mask.clone()))));
                 continue;
             }
-            let mut edges = (0u64..).zip(mask.edges()).flat_map(|(word, mut bits)| {
-                std::iter::from_fn(move || {
-                    let bit = (bits != 0).then(|| bits.trailing_zeros())?;
-                    bits &= bits - 1;
-                    Some(number * PAGE + word * 64 + u64::from(bit))
-                })
+            let mut edges = (0u64..).zip(mask.edges()).flat_map(|(word, edges)| {
+                bits(edges).map(move |bit| number * PAGE + word * 64 + u64::from(bit))
             });
             while let Some(start) = edges.next() {
                 let end = edges.next().unwrap_or(page.end);

@@ -22,7 +22,7 @@ pub(crate) enum Deed {
 impl Deed {
     pub(super) const ALL: [Self; 4] = [Self::Poll, Self::Read, Self::Atomic, Self::Write];
 
-    pub(super) fn verb(self) -> &'static str {
+    pub fn verb(self) -> &'static str {
         ["polls", "reads", "atomically updates", "writes"][self as usize]
     }
 }

@@ -72,7 +72,7 @@ pub(crate) struct History {
     /// The commands that wait for user events.
     gated: Vec<CommandId>,
     serial: u64,
-    next_sweep: u64,
+    prune_at: u64,
 }
 
 impl History {
@@ -186,8 +186,8 @@ impl History {
             missed_record: std::mem::take(&mut lane.missed_record) || inherited,
             plan: None,
         });
-        if self.serial >= self.next_sweep {
-            self.sweep();
+        if self.serial >= self.prune_at {
+            self.prune();
         }
     }
 
@@ -354,7 +354,7 @@ impl History {
     }
 
     /// Drops the commands that all which can still run follows anyway.
-    fn sweep(&mut self) {
+    fn prune(&mut self) {
         let (floor, strands) = (self.floor(), &self.strands);
         let mut kept = 0;
         self.lanes.retain(|_, lane| {
@@ -367,6 +367,6 @@ impl History {
             kept += 1 + lane.aged.as_ref().map_or(0, Clock::len) as u64;
             !lane.nodes.is_empty() || lane.aged.is_some() || lane.missed_record
         });
-        self.next_sweep = self.serial + 32 + kept / 2;
+        self.prune_at = self.serial + 32 + kept / 2;
     }
 }

@@ -13,6 +13,7 @@ use super::actor::Habits;
 use super::footprint::{Deed, Doer, Footprint, Launched, Trail};
 use super::handoff::Sources;
 use super::memories::Name;
+use crate::check::kernel::Mode;
 use crate::check::{Checker, Findings};
 use crate::device::TARGET;
 use crate::launch::{Dispatch, WaveId};
@@ -226,12 +227,8 @@ impl Order {
         let span = address..address.saturating_add(1);
         let Some(mapping) = step.space.find(dispatch.entry.context, &span) else {
             let origin = &self.history.node(running.id)?.origin;
-            let deed = match access.kind {
-                AccessKind::Store => Deed::Write,
-                AccessKind::Atomic(_) => Deed::Atomic,
-                _ => Deed::Read,
-            };
-            let side = || dispatch.side(origin, deed.verb(), access.pc, (wave, lane));
+            let verb = Mode::of(access.kind).verb();
+            let side = || dispatch.side(origin, verb, access.pc, (wave, lane));
             let user = (Some(origin), Some(&*dispatch.entry.name));
             self.check_stale((address, access.width.into()), user, side, findings);
             return None;

@@ -16,7 +16,6 @@ mod plan;
 mod races;
 mod shadow;
 mod stall;
-mod threads;
 mod witness;
 
 use std::collections::BTreeMap;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ironwave_core::backend::witness::{Cause, CommandId, Fact};
 
 use super::history::{History, Stage};
-use super::threads;
+use crate::threads;
 
 /// How far apart the threads are looked at. They must be asleep twice, with nothing done between.
 const SAMPLE: Duration = Duration::from_millis(25);

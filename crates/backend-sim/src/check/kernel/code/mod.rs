@@ -5,7 +5,6 @@
 mod flow;
 mod instruction;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
@@ -17,6 +16,7 @@ pub(super) use self::flow::{Fate, Polling};
 pub(super) use self::instruction::Update;
 use self::instruction::{Class, Instruction};
 use super::map::Map;
+use crate::check::findings::hash;
 use crate::program::Entry;
 
 /// Parts of the names of functions that load or store atomically.
@@ -215,10 +215,4 @@ fn says_atomic(line: &str, column: u32) -> Option<bool> {
         true => None,
         false => Some(false),
     }
-}
-
-pub(super) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

@@ -1,9 +1,12 @@
-//! Whether any thread of the process can still act, as far as Linux tells.
+//! The threads of the process as Linux tells of them: their numbers, and whether any can still act.
 
 use std::fs;
 
+/// The name of core's own threads.
+pub(crate) const WORKER_NAME: &str = "ironwave";
+
 /// The calling thread's number in `/proc`.
-pub(super) fn own() -> Option<u32> {
+pub(crate) fn own() -> Option<u32> {
     let link = fs::read_link("/proc/thread-self").ok()?;
     link.file_name()?.to_str()?.parse().ok()
 }
@@ -19,7 +22,7 @@ const CALLS: Option<[&str; 3]> = if cfg!(target_arch = "x86_64") {
 
 /// Whether each thread is `stuck`, rests as one of the runtime's own, or waits with no time limit
 /// for another thread. The runtime's threads that run the program's code are `busy`.
-pub(super) fn are_all_asleep(stuck: &[u32], busy: &[u32]) -> Option<bool> {
+pub(crate) fn are_all_asleep(stuck: &[u32], busy: &[u32]) -> Option<bool> {
     let (calls, own) = (CALLS?, own()?);
     for task in fs::read_dir("/proc/self/task").ok()? {
         let task = task.ok()?;
@@ -28,7 +31,7 @@ pub(super) fn are_all_asleep(stuck: &[u32], busy: &[u32]) -> Option<bool> {
             continue;
         }
         let name = fs::read_to_string(task.path().join("comm")).ok()?;
-        let is_ours = name.trim_end() == "ironwave" && thread != std::process::id();
+        let is_ours = name.trim_end() == WORKER_NAME && thread != std::process::id();
         let is_idle = is_ours && !busy.contains(&thread);
         let state = fs::read_to_string(task.path().join("syscall")).ok()?;
         let words: Vec<&str> = state.split_whitespace().collect();
