@@ -6,6 +6,7 @@ pub(crate) mod host;
 pub(crate) mod kernel;
 mod order;
 
+use ironwave_amdgpu_isa::{Access, AccessKind};
 use ironwave_core::backend::witness::{CommandId, Fact};
 use ironwave_report::Side;
 
@@ -71,5 +72,15 @@ impl Origin {
         side.queue = Some(self.queue);
         side.sequence = Some(self.sequence);
         side
+    }
+}
+
+/// The bytes of a lane that the source surely asks for. The compiler rounds a scalar load up to a
+/// power of two of dwords.
+#[inline]
+fn meant_width(access: &Access<'_>) -> u32 {
+    match access.kind {
+        AccessKind::ScalarLoad => access.width.min((access.width / 8 + 1) * 4),
+        _ => access.width,
     }
 }

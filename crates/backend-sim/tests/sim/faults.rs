@@ -1,15 +1,18 @@
 //! Kernels that go wrong, and what happens to the commands around them.
 
+use ironwave_backend_sim::Config;
 use ironwave_core::{FaultKind, Grid, Local, MemoryKind, Null, Status};
+use ironwave_report::Kind;
 use libtest_mimic::Trial;
 
-use crate::support::{Build, OPENCL, OPENCL_ABIS, assert_fault, for_builds, plain};
+use crate::support::{Build, OPENCL, OPENCL_ABIS, Rig, assert_fault, for_builds, plain};
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = plain![
         a_failure_reaches_dependents_and_spares_the_rest,
         commands_behind_a_failure_fail_even_after_it_is_seen,
         messages_hold_no_address,
+        the_checks_bear_an_index_before_a_null_pointer,
     ];
     trials.extend(for_builds![
         [OPENCL[0], OPENCL[1], OPENCL_ABIS[1]];
@@ -87,6 +90,18 @@ fn every_kind_of_access_is_checked(build: Build) {
     for (result, part) in cases {
         assert_fault(result, FaultKind::Memory, &[part]);
     }
+}
+
+fn the_checks_bear_an_index_before_a_null_pointer() {
+    let config = Config::default().with_checks(true);
+    let rig = Rig::new(config, Build::Committed.source("faults.cl"));
+    // Kernels are compared with the host only while some memory is visible to both.
+    let pinned = rig.context.buffer_in::<u32>(MemoryKind::Pinned, 0, 1);
+    let _pinned = pinned.unwrap();
+    let result = rig.run("store", 64, (Null, -1i64));
+    assert_fault(result, FaultKind::Memory, &["work-item 0 writes 4 bytes"]);
+    let kinds = rig.sim.findings().into_iter().map(|finding| finding.kind);
+    assert_eq!(Vec::from_iter(kinds), [Kind::OutOfBounds]);
 }
 
 fn host_memory_is_out_of_reach(build: Build) {

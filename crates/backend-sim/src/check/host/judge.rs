@@ -12,6 +12,7 @@ use super::flight::Manner;
 use super::ranges::common;
 use super::report::{Race, after_unmap};
 use super::rules::{Meeting, Verdict, starts_with_word};
+use crate::check::meant_width;
 use crate::memory::is_host;
 
 /// How many of the host's accesses are remembered, and how many of one command wait for a poll.
@@ -250,18 +251,16 @@ impl Judge<'_> {
             (_, false) => Manner::Read,
         };
         self.catch_up();
-        match (access.kind, access.pattern) {
-            // The compiler widens these up to the next power of two.
-            (AccessKind::ScalarLoad, _) => {
-                let meant = access.width.min((access.width / 2 + 4) / 4 * 4);
-                self.touch(id, manner, access.start..access.start + u64::from(meant));
-            }
-            (_, Pattern::Scattered) => {
-                for (_, address) in access.addresses() {
-                    self.touch(id, manner, address..address + u64::from(access.width));
+        // The access is yet to be checked, so a lane may point at the last bytes of all.
+        let lane = |start: u64| start..start.saturating_add(meant_width(access).into());
+        match access.pattern {
+            Pattern::Uniform => self.touch(id, manner, lane(access.start)),
+            Pattern::Contiguous => self.touch(id, manner, access.start..access.end),
+            Pattern::Scattered => {
+                for (_, start) in access.addresses() {
+                    self.touch(id, manner, lane(start));
                 }
             }
-            _ => self.touch(id, manner, access.start..access.end),
         }
     }
 

@@ -14,7 +14,7 @@ use super::footprint::{Deed, Doer, Footprint, Launched, Trail};
 use super::handoff::Sources;
 use super::memories::Name;
 use crate::check::kernel::Mode;
-use crate::check::{Checker, Findings};
+use crate::check::{Checker, Findings, meant_width};
 use crate::device::TARGET;
 use crate::launch::{Dispatch, WaveId};
 use crate::memory::{AddressSpace, Bus, LAUNCH_ZONE, Site};
@@ -121,15 +121,11 @@ impl Checker {
 impl Order {
     fn follow(&mut self, running: &mut Running, step: &mut Step<'_>, findings: &mut Findings) {
         let access = step.access;
-        let (deed, width) = match access.kind {
-            AccessKind::Store => (Deed::Write, access.width),
-            AccessKind::Atomic(_) => (Deed::Atomic, access.width),
-            _ if access.glc => (Deed::Poll, access.width),
-            // The compiler rounds a scalar load up to a power of two of words.
-            AccessKind::ScalarLoad => (Deed::Read, access.width.min(access.width / 2 + 4)),
-            AccessKind::Load => (Deed::Read, access.width),
+        let deed = match Mode::of(access.kind) {
+            Mode::Read if access.glc => Deed::Poll,
+            mode => mode.into(),
         };
-        let (doer, width) = (running.doer(step), u64::from(width));
+        let (doer, width) = (running.doer(step), u64::from(meant_width(access)));
         if deed < Deed::Atomic {
             running.habits.is_polling.store(deed == Deed::Poll, Relaxed);
         }
