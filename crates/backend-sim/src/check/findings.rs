@@ -1,5 +1,6 @@
 //! The findings of one run, each kept once.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -72,10 +73,33 @@ pub(super) fn hash(value: impl Hash) -> u64 {
 /// A HIP program asks for its kernels by their mangled names.
 fn demangle_kernels(finding: &mut Finding) {
     let kernels = finding.sides.iter_mut().filter_map(|it| it.kernel.as_mut());
-    for kernel in kernels.filter(|it| it.starts_with("_Z")) {
+    let mut kernels: Vec<&mut String> = kernels.collect();
+    // The name of one overload can be the start of another's.
+    kernels.sort_by_key(|kernel| Reverse(kernel.len()));
+    for kernel in kernels {
         if let Some(plain) = demangle(kernel) {
             finding.message = finding.message.replace(&**kernel, &plain);
             *kernel = plain;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ironwave_report::Side;
+
+    use super::*;
+
+    #[test]
+    fn overloads_are_named_as_in_their_source() {
+        let mut finding = Finding::new(Kind::StreamRace, "`_Z3addPf` and `_Z3addPfi`");
+        for symbol in ["_Z3addPf", "_Z3addPfi"] {
+            let mut side = Side::new("writes");
+            side.kernel = Some(symbol.into());
+            finding.sides.push(side);
+        }
+        demangle_kernels(&mut finding);
+        assert_eq!(finding.message, "`add` and `add`");
+        assert_eq!(finding.sides[1].kernel.as_deref(), Some("add"));
     }
 }

@@ -2,12 +2,11 @@
 
 use std::sync::OnceLock;
 
+use ironwave_report::Determinism;
 use ironwave_report::journal::Entry;
-use ironwave_report::{Determinism, Finding};
 use parking_lot::Mutex;
 
 use crate::Simulator;
-use crate::program::demangle;
 
 /// The listener of `ironwave check` or of the test harness.
 #[doc(hidden)]
@@ -68,7 +67,7 @@ impl Simulator {
         }
         let observer = self.0.observer.clone();
         if observer.watcher.set(watcher).is_ok() {
-            self.on_finding(move |found| observer.tell(Entry::Found(Box::new(readable(found)))));
+            self.on_finding(move |found| observer.tell(Entry::Found(Box::new(found.clone()))));
         }
     }
 
@@ -76,24 +75,7 @@ impl Simulator {
     #[doc(hidden)]
     pub fn conclude(&self) {
         self.0.turns.close();
-        let findings = self.finish().iter().map(readable).collect();
+        let findings = self.finish();
         self.0.observer.tell(Entry::Ended(findings));
     }
-}
-
-/// A finding with its kernels named as in their source. HIP asks for them by their mangled names.
-fn readable(finding: &Finding) -> Finding {
-    let mut plain = finding.clone();
-    for symbol in finding.sides.iter().filter_map(|it| it.kernel.as_ref()) {
-        let Some(name) = demangle(symbol) else {
-            continue;
-        };
-        let sides = plain.sides.iter_mut();
-        let texts = sides.flat_map(|side| side.kernel.iter_mut().chain([&mut side.action]));
-        let texts = texts.chain(&mut plain.notes).chain(&mut plain.help);
-        for text in texts.chain([&mut plain.message]) {
-            *text = text.replace(symbol.as_str(), &name);
-        }
-    }
-    plain
 }
