@@ -1,22 +1,22 @@
 //! A launch of a closure: its arguments, and the running of its work-groups.
 
 use std::cell::{Cell, RefCell};
-use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use bytemuck::{Pod, bytes_of};
 use ironwave_core::backend::{Arg, LaunchOp, panic_message};
 use ironwave_core::{Error, FaultKind, ParamKind, Result};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::argument::{Abort, Argument};
 use super::ids::Running;
 use super::trail::{Places, Recorder};
 use super::{Group, Kernel};
 use crate::Config;
 use crate::check::host::Touched;
-use crate::check::kernel::{Element, Items, Memory, Mode};
-use crate::check::{Checker, Deed, Footprint};
+use crate::check::kernel::{Items, Memory};
+use crate::check::{Checker, Footprint};
 use crate::grid::{Grid, Unstarted};
 use crate::machine::World;
 use crate::memory::{self, Bus, GARBAGE, Site};
@@ -252,118 +252,4 @@ impl Batch {
         }
         Ok(self.is_last)
     }
-}
-
-/// Unwinds out of a closure with no panic message. The text continues the work-item's name.
-struct Abort(FaultKind, String);
-
-#[cold]
-fn abort(kind: FaultKind, what: String) -> ! {
-    resume_unwind(Box::new(Abort(kind, what)))
-}
-
-/// The bytes of one argument. Every access of a closure passes through here.
-#[derive(Clone, Copy)]
-pub struct Argument<'a> {
-    cells: &'a [Cell<u8>],
-    /// The accesses that the work-group has left.
-    fuel: &'a Cell<u64>,
-    items: Option<&'a RefCell<Items>>,
-    /// Where its accesses are noted, if the host can race with them.
-    touched: Option<&'a Touched>,
-    position: usize,
-    allocation: Option<u64>,
-    recorder: Option<&'a Recorder<'a>>,
-}
-
-impl Argument<'_> {
-    #[inline]
-    pub(super) fn len<T>(&self) -> usize {
-        self.cells.len() / size_of::<T>().max(1)
-    }
-
-    #[inline]
-    #[track_caller]
-    pub(super) fn get<T: Pod>(&self, index: usize) -> T {
-        self.begin(index, Mode::Read, None)
-    }
-
-    #[inline]
-    #[track_caller]
-    pub(super) fn set<T: Pod>(&self, index: usize, value: T) {
-        self.begin(index, Mode::Write, Some(value));
-        memory::store(self.cells, index, value);
-    }
-
-    #[inline]
-    #[track_caller]
-    pub(super) fn update<T: Pod>(&self, index: usize, update: impl FnOnce(T) -> T) -> T {
-        let old = self.begin(index, Mode::Update, None);
-        self.spend();
-        memory::store(self.cells, index, update(old));
-        old
-    }
-
-    /// Checks an access that may store `new`, and gives what the element holds.
-    #[inline]
-    #[track_caller]
-    fn begin<T: Pod>(&self, index: usize, mode: Mode, new: Option<T>) -> T {
-        self.spend();
-        let line = Location::caller();
-        let element = || Element {
-            argument: self.position,
-            index,
-            width: size_of::<T>(),
-            mode,
-            line,
-        };
-        let Some(old) = memory::load(self.cells, index) else {
-            self.out_of_bounds(&element(), self.len::<T>());
-        };
-        if let Some(items) = self.items {
-            let is_same = new.is_some_and(|new| bytes_of(&new) == bytes_of(&old));
-            items.borrow_mut().access(&element(), is_same);
-        }
-        if let Some(recorder) = self.recorder {
-            let deed = Deed::from(mode);
-            recorder.note(self.position, deed, index * size_of::<T>(), size_of::<T>());
-            if let Some(touched) = self.touched {
-                let start = (self.cells.as_ptr().addr() + index * size_of::<T>()) as u64;
-                touched.add(deed, start..start + size_of::<T>() as u64);
-            }
-        }
-        old
-    }
-
-    #[inline]
-    fn spend(&self) {
-        match self.fuel.get().checked_sub(1) {
-            Some(left) => self.fuel.set(left),
-            None => out_of_fuel(),
-        }
-    }
-
-    #[cold]
-    fn out_of_bounds(&self, element: &Element, len: usize) -> ! {
-        if let Some(items) = self.items {
-            items.borrow_mut().stray(element, len);
-        }
-        let verb = if element.mode == Mode::Write {
-            "writes"
-        } else {
-            "reads"
-        };
-        let (position, index) = (self.position, element.index as isize);
-        let allocation = self.allocation.map(|id| format!(" (mem{id})"));
-        let argument = format!("argument {position}{}", allocation.unwrap_or_default());
-        let what = format!("{verb} element {index} of {argument}, whose length is {len}");
-        abort(FaultKind::Memory, what)
-    }
-}
-
-#[cold]
-fn out_of_fuel() -> ! {
-    let what = "is still running at the step limit; if the kernel needs more, raise it with the \
-                simulator's `Config::with_step_limit`";
-    abort(FaultKind::Endless, what.into())
 }

@@ -29,6 +29,7 @@
 //! Work-groups, and the work-items within one, run in a seeded order. A work-group is never
 //! interrupted, so a closure cannot wait for another work-group, another command or the runtime.
 
+mod argument;
 mod call;
 mod ids;
 mod params;
@@ -40,7 +41,7 @@ use std::sync::Arc;
 use ironwave_core::backend::{self, Code};
 use ironwave_core::{Error, KernelInfo, Result, Source};
 
-use self::call::Argument;
+use self::argument::Argument;
 pub(crate) use self::call::{Batch, Call};
 pub use self::ids::{Group, Item};
 pub use self::params::{In, KernelFn, Out, Shared};

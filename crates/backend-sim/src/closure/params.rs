@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 use ironwave_core::{Param, ParamKind};
 
-use super::call::Argument;
+use super::argument::Argument;
 use super::{Group, Item};
 
 /// A buffer that the kernel only reads.

@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         one_buffer_can_be_two_arguments,
         arguments_are_checked,
         bounds_are_those_of_the_slice,
+        a_stray_update_is_named_as_one,
         a_panic_fails_the_launch_alone,
         polling_meets_the_step_limit,
         the_seed_orders_groups_and_items,
@@ -113,6 +114,13 @@ fn bounds_are_those_of_the_slice() {
         FaultKind::Memory,
         &["reads element 0 of argument 0, whose length is 0"],
     );
+}
+
+fn a_stray_update_is_named_as_one() {
+    let count = |_: Item, total: Out<u32>| _ = total.update(1, |old| old + 1);
+    let rig = rig(Closures::new().with("count", count));
+    let result = rig.run("count", 1, &rig.zeros::<u32>(1));
+    assert_fault(result, FaultKind::Memory, &["atomically updates element 1"]);
 }
 
 fn a_panic_fails_the_launch_alone() {
