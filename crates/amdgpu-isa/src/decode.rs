@@ -78,6 +78,13 @@ pub(crate) struct Dpp {
     pub bound_control: bool,
 }
 
+impl Dpp {
+    /// Whether the masks of rows and banks let `lane` be written.
+    pub fn enables(self, lane: u32) -> bool {
+        self.row_mask >> (lane / 16) & self.bank_mask >> (lane / 4 % 4) & 1 == 1
+    }
+}
+
 /// A memory instruction of any encoding.
 #[derive(Default)]
 pub(crate) struct MemoryFields {

@@ -9,14 +9,6 @@ pub enum Target {
 }
 
 impl Target {
-    /// The target with this processor name, such as `gfx90a`. Feature suffixes are ignored.
-    pub fn from_name(name: &str) -> Option<Self> {
-        match name.split(':').next() {
-            Some("gfx90a") => Some(Self::Gfx90a),
-            _ => None,
-        }
-    }
-
     /// The processor name.
     pub fn name(self) -> &'static str {
         match self {

@@ -6,10 +6,9 @@ use super::vector;
 use crate::decode::{Form, VectorFields};
 use crate::memory::active;
 use crate::operand::{AGPR, Operand, Type, VGPR};
-use crate::table::{Entry, Meaning};
-use crate::vector::Traits;
+use crate::table::Entry;
 use crate::vector::cross_lane::Move;
-use crate::vector::indexed::shifted;
+use crate::vector::indexed::shifted_fields;
 use crate::vector::matrix::Matrix;
 
 pub(super) fn rule(kind: Move, fields: &VectorFields, literal: u32) -> Rule {
@@ -127,21 +126,14 @@ pub(super) fn matrix(shape: Matrix, fields: &VectorFields) -> Rule {
 
 /// An instruction whose register numbers depend on M0, so that its rule is made when it runs.
 pub(super) fn indexed(entry: &'static Entry, fields: &VectorFields, literal: u32) -> Rule {
-    let positions = match entry.meaning() {
-        Some(Meaning::Vector(def)) if def.traits.contains(Traits::ACCUMULATES) => [0, 1, 3],
-        _ => [0, 1, 2],
-    };
     let fields = fields.clone();
     Rule::new(0..AGPR + 256, [], move |step| {
         let m0 = step.wave.scalars.m0();
-        let Some(dst) = shifted(fields.dst, m0, 3) else {
+        let Some(fields) = entry
+            .meaning()
+            .and_then(|it| shifted_fields(&fields, it, m0))
+        else {
             return;
-        };
-        let src = std::array::from_fn(|i| shifted(fields.src[i], m0, positions[i]).unwrap_or(VGPR));
-        let fields = VectorFields {
-            dst,
-            src,
-            ..fields.clone()
         };
         let rule = vector::rule(entry, &fields, literal);
         match rule.propagate {

@@ -200,7 +200,7 @@ impl Alu {
         };
         let from = dpp_source(dpp.control.into(), lane as u32, 64).ok()?;
         let from = from.filter(|from| exec >> from & 1 == 1);
-        let enabled = dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1 == 1;
+        let enabled = dpp.enables(lane as u32);
         (enabled && (from.is_some() || dpp.bound_control)).then_some(from.map(|from| from as usize))
     }
 

@@ -34,6 +34,12 @@ pub(super) fn named(name: &str) -> Option<AtomicOp> {
     })
 }
 
+/// Whether an operation has a second operand.
+#[inline]
+pub(super) fn has_second(operation: AtomicOp) -> bool {
+    matches!(operation, CompareSwap | FloatCompareSwap | MaskOr | Wrap)
+}
+
 /// One atomic operation on 4 or 8 bytes.
 #[derive(Clone, Copy)]
 pub(super) struct Atomic {
@@ -46,10 +52,7 @@ pub(super) struct Atomic {
 impl Atomic {
     /// Whether [`Atomic::apply`] looks at `second`.
     pub fn has_second(self) -> bool {
-        matches!(
-            self.operation,
-            CompareSwap | FloatCompareSwap | MaskOr | Wrap
-        )
+        has_second(self.operation)
     }
 
     /// The new value, of which only the low 4 bytes count unless `wide`. Arguments are zero-extended;

@@ -117,11 +117,7 @@ impl Def {
 
     /// Whether an atomic has a second operand.
     pub fn has_second(&self) -> bool {
-        use AtomicOp::*;
-        matches!(
-            self.action,
-            Action::Atomic(CompareSwap | FloatCompareSwap | MaskOr | Wrap)
-        )
+        matches!(self.action, Action::Atomic(operation) if atomic::has_second(operation))
     }
 
     /// The data registers outside DS, where a second operand follows the first.

@@ -190,8 +190,7 @@ pub(super) fn dpp(
             step.from[lane as usize] = from as u8;
             step.has_source |= 1 << lane;
         }
-        step.enabled |=
-            u64::from(dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1) << lane;
+        step.enabled |= u64::from(dpp.enables(lane)) << lane;
     }
     let moved = builder.stored(step.dst, dwords);
     builder.step(step);

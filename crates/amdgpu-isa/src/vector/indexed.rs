@@ -15,11 +15,29 @@ use crate::{Fault, Wave};
 
 /// `operand` with the index added, if M0 enables that for `position`: a source, or 3.
 #[inline(always)]
-pub(crate) fn shifted(operand: Operand, m0: u32, position: usize) -> Option<Operand> {
+fn shifted(operand: Operand, m0: u32, position: usize) -> Option<Operand> {
     if !(VGPR..AGPR).contains(&operand) || m0 >> (12 + position) & 1 == 0 {
         return Some(operand);
     }
     Some(operand + (m0 & 0xff) as u16).filter(|&shifted| shifted < AGPR)
+}
+
+/// `fields` with the index added, unless that takes the destination out of range.
+pub(crate) fn shifted_fields(
+    fields: &VectorFields,
+    meaning: &Meaning,
+    m0: u32,
+) -> Option<VectorFields> {
+    // A destination that is also the third source follows the destination's enable bit.
+    let positions = match meaning {
+        Meaning::Vector(def) if def.traits.contains(Traits::ACCUMULATES) => [0, 1, 3],
+        _ => [0, 1, 2],
+    };
+    Some(VectorFields {
+        dst: shifted(fields.dst, m0, 3)?,
+        src: std::array::from_fn(|i| shifted(fields.src[i], m0, positions[i]).unwrap_or(VGPR)),
+        ..fields.clone()
+    })
 }
 
 pub(crate) fn lower(
@@ -52,28 +70,13 @@ pub(crate) fn lower(
         builder.literal,
         fields.clone(),
     );
-    // A destination that is also the third source follows the destination's enable bit.
-    let positions = match meaning {
-        Meaning::Vector(def) if def.traits.contains(Traits::ACCUMULATES) => [0, 1, 3],
-        _ => [0, 1, 2],
-    };
     builder.ops.push(Box::new(move |wave, context| {
-        let m0 = wave.scalars.m0();
-        let Some(dst) = shifted(fields.dst, m0, 3) else {
+        let Some(fields) = shifted_fields(&fields, meaning, wave.scalars.m0()) else {
             return Ok(());
         };
-        let src = std::array::from_fn(|i| shifted(fields.src[i], m0, positions[i]).unwrap_or(VGPR));
         let mut builder = Builder::new(&environment, mode);
         builder.begin(0, literal);
-        match super::lower(
-            &mut builder,
-            meaning,
-            &VectorFields {
-                dst,
-                src,
-                ..fields.clone()
-            },
-        ) {
+        match super::lower(&mut builder, meaning, &fields) {
             Ok(()) => builder.ops.iter().try_for_each(|op| op(wave, context)),
             // The index moved the end of a register tuple out of range.
             Err(_) => Ok(()),
