@@ -98,7 +98,7 @@ fn the_checks_bear_an_index_before_a_null_pointer() {
     // Kernels are compared with the host only while some memory is visible to both.
     let pinned = rig.context.buffer_in::<u32>(MemoryKind::Pinned, 0, 1);
     let _pinned = pinned.unwrap();
-    let result = rig.run("store", 64, (Null, -1i64));
+    let result = rig.run("store", Grid::new(64).with_group(64), (Null, -1i64));
     assert_fault(result, FaultKind::Memory, &["work-item 0 writes 4 bytes"]);
     let kinds = rig.sim.findings().into_iter().map(|finding| finding.kind);
     assert_eq!(Vec::from_iter(kinds), [Kind::OutOfBounds]);
