@@ -102,6 +102,14 @@ impl HostPtr {
     pub fn get(self) -> NonNull<u8> {
         self.0
     }
+
+    /// Whether a process could have `len` bytes at `address`. The simulator's device memory lies
+    /// where none can.
+    #[doc(hidden)]
+    pub fn is_possible(address: u64, len: usize) -> bool {
+        let bits = if cfg!(target_arch = "x86_64") { 47 } else { 63 };
+        address >= 4096 && address.saturating_add(len as u64) <= 1 << bits
+    }
 }
 
 impl fmt::Debug for HostPtr {

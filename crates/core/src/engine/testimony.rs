@@ -195,7 +195,16 @@ impl<T> Buffer<T> {
         self.tell(|memory| Fact::Confined { memory, is_pooled });
     }
 
-    fn tell(&self, fact: impl FnOnce(u64) -> Fact<'static>) {
+    /// Tells the witness that a transfer of `len` bytes at `offset` is refused for leaving it.
+    pub fn note_overrun(&self, offset: usize, len: usize, reason: &str) {
+        let start = self.region.offset.saturating_add(offset) as u64;
+        self.tell(|memory| Fact::RefusedTransfer {
+            bytes: Some((memory, start..start.saturating_add(len as u64))),
+            reason,
+        });
+    }
+
+    fn tell<'a>(&self, fact: impl FnOnce(u64) -> Fact<'a>) {
         let allocation = &self.region.allocation;
         allocation.context().engine.tell(|| fact(allocation.id()));
     }

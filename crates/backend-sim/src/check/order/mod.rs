@@ -11,6 +11,7 @@ mod history;
 mod kernels;
 mod leaks;
 mod memories;
+mod overruns;
 mod ownership;
 mod plan;
 mod races;
@@ -82,6 +83,10 @@ impl Order {
             Fact::JobEnded(Some(id)) => self.history.hear_host(id),
             Fact::RefusedWait(reason) => deadlock::report_refused(reason, findings),
             Fact::RefusedLaunch { kernel, reason } => report_launch(kernel, reason, findings),
+            Fact::RefusedTransfer { ref bytes, reason } => {
+                self.report_overrun(bytes.as_ref(), reason, findings);
+            }
+            Fact::WildTransfer(address) => self.report_wild(address, findings),
             Fact::UnrecordedWait(queue) => self.history.note_missed_record(queue),
             Fact::Allocated { memory, at } => self.allocated(memory, at),
             Fact::Freed { memory, at } => self.freed(memory, at, findings),

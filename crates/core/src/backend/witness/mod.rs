@@ -113,6 +113,14 @@ pub enum Fact<'a> {
     RefusedWait(&'a str),
     /// The program was refused a launch of `kernel`, for `reason`.
     RefusedLaunch { kernel: &'a str, reason: &'a str },
+    /// The program was refused a copy, a fill or a map that leaves its memory, for `reason`.
+    /// `bytes` are the allocation and what was asked of it, unless that is no one range.
+    RefusedTransfer {
+        bytes: Option<(u64, Range<u64>)>,
+        reason: &'a str,
+    },
+    /// It was refused one at this address, which is neither the host's nor in a live allocation.
+    WildTransfer(u64),
     /// This queue was told to wait for an event that was never recorded.
     UnrecordedWait(u64),
     /// `memory` has a new owner, whose commands must follow `at`.
