@@ -7,6 +7,7 @@ use ironwave_core as core;
 use crate::consts::*;
 use crate::error::{bail, ensure};
 use crate::object::{lock, object};
+use crate::properties::{self, value};
 use crate::{Context, Device, Error, Header, Info, Result};
 
 /// The properties that every device-side queue has.
@@ -27,6 +28,7 @@ object!(DeviceQueue);
 
 impl DeviceQueue {
     /// Whether `clCreateCommandQueueWithProperties` makes a device-side queue of these properties.
+    #[doc(hidden)]
     pub fn is_meant_by(list: &[(u64, u64)]) -> bool {
         value(list, CL_QUEUE_PROPERTIES).is_some_and(|flags| flags & CL_QUEUE_ON_DEVICE != 0)
     }
@@ -39,7 +41,8 @@ impl DeviceQueue {
         list: &[(u64, u64)],
     ) -> Result<Arc<Self>> {
         let position = context.position_online(device)?;
-        let as_passed = crate::queue::check_names(list, &[CL_QUEUE_PROPERTIES, CL_QUEUE_SIZE])?;
+        let known = [CL_QUEUE_PROPERTIES, CL_QUEUE_SIZE];
+        let as_passed = properties::check(list, &known, "a device-side queue")?;
         let properties = value(list, CL_QUEUE_PROPERTIES).unwrap_or(0);
         ensure!(
             properties & !OPTIONAL == NEEDED,
@@ -168,10 +171,6 @@ impl Device {
             _ => return None,
         })
     }
-}
-
-fn value(list: &[(u64, u64)], name: u32) -> Option<u64> {
-    list.iter().find(|it| it.0 == name.into()).map(|it| it.1)
 }
 
 fn find(

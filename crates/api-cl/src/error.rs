@@ -7,7 +7,7 @@ use ironwave_core as core;
 use crate::consts::*;
 
 /// The result of an OpenCL call.
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed.
 #[derive(Clone, PartialEq, Eq)]

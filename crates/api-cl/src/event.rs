@@ -35,11 +35,11 @@ struct State {
 object!(Event);
 
 impl Event {
-    /// `clCreateUserEvent`. Dropping it unset fails the commands that wait for it.
+    /// `clCreateUserEvent`. Dropping it unset fails the commands that wait for it, but a
+    /// callback keeps it alive.
     pub fn user(context: &Arc<Context>) -> Arc<Self> {
-        let event = Self::new(context, None, CL_COMMAND_USER);
         let user = context.runtime().user_event();
-        event.attach(user.event());
+        let event = Self::new(context, None, CL_COMMAND_USER, Some(user.event()));
         lock(&event.state).unset = Some(user);
         event
     }
@@ -48,13 +48,14 @@ impl Event {
         context: &Arc<Context>,
         queue: Option<&Arc<Queue>>,
         command: u32,
+        core: Option<core::Event>,
     ) -> Arc<Self> {
         Arc::new(Self {
             header: Header::default(),
             context: context.clone(),
             queue: queue.cloned(),
             command,
-            core: OnceLock::new(),
+            core: core.map_or_else(OnceLock::new, OnceLock::from),
             failure: OnceLock::new(),
             state: Mutex::default(),
         })
@@ -107,6 +108,12 @@ impl Event {
             user.fail(format!("its status was set to {status}"));
         }
         Ok(())
+    }
+
+    /// Fails a user event that is not set, as dropping it would.
+    #[doc(hidden)]
+    pub fn abandon(&self) {
+        let _unset = lock(&self.state).unset.take();
     }
 
     /// Its execution status: `CL_QUEUED` to `CL_COMPLETE`, or a negative error code.

@@ -3,7 +3,7 @@
 //!
 //! An object is an `Arc`, and holds on to what it was made from. Flags, query names and error
 //! codes are the specification's, in [`consts`]. A call that takes a raw pointer or runs a kernel
-//! is `unsafe`.
+//! is `unsafe`. What this documentation hides serves the C library, and may change in any release.
 //!
 //! ```no_run
 //! use ironwave_api_cl::consts::*;
@@ -38,6 +38,7 @@ mod mem;
 mod object;
 mod platform;
 mod program;
+mod properties;
 mod queue;
 mod sampler;
 
@@ -48,10 +49,22 @@ pub use self::device::Device;
 pub use self::device_queue::DeviceQueue;
 pub use self::error::{Error, Result};
 pub use self::event::Event;
-pub use self::kernel::{ArgKind, Kernel, KernelArg};
+pub use self::kernel::{Kernel, KernelArg};
 pub use self::mem::{ImageShape, Mem};
-pub use self::object::{Header, Info, Object};
+pub use self::object::{Info, Object};
 pub use self::platform::Platform;
 pub use self::program::{LinkError, Program};
 pub use self::queue::{ImageAt, NdRange, Pixels, Queue, Rect, WaitList};
 pub use self::sampler::Sampler;
+
+use self::object::Header;
+
+/// What only the C library needs.
+#[doc(hidden)]
+pub mod binding {
+    pub use opencl_sys::cl_icd::cl_icd_dispatch;
+    pub use opencl_sys::{cl_image_desc, cl_image_format};
+
+    pub use crate::kernel::ArgKind;
+    pub use crate::object::Header;
+}

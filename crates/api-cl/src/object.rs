@@ -7,33 +7,44 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use crate::Result;
 
 /// A platform, device, context, queue, memory object, sampler, program, kernel or event.
+/// No other type may implement it.
 pub trait Object: Any + Send + Sync + fmt::Debug {
-    /// The part that a binding uses.
+    #[doc(hidden)]
     fn header(&self) -> &Header;
 
-    /// The answer of its `clGet*Info` function. Reference counts belong to the binding.
+    /// The answer of its `clGet*Info` function. An `Arc` keeps the reference count, so that query
+    /// is unknown here.
     fn info(&self, name: u32) -> Result<Info>;
+
+    /// A number that no other live object has, for properties such as `CL_CONTEXT_PLATFORM`.
+    fn handle(&self) -> usize {
+        self.header().handle()
+    }
 }
 
 /// Lets a binding for another language give an object one handle for its whole life.
 #[derive(Default)]
-pub struct Header(OnceLock<(usize, Box<dyn Send + Sync>)>);
+pub struct Header(OnceLock<(usize, fn(usize))>);
 
 impl Header {
-    /// The object's handle. The first call gets it from `make`, with a guard that is dropped when
-    /// the object is.
-    pub fn bind<G: Send + Sync + 'static>(&self, make: impl FnOnce() -> (usize, G)) -> usize {
-        let bound = self.0.get_or_init(|| {
-            let (handle, guard) = make();
-            (handle, Box::new(guard))
-        });
-        bound.0
+    /// The object's handle. The first call gets it from `make`, and `take_back` has it when the
+    /// object is dropped.
+    pub fn bind(&self, make: impl FnOnce() -> usize, take_back: fn(usize)) -> usize {
+        self.0.get_or_init(|| (make(), take_back)).0
     }
 
     /// The object's handle, or an address that stands for it if it has none.
-    pub fn handle(&self) -> usize {
+    pub(crate) fn handle(&self) -> usize {
         let own = || std::ptr::from_ref(self).addr();
         self.0.get().map_or_else(own, |bound| bound.0)
+    }
+}
+
+impl Drop for Header {
+    fn drop(&mut self) {
+        if let Some((handle, take_back)) = self.0.take() {
+            take_back(handle);
+        }
     }
 }
 

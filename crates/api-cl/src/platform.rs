@@ -35,6 +35,7 @@ impl Platform {
     }
 
     /// A platform that calls `open` when it first needs its devices. If that fails it has none.
+    #[doc(hidden)]
     pub fn lazy(open: impl FnOnce() -> core::Result<Runtime> + Send + 'static) -> Arc<Self> {
         Arc::new(Self {
             header: Header::default(),

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use ironwave_core::{self as core, Addressing, Filter, SamplerDesc};
 
 use crate::consts::*;
-use crate::error::{bail, ensure};
+use crate::error::bail;
 use crate::object::object;
-use crate::{Context, Error, Header, Info, Result};
+use crate::{Context, Error, Header, Info, Result, properties};
 
 /// An OpenCL sampler.
 pub struct Sampler {
@@ -45,22 +45,12 @@ impl Sampler {
             CL_SAMPLER_ADDRESSING_MODE,
             CL_SAMPLER_FILTER_MODE,
         ];
-        let mut values = [CL_TRUE, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST].map(u64::from);
-        let pairs = list.unwrap_or_default();
-        for (index, &(name, value)) in pairs.iter().enumerate() {
-            let Some(slot) = names.iter().position(|&it| u64::from(it) == name) else {
-                bail!(CL_INVALID_VALUE, "{name:#x} is no property of a sampler");
-            };
-            let is_repeated = pairs[..index].iter().any(|it| it.0 == name);
-            ensure!(
-                !is_repeated,
-                CL_INVALID_VALUE,
-                "the property {name:#x} is given twice"
-            );
-            values[slot] = value;
-        }
-        let words = pairs.iter().flat_map(|&(name, value)| [name, value]);
-        Self::create(context, values, words.chain(list.map(|_| 0)).collect())
+        let as_passed = list.map(|list| properties::check(list, &names, "a sampler"));
+        let defaults = [CL_TRUE, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST];
+        let values = std::array::from_fn(|at| {
+            properties::value(list.unwrap_or_default(), names[at]).unwrap_or(defaults[at].into())
+        });
+        Self::create(context, values, as_passed.transpose()?.unwrap_or_default())
     }
 
     fn create(context: &Arc<Context>, values: [u64; 3], as_passed: Vec<u64>) -> Result<Arc<Self>> {

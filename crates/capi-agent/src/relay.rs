@@ -6,7 +6,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use ironwave_api_cl::consts::cl_icd::cl_icd_dispatch;
+use ironwave_api_cl::binding::cl_icd_dispatch;
 use ironwave_api_cl::consts::*;
 use ironwave_core::{
     Agent, ArgumentValue, CommandId, Endpoint, Interests, Notice, Result, Runtime, Stamp, Work,

@@ -5,10 +5,12 @@
 //! terminator says.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::ptr::NonNull;
 
 use ironwave::bytemuck::cast_slice;
+use ironwave_capi_agent::may_hold;
 
 use crate::handle::Kind;
 use crate::prelude::*;
@@ -57,7 +59,7 @@ pub(crate) fn pointer(start: *const c_void) -> Result<NonNull<u8>> {
 
 /// A list that is empty exactly when it is null.
 pub(crate) unsafe fn list<'a, T>(count: impl TryInto<usize>, start: *const T) -> Result<&'a [T]> {
-    let fits = |count: &usize| *count <= isize::MAX as usize / size_of::<T>();
+    let fits = |count: &usize| may_hold(start, *count);
     match (count.try_into().ok().filter(fits), start.is_null()) {
         (Some(0), true) => Ok(&[]),
         (Some(count @ 1..), false) if start.is_aligned() => {
@@ -140,22 +142,54 @@ pub(crate) unsafe fn answer(
     Ok(())
 }
 
+thread_local! {
+    /// Whether the thread runs a callback that is itself a command, which holds up its queue.
+    pub(crate) static IS_IN_COMMAND: Cell<bool> = const { Cell::new(false) };
+}
+
 /// The three parameters that end every `clEnqueue` function.
 #[derive(Clone, Copy)]
 pub(crate) struct Events(pub u32, pub *const Handle, pub *mut Handle);
 
 impl Events {
+    pub(crate) unsafe fn wait_list(self) -> Result<Vec<Arc<Event>>> {
+        // SAFETY: the caller's promise.
+        let wait = unsafe { objects(self.0, self.1) };
+        wait.map_err(|error| Error::new(CL_INVALID_EVENT_WAIT_LIST, error.reason()))
+    }
+
+    /// [`Events::enqueue`] for a map of `mem`, which gives a pointer too.
+    pub(crate) unsafe fn map(
+        self,
+        mem: &Mem,
+        blocking: u32,
+        enqueue: impl FnOnce(&[Arc<Event>]) -> Result<(NonNull<u8>, Arc<Event>)>,
+    ) -> Result<*mut c_void> {
+        let mut start = std::ptr::null_mut();
+        let keep = |(pointer, event): (NonNull<u8>, _)| {
+            start = pointer.as_ptr();
+            event
+        };
+        // SAFETY: the caller's promise.
+        let mapped = unsafe { self.enqueue(blocking, |wait| enqueue(wait).map(keep)) };
+        // The program gets no pointer with which to end a map whose wait failed.
+        mapped.inspect_err(|_| mem.forget_map(start))?;
+        Ok(start.cast())
+    }
+
     /// Calls `enqueue` with the wait list, waits if `blocking`, and hands out the event.
     pub(crate) unsafe fn enqueue(
         self,
         blocking: u32,
         enqueue: impl FnOnce(&[Arc<Event>]) -> Result<Arc<Event>>,
     ) -> Result<()> {
-        let Self(count, start, out) = self;
+        // If only the wait were refused, the command would use the caller's memory after the error.
+        if blocking != CL_FALSE && IS_IN_COMMAND.get() {
+            let reason = "a blocking call would wait for the callback that makes it";
+            return Err(Error::new(CL_INVALID_OPERATION, reason));
+        }
         // SAFETY: the caller's promise.
-        let wait = unsafe { objects::<Event>(count, start) };
-        let wait = wait.map_err(|error| Error::new(CL_INVALID_EVENT_WAIT_LIST, error.reason()))?;
-        let event = enqueue(&wait)?;
+        let (event, out) = (enqueue(&unsafe { self.wait_list() }?)?, self.2);
         if blocking != CL_FALSE {
             event.wait_as_blocking_call()?;
         }

@@ -87,31 +87,11 @@ creates!(
         notify: Notify,
         data: *mut c_void,
     ) -> Result<Handle> {
-        let platform = platform(std::ptr::null_mut())?;
-        Context::from_type(&platform, types, options(list, notify, data)?).map(hand_out)
+        Context::from_type(platform(), types, options(list, notify, data)?).map(hand_out)
     }
 );
 
 returns_status!(
-    fn clRetainContext(handle: Handle) -> Result<()> {
-        retain::<Context>(handle)
-    }
-
-    fn clReleaseContext(handle: Handle) -> Result<()> {
-        release::<Context>(handle)
-    }
-
-    fn clGetContextInfo(
-        handle: Handle,
-        name: u32,
-        size: usize,
-        out: *mut c_void,
-        needed: *mut usize,
-    ) -> Result<()> {
-        let info = crate::handle::info::<Context>(handle, name, CL_CONTEXT_REFERENCE_COUNT)?;
-        answer(info, size, out, needed)
-    }
-
     fn clSetContextDestructorCallback(
         context: Handle,
         callback: Callback,

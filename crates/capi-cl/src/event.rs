@@ -11,25 +11,6 @@ creates!(
 );
 
 returns_status!(
-    fn clRetainEvent(handle: Handle) -> Result<()> {
-        retain::<Event>(handle)
-    }
-
-    fn clReleaseEvent(handle: Handle) -> Result<()> {
-        release::<Event>(handle)
-    }
-
-    fn clGetEventInfo(
-        handle: Handle,
-        name: u32,
-        size: usize,
-        out: *mut c_void,
-        needed: *mut usize,
-    ) -> Result<()> {
-        let info = crate::handle::info::<Event>(handle, name, CL_EVENT_REFERENCE_COUNT)?;
-        answer(info, size, out, needed)
-    }
-
     fn clGetEventProfilingInfo(
         event: Handle,
         name: u32,

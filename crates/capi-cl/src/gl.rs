@@ -100,8 +100,7 @@ returns_status!(
         needed: *mut usize,
     ) -> Result<()> {
         let options = ContextOptions::new().with_properties(properties(list).unwrap_or_default());
-        let platform = platform(std::ptr::null_mut())?;
-        let mut devices = platform.gl_devices(&options.with_share_group_of_properties()?)?;
+        let mut devices = platform().gl_devices(&options.with_share_group_of_properties()?)?;
         match name {
             CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR => devices.truncate(1),
             CL_DEVICES_FOR_GL_CONTEXT_KHR => {}

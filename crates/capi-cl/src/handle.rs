@@ -5,13 +5,17 @@
 //! through a handle: it looks the address up, and the object's type is the tag.
 //!
 //! A handle lasts as long as its object, which its children can keep alive after its last release.
+//! A forked child knows only those of the platform and its devices, which name its own there.
 
 use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::atomic::AtomicPtr;
+use std::sync::{LazyLock, Mutex, Weak};
 
 use ironwave::backend::witness::{Fact, Tracked};
+use ironwave_capi_agent::{PerProcess, lock};
 
+use crate::platform::platform;
 use crate::prelude::*;
 
 pub(crate) type Handle = *mut c_void;
@@ -58,39 +62,38 @@ struct Entry {
 }
 
 /// No object may be dropped under this lock, since that takes it again.
+#[derive(Default)]
 struct Table {
     entries: BTreeMap<usize, Entry>,
     /// The oldest first.
     free: VecDeque<usize>,
 }
 
-static TABLE: Mutex<Table> = Mutex::new(Table {
-    entries: BTreeMap::new(),
-    free: VecDeque::new(),
-});
+static TABLE: PerProcess<Mutex<Table>> = PerProcess::new();
 
-fn table() -> MutexGuard<'static, Table> {
-    TABLE.lock().unwrap_or_else(PoisonError::into_inner)
+/// The cells of the platform and then of its devices, which are the same in every process.
+static ROOTS: LazyLock<[AtomicPtr<c_void>; 256]> =
+    LazyLock::new(|| std::array::from_fn(|_| AtomicPtr::new(dispatch())));
+
+fn dispatch() -> Handle {
+    crate::table::entries().as_ptr().cast_mut().cast()
 }
 
-/// Lives in an object, and takes back its handle.
-struct Lease(usize);
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        let mut table = table();
-        table.entries.remove(&self.0);
-        table.free.push_back(self.0);
-    }
+fn root_of(object: &dyn Any) -> Option<usize> {
+    let index = match object.downcast_ref::<Device>() {
+        Some(device) => device.is_online().then(|| device.core().index() + 1),
+        None => object.is::<Platform>().then_some(0),
+    };
+    Some(std::ptr::from_ref(ROOTS.get(index?)?).expose_provenance())
 }
 
 /// The handle of `object`, without a new reference.
 pub(crate) fn expose(object: Arc<dyn Object>) -> Handle {
-    let address = object.header().bind(|| {
-        let mut table = table();
-        let reused = (table.free.len() > QUARANTINE).then(|| table.free.pop_front());
-        let new = || Box::into_raw(Box::new(crate::table::entries().as_ptr())).expose_provenance();
-        let address = reused.flatten().unwrap_or_else(new);
+    let make = || {
+        let mut table = lock(&TABLE);
+        let reused = || (table.free.len() > QUARANTINE).then(|| table.free.pop_front())?;
+        let new = || Box::into_raw(Box::new(dispatch())).expose_provenance();
+        let address = root_of(&*object).or_else(reused).unwrap_or_else(new);
         let entry = Entry {
             object: Arc::downgrade(&object),
             count: 0,
@@ -101,15 +104,19 @@ pub(crate) fn expose(object: Arc<dyn Object>) -> Handle {
                 .then(|| object.clone()),
         };
         table.entries.insert(address, entry);
-        (address, Lease(address))
-    });
-    std::ptr::with_exposed_provenance_mut(address)
+        address
+    };
+    let take_back = |address: usize| {
+        let mut table = lock(&TABLE);
+        table.entries.remove(&address);
+        table.free.push_back(address);
+    };
+    std::ptr::with_exposed_provenance_mut(object.header().bind(make, take_back))
 }
 
 /// Calls `visit` with the runtime. It is open once there is an object with a count.
-fn with_runtime<R>(visit: impl FnOnce(&ironwave::Runtime) -> R) -> Option<R> {
-    let platform = crate::platform::platform(std::ptr::null_mut()).ok()?;
-    platform.runtime().ok().map(visit)
+pub(crate) fn with_runtime<R>(visit: impl FnOnce(&ironwave::Runtime) -> R) -> Option<R> {
+    platform().runtime().ok().map(visit)
 }
 
 /// The handle of `object`, with a reference that the program must release.
@@ -121,7 +128,7 @@ pub(crate) fn hand_out<T: Kind>(object: Arc<T>) -> Handle {
 
 fn count_up<T: Kind>(object: Arc<T>) -> Handle {
     let handle = expose(object.clone());
-    if let Some(entry) = table().entries.get_mut(&handle.addr()) {
+    if let Some(entry) = lock(&TABLE).entries.get_mut(&handle.addr()) {
         if entry.held.is_none() {
             entry.tracked = with_runtime(|runtime| runtime.track(T::NAME, 0)).flatten();
         }
@@ -131,19 +138,36 @@ fn count_up<T: Kind>(object: Arc<T>) -> Handle {
     handle
 }
 
+/// The object, if the handle is of a live one of this kind.
+pub(crate) fn find<T: Kind>(handle: Handle) -> Option<Arc<T>> {
+    let object = lock(&TABLE).entries.get(&handle.addr())?.object.upgrade()?;
+    (object as Arc<dyn Any + Send + Sync>).downcast().ok()
+}
+
 pub(crate) fn get<T: Kind>(handle: Handle) -> Result<Arc<T>> {
-    let object = table()
-        .entries
-        .get(&handle.addr())
-        .and_then(|it| it.object.upgrade());
-    let object = object.and_then(|it| (it as Arc<dyn Any + Send + Sync>).downcast().ok());
-    if object.is_none()
-        && T::INVALID == CL_INVALID_MEM_OBJECT
-        && table().free.contains(&handle.addr())
-    {
-        with_runtime(|runtime| runtime.tell(|| Fact::StaleObject(T::NAME)));
+    find(handle).map_or_else(|| get_unknown(handle), Ok)
+}
+
+#[cold]
+fn get_unknown<T: Kind>(handle: Handle) -> Result<Arc<T>> {
+    let is_root = ROOTS.as_ptr_range().contains(&handle.cast_const().cast());
+    match T::INVALID {
+        // A child may have these from its parent.
+        CL_INVALID_PLATFORM if is_root => _ = platform(),
+        CL_INVALID_DEVICE if is_root => {
+            for device in platform().devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
+                expose(device);
+            }
+        }
+        CL_INVALID_MEM_OBJECT => {
+            let is_stale = lock(&TABLE).free.contains(&handle.addr());
+            if is_stale {
+                with_runtime(|runtime| runtime.tell(|| Fact::StaleObject(T::NAME)));
+            }
+        }
+        _ => {}
     }
-    object.ok_or_else(|| Error::new(T::INVALID, format!("{handle:?} is no live {}", T::NAME)))
+    find(handle).ok_or_else(|| Error::new(T::INVALID, format!("{handle:?} is no live {}", T::NAME)))
 }
 
 pub(crate) fn retain<T: Kind>(handle: Handle) -> Result<()> {
@@ -151,8 +175,9 @@ pub(crate) fn retain<T: Kind>(handle: Handle) -> Result<()> {
 }
 
 pub(crate) fn release<T: Kind>(handle: Handle) -> Result<()> {
-    let _outlives_the_lock = get::<T>(handle)?;
-    let mut table = table();
+    // It outlives the lock.
+    let object = get::<T>(handle)?;
+    let mut table = lock(&TABLE);
     let entry = table.entries.get_mut(&handle.addr());
     let Some(entry) = entry.filter(|entry| entry.count > 0) else {
         let reason = format!("the {} has been released more often than retained", T::NAME);
@@ -162,6 +187,9 @@ pub(crate) fn release<T: Kind>(handle: Handle) -> Result<()> {
     if entry.count == 0 {
         (entry.held, entry.tracked) = (None, None);
         drop(table);
+        if let Some(event) = (&*object as &dyn Any).downcast_ref::<Event>() {
+            event.abandon();
+        }
         crate::agents::released(handle);
     }
     Ok(())
@@ -169,7 +197,7 @@ pub(crate) fn release<T: Kind>(handle: Handle) -> Result<()> {
 
 /// Whether the program holds a reference.
 pub(crate) fn is_held(handle: Handle) -> bool {
-    (table().entries.get(&handle.addr())).is_some_and(|it| it.count > 0)
+    (lock(&TABLE).entries.get(&handle.addr())).is_some_and(|it| it.count > 0)
 }
 
 /// The answer of a `clGet*Info` function, whose query for the reference count is `counter`.
@@ -178,6 +206,9 @@ pub(crate) fn info<T: Kind>(handle: Handle, name: u32, counter: u32) -> Result<I
     if name != counter {
         return object.info(name);
     }
-    let count = table().entries.get(&handle.addr()).map_or(0, |it| it.count);
+    let count = lock(&TABLE)
+        .entries
+        .get(&handle.addr())
+        .map_or(0, |it| it.count);
     Ok(Info::Uint(count.max(1)))
 }

@@ -1,6 +1,7 @@
 //! Kernels, their arguments and their launches.
 
-use ironwave::cl::{ArgKind, KernelArg, NdRange};
+use ironwave::cl::binding::ArgKind;
+use ironwave::cl::{KernelArg, NdRange};
 
 use crate::prelude::*;
 
@@ -23,25 +24,6 @@ creates!(
 );
 
 returns_status!(
-    fn clRetainKernel(handle: Handle) -> Result<()> {
-        retain::<Kernel>(handle)
-    }
-
-    fn clReleaseKernel(handle: Handle) -> Result<()> {
-        release::<Kernel>(handle)
-    }
-
-    fn clGetKernelInfo(
-        handle: Handle,
-        name: u32,
-        size: usize,
-        out: *mut c_void,
-        needed: *mut usize,
-    ) -> Result<()> {
-        let info = crate::handle::info::<Kernel>(handle, name, CL_KERNEL_REFERENCE_COUNT)?;
-        answer(info, size, out, needed)
-    }
-
     fn clCreateKernelsInProgram(
         program: Handle,
         room: u32,
@@ -75,7 +57,7 @@ returns_status!(
             kind => kind?,
         };
         match (kind, value.is_null()) {
-            (ArgKind::Memory | ArgKind::Image | ArgKind::Sampler, _)
+            (ArgKind::Memory | ArgKind::Image | ArgKind::Sampler | ArgKind::Queue, _)
                 if size != size_of::<Handle>() =>
             {
                 refuse(CL_INVALID_ARG_SIZE, "it takes the size of a handle")
@@ -84,9 +66,6 @@ returns_status!(
             (ArgKind::Memory, false) => {
                 let mem = optional::<Mem>(value.cast::<Handle>().read_unaligned())?;
                 kernel.set_arg(index, KernelArg::Mem(mem.as_ref()))
-            }
-            (ArgKind::Queue, _) if size != size_of::<Handle>() => {
-                refuse(CL_INVALID_ARG_SIZE, "it takes the size of a handle")
             }
             (ArgKind::Queue, false) => {
                 let queue = get(value.cast::<Handle>().read_unaligned())?;
@@ -204,9 +183,13 @@ returns_status!(
         // Since OpenCL 2.1 a null size is an empty range.
         let range = NdRange::new(sizes(global)?.unwrap_or(&[0; 3][..dimensions as usize]));
         let range = range.with_local(sizes(local)?).with_offset(sizes(offset)?);
-        Events(count, wait, event).enqueue(CL_FALSE, |wait| {
-            queue.enqueue_nd_range(&kernel, range, wait)
-        })
+        let events = Events(count, wait, event);
+        match event.is_null() {
+            true => queue.enqueue_nd_range_without_event(&kernel, range, &events.wait_list()?),
+            false => events.enqueue(CL_FALSE, |wait| {
+                queue.enqueue_nd_range(&kernel, range, wait)
+            }),
+        }
     }
 
     fn clEnqueueTask(

@@ -10,6 +10,7 @@ mod agents;
 mod args;
 mod bus;
 mod context;
+mod counted;
 mod entry;
 mod event;
 mod gl;
@@ -17,6 +18,7 @@ mod handle;
 mod image;
 mod kernel;
 mod memory;
+mod pixels;
 mod platform;
 mod program;
 mod queue;
@@ -36,5 +38,5 @@ mod prelude {
 
     pub(crate) use crate::args::*;
     pub(crate) use crate::entry::{creates, returns_status};
-    pub(crate) use crate::handle::{Handle, expose, get, hand_out, release, retain};
+    pub(crate) use crate::handle::{Handle, expose, get, hand_out, info, release, retain};
 }

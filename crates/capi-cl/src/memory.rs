@@ -3,6 +3,27 @@
 use crate::context::{Callback, destructor};
 use crate::prelude::*;
 
+/// Hands out what `create` makes, if `list` is null or empty: OpenCL 3.0 defines no such property.
+///
+/// # Safety
+/// `list` must be null, or a list of properties.
+pub(crate) unsafe fn with_properties(
+    list: *const u64,
+    create: impl FnOnce() -> Result<Arc<Mem>>,
+) -> Result<Handle> {
+    // SAFETY: the caller's promise.
+    let first = (!list.is_null()).then(|| unsafe { list.read_unaligned() });
+    if let Some(name @ 1..) = first {
+        let reason = format!("{name:#x} is no property of a memory object");
+        return Err(Error::new(CL_INVALID_PROPERTY, reason));
+    }
+    let mem = create()?;
+    if first.is_some() {
+        mem.note_empty_properties();
+    }
+    Ok(hand_out(mem))
+}
+
 creates!(
     fn clCreateBuffer(
         context: Handle,
@@ -20,18 +41,10 @@ creates!(
         size: usize,
         host: *mut c_void,
     ) -> Result<Handle> {
-        let (context, list) = (get(context)?, properties(list));
-        if let Some((name, _)) = list.iter().flatten().next() {
-            return Err(Error::new(
-                CL_INVALID_PROPERTY,
-                format!("{name:#x} is no property of a buffer"),
-            ));
-        }
-        let mem = Mem::with_host_ptr(&context, flags, size, host.cast())?;
-        if list.is_some() {
-            mem.note_empty_properties();
-        }
-        Ok(hand_out(mem))
+        let context = get(context)?;
+        with_properties(list, || {
+            Mem::with_host_ptr(&context, flags, size, host.cast())
+        })
     }
 
     fn clCreateSubBuffer(
@@ -60,39 +73,14 @@ creates!(
         event: *mut Handle,
     ) -> Result<Handle> {
         let (queue, buffer) = (get::<Queue>(queue)?, get::<Mem>(buffer)?);
-        let mut start: Handle = std::ptr::null_mut();
-        let mapped = Events(count, wait, event).enqueue(blocking, |wait| {
+        Events(count, wait, event).map(&buffer, blocking, |wait| {
             let (bytes, event) = queue.enqueue_map(&buffer, flags, offset, size, wait)?;
-            start = bytes.as_ptr().cast();
-            Ok(event)
-        });
-        // The program gets no pointer with which to end a map whose wait failed.
-        mapped
-            .inspect_err(|_| buffer.forget_map(start.cast()))
-            .map(|()| start)
+            Ok((bytes.cast(), event))
+        })
     }
 );
 
 returns_status!(
-    fn clRetainMemObject(handle: Handle) -> Result<()> {
-        retain::<Mem>(handle)
-    }
-
-    fn clReleaseMemObject(handle: Handle) -> Result<()> {
-        release::<Mem>(handle)
-    }
-
-    fn clGetMemObjectInfo(
-        handle: Handle,
-        name: u32,
-        size: usize,
-        out: *mut c_void,
-        needed: *mut usize,
-    ) -> Result<()> {
-        let info = crate::handle::info::<Mem>(handle, name, CL_MEM_REFERENCE_COUNT)?;
-        answer(info, size, out, needed)
-    }
-
     fn clSetMemObjectDestructorCallback(
         buffer: Handle,
         callback: Callback,

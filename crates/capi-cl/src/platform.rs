@@ -1,24 +1,27 @@
 //! The platform and its devices.
 
-use std::sync::LazyLock;
-
 use ironwave::opencl::OpenCl;
 use ironwave::{BackendKind, Options, Runtime};
+use ironwave_capi_agent::{PerProcess, open_unless_inherited};
 
 use crate::agents;
 use crate::entry::warn;
 use crate::prelude::*;
 
-/// The loader and other drivers ask for its name, which must not open a backend.
-static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(|| {
-    let platform = Platform::lazy(|| {
-        open()
-            .inspect(agents::attach)
-            .inspect_err(|error| warn(error))
-    });
-    expose(platform.clone());
-    platform
-});
+/// The only platform. The loader and other drivers ask for its name, which must not open a backend.
+pub(crate) fn platform() -> &'static Arc<Platform> {
+    static PLATFORM: PerProcess<Arc<Platform>> = PerProcess::new();
+    PLATFORM.slot().get_or_init(|| {
+        let platform = Platform::lazy(|| {
+            open_unless_inherited(open)
+                .inspect(agents::attach)
+                .inspect_err(|error| warn(error))
+        });
+        expose(platform.clone());
+        agents::observe(&platform);
+        platform
+    })
+}
 
 fn open() -> ironwave::Result<Runtime> {
     let options = Options::new();
@@ -32,9 +35,9 @@ fn open() -> ironwave::Result<Runtime> {
 }
 
 /// Null stands for the only platform.
-pub(crate) fn platform(handle: Handle) -> Result<Arc<Platform>> {
+fn named(handle: Handle) -> Result<Arc<Platform>> {
     match handle.is_null() {
-        true => Ok(PLATFORM.clone()),
+        true => Ok(platform().clone()),
         false => get(handle),
     }
 }
@@ -67,8 +70,8 @@ unsafe fn enumerate<T: Object>(
 
 returns_status!(
     fn clGetPlatformIDs(room: u32, out: *mut Handle, count: *mut u32) -> Result<()> {
-        agents::start(&PLATFORM);
-        enumerate(|| Ok(vec![PLATFORM.clone()]), room, out, count)
+        agents::start(platform());
+        enumerate(|| Ok(vec![platform().clone()]), room, out, count)
     }
 
     fn clGetPlatformInfo(
@@ -78,7 +81,7 @@ returns_status!(
         out: *mut c_void,
         needed: *mut usize,
     ) -> Result<()> {
-        answer(platform(handle)?.info(name)?, size, out, needed)
+        answer(named(handle)?.info(name)?, size, out, needed)
     }
 
     fn clGetDeviceIDs(
@@ -88,7 +91,7 @@ returns_status!(
         out: *mut Handle,
         count: *mut u32,
     ) -> Result<()> {
-        let platform = platform(handle)?;
+        let platform = named(handle)?;
         enumerate(|| platform.devices(types), room, out, count)
     }
 

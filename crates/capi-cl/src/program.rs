@@ -46,12 +46,15 @@ creates!(
         let mut source = Vec::new();
         for (index, &start) in list(count, strings)?.iter().enumerate() {
             pointer(start.cast())?;
+            // Programs count the terminator, or the whole of a buffer that holds a shorter string.
             let part = match lens.get(index) {
                 Some(&len @ 1..) => list(len, start.cast())?,
                 _ => CStr::from_ptr(start).to_bytes(),
             };
-            // Programs count the terminator, or the whole of a buffer that holds a shorter string.
-            source.extend(part.iter().take_while(|&&byte| byte != 0));
+            let part = CStr::from_bytes_until_nul(part).map_or(part, CStr::to_bytes);
+            // Each string may be a file, and a byte-order mark can only begin the whole.
+            let unmarked = part.strip_prefix("\u{feff}".as_bytes());
+            source.extend_from_slice(unmarked.filter(|_| index > 0).unwrap_or(part));
         }
         Ok(hand_out(Program::with_source(&context, source)))
     }
@@ -116,14 +119,6 @@ pub(crate) unsafe extern "C" fn clLinkProgram(
 }
 
 returns_status!(
-    fn clRetainProgram(handle: Handle) -> Result<()> {
-        retain::<Program>(handle)
-    }
-
-    fn clReleaseProgram(handle: Handle) -> Result<()> {
-        release::<Program>(handle)
-    }
-
     fn clBuildProgram(
         handle: Handle,
         count: u32,
@@ -173,7 +168,7 @@ returns_status!(
         needed: *mut usize,
     ) -> Result<()> {
         if name != CL_PROGRAM_BINARIES {
-            let info = crate::handle::info::<Program>(handle, name, CL_PROGRAM_REFERENCE_COUNT)?;
+            let info = info::<Program>(handle, name, CL_PROGRAM_REFERENCE_COUNT)?;
             return answer(info, size, out, needed);
         }
         // Here the caller's array is an input: it says where each binary goes.

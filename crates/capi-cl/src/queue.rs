@@ -2,10 +2,11 @@
 
 use ironwave::cl::DeviceQueue;
 
+use crate::handle::find;
 use crate::prelude::*;
 
 fn is_on_device(queue: Handle) -> bool {
-    get::<DeviceQueue>(queue).is_ok()
+    find::<DeviceQueue>(queue).is_some()
 }
 
 creates!(
@@ -55,8 +56,8 @@ returns_status!(
         needed: *mut usize,
     ) -> Result<()> {
         let ask = match is_on_device(handle) {
-            true => crate::handle::info::<DeviceQueue>,
-            false => crate::handle::info::<Queue>,
+            true => info::<DeviceQueue>,
+            false => info::<Queue>,
         };
         answer(
             ask(handle, name, CL_QUEUE_REFERENCE_COUNT)?,
@@ -71,7 +72,7 @@ returns_status!(
         device: Handle,
         queue: Handle,
     ) -> Result<()> {
-        let queue = get::<DeviceQueue>(queue).ok();
+        let queue = find::<DeviceQueue>(queue);
         get::<Context>(context)?.set_default_device_queue(&get(device)?, queue.as_deref())
     }
 

@@ -1,6 +1,10 @@
 //! Shared virtual memory.
 
+use ironwave::backend::witness::Fact;
+use ironwave_capi_agent::is_mapped;
+
 use crate::entry::guard;
+use crate::handle::with_runtime;
 use crate::prelude::*;
 
 type Free = Option<unsafe extern "C" fn(Handle, u32, *mut *mut c_void, *mut c_void)>;
@@ -52,12 +56,14 @@ returns_status!(
             let (theirs, data) = (queue.clone(), UserData::new(data));
             let call = move || {
                 let mut pointers: Vec<_> = copy.into_iter().map(UserData::get).collect();
+                IS_IN_COMMAND.set(true);
                 free(
                     expose(theirs.clone()),
                     len,
                     pointers.as_mut_ptr(),
                     data.get(),
                 );
+                IS_IN_COMMAND.set(false);
             };
             queue.enqueue_svm_free_with(call, wait)
         })
@@ -74,6 +80,13 @@ returns_status!(
         event: *mut Handle,
     ) -> Result<()> {
         let (queue, dst, src) = (get::<Queue>(queue)?, pointer(dst)?, pointer(src)?);
+        // Shared memory that has been freed would be taken for the host's own.
+        for address in [dst, src].map(|it| it.addr().get()) {
+            if size > 0 && !queue.context().is_svm(address) && !is_mapped(address, 1) {
+                with_runtime(|runtime| runtime.tell(|| Fact::UnknownPointer(address as u64)));
+                return invalid("a pointer is into no memory of the process");
+            }
+        }
         Events(count, wait, event).enqueue(blocking, |wait| {
             queue.enqueue_svm_copy(dst, src, size, wait)
         })

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicPtr;
 
-use ironwave::cl::consts::cl_icd::cl_icd_dispatch;
+use ironwave::cl::binding::cl_icd_dispatch;
 
 use crate::prelude::*;
 use crate::{bus, kernel, platform, queue};
@@ -31,42 +31,43 @@ fn fill() -> cl_icd_dispatch {
         platform:
             clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo clRetainDevice
             clReleaseDevice clUnloadCompiler clUnloadPlatformCompiler;
-        context:
-            clCreateContext clCreateContextFromType clRetainContext clReleaseContext
-            clGetContextInfo clSetContextDestructorCallback;
+        counted:
+            clRetainContext clReleaseContext clGetContextInfo clRetainEvent clReleaseEvent
+            clGetEventInfo clRetainKernel clReleaseKernel clGetKernelInfo clRetainMemObject
+            clReleaseMemObject clGetMemObjectInfo clRetainSampler clReleaseSampler clGetSamplerInfo
+            clRetainProgram clReleaseProgram;
+        context: clCreateContext clCreateContextFromType clSetContextDestructorCallback;
         queue:
             clCreateCommandQueue clCreateCommandQueueWithProperties clRetainCommandQueue
             clReleaseCommandQueue clGetCommandQueueInfo clSetCommandQueueProperty clFlush clFinish
             clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList clEnqueueMarker
             clEnqueueBarrier clEnqueueWaitForEvents clSetDefaultDeviceCommandQueue;
         event:
-            clCreateUserEvent clRetainEvent clReleaseEvent clGetEventInfo clGetEventProfilingInfo
-            clWaitForEvents clSetUserEventStatus clSetEventCallback;
+            clCreateUserEvent clGetEventProfilingInfo clWaitForEvents clSetUserEventStatus
+            clSetEventCallback;
         memory:
             clCreateBuffer clCreateBufferWithProperties clCreateSubBuffer clEnqueueMapBuffer
-            clRetainMemObject clReleaseMemObject clGetMemObjectInfo clSetMemObjectDestructorCallback
-            clEnqueueUnmapMemObject clEnqueueMigrateMemObjects;
+            clSetMemObjectDestructorCallback clEnqueueUnmapMemObject clEnqueueMigrateMemObjects;
         transfer:
             clEnqueueReadBuffer clEnqueueWriteBuffer clEnqueueReadBufferRect
             clEnqueueWriteBufferRect clEnqueueCopyBuffer clEnqueueCopyBufferRect
             clEnqueueFillBuffer;
         image:
             clCreateImage clCreateImageWithProperties clCreateImage2D clCreateImage3D clGetImageInfo
+            clGetSupportedImageFormats clCreateSampler clCreateSamplerWithProperties;
+        pixels:
             clEnqueueReadImage clEnqueueWriteImage clEnqueueCopyImage clEnqueueCopyImageToBuffer
-            clEnqueueCopyBufferToImage clEnqueueFillImage clEnqueueMapImage clCreateSampler
-            clCreateSamplerWithProperties clGetSupportedImageFormats clRetainSampler
-            clReleaseSampler clGetSamplerInfo;
+            clEnqueueCopyBufferToImage clEnqueueFillImage clEnqueueMapImage;
         svm:
             clSVMAlloc clSVMFree clEnqueueSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill
             clEnqueueSVMMap clEnqueueSVMUnmap clEnqueueSVMMigrateMem;
         program:
-            clCreateProgramWithSource clCreateProgramWithBinary clLinkProgram clRetainProgram
-            clReleaseProgram clBuildProgram clCompileProgram clGetProgramInfo clGetProgramBuildInfo;
+            clCreateProgramWithSource clCreateProgramWithBinary clLinkProgram clBuildProgram
+            clCompileProgram clGetProgramInfo clGetProgramBuildInfo;
         kernel:
-            clCreateKernel clCloneKernel clRetainKernel clReleaseKernel clGetKernelInfo
-            clCreateKernelsInProgram clSetKernelArg clSetKernelArgSVMPointer clSetKernelExecInfo
-            clGetKernelArgInfo clGetKernelWorkGroupInfo clGetKernelSubGroupInfo
-            clEnqueueNDRangeKernel clEnqueueTask;
+            clCreateKernel clCloneKernel clCreateKernelsInProgram clSetKernelArg
+            clSetKernelArgSVMPointer clSetKernelExecInfo clGetKernelArgInfo clGetKernelWorkGroupInfo
+            clGetKernelSubGroupInfo clEnqueueNDRangeKernel clEnqueueTask;
         absent:
             clCreateFromEGLImageKHR
             clCreatePipe clGetPipeInfo clCreateSubDevices clCreateSubDevicesEXT

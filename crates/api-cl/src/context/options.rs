@@ -29,7 +29,7 @@ impl ContextOptions {
     }
 
     /// Adds properties, each a name and a value. That of `CL_CONTEXT_PLATFORM` is the platform's
-    /// [handle](crate::Header::handle).
+    /// [handle](Object::handle).
     #[must_use]
     pub fn with_properties(mut self, properties: impl IntoIterator<Item = (isize, isize)>) -> Self {
         self.properties.get_or_insert_default().extend(properties);
@@ -80,7 +80,7 @@ impl ContextOptions {
             let direct3d = "Direct3D sharing needs Windows";
             let (is_valid, code, reason) = match name {
                 CL_CONTEXT_PLATFORM => {
-                    let is_ours = value as usize == platform.header().handle();
+                    let is_ours = value as usize == platform.handle();
                     (
                         is_ours,
                         CL_INVALID_PLATFORM,

@@ -12,6 +12,9 @@ use crate::mem::KERNEL_ACCESS;
 use crate::object::lock;
 use crate::{Error, Result};
 
+/// An allocation may be padded by this much. It is eight huge pages.
+const MAX_ALIGNMENT: usize = 16 << 20;
+
 #[derive(Default)]
 pub(super) struct Svm {
     allocations: AddressMap<(Buffer<u8>, Option<Tracked>)>,
@@ -51,9 +54,9 @@ impl Context {
         self.check_size(size)?;
         let alignment = if alignment == 0 { 128 } else { alignment };
         ensure!(
-            alignment.is_power_of_two(),
+            alignment.is_power_of_two() && alignment <= MAX_ALIGNMENT,
             CL_INVALID_VALUE,
-            "the alignment {alignment} is no power of two"
+            "the alignment {alignment} is no power of two up to {MAX_ALIGNMENT}"
         );
 
         // Padding comes only where it is needed, since it blunts the simulator's bounds.
@@ -105,6 +108,18 @@ impl Context {
         Ok(())
     }
 
+    /// Whether `address` lies in an allocation.
+    #[doc(hidden)]
+    pub fn is_svm(&self, address: usize) -> bool {
+        lock(&self.svm).allocations.find(address as u64).is_some()
+    }
+
+    /// Whether an allocation starts at `address`.
+    pub(crate) fn is_svm_start(&self, address: usize) -> bool {
+        let svm = lock(&self.svm);
+        matches!(svm.allocations.find(address as u64), Some((_, 0)))
+    }
+
     /// The memory from `address` to the end of its allocation, if it lies in one.
     pub(crate) fn svm_from(&self, address: usize) -> Option<Buffer<u8>> {
         let svm = lock(&self.svm);
@@ -119,11 +134,11 @@ impl Context {
             return Ok(None);
         };
         let left = rest.len();
-        ensure!(
-            size <= left,
-            CL_INVALID_VALUE,
-            "{size} bytes pass the allocation's end, {left} bytes on"
-        );
+        if size > left {
+            let reason = format!("{size} bytes pass the allocation's end, {left} bytes on");
+            rest.note_overrun(0, size, &reason);
+            return Err(Error::new(CL_INVALID_VALUE, reason));
+        }
         Ok(Some(rest.slice(..size)?))
     }
 

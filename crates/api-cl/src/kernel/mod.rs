@@ -83,6 +83,8 @@ pub(crate) enum Bound {
     Sampler(core::Sampler),
 }
 
+pub(crate) type Bounds = SmallVec<[Bound; 8]>;
+
 impl Bound {
     pub(crate) fn raw(&self) -> Raw<'_> {
         match self {
@@ -93,13 +95,6 @@ impl Bound {
             Self::Queue(queue) => Raw::Queue(queue.core()),
             Self::Local(size) => Raw::Local(*size),
             Self::Value(bytes) => Raw::Value(bytes),
-        }
-    }
-
-    pub(crate) fn mem(&self) -> Option<&Mem> {
-        match self {
-            Self::Mem(mem) => Some(mem),
-            _ => None,
         }
     }
 }
@@ -159,6 +154,7 @@ impl Kernel {
 
     /// What the parameter at `index` takes. One that takes an object which cannot be made here
     /// gives the error for a bad object of that kind.
+    #[doc(hidden)]
     pub fn arg_kind(&self, index: u32) -> Result<ArgKind> {
         let param = self.param(index)?;
         Ok(match (param.kind, param.type_name.as_deref()) {
@@ -211,14 +207,18 @@ impl Kernel {
             }
             (ArgKind::Value, KernelArg::Value(bytes)) => {
                 let given = bytes.len();
-                let fits =
-                    !matches!(param.kind, ParamKind::Value { size: Some(size) } if size != given);
+                let fits = match param.kind {
+                    ParamKind::Value { size: Some(size) } => size == given,
+                    // A driver does not tell the size of a struct.
+                    _ => (self.program().devices().iter())
+                        .any(|it| (1..=it.facts().details.max_argument_bytes).contains(&given)),
+                };
                 ensure!(
                     fits,
                     CL_INVALID_ARG_SIZE,
                     "`{param}` does not have {given} bytes"
                 );
-                Stored::Value(bytes.into())
+                Stored::Value(SmallVec::from_slice(bytes))
             }
             (kind, _) => bail!(
                 CL_INVALID_ARG_VALUE,
@@ -278,13 +278,12 @@ impl Kernel {
         self.natives[position(self.program().devices(), device)?].as_ref()
     }
 
-    /// Its arguments as they are now.
-    pub(crate) fn bind(&self) -> Result<SmallVec<[Bound; 8]>> {
-        // A buffer that is dropped here may run callbacks, so no lock is held by then.
-        let args: SmallVec<[_; 8]> = lock(&self.args).iter().cloned().collect();
+    /// Adds its arguments, as they are now, to `bound`. Dropping one may run callbacks, so that is
+    /// left to the caller, who holds no lock.
+    pub(crate) fn bind(&self, bound: &mut Bounds) -> Result<()> {
         let KernelInfo { name, params, .. } = self.signature();
-        let bind = |(arg, param): (Option<Stored>, &Param)| {
-            Ok(match arg {
+        for (arg, param) in lock(&self.args).iter().zip(params) {
+            bound.push(match arg {
                 None => bail!(
                     CL_INVALID_KERNEL_ARGS,
                     "`{param}` of kernel `{name}` has not been set"
@@ -296,7 +295,8 @@ impl Kernel {
                         "the buffer for `{param}` of kernel `{name}` has been released"
                     ),
                 },
-                Some(Stored::Address(address)) => {
+                Some(Stored::Address(0)) => Bound::Address(0),
+                &Some(Stored::Address(address)) => {
                     let svm = self.program().context().svm_from(address);
                     svm.map_or(Bound::Address(address), Bound::Svm)
                 }
@@ -307,11 +307,11 @@ impl Kernel {
                         "the queue for `{param}` of kernel `{name}` has been released"
                     ),
                 },
-                Some(Stored::Sampler(sampler)) => Bound::Sampler(sampler),
-                Some(Stored::Local(size)) => Bound::Local(size),
-                Some(Stored::Value(bytes)) => Bound::Value(bytes),
-            })
-        };
-        args.into_iter().zip(params).map(bind).collect()
+                Some(Stored::Sampler(sampler)) => Bound::Sampler(sampler.clone()),
+                Some(Stored::Local(size)) => Bound::Local(*size),
+                Some(Stored::Value(bytes)) => Bound::Value(SmallVec::from_slice(bytes)),
+            });
+        }
+        Ok(())
     }
 }

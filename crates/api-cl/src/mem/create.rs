@@ -128,9 +128,10 @@ impl Mem {
             CL_INVALID_MEM_OBJECT,
             "a buffer on the bus has no sub-buffers"
         );
+        self.check_buffer()?;
         let flags = flags::of_sub_buffer(flags, self.flags)?;
         ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "the size is 0");
-        let buffer = self.range(origin, size)?;
+        let buffer = self.part(origin, size)?;
         let alignment = self
             .context
             .online()

@@ -105,6 +105,7 @@ impl Mem {
 
     /// Records that it was made with an empty list of properties, for `CL_MEM_PROPERTIES`.
     /// OpenCL 3.0 defines no property of a buffer.
+    #[doc(hidden)]
     pub fn note_empty_properties(&self) {
         self.has_properties.get_or_init(|| ());
     }
@@ -127,14 +128,20 @@ impl Mem {
         self.flags & flags != 0
     }
 
+    /// The bytes that a command asks for. The checks hear if it has no such bytes.
     pub(crate) fn range(&self, offset: usize, size: usize) -> Result<Buffer<u8>> {
         self.check_buffer()?;
+        (self.part(offset, size))
+            .inspect_err(|error| self.buffer().note_overrun(offset, size, error.reason()))
+    }
+
+    fn part(&self, offset: usize, size: usize) -> Result<Buffer<u8>> {
         let whole = self.size();
         let fits = offset.checked_add(size).is_some_and(|end| end <= whole);
         ensure!(
             fits,
             CL_INVALID_VALUE,
-            "{size} bytes at {offset} do not fit a buffer of {whole}"
+            "{size} bytes at offset {offset} do not fit a buffer of {whole}"
         );
         Ok(self.buffer().slice(offset..offset + size)?)
     }
@@ -208,6 +215,7 @@ impl Mem {
     }
 
     /// Forgets the newest map that gave `pointer`, without an unmap: for one whose command failed.
+    #[doc(hidden)]
     pub fn forget_map(&self, pointer: *const u8) {
         let _unknown = self.take_map(pointer);
     }

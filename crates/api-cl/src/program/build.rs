@@ -273,11 +273,11 @@ impl Program {
     }
 
     fn make(&self, job: &Job, request: &Request<'_>) -> Result<Build> {
-        let words = request.words.clone()?;
+        let words = request.words.as_ref().map_err(Clone::clone)?;
         let source = match &job.input {
             Input::Text => {
                 let source = words
-                    .into_iter()
+                    .iter()
                     .fold(Source::opencl(self.text()?), Source::with_option);
                 let headers = request.headers.iter();
                 headers.fold(source, |source, (name, text)| {
@@ -285,9 +285,7 @@ impl Program {
                 })
             }
             Input::Objects(objects) => {
-                let math = words
-                    .into_iter()
-                    .filter(|word| options::is_for_linker(word));
+                let math = words.iter().filter(|word| options::is_for_linker(word));
                 math.fold(Source::objects(objects), Source::with_option)
             }
             Input::Executable(bytes) => Source::binary(bytes),

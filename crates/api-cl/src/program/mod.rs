@@ -111,6 +111,7 @@ impl Program {
     }
 
     /// The status that `clCreateProgramWithBinary` gives one binary, and what kind it is.
+    #[doc(hidden)]
     pub fn check_binary(context: &Context, device: &Arc<Device>, bytes: &[u8]) -> Result<Stage> {
         ensure!(
             context.contains(device),

@@ -42,6 +42,17 @@ const PASSED_ON: &[&str] = &["-W", "-O", "-g", "-f", "-m", "-cl-nv-", "-cl-intel
 /// The words of a compiler's options. A fault has the error `code`.
 pub(super) fn for_compiler(line: &str, code: i32) -> Result<Vec<String>> {
     let words = split(line, code)?;
+    // C's bytes that are no UTF-8 arrive as this. A folder that is so named is only not found, but
+    // a macro would get another value.
+    for (before, word) in [""]
+        .into_iter()
+        .chain(words.iter().map(String::as_str))
+        .zip(&words)
+    {
+        let is_macro = before == "-D" || word.starts_with("-D");
+        let is_garbled = is_macro && word.contains(char::REPLACEMENT_CHARACTER);
+        ensure!(!is_garbled, code, "the macro in `{word}` is not UTF-8");
+    }
     let mut rest = words.iter().map(String::as_str);
     while let Some(word) = rest.next() {
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| word.starts_with(prefix));

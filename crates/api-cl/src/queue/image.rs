@@ -3,12 +3,12 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::witness::{Call, Fact};
 use ironwave_core::command::{CopyBuffer, FillImage, Lowered, Marker, RawMap, RawTransfer};
 use ironwave_core::{Buffer, Command, Image, ImageKind, Layout};
 
-use super::map::check_map;
-use super::transfer::disjoint;
+use super::map::{check_access, check_map};
+use super::transfer::{check_host, disjoint};
 use super::{Queue, WaitList};
 use crate::consts::*;
 use crate::error::ensure;
@@ -80,35 +80,32 @@ impl Pixels {
             kind,
             ImageKind::D1Array | ImageKind::D2Array | ImageKind::D3
         );
-        let slices = if kind == ImageKind::D1Array {
-            height
-        } else {
-            depth
-        };
-        let end = slice
-            .checked_mul(slices)
-            .and_then(|len| self.start.addr().checked_add(len));
         ensure!(
-            row >= width
-                && slice >= layer
-                && (has_slices || self.slice_pitch == 0)
-                && end.is_some(),
+            row >= width && slice >= layer && (has_slices || self.slice_pitch == 0),
             CL_INVALID_VALUE,
             "the pitches {} and {} do not suit {view:?}",
             self.row_pitch,
             self.slice_pitch
         );
-        Ok(match kind {
-            ImageKind::D1Array => (slice, slice * height),
+        let (row, slice) = match kind {
+            ImageKind::D1Array => (slice, slice.saturating_mul(height)),
             _ => (row, slice),
-        })
+        };
+        check_host(self.start, slice.saturating_mul(depth))?;
+        Ok((row, slice))
     }
 }
 
 impl Queue {
     fn view(&self, (mem, origin): ImageAt<'_>, region: [usize; 3]) -> Result<Image> {
         self.check_mem(mem)?;
-        Ok(mem.image()?.view(origin, region)?)
+        let view = mem.image()?.view(origin, region).map_err(Error::from);
+        view.inspect_err(|error| {
+            if !region.contains(&0) {
+                let (bytes, reason) = (None, error.reason());
+                (self.context.runtime()).tell(|| Fact::RefusedTransfer { bytes, reason });
+            }
+        })
     }
 
     /// `clEnqueueReadImage` of `region`, which counts pixels.
@@ -280,12 +277,7 @@ impl Queue {
         let view = self.view(image, region)?;
         let (desc, offset) = (view.desc(), view.desc().offset(origin));
         check_map(flags, desc.span())?;
-        if flags & CL_MAP_READ != 0 {
-            mem.check_host_reads()?;
-        }
-        if flags & !CL_MAP_READ != 0 {
-            mem.check_host_writes()?;
-        }
+        check_access(mem, flags)?;
         let (start, pitches) = (mem.map_address(offset)?, (desc.row_pitch, desc.slice_pitch));
         let command = match mem.in_place(offset) {
             // SAFETY: this surface makes no `Mapped`.
@@ -295,17 +287,14 @@ impl Queue {
             None => unsafe { transfer(&view, start.get().as_ptr(), pitches, Direction::Read) },
         };
         let (row_pitch, slice_pitch) = mem.pitches()?;
-        mem.note_map(start, desc.span());
-        let submit = || self.submit(CL_COMMAND_MAP_IMAGE, wait, &[mem], command);
-        let event = Call::with_own_host_memory(submit);
-        let event = event.inspect_err(|_| mem.note_unmap(start, desc.span()))?;
-        mem.add_map(Map {
+        let map = Map {
             start,
             offset,
             size: desc.span(),
             writes: flags != CL_MAP_READ,
             pixels: Some((origin, region)),
-        });
+        };
+        let event = self.begin_map(CL_COMMAND_MAP_IMAGE, mem, map, command, wait)?;
         Ok((
             Pixels {
                 start: start.get(),
@@ -316,30 +305,22 @@ impl Queue {
         ))
     }
 
-    /// Ends `map`, which is of `region` at `origin`.
-    pub(super) fn unmap_image(
-        self: &Arc<Self>,
+    /// The command that ends `map`, which is of `region` at `origin`.
+    pub(super) fn unmap_pixels(
+        &self,
         mem: &Mem,
         map: Map,
         (origin, region): ([usize; 3], [usize; 3]),
-        wait: WaitList<'_>,
-    ) -> Result<Arc<Event>, Error> {
+    ) -> Result<Lowered<()>> {
         let view = self.view((mem, origin), region)?;
-        let (start, pitches) = (
-            map.start.get().as_ptr(),
-            (view.desc().row_pitch, view.desc().slice_pitch),
-        );
-        let command = match mem.in_place(map.offset) {
+        let start = map.start.get().as_ptr();
+        let pitches = (view.desc().row_pitch, view.desc().slice_pitch);
+        Ok(match mem.in_place(map.offset) {
             // SAFETY: this surface makes no `Mapped`.
             Some(_) => unsafe { RawMap::end(view.bytes()) }.lower(),
             // SAFETY: as for the read that began the map.
             None if map.writes => unsafe { transfer(&view, start, pitches, Direction::Write) },
             None => Marker.lower(),
-        };
-        let submit = || self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, wait, &[mem], command);
-        match map.writes {
-            true => Call::with_own_host_memory(submit),
-            false => submit(),
-        }
+        })
     }
 }

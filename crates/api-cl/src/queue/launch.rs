@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use ironwave_core::backend::witness::{Call, Fact};
 use ironwave_core::command::{Dims, Launch, Raw};
-use ironwave_core::{self as core, Command, Grid, KernelInfo};
+use ironwave_core::{self as core, Grid, KernelInfo};
 use smallvec::SmallVec;
 
+use super::issue::{Placed, call_name};
 use super::{Queue, WaitList};
 use crate::consts::*;
 use crate::error::{bail, ensure};
-use crate::kernel::Bound;
+use crate::kernel::{Bound, Bounds};
 use crate::{Device, Event, Kernel, Mem, Result};
 
 /// The work-items of a launch. All its lists have one to three sizes, and equally many.
@@ -70,6 +71,13 @@ impl<'a> NdRange<'a> {
             CL_INVALID_GLOBAL_WORK_SIZE,
             "{global:?} exceeds the device's {:?}",
             facts.max_grid_dims
+        );
+
+        let total = (global.iter()).try_fold(1, |total: usize, &len| total.checked_mul(len));
+        ensure!(
+            total.is_some() || global.contains(&0),
+            CL_INVALID_GLOBAL_WORK_SIZE,
+            "{global:?} are more work-items than a size_t counts"
         );
 
         let mut group = kernel.required_group.unwrap_or([1; 3]);
@@ -137,8 +145,24 @@ impl Queue {
         range: NdRange<'_>,
         wait: WaitList<'_>,
     ) -> Result<Arc<Event>> {
+        let kind = CL_COMMAND_NDRANGE_KERNEL;
         // SAFETY: the caller's promise.
-        unsafe { self.launch(CL_COMMAND_NDRANGE_KERNEL, kernel, range, wait) }
+        Ok(unsafe { self.launch(kind, kernel, range, wait) }?.into_event(self, kind))
+    }
+
+    /// The same with no event, which saves an allocation.
+    ///
+    /// # Safety
+    /// As for [`Queue::enqueue_nd_range`].
+    #[doc(hidden)]
+    pub unsafe fn enqueue_nd_range_without_event(
+        self: &Arc<Self>,
+        kernel: &Kernel,
+        range: NdRange<'_>,
+        wait: WaitList<'_>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch(CL_COMMAND_NDRANGE_KERNEL, kernel, range, wait) }.map(drop)
     }
 
     /// `clEnqueueTask`.
@@ -152,7 +176,8 @@ impl Queue {
     ) -> Result<Arc<Event>> {
         let range = NdRange::new(&[1]).with_local(&[1][..]);
         // SAFETY: the caller's promise.
-        unsafe { self.launch(CL_COMMAND_TASK, kernel, range, wait) }
+        let placed = unsafe { self.launch(CL_COMMAND_TASK, kernel, range, wait) }?;
+        Ok(placed.into_event(self, CL_COMMAND_TASK))
     }
 
     /// # Safety
@@ -163,9 +188,10 @@ impl Queue {
         kernel: &Kernel,
         range: NdRange<'_>,
         wait: WaitList<'_>,
-    ) -> Result<Arc<Event>> {
-        let _call = Call::enter(super::call_name(kind));
-        let check = || {
+    ) -> Result<Placed> {
+        let _call = Call::enter(call_name(kind));
+        let mut bound = Bounds::new();
+        let mut check = || {
             self.context
                 .check_same(kernel.program().context(), "the kernel")?;
             let Some(native) = kernel.on(&self.device) else {
@@ -174,28 +200,36 @@ impl Queue {
                     "the program is not built for the queue's device"
                 );
             };
-            Ok((
-                native,
-                range.check(native.info(), &self.device)?,
-                kernel.bind()?,
-            ))
+            let grid = range.check(native.info(), &self.device)?;
+            kernel.bind(&mut bound).map(|()| (native, grid))
         };
         // Core tells the checks of its own refusals.
-        let (native, grid, bound) = check().inspect_err(|error: &crate::Error| {
+        let (native, grid) = check().inspect_err(|error: &crate::Error| {
             let (kernel, reason) = (&*kernel.signature().name, &*error.to_string());
             self.context.runtime().tell(|| match error.code() {
                 CL_INVALID_MEM_OBJECT => Fact::StaleObject("memory object"),
                 _ => Fact::RefusedLaunch { kernel, reason },
             });
         })?;
-        let args: SmallVec<[Raw<'_>; 16]> = bound.iter().map(Bound::raw).collect();
-        let mems: SmallVec<[&Mem; 16]> = bound.iter().filter_map(Bound::mem).collect();
-        // SAFETY: the caller's promise.
-        let launch = unsafe { Launch::new(native, grid, &args[..]) }.lower();
-        // Its code alone would not say which resource is short.
-        if let Err(error @ core::Error::Launch { .. }) = launch.op() {
-            self.context.report(error);
+        let (mut args, mut mems) = (
+            SmallVec::<[Raw<'_>; 16]>::new(),
+            SmallVec::<[&Mem; 16]>::new(),
+        );
+        for arg in &bound {
+            args.push(arg.raw());
+            if let Bound::Mem(mem) = arg {
+                mems.push(mem);
+            }
         }
-        self.submit(kind, wait, &mems, launch)
+        self.place(kind, wait, &mems, |set, after| {
+            // SAFETY: the caller's promise.
+            let launch = unsafe { Launch::new(native, grid, &args[..]) };
+            set.enqueue_after(after, launch).inspect_err(|error| {
+                // Its code alone would not say which resource is short.
+                if matches!(error, core::Error::Launch { .. }) {
+                    self.context.report(error);
+                }
+            })
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ironwave_core::Command;
 use ironwave_core::backend::witness::Call;
-use ironwave_core::command::{Marker, RawMap, RawTransfer};
+use ironwave_core::command::{Lowered, Marker, RawMap, RawTransfer};
 
 use super::{Queue, WaitList};
 use crate::consts::*;
@@ -29,12 +29,7 @@ impl Queue {
         check_map(flags, size)?;
         let range = mem.range(offset, size)?;
         let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
-        if flags & CL_MAP_READ != 0 {
-            mem.check_host_reads()?;
-        }
-        if flags & !CL_MAP_READ != 0 {
-            mem.check_host_writes()?;
-        }
+        check_access(mem, flags)?;
         if !discards {
             mem.check_readable()?;
         }
@@ -48,19 +43,32 @@ impl Queue {
             // owner's promise, and no reference to either is made here.
             None => unsafe { RawTransfer::read(&range, bytes) }.lower(),
         };
-        mem.note_map(start, size);
-        let submit = || self.submit(CL_COMMAND_MAP_BUFFER, wait, &[mem], command);
-        let event = Call::with_own_host_memory(submit);
-        let event = event.inspect_err(|_| mem.note_unmap(start, size))?;
-        mem.add_map(Map {
+        let map = Map {
             start,
             offset,
             size,
             // Drivers take no flag at all for reading and writing.
             writes: flags != CL_MAP_READ,
             pixels: None,
-        });
+        };
+        let event = self.begin_map(CL_COMMAND_MAP_BUFFER, mem, map, command, wait)?;
         Ok((bytes, event))
+    }
+
+    /// Enqueues the `command` that begins `map`, and records the map.
+    pub(super) fn begin_map(
+        self: &Arc<Self>,
+        kind: u32,
+        mem: &Mem,
+        map: Map,
+        command: Lowered<()>,
+        wait: WaitList<'_>,
+    ) -> Result<Arc<Event>> {
+        mem.note_map(map.start, map.size);
+        let event = Call::with_own_host_memory(|| self.submit(kind, wait, &[mem], command));
+        let event = event.inspect_err(|_| mem.note_unmap(map.start, map.size))?;
+        mem.add_map(map);
+        Ok(event)
     }
 
     /// `clEnqueueUnmapMemObject`.
@@ -72,19 +80,9 @@ impl Queue {
     ) -> Result<Arc<Event>> {
         self.check_mem(mem)?;
         let map = mem.take_map(pointer)?;
-        if let Some(pixels) = map.pixels {
-            let event = self.unmap_image(mem, map, pixels, wait);
-            let event = event.inspect(|_| mem.note_unmap(map.start, map.size));
-            return event.inspect_err(|_| mem.add_map(map));
-        }
-        let range = mem.range(map.offset, map.size)?;
-        let bytes = NonNull::slice_from_raw_parts(map.start.get(), map.size);
-        let command = match mem.in_place(map.offset) {
-            // SAFETY: this surface makes no `Mapped`.
-            Some(_) => unsafe { RawMap::end(&range) }.lower(),
-            // SAFETY: as for the read that began the map.
-            None if map.writes => unsafe { RawTransfer::write(&range, bytes) }.lower(),
-            None => Marker.lower(),
+        let command = match map.pixels {
+            Some(pixels) => self.unmap_pixels(mem, map, pixels)?,
+            None => unmap_bytes(mem, map)?,
         };
         let submit = || self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, wait, &[mem], command);
         let event = match map.writes {
@@ -94,6 +92,30 @@ impl Queue {
         let event = event.inspect(|_| mem.note_unmap(map.start, map.size));
         event.inspect_err(|_| mem.add_map(map))
     }
+}
+
+/// The command that ends a map of a buffer.
+fn unmap_bytes(mem: &Mem, map: Map) -> Result<Lowered<()>> {
+    let range = mem.range(map.offset, map.size)?;
+    let bytes = NonNull::slice_from_raw_parts(map.start.get(), map.size);
+    Ok(match mem.in_place(map.offset) {
+        // SAFETY: this surface makes no `Mapped`.
+        Some(_) => unsafe { RawMap::end(&range) }.lower(),
+        // SAFETY: as for the read that began the map.
+        None if map.writes => unsafe { RawTransfer::write(&range, bytes) }.lower(),
+        None => Marker.lower(),
+    })
+}
+
+/// Checks that the host may do to `mem` what a map's flags ask for.
+pub(super) fn check_access(mem: &Mem, flags: u64) -> Result<()> {
+    if flags & CL_MAP_READ != 0 {
+        mem.check_host_reads()?;
+    }
+    if flags & !CL_MAP_READ != 0 {
+        mem.check_host_writes()?;
+    }
+    Ok(())
 }
 
 pub(super) fn check_map(flags: u64, size: usize) -> Result<()> {

@@ -1,26 +1,27 @@
-//! A command queue, and the path that every command takes.
+//! A command queue: its making, its properties and its waits.
 
 mod bus;
 mod image;
+mod issue;
 mod launch;
 mod map;
 mod rect;
 mod svm;
 mod transfer;
 
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 
 use ironwave_core::backend::witness::Call;
-use ironwave_core::{self as core, Command, QueueOptions, QueueSet};
-use smallvec::SmallVec;
+use ironwave_core::{self as core, QueueOptions, QueueSet};
 
 pub use self::image::{ImageAt, Pixels};
 pub use self::launch::NdRange;
 pub use self::rect::Rect;
 use crate::consts::*;
 use crate::error::{bail, ensure};
-use crate::object::{lock, object};
-use crate::{Context, Device, Error, Event, Header, Info, Mem, Result};
+use crate::object::object;
+use crate::{Context, Device, Error, Event, Header, Info, Result, properties};
 
 /// The events that a command waits for.
 pub type WaitList<'a> = &'a [Arc<Event>];
@@ -36,35 +37,23 @@ pub struct Queue {
     device: Arc<Device>,
     /// The list that `clCreateCommandQueueWithProperties` was given.
     as_passed: Vec<u64>,
-    mode: Mutex<Arc<Mode>>,
+    properties: AtomicU64,
+    sets: Sets,
     context: Arc<Context>,
 }
 
-/// What `clSetCommandQueueProperty` replaces.
-struct Mode {
-    properties: u64,
-    set: QueueSet,
-}
+/// One for each value of the properties that `clSetCommandQueueProperty` can change, made when it
+/// is first needed. So a command finds its own without a lock.
+type Sets = [OnceLock<QueueSet>; HOST_PROPERTIES as usize + 1];
 
 object!(Queue);
 
-impl Mode {
-    fn new(context: &Context, device: &Arc<Device>, properties: u64) -> Result<Arc<Self>> {
-        let position = context.position_online(device)?;
-        let intercept = CL_QUEUE_COMMAND_INTERCEPT_ENABLE_AMD;
-        let unknown = properties & !(HOST_PROPERTIES | intercept);
-        ensure!(
-            unknown == 0,
-            CL_INVALID_VALUE,
-            "{unknown:#x} are no properties of a queue on the host"
-        );
-        ensure!(
-            properties & intercept == 0 || context.can_intercept(),
-            CL_INVALID_QUEUE_PROPERTIES,
-            "the context has no intercept callback"
-        );
+/// Makes the set for `properties`, unless it is there.
+fn provide(sets: &Sets, context: &Context, device: &Arc<Device>, properties: u64) -> Result<()> {
+    let slot = &sets[(properties & HOST_PROPERTIES) as usize];
+    if slot.get().is_none() {
         let mut options = QueueOptions::new()
-            .with_device(position)
+            .with_device(context.position_online(device)?)
             .with_explicit_flush();
         if properties & CL_QUEUE_PROFILING_ENABLE != 0 {
             options = options.with_profiling();
@@ -73,26 +62,9 @@ impl Mode {
             0 => QueueSet::in_order(context.core()?, options)?,
             _ => QueueSet::out_of_order(context.core()?, options)?,
         };
-        Ok(Arc::new(Self { properties, set }))
+        slot.get_or_init(|| set);
     }
-}
-
-/// Checks that `list` has only `known` properties, each once, and gives it as C passes it.
-pub(crate) fn check_names(list: &[(u64, u64)], known: &[u32]) -> Result<Vec<u64>> {
-    for (index, &(name, _)) in list.iter().enumerate() {
-        ensure!(
-            known.iter().any(|&it| name == it.into()),
-            CL_INVALID_VALUE,
-            "{name:#x} is no property of this queue"
-        );
-        ensure!(
-            list[..index].iter().all(|it| it.0 != name),
-            CL_INVALID_VALUE,
-            "the property {name:#x} is given twice"
-        );
-    }
-    let words = list.iter().flat_map(|&(name, value)| [name, value]);
-    Ok(words.chain([0]).collect())
+    Ok(())
 }
 
 impl Queue {
@@ -108,7 +80,7 @@ impl Queue {
         device: &Arc<Device>,
         list: &[(u64, u64)],
     ) -> Result<Arc<Self>> {
-        let as_passed = check_names(list, &[CL_QUEUE_PROPERTIES])?;
+        let as_passed = properties::check(list, &[CL_QUEUE_PROPERTIES], "a queue on the host")?;
         let properties = list.first().map_or(0, |&(_, value)| value);
         Self::create(context, device, properties, as_passed)
     }
@@ -119,11 +91,27 @@ impl Queue {
         properties: u64,
         as_passed: Vec<u64>,
     ) -> Result<Arc<Self>> {
+        context.position_online(device)?;
+        let intercept = CL_QUEUE_COMMAND_INTERCEPT_ENABLE_AMD;
+        let unknown = properties & !(HOST_PROPERTIES | intercept);
+        ensure!(
+            unknown == 0,
+            CL_INVALID_VALUE,
+            "{unknown:#x} are no properties of a queue on the host"
+        );
+        ensure!(
+            properties & intercept == 0 || context.can_intercept(),
+            CL_INVALID_QUEUE_PROPERTIES,
+            "the context has no intercept callback"
+        );
+        let sets = Sets::default();
+        provide(&sets, context, device, properties)?;
         Ok(Arc::new(Self {
             header: Header::default(),
-            mode: Mutex::new(Mode::new(context, device, properties)?),
             device: device.clone(),
             as_passed,
+            properties: AtomicU64::new(properties),
+            sets,
             context: context.clone(),
         }))
     }
@@ -147,29 +135,29 @@ impl Queue {
             CL_INVALID_VALUE,
             "the properties {unknown:#x} cannot be changed"
         );
-        let old = self.mode().properties;
+        let old = self.properties();
         let new = if enable {
             old | properties
         } else {
             old & !properties
         };
         if new != old {
-            let mode = Mode::new(&self.context, &self.device, new)?;
+            provide(&self.sets, &self.context, &self.device, new)?;
             self.finish()?;
-            let _idle = std::mem::replace(&mut *lock(&self.mode), mode);
+            self.properties.store(new, SeqCst);
         }
         Ok(old)
     }
 
     /// `clFlush`.
     pub fn flush(&self) -> Result<()> {
-        Ok(self.mode().set.flush()?)
+        Ok(self.set().flush()?)
     }
 
     /// `clFinish`. It fails if a command went wrong on the device and no call has said so.
     pub fn finish(&self) -> Result<()> {
         let _call = Call::enter("clFinish");
-        self.mode().set.finish_blocking()?;
+        self.set().finish_blocking()?;
         self.check_failures()
     }
 
@@ -183,14 +171,20 @@ impl Queue {
         self.issue(CL_COMMAND_BARRIER, wait, &[], QueueSet::barrier)
     }
 
-    fn mode(&self) -> Arc<Mode> {
-        lock(&self.mode).clone()
+    fn properties(&self) -> u64 {
+        self.properties.load(SeqCst)
+    }
+
+    fn set(&self) -> &QueueSet {
+        let slot = &self.sets[(self.properties() & HOST_PROPERTIES) as usize];
+        slot.get()
+            .expect("a set is made before its properties hold")
     }
 
     /// Reports the failures that are new, and returns the first. Those that the program caused
     /// through a user event are no news to it.
     pub(crate) fn check_failures(&self) -> Result<()> {
-        let mut failures = self.mode().set.take_failures();
+        let mut failures = self.set().take_failures();
         failures.retain(|error| !matches!(error, core::Error::UserEvent(_)));
         failures.iter().for_each(|error| self.context.report(error));
         failures
@@ -199,66 +193,11 @@ impl Queue {
             .map_or(Ok(()), |it| Err(it.into()))
     }
 
-    /// Enqueues one command of core's, which uses `mems`.
-    fn submit(
-        self: &Arc<Self>,
-        kind: u32,
-        wait: WaitList<'_>,
-        mems: &[&Mem],
-        command: impl Command,
-    ) -> Result<Arc<Event>> {
-        self.issue(kind, wait, mems, |set, after| {
-            set.enqueue_after(after, command)
-        })
-    }
-
-    /// Checks what all commands have in common, and has `enqueue` add one behind its dependencies.
-    pub(crate) fn issue(
-        self: &Arc<Self>,
-        kind: u32,
-        wait: WaitList<'_>,
-        mems: &[&Mem],
-        enqueue: impl FnOnce(&QueueSet, &[core::Event]) -> core::Result<core::Event>,
-    ) -> Result<Arc<Event>> {
-        let _call = Call::enter(call_name(kind));
-        let mut after = SmallVec::<[core::Event; 4]>::new();
-        for mem in mems {
-            self.check_mem(mem)?;
-            after.extend(mem.ready().cloned());
-        }
-        for event in wait {
-            self.context.check_same(event.context(), "an event")?;
-            let early = |error: Error| Error::new(CL_INVALID_EVENT_WAIT_LIST, error.to_string());
-            after.push(event.core().map_err(early)?.clone());
-        }
-        let (mode, event) = (self.mode(), Event::new(&self.context, Some(self), kind));
-        let is_watched = mode.properties & CL_QUEUE_COMMAND_INTERCEPT_ENABLE_AMD != 0;
-        let handled = is_watched.then(|| self.context.intercept(&event)).flatten();
-        if let Some(status) = handled.filter(|status| *status < 0) {
-            let failed = self.context.runtime().user_event();
-            after.push(failed.event());
-            failed.fail(format!("the intercept callback gave the status {status}"));
-            event.set_failure(status);
-        }
-        event.attach(match handled {
-            Some(_) => mode.set.enqueue_after(&after, core::command::Marker)?,
-            None => enqueue(&mode.set, &after)?,
-        });
-        if let Some(observer) = self.device.platform().observer.get() {
-            observer(&event, &self.device, mems);
-        }
-        Ok(event)
-    }
-
-    fn check_mem(&self, mem: &Mem) -> Result<()> {
-        self.context.check_same(mem.context(), "the buffer")
-    }
-
     fn query(&self, name: u32) -> Result<Info> {
         Ok(match name {
             CL_QUEUE_CONTEXT => self.context().into(),
             CL_QUEUE_DEVICE => self.device().into(),
-            CL_QUEUE_PROPERTIES => self.mode().properties.into(),
+            CL_QUEUE_PROPERTIES => self.properties().into(),
             CL_QUEUE_PROPERTIES_ARRAY => Info::Properties(self.as_passed.clone()),
             CL_QUEUE_DEVICE_DEFAULT => self.context.default_device_queue_info(&self.device),
             CL_QUEUE_SIZE => bail!(
@@ -267,37 +206,6 @@ impl Queue {
             ),
             _ => return Err(Error::unknown_query(name)),
         })
-    }
-}
-
-/// The call that makes a command of this kind.
-fn call_name(kind: u32) -> &'static str {
-    match kind {
-        CL_COMMAND_NDRANGE_KERNEL => "clEnqueueNDRangeKernel",
-        CL_COMMAND_TASK => "clEnqueueTask",
-        CL_COMMAND_READ_BUFFER => "clEnqueueReadBuffer",
-        CL_COMMAND_WRITE_BUFFER => "clEnqueueWriteBuffer",
-        CL_COMMAND_COPY_BUFFER => "clEnqueueCopyBuffer",
-        CL_COMMAND_READ_BUFFER_RECT => "clEnqueueReadBufferRect",
-        CL_COMMAND_WRITE_BUFFER_RECT => "clEnqueueWriteBufferRect",
-        CL_COMMAND_COPY_BUFFER_RECT => "clEnqueueCopyBufferRect",
-        CL_COMMAND_FILL_BUFFER => "clEnqueueFillBuffer",
-        CL_COMMAND_MAP_BUFFER => "clEnqueueMapBuffer",
-        CL_COMMAND_READ_IMAGE => "clEnqueueReadImage",
-        CL_COMMAND_WRITE_IMAGE => "clEnqueueWriteImage",
-        CL_COMMAND_COPY_IMAGE => "clEnqueueCopyImage",
-        CL_COMMAND_COPY_IMAGE_TO_BUFFER => "clEnqueueCopyImageToBuffer",
-        CL_COMMAND_COPY_BUFFER_TO_IMAGE => "clEnqueueCopyBufferToImage",
-        CL_COMMAND_FILL_IMAGE => "clEnqueueFillImage",
-        CL_COMMAND_MAP_IMAGE => "clEnqueueMapImage",
-        CL_COMMAND_UNMAP_MEM_OBJECT => "clEnqueueUnmapMemObject",
-        CL_COMMAND_MARKER => "clEnqueueMarkerWithWaitList",
-        CL_COMMAND_BARRIER => "clEnqueueBarrierWithWaitList",
-        CL_COMMAND_SVM_FREE => "clEnqueueSVMFree",
-        CL_COMMAND_SVM_MEMCPY => "clEnqueueSVMMemcpy",
-        CL_COMMAND_SVM_MEMFILL => "clEnqueueSVMMemFill",
-        CL_COMMAND_SVM_MAP => "clEnqueueSVMMap",
-        _ => "clEnqueue",
     }
 }
 

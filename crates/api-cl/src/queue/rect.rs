@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ironwave_core::command::{CopyBuffer, RawTransfer};
 use ironwave_core::{Buffer, Layout};
 
-use super::transfer::disjoint;
+use super::transfer::{check_host, disjoint};
 use super::{Queue, WaitList};
 use crate::consts::*;
 use crate::error::ensure;
@@ -88,9 +88,8 @@ impl Span {
     }
 
     fn of_host(&self, host: NonNull<u8>) -> Result<NonNull<[u8]>> {
-        let start = NonNull::new(host.as_ptr().wrapping_add(self.offset));
-        let start =
-            start.ok_or_else(|| Error::new(CL_INVALID_VALUE, "the host's origin is null"))?;
+        check_host(host, self.offset + self.len)?;
+        let start = host.map_addr(|address| address.saturating_add(self.offset));
         Ok(NonNull::slice_from_raw_parts(start, self.len))
     }
 }

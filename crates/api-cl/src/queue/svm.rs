@@ -1,5 +1,6 @@
 //! Commands on shared virtual memory.
 
+use std::collections::BTreeSet;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use ironwave_core::command::{CopyBuffer, HostFn, Marker, RawMap, RawTransfer};
 use ironwave_core::{Buffer, Command};
 
 use super::map::check_map;
-use super::transfer::{check_migration, fill};
+use super::transfer::{check_host, check_migration, fill};
 use super::{Queue, WaitList};
 use crate::consts::*;
 use crate::error::ensure;
@@ -24,8 +25,14 @@ impl Queue {
     ) -> Result<Arc<Event>> {
         let _call = Call::enter("clEnqueueSVMFree");
         let pointers = pointers.iter().filter(|pointer| !pointer.is_null());
+        let mut seen = BTreeSet::new();
         for &pointer in pointers.clone() {
             self.svm(pointer, 0)?;
+            ensure!(
+                self.context.is_svm_start(pointer.addr()) && seen.insert(pointer),
+                CL_INVALID_VALUE,
+                "{pointer:?} is listed twice, or is not the start of an allocation"
+            );
         }
         let event = self.submit(CL_COMMAND_SVM_FREE, wait, &[], Marker)?;
         // Core keeps the memory for all that is enqueued by now, which includes this command.
@@ -67,6 +74,7 @@ impl Queue {
             self.context.svm_range(from, size)?,
             self.context.svm_range(to, size)?,
         );
+        check_host(src, size).and(check_host(dst, size))?;
         let command = match (&from, &to) {
             (Some(from), Some(to)) => CopyBuffer::new(from, to).lower(),
             // SAFETY: the caller's promise.

@@ -3,6 +3,7 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use ironwave_core::backend::HostPtr;
 use ironwave_core::backend::witness::Call;
 use ironwave_core::command::{
     CopyBuffer, FillBuffer, Lowered, Marker, RawTransfer, ReadBuffer, WriteBuffer,
@@ -182,6 +183,16 @@ fn unless_in_place(
         true => Marker.lower(),
         false => transfer.lower(),
     }
+}
+
+/// Refuses a range that no process can have, as a negative pitch or origin gives.
+pub(super) fn check_host(start: NonNull<u8>, len: usize) -> Result<()> {
+    ensure!(
+        HostPtr::is_possible(start.addr().get() as u64, len),
+        CL_INVALID_VALUE,
+        "the host cannot have {len} bytes at {start:?}"
+    );
+    Ok(())
 }
 
 /// Lowers a copy whose bounds have been checked, so that core can only object to an overlap.

@@ -79,7 +79,7 @@ fn gives_its_properties_back(scene: &Scene) {
         Ok(Info::Sizes(words)) => words,
         other => panic!("{other:?}"),
     };
-    let platform = scene.platform.header().handle();
+    let platform = scene.platform.handle();
     let list = [
         (CL_CONTEXT_INTEROP_USER_SYNC, 0),
         (CL_CONTEXT_PLATFORM, platform as isize),

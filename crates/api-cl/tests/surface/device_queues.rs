@@ -54,20 +54,20 @@ fn the_capability_and_the_queues_agree(s: &Scene) {
 
 fn there_is_one_default_and_it_can_be_replaced(s: &Scene) {
     let default = || match s.queue.info(CL_QUEUE_DEVICE_DEFAULT).unwrap() {
-        Info::Object(queue) => queue.map(|it| it.header().handle()),
+        Info::Object(queue) => queue.map(|it| it.handle()),
         other => panic!("{other:?}"),
     };
     let other = s.device_queue(0, ON_DEVICE, 0).unwrap();
     assert_eq!(default(), None);
     let first = s.device_queue(0, DEFAULT, 0).unwrap();
     assert!(Arc::ptr_eq(&first, &s.device_queue(0, DEFAULT, 0).unwrap()));
-    assert_eq!(default(), Some(first.header().handle()));
+    assert_eq!(default(), Some(first.handle()));
 
     let replace = |device: usize| {
         code((s.context).set_default_device_queue(&s.devices[device], Some(&other)))
     };
     assert_eq!([1, 0].map(replace), [CL_INVALID_COMMAND_QUEUE, CL_SUCCESS]);
-    assert_eq!(default(), Some(other.header().handle()));
+    assert_eq!(default(), Some(other.handle()));
     drop(other);
     assert_eq!(default(), None);
 }

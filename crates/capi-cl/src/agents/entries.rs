@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::SeqCst;
 
-use ironwave::cl::consts::cl_icd::cl_icd_dispatch;
+use ironwave::cl::binding::cl_icd_dispatch;
 use ironwave_capi_agent::{Callback, fire};
 
 use super::{events, objects};

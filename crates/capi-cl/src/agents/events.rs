@@ -6,18 +6,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
 
 use ironwave::{Agent, CommandId, Interests, Notice, Stamp};
-use ironwave_capi_agent::{Callback, fire, now};
+use ironwave_capi_agent::{Callback, PerProcess, fire, lock, now};
 
-use super::{lock, objects};
+use super::objects;
 use crate::prelude::*;
 
-static STATE: Mutex<State> = Mutex::new(State {
-    commands: BTreeMap::new(),
-    outbox: VecDeque::new(),
-    is_draining: false,
-    holds: 0,
-});
+static STATE: PerProcess<Mutex<State>> = PerProcess::new();
 
+#[derive(Default)]
 struct State {
     commands: BTreeMap<CommandId, Command>,
     outbox: VecDeque<(Arc<Event>, Change)>,
@@ -92,7 +88,7 @@ pub(super) fn enqueued(event: &Arc<Event>, device: &Arc<Device>, mems: &[&Mem]) 
     let command = event.info(CL_EVENT_COMMAND_TYPE).ok();
     if command.and_then(|it| it.number()) != Some(CL_COMMAND_MIGRATE_MEM_OBJECTS.into()) {
         for mem in mems {
-            objects::acquire(mem.header().handle(), Some(device), false);
+            objects::acquire(mem.handle(), Some(device), false);
         }
     }
     let Ok(core) = event.core() else { return };

@@ -7,7 +7,6 @@ mod events;
 mod objects;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ironwave::Runtime;
 use ironwave_capi_agent::{self as c_agents, Callback, OpenCl, fire};
@@ -21,27 +20,28 @@ fn is_active() -> bool {
     IS_ACTIVE.load(Relaxed)
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Loads the agents, once. They may replace any entry, so this comes before the program's calls.
 pub(crate) fn start(platform: &Platform) {
     if !c_agents::is_requested() || IS_ACTIVE.swap(true, Relaxed) {
         return;
     }
     entries::install();
-    platform.on_enqueue(events::enqueued);
+    observe(platform);
     c_agents::load(Some(OpenCl {
-        platform: || {
-            crate::platform::platform(Handle::default()).map_or(Handle::default(), |it| expose(it))
-        },
+        platform: || expose(crate::platform::platform().clone()),
         dispatch: crate::table::entries(),
     }));
     c_agents::at_exit(|| {
         objects::sweep();
         c_agents::unload();
     });
+}
+
+/// Has the agents hear of a platform's commands. A forked child makes a platform of its own.
+pub(crate) fn observe(platform: &Platform) {
+    if is_active() {
+        platform.on_enqueue(events::enqueued);
+    }
 }
 
 /// Connects a runtime that has just opened, and has its own agents finish at exit.

@@ -7,18 +7,14 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use ironwave_capi_agent::{Callback, Class, fire};
+use ironwave_capi_agent::{Callback, Class, PerProcess, fire, lock};
 
-use super::lock;
 use crate::handle::Kind;
 use crate::prelude::*;
 
-static OBJECTS: Mutex<Objects> = Mutex::new(Objects {
-    live: BTreeMap::new(),
-    suspects: BTreeMap::new(),
-    births: 0,
-});
+static OBJECTS: PerProcess<Mutex<Objects>> = PerProcess::new();
 
+#[derive(Default)]
 struct Objects {
     /// By handle.
     live: BTreeMap<usize, Known>,

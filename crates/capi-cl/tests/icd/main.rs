@@ -46,7 +46,10 @@ fn c_program(backend: &str, name: &str) -> String {
     cc.arg(source(name))
         .args(["-Wall", "-Werror", "-pthread", "-lOpenCL", "-o"]);
     text(cc.arg(&program).output().unwrap());
-    text(output(backend, &[&program]))
+    let output = output(backend, &[&program]);
+    let has_panicked = String::from_utf8_lossy(&output.stderr).contains("panicked");
+    assert!(!has_panicked, "{output:?}");
+    text(output)
 }
 
 fn opengl_reads_what_a_kernel_wrote(backend: &str) {
@@ -159,6 +162,15 @@ fn main() {
         ("bad_handles_are_refused", both, headers, |on| {
             assert_eq!(c_program(on, "handles.c"), "done\n")
         }),
+        ("wrong_arguments_are_refused", both, headers, |on| {
+            assert_eq!(c_program(on, "abuse.c"), "done\n")
+        }),
+        (
+            "callbacks_forks_and_exit_handlers_can_call",
+            both,
+            headers,
+            |on| assert_eq!(c_program(on, "process.c"), "done\n"),
+        ),
         ("an_old_style_program_runs", both, headers, |on| {
             assert_eq!(c_program(on, "kernels.c"), "n is 10\n30 30 70 70\n")
         }),
