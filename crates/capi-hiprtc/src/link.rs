@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use ironwave_amdgpu::rtc::Linker;
 
 use crate::handles::{Handle, Table};
-use crate::pointers::{Out, array, bytes, os_string, strings};
+use crate::pointers::{MAX_BYTES, Out, array, bytes, os_string, strings};
 use crate::status::{Error, Result};
 
 /// The two options that AMD's linker reads: clang's arguments, and how many there are.
@@ -96,6 +96,13 @@ pub unsafe fn add_file(
     // SAFETY: the caller's contract.
     let path = PathBuf::from(os_string(unsafe { bytes(path) }?));
     check_kind(kind)?;
+    // A device or a pipe may never end.
+    if (path.metadata()).is_ok_and(|it| !it.is_file() || it.len() > MAX_BYTES as u64) {
+        return Err(refuse(
+            path.display(),
+            "it is no regular file of up to 1 GiB",
+        ));
+    }
     let input = std::fs::read(&path).map_err(|error| refuse(path.display(), error))?;
     add(handle, path.display(), &input)
 }

@@ -5,6 +5,9 @@ use std::ptr::NonNull;
 
 use crate::status::{Error, Result};
 
+/// No real input comes near this. A size that is negative as an `int` lies above it.
+pub(crate) const MAX_BYTES: usize = 1 << 30;
+
 /// Where a result goes.
 pub(crate) struct Out<T>(NonNull<T>);
 
@@ -46,7 +49,7 @@ pub(crate) unsafe fn array<'a, T>(
     if count == 0 {
         return Ok(&[]);
     }
-    if pointer.is_null() {
+    if pointer.is_null() || count > MAX_BYTES / size_of::<T>() {
         return Err(Error::InvalidInput);
     }
     // SAFETY: the caller's contract.

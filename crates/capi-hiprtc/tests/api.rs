@@ -197,10 +197,16 @@ fn bad_arguments_give_errors() {
         )
     };
     assert_eq!((add(1, b"BC\xc0\xde"), add(100, b"text")), (3, 3));
-    assert_eq!(
-        hiprtcLinkAddFile(link, 100, empty, 0, null_mut(), null_mut()),
-        3
-    );
+    let (start, none) = (b"BC\xc0\xde".as_ptr(), null_mut());
+    for size in [usize::MAX, u32::MAX as usize] {
+        assert_eq!(
+            hiprtcLinkAddData(link, 100, start, size, null(), 0, none, null_mut()),
+            3
+        );
+    }
+    for path in [empty, c"/dev/zero".as_ptr()] {
+        assert_eq!(hiprtcLinkAddFile(link, 100, path, 0, none, null_mut()), 3);
+    }
     assert_eq!(hiprtcLinkComplete(link, &mut null(), &mut size), 100);
 
     assert_eq!(hiprtcLinkDestroy(program), 3);
