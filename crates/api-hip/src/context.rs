@@ -74,7 +74,7 @@ impl State {
 impl Hip {
     /// `hipCtxCreate`: a new context, pushed on the thread's stack.
     pub fn ctx_create(&self, flags: u32, device: usize) -> Result<Ctx> {
-        let ordinal = |error: crate::Error| invalid(error.cause().to_owned());
+        let ordinal = |error: crate::Error| invalid(error.reason().to_owned());
         self.info(device).map_err(ordinal)?;
         check_flags(flags)?;
         let state = &mut *self.state();

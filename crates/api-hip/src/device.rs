@@ -133,10 +133,11 @@ impl Hip {
 
     /// Waits at most `limit` for the work of every device, as the end of a program should.
     /// What is still running then gives [`ErrorCode::NotReady`].
+    #[doc(hidden)]
     pub fn drain(&self, limit: Duration) -> Result {
         let start = Instant::now();
         let devices = 0..self.get_device_count();
-        let tails: Vec<_> = devices.flat_map(|d| self.state().all_tails(d)).collect();
+        let tails: Vec<_> = devices.flat_map(|d| self.state().tails(d, false)).collect();
         let wait = |tail: &ironwave_core::Event| {
             Ok(tail.wait_timeout(limit.saturating_sub(start.elapsed()))?)
         };

@@ -1,4 +1,4 @@
-//! HIP's error codes, and the cause that goes with each.
+//! HIP's error codes, and the reason that goes with each.
 
 use std::borrow::Cow;
 use std::ffi::CStr;
@@ -9,11 +9,11 @@ use ironwave_core::{self as core, FaultKind};
 /// The result of a HIP call.
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
-/// Why a HIP call failed: HIP's code, and the cause in words.
+/// Why a HIP call failed: HIP's code, and the reason in words.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     code: ErrorCode,
-    cause: Cow<'static, str>,
+    reason: Cow<'static, str>,
 }
 
 impl Error {
@@ -23,8 +23,8 @@ impl Error {
     }
 
     /// What went wrong.
-    pub fn cause(&self) -> &str {
-        &self.cause
+    pub fn reason(&self) -> &str {
+        &self.reason
     }
 
     /// Carries the error through code that knows only core's errors.
@@ -32,7 +32,7 @@ impl Error {
         core::Error::Driver {
             call: CARRIED,
             code: self.code as i32,
-            name: self.cause.into_owned(),
+            name: self.reason.into_owned(),
         }
     }
 }
@@ -41,7 +41,7 @@ const CARRIED: &str = "a HIP graph node";
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "hipError{:?}: {}", self.code, self.cause)
+        write!(f, "hipError{:?}: {}", self.code, self.reason)
     }
 }
 
@@ -89,8 +89,8 @@ impl From<core::Error> for Error {
 }
 
 /// `hipErrorInvalidValue`.
-pub(crate) fn invalid(cause: impl Into<Cow<'static, str>>) -> Error {
-    ErrorCode::InvalidValue.because(cause)
+pub(crate) fn invalid(reason: impl Into<Cow<'static, str>>) -> Error {
+    ErrorCode::InvalidValue.because(reason)
 }
 
 /// `hipErrorInvalidValue` unless `condition` holds.
@@ -100,14 +100,15 @@ pub(crate) fn require(condition: bool, otherwise: &'static str) -> Result {
 
 impl ErrorCode {
     /// An error with this code.
-    pub fn because(self, cause: impl Into<Cow<'static, str>>) -> Error {
-        let (code, cause) = (self, cause.into());
-        Error { code, cause }
+    pub fn because(self, reason: impl Into<Cow<'static, str>>) -> Error {
+        let (code, reason) = (self, reason.into());
+        Error { code, reason }
     }
 
     /// An error with this code, unless `condition` holds.
-    pub fn unless(self, condition: bool, cause: &'static str) -> Result {
-        condition.then_some(()).ok_or_else(|| self.because(cause))
+    #[doc(hidden)]
+    pub fn unless(self, condition: bool, reason: &'static str) -> Result {
+        condition.then_some(()).ok_or_else(|| self.because(reason))
     }
 }
 
@@ -130,6 +131,7 @@ macro_rules! codes {
 
         impl ErrorCode {
             /// Every code.
+            #[doc(hidden)]
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
             /// The code that has this number in C.

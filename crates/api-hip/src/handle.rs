@@ -18,6 +18,7 @@ macro_rules! c_enum {
 
         impl $name {
             /// Every value, with its name in C.
+            #[doc(hidden)]
             pub const ALL: &[(Self, &str)] =
                 &[$((Self::$variant, concat!($prefix, stringify!($variant)))),*];
         }

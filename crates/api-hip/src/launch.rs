@@ -206,7 +206,7 @@ impl Hip {
     #[doc(hidden)]
     pub fn note_refused_launch(&self, function: Function, error: &crate::Error) {
         let kernel = self.kernel(function);
-        let (kernel, reason) = (kernel.as_ref().map_or("?", Kernel::name), error.cause());
+        let (kernel, reason) = (kernel.as_ref().map_or("?", Kernel::name), error.reason());
         (self.context().runtime()).tell(|| Fact::RefusedLaunch { kernel, reason });
     }
 

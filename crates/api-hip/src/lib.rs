@@ -3,7 +3,8 @@
 //! Each method of [`Hip`] is the HIP call of the same name: `hipStreamWaitEvent` is
 //! [`Hip::stream_wait_event`]. Results come back in a [`Result`], so there is no last error.
 //! Handles are plain numbers, as in C. One that is stale or of another [`Hip`] gives HIP's error,
-//! and whatever is not destroyed goes when the last clone of its [`Hip`] does.
+//! and whatever is not destroyed goes when the last clone of its [`Hip`] does. What this
+//! documentation hides serves the C library, and may change in any release.
 //!
 //! ```
 //! # use ironwave_api_hip::{Hip, Result, Stream};

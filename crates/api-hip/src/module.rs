@@ -9,7 +9,7 @@ use ironwave_core::{self as core, Kernel, KernelInfo, Program, QueueOptions, Sou
 use crate::attribute::{resident_threads, warp_size};
 use crate::error::require;
 use crate::memory::Origin;
-use crate::{DevicePtr, Function, Hip, Module, Result};
+use crate::{DevicePtr, ErrorCode, Function, Hip, Module, Result};
 
 /// `hipFuncAttributes`
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +41,12 @@ pub(crate) struct FunctionState {
 impl Hip {
     /// `hipModuleLoad`: a code object, an offload bundle, or a file of source.
     pub fn module_load(&self, path: impl AsRef<Path>) -> Result<Module> {
+        let path = path.as_ref();
+        // A device or a pipe may never end.
+        if path.metadata().is_ok_and(|it| !it.is_file()) {
+            let reason = format!("{} is not a regular file", path.display());
+            return Err(ErrorCode::FileNotFound.because(reason));
+        }
         self.module_load_data(&Source::from_file(path)?)
     }
 
@@ -124,6 +130,7 @@ impl Hip {
 
     /// Gives a variable its first value on every device, in no stream's order. This is how a
     /// `__managed__` variable learns its address.
+    #[doc(hidden)]
     pub fn module_init_global(&self, module: Module, name: &str, value: &[u8]) -> Result {
         let program = self.state().modules.get(module)?.program.clone();
         for device in 0..self.get_device_count() {
@@ -139,6 +146,7 @@ impl Hip {
     }
 
     /// Calls `read` with a function's name, parameters and limits.
+    #[doc(hidden)]
     pub fn with_func_info<R>(
         &self,
         function: Function,

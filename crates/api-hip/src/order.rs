@@ -106,10 +106,6 @@ impl State {
         let result = ErrorCode::IllegalState.unless(can_end, cause);
         result.inspect_err(|_| self.context.runtime().tell(|| Fact::RefusedWait(cause)))
     }
-
-    pub fn all_tails(&self, device: usize) -> Events {
-        self.tails(device, false)
-    }
 }
 
 impl Hip {
@@ -133,7 +129,7 @@ impl Hip {
     }
 
     pub(crate) fn wait_for_device(&self, device: usize) -> Result {
-        let tails = self.state().all_tails(device);
+        let tails = self.state().tails(device, false);
         self.wait(device, &tails)?;
         self.release_pools(device);
         self.state().devices[device].check_fault()

@@ -95,6 +95,7 @@ impl HostFn {
     }
 
     /// What [`HostFn::from_c`] was given.
+    #[doc(hidden)]
     pub fn as_c(&self) -> Option<(CFunction, *mut c_void)> {
         let (function, data) = self.origin?;
         Some((function, data.as_ptr()))

@@ -8,6 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{LazyLock, Mutex};
 
 use ironwave_api_hip::{Error, ErrorCode, Result, Stream};
+use ironwave_capi_agent::PerProcess;
 
 use crate::Abi;
 use crate::param::Param;
@@ -163,7 +164,7 @@ pub(crate) fn last_error() -> i32 {
 pub(crate) fn explain(name: &str, error: &Error) {
     /// A program that fails in ever new words is not worth the memory.
     const MOST: usize = 1000;
-    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    static SAID: PerProcess<Mutex<BTreeSet<String>>> = PerProcess::new();
     let is_about_call = match error.code() {
         ErrorCode::Assert
         | ErrorCode::IllegalAddress

@@ -10,7 +10,6 @@ use ironwave_api_hip::{DevicePtr, ErrorCode, Function, Hip, Module, Result};
 
 use crate::entry::{entry_points, explain};
 use crate::image;
-use crate::memory::allocate::is_mapped;
 use crate::param::{In, Opt, Out};
 use crate::process::{Process, lock, process, started};
 
@@ -78,7 +77,7 @@ impl Loaded {
             let registry = lock(&REGISTRY);
             let gone = || ErrorCode::InvalidImage.because("the fat binary's library is closed");
             let wrapper = registry.binaries.get(&binary);
-            let wrapper = wrapper.filter(|wrapper| is_mapped(wrapper.0.address(), 1));
+            let wrapper = wrapper.filter(|wrapper| wrapper.0.is_mapped(1));
             let source = image::read(wrapper.ok_or_else(gone)?.0)?;
             let managed = registry.managed();
             drop(registry);
@@ -115,7 +114,7 @@ pub(crate) fn kernel(host: DevicePtr) -> Result<Function> {
     };
     let module = loaded.module(hip, symbol.binary)?;
     let function = hip.module_get_function(module, &symbol.name);
-    let function = function.map_err(|error| unknown(error.cause().into()))?;
+    let function = function.map_err(|error| unknown(error.reason().into()))?;
     loaded.kernels.insert(host, function);
     Ok(function)
 }
@@ -143,7 +142,7 @@ pub(crate) fn variable(host: DevicePtr) -> Result<(DevicePtr, usize)> {
         }) => {
             let module = lock(loaded).module(hip, binary)?;
             let found = hip.module_get_global(module, &name);
-            found.map_err(|error| unknown(error.cause().into()))
+            found.map_err(|error| unknown(error.reason().into()))
         }
         _ => Err(unknown("the pointer is not a device variable".into())),
     }

@@ -13,6 +13,7 @@ const ELF: &[u8] = b"\x7fELF";
 /// No real image comes near these. They stop a corrupt header from leading far afield.
 const MOST_BYTES: u64 = 1 << 34;
 const MOST_ENTRIES: u64 = 4096;
+const CORRUPT: &str = "the image's header is corrupt";
 
 #[derive(Clone, Copy)]
 struct Image(In<u8>);
@@ -24,8 +25,16 @@ impl Image {
         bytes.all(|(at, byte)| self.0.at(at).get() == Ok(*byte))
     }
 
-    fn number(self, at: u64, size: usize) -> Result<u64> {
-        let bytes = self.0.at(plausible(at, MOST_BYTES)? as usize).bytes(size)?;
+    /// Bytes that the header points to, which may lead anywhere.
+    fn bytes<'call>(self, at: u64, len: u64) -> Result<&'call [u8]> {
+        let start = self.0.at(plausible(at, MOST_BYTES)? as usize);
+        let len = plausible(len, MOST_BYTES)? as usize;
+        ErrorCode::InvalidImage.unless(start.is_mapped(len), CORRUPT)?;
+        start.bytes(len)
+    }
+
+    fn number(self, at: u64, size: u64) -> Result<u64> {
+        let bytes = self.bytes(at, size)?;
         Ok(bytes
             .iter()
             .rfold(0, |value, &byte| value << 8 | u64::from(byte)))
@@ -71,7 +80,7 @@ impl Image {
 }
 
 fn plausible(number: u64, most: u64) -> Result<u64> {
-    ErrorCode::InvalidImage.unless(number <= most, "the image's header is corrupt")?;
+    ErrorCode::InvalidImage.unless(number <= most, CORRUPT)?;
     Ok(number)
 }
 
@@ -91,7 +100,5 @@ pub(crate) fn read(start: In<u8>) -> Result<Source> {
         let cause = "the image is neither a code object nor an offload bundle";
         return Err(ErrorCode::InvalidImage.because(cause));
     };
-    Ok(Source::binary(
-        image.0.bytes(plausible(len, MOST_BYTES)? as usize)?,
-    ))
+    Ok(Source::binary(image.bytes(0, len)?))
 }

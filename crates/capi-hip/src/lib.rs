@@ -59,7 +59,10 @@ pub const GROUPS: &[Group] = &[
 
 /// The layouts of the structs that functions take, for checking against a version's headers.
 pub fn layouts(abi: Abi) -> Vec<StructLayout> {
-    let versioned = [properties::layout(abi), memory::copy::driver_layout(abi)];
+    let versioned = [
+        properties::layout(abi),
+        memory::driver_copy::driver_layout(abi),
+    ];
     let shared = [
         memory::pointer::layouts(abi),
         memory::copy::LAYOUTS.to_vec(),

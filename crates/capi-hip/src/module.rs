@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use ironwave_api_hip::{
     DeviceAttribute, DevicePtr, FuncCache, Function, Module, Result, SharedMemConfig,
 };
+use ironwave_capi_agent::PerProcess;
 
 use crate::abi::c_structs;
 use crate::entry::entry_points;
@@ -52,7 +53,7 @@ fn attributes(function: Function) -> Result<Attributes> {
 
 /// A kernel's name, which C may keep for ever.
 fn name(function: Function) -> Result<Text> {
-    static NAMES: Mutex<BTreeSet<&CStr>> = Mutex::new(BTreeSet::new());
+    static NAMES: PerProcess<Mutex<BTreeSet<&CStr>>> = PerProcess::new();
     let name = hip()?.with_func_info(function, |info| CString::new(&*info.name))?;
     let (name, mut names) = (name.unwrap_or_default(), lock(&NAMES));
     let known = names.get(&*name).copied();

@@ -7,6 +7,7 @@ use ironwave_api_hip::{
     Ctx, DevicePtr, Dim3, Error, ErrorCode, Event, Extent, Function, Graph, GraphExec, GraphNode,
     Location, MemPool, Module, PitchedPtr, Result, Stream,
 };
+use ironwave_capi_agent::{is_mapped, may_hold};
 
 use crate::entry::default_stream;
 
@@ -134,7 +135,13 @@ impl<T, const REQUIRED: bool> Pointer<T, REQUIRED> {
         Ok(())
     }
 
+    /// Refuses a `count` of elements that cannot be true.
+    pub fn check_count(self, count: usize) -> Result {
+        require(may_hold(self.0, count), "a list cannot be that long")
+    }
+
     pub fn list(self, count: usize) -> Result<Vec<T>> {
+        self.check_count(count)?;
         (0..count).map(|index| self.at(index).get()).collect()
     }
 
@@ -156,12 +163,14 @@ impl<T> Opt<T> {
 }
 
 impl<const REQUIRED: bool> Pointer<u8, REQUIRED> {
+    pub fn is_mapped(self, len: usize) -> bool {
+        is_mapped(self.0.addr(), len)
+    }
+
     /// `len` bytes that the caller leaves alone until the function returns.
     pub fn bytes<'call>(self, len: usize) -> Result<&'call [u8]> {
-        require(
-            !self.is_null() && isize::try_from(len).is_ok(),
-            "a pointer is null",
-        )?;
+        require(!self.is_null(), "a pointer is null")?;
+        self.check_count(len)?;
         // SAFETY: the C caller's pointer is valid for what the function is defined to read.
         Ok(unsafe { std::slice::from_raw_parts(self.0, len) })
     }

@@ -1,12 +1,13 @@
 //! The process's runtime: started on first use, drained at exit, and left behind by a fork.
 
-use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Mutex, Once};
 use std::time::Duration;
 
 use ironwave::{Context, Options, Runtime};
 use ironwave_api_hip::{ErrorCode, Hip, Result};
+pub(crate) use ironwave_capi_agent::lock;
+use ironwave_capi_agent::{PerProcess, open_unless_inherited};
 
 use crate::entry::{explain, say};
 use crate::fat_binary::{self, Loaded};
@@ -23,25 +24,15 @@ pub(crate) struct Process {
     is_stuck: AtomicBool,
 }
 
-/// Never freed: static destructors call HIP, in an order that nobody controls.
-static CURRENT: AtomicPtr<OnceLock<Result<Process>>> = AtomicPtr::new(ptr::null_mut());
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn slot() -> &'static OnceLock<Result<Process>> {
-    if CURRENT.load(SeqCst).is_null() {
-        let fresh = Box::into_raw(Box::default());
-        let _ = CURRENT.compare_exchange(ptr::null_mut(), fresh, SeqCst, SeqCst);
-    }
-    // SAFETY: it is a leaked box. Only a fork's child clears it, and not during a call.
-    unsafe { &*CURRENT.load(SeqCst) }
-}
+static CURRENT: PerProcess<Result<Process>> = PerProcess::new();
 
 /// The runtime, which this starts if need be.
 pub(crate) fn process() -> Result<&'static Process> {
-    slot().get_or_init(start).as_ref().map_err(Clone::clone)
+    CURRENT
+        .slot()
+        .get_or_init(start)
+        .as_ref()
+        .map_err(Clone::clone)
 }
 
 pub(crate) fn hip() -> Result<&'static Hip> {
@@ -50,17 +41,14 @@ pub(crate) fn hip() -> Result<&'static Hip> {
 
 /// The runtime, if it has started.
 pub(crate) fn started() -> Option<&'static Process> {
-    slot().get()?.as_ref().ok()
+    CURRENT.slot().get()?.as_ref().ok()
 }
 
 fn start() -> Result<Process> {
-    static HOOKS: Once = Once::new();
-    // SAFETY: the library is never unloaded, so the functions stay.
-    HOOKS.call_once(|| unsafe {
-        libc::atexit(at_exit);
-        libc::pthread_atfork(None, None, Some(in_child));
-    });
-    let runtime = Options::new().open_blocking();
+    static HOOK: Once = Once::new();
+    // SAFETY: the library is never unloaded, so the function stays.
+    HOOK.call_once(|| _ = unsafe { libc::atexit(at_exit) });
+    let runtime = open_unless_inherited(|| Options::new().open_blocking());
     let runtime = runtime.map_err(|error| ErrorCode::NoDevice.because(error.to_string()))?;
     ironwave_capi_agent::relay(&runtime, || at_exit());
     ironwave_capi_agent::finish_last(&runtime);
@@ -93,11 +81,6 @@ fn visible(runtime: &Runtime) -> Result<Context> {
         true => Ok(all),
         false => Ok(runtime.create_context(&devices)?),
     }
-}
-
-/// The child has none of the runtime's threads, so it starts a runtime of its own.
-extern "C" fn in_child() {
-    CURRENT.store(ptr::null_mut(), SeqCst);
 }
 
 extern "C" fn at_exit() {

@@ -229,7 +229,7 @@ impl Hip {
             let child = Instance::child(self, &self.state(), &params)?;
             if let (Some(old), Some(new)) = (&task.child, &child) {
                 let checked = lock(old).check_update(&lock(new));
-                checked.map_err(|failure| invalid(failure.error.cause().to_owned()))?;
+                checked.map_err(|failure| invalid(failure.error.reason().to_owned()))?;
             }
             task.child = child;
             Ok(std::mem::replace(&mut task.work, work))

@@ -20,6 +20,9 @@ use crate::{
     NodeParams, Result,
 };
 
+/// How deep graphs nest. Cloning, launching and destroying recurse that far.
+const MAX_NESTING: usize = 128;
+
 #[derive(Clone)]
 pub(crate) struct Item {
     handle: GraphNode,
@@ -30,22 +33,22 @@ pub(crate) struct Item {
 
 pub(crate) enum GraphState {
     Plain(graph::Graph<Item>),
-    /// A node of another graph owns it.
-    Child(graph::Graph<Item>),
+    /// A node of another graph owns it, and this many graphs lie around it.
+    Child(graph::Graph<Item>, usize),
     Capturing(Recording),
 }
 
 impl GraphState {
     fn body(&self) -> &graph::Graph<Item> {
         match self {
-            Self::Plain(body) | Self::Child(body) => body,
+            Self::Plain(body) | Self::Child(body, _) => body,
             Self::Capturing(recording) => recording.capture.graph(),
         }
     }
 
     fn body_mut(&mut self) -> &mut graph::Graph<Item> {
         match self {
-            Self::Plain(body) | Self::Child(body) => body,
+            Self::Plain(body) | Self::Child(body, _) => body,
             Self::Capturing(recording) => recording.capture.graph_mut(),
         }
     }
@@ -74,19 +77,43 @@ impl State {
         item.ok_or_else(|| invalid("the node is gone"))
     }
 
-    /// Gives the work of a node its own copy of a child graph.
-    fn own_child(&mut self, mut work: Work) -> Result<Work> {
+    /// How many graphs lie inside each other in `work`.
+    fn nesting(&self, work: &Work) -> usize {
+        let NodeParams::Graph(child) = work.params else {
+            return 0;
+        };
+        let nodes = self
+            .graphs
+            .get(child)
+            .into_iter()
+            .flat_map(|it| it.body().nodes());
+        1 + nodes
+            .map(|(_, item)| self.nesting(&item.work))
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// Gives the work of a node of `owner` its own copy of a child graph.
+    fn own_child(&mut self, owner: Graph, work: Work) -> Result<Work> {
+        let level = match self.graphs.get(owner)? {
+            GraphState::Child(_, level) => *level,
+            _ => 0,
+        };
+        match level + self.nesting(&work) <= MAX_NESTING {
+            true => self.clone_work(work, level),
+            false => Err(invalid(format!("graphs nest at most {MAX_NESTING} deep"))),
+        }
+    }
+
+    fn clone_work(&mut self, mut work: Work, level: usize) -> Result<Work> {
         if let NodeParams::Graph(child) = &mut work.params {
-            *child = self.clone_graph(*child, GraphState::Child)?;
+            *child = self.clone_graph(*child, level + 1)?;
         }
         Ok(work)
     }
 
-    fn clone_graph(
-        &mut self,
-        original: Graph,
-        wrap: fn(graph::Graph<Item>) -> GraphState,
-    ) -> Result<Graph> {
+    /// A clone around which `level` graphs lie.
+    fn clone_graph(&mut self, original: Graph, level: usize) -> Result<Graph> {
         let mut body = self.graphs.get(original)?.body().clone();
         let clone = self.mint.next();
         let ids: Vec<NodeId> = body.nodes().map(|(id, _)| id).collect();
@@ -95,11 +122,15 @@ impl State {
                 *item = Item {
                     handle: self.nodes.add(&mut self.mint, (clone, id)),
                     original: Some(item.handle),
-                    work: self.own_child(item.work.clone())?,
+                    work: self.clone_work(item.work.clone(), level)?,
                 };
             }
         }
-        self.graphs.0.insert(clone, wrap(body));
+        let graph = match level {
+            0 => GraphState::Plain(body),
+            _ => GraphState::Child(body, level),
+        };
+        self.graphs.0.insert(clone, graph);
         Ok(clone)
     }
 
@@ -153,7 +184,7 @@ impl Hip {
     pub fn graph_clone(&self, graph: Graph) -> Result<Graph> {
         let _call = Call::enter("hipGraphClone");
         let mut state = self.state();
-        let clone = state.clone_graph(graph, GraphState::Plain);
+        let clone = state.clone_graph(graph, 0);
         clone.inspect(|clone| state.track("graph", clone.0, 0))
     }
 
@@ -207,7 +238,7 @@ impl Hip {
         let item = Item {
             handle,
             original: None,
-            work: state.own_child(work)?,
+            work: state.own_child(graph, work)?,
         };
         let id = state.graphs.get_mut(graph)?.body_mut().add(item, &after)?;
         state.nodes.0.insert(handle, (graph, id));
@@ -293,7 +324,8 @@ impl Hip {
         let work = self.check_node(params)?;
         let mut state = self.state();
         state.outlive_lock(&work);
-        let work = state.own_child(work)?;
+        let owner = state.nodes.get(node)?.0;
+        let work = state.own_child(owner, work)?;
         let old = std::mem::replace(&mut state.item(node)?.work, work);
         state.discard(old);
         Ok(())

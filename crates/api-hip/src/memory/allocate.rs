@@ -3,6 +3,7 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use ironwave_core::backend::HostPtr;
 use ironwave_core::backend::witness::Call;
 use ironwave_core::{Features, MemoryKind, Queue};
 
@@ -45,7 +46,7 @@ impl Hip {
         let allocate = || self.context().buffer_in(kind, device, size);
         let buffer = allocate().or_else(|_| {
             self.trim_pools(device, |_| 0);
-            ironwave_core::backend::witness::Call::retry(allocate)
+            Call::retry(allocate)
         })?;
         if origin == Origin::HostMalloc && flags & HostMallocFlags::COHERENT.bits() != 0 {
             buffer.set_fine_grained();
@@ -155,6 +156,7 @@ impl Hip {
     ///
     /// # Safety
     /// As for [`Hip::host_register`].
+    #[doc(hidden)]
     pub unsafe fn register_managed_var(&self, ptr: *mut u8, size: usize) -> Result {
         let _call = Call::enter("__hipRegisterManagedVar");
         // SAFETY: the caller's promise.
@@ -165,7 +167,7 @@ impl Hip {
     /// As for [`Hip::host_register`].
     unsafe fn register(&self, ptr: *mut u8, size: usize, origin: Origin, flags: u32) -> Result {
         let start = NonNull::new(ptr).ok_or_else(|| invalid("the pointer is null"))?;
-        let fits = super::copy::is_host_range(ptr.into(), size);
+        let fits = HostPtr::is_possible(ptr.addr() as u64, size);
         require(size > 0 && fits, "the range is empty, or not the host's")?;
         // SAFETY: the caller's promise.
         let buffer = unsafe { self.context().register_raw(start, size) }?;
@@ -243,6 +245,11 @@ impl Hip {
         let block = state.freeable(ptr)?;
         state.memory.remove(ptr.0);
         state.note_freed(&block, Some(marker));
+        if let Origin::Pool(pool) = block.origin
+            && let Ok(pool) = state.pools.get_mut(pool)
+        {
+            pool.note_free(marker, block.size());
+        }
         drop(state);
         if let Some(lease) = lock(&block.lease).take() {
             lease.free_on(queue);

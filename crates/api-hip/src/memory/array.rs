@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::witness::{Call, Fact};
 use ironwave_core::{
     ChannelOrder, ChannelType, Features, ImageDesc, ImageFormat, ImageKind, MemoryKind,
 };
@@ -200,7 +200,10 @@ impl Hip {
         let fits = ends
             .zip(whole)
             .all(|((at, len), most)| at.saturating_add(len) <= most);
-        require(fits, "the box leaves the array")?;
+        let (bytes, reason) = (None, "the box leaves the array");
+        require(fits, reason).inspect_err(|_| {
+            (state.context.runtime()).tell(|| Fact::RefusedTransfer { bytes, reason })
+        })?;
         Ok(PitchedPtr::new(block.base, whole[0], whole[0], whole[1]))
     }
 }

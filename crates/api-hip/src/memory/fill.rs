@@ -71,7 +71,7 @@ impl State {
         let is_whole = dst.pitch.is_multiple_of(fill.element_size);
         require(is_whole, "the pitch is no whole number of elements")?;
         let span = Span::new(dst, Pos::default(), extent);
-        let span = span.map_err(|error| invalid(error.cause().to_owned()))?;
+        let span = span.map_err(|error| invalid(error.reason().to_owned()))?;
         Ok(Some((self.bytes(span.start, span.len)?, dst)))
     }
 }

@@ -26,6 +26,7 @@ c_enum! {
 
 /// Where managed memory can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Location {
     /// The device with this ordinal.
     Device(usize),
@@ -84,8 +85,7 @@ impl Hints {
 
 impl State {
     pub(crate) fn find_managed(&self, ptr: DevicePtr, len: usize) -> Result<(&Arc<Block>, usize)> {
-        self.bytes(ptr, len)?;
-        let found = self.find(ptr)?;
+        let found = self.find_range(ptr, len)?;
         let is_managed = found.0.memory_type() == MemoryType::Managed;
         require(is_managed, "the memory is not managed").map(|()| found)
     }
@@ -96,8 +96,7 @@ impl Hip {
     fn pages(&self, ptr: DevicePtr, len: usize) -> Result<(Arc<Block>, Range<usize>)> {
         require(len > 0, "the range is empty")?;
         let state = self.state();
-        state.bytes(ptr, len)?;
-        let (block, offset) = state.find(ptr)?;
+        let (block, offset) = state.find_range(ptr, len)?;
         Ok((block.clone(), offset / PAGE..(offset + len).div_ceil(PAGE)))
     }
 

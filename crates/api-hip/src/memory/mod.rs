@@ -6,22 +6,24 @@ mod copy;
 mod fill;
 mod managed;
 mod pool;
+mod shape;
 mod texture;
 mod transfer;
 
 use std::sync::{Arc, Mutex};
 
+use ironwave_core::backend::HostPtr;
 use ironwave_core::backend::witness::Fact;
 use ironwave_core::{Buffer, MemoryKind, Pooled};
 
 pub use self::allocate::HostMallocFlags;
 pub(crate) use self::array::ArrayState;
 pub use self::array::{ArrayFlags, ArrayInfo, ChannelFormatDesc, ChannelFormatKind};
-pub use self::copy::{Extent, Memcpy3DParms, MemcpyKind, PitchedPtr, Pos};
 pub use self::fill::MemsetParams;
 pub use self::managed::{Location, MemRange, MemoryAdvise};
 pub(crate) use self::pool::PoolState;
 pub use self::pool::{MemAccess, MemPoolAttr};
+pub use self::shape::{Extent, Memcpy3DParms, MemcpyKind, PitchedPtr, Pos};
 pub(crate) use self::texture::TextureState;
 pub use self::texture::{AddressMode, FilterMode, ReadMode, ResourceDesc, TextureDesc};
 use crate::error::{invalid, require};
@@ -100,6 +102,23 @@ pub(crate) struct Block {
 impl Block {
     pub fn size(&self) -> usize {
         self.buffer.len()
+    }
+
+    fn check_range(&self, offset: usize, len: usize) -> Result {
+        let size = self.size();
+        match offset.checked_add(len).is_some_and(|end| end <= size) {
+            true => Ok(()),
+            false => Err(invalid(format!(
+                "{len} bytes at offset {offset} do not fit an allocation of {size}"
+            ))),
+        }
+    }
+
+    /// The bytes that a command asks for. The checks hear if it has no such bytes.
+    fn bytes(&self, offset: usize, len: usize) -> Result<Buffer<u8>> {
+        (self.check_range(offset, len))
+            .inspect_err(|error| self.buffer.note_overrun(offset, len, error.reason()))?;
+        Ok(self.buffer.slice(offset..offset + len)?)
     }
 
     fn memory_type(&self) -> MemoryType {
@@ -184,16 +203,27 @@ impl State {
         self.untrack("registration", block.base.0 as usize);
     }
 
-    /// The `len` bytes at `ptr`, which lie in one allocation.
-    pub fn bytes(&self, ptr: DevicePtr, len: usize) -> Result<Buffer<u8>> {
-        let (block, offset) = self.find_used(ptr)?;
-        let size = block.size();
-        match len <= size - offset {
-            true => Ok(block.buffer.slice(offset..offset + len)?),
-            false => Err(invalid(format!(
-                "{len} bytes at offset {offset} do not fit an allocation of {size}"
-            ))),
+    /// Tells the checks that a copy or a fill is refused for `ptr`, if that is wild.
+    fn note_wild(&self, ptr: DevicePtr) {
+        if ptr.0 >= PAGE as u64 && !HostPtr::is_possible(ptr.0, 1) {
+            self.context.runtime().tell(|| Fact::WildTransfer(ptr.0));
         }
+    }
+
+    fn find_for_command(&self, ptr: DevicePtr) -> Result<(&Arc<Block>, usize)> {
+        self.find_used(ptr).inspect_err(|_| self.note_wild(ptr))
+    }
+
+    /// The `len` bytes at `ptr` that a command uses, which lie in one allocation.
+    pub fn bytes(&self, ptr: DevicePtr, len: usize) -> Result<Buffer<u8>> {
+        let (block, offset) = self.find_for_command(ptr)?;
+        block.bytes(offset, len)
+    }
+
+    /// The allocation and the offset of `len` bytes that a hint is about.
+    fn find_range(&self, ptr: DevicePtr, len: usize) -> Result<(&Arc<Block>, usize)> {
+        let (block, offset) = self.find_used(ptr)?;
+        block.check_range(offset, len).map(|()| (block, offset))
     }
 
     /// The allocation that starts at `ptr`, if a free call may take it.

@@ -1,6 +1,6 @@
 //! Stream-ordered allocation, and its pools.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use ironwave_core::backend::witness::Call;
 use ironwave_core::{self as core, Pool, Reuse};
@@ -42,6 +42,8 @@ pub(crate) struct PoolState {
     is_opportunistic: bool,
     adds_dependencies: bool,
     access: BTreeMap<usize, MemAccess>,
+    /// The frees that may not have run yet, with their sizes.
+    frees: VecDeque<(core::Event, usize)>,
 }
 
 impl PoolState {
@@ -54,11 +56,28 @@ impl PoolState {
             is_opportunistic: true,
             adds_dependencies: true,
             access: BTreeMap::from([(device, MemAccess::ReadWrite)]),
+            frees: VecDeque::new(),
         })
     }
 
     pub fn reserved(&self) -> usize {
         self.pool.usage().reserved
+    }
+
+    /// Notes that `size` bytes come back once `marker` has finished.
+    pub fn note_free(&mut self, marker: &core::Event, size: usize) {
+        while self
+            .frees
+            .pop_front_if(|it| it.0.outcome().is_some())
+            .is_some()
+        {}
+        self.frees.push_back((marker.clone(), size));
+    }
+
+    /// The bytes that are allocated, or whose free has not run.
+    fn outstanding(&self) -> usize {
+        let pending = self.frees.iter().filter(|it| it.0.outcome().is_none());
+        pending.fold(self.pool.usage().used, |sum, it| sum.saturating_add(it.1))
     }
 
     /// A pool may order two streams to reuse memory, but that would hide a missing wait.
@@ -170,9 +189,12 @@ impl Hip {
         Ok(())
     }
 
-    /// `hipMemPoolTrimTo`
+    /// `hipMemPoolTrimTo`. Memory whose free has not run stays reserved.
     pub fn mem_pool_trim_to(&self, pool: MemPool, keep: usize) -> Result {
-        let pool = self.state().pools.get(pool)?.pool.clone();
+        let state = self.state();
+        let known = state.pools.get(pool)?;
+        let (pool, keep) = (known.pool.clone(), keep.max(known.outstanding()));
+        drop(state);
         pool.trim(keep);
         Ok(())
     }

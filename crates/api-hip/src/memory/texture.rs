@@ -143,7 +143,7 @@ impl State {
                 let array = self
                     .arrays
                     .get(array)
-                    .map_err(|error| invalid(error.cause().to_owned()))?;
+                    .map_err(|error| invalid(error.reason().to_owned()))?;
                 return Ok((array.block.buffer.clone(), array.info.image()?));
             }
             ResourceDesc::Linear { ptr, desc, size } => (

@@ -2,10 +2,10 @@
 
 use std::ptr::NonNull;
 
+use ironwave_core::backend::HostPtr;
 use ironwave_core::command::{Callback, CopyBuffer, RawTransfer, WriteBuffer};
 use ironwave_core::{self as core, Buffer, Layout, Queue};
 
-use super::copy::is_host_range;
 use super::{Extent, Memcpy3DParms, PitchedPtr, Pos};
 use crate::error::{invalid, require};
 use crate::order::enqueue;
@@ -104,13 +104,13 @@ impl State {
             let (mut buffer, mut device) = (None, None);
             if is_pageable {
                 self.note_unknown(span.start);
+                self.note_wild(memory.ptr);
                 let cause = "a pointer is neither the host's nor into a live HIP allocation";
-                require(is_host_range(span.start, span.len), cause)?;
+                require(HostPtr::is_possible(span.start.0, span.len), cause)?;
             } else {
-                let (block, _) = self.find_used(memory.ptr)?;
-                let is_inside = span.start < block.base.byte_add(block.size());
-                require(is_inside, "the box starts beyond its allocation")?;
-                buffer = Some(self.bytes(span.start, span.len)?);
+                let (block, _) = self.find_for_command(memory.ptr)?;
+                let offset = usize::try_from(span.start.0 - block.base.0).unwrap_or(usize::MAX);
+                buffer = Some(block.bytes(offset, span.len)?);
                 device = block.is_device_only().then_some(block.device);
             }
             Ok(Side {
@@ -119,11 +119,14 @@ impl State {
                 device,
             })
         };
-        Ok(Some(Plan {
-            src: side(copy.src_ptr, copy.src_pos, pageable[0])?,
-            dst: side(copy.dst_ptr, copy.dst_pos, pageable[1])?,
-            extent,
-        }))
+        let src = || side(copy.src_ptr, copy.src_pos, pageable[0]);
+        let dst = || side(copy.dst_ptr, copy.dst_pos, pageable[1]);
+        // A side whose bounds are known says more about a size that is wrong for both.
+        let (src, dst) = match pageable {
+            [true, false] => dst().and_then(|dst| Ok((src()?, dst)))?,
+            _ => (src()?, dst()?),
+        };
+        Ok(Some(Plan { src, dst, extent }))
     }
 }
 

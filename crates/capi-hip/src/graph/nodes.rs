@@ -4,7 +4,8 @@ use ironwave_api_hip::{DevicePtr, Error, Event, Graph, GraphExec, GraphNode, Nod
 
 use super::params::{Alloc, Host, Kernel, Memset, copy_node, decode_any, variant};
 use crate::entry::entry_points;
-use crate::memory::copy::{Copy3D, decode_driver_3d, from_symbol, linear, to_symbol};
+use crate::memory::copy::{Copy3D, from_symbol, linear, to_symbol};
+use crate::memory::driver_copy::decode_driver_3d;
 use crate::param::{In, Opt, Out, invalid};
 use crate::process::hip;
 

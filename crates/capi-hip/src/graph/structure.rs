@@ -23,6 +23,7 @@ fn give(list: Opt<GraphNode>, count: Out<usize>, nodes: Vec<GraphNode>) -> Resul
         return count.set(nodes.len());
     }
     let room = count.get()?;
+    list.check_count(room)?;
     count.set(room.min(nodes.len()))?;
     list.set_all(
         nodes

@@ -1,27 +1,22 @@
 //! Launching kernels.
 
-use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex};
-use std::thread::{self, ThreadId};
+mod arguments;
+mod configuration;
 
-use ironwave::{KernelInfo, Param, ParamKind};
+use ironwave::{KernelInfo, Param};
 use ironwave_api_hip::{
-    DevicePtr, Dim3, ErrorCode, Event, Function, KernelArgs, KernelNodeParams, MultiDeviceFlags,
-    Result, Stream,
+    DevicePtr, Dim3, ErrorCode, Event, Function, KernelNodeParams, MultiDeviceFlags, Result, Stream,
 };
 
+pub(crate) use self::arguments::Pointers;
+use self::arguments::{arguments, size};
+use self::configuration::{Configuration, pop, push};
 use crate::abi::c_structs;
 use crate::entry::entry_points;
 use crate::fat_binary::kernel;
 use crate::param::{CStream, In, Opt, Out, invalid, require};
-use crate::process::{hip, lock};
+use crate::process::hip;
 use crate::{Abi, StructLayout};
-
-/// An array of pointers: to each argument, or the `extra` list of `hipModuleLaunchKernel`.
-pub(crate) type Pointers = Opt<Opt<u8>>;
-
-const BUFFER_POINTER: u64 = 1;
-const BUFFER_SIZE: u64 = 2;
 
 c_structs! {
     LaunchParams = "hipLaunchParams" {
@@ -45,75 +40,6 @@ c_structs! {
 pub(crate) fn layouts(abi: Abi) -> Vec<StructLayout> {
     let newer = (abi > Abi::V5).then_some(FunctionLaunchParams::LAYOUT);
     [LaunchParams::LAYOUT].into_iter().chain(newer).collect()
-}
-
-/// What `<<<>>>` says, on its way to the kernel's host stub.
-struct Configuration {
-    grid: Dim3,
-    block: Dim3,
-    shared: usize,
-    stream: Stream,
-    /// The arguments that `hipSetupArgument` has placed.
-    buffer: Vec<u8>,
-}
-
-/// A stack for each thread. It is no thread-local, because static destructors outlive those.
-static CONFIGURATIONS: LazyLock<Mutex<HashMap<ThreadId, Vec<Configuration>>>> =
-    LazyLock::new(Mutex::default);
-
-fn push(configuration: Configuration) {
-    let mut all = lock(&CONFIGURATIONS);
-    all.entry(thread::current().id())
-        .or_default()
-        .push(configuration);
-}
-
-fn pop() -> Result<Configuration> {
-    let (mut all, id) = (lock(&CONFIGURATIONS), thread::current().id());
-    let popped = all.get_mut(&id).and_then(Vec::pop);
-    if all.get(&id).is_some_and(Vec::is_empty) {
-        all.remove(&id);
-    }
-    popped.ok_or_else(|| ErrorCode::MissingConfiguration.because("no launch is configured"))
-}
-
-fn size(param: &Param) -> Result<usize> {
-    match param.kind {
-        ParamKind::Value { size: Some(size) } => Ok(size),
-        ParamKind::Memory { .. } => Ok(size_of::<DevicePtr>()),
-        _ => Err(ErrorCode::NotSupported.because(format!("a parameter `{param}` from C"))),
-    }
-}
-
-/// The bytes of `param` in the buffer of an `extra` list.
-fn packed<'call>(extra: Pointers, param: &Param) -> Result<&'call [u8]> {
-    let (mut buffer, mut room) = (Opt::null(), usize::MAX);
-    for at in [0, 2] {
-        match extra.at(at).get()?.address().0 {
-            BUFFER_POINTER => buffer = extra.at(at + 1).get()?,
-            BUFFER_SIZE => room = extra.at(at + 1).get()?.cast().get()?,
-            _ => break,
-        }
-    }
-    require(!buffer.is_null(), "`extra` has no buffer")?;
-    let size = size(param)?;
-    if param.offset + size > room {
-        let cause = format!("the {room} bytes in `extra` end before the parameter `{param}`");
-        return Err(ErrorCode::InvalidValue.because(cause));
-    }
-    buffer.at(param.offset).bytes(size)
-}
-
-fn arguments(info: &KernelInfo, each: Pointers, extra: Pointers) -> Result<KernelArgs> {
-    require(
-        each.is_null() || extra.is_null(),
-        "the arguments are given twice",
-    )?;
-    let value = |(index, param): (usize, &Param)| match extra.is_null() {
-        true => each.at(index).get()?.bytes(size(param)?),
-        false => packed(extra, param),
-    };
-    info.params.iter().enumerate().map(value).collect()
 }
 
 pub(crate) fn describe(
@@ -157,7 +83,7 @@ fn launch_between(params: KernelNodeParams, stream: Stream, start: Event, stop: 
 fn as_driver(result: Result) -> Result {
     result.map_err(|error| match error.code() {
         ErrorCode::InvalidConfiguration => {
-            ErrorCode::InvalidValue.because(error.cause().to_owned())
+            ErrorCode::InvalidValue.because(error.reason().to_owned())
         }
         _ => error,
     })

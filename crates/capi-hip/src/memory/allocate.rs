@@ -1,6 +1,7 @@
 //! Allocating, registering and freeing.
 
 use ironwave_api_hip::{DevicePtr, Extent, HostMallocFlags, PitchedPtr, Result};
+use ironwave_capi_agent::is_mapped;
 
 use crate::entry::entry_points;
 use crate::param::{Opt, Out, flags, require};
@@ -16,15 +17,6 @@ fn pitched(ptr: Out<DevicePtr>, pitch: Out<usize>, width: usize, height: usize) 
     let allocated = hip()?.malloc_pitch(width, height);
     give(ptr, allocated.clone().map(|(ptr, _)| ptr))?;
     pitch.set(allocated?.1)
-}
-
-pub(crate) fn is_mapped(ptr: DevicePtr, size: usize) -> bool {
-    // SAFETY: neither call touches memory; this flag makes `msync` only check the range.
-    unsafe {
-        let lead = ptr.0 % libc::sysconf(libc::_SC_PAGESIZE) as u64;
-        let (page, len) = (DevicePtr(ptr.0 - lead), size.saturating_add(lead as usize));
-        libc::msync(page.as_ptr(), len, libc::MS_ASYNC) == 0
-    }
 }
 
 entry_points! {
@@ -68,7 +60,7 @@ entry_points! {
     }
 
     fn hipHostRegister(ptr: DevicePtr, size: usize, bits: u32) {
-        require(is_mapped(ptr, size), "part of the range is not the process's memory")?;
+        require(is_mapped(ptr.0 as usize, size), "part of the range is not the process's memory")?;
         // SAFETY: HIP's contract is that the memory stays until it is unregistered.
         unsafe { hip()?.host_register(ptr.as_ptr(), size, bits) }
     }

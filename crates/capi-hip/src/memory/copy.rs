@@ -1,16 +1,20 @@
 //! Copies.
 
+use ironwave::backend::HostPtr;
+use ironwave::backend::witness::Fact;
 use ironwave_api_hip::{
-    DevicePtr, ErrorCode, Extent, Memcpy3DParms, MemcpyKind, PitchedPtr, Pos, Result,
+    DevicePtr, ErrorCode, Extent, Hip, Memcpy3DParms, MemcpyKind, PitchedPtr, Pos, Result,
 };
+use ironwave_capi_agent::is_mapped;
 
+use super::driver_copy::{Driver2D, decode_driver_3d};
+use crate::StructLayout;
 use crate::abi::c_structs;
 use crate::entry::{default_stream, entry_points};
 use crate::fat_binary::variable;
 use crate::param::{CStream, Dev, In, Out, invalid, require};
 use crate::process::hip;
 use crate::texture::array::CArray;
-use crate::{Abi, StructLayout};
 
 c_structs! {
     Copy3D = "hipMemcpy3DParms" {
@@ -31,200 +35,10 @@ c_structs! {
         w: i32,
         f: i32,
     }
-
-    Driver2D = "hip_Memcpy2D" {
-        srcXInBytes: usize,
-        srcY: usize,
-        srcMemoryType: u32,
-        srcHost: DevicePtr,
-        srcDevice: DevicePtr,
-        srcArray: CArray,
-        srcPitch: usize,
-        dstXInBytes: usize,
-        dstY: usize,
-        dstMemoryType: u32,
-        dstHost: DevicePtr,
-        dstDevice: DevicePtr,
-        dstArray: CArray,
-        dstPitch: usize,
-        WidthInBytes: usize,
-        Height: usize,
-    }
 }
 
 pub(crate) const LAYOUTS: &[StructLayout] =
     &[Copy3D::LAYOUT, ChannelDesc::LAYOUT, Driver2D::LAYOUT];
-
-/// Defines `HIP_MEMCPY3D`, whose numbers widened in ROCm 6.
-macro_rules! driver_3d {
-    ($name:ident, $number:ty) => {
-        c_structs! {
-            $name = "HIP_MEMCPY3D" {
-                srcXInBytes: $number,
-                srcY: $number,
-                srcZ: $number,
-                srcLOD: $number,
-                srcMemoryType: u32,
-                srcHost: DevicePtr,
-                srcDevice: DevicePtr,
-                srcArray: CArray,
-                srcPitch: $number,
-                srcHeight: $number,
-                dstXInBytes: $number,
-                dstY: $number,
-                dstZ: $number,
-                dstLOD: $number,
-                dstMemoryType: u32,
-                dstHost: DevicePtr,
-                dstDevice: DevicePtr,
-                dstArray: CArray,
-                dstPitch: $number,
-                dstHeight: $number,
-                WidthInBytes: $number,
-                Height: $number,
-                Depth: $number,
-            }
-        }
-
-        impl $name {
-            fn decode(self) -> Result<Memcpy3DParms> {
-                let wide = |numbers: [$number; 5]| numbers.map(|number| number as usize);
-                let src = wide([
-                    self.srcXInBytes,
-                    self.srcY,
-                    self.srcZ,
-                    self.srcPitch,
-                    self.srcHeight,
-                ]);
-                let dst = wide([
-                    self.dstXInBytes,
-                    self.dstY,
-                    self.dstZ,
-                    self.dstPitch,
-                    self.dstHeight,
-                ]);
-                driver_copy(
-                    (
-                        driver_memory(
-                            self.dstMemoryType,
-                            self.dstHost,
-                            self.dstDevice,
-                            self.dstArray,
-                        )?,
-                        dst,
-                    ),
-                    (
-                        driver_memory(
-                            self.srcMemoryType,
-                            self.srcHost,
-                            self.srcDevice,
-                            self.srcArray,
-                        )?,
-                        src,
-                    ),
-                    Extent::new(
-                        self.WidthInBytes as usize,
-                        self.Height as usize,
-                        self.Depth as usize,
-                    ),
-                )
-            }
-        }
-    };
-}
-
-driver_3d!(Narrow3D, u32);
-driver_3d!(Wide3D, u64);
-
-pub(crate) fn driver_layout(abi: Abi) -> StructLayout {
-    match abi {
-        Abi::V5 => Narrow3D::LAYOUT,
-        _ => Wide3D::LAYOUT,
-    }
-}
-
-pub(crate) fn decode_driver_3d(copy: In<u8>) -> Result<Memcpy3DParms> {
-    match Abi::get() {
-        Abi::V5 => copy.cast::<Narrow3D>().get()?.decode(),
-        _ => copy.cast::<Wide3D>().get()?.decode(),
-    }
-}
-
-/// The memory on one side of a driver's copy.
-#[derive(Clone, Copy)]
-enum DriverMemory {
-    Host(DevicePtr),
-    Device(DevicePtr),
-    Array(CArray),
-}
-
-/// The memory that a `hipMemoryType` selects.
-fn driver_memory(
-    memory_type: u32,
-    host: DevicePtr,
-    device: DevicePtr,
-    array: CArray,
-) -> Result<DriverMemory> {
-    let (on_host, in_array, others) = Abi::get().copy_types();
-    match memory_type {
-        _ if memory_type == on_host => Ok(DriverMemory::Host(host)),
-        _ if memory_type == in_array => Ok(DriverMemory::Array(array)),
-        _ if others.contains(&memory_type) => Ok(DriverMemory::Device(device)),
-        _ => Err(invalid("the memory type is unknown")),
-    }
-}
-
-/// Memory; then x, y, z, the pitch and the height.
-type DriverSide = (DriverMemory, [usize; 5]);
-
-fn driver_copy(dst: DriverSide, src: DriverSide, extent: Extent) -> Result<Memcpy3DParms> {
-    let side = |(memory, [x, y, z, pitch, rows]): DriverSide| -> Result<_> {
-        let or = |given: usize, least: usize| if given == 0 { least } else { given };
-        let (pitch, rows, pos) = (
-            or(pitch, extent.width),
-            or(rows, extent.height),
-            Pos { x, y, z },
-        );
-        Ok(match memory {
-            DriverMemory::Array(array) => (array.memory(pos, extent)?, pos),
-            DriverMemory::Host(ptr) | DriverMemory::Device(ptr) => {
-                (PitchedPtr::new(ptr, pitch, extent.width, rows), pos)
-            }
-        })
-    };
-    let kind = match [src.0, dst.0].map(|memory| matches!(memory, DriverMemory::Host(_))) {
-        [true, true] => MemcpyKind::HostToHost,
-        [true, false] => MemcpyKind::HostToDevice,
-        [false, true] => MemcpyKind::DeviceToHost,
-        [false, false] => MemcpyKind::Default,
-    };
-    let (dst, src) = (side(dst)?, side(src)?);
-    let mut copy = Memcpy3DParms::new(dst.0, src.0, extent, kind);
-    (copy.dst_pos, copy.src_pos) = (dst.1, src.1);
-    Ok(copy)
-}
-
-impl Driver2D {
-    fn decode(self) -> Result<Memcpy3DParms> {
-        let src = driver_memory(
-            self.srcMemoryType,
-            self.srcHost,
-            self.srcDevice,
-            self.srcArray,
-        )?;
-        let dst = driver_memory(
-            self.dstMemoryType,
-            self.dstHost,
-            self.dstDevice,
-            self.dstArray,
-        )?;
-        driver_copy(
-            (dst, [self.dstXInBytes, self.dstY, 0, self.dstPitch, 0]),
-            (src, [self.srcXInBytes, self.srcY, 0, self.srcPitch, 0]),
-            Extent::new(self.WidthInBytes, self.Height, 1),
-        )
-    }
-}
 
 impl Copy3D {
     pub fn decode(mut self) -> Result<Memcpy3DParms> {
@@ -287,9 +101,15 @@ fn in_symbol(
     let (start, len) = variable(symbol)?;
     let is_right = ![wrong, MemcpyKind::HostToHost].contains(&direction(kind)?);
     ErrorCode::InvalidMemcpyDirection.unless(is_right, "a symbol is on the device")?;
-    let end = offset.checked_add(size).filter(|&end| end <= len);
-    end.map(|_| start.byte_add(offset))
-        .ok_or_else(|| invalid("the copy leaves the variable"))
+    if offset.checked_add(size).is_none_or(|end| end > len) {
+        let reason = format!("{size} bytes at offset {offset} do not fit a variable of {len}");
+        hip()?.context().runtime().tell(|| Fact::RefusedTransfer {
+            bytes: None,
+            reason: &reason,
+        });
+        return Err(ErrorCode::InvalidValue.because(reason));
+    }
+    Ok(start.byte_add(offset))
 }
 
 pub(crate) fn to_symbol(
@@ -328,14 +148,41 @@ fn check_devices(devices: [Dev; 2]) -> Result {
         .map(drop)
 }
 
+/// Refuses a side that HIP would take for pageable memory and that the process does not have, as
+/// pinned or managed memory is once it is freed.
+fn check_sides(copy: &Memcpy3DParms) -> Result<&'static Hip> {
+    let (
+        hip,
+        Extent {
+            width,
+            height,
+            depth,
+        },
+    ) = (hip()?, copy.extent);
+    for (PitchedPtr { ptr, .. }, pos) in
+        [(copy.src_ptr, copy.src_pos), (copy.dst_ptr, copy.dst_pos)]
+    {
+        let is_used = pos == Pos::default() && ![width, height, depth].contains(&0);
+        if is_used
+            && HostPtr::is_possible(ptr.0, 1)
+            && hip.pointer_get_attributes(ptr).is_err()
+            && !is_mapped(ptr.0 as usize, 1)
+        {
+            hip.context().runtime().tell(|| Fact::UnknownPointer(ptr.0));
+            return Err(invalid("a pointer is into no memory of the process"));
+        }
+    }
+    Ok(hip)
+}
+
 pub(crate) fn now(copy: Memcpy3DParms) -> Result {
     // SAFETY: HIP's contract is that the pointers are valid for the copy.
-    unsafe { hip()?.memcpy_with_stream(&copy, default_stream()) }
+    unsafe { check_sides(&copy)?.memcpy_with_stream(&copy, default_stream()) }
 }
 
 pub(crate) fn later(copy: Memcpy3DParms, stream: CStream) -> Result {
     // SAFETY: HIP's contract is that the pointers are valid for the copy.
-    unsafe { hip()?.memcpy_3d_async(&copy, stream.get()) }
+    unsafe { check_sides(&copy)?.memcpy_3d_async(&copy, stream.get()) }
 }
 
 entry_points! {
@@ -354,8 +201,9 @@ entry_points! {
     fn hipMemcpyWithStream(
         dst: DevicePtr, src: DevicePtr, size: usize, kind: u32, stream: CStream,
     ) {
+        let copy = linear(dst, src, size, kind)?;
         // SAFETY: HIP's contract is that the pointers are valid for the copy.
-        unsafe { hip()?.memcpy_with_stream(&linear(dst, src, size, kind)?, stream.get()) }
+        unsafe { check_sides(&copy)?.memcpy_with_stream(&copy, stream.get()) }
     }
 
     fn hipMemcpyHtoD | hipMemcpyDtoH | hipMemcpyDtoD(dst: DevicePtr, src: DevicePtr, size: usize) {

@@ -2,6 +2,7 @@
 
 pub(crate) mod allocate;
 pub(crate) mod copy;
+pub(crate) mod driver_copy;
 pub(crate) mod fill;
 pub(crate) mod pointer;
 pub(crate) mod pool;

@@ -67,7 +67,7 @@ fn ordinal(location: Option<Location>) -> i32 {
     match location {
         Some(Location::Device(device)) => int(device),
         Some(Location::Cpu) => -1,
-        None => NO_DEVICE,
+        _ => NO_DEVICE,
     }
 }
 
@@ -86,6 +86,7 @@ fn range_attribute(data: Opt<i32>, size: usize, attribute: u32, range: &MemRange
         1 => data.set(range.read_mostly.into()),
         2 => data.set(ordinal(range.preferred_location)),
         3 => {
+            data.check_count(size / 4)?;
             let users = range.accessed_by.iter().map(|user| ordinal(Some(*user)));
             data.set_all(users.chain(std::iter::repeat(NO_DEVICE)).take(size / 4))
         }

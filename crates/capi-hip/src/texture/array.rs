@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use ironwave_api_hip::{
     Array, ArrayInfo, ChannelFormatDesc, DevicePtr, Extent, PitchedPtr, Pos, Result,
 };
+use ironwave_capi_agent::PerProcess;
 
 use super::format::{from_driver, to_driver};
 use crate::abi::c_structs;
@@ -55,15 +56,13 @@ pub(crate) struct CArray(pub usize);
 
 impl Param for CArray {}
 
+#[derive(Default)]
 struct Arrays {
     live: BTreeMap<CArray, (Array, Box<Visible>)>,
     freed: VecDeque<Box<Visible>>,
 }
 
-static ARRAYS: Mutex<Arrays> = Mutex::new(Arrays {
-    live: BTreeMap::new(),
-    freed: VecDeque::new(),
-});
+static ARRAYS: PerProcess<Mutex<Arrays>> = PerProcess::new();
 
 impl CArray {
     /// The array. For an address that is none, it is a handle that the runtime does not know.

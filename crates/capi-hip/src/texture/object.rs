@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use ironwave_api_hip::{
     DeviceAttribute, DevicePtr, ErrorCode, ReadMode, ResourceDesc, Result, TextureDesc,
 };
+use ironwave_capi_agent::PerProcess;
 
 use super::array::CArray;
 use super::format::{from_driver, to_driver};
@@ -94,7 +95,9 @@ c_structs! {
 }
 
 /// What each object was made with.
-static OBJECTS: Mutex<BTreeMap<DevicePtr, (Resource, Texture, View)>> = Mutex::new(BTreeMap::new());
+static OBJECTS: PerProcess<Mutex<BTreeMap<DevicePtr, Origin>>> = PerProcess::new();
+
+type Origin = (Resource, Texture, View);
 
 impl Resource {
     fn decode(self) -> Result<ResourceDesc> {
@@ -196,7 +199,7 @@ pub(super) fn destroy(object: DevicePtr) -> Result {
     hip()?.destroy_texture_object(object)
 }
 
-pub(super) fn origin(object: DevicePtr) -> Result<(Resource, Texture, View)> {
+pub(super) fn origin(object: DevicePtr) -> Result<Origin> {
     let found = lock(&OBJECTS).get(&object).copied();
     found.ok_or_else(|| invalid("the texture object is null or destroyed"))
 }

@@ -7,6 +7,7 @@ use std::mem::offset_of;
 use std::sync::Mutex;
 
 use ironwave_api_hip::{AddressMode, DevicePtr, FilterMode, Module, Result};
+use ironwave_capi_agent::PerProcess;
 
 use super::array::{CArray, Flat};
 use super::format::from_driver;
@@ -38,7 +39,7 @@ c_structs! {
 }
 
 /// The host's struct for each device variable that `hipModuleGetTexRef` has been asked for.
-static OF_MODULES: Mutex<BTreeMap<DevicePtr, DevicePtr>> = Mutex::new(BTreeMap::new());
+static OF_MODULES: PerProcess<Mutex<BTreeMap<DevicePtr, DevicePtr>>> = PerProcess::new();
 
 fn on_device(host: DevicePtr) -> Result<DevicePtr> {
     let of_module = lock(&OF_MODULES)

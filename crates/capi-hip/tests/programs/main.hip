@@ -17,4 +17,6 @@
 #include "streams.h"
 #include "textures.h"
 
+#include "abuse.h"
+
 int main(int, char** argv) { cases().at(argv[1])(); }

@@ -155,3 +155,21 @@ CASE(pools) {
   EQ(bytes(hipMemPoolAttrReservedMemCurrent), 1024);
   EQ(bytes(hipMemPoolAttrReservedMemHigh), 2048);
 }
+
+CASE(a_trim_keeps_memory_whose_free_has_not_run) {
+  hipStream_t on = stream();
+  hipMemPool_t pool = GET(hipMemPool_t, hipDeviceGetDefaultMemPool(&out, 0));
+  uint64_t threshold = 1 << 20;
+  OK(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &threshold));
+  auto trimmed = [&] {
+    OK(hipMemPoolTrimTo(pool, 0));
+    return GET(uint64_t, hipMemPoolGetAttribute(pool, hipMemPoolAttrReservedMemCurrent, &out));
+  };
+  void* block = GET(void*, hipMallocAsync(&out, 4096, on));
+  Gate gate(on);
+  OK(hipFreeAsync(block, on));
+  EQ(trimmed(), 4096);
+  gate.open();
+  OK(hipStreamSynchronize(on));
+  EQ(trimmed(), 0);
+}

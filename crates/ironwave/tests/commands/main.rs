@@ -7,6 +7,7 @@ mod leaks;
 mod lifetimes;
 mod opencl;
 mod oracle;
+mod overruns;
 mod races;
 mod rig;
 mod safe_api;
