@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cpp_demangle::{DemangleOptions, Symbol};
 use ironwave_core::{Endpoint, Work};
+use ironwave_text::demangle;
 
 /// The most kernel names that are kept demangled.
 const MAX_NAMES: usize = 4096;
@@ -37,12 +37,6 @@ impl Names {
         self.0.insert(name.to_owned(), short.clone());
         short
     }
-}
-
-fn demangle(symbol: &str) -> Option<String> {
-    let options = DemangleOptions::new().no_params().no_return_type();
-    let symbol = Symbol::new(Some(symbol).filter(|it| it.starts_with("_Z"))?).ok()?;
-    symbol.demangle_with_options(&options).ok()
 }
 
 /// `text` with nothing in it that a terminal would act on.

@@ -51,7 +51,11 @@ creates!(
                 _ => CStr::from_ptr(start).to_bytes(),
             };
             // Programs count the terminator, or the whole of a buffer that holds a shorter string.
-            source.extend(part.iter().take_while(|&&byte| byte != 0));
+            let is_wide = ironwave_text::is_utf16(part);
+            let end = part.iter().position(|&byte| byte == 0 && !is_wide);
+            source.extend(ironwave_text::decode_source(
+                &part[..end.unwrap_or(part.len())],
+            ));
         }
         Ok(hand_out(Program::with_source(&context, source)))
     }

@@ -91,7 +91,8 @@ fn main() {
         logs_have_the_programs_own_lines,
         a_program_may_define_standard_names,
         a_program_may_include_standard_headers,
-        separate_programs_link
+        separate_programs_link,
+        sources_as_people_save_them
     );
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
@@ -267,6 +268,16 @@ fn logs_have_the_programs_own_lines() {
         ],
     );
     assert_eq!(log(program), "");
+}
+
+fn sources_as_people_save_them() {
+    let saved = c"\u{feff}// caf\xe9\r\n\u{feff}__global__ void \\\r\nk() {}\r\n";
+    let program = create(saved);
+    built(program, &[]);
+    assert_eq!(log(program), "");
+    let wide = create(c"\xff\xfe_");
+    assert_eq!(compile(wide, &[]), 6);
+    assert!(log(wide).contains("save it as UTF-8"));
 }
 
 fn a_program_may_define_standard_names() {

@@ -2,25 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use cpp_demangle::{DemangleOptions, Symbol};
 use ironwave_amdgpu::{Access, AddressSpace, Arg, ArgKind, CodeObject};
 use ironwave_core::{Error, KernelInfo, Param, ParamKind, Qualifiers, Result};
+pub use ironwave_text::demangle;
+use ironwave_text::demangle_with_parameters;
 
 /// The largest work-group of every AMD GPU.
 const MAX_GROUP_SIZE: usize = 1024;
-
-/// A C++ symbol's name with no parameters, such as `math::scale<float>`.
-pub fn demangle(symbol: &str) -> Option<String> {
-    demangle_with(symbol, DemangleOptions::new().no_params())
-}
-
-fn demangle_with(symbol: &str, options: DemangleOptions) -> Option<String> {
-    // Without the prefix, a kernel called `f` would read as the type `float`.
-    let symbol = Symbol::new(symbol)
-        .ok()
-        .filter(|_| symbol.starts_with("_Z"))?;
-    symbol.demangle_with_options(&options.no_return_type()).ok()
-}
 
 /// The names that a C++ symbol answers to, least specific first: `scale`, `math::scale`,
 /// `math::scale<float>` and `math::scale<float>(float*, int)`.
@@ -34,7 +22,7 @@ fn aliases(symbol: &str) -> Vec<String> {
     let untemplated = |name: &str| name.split('<').next().unwrap_or(name).to_owned();
     let mut names = vec![untemplated(unscoped), unscoped.to_owned()];
     names.extend([untemplated(&qualified), qualified]);
-    names.extend(demangle_with(symbol, DemangleOptions::new()));
+    names.extend(demangle_with_parameters(symbol));
     names
 }
 
@@ -163,7 +151,7 @@ fn param(arg: &Arg, declared: Option<&str>) -> Param {
 
 /// The C++ types of the parameters in a mangled name.
 pub fn parameter_types(symbol: &str) -> Option<Vec<String>> {
-    let signature = demangle_with(symbol, DemangleOptions::new())?;
+    let signature = demangle_with_parameters(symbol)?;
     let list = signature.strip_prefix(&demangle(symbol)?)?;
     let list = list.strip_prefix('(')?.strip_suffix(')')?;
     let types = split_outside_brackets(list, ',').into_iter();

@@ -67,7 +67,8 @@ fn findings(outcome: &Outcome) -> Vec<(Identity, Finding)> {
                 all.push((Identity::Found(name, *earlier), finding));
                 *earlier += 1;
             }
-            all[index].1.count += count.max(1);
+            let total = &mut all[index].1.count;
+            *total = total.saturating_add(count.max(1));
         }
     }
     all

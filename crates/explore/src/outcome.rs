@@ -82,7 +82,7 @@ impl Journal {
             Entry::Fallible(fault) => *self.fallible.entry(fault).or_default() += 1,
             Entry::Injected(fault, nth) => self.injected.push((fault, nth)),
             Entry::Took(turn, times) => match self.turns.last_mut() {
-                Some((last, count)) if *last == turn => *count += times,
+                Some((last, count)) if *last == turn => *count = count.saturating_add(times),
                 _ => self.turns.push((turn, times)),
             },
         }

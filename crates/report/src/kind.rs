@@ -94,7 +94,8 @@ impl FromStr for Kind {
     type Err = FormatError;
 
     fn from_str(text: &str) -> Result<Self, FormatError> {
-        let known = Self::ALL.iter().find(|kind| kind.name() == text);
+        let is_named = |kind: &&Self| kind.name().eq_ignore_ascii_case(text);
+        let known = Self::ALL.iter().find(is_named);
         known.copied().ok_or_else(|| {
             let all: Vec<_> = Self::ALL.iter().map(|kind| kind.name()).collect();
             let all = all.join(", ");

@@ -98,7 +98,8 @@ impl FromStr for Fault {
     type Err = FormatError;
 
     fn from_str(text: &str) -> Result<Self, FormatError> {
-        let known = Self::ALL.iter().find(|fault| fault.name() == text);
+        let is_named = |fault: &&Self| fault.name().eq_ignore_ascii_case(text);
+        let known = Self::ALL.iter().find(is_named);
         known.copied().ok_or_else(|| {
             FormatError::new(format!(
                 "`{text}` is not one of allocation, build, launch and device"
@@ -199,7 +200,8 @@ impl FromStr for Schedule {
     type Err = FormatError;
 
     fn from_str(text: &str) -> Result<Self, FormatError> {
-        let mut fields = text.trim().split('/');
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let mut fields = text.split('/');
         let version = fields.next().and_then(|first| first.strip_prefix('v'));
         match version.and_then(|version| version.parse::<u32>().ok()) {
             Some(1) => {}

@@ -1,7 +1,7 @@
 //! A report as rustc would show it: with lines of source, and colour on request.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
@@ -72,8 +72,10 @@ fn text_of(source: &SourceLine) -> Option<(String, Range<usize>)> {
 fn read_line(source: &SourceLine) -> Option<String> {
     // Opening a pipe or a terminal could block.
     fs::metadata(&source.file).ok().filter(|it| it.is_file())?;
-    let reader = BufReader::new(File::open(&source.file).ok()?.take(MAX_SOURCE));
+    let (mut file, mut bytes) = (File::open(&source.file).ok()?.take(MAX_SOURCE), Vec::new());
+    file.read_to_end(&mut bytes).ok()?;
+    let text = ironwave_text::decode(&bytes);
     let index = source.line.checked_sub(1)? as usize;
-    let line = reader.split(b'\n').nth(index)?.ok()?;
-    Some(String::from_utf8_lossy(&line).into_owned())
+    let line = text.split(|&byte| byte == b'\n').nth(index)?;
+    Some(String::from_utf8_lossy(line).into_owned())
 }

@@ -1,10 +1,14 @@
 //! Findings that a user has chosen not to hear of.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::str::FromStr;
 
 use crate::{Finding, FormatError, Kind, Report, Suppressed};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// Rules that hide findings by their kind and the name of a kernel.
 ///
@@ -30,12 +34,11 @@ impl Suppressions {
         Self::default()
     }
 
-    /// Reads a file of rules.
+    /// Reads a file of rules, in UTF-8 or UTF-16. Its comments may be in any encoding.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, FormatError> {
         let path = path.as_ref();
-        let parsed = match std::fs::read(path).map(String::from_utf8) {
-            Ok(Ok(text)) => text.parse(),
-            Ok(Err(_)) => Err(FormatError::new("it is not UTF-8 text")),
+        let parsed = match read_text(path) {
+            Ok(text) => text.parse(),
             Err(error) => Err(FormatError::new(error.to_string())),
         };
         let path = path.display();
@@ -73,20 +76,32 @@ impl Suppressions {
     }
 }
 
+fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    let mut file = File::open(path)?.take(MAX_FILE_BYTES + 1);
+    if file.read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+        let mib = MAX_FILE_BYTES >> 20;
+        return Err(io::Error::other(format!("it has more than {mib} MiB")));
+    }
+    Ok(String::from_utf8_lossy(&ironwave_text::decode(&bytes)).into_owned())
+}
+
 impl FromStr for Suppressions {
     type Err = FormatError;
 
     fn from_str(text: &str) -> Result<Self, FormatError> {
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let lines = text.lines().flat_map(|line| line.split('\r'));
+        let lines = lines.map(|line| line.trim_start_matches('\u{feff}').trim());
         let lines = (1..).zip(lines);
         let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
         let mut lines = lines.map(|(number, line)| {
             let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, "*"));
             (number, word, rest.trim_start())
         });
-        match lines.next() {
-            Some((_, "version", "1")) => {}
-            Some((_, "version", other)) if other.parse::<u32>().is_ok() => {
+        let is_version = |word: &str| word.eq_ignore_ascii_case("version");
+        match lines.next().filter(|(_, word, _)| is_version(word)) {
+            Some((_, _, "1")) => {}
+            Some((_, _, other)) if other.parse::<u32>().is_ok() => {
                 return Err(FormatError::version("the file", other));
             }
             _ => return Err(FormatError::new("the first line must be `version 1`")),
@@ -95,6 +110,9 @@ impl FromStr for Suppressions {
             let wrong = |reason: String| FormatError::new(format!("line {number}: {reason}"));
             if kernel.contains('#') {
                 return Err(wrong("a comment needs a line of its own".into()));
+            }
+            if kernel.contains(char::REPLACEMENT_CHARACTER) {
+                return Err(wrong("the kernel's name is not UTF-8".into()));
             }
             let kind = (kind != "*").then(|| kind.parse::<Kind>()).transpose();
             let kind = kind.map_err(|error| wrong(error.to_string()))?;

@@ -158,7 +158,7 @@ fn schedules_print_as_they_parse() {
         assert_eq!(line.parse::<Schedule>().unwrap().to_string(), line);
     }
     let built = Schedule::new(1).with_fault(Fault::Launch, 2);
-    assert_eq!(" v1/seed=1/fail=launch:2\r\n".parse(), Ok(built));
+    assert_eq!("\u{feff} v1/seed=1/fail=Launch:2\r\n".parse(), Ok(built));
     for (line, cause) in [
         ("7", "one looks like `v1/seed=7`"),
         ("v2/seed=1", "has version 2"),
@@ -219,4 +219,39 @@ fn bad_suppressions_are_explained() {
     }
     let missing = Suppressions::read("absent.txt").unwrap_err().to_string();
     assert!(missing.contains("absent.txt: No such file"), "{missing}");
+}
+
+fn utf16(text: &str) -> Vec<u8> {
+    let units = [0xfeff].into_iter().chain(text.encode_utf16());
+    units.flat_map(u16::to_le_bytes).collect()
+}
+
+#[test]
+fn files_as_people_save_them() {
+    let file = tempfile::Builder::new()
+        .prefix("-caf\u{e9} ")
+        .tempfile()
+        .unwrap();
+    let read = |bytes: &[u8]| {
+        std::fs::write(&file, bytes).unwrap();
+        Suppressions::read(&file).map_err(|error| error.to_string())
+    };
+    let expected = Suppressions::new().with(Kind::Leak, "k");
+    for saved in [
+        &utf16("version 1\r\nleak k\r\n")[..],
+        b"# caf\xe9\nversion 1\nleak k",
+        b"version 1\r# why\rleak k\r",
+        b"Version 1\n\xef\xbb\xbfLEAK\tk \n",
+    ] {
+        assert_eq!(read(saved).as_ref(), Ok(&expected));
+    }
+    let error = read(b"version 1\r\nleak caf\xe9").unwrap_err();
+    assert!(error.contains("line 2: the kernel's name is not UTF-8"));
+    let endless = Suppressions::read("/dev/zero").unwrap_err().to_string();
+    assert!(endless.contains("more than 16 MiB"), "{endless}");
+
+    std::fs::write(&file, utf16("one\r\ntwo\r\n")).unwrap();
+    let (mut report, name) = (report("k"), file.path().to_str().unwrap());
+    report.findings[0].sides[0].source = Some(SourceLine::new(name, 2, 1));
+    assert!(report.render(false).contains("2 | two\n"));
 }

@@ -19,6 +19,15 @@ int main(void) {
     cl_program program = clCreateProgramWithSource(context, 3, pieces, lengths, NULL);
     OK(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
 
+    /* Each piece may be a file with an encoding of its own. */
+    const char *saved[] = {"\xef\xbb\xbf/* caf\xe9 */\r\nkernel ", "\xef\xbb\xbfvoid ",
+                           (const char *)u"\ufeffk(void) {}\r\n"};
+    cl_program other = clCreateProgramWithSource(context, 3, saved, (size_t[]){0, 0, 26}, NULL);
+    OK(clBuildProgram(other, 0, NULL, NULL, NULL, NULL));
+    OK(clReleaseKernel(clCreateKernel(other, "k", NULL)));
+    other = clCreateProgramWithSource(context, 1, saved + 2, NULL, NULL);
+    EQUAL(clBuildProgram(other, 0, NULL, NULL, NULL, NULL), CL_BUILD_PROGRAM_FAILURE);
+
     OK(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
     const unsigned char *binary = malloc(size);
     OK(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));

@@ -42,12 +42,12 @@ pub enum Code {
 impl Source {
     /// OpenCL C text.
     pub fn opencl(text: impl AsRef<[u8]>) -> Self {
-        Code::OpenCl(without_mark(text.as_ref())).into()
+        Code::OpenCl(decoded(text.as_ref())).into()
     }
 
     /// HIP C++ text.
     pub fn hip(text: impl AsRef<[u8]>) -> Self {
-        Code::Hip(without_mark(text.as_ref())).into()
+        Code::Hip(decoded(text.as_ref())).into()
     }
 
     /// An AMD code object (bare, bundled or compressed), or the output of
@@ -112,8 +112,7 @@ impl Source {
     /// Supplies a header from memory, for `#include "name"`.
     #[must_use]
     pub fn with_header(mut self, name: impl Into<String>, text: impl AsRef<[u8]>) -> Self {
-        self.headers
-            .push((name.into(), without_mark(text.as_ref())));
+        self.headers.push((name.into(), decoded(text.as_ref())));
         self
     }
 
@@ -175,6 +174,6 @@ impl fmt::Debug for Code {
     }
 }
 
-fn without_mark(text: &[u8]) -> Arc<[u8]> {
-    text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text).into()
+fn decoded(text: &[u8]) -> Arc<[u8]> {
+    ironwave_text::decode_source(text).into()
 }
