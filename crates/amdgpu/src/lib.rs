@@ -32,6 +32,8 @@ pub mod printf;
 mod target;
 
 pub use code_object::{CodeObject, Function, Segment, Variable};
+#[doc(hidden)]
+pub use compile::fuzzing;
 pub use compile::{
     CompileError, CompileOptions, Compiled, Compiler, Language, Object, Source, rtc,
 };

@@ -3,8 +3,6 @@
 use ironwave_amdgpu::{
     Access, AddressSpace, ArgKind, CodeObject, DenormMode, Hidden, KernelKind, LoadError, Target,
 };
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{RngCore, SeedableRng};
 
 const OPENCL: &[u8] = include_bytes!("../kernels/opencl.hsaco");
 const HIP: &[u8] = include_bytes!("../kernels/hip.hsaco");
@@ -308,7 +306,7 @@ fn other_files_are_named_for_what_they_are() {
         ),
         (patched(&compressed, 4, &[9]), "version 9"),
         (patched(&compressed, 16, &[0xff; 8]), "too large"),
-        (patched(&compressed, 16, &[1, 0, 0, 0, 1]), "stated"),
+        (patched(&compressed, 16, &[1, 0, 0, 1]), "stated"),
         (patched(&compressed, 16, &[9, 0]), "does not decompress"),
     ] {
         let message = parse(&file).unwrap_err().to_string();
@@ -334,80 +332,109 @@ fn every_truncation_is_an_error() {
     }
 }
 
-#[test]
-fn mutations_give_an_error_or_a_consistent_object() {
-    let mut random = ChaCha8Rng::seed_from_u64(1);
-    let mut below = |limit: usize| random.next_u64() as usize % limit;
-    let small = simple_bundle();
-    let files = [
-        (OPENCL.to_vec(), 4000),
-        (HIP.to_vec(), 4000),
-        (compress(&small, 1, 0), 300),
-        (compress(&small, 2, 1), 600),
-        (small, 500),
-    ];
-    let (mut accepted, mut refused) = (0, 0);
-    for (original, rounds) in files {
-        for _ in 0..rounds {
-            let mut file = original.clone();
-            for _ in 0..=below(3) {
-                // The headers at both ends steer the most, so they are hit most often.
-                let at = [
-                    below(600),
-                    file.len() - 8 - below(1000),
-                    below(file.len() - 8),
-                ][below(3)];
-                let values = [
-                    0,
-                    1,
-                    u64::MAX,
-                    1 << 31,
-                    1 << 40,
-                    below(1 << 14) as u64,
-                    below(usize::MAX) as u64,
-                ];
-                let width = 1 << below(4);
-                file[at..][..width].copy_from_slice(&values[below(7)].to_le_bytes()[..width]);
-            }
-            match parse(&file) {
-                Ok(object) => {
-                    check_consistent(&object);
-                    accepted += 1;
-                }
-                Err(_) => refused += 1,
-            }
-        }
-    }
-    assert!(
-        accepted > 1000 && refused > 1000,
-        "{accepted} accepted, {refused} refused"
-    );
+/// A zstd frame with a window of 2 GiB, whose every four bytes stand for 128 KiB of zeros.
+fn zstd_bomb(stated: u64, blocks: usize) -> Vec<u8> {
+    let frame = [
+        b"\x28\xb5\x2f\xfd\x00\xa8",
+        &[2, 0, 16, 0].repeat(blocks)[..],
+    ]
+    .concat();
+    let sizes = [frame.len() as u64 + 32, stated, 0].map(u64::to_le_bytes);
+    [b"CCOB\x03\0\x01\0", sizes.as_flattened(), &frame].concat()
 }
 
-fn check_consistent(object: &CodeObject) {
-    let image = object.relocate(u64::MAX - 4095);
-    assert!(image.len() as u64 <= object.image_size() && image.len() < 32 << 20);
-    for kernel in object.kernels() {
-        assert!(kernel.descriptor_offset + 64 <= image.len() as u64);
-        assert!(
-            object
-                .segments()
-                .iter()
-                .any(|segment| segment.executable && segment.range.contains(&kernel.entry_offset))
-        );
-        assert!(
-            kernel
-                .args
-                .iter()
-                .all(|arg| arg.offset + arg.size <= kernel.kernarg_size)
-        );
-    }
-    assert!(
-        object
-            .variables()
-            .iter()
-            .all(|variable| variable.offset + variable.size <= object.image_size())
+#[test]
+fn decompression_stops_at_the_stated_size_which_must_be_plausible() {
+    // The frame has no last block, so a decoder that went on would complain of that.
+    let message = parse(&zstd_bomb(100, 4096)).unwrap_err().to_string();
+    assert!(message.ends_with("its stated 100 bytes"), "{message}");
+    let message = parse(&zstd_bomb(512 << 20, 4096)).unwrap_err().to_string();
+    assert!(message.ends_with("the limit is 284825456"), "{message}");
+    let message = parse(&zstd_bomb(9 << 30, 3 << 20)).unwrap_err().to_string();
+    assert!(message.ends_with("the limit is 8589934592"), "{message}");
+}
+
+fn number(file: &[u8], at: usize) -> usize {
+    u64::from_le_bytes(*file[at..].first_chunk().unwrap()) as usize
+}
+
+fn put(file: &mut [u8], at: usize, value: usize) {
+    file[at..][..8].copy_from_slice(&(value as u64).to_le_bytes());
+}
+
+/// The offsets of the program headers of one type.
+fn program_headers(file: &[u8], kind: u32) -> Vec<usize> {
+    let all = (0..usize::from(file[56])).map(|index| number(file, 32) + 56 * index);
+    all.filter(|&at| file[at..].starts_with(&kind.to_le_bytes()))
+        .collect()
+}
+
+/// The file with its note replaced by one at its end.
+fn with_metadata(metadata: &[u8]) -> Vec<u8> {
+    let words = [7, metadata.len() as u32, 32].map(u32::to_le_bytes);
+    let mut file = [
+        OPENCL,
+        words.as_flattened(),
+        b"AMDGPU\0\0",
+        metadata,
+        &[0; 3],
+    ]
+    .concat();
+    let header = program_headers(&file, 4)[0];
+    put(&mut file, header + 8, OPENCL.len());
+    put(
+        &mut file,
+        header + 32,
+        20 + metadata.len().next_multiple_of(4),
     );
-    let record = [&[32, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0][..], &[0xfe; 28]].concat();
-    let _ = object.printf_formats().render(&record, &mut Vec::new());
+    file
+}
+
+#[test]
+fn each_limit_of_a_code_object_is_named() {
+    let last_segment = |field: usize, value: usize| {
+        let mut file = OPENCL.to_vec();
+        put(
+            &mut file,
+            program_headers(OPENCL, 1).last().unwrap() + field,
+            value,
+        );
+        file
+    };
+    let note = &OPENCL[number(OPENCL, program_headers(OPENCL, 4)[0] + 8) + 20..];
+    let key = b".kernarg_segment_size";
+    let value = memchr::memmem::find(note, key).unwrap() + key.len();
+    assert_eq!(note[value], 0xcd);
+    let arguments = [&note[..value], &[0xce, 0, 0x10, 0, 1], &note[value + 3..]].concat();
+
+    // The first function of the last symbol table gets a name at the end of the file.
+    let sections = (0..usize::from(OPENCL[60])).map(|index| number(OPENCL, 40) + 64 * index);
+    let table = sections.clone().find(|at| OPENCL[at + 4] == 2).unwrap();
+    let strings = sections.clone().nth(OPENCL[table + 40].into()).unwrap();
+    let mut symbols = (number(OPENCL, table + 24)..).step_by(24);
+    let function = symbols.find(|at| OPENCL[at + 4] & 15 == 2).unwrap();
+    let mut named = [OPENCL, &vec![b'x'; (1 << 20) + 1], &[0]].concat();
+    let (start, end) = (number(OPENCL, strings + 24), named.len());
+    put(&mut named, strings + 32, end - start);
+    named[function..][..4].copy_from_slice(&((OPENCL.len() - start) as u32).to_le_bytes());
+
+    assert!(parse(&with_metadata(note)).is_ok());
+    for (file, expected) in [
+        (last_segment(40, 64 << 30), "the image's size is"),
+        (
+            last_segment(16, 17 << 20),
+            "the image's initialised size is",
+        ),
+        (last_segment(48, 1 << 25), "a segment's alignment is"),
+        (
+            with_metadata(&vec![0; (64 << 20) + 1]),
+            "the limit is 67108864",
+        ),
+        (with_metadata(&[0x91; 100_000]), "depth limit exceeded"),
+        (with_metadata(&arguments), "arguments is 1048577"),
+        (named, "a symbol's length is 1048577"),
+    ] {
+        let message = parse(&file).unwrap_err().to_string();
+        assert!(message.contains(expected), "{expected}: {message}");
+    }
 }

@@ -5,9 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::diagnostics::{option_error, separate, write_error};
 use super::environment::Environment;
 use super::flags::Flags;
-use super::headers::{Headers, path_from_bytes};
+use super::headers::Headers;
+use super::process::Limits;
 use super::toolchain::{Plan, Toolchain};
 use super::workspace::Workspace;
 use super::{CompileError, Source};
@@ -28,7 +30,7 @@ pub(super) fn build(
 ) -> Result<Built, CompileError> {
     let workspace = Workspace::new(env, source, plan.prelude)?;
     let [bitcode, depfile] = ["code.bc", "code.d"].map(|name| workspace.root().join(name));
-    let mut run = Run::new(&workspace, source.name.to_string_lossy().into());
+    let mut run = Run::new(env, &workspace, source.name.to_string_lossy().into());
 
     let mut front = env.command(&toolchain.clang);
     front.args(&plan.front).arg("-emit-llvm");
@@ -117,15 +119,17 @@ pub(super) fn finish(
 /// The steps so far.
 pub(super) struct Run<'a> {
     workspace: &'a Workspace,
+    limits: Limits,
     name: String,
     pub log: String,
 }
 
 impl<'a> Run<'a> {
-    pub fn new(workspace: &'a Workspace, name: String) -> Self {
+    pub fn new(env: &Environment, workspace: &'a Workspace, name: String) -> Self {
         let log = String::new();
         Self {
             workspace,
+            limits: Limits::new(env),
             name,
             log,
         }
@@ -140,76 +144,34 @@ impl<'a> Run<'a> {
     pub fn step(&mut self, command: &mut Command) -> Result<Vec<PathBuf>, CompileError> {
         let program = PathBuf::from(command.get_program());
         tracing::debug!(?program, args = ?command.get_args().collect::<Vec<_>>(), "running");
-        let output = command
-            .env("TMPDIR", self.workspace.root())
-            .output()
-            .map_err(CompileError::io("run", &program))?;
-        let (diagnostics, directories) = separate(&output.stderr);
+        let root = self.workspace.root();
+        let (status, output) = match self.limits.run(command.env("TMPDIR", root)) {
+            Err(CompileError::Limit { reason }) => {
+                let reason = self.workspace.scrub(&reason, &self.name);
+                return Err(CompileError::Limit { reason });
+            }
+            ended => ended?,
+        };
+        let (diagnostics, directories) = separate(&output);
         let diagnostics = self.workspace.scrub(&diagnostics, &self.name);
         self.log.push_str(&diagnostics);
-        if output.status.success() {
+        if status.success() {
             return Ok(directories);
         }
         if let Some(reason) = option_error(&diagnostics) {
             return Err(CompileError::options(reason));
         }
+        if let Some(error) = write_error(&diagnostics) {
+            let parent = root.parent().unwrap_or(root);
+            return Err(CompileError::io("write in", parent)(error));
+        }
         if !diagnostics.contains("error") {
-            self.log.push_str(&format!(
-                "error: {} failed ({})\n",
-                program.display(),
-                output.status
-            ));
+            self.log
+                .push_str(&format!("error: {} failed ({status})\n", program.display()));
         }
         Err(CompileError::Build {
             name: self.name.clone(),
             log: std::mem::take(&mut self.log),
         })
     }
-}
-
-/// Clang's complaint about its command line, if that is what stopped it.
-fn option_error(diagnostics: &str) -> Option<&str> {
-    let complaints = [
-        "unknown argument",
-        "unsupported option",
-        "unsupported argument",
-        "invalid value",
-        "invalid argument",
-    ];
-    diagnostics.lines().find_map(|line| {
-        let (origin, message) = line.split_once("error: ")?;
-        let from_driver = origin.matches(':').count() <= 1 && !origin.contains('|');
-        (from_driver && complaints.iter().any(|start| message.starts_with(start)))
-            .then_some(message)
-    })
-}
-
-/// Parts the diagnostics from the list of header directories, absent ones included.
-fn separate(stderr: &[u8]) -> (String, Vec<PathBuf>) {
-    let mut diagnostics = String::new();
-    let mut directories = Vec::new();
-    let mut listing = false;
-    for line in stderr.split_inclusive(|&byte| byte == b'\n') {
-        let text = line.strip_suffix(b"\n").unwrap_or(line);
-        if text.starts_with(b"clang -cc1 version") {
-            listing = true;
-        } else if !listing {
-            diagnostics.push_str(&String::from_utf8_lossy(line));
-        } else if text == b"End of search list." {
-            listing = false;
-        } else if let Some(quoted) = text
-            .strip_prefix(b"ignoring ")
-            .and_then(|rest| rest.strip_suffix(b"\""))
-        {
-            directories.extend(
-                quoted
-                    .splitn(2, |&byte| byte == b'"')
-                    .nth(1)
-                    .map(path_from_bytes),
-            );
-        } else if !text.starts_with(b"  as it is") {
-            directories.extend(text.strip_prefix(b" ").map(path_from_bytes));
-        }
-    }
-    (diagnostics, directories)
 }

@@ -37,20 +37,13 @@ pub(super) struct Entry {
 impl Cache {
     /// The cache, unless it is switched off or cannot be used.
     pub fn open(env: &Environment) -> Option<Self> {
-        let mib = env.get("IRONWAVE_CACHE_MIB").map_or(DEFAULT_MIB, |value| {
-            value.to_string_lossy().trim().parse().unwrap_or_else(|_| {
-                tracing::warn!(
-                    ?value,
-                    "IRONWAVE_CACHE_MIB is not a whole number; using {DEFAULT_MIB}"
-                );
-                DEFAULT_MIB
-            })
-        });
+        let mib = env.number("IRONWAVE_CACHE_MIB", DEFAULT_MIB);
         if mib == 0 {
             return None;
         }
         let root = env.path("IRONWAVE_CACHE_DIR").or_else(|| {
-            let caches = env.path("XDG_CACHE_HOME").filter(|dir| dir.is_absolute());
+            let caches = env.get("XDG_CACHE_HOME").map(PathBuf::from);
+            let caches = caches.filter(|dir| dir.is_absolute());
             Some(
                 caches
                     .or_else(|| Some(env.path("HOME")?.join(".cache")))?
@@ -158,14 +151,14 @@ fn private_directory(root: &Path) -> io::Result<PathBuf> {
 }
 
 /// Covers the key as well, so that an entry under the wrong name is a miss.
-fn checksum(key: u128, body: &[u8]) -> [u8; 16] {
+pub(super) fn checksum(key: u128, body: &[u8]) -> [u8; 16] {
     (XxHash3_128::oneshot(body) ^ key).to_le_bytes()
 }
 
 /// On disk: the checksum, then a MessagePack array of the code, the log, the paths read, their
 /// hashes, and the absent paths.
 impl Entry {
-    fn encode(&self, key: u128) -> io::Result<Vec<u8>> {
+    pub fn encode(&self, key: u128) -> io::Result<Vec<u8>> {
         fn path(path: &Path) -> ValueRef<'_> {
             ValueRef::Binary(path.as_os_str().as_encoded_bytes())
         }
@@ -193,7 +186,7 @@ impl Entry {
         Ok([&checksum(key, &body)[..], &body].concat())
     }
 
-    fn decode(key: u128, bytes: &[u8]) -> Option<Self> {
+    pub fn decode(key: u128, bytes: &[u8]) -> Option<Self> {
         use ValueRef::{Array, Binary};
 
         let (_, mut body) = bytes

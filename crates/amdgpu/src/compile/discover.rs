@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::environment::Environment;
+use super::process::Limits;
 use super::toolchain::{FULL_SUPPORT, Hip, Toolchain};
 use super::{CompileError, Language};
 
@@ -78,11 +79,12 @@ pub(super) fn no_compiler() -> CompileError {
 }
 
 fn clangs(env: &Environment, roots: &[PathBuf]) -> Result<Vec<Clang>, CompileError> {
-    if let Some(given) = env.path("IRONWAVE_CLANG") {
+    let named = env.get("IRONWAVE_CLANG").map(Path::new);
+    if let Some((given, path)) = named.zip(env.path("IRONWAVE_CLANG")) {
         let places = match (given.is_dir(), given.components().count()) {
-            (true, _) => vec![given.join("clang"), given.join("bin/clang")],
-            (false, 1) => env.search_path().map(|dir| dir.join(&given)).collect(),
-            (false, _) => vec![given.clone()],
+            (true, _) => vec![path.join("clang"), path.join("bin/clang")],
+            (false, 1) => env.search_path().map(|dir| dir.join(given)).collect(),
+            (false, _) => vec![path],
         };
         let clang = places.into_iter().find_map(|path| Clang::at(path, env));
         return clang
@@ -156,8 +158,8 @@ impl Clang {
             (Some(version), _) => version[0],
             (None, &[only]) if name == "clang" => only,
             _ => {
-                let output = env.command(&path).arg("--version").output().ok()?;
-                let text = String::from_utf8_lossy(&output.stdout);
+                let output = Limits::new(env).run(env.command(&path).arg("--version"));
+                let text = String::from_utf8_lossy(&output.ok()?.1).into_owned();
                 text.split_once("clang version ")?
                     .1
                     .split('.')

@@ -29,8 +29,18 @@ impl Environment {
             .filter(|value| !value.is_empty())
     }
 
+    /// It is made absolute, so that no program takes it for an option.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.get(name).map(PathBuf::from)
+        std::path::absolute(self.get(name)?).ok()
+    }
+
+    pub fn number(&self, name: &str, default: u64) -> u64 {
+        self.get(name).map_or(default, |value| {
+            value.to_string_lossy().trim().parse().unwrap_or_else(|_| {
+                tracing::warn!(?value, "{name} is not a whole number; using {default}");
+                default
+            })
+        })
     }
 
     /// The absolute directories of `PATH`: a compiler is never taken from the working directory.

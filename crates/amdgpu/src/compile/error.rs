@@ -29,6 +29,12 @@ pub enum CompileError {
         /// What to install or set.
         remedy: String,
     },
+    /// The source is too large, or the compiler took too much time or memory or printed too much.
+    #[error("the build was stopped: {reason}")]
+    Limit {
+        /// Which limit was passed, and what sets it.
+        reason: String,
+    },
     /// A file could not be read or written, or a program could not be started.
     #[error("cannot {action} {}: {error}", .path.display())]
     Io {

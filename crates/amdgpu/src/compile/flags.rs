@@ -1,9 +1,9 @@
 //! Checks the user's options, and sorts them by the step that they belong to.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use super::request::OptionPart;
+use super::headers::path_from_bytes;
 use super::{CompileError, CompileOptions, Language};
 use crate::Target;
 
@@ -74,13 +74,7 @@ pub(super) struct Flags {
 
 impl Flags {
     pub fn new(language: Language, options: &CompileOptions) -> Result<Self, CompileError> {
-        let mut args = Vec::new();
-        for part in &options.parts {
-            match part {
-                OptionPart::Line(line) => args.extend(split(line)?.into_iter().map(OsString::from)),
-                OptionPart::Arg(arg) => args.push(arg.clone()),
-            }
-        }
+        let args = &options.args;
         if args.iter().any(|arg| arg.as_encoded_bytes().contains(&0)) {
             return Err(CompileError::options("an option contains a NUL character"));
         }
@@ -102,12 +96,12 @@ impl Flags {
             back: Vec::new(),
             opaque: false,
         };
-        let mut args = args.into_iter().filter(|arg| !arg.is_empty());
+        let mut args = args.iter().filter(|arg| !arg.is_empty()).cloned();
         while let Some(arg) = args.next() {
             let text = arg.to_string_lossy().into_owned();
             if WITH_VALUE.contains(&&*text) || text == "-mllvm" || text == "-Xclang" {
                 let missing = || CompileError::options(format!("`{text}` needs a value"));
-                flags.add_pair(&text, args.next().ok_or_else(missing)?);
+                flags.add_pair(&text, args.next().ok_or_else(missing)?)?;
             } else {
                 flags.add(&text, arg)?;
             }
@@ -121,28 +115,27 @@ impl Flags {
         }
     }
 
-    fn add_pair(&mut self, name: &str, value: OsString) {
+    fn add_pair(&mut self, name: &str, mut value: OsString) -> Result<(), CompileError> {
+        let is_path = !matches!(name, "-D" | "-U" | "-mllvm" | "-Xclang");
+        if is_path && matches!(value.as_encoded_bytes(), [b'@' | b'-', ..]) {
+            value = Path::new(".").join(value).into();
+        }
+        refuse_argument_file(&value)?;
         if name == "-mllvm" {
             self.back.extend([name.into(), value.clone()]);
         }
         self.opaque |=
             name == "-Xclang" || (name == "-mllvm" && names_a_file(&value.to_string_lossy()));
-        // Clang reads any argument that starts with `@` as a file of further arguments.
-        if value.as_encoded_bytes().starts_with(b"@") && WITH_VALUE.contains(&name) {
-            let mut joined = OsString::from(name);
-            joined.push(value);
-            self.front.push(joined);
-        } else {
-            self.front.extend([name.into(), value]);
-        }
+        self.front.extend([name.into(), value]);
+        Ok(())
     }
 
     fn add(&mut self, text: &str, arg: OsString) -> Result<(), CompileError> {
         let invalid = |why: &str| CompileError::options(format!("`{text}` {why}"));
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
         match text.split_once('=').unwrap_or((text, "")) {
-            ("-O0" | "-O1" | "-O2" | "-O3" | "-Os" | "-Oz" | "-Og", "") => {
-                self.optimisation = text.into()
+            (level @ ("-O0" | "-O1" | "-O2" | "-O3" | "-Os" | "-Oz" | "-Og"), "") => {
+                self.optimisation = level.into()
             }
             ("-O", "") => self.optimisation = "-O1".into(),
             ("-cl-opt-disable", "") => self.optimisation = "-O0".into(),
@@ -176,11 +169,15 @@ impl Flags {
                 }
                 self.cl_std = Some(version);
             }
-            _ if starts(WITH_VALUE) => {
-                self.opaque |= text.starts_with("-include-pch");
-                self.front.push(arg);
+            _ if let Some(name) = WITH_VALUE.iter().find(|name| text.starts_with(*name)) => {
+                let value = path_from_bytes(&arg.as_encoded_bytes()[name.len()..]);
+                self.add_pair(name, value.into())?;
             }
             _ if text == "-w" || (starts(PASSED_ON) && !starts(REFUSED)) => {
+                // Clang makes an argument of its own of some options' values.
+                for value in text.split(['=', ',']).skip(1) {
+                    refuse_argument_file(value.as_ref())?;
+                }
                 self.note(text);
                 if starts(&["-m", "-w", "-R"]) {
                     self.back.push(arg.clone());
@@ -234,38 +231,16 @@ fn names_a_file(option: &str) -> bool {
         .is_some_and(|(_, value)| Path::new(value).exists())
 }
 
-/// Splits at white space outside quotes. A backslash escapes only a quote, white space or another
-/// backslash, so that `-I C:\include` and `-DNL='\n'` keep theirs.
-fn split(line: &str) -> Result<Vec<String>, CompileError> {
-    let mut words = Vec::new();
-    let mut word: Option<String> = None;
-    let mut quote = None;
-    // A length that counted a C string's terminator leaves a NUL at the end.
-    let mut chars = line.trim_end_matches('\0').chars().peekable();
-    while let Some(c) = chars.next() {
-        match (c, quote) {
-            ('\\', None | Some('"')) => {
-                let escaped = chars.next_if(|&next| {
-                    matches!(next, '"' | '\\')
-                        || (quote.is_none() && (next == '\'' || next.is_whitespace()))
-                });
-                if escaped != Some('\n') {
-                    word.get_or_insert_default().push(escaped.unwrap_or('\\'));
-                }
-            }
-            ('"' | '\'', None) => quote = Some(c),
-            (_, Some(open)) if c == open => quote = None,
-            (_, None) if c.is_whitespace() => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(c),
-        }
+/// Clang and lld read an argument that starts with `@` as a file of further arguments, even where
+/// it is an option's value.
+pub(super) fn refuse_argument_file(value: &OsStr) -> Result<(), CompileError> {
+    match value.as_encoded_bytes() {
+        [b'@', ..] => Err(CompileError::options(format!(
+            "the value `{}` would be read as a file of options",
+            value.display()
+        ))),
+        _ => Ok(()),
     }
-    if let Some(open) = quote {
-        return Err(CompileError::options(format!(
-            "a {open} is not closed in `{line}`"
-        )));
-    }
-    words.extend(word);
-    Ok(words)
 }
 
 #[cfg(test)]
@@ -275,27 +250,8 @@ mod tests {
     fn flags(line: &str) -> Result<Flags, CompileError> {
         Flags::new(
             Language::OpenCl,
-            &CompileOptions::new(Target::gfx90a()).options(line),
+            &CompileOptions::new(Target::gfx90a()).args(line.split(' ')),
         )
-    }
-
-    #[test]
-    fn quotes_group_and_backslashes_escape() {
-        let words =
-            split(r#" -I "a b"  -DS=\"x\" -DT='1 + 2' -Ic\ d -I C:\inc "-DU=\"v w\"" "#).unwrap();
-        assert_eq!(
-            words,
-            [
-                "-I",
-                "a b",
-                "-DS=\"x\"",
-                "-DT=1 + 2",
-                "-Ic d",
-                "-I",
-                r"C:\inc",
-                "-DU=\"v w\""
-            ]
-        );
     }
 
     #[test]
@@ -314,7 +270,10 @@ mod tests {
             ("@more", "@more"),
             ("-I my dir", "dir"),
             ("-D", "-D"),
-            ("-I \"open", "not closed"),
+            ("-D@more", "@more"),
+            ("-Xclang @more", "@more"),
+            ("-mllvm @more", "@more"),
+            ("-ferror-limit=@more", "@more"),
             ("-cl-std=CL9.9", "CL9.9"),
             ("-Wl,-o,x", "-Wl"),
             ("-mcode-object-version=3", "not 3"),

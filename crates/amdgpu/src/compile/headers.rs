@@ -24,6 +24,8 @@ impl Headers {
     /// Gives nothing if the result depends on something that cannot be checked later, or if a
     /// header changed while clang ran.
     pub fn record(depfile: &[u8], directories: &[PathBuf], workspace: &Workspace) -> Option<Self> {
+        // A list that was cut short would leave headers out.
+        depfile.strip_suffix(b"\n")?;
         let searched: BTreeSet<PathBuf> = directories.iter().map(|dir| plain(dir)).collect();
         // `-include` looks in the working directory, and `#include "..."` beside its own file.
         let mut places = searched.clone();
@@ -121,7 +123,7 @@ fn may_include_neighbours(text: &[u8]) -> bool {
 }
 
 /// The headers that `__has_include` asks about, or nothing if a macro supplies one's name.
-fn tested_names(text: &[u8]) -> Option<Vec<PathBuf>> {
+pub(super) fn tested_names(text: &[u8]) -> Option<Vec<PathBuf>> {
     let mut names = Vec::new();
     for rest in after(text, "__has_include") {
         let rest = rest
@@ -178,7 +180,7 @@ pub(super) fn path_from_bytes(bytes: &[u8]) -> PathBuf {
 }
 
 /// The prerequisites of a make rule.
-fn parse_depfile(rule: &[u8]) -> Vec<PathBuf> {
+pub(super) fn parse_depfile(rule: &[u8]) -> Vec<PathBuf> {
     let mut words = vec![Vec::new()];
     let mut bytes = rule.iter().copied().peekable();
     while let Some(byte) = bytes.next() {

@@ -2,20 +2,26 @@
 
 mod build;
 mod cache;
+mod diagnostics;
 mod discover;
 mod enqueue;
 mod environment;
 mod error;
 mod flags;
+#[doc(hidden)]
+pub mod fuzzing;
 mod headers;
 mod key;
 mod objects;
+mod process;
 mod request;
 pub mod rtc;
+mod scratch;
 mod toolchain;
 mod workspace;
 
 use std::ffi::OsString;
+use std::fs;
 use std::path::PathBuf;
 
 use cache::{Cache, Entry};
@@ -61,6 +67,8 @@ pub struct Compiled {
 /// | `IRONWAVE_HIP_PATH` | The directory above `include/hip` |
 /// | `IRONWAVE_CACHE_DIR` | Where the cache is, in place of `~/.cache/ironwave` |
 /// | `IRONWAVE_CACHE_MIB` | The cache's size, 512 by default; 0 switches it off |
+/// | `IRONWAVE_COMPILE_TIMEOUT` | The seconds that a run of clang may take, 600 by default; 0 for no limit |
+/// | `IRONWAVE_COMPILE_MIB` | The memory that it may take, 16,384 by default; 0 for no limit |
 /// | `IRONWAVE_LINE_TABLES` | If set, all code gets [line tables](CompileOptions::line_tables) |
 #[derive(Debug)]
 pub struct Compiler {
@@ -99,6 +107,7 @@ impl Compiler {
         options: &CompileOptions,
     ) -> Result<Compiled, CompileError> {
         let _span = tracing::debug_span!("compile", name = ?source.name).entered();
+        source.check_size()?;
         let mut flags = Flags::new(source.language, options)?;
         flags.line_tables |= self.env.get("IRONWAVE_LINE_TABLES").is_some();
         let candidates = self.candidates(source.language, &flags)?;
@@ -107,6 +116,7 @@ impl Compiler {
             for (toolchain, plan) in &candidates {
                 let error = match build::build(&self.env, toolchain, plan, source, &flags) {
                     Ok(built) => return Ok(built),
+                    Err(limit @ CompileError::Limit { .. }) => return Err(limit),
                     Err(error) => error,
                 };
                 // A toolchain is tested only after a failure, to tell whose fault that was.
@@ -135,6 +145,26 @@ impl Compiler {
             }
         }
         Err(first_failure.unwrap_or_else(discover::no_compiler))
+    }
+
+    /// The processors from gfx9 on that the installed device libraries serve, in ascending order.
+    pub fn targets(&self) -> Vec<Target> {
+        let toolchains = discover::toolchains(&self.env, Language::OpenCl).unwrap_or_default();
+        let files = toolchains.first().map(|it| fs::read_dir(&it.libraries));
+        let isa = |file: fs::DirEntry| -> Option<(u32, Target)> {
+            let name = file.file_name().into_string().ok()?;
+            let isa = name
+                .strip_prefix("oclc_isa_version_")?
+                .strip_suffix(".bc")?;
+            let number = u32::from_str_radix(isa, 16)
+                .ok()
+                .filter(|&it| it >= 0x900)?;
+            Some((number, format!("gfx{isa}").parse().ok()?))
+        };
+        let files = files.into_iter().flatten().flatten().flatten();
+        let mut targets: Vec<(u32, Target)> = files.filter_map(isa).collect();
+        targets.sort_by_key(|(number, _)| *number);
+        targets.into_iter().map(|(_, target)| target).collect()
     }
 
     /// The toolchains that have the libraries which these options need.

@@ -191,7 +191,7 @@ impl Compiler {
         } else if flags.largest_groups {
             command.arg("-S");
         }
-        let mut run = Run::new(&workspace, "program".into());
+        let mut run = Run::new(&self.env, &workspace, "program".into());
         run.step(command.arg("-o").arg(workspace.root().join("code.bc")))?;
         let code_object = build::finish(&self.env, &toolchain, &plan, &flags, &mut run)?;
         Ok(Compiled {
@@ -199,26 +199,6 @@ impl Compiler {
             log: run.log,
             cached: false,
         })
-    }
-
-    /// The processors from gfx9 on that the installed device libraries serve, in ascending order.
-    pub fn targets(&self) -> Vec<Target> {
-        let toolchains = discover::toolchains(&self.env, Language::OpenCl).unwrap_or_default();
-        let files = toolchains.first().map(|it| fs::read_dir(&it.libraries));
-        let isa = |file: fs::DirEntry| -> Option<(u32, Target)> {
-            let name = file.file_name().into_string().ok()?;
-            let isa = name
-                .strip_prefix("oclc_isa_version_")?
-                .strip_suffix(".bc")?;
-            let number = u32::from_str_radix(isa, 16)
-                .ok()
-                .filter(|&it| it >= 0x900)?;
-            Some((number, format!("gfx{isa}").parse().ok()?))
-        };
-        let files = files.into_iter().flatten().flatten().flatten();
-        let mut targets: Vec<(u32, Target)> = files.filter_map(isa).collect();
-        targets.sort_by_key(|(number, _)| *number);
-        targets.into_iter().map(|(_, target)| target).collect()
     }
 }
 

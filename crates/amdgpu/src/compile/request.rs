@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use ironwave_text::decode_source;
+
 use super::CompileError;
 use crate::Target;
 use crate::limits::MAX_SOURCE_BYTES;
@@ -30,7 +32,8 @@ impl Language {
     }
 }
 
-/// A program's text, with the headers that exist only in memory.
+/// A program's text, with the headers that exist only in memory. Each is UTF-16 with a byte-order
+/// mark, or in any encoding that extends ASCII.
 #[derive(Clone, Debug)]
 pub struct Source {
     pub(super) language: Language,
@@ -43,14 +46,14 @@ pub struct Source {
 
 impl Source {
     /// Source held in memory. Its `#include "..."` lines are looked up in the working directory.
-    pub fn text(language: Language, text: impl Into<Vec<u8>>) -> Self {
+    pub fn text(language: Language, text: impl AsRef<[u8]>) -> Self {
         let name = match language {
             Language::OpenCl => "source.cl",
             Language::Hip => "source.hip",
         };
         Self {
             language,
-            text: text.into(),
+            text: decode_source(text.as_ref()),
             name: name.into(),
             directory: PathBuf::new(),
             headers: Vec::new(),
@@ -64,7 +67,7 @@ impl Source {
         let directory = path.parent().unwrap_or(Path::new("")).into();
         Ok(Self {
             language,
-            text,
+            text: decode_source(&text),
             name: path.into(),
             directory,
             headers: Vec::new(),
@@ -81,9 +84,20 @@ impl Source {
     /// Adds a header that `#include` finds under `name`, a relative path, before any on disk.
     /// Of two headers with one name, the first counts.
     #[must_use]
-    pub fn header(mut self, name: impl Into<String>, text: impl Into<Vec<u8>>) -> Self {
-        self.headers.push((name.into(), text.into()));
+    pub fn header(mut self, name: impl Into<String>, text: impl AsRef<[u8]>) -> Self {
+        self.headers
+            .push((name.into(), decode_source(text.as_ref())));
         self
+    }
+
+    pub(super) fn check_size(&self) -> Result<(), CompileError> {
+        let headers = self.headers.iter().map(|(_, text)| text.len());
+        if (self.text.len() + headers.sum::<usize>()) as u64 <= MAX_SOURCE_BYTES {
+            return Ok(());
+        }
+        let (name, mib) = (self.name.display(), MAX_SOURCE_BYTES >> 20);
+        let reason = format!("{name} has more than {mib} MiB");
+        Err(CompileError::Limit { reason })
     }
 }
 
@@ -106,17 +120,11 @@ fn read_source(path: &Path) -> io::Result<Vec<u8>> {
 pub struct CompileOptions {
     pub(super) target: Target,
     pub(super) code_object_version: Option<u32>,
-    pub(super) parts: Vec<OptionPart>,
+    pub(super) args: Vec<OsString>,
     /// Stops at bitcode that can refer to other programs.
     pub(super) relocatable: bool,
     pub(super) largest_groups: bool,
     pub(super) line_tables: bool,
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum OptionPart {
-    Line(String),
-    Arg(OsString),
 }
 
 impl CompileOptions {
@@ -125,26 +133,17 @@ impl CompileOptions {
         Self {
             target,
             code_object_version: None,
-            parts: Vec::new(),
+            args: Vec::new(),
             relocatable: false,
             largest_groups: false,
             line_tables: false,
         }
     }
 
-    /// Adds options in one string, as `clBuildProgram` takes them: split at white space, except
-    /// within quotes or after a backslash.
-    #[must_use]
-    pub fn options(mut self, line: impl Into<String>) -> Self {
-        self.parts.push(OptionPart::Line(line.into()));
-        self
-    }
-
-    /// Adds options that are already split, as `hiprtcCompileProgram` takes them.
+    /// Adds options. Each is one argument, and is not split at spaces.
     #[must_use]
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        self.parts
-            .extend(args.into_iter().map(|arg| OptionPart::Arg(arg.into())));
+        self.args.extend(args.into_iter().map(Into::into));
         self
     }
 
@@ -169,5 +168,23 @@ impl CompileOptions {
     pub fn code_object_version(mut self, version: u32) -> Self {
         self.code_object_version = Some(version);
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_and_headers_share_one_limit() {
+        let mut source = Source::text(Language::OpenCl, "");
+        source.text = vec![0; MAX_SOURCE_BYTES as usize];
+        assert!(source.check_size().is_ok());
+        let error = source.header("a.h", " ").check_size().unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .contains("source.cl has more than 256 MiB")
+        );
     }
 }

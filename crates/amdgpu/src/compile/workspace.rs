@@ -1,20 +1,18 @@
-//! The private temporary directory that holds one compilation's files.
+//! The files of one compilation.
 
-use std::borrow::Cow;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
-use tempfile::TempDir;
-
 use super::environment::Environment;
+use super::scratch::Scratch;
 use super::{CompileError, Source};
 
 /// The source lies this deep, so that `#include "../x.h"` cannot find a stranger's file in `/tmp`.
 const DEPTH: usize = 16;
 
 pub(super) struct Workspace {
-    root: TempDir,
+    root: Scratch,
     /// Holds the source and the headers that were given in memory.
     pub includes: PathBuf,
     pub main: PathBuf,
@@ -25,10 +23,7 @@ pub(super) struct Workspace {
 impl Workspace {
     pub fn new(env: &Environment, source: &Source, prelude: &str) -> Result<Self, CompileError> {
         let parent = env.path("TMPDIR").unwrap_or_else(std::env::temp_dir);
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let root = (builder.prefix("ironwave-").tempdir_in(&parent))
+        let root = Scratch::new(&parent)
             .map_err(CompileError::io("make a temporary directory in", &parent))?;
         let includes = root.path().join(["_"; DEPTH].join("/"));
         for (name, text) in source.headers.iter().rev() {
@@ -40,17 +35,14 @@ impl Workspace {
                     format!("the header name `{name}` is not a relative path without `..`");
                 return Err(CompileError::options(reason));
             }
-            write(&includes.join(name), &normalise(text))?;
+            write(&includes.join(name), text)?;
         }
         let main = includes.join("ironwave-source");
         let start = format!(
             "{prelude}#line 1 \"{}\"\n",
             escape(&source.name.to_string_lossy())
         );
-        write(
-            &main,
-            &[start.as_bytes(), &normalise(&source.text)].concat(),
-        )?;
+        write(&main, &[start.as_bytes(), &source.text].concat())?;
         let started = fs::metadata(&main)
             .and_then(|file| file.modified())
             .map_err(CompileError::io("read", &main))?;
@@ -88,22 +80,4 @@ fn escape(name: &str) -> String {
     name.replace('\\', "\\\\")
         .replace('"', "\\\"")
         .replace('?', "\\?")
-}
-
-/// Turns UTF-16 into UTF-8, and drops a byte-order mark and a C string's terminator.
-fn normalise(text: &[u8]) -> Cow<'_, [u8]> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
-    };
-    match text {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => Cow::Borrowed(
-            &rest[..rest
-                .iter()
-                .rposition(|&byte| byte != 0)
-                .map_or(0, |last| last + 1)],
-        ),
-    }
 }

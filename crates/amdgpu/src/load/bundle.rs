@@ -1,11 +1,13 @@
 //! Clang's offload bundles, plain and compressed, which hold a code object for each target.
 
 use std::borrow::Cow;
-use std::io::Read;
+
+use ruzstd::decoding::errors::FrameDecoderError;
+use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use super::{LoadError, corrupt, slice, within};
 use crate::Target;
-use crate::limits::{MAX_BUNDLE_BYTES, MAX_BUNDLE_ENTRIES};
+use crate::limits::{FREE_EXPANSION_BYTES, MAX_BUNDLE_BYTES, MAX_BUNDLE_ENTRIES, MAX_EXPANSION};
 
 const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8] = b"CCOB";
@@ -103,16 +105,20 @@ fn decompress(bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
         }
     };
     let _hash = header.integer(8)?;
-    let size = within("the bundle's uncompressed size", size, MAX_BUNDLE_BYTES)?;
     let start = (bytes.len() - header.0.len()) as u64;
     let data = total
         .checked_sub(start)
         .and_then(|size| slice(bytes, start, size))
         .ok_or_else(|| corrupt("the compressed bundle is truncated"))?;
+    let plausible = FREE_EXPANSION_BYTES + MAX_EXPANSION.saturating_mul(data.len() as u64);
+    let limit = MAX_BUNDLE_BYTES.min(plausible);
+    let size = within("the bundle's uncompressed size", size, limit)?;
+    let too_many = usize::try_from(size + 1).unwrap_or(usize::MAX);
     // The output grows with what really decompresses, never from the size in the header.
     let plain = match method {
-        0 => inflate(data, size),
-        1 => unzstd(data, size),
+        0 => miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(data, too_many)
+            .map_err(|error| error.to_string()),
+        1 => unzstd(data, too_many).map_err(|error| error.to_string()),
         _ => {
             return Err(LoadError::Unsupported {
                 what: format!("compression method {method}"),
@@ -128,19 +134,12 @@ fn decompress(bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
     Ok(plain)
 }
 
-fn inflate(data: &[u8], size: u64) -> Result<Vec<u8>, String> {
-    let limit = usize::try_from(size + 1).unwrap_or(usize::MAX);
-    miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(data, limit)
-        .map_err(|error| error.to_string())
-}
-
-fn unzstd(data: &[u8], size: u64) -> Result<Vec<u8>, String> {
-    let decoder =
-        ruzstd::decoding::StreamingDecoder::new(data).map_err(|error| error.to_string())?;
-    let mut plain = Vec::new();
-    decoder
-        .take(size + 1)
-        .read_to_end(&mut plain)
-        .map_err(|error| error.to_string())?;
-    Ok(plain)
+/// Stops once it has `too_many` bytes. A streaming decoder would first fill the frame's window,
+/// which can be far larger.
+fn unzstd(mut data: &[u8], too_many: usize) -> Result<Vec<u8>, FrameDecoderError> {
+    let mut decoder = FrameDecoder::new();
+    decoder.set_max_window_size(MAX_BUNDLE_BYTES);
+    decoder.init(&mut data)?;
+    let is_whole = decoder.decode_blocks(data, BlockDecodingStrategy::UptoBytes(too_many))?;
+    Ok(decoder.collect().filter(|_| is_whole).unwrap_or_default())
 }

@@ -19,6 +19,8 @@ use std::collections::BTreeMap;
 use conversion::Conversion;
 pub use stream::render_message;
 
+use crate::limits::MAX_PRINTF_BYTES;
+
 /// Bytes before the first record: the bytes of records so far, and the buffer's size.
 pub const HEADER_SIZE: usize = 8;
 
@@ -41,9 +43,9 @@ struct Format {
     text: Vec<u8>,
 }
 
-/// A printf buffer that holds something other than records.
+/// A printf buffer that holds something other than records, or stands for too much text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the printf buffer is corrupt at byte {offset}: {reason}")]
+#[error("the printf buffer cannot be printed from byte {offset} on: {reason}")]
 pub struct BufferError {
     offset: usize,
     reason: &'static str,
@@ -68,9 +70,13 @@ impl Formats {
                 offset: 0,
                 reason: "its header counts more bytes than it has",
             })?;
-        let end = HEADER_SIZE + rest.len();
+        let (end, before) = (HEADER_SIZE + rest.len(), out.len());
         while !rest.is_empty() {
             let offset = end - rest.len();
+            if out.len() - before >= MAX_PRINTF_BYTES {
+                let reason = "its text has reached the limit of 256 MiB";
+                return Err(BufferError { offset, reason });
+            }
             if self.by_id.is_empty() {
                 let reason = "a record has no known format, or is cut short";
                 let size = stream::render_record(rest, &self.by_hash, out);
@@ -136,7 +142,7 @@ impl Formats {
 impl Format {
     fn render(&self, mut args: &[&[u8]], out: &mut Vec<u8>) {
         let mut text = &self.text[..];
-        while let Some(percent) = text.iter().position(|&byte| byte == b'%') {
+        while let Some(percent) = memchr::memchr(b'%', text) {
             out.extend_from_slice(&text[..percent]);
             text = &text[percent + 1..];
             if let Some(rest) = text.strip_prefix(b"%") {

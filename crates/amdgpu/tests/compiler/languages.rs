@@ -185,6 +185,7 @@ fn sources_as_people_save_them(scene: Scene) {
     for text in [
         [b"\xef\xbb\xbf", clean.replace('\n', "\r\n").as_bytes()].concat(),
         [b"/* caf\xe9 */", clean.as_bytes(), b"// \xa9\0"].concat(),
+        clean.replace("\nkernel", "\n\u{feff}kernel").into(),
         utf16,
     ] {
         let compiled = scene

@@ -1,5 +1,6 @@
 //! The compiler driver and its cache, against the installed clang.
 
+mod abuse;
 mod cache;
 mod discovery;
 mod languages;
@@ -61,6 +62,7 @@ fn beside_clang(name: &str) -> Option<PathBuf> {
 }
 
 fn main() {
+    abuse::act_as_child();
     // Older compilers lack printf and code object version 6.
     let version_6 = CompileOptions::new(Target::gfx90a()).code_object_version(6);
     let recent = Compiler::new()
@@ -78,10 +80,15 @@ fn main() {
             recent && beside_clang("clang-offload-bundler").is_some(),
         ),
     };
-    let trials = [languages::trials, cache::trials, discovery::trials]
-        .iter()
-        .flat_map(|list| list(&tools))
-        .collect();
+    let trials = [
+        languages::trials,
+        cache::trials,
+        discovery::trials,
+        abuse::trials,
+    ]
+    .iter()
+    .flat_map(|list| list(&tools))
+    .collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
 
@@ -124,7 +131,7 @@ impl Scene {
     fn compile(&self, source: &Source, options: &str) -> Result<Compiled, CompileError> {
         Compiler::with_environment(self.variables.clone()).compile(
             source,
-            &CompileOptions::new(Target::gfx90a()).options(options),
+            &CompileOptions::new(Target::gfx90a()).args(shlex::split(options).unwrap()),
         )
     }
 

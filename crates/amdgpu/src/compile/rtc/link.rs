@@ -7,6 +7,7 @@ use std::process::Command;
 
 use super::CompileError;
 use crate::compile::build::Run;
+use crate::compile::flags::refuse_argument_file;
 use crate::compile::toolchain::Toolchain;
 use crate::compile::workspace::Workspace;
 use crate::compile::{Compiler, Language, Source, discover};
@@ -50,6 +51,9 @@ impl Linker {
         if self.inputs.is_empty() {
             return Err(CompileError::options("there is nothing to link"));
         }
+        self.args
+            .iter()
+            .try_for_each(|arg| refuse_argument_file(arg))?;
         let compiler = Compiler::new();
         transform(&compiler, &self.inputs, |toolchain| {
             let mut command = compiler.env.command(&toolchain.linker);
@@ -97,8 +101,10 @@ fn transform(
         let mut command = tool(&toolchain);
         command.current_dir(workspace.root());
         command.args(&files).arg("-o").arg(output);
-        match Run::new(&workspace, "the linked program".into()).step(&mut command) {
+        let mut run = Run::new(&compiler.env, &workspace, "the linked program".into());
+        match run.step(&mut command) {
             Ok(_) => return fs::read(output).map_err(CompileError::io("read", output)),
+            Err(limit @ CompileError::Limit { .. }) => return Err(limit),
             Err(failure) => first_failure = first_failure.or(Some(failure)),
         }
     }

@@ -78,7 +78,7 @@ impl Output {
 
 impl Program {
     /// A program with this text. It needs no `#include` for HIP's own functions and types.
-    pub fn new(text: impl Into<Vec<u8>>) -> Self {
+    pub fn new(text: impl AsRef<[u8]>) -> Self {
         Self {
             source: Source::text(Language::Hip, text),
             expressions: Vec::new(),
@@ -94,7 +94,7 @@ impl Program {
 
     /// Adds a header that `#include` finds under `name`, a relative path, before any on disk.
     #[must_use]
-    pub fn header(mut self, name: impl Into<String>, text: impl Into<Vec<u8>>) -> Self {
+    pub fn header(mut self, name: impl Into<String>, text: impl AsRef<[u8]>) -> Self {
         self.source = self.source.header(name, text);
         self
     }
@@ -154,7 +154,6 @@ impl Program {
     ) -> Result<Compiled, CompileError> {
         let attempt = |prelude: &str, args: &[&str]| {
             let text = &self.source.text;
-            let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
             let (before, after) = ([prelude, PRELUDE].concat(), anchors.source());
             let source = Source {
                 text: [before.as_bytes(), text, after.as_bytes()].concat(),

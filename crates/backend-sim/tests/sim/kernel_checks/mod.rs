@@ -161,7 +161,7 @@ fn each_case_gives_what_it_expects(build: Build) {
 fn the_cases_need_no_line_tables(build: Build) {
     let path = kernel_path(FOLDER).join("cases.cl");
     let source = ironwave_amdgpu::Source::file(Language::OpenCl, path).unwrap();
-    let options = CompileOptions::new(Target::gfx90a()).options("-cl-std=CL2.0");
+    let options = CompileOptions::new(Target::gfx90a()).args(["-cl-std=CL2.0"]);
     let compiled = Compiler::new().compile(&source, &options).unwrap();
     let cases = cases(build, &["without lines"]);
     check_cases(Source::binary(compiled.code_object), &cases);
