@@ -26,7 +26,7 @@ use crate::{Config, Trace};
 const REST: Duration = Duration::from_micros(250);
 
 /// A simulated machine with AMD GPUs. Clones share it: give one to the runtime, and keep one to
-/// see what happened.
+/// see what happened. With checks on it serves one runtime, and refuses to open for a second.
 #[derive(Clone)]
 pub struct Simulator(pub(crate) Arc<Shared>);
 
@@ -41,6 +41,7 @@ pub(crate) struct Shared {
     pub machine: Mutex<Machine>,
     /// Whether a submission has found the backlog over its bounds.
     pub congested: AtomicBool,
+    is_opened: AtomicBool,
     closure_thread: Mutex<Option<ThreadId>>,
     pub observer: Arc<Observer>,
     pub turns: Turns,
@@ -63,6 +64,7 @@ impl Simulator {
             bus: Mutex::new(Bus::new()),
             machine: Mutex::new(machine),
             congested: AtomicBool::new(false),
+            is_opened: AtomicBool::new(false),
             closure_thread: Mutex::new(None),
             turns: Turns::new(&config, observer.clone()),
             is_eager: Scheduler::can_be_eager(&config.schedule),
@@ -157,6 +159,13 @@ unsafe impl Backend for Simulator {
                     "it simulates 1 to {MAX_DEVICES} devices, and {} were asked for",
                     config.devices
                 ),
+            });
+        }
+        // The checkers know queues and memory by numbers, which each runtime counts from the start.
+        if config.checks && self.0.is_opened.swap(true, Relaxed) {
+            return Err(Error::Unavailable {
+                backend: self.name().into(),
+                reason: "a simulator with checks serves one runtime; make another for this".into(),
             });
         }
         let open = |index| Arc::new(Device::new(index, config)) as _;

@@ -16,6 +16,7 @@ pub fn trials() -> Vec<Trial> {
         a_program_reloads_from_its_binary,
         a_kernel_outlives_its_program,
         a_cut_file_is_refused,
+        a_checked_simulator_opens_once,
         a_damaged_file_gives_an_error_or_runs,
     ];
     trials.extend(for_builds![OPENCL[1..2]; the_compiler_speaks_through_errors_and_the_log]);
@@ -23,6 +24,17 @@ pub fn trials() -> Vec<Trial> {
     trials.extend(for_builds![versioned; the_version_is_the_one_asked_for]);
     trials.extend(for_builds![HIP[3..]; hipcc_makes_a_bundle]);
     trials
+}
+
+fn a_checked_simulator_opens_once() {
+    for checks in [false, true] {
+        let sim = ironwave_backend_sim::Simulator::new(Config::default().with_checks(checks));
+        let [first, second] = [(); 2].map(|()| ironwave_core::Runtime::new(sim.clone()));
+        assert_eq!((first.is_ok(), second.is_err()), (true, checks));
+        if let Err(error) = second {
+            assert_says(&error, &["with checks serves one runtime"]);
+        }
+    }
 }
 
 fn object() -> Vec<u8> {

@@ -38,6 +38,8 @@ pub(crate) struct Family {
     running: Vec<(u64, Launch)>,
     /// The positions in `running` of those that can advance.
     awake: Vec<usize>,
+    /// The work-groups of all children that have started. Each counts as a step.
+    groups: u64,
 }
 
 impl Family {
@@ -67,6 +69,7 @@ impl Family {
             board,
             running: Vec::new(),
             awake: Vec::new(),
+            groups: 0,
         };
         family.run(ROOT, dispatch);
         Ok(Work::Family(Box::new(family)))
@@ -132,7 +135,16 @@ impl Family {
     fn start(&mut self, index: usize, now: u64, config: &Config) -> Result<()> {
         let started = self.board.lock().start(index, now);
         if let Some((member, job)) = started {
-            self.run(member, job.dispatch(config)?);
+            let dispatch = job.dispatch(config)?;
+            self.groups = self.groups.saturating_add(dispatch.groups() as u64);
+            if self.groups > config.step_limit {
+                let (groups, most) = (self.groups, config.step_limit);
+                let detail = format!(
+                    "its children have {groups} work-groups, over the step limit of {most}"
+                );
+                return Err(self.error(FaultKind::Endless, detail));
+            }
+            self.run(member, dispatch);
         }
         Ok(())
     }
