@@ -51,10 +51,12 @@ creates!(
                 Some(&len @ 1..) => list(len, start.cast())?,
                 _ => CStr::from_ptr(start).to_bytes(),
             };
-            let part = CStr::from_bytes_until_nul(part).map_or(part, CStr::to_bytes);
-            // Each string may be a file, and a byte-order mark can only begin the whole.
-            let unmarked = part.strip_prefix("\u{feff}".as_bytes());
-            source.extend_from_slice(unmarked.filter(|_| index > 0).unwrap_or(part));
+            // Programs count the terminator, or the whole of a buffer that holds a shorter string.
+            let is_wide = ironwave_text::is_utf16(part);
+            let end = part.iter().position(|&byte| byte == 0 && !is_wide);
+            source.extend(ironwave_text::decode_source(
+                &part[..end.unwrap_or(part.len())],
+            ));
         }
         Ok(hand_out(Program::with_source(&context, source)))
     }
