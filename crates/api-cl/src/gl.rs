@@ -4,9 +4,10 @@ use std::ffi::c_void;
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
 
+use ironwave_core as core;
 use ironwave_core::command::Marker;
 use ironwave_core::gl::{Object, ShareGroup};
-use ironwave_core::{self as core, QueueSet};
+use ironwave_core::surface::QueueSet;
 
 use crate::consts::*;
 use crate::error::{bail, ensure};

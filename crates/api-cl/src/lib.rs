@@ -41,7 +41,8 @@ mod program;
 mod queue;
 mod sampler;
 
-pub use ironwave_core::{BusAddress, HostBlock};
+pub use ironwave_core::BusAddress;
+pub use ironwave_core::surface::HostBlock;
 
 pub use self::context::{Context, ContextOptions};
 pub use self::device::Device;

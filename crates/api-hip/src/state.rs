@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, ThreadId};
 
 use ironwave_core::backend::witness::Tracked;
-use ironwave_core::{self as core, AddressMap, DeviceInfo, Runtime};
+use ironwave_core::surface::AddressMap;
+use ironwave_core::{self as core, DeviceInfo, Runtime};
 
 use crate::context::CtxState;
 use crate::device::DeviceState;

@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 use crate::{Error, Event, Result, Wait};
 
 /// Where a command's result comes from.

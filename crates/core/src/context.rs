@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use crate::agent::{Interests, Notice};
 use crate::backend::{self, Allocation, HostPtr, MemoryDesc};
 use crate::engine::{Engine, Resource, Staging};
-use crate::sync::block_on;
+use crate::sync::{Mutex, block_on};
 use crate::{
     Buffer, Device, Error, HostBuffer, MemoryKind, Pool, Program, Queue, QueueOptions, Result,
     Runtime, Source,
@@ -30,7 +30,7 @@ pub(crate) struct ContextCore {
     pub(crate) engine: Arc<Engine>,
     pub(crate) id: u64,
     pub(crate) devices: Vec<Device>,
-    pub(crate) device_queues: std::sync::Mutex<crate::device_queue::DeviceQueues>,
+    pub(crate) device_queues: Mutex<crate::device_queue::DeviceQueues>,
     pub(crate) staging: Staging,
     pub(crate) pools: crate::memory::Pools,
 }

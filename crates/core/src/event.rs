@@ -4,13 +4,13 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::agent::{CommandId, Record};
 use crate::backend::witness::{Cause, Fact};
 use crate::engine::{Engine, Milestone, Point, Timeline, Waiter};
 use crate::graph::Captured;
-use crate::sync::{block_on, block_until};
+use crate::sync::{Instant, block_on, block_until, thread};
 use crate::{Error, Result, Status, Timestamps};
 
 /// The end of one command. Await it on any executor, or call [`Event::wait`].
@@ -269,7 +269,7 @@ impl Future for Wait {
             *ticket = engine.attend(point, since, cx);
             // This thread may be the poller, which would otherwise be the one to wake it.
             if engine.agents.is_inside() {
-                std::thread::yield_now();
+                thread::yield_now();
                 cx.waker().wake_by_ref();
             }
         }

@@ -2,7 +2,7 @@
 //!
 //! Applications use the `ironwave` crate, which re-exports this one and adds backends. They hold
 //! the handles at this crate's root: cheap to clone, `Send` and `Sync`. Backends implement the
-//! traits in [`backend`].
+//! traits in [`backend`], and an API such as HIP is built with the help of [`surface`].
 
 mod agent;
 pub mod backend;
@@ -19,14 +19,20 @@ pub mod graph;
 mod image;
 mod info;
 mod memory;
+#[cfg(test)]
+mod model;
 mod program;
 mod queue;
 mod queue_options;
 mod queue_set;
 mod runtime;
 mod status;
+pub mod surface;
 mod sync;
 mod workers;
+
+#[cfg(test)]
+extern crate self as ironwave_core;
 
 pub use bytemuck::{self, Pod};
 
@@ -50,14 +56,12 @@ pub use self::image::{
 };
 pub use self::info::{DeviceInfo, DeviceKind, Features};
 pub use self::memory::{
-    AddressMap, Buffer, BusAddress, HostBlock, HostBuffer, Mapped, MemoryKind, Pool, PoolUsage,
-    Pooled, Reuse,
+    Buffer, BusAddress, HostBuffer, Mapped, MemoryKind, Pool, PoolUsage, Pooled, Reuse,
 };
 pub use self::program::{
     Binary, Kernel, KernelInfo, Param, ParamKind, Program, Qualifiers, Source, Stage,
 };
 pub use self::queue::Queue;
 pub use self::queue_options::QueueOptions;
-pub use self::queue_set::QueueSet;
 pub use self::runtime::{Device, Runtime};
 pub use self::status::{Status, Timestamps};

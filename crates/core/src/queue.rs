@@ -288,6 +288,7 @@ impl Queue {
     }
 
     /// Whether the calling thread may wait for this queue. Its own host functions may not.
+    #[doc(hidden)]
     pub fn may_wait(&self) -> bool {
         let (timeline, sequence) = (self.0.stream.timeline.clone(), u64::MAX);
         let engine = self.0.stream.engine();
@@ -295,7 +296,7 @@ impl Queue {
     }
 
     /// Whether `event` is of one of this queue's commands.
-    pub fn owns(&self, event: &Event) -> bool {
+    pub(crate) fn owns(&self, event: &Event) -> bool {
         event.point().is_on(&self.0.stream.timeline)
     }
 

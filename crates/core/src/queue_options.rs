@@ -66,7 +66,7 @@ impl QueueOptions {
         self
     }
 
-    /// For a [`QueueSet`](crate::QueueSet): promises no progress before a flush or a wait, as
+    /// For a [`QueueSet`](crate::surface::QueueSet): promises no progress before a flush or a wait, as
     /// OpenCL does. Only a backend that checks programs makes use of that.
     #[doc(hidden)]
     #[must_use]

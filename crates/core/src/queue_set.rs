@@ -2,14 +2,13 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::Mutex;
 
 use smallvec::SmallVec;
 
 use crate::backend::witness::{Fact, Manner};
 use crate::backend::{BusOp, Op};
 use crate::command::Marker;
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 use crate::{Command, Context, Error, Event, Queue, QueueOptions, Result};
 
 /// With this many queues, a command shares one with a command that it does not depend on.

@@ -1,7 +1,7 @@
 //! An open backend and its devices.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use tracing::Instrument;
 
@@ -9,7 +9,7 @@ use crate::agent::{Agent, AgentId, Interests};
 use crate::backend::{self, Backend};
 use crate::context::ContextCore;
 use crate::engine::Engine;
-use crate::sync::{block_on, lock};
+use crate::sync::{Mutex, block_on, lock};
 use crate::workers::Workers;
 use crate::{Context, DeviceInfo, Error, Queue, Result, UserEvent};
 

@@ -1,11 +1,22 @@
-//! Locks that outlive a panic, and blocking on a future.
+//! The locks, threads and clock that core runs on, and blocking on a future.
+//!
+//! Core takes them from here and not from `std`, because its unit tests run on a model checker's.
 
 use std::pin::pin;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Arc, PoisonError, TryLockError};
 use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+#[cfg(not(test))]
+pub(crate) use std::{
+    sync::{Condvar, Mutex, MutexGuard, atomic},
+    thread,
+    time::Instant,
+};
 
+#[cfg(test)]
+pub(crate) use crate::model::primitives::{Condvar, Instant, Mutex, MutexGuard, atomic, thread};
+
+/// Locks `mutex`, even after a panic.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -27,7 +38,7 @@ pub(crate) fn wait_timeout<'a, T>(
     woken.unwrap_or_else(PoisonError::into_inner).0
 }
 
-struct Unpark(Thread);
+struct Unpark(thread::Thread);
 
 impl Wake for Unpark {
     fn wake(self: Arc<Self>) {

@@ -3,11 +3,11 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use crate::sync::{lock, wait_timeout};
+use crate::sync::{Condvar, Mutex, lock, thread, wait_timeout};
 use crate::{Error, Result};
 
 pub(crate) type Job = Box<dyn FnOnce() + Send>;
@@ -125,7 +125,7 @@ impl Pool {
         }
         drop(state);
         let pool = self.clone();
-        let thread = std::thread::Builder::new()
+        let thread = thread::Builder::new()
             .name("ironwave".into())
             .stack_size(STACK_SIZE);
         if let Err(error) = thread.spawn(move || pool.serve()) {
@@ -174,6 +174,7 @@ pub(crate) fn shield(work: impl FnOnce()) {
 }
 
 /// The message of a panic that `catch_unwind` caught.
+#[doc(hidden)]
 pub fn panic_message(panic: &(dyn Any + Send)) -> String {
     let text = panic.downcast_ref::<&str>().copied();
     let text = text.or_else(|| panic.downcast_ref::<String>().map(String::as_str));

@@ -5,7 +5,8 @@ mod svm;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use ironwave_core::{self as core, HostBlock, QueueOptions, QueueSet, Runtime};
+use ironwave_core::surface::{HostBlock, QueueSet};
+use ironwave_core::{self as core, QueueOptions, Runtime};
 
 pub use self::options::ContextOptions;
 use self::svm::Svm;

@@ -3,7 +3,8 @@
 use std::ptr::NonNull;
 
 use ironwave_core::backend::witness::{Call, Fact, Tracked};
-use ironwave_core::{AddressMap, Buffer, MemoryKind};
+use ironwave_core::surface::AddressMap;
+use ironwave_core::{Buffer, MemoryKind};
 
 use super::Context;
 use crate::consts::*;

@@ -10,7 +10,8 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ironwave_core::backend::HostPtr;
-use ironwave_core::{self as core, Buffer, BusAddress, HostBlock};
+use ironwave_core::surface::HostBlock;
+use ironwave_core::{self as core, Buffer, BusAddress};
 
 pub(crate) use self::colour::pixel;
 pub(crate) use self::create::zeroed;

@@ -11,7 +11,8 @@ mod transfer;
 use std::sync::{Arc, Mutex};
 
 use ironwave_core::backend::witness::Call;
-use ironwave_core::{self as core, Command, QueueOptions, QueueSet};
+use ironwave_core::surface::QueueSet;
+use ironwave_core::{self as core, Command, QueueOptions};
 use smallvec::SmallVec;
 
 pub use self::image::{ImageAt, Pixels};

@@ -2,16 +2,16 @@
 
 use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::thread::{self, ThreadId};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::commands::Ledger;
 use super::{Agent, AgentId, Interests, Notice, Stamp};
 use crate::backend::Stepper;
 use crate::backend::witness::Call;
-use crate::sync::{lock, wait_timeout};
+use crate::sync::thread::{self, ThreadId};
+use crate::sync::{Condvar, Instant, Mutex, MutexGuard, lock, wait_timeout};
 use crate::workers::{contain, shield};
 
 /// The benchmark's baseline is a build in which no agent is ever told anything.

@@ -13,7 +13,7 @@ mod rect;
 mod signal;
 mod transfer;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 pub use self::arguments::{Argument, Arguments, Given, Local, Null, Raw, ReadOnly};
 pub(crate) use self::element::Element;
@@ -29,7 +29,7 @@ use crate::completion::Output;
 use crate::engine::Request;
 pub use crate::image::{CopyImage, FillImage};
 pub use crate::memory::{MakeResident, WaitSignal, WriteSignal};
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 use crate::{Error, Result};
 
 /// A request that a queue can carry out.

@@ -1,7 +1,7 @@
 //! Copies and fills.
 
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
@@ -10,7 +10,7 @@ use super::{Command, Dims, Layout, Lowered};
 use crate::backend::{CopyOp, FillOp, HostPtr, Op, Storage};
 use crate::completion::Output;
 use crate::engine::Request;
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 use crate::{Buffer, Error, Result};
 
 /// A box, and where it lies in the source and in the destination.

@@ -1,14 +1,14 @@
 //! Freeing native objects once the device is done with them, without blocking a `Drop`.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::jobs::Lane;
 use super::poller::MAX_PAUSE;
 use super::stepping::Drive;
 use super::{Engine, Point, Timeline, Waiter};
-use crate::sync::lock;
+use crate::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use crate::sync::{Instant, Mutex, lock, thread};
 use crate::workers::shield;
 
 /// How long an allocation that does not fit waits for one pending free.
@@ -97,7 +97,7 @@ impl Engine {
             };
             match drive {
                 Drive::Done | Drive::Idle => break,
-                Drive::Frozen => std::thread::sleep(MAX_PAUSE),
+                Drive::Frozen => thread::sleep(MAX_PAUSE),
                 Drive::Moved => {}
             }
         }

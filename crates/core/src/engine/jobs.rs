@@ -2,13 +2,12 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::thread::{self, ThreadId};
-use std::time::Instant;
 
 use super::{Engine, Point};
 use crate::agent::in_background;
 use crate::backend::witness::{CommandId, Fact};
-use crate::sync::lock;
+use crate::sync::thread::{self, ThreadId};
+use crate::sync::{Instant, lock};
 use crate::workers::{Job, shield};
 use crate::{Error, Result};
 

@@ -22,8 +22,8 @@ mod timeline;
 mod waiting;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
@@ -37,7 +37,7 @@ pub(crate) use self::timeline::{Point, Timeline, Waiter};
 use crate::agent::Agents;
 use crate::backend::Backend;
 use crate::backend::witness::{Driver, Fact, Unset, Witness};
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 use crate::workers::{Workers, shield};
 
 /// Everything that the queues of one runtime share.

@@ -2,11 +2,11 @@
 //!
 //! It polls fences, because a driver's own callbacks take several times as long to arrive.
 
-use std::sync::{Arc, Condvar, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::Engine;
-use crate::sync::{lock, wait_timeout};
+use crate::sync::{Condvar, Instant, Mutex, lock, thread, wait_timeout};
 
 /// How long after a change the poller spins before it starts to sleep.
 const SPIN: Duration = Duration::from_micros(100);
@@ -39,7 +39,7 @@ impl Poller {
 
     fn pause(&self, quiet_for: Duration) {
         if quiet_for < SPIN {
-            return std::thread::yield_now();
+            return thread::yield_now();
         }
         let state = lock(&self.state);
         if !state.is_roused {

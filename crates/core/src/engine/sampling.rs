@@ -5,11 +5,11 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use super::stream::State;
 use super::{Engine, Pass, Stream};
 use crate::backend::{CopyOp, Fence, HostPtr, Op, Place, Storage, WaitValueOp};
+use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use crate::sync::lock;
 use crate::{MemoryKind, Result, Status};
 
@@ -33,7 +33,7 @@ impl Sleepers {
 #[derive(Default)]
 pub(super) struct Sampler {
     /// Where they land.
-    cell: Arc<AtomicU64>,
+    cell: Arc<std::sync::atomic::AtomicU64>,
     read: Option<Arc<dyn Fence>>,
     /// The count of retirements before the latest read, if no device was busy then.
     quiet_at: Option<u64>,

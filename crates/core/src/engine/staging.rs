@@ -7,13 +7,14 @@
 
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError};
 
 use super::{Request, Stream};
 use crate::backend::{Allocation, CopyOp, Fence, HostPtr, Memory, MemoryDesc, Op, Place, Storage};
 use crate::context::ContextCore;
-use crate::sync::lock;
-use crate::{AddressMap, DeviceKind, MemoryKind, Result, Status};
+use crate::surface::AddressMap;
+use crate::sync::{Condvar, Mutex, lock};
+use crate::{DeviceKind, MemoryKind, Result, Status};
 
 /// The largest upload that drivers take with no wait for the queue.
 const INLINE_UPLOAD: usize = 64 << 10;

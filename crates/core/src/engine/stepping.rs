@@ -5,15 +5,15 @@
 //! the program would otherwise hang, and the backend is then told.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Engine;
 use super::poller::MAX_PAUSE;
 use crate::backend::Stepper;
-use crate::sync::lock;
+use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use crate::sync::{Instant, Mutex, lock, thread};
 use crate::workers::shield;
 
 /// How long the host may leave work unattended, or a host function may block, before the devices
@@ -202,7 +202,7 @@ impl Engine {
         let turn = self.turn();
         if turn.contended {
             stepping.request_turn();
-            std::thread::yield_now();
+            thread::yield_now();
         }
         if self.start_job() {
             Drive::Frozen
@@ -228,7 +228,7 @@ impl Engine {
             let epoch = lock(&stepping.stalled).epoch;
             let mut drive = self.drive(stepping, &is_done);
             while drive == Drive::Frozen && is_seeded {
-                std::thread::sleep(MAX_PAUSE / 10);
+                thread::sleep(MAX_PAUSE / 10);
                 drive = self.drive(stepping, &is_done);
             }
             match drive {
@@ -255,7 +255,7 @@ impl Engine {
         loop {
             match self.drive(stepping, is_done) {
                 Drive::Done | Drive::Idle => return,
-                Drive::Frozen => std::thread::sleep(MAX_PAUSE / 10),
+                Drive::Frozen => thread::sleep(MAX_PAUSE / 10),
                 Drive::Moved => {}
             }
         }
@@ -284,7 +284,7 @@ impl Engine {
         let is_needed = || stepping.needs_watchdog.load(SeqCst) && self.has_work(stepping);
         while self.poller.carry_on(is_needed()).is_some() {
             if last != Drive::Moved {
-                std::thread::sleep(MAX_PAUSE);
+                thread::sleep(MAX_PAUSE);
             }
             last = Drive::Idle;
             stepping.wake_stalled();

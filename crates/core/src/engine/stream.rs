@@ -2,8 +2,8 @@
 
 use std::any::Any;
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex};
 
 use super::hazards::{self, Points};
 use super::held::Held;
@@ -13,7 +13,7 @@ use crate::agent::{Agents, Interests, Notice, Record};
 use crate::backend::{self, Fence, Op, Submission};
 use crate::command::SharedCall;
 use crate::context::ContextCore;
-use crate::sync::{lock, try_lock};
+use crate::sync::{Mutex, lock, try_lock};
 use crate::{Error, Event, Features, MemoryKind, QueueOptions, Result, Status, Timestamps};
 
 /// How often an enqueue looks for finished commands, so that a queue nobody waits on stays small.

@@ -10,6 +10,7 @@ use crate::backend::witness::{
     Call, Cause, CommandId, Enqueued, Fact, Manner, Tracked, Unset, Verdict, Witness,
 };
 use crate::backend::{Op, Storage};
+use crate::sync::thread;
 use crate::{Buffer, Event, Queue, Result, Runtime};
 
 impl Point {
@@ -46,7 +47,7 @@ impl Engine {
         loop {
             match self.drive(stepping, || false) {
                 Drive::Done | Drive::Idle => return,
-                Drive::Frozen => std::thread::sleep(MAX_PAUSE),
+                Drive::Frozen => thread::sleep(MAX_PAUSE),
                 Drive::Moved => {}
             }
         }

@@ -4,13 +4,13 @@
 //! is a timeline of one.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use super::disposal::Doomed;
 use super::{Engine, Pass, Stream};
-use crate::sync::lock;
+use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use crate::sync::{Mutex, lock};
 use crate::workers::Job;
 use crate::{Error, Result};
 

@@ -5,9 +5,10 @@
 
 use std::sync::Arc;
 use std::task::Context;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{Engine, Point, Waiter};
+use crate::sync::Instant;
 
 /// How long a task goes on asking, between the executor's other tasks, before it sleeps.
 const EAGER: Duration = Duration::from_micros(60);

@@ -2,9 +2,8 @@
 
 use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
-use std::sync::Mutex;
 
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 use crate::{Error, Result};
 
 type Handle = *mut c_void;

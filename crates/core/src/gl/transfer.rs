@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::Object;
 use crate::command::{HostFn, Marker, RawTransfer};
 use crate::engine::Request;
-use crate::{Buffer, Command, Error, Event, HostBlock, Queue, QueueSet, Result, UserEvent};
+use crate::surface::{HostBlock, QueueSet};
+use crate::{Buffer, Command, Error, Event, Queue, Result, UserEvent};
 
 /// Which way the bytes go.
 #[derive(Clone, Copy)]

@@ -1,12 +1,12 @@
 //! Capture on a [`Queue`](crate::Queue): diverting its commands into a graph.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use super::{Capture, Graph, NodeId, Step};
 use crate::backend::Op;
 use crate::engine::{Request, Stream};
-use crate::sync::lock;
+use crate::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use crate::sync::{Mutex, lock};
 use crate::{Error, Event, Result, UserEvent};
 
 /// A capture that its queues share. `None` once it has ended.

@@ -4,13 +4,13 @@ use std::any::Any;
 use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use crate::agent::{Farewell, Interests, Notice};
 use crate::backend::witness::{Call, Tracked};
 use crate::backend::{self, MemoryDesc};
 use crate::context::ContextCore;
 use crate::engine::{Resource, Timeline};
+use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use crate::sync::lock;
 use crate::{BusAddress, Error, Result};
 

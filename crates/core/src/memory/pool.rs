@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use bytemuck::Pod;
 
@@ -11,7 +11,7 @@ use super::{Buffer, MemoryKind};
 use crate::backend::Op;
 use crate::backend::witness::Call;
 use crate::command::{Argument, Given};
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 use crate::{Context, Error, Event, Queue, Result};
 
 /// So a block is at most an eighth larger than its request, unless it is small.

@@ -9,6 +9,7 @@ impl<T> Buffer<T> {
     /// bytes have finished. That is at once if there is none. No lock of the runtime is held.
     ///
     /// `is_awaited` says that the host may wait for that moment by its own means.
+    #[doc(hidden)]
     pub fn drop_before(self, owner: impl Send + Sync + 'static, is_awaited: bool) {
         let allocation = &self.region.allocation;
         let engine = allocation.context().engine.clone();

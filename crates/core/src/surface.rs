@@ -1,0 +1,4 @@
+//! For those who build an API surface, such as HIP or OpenCL, on core. Applications need none of it.
+
+pub use crate::memory::{AddressMap, HostBlock};
+pub use crate::queue_set::QueueSet;
