@@ -126,7 +126,10 @@ impl Agents {
     /// Detaches the agents that `is_chosen`, once they have heard what is posted.
     pub(crate) fn detach(&self, is_chosen: impl Fn(AgentId) -> bool) {
         self.deliver_down_to(0);
-        for leaver in self.remove(is_chosen) {
+        let leavers = self.remove(is_chosen);
+        // Another thread may have begun to deliver to them in between.
+        self.deliver_down_to(0);
+        for leaver in leavers {
             shield(|| leaver.agent.finish());
         }
     }

@@ -26,7 +26,8 @@ pub trait Agent: Send + Sync + 'static {
     /// Receives one notice.
     fn notify(&self, notice: &Notice, stamp: Stamp);
 
-    /// Called once, when it is detached or its runtime is gone.
+    /// Called once, after its last notice, when it is detached or its runtime is gone. One that
+    /// panicked is not called again.
     fn finish(&self) {}
 }
 

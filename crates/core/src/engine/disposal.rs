@@ -13,6 +13,8 @@ use crate::workers::shield;
 
 /// How long an allocation that does not fit waits for one pending free.
 const RECLAIM_LIMIT: Duration = Duration::from_secs(30);
+/// The same where stepped devices are idle: another thread may have seen the last user end.
+const IDLE_LIMIT: Duration = Duration::from_millis(100);
 
 /// Something whose drop releases a native object.
 pub(crate) type Resource = Box<dyn Send + Sync>;
@@ -70,8 +72,9 @@ impl Engine {
             timeline: timeline.clone(),
             sequence: position(timeline),
         };
-        let active = lock(&self.active);
-        active.values().map(|s| tail(&s.timeline)).collect()
+        let (active, asleep) = (lock(&self.active), lock(&self.asleep));
+        let busy = active.values().chain(asleep.values());
+        busy.map(|s| tail(&s.timeline)).collect()
     }
 
     /// The number of frees that are done or on their way.
@@ -89,6 +92,7 @@ impl Engine {
         let _attended = self.slow_call();
         let has_freed = || self.frees_done() > known;
         let deadline = Instant::now() + RECLAIM_LIMIT;
+        let mut idle_since = None;
         while self.disposal.requested.load(SeqCst) > known && Instant::now() < deadline {
             let drive = match &self.stepping {
                 Some(stepping) => self.drive(stepping, has_freed),
@@ -96,6 +100,11 @@ impl Engine {
                 None => Drive::Frozen,
             };
             match drive {
+                Drive::Idle
+                    if idle_since.get_or_insert_with(Instant::now).elapsed() < IDLE_LIMIT =>
+                {
+                    thread::sleep(MAX_PAUSE);
+                }
                 Drive::Done | Drive::Idle => break,
                 Drive::Frozen => thread::sleep(MAX_PAUSE),
                 Drive::Moved => {}

@@ -79,6 +79,11 @@ impl Held {
         }
     }
 
+    /// Its number and its open dependencies, if those are what holds it.
+    pub(super) fn awaited(&self) -> Option<(u64, &[Point])> {
+        (self.error.is_none() && !self.pending.is_empty()).then(|| (self.sequence, &*self.pending))
+    }
+
     pub(super) fn is_running(&self, sequence: u64) -> bool {
         self.sequence == sequence && matches!(self.gate, Gate::Calling(_))
     }

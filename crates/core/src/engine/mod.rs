@@ -5,8 +5,9 @@
 //! outside (wakes, callbacks, drops) is collected in a [`Pass`] and done with no lock held.
 //!
 //! A queue's lock comes first and is never awaited while another is held. The hazard table comes
-//! next, and every other lock is a leaf.
+//! next, the busy queues before the sleeping ones, and every other lock is a leaf.
 
+mod crowd;
 mod disposal;
 mod hazards;
 mod held;
@@ -51,8 +52,9 @@ pub(crate) struct Engine {
     pub(crate) stepping: Option<stepping::Stepping>,
     /// Present if the backend checks programs.
     pub(crate) witness: Option<Arc<dyn Witness>>,
-    /// The queues with unfinished commands, by id. This is what keeps them alive.
+    /// The queues with unfinished commands, by id, but for those `asleep`. The two keep them alive.
     active: Mutex<BTreeMap<u64, Arc<Stream>>>,
+    asleep: crowd::Asleep,
     jobs: Mutex<jobs::Jobs>,
     poller: poller::Poller,
     sleepers: sampling::Sleepers,
@@ -111,6 +113,7 @@ impl Engine {
             ids: Ids::default(),
             hazards: Mutex::default(),
             active: Mutex::default(),
+            asleep: Mutex::default(),
             jobs: Mutex::default(),
             poller: poller::Poller::default(),
             sleepers: sampling::Sleepers::default(),

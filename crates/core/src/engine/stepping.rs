@@ -208,7 +208,7 @@ impl Engine {
             Drive::Frozen
         } else if is_done() {
             Drive::Done
-        } else if stepping.stepper.step() || turn.changed || turn.contended {
+        } else if self.take_steps(&*stepping.stepper) || turn.changed || turn.contended {
             Drive::Moved
         } else {
             Drive::Idle

@@ -100,6 +100,7 @@ pub(super) struct State {
     doubts_followed: bool,
     pub(super) needs_flush: bool,
     is_active: bool,
+    pub(super) nap: super::crowd::Nap,
 }
 
 impl Stream {
@@ -122,6 +123,7 @@ impl Stream {
                 doubts_followed: false,
                 needs_flush: false,
                 is_active: false,
+                nap: Default::default(),
             }),
         })
     }
@@ -199,7 +201,7 @@ impl Stream {
             self.attend_to_agents();
         }
         if engine.sleepers.need_turn() || needs_turn {
-            engine.settle();
+            self.settle();
         } else {
             engine.note_activity();
         }
@@ -396,6 +398,9 @@ impl Stream {
             pass.turn.contended = true;
             return;
         };
+        if self.is_asleep(&mut state) {
+            return;
+        }
         self.report_progress(&mut state, pass);
         self.reap(&mut state, pass);
         if self.engine().agents.want(Interests::COMMANDS) {
@@ -410,6 +415,7 @@ impl Stream {
         if let Err(error) = state.flush() {
             tracing::warn!(queue = self.timeline.id, %error, "cannot flush");
         }
+        self.doze(&mut state, pass);
         let is_idle = self.timeline.retired() == self.timeline.enqueued();
         if is_idle && std::mem::take(&mut state.is_active) {
             // The caller holds another reference, so this drops nothing under the locks.

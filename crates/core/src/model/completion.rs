@@ -7,8 +7,8 @@ use std::time::Duration;
 use shuttle::sync::mpsc;
 use shuttle::thread::spawn;
 
-use super::machine::{FAULT, REFUSAL};
-use super::{check, queues, read, sleep_on};
+use super::machine::{FAULT, Pace, REFUSAL};
+use super::{check, check_at, queues, read, sleep_on};
 use crate::command::Marker;
 use crate::{Compare, Error, Milestone};
 
@@ -133,7 +133,8 @@ fn a_refusal_is_an_error_whether_or_not_the_command_was_held() {
 
 #[test]
 fn a_value_wait_sees_another_threads_write() {
-    check(|context| {
+    // A stepped machine is asked for the value without a pause, which an unfair schedule never ends.
+    check_at(Pace::Threaded, |context| {
         let [a, b] = queues(&context);
         let flag = a.zeros::<u32>(1)?;
         let passed = a.wait_value(&flag, 0, Compare::Equal, 1)?;

@@ -30,19 +30,22 @@ fn config(steps: usize) -> Config {
 
 /// Runs `model` on hardware and on a stepped machine, under many schedules.
 fn check(model: fn(Context) -> Result<()>) {
+    check_at(Pace::Threaded, model);
+    check_at(Pace::Stepped, model);
+}
+
+fn check_at(pace: Pace, model: fn(Context) -> Result<()>) {
     let scale = std::env::var("IRONWAVE_SOAK").map_or(1, |it| it.parse().unwrap());
     let schedules = SCHEDULES * scale;
-    for pace in [Pace::Threaded, Pace::Stepped] {
-        println!("on a machine that is {pace:?}");
-        let run = move || Machine::run(pace, model);
-        Runner::new(
-            RandomScheduler::new_from_seed(0, schedules),
-            config(100_000),
-        )
-        .run(run);
-        let scheduler = PctScheduler::new_from_seed(0, DEPTH, schedules);
-        Runner::new(scheduler, config(100_000)).run(run);
-    }
+    println!("on a machine that is {pace:?}");
+    let run = move || Machine::run(pace, model);
+    Runner::new(
+        RandomScheduler::new_from_seed(0, schedules),
+        config(100_000),
+    )
+    .run(run);
+    let scheduler = PctScheduler::new_from_seed(0, DEPTH, schedules);
+    Runner::new(scheduler, config(100_000)).run(run);
 }
 
 fn queues<const N: usize>(context: &Context) -> [Queue; N] {
