@@ -24,6 +24,19 @@ fn a_thread_and_a_task_wait_across_queues() {
 }
 
 #[test]
+fn a_task_falls_asleep_as_its_event_ends() {
+    check(|context| {
+        // The window is a few steps wide, so each schedule tries it several times.
+        (0..8).try_for_each(|_| {
+            let gate = context.runtime().user_event();
+            let opened = gate.event();
+            spawn(|| gate.complete());
+            sleep_on(opened)
+        })
+    });
+}
+
+#[test]
 fn a_user_event_is_set_while_work_joins_it() {
     check(|context| {
         let ([a, b], data) = (queues(&context), context.buffer(1)?);
