@@ -128,7 +128,8 @@ impl<'a> Tally<'a> {
         self.has_used_gpu |= !outcome.journals.is_empty();
         self.faulty_runs += u64::from(is_faulty);
         self.wants_faults |= !schedule.faults.is_empty() || schedule.odds > 0;
-        for note in &outcome.notes {
+        let noted = outcome.journals.iter().flat_map(|it| &it.notes);
+        for note in outcome.notes.iter().chain(noted) {
             if !self.report.notes.contains(note) {
                 self.report.notes.push(note.clone());
             }

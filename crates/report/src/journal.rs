@@ -27,6 +27,8 @@ pub enum Entry {
     Ended(Vec<Finding>),
     /// The run fell to this tier.
     Tier(Determinism),
+    /// Something limited the check.
+    Noted(String),
     /// An order was chosen.
     Decided(Decision),
     /// There are too many decisions, and no more follow.
@@ -65,6 +67,7 @@ impl Entry {
             Self::Tier(Determinism::Exact) => ("tier", text("exact")),
             Self::Tier(Determinism::CallOrder) => ("tier", text("call-order")),
             Self::Tier(Determinism::WallClock) => ("tier", text("wall-clock")),
+            Self::Noted(note) => ("noted", text(note)),
             Self::Decided(it) => ("decided", decision(it)),
             Self::Overflowed => ("overflowed", "null".into()),
             Self::Fallible(fault) => ("fallible", text(fault)),

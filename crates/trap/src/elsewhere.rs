@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::{Access, Watch};
+use crate::{Access, Gap, Watch};
 
 pub(crate) fn start() {}
 
@@ -15,6 +15,10 @@ pub(crate) fn forget(_: u64) {}
 
 pub(crate) fn take(_: u64) -> Vec<Access> {
     Vec::new()
+}
+
+pub(crate) fn gaps(_: u64) -> Vec<Gap> {
+    vec![Gap::Everything]
 }
 
 pub(crate) fn pause(_: Option<u64>) -> Option<u64> {

@@ -8,6 +8,7 @@
 //! alternate signal stack and whose system calls are stepped too, so that none fails on such a page.
 
 mod access;
+mod gap;
 mod peek;
 mod place;
 mod watcher;
@@ -20,6 +21,7 @@ mod platform;
 mod platform;
 
 pub use self::access::{Access, Action, Callers};
+pub use self::gap::Gap;
 pub use self::peek::peek;
 pub use self::place::Place;
 pub use self::watcher::{Pause, Watch, Watcher, pause};

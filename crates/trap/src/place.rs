@@ -1,7 +1,5 @@
 //! Naming the program's code that made an access.
 
-use std::ffi::c_void;
-
 use crate::Callers;
 
 /// Functions that act for their caller.
@@ -59,10 +57,11 @@ impl Callers {
 }
 
 /// The functions at an address, inlined ones first. There is at least one.
+#[cfg(feature = "symbols")]
 fn places(address: usize) -> Vec<Place> {
     let mut places = Vec::new();
     // The resolver takes a return address, and looks at the byte before it.
-    backtrace::resolve((address + 1) as *mut c_void, |symbol| {
+    backtrace::resolve((address + 1) as *mut std::ffi::c_void, |symbol| {
         let file = symbol.filename().map(|file| file.display().to_string());
         let column = symbol.colno().unwrap_or(0);
         places.push(Place {
@@ -75,4 +74,9 @@ fn places(address: usize) -> Vec<Place> {
         places.push(Place::default());
     }
     places
+}
+
+#[cfg(not(feature = "symbols"))]
+fn places(_: usize) -> Vec<Place> {
+    vec![Place::default()]
 }

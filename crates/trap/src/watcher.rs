@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use crate::{Access, platform};
+use crate::{Access, Gap, platform};
 
 /// Bytes to watch. Stores to them are logged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,32 +27,39 @@ pub struct Watch {
 /// Changes take effect when the thread's outermost [`Pause`] ends. The log is a sample: it holds
 /// only accesses that were made, but tracing stops where it would be slow or unsafe.
 #[derive(Debug)]
-pub struct Watcher(u64);
+pub struct Watcher {
+    id: u64,
+    has_watched: AtomicBool,
+}
 
 impl Watcher {
     /// A watcher of nothing.
     pub fn new() -> Self {
         static LAST: AtomicU64 = AtomicU64::new(0);
         platform::start();
-        Self(LAST.fetch_add(1, Relaxed) + 1)
+        Self {
+            id: LAST.fetch_add(1, Relaxed) + 1,
+            has_watched: AtomicBool::new(false),
+        }
     }
 
     /// Starts a watch. Equal ones are counted.
     pub fn add(&self, watch: Watch) {
         let _paused = self.pause();
-        platform::change(self.0, watch, true);
+        self.has_watched.store(true, Relaxed);
+        platform::change(self.id, watch, true);
     }
 
     /// Ends a watch that was added.
     pub fn remove(&self, watch: Watch) {
         let _paused = self.pause();
-        platform::change(self.0, watch, false);
+        platform::change(self.id, watch, false);
     }
 
     /// Says that the calling thread runs the watched program, and so is to be armed.
     pub fn attend(&self) {
         let _paused = self.pause();
-        platform::attend(self.0);
+        platform::attend(self.id);
     }
 
     /// Says that the calling thread has gone back to the runtime's own work.
@@ -69,18 +76,26 @@ impl Watcher {
 
     /// Has `last_words` called if a thread that attends this watcher aborts, or calls `_exit`.
     pub fn on_death(&self, last_words: impl Fn() + Send + Sync + 'static) {
-        platform::on_death(self.0, Arc::new(last_words));
+        platform::on_death(self.id, Arc::new(last_words));
     }
 
     /// Takes the accesses since the last call, oldest first.
     #[inline]
     pub fn take(&self) -> Vec<Access> {
-        platform::take(self.0)
+        platform::take(self.id)
+    }
+
+    /// Why accesses to the bytes that it has watched so far may have gone unseen.
+    pub fn gaps(&self) -> Vec<Gap> {
+        match self.has_watched.load(Relaxed) {
+            true => platform::gaps(self.id),
+            false => Vec::new(),
+        }
     }
 
     /// Lets the calling thread use the watched bytes unseen.
     pub fn pause(&self) -> Pause {
-        Pause(platform::pause(Some(self.0)), PhantomData)
+        Pause(platform::pause(Some(self.id)), PhantomData)
     }
 }
 
@@ -93,7 +108,7 @@ impl Default for Watcher {
 impl Drop for Watcher {
     fn drop(&mut self) {
         let _paused = self.pause();
-        platform::forget(self.0);
+        platform::forget(self.id);
         self.take();
     }
 }

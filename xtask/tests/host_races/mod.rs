@@ -77,6 +77,20 @@ pub fn opencl_hosts_are_checked(scene: &Scene) {
         assert!(report.contains("host-race") && !blames_us, "{report}");
     }
     assert_pairs(scene, "off", program, &[("heap_store", "not trapped")]);
+    for (traps, case, gap) in [
+        ("", "second_map", None),
+        (" OFF", "second_map", Some("at all")),
+        ("pages", "second_map", None),
+        ("pages", "threads_and_children", Some("on small buffers")),
+        ("", "busy_neighbour", Some("on some pages")),
+    ] {
+        let (_, report) = check(scene, traps, &[program, case]);
+        let note = report.split_once("were not trapped ").map(|it| it.1);
+        let is_noted = note
+            .zip(gap)
+            .is_some_and(|(note, gap)| note.starts_with(gap));
+        assert!(is_noted || note == gap, "{case} with `{traps}`: {report}");
+    }
 }
 
 pub fn hip_hosts_are_checked(scene: &Scene) {

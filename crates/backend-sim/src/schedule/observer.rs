@@ -77,6 +77,9 @@ impl Simulator {
     pub fn conclude(&self) {
         self.0.turns.close();
         let findings = self.finish().iter().map(readable).collect();
+        for gap in self.0.watcher.iter().flat_map(|watcher| watcher.gaps()) {
+            self.0.observer.tell(Entry::Noted(gap.to_string()));
+        }
         self.0.observer.tell(Entry::Ended(findings));
     }
 }

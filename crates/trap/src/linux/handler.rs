@@ -11,7 +11,7 @@ use libc::{REG_EFL, REG_ERR, REG_RAX, REG_RCX, REG_RDI, REG_RIP, REG_RSI, mconte
 use super::decode::{Decoded, StringOp, decode};
 use super::keys::{self, Traps};
 use super::log::Seen;
-use super::state::{self, SHARED, State};
+use super::state::{self, GLOBAL, SHARED, State};
 use super::sys::{self, PAGE};
 use super::syscalls::{self, Effect};
 use super::thread::{self, Slot};
@@ -196,6 +196,16 @@ impl Trap<'_> {
         self.slot.intercepts.store(intercepts, Relaxed);
     }
 
+    /// Counts a trap, and says whether the budget allows more at `address`.
+    fn charge(&self, address: u64) -> bool {
+        let is_allowed = self.slot.charge(address);
+        if !is_allowed {
+            let group = state::group(self.slot.watcher.load(Relaxed));
+            GLOBAL.overspent.fetch_or(group, Relaxed);
+        }
+        is_allowed
+    }
+
     fn fault(&mut self, address: u64, group: u64) {
         self.open(group);
         let pc = self.get(REG_RIP);
@@ -210,7 +220,7 @@ impl Trap<'_> {
                 self.step();
             }
         }
-        if !self.slot.charge(address) {
+        if !self.charge(address) {
             self.slot.has_gap.store(true, Relaxed);
             self.state.cut(&(address..address + 1));
             if self.slot.is_overdrawn() {
@@ -277,7 +287,7 @@ impl Trap<'_> {
         let args = [7, 6, 2, 10, 8, 9].map(|number| self.get(REGISTERS[number]));
         // SAFETY: the thread was about to make this call.
         let effect = unsafe { syscalls::effect(self.get(REG_RAX) as i64, args) };
-        let mut follows = self.slot.charge(0);
+        let mut follows = self.charge(0);
         match effect {
             Effect::Other => {}
             Effect::Reads(bytes) => self.log(Action::Load, bytes.clone(), bytes.end - bytes.start),

@@ -1,13 +1,15 @@
 //! Protection keys, which let each thread have rights of its own to a page.
 //!
 //! A thread inherits its rights, and has none to a key that is younger than itself. So the keys are
-//! taken when this code is loaded, and only if the process has one thread then.
+//! taken only while the process has one thread. It has just fifteen, so that is at the first watcher,
+//! or at load if a watcher is sure to come.
 
 use std::arch::x86_64::__cpuid_count;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::plan::Span;
-use super::{process, sys};
+use super::process::{self, Setting};
+use super::sys;
 
 const NO_ACCESS: u32 = 1;
 const NO_WRITE: u32 = 2;
@@ -41,10 +43,19 @@ pub(super) enum Traps {
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = take_keys;
+static ON_LOAD: extern "C" fn() = on_load;
 
-extern "C" fn take_keys() {
-    if process::setting().is_some() || process::threads() != Some(1) {
+extern "C" fn on_load() {
+    let is_test = cfg!(feature = "early-keys") && process::is_in_program();
+    if is_test || process::is_checked() || process::setting() == Some(Setting::Keys) {
+        take();
+    }
+}
+
+/// Takes the keys, if they are allowed and it is not too late.
+pub(super) fn take() {
+    let is_allowed = matches!(process::setting(), None | Some(Setting::Keys));
+    if are_used() || !is_allowed || process::threads() != Some(1) {
         return;
     }
     // SAFETY: a new key guards nothing.

@@ -9,8 +9,6 @@ use crate::{Access, Action, Callers};
 
 /// How many entries back a loop's earlier access is looked for.
 const LOOP_BODY: usize = 12;
-/// The handler's own frames are fewer than this.
-const MAX_SKIPPED: usize = 32;
 
 /// One access.
 pub(super) struct Seen {
@@ -76,10 +74,20 @@ impl State {
     }
 }
 
-/// Unwinds through the signal's frame to the instruction at `pc`, and on from there.
+/// The instruction at `pc`, and the calls that led to it if they can be named.
 pub(super) fn callers(pc: usize) -> Callers {
     let mut callers = Callers::default();
     callers.0[0] = pc;
+    #[cfg(feature = "symbols")]
+    unwind(pc, &mut callers);
+    callers
+}
+
+/// Unwinds through the signal's frame to the instruction at `pc`, and on from there.
+#[cfg(feature = "symbols")]
+fn unwind(pc: usize, callers: &mut Callers) {
+    /// The handler's own frames are fewer than this.
+    const MAX_SKIPPED: usize = 32;
     let (mut found, mut skipped) = (0, 0);
     let visit = |frame: &backtrace::Frame| {
         let address = frame.ip() as usize;
@@ -95,5 +103,4 @@ pub(super) fn callers(pc: usize) -> Callers {
     };
     // SAFETY: the system's unwinder needs no lock of the caller's.
     unsafe { backtrace::trace_unsynchronized(visit) };
-    callers
 }

@@ -16,8 +16,8 @@ mod thread;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
 pub(crate) use self::death::on_death;
@@ -27,7 +27,7 @@ pub(crate) use self::process::is_system_code;
 use self::signals::Survey;
 use self::state::{GLOBAL, SHARED};
 use self::thread::Slot;
-use crate::{Access, Watch};
+use crate::{Access, Gap, Watch};
 
 /// The separate ranges of one watcher that are trapped, and those that are looked at to find them.
 const MAX_JOINED: usize = 256;
@@ -72,6 +72,7 @@ pub(crate) fn start() {
         if is_off || process::is_supervised() || !process::claim() {
             return;
         }
+        keys::take();
         let (code, copy_code) = (process::system_code(), process::copy_code());
         if let Some(mut state) = state::lock(sys::thread_id()) {
             state.system_code.assign(&code);
@@ -126,7 +127,20 @@ pub(crate) fn release(bytes: &Range<u64>) {
     }
 }
 
+pub(crate) fn gaps(watcher: u64) -> Vec<Gap> {
+    let has = |groups: &AtomicU64| groups.load(Relaxed) & state::group(watcher) != 0;
+    let all = [
+        (Gap::Everything, !IS_ON.load(Relaxed)),
+        (Gap::SharedPages, has(&GLOBAL.denied)),
+        (Gap::Budget, has(&GLOBAL.overspent)),
+    ];
+    all.into_iter().filter(|it| it.1).map(|it| it.0).collect()
+}
+
 pub(crate) fn forget(watcher: u64) {
+    for groups in [&GLOBAL.denied, &GLOBAL.overspent] {
+        groups.fetch_and(!state::group(watcher), Relaxed);
+    }
     death::forget(watcher);
     if IS_ON.load(Relaxed) && registry().remove(&watcher).is_some() {
         note_change();
@@ -322,7 +336,7 @@ impl Local {
         static FRAMES_IGNORE_KEYS: OnceLock<bool> = OnceLock::new();
         let survey = self.survey.get();
         let has_keys = keys::are_used();
-        let is_armed = thread::slots().any(|slot| slot.is_armed.load(Relaxed));
+        let is_armed = thread::is_any_armed();
         let private = is_armed && !survey.blocks_ours && (has_keys || process::is_alone());
         let takes_frames = has_keys && *FRAMES_IGNORE_KEYS.get_or_init(process::frames_ignore_keys);
         [private, private && (takes_frames || !survey.uses_stack)]
@@ -334,6 +348,9 @@ impl Local {
             // Forbidden bytes come first.
             let mut joined = plan::join(listed.keys().copied().take(MAX_LISTED));
             joined.sort_by_key(|watch| !watch.forbidden);
+            if listed.len() > MAX_LISTED || joined.len() > MAX_JOINED {
+                GLOBAL.overspent.fetch_or(state::group(*watcher), Relaxed);
+            }
             watches.extend(joined.into_iter().take(MAX_JOINED).map(|it| (*watcher, it)));
         }
         watches.truncate(state::MAX_WATCHES);
@@ -341,9 +358,14 @@ impl Local {
             true => [false; 2],
             false => self.may_share(),
         };
-        let mut spans = plan::spans(&watches, |is_private| match is_private {
-            true => private,
-            false => other,
+        // With no thread to arm, nobody is there to be seen.
+        let is_attended = self.survey.get().blocks_ours || thread::is_any_armed();
+        let mut spans = plan::spans(&watches, |watcher, is_private| {
+            let may_share = if is_private { private } else { other };
+            if is_attended && !may_share {
+                GLOBAL.denied.fetch_or(state::group(watcher), Relaxed);
+            }
+            may_share
         });
         for reserved in thread::slots().flat_map(Slot::reserved) {
             let parts = spans.iter().flat_map(|span| span.around(&reserved));

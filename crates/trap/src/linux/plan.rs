@@ -46,8 +46,9 @@ pub(super) fn united(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
     ranges
 }
 
-/// The spans for `watches`, in ascending order. `may_share` takes whether a page is private.
-pub(super) fn spans(watches: &[(u64, Watch)], may_share: impl Fn(bool) -> bool) -> Vec<Span> {
+/// The spans for `watches`, in ascending order. `may_share` takes a page's watcher, and whether the
+/// page is private.
+pub(super) fn spans(watches: &[(u64, Watch)], may_share: impl Fn(u64, bool) -> bool) -> Vec<Span> {
     let ends = watches.iter().flat_map(|(_, it)| [it.start, it.end]);
     let edges = ends.flat_map(|at| [at / PAGE * PAGE, at.next_multiple_of(PAGE)]);
     let mut edges: Vec<u64> = edges.collect();
@@ -67,7 +68,7 @@ pub(super) fn spans(watches: &[(u64, Watch)], may_share: impl Fn(bool) -> bool) 
         let fills = |it: &&Watch| it.forbidden && it.start <= start && end <= it.end;
         let (loads, shared) = match here.filter(fills).map(|it| it.loads).max() {
             Some(forbidden) if forbidden == loads => (loads, false),
-            _ if may_share(private) => (loads, true),
+            _ if may_share(watcher, private) => (loads, true),
             Some(forbidden) => (forbidden, false),
             None => continue,
         };
@@ -132,7 +133,7 @@ mod tests {
 
     fn shape(watches: &[(u64, Watch)], may_share: bool) -> Vec<(Range<u64>, bool, bool)> {
         let shape = |it: Span| (it.start / PAGE..it.end / PAGE, it.loads, it.shared);
-        let spans = spans(watches, |_| may_share);
+        let spans = spans(watches, |_, _| may_share);
         spans.into_iter().map(shape).collect()
     }
 

@@ -18,15 +18,36 @@ const SYSTEM_LIBRARIES: [&str; 3] = ["/libc.so", "/ld-", "/libc-"];
 /// What `IRONWAVE_HOST_TRAPS` asks for.
 #[derive(PartialEq, Eq)]
 pub(super) enum Setting {
+    Keys,
     Pages,
     Off,
 }
 
 pub(super) fn setting() -> Option<Setting> {
-    match std::env::var_os("IRONWAVE_HOST_TRAPS")?.to_str()? {
+    let text = std::env::var("IRONWAVE_HOST_TRAPS").ok()?;
+    match text.trim().to_ascii_lowercase().as_str() {
+        "keys" => Some(Setting::Keys),
         "pages" => Some(Setting::Pages),
         "off" => Some(Setting::Off),
         _ => None,
+    }
+}
+
+/// Whether `ironwave check` runs the process.
+pub(super) fn is_checked() -> bool {
+    std::env::var_os("IRONWAVE_JOURNAL").is_some_and(|it| !it.is_empty())
+}
+
+/// Whether this code is part of the program itself, and not of a library that it has loaded.
+pub(super) fn is_in_program() -> bool {
+    // SAFETY: both calls only look things up, and zeros are a `Dl_info`.
+    unsafe {
+        let base_of = |address: *const c_void| {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(address, &mut info);
+            info.dli_fbase
+        };
+        base_of(is_in_program as *const c_void) == base_of(libc::getauxval(libc::AT_PHDR) as _)
     }
 }
 

@@ -105,6 +105,9 @@ pub(super) struct Global {
     /// Whether pages were given up since the last plan.
     pub is_cut: AtomicBool,
     pub has_shared: AtomicBool,
+    /// The groups of the watchers that were denied shared pages, and of those that ran over a budget.
+    pub denied: AtomicU64,
+    pub overspent: AtomicU64,
     state: UnsafeCell<State>,
 }
 

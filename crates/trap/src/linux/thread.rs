@@ -57,6 +57,10 @@ pub(super) fn slots() -> impl Iterator<Item = &'static Slot> + Clone {
     TABLE.slots[..TABLE.used.load(Relaxed)].iter()
 }
 
+pub(super) fn is_any_armed() -> bool {
+    slots().any(|slot| slot.is_armed.load(Relaxed))
+}
+
 pub(super) fn find(id: u64) -> Option<&'static Slot> {
     slots().find(|slot| slot.id.load(Relaxed) == id)
 }
