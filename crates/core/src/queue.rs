@@ -296,7 +296,8 @@ impl Queue {
     }
 
     /// Whether `event` is of one of this queue's commands.
-    pub(crate) fn owns(&self, event: &Event) -> bool {
+    #[doc(hidden)]
+    pub fn owns(&self, event: &Event) -> bool {
         event.point().is_on(&self.0.stream.timeline)
     }
 

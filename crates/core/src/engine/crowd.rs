@@ -44,6 +44,11 @@ impl Engine {
         lock(&self.active).len().saturating_sub(1) / CROWD
     }
 
+    fn is_crowded(&self) -> bool {
+        let active = lock(&self.active);
+        active.len() + lock(&self.asleep).len() > CROWD
+    }
+
     fn wake_queue(&self, id: u64) {
         let mut active = lock(&self.active);
         active.extend(lock(&self.asleep).remove_entry(&id));
@@ -81,7 +86,7 @@ impl Stream {
             return;
         };
         let (engine, id) = (self.engine(), self.timeline.id);
-        if self.timeline.is_in_flight() || engine.crowds() == 0 {
+        if self.timeline.is_in_flight() || !engine.is_crowded() {
             return;
         }
         if std::mem::replace(&mut state.nap.alarmed, sequence) != sequence {

@@ -26,11 +26,14 @@ fn a_thread_and_a_task_wait_across_queues() {
 #[test]
 fn a_task_falls_asleep_as_its_event_ends() {
     check(|context| {
-        // The window is a few steps wide, so each schedule tries it several times.
-        (0..8).try_for_each(|_| {
+        // The window is a few steps wide, so each schedule tries it after several delays.
+        (0..24).step_by(3).try_for_each(|delay| {
             let gate = context.runtime().user_event();
             let opened = gate.event();
-            spawn(|| gate.complete());
+            spawn(move || {
+                (0..delay).for_each(|_| shuttle::thread::sleep(Duration::ZERO));
+                gate.complete();
+            });
             sleep_on(opened)
         })
     });

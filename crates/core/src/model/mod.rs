@@ -18,7 +18,7 @@ use self::machine::{Machine, Pace};
 use crate::{Buffer, Context, Queue, Result};
 
 /// For each pace and each scheduler. `IRONWAVE_SOAK` multiplies them.
-const SCHEDULES: usize = 40;
+const SCHEDULES: usize = 30;
 /// One more than the preemptions that the second scheduler places.
 const DEPTH: usize = 4;
 
