@@ -2,6 +2,7 @@
 
 pub mod install;
 pub mod kernels;
+pub mod miri;
 pub mod overhead;
 pub mod piglit;
 pub mod test;

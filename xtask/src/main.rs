@@ -15,6 +15,7 @@ usage: cargo xtask TASK
   bench sim [DEMO...]         time the demo's kernels on the simulator, Oclgrind and PoCL
   install --prefix DIR        build DIR/bin/ironwave, and the C libraries in DIR/lib/ironwave
   piglit [FILTER]             run piglit's OpenCL tests on the simulator
+  miri                        run the tests of core's unsafe code under Miri, or else under valgrind
   kernels [--check]           rebuild the committed code objects, or check that they are current";
 
 fn main() -> ExitCode {
@@ -62,6 +63,7 @@ fn run() -> Result<bool> {
         }
         ["piglit"] => return xtask::piglit::run(""),
         ["piglit", filter] => return xtask::piglit::run(filter),
+        ["miri"] => xtask::miri::run()?,
         ["kernels"] => xtask::kernels::rebuild()?,
         ["kernels", "--check"] => xtask::kernels::check()?,
         [] => bail!("name a task\n\n{USAGE}"),

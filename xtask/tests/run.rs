@@ -2,6 +2,7 @@
 
 mod agents;
 mod host_races;
+mod libraries;
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
@@ -10,6 +11,7 @@ use std::process::{Command, Output};
 use std::sync::Arc;
 
 use host_races::{hip_hosts_are_checked, opencl_hosts_are_checked};
+use libraries::{keys_are_taken_only_for_a_check, the_c_libraries_pass_memcheck};
 use libtest_mimic::{Arguments, Trial};
 use tempfile::TempDir;
 
@@ -35,6 +37,8 @@ fn main() -> std::process::ExitCode {
     let headers = succeeds(Command::new("sh").args(["-c", "echo '#include <CL/cl.h>' | cc -E -"]));
     let driver = succeeds(scene.ironwave().args(["info", "--backend", "opencl"]));
 
+    let valgrind = headers && succeeds(Command::new("valgrind").arg("--version"));
+    let keys = headers && fs::read_to_string("/proc/cpuinfo").is_ok_and(|it| it.contains(" ospke"));
     let rocm = Path::new(ROCM_5).exists();
 
     let scene = Arc::new(scene);
@@ -71,6 +75,8 @@ fn main() -> std::process::ExitCode {
         a_hipcc_program_runs: "needs hipcc" if hipcc,
         hip_hosts_are_checked: "needs hipcc" if hipcc,
         opencl_hosts_are_checked: "needs OpenCL's headers" if headers,
+        the_c_libraries_pass_memcheck: "needs valgrind and OpenCL's headers" if valgrind,
+        keys_are_taken_only_for_a_check: "needs protection keys" if keys,
         opencl_sees_ironwave_and_ironwave_the_driver: "needs an OpenCL driver" if driver
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

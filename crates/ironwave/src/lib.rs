@@ -44,22 +44,18 @@ pub use ironwave_backend_sim as sim;
 #[cfg(feature = "testing")]
 pub use ironwave_macros::test;
 pub use ironwave_report as report;
-// Not all of core: some of it is there for those who write an API surface.
+// All of core but `surface`. The list is spelled out because each name on it is a promise.
 pub use ironwave_core::{
-    Agent, AgentId, Argument, Arguments, Arithmetic, Binary, Buffer, BusAddress, Command, Compare,
-    Completion, Context, Device, DeviceDetails, DeviceInfo, DeviceKind, Dialect, Error, Event,
-    Failed, FaultKind, Features, Graph, Grid, HostBuffer, Interests, Kernel, KernelInfo, Layout,
-    Local, Mapped, MemoryKind, Milestone, Notice, Null, Param, ParamKind, Pod, Pool, PoolUsage,
-    Pooled, Program, Qualifiers, Queue, QueueOptions, ReadOnly, Result, Reuse, Runtime, Source,
-    Stage, Status, Timestamps, UserEvent, Wait, backend, bytemuck, command, graph,
+    Addressing, Agent, AgentId, Argument, ArgumentValue, Arguments, Arithmetic, Binary, Buffer,
+    BusAddress, ChannelOrder, ChannelType, Command, CommandId, Compare, Completion, Context,
+    Device, DeviceDetails, DeviceInfo, DeviceKind, DeviceQueue, DeviceQueueLimits, Dialect,
+    Endpoint, Error, Event, Failed, FaultKind, Features, Filter, Graph, Grid, HostBuffer, Image,
+    ImageAccess, ImageDesc, ImageFormat, ImageKind, ImageLimits, Interests, Kernel, KernelInfo,
+    Layout, Local, Mapped, MemoryKind, Milestone, Notice, Null, Param, ParamKind, Pod, Pool,
+    PoolUsage, Pooled, Program, Qualifiers, Queue, QueueOptions, ReadOnly, Result, Reuse, Runtime,
+    Sampler, SamplerDesc, Source, Stage, Stamp, Status, Timestamps, UserEvent, Wait, Work, backend,
+    bytemuck, command, gl, graph,
 };
-
-pub use ironwave_core::{
-    Addressing, ChannelOrder, ChannelType, Filter, Image, ImageAccess, ImageDesc, ImageFormat,
-    ImageKind, ImageLimits, Sampler, SamplerDesc,
-};
-pub use ironwave_core::{ArgumentValue, CommandId, Endpoint, Stamp, Work};
-pub use ironwave_core::{DeviceQueue, DeviceQueueLimits, gl};
 
 pub use self::select::{BackendKind, Options, open};
 

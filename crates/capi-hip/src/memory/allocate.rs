@@ -19,12 +19,19 @@ fn pitched(ptr: Out<DevicePtr>, pitch: Out<usize>, width: usize, height: usize) 
 }
 
 pub(crate) fn is_mapped(ptr: DevicePtr, size: usize) -> bool {
-    // SAFETY: neither call touches memory; this flag makes `msync` only check the range.
-    unsafe {
-        let lead = ptr.0 % libc::sysconf(libc::_SC_PAGESIZE) as u64;
-        let (page, len) = (DevicePtr(ptr.0 - lead), size.saturating_add(lead as usize));
-        libc::msync(page.as_ptr(), len, libc::MS_ASYNC) == 0
-    }
+    // SAFETY: it only reads a setting.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let (start, mut answers) = (ptr.0 as usize, [0; 1024]);
+    let Some(end) = start.checked_add(size) else {
+        return false;
+    };
+    // Valgrind takes `msync` for a read of the whole pages, and `mincore` for none.
+    let step = page * answers.len();
+    (start - start % page..end).step_by(step).all(|at| {
+        let (from, len) = (std::ptr::without_provenance_mut(at), step.min(end - at));
+        // SAFETY: it touches only `answers`, which has a byte for each page.
+        unsafe { libc::mincore(from, len, answers.as_mut_ptr()) == 0 }
+    })
 }
 
 entry_points! {

@@ -1,0 +1,48 @@
+//! What the C libraries do to the process that loads them: to its memory and its protection keys.
+
+use std::path::PathBuf;
+use std::sync::Once;
+
+use crate::{Scene, text};
+
+/// Builds the program, and gives the folder of the libraries.
+fn build(scene: &Scene) -> PathBuf {
+    static BUILT: Once = Once::new();
+    let options = ["-g", "-o", "objects", "-ldl", "-lOpenCL"];
+    BUILT.call_once(|| scene.build("cc", "objects.c", &options));
+    let program = PathBuf::from(scene.ironwave().get_program());
+    program.ancestors().nth(2).unwrap().join("lib/ironwave")
+}
+
+pub fn the_c_libraries_pass_memcheck(scene: &Scene) {
+    let libraries = build(scene);
+    let memcheck = |cases: &[&str]| {
+        let mut valgrind = scene.command("valgrind".as_ref());
+        valgrind.env("LD_LIBRARY_PATH", &libraries);
+        valgrind.env("OCL_ICD_VENDORS", libraries.join("libironwave_cl.so"));
+        valgrind.args(["--quiet", "--error-exitcode=99", "--fair-sched=try"]);
+        valgrind.args(["--leak-check=full", "--read-inline-info=no"]);
+        valgrind.args([
+            "--show-leak-kinds=definite",
+            "--errors-for-leak-kinds=definite",
+        ]);
+        valgrind.arg("./objects").args(cases).output().unwrap()
+    };
+    assert_eq!(text(memcheck(&["hip", "opencl", "abandon"])), "done\n");
+    assert_eq!(memcheck(&["leak"]).status.code(), Some(99));
+}
+
+pub fn keys_are_taken_only_for_a_check(scene: &Scene) {
+    build(scene);
+    let free_keys = |task: &[&str], cases: &[&str]| -> usize {
+        let mut command = scene.ironwave();
+        command.env_remove("IRONWAVE_HOST_TRAPS").args(task);
+        let output = command.args(["--", "./objects"]).args(cases).output();
+        let output = text(output.unwrap());
+        output.lines().next().unwrap().parse().unwrap()
+    };
+    let all = free_keys(&["run"], &["keys"]);
+    assert_eq!(free_keys(&["run"], &["load", "keys"]), all);
+    let check = ["check", "--schedules", "1"];
+    assert_eq!(free_keys(&check, &["load", "keys"]), all - 4);
+}
