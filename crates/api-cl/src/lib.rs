@@ -42,7 +42,8 @@ mod properties;
 mod queue;
 mod sampler;
 
-pub use ironwave_core::{BusAddress, HostBlock};
+pub use ironwave_core::BusAddress;
+pub use ironwave_core::surface::HostBlock;
 
 pub use self::context::{Context, ContextOptions};
 pub use self::device::Device;

@@ -46,7 +46,6 @@ creates!(
         let mut source = Vec::new();
         for (index, &start) in list(count, strings)?.iter().enumerate() {
             pointer(start.cast())?;
-            // Programs count the terminator, or the whole of a buffer that holds a shorter string.
             let part = match lens.get(index) {
                 Some(&len @ 1..) => list(len, start.cast())?,
                 _ => CStr::from_ptr(start).to_bytes(),

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use ironwave_core::backend::witness::Call;
 use ironwave_core::command::Marker;
-use ironwave_core::{self as core, Command, QueueSet};
+use ironwave_core::surface::QueueSet;
+use ironwave_core::{self as core, Command};
 use smallvec::SmallVec;
 
 use super::{Queue, WaitList};

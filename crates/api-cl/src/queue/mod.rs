@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use ironwave_core::backend::witness::Call;
-use ironwave_core::{self as core, QueueOptions, QueueSet};
+use ironwave_core::surface::QueueSet;
+use ironwave_core::{self as core, QueueOptions};
 
 pub use self::image::{ImageAt, Pixels};
 pub use self::launch::NdRange;

@@ -2,16 +2,16 @@
 
 use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::thread::{self, ThreadId};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::commands::Ledger;
 use super::{Agent, AgentId, Interests, Notice, Stamp};
 use crate::backend::Stepper;
 use crate::backend::witness::Call;
-use crate::sync::{lock, wait_timeout};
+use crate::sync::thread::{self, ThreadId};
+use crate::sync::{Condvar, Instant, Mutex, MutexGuard, lock, wait_timeout};
 use crate::workers::{contain, shield};
 
 /// The benchmark's baseline is a build in which no agent is ever told anything.
@@ -126,7 +126,10 @@ impl Agents {
     /// Detaches the agents that `is_chosen`, once they have heard what is posted.
     pub(crate) fn detach(&self, is_chosen: impl Fn(AgentId) -> bool) {
         self.deliver_down_to(0);
-        for leaver in self.remove(is_chosen) {
+        let leavers = self.remove(is_chosen);
+        // Another thread may have begun to deliver to them in between.
+        self.deliver_down_to(0);
+        for leaver in leavers {
             shield(|| leaver.agent.finish());
         }
     }
