@@ -66,7 +66,8 @@ pub(crate) fn spell_out(args: impl Iterator<Item = OsString>) -> impl Iterator<I
     args.map(move |arg| {
         let text = arg.to_string_lossy();
         compiling |= text == "compile";
-        ended |= text == "--" || (text == "run" && !compiling);
+        // The words of a program that is run or checked are its own.
+        ended |= text == "--" || (!compiling && matches!(&*text, "run" | "check"));
         let families = ["-cl-", "-f", "-g", "-m", "-std=", "-W", "-w"];
         if !compiling
             || ended

@@ -2,9 +2,12 @@
 
 mod check;
 mod compile;
+mod completions;
 #[doc(hidden)]
 pub mod demo;
 mod info;
+mod launch;
+mod libraries;
 mod observe;
 mod output;
 #[doc(hidden)]
@@ -14,7 +17,7 @@ mod run;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use ironwave::{BackendKind, Options};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -51,6 +54,8 @@ enum Command {
     Check(Box<check::Args>),
     /// Compile OpenCL C or HIP source to an AMD code object
     Compile(Box<compile::Args>),
+    /// Print the completion script of a shell
+    Completions(completions::Args),
 }
 
 /// Runs the program with this process's arguments.
@@ -86,6 +91,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Run(args) => return run::run(args, &options),
         Command::Check(args) => return check::run(*args, &options, cli.seed.is_some()),
         Command::Compile(args) => compile::run(*args),
+        Command::Completions(args) => completions::run(&args, Cli::command(), &mut out),
     }
     .map(|()| ExitCode::SUCCESS)
 }
@@ -107,4 +113,45 @@ fn start_logging() -> anyhow::Result<()> {
         .with(filter)
         .init();
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn describe(command: &clap::Command, path: &str, lines: &mut Vec<String>) {
+        for arg in command.get_arguments().filter(|arg| !arg.is_hide_set()) {
+            let longs = arg.get_long_and_visible_aliases().unwrap_or_default();
+            let mut words = vec![path.to_owned()];
+            words.extend(arg.get_short().map(|short| format!("-{short}")));
+            words.extend(longs.iter().map(|long| format!("--{long}")));
+            if arg.get_action().takes_values() {
+                let (name, values) = (
+                    &arg.get_value_names().unwrap()[0],
+                    arg.get_possible_values(),
+                );
+                let values = Vec::from_iter(values.iter().map(|value| value.get_name()));
+                words.push(match values.is_empty() {
+                    true => name.to_string(),
+                    false => values.join("|"),
+                });
+            }
+            words.extend(arg.is_required_set().then(|| "(required)".into()));
+            lines.push(words.join(" "));
+        }
+        for inner in command.get_subcommands() {
+            let path = format!("{path} {}", inner.get_name());
+            lines.push(path.clone());
+            describe(inner, &path, lines);
+        }
+    }
+
+    /// Scripts depend on every line: the snapshot may gain lines, and never lose one.
+    #[test]
+    fn the_flags_are_those_promised() {
+        Cli::command().debug_assert();
+        let mut lines = Vec::new();
+        describe(&Cli::command(), "ironwave", &mut lines);
+        insta::assert_snapshot!("flags", lines.join("\n"));
+    }
 }

@@ -8,7 +8,7 @@ use std::process::{Command, ExitCode};
 use anyhow::Context;
 use ironwave::agents::Trace;
 
-use crate::page::{self, Page, Timeline};
+use crate::page::{Page, Timeline};
 
 #[derive(clap::Args)]
 #[group(id = "observe")]
@@ -61,7 +61,7 @@ impl Args {
         words: &[OsString],
     ) -> anyhow::Result<io::Result<ExitCode>> {
         let html = self.html.as_deref().context("name the page's file")?;
-        page::reserve(html)?;
+        crate::output::reserve(html)?;
         let scratch = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
         let trace = self.trace.as_deref().unwrap_or(scratch.path());
         trace_to(command, trace)?;

@@ -1,6 +1,8 @@
-//! Writing to streams whose reader may have gone.
+//! Where results go: streams whose reader may have gone, and files that the user names.
 
+use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 
 use anyhow::Context;
 
@@ -24,4 +26,18 @@ impl Output {
 /// Writes to standard error. There is nowhere to report a failure of that.
 pub(crate) fn diagnostic(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Fails now if [`write()`] would fail later, so that a long run does not end with nothing.
+pub(crate) fn reserve(path: &Path) -> anyhow::Result<()> {
+    let opened = OpenOptions::new().append(true).create(true).open(path);
+    opened.map(drop).with_context(|| cannot_write(path))
+}
+
+pub(crate) fn write(path: &Path, text: &str) -> anyhow::Result<()> {
+    fs::write(path, text).with_context(|| cannot_write(path))
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }

@@ -41,7 +41,7 @@ pub(crate) struct Args {
     #[arg(long)]
     shrink: bool,
     /// Make calls fail, to test the program's error paths
-    #[arg(long, value_name = "MODE")]
+    #[arg(long, value_name = "MODE", ignore_case = true)]
     faults: Option<Faults>,
     /// Fail the Nth allocation, build or launch, or lose the device at the Nth command
     #[arg(long, value_name = "WHAT:N", value_parser = parse_fault)]
@@ -56,6 +56,7 @@ pub(crate) struct Args {
     pub(super) timeout: Option<u64>,
     /// The program, and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     pub(super) command: Vec<OsString>,
 }
 
@@ -111,6 +112,7 @@ impl Args {
 
 fn parse_fault(text: &str) -> anyhow::Result<(Fault, u64)> {
     let (fault, nth) = text.split_once(':').context("write it as `allocation:3`")?;
-    let nth = nth.parse().ok().filter(|nth| *nth > 0);
-    Ok((fault.parse()?, nth.context("calls count from 1")?))
+    let nth = nth.trim().parse().ok().filter(|nth| *nth > 0);
+    let fault = fault.trim().to_lowercase().parse()?;
+    Ok((fault, nth.context("calls count from 1")?))
 }

@@ -13,29 +13,23 @@ mod program;
 mod progress;
 mod traces;
 
-use std::fs::{self, OpenOptions};
 use std::io::{self, IsTerminal};
-use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use ironwave::{BackendKind, Options};
 use ironwave_explore::{Explored, Plan};
 use ironwave_report::Report;
 
 pub(crate) use self::args::Args;
 use self::traces::Traces;
-use crate::output::diagnostic;
+use crate::output::{self, diagnostic};
 
 const FINDINGS: u8 = 1;
 pub(crate) const COULD_NOT_RUN: u8 = 2;
 
 pub(crate) fn run(args: Args, options: &Options, has_seed: bool) -> anyhow::Result<ExitCode> {
-    // A long check must not end in a report that cannot be written.
-    for path in args.outputs() {
-        let opened = OpenOptions::new().append(true).create(true).open(path);
-        opened.with_context(|| cannot_write(path))?;
-    }
+    args.outputs().try_for_each(output::reserve)?;
     let traces = args.html.as_ref().map(|_| Traces::default());
     let explored = check(&args, options, has_seed, traces.as_ref()).unwrap_or_else(|error| {
         let mut report = Report::default();
@@ -46,12 +40,12 @@ pub(crate) fn run(args: Args, options: &Options, has_seed: bool) -> anyhow::Resu
     show(&explored);
     let report = explored.report;
     if let Some(path) = &args.json {
-        fs::write(path, report.to_json()).with_context(|| cannot_write(path))?;
+        output::write(path, &report.to_json())?;
     }
     if let Some(path) = &args.sarif {
         let root = std::env::current_dir().unwrap_or_default();
         let sarif = report.to_sarif(&root, &args.command[0].to_string_lossy());
-        fs::write(path, sarif).with_context(|| cannot_write(path))?;
+        output::write(path, &sarif)?;
     }
     if let (Some(path), Some(traces)) = (&args.html, traces) {
         traces.write_page(&args, &report, path)?;
@@ -101,8 +95,4 @@ fn show(Explored { report, exhibit }: &Explored) {
 /// Whether standard error understands colours and moves of the cursor.
 fn has_terminal() -> bool {
     io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write the report to {}", path.display())
 }

@@ -15,7 +15,8 @@ use super::child::Supervisor;
 use super::input::Input;
 use super::progress::Progress;
 use super::{Args, Traces, journals};
-use crate::run;
+use crate::launch;
+use crate::libraries::Libraries;
 
 const FIRST_LIMIT: Duration = Duration::from_secs(600);
 /// The end of a schedule's output that is kept.
@@ -23,6 +24,7 @@ const MAX_OUTPUT: u64 = 64 << 10;
 
 pub(super) struct Program<'a> {
     traces: Option<&'a Traces>,
+    libraries: Libraries,
     words: Vec<OsString>,
     timeout: Option<u64>,
     first_took: OnceLock<Duration>,
@@ -35,6 +37,7 @@ impl<'a> Program<'a> {
     pub fn new(args: &Args, traces: Option<&'a Traces>) -> anyhow::Result<Self> {
         Ok(Self {
             traces,
+            libraries: Libraries::find()?,
             words: args.command.clone(),
             timeout: args.timeout,
             first_took: OnceLock::new(),
@@ -57,7 +60,8 @@ impl<'a> Program<'a> {
         self.supervisor.ensure_uninterrupted()?;
         let directory = tempfile::Builder::new().prefix("ironwave-").tempdir();
         let directory = directory.context("cannot make a temporary directory")?;
-        let mut command = run::prepare(&self.words, BackendKind::Sim, schedule)?;
+        let mut command =
+            launch::prepare(&self.libraries, &self.words, BackendKind::Sim, schedule)?;
         command.env(journal::DIRECTORY, std::path::absolute(&directory)?);
         // hiprtc is a library of its own, which knows nothing of the simulator.
         command.env("IRONWAVE_LINE_TABLES", "1");
@@ -76,7 +80,7 @@ impl<'a> Program<'a> {
 
         let start = Instant::now();
         let child = self.supervisor.spawn(command);
-        let child = child.map_err(|error| anyhow!(run::explain(&self.words[0], &error).1))?;
+        let child = child.map_err(|error| anyhow!(launch::explain(&self.words[0], &error).1))?;
         let tick = || {
             if !request.is_first {
                 self.progress.tick();

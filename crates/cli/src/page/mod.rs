@@ -2,10 +2,8 @@
 
 mod timeline;
 
-use std::fs::{self, OpenOptions};
 use std::path::Path;
 
-use anyhow::Context;
 use ironwave_report::Report;
 use serde::Serialize;
 
@@ -24,16 +22,6 @@ pub struct Page<'a> {
     pub timelines: Vec<Timeline>,
     /// For each finding, the timeline of the schedule that met it.
     pub shown_in: Vec<Option<usize>>,
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write the page to {}", path.display())
-}
-
-/// Fails now if the page could not be written later.
-pub(crate) fn reserve(path: &Path) -> anyhow::Result<()> {
-    let opened = OpenOptions::new().append(true).create(true).open(path);
-    opened.map(drop).with_context(|| cannot_write(path))
 }
 
 impl Page<'_> {
@@ -55,6 +43,6 @@ impl Page<'_> {
             .replacen("/*STYLE*/", include_str!("page.css"), 1)
             .replacen("/*SCRIPT*/", &script, 1)
             .replacen("/*DATA*/", &data, 1);
-        fs::write(path, html).with_context(|| cannot_write(path))
+        crate::output::write(path, &html)
     }
 }
