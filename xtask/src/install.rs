@@ -1,81 +1,93 @@
 //! Installs the program and the C libraries under a prefix, which can then be moved.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
 /// Not `lib` itself, where they would replace ROCm's for every program.
 const LIBRARY_DIR: &str = "lib/ironwave";
 const HEADER: &str = "include/ironwave/agent.h";
+const DOCUMENTS: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
+/// Where each shell looks under a prefix.
+const COMPLETIONS: [(&str, &str); 3] = [
+    ("bash", "share/bash-completion/completions/ironwave"),
+    ("fish", "share/fish/vendor_completions.d/ironwave.fish"),
+    ("zsh", "share/zsh/site-functions/_ironwave"),
+];
 
 /// Builds everything optimised, and installs it.
 pub fn run(prefix: &Path) -> Result<()> {
     let prefix = std::path::absolute(prefix).context("invalid --prefix")?;
     // A prefix that cannot be written is reported before the long build.
-    create_directories(&prefix)?;
-    let xtask = std::env::current_exe().context("cannot find cargo's target directory")?;
-    let target = xtask
-        .ancestors()
-        .nth(2)
-        .context("cannot find cargo's target directory")?;
-    crate::run(crate::cargo(&["build", "--release", "--locked", "--target-dir"]).arg(target))?;
-    place(&target.join("release"), &prefix)?;
-    println!("installed {}", prefix.join("bin/ironwave").display());
+    let bin = prefix.join("bin");
+    fs::create_dir_all(&bin).with_context(|| format!("cannot create {}", bin.display()))?;
+    place(&build()?, &prefix)?;
+    println!("installed {}", bin.join("ironwave").display());
     Ok(())
+}
+
+/// Builds the program, with no libraries inside it, and the libraries. Gives their directory.
+pub(crate) fn build() -> Result<PathBuf> {
+    let target = crate::target_dir()?;
+    let mut cargo = crate::cargo(&["build", "--release", "--locked", "--no-default-features"]);
+    crate::run(cargo.arg("--target-dir").arg(&target))?;
+    Ok(target.join("release"))
 }
 
 /// Installs what cargo has built in the directory `built`.
 pub fn place(built: &Path, prefix: &Path) -> Result<()> {
-    create_directories(prefix)?;
-    let libraries = prefix.join(LIBRARY_DIR);
-    let copy = |from: &str, to: &Path| {
-        let from = built.join(from);
-        replace(to, |temporary| fs::copy(&from, temporary).map(drop))
-            .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
-    };
-    for (ours, theirs) in [("hip", "amdhip64"), ("hiprtc", "hiprtc")] {
-        for major in 5..=7 {
-            let soname = format!("lib{theirs}.so.{major}");
-            copy(
-                &format!("libironwave_{ours}{major}.so"),
-                &libraries.join(soname),
-            )?;
-        }
-        #[cfg(unix)]
-        {
-            let (link, to) = (
-                libraries.join(format!("lib{theirs}.so")),
-                format!("lib{theirs}.so.6"),
-            );
-            replace(&link, |temporary| {
-                std::os::unix::fs::symlink(&to, temporary)
-            })
-            .with_context(|| format!("cannot make the link {}", link.display()))?;
-        }
+    place_libraries(built, &prefix.join(LIBRARY_DIR))?;
+    let root = crate::root();
+    copy(
+        &root.join("crates/capi-agent").join(HEADER),
+        &prefix.join(HEADER),
+    )?;
+    let documents = prefix.join("share/doc/ironwave");
+    for name in DOCUMENTS {
+        copy(&root.join(name), &documents.join(name))?;
     }
-    for name in ["libironwave_cl.so", "libironwave_redirect.so"] {
-        copy(name, &libraries.join(name))?;
+    for page in fs::read_dir(root.join("docs"))? {
+        let page = page?;
+        copy(&page.path(), &documents.join("docs").join(page.file_name()))?;
     }
-    let header = crate::root().join("crates/capi-agent").join(HEADER);
-    replace(&prefix.join(HEADER), |temporary| {
-        fs::copy(&header, temporary).map(drop)
-    })
-    .with_context(|| format!("cannot install {}", header.display()))?;
-    copy("ironwave", &prefix.join("bin/ironwave"))
+    let program = built.join("ironwave");
+    for (shell, file) in COMPLETIONS {
+        let script = crate::output(Command::new(&program).args(["completions", shell]))?;
+        replace(&prefix.join(file), |temporary| fs::write(temporary, script))?;
+    }
+    copy(&program, &prefix.join("bin/ironwave"))
 }
 
-fn create_directories(prefix: &Path) -> Result<()> {
-    for directory in ["bin", "include/ironwave", LIBRARY_DIR].map(|name| prefix.join(name)) {
-        fs::create_dir_all(&directory)
-            .with_context(|| format!("cannot create {}", directory.display()))?;
+fn place_libraries(built: &Path, libraries: &Path) -> Result<()> {
+    for (ours, theirs) in [("hip", "amdhip64"), ("hiprtc", "hiprtc")] {
+        for major in 5..=7 {
+            let from = built.join(format!("libironwave_{ours}{major}.so"));
+            copy(&from, &libraries.join(format!("lib{theirs}.so.{major}")))?;
+        }
+        #[cfg(unix)]
+        replace(&libraries.join(format!("lib{theirs}.so")), |temporary| {
+            std::os::unix::fs::symlink(format!("lib{theirs}.so.6"), temporary)
+        })?;
+    }
+    for name in ["libironwave_cl.so", "libironwave_redirect.so"] {
+        copy(&built.join(name), &libraries.join(name))?;
     }
     Ok(())
 }
 
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let copied = replace(to, |temporary| fs::copy(from, temporary).map(drop));
+    copied.with_context(|| format!("cannot install {}", from.display()))
+}
+
 /// Makes a file under another name and renames it, so a program that uses the old one goes on.
-fn replace(path: &Path, make: impl FnOnce(&Path) -> std::io::Result<()>) -> std::io::Result<()> {
+fn replace(path: &Path, make: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
     let temporary = path.with_file_name(format!(".installing-{}", std::process::id()));
-    let result = make(&temporary).and_then(|()| fs::rename(&temporary, path));
-    result.inspect_err(|_| drop(fs::remove_file(&temporary)))
+    (path.parent().map_or(Ok(()), fs::create_dir_all))
+        .and_then(|()| make(&temporary))
+        .and_then(|()| fs::rename(&temporary, path))
+        .inspect_err(|_| drop(fs::remove_file(&temporary)))
+        .with_context(|| format!("cannot write {}", path.display()))
 }

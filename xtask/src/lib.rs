@@ -1,10 +1,14 @@
 //! Developer chores, run as `cargo xtask`.
 
+pub mod dist;
+pub mod features;
 pub mod install;
 pub mod kernels;
 pub mod overhead;
 pub mod piglit;
+mod tally;
 pub mod test;
+pub mod trials;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -25,10 +29,31 @@ fn cargo(args: &[&str]) -> Command {
     command
 }
 
+/// Cargo's target directory, in which this program is.
+fn target_dir() -> Result<PathBuf> {
+    let xtask = std::env::current_exe()?;
+    let target = xtask.ancestors().nth(2).map(PathBuf::from);
+    target.context("cannot find cargo's target directory")
+}
+
+/// What `cargo metadata` says of each member of the workspace.
+fn packages() -> Result<Vec<serde_json::Value>> {
+    let text = output(&mut cargo(&["metadata", "--no-deps", "--format-version=1"]))?;
+    let mut metadata: serde_json::Value = serde_json::from_str(&text)?;
+    Ok(serde_json::from_value(metadata["packages"].take())?)
+}
+
 fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().context("cannot run cargo")?;
-    ensure!(status.success(), "cargo failed ({status})");
-    Ok(())
+    output(command.stdout(std::process::Stdio::inherit())).map(drop)
+}
+
+/// The standard output of a command that must succeed. Its standard error is ours.
+fn output(command: &mut Command) -> Result<String> {
+    let name = command.get_program().display().to_string();
+    let output = command.stderr(std::process::Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run {name}"))?;
+    ensure!(output.status.success(), "{name} failed ({})", output.status);
+    Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
 /// Runs the benchmark against the raw drivers.

@@ -14,6 +14,9 @@ usage: cargo xtask TASK
   bench gpu [WORD...]         time Ironwave against the raw driver, on each backend with a GPU
   bench sim [DEMO...]         time the demo's kernels on the simulator, Oclgrind and PoCL
   install --prefix DIR        build DIR/bin/ironwave, and the C libraries in DIR/lib/ironwave
+  dist                        pack the same into an archive under target/dist
+  trials [--release]          try each way to install; --release builds as users do, for many minutes
+  features                    check that each feature of the crate `ironwave` builds alone
   piglit [FILTER]             run piglit's OpenCL tests on the simulator
   kernels [--check]           rebuild the committed code objects, or check that they are current";
 
@@ -60,6 +63,10 @@ fn run() -> Result<bool> {
         ["install", arg] if let Some(prefix) = arg.strip_prefix("--prefix=") => {
             xtask::install::run(prefix.as_ref())?
         }
+        ["dist"] => println!("packed {}", xtask::dist::run()?.display()),
+        ["trials"] => xtask::trials::run(false)?,
+        ["trials", "--release"] => xtask::trials::run(true)?,
+        ["features"] => xtask::features::check()?,
         ["piglit"] => return xtask::piglit::run(""),
         ["piglit", filter] => return xtask::piglit::run(filter),
         ["kernels"] => xtask::kernels::rebuild()?,

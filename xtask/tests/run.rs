@@ -1,4 +1,4 @@
-//! `ironwave run` from an installation, which has been moved to a path with a space.
+//! `ironwave run` from the archive of `cargo xtask dist`, unpacked at a path with a space and an accent.
 
 mod agents;
 mod host_races;
@@ -26,8 +26,13 @@ fn main() -> std::process::ExitCode {
     let scene = Scene(tempfile::tempdir().unwrap());
     let installed = built.join("libironwave_redirect.so").exists();
     if installed {
-        xtask::install::place(built, &scene.path("first")).unwrap();
-        fs::rename(scene.path("first"), scene.path("my prefix")).unwrap();
+        xtask::dist::pack(built, &scene.path("dist.tar")).unwrap();
+        let tar = scene
+            .command("tar".as_ref())
+            .args(["-xf", "dist.tar"])
+            .output();
+        text(tar.unwrap());
+        fs::rename(scene.path(&xtask::dist::name()), scene.path("my préfix")).unwrap();
         scene.build("cc", "probe.c", &["-o", "probe", "-ldl"]);
     }
     let succeeds = |command: &mut Command| command.output().is_ok_and(|it| it.status.success());
@@ -67,6 +72,7 @@ fn main() -> std::process::ExitCode {
         a_c_agent_sees_a_hip_program: "needs OpenCL's headers" if headers,
         a_run_and_a_check_give_a_page: "needs OpenCL's headers" if headers,
         nothing_links_rocm: "" if true,
+        the_archive_has_licences_and_completions: "" if true,
         the_hip_backend_finds_amds_library_behind_ours: "needs ROCm 5" if rocm,
         a_hipcc_program_runs: "needs hipcc" if hipcc,
         hip_hosts_are_checked: "needs hipcc" if hipcc,
@@ -95,7 +101,7 @@ impl Scene {
     }
 
     fn ironwave(&self) -> Command {
-        self.command(&self.path("my prefix/bin/ironwave"))
+        self.command(&self.path("my préfix/bin/ironwave"))
     }
 
     fn command(&self, program: &Path) -> Command {
@@ -216,10 +222,10 @@ fn what_is_missing_is_named(scene: &Scene) {
         "`./absent`: there is no such file",
     );
     assert_fails(scene.run(&["probe"]), 127, "did you mean `./probe`?");
-    assert_fails(scene.run(&["./my prefix"]), 126, "`./my prefix`");
+    assert_fails(scene.run(&["./my préfix"]), 126, "`./my préfix`");
 
     // Each step leaves one thing less to complain about.
-    let (ours, broken) = (scene.path("my prefix"), scene.path("broken"));
+    let (ours, broken) = (scene.path("my préfix"), scene.path("broken"));
     for (file, complaint) in [
         (
             "bin/ironwave",
@@ -254,10 +260,23 @@ fn what_is_missing_is_named(scene: &Scene) {
     assert_fails(output.unwrap(), 1, "has a colon");
 }
 
+fn the_archive_has_licences_and_completions(scene: &Scene) {
+    for (file, part) in [
+        ("doc/ironwave/LICENSE-MIT", "Permission is hereby granted"),
+        ("doc/ironwave/docs/tutorial.md", "ironwave check"),
+        ("bash-completion/completions/ironwave", "--schedules"),
+        ("fish/vendor_completions.d/ironwave.fish", "-l schedules"),
+        ("zsh/site-functions/_ironwave", "#compdef ironwave"),
+    ] {
+        let text = fs::read_to_string(scene.path("my préfix/share").join(file));
+        assert!(text.unwrap().contains(part), "{file}");
+    }
+}
+
 fn nothing_links_rocm(scene: &Scene) {
-    let libraries = fs::read_dir(scene.path("my prefix/lib/ironwave")).unwrap();
+    let libraries = fs::read_dir(scene.path("my préfix/lib/ironwave")).unwrap();
     let libraries = libraries.map(|entry| entry.unwrap().path());
-    for file in libraries.chain([scene.path("my prefix/bin/ironwave")]) {
+    for file in libraries.chain([scene.path("my préfix/bin/ironwave")]) {
         let dynamic = text(
             Command::new("readelf")
                 .arg("-d")

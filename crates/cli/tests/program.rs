@@ -201,6 +201,7 @@ fn a_closed_pipe_is_no_failure(scene: Scene) {
         ("info", 0),
         ("demo", 0),
         ("--help", 0),
+        ("completions zsh", 0),
         ("demo --backend hip", 1),
     ] {
         let (reader, writer) = std::io::pipe().unwrap();

@@ -9,7 +9,7 @@
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::PathBuf;
 
 use proc_macro::{Literal, TokenStream, TokenTree};
 
@@ -19,17 +19,28 @@ use proc_macro::{Literal, TokenStream, TokenTree};
 /// The list is empty in a type check, and in an unoptimised build of a checkout.
 #[proc_macro]
 pub fn cdylibs(input: TokenStream) -> TokenStream {
+    let arguments = compiler_arguments();
+    let is_wanted = !is_everyday(&arguments);
     let names = input.into_iter().filter_map(|token| match token {
-        TokenTree::Ident(name) => Some(name.to_string()),
+        TokenTree::Ident(name) if is_wanted => Some(name.to_string()),
         _ => None,
     });
-    let code = expand(names, &compiler_arguments())
+    let code = expand(names, &arguments)
         .unwrap_or_else(|reason| format!("compile_error!({})", Literal::string(&reason)));
     code.parse().expect("the code is made of valid literals")
 }
 
+/// Whether this build is for work on the code, which should not wait for the copying.
+fn is_everyday(arguments: &[String]) -> bool {
+    let directory = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+    // Cargo leaves this file in the sources that it has fetched.
+    let is_fetched = directory
+        .ancestors()
+        .any(|it| it.join(".cargo-ok").exists());
+    !is_fetched && !arguments.iter().any(|it| it.starts_with("opt-level="))
+}
+
 fn expand(names: impl Iterator<Item = String>, arguments: &[String]) -> Result<String, String> {
-    let is_optimised = arguments.iter().any(|it| it.starts_with("opt-level="));
     let (mut hasher, mut files) = (DefaultHasher::new(), String::new());
     for name in names {
         let (option, file) = (format!("{name}="), format!("lib{name}.so"));
@@ -38,10 +49,6 @@ fn expand(names: impl Iterator<Item = String>, arguments: &[String]) -> Result<S
             continue;
         };
         let path = format!("{stem}.so");
-        // Cargo adds a hash to the name unless the source is a local path.
-        if !is_optimised && Path::new(&path).ends_with(&file) {
-            continue;
-        }
         let bytes = fs::read(&path).map_err(|error| format!("cannot embed {path}: {error}"))?;
         bytes.hash(&mut hasher);
         let (file, path) = (Literal::string(&file), Literal::string(&path));

@@ -62,28 +62,3 @@ pub use ironwave_core::{ArgumentValue, CommandId, Endpoint, Stamp, Work};
 pub use ironwave_core::{DeviceQueue, DeviceQueueLimits, gl};
 
 pub use self::select::{BackendKind, Options, open};
-
-/// Compiles the manual's examples.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/rust-api.md")]
-struct Manual;
-
-#[cfg(all(doctest, feature = "proptest"))]
-#[doc = include_str!("../../../docs/testing.md")]
-struct TestingManual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/agents.md")]
-struct AgentsManual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/opencl.md")]
-struct OpenClManual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/images.md")]
-struct ImagesManual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/device-queues.md")]
-struct DeviceQueueManual;

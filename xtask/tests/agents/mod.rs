@@ -75,7 +75,7 @@ pub fn the_summary_and_the_leaks_come_last(scene: &Scene) {
 
 pub fn a_c_agent_sees_a_hip_program(scene: &Scene) {
     build(scene);
-    let include = scene.path("my prefix/include");
+    let include = scene.path("my préfix/include");
     let flags = [
         "-shared",
         "-fPIC",

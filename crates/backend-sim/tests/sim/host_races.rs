@@ -17,7 +17,6 @@ pub fn trials() -> Vec<Trial> {
     let flags = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let has_keys = flags.contains(" ospke") && std::env::var_os("IRONWAVE_HOST_TRAPS").is_none();
     let traps = (!is_trapped).then_some("x86-64 Linux");
-    let keys = (!has_keys).then_some("protection keys");
     let mut trials = plain![
         a_changed_source_is_found_on_any_thread,
         a_host_function_may_fill_the_next_source,
@@ -37,10 +36,14 @@ pub fn trials() -> Vec<Trial> {
         one_query_is_no_wait,
         a_host_function_of_another_queue_is_not_ordered,
     ];
-    needing![keys;
+    let keyed = plain![
         only_the_bytes_in_flight_count_on_the_heap_and_the_stack,
         a_kernel_conflicts_by_the_bytes_that_it_touches,
     ];
+    trials.extend(keyed.into_iter().map(|trial| match has_keys {
+        true => trial,
+        false => (trial.with_kind("excluded: no protection keys")).with_ignored_flag(true),
+    }));
     trials
 }
 

@@ -35,7 +35,7 @@ impl Libraries {
         }
         Self::at(
             beside.with_file_name("lib/ironwave"),
-            "install Ironwave again, and keep its `bin` and `lib` together",
+            "install Ironwave with no `--debug` or `--no-default-features`, or keep `bin` and `lib` together",
         )
     }
 

@@ -1,10 +1,12 @@
 //! Exit statuses, output, input, time limits and signals, with shell scripts as the programs.
 
+use std::collections::BTreeSet;
 use std::process::Stdio;
 
 use ironwave::QueueOptions;
 use ironwave_report::Kind;
 use libtest_mimic::Trial;
+use serde_json::Value;
 
 use crate::scene::{Scene, trial};
 
@@ -26,7 +28,11 @@ pub fn trials() -> Vec<Trial> {
         a_rust_program_is_checked,
         children_that_outlive_the_program_are_checked,
         suppressions_and_sarif_are_applied,
-        the_report_does_not_depend_on_the_jobs
+        the_report_does_not_depend_on_the_jobs,
+        settings_and_paths_work_as_people_type_them,
+        the_programs_words_are_its_own,
+        the_json_report_has_the_fields_promised,
+        bash_completes_commands_and_flags
     ]
 }
 
@@ -181,4 +187,75 @@ fn the_report_does_not_depend_on_the_jobs(scene: &Scene) {
         assert!(alone.report.schedules > 3);
         assert_eq!(alone.report, check(5).report);
     }
+}
+
+fn settings_and_paths_work_as_people_type_them(scene: &Scene) {
+    let script = format!("#!/bin/sh\nexec {}", rust("broken"));
+    scene.write("mon été", &script);
+    scene.write("règles 1.txt", "\u{feff}version 1\r\nleak\r\n");
+    let check = "chmod +x mon*; mkdir 'tmp é'; TMPDIR='tmp é' IRONWAVE_SEED=' 3' IRONWAVE_LOG=WARN \
+        CHECK --backend SIM --faults Seeded --schedules 1 --fail 'Build: 9' \
+        --suppressions 'règles 1.txt' --sarif 'résumé 1' -- './mon été'";
+    let checked = scene.run(check).ends(1, &["`leak *` suppressed 0"]);
+    assert!(scene.read("résumé 1").contains("stream-race"));
+    let finding = &checked.report.findings[0];
+    assert_eq!((finding.kind, finding.seed), (Kind::StreamRace, 3));
+    let again = scene.run(finding.replay.as_ref().unwrap());
+    again.ends(1, &["stream-race"]);
+}
+
+fn the_programs_words_are_its_own(scene: &Scene) {
+    let checked = scene.run("CHECK --schedules 1 echo compile -fast");
+    assert_eq!(checked.ends(0, &[]).stdout, "compile -fast\n");
+}
+
+/// Scripts depend on every line: the snapshot may gain lines, and never lose one.
+fn the_json_report_has_the_fields_promised(scene: &Scene) {
+    fn fields(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
+        let kind = match value {
+            Value::Object(map) => {
+                let inner = |(name, value)| fields(&format!("{path}.{name}"), value, lines);
+                return map.iter().for_each(inner);
+            }
+            Value::Array(items) => {
+                (items.iter()).for_each(|item| fields(&format!("{path}[]"), item, lines));
+                "array"
+            }
+            Value::Null => return,
+            Value::Bool(_) => "boolean",
+            Value::Number(_) => "number",
+            Value::String(_) => "string",
+        };
+        lines.insert(format!("{path}: {kind}"));
+    }
+    scene.write("rules", "version 1\nleak");
+    let check = format!("CHECK --suppressions rules -- {}", rust("broken"));
+    let mut report = scene.run(&check).ends(1, &[]).report;
+    // What only a kernel's finding has, and a check that stops early.
+    let side = r#"{"action": "", "kernel": "", "work_item": "", "instruction": "",
+        "source": {"file": "", "line": 1, "column": 1, "text": ""}}"#;
+    let finding = &mut report.findings[0];
+    finding.sides.push(serde_json::from_str(side).unwrap());
+    report.error = Some(String::new());
+    let json: Value = serde_json::from_str(&report.to_json()).unwrap();
+    assert_eq!(json["version"], 1);
+    let mut lines = BTreeSet::from_iter(Kind::ALL.iter().map(|kind| {
+        let name = serde_json::to_string(kind).unwrap();
+        format!("kind {name}")
+    }));
+    fields("", &json, &mut lines);
+    insta::assert_snapshot!("json_fields", Vec::from_iter(lines).join("\n"));
+}
+
+fn bash_completes_commands_and_flags(scene: &Scene) {
+    let script = r#"source <(ironwave completions Bash)
+        ask() {
+            COMP_WORDS=(ironwave "$@") COMP_CWORD=$#
+            _ironwave ironwave "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+            echo "${COMPREPLY[@]}"
+        }
+        ask ch; ask check --sched; ask check --faults e"#;
+    scene.write("ask", script);
+    let answers = scene.run("bash ask").ends(0, &[]).stdout;
+    assert_eq!(answers, "check\n--schedules\neach\n");
 }

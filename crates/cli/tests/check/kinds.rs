@@ -8,8 +8,8 @@ use libtest_mimic::Trial;
 
 use crate::scene::{HIPCC, Need, OPENCL, Scene, is_met, trial};
 
-const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
-const PYOPENCL: Need = (
+pub const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
+pub const PYOPENCL: Need = (
     "pyopencl",
     "test -d /usr/lib/python3/dist-packages/pyopencl",
 );
@@ -54,7 +54,7 @@ fn hip() -> &'static str {
     BUILT.get_or_init(|| build("hip", "hipcc", "bugs.hip", &options))
 }
 
-fn c() -> &'static str {
+pub fn c() -> &'static str {
     static BUILT: OnceLock<String> = OnceLock::new();
     BUILT.get_or_init(|| build("opencl", "cc", "bugs.c", &["-lOpenCL"]))
 }

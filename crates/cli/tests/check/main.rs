@@ -2,6 +2,7 @@
 
 mod contract;
 mod kinds;
+mod recipes;
 mod scene;
 mod tutorial;
 
@@ -14,7 +15,12 @@ fn main() -> ExitCode {
         contract::rust_program(form == "fixed").unwrap();
         return ExitCode::SUCCESS;
     }
-    let trials = [tutorial::trials(), kinds::trials(), contract::trials()];
+    let trials = [
+        tutorial::trials(),
+        kinds::trials(),
+        recipes::trials(),
+        contract::trials(),
+    ];
     let trials = trials.into_iter().flatten().collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

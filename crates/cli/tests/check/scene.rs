@@ -31,9 +31,7 @@ pub fn trial(
         test(&Scene(tempfile::tempdir()?));
         Ok(())
     });
-    let libraries = Path::new(IRONWAVE).with_file_name("libironwave_redirect.so");
-    let built = [(("`cargo build`", ""), libraries.exists())];
-    match built.iter().chain(needs).find(|(_, is_met)| !is_met) {
+    match needs.iter().find(|(_, is_met)| !is_met) {
         Some(((what, _), _)) => trial
             .with_kind(format!("needs {what}"))
             .with_ignored_flag(true),

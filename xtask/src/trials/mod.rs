@@ -1,0 +1,90 @@
+//! Installs Ironwave in each way that users do, outside the checkout, and runs kernels on each.
+//!
+//! The quick trials build unoptimised, and take the third-party crates from the checkout's target.
+//! They leave the archive to xtask's test `run`, which packs what the tests have built.
+
+mod packages;
+mod program;
+mod scene;
+
+use std::fs;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use self::scene::Scene;
+use crate::{dist, output};
+
+/// Stops at the first trial that fails. With `is_release` every build is the one that users make.
+pub fn run(is_release: bool) -> Result<()> {
+    let scene = trial("a repository of the working tree", || {
+        Scene::new(is_release)
+    })?;
+    let messages = trial("cargo install", || install(&scene))?;
+    trial("a crate that depends on the library", || depend(&scene))?;
+    trial("cargo package", || packages::check(&scene, &messages))?;
+    if is_release {
+        trial("cargo xtask dist", || unpack(&scene))?;
+    }
+    scene.remove()
+}
+
+fn trial<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let start = Instant::now();
+    let value = work().map_err(|error| error.context(format!("the trial of {name} failed")))?;
+    println!("ok: {name} ({} s)", start.elapsed().as_secs());
+    Ok(value)
+}
+
+/// Gives cargo's messages about what it built.
+fn install(scene: &Scene) -> Result<String> {
+    let root = scene.path("instâlled here");
+    let mut cargo = scene.cargo("install")?;
+    cargo.args([
+        "--git",
+        &scene.url(),
+        "ironwave-cli",
+        "--message-format=json-render-diagnostics",
+    ]);
+    if !scene.is_release {
+        cargo.args(["--debug", "--locked"]);
+    }
+    let messages = output(cargo.arg("--root").arg(&root))?;
+    let has_unpacked = program::exercise(scene, &root.join("bin/ironwave"))?;
+    ensure!(has_unpacked, "the libraries came from elsewhere");
+    Ok(messages)
+}
+
+fn depend(scene: &Scene) -> Result<()> {
+    let (directory, repository) = (scene.path("my créate"), scene.repository());
+    fs::create_dir_all(directory.join("src"))?;
+    let manifest = format!(
+        "[package]\nname = \"newcomer\"\nedition = \"2024\"\n\n[workspace]\n\n\
+        [dependencies]\nironwave = {{ git = {:?} }}\n",
+        scene.url()
+    );
+    fs::write(directory.join("Cargo.toml"), manifest)?;
+    let example = repository.join("crates/ironwave/examples/vector_add.rs");
+    fs::copy(example, directory.join("src/main.rs"))?;
+    if !scene.is_release {
+        fs::copy(repository.join("Cargo.lock"), directory.join("Cargo.lock"))?;
+    }
+    let printed = output(scene.cargo("run")?.current_dir(directory))?;
+    ensure!(
+        printed == "[11.0, 22.0, 33.0, 44.0]\n",
+        "it printed {printed:?}"
+    );
+    Ok(())
+}
+
+fn unpack(scene: &Scene) -> Result<()> {
+    let directory = scene.path("unpäcked here");
+    fs::create_dir(&directory)?;
+    let mut tar = Command::new("tar");
+    crate::run(tar.arg("-xzf").arg(dist::run()?).current_dir(&directory))?;
+    let has_unpacked =
+        program::exercise(scene, &directory.join(dist::name()).join("bin/ironwave"))?;
+    ensure!(!has_unpacked, "the archive has its libraries twice");
+    Ok(())
+}
