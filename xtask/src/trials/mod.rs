@@ -21,9 +21,9 @@ pub fn run(is_release: bool) -> Result<()> {
     let scene = trial("a repository of the working tree", || {
         Scene::new(is_release)
     })?;
-    let messages = trial("cargo install", || install(&scene))?;
+    trial("cargo install", || install(&scene))?;
     trial("a crate that depends on the library", || depend(&scene))?;
-    trial("cargo package", || packages::check(&scene, &messages))?;
+    trial("cargo package", || packages::check(&scene))?;
     if is_release {
         trial("cargo xtask dist", || unpack(&scene))?;
     }
@@ -37,23 +37,17 @@ fn trial<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     Ok(value)
 }
 
-/// Gives cargo's messages about what it built.
-fn install(scene: &Scene) -> Result<String> {
+fn install(scene: &Scene) -> Result<()> {
     let root = scene.path("instâlled here");
-    let mut cargo = scene.cargo("install")?;
-    cargo.args([
-        "--git",
-        &scene.url(),
-        "ironwave-cli",
-        "--message-format=json-render-diagnostics",
-    ]);
+    let mut cargo = scene.cargo("install");
+    cargo.args(["--git", &scene.url(), "ironwave-cli"]);
     if !scene.is_release {
         cargo.args(["--debug", "--locked"]);
     }
-    let messages = output(cargo.arg("--root").arg(&root))?;
+    crate::run(cargo.arg("--root").arg(&root))?;
     let has_unpacked = program::exercise(scene, &root.join("bin/ironwave"))?;
     ensure!(has_unpacked, "the libraries came from elsewhere");
-    Ok(messages)
+    Ok(())
 }
 
 fn depend(scene: &Scene) -> Result<()> {
@@ -70,7 +64,7 @@ fn depend(scene: &Scene) -> Result<()> {
     if !scene.is_release {
         fs::copy(repository.join("Cargo.lock"), directory.join("Cargo.lock"))?;
     }
-    let printed = output(scene.cargo("run")?.current_dir(directory))?;
+    let printed = output(scene.cargo("run").current_dir(directory))?;
     ensure!(
         printed == "[11.0, 22.0, 33.0, 44.0]\n",
         "it printed {printed:?}"

@@ -4,20 +4,21 @@
 //! trials compare the packages with the files that the compiler read for `cargo install`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
-use serde_json::Value;
+use anyhow::{Context, Result, ensure};
 
 use super::Scene;
 
+/// The files of each package, by the name of its folder.
+type Contents<'a> = BTreeMap<&'a OsStr, BTreeSet<String>>;
+
 const IN_EVERY_PACKAGE: [&str; 3] = ["LICENSE-APACHE", "LICENSE-MIT", "README.md"];
 
-/// `messages` are cargo's, about the build of the program.
-pub(super) fn check(scene: &Scene, messages: &str) -> Result<()> {
+pub(super) fn check(scene: &Scene) -> Result<()> {
     let packages = crate::packages()?;
     let published = packages.iter().filter(|it| it["publish"].is_null());
     let published = Vec::from_iter(published.filter_map(|it| Some((it["name"].as_str()?, it))));
@@ -31,7 +32,7 @@ pub(super) fn check(scene: &Scene, messages: &str) -> Result<()> {
     cargo.args((!scene.is_release).then_some("--no-verify"));
     crate::run(cargo.current_dir(scene.repository()))?;
 
-    let mut contents = BTreeMap::new();
+    let mut contents = Contents::new();
     for (name, package) in published {
         let folder = format!("{name}-{}", env!("CARGO_PKG_VERSION"));
         let archive = target.join(format!("package/{folder}.crate"));
@@ -41,54 +42,35 @@ pub(super) fn check(scene: &Scene, messages: &str) -> Result<()> {
         for file in IN_EVERY_PACKAGE {
             ensure!(files.contains(file), "the package {name} has no {file}");
         }
-        contents.insert(folder_of(package), files);
+        let manifest = Path::new(package["manifest_path"].as_str().unwrap_or_default());
+        contents.insert(manifest.iter().nth_back(1).unwrap_or_default(), files);
     }
     let mut compared = 0;
-    for message in messages.lines().map(serde_json::from_str::<Value>) {
-        let message = message?;
-        if let Some(files) = contents.get(&folder_of(&message)) {
-            compared += compare(&message, files)?;
+    for entry in fs::read_dir(scene.compiled())? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        if name.starts_with("ironwave") && name.ends_with(".d") {
+            compared += compare(&fs::read_to_string(scene.compiled().join(name))?, &contents)?;
         }
     }
     ensure!(compared > contents.len(), "cargo named too few files");
-    println!(
-        "{} packages hold the {compared} files that were compiled",
-        contents.len()
-    );
+    println!("{} packages hold all that was compiled", contents.len());
     Ok(())
 }
 
-fn directory_of(package: &Value) -> &Path {
-    let manifest = Path::new(package["manifest_path"].as_str().unwrap_or_default());
-    manifest.parent().unwrap_or(manifest)
-}
-
-/// What is the same for a crate in the checkout and in cargo's clone.
-fn folder_of(package: &Value) -> OsString {
-    directory_of(package).file_name().unwrap_or_default().into()
-}
-
-/// Fails unless `files` has all that went into the library of `message`. Gives their number.
-fn compare(message: &Value, files: &BTreeSet<String>) -> Result<usize> {
-    let artifact = Path::new(message["filenames"][0].as_str().unwrap_or_default());
-    let stem = artifact.file_stem().and_then(|stem| stem.to_str());
-    let Some(stem) = stem.and_then(|stem| stem.strip_prefix("lib")) else {
-        return Ok(0);
-    };
-    let directory = directory_of(message);
-    let workspace = directory.ancestors().nth(2).unwrap_or(directory);
-    let rules = fs::read_to_string(artifact.with_file_name(format!("{stem}.d")))?;
+/// Fails unless a package has all inputs of the compiler's Makefile `rules`. Gives their number.
+fn compare(rules: &str, contents: &Contents<'_>) -> Result<usize> {
     let inputs = rules.lines().filter_map(|line| line.strip_suffix(':'));
     // The libraries that the program embeds come from its dependencies.
-    let inputs = Vec::from_iter(inputs.filter(|input| !input.ends_with(".so")));
+    let inputs = Vec::from_iter(inputs.filter(|it| !it.ends_with(".so")).map(Path::new));
+    // The first is the crate's root, in `src`.
+    let directory = inputs.first().and_then(|root| root.ancestors().nth(2));
+    let directory = directory.context("the compiler named no source")?;
+    let files = directory.file_name().and_then(|name| contents.get(name));
+    let files = files.with_context(|| format!("{} is not packaged", directory.display()))?;
     for input in &inputs {
-        let path = workspace.join(input.replace("\\ ", " "));
-        let file = path.strip_prefix(directory).ok().and_then(normalise);
+        let file = input.strip_prefix(directory).ok().and_then(normalise);
         let is_packaged = file.is_some_and(|file| files.contains(&file));
-        ensure!(
-            is_packaged,
-            "{input} is compiled, and is not in the package"
-        );
+        ensure!(is_packaged, "{} is not in its package", input.display());
     }
     Ok(inputs.len())
 }
@@ -112,19 +94,14 @@ mod tests {
 
     #[test]
     fn a_file_from_outside_the_package_is_refused() {
-        let directory = tempfile::tempdir().unwrap();
-        let message = serde_json::json!({
-            "filenames": [directory.path().join("libx-1.rlib")],
-            "manifest_path": "/a b/crates/x/Cargo.toml",
-        });
-        let files = BTreeSet::from(["k.cl".into()]);
+        let files = BTreeSet::from(["src/lib.rs".into(), "k.cl".into()]);
+        let contents = Contents::from([(OsStr::new("x"), files)]);
         let compared = |input: &str| {
-            let rules = format!("x-1.d: {input}\n\n{input}:\n");
-            fs::write(directory.path().join("x-1.d"), rules).unwrap();
-            compare(&message, &files).ok()
+            let rules = format!("x.d: all\n\ncrates/x/src/lib.rs:\ncrates/x/{input}:\n");
+            compare(&rules, &contents).ok()
         };
-        assert_eq!(compared(r"/a\ b/crates/x/src/../k.cl"), Some(1));
-        assert_eq!(compared("crates/x/src/../../k.cl"), None);
-        assert_eq!(compared("crates/x/tests/k.cl"), None);
+        assert_eq!(compared("src/../k.cl"), Some(2));
+        assert_eq!(compared("src/../../k.cl"), None);
+        assert_eq!(compared("tests/k.cl"), None);
     }
 }

@@ -7,13 +7,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-/// The date of the commit. With a fixed one, a tree that has not changed is not built again.
+/// The date of the commit. With a fixed one, cargo keeps one copy of a tree that has not changed.
 const DATE: &str = "2000-01-01T00:00:00Z";
 /// What makes a quick build quick. The third-party crates keep the workspace's settings.
-const UNOPTIMISED: [&str; 5] = [
+const UNOPTIMISED: [&str; 4] = [
     "profile.dev.debug=false",
-    // Any setting that the checkout's build scripts lack, so that cargo takes none for the other.
-    "profile.dev.build-override.debug='line-directives-only'",
     "profile.dev.package.ironwave-agents.opt-level=0",
     "profile.dev.package.ironwave-amdgpu-isa.opt-level=0",
     "profile.dev.package.ironwave-backend-sim.opt-level=0",
@@ -26,7 +24,7 @@ pub(super) struct Scene {
 
 impl Scene {
     pub fn new(is_release: bool) -> Result<Self> {
-        // Cargo keeps a clone and a build for each URL, so a checkout always gets the same one.
+        // Cargo keeps a clone for each URL, so a checkout always gets the same one.
         let checkout = BuildHasherDefault::<DefaultHasher>::new().hash_one(crate::root());
         let name = format!("ironwave trïals {:08x}", checkout as u32);
         let directory = std::path::absolute(std::env::temp_dir().join(name))?;
@@ -38,6 +36,9 @@ impl Scene {
             is_release,
         };
         scene.snapshot()?;
+        if !is_release {
+            scene.borrow_dependencies()?;
+        }
         // The linker finds these first, so a build that needs an SDK fails although it is installed.
         fs::create_dir(scene.path("lib"))?;
         for library in ["libOpenCL.so", "libamdhip64.so", "libhiprtc.so"] {
@@ -70,6 +71,36 @@ impl Scene {
         crate::run(&mut git(&["reset", "--quiet", "--hard"]))
     }
 
+    /// Borrows the third-party crates that the checkout has built.
+    ///
+    /// The checkout's target directory itself will not do: cargo takes one commit's build of an
+    /// installed crate for another's, and each would overwrite the checkout's C libraries.
+    fn borrow_dependencies(&self) -> Result<()> {
+        let built = crate::target_dir()?.join("debug");
+        for part in [".fingerprint", "build", "deps"] {
+            let ours = self.path("target/debug").join(part);
+            fs::create_dir_all(&ours)?;
+            for entry in fs::read_dir(built.join(part))? {
+                let entry = entry?;
+                let (from, name) = (entry.path(), entry.file_name());
+                if name.to_string_lossy().contains("ironwave") {
+                    continue;
+                } else if part == ".fingerprint" {
+                    // Cargo may write to these.
+                    fs::create_dir(ours.join(&name))?;
+                    for file in fs::read_dir(&from)? {
+                        let file = file?;
+                        fs::copy(file.path(), ours.join(&name).join(file.file_name()))?;
+                    }
+                } else {
+                    #[cfg(unix)]
+                    std::os::unix::fs::symlink(from, ours.join(name))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.directory.join(name)
     }
@@ -93,18 +124,28 @@ impl Scene {
         command
     }
 
-    pub fn cargo(&self, subcommand: &str) -> Result<Command> {
+    pub fn cargo(&self, subcommand: &str) -> Command {
         let mut cargo = self.command(crate::cargo(&[]).get_program());
-        cargo.arg(subcommand).env("LIBRARY_PATH", self.path("lib"));
         cargo
+            .arg(subcommand)
             .arg("--target-dir")
-            .arg(self.path(&format!("target of {subcommand}")));
+            .arg(self.path("target"));
+        cargo
+            .env("LIBRARY_PATH", self.path("lib"))
+            .env("CARGO_INCREMENTAL", "0");
         if !self.is_release {
-            cargo.env("CARGO_BUILD_BUILD_DIR", crate::target_dir()?);
             cargo.args(UNOPTIMISED.iter().flat_map(|setting| ["--config", setting]));
-            cargo.env("CARGO_INCREMENTAL", "0");
         }
-        Ok(cargo)
+        cargo
+    }
+
+    /// Where the compiler wrote for `cargo install`.
+    pub fn compiled(&self) -> PathBuf {
+        self.path(if self.is_release {
+            "target/release/deps"
+        } else {
+            "target/debug/deps"
+        })
     }
 
     /// After a failure the directory stays, to be looked at.
