@@ -18,8 +18,12 @@ pub fn demangle_with_parameters(symbol: &str) -> Option<String> {
 }
 
 fn spell(symbol: &str, options: DemangleOptions) -> Option<String> {
-    // Without the prefix, a kernel called `f` would read as the type `float`.
-    let symbol = Symbol::new(Some(symbol).filter(|it| it.starts_with("_Z"))?).ok()?;
+    // Without the prefix, a kernel called `f` would read as the type `float`. The demangler adds
+    // one to an index, which overflows for the largest.
+    if !symbol.starts_with("_Z") || symbol.contains("9223372036854775807_") {
+        return None;
+    }
+    let symbol = Symbol::new(symbol).ok()?;
     let mut name = Bounded(String::new());
     let spelled = symbol.structured_demangle(&mut name, &options.no_return_type());
     spelled.ok().map(|()| name.0)
@@ -57,6 +61,12 @@ mod tests {
         assert!(demangle_with_parameters(&doubling(10)).is_some());
         assert_eq!(demangle_with_parameters(&doubling(36)), None);
         assert_eq!(demangle(&doubling(36)).unwrap(), "k");
+    }
+
+    #[test]
+    fn the_largest_index_is_no_name_but_the_largest_value_is() {
+        assert_eq!(demangle("_Z1kIiEvT9223372036854775807_"), None);
+        assert!(demangle("_Z1kILl9223372036854775807EEvv").is_some());
     }
 
     #[test]

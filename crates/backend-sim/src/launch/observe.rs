@@ -25,6 +25,10 @@ impl View<'_> {
         let Some(checker) = self.checker.as_deref_mut() else {
             return;
         };
+        // It wraps around the last address, so it is about to be refused, and is reported then.
+        if access.end == u64::MAX {
+            return;
+        }
         let running = checker.running.id();
         checker.host().wave_access(running, access);
         checker.follow(Step {
