@@ -14,7 +14,7 @@ use crate::device::{Gpu, HipDevice};
 use crate::handles::{Event, Stream};
 use crate::memory::HipMemory;
 use crate::program::HipProgram;
-use crate::queue::{self, HipQueue};
+use crate::queue::{self, Flags, HipQueue};
 use crate::sys::table::{
     hipErrorAssert, hipErrorIllegalAddress, hipErrorLaunchTimeOut, hipErrorPeerAccessAlreadyEnabled,
 };
@@ -28,6 +28,8 @@ pub(crate) struct Shared {
     pub strangers: Vec<(usize, usize)>,
     /// For each device, events without timing that no fence holds.
     pub spare_events: Vec<Mutex<Vec<Event>>>,
+    /// For each device, if it can write them.
+    pub flags: Vec<Option<Flags>>,
     lost: OnceLock<Error>,
 }
 
@@ -46,6 +48,7 @@ impl HipContext {
         }
         Ok(Self(Arc::new(Shared {
             spare_events: devices.iter().map(|_| Mutex::default()).collect(),
+            flags: devices.iter().map(|it| Flags::of(&it.gpu)).collect(),
             devices,
             strangers,
             lost: OnceLock::new(),

@@ -248,8 +248,22 @@ impl Gpu {
 
     /// Makes this the thread's device until the result is dropped. An embedding program shares that
     /// state, so it is then put back.
-    #[inline]
+    ///
+    /// That program may also be capturing a graph, on any thread. A query, a wait, an allocation or
+    /// a free would then fail and spoil the capture, unless this thread's capture mode is relaxed.
     pub fn enter(&self) -> Call<Scope<'_>> {
+        let (mut scope, mut mode) = (self.enter_stream()?, hipStreamCaptureModeRelaxed);
+        if let Some(exchange) = self.api.table.hipThreadExchangeStreamCaptureMode {
+            // SAFETY: it only swaps the mode.
+            let is_swapped = unsafe { exchange(&raw mut mode) } == hipSuccess;
+            scope.capture_mode = is_swapped.then_some(mode);
+        }
+        Ok(scope)
+    }
+
+    /// Like [`Gpu::enter`], for calls that only put work on a stream, which no capture forbids.
+    #[inline(always)]
+    pub fn enter_stream(&self) -> Call<Scope<'_>> {
         let api = &*self.api;
         let mut previous = None;
         // SAFETY: these calls only read and set the thread's device, to one that exists.
@@ -275,7 +289,11 @@ impl Gpu {
                 }
             }
         }
-        Ok(Scope { api, previous })
+        Ok(Scope {
+            api,
+            previous,
+            capture_mode: None,
+        })
     }
 
     #[inline]
@@ -299,6 +317,7 @@ impl Gpu {
 pub(crate) struct Scope<'a> {
     api: &'a Api,
     previous: Option<Previous>,
+    capture_mode: Option<i32>,
 }
 
 enum Previous {
@@ -309,8 +328,11 @@ enum Previous {
 impl Drop for Scope<'_> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: it was current when the scope began.
+        // SAFETY: the thread had both when the scope began.
         unsafe {
+            if let Some(mut mode) = self.capture_mode {
+                _ = call!(self.api, hipThreadExchangeStreamCaptureMode?(&raw mut mode));
+            }
             match (&self.previous, self.api.cuda) {
                 (Some(Previous::Device(it)), _) => _ = call!(self.api, hipSetDevice?(*it)),
                 (Some(Previous::Context(it)), Some(cuda)) => _ = (cuda.cuCtxSetCurrent)(it.0),

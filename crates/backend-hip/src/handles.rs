@@ -84,6 +84,7 @@ impl Stream {
     }
 
     pub fn synchronize(&self) -> Call {
+        let _scope = self.gpu.enter()?;
         // SAFETY: it is alive.
         unsafe { call!(self.gpu.api, hipStreamSynchronize(self.raw())) }
     }

@@ -82,7 +82,7 @@ pub unsafe fn share<R>(
     let look = |it: &mut HipQueue| (it.lane.stream.raw(), it.lane.stream.gpu.clone());
     let (stream, gpu) = embed::with_queue(queue, look).ok_or_else(other_backend)?;
     embed::claim(queue, &uses)?;
-    let value = gpu.enter().map(|_scope| work(stream))?;
+    let value = gpu.enter_stream().map(|_scope| work(stream))?;
     Ok((value, embed::claim(queue, &uses)?))
 }
 

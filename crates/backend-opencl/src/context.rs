@@ -102,6 +102,7 @@ impl Shared {
 
     /// Fails once a command has ended abnormally. The specification promises nothing about a
     /// context after that.
+    #[inline]
     pub fn usable(&self) -> Result<()> {
         self.lost.get().map_or(Ok(()), |lost| Err(lost.clone()))
     }

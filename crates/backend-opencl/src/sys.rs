@@ -52,7 +52,7 @@ pub(crate) enum Table<'a> {
 ///
 /// # Safety
 /// The arguments that `function` passes must be valid, as the OpenCL specification defines it.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn invoke<T>(
     call: &'static str,
     function: impl FnOnce(Table<'_>) -> Option<T>,

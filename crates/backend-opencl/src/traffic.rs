@@ -21,6 +21,7 @@ impl Traffic {
     }
 
     /// Held during a submission that may overlap others.
+    #[inline]
     pub fn pass(&self) -> RwLockReadGuard<'_, ()> {
         self.gate.read().unwrap_or_else(PoisonError::into_inner)
     }

@@ -98,8 +98,10 @@ pub fn graph(scene: &Scene, table: &mut Table) -> Result<()> {
         _ => Goal::None,
     };
     // A graph's time is the GPU's, so it matters what the kernel does. A launch's is the host's.
-    let empty = (scene.nothing.as_ref()).map(|it| ("graph of empty kernels", Some(it)));
-    for (name, empty) in std::iter::once(("graph of counting kernels", None)).chain(empty) {
+    for (name, empty) in [
+        ("graph of counting kernels", None),
+        ("graph of empty kernels", Some(&scene.nothing)),
+    ] {
         queue.begin_capture()?;
         for _ in 0..NODES {
             match empty {

@@ -1,7 +1,7 @@
 //! What a runtime costs when it does nothing, and after it has done a great deal.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use ironwave_core::{Compare, QueueOptions};
@@ -62,8 +62,9 @@ pub fn soak(scene: &Scene, table: &mut Table) -> Result<()> {
         Ok(resident)
     };
     let before = run(WARM_UP)?;
-    let growth = run(LAUNCHES)? - before;
-    let text = format!("resident memory grew by {growth} KiB");
+    let start = Instant::now();
+    let (growth, seconds) = (run(LAUNCHES)? - before, start.elapsed().as_secs());
+    let text = format!("resident memory grew by {growth} KiB in {seconds} s");
     table.note("ten million launches, with no wait", &text, growth < 4096);
     Ok(())
 }

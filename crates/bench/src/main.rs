@@ -38,7 +38,8 @@ const HIP: &str = "extern \"C\" __global__ void bump(unsigned *count, unsigned b
 __global__ void nothing() {}";
 const OPENCL: &str = "kernel void bump(global uint *count, uint by) {
     if (get_global_id(0) == 0) *count += by;
-}";
+}
+kernel void nothing() {}";
 /// The work-items of that kernel.
 const GROUP: usize = 32;
 /// The bytes of the largest transfer.
@@ -48,8 +49,8 @@ const LARGEST: usize = 256 << 20;
 struct Scene {
     queue: Queue,
     kernel: Kernel,
-    /// A kernel with no parameter and no body, on the HIP backend.
-    nothing: Option<Kernel>,
+    /// A kernel with no parameter and no body.
+    nothing: Kernel,
     count: Buffer<u32>,
     raw: Box<dyn Driver>,
 }
@@ -70,7 +71,7 @@ impl Scene {
                 true => Box::new(raw::Hip::new(&context, &kernel)?),
                 false => Box::new(raw::OpenCl::new(queue.device().info())?),
             },
-            nothing: program.kernel("nothing").ok(),
+            nothing: program.kernel("nothing")?,
             count: queue.zeros(1)?,
             queue,
             kernel,

@@ -111,6 +111,9 @@ impl Event {
         let _span = tracing::debug_span!("wait", queue = timeline.id, sequence).entered();
         if self.engine().stepping.is_none() {
             self.engine().block_in_driver(&self.point);
+            if let Some(result) = self.report() {
+                return result;
+            }
         }
         self.engine().tell(|| Fact::Blocked(true));
         let result = block_on(self.into_future());

@@ -1,6 +1,7 @@
 //! The queue handle, and a method for each everyday command.
 
 use std::fmt;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -8,8 +9,8 @@ use bytemuck::Pod;
 use crate::agent::{Interests, Notice};
 use crate::backend::{Op, QueueDesc};
 use crate::command::{
-    Arguments, Command, CopyBuffer, FillBuffer, HostFn, Marker, RawTransfer, ReadBuffer, WaitValue,
-    Word, WriteBuffer, WriteValue,
+    Argument, Arguments, Command, CopyBuffer, FillBuffer, HostFn, Marker, RawTransfer, ReadBuffer,
+    WaitValue, Word, WriteBuffer, WriteValue,
 };
 use crate::engine::{Point, Request, Stream};
 use crate::graph::Recorder;
@@ -107,11 +108,16 @@ impl Queue {
         }
     }
 
-    pub(crate) fn submit(&self, request: Request, after: &[Event]) -> Result<Event> {
+    pub(crate) fn submit(&self, mut request: Request, after: &[Event]) -> Result<Event> {
+        self.submit_in_place(&mut request, after)
+    }
+
+    #[inline(always)]
+    fn submit_in_place(&self, request: &mut Request, after: &[Event]) -> Result<Event> {
         let Inner {
             stream, recorder, ..
         } = &*self.0;
-        match recorder.divert(stream, &request, after) {
+        match recorder.divert(stream, request, after) {
             Some(captured) => captured,
             None => stream.enqueue(request, after),
         }
@@ -119,7 +125,7 @@ impl Queue {
 
     /// Enqueues for real, even during a capture.
     pub(crate) fn enqueue_op(&self, op: Op) -> Result<Event> {
-        self.0.stream.enqueue(op.into(), &[])
+        self.0.stream.enqueue(&mut op.into(), &[])
     }
 
     fn enqueue_for_event(&self, command: impl Command<Output = ()>) -> Result<Event> {
@@ -137,9 +143,14 @@ impl Queue {
         grid: impl Into<Grid>,
         args: impl Arguments,
     ) -> Result<Event> {
-        // An operation is large, and a `Launch` would move it several times more.
-        let op = args.with(|args| crate::command::lower_launch(kernel, &grid.into(), args))?;
-        self.submit(op.into(), &[])
+        args.with(|args| self.launch_with(kernel, &grid.into(), args))
+    }
+
+    fn launch_with(&self, kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Event> {
+        // An operation is large, and a `Launch` would move it several times.
+        let mut request = Request::from(Op::Marker);
+        crate::command::lower_launch(&mut request.op, kernel, grid, args)?;
+        self.submit_in_place(&mut request, &[])
     }
 
     /// A new buffer on this queue's device. Its contents are unspecified.
@@ -194,8 +205,11 @@ impl Queue {
 
     /// Copies `src` to `host`, which has the same length, and waits for that.
     pub fn read_blocking<T: Pod>(&self, src: &Buffer<T>, host: &mut [T]) -> Result<()> {
-        // SAFETY: the borrow lasts until the command has finished.
-        self.run_borrowing(unsafe { RawTransfer::read(src, host.into()) })
+        let host = NonNull::from(host);
+        // SAFETY: the borrow lasts until the command has finished, and so does that of a stand-in.
+        let read = |host| self.run_borrowing(unsafe { RawTransfer::read(src, host) });
+        // SAFETY: the slice is borrowed for this call.
+        unsafe { self.0.stream.read_through_chunk(host, read) }
     }
 
     /// Runs a transfer once, and returns only when the device is done with it.
@@ -212,18 +226,21 @@ impl Queue {
             }
         }
 
-        // A wait that would be refused must be refused while the memory is not yet lent.
-        let (timeline, sequence) = (self.0.stream.timeline.clone(), u64::MAX);
-        let engine = self.0.stream.engine();
-        engine.check_wait(&Point { timeline, sequence })?;
         self.refuse_capture()?;
-        let mut request = transfer.lower().into_parts().0?;
-        // Cargo gives it a fence of its own. A later marker could be refused, and prove nothing.
-        request.keep = Some(Arc::new(()));
+        let (stream, mut request) = (&self.0.stream, Request::from(transfer.op()?));
         request.may_block = true;
         let mut borrow = Borrow { is_over: false };
-        let enqueued = self.0.stream.enqueue(request, &[]);
-        let result = enqueued.clone().and_then(|event| event.wait());
+        if let Some(result) = stream.transfer_now(&request) {
+            borrow.is_over = true;
+            return result;
+        }
+        // A wait that would be refused must be refused while the memory is not yet lent.
+        let (timeline, sequence) = (stream.timeline.clone(), u64::MAX);
+        let may_wait = stream.engine().check_wait(&Point { timeline, sequence });
+        let enqueued = may_wait.and_then(|()| stream.enqueue(&mut request, &[]));
+        let result = enqueued
+            .as_ref()
+            .map_or_else(|it| Err(it.clone()), Event::wait);
         borrow.is_over = enqueued.map_or(true, |event| event.point().is_retired());
         result
     }

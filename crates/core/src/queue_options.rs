@@ -8,7 +8,7 @@ use crate::{Context, Event, Queue};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct QueueOptions {
     pub(crate) device: usize,
-    profiling: bool,
+    pub(crate) profiling: bool,
     timed_markers: bool,
     pub(crate) isolated_failures: bool,
     pub(crate) automatic_order: bool,

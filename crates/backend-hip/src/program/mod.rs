@@ -1,6 +1,7 @@
 //! Programs: an image for each kind of device, loaded as a module on every device.
 
 mod amd;
+mod early;
 mod explicit;
 mod nvidia;
 mod ptx;
@@ -15,6 +16,7 @@ use ironwave_code::{compile, signature};
 use ironwave_core::backend::{Code, Kernel, LaunchOp, Memory, Program};
 use ironwave_core::{Binary, Error, KernelInfo, Result, Source, Stage};
 
+use self::early::Early;
 use self::nvidia::Cubin;
 use crate::context::Shared;
 use crate::device::{Gpu, Isa};
@@ -32,10 +34,18 @@ enum Image {
 
 pub(crate) struct HipProgram {
     /// For each device of the context.
-    loaded: Vec<(Arc<Image>, Module)>,
-    /// What the modules were loaded from. ROCm goes on reading it, so it is dropped after them.
-    _bytes: Vec<Vec<u8>>,
+    loaded: Vec<Loaded>,
     log: String,
+}
+
+/// An image on one device.
+struct Loaded {
+    image: Arc<Image>,
+    module: Module,
+    /// The symbols of the kernels that may start [`early`].
+    early: Vec<String>,
+    /// What the module was loaded from. ROCm goes on reading it, so it is dropped later.
+    _bytes: Vec<u8>,
 }
 
 pub(crate) struct HipKernel {
@@ -47,6 +57,8 @@ pub(crate) struct HipKernel {
 pub(crate) struct Entry {
     pub function: Raw,
     pub layout: Layout,
+    /// It waits for the kernel before it by itself: see [`early`].
+    pub may_start_early: bool,
 }
 
 /// The arguments as the runtime takes them.
@@ -123,20 +135,31 @@ impl Image {
         }
     }
 
-    /// The module, and the bytes that must outlive it.
-    fn load(&self, gpu: &Arc<Gpu>) -> Result<(Module, Vec<u8>)> {
-        let bytes = match self {
-            Self::Amd { object, is_hip } => explicit::rewrite(object, *is_hip)?,
-            Self::Nvidia(cubin) => cubin.code.clone(),
-        };
-        // SAFETY: the image has been parsed, or was sealed as the compiler gave it.
-        let module = unsafe {
-            Module::make(gpu, |api, out| {
-                call!(api, hipModuleLoadData(out, bytes.as_ptr().cast()))
+    fn load(self: Arc<Self>, gpu: &Arc<Gpu>) -> Result<Loaded> {
+        let load = |bytes: Vec<u8>, early: &[String]| {
+            // SAFETY: the image has been parsed, or was sealed as the compiler gave it.
+            let module = unsafe {
+                Module::make(gpu, |api, out| {
+                    call!(api, hipModuleLoadData(out, bytes.as_ptr().cast()))
+                })
+            };
+            Ok(Loaded {
+                image: self.clone(),
+                module: module.map_err(|it| Error::Binary(Error::from(it).to_string()))?,
+                early: early.to_vec(),
+                _bytes: bytes,
             })
         };
-        let module = module.map_err(|it| Error::Binary(Error::from(it).to_string()))?;
-        Ok((module, bytes))
+        match &*self {
+            Self::Amd { object, is_hip } => load(explicit::rewrite(object, *is_hip)?, &[]),
+            Self::Nvidia(cubin) => {
+                // A driver cannot compile the PTX of a newer NVRTC.
+                let early = cubin.early.as_ref().filter(|_| Early::is_usable(&gpu.api));
+                let text = |early: &Early| [early.ptx.as_bytes(), b"\0"].concat();
+                let loaded = early.and_then(|early| load(text(early), &early.kernels).ok());
+                loaded.map_or_else(|| load(cubin.code.clone(), &[]), Ok)
+            }
+        }
     }
 }
 
@@ -152,36 +175,30 @@ fn c_string(symbol: &str) -> Result<CString> {
 
 impl HipProgram {
     pub fn new(context: &Shared, source: &Source) -> Result<Self> {
-        let mut all_bytes = Vec::new();
-        let (mut loaded, mut log) = (Vec::<(Arc<Image>, Module)>::new(), String::new());
+        let (mut loaded, mut log) = (Vec::<Loaded>::new(), String::new());
         for device in &context.devices {
-            let alike = loaded.iter().find(|(_, it)| it.gpu.isa == device.gpu.isa);
+            let alike = loaded.iter().find(|it| it.module.gpu.isa == device.gpu.isa);
             let image = match alike {
-                Some((image, _)) => image.clone(),
+                Some(alike) => alike.image.clone(),
                 None => {
                     let (image, warnings) = Image::build(&device.gpu, source)?;
                     log += &warnings;
                     Arc::new(image)
                 }
             };
-            let (module, bytes) = image.load(&device.gpu)?;
-            all_bytes.push(bytes);
-            loaded.push((image, module));
+            loaded.push(image.load(&device.gpu)?);
         }
-        Ok(Self {
-            loaded,
-            _bytes: all_bytes,
-            log,
-        })
+        Ok(Self { loaded, log })
     }
 
     fn image(&self) -> &Image {
-        &self.loaded[0].0
+        &self.loaded[0].image
     }
 }
 
 /// The kernel `symbol` of one device's module, under `name`.
-fn entry(image: &Image, module: &Module, symbol: &str, name: &str) -> Result<(Entry, KernelInfo)> {
+fn entry(loaded: &Loaded, symbol: &str, name: &str) -> Result<(Entry, KernelInfo)> {
+    let (image, module) = (&*loaded.image, &loaded.module);
     let (gpu, text, mut function) = (&module.gpu, c_string(symbol)?, null_mut());
     let (_scope, api, out) = (gpu.enter()?, &gpu.api, &raw mut function);
     // SAFETY: the module is alive, and this only writes the handle.
@@ -210,8 +227,12 @@ fn entry(image: &Image, module: &Module, symbol: &str, name: &str) -> Result<(En
         let code = unsafe { (driver.cuFuncSetAttribute)(function, cuda::MAX_DYNAMIC_SHARED, room) };
         api.check("cuFuncSetAttribute", code)?;
     }
-    let function = Raw(function);
-    Ok((Entry { function, layout }, info))
+    let entry = Entry {
+        function: Raw(function),
+        layout,
+        may_start_early: loaded.early.iter().any(|it| it == symbol),
+    };
+    Ok((entry, info))
 }
 
 impl Program for HipProgram {
@@ -224,14 +245,14 @@ impl Program for HipProgram {
             return Ok(None);
         };
         let (mut entries, mut common) = (Vec::new(), None::<KernelInfo>);
-        for (image, module) in &self.loaded {
-            let (entry, info) = entry(image, module, symbol, name)?;
+        for loaded in &self.loaded {
+            let (entry, info) = entry(loaded, symbol, name)?;
             let common = common.get_or_insert_with(|| info.clone());
             if (&info.params, info.local_memory) != (&common.params, common.local_memory) {
                 return Err(Error::Unsupported(format!(
                     "`{name}` has other parameters or local memory on {}: use a context for each \
                      kind of GPU",
-                    module.gpu.info.name
+                    loaded.module.gpu.info.name
                 )));
             }
             common.max_group_size = common.max_group_size.min(info.max_group_size);
@@ -245,7 +266,7 @@ impl Program for HipProgram {
     }
 
     fn binary(&self) -> Result<Vec<u8>> {
-        if (self.loaded.iter()).any(|(image, _)| !Arc::ptr_eq(image, &self.loaded[0].0)) {
+        if (self.loaded.iter()).any(|it| !Arc::ptr_eq(&it.image, &self.loaded[0].image)) {
             let reason = "one binary for several kinds of GPU: use `Runtime::translate` for each";
             return Err(Error::Unsupported(reason.into()));
         }
@@ -261,7 +282,7 @@ impl Program for HipProgram {
     }
 
     fn variable(&self, name: &str, device: usize, _: u64) -> Result<(Box<dyn Memory>, usize)> {
-        let (image, module) = &self.loaded[device];
+        let Loaded { image, module, .. } = &self.loaded[device];
         let (known, gpu) = (image.variables(), &module.gpu);
         let text = c_string(symbol(&known, name)?.ok_or_else(|| Error::NotFound {
             what: "variable",

@@ -6,6 +6,7 @@ use ironwave_core::backend::Code;
 use ironwave_core::{Error, KernelInfo, Param, ParamKind, Result, Source};
 use serde::{Deserialize, Serialize};
 
+use super::early::Early;
 use super::rtc::Job;
 use super::{Layout, ptx};
 use crate::sys::Api;
@@ -25,6 +26,8 @@ pub(super) struct Cubin {
     pub code: Vec<u8>,
     pub kernels: Vec<Entry>,
     pub variables: Vec<String>,
+    /// What is loaded instead, if the driver can compile it.
+    pub early: Option<Early>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -68,7 +71,9 @@ impl Cubin {
         let job = Job::new(table, source, text, HEADER)?;
         let log = compile(&job, source, &format!("{kind}_{known}"))?;
         let assembly = job.ptx()?;
-        let (mut kernels, variables) = ptx::declarations(&String::from_utf8_lossy(&assembly))?;
+        let listing = String::from_utf8_lossy(&assembly);
+        let (mut kernels, variables) = ptx::declarations(&listing)?;
+        let early = Early::of(listing.trim_end_matches('\0'), known, source.options());
         find_types(table, source, text, known, &mut kernels);
         let code = match known == capability {
             true => job.code()?,
@@ -79,6 +84,7 @@ impl Cubin {
             code,
             kernels,
             variables,
+            early,
         };
         Ok((cubin, log))
     }
@@ -229,8 +235,16 @@ mod tests {
     fn version_1_stays_readable_and_names_its_gpu() {
         type Slots = Vec<(usize, usize, bool)>;
         let kernels: Vec<(&str, Slots, Option<Vec<&str>>)> = vec![("k", vec![(0, 8, true)], None)];
-        let file = sealed::seal(b"IWNVIDIA", 1, &(90, vec![1_u8, 2], kernels, vec!["v"])).unwrap();
+        let stored = (
+            90,
+            vec![1_u8, 2],
+            kernels,
+            vec!["v"],
+            Some(("ptx", vec!["k"])),
+        );
+        let file = sealed::seal(b"IWNVIDIA", 1, &stored).unwrap();
         let cubin = Cubin::decode(&file, 90).unwrap();
+        assert_eq!(cubin.early.as_ref().unwrap().kernels, ["k"]);
         assert_eq!((&cubin.code[..], &*cubin.variables[0]), (&[1, 2][..], "v"));
         let (info, layout) = cubin.describe("k", "k").unwrap();
         assert_eq!(

@@ -16,7 +16,7 @@ use crate::sys::{Call, lock};
 const SPARE_EVENTS: usize = 256;
 
 pub(super) struct HipFence {
-    /// Taken only on drop.
+    /// `None` if the command had ended by the time of its fence, and on drop.
     end: Option<Arc<Event>>,
     timing: Option<Timing>,
     outcome: OnceLock<Result<()>>,
@@ -63,6 +63,17 @@ impl HipFence {
             context: lane.context.clone(),
             device: lane.device,
         })
+    }
+
+    /// The fence of a lane that was seen to have done all that it has.
+    pub fn ended(lane: &Lane) -> Self {
+        Self {
+            end: None,
+            timing: None,
+            outcome: lane.context.usable().into(),
+            context: lane.context.clone(),
+            device: lane.device,
+        }
     }
 
     pub fn of(fence: &dyn Fence) -> Result<&Self> {

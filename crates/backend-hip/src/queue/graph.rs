@@ -7,7 +7,7 @@ use ironwave_core::backend::{GraphNode, Op, Place, Storage};
 use ironwave_core::{Error, MemoryKind, Result};
 
 use super::Lane;
-use super::launch::has_partial_groups;
+use super::launch::{has_partial_groups, is_plain_kernel};
 use crate::context::Shared;
 use crate::handles::{Event, Graph, GraphExec, Stream};
 use crate::sys::call;
@@ -93,14 +93,17 @@ fn record(lanes: &[Lane], nodes: &[GraphNode<'_>], events: &mut Vec<Event>) -> R
         }
     }
     let mut ends: Vec<Option<usize>> = Vec::with_capacity(nodes.len());
+    let mut follows_kernel = vec![false; lanes.len()];
     for (node, is_awaited) in nodes.iter().zip(is_awaited) {
         let lane = &lanes[node.lane];
         let others = (node.after.iter()).filter(|&&it| nodes[it].lane != node.lane);
         for end in others.filter_map(|&earlier| ends[earlier]) {
             lane.stream.wait_for(&events[end])?;
+            follows_kernel[node.lane] = false;
         }
         // SAFETY: core has validated it, and keeps what it names for as long as the graph.
-        unsafe { lane.run(node.op) }?;
+        unsafe { lane.run(node.op, follows_kernel[node.lane]) }?;
+        follows_kernel[node.lane] = is_plain_kernel(node.op);
         ends.push(is_awaited.then(|| mark(events, lane)).transpose()?);
     }
     for side in sides {

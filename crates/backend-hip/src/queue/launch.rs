@@ -3,56 +3,76 @@
 use std::ffi::c_void;
 use std::ptr::{null_mut, without_provenance_mut};
 
-use ironwave_core::backend::{Arg, LaunchOp};
+use ironwave_core::backend::{Arg, LaunchOp, Op};
 use ironwave_core::{Error, MemoryKind, Result, bytemuck};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Lane;
 use crate::memory::HipMemory;
-use crate::program::HipKernel;
+use crate::program::{Entry, HipKernel};
 use crate::sys::table::*;
 use crate::sys::{Refusal, call, cuda};
 
+/// The arguments of most kernels fit this many words, which are quick to clear.
+const FEW_WORDS: usize = 16;
+
+/// A launch in the runtime's terms.
+struct Prepared {
+    groups: [u32; 3],
+    group: [u32; 3],
+    local: u32,
+    /// The packed arguments, and the list that gives them to the runtime.
+    segment: *mut c_void,
+    extra: *mut *mut c_void,
+}
+
 /// Whether the last work-group of some dimension is smaller than the others.
+#[inline]
 pub(super) fn has_partial_groups(op: &LaunchOp) -> bool {
     op.kernel.info().partial_groups
         && (0..3).any(|axis| !op.size[axis].is_multiple_of(op.group[axis]))
 }
 
+/// Whether a kernel that comes straight after `op` may start early.
+pub(super) fn is_plain_kernel(op: &Op) -> bool {
+    matches!(op, Op::Launch(launch) if !launch.cooperative)
+}
+
 impl Lane {
     /// # Safety
     /// As for [`Lane::run`].
-    pub(super) unsafe fn launch(&self, op: &LaunchOp) -> Result<()> {
+    #[inline(always)]
+    pub(super) unsafe fn launch(&self, op: &LaunchOp, follows_kernel: bool) -> Result<()> {
         let (gpu, stream) = (&*self.stream.gpu, self.stream.raw());
         let kernel = HipKernel::of(&op.kernel)?;
         let (api, entry) = (&*gpu.api, &kernel.entries[self.device]);
-        if op.multi_grid.is_some() {
-            let reason = "a cooperative launch on several devices, on the HIP backend";
-            return Err(Error::Unsupported(reason.into()));
-        }
-        if !self.context.strangers.is_empty() {
+        if op.multi_grid.is_some() || !self.context.strangers.is_empty() {
             self.check_reach(op)?;
         }
-        let groups: [usize; 3] = std::array::from_fn(|axis| match op.group[axis] {
-            1 => op.size[axis],
-            group => op.size[axis].div_ceil(group),
-        });
-        if (0..3).any(|axis| groups[axis] > gpu.max_groups[axis]) {
-            let most = gpu.max_groups;
-            let reason = format!("it has {groups:?} work-groups, and the device takes {most:?}");
-            return Err(impossible(op, reason));
+        let mut groups = [1; 3];
+        for axis in (0..3).take(op.dimensions) {
+            groups[axis] = op.size[axis].div_ceil(op.group[axis]);
+            if groups[axis] > gpu.max_groups[axis] {
+                return Err(too_many_groups(op, gpu.max_groups));
+            }
         }
 
         let mut len = entry.layout.len;
-        let mut words: SmallVec<[u64; 64]> = smallvec![0; len.div_ceil(8)];
-        let segment: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
-        let unfit = || impossible(op, "its arguments do not fit their metadata".into());
-        let packed = op.pack(segment);
-        (packed.and_then(|()| entry.layout.write_grid(op, segment))).ok_or_else(unfit)?;
-        let start: *mut c_void = segment.as_mut_ptr().cast();
+        let (mut few, mut many) = ([0_u64; FEW_WORDS], SmallVec::<[u64; 512]>::new());
+        let words = match len.div_ceil(8) {
+            ..=FEW_WORDS => &mut few[..],
+            count => {
+                many.resize(count, 0);
+                &mut many[..]
+            }
+        };
+        let segment: &mut [u8] = bytemuck::cast_slice_mut(words);
+        if op.pack(segment).is_none() || entry.layout.write_grid(op, segment).is_none() {
+            return Err(impossible(op, "its arguments do not fit their metadata"));
+        }
         let mut list = [
             without_provenance_mut(HIP_LAUNCH_PARAM_BUFFER_POINTER),
-            start,
+            segment.as_mut_ptr().cast(),
             without_provenance_mut(HIP_LAUNCH_PARAM_BUFFER_SIZE),
             (&raw mut len).cast(),
             without_provenance_mut(match api.cuda {
@@ -60,44 +80,40 @@ impl Lane {
                 None => HIP_LAUNCH_PARAM_END,
             }),
         ];
-        let extra = match entry.layout.len {
-            0 => null_mut(),
-            _ => list.as_mut_ptr(),
+        let launch = Prepared {
+            groups: groups.map(|n| n as u32),
+            group: op.group.map(|n| n as u32),
+            local: (op.local_memory() - kernel.info.local_memory) as u32,
+            segment: list[1],
+            extra: if entry.layout.len == 0 {
+                null_mut()
+            } else {
+                list.as_mut_ptr()
+            },
         };
-
-        let (function, local) = (
-            entry.function.0,
-            op.local_memory() - kernel.info.local_memory,
-        );
-        let ([x, y, z], [w, h, d]) = (groups.map(|n| n as u32), op.group.map(|n| n as u32));
-        let (none, no_event) = (null_mut(), null_mut());
+        if op.cooperative || has_partial_groups(op) {
+            // SAFETY: the caller's promise.
+            return unsafe { self.launch_special(op, entry, launch) };
+        }
+        let Prepared {
+            groups,
+            group,
+            local,
+            extra,
+            ..
+        } = launch;
+        let (function, none) = (entry.function.0, null_mut());
+        let early = api.cuda.filter(|_| follows_kernel && entry.may_start_early);
         // SAFETY: the caller's promise. The runtime copies the arguments during the call.
         let launched = unsafe {
-            if op.cooperative {
-                if has_partial_groups(op) {
-                    let reason = "the work-group of a cooperative grid must divide it";
-                    return Err(impossible(op, reason.into()));
-                }
-                let offsets = entry.layout.offsets.iter();
-                let mut each: SmallVec<[_; 32]> = offsets.map(|&at| start.byte_add(at)).collect();
-                let (local, each) = (local as u32, each.as_mut_ptr());
-                call!(
-                    api,
-                    hipModuleLaunchCooperativeKernel?(
-                        function, x, y, z, w, h, d, local, stream, each
-                    )
-                )
-            } else if has_partial_groups(op) {
-                let [x, y, z] = op.size.map(|n| n as u32);
-                call!(
-                    api,
-                    hipExtModuleLaunchKernel?(
-                        function, x, y, z, w, h, d, local, stream, none, extra, no_event, no_event,
-                        0
-                    )
+            if let Some(launch) = early.and_then(|cuda| cuda.cuLaunchKernelEx) {
+                let config = cuda::LaunchConfig::early(groups, group, local, stream);
+                api.check(
+                    "cuLaunchKernelEx",
+                    launch(&raw const config, function, none, extra),
                 )
             } else {
-                let local = local as u32;
+                let ([x, y, z], [w, h, d]) = (groups, group);
                 call!(
                     api,
                     hipModuleLaunchKernel(function, x, y, z, w, h, d, local, stream, none, extra)
@@ -107,8 +123,52 @@ impl Lane {
         launched.map_err(|refusal| refused(op, refusal))
     }
 
-    /// Refuses an argument in the memory of a device that this one has no path to.
+    /// Launches a cooperative grid, or one with partial work-groups.
+    #[inline(never)]
+    unsafe fn launch_special(&self, op: &LaunchOp, entry: &Entry, launch: Prepared) -> Result<()> {
+        if op.cooperative && has_partial_groups(op) {
+            return Err(impossible(
+                op,
+                "the work-group of a cooperative grid must divide it",
+            ));
+        }
+        let (api, stream, function) = (&self.stream.gpu.api, self.stream.raw(), entry.function.0);
+        let ([w, h, d], local) = (launch.group, launch.local);
+        // SAFETY: the caller's promise. The runtime copies the arguments during the call.
+        let launched = unsafe {
+            if op.cooperative {
+                let offsets = entry.layout.offsets.iter();
+                let mut each: SmallVec<[_; 32]> =
+                    offsets.map(|&at| launch.segment.byte_add(at)).collect();
+                let ([x, y, z], each) = (launch.groups, each.as_mut_ptr());
+                call!(
+                    api,
+                    hipModuleLaunchCooperativeKernel?(
+                        function, x, y, z, w, h, d, local, stream, each
+                    )
+                )
+            } else {
+                let ([x, y, z], local) = (op.size.map(|n| n as u32), local as usize);
+                let (none, extra, no_event) = (null_mut(), launch.extra, null_mut());
+                call!(
+                    api,
+                    hipExtModuleLaunchKernel?(
+                        function, x, y, z, w, h, d, local, stream, none, extra, no_event, no_event,
+                        0
+                    )
+                )
+            }
+        };
+        launched.map_err(|refusal| refused(op, refusal))
+    }
+
+    /// Refuses a launch on several devices, or with memory that this one has no path to.
+    #[inline(never)]
     fn check_reach(&self, op: &LaunchOp) -> Result<()> {
+        if op.multi_grid.is_some() {
+            let reason = "a cooperative launch on several devices, on the HIP backend";
+            return Err(Error::Unsupported(reason.into()));
+        }
         for (index, arg) in op.args().iter().enumerate() {
             if let Arg::Memory { region, .. } = arg
                 && region.allocation.kind() == MemoryKind::Device
@@ -131,9 +191,18 @@ impl Lane {
 }
 
 #[cold]
-fn impossible(op: &LaunchOp, reason: String) -> Error {
-    let kernel = op.kernel.name().to_owned();
+fn impossible(op: &LaunchOp, reason: &str) -> Error {
+    let (kernel, reason) = (op.kernel.name().to_owned(), reason.to_owned());
     Error::Launch { kernel, reason }
+}
+
+#[cold]
+fn too_many_groups(op: &LaunchOp, most: [usize; 3]) -> Error {
+    let groups: [usize; 3] = std::array::from_fn(|axis| op.size[axis].div_ceil(op.group[axis]));
+    impossible(
+        op,
+        &format!("it has {groups:?} work-groups, and the device takes {most:?}"),
+    )
 }
 
 #[cold]
@@ -148,5 +217,5 @@ fn refused(op: &LaunchOp, refusal: Refusal) -> Error {
     let (size, group) = (&op.size[..op.dimensions], &op.group[..op.dimensions]);
     let error = Error::from(refusal);
     let reason = format!("{cause}, for a grid of {size:?} in groups of {group:?}: {error}");
-    impossible(op, reason)
+    impossible(op, &reason)
 }

@@ -27,7 +27,9 @@ table! {
         fn cuMemcpyAsync(*mut c_void, *const c_void, usize, Handle) -> i32;
         fn cuMemcpy2DAsync_v2(*const Copy2d, Handle) -> i32;
         fn cuFuncSetAttribute(Handle, i32, i32) -> i32;
-    } optional {}
+    } optional {
+        fn cuLaunchKernelEx(*const LaunchConfig, Handle, *mut Handle, *mut Handle) -> i32;
+    }
 }
 
 /// `CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES`
@@ -57,6 +59,49 @@ pub struct Copy2d {
     dst: Side,
     width: usize,
     height: usize,
+}
+
+/// `CUlaunchAttribute`
+#[repr(C)]
+struct LaunchAttribute {
+    id: u32,
+    value: [u64; 8],
+}
+
+/// `CUlaunchConfig`
+#[repr(C)]
+pub struct LaunchConfig {
+    groups: [u32; 3],
+    group: [u32; 3],
+    local_memory: u32,
+    stream: Handle,
+    attributes: *const LaunchAttribute,
+    count: u32,
+}
+
+impl LaunchConfig {
+    /// A launch that may start before the stream's previous kernel has published its writes.
+    #[inline]
+    pub(crate) fn early(
+        groups: [u32; 3],
+        group: [u32; 3],
+        local_memory: u32,
+        stream: Handle,
+    ) -> Self {
+        /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`
+        static EARLY: LaunchAttribute = LaunchAttribute {
+            id: 6,
+            value: [1, 0, 0, 0, 0, 0, 0, 0],
+        };
+        Self {
+            groups,
+            group,
+            local_memory,
+            stream,
+            attributes: &raw const EARLY,
+            count: 1,
+        }
+    }
 }
 
 /// The driver's own functions, or the name of one that it lacks.

@@ -230,6 +230,7 @@ table! {
         ) -> hipError_t;
         fn hipStreamBeginCapture(hipStream_t, hipStreamCaptureMode) -> hipError_t;
         fn hipStreamEndCapture(hipStream_t, *mut hipGraph_t) -> hipError_t;
+        fn hipThreadExchangeStreamCaptureMode(*mut hipStreamCaptureMode) -> hipError_t;
         fn hipGraphInstantiateWithFlags(*mut hipGraphExec_t, hipGraph_t, ulonglong) -> hipError_t;
         fn hipGraphLaunch(hipGraphExec_t, hipStream_t) -> hipError_t;
         fn hipGraphDestroy(hipGraph_t) -> hipError_t;

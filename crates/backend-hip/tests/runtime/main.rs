@@ -93,7 +93,10 @@ fn main() -> ExitCode {
     trials.extend(rocm::trials());
     let shared = sharing::TESTS.iter();
     trials.extend(shared.map(|&(name, test)| Trial::test(name, test)));
-    let apart = costs::TESTS.iter().chain(faults::TESTS);
+    let apart = costs::TESTS
+        .iter()
+        .chain(faults::TESTS)
+        .chain(sharing::ALONE);
     trials.extend(apart.map(|&(name, test)| alone(name, Vec::new(), test)));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

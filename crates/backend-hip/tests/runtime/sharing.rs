@@ -20,6 +20,10 @@ crate::tests! { "sharing":
     the_threads_device_is_put_back,
 }
 
+/// Tests that change what every thread of the process may call.
+pub const ALONE: &[(&str, crate::Test)] =
+    &[("sharing::their_capture_goes_on", their_capture_goes_on)];
+
 /// The other library.
 struct Theirs {
     library: libloading::Library,
@@ -208,5 +212,25 @@ fn the_threads_device_is_put_back() -> Result<(), Failed> {
     if theirs.is_cuda {
         theirs.call(["", "cuCtxDestroy_v2"], [before, 0, 0, 0]);
     }
+    Ok(())
+}
+
+fn their_capture_goes_on() -> Result<(), Failed> {
+    const GLOBAL: usize = 0;
+    let context = open()?;
+    let (theirs, kernel) = (Theirs::new(&context)?, kernel(&context, "add")?);
+    let (queue, stream) = (context.queue()?, theirs.stream().addr());
+    let begin = ["hipStreamBeginCapture", "cuStreamBeginCapture_v2"];
+    theirs.call(begin, [stream, GLOBAL, 0, 0]);
+
+    let data = queue.zeros::<u32>(4)?;
+    add(&queue, &kernel, &data, 1)?.wait()?;
+    queue.write_blocking(&data.slice(..1)?, &[7])?;
+    assert_eq!(queue.download(&data)?.wait()?, [7, 1, 1, 1]);
+    drop(data);
+
+    let mut graph: *mut c_void = null_mut();
+    let end = ["hipStreamEndCapture", "cuStreamEndCapture"];
+    theirs.call(end, [stream, (&raw mut graph).expose_provenance(), 0, 0]);
     Ok(())
 }

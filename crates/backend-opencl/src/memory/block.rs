@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ironwave_core::Result;
@@ -20,6 +20,8 @@ use crate::sys::{self, Call, call, create, lock};
 pub(crate) struct Block {
     // Fields drop in this order, and the buffer must go before its storage.
     buffer: Mutex<sys::Mem>,
+    /// The handle in `buffer`, for submissions to read with no lock.
+    handle: AtomicPtr<c_void>,
     svm: OnceLock<SvmBytes>,
     /// Whether any command has named it.
     is_used: AtomicBool,
@@ -82,6 +84,7 @@ impl Block {
 
     fn assemble(buffer: sys::Mem, svm: OnceLock<SvmBytes>, room: Room) -> Self {
         Self {
+            handle: AtomicPtr::new(buffer.raw()),
             buffer: Mutex::new(buffer),
             svm,
             is_used: AtomicBool::new(false),
@@ -93,7 +96,7 @@ impl Block {
     /// The buffer object, which stays the same until the current submission ends.
     pub fn buffer(&self) -> cl::cl_mem {
         self.is_used.store(true, Relaxed);
-        lock(&self.buffer).raw()
+        self.handle.load(Relaxed)
     }
 
     /// The SVM address of the byte at `offset`.
@@ -139,6 +142,7 @@ impl Block {
                 .and_then(|()| call!(clFinish(queue)))
             }?;
         }
+        self.handle.store(new.raw(), Relaxed);
         *buffer = new;
         self.svm.get_or_init(|| bytes);
         Ok(())

@@ -59,6 +59,7 @@ impl ClMemory {
         }
     }
 
+    #[inline]
     pub fn of(allocation: &Allocation) -> Result<&Self> {
         let foreign = || Error::invalid("buffer", "it belongs to another backend");
         allocation.native().ok_or_else(foreign)

@@ -3,13 +3,15 @@
 //! Drivers split options at spaces, and do not agree on quoting. So macros become lines before
 //! the text, and a folder whose path has such characters is reached through a link.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use ironwave_core::{Error, Result, Source};
 use tempfile::TempDir;
 
+/// The first option, which makes the driver describe parameters.
+const DESCRIBE: &str = "-cl-kernel-arg-info";
 /// The file name in diagnostics of a source that has none.
 const UNNAMED: &str = "source.cl";
 /// NVIDIA's and Oclgrind's names for the text. Their diagnostics ignore `#line`.
@@ -31,7 +33,7 @@ pub(super) struct Input {
 impl Input {
     pub fn new(source: &Source, text: &[u8]) -> Result<Self> {
         let mut folders = Folders::default();
-        let mut options = vec!["-cl-kernel-arg-info".to_owned()];
+        let mut options = vec![DESCRIBE.to_owned()];
         let mut prelude = String::new();
         if source.headers().next().is_some() {
             options.push(include(&folders.write_headers(source)?));
@@ -80,6 +82,10 @@ impl Input {
             prelude_lines: prelude.lines().count(),
             folders,
         })
+    }
+
+    pub fn undescribed_options(&self) -> &CStr {
+        &self.options.as_c_str()[DESCRIBE.len()..]
     }
 
     /// Rewrites a build log to speak of the caller's files and lines.

@@ -32,7 +32,15 @@ impl Natives {
     }
 
     /// The object that is kept for launches in which these parameters receive SVM pointers.
+    #[inline]
     pub fn for_pointers(&mut self, pointers: &[usize]) -> Call<&mut Native> {
+        match pointers {
+            [] => Ok(&mut self.0[0]),
+            _ => self.find_or_make(pointers),
+        }
+    }
+
+    fn find_or_make(&mut self, pointers: &[usize]) -> Call<&mut Native> {
         let known = self.0.iter().position(|it| it.pointers == pointers);
         let index = known.unwrap_or(self.0.len());
         if known.is_none() {

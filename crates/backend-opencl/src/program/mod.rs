@@ -5,6 +5,7 @@ mod input;
 mod kernel;
 mod native;
 mod objects;
+mod ptx;
 mod signature;
 
 use std::sync::{Arc, Mutex};

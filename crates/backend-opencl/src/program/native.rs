@@ -7,7 +7,9 @@ use ironwave_core::{Error, Result};
 use opencl_sys as cl;
 
 use super::input::Input;
+use super::ptx;
 use crate::context::Shared;
+use crate::device::{ClDevice, Driver};
 use crate::sys::{self, Call, Raw, call, create, query};
 
 /// A program object that was built for every device of its context.
@@ -61,19 +63,35 @@ impl Built {
         }
     }
 
+    /// Links `inputs` on NVIDIA where one has a kernel with no parameter. A failed link leaves no
+    /// text to mend, so it is made with no descriptions, and each input is built alone for its own.
+    pub fn link_mended(context: &Shared, inputs: &[Input], options: &str) -> Option<Self> {
+        let (mut objects, mut units) = (Vec::new(), Vec::new());
+        for input in inputs.iter().filter(|_| context.driver == Driver::Nvidia) {
+            let [program, unit] = [(); 2].map(|()| create(context, input, "").ok());
+            let (program, unit) = (program?, unit?);
+            let (compiled, log) = compile(context, &program, input.undescribed_options());
+            compiled.ok()?;
+            objects.push(Self { program, log });
+            // It may well fail, for want of the others' functions.
+            let _ = build(context, &unit, &input.options);
+            units.push(unit);
+        }
+        let linked =
+            (!objects.is_empty()).then(|| Self::link(context, &objects, options).ok())??;
+        mended(context, &linked.program, &Vec::from_iter(&units))
+    }
+
     fn from_text(context: &Shared, input: &Input, epilogue: &str, build: Step) -> Result<Self> {
-        let text = [&input.text[..], epilogue.as_bytes(), b"\0"].concat();
-        let (start, len) = (text.as_ptr().cast::<std::ffi::c_char>(), text.len() - 1);
-        // SAFETY: each list has one element, and the driver copies the text.
-        let program = unsafe {
-            let (starts, lens) = ((&raw const start).cast_mut(), &raw const len);
-            let program = create!(clCreateProgramWithSource(context.raw(), 1, starts, lens))?;
-            sys::Program::adopt(program)
-        };
+        let program = create(context, input, epilogue)?;
         let (built, log) = build(context, &program, &input.options);
         let log = input.restore_names(&log);
         match built {
             Ok(()) => Ok(Self { program, log }),
+            Err(_) if let Some(Self { program, .. }) = mended(context, &program, &[&program]) => {
+                let log = ptx::without_complaint(&log);
+                Ok(Self { program, log })
+            }
             Err(refusal) => Err(match refusal.code {
                 cl::CL_BUILD_PROGRAM_FAILURE | cl::CL_COMPILE_PROGRAM_FAILURE
                     if !log.is_empty() =>
@@ -153,20 +171,49 @@ impl Built {
 
     /// The driver's binary for each device that it has one for.
     pub fn binaries(&self) -> Call<Vec<(Raw, Vec<u8>)>> {
-        let program = self.program.raw();
-        // SAFETY: the program is alive.
-        let fact = |what: u32| unsafe { query!(clGetProgramInfo(program, what)) };
-        let devices: Vec<usize> = fact(cl::CL_PROGRAM_DEVICES).list()?;
-        let sizes: Vec<usize> = fact(cl::CL_PROGRAM_BINARY_SIZES).list()?;
-        let mut binaries: Vec<Vec<u8>> = sizes.into_iter().map(|size| vec![0; size]).collect();
-        let mut starts: Vec<*mut u8> = binaries.iter_mut().map(|it| it.as_mut_ptr()).collect();
-        let (what, size) = (cl::CL_PROGRAM_BINARIES, size_of_val(&starts[..]));
-        let starts = starts.as_mut_ptr().cast();
-        // SAFETY: each pointer has room for the size that the driver gave.
-        unsafe { call!(clGetProgramInfo(program, what, size, starts, null_mut())) }?;
-        let devices = devices.into_iter().map(|id| Raw(id as *mut c_void));
-        let all = devices.zip(binaries);
-        Ok(all.filter(|(_, bytes)| !bytes.is_empty()).collect())
+        binaries(&self.program)
+    }
+}
+
+fn binaries(program: &sys::Program) -> Call<Vec<(Raw, Vec<u8>)>> {
+    let program = program.raw();
+    // SAFETY: the program is alive.
+    let fact = |what: u32| unsafe { query!(clGetProgramInfo(program, what)) };
+    let devices: Vec<usize> = fact(cl::CL_PROGRAM_DEVICES).list()?;
+    let sizes: Vec<usize> = fact(cl::CL_PROGRAM_BINARY_SIZES).list()?;
+    let mut binaries: Vec<Vec<u8>> = sizes.into_iter().map(|size| vec![0; size]).collect();
+    let mut starts: Vec<*mut u8> = binaries.iter_mut().map(|it| it.as_mut_ptr()).collect();
+    let (what, size) = (cl::CL_PROGRAM_BINARIES, size_of_val(&starts[..]));
+    let starts = starts.as_mut_ptr().cast();
+    // SAFETY: each pointer has room for the size that the driver gave.
+    unsafe { call!(clGetProgramInfo(program, what, size, starts, null_mut())) }?;
+    let devices = devices.into_iter().map(|id| Raw(id as *mut c_void));
+    let all = devices.zip(binaries);
+    Ok(all.filter(|(_, bytes)| !bytes.is_empty()).collect())
+}
+
+/// `program` with the parameters that `units` describe, if [`ptx::mend`] finds NVIDIA's fault there.
+fn mended(context: &Shared, program: &sys::Program, units: &[&sys::Program]) -> Option<Built> {
+    let text = |program: &sys::Program, id: Raw| {
+        let all = (context.driver == Driver::Nvidia).then(|| binaries(program).ok())??;
+        all.into_iter().find(|it| it.0 == id).map(|it| it.1)
+    };
+    let mend = |device: &ClDevice| {
+        let units = units.iter().filter_map(|unit| text(unit, device.id));
+        ptx::mend(&text(program, device.id)?, &Vec::from_iter(units))
+    };
+    let texts: Vec<Vec<u8>> = context.devices.iter().map(mend).collect::<Option<_>>()?;
+    Built::from_binaries(context, &Vec::from_iter(texts.iter().map(Vec::as_slice))).ok()
+}
+
+fn create(context: &Shared, input: &Input, epilogue: &str) -> Call<sys::Program> {
+    let text = [&input.text[..], epilogue.as_bytes(), b"\0"].concat();
+    let (start, len) = (text.as_ptr().cast::<std::ffi::c_char>(), text.len() - 1);
+    // SAFETY: each list has one element, and the driver copies the text.
+    unsafe {
+        let (starts, lens) = ((&raw const start).cast_mut(), &raw const len);
+        let program = create!(clCreateProgramWithSource(context.raw(), 1, starts, lens))?;
+        Ok(sys::Program::adopt(program))
     }
 }
 

@@ -119,7 +119,8 @@ fn link(context: Arc<Shared>, units: &[Unit], source: &Source) -> Result<ClProgr
         &compiled,
         &format!("-cl-kernel-arg-info {options}"),
     )
-    .or_else(|_| Built::link(&context, &compiled, &options))?;
+    .or_else(|_| Built::link(&context, &compiled, &options))
+    .or_else(|error| Built::link_mended(&context, &inputs, &options).ok_or(error))?;
     Ok(ClProgram {
         signatures: Signature::read_all(&built)?,
         built,

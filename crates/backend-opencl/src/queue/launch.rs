@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr::null;
 
 use ironwave_core::backend::{Arg, LaunchOp, Region};
-use ironwave_core::{Error, Result};
+use ironwave_core::{Error, MemoryKind, Result};
 use opencl_sys as cl;
 use smallvec::SmallVec;
 
@@ -13,15 +13,61 @@ use super::reach::{self, Direction, Reach, stage};
 use super::steps::{Steps, enqueue};
 use crate::device::Driver;
 use crate::device_queue::ClDeviceQueue;
-use crate::memory::Exposed;
+use crate::memory::{ClMemory, Exposed};
 use crate::program::{ClKernel, Native};
 use crate::sys::{self, Call, Refusal, call};
 
 /// # Safety
 /// `op` must be valid, and everything in it must stay so until the steps have finished.
+#[inline(always)]
 pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> {
     let foreign = || Error::invalid("kernel", "it belongs to another backend");
     let kernel = op.kernel.native::<ClKernel>().ok_or_else(foreign)?;
+    // SAFETY: the caller's promise.
+    unsafe {
+        match op.images().is_empty() && op.args().iter().all(is_plain) {
+            true => launch_plain(steps, op, kernel),
+            false => launch_staged(steps, op, kernel),
+        }
+    }
+}
+
+/// Whether the kernel takes `arg` as it is, with no sub-buffer, shadow or native object.
+fn is_plain(arg: &Arg) -> bool {
+    match arg {
+        Arg::Memory { region, .. } => {
+            region.offset == 0 && region.allocation.kind() == MemoryKind::Device
+        }
+        other => !matches!(other, Arg::Sampler(_)),
+    }
+}
+
+/// # Safety
+/// As for [`launch`], here and below.
+#[inline(always)]
+unsafe fn launch_plain(steps: &mut Steps<'_>, op: &LaunchOp, kernel: &ClKernel) -> Result<()> {
+    let passes_pointers = steps.context().passes_pointers();
+    // Arguments are state of the kernel, so the lock is held until the driver has copied them.
+    let mut natives = kernel.lock();
+    let native = natives.for_pointers(&[])?;
+    for (index, arg) in op.args().iter().enumerate() {
+        if let Arg::Memory { region, .. } = arg
+            && let ClMemory::Device(block) = ClMemory::of(&region.allocation)?
+        {
+            let slot = Slot(native.kernel.raw(), index as u32);
+            let set = match block.pointer(0).filter(|_| passes_pointers) {
+                Some(pointer) => slot.set_pointer(pointer),
+                None => slot.set_buffer(block.buffer()),
+            };
+            set.map_err(|refusal| bad_argument(steps, op, index, refusal))?;
+        }
+    }
+    // SAFETY: the caller's promise.
+    unsafe { start(steps, op, native) }
+}
+
+#[inline(never)]
+unsafe fn launch_staged(steps: &mut Steps<'_>, op: &LaunchOp, kernel: &ClKernel) -> Result<()> {
     let context = steps.context();
     let mut memory: SmallVec<[Reach<'_>; 12]> = SmallVec::new();
     reach::plan(steps, op, |argument| memory.push(argument))?;
@@ -37,7 +83,6 @@ pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> 
     if context.driver == Driver::Nvidia {
         pointers.extend(memory.iter().filter_map(|it| it.pointer.map(|_| it.index)));
     }
-    // Arguments are state of the kernel, so the lock is held until the driver has copied them.
     let mut natives = kernel.lock();
     let native = natives.for_pointers(&pointers)?;
     let slot = |index: usize| Slot(native.kernel.raw(), index as u32);
@@ -50,8 +95,23 @@ pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> 
         let set = slot(index).set_value(&handle.to_ne_bytes());
         set.map_err(|refusal| bad_argument(steps, op, index, refusal))?;
     }
+    // SAFETY: the caller's promise.
+    unsafe {
+        start(steps, op, native)?;
+        drop((views, natives));
+        objects.stage(steps, Direction::Out)?;
+        stage(steps, &memory, Direction::Out)?;
+    }
+    objects.leave(steps);
+    Ok(())
+}
+
+/// Sets the arguments that are neither memory nor samplers, and enqueues the kernel.
+#[inline(always)]
+unsafe fn start(steps: &mut Steps<'_>, op: &LaunchOp, native: &mut Native) -> Result<()> {
+    let context = steps.context();
     for (index, arg) in op.args().iter().enumerate() {
-        let slot = slot(index);
+        let slot = Slot(native.kernel.raw(), index as u32);
         let set = match arg {
             Arg::Queue(queue) if let Some(queue) = queue.native::<ClDeviceQueue>() => {
                 slot.set_value(&queue.native.raw().expose_provenance().to_ne_bytes())
@@ -81,16 +141,7 @@ pub(super) unsafe fn launch(steps: &mut Steps<'_>, op: &LaunchOp) -> Result<()> 
             clEnqueueNDRangeKernel(raw, dimensions, offset, size, group)
         )
     };
-    drop((views, exposed, natives));
-    launched.map_err(|refusal| bad_launch(steps, op, refusal))?;
-
-    // SAFETY: the caller's promise.
-    unsafe {
-        objects.stage(steps, Direction::Out)?;
-        stage(steps, &memory, Direction::Out)?;
-    }
-    objects.leave(steps);
-    Ok(())
+    launched.map_err(|refusal| bad_launch(steps, op, refusal))
 }
 
 /// One parameter of a kernel whose lock is held.
@@ -102,16 +153,22 @@ impl Slot {
     fn set_memory(self, argument: &Reach<'_>) -> Call<Option<sys::Mem>> {
         let (block, offset, len) = (argument.block, argument.region.offset, argument.region.len);
         if let Some(pointer) = argument.pointer {
-            // SAFETY: the pointer lies in an SVM allocation of the kernel's context.
-            unsafe { call!(clSetKernelArgSVMPointer(self.0, self.1, pointer)) }?;
-            return Ok(None);
+            return self.set_pointer(pointer).and(Ok(None));
         }
         let view = (offset != 0).then(|| block.view(offset, len)).transpose()?;
-        let buffer = view.as_ref().map_or(block.buffer(), sys::Mem::raw);
-        let (size, value) = (size_of_val(&buffer), (&raw const buffer).cast());
-        // SAFETY: the value is a live buffer object.
-        unsafe { call!(clSetKernelArg(self.0, self.1, size, value)) }?;
+        self.set_buffer(view.as_ref().map_or(block.buffer(), sys::Mem::raw))?;
         Ok(view)
+    }
+
+    #[inline(always)]
+    fn set_pointer(self, pointer: *mut c_void) -> Call {
+        // SAFETY: the pointer lies in an SVM allocation of the kernel's context.
+        unsafe { call!(clSetKernelArgSVMPointer(self.0, self.1, pointer)) }
+    }
+
+    #[inline(always)]
+    fn set_buffer(self, buffer: cl::cl_mem) -> Call {
+        self.set_value(&buffer.expose_provenance().to_ne_bytes())
     }
 
     /// Passes a null pointer, or `size` bytes of local memory.
@@ -120,6 +177,7 @@ impl Slot {
         unsafe { call!(clSetKernelArg(self.0, self.1, size, null())) }
     }
 
+    #[inline(always)]
     fn set_value(self, bytes: &[u8]) -> Call {
         let (size, value) = (bytes.len(), bytes.as_ptr().cast());
         // SAFETY: the parameter takes plain bytes, or a live handle, and the driver copies them.
@@ -128,6 +186,7 @@ impl Slot {
 }
 
 /// Tells the driver which allocations the kernel may reach without receiving them as arguments.
+#[inline(never)]
 fn declare(native: &mut Native, exposed: &Exposed) -> Call {
     if native.declared == exposed.revision {
         return Ok(());
@@ -161,6 +220,7 @@ fn bad_argument(steps: &Steps<'_>, op: &LaunchOp, index: usize, refusal: Refusal
     argument_error(op, index, reason)
 }
 
+#[cold]
 pub(super) fn argument_error(op: &LaunchOp, index: usize, reason: String) -> Error {
     Error::Argument {
         kernel: op.kernel.name().to_owned(),

@@ -71,7 +71,13 @@ impl Queue for ClQueue {
         });
         let mut steps = Steps::new(self, submission)?;
         // SAFETY: the caller's promise.
-        match unsafe { translate(&mut steps, submission.op) } {
+        let translated = unsafe {
+            match submission.op {
+                Op::Launch(op) => launch::launch(&mut steps, op),
+                op => translate(&mut steps, op),
+            }
+        };
+        match translated {
             Ok(()) => Ok(steps.into_fence()),
             Err(error) => {
                 // Earlier steps hold the caller's pointers. And a driver's own refusal may be its
@@ -91,13 +97,15 @@ impl Queue for ClQueue {
     }
 }
 
+/// Everything but a launch.
+///
 /// # Safety
 /// `op` must be valid, and everything in it must stay so until its commands have finished.
+#[inline(never)]
 unsafe fn translate(steps: &mut Steps<'_>, op: &Op) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
         match op {
-            Op::Launch(launch) => launch::launch(steps, launch),
             Op::Copy(copy) => {
                 let (src, dst) = (Side::of(&copy.src)?, Side::of(&copy.dst)?);
                 copy::copy(steps, src, dst, copy.extent)

@@ -39,8 +39,10 @@ fn regions(op: &LaunchOp) -> impl Iterator<Item = (usize, &Region, bool)> {
 }
 
 /// Whether any argument starts past the start of its allocation.
+#[inline]
 pub(super) fn has_offsets(op: &LaunchOp) -> bool {
-    regions(op).any(|(_, region, _)| region.offset != 0)
+    let is_slice = |arg: &Arg| matches!(arg, Arg::Memory { region, .. } if region.offset != 0);
+    op.args().iter().any(is_slice) && regions(op).any(|(_, region, _)| region.offset != 0)
 }
 
 /// The first of the launch's slices of the allocation of `region` that cannot be a sub-buffer.

@@ -39,6 +39,7 @@ macro_rules! enqueue {
 pub(super) use enqueue;
 
 impl<'a> Steps<'a> {
+    #[inline(always)]
     pub fn new(queue: &'a ClQueue, submission: &Submission<'a>) -> Result<Self> {
         let mut waits = SmallVec::new();
         for fence in submission.after {
@@ -120,6 +121,7 @@ impl<'a> Steps<'a> {
         Ok(())
     }
 
+    #[inline]
     pub fn into_fence(self) -> Option<Arc<dyn Fence>> {
         let (last, context) = (self.last?, self.queue.context.clone());
         Some(Arc::new(ClFence::new(context, self.first, last)))

@@ -6,7 +6,7 @@ mod child;
 use std::process::ExitCode;
 
 use ironwave_backend_opencl::OpenCl;
-use ironwave_core::{DeviceKind, Error, Features, MemoryKind, Runtime, Source};
+use ironwave_core::{DeviceKind, Error, Features, MemoryKind, Runtime, Source, Stage};
 use libtest_mimic::{Arguments, Trial};
 
 const ADD_ONE: &str = "kernel void add_one(global int *data) { data[get_global_id(0)] += 1; }";
@@ -38,6 +38,7 @@ fn main() -> ExitCode {
         self::allocations_end_at_the_devices_memory,
         self::a_changed_byte_of_a_binary_never_reaches_the_driver,
         self::a_header_cannot_leave_its_folder,
+        self::linked_kernels_may_have_no_parameter,
         allocations::a_launch_does_not_allocate,
         child::a_buffer_that_moves_to_svm_keeps_its_contents,
         child::our_own_platform_is_never_entered,
@@ -130,4 +131,28 @@ fn a_header_cannot_leave_its_folder() {
         assert!(matches!(built, Err(Error::Invalid { .. })), "{name}");
     }
     assert!(!absolute.exists());
+}
+
+fn linked_kernels_may_have_no_parameter() {
+    let runtime = Runtime::new(OpenCl::new()).unwrap();
+    let queue = runtime.queue().unwrap();
+    let translate = |source: Source, stage| {
+        let binary = runtime.translate_blocking(queue.device(), &source, stage);
+        binary.unwrap().bytes
+    };
+    let caller = "int two(void); kernel void put(global int *out) { *out = two(); }";
+    for rest in ["", "kernel void nothing(void) {}"] {
+        let texts = [
+            format!("{caller} {rest}"),
+            "int two(void) { return 2; }".into(),
+        ];
+        let objects = texts.map(|text| translate(Source::opencl(text), Stage::Object));
+        let linked = Source::binary(translate(Source::objects(objects), Stage::Executable));
+        let program = queue.context().build_blocking(&linked).unwrap();
+        assert_eq!(program.kernel("nothing").is_ok(), !rest.is_empty());
+        let out = queue.zeros::<i32>(1).unwrap();
+        // SAFETY: the kernel writes one element.
+        unsafe { queue.launch(&program.kernel("put").unwrap(), 1, &out) }.unwrap();
+        assert_eq!(queue.download(&out).unwrap().wait().unwrap(), [2]);
+    }
 }

@@ -16,6 +16,7 @@ cases! { Compiler;
     a_bad_option_is_a_build_error,
     text_need_not_be_utf_8,
     a_program_may_have_no_kernel,
+    a_kernel_may_have_no_parameter,
     samplers_and_images_take_nothing_else,
     variables_are_reached_or_refused,
 }
@@ -126,6 +127,32 @@ fn a_program_may_have_no_kernel(f: &Fixture) -> Result<()> {
     let program = f.context.build_blocking(&Source::opencl(""))?;
     assert_eq!(program.kernel_names(), [""; 0]);
     assert_error!(program.kernel("answer"), Error::NotFound { .. });
+    Ok(())
+}
+
+fn a_kernel_may_have_no_parameter(f: &Fixture) -> Result<()> {
+    let text = format!("kernel void before() {{}}\n{ANSWER}kernel void after(void) {{}}");
+    let built = f
+        .context
+        .build_blocking(&Source::opencl(text).with_define("ANSWER", 3))?;
+    let alone = f
+        .context
+        .build_blocking(&Source::opencl("kernel void alone() {}"))?;
+    launch(&f.queue, &alone.kernel("alone")?, 1, ())?;
+    assert!(!built.log().contains("fatal"), "{}", built.log());
+    let loaded = f.context.build_blocking(&Source::binary(built.binary()?))?;
+    for program in [built, loaded] {
+        let (answer, out) = (program.kernel("answer")?, f.queue.zeros::<i32>(1)?);
+        launch(&f.queue, &program.kernel("before")?, 1, ())?;
+        launch(&f.queue, &answer, 1, &out)?;
+        launch(&f.queue, &program.kernel("after")?, 1, ())?;
+        assert_eq!(f.read(&out)?, [3]);
+        assert_error!(
+            launch(&f.queue, &answer, 1, (1_u64,)),
+            Error::Argument { .. },
+            "`out`"
+        );
+    }
     Ok(())
 }
 

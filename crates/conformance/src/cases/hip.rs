@@ -1,9 +1,9 @@
 //! Compiling HIP, which needs more tools than OpenCL C does.
 
-use ironwave_core::{Error, Features, Grid, Program, Result, Source};
+use ironwave_core::{DeviceKind, Error, Features, Grid, Program, Result, Source};
 
 use super::building::answer;
-use crate::fixture::{Fixture, LEN, assert_error, launch};
+use crate::fixture::{Fixture, LEN, assert_error, assert_same, launch};
 
 cases! { HipCompiler;
     hip_source_runs_or_is_refused,
@@ -12,6 +12,7 @@ cases! { HipCompiler;
     plain_kernels_tell_pointers_from_values,
     a_launch_may_have_all_local_memory,
     a_cooperative_grid_runs_or_is_refused,
+    a_kernel_sees_all_that_the_one_before_wrote,
 }
 
 const KERNELS: &str = "
@@ -31,6 +32,14 @@ const KERNELS: &str = "
         words[threadIdx.x * last] = threadIdx.x + 5;
         __syncthreads();
         out[threadIdx.x] = words[(1 - threadIdx.x) * last];
+    }
+    __device__ inline void mirror(const unsigned *from, unsigned *to) {
+        unsigned at = blockIdx.x * blockDim.x + threadIdx.x;
+        to[at] = 3 * from[gridDim.x * blockDim.x - 1 - at] + at;
+    }
+    __global__ void relay(const unsigned *from, unsigned *to) { mirror(from, to); }
+    __global__ void cached(const unsigned *__restrict__ from, unsigned *__restrict__ to) {
+        mirror(from, to);
     }";
 
 /// The kernels above, or `None` once their refusal has been checked.
@@ -130,5 +139,43 @@ fn a_cooperative_grid_runs_or_is_refused(f: &Fixture) -> Result<()> {
     }
     launched?;
     assert_eq!(f.read(&data)?, [3; 2 * LEN]);
+    Ok(())
+}
+
+/// A backend may let a kernel start before the end of the one before it, if nothing shows.
+fn a_kernel_sees_all_that_the_one_before_wrote(f: &Fixture) -> Result<()> {
+    let Some(program) = program(f)? else {
+        return Ok(());
+    };
+    let kernels = [program.kernel("relay")?, program.kernel("cached")?];
+    // Only NVIDIA's GPUs start kernels early, and a fault of that would be rare.
+    let info = f.queue.device().info();
+    let is_early = info.kind == DeviceKind::Gpu && !f.has(Features::CODE_OBJECTS);
+    let (steps, sizes) = if is_early {
+        (200, &[2, 64, 600][..])
+    } else {
+        (6, &[2][..])
+    };
+    for &groups in sizes {
+        let mut expected = vec![1_u32; groups * LEN];
+        let sides = [f.resident(&expected)?, f.resident(&expected)?];
+        let chain = || {
+            (0..steps).try_for_each(|step: usize| {
+                let kernel = &kernels[usize::from(step % 5 == 4)];
+                let args = (&sides[step % 2], &sides[1 - step % 2]);
+                launch(&f.queue, kernel, Grid::groups(groups, LEN), args).map(drop)
+            })
+        };
+        chain()?;
+        f.queue.begin_capture()?;
+        chain()?;
+        let mut graph = f.queue.end_capture()?.instantiate()?;
+        (0..3).try_for_each(|_| graph.launch(&f.queue).map(drop))?;
+        for _ in 0..4 * steps {
+            let mirrored = expected.iter().rev().zip(0..);
+            expected = Vec::from_iter(mirrored.map(|(it, at)| it.wrapping_mul(3).wrapping_add(at)));
+        }
+        assert_same(&f.read(&sides[0])?, &expected, groups);
+    }
     Ok(())
 }

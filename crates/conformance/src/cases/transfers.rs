@@ -7,6 +7,7 @@ use ironwave_core::{Error, Pod, Result};
 use crate::fixture::{Fixture, assert_error, assert_same, noise};
 
 cases! { Device;
+    blocking_transfers_of_any_size_keep_their_place,
     slices_of_every_kind_are_written_and_read,
     every_kind_copies_to_every_kind,
     a_copy_within_one_buffer,
@@ -150,5 +151,31 @@ fn a_refused_transfer_gives_its_buffer_back(f: &Fixture) -> Result<()> {
     assert_eq!(failed.value, Some(vec![7, 8, 9]));
     assert_error!(Err::<(), _>(failed), Error::Invalid { .. }, "3", "2");
     assert_eq!(f.read(&buffer)?, [1, 2]);
+    Ok(())
+}
+
+/// A GPU has other ways for short transfers, and for those that find it idle.
+fn blocking_transfers_of_any_size_keep_their_place(f: &Fixture) -> Result<()> {
+    let other = f.context.queue()?;
+    for len in [
+        1,
+        4 << 10,
+        (64 << 10) + 1,
+        512 << 10,
+        (512 << 10) + 1,
+        (1 << 20) + 1,
+    ] {
+        let (data, mut back) = (f.queue.buffer::<u8>(len)?, vec![0; len]);
+        let bytes = noise::<u8>(len as u64, len);
+        f.queue.write_blocking(&data, &bytes)?;
+        other.read_blocking(&data, &mut back)?;
+        assert!(back == bytes, "{len} bytes, with nothing in flight");
+        other.fill(&data, 7)?;
+        f.queue.read_blocking(&data, &mut back)?;
+        assert!(back == vec![7; len], "{len} bytes, behind a fill");
+        other.fill(&data, 8)?;
+        f.queue.write_blocking(&data, &bytes)?;
+        assert!(f.read(&data)? == bytes, "{len} bytes, over a fill");
+    }
     Ok(())
 }

@@ -139,8 +139,7 @@ impl Notice {
 }
 
 /// Names a command. It prints as `q2#5`.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CommandId {
     /// The number of its queue.
     pub queue: u64,

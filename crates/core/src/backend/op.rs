@@ -267,33 +267,43 @@ pub struct LaunchOp {
     pub(crate) args: SmallVec<[Arg; 12]>,
     pub(crate) values: SmallVec<[u8; 128]>,
     pub(crate) images: Vec<(usize, ImageDesc)>,
+    /// Whether any argument is an [`Arg::Local`].
+    pub(crate) has_locals: bool,
 }
 
 impl LaunchOp {
     /// One argument for each parameter, in order.
+    #[inline]
     pub fn args(&self) -> &[Arg] {
         &self.args
     }
 
     /// The position and the shape of each argument that is an image.
+    #[inline]
     pub fn images(&self) -> &[(usize, ImageDesc)] {
         &self.images
     }
 
     /// The bytes of all [`Arg::Value`] arguments.
+    #[inline]
     pub fn values(&self) -> &[u8] {
         &self.values
     }
 
     /// All local memory of one work-group, in bytes: the kernel's own, the dynamic part, and then
     /// each [`Arg::Local`] at its alignment.
+    #[inline]
     pub fn local_memory(&self) -> usize {
         self.lay_out_local(|_, _| {})
     }
 
+    #[inline]
     fn lay_out_local(&self, mut place: impl FnMut(usize, usize)) -> usize {
         let info = self.kernel.info();
         let mut end = info.local_memory.saturating_add(self.dynamic_local);
+        if !self.has_locals {
+            return end;
+        }
         for (index, (param, arg)) in info.params.iter().zip(&self.args).enumerate() {
             if let (ParamKind::Local { align }, Arg::Local(size)) = (param.kind, arg) {
                 let start = end.checked_next_multiple_of(align.max(1));
@@ -310,6 +320,7 @@ impl LaunchOp {
     /// samplers are left for the backend to write afterwards.
     ///
     /// Returns `None` if a parameter lies outside `segment` or an allocation has no address.
+    #[inline]
     pub fn pack(&self, segment: &mut [u8]) -> Option<()> {
         let params = &self.kernel.info().params;
         let mut put = |index: usize, bytes: &[u8]| -> Option<()> {

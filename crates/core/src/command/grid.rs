@@ -20,8 +20,16 @@ impl Dims {
     }
 
     /// All three dimensions, with `fill` for those not given.
+    #[inline]
     pub(crate) fn padded(&self, fill: usize) -> [usize; 3] {
-        std::array::from_fn(|axis| self.as_slice().get(axis).copied().unwrap_or(fill))
+        let pick = |axis: usize| {
+            if axis < self.count {
+                self.values[axis]
+            } else {
+                fill
+            }
+        };
+        [pick(0), pick(1), pick(2)]
     }
 }
 
@@ -77,6 +85,30 @@ pub(super) struct Shape {
     pub(super) size: [usize; 3],
     pub(super) group: [usize; 3],
     pub(super) offset: [usize; 3],
+}
+
+/// What every device of a context allows a launch.
+pub(crate) struct Limits {
+    group: [usize; 3],
+    grid: [u64; 3],
+    pub(super) local_memory: usize,
+    /// The name of a device that has no cooperative launch.
+    uncooperative: Option<String>,
+}
+
+impl Limits {
+    pub(crate) fn of(devices: &[Device]) -> Self {
+        let infos = || devices.iter().map(Device::info);
+        let group = |axis: usize| infos().map(|it| it.max_group_dims[axis]).min().unwrap_or(0);
+        let grid = |axis: usize| infos().map(|it| it.max_grid_dims[axis]).min().unwrap_or(0);
+        let lacking = infos().find(|it| !it.features.contains(Features::COOPERATIVE_LAUNCH));
+        Self {
+            group: std::array::from_fn(group),
+            grid: std::array::from_fn(grid),
+            local_memory: infos().map(|it| it.local_memory).min().unwrap_or(0),
+            uncooperative: lacking.map(|it| it.name.clone()),
+        }
+    }
 }
 
 impl Grid {
@@ -147,112 +179,160 @@ impl Grid {
         self.cooperative()
     }
 
-    /// Settles the grid for `kernel` on any of `devices`, or says why that is impossible.
-    pub(super) fn shape(&self, kernel: &KernelInfo, devices: &[Device]) -> Result<Shape, String> {
-        let dimensions = self.size.count;
-        for (what, dims) in [("work-group", self.group), ("offset", self.offset)] {
-            if let Some(dims) = dims.filter(|dims| dims.count > dimensions) {
-                let (dims, size) = (dims.as_slice(), self.size.as_slice());
-                return Err(format!(
-                    "the {what} {dims:?} has more dimensions than the grid {size:?}"
-                ));
-            }
-        }
-        if let Some(MultiGrid { index, count, .. }) = self.multi_grid
-            && index >= count
-        {
-            return Err(format!("there is no grid {index} among {count}"));
-        }
-        let (mut max_group, mut max_grid) = ([usize::MAX; 3], [u64::MAX; 3]);
-        for info in devices.iter().map(Device::info) {
-            if self.cooperative && !info.features.contains(Features::COOPERATIVE_LAUNCH) {
-                return Err(format!("{} has no cooperative launch", info.name));
-            }
-            max_group = std::array::from_fn(|axis| max_group[axis].min(info.max_group_dims[axis]));
-            max_grid = std::array::from_fn(|axis| max_grid[axis].min(info.max_grid_dims[axis]));
-        }
+    /// Settles the grid for `kernel`. [`Grid::fault`] says whether that can run.
+    #[inline(always)]
+    pub(super) fn shape(&self, kernel: &KernelInfo, limits: &Limits) -> Shape {
         let size = self.size.padded(1);
-        let given = self.group.map(|group| group.padded(1));
+        let given = self.group.as_ref().map(|group| group.padded(1));
         let group = given.or(kernel.required_group);
-        let shape = Shape {
-            dimensions,
+        Shape {
+            dimensions: self.size.count,
             size,
-            group: group.unwrap_or_else(|| choose_group(size, kernel, max_group)),
-            offset: self.offset.map_or([0; 3], |offset| offset.padded(0)),
-        };
-        shape.check(kernel, max_group, max_grid)?;
-        Ok(shape)
+            group: group.unwrap_or_else(|| choose_group(size, kernel, limits.group)),
+            offset: self.offset.as_ref().map_or([0; 3], |it| it.padded(0)),
+        }
     }
-}
 
-impl Shape {
-    fn check(
+    /// The first rule that its `shape` breaks.
+    #[inline(always)]
+    pub(super) fn fault(
         &self,
+        shape: &Shape,
         kernel: &KernelInfo,
-        max_group: [usize; 3],
-        max_grid: [u64; 3],
-    ) -> Result<(), String> {
-        let Self {
+        limits: &Limits,
+    ) -> Option<Fault> {
+        let Shape {
+            dimensions,
             size,
             group,
             offset,
-            ..
-        } = *self;
-        let (grid_shown, group_shown) = (&size[..self.dimensions], &group[..self.dimensions]);
-        if let Some(required) = kernel.required_group {
+        } = shape;
+        let is_deeper =
+            |dims: &Option<Dims>| dims.as_ref().is_some_and(|it| it.count > *dimensions);
+        if is_deeper(&self.group) || is_deeper(&self.offset) {
+            return Some(Fault::Dimensions);
+        }
+        if self.multi_grid.is_some_and(|it| it.index >= it.count) {
+            return Some(Fault::NoSuchGrid);
+        }
+        if self.cooperative && limits.uncooperative.is_some() {
+            return Some(Fault::Uncooperative);
+        }
+        if let Some(required) = &kernel.required_group {
             if required != group {
-                return Err(format!(
-                    "it requires work-groups of {required:?}, not {group:?}"
-                ));
+                return Some(Fault::OtherGroup);
             }
-            if group[self.dimensions..].iter().any(|&len| len != 1) {
-                return Err(format!(
-                    "its work-groups of {required:?} have more dimensions than the grid \
-                     {grid_shown:?}"
-                ));
+            if group[*dimensions..].iter().any(|&len| len != 1) {
+                return Some(Fault::RequiredDimensions);
             }
         }
-        let items = group.iter().fold(1, |n, &len| len.saturating_mul(n));
-        if items == 0 || items > kernel.max_group_size {
-            return Err(format!(
-                "the work-group {group_shown:?} has {items} work-items, and it takes 1 to {}",
+        if !(1..=kernel.max_group_size).contains(&shape.group_items()) {
+            return Some(Fault::GroupItems);
+        }
+        if offset[0] | offset[1] | offset[2] != 0 && !kernel.grid_offsets {
+            return Some(Fault::Offset);
+        }
+        (0..3).take(*dimensions).find_map(|axis| {
+            if group[axis] > limits.group[axis] {
+                Some(Fault::GroupAxis(axis))
+            } else if size[axis] as u64 > limits.grid[axis] {
+                Some(Fault::GridAxis(axis))
+            } else if size[axis].checked_add(offset[axis]).is_none() {
+                Some(Fault::Overflow(axis))
+            } else if !kernel.partial_groups && !size[axis].is_multiple_of(group[axis]) {
+                Some(Fault::Remainder)
+            } else {
+                None
+            }
+        })
+    }
+
+    #[cold]
+    pub(super) fn explain(&self, fault: Fault, kernel: &KernelInfo, limits: &Limits) -> String {
+        let (shape, names) = (self.shape(kernel, limits), ["x", "y", "z"]);
+        let (grid, group) = (self.size.as_slice(), &shape.group[..shape.dimensions]);
+        let required = kernel.required_group.unwrap_or_default();
+        match fault {
+            Fault::Dimensions => {
+                let (what, dims) = match self.group {
+                    Some(group) if group.count > grid.len() => ("work-group", group),
+                    _ => ("offset", self.offset.unwrap_or(self.size)),
+                };
+                let dims = dims.as_slice();
+                format!("the {what} {dims:?} has more dimensions than the grid {grid:?}")
+            }
+            Fault::NoSuchGrid => {
+                let (index, count) = self.multi_grid.map_or((0, 0), |it| (it.index, it.count));
+                format!("there is no grid {index} among {count}")
+            }
+            Fault::Uncooperative => {
+                let name = limits.uncooperative.as_deref().unwrap_or_default();
+                format!("{name} has no cooperative launch")
+            }
+            Fault::OtherGroup => {
+                format!(
+                    "it requires work-groups of {required:?}, not {:?}",
+                    shape.group
+                )
+            }
+            Fault::RequiredDimensions => format!(
+                "its work-groups of {required:?} have more dimensions than the grid {grid:?}"
+            ),
+            Fault::GroupItems => format!(
+                "the work-group {group:?} has {} work-items, and it takes 1 to {}",
+                shape.group_items(),
                 kernel.max_group_size
-            ));
+            ),
+            Fault::Offset => "it takes no grid offset".into(),
+            Fault::GroupAxis(axis) => format!(
+                "the work-group {group:?} exceeds the device's {} in {}",
+                limits.group[axis], names[axis]
+            ),
+            Fault::GridAxis(axis) => format!(
+                "the grid {grid:?} exceeds the device's {} work-items in {}",
+                limits.grid[axis], names[axis]
+            ),
+            Fault::Overflow(axis) => {
+                format!(
+                    "the grid's offset plus its size overflows in {}",
+                    names[axis]
+                )
+            }
+            Fault::Remainder => format!(
+                "the work-group {group:?} does not divide the grid {grid:?}: \
+                 round the grid up, and have the kernel skip the extra work-items"
+            ),
         }
-        if offset != [0; 3] && !kernel.grid_offsets {
-            return Err("it takes no grid offset".into());
-        }
-        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
-            if group[axis] > max_group[axis] {
-                return Err(format!(
-                    "the work-group {group_shown:?} exceeds the device's {} in {name}",
-                    max_group[axis]
-                ));
-            }
-            if size[axis] as u64 > max_grid[axis] {
-                return Err(format!(
-                    "the grid {grid_shown:?} exceeds the device's {} work-items in {name}",
-                    max_grid[axis]
-                ));
-            }
-            if size[axis].checked_add(offset[axis]).is_none() {
-                return Err(format!(
-                    "the grid's offset plus its size overflows in {name}"
-                ));
-            }
-            if !kernel.partial_groups && !size[axis].is_multiple_of(group[axis]) {
-                return Err(format!(
-                    "the work-group {group_shown:?} does not divide the grid {grid_shown:?}: \
-                     round the grid up, and have the kernel skip the extra work-items"
-                ));
-            }
-        }
-        Ok(())
+    }
+}
+
+/// Why a grid cannot run. The words are in [`Grid::explain`], off the fast path.
+#[derive(Clone, Copy)]
+pub(super) enum Fault {
+    Dimensions,
+    NoSuchGrid,
+    Uncooperative,
+    OtherGroup,
+    RequiredDimensions,
+    GroupItems,
+    Offset,
+    GroupAxis(usize),
+    GridAxis(usize),
+    Overflow(usize),
+    Remainder,
+}
+
+impl Shape {
+    #[inline]
+    fn group_items(&self) -> usize {
+        let [x, y, z] = self.group;
+        x.saturating_mul(y).saturating_mul(z)
     }
 }
 
 /// The largest work-group that divides the grid, x first. Every backend gets the same choice, so
 /// a kernel that depends on it behaves alike on all.
+#[inline(never)]
 fn choose_group(size: [usize; 3], kernel: &KernelInfo, max_group: [usize; 3]) -> [usize; 3] {
     let budget = CHOSEN_GROUP.min(kernel.max_group_size).max(1);
     let pick = |choose: fn(usize, usize) -> usize| -> [usize; 3] {

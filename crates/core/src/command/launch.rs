@@ -10,7 +10,7 @@ use super::element::Class;
 use super::{Argument, Arguments, Command, Element, Given, Grid, Lowered};
 use crate::backend::witness::Fact;
 use crate::backend::{Arg, LaunchOp, Op};
-use crate::{Error, Kernel, Param, ParamKind, Result};
+use crate::{Error, Kernel, KernelInfo, Param, ParamKind, Result};
 
 /// Runs a kernel.
 pub struct Launch<'k, A> {
@@ -36,37 +36,46 @@ impl<A: Arguments> Command for Launch<'_, A> {
     type Output = ();
 
     fn lower(self) -> Lowered<()> {
-        Lowered::unit(self.args.with(|args| lower(self.kernel, &self.grid, args)))
+        self.args
+            .with(|args| lowered(self.kernel, &self.grid, args))
     }
 }
 
-#[inline]
-pub(crate) fn lower(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Op> {
-    let op = check(kernel, grid, args);
-    if let (Err(error), Some(witness)) = (&op, &kernel.context().engine.witness) {
+/// Checks a launch, and writes it over `op`.
+#[inline(always)]
+pub(crate) fn lower(
+    op: &mut Op,
+    kernel: &Kernel,
+    grid: &Grid,
+    args: &[&dyn Argument],
+) -> Result<()> {
+    check(op, kernel, grid, args).inspect_err(|error| tell_refusal(kernel, error))
+}
+
+fn lowered(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Lowered<()> {
+    let mut op = Op::Marker;
+    Lowered::unit(lower(&mut op, kernel, grid, args).map(|()| op))
+}
+
+#[cold]
+fn tell_refusal(kernel: &Kernel, error: &Error) {
+    if let Some(witness) = &kernel.context().engine.witness {
         let (kernel, reason) = (kernel.name(), &*error.to_string());
         witness.hear(Fact::RefusedLaunch { kernel, reason });
     }
-    op
 }
 
-fn check(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Op> {
-    let (info, devices) = (kernel.info(), &kernel.context().devices);
+#[inline(always)]
+fn check(op: &mut Op, kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<()> {
+    let (info, limits) = (kernel.info(), kernel.limits());
     if args.len() != info.params.len() {
-        let params: Vec<String> = info.params.iter().map(Param::to_string).collect();
-        return Err(Error::ArgumentCount {
-            kernel: info.name.clone(),
-            signature: params.join(", "),
-            expected: params.len(),
-            given: args.len(),
-        });
+        return Err(miscounted(info, args.len()));
     }
-    let impossible = |reason| Error::Launch {
-        kernel: info.name.clone(),
-        reason,
-    };
-    let shape = grid.shape(info, devices).map_err(impossible)?;
-    let mut op = LaunchOp {
+    let shape = grid.shape(info, limits);
+    if let Some(fault) = grid.fault(&shape, info, limits) {
+        return Err(impossible(info, grid.explain(fault, info, limits)));
+    }
+    *op = Op::Launch(LaunchOp {
         kernel: kernel.clone(),
         dimensions: shape.dimensions,
         size: shape.size,
@@ -78,28 +87,110 @@ fn check(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Result<Op> {
         args: SmallVec::new(),
         values: SmallVec::new(),
         images: Vec::new(),
-    };
-    for (index, (param, arg)) in info.params.iter().zip(args).enumerate() {
-        let given = arg.given();
-        let arg = bind(&mut op, param, kernel.element(index), &given);
-        op.args.push(arg.map_err(|hint| Error::Argument {
-            kernel: info.name.clone(),
-            index,
-            name: param.label(index),
-            reason: format!("expected `{param}`, got {given}{hint}"),
-        })?);
+        has_locals: false,
+    });
+    if let Op::Launch(launch) = op {
+        for (index, (param, arg)) in info.params.iter().zip(args).enumerate() {
+            let given = arg.given();
+            if !bind_common(launch, param, kernel.element(index), &given) {
+                bind_any(launch, kernel, index, &given)?;
+            }
+        }
+        let (needed, limit) = (launch.local_memory(), limits.local_memory);
+        if needed > limit {
+            return Err(overfull(info, needed, limit));
+        }
     }
-    let limit = devices.iter().map(|d| d.info().local_memory).min();
-    let (needed, limit) = (op.local_memory(), limit.unwrap_or(0));
-    if needed > limit {
-        return Err(impossible(format!(
-            "it needs {needed} bytes of local memory, and the device has {limit}"
-        )));
+    if matches!(shape.size, [0, _, _] | [_, 0, _] | [_, _, 0]) {
+        *op = Op::Marker;
     }
-    Ok(match shape.size.contains(&0) {
-        true => Op::Marker,
-        false => Op::Launch(op),
-    })
+    Ok(())
+}
+
+#[cold]
+fn impossible(info: &KernelInfo, reason: String) -> Error {
+    let kernel = info.name.clone();
+    Error::Launch { kernel, reason }
+}
+
+#[cold]
+fn overfull(info: &KernelInfo, needed: usize, limit: usize) -> Error {
+    impossible(
+        info,
+        format!("it needs {needed} bytes of local memory, and the device has {limit}"),
+    )
+}
+
+#[cold]
+fn miscounted(info: &KernelInfo, given: usize) -> Error {
+    let params: Vec<String> = info.params.iter().map(Param::to_string).collect();
+    Error::ArgumentCount {
+        kernel: info.name.clone(),
+        signature: params.join(", "),
+        expected: params.len(),
+        given,
+    }
+}
+
+#[cold]
+fn mismatched(info: &KernelInfo, index: usize, given: &Given<'_>, hint: &str) -> Error {
+    let param = &info.params[index];
+    Error::Argument {
+        kernel: info.name.clone(),
+        index,
+        name: param.label(index),
+        reason: format!("expected `{param}`, got {given}{hint}"),
+    }
+}
+
+/// Passes a buffer or a number of just the parameter's type, and says whether `given` is one.
+#[inline(always)]
+fn bind_common(
+    op: &mut LaunchOp,
+    param: &Param,
+    expected: Option<Element>,
+    given: &Given<'_>,
+) -> bool {
+    // A vector of three has padding in a kernel.
+    if expected
+        .zip(given.element)
+        .is_some_and(|(to, from)| to != from || to.lanes == 3)
+    {
+        return false;
+    }
+    match (param.kind, &given.kind) {
+        (
+            ParamKind::Memory {
+                read_only: is_const,
+            },
+            &Kind::Memory { region, read_only },
+        ) if region.len > 0 && Arc::ptr_eq(region.allocation.context(), op.kernel.context()) => {
+            let (region, writes) = (region.clone(), !is_const && !read_only);
+            op.args.push(Arg::Memory { region, writes });
+        }
+        (ParamKind::Value { size }, &Kind::Value(bytes))
+            if size == Some(bytes.len()) && bytes.len() <= 8 =>
+        {
+            let start = op.values.len();
+            bytes.iter().for_each(|&byte| op.values.push(byte));
+            op.args.push(Arg::Value(start..start + bytes.len()));
+        }
+        _ => return false,
+    }
+    true
+}
+
+#[inline(never)]
+fn bind_any(op: &mut LaunchOp, kernel: &Kernel, index: usize, given: &Given<'_>) -> Result<()> {
+    let arg = bind(
+        op,
+        &kernel.info().params[index],
+        kernel.element(index),
+        given,
+    );
+    op.args
+        .push(arg.map_err(|hint| mismatched(kernel.info(), index, given, &hint))?);
+    Ok(())
 }
 
 /// Matches one argument to its parameter. The error is the end of a sentence that names both.
@@ -149,6 +240,7 @@ fn bind(
         }
         (ParamKind::Local { .. }, Kind::Local { bytes: 0 }) => Err(" of no element".into()),
         (ParamKind::Local { .. }, &Kind::Local { bytes }) if !is_other_pointee => {
+            op.has_locals = true;
             Ok(Arg::Local(bytes))
         }
         (ParamKind::Local { .. }, Kind::Memory { .. } | Kind::Value(_) | Kind::Null) => {

@@ -17,6 +17,7 @@ use std::sync::{Arc, Mutex};
 
 pub use self::arguments::{Argument, Arguments, Given, Local, Null, Raw, ReadOnly};
 pub(crate) use self::element::Element;
+pub(crate) use self::grid::Limits;
 pub use self::grid::{Dims, Grid, MultiGrid};
 pub use self::launch::Launch;
 pub(crate) use self::launch::lower as lower_launch;

@@ -160,6 +160,10 @@ impl<'a, T: Pod> RawTransfer<'a, T> {
         }
     }
 
+    pub(crate) fn op(&self) -> Result<Op> {
+        transfer_op(self.buffer, self.host, self.direction, self.rect)
+    }
+
     with_rect!();
 }
 
@@ -167,12 +171,7 @@ impl<T: Pod> Command for RawTransfer<'_, T> {
     type Output = ();
 
     fn lower(self) -> Lowered<()> {
-        Lowered::unit(transfer_op(
-            self.buffer,
-            self.host,
-            self.direction,
-            self.rect,
-        ))
+        Lowered::unit(self.op())
     }
 }
 

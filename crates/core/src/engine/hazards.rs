@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Point, Request};
+use super::{Point, Request, Timeline};
 use crate::backend::witness::Witness;
-use crate::backend::{Allocation, Arg, Op, Place, Region, Storage};
+use crate::backend::{Allocation, Arg, LaunchOp, Op, Place, Region, Storage};
 use crate::{Error, Result};
 
 /// Above this many uses of one allocation, a queue's oldest two are merged into their hull.
@@ -99,10 +99,10 @@ impl Hazards {
         accesses(op, |allocation, range, access| {
             let slot = &mut self.slots[allocation.slot()];
             slot.mapped = map;
-            // A loop of launches comes this way.
+            // A loop of commands comes this way.
             if let [only] = &mut slot.uses[..]
                 && only.by.is_on(&at.timeline)
-                && (&only.range, only.access) == (&range, access)
+                && only.is(&range, access)
             {
                 only.by.sequence = at.sequence;
                 return;
@@ -138,6 +138,48 @@ impl Hazards {
         Ok(())
     }
 
+    /// Enters `launch` as the command `sequence`, if no other queue is listed for its buffers and
+    /// each has just such a use already. Otherwise this changes nothing.
+    #[inline(always)]
+    pub(super) fn renew(&mut self, launch: &LaunchOp, queue: &Timeline, sequence: u64) -> bool {
+        for (region, access) in arguments(launch) {
+            let Slot { uses, mapped } = &self.slots[region.allocation.slot()];
+            let mut is_known = false;
+            for used in uses.iter() {
+                if *mapped || !used.by.is_on(queue) {
+                    return false;
+                }
+                is_known |= used.is(&region.range(), access);
+            }
+            if !is_known {
+                return false;
+            }
+        }
+        for (region, access) in arguments(launch) {
+            for used in self.slots[region.allocation.slot()].uses.iter_mut() {
+                if used.is(&region.range(), access) {
+                    used.by.sequence = sequence;
+                }
+            }
+        }
+        true
+    }
+
+    /// Enters `request` as the command `at` if it has nothing to follow, and says whether it did.
+    pub(super) fn enter_if_unused(
+        &mut self,
+        request: &Request,
+        at: &Point,
+        automatic: bool,
+    ) -> bool {
+        let mut is_unused = true;
+        accesses(&request.op, |allocation, _, _| {
+            let uses = &self.slots[allocation.slot()].uses;
+            is_unused &= uses.iter().all(|used| used.by.is_settled());
+        });
+        is_unused && self.enter(request, at, automatic, None, |_| {}).is_ok()
+    }
+
     /// Undoes what would outlast an `op` that the backend refused.
     pub(super) fn withdraw(&mut self, op: &Op) {
         if let Op::Map(region) = op {
@@ -147,6 +189,11 @@ impl Hazards {
 }
 
 impl Use {
+    #[inline]
+    fn is(&self, range: &Range<usize>, access: Access) -> bool {
+        self.range == *range && self.access == access
+    }
+
     fn conflicts(&self, range: &Range<usize>, access: Access) -> bool {
         let overlaps = self.range.start < range.end && range.start < self.range.end;
         overlaps
@@ -167,9 +214,10 @@ impl Slot {
         let is_alike = |used: &Use| used.by.is_on(&at.timeline) && used.access == access;
         let mut alike = (0..self.uses.len()).filter(|&index| is_alike(&self.uses[index]));
         if let (Some(older), Some(newer)) = (alike.next(), alike.next()) {
-            let gone = self.uses.remove(older).range;
-            let kept = &mut self.uses[newer - 1].range;
-            *kept = kept.start.min(gone.start)..kept.end.max(gone.end);
+            let (gone, kept) = (self.uses.remove(older), &mut self.uses[newer - 1]);
+            kept.range = kept.range.start.min(gone.range.start)..kept.range.end.max(gone.range.end);
+            // The older one may have been renewed.
+            kept.by.sequence = kept.by.sequence.max(gone.by.sequence);
         }
     }
 }
@@ -189,6 +237,16 @@ pub(crate) fn ranges(op: &Op, mut visit: impl FnMut(&Allocation, Range<usize>, b
     });
 }
 
+/// The buffers that a kernel is given.
+#[inline]
+fn arguments(launch: &LaunchOp) -> impl Iterator<Item = (&Region, Access)> {
+    launch.args().iter().filter_map(|arg| match arg {
+        Arg::Memory { region, writes } if *writes => Some((region, Access::Write)),
+        Arg::Memory { region, .. } => Some((region, Access::Read)),
+        _ => None,
+    })
+}
+
 fn accesses(op: &Op, mut visit: impl FnMut(&Allocation, Range<usize>, Access)) {
     let mut place = |place: &Place, extent: [usize; 3], access: Access| {
         if let Storage::Allocation(allocation) = &place.storage {
@@ -203,11 +261,8 @@ fn accesses(op: &Op, mut visit: impl FnMut(&Allocation, Range<usize>, Access)) {
         }
         Op::Fill(fill) => place(&fill.dst, fill.extent, Access::Write),
         Op::Launch(launch) => {
-            for arg in launch.args() {
-                if let Arg::Memory { region, writes } = arg {
-                    let access = if *writes { Access::Write } else { Access::Read };
-                    visit(&region.allocation, region.range(), access);
-                }
+            for (region, access) in arguments(launch) {
+                visit(&region.allocation, region.range(), access);
             }
         }
         Op::Native(op) => {

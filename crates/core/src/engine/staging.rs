@@ -3,7 +3,8 @@
 //! A driver copies such memory through a pinned buffer of its own, on the caller's thread, once
 //! the queue has reached the transfer. So core holds the command until then, which keeps an enqueue
 //! from blocking, and carries out a large one itself: several threads each fill or empty two
-//! pinned chunks in turn, while the device copies the others.
+//! pinned chunks in turn, while the device copies the others. A small blocking download goes
+//! through one chunk, on the caller's thread.
 
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -11,7 +12,6 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::{Request, Stream};
 use crate::backend::{Allocation, CopyOp, Fence, HostPtr, Memory, MemoryDesc, Op, Place, Storage};
-use crate::context::ContextCore;
 use crate::sync::lock;
 use crate::{AddressMap, DeviceKind, MemoryKind, Result, Status};
 
@@ -19,6 +19,8 @@ use crate::{AddressMap, DeviceKind, MemoryKind, Result, Status};
 const INLINE_UPLOAD: usize = 64 << 10;
 /// Below this, waking threads costs more than they save.
 const STAGED_FROM: usize = 8 << 20;
+/// The largest download that ends sooner by way of a pinned chunk than by the driver's own.
+const BOUNCED_UP_TO: usize = 512 << 10;
 const CHUNK: usize = 2 << 20;
 const SMALLEST_CHUNK: usize = 512 << 10;
 const THREADS: usize = 12;
@@ -40,6 +42,12 @@ impl Staging {
         lock(&self.pinned).remove(start.addr().get() as u64);
     }
 
+    fn is_pinned(&self, address: NonNull<u8>) -> bool {
+        lock(&self.pinned)
+            .find(address.addr().get() as u64)
+            .is_some()
+    }
+
     /// The chunks, to be freed.
     pub(crate) fn take_spare(&self) -> Vec<Box<dyn Memory>> {
         std::mem::take(&mut lock(&self.spare))
@@ -58,17 +66,66 @@ fn sides(copy: &CopyOp) -> Option<(HostPtr, &Allocation, bool)> {
 impl Stream {
     /// Whether `copy` must wait in core until the queue has drained.
     pub(super) fn holds_transfer(&self, request: &Request, copy: &CopyOp) -> bool {
-        let info = self.context.devices[self.options.device].info();
-        let is_discrete = info.kind == DeviceKind::Gpu && !info.details.unified_memory;
-        let Some((host, _, is_upload)) = sides(copy).filter(|_| is_discrete) else {
+        let Some((host, _, is_upload)) = sides(copy).filter(|_| self.is_discrete()) else {
             return false;
         };
         let is_inline = is_upload && copy.extent.iter().product::<usize>() <= INLINE_UPLOAD;
-        let is_pinned = || {
-            let pinned = lock(&self.context.staging.pinned);
-            pinned.find(host.get().addr().get() as u64).is_some()
+        let must_wait = !(request.may_block || is_inline) || self.stages(&request.op);
+        must_wait && !self.context.staging.is_pinned(host.get())
+    }
+
+    pub(super) fn is_discrete(&self) -> bool {
+        let info = self.context.devices[self.options.device].info();
+        info.kind == DeviceKind::Gpu && !info.details.unified_memory
+    }
+
+    /// Fills `host` by calling `read`, which waits for its command, on it or on a pinned stand-in.
+    ///
+    /// # Safety
+    /// `host` must be valid for writes.
+    pub(crate) unsafe fn read_through_chunk<T>(
+        &self,
+        host: NonNull<[T]>,
+        read: impl FnOnce(NonNull<[T]>) -> Result<()>,
+    ) -> Result<()> {
+        let (engine, staging) = (self.engine(), &self.context.staging);
+        let is_small = (1..=BOUNCED_UP_TO).contains(&(host.len() * size_of::<T>()));
+        let is_hardware = engine.stepping.is_none() && self.is_discrete();
+        if !is_small || !is_hardware || staging.is_pinned(host.cast()) {
+            return read(host);
+        }
+        // A driver may wait for the whole device before it pins memory.
+        let spare = lock(&staging.spare).pop();
+        let pin = || (!engine.is_device_busy()).then(|| self.pin_chunks())?;
+        let Some(chunks) = spare.or_else(pin) else {
+            return read(host);
         };
-        (!(request.may_block || is_inline) || self.stages(&request.op)) && !is_pinned()
+        let start = chunks.host_address().map(NonNull::cast::<T>);
+        let result = match start.filter(|start| start.is_aligned()) {
+            Some(start) => read(NonNull::slice_from_raw_parts(start, host.len())).map(|()| {
+                // SAFETY: the caller's promise. The chunks are larger, and the device has done.
+                unsafe { start.copy_to_nonoverlapping(host.cast(), host.len()) }
+            }),
+            None => read(host),
+        };
+        self.put_back(chunks);
+        result
+    }
+
+    fn pin_chunks(&self) -> Option<Box<dyn Memory>> {
+        let desc = MemoryDesc::new(MemoryKind::Pinned, self.options.device, 2 * CHUNK);
+        // SAFETY: there is no host memory.
+        unsafe { self.context.native.allocate(&desc) }.ok()
+    }
+
+    fn put_back(&self, chunks: Box<dyn Memory>) {
+        let mut spare = lock(&self.context.staging.spare);
+        if spare.len() < THREADS {
+            spare.push(chunks);
+        } else {
+            drop(spare);
+            self.engine().dispose(Box::new(chunks), Vec::new());
+        }
     }
 
     /// Whether core carries out a held transfer itself. Only the driver can time one.
@@ -136,31 +193,19 @@ impl Transfer {
     /// Moves chunks until none is left.
     fn join(&self) {
         lock(&self.crew).0 += 1;
-        let context = &self.stream.context;
+        let stream = &self.stream;
         let has_work = self.next.load(SeqCst) < self.copy.extent[0];
+        let spare = || lock(&stream.context.staging.spare).pop();
         let mut result = Ok(());
-        if let Some(memory) = has_work.then(|| self.chunks(context)).flatten() {
-            if let Some(start) = memory.host_address() {
+        if has_work && let Some(chunks) = spare().or_else(|| stream.pin_chunks()) {
+            if let Some(start) = chunks.host_address() {
                 result = self.pump(start.as_ptr());
             }
-            let mut spare = lock(&context.staging.spare);
-            if spare.len() < THREADS {
-                spare.push(memory);
-            } else {
-                drop(spare);
-                context.engine.dispose(Box::new(memory), Vec::new());
-            }
+            stream.put_back(chunks);
         }
         let mut crew = lock(&self.crew);
         *crew = (crew.0 - 1, crew.1.clone().and(result));
         self.left.notify_all();
-    }
-
-    fn chunks(&self, context: &ContextCore) -> Option<Box<dyn Memory>> {
-        let desc = MemoryDesc::new(MemoryKind::Pinned, self.stream.options.device, 2 * CHUNK);
-        let spare = lock(&context.staging.spare).pop();
-        // SAFETY: there is no host memory.
-        spare.or_else(|| unsafe { context.native.allocate(&desc) }.ok())
     }
 
     fn claim(&self) -> Option<Bytes> {
@@ -234,7 +279,8 @@ impl Transfer {
     }
 }
 
-fn finish(fence: &dyn Fence) -> Result<()> {
+/// Blocks until `fence` is final.
+pub(super) fn finish(fence: &dyn Fence) -> Result<()> {
     loop {
         fence.wait();
         match fence.status() {

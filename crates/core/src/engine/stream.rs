@@ -3,66 +3,27 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::hazards::{self, Points};
+use super::hazards::Points;
 use super::held::Held;
 use super::progress::Watcher;
-use super::{Engine, Pass, Point, Timeline};
+use super::{Engine, Pass, Point, Request, Timeline};
 use crate::agent::{Agents, Interests, Notice, Record};
-use crate::backend::{self, Fence, Op, Submission};
-use crate::command::SharedCall;
+use crate::backend::{self, Fence, LaunchOp, Op, Submission};
 use crate::context::ContextCore;
 use crate::sync::{lock, try_lock};
-use crate::{Error, Event, Features, MemoryKind, QueueOptions, Result, Status, Timestamps};
+use crate::{Error, Event, QueueOptions, Result, Status, Timestamps};
 
 /// How often an enqueue looks for finished commands, so that a queue nobody waits on stays small.
 const REAP_INTERVAL: u64 = 64;
-
-pub(crate) type HostCall = Box<dyn FnOnce() + Send>;
-
-/// A validated command.
-pub(crate) struct Request {
-    pub(crate) op: Op,
-    /// Owns the host memory that `op` points to.
-    pub(crate) keep: Option<Arc<dyn Any + Send + Sync>>,
-    /// The body of an [`Op::HostFn`].
-    pub(crate) call: Option<HostCall>,
-    /// The same body, if it can run again.
-    pub(crate) repeat: Option<SharedCall>,
-    /// It is a map that neither follows the memory's other uses nor refuses them.
-    pub(crate) is_raw_map: bool,
-    /// The caller is about to wait for it, so the driver may block in its submission.
-    pub(crate) may_block: bool,
-}
-
-impl Request {
-    pub(crate) fn repeatable(function: SharedCall) -> Self {
-        Self {
-            repeat: Some(function.clone()),
-            call: Some(Box::new(move || function())),
-            ..Op::HostFn.into()
-        }
-    }
-}
-
-impl From<Op> for Request {
-    fn from(op: Op) -> Self {
-        Self {
-            op,
-            keep: None,
-            call: None,
-            repeat: None,
-            is_raw_map: false,
-            may_block: false,
-        }
-    }
-}
 
 /// What a command carries until it retires.
 #[derive(Default)]
 pub(super) struct Cargo {
     may_block: bool,
+    /// A caller has lent it memory. A later marker could be refused, and prove nothing.
+    is_lent: bool,
     keep: Option<Arc<dyn Any + Send + Sync>>,
     record: Option<Arc<Record>>,
 }
@@ -95,9 +56,9 @@ pub(super) struct State {
     pub(super) flights: VecDeque<Flight>,
     pub(super) watchers: Vec<Watcher>,
     /// For other queues, the latest command that this one is known to follow.
-    followed: Points,
+    pub(super) followed: Points,
     /// A failure may have skipped the waits that `followed` records.
-    doubts_followed: bool,
+    pub(super) doubts_followed: bool,
     pub(super) needs_flush: bool,
     is_active: bool,
 }
@@ -131,15 +92,91 @@ impl Stream {
     }
 
     /// Adds a command that follows `after`. On an error nothing of it reaches the device.
+    /// A request is large, so it stays where it is unless the command is held.
+    #[inline(always)]
     pub(crate) fn enqueue(
         self: &Arc<Self>,
-        mut request: Request,
+        request: &mut Request,
         after: &[Event],
     ) -> Result<Event> {
+        if let Op::Launch(launch) = &request.op
+            && after.is_empty()
+            && let Some(state) = self.claim_relaunch(launch)
+        {
+            return self.relaunch(state, &request.op);
+        }
+        self.admit(request, after)
+    }
+
+    /// Enters `launch` as the next command, if it uses its buffers as this queue last did and has
+    /// nothing to wait for and nobody to tell. A loop of launches comes this way.
+    #[inline(always)]
+    fn claim_relaunch(&self, launch: &LaunchOp) -> Option<MutexGuard<'_, State>> {
+        let engine = self.engine();
+        // The arguments are of the kernel's context, and `renew` passes no use that is new.
+        let is_ours = Arc::ptr_eq(launch.kernel.context(), &self.context);
+        if !self.is_unwatched() || !is_ours {
+            return None;
+        }
+        let state = lock(&self.state);
+        let sequence = self.timeline.enqueued() + 1;
+        let must_reap = sequence.is_multiple_of(REAP_INTERVAL) && !state.flights.is_empty();
+        let is_clear = !must_reap && !self.has_failed(&state) && state.held.is_empty();
+        (is_clear && lock(&engine.hazards).renew(launch, &self.timeline, sequence)).then_some(state)
+    }
+
+    #[inline(always)]
+    fn relaunch(self: &Arc<Self>, mut state: MutexGuard<'_, State>, op: &Op) -> Result<Event> {
+        let sequence = self.timeline.enqueued() + 1;
+        self.number(&mut state, sequence, op);
+        let submission = Submission {
+            op,
+            sequence,
+            after: &[],
+            fence: sequence <= self.timeline.wanted(),
+            may_block: false,
+        };
+        // SAFETY: as in `submit`, and a launch has no host memory.
+        let submitted = unsafe { state.native.submit(&submission) };
+        // A refused command keeps its number, as a no-op.
+        self.timeline.submitted.store(sequence, SeqCst);
+        state.needs_flush = true;
+        if let Some(fence) = submitted? {
+            state.add_fence(sequence, fence);
+        }
+        drop(state);
+        if self.engine().sleepers.need_turn() {
+            self.engine().settle();
+        }
+        let timeline = self.timeline.clone();
+        Ok(Event::new(Point { timeline, sequence }, None))
+    }
+
+    /// Counts `op` as the command `sequence`, which makes this a busy queue.
+    #[inline(always)]
+    fn number(self: &Arc<Self>, state: &mut State, sequence: u64, op: &Op) {
+        self.timeline.enqueued.store(sequence, SeqCst);
+        if !state.is_active
+            || tracing::level_filters::LevelFilter::current() >= tracing::Level::TRACE
+        {
+            self.note_enqueue(state, sequence, op);
+        }
+    }
+
+    #[inline(never)]
+    fn note_enqueue(self: &Arc<Self>, state: &mut State, sequence: u64, op: &Op) {
+        if !std::mem::replace(&mut state.is_active, true) {
+            lock(&self.engine().active).insert(self.timeline.id, self.clone());
+        }
+        tracing::trace!(queue = self.timeline.id, sequence, %op, "enqueue");
+    }
+
+    #[inline(never)]
+    fn admit(self: &Arc<Self>, request: &mut Request, after: &[Event]) -> Result<Event> {
         let engine = self.engine();
         self.check_context(&request.op)?;
         let _turn = engine.stepping.as_ref().map(|it| it.begin_call());
-        let is_gated = self.is_gated(&request);
+        let is_gated = self.is_gated(request);
         if request.call.is_some() {
             engine.expect_unprompted_progress();
         }
@@ -149,15 +186,12 @@ impl Stream {
         let timeline = self.timeline.clone();
         let point = Point { timeline, sequence };
         let mut deps = self.unmet(after)?;
-        self.add_hazards(&mut state, &request, &point, after, &mut deps)?;
-        self.timeline.enqueued.store(sequence, SeqCst);
-        if !std::mem::replace(&mut state.is_active, true) {
-            lock(&engine.active).insert(self.timeline.id, self.clone());
-        }
-        tracing::trace!(queue = self.timeline.id, sequence, op = %request.op, "enqueue");
+        self.add_hazards(&mut state, request, &point, after, &mut deps)?;
+        self.number(&mut state, sequence, &request.op);
         let is_observed = engine.agents.want(Agents::ENQUEUE);
         let mut cargo = Cargo {
             may_block: false,
+            is_lent: request.may_block,
             keep: request.keep.take(),
             record: match is_observed {
                 true => self.announce(&request.op, &point, after, &deps),
@@ -187,6 +221,7 @@ impl Stream {
             let listed = after.iter().map(Event::point);
             let ahead = listed.filter(|point| point.is_on(&self.timeline));
             let ahead = ahead.map(|point| point.sequence).collect();
+            let request = std::mem::replace(request, Op::Marker.into());
             let held = Held::new(request, sequence, deps, ahead, is_gated, cargo);
             state.held.push_back(Box::new(held));
         }
@@ -207,86 +242,6 @@ impl Stream {
             stepping.stepper.relieve();
         }
         result.map(|()| event)
-    }
-
-    /// Checks that everything in `op` belongs to this queue's context.
-    pub(crate) fn check_context(&self, op: &Op) -> Result<()> {
-        let foreign = |what| Error::invalid(what, "it belongs to another context than the queue");
-        if let Op::Launch(launch) = op
-            && !Arc::ptr_eq(launch.kernel.context(), &self.context)
-        {
-            return Err(foreign("kernel"));
-        }
-        let mut result = Ok(());
-        hazards::allocations(op, |allocation, writes| {
-            if !Arc::ptr_eq(allocation.context(), &self.context) {
-                result = Err(foreign("buffer"));
-            } else if !writes && allocation.kind() == MemoryKind::External {
-                result = Err(Error::invalid("buffer", "external memory cannot be read"));
-            }
-        });
-        result
-    }
-
-    /// Those of `after` that a new command has yet to wait for. The queue's lock must be held.
-    fn unmet(&self, after: &[Event]) -> Result<Points> {
-        let mut deps = Points::new();
-        for point in after.iter().map(Event::point) {
-            if !Arc::ptr_eq(&point.timeline.engine, self.engine()) {
-                return Err(Error::invalid("event", "it belongs to another runtime"));
-            }
-            // What the device has of this queue comes first anyway, and fails what is behind it.
-            let is_ahead =
-                point.is_on(&self.timeline) && point.sequence <= self.timeline.submitted();
-            let is_met = is_ahead || point.is_retired();
-            if !is_met || point.timeline.failure(point.sequence).is_some() {
-                deps.push(point.clone());
-            }
-        }
-        Ok(deps)
-    }
-
-    /// Whether core, and not the device, carries out `request` or says when it starts.
-    fn is_gated(&self, request: &Request) -> bool {
-        let features = || self.context.devices[self.options.device].info().features;
-        match &request.op {
-            Op::HostFn => true,
-            Op::Copy(copy) => self.holds_transfer(request, copy),
-            Op::WaitValue(_) => !features().contains(Features::NATIVE_VALUE_WAIT),
-            _ => false,
-        }
-    }
-
-    fn add_hazards(
-        &self,
-        state: &mut State,
-        request: &Request,
-        at: &Point,
-        after: &[Event],
-        deps: &mut Points,
-    ) -> Result<()> {
-        if state.doubts_followed {
-            state.doubts_followed = self.timeline.is_poisoned();
-            state.followed.retain(|point| point.is_retired());
-        }
-        let automatic = self.options.automatic_order;
-        let (witness, mut users) = (self.engine().witness.as_deref(), Points::new());
-        lock(&self.engine().hazards).enter(request, at, automatic, witness, |point| {
-            if witness.is_some() {
-                users.push(point.clone());
-                if point.is_settled() {
-                    return;
-                }
-            }
-            let covers = |p: &Point| p.is_on(&point.timeline) && p.sequence >= point.sequence;
-            if !state.followed.iter().chain(deps.iter()).any(covers) {
-                deps.push(point.clone());
-            }
-        })?;
-        if let Some(witness) = witness {
-            self.testify(witness, (request, at), after, &users);
-        }
-        Ok(())
     }
 
     #[cold]
@@ -317,7 +272,7 @@ impl Stream {
         after: &[Arc<dyn Fence>],
         cargo: &mut Cargo,
     ) -> Result<()> {
-        let has_cargo = cargo.keep.is_some() || cargo.record.is_some();
+        let has_cargo = cargo.keep.is_some() || cargo.is_lent || cargo.record.is_some();
         let fence = has_cargo || sequence <= self.timeline.wanted() || matches!(op, Op::Marker);
         let submission = Submission {
             op,
@@ -427,19 +382,23 @@ impl Stream {
         let index = state.flights.partition_point(|f| f.sequence < sequence);
         if index == state.flights.len() {
             let fence = state.submit_own(&Op::Marker, submitted);
-            state.flights.push_back(Flight {
-                sequence: submitted,
-                fence,
-                cargo: Cargo::default(),
-            });
+            state.add_fence(submitted, fence);
         }
         Some(state.flights[index].fence.clone())
     }
 
     /// A flushed fence to block on for `sequence`, if the device has that command.
     pub(crate) fn blocking_fence(&self, sequence: u64) -> Option<Arc<dyn Fence>> {
-        let mut state = lock(&self.state);
-        let fence = self.fence_after(&mut state, sequence)?;
+        self.flushed_fence(&mut lock(&self.state), sequence)
+    }
+
+    /// The same, unless another thread has the queue's lock.
+    pub(super) fn ready_fence(&self, sequence: u64) -> Option<Arc<dyn Fence>> {
+        self.flushed_fence(&mut *try_lock(&self.state)?, sequence)
+    }
+
+    fn flushed_fence(&self, state: &mut State, sequence: u64) -> Option<Arc<dyn Fence>> {
+        let fence = self.fence_after(state, sequence)?;
         state.flush().ok().map(|()| fence)
     }
 
@@ -453,6 +412,17 @@ impl Stream {
 }
 
 impl State {
+    /// Keeps the fence of a command with no cargo.
+    #[inline(never)]
+    fn add_fence(&mut self, sequence: u64, fence: Arc<dyn Fence>) {
+        let cargo = Cargo::default();
+        self.flights.push_back(Flight {
+            sequence,
+            fence,
+            cargo,
+        });
+    }
+
     pub(super) fn flush(&mut self) -> Result<()> {
         match std::mem::take(&mut self.needs_flush) {
             true => self.native.flush(),

@@ -76,7 +76,9 @@ impl Stream {
             after: &after,
             is_in_order: manner.is_in_order || options.automatic_order,
             is_automatic: options.automatic_order,
-            owns_host_memory: manner.owns_host_memory || request.keep.is_some(),
+            owns_host_memory: manner.owns_host_memory
+                || request.keep.is_some()
+                || request.may_block,
             batch: options.batch,
         }));
     }

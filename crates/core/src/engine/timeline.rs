@@ -96,6 +96,12 @@ impl Timeline {
         self.wanted.load(SeqCst)
     }
 
+    /// Counts a command that goes straight to the device.
+    pub(super) fn note_submitted(&self, sequence: u64) {
+        self.enqueued.store(sequence, SeqCst);
+        self.submitted.store(sequence, SeqCst);
+    }
+
     pub(super) fn is_in_flight(&self) -> bool {
         self.retired() < self.submitted()
     }

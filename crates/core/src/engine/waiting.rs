@@ -8,16 +8,22 @@ use std::task::Context;
 use std::time::{Duration, Instant};
 
 use super::{Engine, Point, Waiter};
+use crate::sync::lock;
 
+/// How long a task's first poll may keep its thread.
+const LINGER: Duration = Duration::from_micros(20);
 /// How long a task goes on asking, between the executor's other tasks, before it sleeps.
 const EAGER: Duration = Duration::from_micros(60);
 
 impl Engine {
     /// Blocks in the driver, for as long as it has commands that `point` is or follows.
     pub(crate) fn block_in_driver(self: &Arc<Self>, point: &Point) {
+        // The command may be waiting on memory that another queue's unflushed work writes.
+        let mut needs_turn = !self.is_alone(point);
         while !point.is_retired() {
-            // The command may be waiting on memory that another queue's unflushed work writes.
-            self.settle();
+            if std::mem::replace(&mut needs_turn, true) {
+                self.settle();
+            }
             let reached = point.sequence.min(point.timeline.submitted());
             let stream = point.timeline.stream.upgrade();
             match stream.and_then(|stream| stream.blocking_fence(reached)) {
@@ -25,7 +31,30 @@ impl Engine {
                 None => return,
             }
             if reached == point.sequence {
-                return;
+                return self.settle();
+            }
+        }
+    }
+
+    /// Whether `point` is on a device, and the runtime has no other unfinished command.
+    fn is_alone(&self, point: &Point) -> bool {
+        let Point { timeline, sequence } = point;
+        let is_only = timeline.retired() + 1 == *sequence && timeline.enqueued() == *sequence;
+        is_only && point.is_submitted() && lock(&self.active).len() == 1
+    }
+
+    /// Gives a command that is alone a moment to end. A task that yields may come back on another
+    /// thread, and moving it there takes longer.
+    fn linger(&self, point: &Point) {
+        let stream = point
+            .timeline
+            .stream
+            .upgrade()
+            .filter(|_| self.is_alone(point));
+        if let Some(fence) = stream.and_then(|stream| stream.ready_fence(point.sequence)) {
+            let start = Instant::now();
+            while !fence.status().is_finished() && start.elapsed() < LINGER {
+                std::hint::spin_loop();
             }
         }
     }
@@ -38,6 +67,9 @@ impl Engine {
         since: &mut Option<Instant>,
         cx: &Context<'_>,
     ) -> Option<u64> {
+        if since.is_none() {
+            self.linger(point);
+        }
         let turn = self.turn();
         // What this turn has set going must not depend on the task being polled again.
         if turn.contended || (turn.changed && turn.watching) {

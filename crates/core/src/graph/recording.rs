@@ -70,12 +70,18 @@ impl Recorder {
     }
 
     /// Records a command, if the queue is in a capture or joins one by waiting for `after`.
+    #[inline]
     pub(crate) fn divert(
         &self,
         stream: &Stream,
         request: &Request,
         after: &[Event],
     ) -> Option<Result<Event>> {
+        let may_record = self.may_be_recording.load(SeqCst) || !after.is_empty();
+        may_record.then(|| self.take(stream, request, after))?
+    }
+
+    fn take(&self, stream: &Stream, request: &Request, after: &[Event]) -> Option<Result<Event>> {
         let joined = || {
             let mut captures = after.iter().filter_map(|e| e.captured()?.capture.upgrade());
             let shared = captures.find(|shared| lock(shared).is_some())?;

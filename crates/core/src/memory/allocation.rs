@@ -166,6 +166,7 @@ impl Allocation {
     }
 
     /// See [`backend::Memory::device_address`].
+    #[inline]
     pub fn device_address(&self) -> Option<u64> {
         self.memory()?.device_address()
     }
@@ -178,6 +179,7 @@ impl Allocation {
         self.memory()?.bus_address()
     }
 
+    #[inline]
     pub(super) fn memory(&self) -> Option<&dyn backend::Memory> {
         self.0.block.as_ref()?.native.as_deref()
     }

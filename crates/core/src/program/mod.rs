@@ -16,7 +16,7 @@ pub use self::source::{Code, Source};
 pub use self::translate::{Binary, Stage};
 use crate::agent::{Farewell, Interests, Notice};
 use crate::backend::{self, Allocation};
-use crate::command::Element;
+use crate::command::{Element, Limits};
 use crate::context::ContextCore;
 use crate::engine::Timeline;
 use crate::{Buffer, Error, MemoryKind, Result};
@@ -81,6 +81,8 @@ impl Program {
         let freed = Notice::KernelFreed { kernel };
         Ok(Kernel(Arc::new(KernelInner {
             id: kernel,
+            info: native.info().clone(),
+            limits: Limits::of(&context.devices),
             elements: native.info().params.iter().map(element).collect(),
             parts: Arc::new(KernelParts {
                 native,
@@ -137,6 +139,9 @@ pub struct Kernel(Arc<KernelInner>);
 
 struct KernelInner {
     id: u64,
+    /// The backend's, copied to spare a launch the virtual calls.
+    info: KernelInfo,
+    limits: Limits,
     parts: Arc<KernelParts>,
     /// Each parameter's type, where it is a built-in one or a pointer to one.
     elements: Vec<Option<Element>>,
@@ -157,7 +162,7 @@ impl Kernel {
 
     /// Its parameters and limits.
     pub fn info(&self) -> &KernelInfo {
-        self.0.parts.native.info()
+        &self.0.info
     }
 
     /// The backend's object, if it is a `T`.
@@ -171,6 +176,10 @@ impl Kernel {
 
     pub(crate) fn id(&self) -> u64 {
         self.0.id
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.0.limits
     }
 
     pub(crate) fn element(&self, index: usize) -> Option<Element> {

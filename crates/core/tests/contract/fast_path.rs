@@ -3,9 +3,9 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use ironwave_core::{Grid, Local};
+use ironwave_core::{Buffer, Error, Event, Grid, Kernel, Local, Queue, Result};
 
-use crate::driver::{kernel, open};
+use crate::driver::{eventually, kernel, open};
 
 struct Counting;
 
@@ -51,4 +51,57 @@ fn launches_on_one_queue_allocate_nothing_and_make_no_native_event() {
     assert_eq!(ALLOCATIONS.get(), before);
     assert_eq!(driver.with(|s| (s.submissions, s.fences)), (1001, 0));
     driver.run();
+}
+
+fn touch(queue: &Queue, kernel: &Kernel, data: &Buffer<f32>) -> Result<Event> {
+    // SAFETY: this driver runs nothing.
+    unsafe { queue.launch(kernel, 1, data) }
+}
+
+#[test]
+fn another_queue_follows_a_repeated_launch_and_not_the_first() {
+    // With 64 parts, one more makes the oldest two uses merge.
+    for count in [1, 64] {
+        let (driver, context) = open();
+        let (queue, k) = (context.queue().unwrap(), kernel(&context, "float* a"));
+        let data = queue.buffer::<f32>(65).unwrap();
+        let part = |at: usize| data.slice(at..=at).unwrap();
+        (0..count).for_each(|at| drop(touch(&queue, &k, &part(at)).unwrap()));
+        let firsts = queue.record().unwrap();
+        driver.run();
+        driver.with(|state| state.is_instant = false);
+        touch(&queue, &k, &part(0)).unwrap();
+        touch(&queue, &k, &part(64)).unwrap();
+        firsts.wait().unwrap();
+        driver.take_log();
+        touch(&context.queue().unwrap(), &k, &part(0)).unwrap();
+        eventually("it is submitted", || {
+            driver.with(|state| !state.log.is_empty())
+        });
+        let log = driver.take_log();
+        assert!(log[0].ends_with(" after q1"), "{count}: {log:?}");
+        driver.run();
+    }
+}
+
+#[test]
+fn a_repeated_launch_may_be_refused_or_held() {
+    let (driver, context) = open();
+    driver.run();
+    let (queue, k) = (context.queue().unwrap(), kernel(&context, "float* a"));
+    let data = queue.buffer::<f32>(1).unwrap();
+    touch(&queue, &k, &data).unwrap();
+    driver.with(|state| state.refuse_next = true);
+    assert!(matches!(
+        touch(&queue, &k, &data),
+        Err(Error::DeviceLost(_))
+    ));
+    queue.last_event().wait().unwrap();
+    let gate = context.runtime().user_event();
+    queue.wait_for(&gate.event()).unwrap();
+    let held = touch(&queue, &k, &data).unwrap();
+    assert_eq!(driver.take_log().len(), 1);
+    gate.complete();
+    held.wait().unwrap();
+    assert_eq!(driver.take_log().len(), 1);
 }

@@ -11,6 +11,7 @@ use std::sync::{Arc, Weak};
 pub use self::call::Call;
 pub(crate) use self::call::Manner;
 use super::Op;
+pub use crate::CommandId;
 use crate::Error;
 use crate::engine::{Engine, Timeline};
 
@@ -24,14 +25,6 @@ pub trait Witness: Send + Sync {
 
     /// Says how to end a wait for `cause`, if it will never end by itself.
     fn judge(&self, cause: &Cause) -> Option<Verdict>;
-}
-
-/// A command: its queue's number in the runtime, and its own on that queue, from 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "the type's text names the fields")]
-pub struct CommandId {
-    pub queue: u64,
-    pub sequence: u64,
 }
 
 /// Something that a command or the host waits for.
