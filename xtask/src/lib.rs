@@ -62,15 +62,9 @@ pub fn bench_gpu(args: &[&str]) -> Result<()> {
     run(cargo(&["run", "--release", "--package", "ironwave-bench", "--"]).args(args))
 }
 
-/// Runs the benchmark of the demo's kernels.
+/// Runs the benchmark of the simulator, which loads our OpenCL library from beside itself.
 pub fn bench_sim(args: &[&str]) -> Result<()> {
-    run(cargo(&[
-        "bench",
-        "--package",
-        "ironwave-cli",
-        "--bench",
-        "demo",
-        "--",
-    ])
-    .args(args))
+    let packages = ["--package=ironwave-bench-sim", "--package=ironwave-capi-cl"];
+    run(cargo(&["build", "--release"]).args(packages))?;
+    run(Command::new(target_dir()?.join("release/ironwave-bench-sim")).args(args))
 }

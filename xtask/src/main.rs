@@ -8,11 +8,11 @@ const USAGE: &str = "\
 usage: cargo xtask TASK
 
   test [--no-skip] [FILTER]   run every test and name those skipped; --no-skip fails if one lacks a tool
-  bench agents                count what agents cost a launch, with valgrind
   test --backend B [FILTER]   run the tests of sim, hip or opencl on this machine's device
   bench                       run `bench gpu`, and then `bench sim`
   bench gpu [WORD...]         time Ironwave against the raw driver, on each backend with a GPU
-  bench sim [DEMO...]         time the demo's kernels on the simulator, Oclgrind and PoCL
+  bench sim [WORD...]         time the simulator beside Oclgrind and PoCL
+  bench agents                count what agents cost a launch, with valgrind
   install --prefix DIR        build DIR/bin/ironwave, and the C libraries in DIR/lib/ironwave
   dist                        pack the same into an archive under target/dist
   trials [--release]          try each way to install; --release builds as users do, for many minutes

@@ -1,10 +1,9 @@
-//! The inside of the `ironwave` program, shared with its benchmark and tests. It is not a stable API.
+//! The inside of the `ironwave` program, shared with its tests. It is not a stable API.
 
 mod check;
 mod compile;
 mod completions;
-#[doc(hidden)]
-pub mod demo;
+mod demo;
 mod info;
 mod launch;
 mod libraries;

@@ -172,6 +172,10 @@ fn bad_settings_are_named(scene: Scene) {
     ] {
         scene.run("info", &[(name, value)]).fails(1, &[name, value]);
     }
+    let threads = [("IRONWAVE_THREADS", "all")];
+    scene
+        .run("demo", &threads)
+        .fails(1, &["IRONWAVE_THREADS", "all"]);
 }
 
 fn info_says_what_is_missing(scene: Scene) {

@@ -10,6 +10,8 @@ use ironwave_report::Schedule;
 const BACKEND: &str = "IRONWAVE_BACKEND";
 const REPLAY: &str = "IRONWAVE_REPLAY";
 const SEED: &str = "IRONWAVE_SEED";
+#[cfg(feature = "sim")]
+const THREADS: &str = "IRONWAVE_THREADS";
 
 /// Opens the backend that `IRONWAVE_BACKEND` names, with the seed in `IRONWAVE_SEED`.
 /// See [`Options`] for the defaults.
@@ -190,7 +192,7 @@ impl Options {
     #[cfg(feature = "sim")]
     fn simulator(&self) -> Result<crate::sim::Simulator> {
         let config = crate::sim::Config::default().with_schedule(self.schedule()?);
-        crate::journal::simulator(config)
+        crate::journal::simulator(config.with_threads(threads()?))
     }
 }
 
@@ -214,6 +216,15 @@ fn parse_backend(what: &'static str, text: &str) -> Result<BackendKind> {
 fn parse_seed(text: &str) -> Result<u64> {
     let reason = |_| format!("`{text}` is not a whole number from 0 to {}", u64::MAX);
     text.parse().map_err(|e| Error::invalid(SEED, reason(e)))
+}
+
+/// The threads that `IRONWAVE_THREADS` gives the simulator, or 0 for its own choice.
+#[cfg(feature = "sim")]
+fn threads() -> Result<usize> {
+    setting(std::env::var_os(THREADS)).map_or(Ok(0), |text| {
+        let invalid = |_| Error::invalid(THREADS, format!("`{text}` is not a whole number"));
+        text.parse().map_err(invalid)
+    })
 }
 
 #[cfg(test)]

@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use super::environment::Environment;
 use super::process::Limits;
@@ -23,11 +25,46 @@ struct Clang {
     resources: Option<PathBuf>,
 }
 
+/// A search that succeeded.
+struct Search {
+    env: Environment,
+    language: Language,
+    at: Instant,
+    found: Vec<Toolchain>,
+}
+
 /// Every complete toolchain, the most promising first. There is at least one.
+///
+/// A search lists `/usr/bin` and more, which takes longer than a build from the cache. So a test
+/// that builds under each of many schedules reuses the last one.
 pub(super) fn toolchains(
     env: &Environment,
     language: Language,
 ) -> Result<Vec<Toolchain>, CompileError> {
+    const FRESH: Duration = Duration::from_secs(2);
+    static LAST: Mutex<Option<Search>> = Mutex::new(None);
+    // A child of `fork` may find it locked for ever, so nobody waits for it.
+    let last = || LAST.try_lock().ok();
+    if let Some(Some(search)) = last().as_deref()
+        && search.at.elapsed() < FRESH
+        && (&search.env, search.language) == (env, language)
+        && search.found.iter().all(|it| it.clang.is_file())
+    {
+        return Ok(search.found.clone());
+    }
+    let found = search(env, language)?;
+    if let Some(mut last) = last() {
+        *last = Some(Search {
+            env: env.clone(),
+            language,
+            at: Instant::now(),
+            found: found.clone(),
+        });
+    }
+    Ok(found)
+}
+
+fn search(env: &Environment, language: Language) -> Result<Vec<Toolchain>, CompileError> {
     let mut roots: Vec<PathBuf> = ["ROCM_PATH", "HIP_PATH"]
         .iter()
         .filter_map(|name| env.path(name))

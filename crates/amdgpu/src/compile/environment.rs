@@ -18,6 +18,7 @@ pub(super) const SIGNIFICANT: &[&str] = &[
 /// Variables that would load the host program's libraries into clang, or rewrite its arguments.
 const WITHHELD: &[&str] = &["LD_PRELOAD", "CCC_OVERRIDE_OPTIONS"];
 
+#[derive(Clone, PartialEq)]
 pub(super) struct Environment(pub BTreeMap<OsString, OsString>);
 
 impl Environment {

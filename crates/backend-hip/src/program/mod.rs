@@ -26,7 +26,6 @@ use crate::sys::table::*;
 use crate::sys::{Call, Origin, Raw, call, cuda};
 
 /// The code for one instruction set.
-#[expect(clippy::large_enum_variant, reason = "each is behind an `Arc`")]
 enum Image {
     Amd { object: CodeObject, is_hip: bool },
     Nvidia(Cubin),

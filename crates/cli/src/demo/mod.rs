@@ -14,7 +14,7 @@ use ironwave::{BackendKind, Options, Program, Queue, Result, Source};
 use crate::output::Output;
 
 /// A computation whose program is built and whose inputs are ready.
-pub trait Workload {
+trait Workload {
     /// Its size, in words.
     fn describe(&self) -> String;
     /// Sets the outputs to what they are before a run.
@@ -26,9 +26,9 @@ pub trait Workload {
 }
 
 /// One part of the demo.
-pub struct Demo {
+struct Demo {
     /// The name of its file in `kernels/`.
-    pub name: &'static str,
+    name: &'static str,
     source: &'static str,
     code_object: &'static [u8],
     new: fn(Queue, &Program) -> Result<Box<dyn Workload>>,
@@ -46,7 +46,7 @@ macro_rules! demo {
 }
 
 /// Every part, in the order in which they run.
-pub const DEMOS: &[Demo] = &[
+const DEMOS: &[Demo] = &[
     demo!(matmul),
     demo!(reduce),
     demo!(histogram),
@@ -56,7 +56,7 @@ pub const DEMOS: &[Demo] = &[
 impl Demo {
     /// Builds the program and uploads the inputs. The simulator loads the committed code object,
     /// so needs no compiler; any other backend compiles the source.
-    pub fn prepare(&self, queue: &Queue) -> Result<Box<dyn Workload>> {
+    fn prepare(&self, queue: &Queue) -> Result<Box<dyn Workload>> {
         let source = match queue.context().runtime().backend() == BackendKind::Sim.name() {
             true => Source::binary(self.code_object),
             false => Source::opencl(self.source).with_name(format!("{}.cl", self.name)),
