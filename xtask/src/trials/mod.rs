@@ -11,7 +11,7 @@ use std::fs;
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use self::scene::Scene;
 use crate::{dist, output};
@@ -25,6 +25,7 @@ pub fn run(is_release: bool) -> Result<()> {
     trial("a crate that depends on the library", || depend(&scene))?;
     trial("cargo package", || packages::check(&scene))?;
     if is_release {
+        trial("a backend in a crate of its own", || plug_in(&scene))?;
         trial("cargo xtask dist", || unpack(&scene))?;
     }
     scene.remove()
@@ -50,25 +51,53 @@ fn install(scene: &Scene) -> Result<()> {
     Ok(())
 }
 
-fn depend(scene: &Scene) -> Result<()> {
-    let (directory, repository) = (scene.path("my créate"), scene.repository());
+/// The `cargo run` of a new crate, with the repository's file `main` and `dependencies` by git URL.
+fn new_crate(scene: &Scene, name: &str, dependencies: &[&str], main: &str) -> Result<Command> {
+    let (directory, repository) = (scene.path(&format!("my créate {name}")), scene.repository());
     fs::create_dir_all(directory.join("src"))?;
-    let manifest = format!(
-        "[package]\nname = \"newcomer\"\nedition = \"2024\"\n\n[workspace]\n\n\
-        [dependencies]\nironwave = {{ git = {:?} }}\n",
-        scene.url()
+    let mut manifest = format!(
+        "[package]\nname = {name:?}\nedition = \"2024\"\n\n[workspace]\n\n[dependencies]\n"
     );
+    for dependency in dependencies {
+        manifest += &format!("{dependency} = {{ git = {:?} }}\n", scene.url());
+    }
     fs::write(directory.join("Cargo.toml"), manifest)?;
-    let example = repository.join("crates/ironwave/examples/vector_add.rs");
-    fs::copy(example, directory.join("src/main.rs"))?;
+    fs::copy(repository.join(main), directory.join("src/main.rs"))?;
     if !scene.is_release {
         fs::copy(repository.join("Cargo.lock"), directory.join("Cargo.lock"))?;
     }
-    let printed = output(scene.cargo("run").current_dir(directory))?;
+    let mut run = scene.cargo("run");
+    run.current_dir(directory);
+    Ok(run)
+}
+
+fn depend(scene: &Scene) -> Result<()> {
+    let example = "crates/ironwave/examples/vector_add.rs";
+    let printed = output(&mut new_crate(scene, "newcomer", &["ironwave"], example)?)?;
     ensure!(
         printed == "[11.0, 22.0, 33.0, 44.0]\n",
         "it printed {printed:?}"
     );
+    Ok(())
+}
+
+fn plug_in(scene: &Scene) -> Result<()> {
+    let crates = [
+        "ironwave-core",
+        "ironwave-conformance",
+        "ironwave-backend-sim",
+    ];
+    let mut run = new_crate(
+        scene,
+        "backend",
+        &crates,
+        "crates/conformance/tests/outside.rs",
+    )?;
+    let printed = output(run.arg("--release"))?;
+    let result = printed
+        .lines()
+        .rfind(|line| line.starts_with("test result: ok"));
+    println!("{}", result.context("the suite did not run")?);
     Ok(())
 }
 
