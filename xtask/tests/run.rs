@@ -82,7 +82,7 @@ fn main() -> std::process::ExitCode {
         hip_hosts_are_checked: "needs hipcc" if hipcc,
         opencl_hosts_are_checked: "needs OpenCL's headers" if headers,
         the_c_libraries_pass_memcheck: "needs valgrind and OpenCL's headers" if valgrind,
-        keys_are_taken_only_for_a_check: "needs protection keys" if keys,
+        keys_are_taken_only_for_a_check: "excluded: no protection keys" if keys,
         opencl_sees_ironwave_and_ironwave_the_driver: "needs an OpenCL driver" if driver
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
