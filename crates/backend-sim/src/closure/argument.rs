@@ -10,6 +10,7 @@ use super::trail::Recorder;
 use crate::check::Deed;
 use crate::check::host::Touched;
 use crate::check::kernel::{Element, Items, Mode};
+use crate::launch::STILL_RUNNING;
 use crate::memory;
 
 /// Unwinds out of a closure with no panic message. The text continues the work-item's name.
@@ -117,7 +118,9 @@ impl Argument<'_> {
 
 #[cold]
 fn out_of_fuel() -> ! {
-    let what = "is still running at the step limit; if the kernel needs more, raise it with the \
-                simulator's `Config::with_step_limit`";
-    abort(FaultKind::Endless, what.into())
+    let what = format!(
+        "{STILL_RUNNING} at the step limit; if the kernel needs more, raise it with the \
+         simulator's `Config::with_step_limit`"
+    );
+    abort(FaultKind::Endless, what)
 }

@@ -162,6 +162,15 @@ impl Dispatch {
         &self.segment[KERNARG..]
     }
 
+    /// What messages call an argument.
+    pub fn argument(&self, index: usize) -> String {
+        let param = self.entry.kernel().explicit_args().nth(index);
+        match param.and_then(|param| param.name.as_deref()) {
+            Some(name) => format!("argument `{name}`"),
+            None => format!("argument {index}"),
+        }
+    }
+
     /// The waves of a whole work-group.
     pub fn waves(&self) -> usize {
         let items = self.grid.group.iter().product::<usize>();

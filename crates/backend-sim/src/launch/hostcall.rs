@@ -116,7 +116,7 @@ impl Hostcall {
             let lanes;
             [next, lanes] = [0, 8].map(|field| bus.update(&self.site, header + field, 8, |_| None));
             let service = bus.update(&self.site, header + 16, 4, |_| None) as u32;
-            for lane in (0..64).filter(|lane| lanes >> lane & 1 != 0) {
+            for lane in crate::mask::bits(lanes).map(|lane| lane as usize) {
                 let offset = payloads(self.packets) + index * PAYLOAD_SIZE + lane * SLOT_SIZE;
                 let mut slot = [[0; 8]; 8];
                 slot.as_flattened_mut()

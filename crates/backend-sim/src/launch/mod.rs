@@ -29,6 +29,7 @@ pub(crate) use self::group::Pool;
 use self::group::{Env, Group};
 pub(crate) use self::hidden::HiddenArguments;
 pub(crate) use self::observe::WaveId;
+pub(crate) use self::report::STILL_RUNNING;
 use self::services::Services;
 use self::spin::Watch;
 pub(crate) use self::sweep::Crew;

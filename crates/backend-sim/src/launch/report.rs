@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ironwave_amdgpu_isa::{AccessKind, InstructionError, Space};
+use ironwave_amdgpu_isa::{InstructionError, Space};
 use ironwave_core::{Error, FaultKind};
 
 use super::Dispatch;
@@ -12,12 +12,16 @@ use super::group::Group;
 use super::hidden::absent_feature;
 use super::hostcall::Denial;
 use super::spin::Watch;
+use crate::check::kernel::Mode;
 use crate::device::TARGET;
 use crate::memory::{AddressSpace, LAUNCH_ZONE, Label};
 use crate::program::{Entry, demangle};
 
 /// Addresses below this are a null pointer plus an offset.
 pub(super) const NULL_PAGES: u64 = 1 << 20;
+
+/// What tells an error at the step limit from that of a kernel which is known to be endless.
+pub(crate) const STILL_RUNNING: &str = "is still running";
 
 pub(super) fn fault(
     dispatch: &Dispatch,
@@ -47,11 +51,7 @@ pub(super) fn fault(
 /// What a refused lane does, and where.
 pub(super) fn deed(dispatch: &Dispatch, space: &AddressSpace, refusal: &Refusal) -> String {
     let Refusal { address, width, .. } = *refusal;
-    let verb = match refusal.kind {
-        AccessKind::Load | AccessKind::ScalarLoad => "reads",
-        AccessKind::Store => "writes",
-        AccessKind::Atomic(_) => "atomically updates",
-    };
+    let verb = Mode::of(refusal.kind).verb();
     let place = match refusal.space {
         Space::Global => global_place(dispatch, space, address, width.into()),
         Space::Local => format!(
@@ -158,7 +158,7 @@ pub(super) fn closed_loop(dispatch: &Dispatch, group: &Group) -> Error {
 
 pub(super) fn over_limit(dispatch: &Dispatch, group: &Group, limit: u64) -> Error {
     let detail = format!(
-        "{} is still running after its work-group has taken {limit} steps; if the kernel needs \
+        "{} {STILL_RUNNING} after its work-group has taken {limit} steps; if the kernel needs \
          more, raise the limit with the simulator's `Config::with_step_limit`",
         running(dispatch, group)
     );
@@ -284,13 +284,8 @@ fn global_place(dispatch: &Dispatch, space: &AddressSpace, address: u64, width: 
     };
     let offset = address.wrapping_sub(near.range.start) as i64;
     let is_near = |(_, id): &&(usize, u64)| Label::Allocation(*id) == near.label;
-    let argument = dispatch.buffers.iter().find(is_near).map(|(index, _)| {
-        let param = dispatch.entry.kernel().explicit_args().nth(*index);
-        match param.and_then(|param| param.name.as_deref()) {
-            Some(name) => format!(" (argument `{name}`)"),
-            None => format!(" (argument {index})"),
-        }
-    });
+    let argument = dispatch.buffers.iter().find(is_near);
+    let argument = argument.map(|(index, _)| format!(" ({})", dispatch.argument(*index)));
     let inside = offset >= 0 && address.saturating_add(width) <= near.range.end;
     let state = match (near.context, near.label) {
         (None, _) => "was freed".into(),

@@ -152,5 +152,5 @@ fn follow(
 
 /// The set bits of a mask of waves, lowest first.
 fn waves(mask: u32) -> impl Iterator<Item = usize> {
-    (0..32).filter(move |index| mask & (1 << index) != 0)
+    crate::mask::bits(mask.into()).map(|index| index as usize)
 }

@@ -41,17 +41,9 @@ pub(super) fn memory(
     let bytes = bytes(&name, range.end - range.start, start);
     let mut given = dispatch.given.iter();
     if let Some(given) = given.find(|given| Label::Allocation(given.allocation) == near.label) {
-        name += &format!(" ({})", argument(dispatch, given.index));
+        name += &format!(" ({})", dispatch.argument(given.index));
     }
     Some((bytes, name))
-}
-
-fn argument(dispatch: &Dispatch, index: usize) -> String {
-    let param = dispatch.entry.kernel().explicit_args().nth(index);
-    match param.and_then(|param| param.name.as_deref()) {
-        Some(name) => format!("argument `{name}`"),
-        None => format!("argument {index}"),
-    }
 }
 
 /// What two parties, such as `waves`, do to `memory` with nothing between them.

@@ -282,7 +282,7 @@ impl Order {
             return;
         };
         // One that reaches the step limit may only be slow, unless it polls.
-        if detail.contains("is still running") && !is_polling {
+        if detail.contains(crate::launch::STILL_RUNNING) && !is_polling {
             return;
         }
         findings.report(Kind::Deadlock, (node.origin.call, kernel), 1, || {

@@ -56,7 +56,7 @@ pub(in crate::launch) fn serve(dispatch: &Dispatch, id: WaveId, wave: &mut Wave)
         }
     };
     let mut answers = [*wave.vgpr(4), *wave.vgpr(5)];
-    for lane in (0..64).filter(|lane| wave.exec() >> lane & 1 != 0) {
+    for lane in crate::mask::bits(wave.exec()).map(|lane| lane as usize) {
         let word = u64::from(wave.vgpr(3)[lane]) << 32 | u64::from(wave.vgpr(2)[lane]);
         let sender = (member, id.group, id.index, lane);
         let request = Request::from_number(wave.vgpr(0)[lane]);
