@@ -25,8 +25,8 @@ pub fn pageable(scene: &Scene, table: &mut Table) -> Result<()> {
         scene.queue.buffer(LARGEST)?,
     );
     let (mut theirs, mut ours) = (vec![1_u8; LARGEST], vec![1_u8; LARGEST]);
-    for shift in [12, 16, 18, 20, 21, 22, 23, 24, 26, 28] {
-        let len: usize = 1 << shift;
+    let mebibytes = [1, 2, 4, 8, 12, 16, 64, 256].map(|count: usize| count << 20);
+    for len in [4 << 10, 64 << 10, 256 << 10].into_iter().chain(mebibytes) {
         let (repeats, device) = (((16 << 20) / len).clamp(1, 200), whole.slice(..len)?);
         let goal = Goal::SpeedAtLeast(if len == LARGEST { 4.0 } else { TIE });
         let (source, unit) = (&source[..len], Unit::Bytes(len * repeats));

@@ -14,7 +14,7 @@ crate::tests! { "faults":
 fn a_fault_fails_all_that_is_pending() -> Result<(), Failed> {
     let context = open()?;
     let (queue, other, waiter) = (context.queue()?, context.queue()?, context.queue()?);
-    let (data, flag) = (queue.zeros::<u8>(8 << 20)?, waiter.zeros::<u32>(1)?);
+    let (data, flag) = (queue.zeros::<u8>(16 << 20)?, waiter.zeros::<u32>(1)?);
     let never = waiter.wait_value(&flag, 0, Compare::Equal, 1)?;
     let (store, gate) = (kernel(&context, "store")?, context.runtime().user_event());
     queue.wait_for(&gate.event())?;
@@ -32,7 +32,7 @@ fn a_fault_fails_all_that_is_pending() -> Result<(), Failed> {
         error.to_string().contains("invalid memory access"),
         "{error}"
     );
-    assert_eq!(failed.value.map(|it| it.len()), Some(8 << 20));
+    assert_eq!(failed.value.map(|it| it.len()), Some(16 << 20));
     for event in [launched, dependent, called.event(), never] {
         assert_eq!(event.wait(), Err(error.clone()), "{event:?}");
     }

@@ -24,6 +24,31 @@ pub(crate) struct Native {
     /// The revision of the context's exposed allocations that the driver knows for this object.
     pub declared: u64,
     pointers: Vec<usize>,
+    /// What the first parameters hold, so that a launch sets only those that change.
+    held: [Option<Held>; 16],
+}
+
+/// An argument that the driver has been given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Held {
+    /// A driver uses the handle of a freed buffer again, but no allocation has another's number.
+    Buffer {
+        allocation: u64,
+        handle: usize,
+    },
+    Value {
+        len: usize,
+        bytes: [u8; 8],
+    },
+}
+
+impl Held {
+    #[inline]
+    pub fn value(value: &[u8]) -> Option<Self> {
+        let (len, mut bytes) = (value.len(), [0; 8]);
+        bytes.get_mut(..len)?.copy_from_slice(value);
+        Some(Self::Value { len, bytes })
+    }
 }
 
 impl Natives {
@@ -64,7 +89,32 @@ impl Native {
             kernel,
             declared: 0,
             pointers: pointers.to_vec(),
+            held: [None; _],
         }
+    }
+
+    /// Calls `set`, unless parameter `index` is known to hold `argument` already.
+    #[inline(always)]
+    pub fn set(
+        &mut self,
+        index: usize,
+        argument: Option<Held>,
+        set: impl FnOnce() -> Call,
+    ) -> Call {
+        let Some(held) = self.held.get_mut(index) else {
+            return set();
+        };
+        if argument.is_none() || *held != argument {
+            *held = None;
+            set()?;
+            *held = argument;
+        }
+        Ok(())
+    }
+
+    /// Must be called when parameters are set in another way.
+    pub fn forget_arguments(&mut self) {
+        self.held = [None; _];
     }
 }
 

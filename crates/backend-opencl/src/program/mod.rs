@@ -18,7 +18,7 @@ use opencl_sys as cl;
 use self::container::{Container, Executable};
 use self::input::Input;
 use self::kernel::Natives;
-pub(crate) use self::kernel::{ClKernel, Native};
+pub(crate) use self::kernel::{ClKernel, Held, Native};
 use self::native::Built;
 pub(crate) use self::objects::{identify, translate};
 use self::signature::Signature;

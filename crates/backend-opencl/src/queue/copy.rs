@@ -8,7 +8,6 @@ use ironwave_core::backend::{Allocation, Place, Region, Storage};
 use opencl_sys as cl;
 
 use super::steps::{Steps, enqueue};
-use crate::device::Driver;
 use crate::memory::{ClMemory, buffer};
 use crate::sys::{Call, query};
 
@@ -169,13 +168,12 @@ pub(super) unsafe fn copy(
             (Base::Buffer(buffer), Base::Host(host)) => {
                 let host = host.wrapping_byte_add(dst.offset);
                 if linear {
-                    // NVIDIA's driver ends a pageable read a third sooner if the call blocks.
-                    let is_nvidia = steps.context().driver == Driver::Nvidia;
-                    let wait = u32::from(steps.may_block && is_nvidia && len < 8 << 20);
+                    let wait = u32::from(steps.blocks);
                     enqueue!(
                         steps,
                         clEnqueueReadBuffer(buffer, wait, src.offset, len, host)
                     )?;
+                    steps.has_ended = steps.blocks;
                 } else {
                     enqueue!(
                         steps,

@@ -11,7 +11,8 @@ use crate::sys::{self, Call, call, check, query};
 
 pub(super) struct ClFence {
     first: Option<sys::Event>,
-    last: sys::Event,
+    /// `None` if the command had ended by the time of its fence.
+    last: Option<sys::Event>,
     outcome: OnceLock<Result<()>>,
     context: Arc<Shared>,
 }
@@ -21,19 +22,32 @@ impl ClFence {
     pub fn new(context: Arc<Shared>, first: Option<sys::Event>, last: sys::Event) -> Self {
         Self {
             first,
-            last,
+            last: Some(last),
             outcome: OnceLock::new(),
             context,
         }
     }
 
-    pub fn event(&self) -> cl::cl_event {
-        self.last.raw()
+    /// The fence of a queue that has been waited for.
+    pub fn ended(context: Arc<Shared>, outcome: Result<()>) -> Self {
+        Self {
+            first: None,
+            last: None,
+            outcome: outcome.and_then(|()| context.usable()).into(),
+            context,
+        }
+    }
+
+    pub fn event(&self) -> Option<cl::cl_event> {
+        self.last.as_ref().map(sys::Event::raw)
     }
 
     /// The event's execution status. A negative one is the command's error.
     fn poll(&self) -> Call<i32> {
-        let (event, what) = (self.event(), cl::CL_EVENT_COMMAND_EXECUTION_STATUS);
+        let Some(event) = self.event() else {
+            return Ok(cl::CL_COMPLETE);
+        };
+        let what = cl::CL_EVENT_COMMAND_EXECUTION_STATUS;
         // SAFETY: the event is alive.
         let status: i32 = unsafe { query!(clGetEventInfo(event, what)) }.value()?;
         check("clGetEventInfo", status.min(0)).map(|()| status)
@@ -66,8 +80,7 @@ impl Fence for ClFence {
     }
 
     fn wait(&self) {
-        if self.outcome.get().is_none() {
-            let event = self.event();
+        if let (None, Some(event)) = (self.outcome.get(), self.event()) {
             // SAFETY: the list is one event, which is alive.
             let waited = unsafe { call!(clWaitForEvents(1, &raw const event)) };
             // The event's own status says more than the wait's.
@@ -82,11 +95,12 @@ impl Fence for ClFence {
             let time = unsafe { query!(clGetEventProfilingInfo(event, what)) };
             time.value().ok()
         };
-        let first = self.first.as_ref().unwrap_or(&self.last);
+        let last = self.last.as_ref()?;
+        let first = self.first.as_ref().unwrap_or(last);
         Some(Timestamps::new(
             time(first, cl::CL_PROFILING_COMMAND_QUEUED)?,
             time(first, cl::CL_PROFILING_COMMAND_START)?,
-            time(&self.last, cl::CL_PROFILING_COMMAND_END)?,
+            time(last, cl::CL_PROFILING_COMMAND_END)?,
         ))
     }
 }

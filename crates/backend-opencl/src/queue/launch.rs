@@ -14,7 +14,7 @@ use super::steps::{Steps, enqueue};
 use crate::device::Driver;
 use crate::device_queue::ClDeviceQueue;
 use crate::memory::{ClMemory, Exposed};
-use crate::program::{ClKernel, Native};
+use crate::program::{ClKernel, Held, Native};
 use crate::sys::{self, Call, Refusal, call};
 
 /// # Safety
@@ -56,8 +56,13 @@ unsafe fn launch_plain(steps: &mut Steps<'_>, op: &LaunchOp, kernel: &ClKernel) 
         {
             let slot = Slot(native.kernel.raw(), index as u32);
             let set = match block.pointer(0).filter(|_| passes_pointers) {
-                Some(pointer) => slot.set_pointer(pointer),
-                None => slot.set_buffer(block.buffer()),
+                Some(pointer) => native.set(index, None, || slot.set_pointer(pointer)),
+                None => {
+                    let (allocation, buffer) = (region.allocation.id(), block.buffer());
+                    let handle = buffer.addr();
+                    let held = Held::Buffer { allocation, handle };
+                    native.set(index, Some(held), || slot.set_buffer(buffer))
+                }
             };
             set.map_err(|refusal| bad_argument(steps, op, index, refusal))?;
         }
@@ -85,6 +90,7 @@ unsafe fn launch_staged(steps: &mut Steps<'_>, op: &LaunchOp, kernel: &ClKernel)
     }
     let mut natives = kernel.lock();
     let native = natives.for_pointers(&pointers)?;
+    native.forget_arguments();
     let slot = |index: usize| Slot(native.kernel.raw(), index as u32);
     let mut views: SmallVec<[sys::Mem; 12]> = SmallVec::new();
     for argument in &memory {
@@ -117,9 +123,12 @@ unsafe fn start(steps: &mut Steps<'_>, op: &LaunchOp, native: &mut Native) -> Re
                 slot.set_value(&queue.native.raw().expose_provenance().to_ne_bytes())
             }
             Arg::Memory { .. } | Arg::Sampler(_) => continue,
-            Arg::Null => slot.set_unbacked(size_of::<cl::cl_mem>()),
+            Arg::Null => native.set(index, None, || slot.set_unbacked(size_of::<cl::cl_mem>())),
             Arg::Local(size) => slot.set_unbacked(*size),
-            Arg::Value(range) => slot.set_value(&op.values()[range.clone()]),
+            Arg::Value(range) => {
+                let bytes = &op.values()[range.clone()];
+                native.set(index, Held::value(bytes), || slot.set_value(bytes))
+            }
             _ => {
                 let reason = "OpenCL takes only pointers into the context's own allocations";
                 return Err(argument_error(op, index, reason.into()));
@@ -133,7 +142,11 @@ unsafe fn start(steps: &mut Steps<'_>, op: &LaunchOp, native: &mut Native) -> Re
         declare(native, exposed)?;
     }
     let (raw, dimensions) = (native.kernel.raw(), op.dimensions as u32);
-    let (offset, size, group) = (op.offset.as_ptr(), op.size.as_ptr(), op.group.as_ptr());
+    let (size, group) = (op.size.as_ptr(), op.group.as_ptr());
+    let offset = match op.offset {
+        [0, 0, 0] => null(),
+        _ => op.offset.as_ptr(),
+    };
     // SAFETY: the caller's promise, and each array has an element for each dimension.
     let launched = unsafe {
         enqueue!(

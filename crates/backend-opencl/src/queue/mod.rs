@@ -16,10 +16,14 @@ use ironwave_core::backend::{Fence, Op, Queue, QueueDesc, Submission};
 use ironwave_core::{Error, Result};
 
 use self::copy::Side;
+use self::fence::ClFence;
 use self::steps::Steps;
 use crate::context::Shared;
 use crate::device::Driver;
 use crate::sys::{self, call};
+
+/// The longest copy for which a submission keeps the queue until the end.
+const LONGEST_AWAITED: usize = 16 << 20;
 
 pub(crate) struct ClQueue {
     native: sys::Queue,
@@ -40,6 +44,14 @@ impl ClQueue {
             spares: Mutex::default(),
             context: context.clone(),
         })
+    }
+
+    /// NVIDIA's driver ends a pageable read a third sooner if the call blocks, and any short copy
+    /// sooner if it has no event.
+    fn ends_sooner_in_call(&self, op: &Op) -> bool {
+        matches!(op, Op::Copy(it) if it.extent.iter().product::<usize>() < LONGEST_AWAITED)
+            && self.context.driver == Driver::Nvidia
+            && !self.profiling
     }
 
     /// Waits for the queue. A driver that has lost its device says so here at the latest.
@@ -65,7 +77,7 @@ impl Queue for ClQueue {
         // On NVIDIA a launch with offsets may move a buffer to SVM, and its sub-buffers, which live
         // only during the submission, must not overlap those of another.
         let traffic = &self.context.traffic;
-        let _turn = (self.context.driver == Driver::Nvidia).then(|| match submission.op {
+        let turn = (self.context.driver == Driver::Nvidia).then(|| match submission.op {
             Op::Launch(op) if reach::has_offsets(op) => (None, Some(traffic.stop())),
             _ => (Some(traffic.pass()), None),
         });
@@ -77,7 +89,19 @@ impl Queue for ClQueue {
                 op => translate(&mut steps, op),
             }
         };
+        drop(turn);
         match translated {
+            Ok(()) if steps.blocks => {
+                let outcome = if steps.has_ended {
+                    Ok(())
+                } else {
+                    self.drain()
+                };
+                Ok(Some(Arc::new(ClFence::ended(
+                    self.context.clone(),
+                    outcome,
+                ))))
+            }
             Ok(()) => Ok(steps.into_fence()),
             Err(error) => {
                 // Earlier steps hold the caller's pointers. And a driver's own refusal may be its

@@ -20,7 +20,10 @@ pub(super) struct Steps<'a> {
     queue: &'a ClQueue,
     waits: SmallVec<[cl::cl_event; 8]>,
     fence: bool,
-    pub may_block: bool,
+    /// The submission waits for the steps, so they need no event.
+    pub blocks: bool,
+    /// The call of the last step has returned only once that was done.
+    pub has_ended: bool,
     started: bool,
     /// The first step's event, where it is not the last and its time is wanted.
     first: Option<sys::Event>,
@@ -45,13 +48,15 @@ impl<'a> Steps<'a> {
         for fence in submission.after {
             let fence = (&**fence as &dyn Any).downcast_ref::<ClFence>();
             let foreign = || Error::invalid("event", "it belongs to another backend");
-            waits.push(fence.ok_or_else(foreign)?.event());
+            waits.extend(fence.ok_or_else(foreign)?.event());
         }
+        let blocks = submission.may_block && queue.ends_sooner_in_call(submission.op);
         Ok(Self {
             queue,
             waits,
-            fence: submission.fence,
-            may_block: submission.may_block,
+            fence: submission.fence && !blocks,
+            blocks,
+            has_ended: false,
             started: false,
             first: None,
             last: None,
@@ -94,7 +99,7 @@ impl<'a> Steps<'a> {
             null_mut()
         };
         enqueue(self.queue.native.raw(), count, waits, out)?;
-        self.started = true;
+        (self.started, self.has_ended) = (true, false);
         self.waits.clear();
         if self.fence {
             // SAFETY: the caller's promise.

@@ -17,6 +17,7 @@ cases! { Device;
     aligned_slices_may_overlap,
     overlapping_slices_mix_with_partial_writes,
     one_parameter_takes_slices_buffers_and_null_in_turn,
+    a_launch_takes_nothing_from_the_one_before,
     overlapping_arguments_alias,
     addresses_are_what_kernels_see,
     kernels_follow_stored_pointers,
@@ -249,6 +250,23 @@ fn one_parameter_takes_slices_buffers_and_null_in_turn(f: &Fixture) -> Result<()
             launch(&f.queue, &kernel, 1, (Null, 7_u32, &out))?;
             assert_eq!(f.read(&out)?, [7], "null after {start} of {kind:?}");
         }
+    }
+    Ok(())
+}
+
+/// A backend may skip an argument that has not changed, and a driver may use a handle again.
+fn a_launch_takes_nothing_from_the_one_before(f: &Fixture) -> Result<()> {
+    let (kernel, out) = (f.kernel("or_else")?, f.queue.buffer::<u32>(1)?);
+    for base in [0_u32, 5000, 10_000] {
+        let buffer = f.queue.upload(&Vec::from_iter(base..base + 2000))?;
+        for start in [0, 0, 1024, 0] {
+            launch(&f.queue, &kernel, 1, (buffer.slice(start..)?, 7_u32, &out))?;
+            assert_eq!(f.read(&out)?, [base + start as u32]);
+        }
+    }
+    for value in [7_u32, 7, 7 << 24, 0, 7] {
+        launch(&f.queue, &kernel, 1, (Null, value, &out))?;
+        assert_eq!(f.read(&out)?, [value]);
     }
     Ok(())
 }

@@ -97,7 +97,7 @@ fn a_large_odd_pattern_fills(f: &Fixture) -> Result<()> {
 }
 
 fn large_transfers_keep_every_byte(f: &Fixture) -> Result<()> {
-    let data = noise::<u8>(1, 4099).repeat(2100);
+    let data = noise::<u8>(1, 4099).repeat(3100);
     let (first, second) = (f.queue.upload(&data)?, f.queue.buffer(data.len())?);
     f.queue.copy(&first, &second)?;
     assert!(f.read(&second)? == data, "the bytes differ");
@@ -105,7 +105,7 @@ fn large_transfers_keep_every_byte(f: &Fixture) -> Result<()> {
 }
 
 fn large_slices_move_between_their_neighbours(f: &Fixture) -> Result<()> {
-    let data = noise::<u8>(1, 4099).repeat(2100);
+    let data = noise::<u8>(1, 4099).repeat(3100);
     let (buffer, len) = (f.queue.buffer::<u8>(data.len() + 8)?, data.len());
     let slice = buffer.slice(3..3 + len)?;
     f.queue.fill(&buffer, 7)?;

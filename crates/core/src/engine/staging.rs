@@ -19,7 +19,7 @@ use crate::{DeviceKind, MemoryKind, Result, Status};
 /// The largest upload that drivers take with no wait for the queue.
 const INLINE_UPLOAD: usize = 64 << 10;
 /// Below this, waking threads costs more than they save.
-const STAGED_FROM: usize = 8 << 20;
+const STAGED_FROM: usize = 12 << 20;
 /// The largest download that ends sooner by way of a pinned chunk than by the driver's own.
 const BOUNCED_UP_TO: usize = 512 << 10;
 const CHUNK: usize = 2 << 20;

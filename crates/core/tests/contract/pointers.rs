@@ -128,7 +128,7 @@ fn a_host_block_is_aligned_and_whole() {
 #[cfg_attr(miri, ignore = "Miri lacks the stores that pass the cache")]
 fn a_large_transfer_is_staged_in_chunks() {
     Machine::run(Pace::Threaded, |context| {
-        let (queue, bytes) = (context.queue()?, Vec::from_iter(0..251u8).repeat(33_500));
+        let (queue, bytes) = (context.queue()?, Vec::from_iter(0..251u8).repeat(50_200));
         let data = queue.upload(&bytes)?;
         let mut back = vec![0; bytes.len()];
         queue.read_blocking(&data.slice(3..)?, &mut back[3..])?;
