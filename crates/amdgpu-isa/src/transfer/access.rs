@@ -306,6 +306,9 @@ impl Transfer {
             Grant::ReadOnly(bytes)
                 if fast && (self.kind, space) == (AccessKind::Load, Space::Global) =>
             {
+                if addresses.pattern == Pattern::Contiguous {
+                    simd.prefetch(bytes, 64 * self.width as usize);
+                }
                 return copy::load(simd, self.width, bytes, offsets, results).ok_or(Fault);
             }
             Grant::ReadOnly(bytes) => {
@@ -375,13 +378,8 @@ impl Transfer {
         }
     }
 
-    /// On gfx90a the global unit's sum of singles has no denormals; the local one follows the mode.
     fn atomic(&self, operation: AtomicOp, space: Space) -> Atomic {
-        Atomic {
-            operation,
-            wide: self.width == 8,
-            flushes: self.mode_flushes || space == Space::Global,
-        }
+        Atomic::new(operation, (space, self.width), self.mode_flushes)
     }
 
     /// Any access, lane by lane.

@@ -1,6 +1,7 @@
 //! The operations of atomic instructions.
 
 use crate::AtomicOp::{self, *};
+use crate::Space;
 use crate::vector::half::{narrow, widen};
 use crate::vector::lane::{double_bits, single_bits};
 use crate::vector::math::{double, single};
@@ -50,6 +51,16 @@ pub(super) struct Atomic {
 }
 
 impl Atomic {
+    /// On gfx90a the global unit's sum of singles has no denormals; the local one follows the mode.
+    #[inline]
+    pub fn new(operation: AtomicOp, (space, width): (Space, u32), mode_flushes: bool) -> Self {
+        Self {
+            operation,
+            wide: width == 8,
+            flushes: mode_flushes || space == Space::Global,
+        }
+    }
+
     /// Whether [`Atomic::apply`] looks at `second`.
     pub fn has_second(self) -> bool {
         has_second(self.operation)

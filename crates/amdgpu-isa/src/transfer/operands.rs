@@ -5,7 +5,7 @@ use std::fmt;
 use super::access::Transfer;
 use super::atomic::Atomic;
 use crate::registers::{Row, Rows, Slot};
-use crate::{Access, AccessKind, AtomicOp, Space};
+use crate::{Access, AccessKind, AtomicOp};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Operands<'a> {
@@ -30,11 +30,7 @@ impl<'a> Operands<'a> {
     }
 
     pub(super) fn atomic(self, access: &Access<'_>, operation: AtomicOp) -> Atomic {
-        Atomic {
-            operation,
-            wide: access.width == 8,
-            flushes: self.mode_flushes || access.space == Space::Global,
-        }
+        Atomic::new(operation, (access.space, access.width), self.mode_flushes)
     }
 
     #[inline]

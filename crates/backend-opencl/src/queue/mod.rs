@@ -29,6 +29,8 @@ pub(crate) struct ClQueue {
     native: sys::Queue,
     device: usize,
     profiling: bool,
+    /// The last submission waited for its end, so a flush has nothing to do.
+    is_drained: bool,
     spares: Mutex<image::Spares>,
     context: Arc<Shared>,
 }
@@ -41,6 +43,7 @@ impl ClQueue {
             native,
             device: desc.device,
             profiling: desc.profiling,
+            is_drained: false,
             spares: Mutex::default(),
             context: context.clone(),
         })
@@ -70,6 +73,7 @@ impl Drop for ClQueue {
 
 impl Queue for ClQueue {
     unsafe fn submit(&mut self, submission: &Submission<'_>) -> Result<Option<Arc<dyn Fence>>> {
+        self.is_drained = false;
         // Core takes this error to mean that the queue's earlier commands have ended too.
         self.context
             .usable()
@@ -92,11 +96,10 @@ impl Queue for ClQueue {
         drop(turn);
         match translated {
             Ok(()) if steps.blocks => {
-                let outcome = if steps.has_ended {
-                    Ok(())
-                } else {
-                    self.drain()
-                };
+                let has_ended = steps.has_ended;
+                drop(steps);
+                let outcome = if has_ended { Ok(()) } else { self.drain() };
+                self.is_drained = true;
                 Ok(Some(Arc::new(ClFence::ended(
                     self.context.clone(),
                     outcome,
@@ -115,6 +118,9 @@ impl Queue for ClQueue {
     }
 
     fn flush(&mut self) -> Result<()> {
+        if self.is_drained {
+            return Ok(());
+        }
         // SAFETY: the queue is alive.
         let flushed = unsafe { call!(clFlush(self.native.raw())) };
         flushed.or_else(|refusal| self.drain().and(Err(refusal.into())))

@@ -129,7 +129,7 @@ impl Crew {
         for desk in &mut self.desks {
             let mut kept = 0;
             desk.spare.retain(|lists| {
-                kept += size_of_val(lists) + lists.writes.room() + lists.blocks.capacity() * 32;
+                kept += size_of_val(lists) + lists.writes.room() + lists.marks.room();
                 kept <= MAX_KEPT
             });
         }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use ironwave_amdgpu_isa::{
     Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, Space, Stop, Writes,
 };
-use rustc_hash::FxHashMap;
 
 use super::Stretch;
 use super::ledger::Mixed;
+use super::marks::Marks;
 use crate::launch::Dispatch;
 use crate::launch::access::{copy_padded, cost, lane_span, scratch_window, writes};
 use crate::launch::group::{Group, Pool, Slot};
@@ -18,8 +18,6 @@ use crate::memory::{AddressSpace, Mapping, Snapshot, is_host};
 /// A stretch that touches more mappings, or whose lists take more bytes, runs alone.
 const MAX_AREAS: usize = 32;
 const MAX_LISTED: usize = 16 << 20;
-/// The bytes of a block: a dword for each bit of a mask.
-const BLOCK: u64 = 256;
 
 /// What is the same for all drafts of a sweep.
 #[derive(Clone, Copy)]
@@ -37,7 +35,7 @@ pub(super) struct Area {
     /// From its first written byte to its last.
     pub written: Option<Range<u64>>,
     pub lists: Lists,
-    /// Whether the launch is known to both read and write it, so that `lists.blocks` is kept.
+    /// Whether the launch is known to both read and write it, so that `lists.marks` is kept.
     pub is_mixed: bool,
 }
 
@@ -45,14 +43,13 @@ pub(super) struct Area {
 #[derive(Default)]
 pub(super) struct Lists {
     pub writes: Writes,
-    /// For each block, the dwords that were read and those that were written.
-    pub blocks: FxHashMap<u64, [u64; 2]>,
+    pub marks: Marks,
 }
 
 impl Lists {
     /// About the bytes that they take.
     pub fn size(&self) -> usize {
-        self.writes.size() + self.blocks.len() * 48
+        self.writes.size() + self.marks.size()
     }
 }
 
@@ -67,8 +64,10 @@ pub(super) struct Draft {
     pub steps: Option<u64>,
 }
 
-/// What one thread keeps between drafts.
+/// What one thread keeps between drafts. It changes with each work-group, so no two may share a
+/// line of the cache.
 #[derive(Default)]
+#[repr(align(128))]
 pub(super) struct Desk {
     pool: Pool,
     pub spare: Vec<Lists>,
@@ -169,7 +168,7 @@ impl View<'_, '_> {
         let index = known.or_else(|| self.add_area(&span))?;
         let area = &mut self.areas[index];
         if area.is_mixed {
-            mark(&mut area.lists.blocks, access, writes)?;
+            mark(&mut area.lists.marks, access, writes)?;
         }
         if !writes {
             area.is_read = true;
@@ -191,7 +190,7 @@ impl View<'_, '_> {
         let mapping = (self.scene.space).search(self.scene.dispatch.entry.context, span)?;
         let mut lists = self.spare.pop().unwrap_or_default();
         lists.writes.clear();
-        lists.blocks.clear();
+        lists.marks.clear();
         self.areas.push(Area {
             is_mixed: self.scene.mixed.contains(&mapping.range.start),
             mapping: mapping.clone(),
@@ -204,17 +203,8 @@ impl View<'_, '_> {
 }
 
 /// Notes the dwords of an access. It fails for a read of any that the stretch has written.
-fn mark(blocks: &mut FxHashMap<u64, [u64; 2]>, access: &Access<'_>, writes: bool) -> Option<()> {
-    let mut mark = |span: Range<u64>| {
-        (span.start / BLOCK..span.end.div_ceil(BLOCK)).try_for_each(|block| {
-            let first = span.start.saturating_sub(block * BLOCK) / 4;
-            let last = (span.end - 1 - block * BLOCK).min(BLOCK - 1) / 4;
-            let dwords = u64::MAX << first & u64::MAX >> (63 - last);
-            let masks = blocks.entry(block).or_default();
-            masks[usize::from(writes)] |= dwords;
-            (writes || masks[1] & dwords == 0).then_some(())
-        })
-    };
+fn mark(marks: &mut Marks, access: &Access<'_>, writes: bool) -> Option<()> {
+    let mut mark = |span: Range<u64>| marks.mark(span, writes);
     if access.pattern != Pattern::Scattered {
         return mark(access.start..access.end);
     }

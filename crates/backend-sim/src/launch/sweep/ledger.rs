@@ -7,23 +7,22 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::draft::Draft;
+use super::marks::Marks;
 use crate::memory::Mapping;
 
 /// The addresses of the mappings that a launch both reads and writes.
 pub(super) type Mixed = BTreeSet<u64>;
 
-/// The blocks whose room is kept for the next sweep.
-const KEPT: usize = 1 << 16;
+/// The bytes of marks whose room is kept for the next sweep.
+const KEPT: usize = 4 << 20;
 
 #[derive(Default)]
 pub(super) struct Ledger {
     /// Each mapping, and whether any draft has read it and written it.
     mappings: Vec<(Arc<Mapping>, [bool; 2])>,
-    /// The same for the dwords of each block of a mixed mapping.
-    blocks: FxHashMap<u64, [u64; 2]>,
+    /// The same for the dwords of the mixed mappings.
+    marks: Marks,
     /// The mappings that turned out to be mixed. The drafts prove nothing about them.
     pub surprises: Mixed,
     pub has_conflict: bool,
@@ -32,8 +31,10 @@ pub(super) struct Ledger {
 impl Ledger {
     pub fn clear(&mut self) {
         self.mappings.clear();
-        self.blocks.clear();
-        self.blocks.shrink_to(KEPT);
+        match self.marks.room() {
+            ..=KEPT => self.marks.clear(),
+            _ => self.marks = Marks::default(),
+        }
         self.surprises.clear();
         self.has_conflict = false;
     }
@@ -57,11 +58,7 @@ impl Ledger {
             if *is_read && *is_written && !area.is_mixed {
                 self.surprises.insert(mapping.range.start);
             }
-            for (block, [read, written]) in &area.lists.blocks {
-                let all = self.blocks.entry(*block).or_default();
-                self.has_conflict |= read & all[1] | written & all[0] != 0;
-                *all = [all[0] | read, all[1] | written];
-            }
+            self.has_conflict |= self.marks.merge(&area.lists.marks);
         }
     }
 

@@ -8,6 +8,7 @@
 mod crew;
 mod draft;
 mod ledger;
+mod marks;
 #[cfg(test)]
 mod tests;
 
