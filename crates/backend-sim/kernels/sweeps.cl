@@ -38,6 +38,14 @@ CASE(updates) {
     atom_max((global ulong *)out + word / 64 % (N / 2), (ulong)word * I);
 }
 
+// Rows of eight that overlap, and that some waves leave out.
+CASE(tiles) {
+    if (in[I / 8] % 4 || get_group_id(0) % 2)
+        out[in[I / 8] % (N - 8) + I % 8] = I;
+}
+
+CASE(whole_wave_sums) { atomic_add(&out[in[I / 64] % (N - 64) + I % 64], in[I]); }
+
 CASE(with_own_memories) {
     local uint tile[128];
     uint table[64], i = get_local_id(0);

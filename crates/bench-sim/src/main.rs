@@ -9,6 +9,8 @@ mod measure;
 mod opencl;
 mod schedules;
 
+use std::panic::resume_unwind;
+
 use anyhow::{Result, bail, ensure};
 
 use crate::engine::Engine::{Ironwave, Oclgrind, Pocl};
@@ -149,15 +151,42 @@ fn checks(kernels: &[&str]) -> Result<Vec<Goal>> {
     Ok(vec![at_least("all checks, against Oclgrind", ratio, 100.0)])
 }
 
+/// A core's speed can change from one second to the next, so each figure is the best of some turns.
 fn cores(kernels: &[&str]) -> Result<Vec<Goal>> {
-    let columns = ["one core ms", "two cores ms", "gain", "PoCL's gain"];
+    const TURNS: usize = 4;
+    let columns = ["one core ms", "two cores ms", "gain", "ceiling"];
     let [.., gain, _] = table("LARGE LAUNCHES", columns, kernels, |mut trial| {
         trial.scale = LARGE;
-        let time = |engine, cores| milliseconds(Trial { cores, ..trial }, engine);
-        let (one, two) = (time(Ironwave, 1)?, time(Ironwave, 2)?);
-        Ok([one, two, one / two, time(Pocl, 1)? / time(Pocl, 2)?])
+        let mut best = [f64::INFINITY; 3];
+        for _ in 0..TURNS {
+            let time = |cores| milliseconds(Trial { cores, ..trial }, Ironwave);
+            for (best, time) in best
+                .iter_mut()
+                .zip([time(1)?, time(2)?, side_by_side(trial)?])
+            {
+                *best = best.min(time);
+            }
+        }
+        let [one, two, apart] = best;
+        Ok([one, two, one / two, one / apart])
     })?;
     Ok(vec![at_least("two cores, against one", gain, 1.7)])
+}
+
+/// The milliseconds for each run that two processes achieve at once, sharing nothing.
+fn side_by_side(trial: Trial<'_>) -> Result<f64> {
+    let rates = std::thread::scope(|scope| {
+        let run = |core: usize| {
+            scope.spawn(move || {
+                measure::keep_to(core..core + 1)?;
+                Ok(1.0 / milliseconds(trial, Ironwave)?)
+            })
+        };
+        [0, 1]
+            .map(run)
+            .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    });
+    Ok(1.0 / rates.into_iter().sum::<Result<f64>>()?)
 }
 
 fn launches(_: &[&str]) -> Result<Vec<Goal>> {

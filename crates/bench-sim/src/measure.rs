@@ -1,5 +1,6 @@
 //! What a child process does: times one piece of work on the engine that its environment names.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -18,7 +19,7 @@ const LONG: Duration = Duration::from_secs(1);
 
 /// Prints the seconds of a run, and the bytes by which the work raised the process's peak memory.
 pub fn run(platform: &str, work: &str, scale: usize, cores: usize) -> Result<()> {
-    keep_to(cores)?;
+    keep_to(0..cores)?;
     let (seconds, bytes) = match work {
         "source" | "binary" => (schedules::time(platform, work == "binary")?, 0),
         _ => {
@@ -82,16 +83,19 @@ pub fn median(mut run: impl FnMut() -> Result<Duration>) -> Result<f64> {
     Ok(times[times.len() / 2].as_secs_f64())
 }
 
-/// Threads that start later, such as a driver's, inherit the restriction.
-fn keep_to(cores: usize) -> Result<()> {
+/// Keeps this thread to some of its cores, counted from the last. Threads and processes that it
+/// starts later, such as a driver's, inherit that.
+pub fn keep_to(cores: Range<usize>) -> Result<()> {
     let (allowed, mut kept) = (sched_getaffinity(None)?, CpuSet::new());
     let numbers = (0..CpuSet::MAX_CPU)
         .rev()
         .filter(|cpu| allowed.is_set(*cpu));
-    numbers.take(cores).for_each(|cpu| kept.set(cpu));
+    let numbers = numbers.skip(cores.start).take(cores.len());
+    numbers.for_each(|cpu| kept.set(cpu));
     ensure!(
-        kept.count() as usize == cores,
-        "there are fewer than {cores} cores"
+        kept.count() as usize == cores.len(),
+        "there are fewer than {} cores",
+        cores.end
     );
     Ok(sched_setaffinity(None, &kept)?)
 }

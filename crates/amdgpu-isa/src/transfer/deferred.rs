@@ -3,7 +3,7 @@
 use super::atomic::Atomic;
 use crate::memory::active;
 use crate::registers::Row;
-use crate::{Access, AccessKind, Pattern, Space};
+use crate::{Access, AccessKind, AtomicOp, Pattern, Space};
 
 /// A list of writes to global memory. A [`Memory`](crate::Memory) that records one here answers
 /// with [`Grant::Deferred`](crate::Grant::Deferred).
@@ -17,7 +17,7 @@ pub struct Writes {
 struct Entry {
     start: u64,
     len: u32,
-    /// The bytes of one lane, or 0 for a run that covers all `len`.
+    /// The bytes of one lane, or 0 for a run that stores, or adds to, all `len`.
     width: u8,
     atomic: Option<Atomic>,
     /// Where its part of `words` ends.
@@ -49,7 +49,10 @@ impl Writes {
         let len = u32::try_from(access.end - access.start).ok()?;
         let atomic = match access.kind {
             AccessKind::Atomic(operation) => {
-                let all = access.addresses().fold(0, |all, (_, at)| all | at);
+                let all = match access.pattern {
+                    Pattern::Scattered => access.addresses().fold(0, |all, (_, at)| all | at),
+                    _ => access.start,
+                };
                 let is_aligned = all & u64::from(access.width - 1) == 0;
                 Some((is_aligned && !access.glc).then(|| operands.atomic(access, operation))?)
             }
@@ -57,7 +60,8 @@ impl Writes {
         };
         let is_run = access.pattern == Pattern::Contiguous
             && access.width.is_multiple_of(4)
-            && atomic.is_none();
+            && atomic.is_none_or(|it| it.operation == AtomicOp::Add && !it.wide);
+        let is_in_eights = access.is_in_eights && access.width == 4 && atomic.is_none();
         let rows = operands.rows();
         match (is_run, dwords(access.width as usize, atomic)) {
             (true, 1) => self.words.extend_from_slice(&rows[0].0[..len as usize / 4]),
@@ -65,6 +69,7 @@ impl Writes {
                 let lane = |lane: usize| rows[..dwords].iter().map(move |row| row.0[lane]);
                 self.words.extend(active(access.lanes).flat_map(lane));
             }
+            (false, 1) if is_in_eights => self.add_eights(access, rows[0]),
             (false, 1) => self.add_lanes::<2>(access, rows),
             (false, 2) => self.add_lanes::<3>(access, rows),
             (false, 3) => self.add_lanes::<4>(access, rows),
@@ -73,11 +78,24 @@ impl Writes {
         self.entries.push(Entry {
             start: access.start,
             len,
-            width: if is_run { 0 } else { access.width as u8 },
+            width: match (is_run, is_in_eights) {
+                (true, _) => 0,
+                (_, true) => 32,
+                _ => access.width as u8,
+            },
             atomic,
             words: self.words.len(),
         });
         Some(())
+    }
+
+    /// Lists each eight lanes of a tile's row as one wide lane.
+    fn add_eights(&mut self, access: &Access<'_>, row: &Row) {
+        let shift = access.base.wrapping_sub(access.start) as u32;
+        for first in active(access.lanes & 0x0101_0101_0101_0101) {
+            self.words.push(access.low[first].wrapping_add(shift));
+            self.words.extend_from_slice(&row.0[first..][..8]);
+        }
     }
 
     fn add_lanes<const WORDS: usize>(&mut self, access: &Access<'_>, rows: [&Row; 4]) {
@@ -109,10 +127,23 @@ impl Writes {
             let place = |offset: u32| start.wrapping_add(offset.into());
             let lanes = words.chunks_exact(1 + dwords(width, entry.atomic));
             match (width, entry.atomic) {
-                (0, _) => put(window, start, words, entry.len as usize),
+                (0, None) => put(window, start, words, entry.len as usize),
+                (0, Some(_)) => {
+                    let skipped = origin.saturating_sub(entry.start) as usize / 4;
+                    let places = &mut window[entry.start.saturating_sub(origin) as usize..];
+                    for (place, word) in places.as_chunks_mut().0.iter_mut().zip(&words[skipped..])
+                    {
+                        *place = u32::from_le_bytes(*place).wrapping_add(*word).to_le_bytes();
+                    }
+                }
                 (4, None) => {
                     for &[offset, word] in words.as_chunks().0 {
                         put(window, place(offset), &[word], 4);
+                    }
+                }
+                (32, None) => {
+                    for [offset, words @ ..] in words.as_chunks::<9>().0 {
+                        put(window, place(*offset), words, 32);
                     }
                 }
                 (_, None) => lanes.for_each(|it| put(window, place(it[0]), &it[1..], width)),

@@ -23,8 +23,8 @@ const MAX_LISTED: usize = 64 << 20;
 const MAX_KEPT: usize = 32 << 20;
 /// Each attempt but the last learns of mappings that are mixed.
 const ATTEMPTS: usize = 3;
-/// The bytes of listed writes that are worth a thread.
-const SHARE: usize = 256 << 10;
+/// The bytes of listed writes that are worth a thread. Tests have fewer, and must split them too.
+const SHARE: usize = if cfg!(test) { 256 << 10 } else { 2 << 20 };
 
 /// What the threads keep between sweeps.
 #[derive(Default)]

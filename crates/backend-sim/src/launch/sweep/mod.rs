@@ -26,14 +26,14 @@ use crate::memory::Bus;
 /// The steps that a launch's ended groups must have taken before it is swept.
 const WARM_UP: u64 = 32 << 10;
 /// The steps that a sweep aims for. The host waits for the end of a slice, so it is short.
-const STEPS: u64 = 1 << 20;
+const STEPS: u64 = 2 << 20;
 const MAX_GROUPS: u64 = 16 << 10;
 /// To have enough groups for several threads, it may take up to this many.
 const MAX_STEPS: u64 = 8 << 20;
 const ENOUGH_GROUPS: u64 = 16;
 /// Groups that take more steps are not swept.
 const HEAVIEST: u64 = MAX_STEPS / 4;
-const STRETCHES: usize = 64;
+const STRETCHES: usize = 128;
 /// A stretch may take this many times its expected steps, and [`WARM_UP`] more.
 const LEEWAY: u64 = 4;
 /// How often threads may get nothing done for a launch before it stays on one.
@@ -138,7 +138,7 @@ impl Launch {
         let pace = &mut self.pace;
         let each = pace.each();
         let least = ENOUGH_GROUPS.min(MAX_STEPS / each);
-        let count = (pace.total.saturating_mul(32).min(STEPS) / each).clamp(least, MAX_GROUPS);
+        let count = (pace.total.saturating_mul(64).min(STEPS) / each).clamp(least, MAX_GROUPS);
         (pace.groups, pace.steps) = (1, each);
 
         let ids = self.unstarted.take_many(count as usize, &mut world.choices);

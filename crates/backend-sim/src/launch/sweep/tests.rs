@@ -66,7 +66,8 @@ fn compare(kernel: &str) -> (Outcome, f64) {
 #[test]
 fn independent_groups_are_shared() {
     let kernels = ["in_place", "strided_in_place", "last_writer", "widths"];
-    for kernel in kernels.into_iter().chain(["updates", "with_own_memories"]) {
+    let more = ["updates", "tiles", "whole_wave_sums", "with_own_memories"];
+    for kernel in kernels.into_iter().chain(more) {
         let (outcome, share) = compare(kernel);
         assert_eq!(outcome.result, Ok(()), "{kernel}");
         assert!(share > 0.5, "{kernel}: {share}");
