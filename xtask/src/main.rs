@@ -59,7 +59,7 @@ fn run() -> Result<bool> {
         ["bench", "agents"] => xtask::overhead::run()?,
         ["bench"] => xtask::bench_gpu(&[]).and(xtask::bench_sim(&[]))?,
         ["bench", "gpu", ref rest @ ..] => xtask::bench_gpu(rest)?,
-        ["bench", "sim", ref rest @ ..] | ["bench", ref rest @ ..] => xtask::bench_sim(rest)?,
+        ["bench", "sim", ref rest @ ..] => xtask::bench_sim(rest)?,
         ["install", "--prefix", prefix] => xtask::install::run(prefix.as_ref())?,
         ["install", arg] if let Some(prefix) = arg.strip_prefix("--prefix=") => {
             xtask::install::run(prefix.as_ref())?

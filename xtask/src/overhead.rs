@@ -55,15 +55,14 @@ pub fn run() -> Result<()> {
 }
 
 fn build(is_baseline: bool) -> Result<PathBuf> {
-    let xtask = std::env::current_exe()?;
-    let target = xtask.ancestors().nth(2).context("no target directory")?;
+    let target = crate::target_dir()?;
     let mut cargo = crate::cargo(&["build", "--release", "--package", "ironwave-agents"]);
     cargo.args(["--example", "overhead", "--target-dir"]);
     match is_baseline {
         true => cargo.env(WITHOUT_AGENTS, "1"),
         false => cargo.env_remove(WITHOUT_AGENTS),
     };
-    crate::run(cargo.arg(target))?;
+    crate::run(cargo.arg(&target))?;
     let built = target.join("release/examples/overhead");
     let kept = built.with_file_name(if is_baseline { "without" } else { "with" });
     std::fs::copy(&built, &kept)?;

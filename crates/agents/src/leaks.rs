@@ -5,9 +5,10 @@ use std::fmt;
 use std::sync::Mutex;
 
 use ironwave_core::{Agent, Interests, Notice, Stamp};
+use ironwave_text::counted;
 
 use crate::lock;
-use crate::text::{counted, size};
+use crate::text::size;
 
 /// Keeps track of allocations, queues, programs and samplers. It prints those that are alive,
 /// grouped by the API call that made them. What a surface makes for itself does not count.

@@ -6,9 +6,10 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use ironwave_core::{Agent, CommandId, Interests, MemoryKind, Notice, Runtime, Stamp, Work};
+use ironwave_text::{counted, plain};
 
 use crate::lock;
-use crate::text::{Names, bandwidth, counted, duration, harmless, size};
+use crate::text::{Names, bandwidth, duration, size};
 
 /// Adds up time by kernel, the bytes and bandwidth of copies, peak memory, and the time that the
 /// host was blocked. It prints as a table of the totals so far.
@@ -143,7 +144,7 @@ fn table(
     let mut rows: Vec<_> = totals.iter().collect();
     rows.sort_by_key(|(_, total)| Reverse(total.nanos));
     for (name, total) in rows {
-        let (time, count, name) = (duration(total.nanos), total.count, harmless(name));
+        let (time, count, name) = (duration(total.nanos), total.count, plain(name));
         let [second, third] = cells(total);
         writeln!(f, "{time:>12}{count:>10}{second:>13}{third:>13}  {name}")?;
     }

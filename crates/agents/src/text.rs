@@ -39,15 +39,6 @@ impl Names {
     }
 }
 
-/// `text` with nothing in it that a terminal would act on.
-pub(crate) fn harmless(text: &str) -> String {
-    let escape = |c: char| match c.is_control() {
-        true => c.escape_default().to_string(),
-        false => c.to_string(),
-    };
-    text.chars().map(escape).collect()
-}
-
 pub(crate) fn duration(nanos: u64) -> String {
     scaled(nanos as f64, 1000.0, &["ns", "µs", "ms", "s"])
 }
@@ -72,9 +63,4 @@ fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     }
     let digits = if unit == 0 { 0 } else { 2 };
     format!("{value:.digits$} {}", units[unit])
-}
-
-/// A number and its noun.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -2,19 +2,6 @@
 
 use crate::Target;
 
-/// A floating-point rounding mode; the discriminant is its encoding in the MODE register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RoundMode {
-    /// To nearest, ties to even.
-    NearestEven = 0,
-    /// Towards positive infinity.
-    Up = 1,
-    /// Towards negative infinity.
-    Down = 2,
-    /// Towards zero.
-    Zero = 3,
-}
-
 /// Which denormals become zero; the discriminant is its encoding in the MODE register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DenormMode {
@@ -45,28 +32,14 @@ pub struct KernelDescriptor {
     pub kernel_code_entry_byte_offset: i64,
     /// The raw `COMPUTE_PGM_RSRC1` word.
     pub compute_pgm_rsrc1: u32,
-    /// The raw `COMPUTE_PGM_RSRC2` word.
-    pub compute_pgm_rsrc2: u32,
-    /// The raw `COMPUTE_PGM_RSRC3` word.
-    pub compute_pgm_rsrc3: u32,
     /// Vector registers allocated to a lane, accumulation registers included where they share a file.
     pub allocated_vgprs: u32,
     /// The first accumulation register in the shared file (gfx90a, gfx942 and gfx950).
     pub accum_offset: Option<u32>,
-    /// Rounding of `f32`.
-    pub float_round_mode_32: RoundMode,
-    /// Rounding of `f16` and `f64`.
-    pub float_round_mode_16_64: RoundMode,
     /// Denormals of `f32`.
     pub float_denorm_mode_32: DenormMode,
-    /// Denormals of `f16` and `f64`.
-    pub float_denorm_mode_16_64: DenormMode,
-    /// Clamping turns NaN into zero.
-    pub enable_dx10_clamp: bool,
     /// Signalling NaNs are handled as IEEE 754 says.
     pub enable_ieee_mode: bool,
-    /// An `f16` overflow gives the largest finite value instead of infinity.
-    pub fp16_overflow: bool,
     /// The number of user SGPRs, which may exceed what the enable bits ask for.
     pub user_sgpr_count: u32,
     /// Four user SGPRs: the buffer resource of scratch memory.
@@ -109,13 +82,11 @@ impl KernelDescriptor {
     /// Decodes a descriptor of code compiled for `target`.
     pub fn parse(bytes: &[u8; Self::SIZE], target: &Target) -> Self {
         use DenormMode::{FlushBoth, FlushResults, FlushSources, Keep};
-        use RoundMode::{Down, NearestEven, Up, Zero};
 
         let word = |at: usize| u32::from_le_bytes(bytes.as_chunks().0[at / 4]);
         let field = |word: u32, low: u32, width: u32| (word >> low) & ((1 << width) - 1);
         let bit = |word: u32, at: u32| field(word, at, 1) != 0;
         let (rsrc3, rsrc1, rsrc2, properties) = (word(44), word(48), word(52), word(56));
-        let round = |low| [NearestEven, Up, Down, Zero][field(rsrc1, low, 2) as usize];
         let denorm =
             |low| [FlushBoth, FlushResults, FlushSources, Keep][field(rsrc1, low, 2) as usize];
         let shared_file = matches!(
@@ -130,17 +101,10 @@ impl KernelDescriptor {
             kernarg_size: word(8),
             kernel_code_entry_byte_offset: i64::from_le_bytes(bytes.as_chunks().0[2]),
             compute_pgm_rsrc1: rsrc1,
-            compute_pgm_rsrc2: rsrc2,
-            compute_pgm_rsrc3: rsrc3,
             allocated_vgprs: (field(rsrc1, 0, 6) + 1) * granule,
             accum_offset: shared_file.then(|| (field(rsrc3, 0, 6) + 1) * 4),
-            float_round_mode_32: round(12),
-            float_round_mode_16_64: round(14),
             float_denorm_mode_32: denorm(16),
-            float_denorm_mode_16_64: denorm(18),
-            enable_dx10_clamp: bit(rsrc1, 21),
             enable_ieee_mode: bit(rsrc1, 23),
-            fp16_overflow: bit(rsrc1, 26),
             user_sgpr_count: field(rsrc2, 1, 5),
             enable_sgpr_private_segment_buffer: bit(properties, 0),
             enable_sgpr_dispatch_ptr: bit(properties, 1),

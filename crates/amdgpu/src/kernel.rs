@@ -22,8 +22,6 @@ pub struct Kernel {
     pub args: Vec<Arg>,
     /// Bytes of arguments, hidden ones included.
     pub kernarg_size: u32,
-    /// The alignment of the arguments, a power of two.
-    pub kernarg_align: u32,
     /// Bytes of local memory for a work-group, without what a launch adds.
     pub group_segment_size: u32,
     /// Bytes of scratch memory for a work-item, without a dynamic stack.
@@ -43,12 +41,8 @@ pub struct Kernel {
     pub vec_type_hint: Option<String>,
     /// It assumes that the work-group size divides the grid. Recorded from version 5 on.
     pub uniform_work_group_size: bool,
-    /// Scalar registers that it uses.
-    pub sgpr_count: u32,
     /// Vector registers that it uses.
     pub vgpr_count: u32,
-    /// Accumulation registers that it uses.
-    pub agpr_count: u32,
     /// The source language, such as `OpenCL C`. Some compilers record that for HIP as well.
     pub language: Option<String>,
     /// The major and minor version of the source language.

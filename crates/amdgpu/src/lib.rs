@@ -1,11 +1,11 @@
 //! AMD GPU code objects, offload bundles, kernel metadata and the compiler driver.
 //!
 //! - [`CodeObject`] reads a code object (bare, bundled or compressed) for a [`Target`].
-//! - [`printf`] turns what an OpenCL kernel wrote into its printf buffer into text.
+//! - [`printf`] turns what a kernel wrote into its printf buffer into text.
 //! - [`Compiler`] turns OpenCL C or HIP [`Source`] into a code object with the installed clang.
 //! - [`rtc`] does that by hiprtc's rules, with name expressions and linking.
 //!
-//! The crate has no global state and runs nothing on a device.
+//! The crate runs nothing on a device.
 //!
 //! ```no_run
 //! use ironwave_amdgpu::{CodeObject, CompileOptions, Compiler, Language, Source, Target};
@@ -29,6 +29,7 @@ pub mod limits;
 mod lines;
 mod load;
 pub mod printf;
+pub mod sealed;
 mod target;
 
 pub use code_object::{CodeObject, Function, Segment, Variable};
@@ -37,7 +38,7 @@ pub use compile::fuzzing;
 pub use compile::{
     CompileError, CompileOptions, Compiled, Compiler, Language, Object, Source, rtc,
 };
-pub use descriptor::{DenormMode, KernelDescriptor, RoundMode};
+pub use descriptor::{DenormMode, KernelDescriptor};
 pub use kernel::{Access, AddressSpace, Arg, ArgKind, Hidden, Kernel, KernelKind};
 pub use lines::SourcePlace;
 pub use load::LoadError;

@@ -33,7 +33,7 @@ pub struct SourcePlace {
 
 impl SourcePlace {
     /// Whether it is in a header of HIP, its libraries, the compiler or the C++ library.
-    pub fn is_in_system_header(&self) -> bool {
+    fn is_in_system_header(&self) -> bool {
         SYSTEM_HEADERS.iter().any(|part| self.file.contains(part))
     }
 }
@@ -78,7 +78,7 @@ fn places(elf: &[u8], offset: u64) -> Option<Vec<SourcePlace>> {
         while let Some(rest) = file.strip_prefix("./") {
             file = rest;
         }
-        let source = embedded(unit, file).map(String::from_utf8_lossy);
+        let source = embedded(unit, file).map(ironwave_text::same_columns);
         places.push(SourcePlace {
             text: source.and_then(|source| line_of(&source, file, line).map(String::from)),
             file: file.into(),

@@ -54,11 +54,6 @@ impl Target {
         &self.processor
     }
 
-    /// The setting of the `xnack` feature (replay of memory accesses after a page fault).
-    pub fn xnack(&self) -> Option<bool> {
-        self.xnack
-    }
-
     /// The setting of the `sramecc` feature.
     pub fn sramecc(&self) -> Option<bool> {
         self.sramecc

@@ -106,7 +106,7 @@ pub struct KernelNodeParams {
     pub cooperative: bool,
     /// The grid in threads, as `hipExtModuleLaunchKernel` gives it. It replaces `grid_dim`.
     pub global_size: Option<Dim3>,
-    /// The arguments of [`Grid::among`], in a launch on several devices.
+    /// The arguments of [`Grid::with_multi_grid`], in a launch on several devices.
     pub(crate) among: Option<(u64, u8, u8)>,
 }
 
@@ -138,9 +138,9 @@ impl KernelNodeParams {
         };
         let grid = grid.with_local_memory(self.shared_mem_bytes);
         if let Some((launch, index, count)) = self.among {
-            grid.among(launch, index, count)
+            grid.with_multi_grid(launch, index, count)
         } else if self.cooperative {
-            grid.cooperative()
+            grid.with_cooperative()
         } else {
             grid
         }
@@ -197,21 +197,29 @@ impl Hip {
         let result = self.submit_params(stream, NodeParams::Kernel(params));
         result.inspect_err(|error| {
             if error.code() == ErrorCode::ContextIsDestroyed {
-                self.note_refused_launch(function, error);
+                self.note_refused_launch(function, None, error);
             }
         })
     }
 
     /// Tells the checks that a launch of `function` is refused. Core tells of its own refusals.
+    /// `symbol` names a kernel that could not be loaded.
     #[doc(hidden)]
-    pub fn note_refused_launch(&self, function: Function, error: &crate::Error) {
+    pub fn note_refused_launch(
+        &self,
+        function: Function,
+        symbol: Option<&str>,
+        error: &crate::Error,
+    ) {
         let kernel = self.kernel(function);
-        let (kernel, reason) = (kernel.as_ref().map_or("?", Kernel::name), error.reason());
+        let name = kernel.as_ref().ok().map(Kernel::name).or(symbol);
+        let (kernel, reason) = (name.unwrap_or("?"), error.reason());
         (self.context().runtime()).tell(|| Fact::RefusedLaunch { kernel, reason });
     }
 
     pub(crate) fn check_launch(&self, params: &KernelNodeParams) -> Result {
-        (self.check_shape(params)).inspect_err(|error| self.note_refused_launch(params.func, error))
+        (self.check_shape(params))
+            .inspect_err(|error| self.note_refused_launch(params.func, None, error))
     }
 
     fn check_shape(&self, params: &KernelNodeParams) -> Result {

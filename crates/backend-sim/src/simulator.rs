@@ -162,6 +162,12 @@ unsafe impl Backend for Simulator {
                 ),
             });
         }
+        if config.checks
+            && let Err(reason) = ironwave_trap::check_setting()
+        {
+            let backend = self.name().into();
+            return Err(Error::Unavailable { backend, reason });
+        }
         // The checkers know queues and memory by numbers, which each runtime counts from the start.
         if config.checks && self.0.is_opened.swap(true, Relaxed) {
             return Err(Error::Unavailable {

@@ -119,6 +119,15 @@ pub(crate) fn kernel(host: DevicePtr) -> Result<Function> {
     Ok(function)
 }
 
+/// The same for a launch. The checks hear of a failure, which few programs look for.
+pub(crate) fn kernel_to_launch(host: DevicePtr) -> Result<Function> {
+    let hip = &process()?.hip;
+    kernel(host).inspect_err(|error| {
+        let name = symbol(host).map(|symbol| symbol.name);
+        hip.note_refused_launch(Function::from_raw(0), name.as_deref(), error);
+    })
+}
+
 /// The inverse of [`kernel`].
 pub(crate) fn host_function(function: Function) -> Result<DevicePtr> {
     let loaded = lock(&process()?.loaded);

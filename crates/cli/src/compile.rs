@@ -1,19 +1,20 @@
 //! `ironwave compile`: source to a code object in a file.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use clap::{ArgAction, ValueEnum, value_parser};
+use clap::{ArgAction, ArgMatches, ValueEnum, value_parser};
 use ironwave_amdgpu::{CompileOptions, Compiler, Language, Source, Target};
 
-use crate::output::diagnostic;
+use crate::output::{diagnostic, is_source};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Options that begin with -cl-, -f, -g, -m, -std= or -W go to clang as they are."
+    after_help = "Options that begin with -cl-, -f, -g, -i, -m, -std= or -W go to clang as they are."
 )]
 pub(crate) struct Args {
     /// The source file
@@ -62,18 +63,25 @@ enum LanguageName {
 
 /// Rewrites clang's long options with one dash, which clap would take for runs of short ones.
 pub(crate) fn spell_out(args: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
-    let (mut compiling, mut ended) = (false, false);
+    let (mut compiling, mut ended, mut is_value) = (false, false, false);
     args.map(move |arg| {
         let text = arg.to_string_lossy();
         compiling |= text == "compile";
         // The words of a program that is run or checked are its own.
         ended |= text == "--" || (!compiling && matches!(&*text, "run" | "check"));
-        let families = ["-cl-", "-f", "-g", "-m", "-std=", "-W", "-w"];
-        if !compiling
-            || ended
-            || text == "-g"
-            || !families.iter().any(|start| text.starts_with(start))
-        {
+        let families = ["-cl-", "-f", "-g", "-i", "-m", "-std=", "-W", "-w"];
+        let is_option = text != "-g" && families.iter().any(|start| text.starts_with(start));
+        let takes_value = [
+            "-isystem",
+            "-iquote",
+            "-idirafter",
+            "-include",
+            "-imacros",
+            "-mllvm",
+        ];
+        let is_clangs =
+            std::mem::replace(&mut is_value, takes_value.contains(&&*text)) || is_option;
+        if !compiling || ended || !is_clangs {
             return arg;
         }
         let mut long = OsString::from("--clang=");
@@ -82,7 +90,8 @@ pub(crate) fn spell_out(args: impl Iterator<Item = OsString>) -> impl Iterator<I
     })
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+/// `matches` are those that `args` came from.
+pub(crate) fn run(args: Args, matches: &ArgMatches) -> anyhow::Result<()> {
     let language = match args.language {
         Some(LanguageName::Opencl) => Language::OpenCl,
         Some(LanguageName::Hip) => Language::Hip,
@@ -113,19 +122,19 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     if let Some(version) = args.code_object_version {
         options = options.code_object_version(version);
     }
-    for (option, values) in [
-        ("-D", args.define),
-        ("-U", args.undefine),
-        ("-I", args.include),
+    // Whether a macro is defined depends on the order of these.
+    let mut pairs = BTreeMap::new();
+    for (option, id, values) in [
+        ("-D", "define", args.define),
+        ("-U", "undefine", args.undefine),
+        ("-I", "include", args.include),
     ] {
-        options = options.args(
-            values
-                .into_iter()
-                .filter(|value| !value.is_empty())
-                .flat_map(|value| [option.into(), value]),
-        );
+        let placed = matches.indices_of(id).into_iter().flatten().zip(values);
+        let placed = placed.filter(|(_, value)| !value.is_empty());
+        pairs.extend(placed.map(|(index, value)| (index, [option.into(), value])));
     }
     let options = options
+        .args(pairs.into_values().flatten())
         .args(args.optimise.map(|level| format!("-O{level}")))
         .args((args.debug > 0).then_some("-g"))
         .args(args.clang)
@@ -134,16 +143,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     diagnostic(&compiled.log);
     replace(&destination, &compiled.code_object)
         .with_context(|| format!("cannot write {}", args.output.display()))
-}
-
-/// Whether the name is that of a program or a header, which may be an input too.
-fn is_source(path: &Path) -> bool {
-    let header = |extension| {
-        ["h", "hpp", "hh", "clh", "cuh", "inc"]
-            .iter()
-            .any(|known| extension == *known)
-    };
-    Language::from_path(path).is_some() || path.extension().is_some_and(header)
 }
 
 /// Puts the whole of `bytes` at `path`, or leaves what was there.

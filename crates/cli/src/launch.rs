@@ -67,3 +67,38 @@ pub(crate) fn explain(program: &OsStr, error: &io::Error) -> (u8, String) {
     };
     (status, format!("cannot run `{}`: {reason}", path.display()))
 }
+
+/// Runs `command` to its end, and returns its status as a shell gives it and in words.
+#[cfg(target_os = "linux")]
+pub(crate) fn wait(command: &mut Command) -> io::Result<(u8, String)> {
+    use std::os::unix::process::ExitStatusExt;
+
+    use rustix::process::{Pid, Signal, kill_process};
+    use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+    // An interrupted program gets its page too. A terminal sends its own signals to both of us.
+    let mut signals =
+        signal_hook::iterator::Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
+    let mut child = command.spawn()?;
+    let status = loop {
+        if let Some(status) = child.try_wait()? {
+            break status;
+        }
+        let passed_on = signals.wait().filter(|it| [SIGHUP, SIGTERM].contains(it));
+        for signal in passed_on.filter_map(Signal::from_named_raw) {
+            let _ = kill_process(Pid::from_child(&child), signal);
+        }
+    };
+    Ok(match (status.signal(), status.code().unwrap_or_default()) {
+        (Some(signal), _) => {
+            let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
+            (128 + signal as u8, format!("Died of {name}"))
+        }
+        (None, code) => (code as u8, format!("Exit status {code}")),
+    })
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn wait(_: &mut Command) -> io::Result<(u8, String)> {
+    Err(io::Error::other("`ironwave run` needs Linux with glibc"))
+}

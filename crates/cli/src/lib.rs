@@ -16,7 +16,7 @@ mod run;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use ironwave::{BackendKind, Options};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -60,12 +60,13 @@ enum Command {
 /// Runs the program with this process's arguments.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let cli = Cli::parse_from(compile::spell_out(std::env::args_os()));
+    let matches = Cli::command().get_matches_from(compile::spell_out(std::env::args_os()));
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let failure = match cli.command {
         Command::Check(_) => ExitCode::from(check::COULD_NOT_RUN),
         _ => ExitCode::FAILURE,
     };
-    match run(cli) {
+    match run(cli, matches.subcommand().map_or(&matches, |(_, own)| own)) {
         Ok(status) => status,
         Err(error) => {
             output::diagnostic(&format!("error: {error:#}\n"));
@@ -74,7 +75,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+fn run(cli: Cli, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
     start_logging()?;
     let mut options = Options::new();
     if let Some(backend) = cli.backend {
@@ -89,20 +90,32 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Demo => demo::run(&options, &mut out),
         Command::Run(args) => return run::run(args, &options),
         Command::Check(args) => return check::run(*args, &options, cli.seed.is_some()),
-        Command::Compile(args) => compile::run(*args),
+        Command::Compile(args) => compile::run(*args, matches),
         Command::Completions(args) => completions::run(&args, Cli::command(), &mut out),
     }
     .map(|()| ExitCode::SUCCESS)
 }
 
+fn parse_filter(text: &str) -> anyhow::Result<Targets> {
+    let mut parts: Vec<&str> = text.split(',').map(str::trim).collect();
+    parts.retain(|part| !part.is_empty());
+    // Any other word would be taken for a module, and silence the rest.
+    for word in parts
+        .iter()
+        .filter(|it| !it.contains('=') && !it.starts_with("ironwave"))
+    {
+        word.parse::<LevelFilter>()?;
+    }
+    Ok(match parts.is_empty() {
+        true => Targets::new().with_default(LevelFilter::WARN),
+        false => parts.join(",").parse()?,
+    })
+}
+
 fn start_logging() -> anyhow::Result<()> {
     let setting = std::env::var_os("IRONWAVE_LOG").unwrap_or_default();
-    let filter = match setting.to_string_lossy().trim() {
-        "" => Targets::new().with_default(LevelFilter::WARN),
-        text => text
-            .parse()
-            .with_context(|| format!("invalid IRONWAVE_LOG `{text}`"))?,
-    };
+    let text = setting.to_string_lossy();
+    let filter = parse_filter(&text).with_context(|| format!("invalid IRONWAVE_LOG `{text}`"))?;
     // Reporting a failure to write to a closed stderr would panic.
     let layer = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)

@@ -1,10 +1,12 @@
 //! Where results go: streams whose reader may have gone, and files that the user names.
 
+use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
-use std::io::{self, ErrorKind, Write};
-use std::path::Path;
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use ironwave_amdgpu::Language;
 
 /// Standard output. Once its pipe is closed it discards text, so that the command still runs to
 /// its end and its exit status keeps its meaning.
@@ -28,10 +30,58 @@ pub(crate) fn diagnostic(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-/// Fails now if [`write()`] would fail later, so that a long run does not end with nothing.
-pub(crate) fn reserve(path: &Path) -> anyhow::Result<()> {
-    let opened = OpenOptions::new().append(true).create(true).open(path);
-    opened.map(drop).with_context(|| cannot_write(path))
+/// Fails now if [`write()`] would fail later, so that a long run does not end with nothing, or if
+/// it would destroy one of `inputs`, a program, a source or another of `outputs`.
+pub(crate) fn reserve<'a>(
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+    inputs: &[PathBuf],
+) -> anyhow::Result<()> {
+    let identity = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path));
+    let mut taken: Vec<PathBuf> = inputs.iter().flat_map(|path| identity(path)).collect();
+    for path in outputs {
+        let name = path.display();
+        ensure!(path != Path::new("-"), "`-` is no file; name /dev/stdout");
+        let found = fs::metadata(path).ok();
+        // Opening and closing a pipe would end its reader.
+        if found
+            .as_ref()
+            .is_some_and(|it| !it.is_file() && !it.is_dir())
+        {
+            continue;
+        }
+        let own = identity(path).with_context(|| cannot_write(path))?;
+        ensure!(
+            !taken.contains(&own),
+            "{name} is named twice; name another output"
+        );
+        ensure!(
+            found.is_none() || !(is_source(&own) || is_program(&own)),
+            "the output {name} looks like a program or its source; name another, or remove it first"
+        );
+        let opened = OpenOptions::new().append(true).create(true).open(path);
+        opened.with_context(|| cannot_write(path))?;
+        if found.is_none() && !path.is_symlink() {
+            let _ = fs::remove_file(path);
+        }
+        taken.push(own);
+    }
+    Ok(())
+}
+
+/// Whether the name is that of a source or a header.
+pub(crate) fn is_source(path: &Path) -> bool {
+    let others = [
+        "c", "py", "rs", "h", "hpp", "hh", "hxx", "clh", "cuh", "inc",
+    ];
+    let is_known = |extension: &OsStr| others.iter().any(|it| extension.eq_ignore_ascii_case(it));
+    Language::from_path(path).is_some() || path.extension().is_some_and(is_known)
+}
+
+/// It goes by the content, because some file systems mark every file as executable.
+fn is_program(path: &Path) -> bool {
+    let mut start = [0; 4];
+    let _ = fs::File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    matches!(&start, b"\x7fELF" | [b'#', b'!', ..])
 }
 
 pub(crate) fn write(path: &Path, text: &str) -> anyhow::Result<()> {

@@ -28,12 +28,12 @@ pub(crate) fn run(args: Args, options: &Options) -> anyhow::Result<ExitCode> {
         options.open_blocking()?;
     }
     args.observe.apply(&mut command)?;
-    let error = match args.observe.needs_parent() {
-        true => match args.observe.supervise(&mut command, &args.command)? {
+    let error = match &args.observe.html {
+        Some(html) => match args.observe.supervise(&mut command, &args.command, html)? {
             Ok(status) => return Ok(status),
             Err(error) => error,
         },
-        false => replace_process(&mut command),
+        None => replace_process(&mut command),
     };
     let (status, reason) = launch::explain(command.get_program(), &error);
     output::diagnostic(&format!("error: {reason}\n"));

@@ -169,6 +169,7 @@ fn bad_settings_are_named(scene: Scene) {
         ("IRONWAVE_SEED", "-1"),
         ("IRONWAVE_BACKEND", "cuda"),
         ("IRONWAVE_LOG", "a=loud"),
+        ("IRONWAVE_LOG", "warning"),
     ] {
         scene.run("info", &[(name, value)]).fails(1, &[name, value]);
     }
@@ -253,7 +254,7 @@ fn compile_passes_its_options_on(scene: Scene) {
     );
     scene.write("inc/n.h", "#define NAME CHOICE");
     let ran = scene.run(
-        "compile src/k.cl -DCHOICE=mine -I inc -O0 -g -cl-std=CL2.0 --code-object-version 4 -o out",
+        "compile src/k.cl -UCHOICE -DCHOICE=mine -isystem inc -O0 -g -std=CL2.0 --code-object-version 4 -o out",
         &[],
     );
     ran.prints(&[]);

@@ -8,11 +8,6 @@ use ironwave_amdgpu::{
 use ironwave_core::backend::{Code, Device};
 use ironwave_core::{Binary, Error, Result, Source, Stage};
 
-/// The code object for gfx90a, and the compiler's warnings. `lines` asks for line tables.
-pub fn code_object(source: &Source, lines: bool) -> Result<(CodeObject, String)> {
-    executable(source, &Target::gfx90a(), lines)
-}
-
 /// The instruction set of an AMD device.
 pub fn target(device: &dyn Device) -> Result<Target> {
     let target = device.info().target.as_ref().and_then(|it| it.parse().ok());

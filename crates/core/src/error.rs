@@ -124,7 +124,7 @@ pub enum Error {
     #[error("bus fault: {0}")]
     BusFault(String),
     /// A host function, or a job on a background thread, panicked. The text is its message.
-    #[error("a host function panicked: {0}")]
+    #[error("a host function or a background job panicked: {0}")]
     Panic(String),
     /// A user event was failed, or dropped before it was set.
     #[error("a user event failed: {0}")]

@@ -78,7 +78,7 @@ bitflags::bitflags! {
         /// Its queues wait on a value by themselves, and doing so blocks no other queue.
         /// Without this, core polls the value.
         const NATIVE_VALUE_WAIT = 1 << 8;
-        /// It runs [cooperative](crate::Grid::cooperative) grids.
+        /// It runs [cooperative](crate::Grid::with_cooperative) grids.
         const COOPERATIVE_LAUNCH = 1 << 9;
         /// It has [images](crate::Image) and samplers.
         const IMAGES = 1 << 16;

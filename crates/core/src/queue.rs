@@ -238,10 +238,17 @@ impl Queue {
         let (timeline, sequence) = (stream.timeline.clone(), u64::MAX);
         let may_wait = stream.engine().check_wait(&Point { timeline, sequence });
         let enqueued = may_wait.and_then(|()| stream.enqueue(&mut request, &[]));
-        let result = enqueued
-            .as_ref()
-            .map_or_else(|it| Err(it.clone()), Event::wait);
-        borrow.is_over = enqueued.map_or(true, |event| event.point().is_retired());
+        let result = enqueued.and_then(|event| {
+            loop {
+                // The checks end a wait that seems endless, though its command has not finished.
+                match (event.wait(), event.point()) {
+                    (Err(error), at)
+                        if !at.is_retired() && !stream.withdraw(at.sequence, &error) => {}
+                    (result, _) => break result,
+                }
+            }
+        });
+        borrow.is_over = true;
         result
     }
 

@@ -107,7 +107,9 @@ impl Runtime {
         };
         for (position, device) in devices.iter().enumerate() {
             if !self.devices().contains(device) {
-                return invalid(format!("{device:?} belongs to another runtime"));
+                return invalid(format!(
+                    "{device:?} is offline, or belongs to another runtime"
+                ));
             }
             if devices[..position].contains(device) {
                 return invalid(format!("{device:?} is listed twice"));

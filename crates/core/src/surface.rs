@@ -1,4 +1,6 @@
 //! For those who build an API surface, such as HIP or OpenCL, on core. Applications need none of it.
 
+pub use crate::command::map::RawMap;
+pub use crate::graph::capture::{Capture, CaptureError};
 pub use crate::memory::{AddressMap, HostBlock};
 pub use crate::queue_set::QueueSet;

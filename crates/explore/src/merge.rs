@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use ironwave_report::{Fault, Finding, Kind, Report, Schedule, Side, Suppressions, counted};
+use ironwave_report::{Fault, Finding, Kind, Report, Schedule, Side, Suppressions};
+use ironwave_text::counted;
 
 use crate::{Ending, Explored, Failure, Outcome};
 
@@ -198,7 +199,8 @@ impl<'a> Tally<'a> {
             let Failure { what, ending, .. } = &failed.failure;
             let is_constant = self.passed.is_none() && failed.runs[0].is_empty();
             if is_constant && !self.has_used_gpu {
-                let reason = format!("the program {what} without having opened a GPU");
+                let reason = format!("the program {what}, and never opened a GPU");
+                let reason = (failed.failure.detail.iter()).fold(reason, |all, it| all + "; " + it);
                 self.report.error.get_or_insert(reason);
             } else if is_constant && is_explained && *ending != Ending::Hang {
                 self.report.notes.push(format!("the program {what}"));

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
-use ironwave_report::{Determinism, Fault, Report, Schedule, counted};
+use ironwave_report::{Determinism, Fault, Report, Schedule};
+use ironwave_text::counted;
 
 use crate::{Outcome, Plan, Search};
 

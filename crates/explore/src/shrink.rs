@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use ironwave_report::{Determinism, Finding, Point, Schedule, counted};
+use ironwave_report::{Determinism, Finding, Point, Schedule};
+use ironwave_text::counted;
 
 use crate::merge::Identity;
 use crate::search::children;

@@ -45,7 +45,7 @@ impl BackendKind {
     }
 
     /// Whether this build of the library has it.
-    pub fn is_built_in(self) -> bool {
+    fn is_built_in(self) -> bool {
         match self {
             Self::Sim => cfg!(feature = "sim"),
             Self::Hip => cfg!(feature = "hip"),

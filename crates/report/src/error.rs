@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::text::plain;
+use ironwave_text::plain;
 
 /// Why a report, a schedule or a file of suppressions cannot be read.
 #[derive(Clone, PartialEq, Eq)]

@@ -18,6 +18,8 @@ mod sarif;
 mod schedule;
 #[cfg(feature = "snippets")]
 mod snippets;
+#[cfg(any(feature = "json", feature = "snippets"))]
+mod source;
 mod suppress;
 mod text;
 
@@ -29,5 +31,3 @@ pub use self::schedule::{Fault, Schedule};
 #[doc(hidden)]
 pub use self::schedule::{Point, Turn};
 pub use self::suppress::Suppressions;
-#[doc(hidden)]
-pub use self::text::{counted, plain};

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::text::plain;
+use ironwave_text::plain;
+
 use crate::{Finding, Kind, Report, SourceLine, json};
 
 impl Report {
@@ -27,6 +28,7 @@ impl Report {
                     "semanticVersion": env!("CARGO_PKG_VERSION"),
                     "rules": kinds.into_iter().map(rule).collect::<Vec<_>>(),
                 }},
+                "columnKind": "unicodeCodePoints",
                 "invocations": [{
                     "executionSuccessful": self.error.is_none(),
                     "toolExecutionNotifications": self.error.iter().map(notice).collect::<Vec<_>>(),
@@ -80,10 +82,12 @@ fn message(text: &str) -> Value {
 }
 
 fn location(source: &SourceLine, root: &Path) -> Value {
-    let path = Path::new(&source.file);
-    let path = [root, Path::new(".")].iter().fold(path, |path, prefix| {
-        path.strip_prefix(prefix).unwrap_or(path)
-    });
+    let path = source.path_from(root);
+    // A compiler counts bytes.
+    let before = source.column.saturating_sub(1) as usize;
+    let before = (source.read())
+        .and_then(|text| Some(text.get(..before)?.chars().count()))
+        .unwrap_or(before);
     let mut uri = String::from(if path.has_root() { "file://" } else { "" });
     for byte in path.to_string_lossy().bytes() {
         match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
@@ -93,6 +97,6 @@ fn location(source: &SourceLine, root: &Path) -> Value {
     }
     json!({ "physicalLocation": {
         "artifactLocation": { "uri": uri },
-        "region": { "startLine": source.line.max(1), "startColumn": source.column.max(1) },
+        "region": { "startLine": source.line.max(1), "startColumn": before + 1 },
     }})
 }

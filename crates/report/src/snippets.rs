@@ -1,16 +1,12 @@
 //! A report as rustc would show it: with lines of source, and colour on request.
 
-use std::fs::{self, File};
-use std::io::Read;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use crate::text::plain;
-use crate::{Finding, Report, SourceLine};
+use ironwave_text::plain;
 
-/// No more of a file is searched for a line.
-const MAX_SOURCE: u64 = 64 << 20;
+use crate::{Finding, Report, SourceLine};
 
 impl Report {
     /// Its text, with the lines of source that can still be read, and with colour if asked for.
@@ -35,7 +31,11 @@ fn group(finding: &Finding) -> Group<'_> {
         let Some(source) = &side.source else {
             continue;
         };
-        let (path, line) = (plain(&source.file), source.line as usize);
+        let here = std::env::current_dir().unwrap_or_default();
+        let (path, line) = (
+            plain(&source.path_from(&here).to_string_lossy()),
+            source.line as usize,
+        );
         group = match text_of(source) {
             Some((text, span)) => {
                 let mark = AnnotationKind::Primary.span(span).label(side.deed());
@@ -55,7 +55,7 @@ fn group(finding: &Finding) -> Group<'_> {
 
 /// The line, made safe to print, and the part of it to underline.
 fn text_of(source: &SourceLine) -> Option<(String, Range<usize>)> {
-    let raw = source.text.clone().or_else(|| read_line(source))?;
+    let raw = source.read()?;
     let raw = raw.trim_end();
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let at = (source.column as usize).checked_sub(1);
@@ -67,15 +67,4 @@ fn text_of(source: &SourceLine) -> Option<(String, Range<usize>)> {
     let safe = |text: &str| text.split('\t').map(plain).collect::<Vec<_>>().join("\t");
     let span = safe(&raw[..span.start]).len()..safe(&raw[..span.end]).len();
     (!span.is_empty()).then(|| (safe(raw), span))
-}
-
-fn read_line(source: &SourceLine) -> Option<String> {
-    // Opening a pipe or a terminal could block.
-    fs::metadata(&source.file).ok().filter(|it| it.is_file())?;
-    let (mut file, mut bytes) = (File::open(&source.file).ok()?.take(MAX_SOURCE), Vec::new());
-    file.read_to_end(&mut bytes).ok()?;
-    let text = ironwave_text::decode(&bytes);
-    let index = source.line.checked_sub(1)? as usize;
-    let line = text.split(|&byte| byte == b'\n').nth(index)?;
-    Some(String::from_utf8_lossy(line).into_owned())
 }

@@ -54,7 +54,13 @@ fn a_line_of_source_is_read_from_its_file_if_it_is_there() {
     for column in [0, 1, 9, 999] {
         assert!(shown(manifest, 1, column).contains("1 | [package]"));
     }
-    for (file, line) in [(manifest, 9999), (manifest, 0), ("/dev/zero", 1), ("/", 1)] {
+    assert!(shown(manifest, 1, 2).contains("--> Cargo.toml:1:2"));
+    for (file, line) in [
+        ("Cargo.toml", 9999),
+        ("Cargo.toml", 0),
+        ("/dev/zero", 1),
+        ("/", 1),
+    ] {
         assert!(shown(file, line, 3).contains(&format!("--> {file}:{line}:3")));
     }
 }
@@ -120,6 +126,16 @@ fn sarif_gives_every_result_a_rule_and_a_place() {
         assert_eq!(place["artifactLocation"]["uri"], uri);
         assert_eq!(place["region"]["startLine"], line);
     }
+}
+
+#[test]
+fn sarif_counts_columns_in_characters() {
+    let (mut report, text) = (report("k"), "/* é日 */ p[0] = 1;");
+    let source = report.findings[0].sides[0].source.as_mut().unwrap();
+    (source.column, source.text) = (text.find('p').unwrap() as u32 + 1, Some(text.into()));
+    let sarif: Value = serde_json::from_str(&report.to_sarif(Path::new("/"), "app")).unwrap();
+    let place = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(place["region"]["startColumn"], 10);
 }
 
 #[test]

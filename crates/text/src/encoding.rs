@@ -14,7 +14,7 @@ pub fn is_utf16(text: &[u8]) -> bool {
 /// `text` in an encoding that extends ASCII, with no byte-order mark and no NUL at its end.
 ///
 /// UTF-16 becomes UTF-8, and other bytes stay. A mark is dropped at the start of every line, which
-/// is where joining files leaves one.
+/// is where joining files leaves one. A carriage return that ends a line alone becomes a line feed.
 pub fn decode(text: &[u8]) -> Vec<u8> {
     let from_utf16 = |unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = text.as_chunks().0.iter().copied().map(unit).collect();
@@ -25,7 +25,12 @@ pub fn decode(text: &[u8]) -> Vec<u8> {
         [0xfe, 0xff, ..] => Some(from_utf16(u16::from_be_bytes)),
         _ => None,
     };
-    let text = converted.as_ref().map_or(text, String::as_bytes);
+    let mut text = converted.map_or_else(|| text.to_vec(), String::into_bytes);
+    for at in 0..text.len() {
+        if text[at] == b'\r' && text.get(at + 1) != Some(&b'\n') {
+            text[at] = b'\n';
+        }
+    }
     let mut plain = Vec::with_capacity(text.len());
     for mut line in text.split_inclusive(|&byte| byte == b'\n') {
         while let Some(rest) = line.strip_prefix(MARK) {
@@ -45,6 +50,16 @@ pub fn decode_source(text: &[u8]) -> Vec<u8> {
     }
 }
 
+/// `text` as UTF-8 with each byte where it was, so that a compiler's columns still hold.
+pub fn same_columns(text: &[u8]) -> String {
+    let mut out = String::with_capacity(text.len());
+    for chunk in text.utf8_chunks() {
+        out += chunk.valid();
+        out.extend(chunk.invalid().iter().map(|_| '?'));
+    }
+    out
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -59,6 +74,8 @@ mod tests {
             assert_eq!(decode_source(text), "é\r\n\"\u{feff}😀\"".as_bytes());
         }
         assert_eq!(decode_source(b"// caf\xe9\n"), b"// caf\xe9\n");
+        assert_eq!(decode_source(b"a\rb\r\nc\r"), b"a\nb\r\nc\n");
+        assert_eq!(same_columns(b"\xe9\xe9 \xc3\xa9"), "?? é");
     }
 
     #[test]

@@ -56,7 +56,7 @@ pub fn a_trace_outlasts_children_both_libraries_and_a_crash(scene: &Scene) {
     text(scene.run(&["--trace", "one.json", "true"]));
     assert_eq!(calls(scene, "one.json"), [""; 0]);
     let output = scene.run(&["--trace", "absent/trace.json", "true"]);
-    assert_fails(output, 1, "cannot write the trace to absent/trace.json");
+    assert_fails(output, 1, "cannot write absent/trace.json");
 }
 
 pub fn the_summary_and_the_leaks_come_last(scene: &Scene) {

@@ -77,7 +77,17 @@ fn end(file: &File) -> io::Result<u64> {
 }
 
 fn foreign() -> io::Error {
-    io::Error::other("it holds something other than a trace of this version of Ironwave")
+    io::Error::other("it holds something other than a trace of Ironwave's")
+}
+
+/// The error for a file that begins with `head`, if that is a trace in another format.
+fn other_version(head: &str) -> Option<io::Error> {
+    fn version(head: &str) -> Option<&str> {
+        Some(head.split_once(r#""ironwave":"#)?.1.split_once(',')?.0)
+    }
+    let (found, known) = (version(head)?, version(HEAD)?);
+    let reason = format!("its format is version {found}, and this Ironwave writes version {known}");
+    (found != known).then(|| io::Error::other(reason))
 }
 
 impl TraceFile {
@@ -98,7 +108,8 @@ impl TraceFile {
             let count = head
                 .strip_prefix(HEAD)
                 .and_then(|it| it.trim().parse().ok());
-            let number = count.map(|it: u32| u64::from(it) + 1).ok_or_else(foreign)?;
+            let number = count.map(|it: u32| u64::from(it) + 1);
+            let number = number.ok_or_else(|| other_version(&head).unwrap_or_else(foreign))?;
             end(file)?;
             file.seek(SeekFrom::Start(HEAD.len() as u64))?;
             file.write_all(format!("{number:<COUNT_WIDTH$}").as_bytes())?;

@@ -28,7 +28,7 @@ pub(super) fn build(
     source: &Source,
     flags: &Flags,
 ) -> Result<Built, CompileError> {
-    let workspace = Workspace::new(env, source, plan.prelude)?;
+    let workspace = Workspace::new(env, source, &plan.prelude)?;
     let [bitcode, depfile] = ["code.bc", "code.d"].map(|name| workspace.root().join(name));
     let mut run = Run::new(env, &workspace, source.name.to_string_lossy().into());
 

@@ -1,20 +1,15 @@
 //! Separate compilation of OpenCL C: objects, libraries, and linking them.
 //!
 //! An object is LLVM bitcode that has not been optimised, because optimising numbers the `printf`
-//! formats of a module. It is stored as:
+//! formats of a module. It is [sealed](crate::sealed) behind `IWAMDOBJ`, with this body:
 //!
 //! | Bytes | Content |
 //! |---|---|
-//! | 8 | `IWAMDOBJ` |
-//! | 4 | the version, little-endian |
-//! | 16 | XXH3-128 of the rest, little-endian |
 //! | 1 | 1 for a library, else 0 |
 //! | 1 | a bit for each of [`MATH_OPTIONS`] |
 //! | rest | the target's name, a NUL, and the bitcode |
 
 use std::fs;
-
-use twox_hash::XxHash3_128;
 
 use super::build::{self, Run};
 use super::flags::Flags;
@@ -22,6 +17,7 @@ use super::toolchain::FULL_SUPPORT;
 use super::workspace::Workspace;
 use super::{CompileError, CompileOptions, Compiled, Compiler, Language, Source, discover};
 use crate::Target;
+use crate::sealed::{DAMAGED, seal, unseal};
 
 const MAGIC: &[u8] = b"IWAMDOBJ";
 const VERSION: u32 = 1;
@@ -53,22 +49,11 @@ impl Object {
 
     /// Reads the output of [`Object::to_bytes`] for `target`, or says what is wrong with it.
     pub fn parse(bytes: &[u8], target: &Target) -> Result<Self, String> {
-        let damaged = || "the compiled object is truncated or corrupt".to_owned();
         let rest = bytes.strip_prefix(MAGIC);
         let rest = rest.ok_or("it is not a compiled object or a library")?;
-        let (version, rest) = rest.split_first_chunk().ok_or_else(damaged)?;
-        let version = u32::from_le_bytes(*version);
-        if version != VERSION {
-            return Err(format!(
-                "its format is version {version}, and this Ironwave reads version {VERSION}"
-            ));
-        }
-        let (sum, body) = rest.split_first_chunk().ok_or_else(damaged)?;
-        if u128::from_le_bytes(*sum) != XxHash3_128::oneshot(body) {
-            return Err(damaged());
-        }
-        let (&[is_library, math], rest) = body.split_first_chunk().ok_or_else(damaged)?;
-        let end = memchr::memchr(0, rest).ok_or_else(damaged)?;
+        let body = unseal(rest, VERSION)?;
+        let (&[is_library, math], rest) = body.split_first_chunk().ok_or(DAMAGED)?;
+        let end = memchr::memchr(0, rest).ok_or(DAMAGED)?;
         let built_for = String::from_utf8_lossy(&rest[..end]);
         if built_for != target.to_string() {
             return Err(format!("it was compiled for {built_for}, not for {target}"));
@@ -85,8 +70,7 @@ impl Object {
     pub fn to_bytes(&self) -> Vec<u8> {
         let (head, target) = ([self.is_library.into(), self.math], self.target.to_string());
         let body = [&head, target.as_bytes(), b"\0", &self.bitcode].concat();
-        let sum = XxHash3_128::oneshot(&body).to_le_bytes();
-        [MAGIC, &VERSION.to_le_bytes(), &sum, &body].concat()
+        seal(MAGIC, VERSION, &body)
     }
 
     /// Whether it came from [`Compiler::make_library`].
@@ -209,7 +193,7 @@ mod tests {
     const BODY: &[u8] = b"\x01\x09gfx90a\0BC";
 
     fn file() -> Vec<u8> {
-        let sum = XxHash3_128::oneshot(BODY).to_le_bytes();
+        let sum = twox_hash::XxHash3_128::oneshot(BODY).to_le_bytes();
         [b"IWAMDOBJ\x01\0\0\0", &sum[..], BODY].concat()
     }
 

@@ -40,6 +40,9 @@ typedef __typeof__(abs_diff(__x, __y)) __u; \
 #define vstorea_half3_rtz(v, i, p) vstore_half3_rtz(v, 0, (p) + 4 * (size_t)(i))
 ";
 
+const NO_PRINTF: &str =
+    "#define printf(...) _Pragma(\"GCC error \\\"printf needs clang 17 or later\\\"\") 0\n";
+
 #[derive(Clone, Debug)]
 pub(super) struct Toolchain {
     pub clang: PathBuf,
@@ -64,7 +67,7 @@ pub(super) struct Plan {
     pub front: Vec<OsString>,
     pub back: Vec<OsString>,
     /// Text that goes before the source.
-    pub prelude: &'static str,
+    pub prelude: String,
     /// The programs and libraries that the result depends on.
     pub inputs: Vec<PathBuf>,
 }
@@ -130,12 +133,10 @@ impl Toolchain {
                 library.into(),
             ]);
         }
-        let prelude = match language == Language::OpenCl && !link_late {
-            true => {
-                "#define printf(...) _Pragma(\"GCC error \\\"printf needs clang 17 or later\\\"\") 0\n"
-            }
-            false if language == Language::OpenCl => CORRECTIONS,
-            false => "",
+        let prelude = match language {
+            Language::OpenCl if link_late => CORRECTIONS.into(),
+            Language::OpenCl => [CORRECTIONS, NO_PRINTF].concat(),
+            _ => String::new(),
         };
         let mut inputs = vec![self.clang.clone(), self.linker.clone()];
         inputs.extend(["clang.cfg", "amdgcn-amd-amdhsa.cfg"].map(|name| self.home.join(name)));

@@ -94,7 +94,6 @@ fn kernel(map: Map<'_>, located: Located) -> Result<Kernel, LoadError> {
             .map(|value| arg(Map::new(value)?))
             .collect::<Result<_, _>>()?,
         kernarg_size: map.require(".kernarg_segment_size", number)?,
-        kernarg_align: map.require(".kernarg_segment_align", alignment)?,
         group_segment_size: map.require(".group_segment_fixed_size", number)?,
         private_segment_size: map.require(".private_segment_fixed_size", number)?,
         uses_dynamic_stack: map.flag(".uses_dynamic_stack")? || descriptor.uses_dynamic_stack,
@@ -108,9 +107,7 @@ fn kernel(map: Map<'_>, located: Located) -> Result<Kernel, LoadError> {
         work_group_size_hint: map.get(".workgroup_size_hint", numbers)?,
         vec_type_hint: map.get(".vec_type_hint", text)?,
         uniform_work_group_size: map.flag(".uniform_work_group_size")?,
-        sgpr_count: map.get(".sgpr_count", number)?.unwrap_or(0),
         vgpr_count: map.get(".vgpr_count", number)?.unwrap_or(0),
-        agpr_count: map.get(".agpr_count", number)?.unwrap_or(0),
         language: map.get(".language", text)?,
         language_version: map.get(".language_version", numbers)?,
     };

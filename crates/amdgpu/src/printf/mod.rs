@@ -1,4 +1,4 @@
-//! OpenCL `printf`: the buffer that kernels write, and the text that it stands for.
+//! `printf` in OpenCL and HIP: the buffer that kernels write, and the text that it stands for.
 //!
 //! A kernel that prints takes a [`Hidden::PrintfBuffer`](crate::Hidden::PrintfBuffer). The runtime
 //! allocates the buffer, writes [`buffer_header`] at its start, runs the kernel, and hands the

@@ -4,7 +4,8 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ironwave_core::backend::witness::{Call, Fact};
-use ironwave_core::command::{CopyBuffer, FillImage, Lowered, Marker, RawMap, RawTransfer};
+use ironwave_core::command::{CopyBuffer, FillImage, Lowered, Marker, RawTransfer};
+use ironwave_core::surface::RawMap;
 use ironwave_core::{Buffer, Command, Image, ImageKind, Layout};
 
 use super::map::{check_access, check_map};

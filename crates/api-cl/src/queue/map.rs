@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use ironwave_core::Command;
 use ironwave_core::backend::witness::Call;
-use ironwave_core::command::{Lowered, Marker, RawMap, RawTransfer};
+use ironwave_core::command::{Lowered, Marker, RawTransfer};
+use ironwave_core::surface::RawMap;
 
 use super::{Queue, WaitList};
 use crate::consts::*;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use ironwave_core::backend::HostPtr;
 use ironwave_core::backend::witness::Call;
-use ironwave_core::command::{CopyBuffer, HostFn, Marker, RawMap, RawTransfer};
+use ironwave_core::command::{CopyBuffer, HostFn, Marker, RawTransfer};
+use ironwave_core::surface::RawMap;
 use ironwave_core::{Buffer, Command};
 
 use super::map::check_map;

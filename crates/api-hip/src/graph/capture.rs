@@ -3,7 +3,7 @@
 use std::thread::{self, ThreadId};
 
 use ironwave_core::backend::witness::Call;
-use ironwave_core::graph::{Capture, CaptureError};
+use ironwave_core::surface::{Capture, CaptureError};
 
 use super::{GraphState, Item};
 use crate::error::require;

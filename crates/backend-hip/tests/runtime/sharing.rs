@@ -14,6 +14,7 @@ use crate::{add, kernel, open};
 crate::tests! { "sharing":
     shared_work_is_ordered_like_a_kernel,
     sharing_waits_for_a_held_queue_and_gives_its_failure,
+    a_callback_can_share_a_held_queue,
     their_stream_and_memory_are_borrowed_and_adopted,
     events_go_both_ways,
     bad_pointers_and_other_backends_are_refused,
@@ -112,6 +113,16 @@ fn sharing_waits_for_a_held_queue_and_gives_its_failure() -> Result<(), Failed> 
     let shared = unsafe { interop::share::<()>(&queue, (), |_| unreachable!()) };
     assert_eq!(shared.err(), Some(Error::UserEvent("no".into())));
     Ok(())
+}
+
+fn a_callback_can_share_a_held_queue() -> Result<(), Failed> {
+    let (queue, (sender, receiver)) = (open()?.queue()?, std::sync::mpsc::channel());
+    queue.record()?.on_finish(move |_| {
+        let held = queue.host_fn(|| std::thread::sleep(Duration::from_millis(20)));
+        let shared = held.and_then(|_| ironwave_core::backend::embed::claim(&queue, &()));
+        let _ = sender.send(shared.map(drop));
+    });
+    Ok(receiver.recv_timeout(Duration::from_secs(60))??)
 }
 
 fn their_stream_and_memory_are_borrowed_and_adopted() -> Result<(), Failed> {

@@ -4,7 +4,7 @@ mod image;
 
 use std::sync::Arc;
 
-use ironwave_amdgpu::{CodeObject, KernelKind};
+use ironwave_amdgpu::{CodeObject, KernelKind, Target};
 pub(crate) use ironwave_code::compile;
 use ironwave_code::signature;
 pub(crate) use ironwave_code::signature::demangle;
@@ -30,11 +30,13 @@ pub(crate) async fn build(
     let lines = context.shared.config.checks;
     let (object, log) = match source.code() {
         // Reading a small file takes less time than waking a thread.
-        Code::Binary(bytes) if bytes.len() < 64 << 10 => compile::code_object(source, lines)?,
+        Code::Binary(bytes) if bytes.len() < 64 << 10 => {
+            compile::executable(source, &Target::gfx90a(), lines)?
+        }
         _ => {
             let source = source.clone();
             workers
-                .run(move || compile::code_object(&source, lines))
+                .run(move || compile::executable(&source, &Target::gfx90a(), lines))
                 .await?
         }
     };

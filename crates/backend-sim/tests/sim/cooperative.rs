@@ -26,7 +26,7 @@ fn the_grid_synchronises(build: Build) {
         let data = rig.upload(&expected);
         rig.run(
             "rotate",
-            Grid::groups(groups, size).cooperative(),
+            Grid::groups(groups, size).with_cooperative(),
             (&data, 3),
         )
         .unwrap();
@@ -43,7 +43,7 @@ fn grids_on_two_devices_synchronise(build: Build) {
     let queues = [0, 1].map(|device| rig.manual_queue(device));
     for _ in 0..2 {
         let events = [0, 1].map(|index| {
-            let grid = Grid::groups(3, 100).among(7, index, 2);
+            let grid = Grid::groups(3, 100).with_multi_grid(7, index, 2);
             rig.launch_on(&queues[index as usize], "rotate_across", grid, (&data, 2))
         });
         for event in events {
@@ -59,18 +59,18 @@ fn a_kernel_knows_how_it_was_launched(build: Build) {
     let (out, grid) = (rig.zeros::<u32>(3), Grid::groups(3, 10));
     rig.run("describe", grid, &out).unwrap();
     assert_eq!(rig.read(&out), [0; 3]);
-    rig.run("describe", grid.cooperative(), &out).unwrap();
+    rig.run("describe", grid.with_cooperative(), &out).unwrap();
     assert_eq!(rig.read(&out), [1, 1, 30]);
 }
 
 fn misuse_is_an_error(build: Build) {
     let rig = build.rig("cooperative.hip");
     let error = rig
-        .run("desert", Grid::groups(209, 1024).cooperative(), ())
+        .run("desert", Grid::groups(209, 1024).with_cooperative(), ())
         .unwrap_err();
     assert_says(&error, &["209 work-groups", "holds 208"]);
     let result = rig.run("desert", Grid::groups(3, 64), ());
     assert_fault(result, FaultKind::Endless, &["needs a cooperative launch"]);
-    let result = rig.run("desert", Grid::groups(3, 64).cooperative(), ());
+    let result = rig.run("desert", Grid::groups(3, 64).with_cooperative(), ());
     assert_fault(result, FaultKind::Endless, &["2 of its 3 work-groups"]);
 }

@@ -13,7 +13,7 @@ use self::arguments::{arguments, size};
 use self::configuration::{Configuration, pop, push};
 use crate::abi::c_structs;
 use crate::entry::entry_points;
-use crate::fat_binary::kernel;
+use crate::fat_binary::{kernel, kernel_to_launch};
 use crate::param::{CStream, In, Opt, Out, invalid, require};
 use crate::process::hip;
 use crate::{Abi, StructLayout};
@@ -51,7 +51,8 @@ pub(crate) fn describe(
     let mut params = KernelNodeParams::new(function, grid, block, &[]);
     let hip = hip()?;
     let args = hip.with_func_info(function, |info| arguments(info, each, extra));
-    params.args = (args.flatten()).inspect_err(|error| hip.note_refused_launch(function, error))?;
+    params.args =
+        (args.flatten()).inspect_err(|error| hip.note_refused_launch(function, None, error))?;
     params.shared_mem_bytes = shared;
     Ok(params)
 }
@@ -61,7 +62,7 @@ fn by_host(
     shape: (Dim3, Dim3, usize),
     each: Pointers,
 ) -> Result<KernelNodeParams> {
-    describe(kernel(function)?, shape, each, Opt::null())
+    describe(kernel_to_launch(function)?, shape, each, Opt::null())
 }
 
 fn launch(params: KernelNodeParams, stream: Stream) -> Result {

@@ -1,7 +1,7 @@
 //! The command line of `ironwave check`, and the plan that it asks for.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::value_parser;
@@ -69,12 +69,10 @@ enum Faults {
 }
 
 impl Args {
-    /// The files that the report goes to.
-    pub(super) fn outputs(&self) -> impl Iterator<Item = &Path> {
-        [&self.json, &self.sarif, &self.html]
-            .into_iter()
-            .flatten()
-            .map(PathBuf::as_path)
+    /// Checks that the report can go to its files.
+    pub(super) fn reserve_outputs(&self) -> anyhow::Result<()> {
+        let outputs = [&self.json, &self.sarif, &self.html].into_iter().flatten();
+        crate::output::reserve(outputs, &self.suppressions)
     }
 
     pub(super) fn plan(&self, options: &Options, has_seed: bool) -> anyhow::Result<Plan> {
@@ -84,10 +82,14 @@ impl Args {
         );
         let mut start = self.replay.clone().map_or_else(|| options.schedule(), Ok)?;
         let is_replay = self.replay.is_some() || options.is_replaying();
+        ensure!(
+            !is_replay || (self.schedules.is_none() && !self.exhaustive && self.faults.is_none()),
+            "IRONWAVE_REPLAY names one schedule; unset it to use --schedules, --exhaustive or --faults"
+        );
         for (fault, nth) in &self.fail {
             start = start.with_fault(*fault, *nth);
         }
-        if self.faults == Some(Faults::Seeded) && !is_replay {
+        if self.faults == Some(Faults::Seeded) {
             start = start.with_seeded_faults(ODDS);
         }
         let mut suppressions = Suppressions::new();
@@ -97,7 +99,6 @@ impl Args {
         Ok(Plan {
             start,
             search: match (self.exhaustive, self.faults) {
-                _ if is_replay => Search::Seeds,
                 (true, _) => Search::Exhaustive,
                 (_, Some(Faults::Each)) => Search::EachFault,
                 _ => Search::Seeds,
@@ -114,5 +115,8 @@ fn parse_fault(text: &str) -> anyhow::Result<(Fault, u64)> {
     let (fault, nth) = text.split_once(':').context("write it as `allocation:3`")?;
     let nth = nth.trim().parse().ok().filter(|nth| *nth > 0);
     let fault = fault.trim().to_lowercase().parse()?;
-    Ok((fault, nth.context("calls count from 1")?))
+    Ok((
+        fault,
+        nth.context("N is a whole number, and calls count from 1")?,
+    ))
 }

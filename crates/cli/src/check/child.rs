@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use ironwave_explore::{Ending, Failure, Outcome};
-use rustix::process::{self, Pid, Signal, WaitOptions};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGTTOU};
 use signal_hook::low_level::signal_name;
 
 /// How long the children of a program may outlive it.
@@ -53,11 +53,12 @@ impl Supervisor {
     ) -> anyhow::Result<Outcome> {
         let group = Pid::from_child(&child);
         let is_interrupted = || self.is_interrupted.load(Relaxed);
-        let mut status = Ok(None);
+        let (mut status, mut wants_terminal) = (Ok(None), false);
         poll(limit, || {
             tick();
             status = child.try_wait();
-            !matches!(status, Ok(None)) || is_interrupted()
+            wants_terminal = is_stopped_by_terminal(group);
+            !matches!(status, Ok(None)) || wants_terminal || is_interrupted()
         });
         let mut outcome = Outcome::default();
         if let Ok(Some(status)) = status {
@@ -83,8 +84,22 @@ impl Supervisor {
         }
         outcome.interruption = is_interrupted().then(|| INTERRUPTED.into());
         status.context("cannot wait for the program")?;
+        ensure!(
+            !wants_terminal,
+            "the program asked for the terminal, which a check cannot give it; `ironwave run` can"
+        );
         Ok(outcome)
     }
+}
+
+/// The system stops a whole group that uses the terminal from the background.
+fn is_stopped_by_terminal(leader: Pid) -> bool {
+    let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG;
+    let status = process::waitid(WaitId::Pid(leader), options).ok().flatten();
+    matches!(
+        status.and_then(|it| it.stopping_signal()),
+        Some(SIGTTIN | SIGTTOU)
+    )
 }
 
 /// Returns whether `is_done` came true within `limit`.

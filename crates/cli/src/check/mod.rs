@@ -29,7 +29,7 @@ const FINDINGS: u8 = 1;
 pub(crate) const COULD_NOT_RUN: u8 = 2;
 
 pub(crate) fn run(args: Args, options: &Options, has_seed: bool) -> anyhow::Result<ExitCode> {
-    args.outputs().try_for_each(output::reserve)?;
+    args.reserve_outputs()?;
     let traces = args.html.as_ref().map(|_| Traces::default());
     let explored = check(&args, options, has_seed, traces.as_ref()).unwrap_or_else(|error| {
         let mut report = Report::default();
@@ -68,6 +68,7 @@ fn check(
         backend == BackendKind::Sim,
         "only the simulator has checkers, and the backend is `{backend}`; pass `--backend sim`"
     );
+    ironwave_trap::check_setting().map_err(anyhow::Error::msg)?;
     explore(args, &args.plan(options, has_seed)?, traces)
 }
 

@@ -21,6 +21,7 @@ pub fn trials() -> Vec<Trial> {
         only_the_first_schedules_output_passes_through,
         a_failure_under_some_schedules_is_shown_and_replays,
         what_cannot_run_gives_status_2,
+        an_output_destroys_nothing_and_may_be_a_pipe,
         every_schedule_gets_the_same_input,
         input_that_never_ends_holds_nothing_up,
         a_hang_is_ended_with_its_children,
@@ -88,7 +89,13 @@ fn what_cannot_run_gives_status_2(scene: &Scene) {
     scene.write("rules", "leak");
     for (script, cause) in [
         ("CHECK -- ./absent", "no such file"),
-        ("CHECK -- false", "without having opened a GPU"),
+        ("CHECK -- false", "never opened a GPU"),
+        ("CHECK --timeout 1 sleep 99", "--timeout sets that"),
+        ("CHECK -- sh -c 'kill -TTOU 0'", "asked for the terminal"),
+        (
+            "IRONWAVE_REPLAY=v1/seed=3 CHECK --exhaustive true",
+            "unset it",
+        ),
         ("CHECK --backend opencl -- true", "only the simulator"),
         ("IRONWAVE_BACKEND=hip CHECK true", "only the simulator"),
         ("IRONWAVE_SEED=x CHECK true", "invalid IRONWAVE_SEED"),
@@ -108,6 +115,35 @@ fn what_cannot_run_gives_status_2(scene: &Scene) {
         scene.run(script).ends(2, &[cause]);
     }
     assert!(!scene.path().join("ran").exists());
+}
+
+fn an_output_destroys_nothing_and_may_be_a_pipe(scene: &Scene) {
+    let files = [
+        ("app", "#!/bin/sh\n"),
+        ("k.HIP", "// k\n"),
+        ("rules", "version 1\n"),
+    ];
+    files
+        .iter()
+        .for_each(|(name, text)| scene.write(name, text));
+    for (words, status, cause) in [
+        ("check --json ./app 100", 2, "looks like a program"),
+        ("run --trace k.HIP true", 1, "or its source"),
+        ("check --suppressions rules --html ./rules true", 2, "twice"),
+        ("check --json out --sarif out true", 2, "twice"),
+        ("check --json - true", 2, "/dev/stdout"),
+        ("run --html out ./absent", 127, "no such file"),
+    ] {
+        scene
+            .run(&format!("ironwave {words}"))
+            .ends(status, &[cause]);
+    }
+    assert!(files.iter().all(|(name, text)| scene.read(name) == *text));
+    assert!(!scene.path().join("out").exists());
+    let piped = scene.run("mkfifo pipe; cat pipe & ironwave check --json pipe true && wait");
+    assert!(piped.ends(0, &[]).stdout.contains("\"version\": 1"));
+    let mistyped = scene.run(&format!("IRONWAVE_HOST_TRAPS=0 CHECK -- {}", rust("fixed")));
+    mistyped.ends(2, &["IRONWAVE_HOST_TRAPS", "keys, pages or off"]);
 }
 
 fn every_schedule_gets_the_same_input(scene: &Scene) {

@@ -34,6 +34,7 @@ pub fn trials() -> Vec<Trial> {
         one_process_can_use_both_libraries: [hipcc, opencl],
         no_finding_is_lost_however_the_program_ends: [hipcc],
         a_failure_shrinks_and_replays: [hipcc],
+        a_program_for_another_gpu_does_not_pass: [hipcc],
         a_crash_on_an_error_path_is_found: [hipcc]
     }
     trials
@@ -68,6 +69,15 @@ fn pair(scene: &Scene, program: &str, kind: Kind) {
     let fixed = scene.run(&format!("CHECK --schedules 5 {program} fixed"));
     assert_eq!(fixed.kinds(), [], "{}", fixed.stderr);
     fixed.ends(0, &["checked 5 schedules"]);
+}
+
+fn a_program_for_another_gpu_does_not_pass(scene: &Scene) {
+    let source =
+        "#include <hip/hip_runtime.h>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }";
+    scene.write("k.hip", source);
+    let checked = scene.run("hipcc --offload-arch=gfx1030 k.hip -o k && CHECK --schedules 1 ./k");
+    let checked = checked.ends(1, &["kernel `k`", "--offload-arch=gfx90a"]);
+    assert_eq!(checked.kinds(), [Kind::BadLaunch]);
 }
 
 fn python_is_checked(scene: &Scene) {

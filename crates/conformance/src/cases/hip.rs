@@ -130,7 +130,7 @@ fn a_cooperative_grid_runs_or_is_refused(f: &Fixture) -> Result<()> {
     let data = f.queue.zeros::<u32>(2 * LEN)?;
     let launched = f.run(
         "advance",
-        Grid::groups(2, LEN).cooperative(),
+        Grid::groups(2, LEN).with_cooperative(),
         (&data, 3_u32),
     );
     if !f.has(Features::COOPERATIVE_LAUNCH) {

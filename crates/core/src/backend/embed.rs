@@ -1,7 +1,8 @@
 //! What a backend needs in order to share its native objects with other libraries.
 
 use std::any::Any;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
+use std::time::Duration;
 
 use bytemuck::Pod;
 
@@ -59,6 +60,8 @@ pub unsafe fn adopt_memory<T: Pod>(
     Ok(Buffer::whole(allocation))
 }
 
+const GLANCE: Duration = Duration::from_millis(1);
+
 /// Enqueues an [`Op::Native`] that uses the buffers among `uses`, and blocks until the backend has
 /// received it. What is then put on the native queue follows all that this command follows.
 ///
@@ -78,7 +81,8 @@ pub fn claim(queue: &Queue, uses: &impl Arguments) -> Result<Event> {
     if !event.point().is_submitted() {
         let (sender, receiver) = mpsc::channel::<()>();
         event.on_progress(Milestone::Submitted, move || drop(sender));
-        let _ = receiver.recv();
+        // That callback comes after others, and the caller may be one of them.
+        while receiver.recv_timeout(GLANCE) == Err(Timeout) && !event.point().is_submitted() {}
     }
     if event.point().is_doomed() {
         event.wait()?;

@@ -291,14 +291,15 @@ pub struct Submission<'a> {
     pub after: &'a [Arc<dyn Fence>],
     /// Whether core needs a fence for this command.
     pub fence: bool,
-    /// Whether the caller is about to wait for it, so that the submission may do that itself.
+    /// Whether the queue is idle and the caller is about to wait, so that the submission may do that.
     pub may_block: bool,
 }
 
 /// One in-order stream of commands. Core makes one call at a time, and drops it only when idle.
 pub trait Queue: Any + Send + Sync {
-    /// Starts a command after all earlier ones, without waiting for it. On an error the command
-    /// has no effect, and the device holds no pointer from it.
+    /// Starts a command after all earlier ones, without waiting for it unless
+    /// [`Submission::may_block`]. On an error the command has no effect, and the device holds no
+    /// pointer from it.
     ///
     /// It returns a fence if one was asked for, and may return one at any time: that makes
     /// dependencies and errors exact, where core would otherwise wait for a later marker.

@@ -162,7 +162,7 @@ impl Grid {
     /// Runs all work-groups at once, so that they can wait for each other. The device needs
     /// [`Features::COOPERATIVE_LAUNCH`], and refuses a grid that it has no room for.
     #[must_use]
-    pub fn cooperative(mut self) -> Self {
+    pub fn with_cooperative(mut self) -> Self {
         self.cooperative = true;
         self
     }
@@ -170,13 +170,13 @@ impl Grid {
     /// Makes it cooperative, and number `index` of `count` equal grids on different devices of one
     /// context, which can also wait for each other. They, and no others in flight, share `launch`.
     #[must_use]
-    pub fn among(mut self, launch: u64, index: u8, count: u8) -> Self {
+    pub fn with_multi_grid(mut self, launch: u64, index: u8, count: u8) -> Self {
         self.multi_grid = Some(MultiGrid {
             launch,
             index,
             count,
         });
-        self.cooperative()
+        self.with_cooperative()
     }
 
     /// Settles the grid for `kernel`. [`Grid::fault`] says whether that can run.

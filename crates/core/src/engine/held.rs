@@ -13,7 +13,7 @@ use super::sampling::Sampler;
 use super::stream::{Cargo, State};
 use super::{HostCall, Pass, Point, Request, Stream};
 use crate::backend::{Fence, Op};
-use crate::sync::try_lock;
+use crate::sync::{lock, try_lock};
 use crate::workers::contain;
 use crate::{Error, Result, Status};
 
@@ -90,6 +90,15 @@ impl Held {
 }
 
 impl Stream {
+    /// Makes sure that the command `sequence` never runs, if it has not begun, and says whether so.
+    pub(crate) fn withdraw(&self, sequence: u64, error: &Error) -> bool {
+        let mut state = lock(&self.state);
+        let held = state.held.iter_mut().find(|it| it.sequence == sequence);
+        let held = held.filter(|it| !it.is_running(sequence));
+        held.map(|it| it.error.get_or_insert_with(|| error.clone()))
+            .is_some()
+    }
+
     /// Submits or skips the first held command if it is ready, and says whether it was.
     pub(super) fn release_next(&self, state: &mut State, pass: &mut Pass) -> bool {
         let Some(mut held) = state.held.pop_front() else {

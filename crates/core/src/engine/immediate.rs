@@ -2,12 +2,13 @@
 //!
 //! Its queue never becomes a busy one, so it needs no turn, which would add a tenth to its time.
 
-use super::staging::finish;
+use super::stream::no_fence;
+use super::waiting::finish;
 use super::{Pass, Point, Request, Stream};
+use crate::Result;
 use crate::agent::Interests;
 use crate::backend::{Op, Submission};
 use crate::sync::lock;
-use crate::{Error, Result};
 
 /// The queue stays locked for the whole transfer.
 const LONGEST: usize = 1 << 20;
@@ -22,7 +23,8 @@ impl Stream {
             return None;
         }
         let mut state = lock(&self.state);
-        if self.has_failed(&state) || !lock(&engine.active).is_empty() {
+        // A queue that sleeps has commands, and is not among the busy ones.
+        if self.has_failed(&state) || !self.timeline.is_idle() || !lock(&engine.active).is_empty() {
             return None;
         }
         let (timeline, sequence) = (self.timeline.clone(), self.timeline.enqueued() + 1);
@@ -41,10 +43,9 @@ impl Stream {
         };
         // SAFETY: lowering and `check_context` validated it, and it has ended when this returns.
         let submitted = unsafe { state.native.submit(&submission) }.map(|fence| {
-            let missing = || Err(Error::DeviceLost("the backend gave no fence".into()));
             // A queue that cannot flush has failed, and its fence says so.
             let _ = state.native.flush();
-            if let Err(error) = fence.map_or_else(missing, |fence| finish(&*fence)) {
+            if let Err(error) = fence.ok_or_else(no_fence).and_then(|it| finish(&*it)) {
                 self.fail(&mut state, sequence, error);
             }
         });

@@ -1,12 +1,13 @@
 //! The machinery behind the handles: ordering, completion and lifetimes.
 //!
-//! Nothing here recurses or blocks on a device. Whoever learns something new calls
+//! Nothing here recurses, and no turn waits for a fence. Whoever learns something new calls
 //! [`Engine::turn`], which advances every busy queue until none can move. What a turn owes the
 //! outside (wakes, callbacks, drops) is collected in a [`Pass`] and done with no lock held.
 //!
 //! A queue's lock comes first and is never awaited while another is held. The hazard table comes
 //! next, the busy queues before the sleeping ones, and every other lock is a leaf.
 
+mod accesses;
 mod crowd;
 mod disposal;
 mod hazards;
@@ -30,8 +31,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use smallvec::SmallVec;
 
+pub(crate) use self::accesses::{allocations, ranges};
 pub(crate) use self::disposal::Resource;
-pub(crate) use self::hazards::{Hazards, allocations, ranges};
+pub(crate) use self::hazards::Hazards;
 pub use self::progress::Milestone;
 pub(crate) use self::request::{HostCall, Request};
 pub(crate) use self::staging::Staging;

@@ -3,7 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::hazards::{self, Points};
+use super::accesses;
+use super::hazards::Points;
 use super::stream::State;
 use super::{Point, Stream};
 use crate::agent::Agents;
@@ -62,7 +63,7 @@ impl Stream {
             return Err(foreign("kernel"));
         }
         let mut result = Ok(());
-        hazards::allocations(op, |allocation, writes| {
+        accesses::allocations(op, |allocation, writes| {
             if !Arc::ptr_eq(allocation.context(), &self.context) {
                 result = Err(foreign("buffer"));
             } else if !writes && allocation.kind() == MemoryKind::External {

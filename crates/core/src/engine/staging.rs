@@ -10,11 +10,13 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, PoisonError};
 
+use super::waiting::finish;
 use super::{Request, Stream};
 use crate::backend::{Allocation, CopyOp, Fence, HostPtr, Memory, MemoryDesc, Op, Place, Storage};
+use crate::memory::uncached::stream_copy;
 use crate::surface::AddressMap;
 use crate::sync::{Condvar, Mutex, lock};
-use crate::{DeviceKind, MemoryKind, Result, Status};
+use crate::{DeviceKind, MemoryKind, Result};
 
 /// The largest upload that drivers take with no wait for the queue.
 const INLINE_UPLOAD: usize = 64 << 10;
@@ -70,8 +72,11 @@ impl Stream {
         let Some((host, _, is_upload)) = sides(copy).filter(|_| self.is_discrete()) else {
             return false;
         };
-        let is_inline = is_upload && copy.extent.iter().product::<usize>() <= INLINE_UPLOAD;
-        let must_wait = !(request.may_block || is_inline) || self.stages(&request.op);
+        let len = copy.extent.iter().product::<usize>();
+        let is_bounced = !is_upload && request.may_block && len <= BOUNCED_UP_TO;
+        let is_quick = is_bounced || (is_upload && len <= INLINE_UPLOAD);
+        let is_due = request.may_block && self.timeline.is_idle();
+        let must_wait = !(is_quick || is_due) || self.stages(&request.op);
         must_wait && !self.context.staging.is_pinned(host.get())
     }
 
@@ -277,44 +282,5 @@ impl Transfer {
         // A queue that cannot flush has failed, and its fence says so.
         let _ = state.flush();
         fence
-    }
-}
-
-/// Blocks until `fence` is final.
-pub(super) fn finish(fence: &dyn Fence) -> Result<()> {
-    loop {
-        fence.wait();
-        match fence.status() {
-            Status::Complete => return Ok(()),
-            Status::Failed(error) => return Err(error),
-            _ => std::thread::yield_now(),
-        }
-    }
-}
-
-/// Copies past the cache, which saves reading the destination first.
-///
-/// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
-unsafe fn stream_copy(src: *const u8, dst: *mut u8, len: usize) {
-    let done = dst.align_offset(64).min(len);
-    // SAFETY: the caller's promise. The stores are aligned, and fenced before anyone can look.
-    unsafe {
-        std::ptr::copy_nonoverlapping(src, dst, done);
-        #[cfg(target_arch = "x86_64")]
-        let done = {
-            use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
-            let words = (len - done) / 16;
-            let (src, dst) = (
-                src.add(done).cast::<__m128i>(),
-                dst.add(done).cast::<__m128i>(),
-            );
-            for at in 0..words {
-                _mm_stream_si128(dst.add(at), src.add(at).read_unaligned());
-            }
-            _mm_sfence();
-            done + 16 * words
-        };
-        std::ptr::copy_nonoverlapping(src.add(done), dst.add(done), len - done);
     }
 }

@@ -73,9 +73,9 @@ impl Stepping {
         }
     }
 
-    pub(super) fn begin_call(&self) -> HostCall<'_> {
+    pub(super) fn begin_call(&self) -> CallTurn<'_> {
         self.stepper.begin_call();
-        HostCall(&*self.stepper)
+        CallTurn(&*self.stepper)
     }
 
     pub(crate) fn answers_before_step(&self) -> bool {
@@ -126,9 +126,9 @@ impl Stepping {
 }
 
 /// A host thread's turn to enqueue.
-pub(super) struct HostCall<'a>(&'a dyn Stepper);
+pub(super) struct CallTurn<'a>(&'a dyn Stepper);
 
-impl Drop for HostCall<'_> {
+impl Drop for CallTurn<'_> {
     fn drop(&mut self) {
         self.0.end_call();
     }

@@ -207,7 +207,8 @@ impl Stream {
         let mut pass = Pass::default();
         let mut result = Ok(());
         if deps.is_empty() && state.held.is_empty() && !is_gated && !self.timeline.is_poisoned() {
-            cargo.may_block = request.may_block;
+            // Nobody could retire earlier commands while the submission keeps the queue's lock.
+            cargo.may_block = request.may_block && self.timeline.retired() + 1 == sequence;
             result = self.submit(&mut state, &request.op, sequence, &[], &mut cargo);
             if result.is_err() {
                 // Other queues may know this number by now, so it stays, as a no-op.
@@ -220,6 +221,7 @@ impl Stream {
             }
         } else {
             needs_turn |= state.held.is_empty();
+            cargo.may_block = request.may_block && is_gated;
             let listed = after.iter().map(Event::point);
             let ahead = listed.filter(|point| point.is_on(&self.timeline));
             let ahead = ahead.map(|point| point.sequence).collect();
@@ -371,8 +373,7 @@ impl Stream {
             tracing::warn!(queue = self.timeline.id, %error, "cannot flush");
         }
         self.doze(&mut state, pass);
-        let is_idle = self.timeline.retired() == self.timeline.enqueued();
-        if is_idle && std::mem::take(&mut state.is_active) {
+        if self.timeline.is_idle() && std::mem::take(&mut state.is_active) {
             // The caller holds another reference, so this drops nothing under the locks.
             lock(&self.engine().active).remove(&self.timeline.id);
         }
@@ -450,8 +451,7 @@ impl State {
         // SAFETY: the operation is a marker, or a copy for a held value wait or a staged transfer,
         // which owns both sides of it until it has seen this fence finish.
         let submitted = unsafe { self.native.submit(&submission) };
-        let missing = || Error::DeviceLost("the backend gave no fence".into());
-        let fence = submitted.and_then(|fence| fence.ok_or_else(missing));
+        let fence = submitted.and_then(|fence| fence.ok_or_else(no_fence));
         fence.unwrap_or_else(|error| Arc::new(Refused(error)))
     }
 
@@ -472,6 +472,10 @@ impl Drop for Stream {
         let notice = || Notice::QueueFreed { queue };
         self.engine().agents.notify(Interests::QUEUES, notice);
     }
+}
+
+pub(super) fn no_fence() -> Error {
+    Error::DeviceLost("the backend gave no fence".into())
 }
 
 /// Stands in for the fence of a command that the backend refused.

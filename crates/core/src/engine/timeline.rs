@@ -102,6 +102,10 @@ impl Timeline {
         self.submitted.store(sequence, SeqCst);
     }
 
+    pub(super) fn is_idle(&self) -> bool {
+        self.retired() == self.enqueued()
+    }
+
     pub(super) fn is_in_flight(&self) -> bool {
         self.retired() < self.submitted()
     }

@@ -8,7 +8,9 @@ use std::task::Context;
 use std::time::Duration;
 
 use super::{Engine, Point, Waiter};
+use crate::backend::Fence;
 use crate::sync::{Instant, lock};
+use crate::{Result, Status};
 
 /// How long a task's first poll may keep its thread.
 const LINGER: Duration = Duration::from_micros(20);
@@ -86,5 +88,17 @@ impl Engine {
             self.request_turn();
         }
         point.register(Waiter::Task(cx.waker().clone())).ok()
+    }
+}
+
+/// Blocks until `fence` is final.
+pub(super) fn finish(fence: &dyn Fence) -> Result<()> {
+    loop {
+        fence.wait();
+        match fence.status() {
+            Status::Complete => return Ok(()),
+            Status::Failed(error) => return Err(error),
+            _ => std::thread::yield_now(),
+        }
     }
 }

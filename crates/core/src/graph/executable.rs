@@ -99,6 +99,7 @@ impl<N: Node> Executable<N> {
     }
 
     /// Whether `other` has the same edges between the nodes of [`Executable::nodes`].
+    #[doc(hidden)]
     pub fn has_shape_of(&self, other: &Self) -> bool {
         let theirs = other.tasks.iter().map(|task| &task.dependencies);
         self.tasks.iter().map(|task| &task.dependencies).eq(theirs)

@@ -4,7 +4,7 @@
 //! The types are generic over their nodes so that an API surface can keep its own parameters
 //! there; applications use the default, [`Step`].
 
-mod capture;
+pub(crate) mod capture;
 mod compile;
 mod executable;
 mod recording;
@@ -12,7 +12,6 @@ mod step;
 
 use std::collections::BTreeMap;
 
-pub use self::capture::{Capture, CaptureError};
 pub use self::executable::Executable;
 pub(crate) use self::recording::{Captured, Recorder};
 pub use self::step::Step;

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Weak};
 
-use super::{Capture, Graph, NodeId, Step};
+use super::capture::Capture;
+use super::{Graph, NodeId, Step};
 use crate::backend::Op;
 use crate::engine::{Request, Stream};
 use crate::sync::atomic::{AtomicBool, Ordering::SeqCst};

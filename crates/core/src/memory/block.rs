@@ -59,6 +59,7 @@ impl Context {
     ///
     /// With `atomics` the host and running kernels see each other's atomic operations on them,
     /// which needs [`Features::COHERENT_HOST_MEMORY`].
+    #[doc(hidden)]
     pub fn host_block(&self, len: usize, align: usize, atomics: bool) -> Result<HostBlock> {
         let coherent = Features::COHERENT_HOST_MEMORY;
         let mut infos = self.devices().iter().map(|device| device.info());

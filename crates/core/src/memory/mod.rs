@@ -8,6 +8,7 @@ mod bus;
 mod host;
 mod pool;
 mod release;
+pub(crate) mod uncached;
 
 pub use self::address_map::AddressMap;
 pub use self::allocation::{Allocation, MemoryKind};

@@ -57,7 +57,7 @@ fn a_grid_is_settled_or_refused_with_the_reason() {
         Grid::groups(usize::MAX, 2),
         Grid::new(64).with_offset(1),
         Grid::new(64).with_local_memory(1025),
-        Grid::new(64).cooperative(),
+        Grid::new(64).with_cooperative(),
     ];
     insta::assert_snapshot!(grids.map(|grid| lowered(&k, grid, ())).join("\n"));
 }

@@ -136,3 +136,29 @@ fn a_large_transfer_is_staged_in_chunks() {
         Ok(())
     });
 }
+
+#[test]
+#[cfg_attr(miri, ignore = "it has too many queues")]
+fn a_blocking_transfer_does_not_pass_the_commands_of_a_sleeping_queue() {
+    Machine::run(Pace::Threaded, |context| {
+        let gate = context.runtime().user_event();
+        let queues = Vec::from_iter((0..200).flat_map(|_| context.queue()));
+        let (data, other) = (queues[0].upload(&[5u8; 4])?, context.buffer::<u8>(4)?);
+        queues[0].finish_blocking()?;
+        for queue in &queues {
+            queue.wait_for(&gate.event())?;
+        }
+        let read = queues[0].read(&data, vec![0; 4])?;
+        let pause = || std::thread::sleep(std::time::Duration::from_millis(50));
+        pause();
+        std::thread::scope(|scope| {
+            let writer = scope.spawn(|| queues[0].write_blocking(&other, &[1; 4]));
+            pause();
+            assert!(!writer.is_finished());
+            gate.complete();
+            writer.join().unwrap()
+        })?;
+        assert_eq!(read.wait()?, [5; 4]);
+        Ok(())
+    });
+}

@@ -174,7 +174,7 @@ impl Rig {
             .min(info.max_group_size);
         let mut grid = Grid::groups([2, 1, 1], info.required_group.unwrap_or([width, 1, 1]));
         if control.is_cooperative() {
-            grid = grid.cooperative();
+            grid = grid.with_cooperative();
         }
         // SAFETY: the simulator stops a kernel that leaves its memory, which is what is tested.
         unsafe { self.queue.launch(kernel, grid, &args[..]) }?.wait()

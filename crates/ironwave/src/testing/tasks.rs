@@ -104,6 +104,7 @@ pub(super) fn block_on<T>(seed: u64, body: impl Future<Output = T>) -> T {
             }
         }
         if let Some(value) = result.take() {
+            drop(SPAWNED.take());
             return value;
         }
         for work in SPAWNED.replace(Some(Vec::new())).into_iter().flatten() {

@@ -155,3 +155,22 @@ fn a_kernel_spins_on_a_flag_that_is_raised_behind_it() {
         .collect();
     assert_eq!(kernels, ["receive", "send"]);
 }
+
+#[test]
+fn a_blocking_read_behind_a_stuck_host_function_fails_and_never_runs() -> Outcome {
+    let simulator = impatient();
+    let queue = ironwave::Runtime::new(simulator.clone())?.queue()?;
+    let (data, mut host) = (queue.upload(&[7u8; 4])?, [0; 4]);
+    let (sender, receiver) = std::sync::mpsc::channel::<()>();
+    queue.host_fn(move || receiver.recv())?;
+    let read = queue.read_blocking(&data, &mut host);
+    assert!(
+        matches!(read, Err(ironwave::Error::Deadlock(_))),
+        "{read:?}"
+    );
+    drop(sender);
+    assert!(queue.finish_blocking().is_err());
+    assert_eq!(host, [0; 4]);
+    assert!(simulator.findings().iter().any(|it| it.kind == Deadlock));
+    Ok(())
+}

@@ -79,3 +79,13 @@ fn a_lost_update_between_tasks_is_found() {
 fn spawning_needs_a_body() {
     spawn(async {});
 }
+
+#[test]
+fn a_task_that_never_starts_leaks_nothing() {
+    let report = Check::new().with_schedules(1).report_async(async |run| {
+        let buffer = run.runtime().queue()?.buffer::<u8>(1)?;
+        drop(spawn(async move { drop(buffer) }));
+        Ok::<_, ironwave::Error>(())
+    });
+    assert!(report.is_clean() && report.findings.is_empty(), "{report}");
+}

@@ -109,7 +109,7 @@ fn cases(build: Build, traits: &[&str]) -> Vec<Case> {
         Some(Case {
             kernel,
             grid: match shape.ends_with("cooperative") {
-                true => grid.cooperative(),
+                true => grid.with_cooperative(),
                 false => grid,
             },
             expected: other.map_or(usual, |(_, other)| other).into(),

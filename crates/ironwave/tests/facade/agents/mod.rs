@@ -196,6 +196,12 @@ fn a_file_that_is_no_trace_is_left_alone() {
     let error = Trace::append(&file, &open(0)).unwrap_err();
     assert!(error.to_string().contains("other than a trace"), "{error}");
     assert_eq!(std::fs::read(&file).unwrap(), b"notes");
+    std::fs::write(&file, r#"{"otherData":{"ironwave":27,"runtimes":1}}"#).unwrap();
+    let error = Trace::append(&file, &open(0)).unwrap_err().to_string();
+    assert!(
+        error.contains("version 27") && error.ends_with("version 1"),
+        "{error}"
+    );
     let error = Trace::create(std::env::temp_dir(), &open(0)).unwrap_err();
     assert!(error.to_string().contains("regular file"), "{error}");
 }

@@ -1,0 +1,36 @@
+//! Finding the text and the file of a [`SourceLine`].
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+
+use crate::SourceLine;
+
+/// No more of a file is searched for a line.
+const MAX_SOURCE: u64 = 64 << 20;
+
+impl SourceLine {
+    /// Its text, if that is known or can still be read.
+    pub(crate) fn read(&self) -> Option<String> {
+        if self.text.is_some() {
+            return self.text.clone();
+        }
+        // Opening a pipe or a terminal could block.
+        fs::metadata(&self.file).ok().filter(|it| it.is_file())?;
+        let (mut file, mut bytes) = (File::open(&self.file).ok()?.take(MAX_SOURCE), Vec::new());
+        file.read_to_end(&mut bytes).ok()?;
+        let text = ironwave_text::decode(&bytes);
+        let index = self.line.checked_sub(1)? as usize;
+        let line = text.split(|&byte| byte == b'\n').nth(index)?;
+        Some(ironwave_text::same_columns(line))
+    }
+
+    /// Its file, relative to `root` if it lies below that.
+    pub(crate) fn path_from(&self, root: &Path) -> &Path {
+        [root, Path::new(".")]
+            .iter()
+            .fold(Path::new(&self.file), |path, prefix| {
+                path.strip_prefix(prefix).unwrap_or(path)
+            })
+    }
+}
