@@ -23,14 +23,20 @@ fn raw_launches(scene: &Scene, count: usize) -> Result<()> {
 }
 
 pub fn launch(scene: &Scene, table: &mut Table) -> Result<()> {
-    let ours = || {
-        (0..LAUNCHES).try_for_each(|_| scene.launch().map(drop))?;
-        Ok(scene.queue.finish_blocking()?)
-    };
-    let times = race(|| raw_launches(scene, LAUNCHES), ours)?;
-    let (unit, goal) = (Unit::Each(LAUNCHES), Goal::TimeAtMost(1.05));
-    table.add("launch, back to back", times, unit, goal);
-    check_count(scene, LAUNCHES)
+    for (name, kernel) in [
+        ("launch, back to back", Some(&scene.kernel)),
+        ("launch, no early start", scene.ordinary.as_ref()),
+    ] {
+        let Some(kernel) = kernel else { continue };
+        let ours = || {
+            (0..LAUNCHES).try_for_each(|_| bump(&scene.queue, kernel, &scene.count).map(drop))?;
+            Ok(scene.queue.finish_blocking()?)
+        };
+        let times = race(|| raw_launches(scene, LAUNCHES), ours)?;
+        table.add(name, times, Unit::Each(LAUNCHES), Goal::TimeAtMost(1.05));
+        check_count(scene, LAUNCHES)?;
+    }
+    Ok(())
 }
 
 pub fn wait(scene: &Scene, table: &mut Table) -> Result<()> {
@@ -98,22 +104,25 @@ pub fn graph(scene: &Scene, table: &mut Table) -> Result<()> {
         _ => Goal::None,
     };
     // A graph's time is the GPU's, so it matters what the kernel does. A launch's is the host's.
-    for (name, empty) in [
-        ("graph of counting kernels", None),
-        ("graph of empty kernels", Some(&scene.nothing)),
+    for (name, kernel, counts) in [
+        ("graph of counting kernels", Some(&scene.kernel), true),
+        ("graph of empty kernels", Some(&scene.nothing), false),
+        ("graph, no early start", scene.ordinary.as_ref(), true),
     ] {
+        let Some(kernel) = kernel else { continue };
         queue.begin_capture()?;
         for _ in 0..NODES {
-            match empty {
+            match counts {
+                true => bump(queue, kernel, &scene.count)?,
                 // SAFETY: it touches no memory.
-                Some(kernel) => unsafe { queue.launch(kernel, GROUP, ()) }?,
-                None => scene.launch()?,
+                false => unsafe { queue.launch(kernel, GROUP, ()) }?,
             };
         }
         let mut graph = queue.end_capture()?.instantiate()?;
         let raw = || (0..REPEATS).try_for_each(|_| raw_launches(scene, NODES));
         let ours = || (0..REPEATS).try_for_each(|_| Ok(graph.launch(queue)?.wait()?));
         table.add(name, race(raw, ours)?, Unit::Each(REPEATS * NODES), goal);
+        check_count(scene, usize::from(counts) * REPEATS * NODES)?;
     }
-    check_count(scene, REPEATS * NODES)
+    Ok(())
 }

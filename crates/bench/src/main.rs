@@ -51,6 +51,8 @@ struct Scene {
     kernel: Kernel,
     /// A kernel with no parameter and no body.
     nothing: Kernel,
+    /// On HIP, the first kernel again, built with an option that keeps it from starting early.
+    ordinary: Option<Kernel>,
     count: Buffer<u32>,
     raw: Box<dyn Driver>,
 }
@@ -66,7 +68,13 @@ impl Scene {
         };
         let program = context.build_blocking(&source)?;
         let kernel = program.kernel("bump")?;
+        let ordinary = || {
+            context
+                .build_blocking(&source.with_option("-w"))?
+                .kernel("bump")
+        };
         Ok(Self {
+            ordinary: is_hip.then(ordinary).transpose()?,
             raw: match is_hip {
                 true => Box::new(raw::Hip::new(&context, &kernel)?),
                 false => Box::new(raw::OpenCl::new(queue.device().info())?),
