@@ -82,14 +82,10 @@ impl Args {
         );
         let mut start = self.replay.clone().map_or_else(|| options.schedule(), Ok)?;
         let is_replay = self.replay.is_some() || options.is_replaying();
-        ensure!(
-            !is_replay || (self.schedules.is_none() && !self.exhaustive && self.faults.is_none()),
-            "IRONWAVE_REPLAY names one schedule; unset it to use --schedules, --exhaustive or --faults"
-        );
         for (fault, nth) in &self.fail {
             start = start.with_fault(*fault, *nth);
         }
-        if self.faults == Some(Faults::Seeded) {
+        if self.faults == Some(Faults::Seeded) && !is_replay {
             start = start.with_seeded_faults(ODDS);
         }
         let mut suppressions = Suppressions::new();
@@ -99,6 +95,7 @@ impl Args {
         Ok(Plan {
             start,
             search: match (self.exhaustive, self.faults) {
+                _ if is_replay => Search::Seeds,
                 (true, _) => Search::Exhaustive,
                 (_, Some(Faults::Each)) => Search::EachFault,
                 _ => Search::Seeds,

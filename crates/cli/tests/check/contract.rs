@@ -63,6 +63,8 @@ fn only_the_first_schedules_output_passes_through(scene: &Scene) {
     assert!(!checked.stderr.contains('\x1b'));
     let closed = scene.run("CHECK --schedules 2 --fail build:1 seq 999999 | head -n 1");
     closed.ends(0, &["output was closed", "0 schedules had an", "0 errors"]);
+    let replayed = scene.run("IRONWAVE_REPLAY=v1/seed=3 CHECK --schedules 4 true");
+    replayed.ends(0, &["checked 1 schedule "]);
     let last = u64::MAX;
     scene.run(&format!("CHECK --seed {last} --schedules 2 {program}"));
     assert_eq!(scene.read("seeds"), format!("5\n6\n7\n{last}\n0\n"));
@@ -92,10 +94,6 @@ fn what_cannot_run_gives_status_2(scene: &Scene) {
         ("CHECK -- false", "never opened a GPU"),
         ("CHECK --timeout 1 sleep 99", "--timeout sets that"),
         ("CHECK -- sh -c 'kill -TTOU 0'", "asked for the terminal"),
-        (
-            "IRONWAVE_REPLAY=v1/seed=3 CHECK --exhaustive true",
-            "unset it",
-        ),
         ("CHECK --backend opencl -- true", "only the simulator"),
         ("IRONWAVE_BACKEND=hip CHECK true", "only the simulator"),
         ("IRONWAVE_SEED=x CHECK true", "invalid IRONWAVE_SEED"),
