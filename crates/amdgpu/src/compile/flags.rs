@@ -103,7 +103,7 @@ impl Flags {
                 let missing = || CompileError::options(format!("`{text}` needs a value"));
                 flags.add_pair(&text, args.next().ok_or_else(missing)?)?;
             } else if language == Language::OpenCl
-                && let Some(version) = text.trim_start_matches('-').strip_prefix("std=")
+                && let Some(version) = text.strip_prefix("-std=").or(text.strip_prefix("--std="))
             {
                 // Clang would let the `-cl-std` that every build has win over it.
                 flags.add(&format!("-cl-std={version}"), arg)?;
