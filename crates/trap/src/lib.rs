@@ -11,6 +11,7 @@ mod access;
 mod gap;
 mod peek;
 mod place;
+mod setting;
 mod watcher;
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -24,16 +25,5 @@ pub use self::access::{Access, Action, Callers};
 pub use self::gap::Gap;
 pub use self::peek::peek;
 pub use self::place::Place;
+pub use self::setting::check_setting;
 pub use self::watcher::{Pause, Watch, Watcher, pause};
-
-/// Says what is wrong with `IRONWAVE_HOST_TRAPS`, if anything.
-pub fn check_setting() -> Result<(), String> {
-    let text = std::env::var_os("IRONWAVE_HOST_TRAPS").unwrap_or_default();
-    let text = text.to_string_lossy().trim().to_ascii_lowercase();
-    match text.as_str() {
-        "" | "keys" | "pages" | "off" => Ok(()),
-        _ => Err(format!(
-            "IRONWAVE_HOST_TRAPS is keys, pages or off, and not `{text}`"
-        )),
-    }
-}

@@ -34,6 +34,16 @@ pub(super) struct Entry {
     pub headers: Headers,
 }
 
+/// The directory that Ironwave's caches lie in.
+pub(super) fn root(env: &Environment) -> Option<PathBuf> {
+    env.path("IRONWAVE_CACHE_DIR").or_else(|| {
+        let caches = env.get("XDG_CACHE_HOME").map(PathBuf::from);
+        let caches = caches.filter(|dir| dir.is_absolute());
+        let caches = caches.or_else(|| Some(env.path("HOME")?.join(".cache")))?;
+        Some(caches.join("ironwave"))
+    })
+}
+
 impl Cache {
     /// The cache, unless it is switched off or cannot be used.
     pub fn open(env: &Environment) -> Option<Self> {
@@ -41,15 +51,7 @@ impl Cache {
         if mib == 0 {
             return None;
         }
-        let root = env.path("IRONWAVE_CACHE_DIR").or_else(|| {
-            let caches = env.get("XDG_CACHE_HOME").map(PathBuf::from);
-            let caches = caches.filter(|dir| dir.is_absolute());
-            Some(
-                caches
-                    .or_else(|| Some(env.path("HOME")?.join(".cache")))?
-                    .join("ironwave"),
-            )
-        })?;
+        let root = root(env)?;
         let directory = private_directory(&root)
             .inspect_err(|error| tracing::warn!(?root, %error, "the compile cache cannot be used"))
             .ok()?;

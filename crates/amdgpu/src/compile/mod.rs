@@ -100,6 +100,11 @@ impl Compiler {
         }
     }
 
+    /// The directory of its cache, which need not exist, and is named even if the cache is off.
+    pub fn cache_root(&self) -> Option<std::path::PathBuf> {
+        cache::root(&self.env)
+    }
+
     /// Compiles `source`, or takes the result from the cache. Blocks until it is done.
     pub fn compile(
         &self,

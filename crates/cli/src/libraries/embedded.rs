@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{bail, ensure};
+use ironwave_amdgpu::Compiler;
 use rustix::fs::StatVfsMountFlags;
 
 type Files<'a> = &'a [(&'a str, &'a [u8])];
@@ -36,20 +37,9 @@ pub(super) fn unpack() -> anyhow::Result<Option<PathBuf>> {
     let build = format!("{}-{hash:016x}", env!("CARGO_PKG_VERSION"));
     let name = format!("libraries-{}", rustix::process::geteuid().as_raw());
     let temporary = std::env::temp_dir().join(format!("ironwave-{name}"));
-    let stores = [cache().map(|cache| cache.join(name)), Some(temporary)];
+    let cache = Compiler::new().cache_root();
+    let stores = [cache.map(|cache| cache.join(name)), Some(temporary)];
     unpack_in_first(stores.into_iter().flatten(), &build, files).map(Some)
-}
-
-fn cache() -> Option<PathBuf> {
-    let path = |name: &str| {
-        let value = std::env::var_os(name).filter(|value| !value.is_empty());
-        value.map(PathBuf::from)
-    };
-    path("IRONWAVE_CACHE_DIR").or_else(|| {
-        let caches = path("XDG_CACHE_HOME").filter(|path| path.is_absolute());
-        let caches = caches.or_else(|| Some(path("HOME")?.join(".cache")))?;
-        Some(caches.join("ironwave"))
-    })
 }
 
 fn unpack_in_first(

@@ -8,8 +8,9 @@ use std::arch::x86_64::__cpuid_count;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::plan::Span;
-use super::process::{self, Setting};
+use super::process;
 use super::sys;
+use crate::setting::{Setting, setting};
 
 const NO_ACCESS: u32 = 1;
 const NO_WRITE: u32 = 2;
@@ -47,14 +48,14 @@ static ON_LOAD: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
     let is_test = cfg!(feature = "early-keys") && process::is_in_program();
-    if is_test || process::is_checked() || process::setting() == Some(Setting::Keys) {
+    if is_test || process::is_checked() || setting() == Ok(Some(Setting::Keys)) {
         take();
     }
 }
 
 /// Takes the keys, if they are allowed and it is not too late.
 pub(super) fn take() {
-    let is_allowed = matches!(process::setting(), None | Some(Setting::Keys));
+    let is_allowed = !matches!(setting(), Ok(Some(Setting::Pages | Setting::Off)));
     if are_used() || !is_allowed || process::threads() != Some(1) {
         return;
     }

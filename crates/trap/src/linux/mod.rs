@@ -27,6 +27,7 @@ pub(crate) use self::process::is_system_code;
 use self::signals::Survey;
 use self::state::{GLOBAL, SHARED};
 use self::thread::Slot;
+use crate::setting::{Setting, setting};
 use crate::{Access, Gap, Watch};
 
 /// The separate ranges of one watcher that are trapped, and those that are looked at to find them.
@@ -68,7 +69,7 @@ pub(crate) fn start() {
     }
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        let is_off = process::setting() == Some(process::Setting::Off);
+        let is_off = setting() == Ok(Some(Setting::Off));
         if is_off || process::is_supervised() || !process::claim() {
             return;
         }

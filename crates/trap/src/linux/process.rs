@@ -15,24 +15,6 @@ const CLAIM: u64 = 0x2972_6f6e_7000;
 const COPY_CODE: u64 = 0x280;
 const SYSTEM_LIBRARIES: [&str; 3] = ["/libc.so", "/ld-", "/libc-"];
 
-/// What `IRONWAVE_HOST_TRAPS` asks for.
-#[derive(PartialEq, Eq)]
-pub(super) enum Setting {
-    Keys,
-    Pages,
-    Off,
-}
-
-pub(super) fn setting() -> Option<Setting> {
-    let text = std::env::var("IRONWAVE_HOST_TRAPS").ok()?;
-    match text.trim().to_ascii_lowercase().as_str() {
-        "keys" => Some(Setting::Keys),
-        "pages" => Some(Setting::Pages),
-        "off" => Some(Setting::Off),
-        _ => None,
-    }
-}
-
 /// Whether `ironwave check` runs the process.
 pub(super) fn is_checked() -> bool {
     std::env::var_os("IRONWAVE_JOURNAL").is_some_and(|it| !it.is_empty())
