@@ -229,6 +229,8 @@ impl Shared {
         let mut machine = self.machine.lock();
         let progress = machine.step(bus, &self.config);
         if let Some((queue, batch)) = machine.take_batch() {
+            // A closure is the program's code, which can make system calls.
+            let _opened = self.watcher.as_ref().map(|watcher| watcher.open());
             let touched = Touched::default();
             let (result, footprint) = MutexGuard::unlocked(&mut machine, || {
                 *self.closure_thread.lock() = Some(thread::current().id());

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use crate::{Access, Gap, Watch};
 
-pub(crate) fn start() {}
+pub(crate) fn enrol() -> u64 {
+    0
+}
 
 pub(crate) fn change(_: u64, _: Watch, _: bool) {}
 
@@ -24,6 +26,8 @@ pub(crate) fn gaps(_: u64) -> Vec<Gap> {
 pub(crate) fn pause(_: Option<u64>) -> Option<u64> {
     None
 }
+
+pub(crate) fn open(_: u64) {}
 
 pub(crate) fn resume(_: u64) {}
 

@@ -23,7 +23,6 @@ mod platform;
 
 pub use self::access::{Access, Action, Callers};
 pub use self::gap::Gap;
-pub use self::peek::peek;
 pub use self::place::Place;
 pub use self::setting::check_setting;
 pub use self::watcher::{Pause, Watch, Watcher, pause};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// A copy of `bytes` of this process, unless they cannot be read. Only Linux has a way to try.
-pub fn peek(bytes: &Range<u64>) -> Option<Vec<u8>> {
+pub(crate) fn peek(bytes: &Range<u64>) -> Option<Vec<u8>> {
     #[cfg(target_os = "linux")]
     {
         let iov_len = usize::try_from(bytes.end - bytes.start).ok()?;

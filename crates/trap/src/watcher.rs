@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::peek::peek;
 use crate::{Access, Gap, platform};
 
 /// Bytes to watch. Stores to them are logged.
@@ -35,10 +36,8 @@ pub struct Watcher {
 impl Watcher {
     /// A watcher of nothing.
     pub fn new() -> Self {
-        static LAST: AtomicU64 = AtomicU64::new(0);
-        platform::start();
         Self {
-            id: LAST.fetch_add(1, Relaxed) + 1,
+            id: platform::enrol(),
             has_watched: AtomicBool::new(false),
         }
     }
@@ -93,9 +92,25 @@ impl Watcher {
         }
     }
 
-    /// Lets the calling thread use the watched bytes unseen.
+    /// Lets the calling thread load and store the watched bytes unseen.
     pub fn pause(&self) -> Pause {
         Pause(platform::pause(Some(self.id)), PhantomData)
+    }
+
+    /// A pause in which system calls can use them too. Without protection keys it hides the
+    /// accesses of all threads.
+    pub fn open(&self) -> Pause {
+        let paused = self.pause();
+        platform::open(self.id);
+        paused
+    }
+
+    /// A copy of `bytes` of this process, watched or not, unless they cannot be read.
+    pub fn peek(&self, bytes: &Range<u64>) -> Option<Vec<u8>> {
+        peek(bytes).or_else(|| {
+            let _opened = self.open();
+            peek(bytes)
+        })
     }
 }
 
@@ -109,7 +124,6 @@ impl Drop for Watcher {
     fn drop(&mut self) {
         let _paused = self.pause();
         platform::forget(self.id);
-        self.take();
     }
 }
 

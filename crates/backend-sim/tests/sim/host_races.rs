@@ -1,7 +1,11 @@
 //! The host's own loads and stores, in a process whose tests run on parallel threads.
 
+use std::io::{Read, Write};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use ironwave_backend_sim::Config;
 use ironwave_backend_sim::closure::{Closures, In, Item, Out};
@@ -35,6 +39,11 @@ pub fn trials() -> Vec<Trial> {
         another_threads_load_is_found,
         one_query_is_no_wait,
         a_host_function_of_another_queue_is_not_ordered,
+        a_load_is_found_while_the_enqueuing_thread_sleeps,
+        a_load_is_found_while_another_thread_runs_a_kernel,
+        a_load_is_found_while_other_simulators_run,
+        a_closure_may_pass_bytes_in_flight_to_the_system,
+        a_thread_that_blocks_signals_may_run_a_copy,
     ];
     let keyed = plain![
         only_the_bytes_in_flight_count_on_the_heap_and_the_stack,
@@ -162,7 +171,7 @@ fn another_threads_load_is_found() {
         let ((target, view), device) = (pinned(rig, 16), rig.upload(&[9u32; 16]));
         rig.queue.copy(&device, &target).unwrap();
         wait_unless(is_broken, &rig.queue);
-        std::thread::spawn(|| view[5].load(SeqCst)).join().unwrap();
+        thread::spawn(|| view[5].load(SeqCst)).join().unwrap();
         races(rig)
     });
 }
@@ -175,7 +184,7 @@ fn a_changed_source_is_found_on_any_thread() {
             .unwrap();
         let index = if is_broken { 7 } else { 8 };
         let store = move || view[index].store(u32::MAX, SeqCst);
-        std::thread::spawn(store).join().unwrap();
+        thread::spawn(store).join().unwrap();
         races(rig)
     });
     assert_eq!(found.bytes.unwrap().range, 28..32);
@@ -222,15 +231,119 @@ fn a_host_function_may_fill_the_next_source() {
 }
 
 fn a_host_function_of_another_queue_is_not_ordered() {
+    // Only the first host function of a runtime has to start a thread.
+    for is_first in [true, false] {
+        pair(|rig, is_broken| {
+            let other = rig.manual_queue(0);
+            if !is_first {
+                other.enqueue_after(&[], HostFn::new(|| {})).unwrap();
+                other.finish_blocking().unwrap();
+            }
+            let ((target, view), device) = (pinned(rig, 16), rig.upload(&[9u32; 16]));
+            let copied = [rig.queue.copy(&device, &target).unwrap()];
+            let look = HostFn::new(|| _ = view[0].load(SeqCst));
+            let after = &copied[usize::from(is_broken)..];
+            other.enqueue_after(after, look).unwrap();
+            other.finish_blocking().unwrap();
+            races(rig)
+        });
+    }
+}
+
+fn a_load_is_found_while_the_enqueuing_thread_sleeps() {
     pair(|rig, is_broken| {
         let ((target, view), device) = (pinned(rig, 16), rig.upload(&[9u32; 16]));
-        let copied = [rig.queue.copy(&device, &target).unwrap()];
-        let look = HostFn::new(|| _ = view[0].load(SeqCst));
-        let (other, after) = (rig.manual_queue(0), &copied[usize::from(is_broken)..]);
-        other.enqueue_after(after, look).unwrap();
-        other.finish_blocking().unwrap();
+        let (go, told) = mpsc::channel();
+        let reader = thread::spawn(move || {
+            told.recv().unwrap();
+            thread::sleep(Duration::from_millis(20));
+            view[5].load(SeqCst)
+        });
+        rig.queue.copy(&device, &target).unwrap();
+        wait_unless(is_broken, &rig.queue);
+        go.send(()).unwrap();
+        reader.join().unwrap();
         races(rig)
     });
+}
+
+fn a_load_is_found_while_another_thread_runs_a_kernel() {
+    let rig = rig_of(Build::Committed.source("spin.cl"));
+    let ((target, view), device) = (pinned(&rig, 16), rig.upload(&[9u32; 16]));
+    let (other, out) = (rig.manual_queue(0), rig.zeros::<u32>(64));
+    rig.queue.copy(&device, &target).unwrap();
+    let (is_over, (ran, has_run)) = (AtomicBool::new(false), mpsc::channel());
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_over.load(SeqCst) {
+                let launched = rig.launch_on(&other, "iterate", 64, (&out, 20_000u32));
+                launched.unwrap().wait().unwrap();
+                ran.send(()).unwrap();
+            }
+        });
+        // The copy has run by now, and is still in flight since nobody has waited for it.
+        has_run.recv().unwrap();
+        thread::sleep(Duration::from_millis(5));
+        view[5].load(SeqCst);
+        is_over.store(true, SeqCst);
+    });
+    assert_eq!(races(&rig).len(), 1);
+}
+
+fn a_load_is_found_while_other_simulators_run() {
+    // A closure has all its simulator's pages open for as long as it runs.
+    let ((entered, has_entered), (leave, may_leave)) = (mpsc::channel(), mpsc::channel::<()>());
+    let may_leave = std::sync::Mutex::new(may_leave);
+    let hold = move |_: Item| {
+        entered.send(()).unwrap();
+        _ = may_leave.lock().unwrap().recv();
+    };
+    let busy = rig_of(Closures::new().with("hold", hold));
+    thread::scope(|scope| {
+        let _leave = leave;
+        scope.spawn(|| busy.run("hold", 1, ()).unwrap());
+        has_entered.recv().unwrap();
+        for _ in 0..130 {
+            let rig = rig();
+            let ((target, view), device) = (pinned(&rig, 16), rig.upload(&[9u32; 16]));
+            rig.queue.copy(&device, &target).unwrap();
+            view[0].load(SeqCst);
+            assert_eq!(races(&rig).len(), 1);
+        }
+    });
+}
+
+fn a_closure_may_pass_bytes_in_flight_to_the_system() {
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    let send = move |_: Item, address: u64| {
+        // SAFETY: it is that of a buffer which outlives the launch.
+        let bytes = unsafe { std::slice::from_raw_parts(address as *const u8, 4) };
+        (&writer).write_all(bytes).unwrap();
+    };
+    let rig = rig_of(Closures::new().with("send", send));
+    let ((target, view), device) = (pinned(&rig, 16), rig.upload(&[9u32; 16]));
+    rig.queue.copy(&device, &target).unwrap();
+    rig.run("send", 1, (view.as_ptr() as u64,)).unwrap();
+    let mut sent = [0; 4];
+    reader.read_exact(&mut sent).unwrap();
+    assert_eq!((u32::from_ne_bytes(sent), races(&rig)), (9, vec![]));
+}
+
+fn a_thread_that_blocks_signals_may_run_a_copy() {
+    let rig = rig();
+    let ((target, view), device) = (pinned(&rig, 16), rig.upload(&[9u32; 16]));
+    let copied = rig.queue.copy(&device, &target).unwrap();
+    let wait = move || {
+        // SAFETY: the set is filled before it is used, and the mask is this thread's own.
+        unsafe {
+            let mut all = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
+        }
+        copied.wait().unwrap();
+    };
+    thread::spawn(wait).join().unwrap();
+    assert_eq!((view[0].load(SeqCst), races(&rig)), (9, vec![]));
 }
 
 fn a_polled_flag_hands_data_both_ways() {
@@ -252,7 +365,7 @@ fn a_polled_value_of_a_queue_hands_over_a_download() {
     rig.queue.copy(&rig.upload(&[9u32; 16]), &target).unwrap();
     rig.queue.write_value(&flags, 0, 1).unwrap();
     while flag[0].load(SeqCst) == 0 {
-        std::thread::sleep(std::time::Duration::from_millis(50));
+        thread::sleep(Duration::from_millis(50));
     }
     assert_eq!(view[0].swap(0, SeqCst), 9);
     assert_eq!(races(&rig), []);

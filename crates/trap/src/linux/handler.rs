@@ -144,6 +144,10 @@ impl Trap<'_> {
                     |span: &&super::plan::Span| (span.start..span.end).contains(&info.address);
                 let group = self.state.spans.iter().find(holds).map(state::group_of);
                 match group.filter(|_| self.get(REG_ERR) & FAULT_FETCH == 0) {
+                    Some(group) if group & self.slot.paused.load(Relaxed) != 0 => {
+                        self.slot.keep(group);
+                        self.state.refresh();
+                    }
                     Some(group) => self.fault(info.address, group),
                     // Another thread may have ended the watch since the fault.
                     None => {
@@ -170,15 +174,14 @@ impl Trap<'_> {
 
     fn close(&mut self) {
         self.context.gregs[REG_EFL as usize] &= !TRAP_FLAG;
-        let paused = self.slot.paused.load(Relaxed);
-        let is_armed = self.slot.is_armed.load(Relaxed) && paused == 0;
+        let is_armed = self.slot.is_armed.load(Relaxed) && self.slot.paused.load(Relaxed) == 0;
         let traps = match is_armed {
             true => Traps::All,
             false => Traps::Exclusive,
         };
         keys::set_in(self.context, traps);
         self.slot.intercepts.store(is_armed.into(), Relaxed);
-        self.slot.opens.store(paused, Relaxed);
+        self.slot.opens.store(self.slot.kept.load(Relaxed), Relaxed);
         self.state.refresh();
     }
 
@@ -272,7 +275,8 @@ impl Trap<'_> {
         if !string.repeats || self.slot.resume.load(Relaxed) != 0 {
             return self.step();
         }
-        self.open(u64::MAX);
+        let sides = [REG_RSI, REG_RDI].map(|register| from(self.get(register)));
+        self.open(self.state.groups_of(&sides[usize::from(!string.is_move)..]));
         self.context.gregs[REG_EFL as usize] &= !TRAP_FLAG;
         let after = self.get(REG_RIP) + string.len;
         self.slot.resume.store(after, Relaxed);
@@ -280,13 +284,17 @@ impl Trap<'_> {
         self.jump(sys::string_instructions as *const () as u64 + 8 * index);
     }
 
-    /// Has a system call made again, with the pages open.
+    /// Has a system call made again, with only those pages open that it can reach: it may be a wait
+    /// for a thread whose accesses have to be seen.
     fn system_call(&mut self) {
         self.slot.intercepts.store(0, Relaxed);
-        self.open(state::group(self.slot.watcher.load(Relaxed)));
+        let number = self.get(REG_RAX) as i64;
         let args = [7, 6, 2, 10, 8, 9].map(|number| self.get(REGISTERS[number]));
         // SAFETY: the thread was about to make this call.
-        let effect = unsafe { syscalls::effect(self.get(REG_RAX) as i64, args) };
+        let effect = unsafe { syscalls::effect(number, args) };
+        let own = state::group(self.slot.watcher.load(Relaxed));
+        let reach = syscalls::reach(number, args, &effect);
+        self.open(reach.map_or(own, |reach| own & self.state.groups_of(&reach)));
         let mut follows = self.charge(0);
         match effect {
             Effect::Other => {}

@@ -25,7 +25,7 @@ use self::keys::Traps;
 use self::plan::Span;
 pub(crate) use self::process::is_system_code;
 use self::signals::Survey;
-use self::state::{GLOBAL, SHARED};
+use self::state::{GLOBAL, GROUPS, SHARED};
 use self::thread::Slot;
 use crate::setting::{Setting, setting};
 use crate::{Access, Gap, Watch};
@@ -41,6 +41,8 @@ static IS_STALE: AtomicBool = AtomicBool::new(false);
 /// The watches of each watcher that has any, with their counts.
 type Registry = BTreeMap<u64, BTreeMap<Watch, u64>>;
 static REGISTRY: Mutex<Registry> = Mutex::new(BTreeMap::new());
+/// How many watchers each group has, and how many there have been in all.
+static MEMBERS: Mutex<([u64; GROUPS], u64)> = Mutex::new(([0; GROUPS], 0));
 
 /// A thread that has paused.
 struct Local {
@@ -61,7 +63,17 @@ fn registry() -> MutexGuard<'static, Registry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(crate) fn start() {
+/// The number of a new watcher. It gets a group to itself while there are enough.
+pub(crate) fn enrol() -> u64 {
+    start();
+    let (members, total) = &mut *MEMBERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let emptiest = (0..GROUPS).min_by_key(|at| members[*at]).unwrap_or(0);
+    members[emptiest] += 1;
+    *total += 1;
+    *total * GROUPS as u64 + emptiest as u64
+}
+
+fn start() {
     extern "C" fn leave_in_child() {
         IS_ON.store(false, Relaxed);
         keys::set(Traps::Nothing);
@@ -108,6 +120,11 @@ pub(crate) fn change(watcher: u64, watch: Watch, adds: bool) {
     let is_news = *count == u64::from(adds) || (adds && GLOBAL.is_cut.load(Relaxed));
     if *count == 0 {
         watches.remove(&watch);
+        // A flag may hand the bytes to another thread before this one's pause ends. With keys, the
+        // flag's load is seen or its thread is known to have a gap.
+        if watch.forbidden && !keys::are_used() {
+            release(&(watch.start..watch.end));
+        }
     }
     // Planning takes time by the number of watches, so among many the new ones wait for company.
     let may_wait = adds && watches.len() > BATCH && !watches.len().is_multiple_of(BATCH);
@@ -116,7 +133,7 @@ pub(crate) fn change(watcher: u64, watch: Watch, adds: bool) {
     }
     drop(registry);
     if is_news && !may_wait {
-        note_change();
+        note_change(watcher);
     }
 }
 
@@ -144,17 +161,20 @@ pub(crate) fn forget(watcher: u64) {
     }
     death::forget(watcher);
     if IS_ON.load(Relaxed) && registry().remove(&watcher).is_some() {
-        note_change();
+        note_change(watcher);
     }
+    take(watcher);
+    let (members, _) = &mut *MEMBERS.lock().unwrap_or_else(PoisonError::into_inner);
+    members[watcher as usize % GROUPS] -= 1;
 }
 
-fn note_change() {
+fn note_change(watcher: u64) {
     IS_STALE.store(true, Relaxed);
     // A thread that is ending cannot plan, and no page may stay protected after its watch.
     if with_local(|_| ()).is_none()
         && let Some(mut state) = state::lock(sys::thread_id())
     {
-        state.cut_groups(u64::MAX);
+        state.cut_groups(SHARED | state::group(watcher));
     }
 }
 
@@ -217,6 +237,16 @@ pub(crate) fn pause(watcher: Option<u64>) -> Option<u64> {
     before
 }
 
+/// Unprotects the pages of `watcher` for the rest of the thread's pause.
+pub(crate) fn open(watcher: u64) {
+    with_local(|local| {
+        if let Some(slot) = local.slot.filter(|_| !keys::are_used()) {
+            slot.keep(state::group(watcher));
+            local.refresh();
+        }
+    });
+}
+
 pub(crate) fn resume(before: u64) {
     with_local(|local| local.resume(before));
 }
@@ -248,21 +278,34 @@ impl Local {
         before
     }
 
+    /// Without keys, a page that is open to one thread is open to all. So a pause opens a watcher's
+    /// pages only when it faults on one, provided that the handler would get that fault.
     fn set_paused(&self, groups: u64) {
-        let crosses = (self.paused.replace(groups) == 0) != (groups == 0);
+        let before = self.paused.replace(groups);
         let Some(slot) = self.slot else {
             return;
         };
         slot.paused.store(groups, Relaxed);
-        slot.opens.store(groups, Relaxed);
         if keys::are_used() {
             return;
         }
+        let (old, added) = (slot.kept.load(Relaxed), groups & !before & !SHARED);
+        let may_defer = added == 0 || (self.may_knock(slot) && signals::is_on_top());
+        let kept = groups & (SHARED | old | if may_defer { 0 } else { added });
+        slot.kept.store(kept, Relaxed);
+        slot.opens.store(kept, Relaxed);
         // The lock cannot be held on a stack that is protected, or is about to be.
+        let crosses = (before == 0) != (groups == 0);
         if crosses && GLOBAL.has_shared.load(Relaxed) && self.may_knock(slot) {
             // SAFETY: shared pages are only protected while the handler is installed.
             unsafe { sys::knock() };
-        } else if let Some(mut state) = state::lock(self.id) {
+        } else if kept != old {
+            self.refresh();
+        }
+    }
+
+    fn refresh(&self) {
+        if let Some(mut state) = state::lock(self.id) {
             state.refresh();
         }
     }

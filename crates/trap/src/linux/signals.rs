@@ -85,6 +85,11 @@ pub(super) fn install(state: &mut State) -> Survey {
     survey
 }
 
+/// Whether a fault would reach our handler before any other.
+pub(super) fn is_on_top() -> bool {
+    exchange(libc::SIGSEGV, None).handler == sys::entry as *const () as u64
+}
+
 /// Whether the calling thread blocks a signal of ours.
 pub(super) fn are_blocked() -> bool {
     let mut mask = 0u64;

@@ -19,6 +19,8 @@ pub(super) const MAX_SPANS: usize = 2048;
 pub(super) const MAX_LOG: usize = 8192;
 /// The group of all shared pages.
 pub(super) const SHARED: u64 = 1;
+/// How many groups of exclusive pages there are.
+pub(super) const GROUPS: usize = 63;
 
 /// A vector of fixed capacity, which is empty when it is all zeros.
 pub(super) struct List<T, const N: usize> {
@@ -167,9 +169,9 @@ impl Drop for Guard {
     }
 }
 
-/// A bit for the exclusive pages of a watcher, so that one's pause blinds few others.
+/// The bit of a watcher's exclusive pages, which are opened together.
 pub(super) fn group(watcher: u64) -> u64 {
-    2 << (watcher % 63)
+    2 << (watcher % GROUPS as u64)
 }
 
 pub(super) fn group_of(span: &Span) -> u64 {
@@ -219,6 +221,13 @@ impl State {
         GLOBAL.has_shared.store(has_shared, Relaxed);
         GLOBAL.is_cut.store(false, Relaxed);
         self.epoch += 1;
+    }
+
+    /// The groups that have a page in one of `ranges`.
+    pub fn groups_of(&self, ranges: &[Range<u64>]) -> u64 {
+        let meets = |span: &&Span| ranges.iter().any(|range| span.within(range).is_some());
+        let met = self.spans.iter().filter(meets);
+        met.fold(0, |all, span| all | group_of(span))
     }
 
     /// Gives up the pages of `bytes` until the next plan.

@@ -4,6 +4,7 @@ use std::ffi::c_long;
 use std::ops::Range;
 
 use super::signals::OURS;
+use super::sys::PAGE;
 
 pub(super) enum Effect {
     Reads(Range<u64>),
@@ -19,6 +20,35 @@ pub(super) enum Effect {
     /// It ends the process, and runs no exit handler.
     Dies,
     Other,
+}
+
+/// The memory that a call may use, unless it takes pointers to pointers. Any argument can be a
+/// pointer, and a path or a structure has at most a page.
+pub(super) fn reach(number: c_long, args: [u64; 6], effect: &Effect) -> Option<[Range<u64>; 7]> {
+    const INDIRECT: [c_long; 16] = [
+        libc::SYS_readv,
+        libc::SYS_writev,
+        libc::SYS_preadv,
+        libc::SYS_pwritev,
+        libc::SYS_preadv2,
+        libc::SYS_pwritev2,
+        libc::SYS_sendmsg,
+        libc::SYS_recvmsg,
+        libc::SYS_sendmmsg,
+        libc::SYS_recvmmsg,
+        libc::SYS_process_vm_readv,
+        libc::SYS_process_vm_writev,
+        libc::SYS_vmsplice,
+        libc::SYS_io_submit,
+        libc::SYS_io_uring_enter,
+        libc::SYS_ioctl,
+    ];
+    let range = |at: usize| match (args.get(at), effect) {
+        (Some(&start), _) => start..start.saturating_add(PAGE),
+        (None, Effect::Reads(bytes) | Effect::Fills(bytes)) => bytes.clone(),
+        (None, _) => 0..0,
+    };
+    (!INDIRECT.contains(&number)).then(|| std::array::from_fn(range))
 }
 
 /// # Safety
@@ -40,7 +70,8 @@ pub(super) unsafe fn effect(number: c_long, args: [u64; 6]) -> Effect {
         }
         // The C library sets up its own signals, 32 and 33, before it makes the first thread.
         libc::SYS_rt_sigaction if args[1] == 0 || matches!(args[0], 32 | 33) => Effect::Other,
-        libc::SYS_rt_sigaction | libc::SYS_sigaltstack => Effect::ChangesHandlers,
+        libc::SYS_rt_sigaction => Effect::ChangesHandlers,
+        libc::SYS_sigaltstack => Effect::Escapes,
         libc::SYS_ppoll if args[3] != 0 => Effect::Escapes,
         libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 if args[4] != 0 => Effect::Escapes,
         libc::SYS_pselect6 if args[5] != 0 => Effect::Escapes,

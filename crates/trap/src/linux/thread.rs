@@ -29,9 +29,12 @@ pub(super) struct Slot {
     pub has_gap: AtomicBool,
     /// The watcher that the thread attends.
     pub watcher: AtomicU64,
-    /// The groups of pages that it needs unprotected, and those among them for a pause.
-    pub opens: AtomicU64,
+    /// The groups of pages that its pauses cover.
     pub paused: AtomicU64,
+    /// Those among them that stay unprotected until the pause ends.
+    pub kept: AtomicU64,
+    /// The groups that it needs unprotected now: the kept ones, and those for one step.
+    pub opens: AtomicU64,
     /// Where to go on after a stand-in for a string instruction.
     pub resume: AtomicU64,
     /// The epoch in which a fault was tried again.
@@ -123,6 +126,12 @@ impl Slot {
             _ => 2 * BURST,
         };
         self.spent.load(Relaxed) > limit
+    }
+
+    /// Has `groups` unprotected for the rest of the pause, from the next refresh on.
+    pub fn keep(&self, groups: u64) {
+        self.kept.fetch_or(groups, Relaxed);
+        self.opens.fetch_or(groups, Relaxed);
     }
 
     pub fn disarm(&self) {

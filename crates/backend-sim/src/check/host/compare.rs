@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ironwave_core::backend::witness::CommandId;
-use ironwave_trap::peek;
+use ironwave_trap::Watcher;
 
 use super::flight::Manner;
 use super::ranges::common;
@@ -24,10 +24,16 @@ struct Snapshot {
 pub(super) struct Snapshots(Vec<Snapshot>);
 
 impl Snapshots {
-    pub fn take(&mut self, command: CommandId, manner: Manner, bytes: &Range<u64>) {
+    pub fn take(
+        &mut self,
+        command: CommandId,
+        manner: Manner,
+        bytes: &Range<u64>,
+        watcher: &Watcher,
+    ) {
         let bytes = bytes.start..bytes.end.min(bytes.start + MAX_BYTES);
         if self.0.len() < MAX_SNAPSHOTS
-            && let Some(contents) = peek(&bytes)
+            && let Some(contents) = watcher.peek(&bytes)
         {
             self.0.push(Snapshot {
                 command,
@@ -39,10 +45,12 @@ impl Snapshots {
     }
 
     /// From the first changed byte of the command's snapshots to the last.
-    pub fn changes(&self, command: CommandId) -> Option<(Manner, Range<u64>)> {
+    pub fn changes(&self, command: CommandId, watcher: &Watcher) -> Option<(Manner, Range<u64>)> {
         let mut own = self.0.iter().filter(|it| it.command == command);
         own.find_map(|old| {
-            let new = peek(&old.bytes).filter(|new| *new != old.contents)?;
+            let new = watcher
+                .peek(&old.bytes)
+                .filter(|new| *new != old.contents)?;
             let pairs = || new.iter().zip(&old.contents);
             let first = pairs().position(|(a, b)| a != b)? as u64;
             let last = pairs().rposition(|(a, b)| a != b)? as u64;

@@ -185,7 +185,7 @@ impl Judge<'_> {
     pub(super) fn compare(&mut self, id: CommandId) {
         let host = &mut *self.host;
         if let Some(flight) = host.flights.get_mut(&id).filter(|it| !it.is_reported)
-            && let Some((manner, bytes)) = host.snapshots.changes(id)
+            && let Some((manner, bytes)) = host.snapshots.changes(id, &host.watcher)
         {
             let race = Race {
                 host: None,
@@ -228,7 +228,7 @@ impl Judge<'_> {
             && flight.watches.iter().all(|watch| watch.forbidden)
             && host.openings.is_empty()
         {
-            host.snapshots.take(id, Manner::Write, bytes);
+            host.snapshots.take(id, Manner::Write, bytes, &host.watcher);
         }
     }
 

@@ -259,7 +259,8 @@ impl Judge<'_> {
             let watch = |bytes| host.places.watch(bytes, loads, is_strict && is_exact);
             flight.watches.extend(ranges.iter().map(watch));
             if is_strict && let [bytes] = &side.rows[..] {
-                host.snapshots.take(command.id, side.manner, bytes);
+                host.snapshots
+                    .take(command.id, side.manner, bytes, &host.watcher);
             }
         }
         flight.watches.iter().for_each(|it| host.watcher.add(*it));
