@@ -19,8 +19,11 @@ pub const MAX_IMAGE_BYTES: u64 = 64 << 30;
 /// How far the initialised part of an image may exceed the size of its file.
 pub const MAX_IMAGE_PADDING_BYTES: u64 = 16 << 20;
 
-/// The most bytes in one metadata note.
+/// The most bytes in the metadata notes of one code object.
 pub const MAX_METADATA_BYTES: u64 = 64 << 20;
+
+/// The most MessagePack markers, lengths and numbers in them. An argument has about 15.
+pub const MAX_METADATA_ITEMS: u64 = 8 << 20;
 
 /// The most bytes of arguments, hidden ones included, that a kernel may take.
 pub const MAX_KERNARG_BYTES: u64 = 1 << 20;

@@ -391,6 +391,17 @@ fn with_metadata(metadata: &[u8]) -> Vec<u8> {
 }
 
 #[test]
+fn a_kernel_of_two_linked_objects_is_listed_once() {
+    let header = program_headers(OPENCL, 4)[0];
+    let notes = &OPENCL[number(OPENCL, header + 8)..][..number(OPENCL, header + 32)];
+    let mut file = [OPENCL, notes, notes].concat();
+    put(&mut file, header + 8, OPENCL.len());
+    put(&mut file, header + 32, 2 * notes.len());
+    let (once, twice) = (parse(OPENCL).unwrap(), parse(&file).unwrap());
+    assert_eq!(twice.kernels().len(), once.kernels().len());
+}
+
+#[test]
 fn each_limit_of_a_code_object_is_named() {
     let last_segment = |field: usize, value: usize| {
         let mut file = OPENCL.to_vec();
@@ -418,6 +429,8 @@ fn each_limit_of_a_code_object_is_named() {
     put(&mut named, strings + 32, end - start);
     named[function..][..4].copy_from_slice(&((OPENCL.len() - start) as u32).to_le_bytes());
 
+    let zeros = [&[0xdd, 0, 0x90, 0, 0], &vec![0; 9 << 20][..]].concat();
+
     assert!(parse(&with_metadata(note)).is_ok());
     for (file, expected) in [
         (last_segment(40, 64 << 30), "the image's size is"),
@@ -430,6 +443,7 @@ fn each_limit_of_a_code_object_is_named() {
             with_metadata(&vec![0; (64 << 20) + 1]),
             "the limit is 67108864",
         ),
+        (with_metadata(&zeros), "the limit is 8388608"),
         (with_metadata(&[0x91; 100_000]), "depth limit exceeded"),
         (with_metadata(&arguments), "arguments is 1048577"),
         (named, "a symbol's length is 1048577"),

@@ -1,9 +1,13 @@
 //! The MessagePack metadata in a code object's notes.
 
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+
 use rmpv::ValueRef;
+use rmpv::decode::value_ref::BorrowRead;
 
 use super::{LoadError, corrupt, within};
-use crate::limits::{MAX_KERNARG_BYTES, MAX_METADATA_BYTES};
+use crate::limits::{MAX_KERNARG_BYTES, MAX_METADATA_BYTES, MAX_METADATA_ITEMS};
 use crate::printf::Formats;
 use crate::{
     Access, AddressSpace, Arg, ArgKind, Hidden, Kernel, KernelDescriptor, KernelKind, Target,
@@ -16,16 +20,48 @@ const MAX_DEPTH: usize = 32;
 #[derive(Default)]
 pub(super) struct Metadata<'a> {
     notes: Vec<ValueRef<'a>>,
+    bytes: u64,
+    items: u64,
+}
+
+/// Counts the markers, lengths and numbers of a note, since a value takes far more room decoded.
+struct Counted<'a> {
+    rest: &'a [u8],
+    items: u64,
+}
+
+impl Read for Counted<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.items += 1;
+        match self.items > MAX_METADATA_ITEMS {
+            true => Ok(0),
+            false => self.rest.read(out),
+        }
+    }
+}
+
+impl<'a> BorrowRead<'a> for Counted<'a> {
+    fn fill_buf(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    fn consume(&mut self, len: usize) {
+        self.rest.consume(len);
+    }
 }
 
 /// A descriptor's offset, its entry point's offset and its fields.
 pub(super) type Located = (u64, u64, KernelDescriptor);
 
 impl<'a> Metadata<'a> {
-    pub fn add_note(&mut self, mut note: &'a [u8]) -> Result<(), LoadError> {
-        within("the metadata's size", note.len() as u64, MAX_METADATA_BYTES)?;
-        let value = rmpv::decode::read_value_ref_with_max_depth(&mut note, MAX_DEPTH)
-            .map_err(|error| corrupt(format!("its metadata is not MessagePack ({error})")))?;
+    pub fn add_note(&mut self, rest: &'a [u8]) -> Result<(), LoadError> {
+        let (bytes, items) = (self.bytes + rest.len() as u64, self.items);
+        self.bytes = within("the metadata's size", bytes, MAX_METADATA_BYTES)?;
+        let mut note = Counted { rest, items };
+        let value = rmpv::decode::read_value_ref_with_max_depth(&mut note, MAX_DEPTH);
+        self.items = within("the metadata's item count", note.items, MAX_METADATA_ITEMS)?;
+        let value =
+            value.map_err(|error| corrupt(format!("its metadata is not MessagePack ({error})")))?;
         self.notes.push(value);
         Ok(())
     }
@@ -46,14 +82,19 @@ impl<'a> Metadata<'a> {
         &self,
         locate: impl Fn(&str) -> Result<Located, LoadError>,
     ) -> Result<Vec<Kernel>, LoadError> {
-        let mut kernels = Vec::new();
+        let (mut kernels, mut symbols) = (Vec::new(), BTreeSet::new());
         for note in &self.notes {
             for value in Map::new(note)?
                 .get("amdhsa.kernels", array)?
                 .unwrap_or_default()
             {
                 let map = Map::new(value)?;
-                kernels.push(kernel(map, locate(&map.require(".symbol", text)?)?)?);
+                let symbol = map.require(".symbol", text)?;
+                let located = locate(&symbol)?;
+                // Each object lists its copy of a template, and the linker keeps the first.
+                if symbols.insert(symbol) {
+                    kernels.push(kernel(map, located)?);
+                }
             }
         }
         Ok(kernels)

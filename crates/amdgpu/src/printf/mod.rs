@@ -32,12 +32,13 @@ pub fn buffer_header(buffer_size: u32) -> [u8; HEADER_SIZE] {
 /// The formats of a code object's `printf` calls.
 #[derive(Clone, Debug, Default)]
 pub struct Formats {
-    by_id: BTreeMap<u32, Format>,
+    /// Each linked object numbers its own from 1, so an id can have several and tell nothing.
+    by_id: BTreeMap<u32, Option<Format>>,
     /// HIP's, which it has in place of the others.
     by_hash: BTreeMap<u64, Vec<u8>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Format {
     arg_sizes: Vec<usize>,
     text: Vec<u8>,
@@ -87,6 +88,10 @@ impl Formats {
                 offset,
                 reason: "a record has no known format",
             })?;
+            let format = format.as_ref().ok_or(BufferError {
+                offset,
+                reason: "objects that were compiled apart share a format's id; link their bitcode",
+            })?;
             rest = &rest[4..];
             let args: Option<Vec<&[u8]>> = format
                 .arg_sizes
@@ -128,13 +133,12 @@ impl Formats {
             arg_sizes.push(number(&rest[..colon])? as usize);
             rest = &rest[colon + 1..];
         }
-        self.by_id.insert(
-            id,
-            Format {
-                arg_sizes,
-                text: unescape(rest),
-            },
-        );
+        let text = unescape(rest);
+        let format = Some(Format { arg_sizes, text });
+        let known = self.by_id.entry(id).or_insert_with(|| format.clone());
+        if *known != format {
+            *known = None;
+        }
         Some(())
     }
 }

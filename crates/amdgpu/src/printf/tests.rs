@@ -124,6 +124,18 @@ fn strings_escapes_and_malformed_conversions() {
 }
 
 #[test]
+fn an_id_with_two_formats_prints_neither() {
+    let mut formats = Formats::default();
+    for entry in ["1:0:a", "2:0:b", "1:0:a", "2:0:c"] {
+        formats.add(entry.as_bytes()).unwrap();
+    }
+    let (records, mut out) = (buffer(&[1, 0, 0, 0, 2, 0, 0, 0]), Vec::new());
+    let error = formats.render(&records, &mut out).unwrap_err();
+    assert!(error.to_string().contains("compiled apart"), "{error}");
+    assert_eq!(out, b"a");
+}
+
+#[test]
 fn a_damaged_buffer_keeps_the_text_before_the_fault() {
     let mut formats = Formats::default();
     formats.add(b"1:2:4:%d\\n").unwrap();
