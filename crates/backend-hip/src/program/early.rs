@@ -5,13 +5,13 @@
 //! `griddepcontrol.wait`. As its first instruction, that keeps the order exact, and in an ordinary
 //! launch it does nothing.
 
-use serde::{Deserialize, Serialize};
+use std::mem::replace;
 
-use crate::sys::Api;
+use serde::{Deserialize, Serialize};
 
 const FIRST_CAPABILITY: i32 = 90;
 /// The first CUDA that keeps such launches in a graph.
-const FIRST_VERSION: (u32, u32) = (12, 3);
+pub(super) const FIRST_VERSION: (u32, u32) = (12, 3);
 const WAIT: &str = "\tgriddepcontrol.wait;\n";
 
 /// A program's PTX with the waits in it, for the driver to compile.
@@ -32,10 +32,11 @@ impl Early {
         if capability < FIRST_CAPABILITY || !options.iter().all(is_kept) {
             return None;
         }
-        let mut parts = ptx.split_inclusive(".entry ");
-        let (mut ptx, mut kernels) = (parts.next()?.to_owned(), Vec::new());
+        let starts: Vec<usize> = kernel_starts(ptx).chain([ptx.len()]).collect();
+        let parts = starts.windows(2).map(|pair| &ptx[pair[0]..pair[1]]);
+        let (mut ptx, mut kernels) = (ptx[..starts[0]].to_owned(), Vec::new());
         for part in parts {
-            let symbol = part.split_once('(').map(|(symbol, _)| symbol.trim());
+            let symbol = (part.split_once('(')).and_then(|it| it.0.split_whitespace().last());
             // A declaration ends at a semicolon, with no body.
             let halves = part
                 .split_once("\n{\n")
@@ -50,11 +51,17 @@ impl Early {
         }
         (!kernels.is_empty()).then_some(Self { ptx, kernels })
     }
+}
 
-    pub fn is_usable(api: &Api) -> bool {
-        let has_call = api.cuda.is_some_and(|it| it.cuLaunchKernelEx.is_some());
-        has_call && api.version >= FIRST_VERSION
-    }
+/// The offset of each line that declares a kernel. Inline assembly is indented, whatever it says.
+fn kernel_starts(ptx: &str) -> impl Iterator<Item = usize> {
+    let lines = ptx.split_inclusive('\n');
+    let placed = lines.scan(0, |at, line| Some((replace(at, *at + line.len()), line)));
+    let declares = |line: &str| {
+        let heads = [".entry ", ".visible .entry ", ".weak .entry "];
+        heads.iter().any(|head| line.starts_with(head))
+    };
+    placed.filter_map(move |(at, line)| declares(line).then_some(at))
 }
 
 /// Whether `code` may read through a cache that takes memory to be constant, for the assembler is
@@ -89,6 +96,7 @@ mod tests {
             "\tld.global.nc.u32 %r1, [%rd1];",
             "\t{ .reg .b32 t;\n}\n\tld.const.u32 %r1, [table];",
             "\ttex.2d.v4.f32.f32 {%f1, %f2, %f3, %f4}, [%rd1, {%f5, %f6}];",
+            "\t// .entry point\n\tld.global.nc.u32 %r1, [%rd1];",
             "\tcall.uni (r), helper, (a);",
             "\tgriddepcontrol.launch_dependents;",
         ];

@@ -152,8 +152,10 @@ impl Image {
         match &*self {
             Self::Amd { object, is_hip } => load(explicit::rewrite(object, *is_hip)?, &[]),
             Self::Nvidia(cubin) => {
+                let has_call = gpu.api.cuda.is_some_and(|it| it.cuLaunchKernelEx.is_some());
+                let is_usable = has_call && gpu.api.version >= early::FIRST_VERSION;
                 // A driver cannot compile the PTX of a newer NVRTC.
-                let early = cubin.early.as_ref().filter(|_| Early::is_usable(&gpu.api));
+                let early = cubin.early.as_ref().filter(|_| is_usable);
                 let text = |early: &Early| [early.ptx.as_bytes(), b"\0"].concat();
                 let loaded = early.and_then(|early| load(text(early), &early.kernels).ok());
                 loaded.map_or_else(|| load(cubin.code.clone(), &[]), Ok)
