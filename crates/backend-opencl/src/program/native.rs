@@ -65,7 +65,7 @@ impl Built {
 
     /// Links `inputs` on NVIDIA where one has a kernel with no parameter. A failed link leaves no
     /// text to mend, so it is made with no descriptions, and each input is built alone for its own.
-    pub fn link_mended(context: &Shared, inputs: &[Input], options: &str) -> Option<Self> {
+    pub fn link_mended(context: &Shared, inputs: &[Input], options: &str) -> Option<Result<Self>> {
         let (mut objects, mut units) = (Vec::new(), Vec::new());
         for input in inputs.iter().filter(|_| context.driver == Driver::Nvidia) {
             let [program, unit] = [(); 2].map(|()| create(context, input, "").ok());
@@ -79,7 +79,8 @@ impl Built {
         }
         let linked =
             (!objects.is_empty()).then(|| Self::link(context, &objects, options).ok())??;
-        mended(context, &linked.program, &Vec::from_iter(&units))
+        let options = CString::new(options).ok()?;
+        mended(context, &linked.program, &Vec::from_iter(&units), &options)
     }
 
     fn from_text(context: &Shared, input: &Input, epilogue: &str, build: Step) -> Result<Self> {
@@ -88,8 +89,10 @@ impl Built {
         let log = input.restore_names(&log);
         match built {
             Ok(()) => Ok(Self { program, log }),
-            Err(_) if let Some(Self { program, .. }) = mended(context, &program, &[&program]) => {
-                let log = ptx::without_complaint(&log);
+            Err(_) if let Some(built) = mended(context, &program, &[&program], &input.options) => {
+                let Self { program, log: last } = built?;
+                let log = format!("{}\n{last}", ptx::without_complaint(&log));
+                let log = log.trim().to_owned();
                 Ok(Self { program, log })
             }
             Err(refusal) => Err(match refusal.code {
@@ -114,27 +117,12 @@ impl Built {
 
     /// Loads one binary for each device. Drivers trust these bytes, and may crash on bad ones.
     pub fn from_binaries(context: &Shared, binaries: &[&[u8]]) -> Result<Self> {
-        let ids: Vec<*mut c_void> = context.devices.iter().map(|it| it.id.0).collect();
-        let lens: Vec<usize> = binaries.iter().map(|bytes| bytes.len()).collect();
-        let starts: Vec<*const u8> = binaries.iter().map(|bytes| bytes.as_ptr()).collect();
         let rejected = |refusal: sys::Refusal, log: &str| {
             let error = Error::from(refusal);
             let reason = format!("the driver rejects it ({error}); build it from source\n{log}");
             Error::Binary(reason.trim_end().to_owned())
         };
-        // SAFETY: no list is shorter than the count, and the driver copies the bytes.
-        let program = unsafe {
-            create!(clCreateProgramWithBinary(
-                context.raw(),
-                ids.len().min(binaries.len()) as u32,
-                ids.as_ptr(),
-                lens.as_ptr(),
-                starts.as_ptr().cast_mut(),
-                null_mut(),
-            ))
-            .map(|program| sys::Program::adopt(program))
-        };
-        let program = program.map_err(|refusal| rejected(refusal, ""))?;
+        let program = load(context, binaries).map_err(|refusal| rejected(refusal, ""))?;
         let (built, log) = build(context, &program, c"");
         built.map_err(|refusal| rejected(refusal, &log))?;
         let log = String::new();
@@ -193,7 +181,12 @@ fn binaries(program: &sys::Program) -> Call<Vec<(Raw, Vec<u8>)>> {
 }
 
 /// `program` with the parameters that `units` describe, if [`ptx::mend`] finds NVIDIA's fault there.
-fn mended(context: &Shared, program: &sys::Program, units: &[&sys::Program]) -> Option<Built> {
+fn mended(
+    context: &Shared,
+    program: &sys::Program,
+    units: &[&sys::Program],
+    options: &CStr,
+) -> Option<Result<Built>> {
     let text = |program: &sys::Program, id: Raw| {
         let all = (context.driver == Driver::Nvidia).then(|| binaries(program).ok())??;
         all.into_iter().find(|it| it.0 == id).map(|it| it.1)
@@ -203,7 +196,30 @@ fn mended(context: &Shared, program: &sys::Program, units: &[&sys::Program]) -> 
         ptx::mend(&text(program, device.id)?, &Vec::from_iter(units))
     };
     let texts: Vec<Vec<u8>> = context.devices.iter().map(mend).collect::<Option<_>>()?;
-    Built::from_binaries(context, &Vec::from_iter(texts.iter().map(Vec::as_slice))).ok()
+    let program = load(context, &Vec::from_iter(texts.iter().map(Vec::as_slice))).ok()?;
+    // The assembler gave up at the lists, so only now does it say what else is wrong.
+    match build(context, &program, options) {
+        (Ok(()), log) => Some(Ok(Built { program, log })),
+        (Err(_), log) => (!log.is_empty()).then_some(Err(Error::Build { log })),
+    }
+}
+
+fn load(context: &Shared, binaries: &[&[u8]]) -> Call<sys::Program> {
+    let ids: Vec<*mut c_void> = context.devices.iter().map(|it| it.id.0).collect();
+    let lens: Vec<usize> = binaries.iter().map(|bytes| bytes.len()).collect();
+    let starts: Vec<*const u8> = binaries.iter().map(|bytes| bytes.as_ptr()).collect();
+    // SAFETY: no list is shorter than the count, and the driver copies the bytes.
+    unsafe {
+        let program = create!(clCreateProgramWithBinary(
+            context.raw(),
+            ids.len().min(binaries.len()) as u32,
+            ids.as_ptr(),
+            lens.as_ptr(),
+            starts.as_ptr().cast_mut(),
+            null_mut(),
+        ))?;
+        Ok(sys::Program::adopt(program))
+    }
 }
 
 fn create(context: &Shared, input: &Input, epilogue: &str) -> Call<sys::Program> {

@@ -120,7 +120,7 @@ fn link(context: Arc<Shared>, units: &[Unit], source: &Source) -> Result<ClProgr
         &format!("-cl-kernel-arg-info {options}"),
     )
     .or_else(|_| Built::link(&context, &compiled, &options))
-    .or_else(|error| Built::link_mended(&context, &inputs, &options).ok_or(error))?;
+    .or_else(|error| Built::link_mended(&context, &inputs, &options).unwrap_or(Err(error)))?;
     Ok(ClProgram {
         signatures: Signature::read_all(&built)?,
         built,

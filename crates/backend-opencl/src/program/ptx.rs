@@ -22,7 +22,7 @@ pub(super) fn mend(program: &[u8], units: &[Vec<u8>]) -> Option<Vec<u8>> {
                 .split(",\n")
                 .map(str::trim)
                 .collect();
-            let number = first + number.parse::<usize>().ok()?;
+            let number = moved_up(number, first)?;
             end = end.max(number + 1);
             let is_empty = match items[..] {
                 [key] => key.starts_with("\"cl_kernel_arg_"),
@@ -32,7 +32,7 @@ pub(super) fn mend(program: &[u8], units: &[Vec<u8>]) -> Option<Vec<u8>> {
             is_mended |= is_empty;
             if !is_empty {
                 let moved = |item: &&str| match item.strip_prefix(REFERENCE) {
-                    Some(to) => Some(format!("{REFERENCE}{}", first + to.parse::<usize>().ok()?)),
+                    Some(to) => Some(format!("{REFERENCE}{}", moved_up(to, first)?)),
                     None => Some((*item).to_owned()),
                 };
                 let items: Vec<String> = items.iter().map(moved).collect::<Option<_>>()?;
@@ -45,6 +45,11 @@ pub(super) fn mend(program: &[u8], units: &[Vec<u8>]) -> Option<Vec<u8>> {
     let code = text.strip_suffix(&format!("{SECTION}\n"));
     let text = code.map_or_else(|| format!("{text}}}\n\0"), |code| format!("{code}\0"));
     is_mended.then(|| text.into_bytes())
+}
+
+/// The number of a list, in a unit whose numbers now start at `first`.
+fn moved_up(number: &str, first: u64) -> Option<u64> {
+    Some(first + u64::from(number.parse::<u32>().ok()?))
 }
 
 /// The code and the lists of a binary.

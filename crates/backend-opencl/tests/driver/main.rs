@@ -39,6 +39,7 @@ fn main() -> ExitCode {
         self::a_changed_byte_of_a_binary_never_reaches_the_driver,
         self::a_header_cannot_leave_its_folder,
         self::linked_kernels_may_have_no_parameter,
+        self::a_kernel_with_no_parameter_hides_no_error,
         allocations::a_launch_does_not_allocate,
         child::a_buffer_that_moves_to_svm_keeps_its_contents,
         child::our_own_platform_is_never_entered,
@@ -131,6 +132,16 @@ fn a_header_cannot_leave_its_folder() {
         assert!(matches!(built, Err(Error::Invalid { .. })), "{name}");
     }
     assert!(!absolute.exists());
+}
+
+fn a_kernel_with_no_parameter_hides_no_error() {
+    let queue = Runtime::new(OpenCl::new()).unwrap().queue().unwrap();
+    let text = "int absent(void);
+        kernel void put(global int *out) { *out = absent(); }
+        kernel void nothing(void) {}";
+    let error = queue.context().build_blocking(&Source::opencl(text));
+    let error = error.map(drop).unwrap_err().to_string();
+    assert!(error.contains("absent"), "{error}");
 }
 
 fn linked_kernels_may_have_no_parameter() {
