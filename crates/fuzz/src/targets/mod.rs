@@ -39,6 +39,8 @@ targets! {
     programs::stored_binary: programs::stored_binaries, mutate::binary, 2000;
     private::driver_options: programs::option_lines, mutate::text, 300;
     private::ptx_declarations: private::ptx_texts, mutate::text, 1000;
+    private::ptx_waits: private::ptx_texts, mutate::text, 1000;
+    private::ptx_lists: private::ptx_sections, mutate::text, 1000;
     private::host_instruction: private::host_instructions, mutate::binary, 2000;
     reports::suppressions: reports::suppression_files, mutate::text, 1000;
     reports::replay_line: reports::replay_lines, mutate::text, 200;

@@ -4,8 +4,12 @@
 
 #[path = "../../../trap/src/linux/decode.rs"]
 mod decode;
+#[path = "../../../backend-hip/src/program/early.rs"]
+mod early;
 #[path = "../../../backend-opencl/src/program/input.rs"]
 mod input;
+#[path = "../../../backend-opencl/src/program/ptx.rs"]
+mod lists;
 #[path = "../../../backend-hip/src/program/ptx.rs"]
 mod ptx;
 
@@ -36,6 +40,33 @@ pub fn ptx_declarations(bytes: &[u8]) -> Outcome {
         assert!(pair[0].offset + pair[0].size <= pair[1].offset);
     }
     Ok(())
+}
+
+/// The text gains a wait for each kernel that is named, and nothing else.
+pub fn ptx_waits(bytes: &[u8]) -> Outcome {
+    let (text, wait) = (String::from_utf8_lossy(bytes), "\tgriddepcontrol.wait;\n");
+    let early = early::Early::of(&text, 90, &[]).ok_or("no kernel gains")?;
+    assert_eq!(
+        early.ptx.len(),
+        text.len() + early.kernels.len() * wait.len()
+    );
+    assert_eq!(early.ptx.replace(wait, ""), text.replace(wait, ""));
+    Ok(())
+}
+
+/// The lists of parameters in NVIDIA's OpenCL binaries, here of two units.
+pub fn ptx_lists(bytes: &[u8]) -> Outcome {
+    let units = [bytes.to_vec(), bytes.to_vec()];
+    let mended = lists::mend(b"code\n", &units).ok_or("nothing to mend")?;
+    assert!(mended.starts_with(b"code\n") && mended.ends_with(b"\0"));
+    Ok(())
+}
+
+pub fn ptx_sections() -> Vec<Vec<u8>> {
+    corpus::of(&[
+        ".metadata_section {\n\n.metadata 0 {\n\t\"cl_kernel_arg_type\"\n}\n\
+        .metadata 1 {\n\t\"cl_kernel_arg_info\",\n\t\"k\",\n\t.b32 1,\n\t.metadata_index 0\n}\n}\n",
+    ])
 }
 
 pub fn ptx_texts() -> Vec<Vec<u8>> {
