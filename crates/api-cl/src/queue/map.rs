@@ -66,10 +66,23 @@ impl Queue {
         wait: WaitList<'_>,
     ) -> Result<Arc<Event>> {
         mem.note_map(map.start, map.size);
-        let event = Call::with_own_host_memory(|| self.submit(kind, wait, &[mem], command));
+        let event = self.submit_for_map(kind, wait, mem, command);
         let event = event.inspect_err(|_| mem.note_unmap(map.start, map.size))?;
         mem.add_map(map);
         Ok(event)
+    }
+
+    /// Enqueues a `command` whose host side is a map's. What an intercept callback enqueues is not.
+    fn submit_for_map(
+        self: &Arc<Self>,
+        kind: u32,
+        wait: WaitList<'_>,
+        mem: &Mem,
+        command: Lowered<()>,
+    ) -> Result<Arc<Event>> {
+        self.issue(kind, wait, &[mem], |set, after| {
+            Call::with_own_host_memory(|| set.enqueue_after(after, command))
+        })
     }
 
     /// `clEnqueueUnmapMemObject`.
@@ -85,10 +98,9 @@ impl Queue {
             Some(pixels) => self.unmap_pixels(mem, map, pixels)?,
             None => unmap_bytes(mem, map)?,
         };
-        let submit = || self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, wait, &[mem], command);
         let event = match map.writes {
-            true => Call::with_own_host_memory(submit),
-            false => submit(),
+            true => self.submit_for_map(CL_COMMAND_UNMAP_MEM_OBJECT, wait, mem, command),
+            false => self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, wait, &[mem], command),
         };
         let event = event.inspect(|_| mem.note_unmap(map.start, map.size));
         event.inspect_err(|_| mem.add_map(map))
