@@ -166,7 +166,9 @@ impl Event {
         self.engine().settle();
     }
 
-    /// How the command ended, if the runtime has seen that. This advances nothing.
+    /// How the command ended, if the runtime has seen that. This advances nothing, and the checks
+    /// do not count it as the host's knowledge.
+    #[doc(hidden)]
     pub fn outcome(&self) -> Option<Result<()>> {
         self.point.outcome()
     }

@@ -34,6 +34,7 @@ impl ImageKind {
     }
 
     /// The kind of a type of OpenCL C. A typedef has none.
+    #[doc(hidden)]
     pub fn parse(type_name: &str) -> Option<Self> {
         Some(match type_name {
             "image1d_t" => Self::D1,

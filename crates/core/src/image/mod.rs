@@ -85,6 +85,7 @@ impl Image {
 
     /// What a HIP texture or surface object of this image points at. Kernels then reach the image
     /// by its address, as [`Buffer::device_address`] describes.
+    #[doc(hidden)]
     pub fn texture_object(&self, sampler: &Sampler) -> Result<Vec<u32>> {
         let none = || Error::Unsupported("this backend's images have no address".into());
         let address = self.bytes.device_address().ok_or_else(none)?;
