@@ -15,6 +15,7 @@ mod kernel_checks;
 mod loading;
 mod memory;
 mod model;
+mod opengl;
 mod schedule;
 mod spinning;
 mod support;
@@ -40,6 +41,7 @@ fn main() {
         loading::trials(),
         memory::trials(),
         model::trials(),
+        opengl::trials(),
         schedule::trials(),
         spinning::trials(),
         undefined::trials(),

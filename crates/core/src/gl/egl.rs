@@ -14,7 +14,6 @@ const DRAW: i32 = 0x3059;
 const READ: i32 = 0x305A;
 const CLIENT_TYPE: i32 = 0x3097;
 const MAJOR_VERSION: i32 = 0x3098;
-const OPENGL_ES_API: u32 = 0x30A0;
 const OPENGL_API: u32 = 0x30A2;
 
 /// Declares a table of functions, and how to fill it by name.
@@ -71,7 +70,6 @@ table!(Gl {
     glGenFramebuffers(i32, *mut u32);
     glGetBufferParameteri64v(u32, u32, *mut i64);
     glGetError() -> u32;
-    glGetTexImage(u32, i32, u32, u32, *mut c_void);
     glGetTexLevelParameteriv(u32, i32, u32, *mut i32);
     glGetTexParameteriv(u32, u32, *mut i32);
     glIsBuffer(u32) -> u8;
@@ -83,9 +81,15 @@ table!(Gl {
     glUnmapBuffer(u32) -> u8;
 });
 
+table!(Desktop {
+    glGetTexImage(u32, i32, u32, u32, *mut c_void);
+});
+
 pub(super) struct Context {
     egl: Egl,
     gl: Gl,
+    /// What OpenGL ES lacks.
+    pub desktop: Option<Desktop>,
     api: u32,
     display: Handle,
     /// A context can be current on one thread at a time.
@@ -128,6 +132,9 @@ impl Context {
                 (egl.eglChooseConfig)(display, list.as_ptr(), &raw mut config, 1, &raw mut count);
             }
             let (api, before) = (api.cast_unsigned(), (egl.eglQueryAPI)());
+            let find = |name: &str| (egl.eglGetProcAddress)(name.as_ptr().cast());
+            let desktop = (api == OPENGL_API).then(|| Desktop::load(find));
+            let desktop = desktop.transpose()?;
             let list = match api {
                 OPENGL_API => [NONE; 3],
                 _ => [MAJOR_VERSION, 3, NONE],
@@ -141,15 +148,12 @@ impl Context {
             Ok(Self {
                 egl,
                 gl,
+                desktop,
                 api,
                 display,
                 own,
             })
         }
-    }
-
-    pub fn is_embedded(&self) -> bool {
-        self.api == OPENGL_ES_API
     }
 
     pub fn finish_current(&self) -> bool {
@@ -180,8 +184,11 @@ impl Context {
             (egl.eglBindAPI)(self.api);
             (egl.eglMakeCurrent)(self.display, none, none, none);
             (egl.eglBindAPI)(api);
-            if !theirs.is_null() {
-                (egl.eglMakeCurrent)(display, draw, read, theirs);
+            if !theirs.is_null() && (egl.eglMakeCurrent)(display, draw, read, theirs) == 0 {
+                return Err(refused(
+                    egl,
+                    "the thread's own cannot be made current again",
+                ));
             }
             let value = result?;
             let reason = || format!("OpenGL gives the error {code:#x} for it");

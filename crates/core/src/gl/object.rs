@@ -1,11 +1,13 @@
 //! One OpenGL buffer or texture level: its size, and reading and writing its bytes.
 
-use std::ptr::{NonNull, null};
+use std::ptr::{NonNull, null, null_mut};
+use std::sync::Arc;
 
 use super::ShareGroup;
 use super::egl::Gl;
 use super::formats::{self, Pixels};
-use crate::{Error, ImageDesc, ImageKind, Result};
+use crate::sync::Mutex;
+use crate::{Error, Event, ImageDesc, ImageKind, Result};
 
 pub(super) const OBJECT: &str = "OpenGL object";
 
@@ -23,18 +25,21 @@ const PACK_ALIGNMENT: u32 = 0x0D05;
 const BUFFER_SIZE: u32 = 0x8764;
 const COPY_READ_BUFFER: u32 = 0x8F36;
 const COPY_WRITE_BUFFER: u32 = 0x8F37;
+const PIXEL_PACK_BUFFER: u32 = 0x88EB;
 const STREAM_COPY: u32 = 0x88E2;
 const MAP_READ_BIT: u32 = 1;
 const READ_FRAMEBUFFER: u32 = 0x8CA8;
 const COLOR_ATTACHMENT0: u32 = 0x8CE0;
 
 /// An OpenGL buffer, or one level of a texture. The program must not delete or resize it while a
-/// command uses it: that command would fail.
+/// command uses it. That fails the command, or gives it other contents.
 #[derive(Clone, Debug)]
 pub struct Object {
     group: ShareGroup,
     name: u32,
     shape: Shape,
+    /// The last acquire or release on a queue with automatic order.
+    pub(super) last: Arc<Mutex<Option<Event>>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,8 +71,12 @@ impl ShareGroup {
     }
 
     fn object(&self, name: u32, shape: Shape) -> Object {
-        let group = self.clone();
-        Object { group, name, shape }
+        Object {
+            group: self.clone(),
+            name,
+            shape,
+            last: Arc::default(),
+        }
     }
 }
 
@@ -108,47 +117,44 @@ impl Object {
     /// # Safety
     /// `host` must be valid for writes of [`Object::size`] bytes.
     pub(super) unsafe fn read(&self, host: NonNull<u8>) -> Result<()> {
-        let is_embedded = self.group.0.is_embedded();
-        // SAFETY: the caller's promise; the object has that size, and rows are packed.
+        let size = self.size();
+        // SAFETY: the caller's promise, and OpenGL keeps to the scratch buffer.
         self.group.0.with(|gl| unsafe {
             let _bound = self.bind(gl)?;
-            (gl.glPixelStorei)(PACK_ALIGNMENT, 1);
-            let to = host.as_ptr().cast();
-            match self.shape {
-                // A buffer with immutable storage may refuse a map, and never refuses a copy.
-                Shape::Buffer(size) => through_scratch(gl, size, null(), || {
-                    (gl.glCopyBufferSubData)(COPY_READ_BUFFER, COPY_WRITE_BUFFER, 0, 0, size as _);
-                    let map = (gl.glMapBufferRange)(COPY_WRITE_BUFFER, 0, size as _, MAP_READ_BIT);
-                    if let Some(map) = NonNull::new(map) {
-                        host.copy_from(map.cast(), size);
-                        (gl.glUnmapBuffer)(COPY_WRITE_BUFFER);
-                    }
-                }),
-                Shape::Texture(Level {
-                    target,
-                    level,
-                    size,
-                    pixels,
-                }) if is_embedded => {
-                    let mut frame = 0;
-                    (gl.glGenFramebuffers)(1, &raw mut frame);
-                    (gl.glBindFramebuffer)(READ_FRAMEBUFFER, frame);
-                    let (point, name) = (COLOR_ATTACHMENT0, self.name);
-                    (gl.glFramebufferTexture2D)(READ_FRAMEBUFFER, point, target, name, level);
-                    (gl.glReadPixels)(0, 0, size[0], size[1], pixels.layout, pixels.channel, to);
-                    (gl.glDeleteFramebuffers)(1, &raw const frame);
+            // Immutable storage may refuse a map, and a texture may grow at any moment.
+            through_scratch(gl, size, null(), |scratch| {
+                match self.shape {
+                    Shape::Buffer(_) => copy(gl, COPY_READ_BUFFER, COPY_WRITE_BUFFER, size),
+                    Shape::Texture(level) => self.pack(gl, level, scratch),
                 }
-                Shape::Texture(Level {
-                    target,
-                    level,
-                    pixels,
-                    ..
-                }) => {
-                    (gl.glGetTexImage)(target, level, pixels.layout, pixels.channel, to);
+                let map = (gl.glMapBufferRange)(COPY_WRITE_BUFFER, 0, size as _, MAP_READ_BIT);
+                if let Some(map) = NonNull::new(map) {
+                    host.copy_from(map.cast(), size);
+                    (gl.glUnmapBuffer)(COPY_WRITE_BUFFER);
                 }
-            }
+            });
             Ok(())
         })
+    }
+
+    /// Copies the pixels of the bound texture into the buffer `to`, with no gap between rows.
+    fn pack(&self, gl: &Gl, from: Level, to: u32) {
+        let (target, level, [width, height]) = (from.target, from.level, from.size);
+        let (layout, channel) = (from.pixels.layout, from.pixels.channel);
+        // SAFETY: the context is current, and with a pack buffer bound the pointer is an offset.
+        unsafe {
+            (gl.glPixelStorei)(PACK_ALIGNMENT, 1);
+            (gl.glBindBuffer)(PIXEL_PACK_BUFFER, to);
+            if let Some(desktop) = &self.group.0.desktop {
+                return (desktop.glGetTexImage)(target, level, layout, channel, null_mut());
+            }
+            let (mut frame, point) = (0, COLOR_ATTACHMENT0);
+            (gl.glGenFramebuffers)(1, &raw mut frame);
+            (gl.glBindFramebuffer)(READ_FRAMEBUFFER, frame);
+            (gl.glFramebufferTexture2D)(READ_FRAMEBUFFER, point, target, self.name, level);
+            (gl.glReadPixels)(0, 0, width, height, layout, channel, null_mut());
+            (gl.glDeleteFramebuffers)(1, &raw const frame);
+        }
     }
 
     /// # Safety
@@ -160,8 +166,8 @@ impl Object {
             (gl.glPixelStorei)(UNPACK_ALIGNMENT, 1);
             let from = host.as_ptr().cast_const().cast();
             match self.shape {
-                Shape::Buffer(size) => through_scratch(gl, size, from, || {
-                    (gl.glCopyBufferSubData)(COPY_WRITE_BUFFER, COPY_READ_BUFFER, 0, 0, size as _);
+                Shape::Buffer(size) => through_scratch(gl, size, from, |_| {
+                    copy(gl, COPY_WRITE_BUFFER, COPY_READ_BUFFER, size);
                 }),
                 Shape::Texture(Level {
                     target,
@@ -180,6 +186,11 @@ impl Object {
     }
 }
 
+fn copy(gl: &Gl, from: u32, to: u32, size: usize) {
+    // SAFETY: a `Gl` is lent only while its context is current, and this takes only numbers.
+    unsafe { (gl.glCopyBufferSubData)(from, to, 0, 0, size.cast_signed()) };
+}
+
 /// Runs `work` with a new buffer of `size` bytes as `GL_COPY_WRITE_BUFFER`.
 ///
 /// # Safety
@@ -188,7 +199,7 @@ unsafe fn through_scratch(
     gl: &Gl,
     size: usize,
     data: *const std::ffi::c_void,
-    work: impl FnOnce(),
+    work: impl FnOnce(u32),
 ) {
     let mut scratch = 0;
     // SAFETY: the caller's promise, and a `Gl` is lent only while its context is current.
@@ -196,7 +207,7 @@ unsafe fn through_scratch(
         (gl.glGenBuffers)(1, &raw mut scratch);
         (gl.glBindBuffer)(COPY_WRITE_BUFFER, scratch);
         (gl.glBufferData)(COPY_WRITE_BUFFER, size.cast_signed(), data, STREAM_COPY);
-        work();
+        work(scratch);
         (gl.glDeleteBuffers)(1, &raw const scratch);
     }
 }

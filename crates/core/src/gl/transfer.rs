@@ -7,6 +7,7 @@ use super::Object;
 use crate::command::{HostFn, Marker, RawTransfer};
 use crate::engine::Request;
 use crate::surface::{HostBlock, QueueSet};
+use crate::sync::lock;
 use crate::{Buffer, Command, Error, Event, Queue, Result, UserEvent};
 
 /// Which way the bytes go.
@@ -20,16 +21,27 @@ impl Queue {
     /// Enqueues a copy of `object` into `buffer`, which has its size. For a texture that is
     /// [`Image::bytes`](crate::Image::bytes). OpenGL's commands on it must have finished by then.
     pub fn acquire_gl(&self, object: &Object, buffer: &Buffer<u8>) -> Result<Event> {
-        enqueue(Way::Acquire, object, buffer, &[], |r, after| {
-            self.submit(r, after)
-        })
+        self.transfer_gl(Way::Acquire, object, buffer)
     }
 
     /// Enqueues the copy back. OpenGL may use `object` again once the event has finished.
     pub fn release_gl(&self, object: &Object, buffer: &Buffer<u8>) -> Result<Event> {
-        enqueue(Way::Release, object, buffer, &[], |r, after| {
-            self.submit(r, after)
-        })
+        self.transfer_gl(Way::Release, object, buffer)
+    }
+
+    /// Automatic order covers `object` as it does a buffer.
+    fn transfer_gl(&self, way: Way, object: &Object, buffer: &Buffer<u8>) -> Result<Event> {
+        let submit = |request: Request, after: &[Event]| self.submit(request, after);
+        if !self.options().automatic_order {
+            return enqueue(way, object, buffer, &[], submit);
+        }
+        let engine = &buffer.region.allocation.context().engine;
+        let is_due =
+            |it: &Event| Arc::ptr_eq(&it.point().timeline.engine, engine) && it.outcome().is_none();
+        let last = lock(&object.last).clone().filter(is_due);
+        let done = enqueue(way, object, buffer, last.as_slice(), submit)?;
+        *lock(&object.last) = Some(done.clone());
+        Ok(done)
     }
 }
 
