@@ -1,38 +1,35 @@
-//! Trapping on x86-64 Linux: the watches of all watchers, and pausing and arming threads.
+//! Trapping on x86-64 Linux: the watches of all watchers, and what `Watcher` calls.
 
 mod death;
 mod decode;
 mod handler;
 mod keys;
+mod local;
 mod log;
 mod plan;
 mod process;
+mod protect;
 mod signals;
 mod state;
 mod sys;
 mod syscalls;
 mod thread;
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 pub(crate) use self::death::on_death;
 use self::keys::Traps;
-use self::plan::Span;
+use self::local::with_local;
 pub(crate) use self::process::is_system_code;
-use self::signals::Survey;
 use self::state::{GLOBAL, GROUPS, SHARED};
-use self::thread::Slot;
 use crate::setting::{Setting, setting};
 use crate::{Access, Gap, Watch};
 
-/// The separate ranges of one watcher that are trapped, and those that are looked at to find them.
-const MAX_JOINED: usize = 256;
-const MAX_LISTED: usize = 1024;
+/// Among more watches than this, a plan is made for each so many new ones.
 const BATCH: usize = 128;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
@@ -43,21 +40,6 @@ type Registry = BTreeMap<u64, BTreeMap<Watch, u64>>;
 static REGISTRY: Mutex<Registry> = Mutex::new(BTreeMap::new());
 /// How many watchers each group has, and how many there have been in all.
 static MEMBERS: Mutex<([u64; GROUPS], u64)> = Mutex::new(([0; GROUPS], 0));
-
-/// A thread that has paused.
-struct Local {
-    id: u64,
-    slot: Option<&'static Slot>,
-    /// The alternate stack that was made for it, or 0.
-    stack: Cell<u64>,
-    /// The groups of pages that its pauses cover. It is 0 outside them.
-    paused: Cell<u64>,
-    survey: Cell<Survey>,
-}
-
-thread_local! {
-    static LOCAL: Local = Local::new();
-}
 
 fn registry() -> MutexGuard<'static, Registry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
@@ -97,12 +79,6 @@ fn start() {
         unsafe { libc::pthread_atfork(None, None, Some(leave_in_child)) };
         IS_ON.store(true, Relaxed);
     });
-}
-
-/// Runs `work` unless trapping is off, or the thread is ending.
-#[inline]
-fn with_local<T>(work: impl FnOnce(&Local) -> T) -> Option<T> {
-    IS_ON.load(Relaxed).then(|| LOCAL.try_with(work).ok())?
 }
 
 pub(crate) fn change(watcher: u64, watch: Watch, adds: bool) {
@@ -249,212 +225,4 @@ pub(crate) fn open(watcher: u64) {
 
 pub(crate) fn resume(before: u64) {
     with_local(|local| local.resume(before));
-}
-
-impl Local {
-    fn new() -> Self {
-        let id = sys::thread_id();
-        let slot = state::lock(id).and_then(|mut state| {
-            thread::slot(&mut state, id).inspect(|slot| slot.is_held.store(true, Relaxed))
-        });
-        Self {
-            id,
-            slot,
-            stack: Cell::new(0),
-            paused: Cell::new(0),
-            survey: Cell::default(),
-        }
-    }
-
-    fn pause(&self, groups: u64) -> u64 {
-        let before = self.paused.get();
-        if before == 0 {
-            keys::set(Traps::Nothing);
-            self.slot.inspect(|slot| slot.intercepts.store(0, Relaxed));
-        }
-        if before | groups != before {
-            self.set_paused(before | groups);
-        }
-        before
-    }
-
-    /// Without keys, a page that is open to one thread is open to all. So a pause opens a watcher's
-    /// pages only when it faults on one, provided that the handler would get that fault.
-    fn set_paused(&self, groups: u64) {
-        let before = self.paused.replace(groups);
-        let Some(slot) = self.slot else {
-            return;
-        };
-        slot.paused.store(groups, Relaxed);
-        if keys::are_used() {
-            return;
-        }
-        let (old, added) = (slot.kept.load(Relaxed), groups & !before & !SHARED);
-        let may_defer = added == 0 || (self.may_knock(slot) && signals::is_on_top());
-        let kept = groups & (SHARED | old | if may_defer { 0 } else { added });
-        slot.kept.store(kept, Relaxed);
-        slot.opens.store(kept, Relaxed);
-        // The lock cannot be held on a stack that is protected, or is about to be.
-        let crosses = (before == 0) != (groups == 0);
-        if crosses && GLOBAL.has_shared.load(Relaxed) && self.may_knock(slot) {
-            // SAFETY: shared pages are only protected while the handler is installed.
-            unsafe { sys::knock() };
-        } else if kept != old {
-            self.refresh();
-        }
-    }
-
-    fn refresh(&self) {
-        if let Some(mut state) = state::lock(self.id) {
-            state.refresh();
-        }
-    }
-
-    fn may_knock(&self, slot: &Slot) -> bool {
-        slot.is_armed.load(Relaxed) || !signals::are_blocked()
-    }
-
-    fn resume(&self, before: u64) {
-        if before != 0 {
-            if before != self.paused.get() {
-                self.set_paused(before);
-            }
-            return;
-        }
-        // SAFETY: each thread has an `errno`.
-        let errno = unsafe { *libc::__errno_location() };
-        let traps = self.settle();
-        // SAFETY: as above.
-        unsafe { *libc::__errno_location() = errno };
-        self.set_paused(0);
-        if let (Some(slot), Traps::All) = (self.slot, traps) {
-            slot.intercepts.store(1, Relaxed);
-        }
-        keys::set(traps);
-    }
-
-    /// Brings the pages up to date, and arms the thread if its watcher has watches.
-    fn settle(&self) -> Traps {
-        let registry = registry();
-        let mut has_changed = IS_STALE.swap(false, Relaxed);
-        let attends = |slot: &&Slot| registry.contains_key(&slot.watcher.load(Relaxed));
-        let mut traps = Traps::Exclusive;
-        match self.slot.filter(attends) {
-            Some(slot) if slot.is_armed.load(Relaxed) => traps = Traps::All,
-            Some(slot) => {
-                self.look_at_handlers();
-                let mut stack = self.stack.get();
-                if signals::are_blocked() {
-                    traps = Traps::Nothing;
-                } else if !self.survey.get().blocks_ours && slot.prepare(&mut stack) {
-                    slot.is_armed.store(true, Relaxed);
-                    (traps, has_changed) = (Traps::All, true);
-                }
-                self.stack.set(stack);
-            }
-            None => {
-                if let Some(slot) = self.slot {
-                    slot.disarm();
-                    slot.has_gap.store(false, Relaxed);
-                }
-                if has_changed && !registry.is_empty() {
-                    self.look_at_handlers();
-                }
-            }
-        }
-        if has_changed {
-            self.slot.inspect(|slot| slot.renew());
-            self.plan(&registry);
-        }
-        traps
-    }
-
-    fn look_at_handlers(&self) {
-        if let Some(mut state) = state::lock(self.id) {
-            self.survey.set(signals::install(&mut state));
-        }
-    }
-
-    /// Whether private pages, and others, may be shared.
-    fn may_share(&self) -> [bool; 2] {
-        static FRAMES_IGNORE_KEYS: OnceLock<bool> = OnceLock::new();
-        let survey = self.survey.get();
-        let has_keys = keys::are_used();
-        let is_armed = thread::is_any_armed();
-        let private = is_armed && !survey.blocks_ours && (has_keys || process::is_alone());
-        let takes_frames = has_keys && *FRAMES_IGNORE_KEYS.get_or_init(process::frames_ignore_keys);
-        [private, private && (takes_frames || !survey.uses_stack)]
-    }
-
-    fn plan(&self, registry: &Registry) {
-        let mut watches = Vec::new();
-        for (watcher, listed) in registry {
-            // Forbidden bytes come first.
-            let mut joined = plan::join(listed.keys().copied().take(MAX_LISTED));
-            joined.sort_by_key(|watch| !watch.forbidden);
-            if listed.len() > MAX_LISTED || joined.len() > MAX_JOINED {
-                GLOBAL.overspent.fetch_or(state::group(*watcher), Relaxed);
-            }
-            watches.extend(joined.into_iter().take(MAX_JOINED).map(|it| (*watcher, it)));
-        }
-        watches.truncate(state::MAX_WATCHES);
-        let [private, other] = match watches.is_empty() {
-            true => [false; 2],
-            false => self.may_share(),
-        };
-        // With no thread to arm, nobody is there to be seen.
-        let is_attended = self.survey.get().blocks_ours || thread::is_any_armed();
-        let mut spans = plan::spans(&watches, |watcher, is_private| {
-            let may_share = if is_private { private } else { other };
-            if is_attended && !may_share {
-                GLOBAL.denied.fetch_or(state::group(watcher), Relaxed);
-            }
-            may_share
-        });
-        for reserved in thread::slots().flat_map(Slot::reserved) {
-            let parts = spans.iter().flat_map(|span| span.around(&reserved));
-            spans = parts.flatten().collect();
-        }
-
-        let mut old = Vec::with_capacity(state::MAX_SPANS);
-        if let Some(state) = state::lock(self.id) {
-            old.extend(state.spans.iter().filter(|span| !span.private));
-        }
-        let mut memory = None;
-        if !old.is_empty() || spans.iter().any(|span| !span.private) {
-            let mut plain = process::plain_memory();
-            if !keys::are_used() {
-                plain.extend(old.iter().map(|span: &Span| span.start..span.end));
-            }
-            let plain = plan::united(plain);
-            let parts = |span: &Span| match span.private {
-                true => vec![*span],
-                false => plain.iter().filter_map(|it| span.within(it)).collect(),
-            };
-            spans = spans.iter().flat_map(parts).collect();
-            memory = Some(plain);
-        }
-        spans.truncate(state::MAX_SPANS);
-        if let Some(mut state) = state::lock(self.id) {
-            state.watches.assign(&watches);
-            state.replace(&spans, memory.as_deref());
-        }
-    }
-}
-
-impl Drop for Local {
-    fn drop(&mut self) {
-        let Some(slot) = self.slot else {
-            return;
-        };
-        keys::set(Traps::Exclusive);
-        if slot.is_armed.load(Relaxed) && IS_ON.load(Relaxed) && !keys::are_used() {
-            self.pause(SHARED);
-            if let Some(mut state) = state::lock(self.id) {
-                state.cut_groups(SHARED);
-            }
-            self.set_paused(0);
-        }
-        slot.release(self.stack.get());
-    }
 }
