@@ -1,6 +1,7 @@
 //! The host's own loads and stores, in a process whose tests run on parallel threads.
 
 use std::io::{Read, Write};
+use std::process::Command;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::mpsc;
@@ -49,11 +50,24 @@ pub fn trials() -> Vec<Trial> {
         only_the_bytes_in_flight_count_on_the_heap_and_the_stack,
         a_kernel_conflicts_by_the_bytes_that_it_touches,
     ];
-    trials.extend(keyed.into_iter().map(|trial| match has_keys {
+    let keyed = keyed.into_iter().chain(plain![the_same_holds_without_keys]);
+    trials.extend(keyed.map(|trial| match has_keys {
         true => trial,
         false => (trial.with_kind("excluded: no protection keys")).with_ignored_flag(true),
     }));
     trials
+}
+
+/// Runs this file's tests as a processor with no protection keys would.
+fn the_same_holds_without_keys() {
+    let mut tests = Command::new(std::env::current_exe().unwrap());
+    tests
+        .arg("host_races::")
+        .env("IRONWAVE_HOST_TRAPS", "pages");
+    let output = tests.output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "{text}");
+    assert!(text.contains("another_threads_load_is_found"), "{text}");
 }
 
 fn rig_of(source: impl Into<Source>) -> Rig {
