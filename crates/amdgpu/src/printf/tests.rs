@@ -161,7 +161,8 @@ fn a_damaged_buffer_keeps_the_text_before_the_fault() {
 fn the_text_of_a_buffer_is_bounded() {
     let mut formats = Formats::default();
     formats.add(b"1:0:x").unwrap();
-    formats.by_id.get_mut(&1).unwrap().text = vec![b'x'; 1 << 20];
+    let format = formats.by_id.get_mut(&1).unwrap().as_mut();
+    format.unwrap().text = vec![b'x'; 1 << 20];
     let mut out = Vec::new();
     let error = formats.render(&buffer(&[1, 0, 0, 0].repeat(1000)), &mut out);
     assert!(error.unwrap_err().to_string().contains("limit of 256 MiB"));
