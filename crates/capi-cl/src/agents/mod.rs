@@ -8,13 +8,14 @@ mod objects;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ironwave::Runtime;
-use ironwave_capi_agent::{self as c_agents, Callback, OpenCl, fire};
+use ironwave::{AgentId, Runtime};
+use ironwave_capi_agent::{self as c_agents, Callback, OpenCl, PerProcess, fire};
 
 use crate::handle::Kind;
 use crate::prelude::*;
 
 static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
+static LISTENER: PerProcess<(Runtime, AgentId)> = PerProcess::new();
 
 fn is_active() -> bool {
     IS_ACTIVE.load(Relaxed)
@@ -32,6 +33,10 @@ pub(crate) fn start(platform: &Platform) {
         dispatch: crate::table::entries(),
     }));
     c_agents::at_exit(|| {
+        // This waits for the statuses that another thread is still delivering.
+        if let Some((runtime, listener)) = LISTENER.slot().get() {
+            runtime.detach(*listener);
+        }
         objects::sweep();
         c_agents::unload();
     });
@@ -47,7 +52,8 @@ pub(crate) fn observe(platform: &Platform) {
 /// Connects a runtime that has just opened, and has its own agents finish at exit.
 pub(crate) fn attach(runtime: &Runtime) {
     if is_active() {
-        runtime.attach(Arc::new(events::Listener));
+        let listener = runtime.attach(Arc::new(events::Listener));
+        let _ = LISTENER.slot().set((runtime.clone(), listener));
     }
     c_agents::finish_last(runtime);
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CHECK(condition) ((condition) ? (void)0 : (printf("line %d: %s\n", __LINE__, #condition), abort()))
 
@@ -15,6 +16,7 @@ _Static_assert(sizeof(vdi_agent_capabilities) == 8, "capabilities");
 static cl_icd_dispatch_table real;
 static int is_opencl;
 static int64_t loaded_at;
+static pthread_t loader;
 
 /* Handles go by the order of their births. */
 static int number(void *handle, int is_new) {
@@ -63,6 +65,8 @@ static void EventCreate(vdi_agent *agent, cl_event event, cl_command_type type) 
 }
 
 static void EventStatusChanged(vdi_agent *agent, cl_event event, int32_t status, int64_t time) {
+    /* The program can reach its end while the runtime's own thread is still telling. */
+    if (!pthread_equal(pthread_self(), loader)) usleep(10000);
     int64_t now;
     CHECK(agent->GetTime(agent, &now) == CL_SUCCESS && loaded_at <= time && time <= now);
     printf("EventStatusChanged %d to %d\n", number(event, 0), status);
@@ -98,6 +102,7 @@ static cl_int flush(cl_command_queue queue) {
 
 int32_t vdiAgent_OnLoad(vdi_agent *agent) {
     self = agent;
+    loader = pthread_self();
     int32_t version;
     cl_platform_id platform;
     CHECK(agent->GetVersionNumber(agent, &version) == CL_SUCCESS && version == 100);
