@@ -1,5 +1,6 @@
 /* Calls with one argument wrong at a time. Each must fail, and the call as it is written must not. */
 #include "common.h"
+#include <malloc.h>
 #include <stdint.h>
 
 typedef uintptr_t word;
@@ -148,6 +149,8 @@ static void programs(cl_mem mem) {
 }
 
 int main(void) {
+    /* A thread that starts must not take freed addresses for an arena. */
+    EQUAL(mallopt(M_ARENA_MAX, 1), 1);
     start();
     OK(clReleaseMemObject(stale = clCreateBuffer(context, 0, 4, NULL, NULL)));
     cl_event event;

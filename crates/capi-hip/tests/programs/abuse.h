@@ -92,6 +92,8 @@ CASE(wrong_arguments_about_streams_and_graphs_are_refused) {
 }
 
 CASE(freed_host_memory_is_not_taken_for_pageable) {
+  // A thread that starts must not take the freed addresses for an arena. Its stack takes only their end.
+  EQ(mallopt(M_ARENA_MAX, 1), 1);
   const size_t size = 64 << 20;
   int* x = zeros(1);
   for (bool is_managed : {false, true}) {

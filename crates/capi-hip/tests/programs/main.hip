@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <hip/hip_cooperative_groups.h>
 #include <hip/hip_ext.h>
+#include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
