@@ -41,7 +41,7 @@ pub fn place(built: &Path, prefix: &Path) -> Result<()> {
     place_libraries(built, &prefix.join(LIBRARY_DIR))?;
     let root = crate::root();
     copy(
-        &root.join("crates/capi-agent").join(HEADER),
+        &root.join("crates/capi/common").join(HEADER),
         &prefix.join(HEADER),
     )?;
     let documents = prefix.join("share/doc/ironwave");

@@ -1,6 +1,6 @@
 //! The committed code objects, which let the tests and the demo run with no compiler.
 //!
-//! Each `crates/*/kernels/NAME.cl` or `NAME.hip` has its `NAME.hsaco` beside it, compiled for
+//! Each `kernels/NAME.cl` or `NAME.hip` of a crate has its `NAME.hsaco` beside it, compiled for
 //! gfx90a with default options.
 
 use std::fs;
@@ -30,9 +30,9 @@ fn children(dir: &Path) -> Result<Vec<PathBuf>> {
 pub fn all() -> Result<Vec<Kernel>> {
     let root = crate::root();
     let mut kernels = Vec::new();
-    for dir in children(&root.join("crates"))?
-        .iter()
-        .map(|dir| dir.join("kernels"))
+    for dir in (crate::packages()?.iter())
+        .filter_map(|package| package["manifest_path"].as_str())
+        .map(|manifest| Path::new(manifest).with_file_name("kernels"))
         .filter(|dir| dir.is_dir())
     {
         for path in children(&dir)? {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Mutex;
 
 use ironwave_core::{Agent, Interests, Notice, Stamp};
-use ironwave_text::counted;
+use ironwave_wording::counted;
 
 use crate::lock;
 use crate::text::size;

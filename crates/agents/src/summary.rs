@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use ironwave_core::{Agent, CommandId, Interests, MemoryKind, Notice, Runtime, Stamp, Work};
-use ironwave_text::{counted, plain};
+use ironwave_wording::{counted, plain};
 
 use crate::lock;
 use crate::text::{Names, bandwidth, duration, size};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use ironwave_core::{Endpoint, Work};
-use ironwave_text::demangle;
+use ironwave_wording::demangle;
 
 /// The most kernel names that are kept demangled.
 const MAX_NAMES: usize = 4096;

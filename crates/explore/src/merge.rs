@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use ironwave_report::{Fault, Finding, Kind, Report, Schedule, Side, Suppressions};
-use ironwave_text::counted;
+use ironwave_wording::counted;
 
 use crate::{Ending, Explored, Failure, Outcome};
 

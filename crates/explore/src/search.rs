@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use ironwave_report::{Determinism, Fault, Report, Schedule};
-use ironwave_text::counted;
+use ironwave_wording::counted;
 
 use crate::{Outcome, Plan, Search};
 

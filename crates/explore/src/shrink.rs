@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use ironwave_report::{Determinism, Finding, Point, Schedule};
-use ironwave_text::counted;
+use ironwave_wording::counted;
 
 use crate::merge::Identity;
 use crate::search::children;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ironwave_text::plain;
+use ironwave_wording::plain;
 
 /// Why a report, a schedule or a file of suppressions cannot be read.
 #[derive(Clone, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use ironwave_text::plain;
+use ironwave_wording::plain;
 
 use crate::{Finding, Kind, Report, SourceLine, json};
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use ironwave_text::plain;
+use ironwave_wording::plain;
 
 use crate::{Finding, Report, SourceLine};
 

@@ -19,10 +19,10 @@ impl SourceLine {
         fs::metadata(&self.file).ok().filter(|it| it.is_file())?;
         let (mut file, mut bytes) = (File::open(&self.file).ok()?.take(MAX_SOURCE), Vec::new());
         file.read_to_end(&mut bytes).ok()?;
-        let text = ironwave_text::decode(&bytes);
+        let text = ironwave_wording::decode(&bytes);
         let index = self.line.checked_sub(1)? as usize;
         let line = text.split(|&byte| byte == b'\n').nth(index)?;
-        Some(ironwave_text::same_columns(line))
+        Some(ironwave_wording::same_columns(line))
     }
 
     /// Its file, relative to `root` if it lies below that.

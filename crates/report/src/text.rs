@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ironwave_text::{counted, plain};
+use ironwave_wording::{counted, plain};
 
 use crate::{Bytes, Finding, Report, Side, SourceLine};
 

@@ -86,7 +86,7 @@ pub fn a_c_agent_sees_a_hip_program(scene: &Scene) {
     ];
     scene.build(
         "cc",
-        "../../../crates/capi-cl/tests/programs/witness.c",
+        "../../../crates/capi/cl/tests/programs/witness.c",
         &flags,
     );
     let log = text(scene.run(&["env", "CL_AGENT=./witness.so", "./observed"]));

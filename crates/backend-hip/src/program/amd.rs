@@ -1,9 +1,9 @@
 //! Code objects for an AMD GPU, and their kernels.
 
 use ironwave_amdgpu::{ArgKind, CodeObject, Hidden, KernelKind, Target};
-use ironwave_code::{compile, signature};
 use ironwave_core::backend::Code;
 use ironwave_core::{Error, KernelInfo, Result, Source};
+use ironwave_programs::{compile, signature};
 
 use super::Layout;
 use super::rtc::Job;

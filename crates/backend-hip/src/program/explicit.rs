@@ -5,8 +5,8 @@
 //! sees declares them as plain values, and a launch fills them in. The code is not touched.
 
 use ironwave_amdgpu::CodeObject;
-use ironwave_code::signature;
 use ironwave_core::{Error, Result};
+use ironwave_programs::signature;
 use object::LittleEndian as LE;
 use object::elf::FileHeader64;
 use object::read::elf::{FileHeader, ProgramHeader};

@@ -12,9 +12,9 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use ironwave_amdgpu::{CodeObject, Target};
-use ironwave_code::{compile, signature};
 use ironwave_core::backend::{Code, Kernel, LaunchOp, Memory, Program};
 use ironwave_core::{Binary, Error, KernelInfo, Result, Source, Stage};
+use ironwave_programs::{compile, signature};
 
 use self::early::Early;
 use self::nvidia::Cubin;

@@ -1,9 +1,9 @@
 //! HIP source for an NVIDIA GPU, and the format in which its result is stored.
 
 use ironwave_amdgpu::CodeObject;
-use ironwave_code::{sealed, signature};
 use ironwave_core::backend::Code;
 use ironwave_core::{Error, KernelInfo, Param, ParamKind, Result, Source};
+use ironwave_programs::{sealed, signature};
 use serde::{Deserialize, Serialize};
 
 use super::early::Early;

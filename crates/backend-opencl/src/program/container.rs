@@ -3,8 +3,8 @@
 //! A driver's own binary loses the kernels' parameters, and a damaged one can crash the driver.
 //! So it is stored with the parameters, as a [`sealed`] [`Container`].
 
-use ironwave_code::sealed;
 use ironwave_core::{DeviceInfo, Error, Result};
+use ironwave_programs::sealed;
 use serde::{Deserialize, Serialize};
 
 use super::signature::Signature;

@@ -5,11 +5,11 @@ mod image;
 use std::sync::Arc;
 
 use ironwave_amdgpu::{CodeObject, KernelKind, Target};
-pub(crate) use ironwave_code::compile;
-use ironwave_code::signature;
-pub(crate) use ironwave_code::signature::demangle;
 use ironwave_core::backend::{self, Code, Stepper, Workers};
 use ironwave_core::{Error, KernelInfo, Result, Source};
+pub(crate) use ironwave_programs::compile;
+use ironwave_programs::signature;
+pub(crate) use ironwave_programs::signature::demangle;
 
 pub(crate) use self::image::Entry;
 use self::image::Image;

@@ -1,0 +1,116 @@
+//! The process's runtime: started on first use, drained at exit, and left behind by a fork.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Mutex, Once};
+use std::time::Duration;
+
+use ironwave::{Context, Options, Runtime};
+use ironwave_api_hip::{ErrorCode, Hip, Result};
+pub(crate) use ironwave_capi_common::lock;
+use ironwave_capi_common::{PerProcess, open_unless_inherited};
+
+use crate::entry::{explain, say};
+use crate::fat_binary::{self, Loaded};
+use crate::graph::Lent;
+
+/// How long the end of a program waits for work that the program did not wait for.
+const EXIT_LIMIT: Duration = Duration::from_secs(10);
+
+/// A started runtime, and what the C interface keeps about its objects.
+pub(crate) struct Process {
+    pub hip: Hip,
+    pub loaded: Mutex<Loaded>,
+    pub lent: Mutex<Lent>,
+    is_stuck: AtomicBool,
+}
+
+static CURRENT: PerProcess<Result<Process>> = PerProcess::new();
+
+/// The runtime, which this starts if need be.
+pub(crate) fn process() -> Result<&'static Process> {
+    CURRENT
+        .slot()
+        .get_or_init(start)
+        .as_ref()
+        .map_err(Clone::clone)
+}
+
+pub(crate) fn hip() -> Result<&'static Hip> {
+    Ok(&process()?.hip)
+}
+
+/// The runtime, if it has started.
+pub(crate) fn started() -> Option<&'static Process> {
+    CURRENT.slot().get()?.as_ref().ok()
+}
+
+fn start() -> Result<Process> {
+    static HOOK: Once = Once::new();
+    // SAFETY: the library is never unloaded, so the function stays.
+    HOOK.call_once(|| _ = unsafe { libc::atexit(at_exit) });
+    let runtime = open_unless_inherited(|| Options::new().open_blocking());
+    let runtime = runtime.map_err(|error| ErrorCode::NoDevice.because(error.to_string()))?;
+    ironwave_capi_common::relay(&runtime, || at_exit());
+    ironwave_capi_common::finish_last(&runtime);
+    let hip = Hip::with_context(visible(&runtime)?)?;
+    fat_binary::share_managed_variables(&hip);
+    Ok(Process {
+        hip,
+        loaded: Mutex::default(),
+        lent: Mutex::default(),
+        is_stuck: AtomicBool::new(false),
+    })
+}
+
+/// The devices that the environment leaves visible. A list ends at its first bad ordinal.
+fn visible(runtime: &Runtime) -> Result<Context> {
+    let all = runtime.context()?;
+    let mut devices = all.devices().to_vec();
+    for name in ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"] {
+        let Ok(list) = std::env::var(name) else {
+            continue;
+        };
+        let mut left: Vec<_> = devices.drain(..).map(Some).collect();
+        let take = |ordinal: &str| left.get_mut(ordinal.trim().parse::<usize>().ok()?)?.take();
+        devices.extend(list.split(',').map_while(take));
+        if devices.is_empty() {
+            return Err(ErrorCode::NoDevice.because(format!("{name}={list} hides every device")));
+        }
+    }
+    match devices == all.devices() {
+        true => Ok(all),
+        false => Ok(runtime.create_context(&devices)?),
+    }
+}
+
+extern "C" fn at_exit() {
+    let _ = std::panic::catch_unwind(|| started().map(Process::drain));
+}
+
+impl Process {
+    /// Lets outstanding work finish, so that what it prints and how it fails are not lost.
+    pub fn drain(&self) {
+        if self.is_stuck.load(SeqCst) {
+            return;
+        }
+        flush_c_output();
+        match self.hip.drain(EXIT_LIMIT) {
+            Err(error) if error.code() == ErrorCode::NotReady => {
+                self.is_stuck.store(true, SeqCst);
+                say(format_args!(
+                    "leaving device work that did not end within {EXIT_LIMIT:?}"
+                ));
+            }
+            Err(error) => explain("exit", &error),
+            Ok(()) => {}
+        }
+    }
+}
+
+pub(crate) fn flush_c_output() {
+    unsafe extern "C" {
+        static mut stdout: *mut libc::FILE;
+    }
+    // SAFETY: the C library's standard output stays an object even once it is closed.
+    unsafe { libc::fflush(stdout) };
+}
