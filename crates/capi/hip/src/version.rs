@@ -99,7 +99,7 @@ entry_points! {
         text.set(description(code).ok_or_else(|| invalid("the code is unknown"))?.into())
     }
 
-    fn hipGetProcAddress(
+    fn hipGetProcAddress | hipGetProcAddress_spt(
         symbol: In<c_char>, found: Out<DevicePtr>, version: i32, flags: u64, status: Opt<u32>,
     ) {
         look_up(symbol, found, version, flags, status)
