@@ -5,6 +5,9 @@ use std::time::Duration;
 use ironwave_amdgpu_isa::Vectors;
 use ironwave_report::{Fault, Schedule};
 
+/// The most that `hipLimitStackSize` can be set to.
+pub(crate) const LARGEST_STACK: u32 = 128 << 10;
+
 /// The settings of a [`Simulator`](crate::Simulator).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -13,6 +16,9 @@ pub struct Config {
     pub(crate) devices: usize,
     pub(crate) memory: u64,
     pub(crate) stack_size: u32,
+    pub(crate) is_lenient: bool,
+    /// It serves a C program, whose user has no `Config`.
+    pub(crate) is_driver: bool,
     pub(crate) step_limit: u64,
     pub(crate) host_timeout: Duration,
     pub(crate) trace: bool,
@@ -30,6 +36,8 @@ impl Default for Config {
             devices: 2,
             memory: 64 << 30,
             stack_size: 16 << 10,
+            is_lenient: false,
+            is_driver: false,
             step_limit: 1_000_000_000,
             host_timeout: Duration::from_secs(10),
             trace: false,
@@ -91,6 +99,24 @@ impl Config {
     pub fn with_stack_size(mut self, bytes: u32) -> Self {
         self.stack_size = bytes;
         self
+    }
+
+    /// Sets whether a kernel goes on where the hardware would: after an access past an allocation
+    /// that stays within its last 4 KiB page, or one beyond local memory. The checks still report
+    /// these. The default is `false`: they fail the launch.
+    #[must_use]
+    pub fn with_lenient_bounds(mut self, is_lenient: bool) -> Self {
+        self.is_lenient = is_lenient;
+        self
+    }
+
+    /// The settings behind the C libraries, which run all that the hardware runs.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn for_driver(mut self) -> Self {
+        self.is_driver = true;
+        self.with_lenient_bounds(true)
+            .with_stack_size(LARGEST_STACK)
     }
 
     /// Sets how many steps one work-group may take before its kernel fails as endless. A step is

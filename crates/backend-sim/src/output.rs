@@ -39,9 +39,14 @@ impl Output {
     }
 
     pub fn warn_once(&mut self, warning: String) {
-        if !self.warnings.contains(&warning) {
-            self.write_error(format!("ironwave: warning: {warning}\n").as_bytes());
-            self.warnings.insert(warning);
+        self.warn_once_about(&warning, || warning.clone());
+    }
+
+    /// Gives the first warning about `subject`, and no other.
+    pub fn warn_once_about(&mut self, subject: &str, warning: impl FnOnce() -> String) {
+        if !self.warnings.contains(subject) {
+            self.write_error(format!("ironwave: warning: {}\n", warning()).as_bytes());
+            self.warnings.insert(subject.into());
         }
     }
 

@@ -87,6 +87,7 @@ impl FromStr for BackendKind {
 pub struct Options {
     backend: Option<BackendKind>,
     seed: Option<u64>,
+    is_driver: bool,
 }
 
 impl Options {
@@ -106,6 +107,14 @@ impl Options {
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
         self.seed = Some(seed);
+        self
+    }
+
+    /// Opens the simulator as the C libraries need it: with the hardware's bounds and limits.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn for_driver(mut self) -> Self {
+        self.is_driver = true;
         self
     }
 
@@ -192,6 +201,10 @@ impl Options {
     #[cfg(feature = "sim")]
     fn simulator(&self) -> Result<crate::sim::Simulator> {
         let config = crate::sim::Config::default().with_schedule(self.schedule()?);
+        let config = match self.is_driver {
+            true => config.for_driver(),
+            false => config,
+        };
         crate::journal::simulator(config.with_threads(threads()?))
     }
 }

@@ -33,6 +33,8 @@ pub enum Kind {
     BadLaunch,
     /// The program fails under some schedules only.
     ProgramFailed,
+    /// A kernel fails an assertion, aborts, traps or panics.
+    Trap,
 }
 
 impl Kind {
@@ -50,6 +52,7 @@ impl Kind {
         Self::Leak,
         Self::BadLaunch,
         Self::ProgramFailed,
+        Self::Trap,
     ];
 
     /// Its name in reports and suppressions.
@@ -67,6 +70,7 @@ impl Kind {
             Self::Leak => "leak",
             Self::BadLaunch => "bad-launch",
             Self::ProgramFailed => "program-failed",
+            Self::Trap => "trap",
         }
     }
 
@@ -86,6 +90,7 @@ impl Kind {
             Self::Leak => "Objects are alive at exit.",
             Self::BadLaunch => "A launch has the wrong arguments or an impossible grid.",
             Self::ProgramFailed => "The program fails, crashes or hangs under a legal schedule.",
+            Self::Trap => "A kernel fails an assertion, aborts or traps.",
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use ironwave_amdgpu_isa::{Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, Space, abi};
 
 use super::Dispatch;
+use super::lenient::{local_part, needed};
 use super::observe::WaveId;
 use super::spin::Watch;
 use crate::check::Checker;
@@ -43,11 +44,15 @@ pub(super) struct View<'a> {
     /// The same, and it has used what it read.
     pub waits: bool,
     pub refusal: Option<Refusal>,
+    /// The first instruction that strayed and went on.
+    pub overrun: Option<(u64, Refusal)>,
+    /// Whether the current access is known to stray and go on.
+    pub has_passed: bool,
     /// Whether an atomic did nothing, because its memory is fine-grained.
     pub dropped_atomic: bool,
 }
 
-/// An access that was not allowed.
+/// An access that leaves its memory.
 #[derive(Clone, Copy)]
 pub(super) struct Refusal {
     pub lane: u32,
@@ -55,7 +60,7 @@ pub(super) struct Refusal {
     pub space: Space,
     pub address: u64,
     pub width: u32,
-    /// How many lanes of its instruction would be refused.
+    /// How many lanes of its instruction do.
     pub strays: u32,
 }
 
@@ -116,6 +121,7 @@ pub(super) fn scratch_window<'a>(scratch: &'a mut Vec<u8>, access: &Access<'_>) 
 impl Memory for View<'_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
         self.steps += cost(access);
+        self.has_passed = false;
         if self.checker.is_some() {
             self.observe(access);
         }
@@ -143,13 +149,8 @@ impl Memory for View<'_> {
             copy_padded(segment, bytes);
             return Ok(());
         }
-        // The compiler widens scalar loads, so only their first byte has to be in bounds.
-        let needed = match access.kind {
-            AccessKind::ScalarLoad => lane_span(access, lane, 1),
-            _ => span.clone(),
-        };
-        let Some(mapping) = resolve(self.space, self.dispatch, &needed) else {
-            return Err(self.refuse(access, lane));
+        let Some(mapping) = resolve(self.space, self.dispatch, &needed(access, lane)) else {
+            return self.read_past_end(access, lane, bytes);
         };
         let len = (span.end.min(mapping.range.end) - span.start) as usize;
         let offset = mapping.offset(span.start);
@@ -158,6 +159,10 @@ impl Memory for View<'_> {
             copy_padded(&value.to_le_bytes(), bytes);
         } else {
             copy_padded(self.bus.bytes(&mapping.site, offset, len), bytes);
+        }
+        if len < bytes.len() && self.dispatch.is_lenient {
+            let end = span.start + len as u64;
+            copy_padded(self.space.slack(end), &mut bytes[len..]);
         }
         if let Some(watch) = &mut self.watch {
             watch.read(span.start, &bytes[..len]);
@@ -168,15 +173,18 @@ impl Memory for View<'_> {
     fn write(&mut self, access: &Access<'_>, lane: u32, bytes: &[u8]) -> Result<(), Fault> {
         self.steps += 1;
         let span = lane_span(access, lane, bytes.len());
-        let target = match access.space {
-            Space::Local => self.local.get_mut(span.start as usize..span.end as usize),
-            _ => resolve(self.space, self.dispatch, &span)
-                .filter(|mapping| mapping.writable)
-                .map(|m| self.bus.bytes(&m.site, m.offset(span.start), bytes.len())),
+        let target = if access.space == Space::Local {
+            if span.end > self.local.len() as u64 {
+                self.pass_local(access, lane)?;
+            }
+            local_part(self.local, &span)
+        } else {
+            match resolve(self.space, self.dispatch, &span).filter(|mapping| mapping.writable) {
+                Some(m) => self.bus.bytes(&m.site, m.offset(span.start), bytes.len()),
+                None => return self.write_past_end(access, lane, bytes),
+            }
         };
-        let Some(target) = target else {
-            return Err(self.refuse(access, lane));
-        };
+        let bytes = &bytes[..target.len()];
         if let Some(watch) = &mut self.watch {
             watch.write(access.space, span.start, target, bytes);
         }
@@ -191,19 +199,19 @@ impl Memory for View<'_> {
         update: &dyn Fn(u64) -> u64,
     ) -> Result<u64, Fault> {
         let width = (access.width as usize).min(8);
-        if access.space == Space::Local {
+        let span = lane_span(access, lane, width);
+        let mapping = match access.space {
+            Space::Local => None,
+            _ => resolve(self.space, self.dispatch, &span).filter(|mapping| mapping.writable),
+        };
+        let Some(mapping) = mapping else {
             let mut bytes = [0; 8];
             self.read(access, lane, &mut bytes[..width])?;
             let old = u64::from_le_bytes(bytes);
             self.write(access, lane, &update(old).to_le_bytes()[..width])?;
             return Ok(old);
-        }
-        self.steps += 1;
-        let span = lane_span(access, lane, width);
-        let mapping = resolve(self.space, self.dispatch, &span);
-        let Some(mapping) = mapping.filter(|mapping| mapping.writable) else {
-            return Err(self.refuse(access, lane));
         };
+        self.steps += 1;
         if is_float_atomic(access.kind) && mapping.site.pages.fine_grained.load(Ordering::Relaxed) {
             self.dropped_atomic = true;
             return Ok(0);
@@ -279,7 +287,13 @@ impl View<'_> {
     }
 
     #[cold]
-    fn refuse(&mut self, access: &Access<'_>, lane: u32) -> Fault {
+    pub(super) fn refuse(&mut self, access: &Access<'_>, lane: u32) -> Fault {
+        self.refusal = Some(self.stray(access, lane));
+        Fault
+    }
+
+    /// Describes an access whose first lane out of bounds is `lane`.
+    pub(super) fn stray(&mut self, access: &Access<'_>, lane: u32) -> Refusal {
         let is_stray = |(lane, _): &(u32, u64)| {
             let span = lane_span(access, *lane, access.width as usize);
             match access.space {
@@ -289,15 +303,14 @@ impl View<'_> {
                 Space::Private => span.end > self.dispatch.private_size,
             }
         };
-        self.refusal = Some(Refusal {
+        Refusal {
             strays: access.addresses().filter(is_stray).count() as u32,
             lane,
             kind: access.kind,
             space: access.space,
             address: access.address(lane),
             width: access.width,
-        });
-        Fault
+        }
     }
 }
 

@@ -45,6 +45,8 @@ pub(crate) struct Dispatch {
     pub local_size: usize,
     /// The bytes of private memory of a work-item.
     pub private_size: u64,
+    /// Whether it goes on after the stray accesses that the hardware lets pass.
+    pub is_lenient: bool,
     /// The dispatch packet, the queue and the arguments.
     pub(super) segment: Vec<u8>,
     /// Made when the kernel starts, so that a backlog of launches holds none.
@@ -136,6 +138,7 @@ impl Dispatch {
             family: None,
             local_size,
             private_size: private_size.next_multiple_of(16),
+            is_lenient: config.is_lenient,
             segment,
             printf: None,
             buffers: SmallVec::new(),

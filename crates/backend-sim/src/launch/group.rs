@@ -137,15 +137,29 @@ impl Group {
             polls: false,
             waits: false,
             refusal: None,
+            overrun: None,
+            has_passed: false,
             dropped_atomic: false,
         };
         let run = wave.run(&dispatch.entry.code, &mut view, budget);
         let steps = run.executed.max(1) + view.steps;
-        let refusal = view.refusal;
+        let (refusal, overrun) = (view.refusal, view.overrun);
         self.polls |= view.polls;
         self.waits |= view.waits;
         if view.dropped_atomic {
             env.world.output.warn_once(report::dropped_atomic(dispatch));
+        }
+        // The checks have a finding for it.
+        if let Some(overrun) = overrun.filter(|_| env.world.checker.is_none()) {
+            let (space, wave) = (
+                &env.world.space,
+                WaveId {
+                    group: self.id,
+                    index,
+                },
+            );
+            let warning = || report::overrun(dispatch, space, wave, overrun);
+            (env.world.output).warn_once_about(&dispatch.entry.name, warning);
         }
         self.steps += steps;
         env.world.now += steps;
@@ -168,7 +182,11 @@ impl Group {
             } if let Some(hostcall) = &mut env.hostcall => {
                 watch.into_iter().for_each(Watch::spoil);
                 let served = hostcall.serve(env.bus, env.world, dispatch.entry.context);
-                served.map_err(|denial| report::denied(dispatch, self, index, denial))?;
+                if let Err(denial) = served {
+                    let error = report::denied(dispatch, self, index, denial);
+                    let (wave, pc) = ((&*self, index), self.slots[index].wave.pc());
+                    return Err(observe::failure(env, wave, pc, error));
+                }
             }
             Stop::Trap { id, .. } if id == ironwave_amdgpu::enqueue::TRAP => {
                 watch.into_iter().for_each(Watch::spoil);
@@ -185,14 +203,16 @@ impl Group {
             Stop::Message { message, halt, .. } if !halt && message & 0xf != INTERRUPT => {}
             Stop::Message { pc, .. } | Stop::Trap { pc, .. } => {
                 let complaint = env.hostcall.as_mut().and_then(|h| h.complaint.take());
-                return Err(report::trap(dispatch, self, index, pc, complaint));
+                let error = report::trap(dispatch, self, index, pc, complaint);
+                return Err(observe::failure(env, (self, index), pc, error));
             }
             Stop::Fault { pc } => {
-                if let Some(refusal) = refusal {
-                    observe::fault(env, self, index, pc, refusal);
-                }
-                let space = &env.world.space;
-                return Err(report::fault(dispatch, space, self, index, pc, refusal));
+                let error = report::fault(dispatch, &env.world.space, self, index, pc, refusal);
+                let Some(refusal) = refusal else {
+                    return Err(observe::failure(env, (self, index), pc, error));
+                };
+                observe::fault(env, self, index, pc, refusal);
+                return Err(error);
             }
             Stop::Error(error) => return Err(report::instruction(dispatch, self, index, &error)),
         }

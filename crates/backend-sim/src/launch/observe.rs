@@ -1,6 +1,7 @@
 //! Shows the checkers what a launch does: each access before any byte moves, barriers and faults.
 
 use ironwave_amdgpu_isa::{Access, Space};
+use ironwave_core::Error;
 
 use super::access::{Refusal, View};
 use super::group::{Env, Group};
@@ -47,6 +48,22 @@ impl View<'_> {
             local: self.local,
         };
         checker.kernels.access(&mut scene, self.wave, access);
+    }
+
+    /// Reports an access past an allocation, after which the launch goes on.
+    pub(super) fn observe_overrun(&mut self, pc: u64, stray: Refusal) {
+        let Some(checker) = self.checker.as_deref_mut() else {
+            return;
+        };
+        let mut scene = Scene {
+            dispatch: self.dispatch,
+            origin: &checker.running,
+            findings: &mut checker.findings,
+            bus: self.bus,
+            space: self.space,
+            local: self.local,
+        };
+        report_stray(&mut scene, (self.wave, pc), stray, false);
     }
 }
 
@@ -107,20 +124,51 @@ pub(super) fn fault(env: &mut Env<'_>, group: &Group, index: usize, pc: u64, ref
     let Some((_, mut scene)) = scene(env.dispatch, env.bus, env.world) else {
         return;
     };
+    let wave = WaveId {
+        group: group.id,
+        index,
+    };
+    let lane = report::active_lane(group, index, refusal.lane);
+    report_stray(&mut scene, (wave, pc), Refusal { lane, ..refusal }, true);
+}
+
+fn report_stray(scene: &mut Scene<'_>, (wave, pc): (WaveId, u64), stray: Refusal, is_fatal: bool) {
+    let Refusal { address, .. } = stray;
     let is_nowhere = address < report::NULL_PAGES || LAUNCH_ZONE.contains(&address);
     let refused = Refused {
-        wave: WaveId {
+        wave,
+        lane: stray.lane,
+        pc,
+        kind: stray.kind,
+        space: stray.space,
+        span: (stray.space != Space::Global || !is_nowhere)
+            .then(|| address..address.wrapping_add(stray.width.into())),
+        count: stray.strays.max(1).into(),
+        is_fatal,
+    };
+    let dispatch = scene.dispatch;
+    kernel::refused(scene, refused, |space| {
+        report::deed(dispatch, space, &stray)
+    });
+}
+
+/// Reports the `error` that ends a launch at `pc`, if no other check knows its cause, and returns it.
+pub(super) fn failure(
+    env: &mut Env<'_>,
+    (group, index): (&Group, usize),
+    pc: u64,
+    error: Error,
+) -> Error {
+    if let Some(checker) = env.world.checker.as_deref_mut() {
+        let (dispatch, origin) = (env.dispatch, checker.running);
+        let wave = WaveId {
             group: group.id,
             index,
-        },
-        lane: report::active_lane(group, index, refusal.lane),
-        pc,
-        kind: refusal.kind,
-        space: refusal.space,
-        span: (refusal.space != Space::Global || !is_nowhere)
-            .then(|| address..address.wrapping_add(refusal.width.into())),
-        count: refusal.strays.max(1).into(),
-        deed: report::deed(scene.dispatch, scene.space, &refusal),
-    };
-    kernel::refused(&mut scene, refused);
+        };
+        let who = (wave, report::active_lane(group, index, 0));
+        let side = |action: &str| dispatch.side(&origin, action, pc, who);
+        let site = pc.wrapping_sub(dispatch.entry.base);
+        kernel::failed(&mut checker.findings, &error, site, side);
+    }
+    error
 }

@@ -5,14 +5,15 @@ use std::time::Duration;
 use ironwave_amdgpu_isa::{InstructionError, Space};
 use ironwave_core::{Error, FaultKind};
 
-use super::Dispatch;
 use super::access::Refusal;
 use super::dispatch::{KERNARG, SEGMENT};
 use super::group::Group;
 use super::hidden::absent_feature;
 use super::hostcall::Denial;
 use super::spin::Watch;
+use super::{Dispatch, WaveId};
 use crate::check::kernel::Mode;
+use crate::config::LARGEST_STACK;
 use crate::device::TARGET;
 use crate::memory::{AddressSpace, LAUNCH_ZONE, Label};
 use crate::program::{Entry, demangle};
@@ -48,7 +49,27 @@ pub(super) fn fault(
     error(dispatch, FaultKind::Memory, detail)
 }
 
-/// What a refused lane does, and where.
+/// The warning about an access that strays and goes on.
+pub(super) fn overrun(
+    dispatch: &Dispatch,
+    space: &AddressSpace,
+    wave: WaveId,
+    (pc, stray): (u64, Refusal),
+) -> String {
+    let index = wave.index * TARGET.wave_size() as usize + stray.lane as usize;
+    let (who, name) = (
+        dispatch.grid.name_item(wave.group, index),
+        &dispatch.entry.name,
+    );
+    let kernel = demangle(name).unwrap_or_else(|| name.clone());
+    let (what, at) = (deed(dispatch, space, &stray), instruction_at(dispatch, pc));
+    format!(
+        "kernel `{kernel}` goes out of bounds: {who} {what}, {at}; it goes on, as on hardware, \
+         and `ironwave check` lists each such access"
+    )
+}
+
+/// What a stray lane does, and where.
 pub(super) fn deed(dispatch: &Dispatch, space: &AddressSpace, refusal: &Refusal) -> String {
     let Refusal { address, width, .. } = *refusal;
     let verb = Mode::of(refusal.kind).verb();
@@ -263,6 +284,7 @@ fn private_place(dispatch: &Dispatch, address: u64) -> String {
     let (offset, size) = (address as i32, bytes(dispatch.private_size));
     let place = format!("at offset {offset} of its private memory, which has {size}");
     match dispatch.entry.has_dynamic_stack() && offset > 0 {
+        true if dispatch.private_size >= LARGEST_STACK.into() => place + " (a stack overflow?)",
         true => place + " (a stack overflow? the simulator's `Config::with_stack_size` gives more)",
         false => place,
     }

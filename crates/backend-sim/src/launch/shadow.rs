@@ -179,7 +179,7 @@ impl View<'_> {
             None => each_range(access, |range| {
                 let first = range.start..range.start.saturating_add(1);
                 if let Some(mapping) = self.space.find(context, &first) {
-                    sweep(mapping, Some(range));
+                    sweep(mapping, Some(range.start..range.end.min(mapping.range.end)));
                 }
             }),
         }

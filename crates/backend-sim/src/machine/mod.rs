@@ -10,12 +10,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ironwave_core::backend::witness::CommandId;
-use ironwave_core::{Error, Result};
+use ironwave_core::{Error, FaultKind, Result};
 
 pub(crate) use self::command::{Command, Wait, Work};
 pub(crate) use self::fence::Fence;
 pub(crate) use self::transfer::{Side, Transfer};
-use crate::check::{Checker, Footprint};
+use crate::check::{Checker, Footprint, kernel};
 use crate::choices::Choices;
 use crate::closure::Batch;
 use crate::fabric::Fabric;
@@ -222,6 +222,12 @@ impl Machine {
             let command = self.queues.get(&key).and_then(|q| q.commands.front());
             if let Some(Work::Closure(call)) = command.map(|command| &command.work) {
                 call.report(checker);
+            }
+            if let Err(error @ Error::Kernel { kind, .. }) = &result
+                && *kind == FaultKind::Panic
+            {
+                let origin = checker.running;
+                kernel::failed(&mut checker.findings, error, 0, |it| origin.side(it));
             }
         }
         if result != Ok(false) {

@@ -20,6 +20,8 @@ pub(crate) const LAUNCH_ZONE: Range<u64> = 0x9f00_0000_0000..0xa000_0000_0000;
 /// The least alignment of a device address, and the least gap after an allocation.
 const GRANULE: u64 = 2 << 20;
 const MAX_GAP: u64 = 1 << 30;
+/// The hardware maps memory in pages of this size.
+const PAGE: u64 = 4 << 10;
 const RECENT: usize = 8;
 const REMEMBERED_FREES: usize = 64;
 
@@ -124,6 +126,8 @@ pub(crate) struct AddressSpace {
     /// a stale pointer faults.
     cursors: [u64; 3],
     freed: VecDeque<(Range<u64>, Label)>,
+    /// What kernels have stored in the rest of a mapping's last page, by the mapping's end.
+    slack: BTreeMap<u64, Box<[u8]>>,
 }
 
 impl AddressSpace {
@@ -180,6 +184,7 @@ impl AddressSpace {
             return;
         };
         self.recent.retain(|other| !Arc::ptr_eq(other, &mapping));
+        self.slack.remove(&mapping.range.end);
         self.freed.truncate(REMEMBERED_FREES - 1);
         self.freed
             .push_front((mapping.range.clone(), mapping.label));
@@ -195,17 +200,35 @@ impl AddressSpace {
 
     /// The same, without the cache.
     pub fn search(&self, context: u64, span: &Range<u64>) -> Option<&Arc<Mapping>> {
+        (self.candidates(span.start)).find(|mapping| mapping.covers(context, span))
+    }
+
+    /// The mapping that `span` runs past, if it stays within that one's last page.
+    pub fn overrun(&self, context: u64, span: &Range<u64>) -> Option<&Arc<Mapping>> {
+        self.candidates(span.start).find(|mapping| {
+            let end = mapping.range.end;
+            mapping.context == context && end < span.end && span.end <= end.next_multiple_of(PAGE)
+        })
+    }
+
+    /// The rest of the page from a mapping's `end`. These bytes start as zeros and are no other
+    /// memory's, though the host's own may lie at their addresses.
+    pub fn slack(&mut self, end: u64) -> &mut [u8] {
+        let zeros = || vec![0; (end.next_multiple_of(PAGE) - end) as usize].into();
+        self.slack.entry(end).or_insert_with(zeros)
+    }
+
+    /// The mappings whose pages may hold `address`, the nearest first.
+    fn candidates(&self, address: u64) -> impl Iterator<Item = &Arc<Mapping>> {
         // Only registered host ranges can overlap, so any other search ends at its first candidate.
-        let mut below = self.mappings.range(..=Key(span.start, u64::MAX)).rev();
+        let mut below = self.mappings.range(..=Key(address, u64::MAX)).rev();
         let nearest = below.next().into_iter();
-        let reach = if is_host(span.start) {
-            self.longest_host
-        } else {
-            0
+        let reach = match is_host(address) {
+            true => self.longest_host + PAGE,
+            false => 0,
         };
-        let others = below.take_while(|(key, _)| span.start - key.0 < reach);
-        let mut candidates = nearest.chain(others).map(|(_, mapping)| mapping);
-        candidates.find(|mapping| mapping.covers(context, span))
+        let others = below.take_while(move |(key, _)| address - key.0 < reach);
+        nearest.chain(others).map(|(_, mapping)| mapping)
     }
 
     #[cold]

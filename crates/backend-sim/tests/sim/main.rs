@@ -12,6 +12,7 @@ mod host_races;
 mod hostcall;
 mod images;
 mod kernel_checks;
+mod lenient;
 mod loading;
 mod memory;
 mod model;
@@ -38,6 +39,7 @@ fn main() {
         hostcall::trials(),
         kernel_checks::trials(),
         images::trials(),
+        lenient::trials(),
         loading::trials(),
         memory::trials(),
         model::trials(),

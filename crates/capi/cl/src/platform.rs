@@ -24,7 +24,7 @@ pub(crate) fn platform() -> &'static Arc<Platform> {
 }
 
 fn open() -> ironwave::Result<Runtime> {
-    let options = Options::new();
+    let options = Options::new().for_driver();
     match options.backend()? {
         BackendKind::OpenCl => {
             let runtime = Runtime::new(OpenCl::new().without_loader())?;

@@ -66,6 +66,9 @@ fn pair(scene: &Scene, program: &str, kind: Kind) {
     let broken = scene.run(&format!("CHECK --schedules {schedules} {program} broken"));
     let broken = broken.ends(i32::from(kind != Kind::Leak), &[&format!("[{kind}]")]);
     assert_eq!(broken.kinds(), [kind], "{}", broken.stderr);
+    if kind == Kind::Trap {
+        broken.ends(1, &["assert(holds);"]);
+    }
     let fixed = scene.run(&format!("CHECK --schedules 5 {program} fixed"));
     assert_eq!(fixed.kinds(), [], "{}", fixed.stderr);
     fixed.ends(0, &["checked 5 schedules"]);

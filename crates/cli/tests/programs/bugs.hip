@@ -1,6 +1,7 @@
 // One bug of each kind. `bugs CASE broken` has it, and `bugs CASE fixed` does not.
 #include <hip/hip_runtime.h>
 
+#include <cassert>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -41,6 +42,10 @@ __global__ void part(unsigned first) {
     } else {
         asm volatile("s_barrier ; other" ::: "memory");
     }
+}
+
+__global__ void insist(bool holds) {
+    assert(holds);
 }
 
 static const size_t BYTES = 128 * sizeof(int);
@@ -168,6 +173,7 @@ int main(int, char **argv) {
     else if (name == "leak") leak();
     else if (name == "bad-launch") count<<<1, fixed ? 128 : 256, 0, a>>>(device);
     else if (name == "program-failed") program_failed();
+    else if (name == "trap") insist<<<1, 1, 0, a>>>(fixed);
     else if (name == "error-path") error_path();
     else if (name == "fork") in_a_fork();
     else if (name == "both") both_libraries();

@@ -9,10 +9,11 @@ use super::code::{Facts, Fate};
 use super::regions::Region;
 use super::shadow::Mode;
 use super::{Scene, wording};
-use crate::launch::WaveId;
+use crate::launch::{WaveId, is_masked};
 use crate::mask::bits;
+use crate::memory::AddressSpace;
 
-/// An access that memory has refused.
+/// An access outside all memory.
 pub(crate) struct Refused {
     pub wave: WaveId,
     pub lane: u32,
@@ -23,16 +24,21 @@ pub(crate) struct Refused {
     pub span: Option<Range<u64>>,
     /// How many lanes of the instruction stray.
     pub count: u64,
-    /// What the lane does, as in `writes 4 bytes at offset 8 of mem1, which was freed`.
-    pub deed: String,
+    /// The launch fails there.
+    pub is_fatal: bool,
 }
 
-pub(crate) fn refused(scene: &mut Scene<'_>, refused: Refused) {
+/// `deed` says what the lane does, as in `writes 4 bytes at offset 8 of mem1, which was freed`.
+pub(crate) fn refused(
+    scene: &mut Scene<'_>,
+    refused: Refused,
+    deed: impl FnOnce(&AddressSpace) -> String,
+) {
     let (dispatch, origin, addresses) = (scene.dispatch, scene.origin, &*scene.space);
     let global = refused
         .span
         .clone()
-        .filter(|_| refused.space == Space::Global);
+        .filter(|_| refused.space == Space::Global && refused.is_fatal);
     let near = global.and_then(|span| addresses.nearest(span.start));
     let is_freed = near.is_some_and(|near| near.context.is_none());
     let kind = match is_freed {
@@ -46,14 +52,14 @@ pub(crate) fn refused(scene: &mut Scene<'_>, refused: Refused) {
     scene
         .findings
         .report(kind, (kernel, offset), refused.count, || {
-            let mut finding = Finding::new(kind, format!("kernel `{kernel}` {}", refused.deed));
+            let mut finding = Finding::new(kind, format!("kernel `{kernel}` {}", deed(addresses)));
             let (verb, who) = (Mode::of(refused.kind).verb(), (refused.wave, refused.lane));
             finding
                 .sides
                 .push(dispatch.side(origin, verb, refused.pc, who));
             let memory = |span| wording::memory(dispatch, addresses, refused.space, span);
             finding.bytes = refused.span.and_then(memory).map(|(bytes, _)| bytes);
-            finding.notes.push("the launch failed here".into());
+            (finding.notes).extend(refused.is_fatal.then(|| "the launch failed here".into()));
             finding.help = Some(match (is_freed, &finding.bytes) {
                 (true, _) => "free the memory only after its last use".into(),
                 (_, Some(_)) => HELP.into(),
@@ -96,7 +102,7 @@ fn strays(access: &Access<'_>, lanes: u64, allowed: &[Range<u64>]) -> Strays {
     strays
 }
 
-/// Checks a load that leaves local memory, and gives the lanes that do.
+/// Checks an access that leaves local memory, and gives the lanes that do.
 #[cold]
 pub(super) fn local(
     scene: &mut Scene<'_>,
@@ -105,9 +111,15 @@ pub(super) fn local(
     access: &Access<'_>,
 ) -> u64 {
     let allowed = 0..scene.local.len() as u64;
-    let strays = strays(access, access.lanes, std::slice::from_ref(&allowed));
-    report(scene, facts, (wave, access), &strays, None);
-    strays.lanes
+    let masked = bits(access.lanes).filter(|lane| is_masked(access.address(*lane)));
+    let masked = masked.fold(0, |all, lane| all | 1 << lane);
+    let mut outside = 0;
+    for lanes in [access.lanes & !masked, masked] {
+        let strays = strays(access, lanes, std::slice::from_ref(&allowed));
+        report(scene, facts, (wave, access), &strays, None);
+        outside |= strays.lanes;
+    }
+    outside
 }
 
 /// Checks `lanes`, which start in `region`, against the parts of it that the kernel was given.
@@ -121,7 +133,7 @@ pub(super) fn global(
 ) {
     let (allowed, slices) = match (&region.slices[..], access.kind) {
         ([], AccessKind::ScalarLoad) => (std::slice::from_ref(&region.range), None),
-        // Any other access that leaves its allocation is refused.
+        // Any other access that leaves its allocation is reported as its bytes move.
         ([], _) => return,
         (slices, _) => (slices, Some(region)),
     };
@@ -146,9 +158,14 @@ fn report(
     }
     let (dispatch, origin, addresses) = (scene.dispatch, scene.origin, &*scene.space);
     let site = facts.site(&dispatch.entry, access.pc);
-    let is_doubtful = match (site.fate(strays.dwords, access.width), access.kind) {
+    let (lane, is_local) = (strays.lanes.trailing_zeros(), access.space == Space::Local);
+    let doubt = match (site.fate(strays.dwords, access.width), access.kind) {
         (Fate::Dead, _) | (Fate::Selected | Fate::Carried, AccessKind::ScalarLoad) => return,
-        (fate, _) => fate == Fate::Selected || access.space == Space::Local && site.is_guarded,
+        _ if is_local && is_masked(access.address(lane)) => {
+            Some("Tensile's kernels use this address to turn off a lane's access")
+        }
+        (fate, _) => (fate == Fate::Selected || is_local && site.is_guarded)
+            .then_some("the value is used only under a condition, which may discard it"),
     };
     let (kernel, hits) = (&dispatch.entry.name, strays.lanes.count_ones().into());
     let key = (
@@ -156,10 +173,9 @@ fn report(
         site.line,
         access.space,
         sliced.map(|it| it.argument),
-        is_doubtful,
+        doubt,
     );
     scene.findings.report(Kind::OutOfBounds, key, hits, || {
-        let lane = strays.lanes.trailing_zeros();
         let (start, verb) = (access.address(lane), Mode::of(access.kind).verb());
         let span = start..start + u64::from(access.width);
         let memory = wording::memory(dispatch, addresses, access.space, span);
@@ -186,9 +202,8 @@ fn report(
             .sides
             .push(dispatch.side(origin, verb, access.pc, (wave, lane)));
         (finding.bytes, finding.help) = (Some(bytes), Some(HELP.into()));
-        if is_doubtful {
+        if let Some(note) = doubt {
             finding.severity = Severity::Warning;
-            let note = "the value is used only under a condition, which may discard it";
             finding.notes.push(note.into());
         }
         finding

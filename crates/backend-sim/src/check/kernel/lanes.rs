@@ -10,9 +10,10 @@ pub(super) struct Clash {
     pub count: u64,
 }
 
+/// Looks among `lanes`, which are some of the active ones.
 #[inline]
-pub(super) fn clash(access: &Access<'_>) -> Option<Clash> {
-    if access.pattern == Pattern::Contiguous || access.lanes.is_power_of_two() {
+pub(super) fn clash(access: &Access<'_>, lanes: u64) -> Option<Clash> {
+    if access.pattern == Pattern::Contiguous || lanes.count_ones() < 2 {
         return None;
     }
     let width = u64::from(access.width);
@@ -28,8 +29,8 @@ pub(super) fn clash(access: &Access<'_>) -> Option<Clash> {
     }
     match width.is_power_of_two() && spread % width == 0 {
         _ if ascends => None,
-        true => among_equals(access),
-        false => among_overlaps(access),
+        true => among_equals(access, lanes),
+        false => among_overlaps(access, lanes),
     }
 }
 
@@ -38,9 +39,10 @@ fn note(clash: &mut Option<Clash>, lanes: [u32; 2]) {
 }
 
 /// For lanes that overlap wholly or not at all.
-fn among_equals(access: &Access<'_>) -> Option<Clash> {
+fn among_equals(access: &Access<'_>, lanes: u64) -> Option<Clash> {
     let (mut table, mut clash) = ([u8::MAX; 256], None);
-    for (lane, address) in access.addresses() {
+    for lane in bits(lanes) {
+        let address = access.address(lane);
         let mut slot = (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
         loop {
             let other = u32::from(table[usize::from(slot)]);
@@ -58,8 +60,8 @@ fn among_equals(access: &Access<'_>) -> Option<Clash> {
     clash
 }
 
-fn among_overlaps(access: &Access<'_>) -> Option<Clash> {
-    let mut lanes: smallvec::SmallVec<[u32; 64]> = bits(access.lanes).collect();
+fn among_overlaps(access: &Access<'_>, lanes: u64) -> Option<Clash> {
+    let mut lanes: smallvec::SmallVec<[u32; 64]> = bits(lanes).collect();
     lanes.sort_by_key(|lane| access.address(*lane));
     let mut clash = None;
     // If each lane agrees with the next, then all agree where they overlap.

@@ -4,6 +4,7 @@ mod barrier;
 mod bounds;
 mod code;
 mod edges;
+mod failure;
 mod items;
 mod lanes;
 mod local;
@@ -19,6 +20,7 @@ use ironwave_amdgpu_isa::{Access, Wave};
 
 pub(crate) use self::bounds::{Refused, refused};
 use self::code::Facts;
+pub(crate) use self::failure::failed;
 pub(crate) use self::items::{Element, Items, Memory};
 use self::map::Map;
 pub(crate) use self::regions::Given;

@@ -192,13 +192,14 @@ impl Run {
     fn local(&mut self, scene: &mut Scene<'_>, wave: WaveId, access: &Access<'_>) {
         let mut lanes = access.lanes;
         if access.end > scene.local.len() as u64 {
-            if access.kind != AccessKind::Load {
+            // It is about to be refused.
+            if access.kind != AccessKind::Load && !scene.dispatch.is_lenient {
                 return;
             }
             lanes &= !bounds::local(scene, &mut self.facts, wave, access);
         }
         if access.kind == AccessKind::Store {
-            self.check_lanes(scene, wave, access);
+            self.check_lanes(scene, wave, access, lanes);
         }
         if lanes != 0 && self.is_shared[0] {
             self.track(scene, wave, access, lanes, Watch::All);
@@ -210,9 +211,14 @@ impl Run {
         let (mut left, mut checks_lanes) = (access.lanes, access.kind == AccessKind::Store);
         while left != 0 {
             let address = access.address(left.trailing_zeros());
-            // Without a region the access is about to be refused.
             let Some(region) = self.tables.regions.find(scene, address) else {
-                return;
+                // The lane is out of bounds. Unless that ends the launch, the others still count.
+                left &= if scene.dispatch.is_lenient {
+                    left - 1
+                } else {
+                    0
+                };
+                continue;
             };
             let is_whole = region.range.start <= access.start && access.end <= region.range.end;
             let mut lanes = left;
@@ -229,7 +235,7 @@ impl Run {
             }
             let watch = region.watch;
             if watch == Watch::All && std::mem::take(&mut checks_lanes) {
-                self.check_lanes(scene, wave, access);
+                self.check_lanes(scene, wave, access, access.lanes);
             }
             if matches!(watch, Watch::All | Watch::Atomics) && self.is_shared[1] {
                 self.track(scene, wave, access, lanes, watch);
@@ -238,8 +244,14 @@ impl Run {
     }
 
     #[inline]
-    fn check_lanes(&mut self, scene: &mut Scene<'_>, wave: WaveId, access: &Access<'_>) {
-        if let Some(clash) = lanes::clash(access) {
+    fn check_lanes(
+        &mut self,
+        scene: &mut Scene<'_>,
+        wave: WaveId,
+        access: &Access<'_>,
+        lanes: u64,
+    ) {
+        if let Some(clash) = lanes::clash(access, lanes) {
             self.judge_clash(scene, wave, access, clash);
         }
     }

@@ -140,13 +140,15 @@ impl Order {
             }
         }
         let (lowest, lanes) = (access.lanes.trailing_zeros(), access.lanes.count_ones());
-        let Some(at) = self.trail(running, step, (lowest, access.address(lowest)), findings) else {
+        let at = self.trail(running, step, (lowest, access.address(lowest)), findings);
+        if at.is_none() && self.is_stale(access.address(lowest)) {
             return;
-        };
-        let Trail { area, layers } = &mut running.footprint.trails[at];
-        let is_inside = area.holds(access.start) && area.holds(access.end - 1);
-        let is_plain = matches!(area.name, Name::Allocation(_) | Name::Variables);
-        if is_inside && is_plain && deed != Deed::Poll {
+        }
+        if let Some(Trail { area, layers }) = at.map(|at| &mut running.footprint.trails[at])
+            && (area.holds(access.start) && area.holds(access.end - 1))
+            && matches!(area.name, Name::Allocation(_) | Name::Variables)
+            && deed != Deed::Poll
+        {
             let (layer, item) = (&mut layers[deed as usize], first + lowest as usize);
             let is_dense = (access.lanes >> lowest).trailing_ones() == lanes;
             match access.pattern {
@@ -198,7 +200,7 @@ impl Order {
         self.acquire_in_kernel(running, sources, findings);
     }
 
-    /// The position of the trail for a lane's address, unless the access is about to fault.
+    /// The position of the trail for a lane's address, unless that is out of bounds.
     #[inline]
     fn trail(
         &self,

@@ -10,9 +10,9 @@ use ironwave_amdgpu_isa::{
 use super::Stretch;
 use super::ledger::Mixed;
 use super::marks::Marks;
-use crate::launch::Dispatch;
 use crate::launch::access::{copy_padded, cost, lane_span, scratch_window, writes};
 use crate::launch::group::{Group, Pool, Slot};
+use crate::launch::{Dispatch, is_masked};
 use crate::memory::{AddressSpace, Mapping, Snapshot, is_host};
 
 /// A stretch that touches more mappings, or whose lists take more bytes, runs alone.
@@ -142,8 +142,18 @@ impl Memory for View<'_, '_> {
         Ok(())
     }
 
-    fn write(&mut self, _: &Access<'_>, _: u32, _: &[u8]) -> Result<(), Fault> {
-        Err(Fault)
+    fn write(&mut self, access: &Access<'_>, lane: u32, bytes: &[u8]) -> Result<(), Fault> {
+        if (access.space, access.kind) != (Space::Local, AccessKind::Store) {
+            return Err(Fault);
+        }
+        self.steps += 1;
+        let span = lane_span(access, lane, bytes.len());
+        match self.local.get_mut(span.start as usize..span.end as usize) {
+            Some(target) => target.copy_from_slice(bytes),
+            None if self.scene.dispatch.is_lenient && is_masked(span.start) => {}
+            None => return Err(Fault),
+        }
+        Ok(())
     }
 
     fn clock(&mut self, _: Clock) -> u64 {

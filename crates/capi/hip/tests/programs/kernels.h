@@ -135,10 +135,17 @@ CASE(no_code_for_the_device) {
   EQ(fetch(x), 1);
 }
 
+// stderr: ironwave: warning: kernel `add` goes out of bounds
+CASE(an_access_within_the_last_page_goes_on) {
+  int* x = zeros(1);
+  add<<<1, 2>>>(x, 1);
+  EQ(fetch(x), 1);
+}
+
 // stderr: ironwave: hipErrorIllegalAddress: kernel `
 CASE(a_fault_lasts_until_a_reset) {
   int* x = zeros(1);
-  add<<<1, 2>>>(x, 1);
+  add<<<1, 2>>>(x + 1023, 1);
   static std::atomic<int> told;
   OK(hipStreamAddCallback(nullptr, [](hipStream_t, hipError_t status, void*) { told = status; }, nullptr, 0));
   EQ(hipDeviceSynchronize(), hipErrorIllegalAddress);
