@@ -181,8 +181,8 @@ fn bad_arguments_give_errors() {
     assert_eq!(hiprtcCompileProgram(program, 1, &null()), 3);
     assert_eq!(hiprtcGetCodeSize(program, null_mut()), 3);
     assert_eq!(hiprtcGetBitcodeSize(program, &mut size), 4);
-    assert_eq!(compile(program, &[c"--nonsense"]), 5);
-    assert!(log(program).contains("`--nonsense`"));
+    assert_eq!(compile(program, &[c"--assemble"]), 5);
+    assert!(log(program).contains("`--assemble`"));
 
     assert_eq!(hiprtcLinkCreate(0, null(), null(), &mut link), 0);
     let add = |kind, data: &[u8]| {

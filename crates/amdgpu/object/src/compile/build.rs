@@ -10,7 +10,8 @@ use super::environment::Environment;
 use super::flags::Flags;
 use super::headers::Headers;
 use super::process::Limits;
-use super::toolchain::{Plan, Toolchain};
+use super::rtc::built_in;
+use super::toolchain::{Hip, Plan, Toolchain};
 use super::workspace::Workspace;
 use super::{CompileError, Source};
 
@@ -34,6 +35,12 @@ pub(super) fn build(
 
     let mut front = env.command(&toolchain.clang);
     front.args(&plan.front).arg("-emit-llvm");
+    if let Some(library) = &plan.built_in {
+        let header = workspace.includes.join(built_in::NAME);
+        fs::write(&header, built_in::header(library)?)
+            .map_err(CompileError::io("write", &header))?;
+        front.arg("-include").arg(header);
+    }
     let beside = Path::new(".").join(&source.directory);
     for (option, dir) in [
         ("-iquote", &workspace.includes),
@@ -61,7 +68,7 @@ pub(super) fn build(
         .arg(&workspace.main)
         .arg("-o")
         .arg(&bitcode);
-    let directories = run.step(&mut front)?;
+    let directories = (run.step(&mut front)).map_err(|error| with_advice(error, &toolchain.hip))?;
     let code_object = finish(env, toolchain, plan, flags, &mut run)?;
     let depfile = fs::read(&depfile).ok().filter(|_| !directories.is_empty());
     let headers = depfile.and_then(|depfile| Headers::record(&depfile, &directories, &workspace));
@@ -70,6 +77,22 @@ pub(super) fn build(
         log: run.log,
         headers,
     })
+}
+
+/// Says where to get a header of HIP's that the installed release lacks.
+fn with_advice(mut error: CompileError, hip: &Option<Hip>) -> CompileError {
+    if let (CompileError::Build { log, .. }, Some(hip)) = (&mut error, hip)
+        && (log.lines()).any(|line| line.contains("error: 'hip/") && line.ends_with("not found"))
+    {
+        log.push_str(&format!(
+            "note: the headers in {} are those of HIP {}. If a later release has this one, install \
+             it (ROCm's package hip-dev, or libamdhip64-dev of a newer Debian or Ubuntu), or set \
+             IRONWAVE_HIP_PATH to the directory above its include/hip\n",
+            hip.root.join("include").display(),
+            hip.version
+        ));
+    }
+    error
 }
 
 /// Takes the workspace's `code.bc` to a code object, unless bitcode is what was asked for.

@@ -71,6 +71,7 @@ fn search(env: &Environment, language: Language) -> Result<Vec<Toolchain>, Compi
         .collect();
     roots.push("/opt/rocm".into());
     roots.extend(numbered(Path::new("/opt"), "rocm-"));
+    let roots: Vec<PathBuf> = roots.into_iter().flat_map(with_cores).collect();
     let clangs = clangs(env, &roots)?;
     let shared = shared_libraries(&roots, &clangs);
     let forced = env.path("IRONWAVE_DEVICE_LIBS");
@@ -106,6 +107,12 @@ fn search(env: &Environment, language: Language) -> Result<Vec<Toolchain>, Compi
     }
     found.sort_by_key(|(rank, _)| *rank);
     Ok(found.into_iter().map(|(_, toolchain)| toolchain).collect())
+}
+
+/// From ROCm 7.14 the parts are in `core`, or `core-VERSION`, below the installation's directory.
+fn with_cores(root: PathBuf) -> Vec<PathBuf> {
+    let (core, versions) = (root.join("core"), numbered(&root, "core-"));
+    [root, core].into_iter().chain(versions).collect()
 }
 
 pub(super) fn no_compiler() -> CompileError {
@@ -235,6 +242,10 @@ fn numbered(dir: &Path, prefix: &str) -> Vec<PathBuf> {
     found.into_iter().rev().map(|(_, path)| path).collect()
 }
 
+fn multiarch() -> String {
+    format!("lib/{}-linux-gnu", std::env::consts::ARCH)
+}
+
 fn has_libraries(dir: &Path) -> bool {
     dir.join("ocml.bc").is_file()
 }
@@ -257,9 +268,8 @@ fn own_libraries(clang: &Clang) -> Option<PathBuf> {
 }
 
 fn shared_libraries(roots: &[PathBuf], clangs: &[Clang]) -> Option<PathBuf> {
-    let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
     let system = [
-        &multiarch,
+        &format!("/usr/{}", multiarch()),
         "/usr/lib64",
         "/usr/lib",
         "/usr/local",
@@ -326,7 +336,8 @@ fn hip(env: &Environment, clang: &Clang, roots: &[PathBuf]) -> Result<Hip, Compi
         );
         return hip_at(&root).ok_or_else(|| CompileError::missing(problem, remedy));
     }
-    (env.path("HIP_PATH").as_deref().into_iter())
+    let named = env.path("HIP_PATH").map(with_cores).unwrap_or_default();
+    (named.iter().map(PathBuf::as_path))
         .chain(clang.home.ancestors().skip(1).take(3))
         .chain(roots.iter().map(PathBuf::as_path))
         .chain(["/usr", "/usr/local"].map(Path::new))
@@ -348,5 +359,18 @@ fn hip_at(root: &Path) -> Option<Hip> {
         .then(|| Hip {
             root: root.into(),
             version,
+            built_in: part("MAJOR").and_then(|major| built_in_library(root, major)),
         })
+}
+
+/// The library with hiprtc's built-in header. ROCm 5's lacks much of what today's programs expect.
+fn built_in_library(root: &Path, major: u32) -> Option<PathBuf> {
+    let headers = fs::canonicalize(root.join("include/hip"))
+        .ok()
+        .filter(|_| major >= 6)?;
+    let name = format!("libhiprtc-builtins.so.{major}");
+    [root, headers.ancestors().nth(2)?]
+        .iter()
+        .flat_map(|root| ["lib", "lib64", &multiarch()].map(|dir| root.join(dir).join(&name)))
+        .find(|path| path.is_file())
 }

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use super::headers::path_from_bytes;
+use super::request::Dialect;
 use super::{CompileError, CompileOptions, Language};
 use crate::Target;
 
@@ -47,6 +48,28 @@ const REFUSED: &[&str] = &[
     "-gen-",
 ];
 
+/// AMD's hiprtc hands every option to clang, and so does ours, but for these and [`REFUSED`].
+const REFUSED_BY_RTC: &[&str] = &[
+    "-o",
+    "--output",
+    "-E",
+    "--preprocess",
+    "-S",
+    "--assemble",
+    "-M",
+    "-emit-",
+    "--precompile",
+    "-###",
+    "--help",
+    "-help",
+    "--version",
+    "-print-",
+    "--print-",
+    "-dump",
+    "--config",
+    "-x",
+];
+
 /// The options of one compilation, understood.
 #[derive(Debug)]
 pub(super) struct Flags {
@@ -64,6 +87,7 @@ pub(super) struct Flags {
     pub relocatable: bool,
     pub largest_groups: bool,
     pub line_tables: bool,
+    pub dialect: Dialect,
     /// For the step from source to bitcode.
     pub front: Vec<OsString>,
     /// For the step from bitcode to machine code.
@@ -92,6 +116,7 @@ impl Flags {
             relocatable: options.relocatable,
             largest_groups: options.largest_groups && language == Language::OpenCl,
             line_tables: options.line_tables,
+            dialect: options.dialect,
             front: Vec::from_iter(options.relocatable.then(|| "-fgpu-rdc".into())),
             back: Vec::new(),
             opaque: false,
@@ -138,9 +163,15 @@ impl Flags {
     fn add(&mut self, text: &str, arg: OsString) -> Result<(), CompileError> {
         let invalid = |why: &str| CompileError::options(format!("`{text}` {why}"));
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
+        let for_rtc = self.dialect != Dialect::Plain && starts(&["-"]) && !starts(REFUSED_BY_RTC);
         match text.split_once('=').unwrap_or((text, "")) {
             (level @ ("-O0" | "-O1" | "-O2" | "-O3" | "-Os" | "-Oz" | "-Og"), "") => {
                 self.optimisation = level.into()
+            }
+            ("-O4", "") => self.optimisation = "-O3".into(),
+            ("-Ofast", "") => {
+                self.optimisation = "-O3".into();
+                self.add("-ffast-math", "-ffast-math".into())?;
             }
             ("-O", "") => self.optimisation = "-O1".into(),
             ("-cl-opt-disable", "") => self.optimisation = "-O0".into(),
@@ -178,7 +209,7 @@ impl Flags {
                 let value = path_from_bytes(&arg.as_encoded_bytes()[name.len()..]);
                 self.add_pair(name, value.into())?;
             }
-            _ if text == "-w" || (starts(PASSED_ON) && !starts(REFUSED)) => {
+            _ if text == "-w" || ((starts(PASSED_ON) || for_rtc) && !starts(REFUSED)) => {
                 // Clang makes an argument of its own of some options' values.
                 for value in text.split(['=', ',']).skip(1) {
                     refuse_argument_file(value.as_ref())?;

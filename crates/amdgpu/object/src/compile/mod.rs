@@ -125,12 +125,12 @@ impl Compiler {
                     Err(error) => error,
                 };
                 // A toolchain is tested only after a failure, to tell whose fault that was.
-                match self.probe(
-                    toolchain,
-                    source.language,
-                    &flags.target,
-                    flags.code_object_version,
-                ) {
+                let plain = CompileOptions {
+                    code_object_version: flags.code_object_version,
+                    dialect: flags.dialect,
+                    ..CompileOptions::new(flags.target.clone())
+                };
+                match self.probe(toolchain, source.language, &plain) {
                     Ok(()) => return Err(error),
                     Err(failure) => first_failure = first_failure.or(Some(failure)),
                 }
@@ -144,7 +144,7 @@ impl Compiler {
     pub fn find(&self, language: Language, target: &Target) -> Result<PathBuf, CompileError> {
         let mut first_failure = None;
         for toolchain in discover::toolchains(&self.env, language)? {
-            match self.probe(&toolchain, language, target, None) {
+            match self.probe(&toolchain, language, &CompileOptions::new(target.clone())) {
                 Ok(()) => return Ok(toolchain.clang),
                 Err(failure) => first_failure = first_failure.or(Some(failure)),
             }
@@ -197,8 +197,7 @@ impl Compiler {
         &self,
         toolchain: &Toolchain,
         language: Language,
-        target: &Target,
-        version: Option<u32>,
+        options: &CompileOptions,
     ) -> Result<(), CompileError> {
         let (text, extra) = match language {
             Language::OpenCl => (OPENCL_PROBE, ""),
@@ -208,11 +207,7 @@ impl Compiler {
             ),
         };
         let source = Source::text(language, text).named("probe");
-        let options = CompileOptions {
-            code_object_version: version,
-            ..CompileOptions::new(target.clone())
-        };
-        let flags = Flags::new(language, &options)?;
+        let (flags, target) = (Flags::new(language, options)?, &options.target);
         let candidate = [(toolchain.clone(), toolchain.plan(language, &flags)?)];
         let built = self.cached(&source, &flags, &candidate, || {
             build::build(&self.env, toolchain, &candidate[0].1, &source, &flags)

@@ -115,6 +115,17 @@ fn read_source(path: &Path) -> io::Result<Vec<u8>> {
     Ok(text)
 }
 
+/// Which rules HIP source and its options follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Dialect {
+    /// hipcc's.
+    Plain,
+    /// hiprtc's options, with the installed headers.
+    Rtc,
+    /// hiprtc's options, with the header that ROCm builds into it and nothing else.
+    RtcBuiltIn,
+}
+
 /// The target and the options of one compilation.
 #[derive(Clone, Debug)]
 pub struct CompileOptions {
@@ -124,6 +135,7 @@ pub struct CompileOptions {
     /// Stops at bitcode that can refer to other programs.
     pub(super) relocatable: bool,
     pub(super) largest_groups: bool,
+    pub(super) dialect: Dialect,
     pub(super) line_tables: bool,
 }
 
@@ -136,6 +148,7 @@ impl CompileOptions {
             args: Vec::new(),
             relocatable: false,
             largest_groups: false,
+            dialect: Dialect::Plain,
             line_tables: false,
         }
     }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::flags::Flags;
+use super::request::Dialect;
 use super::{CompileError, Language};
 
 /// The first clang that links device libraries into bitcode, which OpenCL's `printf` needs, and
@@ -59,6 +60,8 @@ pub(super) struct Toolchain {
 pub(super) struct Hip {
     pub root: PathBuf,
     pub version: String,
+    /// `libhiprtc-builtins`, of the same release.
+    pub built_in: Option<PathBuf>,
 }
 
 /// The arguments of the two runs of clang, without their inputs and outputs.
@@ -68,6 +71,8 @@ pub(super) struct Plan {
     pub back: Vec<OsString>,
     /// Text that goes before the source.
     pub prelude: String,
+    /// The library whose header goes before that.
+    pub built_in: Option<PathBuf>,
     /// The programs and libraries that the result depends on.
     pub inputs: Vec<PathBuf>,
 }
@@ -141,10 +146,21 @@ impl Toolchain {
         let mut inputs = vec![self.clang.clone(), self.linker.clone()];
         inputs.extend(["clang.cfg", "amdgcn-amd-amdhsa.cfg"].map(|name| self.home.join(name)));
         inputs.extend(libraries);
+        let built_in = match flags.dialect {
+            Dialect::RtcBuiltIn => {
+                let library = self.hip.as_ref().and_then(|hip| hip.built_in.clone());
+                let missing =
+                    || CompileError::missing("libhiprtc-builtins was not found", "install ROCm");
+                Some(library.ok_or_else(missing)?)
+            }
+            _ => None,
+        };
+        inputs.extend(built_in.clone());
         Ok(Plan {
             front,
             back,
             prelude,
+            built_in,
             inputs,
         })
     }
@@ -250,9 +266,21 @@ fn hip_args(hip: &Hip, flags: &Flags) -> Vec<OsString> {
     if hip.root != Path::new("/usr") {
         args.push(joined("-isystem", &hip.root.join("include")));
     }
-    args.extend([
-        "-include".into(),
-        hip.root.join("include/hip/hip_runtime.h").into(),
-    ]);
+    if flags.dialect == Dialect::RtcBuiltIn {
+        let parts = ["MAJOR", "MINOR", "PATCH"]
+            .iter()
+            .zip(hip.version.split('.'));
+        args.extend(parts.map(|(name, value)| format!("-DHIP_VERSION_{name}={value}").into()));
+        let quiet = ["-Wno-gnu-line-marker", "-Wno-missing-prototypes"];
+        args.extend(
+            ["-D__HIPCC_RTC__", "-nogpuinc"]
+                .iter()
+                .chain(&quiet)
+                .map(OsString::from),
+        );
+    } else {
+        let runtime = hip.root.join("include/hip/hip_runtime.h");
+        args.extend(["-include".into(), runtime.into()]);
+    }
     args
 }

@@ -4,6 +4,7 @@ mod abuse;
 mod cache;
 mod discovery;
 mod languages;
+mod rtc;
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -85,6 +86,7 @@ fn main() {
         cache::trials,
         discovery::trials,
         abuse::trials,
+        rtc::trials,
     ]
     .iter()
     .flat_map(|list| list(&tools))
@@ -128,8 +130,12 @@ impl Scene {
         path
     }
 
+    fn compiler(&self) -> Compiler {
+        Compiler::with_environment(self.variables.clone())
+    }
+
     fn compile(&self, source: &Source, options: &str) -> Result<Compiled, CompileError> {
-        Compiler::with_environment(self.variables.clone()).compile(
+        self.compiler().compile(
             source,
             &CompileOptions::new(Target::gfx90a()).args(shlex::split(options).unwrap()),
         )

@@ -10,6 +10,7 @@
 //! # Ok::<(), ironwave_amdgpu::rtc::CompileError>(())
 //! ```
 
+pub(super) mod built_in;
 mod link;
 mod names;
 
@@ -22,22 +23,36 @@ pub use self::link::Linker;
 use self::names::Anchors;
 pub use super::CompileError;
 use super::flags::Flags;
-use super::{CompileOptions, Compiled, Compiler, Language, Source};
+use super::request::Dialect;
+use super::{CompileOptions, Compiled, Compiler, Language, Source, discover};
 use crate::Target;
 
-/// Options that ask for what is done anyway, or for files that only hiprtc's own steps have.
+/// Options that ask for what is done anyway, for files that only hiprtc's own steps have, or for
+/// what only an old clang knows.
 const IGNORED: &[&str] = &[
     "-hip-pch",
     "-xhip",
     "--cuda-device-only",
     "--offload-device-only",
+    "-c",
+    "-v",
+    "-Xarch_device",
     "-nogpuinc",
+    "-nocudainc",
+    "--no-offload-inc",
+    "-nogpulib",
+    "-nocudalib",
+    "--no-offloadlib",
+    "-flegacy-pass-manager",
+    "-fno-legacy-pass-manager",
+    "-fexperimental-new-pass-manager",
+    "-fno-experimental-new-pass-manager",
     "-save-temps",
     "--save-temps",
     "-fno-gpu-rdc",
 ];
 
-/// hiprtc's dialect: no C or C++ library, so a program may define `uint64_t` or `std::` names itself.
+/// hiprtc's dialect from the installed headers: no C or C++ library, so a program may define `uint64_t` or `std::` names itself.
 const BARE: &[&str] = &["-D__HIPCC_RTC__", "-imacros", "hip/hip_version.h"];
 
 /// What current hiprtc declares unasked, and older headers do not.
@@ -112,11 +127,27 @@ impl Program {
         &self,
         options: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<Output, CompileError> {
+        self.compile_with(&Compiler::new(), options)
+    }
+
+    /// The same, with the clang and the ROCm that `compiler` finds.
+    pub fn compile_with(
+        &self,
+        compiler: &Compiler,
+        options: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Result<Output, CompileError> {
         let mut args: Vec<OsString> = options.into_iter().map(Into::into).collect();
+        let appended = compiler.env.get("HIPRTC_COMPILE_OPTIONS_APPEND");
+        let appended = appended.unwrap_or_default().to_string_lossy();
+        args.extend(appended.split_whitespace().map(OsString::from));
+        while let Some(at) = args.windows(2).position(|pair| pair == ["-x", "hip"]) {
+            args.drain(at..at + 2);
+        }
         let choice = |arg: &&OsString| *arg == "-fgpu-rdc" || *arg == "-fno-gpu-rdc";
         let relocatable = args.iter().rfind(choice).is_some_and(|a| a == "-fgpu-rdc");
         args.retain(|arg| arg != "-fgpu-rdc" && !IGNORED.iter().any(|ignored| arg == ignored));
         let mut options = CompileOptions::new(Target::gfx90a()).args(args);
+        options.dialect = Dialect::Rtc;
         // Programs that are linked together must not share the names that are made up for them.
         let unique = XxHash3_128::oneshot(format!("{self:?}{options:?}").as_bytes());
         if relocatable {
@@ -124,16 +155,15 @@ impl Program {
             options.relocatable = true;
         }
 
-        let compiler = Compiler::new();
         let anchors = Anchors::new(unique, &self.expressions);
         let Compiled {
             code_object: code,
             log,
             ..
-        } = self.build(&compiler, &options, &anchors)?;
+        } = self.build(compiler, &options, &anchors)?;
         let names = match relocatable {
             _ if self.expressions.is_empty() => BTreeMap::new(),
-            true => anchors.in_ir(&link::disassemble(&compiler, &code)?),
+            true => anchors.in_ir(&link::disassemble(compiler, &code)?),
             false => anchors.in_code_object(&code, &Flags::new(Language::Hip, &options)?.target)?,
         };
         Ok(Output {
@@ -144,31 +174,47 @@ impl Program {
         })
     }
 
-    /// The installed headers can be older than the ROCm that a program was written for, and lack
-    /// things in hiprtc's dialect that they have in hipcc's. So that is tried next.
+    /// With ROCm's built-in header a program sees just what AMD's hiprtc shows it. Without it the
+    /// headers are mostly older than the program, and lack things in hiprtc's dialect that they have
+    /// in hipcc's. So that is tried next.
     fn build(
         &self,
         compiler: &Compiler,
         options: &CompileOptions,
         anchors: &Anchors,
     ) -> Result<Compiled, CompileError> {
-        let attempt = |prelude: &str, args: &[&str]| {
-            let text = &self.source.text;
-            let (before, after) = ([prelude, PRELUDE].concat(), anchors.source());
+        let attempt = |before: &[&str], options: &CompileOptions| {
+            let (before, after) = (before.concat(), anchors.source());
             let source = Source {
-                text: [before.as_bytes(), text, after.as_bytes()].concat(),
+                text: [before.as_bytes(), &self.source.text, after.as_bytes()].concat(),
                 ..self.source.clone()
             };
-            compiler.compile(&source, &options.clone().args(args))
+            compiler.compile(&source, options)
         };
+        // A bad option is named even where there is no compiler.
+        Flags::new(Language::Hip, options)?;
+        let toolchains = discover::toolchains(&compiler.env, Language::Hip)?;
+        if toolchains[0]
+            .hip
+            .as_ref()
+            .is_some_and(|hip| hip.built_in.is_some())
+        {
+            let dialect = Dialect::RtcBuiltIn;
+            return attempt(
+                &[],
+                &CompileOptions {
+                    dialect,
+                    ..options.clone()
+                },
+            );
+        }
         let errors = |error: &CompileError| match error {
             CompileError::Build { log, .. } => log.matches("error: ").count(),
             _ => usize::MAX,
         };
-        match attempt(BARE_PRELUDE, BARE) {
-            Err(first @ CompileError::Build { .. }) => {
-                attempt("", &[]).map_err(|second| std::cmp::min_by_key(first, second, errors))
-            }
+        match attempt(&[BARE_PRELUDE, PRELUDE], &options.clone().args(BARE)) {
+            Err(first @ CompileError::Build { .. }) => attempt(&[PRELUDE], options)
+                .map_err(|second| std::cmp::min_by_key(first, second, errors)),
             result => result,
         }
     }
