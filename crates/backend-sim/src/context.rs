@@ -23,6 +23,7 @@ pub(crate) struct Context {
     /// The machine's index of each device.
     pub devices: Vec<usize>,
     pub default_queues: Defaults,
+    pub modules: program::Modules,
     _heap: Arc<heap::Owner>,
 }
 
@@ -38,6 +39,7 @@ impl Context {
             id,
             devices,
             default_queues: Defaults::default(),
+            modules: program::Modules::default(),
         }
     }
 

@@ -7,9 +7,9 @@ use crate::load::{self, Image};
 use crate::printf::Formats;
 use crate::{Kernel, LoadError, Target};
 
-/// A linked code object of version 4, 5 or 6.
+/// A linked code object of version 3 to 6.
 ///
-/// Every offset is from the start of the loaded image and has been checked to lie within it. An
+/// Every offset is from the start of the loaded image and has been checked not to pass its end. An
 /// offset is also the address that `llvm-objdump` and the debug information give.
 #[derive(Clone)]
 pub struct CodeObject {
@@ -80,7 +80,7 @@ impl CodeObject {
         &self.elf
     }
 
-    /// The code object version: 4, 5 or 6.
+    /// The code object version: 3 to 6.
     pub fn version(&self) -> u32 {
         self.version
     }

@@ -1,6 +1,7 @@
 //! AMD GPU code objects, offload bundles, kernel metadata and the compiler driver.
 //!
 //! - [`CodeObject`] reads a code object (bare, bundled or compressed) for a [`Target`].
+//! - [`kpack`] finds the code objects that ROCm keeps in archives beside a library.
 //! - [`printf`] turns what a kernel wrote into its printf buffer into text.
 //! - [`Compiler`] turns OpenCL C or HIP [`Source`] into a code object with the installed clang.
 //! - [`rtc`] does that by hiprtc's rules, with name expressions and linking.
@@ -41,5 +42,5 @@ pub use compile::{
 pub use descriptor::{DenormMode, KernelDescriptor};
 pub use kernel::{Access, AddressSpace, Arg, ArgKind, Hidden, Kernel, KernelKind};
 pub use lines::SourcePlace;
-pub use load::LoadError;
+pub use load::{LoadError, kpack};
 pub use target::{Target, TargetError};

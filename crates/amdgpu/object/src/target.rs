@@ -37,6 +37,20 @@ const GENERIC: &[(&str, &[&str])] = &[
         ],
     ),
     ("gfx12-generic", &["1200", "1201"]),
+    ("gfx12-5-generic", &["1250", "1251"]),
+];
+
+/// The processors from gfx9 on, by the `EF_AMDGPU_MACH` field of an ELF header's flags.
+#[rustfmt::skip]
+const MACHINES: &[(u8, &str)] = &[
+    (0x2c, "900"), (0x2d, "902"), (0x2e, "904"), (0x2f, "906"), (0x30, "908"), (0x31, "909"),
+    (0x3f, "90a"), (0x32, "90c"), (0x40, "940"), (0x4b, "941"), (0x4c, "942"), (0x4f, "950"),
+    (0x33, "1010"), (0x34, "1011"), (0x35, "1012"), (0x42, "1013"), (0x36, "1030"), (0x37, "1031"),
+    (0x38, "1032"), (0x39, "1033"), (0x3e, "1034"), (0x3d, "1035"), (0x45, "1036"),
+    (0x41, "1100"), (0x46, "1101"), (0x47, "1102"), (0x44, "1103"), (0x43, "1150"), (0x4a, "1151"),
+    (0x55, "1152"), (0x58, "1153"), (0x48, "1200"), (0x4e, "1201"), (0x49, "1250"), (0x5a, "1251"),
+    (0x51, "9-generic"), (0x5f, "9-4-generic"), (0x52, "10-1-generic"), (0x53, "10-3-generic"),
+    (0x54, "11-generic"), (0x59, "12-generic"),
 ];
 
 impl Target {
@@ -69,6 +83,41 @@ impl Target {
         self.fit(code).is_some()
     }
 
+    /// What the flags of an ELF header say, for a code object of `version`, if the processor is known.
+    pub(crate) fn from_elf_flags(flags: u32, version: u32) -> Option<Self> {
+        let (_, isa) = MACHINES.iter().find(|(id, _)| *id == flags as u8)?;
+        let setting = |field: u32| (field & 2 != 0).then_some(field & 1 != 0);
+        // Version 3 has one bit for each, which is also clear where the processor lacks the feature.
+        let bit = |at: u32| (flags >> at & 1 != 0).then_some(true);
+        let (xnack, sramecc) = match version {
+            3 => (bit(8), bit(9)),
+            _ => (setting(flags >> 8), setting(flags >> 10)),
+        };
+        Some(Self {
+            processor: format!("gfx{isa}"),
+            sramecc,
+            xnack,
+        })
+    }
+
+    /// Every target whose code runs on this device, the most suitable first.
+    pub(crate) fn compatible(&self) -> Vec<Self> {
+        const SETTINGS: [Option<bool>; 3] = [None, Some(false), Some(true)];
+        let mut targets = Vec::new();
+        for processor in GENERIC.iter().map(|it| it.0).chain([self.processor()]) {
+            for sramecc in SETTINGS {
+                targets.extend(SETTINGS.map(|xnack| Self {
+                    processor: processor.into(),
+                    sramecc,
+                    xnack,
+                }));
+            }
+        }
+        targets.retain(|target| self.runs(target));
+        targets.sort_by_key(|target| std::cmp::Reverse(self.fit(target)));
+        targets
+    }
+
     /// The processor's name without `gfx`.
     pub(crate) fn isa(&self) -> &str {
         &self.processor["gfx".len()..]
@@ -99,15 +148,17 @@ impl Target {
 impl FromStr for Target {
     type Err = TargetError;
 
-    /// Parses a target id, with or without a leading triple (`amdgcn-amd-amdhsa--gfx90a`).
+    /// Parses a target id, with or without a leading triple, old (`amdgcn-amd-amdhsa--gfx90a`) or
+    /// new (`amdgpu9.0a-amd-amdhsa-unknown-gfx90a`).
     fn from_str(id: &str) -> Result<Self, TargetError> {
         let fail = |reason| TargetError {
             id: id.into(),
             reason,
         };
         let lower = id.trim().to_ascii_lowercase();
-        let bare = match (lower.strip_prefix("amdgcn-"), lower.find("-gfx")) {
-            (Some(_), Some(at)) => &lower[at + 1..],
+        let has_triple = lower.starts_with("amdgcn-") || lower.starts_with("amdgpu");
+        let bare = match lower.find("-gfx") {
+            Some(at) if has_triple => &lower[at + 1..],
             _ => &lower,
         };
         let mut parts = bare.split(':');
@@ -162,6 +213,10 @@ mod tests {
     fn ids_are_printed_in_canonical_form() {
         let id = target("amdgcn-amd-amdhsa--GFX90a:xnack-:sramecc+");
         assert_eq!(id.to_string(), "gfx90a:sramecc+:xnack-");
+        let new = target("amdgpu9.0a-amd-amdhsa-unknown-gfx90a:xnack-");
+        assert_eq!(new.to_string(), "gfx90a:xnack-");
+        let generic = target("amdgpu9.4-amd-amdhsa--gfx9-4-generic");
+        assert_eq!(generic.processor(), "gfx9-4-generic");
         assert_eq!(target("gfx1100").default_wave_size(), 32);
         assert_eq!(target("gfx9-4-generic").default_wave_size(), 64);
     }

@@ -1,8 +1,10 @@
 //! Reading committed code objects: bare, in bundles, and damaged.
 
+use ironwave_amdgpu::kpack::{Archives, Reference};
 use ironwave_amdgpu::{
     Access, AddressSpace, ArgKind, CodeObject, DenormMode, Hidden, KernelKind, LoadError, Target,
 };
+use rmpv::Value;
 
 const OPENCL: &[u8] = include_bytes!("../kernels/opencl.hsaco");
 const HIP: &[u8] = include_bytes!("../kernels/hip.hsaco");
@@ -297,7 +299,7 @@ fn other_files_are_named_for_what_they_are() {
         (b"BC\xc0\xde....".to_vec(), "LLVM bitcode"),
         (patched(OPENCL, 18, &[62, 0]), "x86-64"),
         (patched(OPENCL, 16, &[1]), "relocatable"),
-        (patched(OPENCL, 8, &[1]), "version 3"),
+        (patched(OPENCL, 8, &[0]), "version 2"),
         (patched(OPENCL, 8, &[5]), "version 7"),
         (patched(OPENCL, 7, &[65]), "OS ABI 65"),
         (
@@ -388,6 +390,157 @@ fn with_metadata(metadata: &[u8]) -> Vec<u8> {
         20 + metadata.len().next_multiple_of(4),
     );
     file
+}
+
+/// The file with its metadata changed.
+fn with_edited_metadata(edit: impl FnOnce(&mut Vec<(Value, Value)>)) -> Vec<u8> {
+    let mut note = &OPENCL[number(OPENCL, program_headers(OPENCL, 4)[0] + 8) + 20..];
+    let mut metadata = rmpv::decode::read_value(&mut note).unwrap();
+    edit(entries(&mut metadata));
+    with_metadata(&encoded(&metadata))
+}
+
+fn encoded(value: &Value) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, value).unwrap();
+    bytes
+}
+
+fn entries(map: &mut Value) -> &mut Vec<(Value, Value)> {
+    match map {
+        Value::Map(entries) => entries,
+        _ => panic!("not a map"),
+    }
+}
+
+fn list<'a>(entries: &'a mut [(Value, Value)], key: &str) -> &'a mut [Value] {
+    match entries.iter_mut().find(|it| it.0.as_str() == Some(key)) {
+        Some((_, Value::Array(items))) => items,
+        _ => &mut [],
+    }
+}
+
+#[test]
+fn the_header_and_the_descriptor_stand_in_for_absent_metadata() {
+    let file = with_edited_metadata(|top| {
+        top.retain(|(key, _)| key.as_str() == Some("amdhsa.kernels"));
+        for kernel in list(top, "amdhsa.kernels").iter_mut().map(entries) {
+            kernel.retain(|(key, _)| matches!(key.as_str(), Some(".symbol" | ".args")));
+            kernel.push((".kernarg_segment_size".into(), 0.into()));
+            for arg in list(kernel, ".args").iter_mut().map(entries) {
+                arg.insert(0, (".name".into(), false.into()));
+            }
+        }
+    });
+    let (whole, bare) = (parse(OPENCL).unwrap(), parse(&file).unwrap());
+    assert_eq!(bare.target(), &Target::gfx90a());
+    let kernel = bare.kernel("arguments").unwrap();
+    assert_eq!((kernel.group_segment_size, kernel.wave_size), (128, 64));
+    assert_eq!(kernel.max_work_group_size, 1024);
+    let last = whole.kernel("arguments").unwrap().args.last().unwrap();
+    assert_eq!(kernel.kernarg_size, last.offset + last.size);
+}
+
+#[test]
+fn the_target_is_the_headers_or_else_the_metadatas() {
+    let target = |flags: u32, version: u8, device: &str| {
+        let mut file = with_edited_metadata(|top| {
+            let triple = "amdgpu9.0a-amd-amdhsa-unknown-gfx90a:xnack-";
+            top.insert(0, ("amdhsa.target".into(), triple.into()));
+        });
+        file[48..52].copy_from_slice(&flags.to_le_bytes());
+        file[8] = version - 2;
+        let object = CodeObject::parse(&file, &device.parse().unwrap());
+        object.unwrap().target().to_string()
+    };
+    assert_eq!(target(0xe3f, 5, "gfx90a"), "gfx90a:sramecc+:xnack-");
+    assert_eq!(target(0x23f, 3, "gfx90a"), "gfx90a:sramecc+");
+    assert_eq!(target(0x100_055f, 6, "gfx942"), "gfx9-4-generic");
+    assert_eq!(target(0x0f0, 5, "gfx90a"), "gfx90a:xnack-");
+    let file = bundle(&[("hip-amdgpu9.0a-amd-amdhsa-unknown-gfx90a", OPENCL)]);
+    assert_eq!(parse(&file).unwrap().elf(), OPENCL);
+}
+
+fn map<const N: usize>(entries: [(&str, Value); N]) -> Value {
+    Value::Map(entries.map(|(key, value)| (key.into(), value)).into())
+}
+
+/// An archive with one target's code for the fat binaries of `lib/libx.so`, in their order.
+fn kpack(target: &str, objects: &[&[u8]], compressed: bool) -> Vec<u8> {
+    let (mut body, mut blobs, mut toc) = (Vec::new(), Vec::new(), Vec::new());
+    body.extend((objects.len() as u32).to_le_bytes());
+    for (index, object) in objects.iter().enumerate() {
+        let mut stored = object.to_vec();
+        if compressed {
+            stored = compress(object, 3, 1).split_off(32);
+            body.extend((stored.len() as u32).to_le_bytes());
+        }
+        let offset = 16 + body.len();
+        blobs.push(map([
+            ("offset", offset.into()),
+            ("size", stored.len().into()),
+        ]));
+        body.extend(stored);
+        let entry = map([(target, map([("ordinal", index.into())]))]);
+        toc.push((format!("lib/libx.so#{index}").into(), entry));
+    }
+    let (scheme, places) = match compressed {
+        true => ("zstd-per-kernel", ("zstd_offset", 16.into())),
+        false => ("none", ("blobs", Value::Array(blobs))),
+    };
+    let table = map([
+        ("compression_scheme", scheme.into()),
+        places,
+        ("toc", Value::Map(toc)),
+    ]);
+    let start = (16 + body.len() as u64).to_le_bytes();
+    [&b"KPAK\x01\0\0\0"[..], &start, &body, &encoded(&table)].concat()
+}
+
+#[test]
+fn kpack_archives_are_searched_from_the_most_specific_target() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = |target: &str, bytes: &[u8]| {
+        std::fs::write(dir.path().join(format!("x_{target}.kpack")), bytes).unwrap();
+    };
+    let reference = encoded(&map([
+        ("kernel_name", "lib/libx.so".into()),
+        (
+            "kpack_search_paths",
+            Value::Array(vec!["x_@GFXARCH@.kpack".into()]),
+        ),
+    ]));
+    let reference = Reference::parse(&[&reference[..], b"more"].concat()).unwrap();
+    let find = |index: u64, device: &str| {
+        let (library, device) = (dir.path().join("libx.so"), device.parse().unwrap());
+        let found = Archives::default().code_object(&reference, &library, index, &device);
+        found.map_err(|error| error.to_string())
+    };
+    let base = kpack("gfx90a", &[b"any 0", OPENCL], true);
+    store("gfx90a", &base);
+    store("gfx90a:xnack-", &kpack("gfx90a:xnack-", &[b"off 0"], false));
+    store(
+        "gfx11-generic",
+        &kpack("gfx11-generic", &[b"generic"], true),
+    );
+    assert_eq!(find(0, "gfx90a:sramecc+:xnack-").unwrap(), b"off 0");
+    assert_eq!(find(1, "gfx90a:sramecc+:xnack-").unwrap(), OPENCL);
+    assert_eq!(find(0, "gfx90a:xnack+").unwrap(), b"any 0");
+    assert_eq!(find(0, "gfx1100").unwrap(), b"generic");
+    assert!(
+        find(2, "gfx90a")
+            .unwrap_err()
+            .contains("none has `lib/libx.so#2`")
+    );
+    assert!(
+        find(0, "gfx942")
+            .unwrap_err()
+            .contains("device package for gfx942")
+    );
+    for length in (0..base.len()).step_by(97) {
+        store("gfx90a", &base[..length]);
+        assert!(find(1, "gfx90a").unwrap_err().contains("x_gfx90a.kpack: "));
+    }
 }
 
 #[test]

@@ -141,7 +141,7 @@ impl Group {
             has_passed: false,
             dropped_atomic: false,
         };
-        let run = wave.run(&dispatch.entry.code, &mut view, budget);
+        let run = dispatch.entry.run(wave, &mut view, budget);
         let steps = run.executed.max(1) + view.steps;
         let (refusal, overrun) = (view.refusal, view.overrun);
         self.polls |= view.polls;

@@ -260,8 +260,9 @@ fn running(dispatch: &Dispatch, group: &Group) -> String {
 
 /// An instruction's function and offset.
 pub(super) fn location(entry: &Entry, pc: u64) -> Option<String> {
-    let offset = pc.checked_sub(entry.base)?;
-    let object = &entry.object;
+    let module = entry.module.at(pc);
+    let offset = pc.checked_sub(module.base)?;
+    let object = &module.object;
     Some(match object.function_at(offset) {
         Some(function) => {
             let name = demangle(&function.name).unwrap_or_else(|| function.name.clone());
@@ -274,7 +275,7 @@ pub(super) fn location(entry: &Entry, pc: u64) -> Option<String> {
 
 fn instruction_at(dispatch: &Dispatch, pc: u64) -> String {
     let location = location(&dispatch.entry, pc).unwrap_or_default();
-    match dispatch.entry.code.disassemble(pc) {
+    match dispatch.entry.module.at(pc).code.disassemble(pc) {
         Ok(instruction) => format!("with `{}` at {location}", instruction.text),
         Err(_) => format!("at {location}"),
     }

@@ -13,11 +13,12 @@ impl Entry {
     pub(crate) fn side(&self, origin: &Origin, action: &str, pc: u64) -> Side {
         let mut side = origin.side(action);
         side.kernel = Some(self.name.clone());
-        side.instruction = location(self, pc).map(|at| match self.code.disassemble(pc) {
+        let module = self.module.at(pc);
+        side.instruction = location(self, pc).map(|at| match module.code.disassemble(pc) {
             Ok(instruction) => format!("`{}` at {at}", instruction.text),
             Err(_) => at,
         });
-        let place = self.object.source_place(pc.wrapping_sub(self.base));
+        let place = module.object.source_place(pc.wrapping_sub(module.base));
         side.source = place.map(|place| {
             let mut source = SourceLine::new(place.file, place.line, place.column);
             source.text = place.text;

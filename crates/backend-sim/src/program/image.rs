@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use ironwave_amdgpu::{CodeObject, Kernel};
-use ironwave_amdgpu_isa::Code;
+use ironwave_amdgpu::{CodeObject, Kernel, KernelKind};
+use ironwave_amdgpu_isa::{Code, InstructionError, Memory, Run, Stop, Wave};
 use ironwave_core::{Error, Result};
 
+use super::modules::Module;
 use crate::choices::Choices;
 use crate::context::{Context, Lease};
 use crate::device::TARGET;
@@ -18,9 +19,8 @@ const MAX_PRIVATE_SIZE: u32 = 128 << 10;
 
 /// One device's copy of a program, so also of its variables.
 pub(super) struct Image {
-    object: Arc<CodeObject>,
+    module: Arc<Module>,
     context: u64,
-    code: Code,
     pub base: u64,
     pub site: Site,
 }
@@ -34,6 +34,7 @@ pub(crate) struct Entry {
     pub context: u64,
     pub code: Code,
     pub base: u64,
+    pub module: Arc<Module>,
     pub hidden: HiddenArguments,
     index: usize,
 }
@@ -42,11 +43,12 @@ impl Image {
     pub fn entry(&self, index: usize, name: &str) -> Arc<Entry> {
         Arc::new(Entry {
             name: name.into(),
-            object: self.object.clone(),
+            object: self.module.object.clone(),
             context: self.context,
-            code: self.code.clone(),
+            code: self.module.code.clone(),
+            module: self.module.clone(),
             base: self.base,
-            hidden: HiddenArguments::new(&self.object.kernels()[index]),
+            hidden: HiddenArguments::new(&self.module.object.kernels()[index]),
             index,
         })
     }
@@ -56,6 +58,26 @@ impl Entry {
     #[inline]
     pub fn kernel(&self) -> &Kernel {
         &self.object.kernels()[self.index]
+    }
+
+    /// Runs a wave of this kernel in the module that it stands in. A jump to another module ends its
+    /// turn.
+    #[inline]
+    pub fn run(&self, wave: &mut Wave, memory: &mut dyn Memory, budget: u64) -> Run {
+        let other = self.module.other_at(wave.pc());
+        let module = other.as_ref().unwrap_or(&self.module);
+        let mut run = wave.run(&module.code, memory, budget);
+        if let Stop::Error(InstructionError::OutsideCode { pc }) = run.stop
+            && module.other_at(pc).is_some()
+        {
+            run.stop = Stop::Budget;
+        }
+        run
+    }
+
+    /// The instruction whose distance from `base` has these low bits. It may be in an earlier module.
+    pub fn pc_of_site(&self, site: u32) -> u64 {
+        self.base.wrapping_add_signed((site as i32).into())
     }
 
     /// The kernel of a block in the same image, by the address that `enqueue_kernel` has for it.
@@ -81,7 +103,13 @@ impl Entry {
 
 /// Loads `object` on every device of `context`.
 pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<Image>, Lease)> {
-    object.kernels().iter().try_for_each(check)?;
+    // The others are checked when they are asked for, so that one of them does not cost the rest.
+    let unnamed = |kernel: &&Kernel| kernel.kind != KernelKind::Normal;
+    object
+        .kernels()
+        .iter()
+        .filter(unnamed)
+        .try_for_each(check)?;
     let mut lease = Lease {
         shared: context.shared.clone(),
         keys: Vec::new(),
@@ -128,7 +156,7 @@ pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<I
         }
         // Machine code is position-independent, so the devices share what has been decoded.
         let code = match images.first() {
-            Some(first) => first.code.at(base + text.start),
+            Some(first) => first.module.code.at(base + text.start),
             None => {
                 let clip = |offset: u64| bytes.len().min(offset as usize);
                 let bytes = &bytes[clip(text.start)..clip(text.end)];
@@ -145,9 +173,8 @@ pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<I
             }
         };
         images.push(Image {
-            object: object.clone(),
+            module: context.modules.add(object.clone(), code, base),
             context: context.id,
-            code,
             base,
             site,
         });
@@ -156,7 +183,7 @@ pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<I
 }
 
 /// Refuses a kernel that the device could not start.
-fn check(kernel: &Kernel) -> Result<()> {
+pub(super) fn check(kernel: &Kernel) -> Result<()> {
     let (lanes, private) = (kernel.wave_size, kernel.private_segment_size);
     let problem = if lanes != TARGET.wave_size() {
         format!(

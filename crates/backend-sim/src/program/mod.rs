@@ -1,6 +1,7 @@
 //! Programs of machine code, as core sees them.
 
 mod image;
+mod modules;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ pub(crate) use ironwave_programs::signature::demangle;
 
 pub(crate) use self::image::Entry;
 use self::image::Image;
+pub(crate) use self::modules::Modules;
 use crate::closure::Closures;
 use crate::context::{Context, Lease, Memory};
 
@@ -102,6 +104,7 @@ impl backend::Program for Program {
         let Some(index) = signature::find(self.kernels(KernelKind::Normal), name)? else {
             return Ok(None);
         };
+        image::check(&self.object.kernels()[index])?;
         let info = signature::describe(&self.object, index, name, self.is_hip);
         let entries = self.images.iter().map(|image| image.entry(index, name));
         Ok(Some(Box::new(Kernel {

@@ -23,7 +23,44 @@ pub fn trials() -> Vec<Trial> {
     let versioned = [OPENCL_ABIS[1], OPENCL[1], OPENCL_ABIS[2]];
     trials.extend(for_builds![versioned; the_version_is_the_one_asked_for]);
     trials.extend(for_builds![HIP[3..]; hipcc_makes_a_bundle]);
+    trials.extend(for_builds![HIP[1..2];
+        a_kernel_calls_a_function_of_another_program,
+        an_unusable_kernel_does_not_cost_the_others,
+    ]);
     trials
+}
+
+fn a_kernel_calls_a_function_of_another_program(_: Build) {
+    let library = "__device__ int triple(int *p) { return *p * 3; }
+        __global__ void address(int (**out)(int *)) { *out = triple; }";
+    let caller = "__global__ void call(int (**function)(int *), int *p, int step) {
+            p[threadIdx.x] = (*function)(p + threadIdx.x + step) + 1;
+        }";
+    let rig = Rig::new(Config::default(), Source::hip(caller));
+    let (pointer, values) = (rig.zeros::<u64>(1), rig.upload(&[5, 7]));
+    let library = rig.context.build_blocking(&Source::hip(library)).unwrap();
+    // SAFETY: the simulator stops a kernel that leaves its memory.
+    let stored = unsafe { (rig.queue).launch(&library.kernel("address").unwrap(), 1, &pointer) };
+    stored.unwrap().wait().unwrap();
+    rig.run("call", 2, (&pointer, &values, 0)).unwrap();
+    assert_eq!(rig.read(&values), [16, 22]);
+    let stray = rig.run("call", 2, (&pointer, &values, 1 << 16));
+    assert_says(
+        &stray.unwrap_err(),
+        &["`call`", "flat_load_dword", "at triple+"],
+    );
+}
+
+fn an_unusable_kernel_does_not_cost_the_others(_: Build) {
+    let text = "__global__ void one(int *p) { *p = 1; }
+        __global__ void empty() { __builtin_unreachable(); }";
+    let rig = Rig::new(Config::default(), Source::hip(text));
+    let out = rig.zeros::<i32>(1);
+    rig.run("one", 1, &out).unwrap();
+    assert_eq!(rig.read(&out), [1]);
+    let alone = Source::hip(text.lines().last().unwrap());
+    let alone = rig.context.build_blocking(&alone).unwrap();
+    assert_eq!(alone.kernel_names(), ["empty"]);
 }
 
 fn a_checked_simulator_opens_once() {

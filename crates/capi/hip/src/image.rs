@@ -87,6 +87,9 @@ fn plausible(number: u64, most: u64) -> Result<u64> {
 /// A copy of the code object, offload bundle or fat binary at `start`.
 pub(crate) fn read(start: In<u8>) -> Result<Source> {
     let mut image = Image(start);
+    if image.starts_with(crate::kpack::WRAPPER) {
+        return crate::kpack::read(start);
+    }
     if image.starts_with(WRAPPER) {
         image = Image(start.at(8).cast().get()?);
     }

@@ -15,6 +15,7 @@ mod entry;
 mod fat_binary;
 mod graph;
 mod image;
+mod kpack;
 mod launch;
 mod memory;
 mod module;

@@ -40,11 +40,12 @@ impl<'a> Header<'a> {
     }
 
     fn integer(&mut self, size: u64) -> Result<u64, LoadError> {
-        Ok(self
-            .bytes(size)?
-            .iter()
-            .rfold(0, |value, &byte| value << 8 | u64::from(byte)))
+        self.bytes(size).map(little_endian)
     }
+}
+
+pub(super) fn little_endian(bytes: &[u8]) -> u64 {
+    (bytes.iter()).rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
 fn select_plain<'a>(bytes: &'a [u8], device: &Target) -> Result<&'a [u8], LoadError> {
@@ -110,9 +111,7 @@ fn decompress(bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
         .checked_sub(start)
         .and_then(|size| slice(bytes, start, size))
         .ok_or_else(|| corrupt("the compressed bundle is truncated"))?;
-    let plausible = FREE_EXPANSION_BYTES + MAX_EXPANSION.saturating_mul(data.len() as u64);
-    let limit = MAX_BUNDLE_BYTES.min(plausible);
-    let size = within("the bundle's uncompressed size", size, limit)?;
+    let size = within("the bundle's uncompressed size", size, most_expanded(data))?;
     let too_many = usize::try_from(size + 1).unwrap_or(usize::MAX);
     // The output grows with what really decompresses, never from the size in the header.
     let plain = match method {
@@ -134,9 +133,14 @@ fn decompress(bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
     Ok(plain)
 }
 
+/// The most bytes that compressed `data` may stand for.
+pub(super) fn most_expanded(data: &[u8]) -> u64 {
+    MAX_BUNDLE_BYTES.min(FREE_EXPANSION_BYTES + MAX_EXPANSION.saturating_mul(data.len() as u64))
+}
+
 /// Stops once it has `too_many` bytes. A streaming decoder would first fill the frame's window,
 /// which can be far larger.
-fn unzstd(mut data: &[u8], too_many: usize) -> Result<Vec<u8>, FrameDecoderError> {
+pub(super) fn unzstd(mut data: &[u8], too_many: usize) -> Result<Vec<u8>, FrameDecoderError> {
     let mut decoder = FrameDecoder::new();
     decoder.set_max_window_size(MAX_BUNDLE_BYTES);
     decoder.init(&mut data)?;

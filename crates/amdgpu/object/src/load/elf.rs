@@ -1,6 +1,6 @@
 //! The ELF file of a code object: its header, notes and symbols.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, ProgramHeader64, Sym64};
@@ -9,7 +9,7 @@ use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, 
 use super::metadata::Metadata;
 use super::{Image, LoadError, corrupt, within};
 use crate::limits::MAX_NAME_BYTES;
-use crate::{CodeObject, Function, KernelDescriptor, Variable};
+use crate::{CodeObject, Function, KernelDescriptor, Target, Variable};
 
 type Header = FileHeader64<LE>;
 pub(super) type Sections<'a> = SectionTable<'a, Header>;
@@ -39,8 +39,13 @@ pub(super) fn read(file: &[u8]) -> Result<CodeObject, LoadError> {
     }
     let image = Image::read(file, segments, &sections)?;
     let metadata = read_notes(file, segments)?;
-    let target = metadata.target()?;
+    // AMD's loader goes by the header. The metadata can name a processor that is newer than we are.
+    let target = Target::from_elf_flags(header.e_flags(LE), version);
+    let target = target.map_or_else(|| metadata.target(), Ok)?;
     let mut symbols = SymbolLists::read(file, &sections, &image)?;
+    if metadata.is_empty() && !symbols.descriptors.is_empty() {
+        return Err(corrupt("it has no metadata"));
+    }
 
     let kernels = metadata.kernels(|name| {
         let fail = |problem: &str| corrupt(format!("the kernel descriptor `{name}` {problem}"));
@@ -57,7 +62,9 @@ pub(super) fn read(file: &[u8]) -> Result<CodeObject, LoadError> {
         let executable = image
             .segment_of(entry, 4)
             .is_some_and(|segment| segment.executable);
-        if !executable || entry % 4 != 0 {
+        // A kernel whose body is unreachable has no instruction, so it can lie at the end of the code.
+        let is_empty = symbols.empty_functions.contains(&entry) && entry <= image.size;
+        if !(executable || is_empty) || entry % 4 != 0 {
             return Err(fail("does not point at code"));
         }
         Ok((offset, entry, descriptor))
@@ -112,7 +119,7 @@ fn read_header(file: &[u8]) -> Result<(&Header, u32), LoadError> {
         return Err(LoadError::NotACodeObject { found });
     }
     let version = u32::from(header.e_ident.abi_version) + 2;
-    if !(4..=6).contains(&version) {
+    if !(3..=6).contains(&version) {
         return Err(LoadError::UnsupportedVersion { version });
     }
     match header.e_type(LE) {
@@ -177,6 +184,7 @@ struct SymbolLists {
     descriptors: HashMap<String, u64>,
     variables: Vec<Variable>,
     functions: Vec<Function>,
+    empty_functions: HashSet<u64>,
 }
 
 impl SymbolLists {
@@ -202,6 +210,9 @@ impl SymbolLists {
                     limit,
                 )?;
                 let (offset, size) = (symbol.st_value(LE), symbol.st_size(LE));
+                if size == 0 && symbol.st_type() == elf::STT_FUNC {
+                    lists.empty_functions.insert(offset);
+                }
                 let Some(segment) = image.segment_of(offset, size) else {
                     if size == 0 {
                         continue;

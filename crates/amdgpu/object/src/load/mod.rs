@@ -3,7 +3,9 @@
 mod bundle;
 mod elf;
 mod image;
+pub mod kpack;
 mod metadata;
+mod msgpack;
 
 use std::borrow::Cow;
 
@@ -26,9 +28,9 @@ pub enum LoadError {
         "the code object is relocatable, not linked: compile without -c and -fgpu-rdc, or link it with `ld.lld -shared`"
     )]
     Relocatable,
-    /// Its version is not 4, 5 or 6.
+    /// Its version is not 3 to 6.
     #[error(
-        "code object version {version} is not supported, only 4 to 6: compile it again with -mcode-object-version=5"
+        "code object version {version} is not supported, only 3 to 6: compile it again with -mcode-object-version=5"
     )]
     UnsupportedVersion {
         /// The file's version.
@@ -59,6 +61,12 @@ pub enum LoadError {
     Unsupported {
         /// What it uses.
         what: String,
+    },
+    /// The archive that should hold it cannot be found or read.
+    #[error("{reason}")]
+    Archive {
+        /// Which archive, and what is wrong.
+        reason: String,
     },
     /// It exceeds one of the [`crate::limits`].
     #[error("the code object is corrupt or too large: {what} is {size}, and the limit is {limit}")]

@@ -91,7 +91,7 @@ impl Run {
     ) {
         let entry = &scene.dispatch.entry;
         let Conflict { earlier, later, .. } = conflict;
-        let pc = |record: &Record| entry.base + u64::from(record.site);
+        let pc = |record: &Record| entry.pc_of_site(record.site);
         let [first, second] = [earlier, later].map(|it| self.facts.site(entry, pc(&it)));
         let in_group = earlier.point().group == later.point().group;
         let verdict = match (earlier.mode, later.mode) {

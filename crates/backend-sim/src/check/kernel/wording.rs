@@ -98,11 +98,11 @@ pub(super) fn race(
             group: unflatten(record.point().group as usize, dispatch.grid.groups()),
             index: record.point().wave.into(),
         };
-        let (pc, lane) = (u64::from(record.site), record.lanes.at(byte).0);
+        let lane = record.lanes.at(byte).0;
         dispatch.side(
             origin,
             record.mode.verb(),
-            dispatch.entry.base + pc,
+            dispatch.entry.pc_of_site(record.site),
             (wave, lane),
         )
     }));

@@ -113,6 +113,31 @@ CASE(a_short_argument_buffer_is_refused) {
   EQ(hipModuleLaunchKernel(count, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra), hipErrorInvalidValue);
 }
 
+extern "C" void** __hipRegisterFatBinary(const void*);
+extern "C" void __hipRegisterFunction(void**, const void*, char*, const char*, unsigned, void*, void*, void*, void*, int*);
+
+// The archive is uncompressed, and holds the module as fat binary 3.
+CASE(a_fat_binary_is_in_a_kpack_archive) {
+  std::ifstream file("plugin.co", std::ios::binary);
+  std::string code(std::istreambuf_iterator<char>(file), {});
+  uint64_t table = 16 + code.size();
+  uint32_t size = __builtin_bswap32(code.size());
+  std::ofstream("main_gfx90a.kpack", std::ios::binary)
+      << std::string("KPAK\1\0\0\0", 8) << std::string((char*)&table, 8) << code
+      << "\202\245blobs\221\202\246offset\020\244size\316" << std::string((char*)&size, 4)
+      << "\243toc\201\246main#3\201\246gfx90a\201\247ordinal" << '\0';
+  static const char reference[] = "\202\253kernel_name\244main\262kpack_search_paths\221\264main_@GFXARCH@.kpack";
+  static const struct { uint32_t magic, version; const void* reference; size_t index; } wrapper = {0x4b504948, 1, reference, 3};
+  static char stub, name[] = "count";
+  __hipRegisterFunction(__hipRegisterFatBinary(&wrapper), &stub, name, name, -1, nullptr, nullptr, nullptr, nullptr, nullptr);
+  EQ(chdir("/"), 0);
+  char step = 5;
+  int* seen = zeros(1);
+  void* each[] = {&step, &seen};
+  OK(hipLaunchKernel(&stub, 1, 1, each, 0, nullptr));
+  EQ(fetch(seen), 45);
+}
+
 using Plugin = hipError_t (*)(int*);
 
 CASE(a_library_comes_and_goes) {

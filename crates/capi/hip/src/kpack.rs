@@ -1,0 +1,55 @@
+//! Fat binaries whose code is in a kpack archive beside their library, as from ROCm 7.14.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::{LazyLock, Mutex};
+
+use ironwave::Source;
+use ironwave_amdgpu::kpack::{Archives, Reference};
+use ironwave_amdgpu::{LoadError, Target};
+use ironwave_api_hip::{ErrorCode, Result};
+
+use crate::param::In;
+use crate::process::{lock, process};
+
+/// The magic number of such a wrapper. After it come a version, the address of a [`Reference`], and
+/// the fat binary's number in its library.
+pub(crate) const WRAPPER: &[u8] = b"HIPK";
+
+/// The code object for the current device.
+pub(crate) fn read(wrapper: In<u8>) -> Result<Source> {
+    static ARCHIVES: LazyLock<Mutex<Archives>> = LazyLock::new(Mutex::default);
+    let (reference, index): (In<u8>, u64) =
+        (wrapper.at(8).cast().get()?, wrapper.at(16).cast().get()?);
+    let unmapped = || ErrorCode::InvalidImage.because("the kpack reference is in no library");
+    let (library, len) = mapped_file(reference.address().0).ok_or_else(unmapped)?;
+    let hip = &process()?.hip;
+    let name = hip.get_device_properties(hip.get_device())?.gcn_arch_name;
+    let foreign =
+        |_| ErrorCode::NoBinaryForGpu.because("a kpack archive has code for AMD GPUs only");
+    let device: Target = name.parse().map_err(foreign)?;
+    let invalid = |error: LoadError| ErrorCode::InvalidImage.because(error.to_string());
+    let reference = Reference::parse(reference.bytes(len.min(Reference::MAX_BYTES))?);
+    let code = lock(&ARCHIVES).code_object(&reference.map_err(invalid)?, &library, index, &device);
+    Ok(Source::binary(code.map_err(invalid)?))
+}
+
+/// The file that is mapped at `address`, and how many of its bytes follow there. Unlike `dladdr`,
+/// this gives a path that is absolute and has its links followed.
+fn mapped_file(address: u64) -> Option<(PathBuf, usize)> {
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    maps.split(|&byte| byte == b'\n').find_map(|line| {
+        let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
+        let mut bounds = str::from_utf8(fields).ok()?.split(['-', ' ']);
+        let mut bound = || u64::from_str_radix(bounds.next()?, 16).ok();
+        let range = bound()?..bound()?;
+        let found = || {
+            (
+                OsStr::from_bytes(path).into(),
+                (range.end - address) as usize,
+            )
+        };
+        range.contains(&address).then(found)
+    })
+}
