@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use ironwave_redirect::{HOOKS, NAMES};
 
 /// Not `lib` itself, where they would replace ROCm's for every program.
 const LIBRARY_DIR: &str = "lib/ironwave";
@@ -61,18 +62,23 @@ pub fn place(built: &Path, prefix: &Path) -> Result<()> {
 }
 
 fn place_libraries(built: &Path, libraries: &Path) -> Result<()> {
-    for (ours, theirs) in [("hip", "amdhip64"), ("hiprtc", "hiprtc")] {
-        for major in 5..=7 {
-            let from = built.join(format!("libironwave_{ours}{major}.so"));
-            copy(&from, &libraries.join(format!("lib{theirs}.so.{major}")))?;
+    for (name, file) in NAMES {
+        let path = libraries.join(name);
+        // A library with two names is stored under the last.
+        match NAMES.iter().rfind(|it| it.1 == file) {
+            #[cfg(unix)]
+            Some((last, _)) if *last != name => {
+                replace(&path, |temporary| {
+                    std::os::unix::fs::symlink(last, temporary)
+                })?;
+            }
+            _ => copy(&built.join(file), &path)?,
         }
-        #[cfg(unix)]
-        replace(&libraries.join(format!("lib{theirs}.so")), |temporary| {
-            std::os::unix::fs::symlink(format!("lib{theirs}.so.6"), temporary)
-        })?;
     }
-    for name in ["libironwave_cl.so", "libironwave_redirect.so"] {
-        copy(&built.join(name), &libraries.join(name))?;
+    for (name, bytes) in HOOKS {
+        replace(&libraries.join(name), |temporary| {
+            fs::write(temporary, bytes)
+        })?;
     }
     Ok(())
 }

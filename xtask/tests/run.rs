@@ -3,6 +3,8 @@
 mod agents;
 mod host_races;
 mod libraries;
+mod machine;
+mod tools;
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
@@ -16,6 +18,8 @@ use libtest_mimic::{Arguments, Trial};
 use tempfile::TempDir;
 
 use self::agents::*;
+use self::machine::*;
+use self::tools::*;
 
 const SIMULATED: &str = "gfx90a";
 const ROCM_5: &str = "/usr/lib/x86_64-linux-gnu/libamdhip64.so.5";
@@ -26,7 +30,7 @@ fn main() -> std::process::ExitCode {
     let built = std::env::current_exe().unwrap();
     let built = built.ancestors().nth(2).unwrap();
     let scene = Scene(tempfile::tempdir().unwrap());
-    let installed = built.join("libironwave_redirect.so").exists();
+    let installed = built.join(ironwave_redirect::SMI).exists();
     if installed {
         xtask::dist::pack(built, &scene.path("dist.tar")).unwrap();
         let tar = scene
@@ -71,6 +75,14 @@ fn main() -> std::process::ExitCode {
         each_child_gets_the_version_that_it_was_linked_to: "" if true,
         dlopen_is_redirected: "" if true,
         what_is_missing_is_named: "" if true,
+        one_library_serves_under_many_names: "" if true,
+        the_driver_shows_the_devices_asked_for: "" if true,
+        the_smi_libraries_agree_with_hip: "" if true,
+        the_tree_keeps_the_real_installation: "" if true,
+        hipcc_builds_under_run: "needs hipcc" if hipcc,
+        static_tls_of_any_size_loads: "" if true,
+        sanitizers_find_only_the_programs_bugs: "needs OpenCL's headers" if headers,
+        valgrind_finds_only_the_programs_bugs: "needs valgrind and OpenCL's headers" if valgrind,
         a_trace_outlasts_children_both_libraries_and_a_crash: "needs OpenCL's headers" if headers,
         the_summary_and_the_leaks_come_last: "needs OpenCL's headers" if headers,
         a_c_agent_sees_a_hip_program: "needs OpenCL's headers" if headers,
@@ -197,11 +209,11 @@ fn each_child_gets_the_version_that_it_was_linked_to(scene: &Scene) {
 
 fn dlopen_is_redirected(scene: &Scene) {
     fs::create_dir(scene.path("rocm")).unwrap();
-    fs::write(scene.path("rocm/libamdhip64.so.7.0.1"), "not a library").unwrap();
-    std::os::unix::fs::symlink("libamdhip64.so.7.0.1", scene.path("rocm/libamdhip64.so")).unwrap();
+    fs::write(scene.path("rocm/libamdhip64.so.5.2.1"), "not a library").unwrap();
+    std::os::unix::fs::symlink("libamdhip64.so.5.2.1", scene.path("rocm/libamdhip64.so")).unwrap();
     for (name, major) in [
         ("libamdhip64.so.5", 5),
-        ("libamdhip64.so", 6),
+        ("libamdhip64.so", 7),
         ("rocm/libamdhip64.so", 7),
     ] {
         let output = text(scene.run(&["./probe", name, "libhiprtc.so"]));
@@ -239,6 +251,10 @@ fn what_is_missing_is_named(scene: &Scene) {
         ),
         (
             "lib/ironwave/libironwave_redirect.so",
+            "libironwave_preload.so is missing",
+        ),
+        (
+            "lib/ironwave/libironwave_preload.so",
             "libironwave_cl.so is missing",
         ),
         (
@@ -291,7 +307,7 @@ fn nothing_links_rocm(scene: &Scene) {
                 .unwrap(),
         );
         let needed = Vec::from_iter(dynamic.lines().filter(|line| line.contains("(NEEDED)")));
-        let is_clean = !needed.is_empty() && !needed.concat().contains("hip");
+        let is_clean = dynamic.contains("(SYMTAB)") && !needed.concat().contains("hip");
         assert!(is_clean, "{file:?}: {needed:?}");
     }
 }

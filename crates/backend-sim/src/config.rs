@@ -1,5 +1,6 @@
 //! The settings of a simulator.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use ironwave_amdgpu_isa::Vectors;
@@ -15,6 +16,7 @@ pub struct Config {
     pub(crate) schedule: Schedule,
     pub(crate) devices: usize,
     pub(crate) memory: u64,
+    pub(crate) compute_units: usize,
     pub(crate) stack_size: u32,
     pub(crate) is_lenient: bool,
     /// It serves a C program, whose user has no `Config`.
@@ -35,6 +37,7 @@ impl Default for Config {
             schedule: Schedule::default(),
             devices: 2,
             memory: 64 << 30,
+            compute_units: 104,
             stack_size: 16 << 10,
             is_lenient: false,
             is_driver: false,
@@ -50,6 +53,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// How many devices a simulator can have.
+    pub const DEVICES: RangeInclusive<usize> = 1..=crate::device::MAX_DEVICES;
+    /// How many compute units a device can have.
+    pub const COMPUTE_UNITS: RangeInclusive<usize> = 1..=1024;
+
     /// Sets the seed that chooses the order of queues, work-groups and waves. The default is 0.
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
@@ -90,6 +98,14 @@ impl Config {
     #[must_use]
     pub fn with_memory(mut self, bytes: u64) -> Self {
         self.memory = bytes;
+        self
+    }
+
+    /// Sets the compute units of each device, from 1 to 1,024. The default is 104. Programs size
+    /// their grids by it, and it bounds the work-groups that are resident at once.
+    #[must_use]
+    pub fn with_compute_units(mut self, units: usize) -> Self {
+        self.compute_units = units;
         self
     }
 
@@ -187,5 +203,20 @@ impl Config {
     /// The seed.
     pub fn seed(&self) -> u64 {
         self.schedule.seed
+    }
+
+    /// Says which part of the machine's size cannot be simulated.
+    pub(crate) fn check_size(&self) -> Result<(), String> {
+        let limits = [
+            (self.devices, Self::DEVICES, "devices"),
+            (self.compute_units, Self::COMPUTE_UNITS, "compute units"),
+        ];
+        match limits.iter().find(|(it, range, _)| !range.contains(it)) {
+            Some((count, range, what)) => Err(format!(
+                "it simulates 1 to {} {what}, and {count} were asked for",
+                range.end()
+            )),
+            None => Ok(()),
+        }
     }
 }

@@ -92,6 +92,9 @@ impl backend::Context for Context {
     unsafe fn allocate(&self, desc: &MemoryDesc) -> Result<Box<dyn backend::Memory>> {
         (self.shared).admit_allocation(self.devices[desc.device], desc)?;
         let own = |pages: Option<Pages>| {
+            if pages.is_none() {
+                (self.shared).on_host_out_of_memory(self.devices[desc.device], desc);
+            }
             let mut pages = pages?;
             if self.shared.config.checks {
                 crate::check::defined::poison(&mut pages, desc.kind);

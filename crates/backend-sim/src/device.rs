@@ -9,13 +9,12 @@ pub(crate) const TARGET: Target = Target::Gfx90a;
 pub(crate) const MAX_DEVICES: usize = 64;
 pub(crate) const MAX_GROUP_SIZE: usize = 1024;
 pub(crate) const LOCAL_MEMORY: usize = 64 << 10;
-const COMPUTE_UNITS: usize = 104;
 const WAVES_PER_UNIT: usize = 32;
 
 /// The most work-groups of this shape that the real device holds at once.
-pub(crate) fn resident_groups(waves: usize, local_memory: usize) -> usize {
+pub(crate) fn resident_groups(units: usize, waves: usize, local_memory: usize) -> usize {
     let per_unit = (WAVES_PER_UNIT / waves).min(LOCAL_MEMORY / local_memory.max(1));
-    COMPUTE_UNITS * per_unit.max(1)
+    units * per_unit.max(1)
 }
 
 pub(crate) struct Device {
@@ -27,12 +26,12 @@ impl Device {
     pub fn new(index: usize, config: &Config) -> Self {
         let mut info = DeviceInfo::default();
         info.name = format!("Simulated {}", TARGET.name());
-        info.vendor = "Ironwave".into();
+        info.vendor = "Advanced Micro Devices, Inc.".into();
         info.platform = "Ironwave simulator".into();
         info.driver = env!("CARGO_PKG_VERSION").into();
         info.target = Some(TARGET.name().into());
         info.kind = DeviceKind::Simulated;
-        info.compute_units = COMPUTE_UNITS as u32;
+        info.compute_units = config.compute_units as u32;
         info.wave_size = Some(TARGET.wave_size());
         info.max_group_size = MAX_GROUP_SIZE;
         info.max_group_dims = [MAX_GROUP_SIZE; 3];

@@ -15,7 +15,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::check::host::Touched;
 use crate::context::Context;
-use crate::device::{Device, MAX_DEVICES};
+use crate::device::Device;
 use crate::machine::{Machine, Progress};
 use crate::memory::Bus;
 use crate::program::compile;
@@ -153,14 +153,9 @@ unsafe impl Backend for Simulator {
 
     async fn open(&self, _: &Workers) -> Result<Vec<Arc<dyn backend::Device>>> {
         let config = &self.0.config;
-        if !(1..=MAX_DEVICES).contains(&config.devices) {
-            return Err(Error::Unavailable {
-                backend: self.name().into(),
-                reason: format!(
-                    "it simulates 1 to {MAX_DEVICES} devices, and {} were asked for",
-                    config.devices
-                ),
-            });
+        if let Err(reason) = config.check_size() {
+            let backend = self.name().into();
+            return Err(Error::Unavailable { backend, reason });
         }
         if config.checks
             && let Err(reason) = ironwave_trap::check_setting()

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use clap::{ArgAction, ArgMatches, ValueEnum, value_parser};
@@ -141,26 +140,5 @@ pub(crate) fn run(args: Args, matches: &ArgMatches) -> anyhow::Result<()> {
         .args(args.rest);
     let compiled = Compiler::new().compile(&source, &options)?;
     diagnostic(&compiled.log);
-    replace(&destination, &compiled.code_object)
-        .with_context(|| format!("cannot write {}", args.output.display()))
-}
-
-/// Puts the whole of `bytes` at `path`, or leaves what was there.
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // A device or a pipe is written to, never replaced.
-    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-        return fs::write(path, bytes);
-    }
-    let directory = path
-        .parent()
-        .filter(|dir| *dir != Path::new(""))
-        .unwrap_or(Path::new("."));
-    let create = |partial: &Path| fs::File::create_new(partial);
-    let mut partial = tempfile::Builder::new()
-        .prefix(".ironwave-")
-        .make_in(directory, create)?;
-    partial.as_file_mut().write_all(bytes)?;
-    partial.as_file().sync_all()?;
-    partial.persist(path)?;
-    Ok(())
+    crate::output::write(&args.output, &compiled.code_object)
 }

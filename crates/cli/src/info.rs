@@ -12,6 +12,7 @@ pub(crate) fn run(
     out: &mut Output,
 ) -> anyhow::Result<()> {
     let (selected, seed) = (options.backend()?, options.seed()?);
+    options.size()?;
     out.line(format!("Ironwave {}", env!("CARGO_PKG_VERSION")))?;
     for &backend in BackendKind::ALL {
         if only.is_some_and(|only| only != backend) {

@@ -3,52 +3,96 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Context;
-use ironwave::BackendKind;
+use ironwave::Options;
 use ironwave::report::Schedule;
 
-use crate::libraries::Libraries;
+/// The variables that give a program Ironwave.
+pub(crate) struct Environment(Vec<(String, OsString)>);
 
-/// A program and its arguments, in the environment that gives it Ironwave.
-pub(crate) fn prepare(
-    libraries: &Libraries,
-    words: &[OsString],
-    backend: BackendKind,
-    schedule: &Schedule,
-) -> anyhow::Result<Command> {
-    let (program, rest) = words.split_first().context("name a program")?;
-    let mut command = Command::new(program);
-    command.args(rest);
-    command.env("IRONWAVE_BACKEND", backend.name());
-    command.env("IRONWAVE_SEED", schedule.seed.to_string());
-    match *schedule == Schedule::new(schedule.seed) {
-        true => command.env_remove("IRONWAVE_REPLAY"),
-        false => command.env("IRONWAVE_REPLAY", schedule.to_string()),
-    };
-    command.env("LD_AUDIT", auditors(libraries.redirect())?);
-    // ocl-icd reads the first and Khronos's loader the second. The OpenCL backend finds the real
-    // driver by what they were.
-    for name in ["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"] {
-        let saved = format!("IRONWAVE_{name}");
-        let before = env::var_os(&saved).or_else(|| env::var_os(name));
-        command.env(saved, before.unwrap_or_default());
-        command.env(name, libraries.icd());
+impl Environment {
+    #[cfg(target_os = "linux")]
+    pub fn new(options: &Options) -> anyhow::Result<Self> {
+        use ironwave_redirect::{AUDIT, ICD, PRELOAD_ALIAS, SANITIZER_OPTIONS};
+
+        let (libraries, backend) = (crate::libraries::Libraries::find()?, options.backend()?);
+        let mut all = Vec::new();
+        let mut set = |name: &str, value: OsString| all.push((name.to_owned(), value));
+        set("IRONWAVE_BACKEND", backend.name().into());
+        for (dimension, value) in options.size()? {
+            set(dimension.variable(), value.to_string().into());
+        }
+        let (auditor, preload) = (libraries.path(AUDIT), Path::new(PRELOAD_ALIAS));
+        let auditors = [auditor.clone()]
+            .into_iter()
+            .chain(others("LD_AUDIT", &auditor));
+        set("LD_AUDIT", env::join_paths(auditors)?);
+        // A sanitizer or an allocator that the user preloads must stay first.
+        let preloads = others("LD_PRELOAD", preload)
+            .into_iter()
+            .chain([preload.into()]);
+        set("LD_PRELOAD", env::join_paths(preloads)?);
+        for name in ["ASAN_OPTIONS", "LSAN_OPTIONS"] {
+            let mut value = OsString::from(format!("{}:", SANITIZER_OPTIONS.to_string_lossy()));
+            value.extend(env::var_os(name));
+            set(name, value);
+        }
+        // ocl-icd reads the first and Khronos's loader the second. The OpenCL backend finds the real
+        // driver by what they were.
+        for name in ["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"] {
+            let saved = format!("IRONWAVE_{name}");
+            let before = env::var_os(&saved).or_else(|| env::var_os(name));
+            set(&saved, before.unwrap_or_default());
+            set(name, libraries.path(ICD).into());
+        }
+        // Triton refuses a loaded HIP that is not the one which its own search finds.
+        set(
+            "TRITON_LIBHIP_PATH",
+            libraries.path("libamdhip64.so").into(),
+        );
+        if backend == ironwave::BackendKind::Sim {
+            options.sim_config()?;
+            match crate::machine::variables(options, &libraries) {
+                Ok(variables) => variables
+                    .into_iter()
+                    .for_each(|(name, value)| set(name, value)),
+                Err(error) => crate::output::diagnostic(&format!(
+                    "warning: the program gets no ROCm tree and no driver's files: {error:#}\n"
+                )),
+            }
+        }
+        Ok(Self(all))
     }
-    Ok(command)
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn new(_: &Options) -> anyhow::Result<Self> {
+        anyhow::bail!("this needs Linux with glibc")
+    }
+
+    /// A program and its arguments, under a schedule.
+    pub fn command(&self, words: &[OsString], schedule: &Schedule) -> anyhow::Result<Command> {
+        let (program, rest) = words.split_first().context("name a program")?;
+        let mut command = Command::new(program);
+        command.args(rest).envs(self.0.iter().cloned());
+        command.env("IRONWAVE_SEED", schedule.seed.to_string());
+        match *schedule == Schedule::new(schedule.seed) {
+            true => command.env_remove("IRONWAVE_REPLAY"),
+            false => command.env("IRONWAVE_REPLAY", schedule.to_string()),
+        };
+        Ok(command)
+    }
 }
 
-/// `LD_AUDIT` with `redirect` first, and without that of an outer `ironwave run`.
-fn auditors(redirect: PathBuf) -> anyhow::Result<OsString> {
-    let before = env::var_os("LD_AUDIT").unwrap_or_default();
-    let is_other =
-        |path: &PathBuf| !path.as_os_str().is_empty() && path.file_name() != redirect.file_name();
-    let others = env::split_paths(&before).filter(is_other);
-    Ok(env::join_paths(
-        [redirect.clone()].into_iter().chain(others),
-    )?)
+/// The libraries that a variable lists, without the `hook` of an outer `ironwave run`.
+#[cfg(target_os = "linux")]
+fn others(variable: &str, hook: &Path) -> Vec<std::path::PathBuf> {
+    let listed = env::var_os(variable).unwrap_or_default();
+    let mut paths: Vec<_> = env::split_paths(&listed).collect();
+    paths.retain(|path| !path.as_os_str().is_empty() && path.file_name() != hook.file_name());
+    paths
 }
 
 /// The status that a shell would give for a program that did not start, and the reason.

@@ -6,12 +6,18 @@ mod completions;
 mod demo;
 mod info;
 mod launch;
+#[cfg(target_os = "linux")]
 mod libraries;
+#[cfg(target_os = "linux")]
+mod machine;
 mod observe;
 mod output;
 #[doc(hidden)]
 pub mod page;
 mod run;
+mod size;
+#[cfg(target_os = "linux")]
+mod store;
 
 use std::process::ExitCode;
 
@@ -37,6 +43,8 @@ struct Cli {
     /// The seed of the simulator's schedule [env: IRONWAVE_SEED] [default: 0]
     #[arg(long, global = true, value_name = "N")]
     seed: Option<u64>,
+    #[command(flatten)]
+    size: size::Args,
     #[command(subcommand)]
     command: Command,
 }
@@ -60,6 +68,10 @@ enum Command {
 /// Runs the program with this process's arguments.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if check::guard::is_this_process() {
+        return check::guard::serve();
+    }
     let matches = Cli::command().get_matches_from(compile::spell_out(std::env::args_os()));
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let failure = match cli.command {
@@ -84,6 +96,7 @@ fn run(cli: Cli, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
     if let Some(seed) = cli.seed {
         options = options.with_seed(seed);
     }
+    let options = cli.size.apply(options)?;
     let mut out = Output::new(std::io::stdout());
     match cli.command {
         Command::Info => info::run(&options, cli.backend, &mut out),

@@ -1,12 +1,13 @@
 //! Where results go: streams whose reader may have gone, and files that the user names.
 
 use std::ffi::OsStr;
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use ironwave_amdgpu::Language;
+use tempfile::NamedTempFile;
 
 /// Standard output. Once its pipe is closed it discards text, so that the command still runs to
 /// its end and its exit status keeps its meaning.
@@ -43,10 +44,7 @@ pub(crate) fn reserve<'a>(
         ensure!(path != Path::new("-"), "`-` is no file; name /dev/stdout");
         let found = fs::metadata(path).ok();
         // Opening and closing a pipe would end its reader.
-        if found
-            .as_ref()
-            .is_some_and(|it| !it.is_file() && !it.is_dir())
-        {
+        if is_stream(path) {
             continue;
         }
         let own = identity(path).with_context(|| cannot_write(path))?;
@@ -58,11 +56,11 @@ pub(crate) fn reserve<'a>(
             found.is_none() || !(is_source(&own) || is_program(&own)),
             "the output {name} looks like a program or its source; name another, or remove it first"
         );
-        let opened = OpenOptions::new().append(true).create(true).open(path);
-        opened.with_context(|| cannot_write(path))?;
-        if found.is_none() && !path.is_symlink() {
-            let _ = fs::remove_file(path);
+        if found.is_some() {
+            let opened = OpenOptions::new().append(true).open(path);
+            opened.with_context(|| cannot_write(path))?;
         }
+        stage(path).with_context(|| cannot_write(path))?;
         taken.push(own);
     }
     Ok(())
@@ -80,12 +78,43 @@ pub(crate) fn is_source(path: &Path) -> bool {
 /// It goes by the content, because some file systems mark every file as executable.
 fn is_program(path: &Path) -> bool {
     let mut start = [0; 4];
-    let _ = fs::File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    let _ = File::open(path).and_then(|mut file| file.read_exact(&mut start));
     matches!(&start, b"\x7fELF" | [b'#', b'!', ..])
 }
 
-pub(crate) fn write(path: &Path, text: &str) -> anyhow::Result<()> {
-    fs::write(path, text).with_context(|| cannot_write(path))
+/// Replaces a file whole or not at all. A pipe or a device gets the bytes as they come.
+pub(crate) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    let written = match is_stream(path) {
+        true => fs::write(path, bytes),
+        false => stage(path).and_then(|(mut file, target)| {
+            file.as_file_mut().write_all(bytes.as_ref())?;
+            file.as_file().sync_data()?;
+            Ok(file.persist(target).map(drop)?)
+        }),
+    };
+    written.with_context(|| cannot_write(path))
+}
+
+/// `/dev/stdout` is one even where it leads to a file, which others are writing too.
+fn is_stream(path: &Path) -> bool {
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].map(Path::new);
+    is_descriptor.iter().any(|it| path.starts_with(it))
+        || fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir())
+}
+
+/// A new file beside the one that `path` leads to, with its permissions, and that one's name.
+fn stage(path: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
+    const MAX_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    let links = std::iter::successors(Some(std::path::absolute(path)?), follow);
+    let target = links.take(MAX_LINKS).last().unwrap_or_default();
+    let file = tempfile::Builder::new()
+        .prefix(".ironwave-")
+        .make_in(target.with_file_name(""), |name| File::create_new(name))?;
+    if let Ok(old) = fs::metadata(&target) {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    Ok((file, target))
 }
 
 fn cannot_write(path: &Path) -> String {

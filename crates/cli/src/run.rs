@@ -6,7 +6,6 @@ use std::process::{Command, ExitCode};
 
 use ironwave::{BackendKind, Options};
 
-use crate::libraries::Libraries;
 use crate::{launch, output};
 
 #[derive(clap::Args)]
@@ -22,7 +21,7 @@ pub(crate) struct Args {
 /// Returns only if the program could not be started, or has a page to be written.
 pub(crate) fn run(args: Args, options: &Options) -> anyhow::Result<ExitCode> {
     let (backend, schedule) = (options.backend()?, options.schedule()?);
-    let mut command = launch::prepare(&Libraries::find()?, &args.command, backend, &schedule)?;
+    let mut command = launch::Environment::new(options)?.command(&args.command, &schedule)?;
     if backend != BackendKind::Sim {
         // All that the program could say is that there is no device.
         options.open_blocking()?;

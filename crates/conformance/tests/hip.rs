@@ -27,13 +27,13 @@ fn ours(name: &str, major: u32) -> Suite {
 
 /// Runs the suite again with the simulator's checks on, which judge the calls that the backend makes.
 fn the_checks_find_nothing() -> Result<(), String> {
-    let journals = tempfile::tempdir().unwrap();
+    let log = ironwave_journal::Log::create().unwrap();
     let mut child = Command::new(std::env::current_exe().unwrap());
     // A value wait reads its value while another queue writes it, which is a race by design.
     child.args(["hip_6_on_sim::", "--skip", "value"]);
-    let output = child.env("IRONWAVE_JOURNAL", journals.path()).output();
+    let output = child.env(ironwave_journal::VARIABLE, log.name()).output();
     let output = output.unwrap();
-    let journal = std::fs::read_to_string(journals.path().join("0")).unwrap();
+    let journal = String::from_utf8(log.read().journals.remove(0)).unwrap();
     let is_error = |line: &&str| line.starts_with("{\"found\"") && line.contains("\"error\"");
     let errors: Vec<&str> = journal.lines().filter(is_error).collect();
     match (&errors[..], output.status.success()) {

@@ -64,6 +64,8 @@ pub struct Plan {
     pub shrink: bool,
     /// What is left out of the report.
     pub suppressions: Suppressions,
+    /// Whether it is an error that no schedule gives a device a command.
+    pub needs_work: bool,
 }
 
 /// What an exploration gives.
@@ -112,7 +114,7 @@ pub fn explore(subject: &dyn Subject, plan: &Plan) -> Explored {
             shrink::shrink(subject, identity, finding);
         }
     }
-    let mut explored = tally.finish();
+    let mut explored = tally.finish(plan.needs_work);
     for finding in &mut explored.report.findings {
         let schedule = finding.schedule.as_ref();
         finding.replay = schedule.map(|schedule| subject.replay_command(schedule));

@@ -7,6 +7,9 @@ use ironwave_wording::counted;
 
 use crate::{Ending, Explored, Failure, Outcome};
 
+/// How many reasons a report gives for not judging a run.
+const MAX_CAUSES: usize = 8;
+
 /// What stays the same about a bug from one schedule to another.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Identity {
@@ -96,6 +99,9 @@ pub(crate) struct Tally<'a> {
     faulty_runs: u64,
     wants_faults: bool,
     has_used_gpu: bool,
+    has_worked: bool,
+    /// Why some run cannot be judged.
+    causes: Vec<String>,
     exhibit: Option<(Schedule, Vec<u8>)>,
     is_exhibit_a_failure: bool,
 }
@@ -112,6 +118,8 @@ impl<'a> Tally<'a> {
             faulty_runs: 0,
             wants_faults: false,
             has_used_gpu: false,
+            has_worked: false,
+            causes: Vec::new(),
             exhibit: None,
             is_exhibit_a_failure: false,
         }
@@ -128,6 +136,14 @@ impl<'a> Tally<'a> {
         self.report.schedules += 1;
         self.report.determinism = self.report.determinism.max(outcome.determinism());
         self.has_used_gpu |= !outcome.journals.is_empty();
+        self.has_worked |= is_faulty || outcome.journals.iter().any(|it| it.has_worked);
+        for cause in outcome.causes() {
+            if self.causes.len() < MAX_CAUSES && !self.causes.contains(cause) {
+                self.causes.push(cause.clone());
+            }
+        }
+        // What Ironwave lacks would end each further run too.
+        let is_blocked = outcome.failure.is_some() && outcome.causes().next().is_some();
         self.faulty_runs += u64::from(is_faulty);
         self.wants_faults |= !schedule.faults.is_empty() || schedule.odds > 0;
         let noted = outcome.journals.iter().flat_map(|it| &it.notes);
@@ -166,7 +182,7 @@ impl<'a> Tally<'a> {
             self.exhibit = Some((schedule, outcome.output));
         }
         self.report.error = outcome.interruption;
-        self.report.error.is_none() && !is_stuck
+        self.report.error.is_none() && !is_stuck && !is_blocked
     }
 
     fn add_findings(&mut self, schedule: &Schedule, outcome: &Outcome) -> bool {
@@ -198,7 +214,10 @@ impl<'a> Tally<'a> {
         for failed in std::mem::take(&mut self.failed) {
             let Failure { what, ending, .. } = &failed.failure;
             let is_constant = self.passed.is_none() && failed.runs[0].is_empty();
-            if is_constant && !self.has_used_gpu {
+            if !self.causes.is_empty() {
+                // What Ironwave lacked in one run may have ended this one before it could say so.
+                self.report.notes.push(format!("the program {what}"));
+            } else if is_constant && !self.has_used_gpu {
                 let reason = format!("the program {what}, and never opened a GPU");
                 let reason = (failed.failure.detail.iter()).fold(reason, |all, it| all + "; " + it);
                 self.report.error.get_or_insert(reason);
@@ -252,7 +271,7 @@ impl<'a> Tally<'a> {
         finding
     }
 
-    pub fn finish(self) -> Explored {
+    pub fn finish(self, needs_work: bool) -> Explored {
         let mut report = self.report;
         report.findings = self.found.into_iter().map(|(_, it)| it).collect();
         self.suppressions.apply(&mut report);
@@ -260,9 +279,19 @@ impl<'a> Tally<'a> {
             let runs = counted(self.faulty_runs, "schedule");
             report.notes.push(format!("{runs} had an injected fault"));
         }
-        if !self.has_used_gpu && report.error.is_none() {
-            let note = "the program never opened Ironwave's simulator, so no GPU work was checked";
-            report.notes.push(note.into());
+        if !self.causes.is_empty() {
+            let causes = self.causes.join("; ");
+            report.notes.extend(report.error.take());
+            report.error = Some(format!("the program cannot be judged: {causes}"));
+        }
+        let idle = match self.has_used_gpu {
+            true => "no command reached a device, so no GPU work was checked",
+            false => "the program never opened Ironwave's simulator, so no GPU work was checked",
+        };
+        if !self.has_worked && needs_work && report.is_clean() {
+            report.error = Some(format!("{idle}; --allow-idle lets that pass"));
+        } else if !self.has_worked && report.error.is_none() {
+            report.notes.push(idle.into());
         }
         let exhibit = self.exhibit;
         Explored { report, exhibit }

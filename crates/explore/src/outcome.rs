@@ -12,6 +12,8 @@ pub struct Outcome {
     pub failure: Option<Failure>,
     /// Why it was cut short from outside. Its findings still count.
     pub interruption: Option<String>,
+    /// Why it cannot be judged, beside what its journals say. Its findings still count.
+    pub inconclusive: Vec<String>,
     /// What it printed, unless that was passed through.
     pub output: Vec<u8>,
     /// One for each simulator that it opened, in order.
@@ -63,6 +65,8 @@ pub struct Journal {
     pub(crate) findings: Vec<Finding>,
     pub(crate) determinism: Determinism,
     pub(crate) notes: Vec<String>,
+    pub(crate) has_worked: bool,
+    inconclusive: Vec<String>,
     pub(crate) decisions: Vec<Decision>,
     pub(crate) has_overflowed: bool,
     pub(crate) fallible: BTreeMap<Fault, u64>,
@@ -79,6 +83,8 @@ impl Journal {
             Entry::Ended(findings) => self.findings = findings,
             Entry::Tier(tier) => self.determinism = self.determinism.max(tier),
             Entry::Noted(note) => self.notes.push(note),
+            Entry::Worked => self.has_worked = true,
+            Entry::Inconclusive(cause) => self.inconclusive.push(cause),
             Entry::Decided(decision) => self.decisions.push(decision),
             Entry::Overflowed => self.has_overflowed = true,
             Entry::Fallible(fault) => *self.fallible.entry(fault).or_default() += 1,
@@ -122,9 +128,17 @@ impl Outcome {
         all.copied().collect()
     }
 
-    /// The failure, unless it is the orderly answer to an injected fault.
+    /// Why it cannot be judged.
+    pub(crate) fn causes(&self) -> impl Iterator<Item = &String> {
+        let told = self.journals.iter().flat_map(|it| &it.inconclusive);
+        told.chain(&self.inconclusive)
+    }
+
+    /// The failure, unless Ironwave may have caused it, or it is the orderly answer to an injected
+    /// fault.
     pub(crate) fn blamed_failure(&self) -> Option<&Failure> {
         let failure = self.failure.as_ref();
+        let failure = failure.filter(|_| self.causes().next().is_none());
         failure.filter(|it| it.ending != Ending::Error || self.injected().is_empty())
     }
 

@@ -27,6 +27,8 @@
 #[cfg(feature = "sim")]
 mod journal;
 mod select;
+#[cfg(feature = "sim")]
+mod size;
 #[cfg(feature = "testing")]
 pub mod testing;
 
@@ -58,3 +60,6 @@ pub use ironwave_core::{
 };
 
 pub use self::select::{BackendKind, Options, open};
+#[cfg(feature = "sim")]
+#[doc(hidden)]
+pub use self::size::Dimension;

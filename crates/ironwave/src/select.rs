@@ -80,6 +80,7 @@ impl FromStr for BackendKind {
 /// What is not set here comes from `IRONWAVE_BACKEND` and `IRONWAVE_SEED`. With neither, the seed
 /// is 0 and the backend is the simulator, or in a build without it the first of `hip` and `opencl`.
 /// `IRONWAVE_REPLAY` holds a report's schedule, and wins over `IRONWAVE_SEED`.
+/// `IRONWAVE_DEVICES`, `IRONWAVE_MEMORY` and `IRONWAVE_COMPUTE_UNITS` size the simulated machine.
 /// A backend that cannot open is an error: no other is tried in its place.
 ///
 /// For every other setting of a backend, pass the backend itself to [`Runtime::new`].
@@ -88,6 +89,8 @@ pub struct Options {
     backend: Option<BackendKind>,
     seed: Option<u64>,
     is_driver: bool,
+    #[cfg(feature = "sim")]
+    size: [Option<u64>; crate::Dimension::ALL.len()],
 }
 
 impl Options {
@@ -116,6 +119,40 @@ impl Options {
     pub fn for_driver(mut self) -> Self {
         self.is_driver = true;
         self
+    }
+
+    /// Sets one number of the simulated machine's size, as the program's flags do.
+    #[cfg(feature = "sim")]
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_size(mut self, dimension: crate::Dimension, value: Option<u64>) -> Self {
+        self.size[dimension as usize] = value;
+        self
+    }
+
+    /// The numbers of the simulated machine's size that are set, here or in the environment.
+    #[cfg(feature = "sim")]
+    #[doc(hidden)]
+    pub fn size(&self) -> Result<Vec<(crate::Dimension, u64)>> {
+        let mut size = Vec::new();
+        for (dimension, value) in crate::Dimension::ALL.into_iter().zip(self.size) {
+            let value = value.map_or_else(|| dimension.from_env(), |it| Ok(Some(it)))?;
+            size.extend(value.map(|value| (dimension, value)));
+        }
+        Ok(size)
+    }
+
+    /// The settings that the simulator would have.
+    #[cfg(feature = "sim")]
+    pub fn sim_config(&self) -> Result<crate::sim::Config> {
+        let mut config = crate::sim::Config::default().with_schedule(self.schedule()?);
+        for (dimension, value) in self.size()? {
+            config = dimension.apply(config, value);
+        }
+        if self.is_driver {
+            config = config.for_driver();
+        }
+        Ok(config.with_threads(threads()?))
     }
 
     /// The backend that would open.
@@ -200,12 +237,7 @@ impl Options {
 
     #[cfg(feature = "sim")]
     fn simulator(&self) -> Result<crate::sim::Simulator> {
-        let config = crate::sim::Config::default().with_schedule(self.schedule()?);
-        let config = match self.is_driver {
-            true => config.for_driver(),
-            false => config,
-        };
-        crate::journal::simulator(config.with_threads(threads()?))
+        crate::journal::simulator(self.sim_config()?)
     }
 }
 
@@ -214,7 +246,7 @@ fn with_agents(runtime: Runtime) -> Result<Runtime> {
 }
 
 /// A variable's text. One that is empty counts as unset, as CI templates often leave it.
-fn setting(value: Option<OsString>) -> Option<String> {
+pub(crate) fn setting(value: Option<OsString>) -> Option<String> {
     let text = value?.to_string_lossy().trim().to_owned();
     (!text.is_empty()).then_some(text)
 }

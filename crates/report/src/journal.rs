@@ -1,18 +1,16 @@
 //! What a simulator tells whoever checks it, as it happens.
 //!
-//! Across processes an entry is one line of JSON in a file, so a crash loses none. The writer is
+//! Across processes an entry is one line of JSON, which `ironwave-journal` carries. The writer is
 //! here and needs no dependency, because every program that links the library has it.
 
 use std::fmt::{Display, Write};
 
 use crate::{Bytes, Determinism, Fault, Finding, Point, Side, SourceLine, Turn};
 
-/// The directory in which each simulator of a checked program keeps a journal.
-pub const DIRECTORY: &str = "IRONWAVE_JOURNAL";
-/// Set if those journals are to have every decision and every call that could fail.
+/// Set if a checked program's journals are to have every decision and every call that could fail.
 pub const DETAILED: &str = "IRONWAVE_JOURNAL_DETAILED";
 /// The version of the entries. A Rust program may hold an older library than its checker.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// One event of a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +27,10 @@ pub enum Entry {
     Tier(Determinism),
     /// Something limited the check.
     Noted(String),
+    /// The first command that is more than a marker has ended.
+    Worked,
+    /// The run cannot be judged, because Ironwave lacks this.
+    Inconclusive(String),
     /// An order was chosen.
     Decided(Decision),
     /// There are too many decisions, and no more follow.
@@ -68,6 +70,8 @@ impl Entry {
             Self::Tier(Determinism::CallOrder) => ("tier", text("call-order")),
             Self::Tier(Determinism::WallClock) => ("tier", text("wall-clock")),
             Self::Noted(note) => ("noted", text(note)),
+            Self::Worked => ("worked", "null".into()),
+            Self::Inconclusive(cause) => ("inconclusive", text(cause)),
             Self::Decided(it) => ("decided", decision(it)),
             Self::Overflowed => ("overflowed", "null".into()),
             Self::Fallible(fault) => ("fallible", text(fault)),
@@ -81,9 +85,8 @@ impl Entry {
     #[cfg(feature = "json")]
     pub fn from_line(line: &[u8]) -> Result<Self, crate::FormatError> {
         match serde_json::from_slice(line) {
-            Ok(Self::Opened(version, _)) if version != VERSION => Err(crate::FormatError::version(
-                "the program's Ironwave library",
-                version,
+            Ok(Self::Opened(version, _)) if version != VERSION => Err(crate::FormatError::new(
+                "the program's Ironwave library is of another release than the check",
             )),
             Ok(entry) => Ok(entry),
             Err(error) => Err(crate::FormatError::new(error.to_string())),

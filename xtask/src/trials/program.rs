@@ -14,6 +14,7 @@ pub(super) fn exercise(scene: &Scene, ironwave: &Path) -> Result<bool> {
     for (compiler, source, options) in [
         ("cc", "squares.c", &["-osquares", "-lOpenCL"][..]),
         ("cc", "probe.c", &["-oprobe", "-ldl"]),
+        ("cc", "smi.c", &["-osmi", "-ldl"]),
         (
             "hipcc",
             "answer.hip",
@@ -43,6 +44,8 @@ pub(super) fn exercise(scene: &Scene, ironwave: &Path) -> Result<bool> {
         ("check --schedules 1 -- ./squares 5", 1, "[out-of-bounds]"),
         ("run -- ./probe libamdhip64.so.6 libhiprtc.so.6", 0, "HIP 6"),
         ("run -- ./probe libamdhip64.so.7 libhiprtc.so.7", 0, "HIP 7"),
+        ("run --devices 1 -- ./smi", 0, "rocm 1 amd 1"),
+        ("run -- cat /sys/module/amdgpu/initstate", 0, "live"),
         ("run -- ./probe libhiprtc.so.5", 0, "hiprtc 9"),
     ];
     let children = runs.map(|(args, ..)| start(args));

@@ -43,6 +43,6 @@ pub fn keys_are_taken_only_for_a_check(scene: &Scene) {
     };
     let all = free_keys(&["run"], &["keys"]);
     assert_eq!(free_keys(&["run"], &["load", "keys"]), all);
-    let check = ["check", "--schedules", "1"];
+    let check = ["check", "--allow-idle", "--schedules", "1"];
     assert_eq!(free_keys(&check, &["load", "keys"]), all - 4);
 }

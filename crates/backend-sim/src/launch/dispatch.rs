@@ -38,6 +38,7 @@ const PRINTF_SLACK: usize = 4 << 10;
 pub(crate) struct Dispatch {
     pub entry: Arc<Entry>,
     pub grid: Grid,
+    compute_units: usize,
     pub(super) cooperative: bool,
     pub(super) multi_grid: Option<MultiGrid>,
     pub(super) family: Option<super::family::Link>,
@@ -133,6 +134,7 @@ impl Dispatch {
         entry.hidden.fill(&mut segment[KERNARG..], &grid, dynamic);
         let mut dispatch = Self {
             grid,
+            compute_units: config.compute_units,
             cooperative: false,
             multi_grid: None,
             family: None,
@@ -182,7 +184,7 @@ impl Dispatch {
 
     /// The most work-groups that the real device would hold.
     pub(super) fn capacity(&self) -> usize {
-        resident_groups(self.waves(), self.local_size)
+        resident_groups(self.compute_units, self.waves(), self.local_size)
     }
 
     #[inline]

@@ -319,6 +319,9 @@ impl Machine {
             self.busy.retain(|other| *other != key);
         }
         self.scheduler.note_end(command.arrival);
+        if !matches!(command.work, Work::Nothing) {
+            self.faults.observer.on_work(&result);
+        }
         self.backlog -= 1;
         self.backlog_bytes -= command.host_bytes;
         if let (Err(error), None) = (&result, &command.doom) {

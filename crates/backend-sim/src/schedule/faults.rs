@@ -28,7 +28,7 @@ pub(crate) struct Faults {
     /// The last allocation that was asked for, and whether it failed. Core may ask again.
     last_allocation: Option<(u64, bool)>,
     lost: BTreeSet<usize>,
-    observer: Arc<Observer>,
+    pub observer: Arc<Observer>,
 }
 
 impl Faults {
@@ -99,6 +99,18 @@ impl Shared {
         match fails {
             true => Err(Error::OutOfMemory { requested }),
             false => Ok(()),
+        }
+    }
+
+    /// Hears that the system had no pages for an allocation. The program is not to blame for one
+    /// that a real machine of this size would serve.
+    pub fn on_host_out_of_memory(&self, device: usize, desc: &MemoryDesc) {
+        let (size, used) = (desc.size as u64, self.machine.lock().used[device]);
+        if size <= self.config.memory.saturating_sub(used) {
+            self.observer.inconclusive(format!(
+                "Ironwave ran out of memory: the system has no {size} bytes for an allocation that \
+                 the device has room for"
+            ));
         }
     }
 

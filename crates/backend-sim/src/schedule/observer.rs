@@ -1,7 +1,9 @@
 //! Telling whoever checks a run what happens in it.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use ironwave_core::{Error, FaultKind, Result};
 use ironwave_report::Determinism;
 use ironwave_report::journal::Entry;
 use parking_lot::Mutex;
@@ -23,6 +25,8 @@ pub struct Watcher {
 pub(crate) struct Observer {
     watcher: OnceLock<Watcher>,
     tier: Mutex<Determinism>,
+    has_worked: AtomicBool,
+    causes: Mutex<Vec<String>>,
 }
 
 impl Observer {
@@ -41,6 +45,40 @@ impl Observer {
     pub fn tell(&self, entry: Entry) {
         if let Some(watcher) = self.watcher.get() {
             (watcher.sink)(entry);
+        }
+    }
+
+    /// Hears that a command other than a marker has ended.
+    #[inline]
+    pub fn on_work(&self, result: &Result<()>) {
+        if !self.has_worked.load(Relaxed) {
+            self.has_worked.store(true, Relaxed);
+            self.tell(Entry::Worked);
+        }
+        if let Err(error) = result {
+            self.on_error(error);
+        }
+    }
+
+    /// Makes the run inconclusive if `error` comes from something that the simulator lacks.
+    #[cold]
+    pub fn on_error(&self, error: &Error) {
+        let kind = match error {
+            Error::Kernel { kind, .. } => Some(*kind),
+            _ => None,
+        };
+        if matches!(error, Error::Unsupported(_)) || kind == Some(FaultKind::Instruction) {
+            self.inconclusive(error.to_string());
+        }
+    }
+
+    /// Says that the run cannot be judged, and names what the simulator lacks.
+    pub fn inconclusive(&self, cause: String) {
+        const MOST: usize = 16;
+        let mut causes = self.causes.lock();
+        if causes.len() < MOST && !causes.contains(&cause) {
+            causes.push(cause.clone());
+            self.tell(Entry::Inconclusive(cause));
         }
     }
 

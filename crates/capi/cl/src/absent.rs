@@ -1,6 +1,6 @@
 //! The optional parts of OpenCL that this driver lacks, and the error that each call gives.
 
-use crate::entry::guard;
+use crate::entry::{guard, lack};
 use crate::prelude::*;
 
 /// Checks the first parameter, a `T`, and then refuses.
@@ -12,7 +12,7 @@ fn refuse<T: crate::handle::Kind>(
 ) -> i32 {
     let refuse = || -> Result<()> {
         get::<T>(handle)?;
-        Err(Error::new(code, format!("{what} are not supported")))
+        Err(lack(name, code, &format!("{what} are not supported")))
     };
     guard(name, refuse).err().unwrap_or(code)
 }

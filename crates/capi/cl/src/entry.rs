@@ -16,11 +16,17 @@ pub(crate) fn warn(text: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "ironwave: {text}");
 }
 
+/// The error of a call that fails through no fault of the program, which a check cannot then judge.
+pub(crate) fn lack(name: &str, code: i32, reason: &str) -> Error {
+    ironwave_capi_common::inconclusive(format_args!("{name}: {reason}"));
+    Error::new(code, reason)
+}
+
 /// Runs the body of the entry point `name`. No panic gets past this.
 pub(crate) fn guard<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T, i32> {
     let _paused = ironwave_trap::pause();
     let _call = ironwave::backend::witness::Call::enter(name);
-    let panicked = |_| Err(Error::new(CL_OUT_OF_RESOURCES, "Ironwave has a bug"));
+    let panicked = |_| Err(lack(name, CL_OUT_OF_RESOURCES, "Ironwave has a bug"));
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked);
     let _ = catch_unwind(crate::agents::leaving);
     result.map_err(|error| {

@@ -14,6 +14,8 @@ mod relay;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use ironwave_journal::inconclusive;
+
 pub use self::callback::{Callback, Class, fire};
 pub use self::exit::{at_exit, finish_last};
 pub use self::fork::{PerProcess, open_unless_inherited};
@@ -21,6 +23,9 @@ pub use self::interface::{OpenCl, now};
 pub use self::load::{is_requested, load, unload};
 pub use self::mapped::{is_mapped, may_hold};
 pub use self::relay::relay;
+
+#[global_allocator]
+static ALLOCATOR: ironwave_journal::Allocator = ironwave_journal::Allocator;
 
 /// A handle of an OpenCL object.
 pub type Handle = *mut std::ffi::c_void;

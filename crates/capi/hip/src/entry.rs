@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{LazyLock, Mutex};
 
 use ironwave_api_hip::{Error, ErrorCode, Result, Stream};
-use ironwave_capi_common::PerProcess;
+use ironwave_capi_common::{PerProcess, inconclusive};
 
 use crate::Abi;
 use crate::param::Param;
@@ -123,8 +123,10 @@ fn run(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result)
             None => body(),
         }
     };
-    let result = catch_unwind(AssertUnwindSafe(checked))
-        .unwrap_or_else(|_| Err(ErrorCode::Unknown.because("Ironwave has a bug, and panicked")));
+    let result = catch_unwind(AssertUnwindSafe(checked)).unwrap_or_else(|_| {
+        inconclusive(format_args!("{name}: Ironwave has a bug, and panicked"));
+        Err(ErrorCode::Unknown.because("Ironwave has a bug, and panicked"))
+    });
     if *IS_TRACING {
         let params: Vec<String> = params.iter().map(|(n, p)| format!("{n}: {p:x?}")).collect();
         let outcome = result
@@ -180,6 +182,9 @@ pub(crate) fn explain(name: &str, error: &Error) {
         true => format!("{name}: {error}"),
         false => error.to_string(),
     };
+    if error.code() == ErrorCode::NotSupported {
+        inconclusive(&message);
+    }
     let mut said = lock(&SAID);
     if said.len() < MOST && said.insert(message.clone()) {
         say(format_args!("{message}"));

@@ -97,9 +97,9 @@ impl Process {
         match self.hip.drain(EXIT_LIMIT) {
             Err(error) if error.code() == ErrorCode::NotReady => {
                 self.is_stuck.store(true, SeqCst);
-                say(format_args!(
-                    "leaving device work that did not end within {EXIT_LIMIT:?}"
-                ));
+                let cause = format!("leaving device work that did not end within {EXIT_LIMIT:?}");
+                ironwave_capi_common::inconclusive(&cause);
+                say(format_args!("{cause}"));
             }
             Err(error) => explain("exit", &error),
             Ok(()) => {}

@@ -1,70 +1,62 @@
-//! The file names of HIP's libraries.
+//! The file names of AMD's libraries.
 
-use std::path::Path;
-
-/// The stem of each of AMD's libraries, and that of cargo's output for ours.
-const LIBRARIES: [(&str, &str); 2] = [
-    ("libamdhip64", "libironwave_hip"),
-    ("libhiprtc", "libironwave_hiprtc"),
-];
-
-/// A library that a program asks for.
-#[derive(Clone, Copy)]
-pub(crate) struct Request<'a> {
-    stems: (&'static str, &'static str),
-    pub major: Option<&'a str>,
+/// A library that Ironwave replaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Library {
+    Hip,
+    Hiprtc,
+    /// librocm_smi64 or libamd_smi.
+    Smi,
 }
 
-impl<'a> Request<'a> {
-    /// Recognises `STEM[-HASH].so[.MAJOR[.MORE]]`. Python's wheels add the hash.
-    pub fn parse(path: &'a Path) -> Option<Self> {
-        // By this detour Ironwave's HIP backend asks for AMD's own library.
-        if path.to_string_lossy().contains("/.//./") {
-            return None;
-        }
-        let (stem, version) = path.file_name()?.to_str()?.split_once(".so")?;
-        let stem = match stem.split_once('-') {
-            Some((stem, hash)) if hash.bytes().all(|byte| byte.is_ascii_hexdigit()) => stem,
-            _ => stem,
-        };
-        let stems = *LIBRARIES.iter().find(|(theirs, _)| *theirs == stem)?;
-        let major = match version {
-            "" => None,
-            _ => version.strip_prefix('.')?.split('.').next(),
-        };
-        Some(Self { stems, major })
+/// Recognises `STEM[-HASH].so[.MAJOR[.MORE]]`, and gives the major. Python's wheels add the hash.
+pub(crate) fn parse(path: &[u8]) -> Option<(Library, Option<&[u8]>)> {
+    // By this detour Ironwave's HIP backend asks for AMD's own library.
+    if path.windows(6).any(|part| part == b"/.//./") {
+        return None;
     }
-
-    /// Our file's name when it is installed, and in cargo's directory.
-    pub fn files(self, major: &str) -> [String; 2] {
-        let (installed, built) = self.stems;
-        [
-            format!("{installed}.so.{major}"),
-            format!("{built}{major}.so"),
-        ]
-    }
+    let mut parts = path
+        .rsplit(|it| *it == b'/')
+        .next()?
+        .split(|it| *it == b'.');
+    let (mut stem, extension, major) = (
+        parts.next()?.split(|it| *it == b'-'),
+        parts.next()?,
+        parts.next(),
+    );
+    let library = match stem.next()? {
+        b"libamdhip64" => Library::Hip,
+        b"libhiprtc" => Library::Hiprtc,
+        b"librocm_smi64" | b"libamd_smi" | b"libamd_smi_python" => Library::Smi,
+        _ => return None,
+    };
+    let is_plain = stem.flatten().all(u8::is_ascii_hexdigit);
+    (is_plain && extension == b"so").then_some((library, major))
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Library::*;
     use super::*;
 
     #[test]
-    fn only_the_two_libraries_are_recognised() {
+    fn only_amds_libraries_are_recognised() {
         for (name, expected) in [
-            ("libamdhip64.so", Some(None)),
-            ("/opt/rocm/lib/libamdhip64.so.6.2.60200", Some(Some("6"))),
-            ("libhiprtc-0a1b2c3d.so.7", Some(Some("7"))),
+            ("libamdhip64.so", Some((Hip, None))),
+            (
+                "/opt/rocm-6.2/libamdhip64.so.6.2.60200",
+                Some((Hip, Some("6"))),
+            ),
+            ("libhiprtc-0a1b2c3d.so.7", Some((Hiprtc, Some("7")))),
+            ("libamd_smi.so.26", Some((Smi, Some("26")))),
+            ("amdsmi/libamd_smi_python.so", Some((Smi, None))),
             ("libhiprtc-builtins.so.6", None),
             ("libamdhip64.socket", None),
             ("/opt/rocm/lib/.//./libamdhip64.so.6", None),
             ("/libamdhip64.so/libc.so.6", None),
         ] {
-            assert_eq!(
-                Request::parse(name.as_ref()).map(|it| it.major),
-                expected,
-                "{name}"
-            );
+            let expected = expected.map(|(library, major)| (library, major.map(str::as_bytes)));
+            assert_eq!(parse(name.as_bytes()), expected, "{name}");
         }
     }
 }

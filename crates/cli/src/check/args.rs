@@ -13,7 +13,9 @@ use ironwave_report::{Fault, Schedule, Suppressions};
 const ODDS: u32 = 10;
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 clean, 1 errors were found, 2 the check could not run.")]
+#[command(
+    after_help = "Exit status: 0 clean, 1 errors were found, 2 the program could not be checked."
+)]
 pub(crate) struct Args {
     /// How many schedules to run [default: 12, or at most 1000 for --exhaustive and --faults each]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
@@ -54,6 +56,9 @@ pub(crate) struct Args {
     /// [default: 600 for the first, then 30 plus 20 times what the first took]
     #[arg(long, value_name = "SECONDS")]
     pub(super) timeout: Option<u64>,
+    /// Pass a program that gives no device a command, as a wrapper of all tests needs
+    #[arg(long)]
+    allow_idle: bool,
     /// The program, and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
@@ -104,6 +109,7 @@ impl Args {
             jobs: self.jobs.into(),
             shrink: self.shrink,
             suppressions,
+            needs_work: !self.allow_idle,
         })
     }
 }

@@ -9,14 +9,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use ironwave_explore::{Ending, Failure, Outcome};
-use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGTTOU};
+use ironwave_journal::Log;
+use rustix::process::{self, Pid, WaitId, WaitIdOptions};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGTTIN, SIGTTOU};
 use signal_hook::low_level::signal_name;
+
+use super::guard;
+use super::tree::{Tree, poll};
 
 /// How long the children of a program may outlive it.
 const STRAGGLERS: Duration = Duration::from_secs(5);
-/// How long a program has to tidy up once it is told to end.
-const GRACE: Duration = Duration::from_secs(1);
+const KILLED: &str = "it was killed from outside, as happens when the system has no memory left";
 const INTERRUPTED: &str = "the check was interrupted";
 
 pub(super) struct Supervisor {
@@ -40,20 +43,29 @@ impl Supervisor {
     }
 
     /// Starts a program in a process group of its own, by which its children can be ended too.
-    pub fn spawn(&self, mut command: Command) -> io::Result<Child> {
-        command.process_group(0).spawn()
+    pub fn spawn(&self, mut command: Command, log: &Log) -> io::Result<Child> {
+        let mut tree = Tree::new(log.name());
+        guard::watch(&tree);
+        let child = command.process_group(0).spawn()?;
+        tree.group = Some(Pid::from_child(&child));
+        guard::watch(&tree);
+        Ok(child)
     }
 
     /// Waits for `child` and its descendants, and calls `tick` meanwhile.
     pub fn wait(
         &self,
         mut child: Child,
+        log: &Log,
         limit: Option<Duration>,
         tick: impl Fn(),
     ) -> anyhow::Result<Outcome> {
-        let group = Pid::from_child(&child);
+        let (group, mut tree) = (Pid::from_child(&child), Tree::new(log.name()));
+        tree.group = Some(group);
         let is_interrupted = || self.is_interrupted.load(Relaxed);
         let (mut status, mut wants_terminal) = (Ok(None), false);
+        let mut is_gone = false;
+        let start = Instant::now();
         poll(limit, || {
             tick();
             status = child.try_wait();
@@ -61,9 +73,25 @@ impl Supervisor {
             !matches!(status, Ok(None)) || wants_terminal || is_interrupted()
         });
         let mut outcome = Outcome::default();
+        let seconds = limit.unwrap_or_default().as_secs();
         if let Ok(Some(status)) = status {
             outcome.failure = failure(status);
-            if !poll(Some(STRAGGLERS), || reap(group) || is_interrupted()) {
+            if status.signal() == Some(SIGKILL) {
+                outcome.inconclusive.push(KILLED.into());
+            }
+            let ended = Instant::now();
+            poll(None, || {
+                is_gone = tree.is_gone();
+                // A child that has opened a device has the rest of the time limit.
+                let may_work = log.has_writers() && limit.is_none_or(|it| start.elapsed() < it);
+                let is_over = ended.elapsed() > STRAGGLERS && !may_work;
+                is_gone || is_over || is_interrupted()
+            });
+            if !is_gone && log.has_writers() && !is_interrupted() {
+                outcome.inconclusive.push(format!(
+                    "a child that uses the GPU outlived it, and was ended after {seconds} s"
+                ));
+            } else if !is_gone {
                 outcome.notes.push(format!(
                     "processes that outlived the program by {} s were ended",
                     STRAGGLERS.as_secs()
@@ -71,17 +99,15 @@ impl Supervisor {
             }
         } else if !is_interrupted() {
             let mut hang = Failure::new(Ending::Hang, "does not end");
-            let seconds = limit.unwrap_or_default().as_secs();
             hang.detail = Some(format!(
                 "it was ended after {seconds} s; --timeout sets that"
             ));
             outcome.failure = Some(hang);
         }
-        for signal in [Signal::TERM, Signal::KILL] {
-            if process::kill_process_group(group, signal).is_ok() {
-                poll(Some(GRACE), || reap(group));
-            }
+        if !is_gone {
+            tree.end();
         }
+        guard::forget(&tree);
         outcome.interruption = is_interrupted().then(|| INTERRUPTED.into());
         status.context("cannot wait for the program")?;
         ensure!(
@@ -100,30 +126,6 @@ fn is_stopped_by_terminal(leader: Pid) -> bool {
         status.and_then(|it| it.stopping_signal()),
         Some(SIGTTIN | SIGTTOU)
     )
-}
-
-/// Returns whether `is_done` came true within `limit`.
-fn poll(limit: Option<Duration>, mut is_done: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while !is_done() {
-        let waited = start.elapsed();
-        if limit.is_some_and(|limit| waited >= limit) {
-            return false;
-        }
-        std::thread::sleep((waited / 16).clamp(Duration::from_micros(500), GRACE / 20));
-    }
-    true
-}
-
-/// Collects the processes of `group` that have ended, and returns whether none is left.
-fn reap(group: Pid) -> bool {
-    loop {
-        match process::waitpgid(group, WaitOptions::NOHANG) {
-            Ok(Some(_)) => {}
-            Ok(None) => return false,
-            Err(_) => return true,
-        }
-    }
 }
 
 fn failure(status: ExitStatus) -> Option<Failure> {

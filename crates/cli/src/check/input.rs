@@ -9,7 +9,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 const CHUNK: usize = 64 << 10;
@@ -23,7 +23,8 @@ pub(super) enum Input {
 }
 
 pub(super) struct Spool {
-    file: File,
+    /// It is made for the first byte.
+    file: OnceLock<io::Result<File>>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -33,6 +34,8 @@ struct State {
     length: u64,
     has_ended: bool,
     is_wanted: bool,
+    /// Why the input has ended early.
+    error: Option<String>,
 }
 
 /// Feeds one schedule's pipe until it is dropped.
@@ -53,13 +56,22 @@ impl Input {
             return Ok(Self::Empty);
         }
         let spool = Arc::new(Spool {
-            file: tempfile::tempfile()?,
+            file: OnceLock::new(),
             state: Mutex::default(),
             changed: Condvar::new(),
         });
         let theirs = spool.clone();
         thread::Builder::new().spawn(move || theirs.fill(source))?;
         Ok(Self::Stream(spool))
+    }
+
+    /// Why the program has not had all of its input.
+    pub fn loss(&self) -> Option<String> {
+        let Self::Stream(spool) = self else {
+            return None;
+        };
+        let error = spool.wait_until(|_| true).error.clone()?;
+        Some(format!("its input does not fit a temporary file: {error}"))
     }
 
     /// The input from its start.
@@ -83,6 +95,11 @@ impl Input {
 }
 
 impl Spool {
+    fn file(&self) -> io::Result<&File> {
+        let file = self.file.get_or_init(tempfile::tempfile).as_ref();
+        file.map_err(|error| io::Error::other(error.to_string()))
+    }
+
     fn wait_until(&self, is_met: impl Fn(&mut State) -> bool) -> MutexGuard<'_, State> {
         let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let state = self.changed.wait_while(state, |state| !is_met(state));
@@ -97,12 +114,13 @@ impl Spool {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 result => result.unwrap_or(0),
             };
-            let stored = (&self.file).write_all(&chunk[..count]);
-            if let Err(error) = &stored {
-                crate::output::diagnostic(&format!("warning: the input is cut short: {error}\n"));
-            }
-            let count = stored.map_or(0, |()| count);
+            let stored = match count {
+                0 => Ok(()),
+                _ => self.file().and_then(|mut it| it.write_all(&chunk[..count])),
+            };
             let mut state = self.wait_until(|_| true);
+            state.error = stored.as_ref().err().map(io::Error::to_string);
+            let count = stored.map_or(0, |()| count);
             state.length += count as u64;
             (state.has_ended, state.is_wanted) = (count == 0, false);
             self.changed.notify_all();
@@ -128,7 +146,7 @@ impl Spool {
             if chunk.is_empty() {
                 return Ok(());
             }
-            self.file.read_exact_at(chunk, offset)?;
+            self.file()?.read_exact_at(chunk, offset)?;
             pipe.write_all(chunk)?;
             offset += chunk.len() as u64;
         }

@@ -4,6 +4,8 @@ mod args;
 #[cfg(target_os = "linux")]
 mod child;
 #[cfg(target_os = "linux")]
+pub(crate) mod guard;
+#[cfg(target_os = "linux")]
 mod input;
 #[cfg(target_os = "linux")]
 mod journals;
@@ -11,7 +13,11 @@ mod journals;
 mod program;
 #[cfg(target_os = "linux")]
 mod progress;
+#[cfg(target_os = "linux")]
+mod tail;
 mod traces;
+#[cfg(target_os = "linux")]
+mod tree;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -30,7 +36,9 @@ pub(crate) const COULD_NOT_RUN: u8 = 2;
 
 pub(crate) fn run(args: Args, options: &Options, has_seed: bool) -> anyhow::Result<ExitCode> {
     args.reserve_outputs()?;
-    let traces = args.html.as_ref().map(|_| Traces::default());
+    let traces = args.html.as_ref().map(|_| Traces::new()).transpose()?;
+    #[cfg(target_os = "linux")]
+    guard::start(traces.as_ref().map(Traces::directory))?;
     let explored = check(&args, options, has_seed, traces.as_ref()).unwrap_or_else(|error| {
         let mut report = Report::default();
         report.error = Some(format!("{error:#}"));
@@ -69,17 +77,22 @@ fn check(
         "only the simulator has checkers, and the backend is `{backend}`; pass `--backend sim`"
     );
     ironwave_trap::check_setting().map_err(anyhow::Error::msg)?;
-    explore(args, &args.plan(options, has_seed)?, traces)
+    explore(args, options, &args.plan(options, has_seed)?, traces)
 }
 
 #[cfg(target_os = "linux")]
-fn explore(args: &Args, plan: &Plan, traces: Option<&Traces>) -> anyhow::Result<Explored> {
-    let program = program::Program::new(args, traces)?;
+fn explore(
+    args: &Args,
+    options: &Options,
+    plan: &Plan,
+    traces: Option<&Traces>,
+) -> anyhow::Result<Explored> {
+    let program = program::Program::new(args, options, traces)?;
     Ok(ironwave_explore::explore(&program, plan))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn explore(_: &Args, _: &Plan, _: Option<&Traces>) -> anyhow::Result<Explored> {
+fn explore(_: &Args, _: &Options, _: &Plan, _: Option<&Traces>) -> anyhow::Result<Explored> {
     anyhow::bail!("`ironwave check` needs Linux with glibc")
 }
 

@@ -1,30 +1,29 @@
 //! A program as the explorer sees it: one process tree for each schedule.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
-use ironwave::BackendKind;
+use ironwave::Options;
 use ironwave_explore::{Failure, Outcome, Request, Subject};
+use ironwave_journal::Log;
 use ironwave_report::{Schedule, journal};
 
 use super::child::Supervisor;
 use super::input::Input;
 use super::progress::Progress;
+use super::tail::Tail;
 use super::{Args, Traces, journals};
-use crate::launch;
-use crate::libraries::Libraries;
+use crate::launch::{self, Environment};
 
 const FIRST_LIMIT: Duration = Duration::from_secs(600);
-/// The end of a schedule's output that is kept.
-const MAX_OUTPUT: u64 = 64 << 10;
 
 pub(super) struct Program<'a> {
     traces: Option<&'a Traces>,
-    libraries: Libraries,
+    /// The flags that give a replay the same machine.
+    size: String,
+    environment: Environment,
     words: Vec<OsString>,
     timeout: Option<u64>,
     first_took: OnceLock<Duration>,
@@ -34,10 +33,11 @@ pub(super) struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(args: &Args, traces: Option<&'a Traces>) -> anyhow::Result<Self> {
+    pub fn new(args: &Args, options: &Options, traces: Option<&'a Traces>) -> anyhow::Result<Self> {
         Ok(Self {
             traces,
-            libraries: Libraries::find()?,
+            size: crate::size::flags(options)?,
+            environment: Environment::new(options)?,
             words: args.command.clone(),
             timeout: args.timeout,
             first_took: OnceLock::new(),
@@ -58,44 +58,51 @@ impl<'a> Program<'a> {
 
     fn try_run(&self, schedule: &Schedule, request: Request) -> anyhow::Result<Outcome> {
         self.supervisor.ensure_uninterrupted()?;
-        let directory = tempfile::Builder::new().prefix("ironwave-").tempdir();
-        let directory = directory.context("cannot make a temporary directory")?;
-        let mut command =
-            launch::prepare(&self.libraries, &self.words, BackendKind::Sim, schedule)?;
-        command.env(journal::DIRECTORY, std::path::absolute(&directory)?);
+        let log = Log::create().context("cannot make shared memory for the findings")?;
+        let mut command = self.environment.command(&self.words, schedule)?;
+        command.env(ironwave_journal::VARIABLE, log.name());
         // hiprtc is a library of its own, which knows nothing of the simulator.
         command.env("IRONWAVE_LINE_TABLES", "1");
         match request.is_detailed {
             true => command.env(journal::DETAILED, "1"),
             false => command.env_remove(journal::DETAILED),
         };
-        let output = (!request.is_first).then(tempfile::tempfile).transpose()?;
-        if let Some(output) = &output {
-            command.stdout(output.try_clone()?);
-            command.stderr(output.try_clone()?);
-        }
+        let output = (!request.is_first).then(|| Tail::capture(&mut command));
+        let output = output
+            .transpose()
+            .context("cannot take the program's output")?;
         let (stdin, _feeder) = self.input.open().context("cannot pass on standard input")?;
         command.stdin(stdin);
         let trace = self.traces.map(|it| it.start(&mut command)).transpose()?;
 
         let start = Instant::now();
-        let child = self.supervisor.spawn(command);
+        let child = self.supervisor.spawn(command, &log);
         let child = child.map_err(|error| anyhow!(launch::explain(&self.words[0], &error).1))?;
         let tick = || {
             if !request.is_first {
                 self.progress.tick();
             }
         };
-        let mut outcome = self.supervisor.wait(child, self.limit(), tick)?;
+        let mut outcome = self.supervisor.wait(child, &log, self.limit(), tick)?;
         // Only the first schedule writes to our own output, whose reader may be `head`.
-        let is_cut_off = |it: &mut Failure| request.is_first && it.what.ends_with("SIGPIPE");
-        if outcome.failure.take_if(is_cut_off).is_some() {
-            let note = "the first schedule ended early, because its output was closed";
+        let is_cut_off = |it: &Failure| request.is_first && it.what.ends_with("SIGPIPE");
+        if outcome.failure.as_ref().is_some_and(is_cut_off) {
+            let is_first = false;
+            let mut outcome = self.try_run(
+                schedule,
+                Request {
+                    is_first,
+                    ..request
+                },
+            )?;
+            let note = "the first schedule ran twice, because its output was closed";
             outcome.notes.push(note.into());
+            return Ok(outcome);
         }
         self.first_took.get_or_init(|| start.elapsed());
-        outcome.journals = journals::read(directory.path())?;
-        outcome.output = output.as_ref().map(tail).transpose()?.unwrap_or_default();
+        journals::read(&log, &mut outcome)?;
+        outcome.inconclusive.extend(self.input.loss());
+        outcome.output = output.map(Tail::finish).unwrap_or_default();
         if let (Some(traces), Some(trace)) = (self.traces, trace) {
             traces.keep(outcome.replay(schedule), trace);
         }
@@ -115,21 +122,11 @@ impl Subject for Program<'_> {
             shlex::try_quote(&word).map_or_else(|_| word.to_string(), String::from)
         };
         let words: Vec<_> = self.words.iter().map(quote).collect();
-        format!("ironwave check --replay {schedule} -- {}", words.join(" "))
+        let (size, words) = (&self.size, words.join(" "));
+        format!("ironwave check{size} --replay {schedule} -- {words}")
     }
 
     fn progress(&self, done: u64, total: Option<u64>) {
         self.progress.set(done, total);
     }
-}
-
-fn tail(file: &File) -> std::io::Result<Vec<u8>> {
-    let size = file.metadata()?.len();
-    let skipped = size.saturating_sub(MAX_OUTPUT);
-    let mut bytes = vec![0; (size - skipped) as usize];
-    file.read_exact_at(&mut bytes, skipped)?;
-    if skipped > 0 {
-        bytes.splice(..0, format!("[{skipped} bytes left out]\n").into_bytes());
-    }
-    Ok(bytes)
 }

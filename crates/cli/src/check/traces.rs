@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::Context;
 use ironwave_report::{Report, Schedule};
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::{NamedTempFile, TempDir, TempPath};
 
 use super::Args;
 use crate::page::{Page, Timeline};
@@ -18,13 +18,22 @@ const MAX_TIMELINES: usize = 8;
 const MAX_LABEL: usize = 40;
 
 /// In the order of the runs, each under the schedule that repeats it.
-#[derive(Default)]
-pub(super) struct Traces(Mutex<Vec<(Schedule, TempPath)>>);
+pub(super) struct Traces(Mutex<Vec<(Schedule, TempPath)>>, TempDir);
 
 impl Traces {
+    pub fn new() -> anyhow::Result<Self> {
+        let directory = TempDir::with_prefix("ironwave-");
+        let directory = directory.context("cannot make a temporary directory")?;
+        Ok(Self(Mutex::default(), directory))
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.1.path()
+    }
+
     /// Has `command` write a trace, for [`Traces::keep`].
     pub fn start(&self, command: &mut Command) -> anyhow::Result<TempPath> {
-        let file = NamedTempFile::new().context("cannot make a temporary file")?;
+        let file = NamedTempFile::new_in(&self.1).context("cannot make a temporary file")?;
         crate::observe::trace_to(command, file.path())?;
         Ok(file.into_temp_path())
     }

@@ -56,14 +56,17 @@ fn rust(form: &str) -> String {
 
 fn only_the_first_schedules_output_passes_through(scene: &Scene) {
     let program = "sh -c 'echo out $IRONWAVE_SEED; echo err >&2; echo $IRONWAVE_SEED >> seeds'";
-    let checked = scene.run(&format!("IRONWAVE_SEED=5 CHECK --schedules 3 -- {program}"));
+    let checked = scene.run(&format!(
+        "IRONWAVE_SEED=5 CHECK --allow-idle --schedules 3 -- {program}"
+    ));
     let checked = checked.ends(0, &["never opened Ironwave's simulator", "checked 3 sch"]);
     assert_eq!(checked.stdout, "out 5\n");
     assert_eq!(checked.stderr.matches("err\n").count(), 1);
     assert!(!checked.stderr.contains('\x1b'));
-    let closed = scene.run("CHECK --schedules 2 --fail build:1 seq 999999 | head -n 1");
+    let closed =
+        scene.run("CHECK --allow-idle --schedules 2 --fail build:1 seq 999999 | head -n 1");
     closed.ends(0, &["output was closed", "0 schedules had an", "0 errors"]);
-    let replayed = scene.run("IRONWAVE_REPLAY=v1/seed=3 CHECK --schedules 4 true");
+    let replayed = scene.run("IRONWAVE_REPLAY=v1/seed=3 CHECK --allow-idle --schedules 4 true");
     replayed.ends(0, &["checked 1 schedule "]);
     let last = u64::MAX;
     scene.run(&format!("CHECK --seed {last} --schedules 2 {program}"));
@@ -138,14 +141,15 @@ fn an_output_destroys_nothing_and_may_be_a_pipe(scene: &Scene) {
     }
     assert!(files.iter().all(|(name, text)| scene.read(name) == *text));
     assert!(!scene.path().join("out").exists());
-    let piped = scene.run("mkfifo pipe; cat pipe & ironwave check --json pipe true && wait");
+    let piped =
+        scene.run("mkfifo pipe; cat pipe & ironwave check --allow-idle --json pipe true && wait");
     assert!(piped.ends(0, &[]).stdout.contains("\"version\": 1"));
     let mistyped = scene.run(&format!("IRONWAVE_HOST_TRAPS=0 CHECK -- {}", rust("fixed")));
     mistyped.ends(2, &["IRONWAVE_HOST_TRAPS", "keys, pages or off"]);
 }
 
 fn every_schedule_gets_the_same_input(scene: &Scene) {
-    let check = "CHECK --schedules 3 -j 2 -- sh -c 'cksum >> sums'";
+    let check = "CHECK --allow-idle --schedules 3 -j 2 -- sh -c 'cksum >> sums'";
     let file = format!("seq 0 99999 > file; (read skipped; {check}) < file");
     scene.run(&format!("seq 99999 | {check}")).ends(0, &[]);
     scene.run(&file).ends(0, &[]);
@@ -156,9 +160,11 @@ fn every_schedule_gets_the_same_input(scene: &Scene) {
 }
 
 fn input_that_never_ends_holds_nothing_up(scene: &Scene) {
-    let checked = scene.run("yes | CHECK -- head -n 2").ends(0, &[]);
+    let checked = scene
+        .run("yes | CHECK --allow-idle -- head -n 2")
+        .ends(0, &[]);
     assert_eq!(checked.stdout, "y\ny\n");
-    let mut command = scene.shell("exec ironwave check -- true");
+    let mut command = scene.shell("exec ironwave check --allow-idle -- true");
     command.stdin(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().unwrap();
     let _open = child.stdin.take();
@@ -239,7 +245,7 @@ fn settings_and_paths_work_as_people_type_them(scene: &Scene) {
 }
 
 fn the_programs_words_are_its_own(scene: &Scene) {
-    let checked = scene.run("CHECK --schedules 1 echo compile -fast");
+    let checked = scene.run("CHECK --allow-idle --schedules 1 echo compile -fast");
     assert_eq!(checked.ends(0, &[]).stdout, "compile -fast\n");
 }
 

@@ -40,7 +40,7 @@ pub fn trials() -> Vec<Trial> {
     trials
 }
 
-fn build(name: &str, compiler: &str, source: &str, options: &[&str]) -> String {
+pub fn build(name: &str, compiler: &str, source: &str, options: &[&str]) -> String {
     let program = format!("{}/check-{name}", env!("CARGO_TARGET_TMPDIR"));
     let mut command = Command::new(compiler);
     command.args([&format!("{PROGRAMS}/{source}"), "-o", &program]);

@@ -5,6 +5,7 @@ mod kinds;
 mod recipes;
 mod scene;
 mod tutorial;
+mod verdicts;
 
 use std::process::ExitCode;
 
@@ -20,6 +21,7 @@ fn main() -> ExitCode {
         kinds::trials(),
         recipes::trials(),
         contract::trials(),
+        verdicts::trials(),
     ];
     let trials = trials.into_iter().flatten().collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

@@ -45,6 +45,7 @@ static void CL_CALLBACK release(cl_event event, cl_int status, void *gate) {
 static void deadlock(int fixed) {
     cl_event marker, gate;
     start(0);
+    OK(clEnqueueFillBuffer(queue, buffer, &fixed, 4, 0, 64, 0, NULL, NULL));
     gate = clCreateUserEvent(context, NULL);
     OK(clEnqueueMarkerWithWaitList(queue, 0, NULL, &marker));
     OK(clSetEventCallback(marker, CL_COMPLETE, release, gate));
@@ -74,5 +75,6 @@ int main(int argc, char **argv) {
     int fixed = !strcmp(argv[2], "fixed");
     if (!strcmp(argv[1], "stream-race")) race(fixed);
     else if (!strcmp(argv[1], "deadlock")) deadlock(fixed);
+    else if (!strcmp(argv[1], "pipe")) race(1), start(0), clCreatePipe(context, 0, 4, 4, NULL, NULL);
     else return 9;
 }

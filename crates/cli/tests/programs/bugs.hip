@@ -107,6 +107,7 @@ static void uninitialized() {
 static void leak() {
     void *block;
     OK(hipMalloc(&block, BYTES));
+    OK(hipMemset(block, 0, BYTES));
     if (fixed) OK(hipFree(block));
 }
 

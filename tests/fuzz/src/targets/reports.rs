@@ -125,7 +125,9 @@ pub fn journals() -> Vec<Vec<u8>> {
     );
     let journals = [
         vec![
-            Entry::Opened(1, "app".into()),
+            Entry::Opened(ironwave_report::journal::VERSION, "app".into()),
+            Entry::Worked,
+            Entry::Inconclusive("a call".into()),
             decision,
             Entry::Fallible(Fault::Build),
         ],

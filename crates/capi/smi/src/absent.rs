@@ -1,0 +1,131 @@
+//! The calls on what a simulated device lacks: sensors, counters, firmware, settings, processes,
+//! and AMD's processors and network cards. They are exported so that programs load.
+
+// The caller removes the arguments in every C calling convention that Linux uses.
+macro_rules! absent {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> u32 {
+            crate::call::NOT_SUPPORTED
+        }
+    )*};
+}
+
+absent! {
+    rsmi_compute_process_gpus_get rsmi_compute_process_info_by_device_get
+    rsmi_compute_process_info_by_pid_get rsmi_compute_process_info_get
+    rsmi_counter_available_counters_get rsmi_counter_control rsmi_counter_read
+    rsmi_dev_activity_avg_mm_get rsmi_dev_activity_metric_get rsmi_dev_busy_percent_get
+    rsmi_dev_clk_extremum_set rsmi_dev_clk_range_set rsmi_dev_compute_partition_get
+    rsmi_dev_compute_partition_reset rsmi_dev_compute_partition_set rsmi_dev_counter_create
+    rsmi_dev_counter_destroy rsmi_dev_counter_group_supported rsmi_dev_current_socket_power_get
+    rsmi_dev_device_identifiers_get rsmi_dev_ecc_count_get rsmi_dev_ecc_enabled_get
+    rsmi_dev_ecc_status_get rsmi_dev_energy_count_get rsmi_dev_fan_reset rsmi_dev_fan_rpms_get
+    rsmi_dev_fan_speed_get rsmi_dev_fan_speed_max_get rsmi_dev_fan_speed_set
+    rsmi_dev_firmware_version_get rsmi_dev_gpu_clk_freq_set rsmi_dev_gpu_metrics_info_get
+    rsmi_dev_gpu_reset rsmi_dev_mem_overdrive_level_get rsmi_dev_memory_busy_percent_get
+    rsmi_dev_memory_partition_capabilities_get rsmi_dev_memory_partition_get
+    rsmi_dev_memory_partition_reset rsmi_dev_memory_partition_set rsmi_dev_memory_reserved_pages_get
+    rsmi_dev_metrics_header_info_get rsmi_dev_metrics_log_get rsmi_dev_od_clk_info_set
+    rsmi_dev_od_volt_curve_regions_get rsmi_dev_od_volt_info_get rsmi_dev_od_volt_info_set
+    rsmi_dev_overdrive_level_get rsmi_dev_overdrive_level_set rsmi_dev_overdrive_level_set_v1
+    rsmi_dev_pci_bandwidth_get rsmi_dev_pci_bandwidth_set rsmi_dev_pci_replay_counter_get
+    rsmi_dev_pci_throughput_get rsmi_dev_perf_level_get rsmi_dev_perf_level_set
+    rsmi_dev_perf_level_set_v1 rsmi_dev_power_ave_get rsmi_dev_power_cap_default_get
+    rsmi_dev_power_cap_get rsmi_dev_power_cap_range_get rsmi_dev_power_cap_set rsmi_dev_power_get
+    rsmi_dev_power_profile_presets_get rsmi_dev_power_profile_set rsmi_dev_revision_get
+    rsmi_dev_serial_number_get rsmi_dev_sku_get rsmi_dev_subsystem_id_get
+    rsmi_dev_subsystem_name_get rsmi_dev_subsystem_vendor_id_get
+    rsmi_dev_supported_func_iterator_close rsmi_dev_supported_func_iterator_open
+    rsmi_dev_supported_variant_iterator_open rsmi_dev_temp_metric_get rsmi_dev_vbios_version_get
+    rsmi_dev_volt_metric_get rsmi_dev_vram_vendor_get rsmi_dev_xgmi_error_reset
+    rsmi_dev_xgmi_error_status rsmi_dev_xgmi_hive_id_get rsmi_dev_xgmi_physical_id_get
+    rsmi_driver_status rsmi_event_notification_get rsmi_event_notification_init
+    rsmi_event_notification_mask_set rsmi_event_notification_stop rsmi_func_iter_next
+    rsmi_func_iter_value_get rsmi_minmax_bandwidth_get rsmi_perf_determinism_mode_set
+    rsmi_topo_get_p2p_status rsmi_utilization_count_get
+}
+
+absent! {
+    amdsmi_alloc_fabric_telemetry amdsmi_clean_gpu_local_data amdsmi_cpu_apb_disable
+    amdsmi_cpu_apb_enable amdsmi_fabric_telem_id_to_string amdsmi_first_online_core_on_cpu_socket
+    amdsmi_free_fabric_telemetry amdsmi_free_name_value_pairs amdsmi_get_afids_from_cper
+    amdsmi_get_cpu_affinity_with_scope amdsmi_get_cpu_cc6_enable amdsmi_get_cpu_cclk_limit
+    amdsmi_get_cpu_core_boostlimit amdsmi_get_cpu_core_ccd_power
+    amdsmi_get_cpu_core_current_freq_limit amdsmi_get_cpu_core_eff_floor_freq_limit
+    amdsmi_get_cpu_core_energy amdsmi_get_cpu_core_floor_freq_limit amdsmi_get_cpu_cores_per_socket
+    amdsmi_get_cpu_current_io_bandwidth amdsmi_get_cpu_current_xgmi_bw amdsmi_get_cpu_ddr_bw
+    amdsmi_get_cpu_dfc_ctrl amdsmi_get_cpu_dimm_power_consumption amdsmi_get_cpu_dimm_sb_reg
+    amdsmi_get_cpu_dimm_temp_range_and_refresh_rate amdsmi_get_cpu_dimm_thermal_sensor
+    amdsmi_get_cpu_eff_floor_freq_limit amdsmi_get_cpu_enabled_commands amdsmi_get_cpu_family
+    amdsmi_get_cpu_fclk_mclk amdsmi_get_cpu_floor_freq_limit amdsmi_get_cpu_freq_range
+    amdsmi_get_cpu_handles amdsmi_get_cpu_hsmp_driver_version amdsmi_get_cpu_hsmp_proto_ver
+    amdsmi_get_cpu_model amdsmi_get_cpu_model_name amdsmi_get_cpu_pc6_enable
+    amdsmi_get_cpu_prochot_status amdsmi_get_cpu_pwr_efficiency_mode
+    amdsmi_get_cpu_pwr_svi_telemetry_all_rails amdsmi_get_cpu_rail_isofreq_policy
+    amdsmi_get_cpu_sdps_limit amdsmi_get_cpu_smu_fw_version amdsmi_get_cpu_socket_c0_residency
+    amdsmi_get_cpu_socket_count amdsmi_get_cpu_socket_current_active_freq_limit
+    amdsmi_get_cpu_socket_energy amdsmi_get_cpu_socket_freq_range
+    amdsmi_get_cpu_socket_lclk_dpm_level amdsmi_get_cpu_socket_power amdsmi_get_cpu_socket_power_cap
+    amdsmi_get_cpu_socket_power_cap_max amdsmi_get_cpu_socket_temperature
+    amdsmi_get_cpu_svi3_vr_controller_temp amdsmi_get_cpu_tdelta amdsmi_get_cpu_xgmi_pstate_range
+    amdsmi_get_cpucore_handles amdsmi_get_energy_count amdsmi_get_esmi_err_msg
+    amdsmi_get_fabric_telemetry_data amdsmi_get_fw_info
+    amdsmi_get_gpu_accelerator_partition_mem_alloc_mode amdsmi_get_gpu_accelerator_partition_profile
+    amdsmi_get_gpu_accelerator_partition_profile_config amdsmi_get_gpu_activity
+    amdsmi_get_gpu_available_counters amdsmi_get_gpu_bad_page_info amdsmi_get_gpu_bad_page_threshold
+    amdsmi_get_gpu_busy_percent amdsmi_get_gpu_cache_info amdsmi_get_gpu_compute_partition
+    amdsmi_get_gpu_compute_partition_mem_alloc_mode amdsmi_get_gpu_compute_process_gpus
+    amdsmi_get_gpu_compute_process_info amdsmi_get_gpu_compute_process_info_by_pid
+    amdsmi_get_gpu_cper_entries amdsmi_get_gpu_device_cuid amdsmi_get_gpu_ecc_count
+    amdsmi_get_gpu_ecc_enabled amdsmi_get_gpu_ecc_status amdsmi_get_gpu_event_notification
+    amdsmi_get_gpu_fabric_info amdsmi_get_gpu_fan_rpms amdsmi_get_gpu_fan_speed
+    amdsmi_get_gpu_fan_speed_max amdsmi_get_gpu_mem_overdrive_level amdsmi_get_gpu_memory_partition
+    amdsmi_get_gpu_memory_partition_config amdsmi_get_gpu_memory_reserved_pages
+    amdsmi_get_gpu_metrics_header_info amdsmi_get_gpu_metrics_info
+    amdsmi_get_gpu_od_volt_curve_regions amdsmi_get_gpu_od_volt_info amdsmi_get_gpu_overdrive_level
+    amdsmi_get_gpu_partition_metrics_info amdsmi_get_gpu_pci_bandwidth
+    amdsmi_get_gpu_pci_replay_counter amdsmi_get_gpu_pci_throughput amdsmi_get_gpu_perf_level
+    amdsmi_get_gpu_pm_metrics_info amdsmi_get_gpu_power_profile_presets
+    amdsmi_get_gpu_process_isolation amdsmi_get_gpu_process_list amdsmi_get_gpu_process_list_by_pid
+    amdsmi_get_gpu_ptl_formats amdsmi_get_gpu_ptl_state amdsmi_get_gpu_ras_block_features_enabled
+    amdsmi_get_gpu_ras_feature_info amdsmi_get_gpu_reg_table_info amdsmi_get_gpu_revision
+    amdsmi_get_gpu_subsystem_id amdsmi_get_gpu_subsystem_name amdsmi_get_gpu_total_ecc_count
+    amdsmi_get_gpu_uma_carveout_info amdsmi_get_gpu_vbios_info amdsmi_get_gpu_virtualization_mode
+    amdsmi_get_gpu_volt_metric amdsmi_get_gpu_vram_vendor amdsmi_get_gpu_xgmi_link_status
+    amdsmi_get_hsmp_metrics_table amdsmi_get_hsmp_metrics_table_version amdsmi_get_link_metrics
+    amdsmi_get_link_topology_nearest amdsmi_get_minmax_bandwidth_between_processors
+    amdsmi_get_nic_asic_info amdsmi_get_nic_bus_info amdsmi_get_nic_device_bdf
+    amdsmi_get_nic_driver_info amdsmi_get_nic_fw_info amdsmi_get_nic_numa_info
+    amdsmi_get_nic_port_info amdsmi_get_nic_port_statistics amdsmi_get_nic_processor_handles
+    amdsmi_get_nic_rdma_dev_info amdsmi_get_nic_rdma_port_statistics
+    amdsmi_get_nic_vendor_statistics amdsmi_get_node_handle amdsmi_get_npm_info amdsmi_get_pcie_info
+    amdsmi_get_power_cap_info amdsmi_get_power_info amdsmi_get_power_info_v2
+    amdsmi_get_processor_count_from_handles amdsmi_get_processor_info amdsmi_get_soc_pstate
+    amdsmi_get_supported_power_cap amdsmi_get_temp_metric amdsmi_get_threads_per_core
+    amdsmi_get_tray_info amdsmi_get_ttm_info amdsmi_get_utilization_count
+    amdsmi_get_vcn_busy_percent amdsmi_get_violation_status amdsmi_get_xgmi_info
+    amdsmi_get_xgmi_plpd amdsmi_gpu_control_counter amdsmi_gpu_counter_group_supported
+    amdsmi_gpu_create_counter amdsmi_gpu_destroy_counter amdsmi_gpu_driver_reload
+    amdsmi_gpu_read_counter amdsmi_gpu_validate_ras_eeprom amdsmi_gpu_xgmi_error_status
+    amdsmi_init_gpu_event_notification amdsmi_is_gpu_power_management_enabled amdsmi_reset_gpu
+    amdsmi_reset_gpu_compute_partition amdsmi_reset_gpu_fan amdsmi_reset_gpu_memory_partition
+    amdsmi_reset_gpu_xgmi_error amdsmi_reset_ttm_pages_limit amdsmi_set_clk_freq
+    amdsmi_set_cpu_cc6_enable amdsmi_set_cpu_core_boostlimit amdsmi_set_cpu_core_floor_freq_limit
+    amdsmi_set_cpu_core_msr_floor_freq_limit amdsmi_set_cpu_df_pstate_range amdsmi_set_cpu_dfc_ctrl
+    amdsmi_set_cpu_dimm_sb_reg amdsmi_set_cpu_floor_freq_limit amdsmi_set_cpu_gmi3_link_width_range
+    amdsmi_set_cpu_msr_floor_freq_limit amdsmi_set_cpu_pc6_enable amdsmi_set_cpu_pcie_link_rate
+    amdsmi_set_cpu_pwr_efficiency_mode amdsmi_set_cpu_rail_isofreq_policy amdsmi_set_cpu_sdps_limit
+    amdsmi_set_cpu_socket_boostlimit amdsmi_set_cpu_socket_lclk_dpm_level
+    amdsmi_set_cpu_socket_power_cap amdsmi_set_cpu_xgmi_pstate_range amdsmi_set_cpu_xgmi_width
+    amdsmi_set_gpu_accelerator_partition_mem_alloc_mode amdsmi_set_gpu_accelerator_partition_profile
+    amdsmi_set_gpu_clk_limit amdsmi_set_gpu_clk_range amdsmi_set_gpu_compute_partition
+    amdsmi_set_gpu_compute_partition_mem_alloc_mode amdsmi_set_gpu_event_notification_mask
+    amdsmi_set_gpu_fan_speed amdsmi_set_gpu_memory_partition amdsmi_set_gpu_memory_partition_mode
+    amdsmi_set_gpu_od_clk_info amdsmi_set_gpu_od_volt_info amdsmi_set_gpu_overdrive_level
+    amdsmi_set_gpu_pci_bandwidth amdsmi_set_gpu_perf_determinism_mode amdsmi_set_gpu_perf_level
+    amdsmi_set_gpu_power_profile amdsmi_set_gpu_process_isolation amdsmi_set_gpu_ptl_formats
+    amdsmi_set_gpu_ptl_state amdsmi_set_gpu_uma_carveout amdsmi_set_power_cap amdsmi_set_soc_pstate
+    amdsmi_set_ttm_pages_limit amdsmi_set_xgmi_plpd amdsmi_stop_gpu_event_notification
+    amdsmi_topo_get_p2p_status
+}

@@ -1,0 +1,34 @@
+//! Other systems than Linux have no `ironwave check`, and so no shared memory for it.
+
+use std::io;
+use std::sync::atomic::AtomicU8;
+
+use crate::log::Header;
+
+pub(crate) enum Segment {}
+
+impl Segment {
+    pub fn create(_: usize) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn open(_: i32) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn id(&self) -> i32 {
+        match *self {}
+    }
+
+    pub fn users(&self) -> usize {
+        match *self {}
+    }
+
+    pub fn header(&self) -> &Header {
+        match *self {}
+    }
+
+    pub fn bytes(&self) -> &[AtomicU8] {
+        match *self {}
+    }
+}

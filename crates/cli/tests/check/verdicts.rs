@@ -1,0 +1,191 @@
+//! Status 0 means that GPU work ran, was checked and was clean, and a killed check leaves nothing.
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use ironwave_report::Kind;
+use libtest_mimic::Trial;
+
+use crate::kinds::{self, build};
+use crate::scene::{Checked, HIPCC, Need, OPENCL, Scene, is_met, trial};
+
+const ROOT: Need = ("root", "test $(id -u) = 0");
+
+pub fn trials() -> Vec<Trial> {
+    let [hipcc, opencl, root] = [HIPCC, OPENCL, ROOT].map(|need| (need, is_met(need)));
+    macro_rules! trials {
+        ($($test:ident: $needs:expr),*) => {
+            vec![$(trial(concat!("verdicts::", stringify!($test)), &$needs, $test)),*]
+        };
+    }
+    trials![
+        findings_need_no_descriptor_and_no_disk: [hipcc],
+        findings_survive_a_dropped_user: [hipcc, root],
+        what_ironwave_lacks_is_named: [hipcc, opencl],
+        ironwaves_lack_of_memory_is_not_the_programs: [hipcc],
+        an_idle_program_passes_only_on_request: [hipcc],
+        a_daemon_is_checked_to_its_end: [hipcc],
+        a_replay_line_keeps_the_machine: [hipcc],
+        a_report_is_replaced_whole_or_not_at_all: [],
+        a_killed_check_leaves_nothing: []
+    ]
+}
+
+fn program() -> &'static str {
+    static BUILT: OnceLock<String> = OnceLock::new();
+    let options = ["--offload-arch=gfx90a", "-O1", "-w"];
+    BUILT.get_or_init(|| build("verdicts", "hipcc", "verdicts.hip", &options))
+}
+
+fn check(scene: &Scene, steps: &str) -> Checked {
+    scene.run(&format!("CHECK --schedules 2 {} {steps}", program()))
+}
+
+fn findings_need_no_descriptor_and_no_disk(scene: &Scene) {
+    for steps in ["spend race", "open spend race", "work close race"] {
+        check(scene, steps).ends(1, &["[kernel-race]"]);
+    }
+    // The first run writes what the cache lacks. In the second no file can grow.
+    let check = format!("ironwave check --schedules 2 {} race", program());
+    let full = format!("{check} 2>&-; trap '' XFSZ; ulimit -f 0; TMPDIR=absent {check}");
+    scene
+        .run(&full)
+        .ends(1, &["[kernel-race]", "checked 2 sch"]);
+}
+
+fn findings_survive_a_dropped_user(scene: &Scene) {
+    for steps in ["drop race", "work drop race"] {
+        check(scene, steps).ends(1, &["[kernel-race]"]);
+    }
+}
+
+fn what_ironwave_lacks_is_named(scene: &Scene) {
+    for (steps, cause) in [
+        ("work instruction", "0xbfff0000"),
+        ("work call", "hipDestroyExternalMemory"),
+        ("work call fail", "hipDestroyExternalMemory"),
+    ] {
+        let checked = check(scene, steps).ends(2, &["cannot be judged"]);
+        assert!(checked.report.error.unwrap().contains(cause), "{steps}");
+    }
+    let both = check(scene, "call race").ends(1, &["[kernel-race]"]);
+    assert!(both.report.error.is_some());
+    let pipe = scene.run(&format!("CHECK --schedules 1 {} pipe fixed", kinds::c()));
+    pipe.ends(2, &["clCreatePipe: pipes are not supported"]);
+    scene
+        .run(&format!("ironwave run {} call", program()))
+        .ends(0, &[]);
+}
+
+fn ironwaves_lack_of_memory_is_not_the_programs(scene: &Scene) {
+    for steps in ["work no-pages", "work no-heap"] {
+        check(scene, steps).ends(2, &["Ironwave ran out of memory"]);
+    }
+    let killed = format!("CHECK sh -c '{} work; kill -KILL $$'", program());
+    scene.run(&killed).ends(2, &["killed from outside"]);
+    let own = check(scene, "work too-large").ends(1, &["exits with status 3"]);
+    assert_eq!(own.report.error, None);
+}
+
+fn an_idle_program_passes_only_on_request(scene: &Scene) {
+    for (words, cause) in [
+        ("true".to_owned(), "never opened"),
+        (format!("{} open", program()), "no command reached a device"),
+    ] {
+        let checked = scene.run(&format!("CHECK --schedules 2 {words}"));
+        assert!(
+            checked
+                .ends(2, &["--allow-idle"])
+                .report
+                .error
+                .unwrap()
+                .contains(cause)
+        );
+        let allowed = scene.run(&format!("CHECK --schedules 2 --allow-idle {words}"));
+        allowed.ends(0, &[cause]);
+        scene.run(&format!("ironwave run {words}")).ends(0, &[]);
+    }
+    check(scene, "work").ends(0, &["0 errors"]);
+}
+
+fn a_daemon_is_checked_to_its_end(scene: &Scene) {
+    let daemon = format!("setsid --fork {} work sleep race", program());
+    let checked = scene.run(&format!("CHECK --schedules 1 {daemon}"));
+    assert!(checked.ends(1, &[]).kinds().contains(&Kind::KernelRace));
+}
+
+fn a_replay_line_keeps_the_machine(scene: &Scene) {
+    let words = format!("sh -c 'rocminfo | grep Compute; {} race'", program());
+    let size = "--devices 3 --memory 2048M";
+    let checked = scene.run(&format!(
+        "IRONWAVE_COMPUTE_UNITS=7 CHECK --schedules 1 {size} {words}"
+    ));
+    let replay = checked.report.findings[0].replay.clone().unwrap();
+    assert!(
+        replay.contains("--devices 3 --memory 2GiB --compute-units 7"),
+        "{replay}"
+    );
+    assert_eq!(checked.stdout.matches(" 7\n").count(), 3);
+    assert_eq!(scene.run(&replay).ends(1, &[]).stdout, checked.stdout);
+    for (script, status, cause) in [
+        ("CHECK --devices 0 true", 2, "from 1 to 64"),
+        (
+            "IRONWAVE_MEMORY=lots CHECK true",
+            2,
+            "invalid IRONWAVE_MEMORY",
+        ),
+        (
+            "IRONWAVE_COMPUTE_UNITS=x ironwave info",
+            1,
+            "IRONWAVE_COMPUTE_UNITS",
+        ),
+        (
+            "ironwave run --backend hip --devices 1 true",
+            1,
+            "sizes the simulator",
+        ),
+        ("ironwave demo --memory 1K", 1, "out of memory"),
+    ] {
+        scene.run(script).ends(status, &[cause]);
+    }
+}
+
+fn a_report_is_replaced_whole_or_not_at_all(scene: &Scene) {
+    scene.write("old", "the last report");
+    let check = "ironwave check --allow-idle --schedules 1 --json link true";
+    let setup = "ln -s old link; chmod 640 old; ironwave run true";
+    let full = scene.run(&format!("{setup}; trap '' XFSZ; ulimit -f 0; {check}"));
+    full.ends(2, &["cannot write link"]);
+    assert_eq!(scene.read("old"), "the last report");
+    let written = scene.run(&format!(
+        "{check} && ls -A && readlink link && stat -c %a old"
+    ));
+    assert_eq!(written.ends(0, &[]).stdout, "link\nold\nold\n640\n");
+    assert!(scene.read("old").contains("\"version\": 1"));
+}
+
+fn a_killed_check_leaves_nothing(scene: &Scene) {
+    let program = "trap '' TERM; env -i sleep 600 & echo $! $$ > pids
+        setsid --fork sh -c 'echo $$ >> pids; kill -KILL $0; exec sleep 600' $PPID; wait";
+    scene.write("program", program);
+    let check = "mkdir tmp; TMPDIR=tmp ironwave check --html page sh program >&- 2>&-";
+    scene.run(check);
+    let pids = scene.read("pids");
+    assert_eq!(pids.split_whitespace().count(), 3);
+    // A process that has ended and that nobody collects has no command line.
+    let runs = |pid| std::fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|it| !it.is_empty());
+    let has_files = || {
+        scene
+            .path()
+            .join("tmp")
+            .read_dir()
+            .unwrap()
+            .next()
+            .is_some()
+    };
+    let start = Instant::now();
+    while pids.split_whitespace().any(runs) || has_files() {
+        assert!(start.elapsed() < Duration::from_secs(120), "{pids}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

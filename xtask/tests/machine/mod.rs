@@ -1,0 +1,108 @@
+//! A program that looks for a ROCm machine finds the simulated one.
+
+use std::fs;
+
+use crate::{Scene, text};
+
+const SIZE: [&str; 3] = ["--devices=3", "--memory=1.5GiB", "--compute-units=10"];
+
+fn sized(scene: &Scene, script: &str) -> String {
+    text(scene.run(&[&SIZE[..], &["sh", "-ec", script]].concat()))
+}
+
+pub fn the_driver_shows_the_devices_asked_for(scene: &Scene) {
+    let script = "test -e /dev/kfd; cat /sys/module/amdgpu/initstate
+        cd /sys/devices/virtual/kfd/kfd/topology; echo nodes/*
+        grep -h -e simd_count -e gfx_ -e size_in_bytes /sys/class/kfd/kfd/topology/nodes/3/properties \
+            nodes/3/mem_banks/0/properties";
+    assert_eq!(
+        sized(scene, script),
+        "live\nnodes/0 nodes/1 nodes/2 nodes/3\nsimd_count 40\ngfx_target_version 90010\n\
+         size_in_bytes 1610612736\n"
+    );
+    for tool in [
+        "rocm_agent_enumerator",
+        "offload-arch",
+        "\"$ROCM_PATH/llvm/bin/amdgpu-arch\"",
+        "rocminfo | awk '/^  Name:/ { print $2 }'",
+    ] {
+        assert_eq!(sized(scene, tool), "gfx90a\n".repeat(3), "{tool}");
+    }
+    let elsewhere =
+        "IRONWAVE_BACKEND=hip grep -s Simulated /sys/class/kfd/kfd/topology/nodes/1/name";
+    assert_eq!(
+        sized(scene, &format!("{elsewhere} || echo hidden")),
+        "hidden\n"
+    );
+}
+
+pub fn the_smi_libraries_agree_with_hip(scene: &Scene) {
+    scene.build("cc", "smi.c", &["-o", "smi", "-ldl"]);
+    assert_eq!(
+        sized(scene, "./smi"),
+        "rocm 3 amd 3\nhip 0000:03:00.0 10 units 1536 MiB\nrocm bus 3, 3 of 1536 MiB\n\
+         amd Simulated gfx90a, gfx90a, 10 units\nerrors 1 1 1 2 11 Sim\n"
+    );
+}
+
+pub fn the_tree_keeps_the_real_installation(scene: &Scene) {
+    let files = [
+        "include/real.h",
+        "lib/librocblas.so",
+        "lib/llvm/bin/ld.lld",
+        "bin/hipcc",
+    ];
+    for file in files.map(|file| scene.path("real rocm").join(file)) {
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, "real\n").unwrap();
+    }
+    let script = r#"./probe "$ROCM_PATH/lib/libamdhip64.so" "$TRITON_LIBHIP_PATH"; cd "$ROCM_PATH"
+        test -f lib/libamdhip64.so -a -f lib/libamd_smi.so -a ! -e lib/libhipblas.so
+        cat include/real.h lib/librocblas.so llvm/bin/ld.lld bin/hipcc"#;
+    let mut command = scene.ironwave();
+    command.env("ROCM_PATH", scene.path("real rocm"));
+    // One run inside another starts from the same installation.
+    command.arg("run").arg(scene.ironwave().get_program());
+    let output = text(command.args(["run", "sh", "-ec", script]).output().unwrap());
+    assert_eq!(
+        output,
+        "HIP 7: Simulated gfx90a\n".repeat(2) + &"real\n".repeat(4)
+    );
+}
+
+pub fn hipcc_builds_under_run(scene: &Scene) {
+    let source = xtask::root().join("xtask/tests/programs/answer.hip");
+    fs::copy(source, scene.path("native.hip")).unwrap();
+    let script =
+        "\"$ROCM_PATH/llvm/bin/ld.lld\" --version && hipcc native.hip -o native && ./native";
+    let mut command = scene.ironwave();
+    command
+        .env_remove("ROCM_PATH")
+        .args(["run", "sh", "-c", script]);
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(42), "{output:?}");
+}
+
+/// Python's wheels each bring the library under a name of their own, with its symbol versions.
+pub fn one_library_serves_under_many_names(scene: &Scene) {
+    fs::write(scene.path("hip.map"), "hip_4.2 { hipRuntimeGetVersion; };").unwrap();
+    let names = ["libamdhip64-aa.so.7", "libamdhip64-bb.so.7"];
+    for name in names {
+        let options = format!("-Wl,-soname,{name},--version-script,hip.map");
+        let shared = ["-shared", "-fPIC", "-o"];
+        scene.build(
+            "cc",
+            "probe.c",
+            &[&shared[..], &[name, "-DDECOY", &options]].concat(),
+        );
+        let user = format!("./user-{name}");
+        scene.build(
+            "cc",
+            "probe.c",
+            &[&shared[..], &[&user, "-DLINKED", name]].concat(),
+        );
+    }
+    let users = names.map(|name| format!("./user-{name}"));
+    let output = text(scene.run(&["./probe", &users[0], &users[1]]));
+    assert_eq!(output, "HIP 7: Simulated gfx90a\n".repeat(2));
+}
