@@ -8,6 +8,7 @@
 //! next, the busy queues before the sleeping ones, and every other lock is a leaf.
 
 mod accesses;
+#[path = "parking.rs"]
 mod crowd;
 mod disposal;
 mod hazards;
