@@ -133,7 +133,9 @@ impl KernelNodeParams {
     fn grid(&self) -> Grid {
         let block = self.block_dim.axes();
         let grid = match self.global_size {
-            Some(size) => Grid::new(size.axes()).with_group(block),
+            Some(size) => Grid::new(size.axes())
+                .with_group(block)
+                .with_clamped_group(),
             None => Grid::groups(self.grid_dim.axes(), block),
         };
         let grid = grid.with_local_memory(self.shared_mem_bytes);

@@ -2,6 +2,7 @@
 
 use std::sync::mpsc::channel;
 
+use ironwave_amdgpu::{Compiler, Language, Target};
 use ironwave_api_hip::{
     DevicePtr, ErrorCode, Extent, Function, Hip, HostMallocFlags, KernelNodeParams, Memcpy3DParms,
     MemcpyKind, MemsetParams, NodeParams, Result, Stream, StreamCaptureMode, StreamFlags,
@@ -255,6 +256,27 @@ fn pointers_in_memory_are_followed(rig: &Rig) -> Result {
 
 type Test = (&'static str, fn(&Rig) -> Result);
 
+/// MIOpen launches such grids.
+fn a_grid_of_threads_may_be_smaller_than_the_required_block() -> Result {
+    let text = "__attribute__((reqd_work_group_size(4, 1, 1)))
+        kernel void append(global uint* x) { x[get_global_id(0)] = 7; }";
+    let rig = Rig::new(
+        &Runtime::new(Simulator::new(Config::default()))?,
+        &Source::opencl(text),
+    )?;
+    let x = rig.words(&[0; 4])?;
+    let launch = |threads: u32, block: u32| {
+        let mut params = KernelNodeParams::new(rig.step, 1, block, &[&x]);
+        params.global_size = Some(threads.into());
+        // SAFETY: each thread writes one element.
+        unsafe { rig.hip.launch_kernel_ex(params, Stream::NULL) }
+    };
+    assert_eq!(code(launch(4, 2)), Some(ErrorCode::InvalidConfiguration));
+    launch(3, 3)?;
+    assert_eq!(rig.read(x)?, [7, 7, 7, 0]);
+    Ok(())
+}
+
 fn main() {
     macro_rules! tests {
         ($($name:ident),*) => { [$((stringify!($name), $name as _)),*] };
@@ -279,6 +301,15 @@ fn main() {
         let seeded = move || (0..8).try_for_each(|seed| test(&Rig::simulated(seed)?));
         Trial::test(format!("sim::{name}"), move || Ok(seeded()?))
     }));
+    let has_clang = Compiler::new()
+        .find(Language::OpenCl, &Target::gfx90a())
+        .is_ok();
+    let small = Trial::test(
+        "sim::a_grid_of_threads_may_be_smaller_than_the_required_block",
+        || Ok(a_grid_of_threads_may_be_smaller_than_the_required_block()?),
+    );
+    let kind = if has_clang { "" } else { "needs clang" };
+    trials.push(small.with_kind(kind).with_ignored_flag(!has_clang));
     let driver = Runtime::new(OpenCl::new().with_platform("Portable"));
     let on_driver: [Test; 1] = tests![pointers_in_memory_are_followed];
     trials.extend(everywhere.into_iter().chain(on_driver).map(|(name, test)| {

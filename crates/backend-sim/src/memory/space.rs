@@ -66,6 +66,7 @@ impl fmt::Display for Label {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Mapping {
     pub range: Range<u64>,
     pub site: Site,
@@ -177,6 +178,21 @@ impl AddressSpace {
             label,
         });
         Some((key, address, site))
+    }
+
+    /// Lets kernels write to the mapping of device addresses that holds `address`.
+    pub fn allow_writes(&mut self, address: u64) {
+        if let Some((_, mapping)) = self
+            .mappings
+            .range_mut(..=Key(address, u64::MAX))
+            .next_back()
+        {
+            *mapping = Arc::new(Mapping {
+                writable: true,
+                ..Mapping::clone(mapping)
+            });
+            self.recent.clear();
+        }
     }
 
     pub fn unmap(&mut self, key: Key) {

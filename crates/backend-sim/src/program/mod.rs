@@ -142,6 +142,12 @@ impl backend::Program for Program {
             known: signature::shortest_names(names),
         })?];
         let image = &self.images[device];
+        // The hardware protects no constant, and programs give kernels such an address to fill.
+        let shared = &self.lease.shared;
+        if shared.config.is_lenient && !variable.writable && variable.size != 0 {
+            let space = &mut shared.machine.lock().world.space;
+            space.allow_writes(image.base + variable.offset);
+        }
         let memory = Memory {
             role: None,
             _record: None,

@@ -25,7 +25,8 @@ pub fn trials() -> Vec<Trial> {
     trials.extend(for_builds![HIP[3..]; hipcc_makes_a_bundle]);
     trials.extend(for_builds![HIP[1..2];
         a_kernel_calls_a_function_of_another_program,
-        an_unusable_kernel_does_not_cost_the_others,
+        an_empty_kernel_does_not_cost_the_others,
+        a_lenient_device_lets_kernels_fill_a_constant_by_its_address,
     ]);
     trials
 }
@@ -51,7 +52,20 @@ fn a_kernel_calls_a_function_of_another_program(_: Build) {
     );
 }
 
-fn an_unusable_kernel_does_not_cost_the_others(_: Build) {
+fn a_lenient_device_lets_kernels_fill_a_constant_by_its_address(_: Build) {
+    let text = "constant int table[1] = {1}; kernel void fill(global int *p) { *p = 7; }";
+    for is_lenient in [false, true] {
+        let rig = Rig::new(
+            Config::default().with_lenient_bounds(is_lenient),
+            Source::opencl(text),
+        );
+        let table = rig.program.variable::<i32>("table", 0).unwrap();
+        assert_eq!(rig.run("fill", 1, &table).is_ok(), is_lenient);
+        assert!(!is_lenient || rig.read(&table) == [7]);
+    }
+}
+
+fn an_empty_kernel_does_not_cost_the_others(_: Build) {
     let text = "__global__ void one(int *p) { *p = 1; }
         __global__ void empty() { __builtin_unreachable(); }";
     let rig = Rig::new(Config::default(), Source::hip(text));

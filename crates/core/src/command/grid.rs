@@ -64,6 +64,7 @@ pub struct Grid {
     offset: Option<Dims>,
     pub(super) dynamic_local: usize,
     pub(super) cooperative: bool,
+    may_clamp_group: bool,
     pub(super) multi_grid: Option<MultiGrid>,
 }
 
@@ -121,6 +122,7 @@ impl Grid {
             offset: None,
             dynamic_local: 0,
             cooperative: false,
+            may_clamp_group: false,
             multi_grid: None,
         }
     }
@@ -164,6 +166,14 @@ impl Grid {
     #[must_use]
     pub fn with_cooperative(mut self) -> Self {
         self.cooperative = true;
+        self
+    }
+
+    /// Lets the work-group be smaller than the kernel requires where the whole grid is, as HIP does.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_clamped_group(mut self) -> Self {
+        self.may_clamp_group = true;
         self
     }
 
@@ -219,7 +229,8 @@ impl Grid {
             return Some(Fault::Uncooperative);
         }
         if let Some(required) = &kernel.required_group {
-            if required != group {
+            let clamped = || std::array::from_fn(|axis| required[axis].min(size[axis]));
+            if required != group && !(self.may_clamp_group && *group == clamped()) {
                 return Some(Fault::OtherGroup);
             }
             if group[*dimensions..].iter().any(|&len| len != 1) {
