@@ -5,6 +5,7 @@ pub mod features;
 pub mod install;
 pub mod kernels;
 pub mod miri;
+pub mod outside;
 pub mod overhead;
 pub mod piglit;
 mod tally;

@@ -18,6 +18,8 @@ usage: cargo xtask TASK
   trials [--release]          try each way to install; --release builds as users do, for many minutes
   features                    check that each feature of the crate `ironwave` builds alone
   piglit [FILTER]             run piglit's OpenCL tests on the simulator
+  outside [NAME...]           install ROCm 7's test programs and other clients, and run samples of them;
+                              it takes --root DIR, --seconds N and --built DIR (see docs/clients.md)
   miri                        run the tests of core's unsafe code under Miri, or else under valgrind
   kernels [--check]           rebuild the committed code objects, or check that they are current";
 
@@ -70,6 +72,7 @@ fn run() -> Result<bool> {
         ["features"] => xtask::features::check()?,
         ["piglit"] => return xtask::piglit::run(""),
         ["piglit", filter] => return xtask::piglit::run(filter),
+        ["outside", ref rest @ ..] => return xtask::outside::run(rest),
         ["miri"] => xtask::miri::run()?,
         ["kernels"] => xtask::kernels::rebuild()?,
         ["kernels", "--check"] => xtask::kernels::check()?,

@@ -1,0 +1,139 @@
+//! Runs samples of other projects' programs on the simulator, against a list of expected failures.
+
+mod root;
+mod sample;
+mod suites;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+use self::root::Root;
+use self::sample::Outcome;
+use self::suites::{SUITES, Suite};
+
+/// Each line is a suite, a tab, a part of a test's name, a tab, and why the test fails.
+const EXPECTED: &str = include_str!("../../outside/expected.tsv");
+
+struct Options {
+    root: PathBuf,
+    /// How long each suite may take.
+    time: Duration,
+    /// The directory of a build to use in place of a new one.
+    built: Option<PathBuf>,
+    suites: Vec<&'static Suite>,
+}
+
+fn options(args: &[&str]) -> Result<Options> {
+    let mut options = Options {
+        root: "/var/tmp/ironwave-outside".into(),
+        time: Duration::from_secs(300),
+        built: None,
+        suites: Vec::new(),
+    };
+    let mut args = args.iter().copied();
+    while let Some(arg) = args.next() {
+        let mut value = || args.next().with_context(|| format!("{arg} needs a value"));
+        match (arg, SUITES.iter().find(|suite| suite.name == arg)) {
+            ("--root", _) => options.root = std::path::absolute(value()?)?,
+            ("--built", _) => options.built = Some(value()?.into()),
+            ("--seconds", _) => {
+                let seconds: u32 = value()?.parse().context("--seconds needs a whole number")?;
+                options.time = Duration::from_secs(seconds.into());
+            }
+            (_, Some(suite)) => options.suites.push(suite),
+            _ => {
+                let names: Vec<&str> = SUITES.iter().map(|suite| suite.name).collect();
+                bail!("`{arg}` is none of the suites: {}", names.join(", "));
+            }
+        }
+    }
+    if options.suites.is_empty() {
+        options.suites.extend(SUITES);
+    }
+    Ok(options)
+}
+
+/// Installs and samples the suites that `args` name, or all. Gives whether all were as expected.
+pub fn run(args: &[&str]) -> Result<bool> {
+    let options = options(args)?;
+    let root = Root::open(options.root)?;
+    root.install_ironwave(&options.built.map_or_else(crate::install::build, Ok)?)?;
+    let mut is_expected = true;
+    for suite in options.suites {
+        root.install(suite)?;
+        let (start, log) = (Instant::now(), root.log(suite));
+        let outcomes = sample::run(&root, suite, options.time, &log)?;
+        let count = |wanted| outcomes.values().filter(|it| **it == wanted).count();
+        println!(
+            "{}: {} pass, {} fail, {} skip themselves, {} out of time, in {} s; see {}",
+            suite.name,
+            count(Outcome::Pass),
+            count(Outcome::Fail),
+            count(Outcome::Skip),
+            count(Outcome::OutOfTime),
+            start.elapsed().as_secs(),
+            log.display()
+        );
+        is_expected &= judge(suite, &outcomes, EXPECTED);
+    }
+    Ok(is_expected)
+}
+
+/// Prints what did not simply pass. A listed test that passes is unexpected too.
+fn judge(suite: &Suite, outcomes: &BTreeMap<String, Outcome>, expected: &str) -> bool {
+    let mut is_expected = outcomes.values().any(|it| *it == Outcome::Pass);
+    if !is_expected {
+        println!("  UNEXPECTED: no test passed");
+    }
+    for (test, outcome) in outcomes {
+        let reason = expected.lines().find_map(|line| {
+            let (part, reason) = line
+                .strip_prefix(suite.name)?
+                .strip_prefix('\t')?
+                .split_once('\t')?;
+            test.contains(part).then_some(reason)
+        });
+        let (is_fine, remark) = match (outcome, reason) {
+            (Outcome::Fail, Some(reason)) => (true, format!("fails as expected ({reason})")),
+            (Outcome::Fail, None) => (false, "UNEXPECTED failure".into()),
+            (Outcome::Pass, Some(_)) => (false, "UNEXPECTED pass".into()),
+            (Outcome::OutOfTime, _) => (suite.is_sampled(), "out of time".into()),
+            _ => continue,
+        };
+        println!("  {remark}: {test}");
+        is_expected &= is_fine;
+    }
+    is_expected
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_listed_failures_beside_a_pass_are_expected() {
+        use Outcome::{Fail, OutOfTime, Pass, Skip};
+        let judged = |suite: &str, outcomes: [Outcome; 2]| {
+            let outcomes = ["a.plain", "a.odd/1"]
+                .map(String::from)
+                .into_iter()
+                .zip(outcomes);
+            let suite = options(&[suite]).unwrap().suites[0];
+            judge(suite, &outcomes.collect(), "rocfft\t.odd/\tit is odd")
+        };
+        assert!(judged("rocfft", [Pass, Fail]) && judged("rocblas", [Pass, OutOfTime]));
+        assert!(!judged("rocblas", [Pass, Fail]) && !judged("rocfft", [Pass, Pass]));
+        assert!(!judged("rocblas", [Skip, OutOfTime]) && !judged("jax", [Pass, OutOfTime]));
+    }
+
+    #[test]
+    fn each_expected_failure_has_a_suite_and_a_reason() {
+        for line in EXPECTED.lines() {
+            let fields: Vec<&str> = line.split('\t').filter(|it| !it.is_empty()).collect();
+            assert!(fields.len() == 3 && options(&fields[..1]).is_ok(), "{line}");
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The suites: what each needs, and which of its tests are drawn from.
+
+pub(super) struct Suite {
+    pub name: &'static str,
+    /// From Debian.
+    pub packages: &'static str,
+    /// From PyPI.
+    pub wheels: &'static str,
+    pub tests: Tests,
+}
+
+pub(super) enum Tests {
+    /// The GoogleTest programs whose paths below `/usr/libexec/rocm` start with `programs`. Each run
+    /// takes one of `shards` parts of the tests that `arguments` choose.
+    Google {
+        programs: &'static str,
+        arguments: &'static str,
+        shards: u32,
+    },
+    /// ggml's `test-backend-ops`, with a run for each operation.
+    Ggml,
+    /// All cases of our `use_NAME.py`.
+    Script,
+}
+
+impl Suite {
+    /// Whether it has more tests than there is time for.
+    pub fn is_sampled(&self) -> bool {
+        !matches!(self.tests, Tests::Script)
+    }
+}
+
+const fn google(
+    name: &'static str,
+    packages: &'static str,
+    programs: &'static str,
+    arguments: &'static str,
+    shards: u32,
+) -> Suite {
+    Suite {
+        name,
+        packages,
+        wheels: "",
+        tests: Tests::Google {
+            programs,
+            arguments,
+            shards,
+        },
+    }
+}
+
+const fn script(name: &'static str, packages: &'static str, wheels: &'static str) -> Suite {
+    Suite {
+        name,
+        packages,
+        wheels,
+        tests: Tests::Script,
+    }
+}
+
+const MATHS: &str = "libhipblas3 libhipblaslt1 libhipfft0 libhiprand1 libhipsolver1 libhipsparse4 \
+    libmiopen1 librccl1 libroctx64-4 librocprofiler-register-0 libhipcub-dev librocthrust-dev";
+
+/// The numbers of shards are primes, so that a shard does not follow a pattern in the parameters.
+pub(super) const SUITES: &[Suite] = &[
+    google(
+        "rocblas",
+        "librocblas5-tests",
+        "librocblas5-tests/rocblas-test",
+        "--gtest_filter=*quick*-*known_bug*",
+        53,
+    ),
+    google(
+        "hipblaslt",
+        "libhipblaslt1-tests",
+        "libhipblaslt1-tests/hipblaslt-test",
+        "--gtest_filter=*quick*",
+        7,
+    ),
+    google(
+        "rocfft",
+        "librocfft0-tests",
+        "librocfft0-tests/rocfft-test",
+        "--seed=1 --callback_prob=1 --gtest_filter=*_1D*/accuracy*:callback/*:scaling/*",
+        211,
+    ),
+    google(
+        "rocrand",
+        "librocrand1-tests",
+        "librocrand1-tests/test_",
+        "",
+        11,
+    ),
+    google(
+        "rocsparse",
+        "librocsparse1-tests",
+        "librocsparse1-tests/rocsparse-test",
+        "--gtest_filter=quick/*",
+        23,
+    ),
+    google(
+        "miopen",
+        "libmiopen1-tests",
+        "libmiopen1-tests/miopen_gtest",
+        "--gtest_filter=Smoke/GPU_*-*Large*:*Tuning*",
+        53,
+    ),
+    Suite {
+        name: "llama",
+        packages: "llama.cpp-tests libggml0-backend-hip",
+        wheels: "",
+        tests: Tests::Ggml,
+    },
+    script("triton", "", "triton==3.9.0 numpy"),
+    script(
+        "iree",
+        "",
+        "iree-base-compiler==3.14.0 iree-base-runtime==3.14.0",
+    ),
+    script("tinygrad", "", "tinygrad==0.14.0 numpy"),
+    script("cupy", MATHS, "cupy-rocm-7-0==14.2.0"),
+    script(
+        "jax",
+        MATHS,
+        "jax==0.10.2 jax-rocm7-plugin==0.10.2 jax-rocm7-pjrt==0.10.2",
+    ),
+    script("openmm", "", "openmm==8.6.1 openmm-hip-7==8.6.1"),
+    script("hashcat", "hashcat", ""),
+];
