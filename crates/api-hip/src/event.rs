@@ -167,6 +167,7 @@ impl Hip {
         let both = [start, stop];
         ErrorCode::NotReady.unless(self.query(device, &both)?, "an event is not complete")?;
         let (start, stop) = (both[0].timestamps()?.ended, both[1].timestamps()?.ended);
-        Ok((stop.wrapping_sub(start).cast_signed() as f64 / 1e6) as f32)
+        let milliseconds = || (stop.wrapping_sub(start).cast_signed() as f64 / 1e6) as f32;
+        Ok(ironwave_isolation::with_default_floats(milliseconds))
     }
 }

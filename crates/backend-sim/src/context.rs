@@ -96,9 +96,7 @@ impl backend::Context for Context {
                 (self.shared).on_host_out_of_memory(self.devices[desc.device], desc);
             }
             let mut pages = pages?;
-            if self.shared.config.checks {
-                crate::check::defined::poison(&mut pages, desc.kind);
-            }
+            self.shared.poison(&mut pages, desc.kind);
             let host = (desc.kind != MemoryKind::Device).then(|| pages.address());
             self.map(Site::new(Arc::new(pages)), host, desc)
         };

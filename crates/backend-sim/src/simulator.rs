@@ -42,6 +42,9 @@ pub(crate) struct Shared {
     /// Whether a submission has found the backlog over its bounds.
     pub congested: AtomicBool,
     is_opened: AtomicBool,
+    /// Whether the checks leave new pinned and managed memory zero.
+    pub leaves_zeros: AtomicBool,
+    pub has_poisoned: AtomicBool,
     closure_thread: Mutex<Option<ThreadId>>,
     pub observer: Arc<Observer>,
     pub turns: Turns,
@@ -65,6 +68,8 @@ impl Simulator {
             bus: Mutex::new(Bus::new()),
             machine: Mutex::new(machine),
             congested: AtomicBool::new(false),
+            leaves_zeros: AtomicBool::new(false),
+            has_poisoned: AtomicBool::new(false),
             is_opened: AtomicBool::new(false),
             closure_thread: Mutex::new(None),
             turns: Turns::new(&config, observer.clone()),
@@ -221,6 +226,10 @@ unsafe impl Backend for Simulator {
 impl Shared {
     pub fn advance(&self, bus: &mut Bus) -> Progress {
         let _paused = self.pause();
+        ironwave_isolation::as_device(|| self.step_machine(bus))
+    }
+
+    fn step_machine(&self, bus: &mut Bus) -> Progress {
         let mut machine = self.machine.lock();
         let progress = machine.step(bus, &self.config);
         if let Some((queue, batch)) = machine.take_batch() {

@@ -9,6 +9,7 @@ mod merge;
 mod outcome;
 mod search;
 mod shrink;
+mod zeros;
 
 use ironwave_report::{Report, Schedule, Suppressions};
 
@@ -35,6 +36,8 @@ pub struct Request {
     pub is_first: bool,
     /// Its journals must hold every decision and every call that could fail.
     pub is_detailed: bool,
+    /// New pinned and managed memory must be left zero.
+    pub leaves_zeros: bool,
 }
 
 /// Which schedules follow the first.
@@ -90,6 +93,7 @@ pub fn explore(subject: &dyn Subject, plan: &Plan) -> Explored {
         let request = Request {
             is_first,
             is_detailed: frontier.needs_detail(is_first),
+            leaves_zeros: false,
         };
         for (schedule, outcome) in batch.iter().zip(run_all(subject, &batch, request)) {
             let goes_on = match outcome {
@@ -108,7 +112,7 @@ pub fn explore(subject: &dyn Subject, plan: &Plan) -> Explored {
         }
         subject.progress(tally.runs(), frontier.total());
     }
-    tally.judge_failures();
+    tally.judge_failures(subject);
     if plan.shrink && tally.report.error.is_none() {
         for (identity, finding) in tally.errors_mut() {
             shrink::shrink(subject, identity, finding);

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use ironwave_report::{Fault, Finding, Kind, Report, Schedule, Side, Suppressions};
 use ironwave_wording::counted;
 
-use crate::{Ending, Explored, Failure, Outcome};
+use crate::{Ending, Explored, Failure, Outcome, Subject, zeros};
 
 /// How many reasons a report gives for not judging a run.
 const MAX_CAUSES: usize = 8;
@@ -83,6 +83,7 @@ struct Failed {
     identity: Identity,
     failure: Failure,
     schedule: Schedule,
+    has_poisoned: bool,
     /// The faults of each.
     runs: Vec<BTreeSet<(Fault, u64)>>,
 }
@@ -161,6 +162,7 @@ impl<'a> Tally<'a> {
                     identity,
                     failure: failure.clone(),
                     schedule: schedule.clone(),
+                    has_poisoned: outcome.journals.iter().any(|it| it.has_poisoned),
                     runs: vec![faults],
                 }),
             }
@@ -209,11 +211,15 @@ impl<'a> Tally<'a> {
     }
 
     /// Turns the program's own failures into findings, once all runs are in.
-    pub fn judge_failures(&mut self) {
+    pub fn judge_failures(&mut self, subject: &dyn Subject) {
         let is_explained = self.errors_mut().next().is_some();
         for failed in std::mem::take(&mut self.failed) {
             let Failure { what, ending, .. } = &failed.failure;
             let is_constant = self.passed.is_none() && failed.runs[0].is_empty();
+            let needs_zeros = failed.has_poisoned
+                && self.causes.is_empty()
+                && self.report.error.is_none()
+                && zeros::passes(subject, &failed.schedule);
             if !self.causes.is_empty() {
                 // What Ironwave lacked in one run may have ended this one before it could say so.
                 self.report.notes.push(format!("the program {what}"));
@@ -223,8 +229,13 @@ impl<'a> Tally<'a> {
                 self.report.error.get_or_insert(reason);
             } else if is_constant && is_explained && *ending != Ending::Hang {
                 self.report.notes.push(format!("the program {what}"));
+                (self.report.notes).extend(needs_zeros.then(|| zeros::CAUSE.into()));
             } else {
-                let finding = self.describe(&failed);
+                let mut finding = self.describe(&failed);
+                if needs_zeros {
+                    finding.notes.push(zeros::CAUSE.into());
+                    finding.help = Some(zeros::HELP.into());
+                }
                 self.found.push((failed.identity, finding));
             }
         }

@@ -69,6 +69,7 @@ impl Shrinker<'_> {
     fn run(&mut self, schedule: &Schedule) -> Option<Outcome> {
         self.budget = self.budget.checked_sub(1)?;
         let request = Request {
+            leaves_zeros: false,
             is_first: false,
             is_detailed: true,
         };

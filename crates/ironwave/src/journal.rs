@@ -26,6 +26,9 @@ pub(crate) fn simulator(config: Config) -> Result<Simulator> {
         is_detailed: std::env::var_os(journal::DETAILED).is_some(),
         is_harness: false,
     });
+    if std::env::var_os(journal::ZEROS).is_some() {
+        simulator.leave_zeros();
+    }
     simulator.conclude_at_exit();
     Ok(simulator)
 }

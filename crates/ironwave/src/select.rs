@@ -237,7 +237,14 @@ impl Options {
 
     #[cfg(feature = "sim")]
     fn simulator(&self) -> Result<crate::sim::Simulator> {
-        crate::journal::simulator(self.sim_config()?)
+        let config = self.sim_config()?;
+        #[cfg(feature = "testing")]
+        if let Some(checked) =
+            crate::testing::other_threads::simulator(self.seed.and(Some(&config)))
+        {
+            return Ok(checked);
+        }
+        crate::journal::simulator(config)
     }
 }
 

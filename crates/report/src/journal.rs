@@ -9,6 +9,8 @@ use crate::{Bytes, Determinism, Fault, Finding, Point, Side, SourceLine, Turn};
 
 /// Set if a checked program's journals are to have every decision and every call that could fail.
 pub const DETAILED: &str = "IRONWAVE_JOURNAL_DETAILED";
+/// Set if those simulators are to leave new pinned and managed memory zero.
+pub const ZEROS: &str = "IRONWAVE_JOURNAL_ZEROS";
 /// The version of the entries. A Rust program may hold an older library than its checker.
 pub const VERSION: u32 = 2;
 
@@ -31,6 +33,8 @@ pub enum Entry {
     Worked,
     /// The run cannot be judged, because Ironwave lacks this.
     Inconclusive(String),
+    /// New pinned or managed memory was filled with a pattern.
+    Poisoned,
     /// An order was chosen.
     Decided(Decision),
     /// There are too many decisions, and no more follow.
@@ -72,6 +76,7 @@ impl Entry {
             Self::Noted(note) => ("noted", text(note)),
             Self::Worked => ("worked", "null".into()),
             Self::Inconclusive(cause) => ("inconclusive", text(cause)),
+            Self::Poisoned => ("poisoned", "null".into()),
             Self::Decided(it) => ("decided", decision(it)),
             Self::Overflowed => ("overflowed", "null".into()),
             Self::Fallible(fault) => ("fallible", text(fault)),

@@ -4,6 +4,10 @@ use ironwave_core::{ChannelOrder, ChannelType, ImageFormat};
 
 /// The stored bytes of `colour`: the bits of four floats, or four integers, as the format takes.
 pub(crate) fn pixel(format: ImageFormat, colour: [u32; 4]) -> Vec<u8> {
+    ironwave_isolation::with_default_floats(|| convert(format, colour))
+}
+
+fn convert(format: ImageFormat, colour: [u32; 4]) -> Vec<u8> {
     use {ChannelOrder::*, ChannelType::*};
     let channels: &[usize] = match format.order {
         A => &[3],

@@ -215,7 +215,7 @@ pub(super) fn construct(shared: &Shared, entry: Arc<Entry>) -> Result<()> {
         if !launch.is_ready(&mut bus, &mut world.space) {
             break Err(launch.give_up(&mut bus, world, Default::default()));
         }
-        match launch.advance(&mut bus, world, &shared.config) {
+        match ironwave_isolation::as_device(|| launch.advance(&mut bus, world, &shared.config)) {
             Ok(false) => {}
             ended => break ended.map(drop),
         }

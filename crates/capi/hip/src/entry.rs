@@ -100,11 +100,15 @@ pub(crate) fn call<T>(
 ) -> Result<T> {
     let mut body = Some(body);
     let mut value = None;
-    run(name, params, &mut || {
+    isolate(name, params, &mut || {
         value = body.take().map(|body| body()).transpose()?;
         Ok(())
     })?;
     value.ok_or_else(|| ErrorCode::Unknown.because("the call did not run"))
+}
+
+fn isolate(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result) -> Result {
+    ironwave_isolation::call(|| run(name, params, body))
 }
 
 fn run(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result) -> Result {

@@ -25,6 +25,7 @@ pub enum Error {
 
 /// Runs an entry point and gives its `hiprtcResult`. A panic ends here.
 pub fn guard(call: impl FnOnce() -> Result) -> c_uint {
+    let call = || ironwave_isolation::call(call);
     let result = catch_unwind(AssertUnwindSafe(call)).unwrap_or(Err(Error::Internal));
     result.map_or_else(|error| error as c_uint, |()| 0)
 }

@@ -67,13 +67,18 @@ impl<'a> Program<'a> {
             true => command.env(journal::DETAILED, "1"),
             false => command.env_remove(journal::DETAILED),
         };
+        match request.leaves_zeros {
+            true => command.env(journal::ZEROS, "1"),
+            false => command.env_remove(journal::ZEROS),
+        };
         let output = (!request.is_first).then(|| Tail::capture(&mut command));
         let output = output
             .transpose()
             .context("cannot take the program's output")?;
         let (stdin, _feeder) = self.input.open().context("cannot pass on standard input")?;
         command.stdin(stdin);
-        let trace = self.traces.map(|it| it.start(&mut command)).transpose()?;
+        let trace = self.traces.filter(|_| !request.leaves_zeros);
+        let trace = trace.map(|it| it.start(&mut command)).transpose()?;
 
         let start = Instant::now();
         let child = self.supervisor.spawn(command, &log);

@@ -10,6 +10,7 @@ use ironwave_core::{Error, Runtime};
 use ironwave_explore::{Ending, Failure, Journal, Outcome, Request, Subject};
 use ironwave_report::{Finding, Kind, Report, Schedule, SourceLine};
 
+use super::other_threads::OtherThreads;
 use super::{Check, Run};
 use crate::sim::{Simulator, Watcher};
 
@@ -78,8 +79,12 @@ impl Subject for Attempts<'_> {
         let config = self.check.config.clone().with_schedule(schedule.clone());
         let journal = Arc::new(Mutex::new(Journal::default()));
         let (body, is_quiet, theirs) = (self.body.clone(), !self.is_replay, journal.clone());
-        let failure = self.on_thread(move || {
+        let others = OtherThreads::new(config.clone(), request);
+        let failure = self.on_thread(others.around(move || {
             let simulator = Simulator::new(config.with_checks(true));
+            if request.leaves_zeros {
+                simulator.leave_zeros();
+            }
             let sink = move |entry| {
                 theirs
                     .lock()
@@ -96,11 +101,13 @@ impl Subject for Attempts<'_> {
             let failure = attempt(&body, &run, is_quiet);
             simulator.conclude();
             Ok(failure)
-        })?;
+        }))?;
         let mut journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut journals = vec![std::mem::take(&mut *journal)];
+        journals.extend(others.into_journals());
         Ok(Outcome {
             failure,
-            journals: vec![std::mem::take(&mut journal)],
+            journals,
             ..Outcome::default()
         })
     }

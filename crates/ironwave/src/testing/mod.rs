@@ -15,6 +15,7 @@
 mod attempt;
 #[cfg(feature = "proptest")]
 mod command_graph;
+pub(crate) mod other_threads;
 mod run;
 #[cfg(feature = "proptest")]
 pub mod strategy;

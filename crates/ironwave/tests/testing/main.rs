@@ -2,6 +2,7 @@
 
 mod attribute;
 mod faults;
+mod other_threads;
 mod schedules;
 mod strategies;
 mod tasks;

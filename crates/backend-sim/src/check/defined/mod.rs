@@ -23,7 +23,6 @@ pub(crate) use self::contents::{Contents, State};
 use self::exposure::Exposure;
 pub(crate) use self::origin::{Instruction, Load, Loads, Memory, is_unread};
 pub(crate) use self::padding::padding;
-pub(crate) use self::poison::poison;
 use self::report::Sites;
 pub(crate) use self::report::Use;
 pub(crate) use self::shadow::{Dwords, Level, Shadow};

@@ -3,12 +3,15 @@
 //! New memory is filled with a pattern, and a dword counts as unwritten only while it holds that.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ironwave_core::MemoryKind;
+use ironwave_report::journal::Entry;
 
 use super::origin::is_unread;
 use super::shadow::{Level, PAGE, Shadow};
 use crate::memory::Pages;
+use crate::simulator::{Shared, Simulator};
 
 /// No byte of it is a common value, and as a float it is too large to go unnoticed.
 const PATTERN: [u8; 4] = [0xe3, 0x9d, 0xb7, 0xd9];
@@ -16,10 +19,24 @@ const PATTERN: [u8; 4] = [0xe3, 0x9d, 0xb7, 0xd9];
 /// Filling backs the pages, so only this much of an allocation is filled. The rest counts as written.
 pub(super) const LIMIT: usize = 16 << 20;
 
-/// Fills the pages of a new allocation, if it is pinned or managed.
-pub(crate) fn poison(pages: &mut Pages, kind: MemoryKind) {
-    if matches!(kind, MemoryKind::Pinned | MemoryKind::Managed) {
-        pages.initialise(&PATTERN.repeat(pages.len().min(LIMIT) / 4));
+impl Shared {
+    /// Fills the pages of a new allocation, if it is pinned or managed and the checks are on.
+    pub(crate) fn poison(&self, pages: &mut Pages, kind: MemoryKind) {
+        let is_visible = matches!(kind, MemoryKind::Pinned | MemoryKind::Managed);
+        if self.config.checks && is_visible && !self.leaves_zeros.load(Relaxed) {
+            pages.initialise(&PATTERN.repeat(pages.len().min(LIMIT) / 4));
+            if !self.has_poisoned.swap(true, Relaxed) {
+                self.observer.tell(Entry::Poisoned);
+            }
+        }
+    }
+}
+
+impl Simulator {
+    /// Leaves new pinned and managed memory zero, to see whether a program depends on that.
+    #[doc(hidden)]
+    pub fn leave_zeros(&self) {
+        self.0.leaves_zeros.store(true, Relaxed);
     }
 }
 

@@ -15,7 +15,7 @@ use crate::simulator::Shared;
 impl Shared {
     /// Locks the machine and calls `visit`, if the checks are on.
     pub(crate) fn check<R>(&self, visit: impl FnOnce(&mut Checker) -> R) -> Option<R> {
-        self.machine.lock().world.checker.as_deref_mut().map(visit)
+        ironwave_isolation::call(|| self.machine.lock().world.checker.as_deref_mut().map(visit))
     }
 
     /// Runs the work that is still queued, and judges what the host did meanwhile.
