@@ -77,6 +77,7 @@ fn main() -> std::process::ExitCode {
         each_child_gets_the_version_that_it_was_linked_to: "" if true,
         dlopen_is_redirected: "" if true,
         what_is_missing_is_named: "" if true,
+        a_child_with_a_new_environment_is_reached: "" if true,
         one_library_serves_under_many_names: "" if true,
         the_driver_shows_the_devices_asked_for: "" if true,
         the_smi_libraries_agree_with_hip: "" if true,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use ironwave_core as core;
+use ironwave_core::gl::Subject;
 
 use crate::consts::*;
 
@@ -97,6 +98,13 @@ impl From<core::Error> for Error {
             Core::Unavailable { .. } => CL_DEVICE_NOT_FOUND,
             Core::Unsupported(_) | Core::Mapped | Core::Deadlock(_) => CL_INVALID_OPERATION,
             Core::Invalid { .. } => CL_INVALID_VALUE,
+            Core::Pitch(_) => CL_INVALID_IMAGE_DESCRIPTOR,
+            Core::Gl { what, .. } => match what {
+                Subject::Context => CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR,
+                Subject::MipLevel => CL_INVALID_MIP_LEVEL,
+                Subject::Format => CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+                _ => CL_INVALID_GL_OBJECT,
+            },
             Core::OutOfMemory { .. } => CL_MEM_OBJECT_ALLOCATION_FAILURE,
             Core::NoCompiler(_) => CL_COMPILER_NOT_AVAILABLE,
             Core::Build { .. } => CL_BUILD_PROGRAM_FAILURE,

@@ -50,7 +50,7 @@ impl ContextOptions {
         let pointer = |value: isize| with_exposed_provenance_mut::<c_void>(value.cast_unsigned());
         // SAFETY: the caller's promise.
         let group = unsafe { ShareGroup::from_egl(pointer(display), pointer(context)) };
-        Ok(self.with_share_group(group.map_err(coded)?))
+        Ok(self.with_share_group(group?))
     }
 }
 
@@ -234,19 +234,5 @@ fn find(
     );
     // Another context sees a new object only once the commands that made it have finished.
     group.finish_current();
-    look(group).map_err(coded)
-}
-
-fn coded(error: core::Error) -> Error {
-    let code = match error {
-        core::Error::Invalid { what, .. } => match what {
-            "OpenGL context" => CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR,
-            "OpenGL object" => CL_INVALID_GL_OBJECT,
-            "mip level" => CL_INVALID_MIP_LEVEL,
-            "image format" => CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
-            _ => CL_INVALID_VALUE,
-        },
-        _ => return error.into(),
-    };
-    Error::new(code, error.to_string())
+    Ok(look(group)?)
 }

@@ -70,6 +70,8 @@ pub enum Info {
     Versions(Vec<(String, u32)>),
     /// A `cl_image_format`: a channel order and a channel type.
     Format(u32, u32),
+    /// A `cl_device_topology_amd`: function 0 of device 0 on this bus.
+    PciBus(u8),
     /// A handle, which may be null.
     Object(Option<Arc<dyn Object>>),
     /// An array of handles.

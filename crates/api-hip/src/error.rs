@@ -63,9 +63,10 @@ impl From<core::Error> for Error {
             }
             Core::Unavailable { .. } => ErrorCode::NoDevice,
             Core::Unsupported(_) | Core::NoCompiler(_) => ErrorCode::NotSupported,
-            Core::Invalid { .. } | Core::ArgumentCount { .. } | Core::Argument { .. } => {
-                ErrorCode::InvalidValue
-            }
+            Core::Pitch(_)
+            | Core::Invalid { .. }
+            | Core::ArgumentCount { .. }
+            | Core::Argument { .. } => ErrorCode::InvalidValue,
             Core::OutOfMemory { .. } => ErrorCode::OutOfMemory,
             Core::File { .. } => ErrorCode::FileNotFound,
             Core::Build { .. } => ErrorCode::InvalidSource,

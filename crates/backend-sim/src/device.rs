@@ -1,9 +1,12 @@
 //! The simulated device: one die of an Instinct MI210.
 
+use std::sync::{Arc, Weak};
+
 use ironwave_amdgpu_isa::Target;
 use ironwave_core::{DeviceInfo, DeviceKind, Features, backend};
 
 use crate::Config;
+use crate::simulator::Shared;
 
 pub(crate) const TARGET: Target = Target::Gfx90a;
 pub(crate) const MAX_DEVICES: usize = 64;
@@ -20,6 +23,8 @@ pub(crate) fn resident_groups(units: usize, waves: usize, local_memory: usize) -
 pub(crate) struct Device {
     pub index: usize,
     info: DeviceInfo,
+    /// Its simulator, once it is open.
+    shared: Weak<Shared>,
 }
 
 impl Device {
@@ -52,12 +57,29 @@ impl Device {
             | Features::PROGRAM_VARIABLES
             | Features::NATIVE_VALUE_WAIT;
         info.details = crate::details::details(config);
-        Self { index, info }
+        let shared = Weak::new();
+        Self {
+            index,
+            info,
+            shared,
+        }
+    }
+
+    pub fn open(index: usize, shared: &Arc<Shared>) -> Self {
+        Self {
+            shared: Arc::downgrade(shared),
+            ..Self::new(index, &shared.config)
+        }
     }
 }
 
 impl backend::Device for Device {
     fn info(&self) -> &DeviceInfo {
         &self.info
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        let used = self.shared.upgrade()?.machine.lock().used[self.index];
+        Some(self.info.global_memory.saturating_sub(used))
     }
 }

@@ -175,7 +175,7 @@ unsafe impl Backend for Simulator {
                 reason: "a simulator with checks serves one runtime; make another for this".into(),
             });
         }
-        let open = |index| Arc::new(Device::new(index, config)) as _;
+        let open = |index| Arc::new(Device::open(index, &self.0)) as _;
         Ok((0..config.devices).map(open).collect())
     }
 

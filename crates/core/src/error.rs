@@ -31,6 +31,17 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
+    /// The rows or the slices of an image cannot lie that far apart.
+    #[error("invalid pitch: {0}")]
+    Pitch(String),
+    /// Something of OpenGL's cannot be shared.
+    #[error("invalid {what}: {reason}")]
+    Gl {
+        /// What it is.
+        what: crate::gl::Subject,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// An allocation does not fit.
     #[error("out of memory: cannot allocate {requested} bytes")]
     OutOfMemory {

@@ -189,6 +189,11 @@ impl Device {
     pub fn info(&self) -> &DeviceInfo {
         self.native.info()
     }
+
+    /// The bytes of its memory that can still be allocated. Only the simulator tells.
+    pub fn free_memory(&self) -> Option<u64> {
+        self.native.free_memory()
+    }
 }
 
 impl PartialEq for Device {

@@ -106,3 +106,12 @@ pub fn one_library_serves_under_many_names(scene: &Scene) {
     let output = text(scene.run(&["./probe", &users[0], &users[1]]));
     assert_eq!(output, "HIP 7: Simulated gfx90a\n".repeat(2));
 }
+
+pub fn a_child_with_a_new_environment_is_reached(scene: &Scene) {
+    let script =
+        "echo $A; ./probe libamdhip64.so.6; cat /sys/class/kfd/kfd/topology/nodes/3/gpu_id";
+    assert_eq!(
+        sized(scene, &format!("env -i A=kept /bin/sh -c '{script}'")),
+        "kept\nHIP 6: Simulated gfx90a\n1003\n"
+    );
+}

@@ -16,6 +16,7 @@ impl Device {
             .or_else(|| self.capability(name))
             .or_else(|| self.language(name))
             .or_else(|| self.image_limit(name))
+            .or_else(|| self.amd_attribute(name))
             .or_else(|| absent(name));
         answer.ok_or_else(|| Error::unknown_query(name))
     }

@@ -1,5 +1,6 @@
 //! A device, and what of it reaches a program through this surface.
 
+mod amd;
 mod images;
 mod info;
 
@@ -134,6 +135,7 @@ pub(crate) fn extensions(info: &DeviceInfo) -> Vec<&'static str> {
     if info.details.sub_group_size.is_some() {
         extensions.extend(known(&["cl_khr_subgroups"], offered));
     }
+    extensions.extend(amd::is_offered(info).then_some("cl_amd_device_attribute_query"));
     if info.features.contains(Features::BUS_ADDRESSABLE) {
         extensions.push("cl_amd_bus_addressable_memory");
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ironwave_core::{ImageAccess, ImageKind, Param, ParamKind};
+use ironwave_core::{ImageAccess, ImageDesc, ImageKind, Param, ParamKind};
 
 use super::{Kernel, Stored};
 use crate::consts::*;
@@ -17,26 +17,32 @@ impl Kernel {
             CL_INVALID_MEM_OBJECT,
             "the image belongs to another context"
         );
-        let kind = mem.image()?.desc().kind;
+        let &ImageDesc { kind, format, .. } = mem.image()?.desc();
         let declared = param.type_name.as_deref().and_then(ImageKind::parse);
         ensure!(
             declared.is_none_or(|it| it == kind),
             CL_INVALID_ARG_VALUE,
             "`{param}` cannot take a {kind:?} image"
         );
-        let barred = match param.kind {
-            ParamKind::Image {
-                access: ImageAccess::Read,
-            } => CL_MEM_WRITE_ONLY,
-            ParamKind::Image {
-                access: ImageAccess::Write,
-            } => CL_MEM_READ_ONLY,
-            _ => CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY,
+        let access = match param.kind {
+            ParamKind::Image { access } => access,
+            _ => ImageAccess::ReadWrite,
+        };
+        let barred = match access {
+            ImageAccess::Read => CL_MEM_WRITE_ONLY,
+            ImageAccess::Write => CL_MEM_READ_ONLY,
+            ImageAccess::ReadWrite => CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY,
         };
         ensure!(
             !mem.has(barred),
             CL_INVALID_ARG_VALUE,
             "the image's flags do not allow the access of `{param}`"
+        );
+        let formats = mem.context().core()?.image_formats(kind, access);
+        ensure!(
+            formats.contains(&format),
+            CL_INVALID_ARG_VALUE,
+            "the image's format does not allow the access of `{param}`"
         );
         Ok(Stored::Mem(Arc::downgrade(mem)))
     }

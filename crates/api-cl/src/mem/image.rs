@@ -85,9 +85,7 @@ impl ImageShape {
             .core()?
             .check_image(&desc)
             .map_err(|error| match error {
-                core::Error::Invalid { what: "pitch", .. } => {
-                    Error::new(CL_INVALID_IMAGE_DESCRIPTOR, error.to_string())
-                }
+                core::Error::Pitch(_) => error.into(),
                 _ => Error::new(CL_INVALID_IMAGE_SIZE, error.to_string()),
             })?;
         Ok(desc)

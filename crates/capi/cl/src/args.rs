@@ -123,6 +123,8 @@ pub(crate) unsafe fn answer(
         Info::Text(text) => [&text[..], b"\0"].concat(),
         Info::Versions(names) => names.into_iter().flat_map(name_version).collect(),
         Info::Format(order, channel) => cast_slice(&[order, channel]).into(),
+        // The type is PCI Express, and the last three bytes are the address.
+        Info::PciBus(bus) => [&1_u32.to_ne_bytes()[..], &[0; 17], &[bus, 0, 0]].concat(),
         Info::Object(object) => object.map(handle).unwrap_or_default().into(),
         Info::Objects(objects) => objects.into_iter().flat_map(handle).collect(),
         _ => return invalid("the answer has no form in C"),

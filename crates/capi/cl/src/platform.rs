@@ -102,7 +102,15 @@ returns_status!(
         out: *mut c_void,
         needed: *mut usize,
     ) -> Result<()> {
-        answer(get::<Device>(device)?.info(name)?, size, out, needed)
+        let mut info = get::<Device>(device)?.info(name)?;
+        // AMD's driver gives the first of the two numbers to a caller with no room for both.
+        if let (CL_DEVICE_GLOBAL_FREE_MEMORY_AMD, Info::Sizes(sizes)) = (name, &mut info)
+            && !out.is_null()
+            && size < size_of_val(&sizes[..])
+        {
+            sizes.truncate(1);
+        }
+        answer(info, size, out, needed)
     }
 
     fn clRetainDevice(device: Handle) -> Result<()> {

@@ -3,7 +3,7 @@
 //! | Hook | Job |
 //! |---|---|
 //! | `audit/`, in `LD_AUDIT` | Makes glibc's loader take Ironwave's libraries in place of AMD's |
-//! | `preload/`, in `LD_PRELOAD` | Shows the simulated driver's files, with no privilege |
+//! | `preload/`, in `LD_PRELOAD` | Shows the simulated driver's files, and keeps both hooks in every child |
 //!
 //! `build.rs` compiles this file as each of them. To cargo it is a library that holds their bytes.
 

@@ -27,7 +27,6 @@ impl<const N: usize> Text<N> {
         Some(self)
     }
 
-    #[cfg(not(preload))]
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[..self.length]
     }

@@ -130,10 +130,15 @@ pub trait Stepper: Send + Sync {
     }
 }
 
-/// One device's immutable facts.
+/// One device's facts.
 pub trait Device: Any + Send + Sync {
     /// The facts, read once at open.
     fn info(&self) -> &DeviceInfo;
+
+    /// The bytes that can still be allocated, if the backend knows.
+    fn free_memory(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// An address space over one or more devices.

@@ -40,6 +40,8 @@ pub(super) fn bind_image(
         return Err(" of another context".into());
     } else if let Some(info) = infos.find(|info| !info.features.contains(Features::IMAGES)) {
         return Err(format!(", and {} has no images", info.name));
+    } else if !(context.native.image_formats(desc.kind, access)).contains(&desc.format) {
+        return Err(format!(", whose format allows no {access:?} access"));
     }
     op.images.push((op.args.len(), *desc));
     let (region, writes) = (region.clone(), access != ImageAccess::Read);

@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
 
+use super::Subject;
 use crate::sync::{Mutex, lock};
 use crate::{Error, Result};
 
@@ -194,7 +195,7 @@ impl Context {
             let reason = || format!("OpenGL gives the error {code:#x} for it");
             (code == 0)
                 .then_some(value)
-                .ok_or_else(|| Error::invalid(super::object::OBJECT, reason()))
+                .ok_or_else(|| Subject::Object.refused(reason()))
         }
     }
 }
@@ -202,7 +203,7 @@ impl Context {
 fn refused(egl: &Egl, reason: &str) -> Error {
     // SAFETY: it takes no argument.
     let code = unsafe { (egl.eglGetError)() };
-    Error::invalid("OpenGL context", format!("{reason} (EGL error {code:#x})"))
+    Subject::Context.refused(format!("{reason} (EGL error {code:#x})"))
 }
 
 impl Drop for Context {

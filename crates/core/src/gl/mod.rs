@@ -6,6 +6,7 @@
 mod egl;
 mod formats;
 mod object;
+mod subject;
 mod transfer;
 
 use std::ffi::c_void;
@@ -13,6 +14,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use self::object::Object;
+pub use self::subject::Subject;
 use crate::Result;
 
 /// The objects of one OpenGL or OpenGL ES 3.1 context, and of those that share with it.

@@ -3,13 +3,11 @@
 use std::ptr::{NonNull, null, null_mut};
 use std::sync::Arc;
 
-use super::ShareGroup;
 use super::egl::Gl;
 use super::formats::{self, Pixels};
+use super::{ShareGroup, Subject};
 use crate::sync::Mutex;
 use crate::{Error, Event, ImageDesc, ImageKind, Result};
-
-pub(super) const OBJECT: &str = "OpenGL object";
 
 const TEXTURE_2D: u32 = 0x0DE1;
 const TEXTURE_RECTANGLE: u32 = 0x84F5;
@@ -110,7 +108,7 @@ impl Object {
                 is_same = bound.level(old.target, old.level)?.image() == old.image();
             }
         }
-        let changed = || Error::invalid(OBJECT, "its size or format has changed");
+        let changed = || Subject::Object.refused("its size or format has changed");
         is_same.then_some(bound).ok_or_else(changed)
     }
 
@@ -257,7 +255,7 @@ impl<'a> Bound<'a> {
                 (gl.glGetError)() == 0
             }
         };
-        let absent = || Error::invalid(OBJECT, format!("there is none of that kind named {name}"));
+        let absent = || Subject::Object.refused(format!("there is none of that kind named {name}"));
         is_bound
             .then(|| Self { gl, point, bind })
             .ok_or_else(absent)
@@ -268,7 +266,7 @@ impl<'a> Bound<'a> {
         // SAFETY: the context is current, and the answer is one number.
         unsafe { (self.gl.glGetBufferParameteri64v)(self.point, BUFFER_SIZE, &raw mut size) };
         let size = usize::try_from(size).ok().filter(|size| *size > 0);
-        size.ok_or_else(|| Error::invalid(OBJECT, "the buffer has no data store"))
+        size.ok_or_else(|| Subject::Object.refused("the buffer has no data store"))
     }
 
     fn level(&self, target: u32, level: i32) -> Result<Level> {
@@ -288,20 +286,17 @@ impl<'a> Bound<'a> {
         let last = last.min(first + longest.max(1).ilog2().cast_signed());
         if !(first..=last).contains(&level) {
             let reason = format!("the texture has the levels {first} to {last}, and not {level}");
-            return Err(Error::invalid("mip level", reason));
+            return Err(Subject::MipLevel.refused(reason));
         }
         let size = [TEXTURE_WIDTH, TEXTURE_HEIGHT].map(|name| ask(level, name));
         if size.iter().any(|len| *len <= 0) {
-            return Err(Error::invalid(
-                OBJECT,
-                format!("level {level} has no pixels"),
-            ));
+            return Err(Subject::Object.refused(format!("level {level} has no pixels")));
         }
         let internal = ask(level, TEXTURE_INTERNAL_FORMAT).cast_unsigned();
         let unknown = || format!("no image has OpenGL's internal format {internal:#x}");
         let pixels = formats::pixels(internal);
         Ok(Level {
-            pixels: pixels.ok_or_else(|| Error::invalid("image format", unknown()))?,
+            pixels: pixels.ok_or_else(|| Subject::Format.refused(unknown()))?,
             target,
             level,
             size,

@@ -177,16 +177,16 @@ impl ImageDesc {
             let reason = format!("{size:?} is not from 1 to {largest:?}, as {kind:?} images are");
             return Err(Error::invalid("image size", reason));
         }
-        let ([width, height, _], bad) = (self.extent(), |reason| Error::invalid("pitch", reason));
+        let [width, height, _] = self.extent();
         if row < width || !row.is_multiple_of(pixel) || u32::try_from(row).is_err() {
-            return Err(bad(format!(
+            return Err(Error::Pitch(format!(
                 "rows of {width} bytes cannot lie {row} apart: it takes whole pixels of {pixel} \
                  bytes, and less than 4 GiB"
             )));
         }
         if slice / row < height || !slice.is_multiple_of(row) || u32::try_from(slice / row).is_err()
         {
-            return Err(bad(format!(
+            return Err(Error::Pitch(format!(
                 "{slice} bytes are not {height} or more whole rows of {row}"
             )));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::format::coded;
 use crate::agent::{Farewell, Interests, Notice};
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
 coded! {
     /// What a sampler gives for a coordinate outside the image.
@@ -78,9 +78,19 @@ impl Sampler {
 }
 
 impl Context {
-    /// A new sampler.
+    /// A new sampler. `Repeat` and `Mirror` need normalised coordinates.
     pub fn sampler(&self, desc: SamplerDesc) -> Result<Sampler> {
         super::limits(&self.core)?;
+        let wraps = |mode: &&Addressing| matches!(mode, Addressing::Repeat | Addressing::Mirror);
+        if let Some(mode) = desc
+            .addressing
+            .iter()
+            .find(wraps)
+            .filter(|_| !desc.normalized)
+        {
+            let reason = format!("{mode:?} addressing needs normalised coordinates");
+            return Err(Error::invalid("sampler", reason));
+        }
         let engine = &self.core.engine;
         let sampler = engine.ids.sampler.next();
         engine

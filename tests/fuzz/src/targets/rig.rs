@@ -63,8 +63,10 @@ impl Control {
     }
 
     fn sampler(self) -> SamplerDesc {
-        let desc = SamplerDesc::new(self.pick(7, Filter::ALL), self.pick(7, Addressing::ALL));
-        desc.with_normalized(self.0[7] & 16 != 0)
+        let addressing = self.pick(7, Addressing::ALL);
+        let wraps = matches!(addressing, Addressing::Repeat | Addressing::Mirror);
+        let desc = SamplerDesc::new(self.pick(7, Filter::ALL), addressing);
+        desc.with_normalized(wraps || self.0[7] & 16 != 0)
     }
 }
 

@@ -12,8 +12,32 @@ static cl_int intercept(cl_event event, cl_int *result) {
     return type == CL_COMMAND_MARKER;
 }
 
+static void attributes(void) {
+    char text[1024];
+    cl_uint number;
+    size_t before[2], after;
+    OK(clGetDeviceInfo(device, CL_DEVICE_VENDOR, sizeof text, text, NULL));
+    EQUAL(strcmp(text, "Advanced Micro Devices, Inc."), 0);
+    OK(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof text, text, NULL));
+    EQUAL(!strstr(text, "cl_amd_device_attribute_query"), 0);
+    OK(clGetDeviceInfo(device, 0x4043, sizeof number, &number, NULL));
+    EQUAL(number, 64);
+    OK(clGetDeviceInfo(device, 0x404A, sizeof number, &number, NULL));
+    EQUAL(number, 9);
+    OK(clGetDeviceInfo(device, 0x4037, 24, text, NULL));
+    EQUAL(text[0] * 10 + text[21], 11);
+    OK(clGetDeviceInfo(device, 0x4039, sizeof before, before, NULL));
+    cl_mem taken = clCreateBuffer(context, CL_MEM_READ_WRITE, 3 << 20, NULL, NULL);
+    OK(clGetDeviceInfo(device, 0x4039, sizeof after, &after, NULL));
+    EQUAL(before[0] - after, 3 << 10);
+    OK(clReleaseMemObject(taken));
+    clCreateSampler(context, CL_FALSE, CL_ADDRESS_REPEAT, CL_FILTER_NEAREST, &status);
+    EQUAL(status, CL_INVALID_VALUE);
+}
+
 int main(void) {
     start();
+    attributes();
     FUNCTION(clEnqueueMakeBuffersResidentAMD, cl_uint, cl_mem *, cl_bool, cl_ulong *);
     FUNCTION(clEnqueueWaitSignalAMD, cl_mem, cl_uint);
     FUNCTION(clEnqueueWriteSignalAMD, cl_mem, cl_uint, cl_ulong);

@@ -3,6 +3,7 @@
 //! A mount would need a privilege or a user namespace, and a plain container gives neither. No
 //! wrapper allocates or locks, because allocators and signal handlers call these functions.
 
+mod children;
 mod tools;
 
 use core::ffi::{CStr, c_char, c_void};
@@ -54,22 +55,21 @@ type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize) -
 unsafe fn forward(next: &Next, arguments: [usize; 6], path: usize) -> usize {
     // SAFETY: the caller's promise.
     unsafe {
-        let Some(function) = core::mem::transmute::<*mut c_void, Option<Function>>(next.get())
-        else {
-            return usize::MAX;
-        };
         match place_of(arguments[path] as *const u8) {
-            Some(place) => divert(function, arguments, path, place),
-            None => call(function, arguments),
+            Some(place) => divert(next, arguments, path, place),
+            None => forward_unchanged(next, arguments),
         }
     }
 }
 
 /// # Safety
-/// As for `function`.
-unsafe fn call(function: Function, [a, b, c, d, e, f]: [usize; 6]) -> usize {
+/// The arguments must be right for the function.
+unsafe fn forward_unchanged(next: &Next, [a, b, c, d, e, f]: [usize; 6]) -> usize {
     // SAFETY: the caller's promise.
-    unsafe { function(a, b, c, d, e, f) }
+    unsafe {
+        let function = core::mem::transmute::<*mut c_void, Option<Function>>(next.get());
+        function.map_or(usize::MAX, |function| function(a, b, c, d, e, f))
+    }
 }
 
 /// The place of a driver's path, and the rest of that path.
@@ -99,7 +99,7 @@ unsafe fn place_of<'a>(path: *const u8) -> Option<[&'a [u8]; 2]> {
 /// As for [`forward`].
 #[inline(never)]
 unsafe fn divert(
-    function: Function,
+    next: &Next,
     mut arguments: [usize; 6],
     path: usize,
     [place, rest]: [&[u8]; 2],
@@ -116,7 +116,7 @@ unsafe fn divert(
         arguments[path] = diverted.as_ptr() as usize;
     }
     // SAFETY: the caller's promise.
-    unsafe { call(function, arguments) }
+    unsafe { forward_unchanged(next, arguments) }
 }
 
 /// Each row is the position of the path among the arguments, and the functions that have it there.

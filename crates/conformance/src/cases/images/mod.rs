@@ -5,8 +5,8 @@ mod reference;
 mod sampling;
 
 use ironwave_core::{
-    Addressing, ChannelOrder, ChannelType, Error, Features, Filter, Image, ImageDesc, ImageFormat,
-    ImageKind, Program, Result, SamplerDesc,
+    Addressing, ChannelOrder, ChannelType, Error, Features, Filter, Image, ImageAccess, ImageDesc,
+    ImageFormat, ImageKind, Program, Result, SamplerDesc,
 };
 
 use self::formats::{formats_of_four_channels_are_converted, the_other_formats_are_converted};
@@ -129,11 +129,16 @@ fn bad_images_are_refused_with_the_reason(f: &Fixture) -> Result<()> {
             ImageDesc::new(ImageKind::D3, BYTES, [usize::MAX; 3]),
             "image size",
         ),
-        (desc.with_pitches(12, 0), "12 apart"),
-        (desc.with_pitches(18, 0), "18 apart"),
-        (desc.with_pitches(16, 72), "whole rows"),
     ] {
         assert_error!(f.context.image(bad), Error::Invalid { .. }, text);
+    }
+    for (row, slice, text) in [
+        (12, 0, "12 apart"),
+        (18, 0, "18 apart"),
+        (16, 72, "whole rows"),
+    ] {
+        let bad = desc.with_pitches(row, slice);
+        assert_error!(f.context.image(bad), Error::Pitch(_), text);
     }
     assert_error!(
         Image::over(&f.queue.buffer(63)?, desc),
@@ -169,6 +174,18 @@ fn bad_images_are_refused_with_the_reason(f: &Fixture) -> Result<()> {
     );
     let launched = launch(&f.queue, &program.kernel("bump_D2")?, 1, (&flat, &foreign));
     assert_error!(launched, Error::Argument { .. }, "`out`", "another context");
+    let formats = |access| f.context.image_formats(ImageKind::D2, access);
+    let (read, written) = (formats(ImageAccess::Read), formats(ImageAccess::Write));
+    for format in read.into_iter().filter(|it| !written.contains(it)) {
+        let unwritable = (f.context).image(ImageDesc::new(ImageKind::D2, format, [4, 4]))?;
+        let launched = launch(
+            &f.queue,
+            &program.kernel("bump_D2")?,
+            1,
+            (&flat, &unwritable),
+        );
+        assert_error!(launched, Error::Argument { .. }, "`out`", "no Write access");
+    }
     Ok(())
 }
 

@@ -1,11 +1,13 @@
 //! Samplers choose and blend pixels.
 
-use ironwave_core::{Addressing, Buffer, Filter, Image, ImageDesc, ImageKind, Result, SamplerDesc};
+use ironwave_core::{
+    Addressing, Buffer, Error, Filter, Image, ImageDesc, ImageKind, Result, SamplerDesc,
+};
 
 use super::formats::{is_gpu, is_near};
 use super::reference::Picture;
 use super::{FLOATS, image, program, size_of};
-use crate::fixture::{Fixture, LEN, launch, noise};
+use crate::fixture::{Fixture, LEN, assert_error, launch, noise};
 
 fn picture(f: &Fixture, kind: ImageKind) -> Result<(Picture, Image)> {
     let size = size_of(kind);
@@ -84,6 +86,7 @@ fn sample(f: &Fixture, kinds: &[ImageKind], is_chosen: fn(&SamplerDesc) -> bool)
             if !how.normalized
                 && matches!(how.addressing[0], Addressing::Repeat | Addressing::Mirror)
             {
+                assert_error!(f.context.sampler(how), Error::Invalid { .. }, "normalised");
                 continue;
             }
             let (points, sampler) = (points(&picture, how), f.context.sampler(how)?);
