@@ -108,7 +108,7 @@ impl From<core::Error> for Error {
             Core::OutOfMemory { .. } => CL_MEM_OBJECT_ALLOCATION_FAILURE,
             Core::NoCompiler(_) => CL_COMPILER_NOT_AVAILABLE,
             Core::Build { .. } => CL_BUILD_PROGRAM_FAILURE,
-            Core::Binary(_) => CL_INVALID_BINARY,
+            Core::Binary(_) | Core::WrongTarget(_) => CL_INVALID_BINARY,
             Core::NotFound { .. } => CL_INVALID_KERNEL_NAME,
             Core::ArgumentCount { .. } | Core::Argument { .. } => CL_INVALID_KERNEL_ARGS,
             Core::UserEvent(_) => CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,

@@ -31,6 +31,7 @@ c_enum! {
         KernelExecTimeout = 18,
         L2CacheSize = 19,
         LocalL1CacheSupported = 20,
+        Luid = 21,
         LuidDeviceNodeMask = 22,
         ComputeCapabilityMajor = 23,
         ManagedMemory = 24,
@@ -100,6 +101,13 @@ c_enum! {
         HostRegisterSupported = 90,
         MemoryPoolSupportedHandleTypes = 91,
         HostNumaId = 92,
+        DmaBufSupported = 93,
+        GPUDirectRDMAWithHipVMMSupported = 94,
+        HandleTypeFabricSupported = 95,
+        HostAllocDmaBufSupported = 96,
+        GPUDirectRDMASupported = 97,
+        GPUDirectRDMAFlushWritesOptions = 98,
+        GPUDirectRDMAWritesOrdering = 99,
         ClockInstructionRate = 10000,
         MaxSharedMemoryPerMultiprocessor = 10002,
         CooperativeMultiDeviceUnmatchedFunc = 10007,
@@ -116,6 +124,8 @@ c_enum! {
         NumberOfXccs = 10018,
         MaxAvailableVgprsPerThread = 10019,
         PciChipId = 10020,
+        ExpertSchedMode = 10021,
+        MaxDynDataPrefetchRegions = 10022,
     }
 }
 
@@ -152,6 +162,9 @@ struct Sheet {
     bus_width: u64,
     l2_cache: u64,
     registers: u64,
+    /// Vector and accumulation registers together.
+    registers_per_thread: u64,
+    chip_id: u64,
 }
 
 impl Sheet {
@@ -165,6 +178,8 @@ impl Sheet {
                 bus_width: 4096,
                 l2_cache: 8 << 20,
                 registers: 65536,
+                registers_per_thread: 512,
+                chip_id: 0x740f,
             },
             _ => Self::default(),
         }
@@ -273,6 +288,9 @@ impl Hip {
             A::MemoryBusWidth => sheet.bus_width,
             A::L2CacheSize => sheet.l2_cache,
             A::MaxRegistersPerBlock | A::MaxRegistersPerMultiprocessor => sheet.registers,
+            A::MaxAvailableVgprsPerThread => sheet.registers_per_thread,
+            A::PciChipId => sheet.chip_id,
+            A::VirtualMemoryManagementSupported => has(Features::VIRTUAL_MEMORY),
             A::PciBusId => device as u64 + 1,
             A::TextureAlignment | A::TexturePitchAlignment | A::SurfaceAlignment => {
                 PITCH_ALIGNMENT as u64

@@ -1,16 +1,18 @@
 //! Choosing, configuring, waiting for and resetting devices.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ironwave_core::backend::witness::{Call, Fact};
 
+use crate::backlog::{Backlog, Waiter};
 use crate::context::CtxState;
 use crate::error::require;
 use crate::event::Record;
+use crate::graph::GraphMemory;
 use crate::handle::c_enum;
 use crate::memory::PoolState;
-use crate::order::Tail;
 use crate::state::State;
 use crate::{Ctx, Error, ErrorCode, Hip, MemPool, Result, Stream};
 
@@ -20,6 +22,9 @@ c_enum! {
         StackSize = 0,
         PrintfFifoSize = 1,
         MallocHeapSize = 2,
+        ScratchMin = 0x1000 as "hipExtLimitScratchMin",
+        ScratchMax = 0x1001 as "hipExtLimitScratchMax",
+        ScratchCurrent = 0x1002 as "hipExtLimitScratchCurrent",
     }
 }
 
@@ -43,8 +48,11 @@ pub(crate) struct DeviceState {
     pub is_held: bool,
     pub was_reset: bool,
     pub null_stream: Option<Stream>,
-    /// The last commands of destroyed streams.
-    pub orphans: Vec<Tail>,
+    /// Lock it after the state.
+    pub backlog: Arc<Mutex<Backlog>>,
+    pub graph_memory: GraphMemory,
+    /// The execution context that has all of it, once that has been asked for.
+    pub execution_ctx: Option<crate::ExecutionCtx>,
     /// The failure of a command, which every later call reports until a reset.
     pub fault: Option<Error>,
     pub default_pool: MemPool,
@@ -64,7 +72,9 @@ impl DeviceState {
             is_held: false,
             was_reset: false,
             null_stream: None,
-            orphans: Vec::new(),
+            backlog: Arc::default(),
+            graph_memory: GraphMemory::default(),
+            execution_ctx: None,
             fault: None,
             default_pool: pool,
             pool,
@@ -108,10 +118,35 @@ impl Hip {
         let mut state = self.state();
         let (is_current, primary) = (state.current() == device, state.devices[device].primary);
         let thread = state.thread();
-        thread.device = device;
+        (thread.device, thread.has_chosen) = (device, true);
         if let Some(top) = thread.stack.last_mut().filter(|_| !is_current) {
             *top = primary;
         }
+        Ok(())
+    }
+
+    /// `hipSetValidDevices`: a thread that has chosen no device gets the first of `devices`.
+    pub fn set_valid_devices(&self, devices: &[usize]) -> Result {
+        let is_possible = devices.len() <= self.get_device_count();
+        require(is_possible, "the list is longer than the number of devices")?;
+        devices.iter().try_for_each(|&it| self.info(it).map(drop))?;
+        let mut state = self.state();
+        let thread = state.thread();
+        if !thread.has_chosen {
+            thread.device = devices.first().copied().unwrap_or(0);
+        }
+        Ok(())
+    }
+
+    /// `hipInitDevice`: starts `device` without making it current, and gives it any `flags`.
+    pub fn init_device(&self, device: usize, flags: Option<u32>) -> Result {
+        self.info(device)?;
+        let state = &mut *self.state();
+        let device = &mut state.devices[device];
+        if let Some(flags) = flags {
+            state.contexts.get_mut(device.primary)?.flags = check_flags(flags)?;
+        }
+        (device.is_held, device.was_reset) = (true, false);
         Ok(())
     }
 
@@ -137,7 +172,9 @@ impl Hip {
     pub fn drain(&self, limit: Duration) -> Result {
         let start = Instant::now();
         let devices = 0..self.get_device_count();
-        let tails: Vec<_> = devices.flat_map(|d| self.state().tails(d, false)).collect();
+        let tails: Vec<_> = devices
+            .flat_map(|d| self.state().tails(d, Waiter::Host).0)
+            .collect();
         let wait = |tail: &ironwave_core::Event| {
             Ok(tail.wait_timeout(limit.saturating_sub(start.elapsed()))?)
         };
@@ -182,7 +219,7 @@ impl Hip {
         (device.is_held, device.was_reset) = (false, true);
         (device.null_stream, device.fault) = (None, None);
         device.pool = device.default_pool;
-        device.orphans.clear();
+        (device.backlog, device.graph_memory) = Default::default();
         device.limits.clear();
         device.peers.clear();
         Ok(())
@@ -194,7 +231,10 @@ impl Hip {
         let default = match limit {
             Limit::StackSize => 1 << 10,
             Limit::PrintfFifoSize => 1 << 20,
-            Limit::MallocHeapSize => self.device_total_mem(device)?,
+            Limit::ScratchMin => 0,
+            Limit::MallocHeapSize | Limit::ScratchMax | Limit::ScratchCurrent => {
+                self.device_total_mem(device)?
+            }
         };
         let set = self.state().devices[device].limits.get(&limit).copied();
         Ok(set.unwrap_or(default))
@@ -205,6 +245,9 @@ impl Hip {
         let device = self.get_device();
         let most = match limit {
             Limit::StackSize => MAX_STACK,
+            Limit::ScratchMin | Limit::ScratchMax => {
+                return Err(ErrorCode::UnsupportedLimit.because("the limit can only be read"));
+            }
             _ => self.device_total_mem(device)?,
         };
         require(value <= most, "the limit is more than the device has")?;

@@ -26,18 +26,7 @@ impl Error {
     pub fn reason(&self) -> &str {
         &self.reason
     }
-
-    /// Carries the error through code that knows only core's errors.
-    pub(crate) fn into_core(self) -> core::Error {
-        core::Error::Driver {
-            call: CARRIED,
-            code: self.code as i32,
-            name: self.reason.into_owned(),
-        }
-    }
 }
-
-const CARRIED: &str = "a HIP graph node";
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -57,10 +46,6 @@ impl From<core::Error> for Error {
     fn from(error: core::Error) -> Self {
         use core::Error as Core;
         let code = match &error {
-            Core::Driver { call, code, name } if *call == CARRIED => {
-                let code = ErrorCode::from_raw(*code).unwrap_or(ErrorCode::Unknown);
-                return code.because(name.clone());
-            }
             Core::Unavailable { .. } => ErrorCode::NoDevice,
             Core::Unsupported(_) | Core::NoCompiler(_) => ErrorCode::NotSupported,
             Core::Pitch(_)
@@ -70,7 +55,7 @@ impl From<core::Error> for Error {
             Core::OutOfMemory { .. } => ErrorCode::OutOfMemory,
             Core::File { .. } => ErrorCode::FileNotFound,
             Core::Build { .. } => ErrorCode::InvalidSource,
-            Core::Binary(text) if text.contains("no code for") => ErrorCode::NoBinaryForGpu,
+            Core::WrongTarget(_) => ErrorCode::NoBinaryForGpu,
             Core::Binary(_) => ErrorCode::InvalidImage,
             Core::NotFound { .. } => ErrorCode::NotFound,
             Core::Launch { .. } => ErrorCode::InvalidConfiguration,
@@ -227,7 +212,13 @@ codes! {
     CapturedEvent = 907, "operation not permitted on an event last recorded in a capturing stream";
     StreamCaptureWrongThread = 908, "capture was begun by another thread";
     GraphExecUpdateFailure = 910, "the graph update was not performed";
+    InvalidChannelDescriptor = 911, "invalid channel descriptor";
+    InvalidTexture = 912, "invalid texture";
+    InvalidResourceType = 914, "the resource is of the wrong type";
+    InvalidResourceConfiguration = 915, "the resource cannot be divided so";
+    StreamDetached = 916, "the stream's context is destroyed";
     Unknown = 999, "unknown error";
     RuntimeMemory = 1052, "runtime memory call returned error";
     RuntimeOther = 1053, "runtime call other than memory returned error";
+    InvalidClusterSize = 1054, "invalid cluster size";
 }

@@ -6,7 +6,7 @@ use ironwave_core::{self as core};
 
 use crate::error::require;
 use crate::state::State;
-use crate::{ErrorCode, Event, Graph, Hip, Result, Stream};
+use crate::{ErrorCode, Event, Graph, Hip, NodeParams, Result, Stream};
 
 bitflags::bitflags! {
     /// The flags of an event. The empty set is `hipEventDefault`.
@@ -130,6 +130,26 @@ impl Hip {
             (self.context().runtime()).tell(|| Fact::UnrecordedWait(route.queue.id()));
         }
         Ok(())
+    }
+
+    /// `hipEventRecordWithFlags` with `hipEventRecordExternal`. In a capture it adds a node, so that
+    /// each launch of the graph records the event.
+    pub fn event_record_external(&self, event: Event, stream: Stream) -> Result {
+        let is_capturing = self.state().is_capturing(stream)?;
+        match is_capturing {
+            true => self.submit_params(stream, NodeParams::EventRecord(event)),
+            false => self.event_record(event, stream),
+        }
+    }
+
+    /// `hipStreamWaitEvent` with `hipEventWaitExternal`. In a capture it adds a node, so that each
+    /// launch of the graph waits for the record that the event has then.
+    pub fn stream_wait_event_external(&self, stream: Stream, event: Event) -> Result {
+        let is_capturing = self.state().is_capturing(stream)?;
+        match is_capturing {
+            true => self.submit_params(stream, NodeParams::WaitEvent(event)),
+            false => self.stream_wait_event(stream, event),
+        }
     }
 
     /// `hipEventQuery`: `false` is `hipErrorNotReady`. An event never recorded is complete.

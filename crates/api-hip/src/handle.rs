@@ -5,22 +5,27 @@ use std::fmt;
 
 use crate::{Error, ErrorCode, Result};
 
-/// Defines an enumeration whose variants are the C constants `<prefix><variant>`.
+/// Defines an enumeration whose variants are the C constants `<prefix><variant>`, or those named
+/// after `as`.
 macro_rules! c_enum {
-    ($(#[$meta:meta])* $name:ident: $prefix:literal { $($variant:ident = $value:literal,)* }) => {
+    (@name $prefix:literal $variant:ident) => { concat!($prefix, stringify!($variant)) };
+    (@name $prefix:literal $variant:ident $own:literal) => { $own };
+    ($(#[$meta:meta])* $name:ident: $prefix:literal {
+        $($variant:ident = $value:literal $(as $own:literal)?,)*
+    }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         #[repr(u32)]
         pub enum $name {
-            $(#[doc = concat!("`", $prefix, stringify!($variant), "`")] $variant = $value,)*
+            $(#[doc = concat!("`", c_enum!(@name $prefix $variant $($own)?), "`")] $variant = $value,)*
         }
 
         impl $name {
             /// Every value, with its name in C.
             #[doc(hidden)]
             pub const ALL: &[(Self, &str)] =
-                &[$((Self::$variant, concat!($prefix, stringify!($variant)))),*];
+                &[$((Self::$variant, c_enum!(@name $prefix $variant $($own)?))),*];
         }
 
         impl TryFrom<u32> for $name {
@@ -99,6 +104,12 @@ handles! {
     GraphNode, "graph node", InvalidValue;
     /// `hipGraphExec_t`
     GraphExec, "executable graph", InvalidValue;
+    /// `hipUserObject_t`
+    UserObject, "user object", InvalidValue;
+    /// `hipMemGenericAllocationHandle_t`
+    AllocationHandle, "allocation handle", InvalidValue;
+    /// `hipExecutionCtx_t`
+    ExecutionCtx, "execution context", InvalidValue;
 }
 
 impl Stream {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::error::require;
 use crate::order::enqueue;
-use crate::{DevicePtr, ErrorCode, Function, Hip, NodeParams, Result, Stream};
+use crate::{DevicePtr, ErrorCode, Function, Hip, LaunchHints, NodeParams, Result, Stream};
 
 /// `dim3`. It converts from a number, or from an array of two or three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub struct Dim3 {
 }
 
 impl Dim3 {
-    fn axes(self) -> [usize; 3] {
+    pub(crate) fn axes(self) -> [usize; 3] {
         [self.x, self.y, self.z].map(|len| len as usize)
     }
 
@@ -106,6 +106,8 @@ pub struct KernelNodeParams {
     pub cooperative: bool,
     /// The grid in threads, as `hipExtModuleLaunchKernel` gives it. It replaces `grid_dim`.
     pub global_size: Option<Dim3>,
+    /// Its attributes, other than `cooperative`.
+    pub hints: LaunchHints,
     /// The arguments of [`Grid::with_multi_grid`], in a launch on several devices.
     pub(crate) among: Option<(u64, u8, u8)>,
 }
@@ -126,6 +128,7 @@ impl KernelNodeParams {
             shared_mem_bytes: 0,
             cooperative: false,
             global_size: None,
+            hints: LaunchHints::default(),
             among: None,
         }
     }
@@ -225,6 +228,7 @@ impl Hip {
     }
 
     fn check_shape(&self, params: &KernelNodeParams) -> Result {
+        params.hints.check()?;
         let blocks = params.global_size.unwrap_or(params.grid_dim).count();
         let threads = params.block_dim.count();
         let cause = "a dimension of the grid or the block is zero";

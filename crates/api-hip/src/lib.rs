@@ -25,13 +25,16 @@
 //! ```
 
 mod attribute;
+mod backlog;
 mod context;
 mod device;
 mod error;
 mod event;
+mod execution_ctx;
 mod graph;
 mod handle;
 mod launch;
+mod launch_attribute;
 mod memory;
 mod module;
 mod multi_device;
@@ -45,16 +48,21 @@ pub use self::context::{FuncCache, SharedMemConfig};
 pub use self::device::{DeviceP2PAttr, Limit};
 pub use self::error::{Error, ErrorCode, Result};
 pub use self::event::EventFlags;
-pub use self::graph::{CaptureInfo, ExecUpdateError, ExecUpdateResult, StreamCaptureMode};
+pub use self::graph::{
+    CaptureInfo, ExecUpdateError, ExecUpdateResult, GraphMemAttribute, InstantiateFlags,
+    StreamCaptureMode,
+};
 pub use self::handle::{
-    Array, Ctx, DevicePtr, Event, Function, Graph, GraphExec, GraphNode, MemPool, Module, Stream,
+    AllocationHandle, Array, Ctx, DevicePtr, Event, ExecutionCtx, Function, Graph, GraphExec,
+    GraphNode, MemPool, Module, Stream, UserObject,
 };
 pub use self::launch::{Dim3, KernelArg, KernelArgs, KernelNodeParams};
+pub use self::launch_attribute::{AccessPolicyWindow, LaunchHints, SyncPolicy};
 pub use self::memory::{
-    AddressMode, ArrayFlags, ArrayInfo, ChannelFormatDesc, ChannelFormatKind, Extent, FilterMode,
-    HostMallocFlags, Location, MemAccess, MemPoolAttr, MemRange, Memcpy3DParms, MemcpyKind,
-    MemoryAdvise, MemoryType, MemsetParams, PitchedPtr, PointerAttributes, Pos, ReadMode,
-    ResourceDesc, TextureDesc,
+    ALLOCATION_GRANULARITY, AddressMode, AllocationProp, ArrayFlags, ArrayInfo, ChannelFormatDesc,
+    ChannelFormatKind, Extent, FilterMode, HostMallocFlags, Location, MemAccess, MemPoolAttr,
+    MemRange, Memcpy3DParms, MemcpyKind, MemoryAdvise, MemoryType, MemsetParams, PitchedPtr,
+    PointerAttributes, Pos, ReadMode, ResourceDesc, SrcAccessOrder, TextureDesc,
 };
 pub use self::module::FuncAttributes;
 pub use self::multi_device::MultiDeviceFlags;

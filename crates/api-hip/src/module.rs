@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use ironwave_core::backend::witness::Call;
 use ironwave_core::{self as core, Kernel, KernelInfo, Program, QueueOptions, Source};
 
 use crate::attribute::{resident_threads, warp_size};
 use crate::error::require;
-use crate::memory::Origin;
+use crate::memory::{Block, Origin};
 use crate::{DevicePtr, ErrorCode, Function, Hip, Module, Result};
 
 /// `hipFuncAttributes`
@@ -32,10 +33,13 @@ pub(crate) struct ModuleState {
     functions: BTreeMap<String, Function>,
     /// By name and device.
     variables: BTreeMap<(String, usize), (DevicePtr, usize)>,
+    /// The storage of its `__managed__` variables.
+    managed: BTreeMap<String, Arc<Block>>,
 }
 
 pub(crate) struct FunctionState {
     pub kernel: Kernel,
+    module: Module,
 }
 
 impl Hip {
@@ -53,18 +57,45 @@ impl Hip {
     /// `hipModuleLoadData`: whatever the backend builds, loaded on every device.
     pub fn module_load_data(&self, source: &Source) -> Result<Module> {
         let _call = Call::enter("hipModuleLoadData");
+        let module = self.load_fat_binary(source)?;
+        self.place_managed_variables(module)
+            .inspect_err(|_| _ = self.module_unload(module))?;
+        self.state().track("module", module.0, 0);
+        Ok(module)
+    }
+
+    /// The compiler makes a `__managed__` variable `x` a pointer, and puts its first value in
+    /// `x.managed`.
+    fn place_managed_variables(&self, module: Module) -> Result {
+        let program = self.state().modules.get(module)?.program.clone();
+        for symbol in program.variable_symbols() {
+            let Some(name) = symbol.strip_suffix(".managed") else {
+                continue;
+            };
+            let first = program.variable::<u8>(&symbol, 0)?;
+            let block = self.allocate_managed_variable(first.len())?;
+            (self.state().modules.get_mut(module)?.managed).insert(name.into(), block.clone());
+            let queue = self
+                .context()
+                .queue_with(QueueOptions::new().with_manual_order())?;
+            queue.copy(&first, &block.buffer)?.wait()?;
+            self.module_init_global(module, name, &block.base.0.to_le_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Loads a program's own code. Unloading it, and placing its managed variables, is the caller's.
+    #[doc(hidden)]
+    pub fn load_fat_binary(&self, source: &Source) -> Result<Module> {
+        let _call = Call::enter("hipModuleLoadData");
         let module = ModuleState {
             program: self.context().build_blocking(source)?,
             functions: BTreeMap::new(),
             variables: BTreeMap::new(),
+            managed: BTreeMap::new(),
         };
         let state = &mut *self.state();
-        let module = state.modules.add(&mut state.mint, module);
-        // Other calls load a program's own fat binaries, which are the runtime's to unload.
-        if Call::current().is_some_and(|call| call.starts_with("hipModuleLoad")) {
-            state.track("module", module.0, 0);
-        }
-        Ok(module)
+        Ok(state.modules.add(&mut state.mint, module))
     }
 
     /// `hipModuleUnload`. Its launches that are in flight go on.
@@ -78,20 +109,23 @@ impl Hip {
         for (ptr, _) in module.variables.values() {
             state.memory.remove(ptr.0);
         }
+        for block in module.managed.values() {
+            state.memory.remove(block.base.0);
+        }
         Ok(())
     }
 
     /// `hipModuleGetFunction`
     pub fn module_get_function(&self, module: Module, name: &str) -> Result<Function> {
         let state = &mut *self.state();
-        let module = state.modules.get_mut(module)?;
-        if let Some(&known) = module.functions.get(name) {
+        let loaded = state.modules.get_mut(module)?;
+        if let Some(&known) = loaded.functions.get(name) {
             return Ok(known);
         }
-        let kernel = module.program.kernel(name)?;
-        let function = FunctionState { kernel };
+        let kernel = loaded.program.kernel(name)?;
+        let function = FunctionState { kernel, module };
         let function = state.functions.add(&mut state.mint, function);
-        module.functions.insert(name.to_owned(), function);
+        loaded.functions.insert(name.to_owned(), function);
         Ok(function)
     }
 
@@ -106,9 +140,33 @@ impl Hip {
             .len())
     }
 
+    /// `hipModuleEnumerateFunctions`
+    pub fn module_enumerate_functions(&self, module: Module) -> Result<Vec<Function>> {
+        let symbols = self.state().modules.get(module)?.program.kernel_symbols();
+        let function = |symbol: &String| self.module_get_function(module, symbol);
+        symbols.iter().map(function).collect()
+    }
+
+    /// `hipKernelGetLibrary`: the module that a function is of.
+    pub fn func_get_module(&self, function: Function) -> Result<Module> {
+        Ok(self.state().functions.get(function)?.module)
+    }
+
+    /// `hipLibraryGetManaged`: the address and size of a `__managed__` variable.
+    pub fn module_get_managed(&self, module: Module, name: &str) -> Result<(DevicePtr, usize)> {
+        let state = self.state();
+        let found = state.modules.get(module)?.managed.get(name);
+        let absent =
+            || ErrorCode::NotFound.because(format!("the module has no managed variable `{name}`"));
+        found.map(|it| (it.base, it.size())).ok_or_else(absent)
+    }
+
     /// `hipModuleGetGlobal`: the address and size of a variable on the current device.
     pub fn module_get_global(&self, module: Module, name: &str) -> Result<(DevicePtr, usize)> {
         let _call = Call::enter("hipModuleGetGlobal");
+        if let Ok(managed) = self.module_get_managed(module, name) {
+            return Ok(managed);
+        }
         let mut state = self.state();
         let key = (name.to_owned(), state.activate());
         let loaded = state.modules.get(module)?;
@@ -188,6 +246,23 @@ impl Hip {
                 .checked_div(shared)
                 .unwrap_or(usize::MAX),
         ))
+    }
+
+    /// `hipOccupancyAvailableDynamicSMemPerBlock`: the shared memory that each block may add if a
+    /// compute unit is to hold `blocks` of them.
+    pub fn occupancy_available_dynamic_smem_per_block(
+        &self,
+        function: Function,
+        blocks: usize,
+        block_size: usize,
+    ) -> Result<usize> {
+        let most = self.occupancy_max_active_blocks_per_multiprocessor(function, block_size, 0)?;
+        require(
+            blocks > 0 && most > 0,
+            "the number of blocks is zero, or the block does not fit",
+        )?;
+        let share = self.info(self.get_device())?.local_memory / blocks.min(most);
+        Ok(share.saturating_sub(self.func_get_attributes(function)?.shared_size_bytes))
     }
 
     /// `hipOccupancyMaxPotentialBlockSize`: the grid that fills the device, and its block size.

@@ -58,7 +58,9 @@ impl Hip {
                 .for_each(|route| route.after.clone_from(&marks));
         }
         let grids = (launches.iter().zip(&routes))
-            .map(|((params, _), route)| self.run_kernel(params, &route.queue, &route.after))
+            .map(|((params, _), route)| {
+                route.follow(|queue, after| self.run_kernel(params, queue, after))
+            })
             .collect::<Result<Events>>()?;
         if !flags.contains(MultiDeviceFlags::NO_POST_SYNC) {
             for route in &routes {

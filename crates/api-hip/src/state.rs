@@ -13,12 +13,12 @@ use ironwave_core::{self as core, DeviceInfo, Runtime};
 use crate::context::CtxState;
 use crate::device::DeviceState;
 use crate::event::EventState;
-use crate::graph::{ExecState, GraphState, NodePlace};
+use crate::execution_ctx::ExecutionCtxState;
+use crate::graph::{ExecState, GraphState, NodePlace, UserObjects};
 use crate::handle::{Mint, Table};
-use crate::memory::{ArrayState, Block, PoolState, TextureState};
+use crate::memory::{ArrayState, Block, PoolState, TextureState, VirtualMemory};
 use crate::module::{FunctionState, ModuleState};
 use crate::stream::StreamState;
-use crate::work::Work;
 use crate::{
     Ctx, ErrorCode, Event, Function, Graph, GraphExec, GraphNode, MemPool, Module, Result, Stream,
     StreamCaptureMode,
@@ -42,9 +42,11 @@ pub(crate) struct State {
     pub threads: HashMap<ThreadId, Thread>,
     pub devices: Vec<DeviceState>,
     pub contexts: Table<Ctx, CtxState>,
+    pub execution_ctxs: Table<crate::ExecutionCtx, ExecutionCtxState>,
     pub streams: Table<Stream, StreamState>,
     pub events: Table<Event, EventState>,
     pub memory: AddressMap<Arc<Block>>,
+    pub virtual_memory: VirtualMemory,
     /// How many blocks of memory there have been.
     pub blocks: u64,
     pub arrays: Table<crate::Array, ArrayState>,
@@ -60,17 +62,18 @@ pub(crate) struct State {
     pub capture_count: u64,
     pub nodes: Table<GraphNode, NodePlace>,
     pub execs: Table<GraphExec, ExecState>,
+    pub user_objects: UserObjects,
     /// The objects that the program should release, by handle or address, while checks are on.
     tracked: BTreeMap<(&'static str, usize), Tracked>,
-    /// Work that has left its graph. It holds the user's closures, whose `Drop` may call HIP.
-    pub discarded: Vec<Work>,
+    /// What holds the user's closures, whose `Drop` may call HIP.
+    pub discarded: Vec<Box<dyn Send>>,
 }
 
 /// The state, locked. What is discarded meanwhile is dropped once the lock is released.
 pub(crate) struct Locked<'a> {
     // Fields are dropped in this order.
     guard: MutexGuard<'a, State>,
-    late: Vec<Work>,
+    late: Vec<Box<dyn Send>>,
 }
 
 impl Deref for Locked<'_> {
@@ -98,6 +101,8 @@ pub(crate) struct Thread {
     alive: Weak<()>,
     /// The current device while the stack is empty.
     pub device: usize,
+    /// Whether `hipSetDevice` chose that.
+    pub has_chosen: bool,
     pub stack: Vec<Ctx>,
     /// Its per-thread stream on each device that it has used one on.
     pub streams: BTreeMap<usize, Stream>,
@@ -130,6 +135,9 @@ impl Hip {
             streams: Table::default(),
             events: Table::default(),
             memory: AddressMap::new(),
+            virtual_memory: VirtualMemory::default(),
+            execution_ctxs: Table::default(),
+            user_objects: UserObjects::default(),
             blocks: 0,
             arrays: Table::default(),
             textures: BTreeMap::new(),
@@ -201,6 +209,7 @@ impl State {
         self.threads.entry(id).or_insert_with(|| Thread {
             alive: ALIVE.try_with(Arc::downgrade).unwrap_or_default(),
             device: 0,
+            has_chosen: false,
             stack: Vec::new(),
             streams: BTreeMap::new(),
             capture_mode: StreamCaptureMode::Global,

@@ -7,10 +7,11 @@ use ironwave_core::{Queue, QueueOptions};
 
 use crate::error::{invalid, require};
 use crate::handle::c_enum;
-use crate::order::Tail;
 use crate::state::{State, lock};
 use crate::work::Work;
-use crate::{DevicePtr, ErrorCode, Graph, Hip, HostFn, NodeParams, Result, Stream};
+use crate::{
+    DevicePtr, ErrorCode, ExecutionCtx, Graph, Hip, HostFn, LaunchHints, NodeParams, Result, Stream,
+};
 
 bitflags::bitflags! {
     /// The flags of a stream. The empty set is `hipStreamDefault`.
@@ -31,8 +32,8 @@ c_enum! {
     }
 }
 
-const LEAST_PRIORITY: i32 = 1;
-const GREATEST_PRIORITY: i32 = -1;
+pub(crate) const LEAST_PRIORITY: i32 = 1;
+pub(crate) const GREATEST_PRIORITY: i32 = -1;
 
 pub(crate) struct StreamState {
     pub device: usize,
@@ -40,7 +41,11 @@ pub(crate) struct StreamState {
     /// The graph that its commands go into.
     pub capture: Option<Graph>,
     flags: StreamFlags,
-    priority: i32,
+    pub hints: LaunchHints,
+    /// The green context that made it.
+    pub ctx: Option<ExecutionCtx>,
+    /// Whether that is destroyed.
+    pub is_detached: bool,
     cu_mask: Option<Vec<u32>>,
 }
 
@@ -51,7 +56,7 @@ impl StreamState {
 }
 
 impl State {
-    fn new_stream(&mut self, device: usize, flags: StreamFlags) -> Result<Stream> {
+    pub fn new_stream(&mut self, device: usize, flags: StreamFlags) -> Result<Stream> {
         let options = QueueOptions::new().with_device(device);
         let options = options.with_manual_order().with_timed_markers();
         let stream = StreamState {
@@ -59,7 +64,9 @@ impl State {
             queue: self.context.queue_with(options)?,
             capture: None,
             flags,
-            priority: 0,
+            hints: LaunchHints::default(),
+            ctx: None,
+            is_detached: false,
             cu_mask: None,
         };
         Ok(self.streams.add(&mut self.mint, stream))
@@ -101,10 +108,8 @@ impl State {
         self.leave_capture(handle);
         self.untrack("stream", handle.0);
         if let Some(stream) = self.streams.0.remove(&handle) {
-            let (event, is_blocking) = (stream.queue.last_event(), stream.is_blocking());
-            let orphans = &mut self.devices[stream.device].orphans;
-            orphans.push(Tail { event, is_blocking });
-            orphans.retain(|tail| !tail.event.is_forgettable());
+            let backlog = &self.devices[stream.device].backlog;
+            lock(backlog).retire(handle, &stream.queue.last_event());
         }
     }
 }
@@ -127,7 +132,7 @@ impl Hip {
         let device = state.activate();
         let stream = state.new_stream(device, flags)?;
         state.track("stream", stream.0, 0);
-        state.stream(stream)?.priority = priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY);
+        state.stream(stream)?.hints.priority = priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY);
         Ok(stream)
     }
 
@@ -180,7 +185,7 @@ impl Hip {
 
     /// `hipStreamGetPriority`
     pub fn stream_get_priority(&self, stream: Stream) -> Result<i32> {
-        Ok(self.state().stream(stream)?.priority)
+        Ok(self.state().stream(stream)?.hints.priority)
     }
 
     /// `hipStreamGetDevice`
@@ -196,16 +201,20 @@ impl Hip {
     /// `hipStreamQuery`: `false` is `hipErrorNotReady`.
     pub fn stream_query(&self, stream: Stream) -> Result<bool> {
         let _call = Call::enter("hipStreamQuery");
-        let (device, tails) = self.state().awaited(stream)?;
-        self.query(device, &tails)
+        let route = self.state().route(stream)?;
+        let is_done = self.query(route.device, &route.tails())?;
+        if is_done {
+            route.cover();
+        }
+        Ok(is_done)
     }
 
     /// `hipStreamSynchronize`
     pub fn stream_synchronize(&self, stream: Stream) -> Result {
         let _call = Call::enter("hipStreamSynchronize");
-        let (device, tails) = self.state().awaited(stream)?;
-        self.wait(device, &tails)?;
-        self.release_pools(device);
+        let route = self.state().route(stream)?;
+        self.wait_for_route(&route)?;
+        self.release_pools(route.device);
         Ok(())
     }
 
@@ -232,7 +241,7 @@ impl Hip {
         };
         let on_time = call.clone();
         let work = Work::from(NodeParams::Host(HostFn::from(move || on_time(Ok(())))));
-        let event = self.run(&work, &route.queue, &route.after)?;
+        let event = route.follow(|queue, after| self.run(&work, queue, after))?;
         event.on_finish(move |result| call(result.map_err(Into::into)));
         Ok(())
     }
@@ -291,6 +300,12 @@ impl Hip {
             mask,
         };
         self.submit_params(stream, wait)
+    }
+
+    /// `hipStreamBatchMemOp`: each of `ops`, which write values and wait for them, in turn.
+    pub fn stream_batch_mem_op(&self, stream: Stream, ops: Vec<NodeParams>) -> Result {
+        let _call = Call::enter("hipStreamBatchMemOp");
+        self.submit_params(stream, NodeParams::BatchMemOp(ops))
     }
 
     /// `hipStreamAttachMemAsync`. Every stream can always use managed memory, so this only checks.

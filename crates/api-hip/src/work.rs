@@ -9,12 +9,12 @@ use ironwave_core::{self as core, Buffer, Compare, Queue};
 
 use crate::error::{invalid, require};
 use crate::event::Record;
-use crate::memory::Block;
-use crate::order::{Events, enqueue};
+use crate::graph::GraphBlock;
+use crate::order::{Events, enqueue, in_turn};
 use crate::state::State;
 use crate::{
-    DevicePtr, Event, Graph, Hip, KernelNodeParams, Memcpy3DParms, MemsetParams, Result, Stream,
-    WaitValue,
+    DevicePtr, Event, Graph, Hip, KernelNodeParams, MemAccess, Memcpy3DParms, MemsetParams, Result,
+    Stream, WaitValue,
 };
 
 /// `hipGraphNodeParams`: what a node of a graph does.
@@ -70,7 +70,12 @@ pub enum NodeParams {
         /// The bits that the test looks at.
         mask: u64,
     },
+    /// Stores values and waits for them, in turn. Each is one of the two kinds above.
+    BatchMemOp(Vec<NodeParams>),
 }
+
+/// The most operations in a batch.
+const MAX_BATCH: usize = 256;
 
 type CFunction = unsafe extern "C" fn(*mut c_void);
 
@@ -123,7 +128,7 @@ pub(crate) struct Work {
     /// Whether a copy's source and destination are pageable memory, which the caller vouched for.
     pub pageable: [bool; 2],
     /// The memory of an allocation node.
-    pub block: Option<Arc<Block>>,
+    pub block: Option<Arc<GraphBlock>>,
 }
 
 impl From<NodeParams> for Work {
@@ -137,10 +142,10 @@ impl From<NodeParams> for Work {
 }
 
 impl State {
-    fn word(&self, ptr: DevicePtr, width: usize) -> Result<Buffer<u8>> {
+    fn word(&self, ptr: DevicePtr, width: usize, access: MemAccess) -> Result<Buffer<u8>> {
         let is_aligned = matches!(width, 4 | 8) && ptr.0.is_multiple_of(width as u64);
         require(is_aligned, "a value is 4 or 8 aligned bytes")?;
-        self.bytes(ptr, width)
+        self.bytes(ptr, width, access)
     }
 }
 
@@ -151,7 +156,7 @@ impl Hip {
         match &mut work.params {
             NodeParams::Kernel(launch) => self.check_launch(launch)?,
             NodeParams::Memcpy(copy) => work.pageable = self.check_copy(copy)?,
-            NodeParams::Memset(fill) => drop(self.state().fill_target(fill)?),
+            NodeParams::Memset(fill) => drop(self.state().fill_parts(fill)?),
             NodeParams::Graph(graph) => drop(self.state().graphs.get(*graph)?),
             NodeParams::EventRecord(event) | NodeParams::WaitEvent(event) => {
                 let is_live = self.state().events.get(*event).is_ok();
@@ -159,11 +164,29 @@ impl Hip {
             }
             NodeParams::MemAlloc { device, size, ptr } => {
                 let block = self.allocate_for_graph(*device, *size)?;
-                (*ptr, work.block) = (block.base, Some(block));
+                (*ptr, work.block) = (block.base, Some(GraphBlock::new(self, block)));
             }
             NodeParams::MemFree(ptr) => drop(self.state().freeable(*ptr)?),
-            NodeParams::WriteValue { ptr, width, .. }
-            | NodeParams::WaitValue { ptr, width, .. } => drop(self.state().word(*ptr, *width)?),
+            NodeParams::WriteValue { ptr, width, .. } => {
+                drop(self.state().word(*ptr, *width, MemAccess::ReadWrite)?)
+            }
+            NodeParams::WaitValue { ptr, width, .. } => {
+                drop(self.state().word(*ptr, *width, MemAccess::Read)?)
+            }
+            NodeParams::BatchMemOp(ops) => {
+                require(
+                    (1..=MAX_BATCH).contains(&ops.len()),
+                    "a batch has 1 to 256 operations",
+                )?;
+                for op in ops {
+                    let is_value = matches!(
+                        op,
+                        NodeParams::WriteValue { .. } | NodeParams::WaitValue { .. }
+                    );
+                    require(is_value, "a batch only stores values and waits for them")?;
+                    self.check(op.clone())?;
+                }
+            }
             NodeParams::Empty | NodeParams::Host(_) => {}
         }
         Ok(work)
@@ -204,17 +227,21 @@ impl Hip {
                 mark(&after.iter().cloned().chain(record).collect::<Events>())
             }
             NodeParams::MemAlloc { .. } => {
-                work.block.iter().for_each(|b| self.state().restore(b));
                 let marker = mark(after)?;
-                (work.block.iter()).for_each(|block| block.buffer.note_allocated(Some(&marker)));
+                if let Some(memory) = &work.block {
+                    self.state().note_graph_allocation(&memory.block, &marker);
+                }
                 Ok(marker)
             }
+            NodeParams::BatchMemOp(ref ops) => in_turn(ops, queue, after, |op, after| {
+                self.run(&op.clone().into(), queue, after)
+            }),
             NodeParams::MemFree(ptr) => {
                 let marker = mark(after)?;
                 self.release_behind(ptr, queue, &marker).map(|()| marker)
             }
             NodeParams::WriteValue { ptr, width, value } => {
-                let word = self.state().word(ptr, width)?;
+                let word = self.state().word(ptr, width, MemAccess::ReadWrite)?;
                 Ok(match width {
                     4 => enqueue(
                         queue,
@@ -231,7 +258,7 @@ impl Hip {
                 test,
                 mask,
             } => {
-                let word = self.state().word(ptr, width)?;
+                let word = self.state().word(ptr, width, MemAccess::Read)?;
                 let (compare, value, mask) = match test {
                     WaitValue::Gte => (Compare::AtLeast, value, mask),
                     WaitValue::Eq => (Compare::Equal, value, mask),

@@ -117,6 +117,24 @@ impl backend::Context for Context {
         Ok(Box::new(memory))
     }
 
+    fn reserve_addresses(
+        &self,
+        len: usize,
+        align: u64,
+        hint: u64,
+    ) -> Result<Box<dyn backend::Memory>> {
+        self.reserve(len, align, hint)
+    }
+
+    fn map_memory(
+        &self,
+        desc: &MemoryDesc,
+        address: u64,
+        source: &backend::Region,
+    ) -> Result<Box<dyn backend::Memory>> {
+        Ok(Box::new(self.alias(desc, address, source)?))
+    }
+
     fn image_formats(&self, kind: ImageKind, access: ImageAccess) -> Vec<ImageFormat> {
         image::formats(kind, access)
     }
@@ -162,8 +180,18 @@ impl backend::Memory for Memory {
         self.site.pages.fine_grained.store(true, Ordering::Relaxed);
     }
 
+    fn set_access(&self, reads: bool, writes: bool) {
+        self.alias()
+            .inspect(|it| it.set_access(self, reads, writes));
+    }
+
+    fn unmap(&self) {
+        self.alias().inspect(|it| it.unmap(self));
+    }
+
     fn bus_address(&self) -> Option<BusAddress> {
         match self.role.as_ref()? {
+            Role::Alias(_) => None,
             Role::Window(claim) => Some(claim.address),
             Role::External { address, .. } => Some(*address),
         }

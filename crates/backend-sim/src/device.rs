@@ -55,6 +55,7 @@ impl Device {
             | Features::BUS_ADDRESSABLE
             | Features::COOPERATIVE_LAUNCH
             | Features::PROGRAM_VARIABLES
+            | Features::VIRTUAL_MEMORY
             | Features::NATIVE_VALUE_WAIT;
         info.details = crate::details::details(config);
         let shared = Weak::new();

@@ -36,6 +36,8 @@ struct Window {
 
 /// An allocation's part on the bus.
 pub(crate) enum Role {
+    /// It is mapped at reserved addresses, and is not on the bus.
+    Alias(crate::memory::Alias),
     Window(Claim),
     /// `reach` is how many bytes of a window lay at the address when the allocation was made.
     External {

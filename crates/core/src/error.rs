@@ -76,7 +76,10 @@ pub enum Error {
         /// The compiler's diagnostics.
         log: String,
     },
-    /// A program binary is corrupt, or is for another device.
+    /// A program binary is sound, but has no code for the device.
+    #[error("cannot load the program binary: {0}")]
+    WrongTarget(String),
+    /// A program binary is corrupt, or is of a kind that the backend does not load.
     #[error("cannot load the program binary: {0}")]
     Binary(String),
     /// The program has no kernel or variable of this name.

@@ -68,6 +68,13 @@ impl Event {
         &self.point.timeline.engine
     }
 
+    /// Whether the calling thread may wait for it. A host function may not wait for its own queue.
+    #[doc(hidden)]
+    pub fn may_wait(&self) -> bool {
+        let (timeline, sequence) = (self.point.timeline.clone(), u64::MAX);
+        self.outcome().is_some() || (self.engine().may_wait(&Point { timeline, sequence })).is_ok()
+    }
+
     /// The name of its command in [notices](crate::Notice). A user event has none.
     pub fn command(&self) -> Option<CommandId> {
         self.point.command()

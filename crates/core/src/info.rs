@@ -80,6 +80,8 @@ bitflags::bitflags! {
         const NATIVE_VALUE_WAIT = 1 << 8;
         /// It runs [cooperative](crate::Grid::with_cooperative) grids.
         const COOPERATIVE_LAUNCH = 1 << 9;
+        /// Addresses can be [reserved](crate::surface::Reservation), and given memory later.
+        const VIRTUAL_MEMORY = 1 << 10;
         /// It has [images](crate::Image) and samplers.
         const IMAGES = 1 << 16;
         /// It has [bus buffers](crate::Context::bus_buffer), and writes other devices'.

@@ -2,5 +2,5 @@
 
 pub use crate::command::map::RawMap;
 pub use crate::graph::capture::{Capture, CaptureError};
-pub use crate::memory::{AddressMap, HostBlock};
+pub use crate::memory::{AddressMap, HostBlock, Mapping, Reservation};
 pub use crate::queue_set::QueueSet;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ironwave_amdgpu::{
-    CodeObject, CompileError, CompileOptions, Compiler, Language, Object, Target,
+    CodeObject, CompileError, CompileOptions, Compiler, Language, LoadError, Object, Target,
 };
 use ironwave_core::backend::{Code, Device};
 use ironwave_core::{Binary, Error, Result, Source, Stage};
@@ -14,11 +14,20 @@ pub fn target(device: &dyn Device) -> Result<Target> {
     target.ok_or_else(|| Error::invalid("device", "it is no AMD GPU"))
 }
 
+/// Core's error for a code object that does not load. `name` is that of its source.
+pub fn refusal(error: &LoadError, name: Option<&str>) -> Error {
+    let text = name.map_or_else(|| error.to_string(), |name| format!("{name}: {error}"));
+    match error {
+        LoadError::NoCodeForTarget { .. } => Error::WrongTarget(text),
+        _ => Error::Binary(text),
+    }
+}
+
 /// What kind of binary `bytes` are.
 pub fn identify(bytes: &[u8], target: &Target) -> Result<Stage> {
     if !Object::recognises(bytes) {
         let parsed = CodeObject::parse(bytes, target);
-        parsed.map_err(|error| Error::Binary(error.to_string()))?;
+        parsed.map_err(|error| refusal(&error, None))?;
         return Ok(Stage::Executable);
     }
     let object = Object::parse(bytes, target).map_err(Error::Binary)?;
@@ -54,10 +63,7 @@ pub fn translate(source: &Source, target: &Target, stage: Stage, lines: bool) ->
 /// The code object for `target`, and the compiler's warnings. `lines` asks for line tables.
 pub fn executable(source: &Source, target: &Target, lines: bool) -> Result<(CodeObject, String)> {
     let parse = |bytes: &[u8]| {
-        CodeObject::parse(bytes, target).map_err(|error| match source.name() {
-            Some(name) => Error::Binary(format!("{name}: {error}")),
-            None => Error::Binary(error.to_string()),
-        })
+        CodeObject::parse(bytes, target).map_err(|error| refusal(&error, source.name()))
     };
     let options = options(source, target, lines);
     let compile = |language: Language, text: &[u8]| {

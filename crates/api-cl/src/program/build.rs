@@ -298,7 +298,11 @@ impl Program {
                 self.context.report(&error);
                 error.into()
             }
-            core::Error::Binary(_) if matches!(job.input, Input::Executable(_)) => error.into(),
+            core::Error::Binary(_) | core::Error::WrongTarget(_)
+                if matches!(job.input, Input::Executable(_)) =>
+            {
+                error.into()
+            }
             _ => Error::new(request.failure, error.to_string()),
         })
     }

@@ -333,6 +333,18 @@ impl Hip {
         Ok(())
     }
 
+    /// Fails, and spoils the captures, where their modes forbid a call that allocates.
+    #[doc(hidden)]
+    pub fn refuse_while_capturing(&self, what: &'static str) -> Result {
+        self.state().refuse_while_capturing(what)
+    }
+
+    /// Fails, and spoils its capture, if `stream` is in one.
+    #[doc(hidden)]
+    pub fn refuse_capturing_stream(&self, stream: Stream) -> Result {
+        self.state().route(stream).map(drop)
+    }
+
     /// `hipThreadExchangeStreamCaptureMode`: returns the mode that the thread had.
     pub fn thread_exchange_stream_capture_mode(
         &self,

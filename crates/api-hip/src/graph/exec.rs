@@ -1,18 +1,19 @@
 //! Executable graphs: instantiating, updating and launching.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 use ironwave_core::backend::witness::Call;
 use ironwave_core::command::Marker;
-use ironwave_core::graph::{self, Executable, Node, NodeId};
+use ironwave_core::graph::{self, Executable, NodeId};
 use ironwave_core::{self as core, Queue};
 
-use super::{check_replacement, is_same_kind};
+use super::user_object::Destructor;
+use super::{GraphBlock, check_replacement, is_same_kind};
 use crate::error::{invalid, require};
 use crate::handle::c_enum;
 use crate::order::enqueue;
-use crate::state::{Shared, State, lock};
+use crate::state::{State, lock};
 use crate::work::Work;
 use crate::{Error, ErrorCode, Graph, GraphExec, GraphNode, Hip, NodeParams, Result, Stream};
 
@@ -23,6 +24,21 @@ c_enum! {
         ErrorTopologyChanged = 2,
         ErrorNodeTypeChanged = 3,
         ErrorParametersChanged = 5,
+    }
+}
+
+bitflags::bitflags! {
+    /// `hipGraphInstantiateFlags`. Only the first changes what a launch does.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct InstantiateFlags: u64 {
+        /// `hipGraphInstantiateFlagAutoFreeOnLaunch`: a launch frees what the last one allocated.
+        const AUTO_FREE_ON_LAUNCH = 1;
+        /// `hipGraphInstantiateFlagUpload`
+        const UPLOAD = 2;
+        /// `hipGraphInstantiateFlagDeviceLaunch`
+        const DEVICE_LAUNCH = 4;
+        /// `hipGraphInstantiateFlagUseNodePriority`
+        const USE_NODE_PRIORITY = 8;
     }
 }
 
@@ -59,42 +75,33 @@ impl From<ExecUpdateError> for Error {
 pub(crate) struct Instance {
     tasks: Executable<Task>,
     ids: BTreeMap<GraphNode, NodeId>,
+    flags: InstantiateFlags,
+    /// The user objects of its graph and of that graph's children.
+    objects: Vec<Arc<Destructor>>,
+    /// The memory of their allocation nodes.
+    blocks: Vec<Arc<GraphBlock>>,
 }
 
 pub(crate) type ExecState = Arc<Mutex<Instance>>;
 
 #[derive(Clone)]
 pub(crate) struct Task {
-    hip: Weak<Shared>,
     node: GraphNode,
     work: Work,
     child: Option<ExecState>,
     is_enabled: bool,
 }
 
-impl Node for Task {
-    fn enqueue(&self, queue: &Queue, after: &[core::Event]) -> core::Result<core::Event> {
-        match (&self.child, self.hip.upgrade().map(Hip)) {
-            (Some(child), _) => lock(child).tasks.launch_after(queue, after),
-            (_, Some(hip)) if self.is_enabled => {
-                hip.run(&self.work, queue, after).map_err(Error::into_core)
-            }
-            _ => enqueue(queue, after, Marker),
-        }
-    }
-}
-
 impl Instance {
-    fn new(hip: &Hip, state: &State, graph: Graph) -> Result<Self> {
+    fn new(state: &State, graph: Graph) -> Result<Self> {
         let body = state.graphs.get(graph)?.body();
         let (mut tasks, mut ids, mut moved) =
             (graph::Graph::new(), BTreeMap::new(), BTreeMap::new());
         for (id, item) in body.nodes() {
             let task = Task {
-                hip: Arc::downgrade(&hip.0),
                 node: item.handle,
                 work: item.work.clone(),
-                child: Self::child(hip, state, &item.work.params)?,
+                child: Self::child(state, &item.work.params)?,
                 is_enabled: true,
             };
             moved.insert(id, tasks.add(task, &[])?);
@@ -104,14 +111,49 @@ impl Instance {
             tasks.add_edge(moved[&from], moved[&to])?;
         }
         let tasks = tasks.instantiate()?;
-        Ok(Self { tasks, ids })
+        let mut objects: Vec<_> = state.user_objects.of(graph).collect();
+        let mut blocks = Vec::new();
+        for task in tasks.nodes() {
+            blocks.extend(task.work.block.clone());
+            if let Some(mut child) = task.child.as_deref().map(lock) {
+                objects.append(&mut child.objects);
+                blocks.append(&mut child.blocks);
+            }
+        }
+        Ok(Self {
+            tasks,
+            ids,
+            flags: InstantiateFlags::empty(),
+            objects,
+            blocks,
+        })
     }
 
-    fn child(hip: &Hip, state: &State, params: &NodeParams) -> Result<Option<ExecState>> {
+    fn launch(&mut self, hip: &Hip, queue: &Queue, after: &[core::Event]) -> Result<core::Event> {
+        (self.tasks).launch_with(queue, after, |task, queue, after| match &task.child {
+            Some(child) => lock(child).launch(hip, queue, after),
+            None if task.is_enabled => hip.run(&task.work, queue, after),
+            None => Ok(enqueue(queue, after, Marker)?),
+        })
+    }
+
+    /// Takes its user objects, as a job that lets go of them once its launches so far have ended.
+    /// Run that with no lock held.
+    fn retire_objects(&mut self) -> impl FnOnce() + use<> {
+        let objects = std::mem::take(&mut self.objects);
+        let last = self.tasks.last_launch().cloned();
+        move || {
+            if let Some(last) = last.filter(|it| !objects.is_empty() && !it.is_forgettable()) {
+                last.on_finish(move |_| drop(objects));
+            }
+        }
+    }
+
+    fn child(state: &State, params: &NodeParams) -> Result<Option<ExecState>> {
         let &NodeParams::Graph(child) = params else {
             return Ok(None);
         };
-        Ok(Some(Arc::new(Mutex::new(Self::new(hip, state, child)?))))
+        Ok(Some(Arc::new(Mutex::new(Self::new(state, child)?))))
     }
 
     /// Calls `visit` with the task of `node`, which may be in a child graph.
@@ -166,9 +208,19 @@ fn keeps_direction(old: &Work, new: &Work) -> bool {
 impl Hip {
     /// `hipGraphInstantiate`: a launchable copy of the graph as it is now.
     pub fn graph_instantiate(&self, graph: Graph) -> Result<GraphExec> {
+        self.graph_instantiate_with_flags(graph, InstantiateFlags::empty())
+    }
+
+    /// `hipGraphInstantiateWithFlags`
+    pub fn graph_instantiate_with_flags(
+        &self,
+        graph: Graph,
+        flags: InstantiateFlags,
+    ) -> Result<GraphExec> {
         let _call = Call::enter("hipGraphInstantiate");
         let state = &mut *self.state();
-        let instance = Arc::new(Mutex::new(Instance::new(self, state, graph)?));
+        let instance = Instance::new(state, graph)?;
+        let instance = Arc::new(Mutex::new(Instance { flags, ..instance }));
         let exec = state.execs.add(&mut state.mint, instance);
         state.track("executable graph", exec.0, 0);
         Ok(exec)
@@ -177,8 +229,15 @@ impl Hip {
     /// `hipGraphExecDestroy`. Its launches that are in flight go on.
     pub fn graph_exec_destroy(&self, exec: GraphExec) -> Result {
         self.state().untrack("executable graph", exec.0);
-        let removed = self.state().execs.remove(exec);
-        removed.map(drop)
+        let removed = self.state().execs.remove(exec)?;
+        let retire = lock(&removed).retire_objects();
+        retire();
+        Ok(())
+    }
+
+    /// `hipGraphExecGetFlags`
+    pub fn graph_exec_get_flags(&self, exec: GraphExec) -> Result<InstantiateFlags> {
+        Ok(lock(&*self.instance(exec)?).flags)
     }
 
     fn instance(&self, exec: GraphExec) -> Result<ExecState> {
@@ -196,10 +255,14 @@ impl Hip {
         let _call = Call::enter("hipGraphLaunch");
         let instance = self.instance(exec)?;
         let route = self.state().route(stream)?;
-        let launched = lock(&instance)
-            .tasks
-            .launch_after(&route.queue, &route.after);
-        Ok(launched.map(drop)?)
+        let mut instance = lock(&instance);
+        let is_allocated = instance.blocks.iter().any(|block| block.is_launched());
+        let frees = instance
+            .flags
+            .contains(InstantiateFlags::AUTO_FREE_ON_LAUNCH);
+        let cause = "memory that the last launch allocated is not freed";
+        require(!is_allocated || frees, cause)?;
+        route.follow(|queue, after| instance.launch(self, queue, after).map(drop))
     }
 
     fn with_task<R>(
@@ -226,15 +289,20 @@ impl Hip {
         let replaced = self.with_task(exec, node, |task| {
             check_replacement(&task.work.params, &params)?;
             let work = self.check_node(params.clone())?;
-            let child = Instance::child(self, &self.state(), &params)?;
+            let child = Instance::child(&self.state(), &params)?;
             if let (Some(old), Some(new)) = (&task.child, &child) {
                 let checked = lock(old).check_update(&lock(new));
                 checked.map_err(|failure| invalid(failure.error.reason().to_owned()))?;
             }
-            task.child = child;
-            Ok(std::mem::replace(&mut task.work, work))
+            let objects = child
+                .as_deref()
+                .map(|it| std::mem::take(&mut lock(it).objects));
+            let child = std::mem::replace(&mut task.child, child);
+            Ok((objects, child, std::mem::replace(&mut task.work, work)))
         });
-        replaced.map(drop)
+        let (objects, ..) = replaced?;
+        (lock(&*self.instance(exec)?).objects).extend(objects.into_iter().flatten());
+        Ok(())
     }
 
     /// `hipGraphNodeSetEnabled`: a disabled kernel, copy or fill does nothing.
@@ -261,7 +329,7 @@ impl Hip {
     /// `hipGraphExecUpdate`: takes the parameters of a graph with the same nodes and edges.
     pub fn graph_exec_update(&self, exec: GraphExec, graph: Graph) -> Result<(), ExecUpdateError> {
         let instance = self.instance(exec)?;
-        let mut new = Instance::new(self, &self.state(), graph)?;
+        let mut new = Instance::new(&self.state(), graph)?;
         let mut old = lock(&instance);
         old.check_update(&new)?;
         let pairs = old.tasks.nodes().zip(new.tasks.nodes());
@@ -274,7 +342,12 @@ impl Hip {
                 task.is_enabled = false;
             }
         }
-        Ok(old.tasks.update(new.tasks).map_err(Error::from)?)
+        old.tasks.update(new.tasks).map_err(Error::from)?;
+        let retire = old.retire_objects();
+        (old.objects, old.blocks) = (new.objects, new.blocks);
+        drop(old);
+        retire();
+        Ok(())
     }
 }
 

@@ -1,7 +1,10 @@
 //! Building and inspecting graphs.
 
 mod capture;
+mod dot;
 mod exec;
+mod memory;
+mod user_object;
 
 use std::collections::BTreeMap;
 
@@ -11,7 +14,10 @@ use ironwave_core::graph::{self, NodeId};
 use self::capture::Recording;
 pub use self::capture::{CaptureInfo, StreamCaptureMode};
 pub(crate) use self::exec::ExecState;
-pub use self::exec::{ExecUpdateError, ExecUpdateResult};
+pub use self::exec::{ExecUpdateError, ExecUpdateResult, InstantiateFlags};
+pub use self::memory::GraphMemAttribute;
+pub(crate) use self::memory::{GraphBlock, GraphMemory};
+pub(crate) use self::user_object::UserObjects;
 use crate::error::{invalid, require};
 use crate::state::State;
 use crate::work::Work;
@@ -131,13 +137,17 @@ impl State {
             _ => GraphState::Child(body, level),
         };
         self.graphs.0.insert(clone, graph);
+        self.user_objects.share(original, clone);
         Ok(clone)
     }
 
-    /// Keeps the closure of work that may yet be refused until the lock is released.
+    /// Keeps the closure or the memory of work that may yet be refused until the lock is released.
     fn outlive_lock(&mut self, work: &Work) {
-        if matches!(work.params, NodeParams::Host(_)) {
-            self.discarded.push(work.clone());
+        if matches!(
+            work.params,
+            NodeParams::Host(_) | NodeParams::MemAlloc { .. }
+        ) {
+            self.discarded.push(Box::new(work.clone()));
         }
     }
 
@@ -145,10 +155,11 @@ impl State {
         if let NodeParams::Graph(child) = work.params {
             self.destroy_graph(child);
         }
-        self.discarded.push(work);
+        self.discarded.push(Box::new(work));
     }
 
     fn destroy_graph(&mut self, graph: Graph) {
+        self.release_objects_of(graph);
         let Some(graph) = self.graphs.0.remove(&graph) else {
             return;
         };
@@ -191,11 +202,11 @@ impl Hip {
     /// `hipGraphNodeFindInClone`
     pub fn graph_node_find_in_clone(&self, node: GraphNode, clone: Graph) -> Result<GraphNode> {
         let state = self.state();
-        state.nodes.get(node)?;
-        let mut items = state.graphs.get(clone)?.body().nodes();
-        let found = items.find(|(_, item)| item.original == Some(node));
+        let &(_, id) = state.nodes.get(node)?;
+        let found = state.graphs.get(clone)?.body().node(id);
         found
-            .map(|(_, item)| item.handle)
+            .filter(|item| item.original == Some(node))
+            .map(|item| item.handle)
             .ok_or_else(|| invalid("the graph has no clone of the node"))
     }
 
@@ -410,13 +421,22 @@ impl Hip {
         let state = self.state();
         let &(graph, id) = state.nodes.get(node)?;
         let graph = state.graphs.get(graph)?;
-        let edges = graph.body().edges().filter(|&(from, _)| from == id);
-        Ok(graph.handles(edges.map(|(_, to)| to)))
+        Ok(graph.handles(graph.body().dependents(id)))
+    }
+
+    /// `hipGraphNodeGetLocalId`: how many nodes were added to its graph before it. With it comes
+    /// that graph.
+    pub fn graph_node_get_local_id(&self, node: GraphNode) -> Result<(Graph, u64)> {
+        let &(graph, id) = self.state().nodes.get(node)?;
+        Ok((graph, id.index()))
     }
 }
 
 fn is_same_kind(old: &NodeParams, new: &NodeParams) -> bool {
-    std::mem::discriminant(old) == std::mem::discriminant(new)
+    use NodeParams::{BatchMemOp, WaitValue, WriteValue};
+    let is_batch =
+        |it: &NodeParams| matches!(it, BatchMemOp(_) | WriteValue { .. } | WaitValue { .. });
+    std::mem::discriminant(old) == std::mem::discriminant(new) || (is_batch(old) && is_batch(new))
 }
 
 fn check_replacement(old: &NodeParams, new: &NodeParams) -> Result {

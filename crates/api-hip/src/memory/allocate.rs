@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ironwave_core::backend::HostPtr;
 use ironwave_core::backend::witness::Call;
-use ironwave_core::{Features, MemoryKind, Queue};
+use ironwave_core::{Buffer, Features, MemoryKind, Queue};
 
 use super::{Block, Extent, MemoryType, Origin, PITCH_ALIGNMENT, PitchedPtr};
 use crate::error::{invalid, require};
@@ -34,6 +34,21 @@ bitflags::bitflags! {
 }
 
 impl Hip {
+    pub(super) fn new_buffer(
+        &self,
+        kind: MemoryKind,
+        device: usize,
+        size: usize,
+    ) -> Result<Buffer<u8>> {
+        let cause = "the size exceeds the address space";
+        ErrorCode::OutOfMemory.unless(isize::try_from(size).is_ok(), cause)?;
+        let allocate = || self.context().buffer_in(kind, device, size);
+        Ok(allocate().or_else(|_| {
+            self.trim_pools(device, |_| 0);
+            Call::retry(allocate)
+        })?)
+    }
+
     fn new_block(
         &self,
         (kind, origin): (MemoryKind, Origin),
@@ -41,13 +56,7 @@ impl Hip {
         size: usize,
         flags: u32,
     ) -> Result<Arc<Block>> {
-        let cause = "the size exceeds the address space";
-        ErrorCode::OutOfMemory.unless(isize::try_from(size).is_ok(), cause)?;
-        let allocate = || self.context().buffer_in(kind, device, size);
-        let buffer = allocate().or_else(|_| {
-            self.trim_pools(device, |_| 0);
-            Call::retry(allocate)
-        })?;
+        let buffer = self.new_buffer(kind, device, size)?;
         if origin == Origin::HostMalloc && flags & HostMallocFlags::COHERENT.bits() != 0 {
             buffer.set_fine_grained();
         }
@@ -78,7 +87,11 @@ impl Hip {
             size > 0 && self.info(device).is_ok(),
             "the size or the device is wrong",
         )?;
-        self.new_block((MemoryKind::Device, Origin::Malloc), device, size, 0)
+        self.new_block((MemoryKind::Device, Origin::Graph), device, size, 0)
+    }
+
+    pub(crate) fn allocate_managed_variable(&self, size: usize) -> Result<Arc<Block>> {
+        self.new_block((MemoryKind::Managed, Origin::ManagedVariable), 0, size, 0)
     }
 
     /// `hipMalloc`. Zero bytes give a null pointer.
@@ -203,6 +216,24 @@ impl Hip {
         self.release(&block)
     }
 
+    /// `hipFree` as from ROCm 7, where it does not wait for memory of a pool.
+    #[doc(hidden)]
+    pub fn free_as_rocm7(&self, ptr: DevicePtr) -> Result {
+        let _call = Call::enter("hipFree");
+        let mut state = self.state();
+        if !state
+            .find(ptr)
+            .is_ok_and(|(block, _)| matches!(block.origin, Origin::Pool(_)))
+        {
+            drop(state);
+            return self.free(ptr);
+        }
+        state.refuse_while_capturing("memory was freed")?;
+        let block = state.freeable(ptr)?;
+        drop(state);
+        self.release_now(&block)
+    }
+
     /// `hipHostFree`: waits for every device.
     pub fn host_free(&self, ptr: DevicePtr) -> Result {
         let _call = Call::enter("hipHostFree");
@@ -213,7 +244,7 @@ impl Hip {
         self.free(ptr)
     }
 
-    pub(super) fn release(&self, block: &Block) -> Result {
+    pub(crate) fn release(&self, block: &Block) -> Result {
         let devices = match block.memory_type() {
             MemoryType::Device => block.device..block.device + 1,
             _ => 0..self.get_device_count(),
@@ -227,11 +258,15 @@ impl Hip {
         {
             return waited;
         }
+        self.release_now(block).and(waited)
+    }
+
+    pub(crate) fn release_now(&self, block: &Block) -> Result {
         let removed = self.state().memory.remove(block.base.0);
         require(removed.is_some(), "another thread freed the memory")?;
         self.state().note_freed(block, None);
         lock(&block.lease).take();
-        waited
+        Ok(())
     }
 
     /// Frees memory once `queue` has done what it has now, which ends with `marker`.

@@ -5,6 +5,7 @@ use ironwave_core::backend::witness::Call;
 
 use super::transfer::Plan;
 use super::{Memcpy3DParms, MemcpyKind};
+use crate::backlog::Waiter;
 use crate::error::require;
 use crate::work::Work;
 use crate::{DevicePtr, Hip, NodeParams, Result, Stream};
@@ -22,16 +23,18 @@ impl Drop for Loan {
 
 /// Whether a call is one of the `Async` ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+pub(super) enum Mode {
     Sync,
     Async,
+    /// Asynchronous, but a pageable source is read in the stream's order, so the call waits.
+    InOrder,
 }
 
 impl Mode {
     fn enter(self) -> Call {
         Call::enter(match self {
             Self::Sync => "hipMemcpy",
-            Self::Async => "hipMemcpyAsync",
+            Self::Async | Self::InOrder => "hipMemcpyAsync",
         })
     }
 }
@@ -177,7 +180,7 @@ impl Hip {
         require(!overlaps, "the source and the destination overlap")
     }
 
-    fn copy(
+    pub(super) fn copy(
         &self,
         copy: &Memcpy3DParms,
         pageable: [bool; 2],
@@ -185,7 +188,7 @@ impl Hip {
         mode: Mode,
     ) -> Result {
         let mut state = self.state();
-        let names_stream = mode == Mode::Async || stream > Stream::PER_THREAD;
+        let names_stream = mode != Mode::Sync || stream > Stream::PER_THREAD;
         if names_stream && state.is_capturing(stream)? {
             state.plan_copy(copy, pageable)?;
             let work = Work::from(NodeParams::Memcpy(*copy));
@@ -196,7 +199,7 @@ impl Hip {
     }
 
     /// Runs a copy, and is done with its pageable sides on return.
-    fn copy_now(
+    pub(super) fn copy_now(
         &self,
         copy: &Memcpy3DParms,
         pageable: [bool; 2],
@@ -210,6 +213,8 @@ impl Hip {
             return Ok(());
         };
         let is_within_device = plan.devices() == [Some(route.device); 2];
+        let is_forced =
+            state.has_sync_memops(copy.src_ptr.ptr) || state.has_sync_memops(copy.dst_ptr.ptr);
         if mode == Mode::Sync && stream <= Stream::LEGACY {
             if let [Some(owner), Some(other)] = plan.devices()
                 && owner == other
@@ -220,29 +225,38 @@ impl Hip {
                 let mut home = state.route(home)?;
                 drop(state);
                 home.after.push(route.mark()?);
-                route.after.push(plan.enqueue(&home.queue, &home.after)?);
-                return route.mark().map(drop);
+                route
+                    .after
+                    .push(home.follow(|queue, after| plan.enqueue(queue, after))?);
+                let end = route.mark()?;
+                return self.wait(owner, is_forced.then_some(end).as_slice());
             }
             // It is also in the null stream's order on the devices that own the memory.
             for owner in plan.devices().into_iter().flatten() {
                 if owner != route.device {
-                    route.after.extend(state.tails(owner, true));
+                    route.after.extend(state.tails(owner, Waiter::NullStream).0);
+                    let null = state.devices[owner].null_stream;
+                    let null = null.and_then(|null| state.streams.0.get(&null));
+                    route.after.extend(null.map(|null| null.queue.last_event()));
                 }
             }
         }
         drop(state);
         let is_staged = mode == Mode::Async && pageable == [true, false];
         if is_staged {
-            return plan.enqueue_staged(&route.queue, &route.after);
+            return route
+                .follow(|queue, after| plan.enqueue_staged(queue, after))
+                .map(drop);
         }
         if pageable == [true; 2] {
-            self.wait(route.device, &route.into_tails())?;
+            self.wait_for_route(&route)?;
             plan.copy_on_host();
             return Ok(());
         }
         let waits = match mode {
-            Mode::Sync => !is_within_device || stream > Stream::PER_THREAD,
+            Mode::Sync => !is_within_device || is_forced || stream > Stream::PER_THREAD,
             Mode::Async => pageable[1],
+            Mode::InOrder => pageable != [false; 2],
         };
         self.finish_copy(&plan, waits, &route)
     }
@@ -255,7 +269,7 @@ impl Hip {
                 .refuse_wait_unless(route.queue.may_wait(), cause)?;
             self.state().check_wait(&route.after)?;
         }
-        let event = plan.enqueue(&route.queue, &route.after)?;
+        let event = route.follow(|queue, after| plan.enqueue(queue, after))?;
         match waits {
             true => self.wait(route.device, std::slice::from_ref(&Loan(event).0)),
             false => Ok(()),

@@ -1,13 +1,14 @@
 //! The memset calls.
 
 use ironwave_core::backend::witness::Call;
-use ironwave_core::command::{FillBuffer, Marker};
+use ironwave_core::command::FillBuffer;
 use ironwave_core::{self as core, Buffer, Layout, Pod, Queue};
+use smallvec::SmallVec;
 
 use super::transfer::Span;
-use super::{Extent, PitchedPtr, Pos};
+use super::{Extent, MemAccess, PitchedPtr, Pos};
 use crate::error::{invalid, require};
-use crate::order::enqueue;
+use crate::order::{enqueue, in_turn};
 use crate::state::State;
 use crate::{DevicePtr, Hip, NodeParams, Result, Stream};
 
@@ -47,19 +48,25 @@ impl MemsetParams {
     }
 }
 
+/// As much of a fill as lies in one allocation.
+pub(crate) struct Part {
+    /// From its first byte to its last.
+    bytes: Buffer<u8>,
+    /// In elements, as the layout is.
+    extent: [usize; 3],
+    layout: Layout,
+}
+
 impl State {
-    /// The bytes that a fill spans and its box in bytes, unless it is empty.
-    pub(crate) fn fill_target(
-        &self,
-        fill: &MemsetParams,
-    ) -> Result<Option<(Buffer<u8>, PitchedPtr)>> {
+    /// The parts of a fill. An empty one has none.
+    pub(crate) fn fill_parts(&self, fill: &MemsetParams) -> Result<SmallVec<[Part; 1]>> {
         require(
             matches!(fill.element_size, 1 | 2 | 4),
             "an element has 1, 2 or 4 bytes",
         )?;
         let (mut dst, mut extent) = (fill.dst, fill.extent);
         if extent.axes().contains(&0) {
-            return Ok(None);
+            return Ok(SmallVec::new());
         }
         extent.width = extent.width.saturating_mul(fill.element_size);
         if extent.height == 1 && extent.depth == 1 {
@@ -72,7 +79,19 @@ impl State {
         require(is_whole, "the pitch is no whole number of elements")?;
         let span = Span::new(dst, Pos::default(), extent);
         let span = span.map_err(|error| invalid(error.reason().to_owned()))?;
-        Ok(Some((self.bytes(span.start, span.len)?, dst)))
+        let part = |([span], [width, height, depth]): ([Span; 1], [usize; 3])| {
+            let is_whole = width.is_multiple_of(fill.element_size);
+            require(is_whole, "an element lies in two mappings")?;
+            Ok(Part {
+                bytes: self.bytes(span.start, span.len, MemAccess::ReadWrite)?,
+                extent: [width / fill.element_size, height, depth],
+                layout: Layout::new([dst.pitch / fill.element_size, dst.ysize]),
+            })
+        };
+        self.split(([span], extent.axes()))
+            .into_iter()
+            .map(part)
+            .collect()
     }
 }
 
@@ -103,9 +122,10 @@ impl Hip {
         let mut state = self.state();
         let route = state.route(stream)?;
         let found = state.find(fill.dst.ptr);
-        let waits = found.is_ok_and(|(block, _)| !block.is_device_only());
+        let waits = found.is_ok_and(|(block, _)| !block.is_device_only())
+            || state.has_sync_memops(fill.dst.ptr);
         drop(state);
-        let event = self.run_fill(fill, &route.queue, &route.after)?;
+        let event = route.follow(|queue, after| self.run_fill(fill, queue, after))?;
         self.wait(route.device, waits.then_some(event).as_slice())
     }
 
@@ -122,25 +142,25 @@ impl Hip {
         after: &[core::Event],
     ) -> Result<core::Event> {
         fn run<T: Pod>(
-            (bytes, dst): (Buffer<u8>, PitchedPtr),
-            extent: Extent,
+            part: &Part,
             value: T,
-            (queue, after): (&Queue, &[core::Event]),
-        ) -> core::Result<core::Event> {
-            let elements = bytes.cast::<T>()?;
-            let layout = Layout::new([dst.pitch / size_of::<T>(), dst.ysize]);
-            let fill = FillBuffer::new(&elements, value).with_rect(extent.axes(), layout);
-            enqueue(queue, after, fill)
+            queue: &Queue,
+            after: &[core::Event],
+        ) -> Result<core::Event> {
+            let elements = part.bytes.cast::<T>()?;
+            let fill = FillBuffer::new(&elements, value).with_rect(part.extent, part.layout);
+            Ok(enqueue(queue, after, fill)?)
         }
 
-        let target = self.state().fill_target(fill)?;
+        let parts = self.state().fill_parts(fill)?;
         // Arrays of bytes, because the start need not be aligned.
-        let ([a, b, c, d], place) = (fill.value.to_le_bytes(), (queue, after));
-        Ok(match (target, fill.element_size) {
-            (None, _) => enqueue(queue, after, Marker),
-            (Some(target), 1) => run(target, fill.extent, a, place),
-            (Some(target), 2) => run(target, fill.extent, [a, b], place),
-            (Some(target), _) => run(target, fill.extent, [a, b, c, d], place),
-        }?)
+        let [a, b, c, d] = fill.value.to_le_bytes();
+        in_turn(&parts, queue, after, |part, after| {
+            match fill.element_size {
+                1 => run(part, a, queue, after),
+                2 => run(part, [a, b], queue, after),
+                _ => run(part, [a, b, c, d], queue, after),
+            }
+        })
     }
 }

@@ -2,14 +2,18 @@
 
 mod allocate;
 mod array;
+mod batch;
 mod copy;
 mod fill;
 mod managed;
+mod mapping;
 mod pool;
 mod shape;
+mod split;
 mod texture;
 mod transfer;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ironwave_core::backend::HostPtr;
@@ -19,8 +23,11 @@ use ironwave_core::{Buffer, MemoryKind, Pooled};
 pub use self::allocate::HostMallocFlags;
 pub(crate) use self::array::ArrayState;
 pub use self::array::{ArrayFlags, ArrayInfo, ChannelFormatDesc, ChannelFormatKind};
+pub use self::batch::SrcAccessOrder;
 pub use self::fill::MemsetParams;
 pub use self::managed::{Location, MemRange, MemoryAdvise};
+pub(crate) use self::mapping::VirtualMemory;
+pub use self::mapping::{ALLOCATION_GRANULARITY, AllocationProp};
 pub(crate) use self::pool::PoolState;
 pub use self::pool::{MemAccess, MemPoolAttr};
 pub use self::shape::{Extent, Memcpy3DParms, MemcpyKind, PitchedPtr, Pos};
@@ -70,6 +77,10 @@ pub struct PointerAttributes {
     pub buffer_id: u64,
     /// The pool that it came from.
     pub pool: Option<MemPool>,
+    /// The primary context of its device.
+    pub context: crate::Ctx,
+    /// See [`Hip::pointer_set_sync_memops`].
+    pub sync_memops: bool,
 }
 
 /// The call that made a block, which decides the calls that may free it.
@@ -78,6 +89,10 @@ pub(crate) enum Origin {
     Malloc,
     Array,
     Pool(MemPool),
+    /// An allocation node.
+    Graph,
+    /// `hipMemMap`
+    Mapped,
     Variable,
     HostMalloc,
     Registered,
@@ -91,12 +106,15 @@ pub(crate) struct Block {
     pub buffer: Buffer<u8>,
     pub base: DevicePtr,
     origin: Origin,
-    device: usize,
+    pub device: usize,
     flags: u32,
     id: u64,
     /// Returns the memory to its pool when dropped.
     lease: Mutex<Option<Pooled<u8>>>,
     hints: Mutex<managed::Hints>,
+    sync_memops: AtomicBool,
+    /// Whether a launch of its graph has allocated it, and nothing has freed it since.
+    pub is_launched: AtomicBool,
 }
 
 impl Block {
@@ -123,9 +141,12 @@ impl Block {
 
     fn memory_type(&self) -> MemoryType {
         match self.origin {
-            Origin::Malloc | Origin::Array | Origin::Pool(_) | Origin::Variable => {
-                MemoryType::Device
-            }
+            Origin::Malloc
+            | Origin::Array
+            | Origin::Pool(_)
+            | Origin::Variable
+            | Origin::Graph
+            | Origin::Mapped => MemoryType::Device,
             Origin::HostMalloc | Origin::Registered => MemoryType::Host,
             Origin::Managed | Origin::ManagedVariable => MemoryType::Managed,
         }
@@ -150,8 +171,10 @@ impl State {
         let base = buffer.host_ptr().map(|host| host.as_ptr().into());
         let cause = "the device has no pointers: an OpenCL driver needs shared virtual memory";
         let base: DevicePtr = (base.or(address)).ok_or(ErrorCode::NotSupported.because(cause))?;
-        if matches!(origin, Origin::Malloc | Origin::Array | Origin::Pool(_))
-            && buffer.kind() == MemoryKind::Device
+        if matches!(
+            origin,
+            Origin::Malloc | Origin::Array | Origin::Pool(_) | Origin::Graph
+        ) && buffer.kind() == MemoryKind::Device
         {
             buffer.note_confined(matches!(origin, Origin::Pool(_)));
         }
@@ -165,6 +188,8 @@ impl State {
             id: self.blocks,
             lease: Mutex::default(),
             hints: Mutex::default(),
+            sync_memops: false.into(),
+            is_launched: false.into(),
         });
         let entered = self
             .memory
@@ -174,9 +199,9 @@ impl State {
         Ok(block)
     }
 
-    /// Enters a graph's memory in the map again, if it was freed.
-    pub fn restore(&mut self, block: &Arc<Block>) {
-        let _ = (self.memory).insert(block.base.0, block.size() as u64, block.clone());
+    /// Whether a synchronous call that names `ptr` must be done when it returns.
+    fn has_sync_memops(&self, ptr: DevicePtr) -> bool {
+        (self.memory.find(ptr.0)).is_some_and(|(block, _)| block.sync_memops.load(Relaxed))
     }
 
     /// The allocation that `ptr` points into, and the offset.
@@ -199,6 +224,7 @@ impl State {
     /// Tells the checks that the program has freed `block` behind `at`, or else now.
     fn note_freed(&mut self, block: &Block, at: Option<&ironwave_core::Event>) {
         block.buffer.note_freed(at);
+        self.note_graph_free(block);
         self.untrack("allocation", block.base.0 as usize);
         self.untrack("registration", block.base.0 as usize);
     }
@@ -215,8 +241,9 @@ impl State {
     }
 
     /// The `len` bytes at `ptr` that a command uses, which lie in one allocation.
-    pub fn bytes(&self, ptr: DevicePtr, len: usize) -> Result<Buffer<u8>> {
+    pub fn bytes(&self, ptr: DevicePtr, len: usize, access: MemAccess) -> Result<Buffer<u8>> {
         let (block, offset) = self.find_for_command(ptr)?;
+        self.check_access(block, access)?;
         block.bytes(offset, len)
     }
 
@@ -235,11 +262,15 @@ impl State {
         )?;
         let is_allocated = !matches!(
             block.origin,
-            Origin::Array | Origin::Variable | Origin::Registered | Origin::ManagedVariable
+            Origin::Array
+                | Origin::Mapped
+                | Origin::Variable
+                | Origin::Registered
+                | Origin::ManagedVariable
         );
         require(
             is_allocated,
-            "arrays, variables and registered memory cannot be freed this way",
+            "arrays, variables, mappings and registered memory cannot be freed this way",
         )?;
         Ok(block.clone())
     }
@@ -250,7 +281,7 @@ impl State {
         let is_freed = |block: &Block| {
             matches!(
                 block.origin,
-                Origin::Malloc | Origin::Array | Origin::Pool(_) | Origin::Managed
+                Origin::Malloc | Origin::Array | Origin::Pool(_) | Origin::Managed | Origin::Graph
             ) && block.device == device
         };
         let blocks = self.memory.iter().filter(|(_, block)| is_freed(block));
@@ -280,11 +311,28 @@ impl Hip {
             range_start: block.base,
             range_size: block.size(),
             buffer_id: block.id,
+            context: state.devices[block.device].primary,
+            sync_memops: block.sync_memops.load(Relaxed),
             pool: match block.origin {
                 Origin::Pool(pool) => Some(pool),
                 _ => None,
             },
         })
+    }
+
+    /// `hipPointerSetAttribute`: with `is_on`, a synchronous copy or fill of the allocation never
+    /// returns before it is done.
+    pub fn pointer_set_sync_memops(&self, ptr: DevicePtr, is_on: bool) -> Result {
+        let unknown = |error: crate::Error| {
+            ErrorCode::InvalidDevicePointer.because(error.reason().to_owned())
+        };
+        self.state()
+            .find(ptr)
+            .map_err(unknown)?
+            .0
+            .sync_memops
+            .store(is_on, Relaxed);
+        Ok(())
     }
 
     /// `hipHostGetDevicePointer`
@@ -311,11 +359,13 @@ impl Hip {
         let state = self.state();
         let blocks = state.memory.iter().map(|(_, block)| block);
         let blocks = blocks.filter(|block| {
-            block.device == device && matches!(block.origin, Origin::Malloc | Origin::Array)
+            block.device == device
+                && matches!(block.origin, Origin::Malloc | Origin::Array | Origin::Graph)
         });
         let pools = state.pools.0.values().filter(|pool| pool.device == device);
         let sizes = (blocks.map(|block| block.size().next_multiple_of(PAGE)))
-            .chain(pools.map(PoolState::reserved));
+            .chain(pools.map(PoolState::reserved))
+            .chain([state.virtual_memory.used(device)]);
         Ok((total.saturating_sub(sizes.sum()), total))
     }
 }

@@ -118,7 +118,7 @@ impl Hip {
         }
         if is_capturing {
             let work = self.check(NodeParams::MemAlloc { device, size, ptr })?;
-            let ptr = work.block.as_ref().map_or(ptr, |block| block.base);
+            let ptr = work.block.as_ref().map_or(ptr, |it| it.block.base);
             return self.submit(stream, work).map(|_| ptr);
         }
         let route = self.state().route(stream)?;
@@ -149,6 +149,13 @@ impl Hip {
         let pool = state.pools.add(&mut state.mint, pool);
         state.track("memory pool", pool.0, 0);
         Ok(pool)
+    }
+
+    /// `maxSize` of `hipMemPoolProps`: an allocation that would make the pool larger fails.
+    pub fn mem_pool_set_max_size(&self, pool: MemPool, size: Option<usize>) -> Result {
+        let pool = self.state().pools.get(pool)?.pool.clone();
+        pool.set_limit(size);
+        Ok(())
     }
 
     /// `hipMemPoolDestroy`. What was allocated from it lives until it is freed.

@@ -40,7 +40,7 @@ impl Extent {
         self.axes().contains(&0)
     }
 
-    pub(super) fn axes(self) -> [usize; 3] {
+    pub(crate) fn axes(self) -> [usize; 3] {
         [self.width, self.height, self.depth]
     }
 }

@@ -5,10 +5,11 @@ use std::ptr::NonNull;
 use ironwave_core::backend::HostPtr;
 use ironwave_core::command::{Callback, CopyBuffer, RawTransfer, WriteBuffer};
 use ironwave_core::{self as core, Buffer, Layout, Queue};
+use smallvec::SmallVec;
 
-use super::{Extent, Memcpy3DParms, PitchedPtr, Pos};
+use super::{Extent, MemAccess, Memcpy3DParms, Origin, PitchedPtr, Pos};
 use crate::error::{invalid, require};
-use crate::order::enqueue;
+use crate::order::{enqueue, in_turn};
 use crate::state::State;
 use crate::{DevicePtr, ErrorCode, Result};
 
@@ -58,6 +59,16 @@ impl Span {
         }
     }
 
+    /// The place of a smaller box, which is not empty, at `origin` in this one.
+    pub fn part(self, origin: [usize; 3], [width, height, depth]: [usize; 3]) -> Self {
+        let at = |[x, y, z]: [usize; 3]| (z * self.rows + y) * self.pitch + x;
+        Self {
+            start: self.start.byte_add(at(origin)),
+            len: at([width, height - 1, depth - 1]),
+            ..self
+        }
+    }
+
     pub fn layout(&self) -> Layout {
         Layout::new([self.pitch, self.rows])
     }
@@ -87,7 +98,10 @@ struct Side {
 }
 
 /// A checked copy that is not empty. Whoever made its parameters vouched for its pageable sides.
-pub(crate) struct Plan {
+pub(crate) struct Plan(SmallVec<[Part; 1]>);
+
+/// As much of it as has one allocation, or pageable memory, on each side.
+struct Part {
     src: Side,
     dst: Side,
     extent: [usize; 3],
@@ -99,8 +113,7 @@ impl State {
         if extent.contains(&0) {
             return Ok(None);
         }
-        let side = |memory: PitchedPtr, pos: Pos, is_pageable: bool| -> Result<Side> {
-            let span = Span::new(memory, pos, copy.extent)?;
+        let side = |memory: PitchedPtr, span: Span, is_pageable: bool, access| -> Result<Side> {
             let (mut buffer, mut device) = (None, None);
             if is_pageable {
                 self.note_unknown(span.start);
@@ -108,7 +121,11 @@ impl State {
                 let cause = "a pointer is neither the host's nor into a live HIP allocation";
                 require(HostPtr::is_possible(span.start.0, span.len), cause)?;
             } else {
-                let (block, _) = self.find_for_command(memory.ptr)?;
+                let (mut block, _) = self.find_for_command(memory.ptr)?;
+                if block.origin == Origin::Mapped {
+                    block = self.find_for_command(span.start)?.0;
+                    self.check_access(block, access)?;
+                }
                 let offset = usize::try_from(span.start.0 - block.base.0).unwrap_or(usize::MAX);
                 buffer = Some(block.bytes(offset, span.len)?);
                 device = block.is_device_only().then_some(block.device);
@@ -119,28 +136,71 @@ impl State {
                 device,
             })
         };
-        let src = || side(copy.src_ptr, copy.src_pos, pageable[0]);
-        let dst = || side(copy.dst_ptr, copy.dst_pos, pageable[1]);
-        // A side whose bounds are known says more about a size that is wrong for both.
-        let (src, dst) = match pageable {
-            [true, false] => dst().and_then(|dst| Ok((src()?, dst)))?,
-            _ => (src()?, dst()?),
+        let part = |([from, to], extent): ([Span; 2], [usize; 3])| {
+            let src = || side(copy.src_ptr, from, pageable[0], MemAccess::Read);
+            let dst = || side(copy.dst_ptr, to, pageable[1], MemAccess::ReadWrite);
+            // A side whose bounds are known says more about a size that is wrong for both.
+            let (src, dst) = match pageable {
+                [true, false] => dst().and_then(|dst| Ok((src()?, dst)))?,
+                _ => (src()?, dst()?),
+            };
+            Ok(Part { src, dst, extent })
         };
-        Ok(Some(Plan { src, dst, extent }))
+        let from = Span::new(copy.src_ptr, copy.src_pos, copy.extent)?;
+        let to = Span::new(copy.dst_ptr, copy.dst_pos, copy.extent)?;
+        let mut pieces = self.split(([from, to], extent));
+        // As in `memmove`, no piece may overwrite the source of a later one.
+        if from.overlaps(&to) && from.start < to.start {
+            pieces.reverse();
+        }
+        Ok(Some(Plan(
+            pieces.into_iter().map(part).collect::<Result<_>>()?,
+        )))
     }
 }
 
 impl Plan {
+    /// The devices of its source and its destination, where all of a side is on one.
     pub fn devices(&self) -> [Option<usize>; 2] {
-        [self.src.device, self.dst.device]
+        let common = |side: fn(&Part) -> &Side| {
+            let mut devices = self.0.iter().map(|part| side(part).device);
+            devices
+                .next()?
+                .filter(|&first| devices.all(|it| it == Some(first)))
+        };
+        [common(|part| &part.src), common(|part| &part.dst)]
     }
 
     pub fn is_one_overlapping_row(&self) -> bool {
-        self.extent[1..] == [1, 1] && self.src.span.overlaps(&self.dst.span)
+        (self.0.iter()).any(|it| it.extent[1..] == [1, 1] && it.src.span.overlaps(&it.dst.span))
     }
 
     /// Enqueues the copy. It uses pageable memory in place, when it runs.
     pub fn enqueue(&self, queue: &Queue, after: &[core::Event]) -> Result<core::Event> {
+        in_turn(&self.0, queue, after, |part, after| {
+            part.enqueue(queue, after)
+        })
+    }
+
+    /// Enqueues an upload from a copy of the pageable source as it is now.
+    pub fn enqueue_staged(&self, queue: &Queue, after: &[core::Event]) -> Result<core::Event> {
+        in_turn(&self.0, queue, after, |part, after| {
+            part.enqueue_staged(queue, after)
+        })
+    }
+
+    /// Copies between two pageable sides, now.
+    pub fn copy_on_host(&self) {
+        let is_pageable = |part: &&Part| part.src.buffer.is_none() && part.dst.buffer.is_none();
+        for part in self.0.iter().filter(is_pageable) {
+            // SAFETY: both sides are vouched for during the call.
+            unsafe { copy_rows(part.src.span, part.dst.span, part.extent) };
+        }
+    }
+}
+
+impl Part {
+    fn enqueue(&self, queue: &Queue, after: &[core::Event]) -> Result<core::Event> {
         let (from, to, extent) = (self.src.span, self.dst.span, self.extent);
         let copy = |src: (&Buffer<u8>, Span), dst: (&Buffer<u8>, Span), after: &[core::Event]| {
             let copy = CopyBuffer::new(src.0, dst.0);
@@ -179,8 +239,7 @@ impl Plan {
         }?)
     }
 
-    /// Enqueues an upload from a copy of the pageable source as it is now.
-    pub fn enqueue_staged(&self, queue: &Queue, after: &[core::Event]) -> Result {
+    fn enqueue_staged(&self, queue: &Queue, after: &[core::Event]) -> Result<core::Event> {
         let (dst, extent) = (self.dst.buffer.as_ref(), self.extent);
         let dst = dst.ok_or_else(|| invalid("the destination is pageable"))?;
         let staged = bytemuck::allocation::try_zeroed_vec::<u8>(extent.iter().product());
@@ -191,15 +250,7 @@ impl Plan {
         unsafe { copy_rows(self.src.span, packed, extent) };
         let write = WriteBuffer::new(dst, staged);
         let write = write.with_rect(extent, packed.layout(), self.dst.span.layout());
-        Ok(enqueue(queue, after, write).map(drop)?)
-    }
-
-    /// Copies between two pageable sides, now.
-    pub fn copy_on_host(&self) {
-        if self.src.buffer.is_none() && self.dst.buffer.is_none() {
-            // SAFETY: both sides are vouched for during the call.
-            unsafe { copy_rows(self.src.span, self.dst.span, self.extent) };
-        }
+        Ok(enqueue(queue, after, write)?)
     }
 }
 

@@ -94,7 +94,8 @@ impl ClProgram {
         let read = |device: &ClDevice| -> Result<CodeObject> {
             let target = device.info.name.parse::<Target>();
             let target = target.map_err(|error| Error::Binary(error.to_string()))?;
-            CodeObject::parse(bytes, &target).map_err(|error| Error::Binary(error.to_string()))
+            CodeObject::parse(bytes, &target)
+                .map_err(|error| ironwave_programs::compile::refusal(&error, None))
         };
         let objects: Vec<CodeObject> = context.devices.iter().map(read).collect::<Result<_>>()?;
         let files: Vec<&[u8]> = objects.iter().map(CodeObject::elf).collect();

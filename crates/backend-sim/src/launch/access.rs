@@ -160,6 +160,9 @@ impl Memory for View<'_> {
         } else {
             copy_padded(self.bus.bytes(&mapping.site, offset, len), bytes);
         }
+        if len < bytes.len() && self.read_across(&span, true, bytes) {
+            return Ok(());
+        }
         if len < bytes.len() && self.dispatch.is_lenient {
             let end = span.start + len as u64;
             copy_padded(self.space.slack(end), &mut bytes[len..]);

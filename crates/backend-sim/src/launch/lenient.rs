@@ -97,6 +97,9 @@ impl View<'_> {
         lane: u32,
         bytes: &mut [u8],
     ) -> Result<(), Fault> {
+        if self.read_across(&lane_span(access, lane, bytes.len()), false, bytes) {
+            return Ok(());
+        }
         self.past_end(access, lane, |head, slack| {
             let (first, rest) = bytes.split_at_mut(head.len());
             first.copy_from_slice(head);
@@ -110,6 +113,9 @@ impl View<'_> {
         lane: u32,
         bytes: &[u8],
     ) -> Result<(), Fault> {
+        if self.write_across(&lane_span(access, lane, bytes.len()), bytes) {
+            return Ok(());
+        }
         self.past_end(access, lane, |head, slack| {
             let (first, rest) = bytes.split_at(head.len());
             head.copy_from_slice(first);

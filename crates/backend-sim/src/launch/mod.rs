@@ -5,6 +5,7 @@
 //! launch that waits for nothing runs in sweeps.
 
 mod access;
+mod adjacent;
 mod dispatch;
 mod family;
 mod group;

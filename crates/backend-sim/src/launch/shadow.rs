@@ -175,11 +175,13 @@ impl View<'_> {
         };
         match self.space.find(context, &span) {
             Some(mapping) => sweep(mapping, None),
-            // Adjacent lanes of two mappings are not joined: a gap lies between those.
-            None => each_range(access, |range| {
-                let first = range.start..range.start.saturating_add(1);
-                if let Some(mapping) = self.space.find(context, &first) {
-                    sweep(mapping, Some(range.start..range.end.min(mapping.range.end)));
+            None => each_range(access, |mut range| {
+                while !range.is_empty()
+                    && let Some(mapping) = self.space.find(context, &(range.start..range.start + 1))
+                {
+                    let end = range.end.min(mapping.range.end);
+                    sweep(mapping, Some(range.start..end));
+                    range.start = end;
                 }
             }),
         }

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use super::{Pages, Site};
 
 const DEVICE: Range<u64> = 0x8000_0000_0000..0xa000_0000_0000;
-const BUFFER_ZONE: Range<u64> = 0x8100_0000_0000..0x9800_0000_0000;
+const BUFFER_ZONE: Range<u64> = 0x8100_0000_0000..0x8c00_0000_0000;
+pub(super) const RESERVED_ZONE: Range<u64> = 0x8c00_0000_0000..0x9800_0000_0000;
 const SERVICE_ZONE: Range<u64> = 0x9800_0000_0000..0x9a00_0000_0000;
 const PROGRAM_ZONE: Range<u64> = 0x9a00_0000_0000..0x9e00_0000_0000;
 /// Addresses that mean something else to each launch, such as its arguments.
@@ -118,6 +119,7 @@ pub(crate) struct Neighbour {
 #[derive(Default)]
 pub(crate) struct AddressSpace {
     mappings: BTreeMap<Key, Arc<Mapping>>,
+    pub(super) reservations: super::reserved::Reservations,
     mapped: u64,
     /// The size of the largest host range so far: how far back one that covers an address starts.
     longest_host: u64,

@@ -100,6 +100,16 @@ impl backend::Program for Program {
         signature::shortest_names(self.kernels(KernelKind::Normal).map(|(_, name)| name))
     }
 
+    fn kernel_symbols(&self) -> Vec<String> {
+        let kernels = self.kernels(KernelKind::Normal);
+        kernels.map(|(_, name)| name.to_owned()).collect()
+    }
+
+    fn variable_symbols(&self) -> Vec<String> {
+        let variables = self.object.variables().iter();
+        variables.map(|variable| variable.name.clone()).collect()
+    }
+
     fn kernel(&self, name: &str) -> Result<Option<Box<dyn backend::Kernel>>> {
         let Some(index) = signature::find(self.kernels(KernelKind::Normal), name)? else {
             return Ok(None);

@@ -226,7 +226,10 @@ fn a_damaged_file_gives_an_error_or_runs() {
             Ok(program) => rig.program = program,
             Err(error) => {
                 assert!(
-                    matches!(error, Error::Binary(_) | Error::OutOfMemory { .. }),
+                    matches!(
+                        error,
+                        Error::Binary(_) | Error::WrongTarget(_) | Error::OutOfMemory { .. }
+                    ),
                     "{error}"
                 );
                 refused += 1;

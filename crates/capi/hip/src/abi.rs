@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use ironwave_api_hip::{MemoryType, NodeParams};
+use ironwave_api_hip::{DevicePtr, Event, Graph, MemoryType, NodeParams};
 
 /// A major version of ROCm, and so of libamdhip64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +26,11 @@ impl Abi {
 
     pub(crate) fn get() -> Self {
         CHOSEN.get().copied().unwrap_or(Self::V7)
+    }
+
+    /// Whether the library has ROCm 7's changes of behaviour.
+    pub(crate) fn is_7() -> bool {
+        Self::get() >= Self::V7
     }
 
     /// `HIP_VERSION`
@@ -54,6 +59,50 @@ impl Abi {
             Self::V5 => (0, 2, [1, 3, 4]),
             _ => (1, 10, [2, 11, 3]),
         }
+    }
+
+    /// The numbers that differ between versions, by their names in C.
+    pub(crate) fn constants(self) -> Vec<(&'static str, u32)> {
+        let (host, array, [device, unified, _]) = self.copy_types();
+        let node = |params| self.node_type(&params);
+        let mut constants = vec![
+            ("hipMemoryTypeHost", host),
+            ("hipMemoryTypeHost", self.memory_type(MemoryType::Host)),
+            ("hipMemoryTypeDevice", device),
+            ("hipMemoryTypeDevice", self.memory_type(MemoryType::Device)),
+            ("hipMemoryTypeArray", array),
+            ("hipMemoryTypeUnified", unified),
+            ("hipGraphNodeTypeEmpty", node(NodeParams::Empty)),
+            (
+                "hipGraphNodeTypeGraph",
+                node(NodeParams::Graph(Graph::NULL)),
+            ),
+            (
+                "hipGraphNodeTypeWaitEvent",
+                node(NodeParams::WaitEvent(Event::NULL)),
+            ),
+            (
+                "hipGraphNodeTypeEventRecord",
+                node(NodeParams::EventRecord(Event::NULL)),
+            ),
+        ];
+        if self > Self::V5 {
+            constants.extend([
+                (
+                    "hipMemoryTypeManaged",
+                    self.memory_type(MemoryType::Managed),
+                ),
+                (
+                    "hipGraphNodeTypeMemFree",
+                    node(NodeParams::MemFree(DevicePtr::NULL)),
+                ),
+                (
+                    "hipGraphNodeTypeBatchMemOp",
+                    node(NodeParams::BatchMemOp(Vec::new())),
+                ),
+            ]);
+        }
+        constants
     }
 
     /// `hipGraphNodeType`
@@ -85,7 +134,8 @@ pub struct StructLayout {
     pub name: &'static str,
     /// Its size in bytes.
     pub size: usize,
-    /// The name and the offset of each field. A name may end in `_` to avoid a keyword.
+    /// The name and the offset of each field. A name may end in `_` to avoid a keyword, and one
+    /// that starts with `_` is not C's.
     pub fields: &'static [(&'static str, usize)],
 }
 

@@ -4,7 +4,7 @@ use ironwave_api_hip::Ctx;
 
 use crate::entry::entry_points;
 use crate::param::{Dev, Opt, Out, int, require};
-use crate::process::hip;
+use crate::process::{hip, hip_outside_capture};
 
 entry_points! {
     "Contexts";
@@ -55,7 +55,7 @@ entry_points! {
     }
 
     fn hipCtxSetCacheConfig | hipDeviceSetCacheConfig(config: u32) {
-        hip()?.ctx_set_cache_config(config.try_into()?)
+        hip_outside_capture()?.ctx_set_cache_config(config.try_into()?)
     }
 
     fn hipCtxGetSharedMemConfig | hipDeviceGetSharedMemConfig(config: Out<u32>) {
@@ -63,7 +63,7 @@ entry_points! {
     }
 
     fn hipCtxSetSharedMemConfig | hipDeviceSetSharedMemConfig(config: u32) {
-        hip()?.ctx_set_shared_mem_config(config.try_into()?)
+        hip_outside_capture()?.ctx_set_shared_mem_config(config.try_into()?)
     }
 
     fn hipCtxEnablePeerAccess(peer: Ctx, flags: u32) {

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use ironwave_api_hip::{DeviceAttribute, DevicePtr, ErrorCode, Limit, Result};
 
-use crate::entry::entry_points;
+use crate::entry::{entry_points, refused_as_by_amd};
 use crate::param::{Dev, In, Opt, Out, int, require};
 use crate::process::hip;
 use crate::properties::{Prop5, Prop6};
@@ -52,6 +52,27 @@ entry_points! {
     fn hipDeviceGet(device: Out<Dev>, ordinal: Dev) {
         hip()?.device_total_mem(ordinal.get())?;
         device.set(ordinal)
+    }
+
+    fn hipSetValidDevices(list: Opt<Dev>, count: i32) {
+        require(count >= 0, "the count is negative")?;
+        let devices = list.list(count as usize)?.into_iter().map(Dev::get);
+        hip()?.set_valid_devices(&devices.collect::<Vec<_>>())
+    }
+
+    fn hipInitDevice(device: Dev, device_flags: u32, flags: u32) {
+        require(flags <= 1, "the flags are unknown")?;
+        hip()?.init_device(device.get(), (flags == 1).then_some(device_flags))
+    }
+
+    /// Gives `hipErrorNotSupported`, as AMD's runtime does off Windows.
+    fn hipDeviceGetLuid() -> i32 {
+        refused_as_by_amd()
+    }
+
+    /// Gives `hipErrorNotSupported`: the device's attributes offer no such flush.
+    fn hipDeviceFlushGPUDirectRDMAWrites() -> i32 {
+        refused_as_by_amd()
     }
 
     fn hipSetDeviceFlags(flags: u32) {

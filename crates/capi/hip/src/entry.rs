@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
 use ironwave_api_hip::{Error, ErrorCode, Result, Stream};
@@ -86,6 +87,9 @@ thread_local! {
 static IS_TRACING: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("IRONWAVE_HIP_TRACE").is_some_and(|value| value == "1"));
 
+/// Whether the program has turned the trace on.
+pub(crate) static IS_LOGGING: AtomicBool = AtomicBool::new(false);
+
 /// What a null stream means in the function that is running.
 pub(crate) fn default_stream() -> Stream {
     DEFAULT_STREAM.get()
@@ -131,7 +135,7 @@ fn run(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result)
         inconclusive(format_args!("{name}: Ironwave has a bug, and panicked"));
         Err(ErrorCode::Unknown.because("Ironwave has a bug, and panicked"))
     });
-    if *IS_TRACING {
+    if *IS_TRACING || IS_LOGGING.load(Relaxed) {
         let params: Vec<String> = params.iter().map(|(n, p)| format!("{n}: {p:x?}")).collect();
         let outcome = result
             .as_ref()
@@ -147,8 +151,16 @@ pub(crate) fn conclude(result: Result) -> i32 {
     LAST_RESULT.set(code);
     if code != 0 && code != ErrorCode::NotReady as i32 {
         LAST_ERROR.set(code);
+        crate::version::on_error(code);
     }
     code
+}
+
+/// The result of a function that AMD's runtime refuses here too, so that the program loses nothing.
+pub(crate) fn refused_as_by_amd() -> Result<i32> {
+    Ok(conclude(Err(
+        ErrorCode::NotSupported.because("as in AMD's runtime")
+    )))
 }
 
 pub(crate) fn code_of(result: &Result) -> i32 {

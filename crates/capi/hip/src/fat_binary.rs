@@ -81,7 +81,7 @@ impl Loaded {
             let source = image::read(wrapper.ok_or_else(gone)?.0)?;
             let managed = registry.managed();
             drop(registry);
-            let module = hip.module_load_data(&source)?;
+            let module = hip.load_fat_binary(&source)?;
             for (symbol, storage, _) in managed.iter().filter(|m| m.0.binary == binary) {
                 match hip.module_init_global(module, &symbol.name, &storage.0.to_le_bytes()) {
                     // The compiler drops a variable that no kernel uses.

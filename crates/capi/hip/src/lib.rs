@@ -12,11 +12,14 @@ mod abi;
 mod context;
 mod device;
 mod entry;
+mod execution_ctx;
 mod fat_binary;
 mod graph;
 mod image;
 mod kpack;
 mod launch;
+mod library;
+mod link;
 mod memory;
 mod module;
 mod param;
@@ -39,28 +42,40 @@ pub const GROUPS: &[Group] = &[
     version::GROUP,
     context::GROUP,
     device::GROUP,
+    execution_ctx::GROUP,
     stream::GROUP,
     memory::allocate::GROUP,
     memory::pointer::GROUP,
     memory::copy::GROUP,
     memory::fill::GROUP,
     memory::pool::GROUP,
+    memory::mapping::GROUP,
+    memory::batch::GROUP,
     texture::array::GROUP,
     texture::copy::GROUP,
     texture::object::GROUP,
     texture::reference::GROUP,
     fat_binary::GROUP,
     module::GROUP,
+    library::GROUP,
+    link::GROUP,
     launch::GROUP,
+    launch::attribute::GROUP,
     graph::capture::GROUP,
     graph::structure::GROUP,
     graph::nodes::GROUP,
+    graph::resources::GROUP,
     unsupported::GROUP,
 ];
 
 /// The layouts of the structs that functions take, for checking against a version's headers.
 pub fn layouts(abi: Abi) -> Vec<StructLayout> {
+    let since = |first: Abi, layouts: &[StructLayout]| match abi >= first {
+        true => layouts.to_vec(),
+        false => Vec::new(),
+    };
     let versioned = [
+        memory::mapping::layout(abi),
         properties::layout(abi),
         memory::driver_copy::driver_layout(abi),
     ];
@@ -71,9 +86,23 @@ pub fn layouts(abi: Abi) -> Vec<StructLayout> {
         module::LAYOUTS.to_vec(),
         launch::layouts(abi),
         texture::layouts(abi),
-        graph::params::LAYOUTS.to_vec(),
+        graph::params::layouts(abi),
+        since(Abi::V6, memory::batch::LAYOUTS_6),
+        since(Abi::V6, &[graph::structure::InstantiateParams::LAYOUT]),
+        since(Abi::V7, memory::batch::LAYOUTS_7),
+        since(Abi::V7, &[memory::copy::Peer3D::LAYOUT]),
     ];
     shared.into_iter().flatten().chain(versioned).collect()
+}
+
+/// The constants that this crate defines, by their names in C, for the same check.
+pub fn constants(abi: Abi) -> Vec<(&'static str, u32)> {
+    [
+        &abi.constants(),
+        launch::attribute::CONSTANTS,
+        memory::batch::CONSTANTS,
+    ]
+    .concat()
 }
 
 /// Makes the calling `cdylib` the library of one ROCm version: `library!(V6);`.

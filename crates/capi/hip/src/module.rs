@@ -1,12 +1,13 @@
 //! Modules, the attributes of functions, and occupancy.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, CString, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Mutex;
 
 use ironwave_api_hip::{
-    DeviceAttribute, DevicePtr, FuncCache, Function, Module, Result, SharedMemConfig,
+    DeviceAttribute, DevicePtr, ErrorCode, FuncCache, Function, Module, Result, SharedMemConfig,
 };
 use ironwave_capi_common::PerProcess;
 
@@ -15,7 +16,7 @@ use crate::entry::entry_points;
 use crate::fat_binary::kernel;
 use crate::param::{In, Opt, Out, Text, int, invalid, require};
 use crate::process::{hip, lock};
-use crate::{StructLayout, image};
+use crate::{Abi, StructLayout, image};
 
 c_structs! {
     Attributes = "hipFuncAttributes" {
@@ -34,16 +35,26 @@ c_structs! {
 
 pub(crate) const LAYOUTS: &[StructLayout] = &[Attributes::LAYOUT];
 
+/// `hipFuncAttribute`, which `hipFunction_attribute` numbers in the same way.
+const MAX_DYNAMIC_SHARED: u32 = 8;
+const CARVEOUT: u32 = 9;
+
+/// The attributes that the program has set.
+static SET: PerProcess<Mutex<BTreeMap<(Function, u32), i32>>> = PerProcess::new();
+
 fn attributes(function: Function) -> Result<Attributes> {
     let (hip, known) = (hip()?, hip()?.func_get_attributes(function)?);
     let get = |attribute| hip.device_get_attribute(attribute, hip.get_device());
     let version = get(DeviceAttribute::ComputeCapabilityMajor)? * 10
         + get(DeviceAttribute::ComputeCapabilityMinor)?;
+    let set = |which: u32| lock(&SET).get(&(function, which)).copied();
     Ok(Attributes {
+        preferredShmemCarveout: set(CARVEOUT).unwrap_or(0),
         binaryVersion: version,
         ptxVersion: version,
         localSizeBytes: known.local_size_bytes,
-        maxDynamicSharedSizeBytes: int(known.max_dynamic_shared_size_bytes),
+        maxDynamicSharedSizeBytes: set(MAX_DYNAMIC_SHARED)
+            .unwrap_or(int(known.max_dynamic_shared_size_bytes)),
         maxThreadsPerBlock: int(known.max_threads_per_block),
         numRegs: int(known.num_regs),
         sharedSizeBytes: known.shared_size_bytes,
@@ -51,8 +62,51 @@ fn attributes(function: Function) -> Result<Attributes> {
     })
 }
 
+pub(crate) fn attribute(function: Function, which: u32) -> Result<i32> {
+    let all = attributes(function)?;
+    Ok(match which {
+        0 => all.maxThreadsPerBlock,
+        1 => int(all.sharedSizeBytes),
+        2 => int(all.constSizeBytes),
+        3 => int(all.localSizeBytes),
+        4 => all.numRegs,
+        5 => all.ptxVersion,
+        6 => all.binaryVersion,
+        7 => all.cacheModeCA,
+        MAX_DYNAMIC_SHARED => all.maxDynamicSharedSizeBytes,
+        CARVEOUT => all.preferredShmemCarveout,
+        // These are about clusters.
+        10..=15 if Abi::is_7() => 0,
+        _ => return Err(invalid("the attribute is unknown")),
+    })
+}
+
+pub(crate) fn set_attribute(function: Function, which: u32, value: i32) -> Result {
+    let room = hip()?
+        .func_get_attributes(function)?
+        .max_dynamic_shared_size_bytes;
+    let allowed = match which {
+        MAX_DYNAMIC_SHARED => 0..=int(room),
+        CARVEOUT => -1..=100,
+        _ => return Err(invalid("the attribute is unknown, or cannot be set")),
+    };
+    require(allowed.contains(&value), "the value is out of range")?;
+    lock(&SET).insert((function, which), value);
+    Ok(())
+}
+
+pub(crate) fn load_file(path: In<c_char>) -> Result<Module> {
+    let path = Path::new(OsStr::from_bytes(path.c_str()?.to_bytes()));
+    require(!path.as_os_str().is_empty(), "the path is empty")?;
+    let is_empty = path
+        .metadata()
+        .is_ok_and(|it| it.is_file() && it.len() == 0);
+    ErrorCode::InvalidImage.unless(!is_empty, "the file is empty")?;
+    hip()?.module_load(path)
+}
+
 /// A kernel's name, which C may keep for ever.
-fn name(function: Function) -> Result<Text> {
+pub(crate) fn name(function: Function) -> Result<Text> {
     static NAMES: PerProcess<Mutex<BTreeSet<&CStr>>> = PerProcess::new();
     let name = hip()?.with_func_info(function, |info| CString::new(&*info.name))?;
     let (name, mut names) = (name.unwrap_or_default(), lock(&NAMES));
@@ -89,9 +143,7 @@ entry_points! {
     "Modules, functions and occupancy";
 
     fn hipModuleLoad(module: Out<Module>, path: In<c_char>) {
-        let path = OsStr::from_bytes(path.c_str()?.to_bytes());
-        require(!path.is_empty(), "the path is empty")?;
-        module.set(hip()?.module_load(path)?)
+        module.set(load_file(path)?)
     }
 
     /// Options are ignored, as they are by AMD's runtime.
@@ -101,7 +153,7 @@ entry_points! {
         module.set(hip()?.module_load_data(&image::read(data)?)?)
     }
 
-    fn hipModuleUnload(module: Module) {
+    fn hipModuleUnload | hipLibraryUnload(module: Module) {
         hip()?.module_unload(module)
     }
 
@@ -111,6 +163,12 @@ entry_points! {
 
     fn hipModuleGetFunctionCount(count: Out<i32>, module: Module) {
         count.set(int(hip()?.module_get_function_count(module)?))
+    }
+
+    fn hipModuleEnumerateFunctions | hipLibraryEnumerateKernels(
+        list: Out<Function>, room: u32, module: Module,
+    ) {
+        list.set_all(hip()?.module_enumerate_functions(module)?.into_iter().take(room as usize))
     }
 
     fn hipModuleGetGlobal(ptr: Opt<DevicePtr>, size: Opt<usize>, module: Module, name: In<c_char>) {
@@ -131,34 +189,16 @@ entry_points! {
     }
 
     fn hipFuncGetAttribute(value: Out<i32>, which: u32, function: Function) {
-        let all = attributes(function)?;
-        let in_order = [
-            all.maxThreadsPerBlock,
-            int(all.sharedSizeBytes),
-            int(all.constSizeBytes),
-            int(all.localSizeBytes),
-            all.numRegs,
-            all.ptxVersion,
-            all.binaryVersion,
-            all.cacheModeCA,
-            all.maxDynamicSharedSizeBytes,
-            all.preferredShmemCarveout,
-        ];
-        value.set(*in_order.get(which as usize).ok_or_else(|| invalid("the attribute is unknown"))?)
+        value.set(attribute(function, which)?)
     }
 
-    /// Checked; a launch may always use all shared memory.
+    /// Kept and read back; a launch may always use all shared memory.
     fn hipFuncSetAttribute(function: DevicePtr, which: u32, value: i32) {
-        let allowed = match which {
-            8 => 0..=attributes(kernel(function)?)?.maxDynamicSharedSizeBytes,
-            9 => kernel(function).map(|_| -1..=100)?,
-            _ => return Err(invalid("the attribute is unknown")),
-        };
-        require(allowed.contains(&value), "the value is out of range")
+        set_attribute(kernel(function)?, which, value)
     }
 
     /// Checked; a hint that no device takes.
-    fn hipFuncSetCacheConfig(function: DevicePtr, config: u32) {
+    fn hipFuncSetCacheConfig | hipKernelSetCacheConfig(function: DevicePtr, config: u32) {
         kernel(function).and(FuncCache::try_from(config)).map(drop)
     }
 
@@ -175,6 +215,13 @@ entry_points! {
         blocks: Out<i32>, function: DevicePtr, threads: i32, shared: usize,
     ) {
         active_blocks(blocks, function, threads, shared)
+    }
+
+    fn hipOccupancyAvailableDynamicSMemPerBlock(
+        bytes: Out<usize>, function: DevicePtr, blocks: i32, threads: i32,
+    ) {
+        let (function, blocks, threads) = (kernel(function)?, size(blocks)?, size(threads)?);
+        bytes.set(hip()?.occupancy_available_dynamic_smem_per_block(function, blocks, threads)?)
     }
 
     fn hipOccupancyMaxPotentialBlockSize

@@ -4,8 +4,9 @@ use std::ffi::{CStr, c_char};
 use std::fmt;
 
 use ironwave_api_hip::{
-    Ctx, DevicePtr, Dim3, Error, ErrorCode, Event, Extent, Function, Graph, GraphExec, GraphNode,
-    Location, MemPool, Module, PitchedPtr, Result, Stream,
+    AllocationHandle, Ctx, DevicePtr, Dim3, Error, ErrorCode, Event, ExecutionCtx, Extent,
+    Function, Graph, GraphExec, GraphNode, Location, MemPool, Module, PitchedPtr, Result, Stream,
+    UserObject,
 };
 use ironwave_capi_common::{is_mapped, may_hold};
 
@@ -44,7 +45,17 @@ plain!(
     u8, u16, i32, u32, u64, usize, f32, DevicePtr, Dim3, Extent, PitchedPtr, Dev, CStream
 );
 plain!(
-    Ctx, Event, Function, Graph, GraphExec, GraphNode, MemPool, Module
+    AllocationHandle,
+    ExecutionCtx,
+    UserObject,
+    Ctx,
+    Event,
+    Function,
+    Graph,
+    GraphExec,
+    GraphNode,
+    MemPool,
+    Module
 );
 impl<F: fmt::Debug> Param for Option<F> {}
 
@@ -54,6 +65,10 @@ impl<F: fmt::Debug> Param for Option<F> {}
 pub(crate) struct Dev(i32);
 
 impl Dev {
+    pub fn new(ordinal: usize) -> Self {
+        Self(int(ordinal))
+    }
+
     /// A negative ordinal is as absent as a large one.
     pub fn get(self) -> usize {
         usize::try_from(self.0).unwrap_or(usize::MAX)
@@ -107,6 +122,10 @@ impl<T, const REQUIRED: bool> Pointer<T, REQUIRED> {
         self.0.into()
     }
 
+    pub fn raw(self) -> *mut T {
+        self.0
+    }
+
     /// The same pointer, where another argument says what it points to.
     pub fn cast<U>(self) -> Pointer<U, REQUIRED> {
         Pointer(self.0.cast())
@@ -154,6 +173,10 @@ impl<T, const REQUIRED: bool> Pointer<T, REQUIRED> {
 impl<T> Opt<T> {
     pub fn null() -> Self {
         Self(std::ptr::null_mut())
+    }
+
+    pub fn required(self) -> Option<In<T>> {
+        (!self.is_null()).then_some(Pointer(self.0))
     }
 
     /// A pointer for C to use for as long as `target` stays.

@@ -39,6 +39,14 @@ pub(crate) fn hip() -> Result<&'static Hip> {
     Ok(&process()?.hip)
 }
 
+/// The runtime, for a call that ROCm 7 no longer allows during a capture.
+pub(crate) fn hip_outside_capture() -> Result<&'static Hip> {
+    if crate::Abi::is_7() {
+        hip()?.refuse_while_capturing("a call was made that ROCm 7 forbids during a capture")?;
+    }
+    hip()
+}
+
 /// The runtime, if it has started.
 pub(crate) fn started() -> Option<&'static Process> {
     CURRENT.slot().get()?.as_ref().ok()

@@ -6,11 +6,13 @@ use ironwave_api_hip::{DevicePtr, ErrorCode, Event, HostFn, Result, Stream};
 
 use crate::entry::{code_of, entry_points};
 use crate::param::{CStream, In, Opt, Out, flags, int, invalid, require};
-use crate::process::hip;
+use crate::process::{hip, hip_outside_capture};
 
 pub(crate) type CHostFn = Option<unsafe extern "C" fn(*mut c_void)>;
 type Callback = Option<unsafe extern "C" fn(Stream, i32, *mut c_void)>;
 
+/// `hipEventRecordExternal` and `hipEventWaitExternal`
+const EXTERNAL: u32 = 1;
 /// `hipMemAttachSingle`
 const ATTACH_SINGLE: u32 = 4;
 
@@ -90,8 +92,11 @@ entry_points! {
     }
 
     fn hipStreamWaitEvent | hipStreamWaitEvent_spt(stream: CStream, event: Event, bits: u32) {
-        require(bits == 0, "the flags are not zero")?;
-        hip()?.stream_wait_event(stream.get(), event)
+        match bits {
+            0 => hip()?.stream_wait_event(stream.get(), event),
+            EXTERNAL => hip()?.stream_wait_event_external(stream.get(), event),
+            _ => Err(invalid("the flags are unknown")),
+        }
     }
 
     fn hipStreamAddCallback | hipStreamAddCallback_spt(
@@ -150,14 +155,17 @@ entry_points! {
         hip()?.event_record(event, stream.get())
     }
 
-    /// `hipEventRecordExternal` is not supported.
     fn hipEventRecordWithFlags(event: Event, stream: CStream, bits: u32) {
-        ErrorCode::NotSupported.unless(bits == 0, "an external record")?;
-        hip()?.event_record(event, stream.get())
+        match bits {
+            0 => hip()?.event_record(event, stream.get()),
+            EXTERNAL => hip()?.event_record_external(event, stream.get()),
+            _ => Err(invalid("the flags are unknown")),
+        }
     }
 
     fn hipEventQuery(event: Event) {
-        ready(hip()?.event_query(event)?)
+        let is_done = hip()?.event_query(event)?;
+        hip_outside_capture().and(ready(is_done))
     }
 
     fn hipEventSynchronize(event: Event) {

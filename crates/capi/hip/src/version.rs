@@ -1,11 +1,12 @@
 //! Start-up, versions and errors.
 
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ironwave_api_hip::{DevicePtr, ErrorCode, Result};
 
 use crate::Abi;
-use crate::entry::{LAST_ERROR, LAST_RESULT, entry_points, last_error};
+use crate::entry::{IS_LOGGING, LAST_ERROR, LAST_RESULT, entry_points, last_error};
 use crate::param::{In, Opt, Out, Text, invalid, require};
 use crate::process::hip;
 
@@ -16,6 +17,34 @@ fn name(code: i32) -> Option<&'static CStr> {
 fn description(code: i32) -> Option<&'static CStr> {
     (ErrorCode::from_raw(code).map(ErrorCode::description)).or((code == 0).then_some(c"no error"))
 }
+
+/// What a debugger finds at its breakpoint on `__hipOnError`.
+#[repr(C)]
+struct ErrorInfo {
+    version: u32,
+    code: i32,
+    name: Text,
+    description: Text,
+}
+
+/// Does nothing. It is called for each error, so that a debugger can stop there.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn __hipOnError(info: *const ErrorInfo) {
+    std::hint::black_box(info);
+}
+
+pub(crate) fn on_error(code: i32) {
+    __hipOnError(&ErrorInfo {
+        version: 1,
+        code,
+        name: name(code).unwrap_or_default().into(),
+        description: description(code).unwrap_or_default().into(),
+    });
+}
+
+/// Whether `hipExtSetLoggingParams` has asked for the calls to be logged.
+static LOGS_CALLS: AtomicBool = AtomicBool::new(false);
 
 /// The address of one of this library's functions, in the form that `version` of ROCm has.
 fn address_of(name: &str, version: i32, is_per_thread: bool) -> Option<DevicePtr> {
@@ -109,6 +138,22 @@ entry_points! {
         symbol: In<c_char>, found: Out<DevicePtr>, flags: u64, status: Opt<u32>,
     ) {
         look_up(symbol, found, 700, flags, status)
+    }
+
+    /// From level 3, the mask's first bit asks for the trace of calls. There is no other log.
+    fn hipExtSetLoggingParams(level: usize, _size: usize, mask: usize) {
+        LOGS_CALLS.store(level >= 3 && mask & 1 == 1, Relaxed);
+        Ok(())
+    }
+
+    fn hipExtEnableLogging() {
+        IS_LOGGING.store(LOGS_CALLS.load(Relaxed), Relaxed);
+        Ok(())
+    }
+
+    fn hipExtDisableLogging() {
+        IS_LOGGING.store(false, Relaxed);
+        Ok(())
     }
 
     /// There is no profiler to start or stop.

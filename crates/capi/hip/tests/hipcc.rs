@@ -78,7 +78,17 @@ fn case(name: &str, comment: &str) -> Result<(), Failed> {
 fn main() {
     let mut trials = Vec::new();
     for topic in [
-        "devices", "streams", "memory", "kernels", "graphs", "textures", "abuse",
+        "devices",
+        "streams",
+        "memory",
+        "kernels",
+        "graphs",
+        "textures",
+        "abuse",
+        "mappings",
+        "libraries",
+        "batches",
+        "graph_resources",
     ] {
         let text = fs::read_to_string(format!("{SOURCES}/{topic}.h")).unwrap();
         for (comment, line) in text.lines().zip(text.lines().skip(1)) {

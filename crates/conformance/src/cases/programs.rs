@@ -126,7 +126,7 @@ fn code_objects_load_or_are_refused(f: &Fixture) -> Result<()> {
     if f.runs_gfx90a() {
         assert_runs(f, &loaded?)?;
     } else if f.has(Features::CODE_OBJECTS) {
-        assert_error!(loaded, Error::Binary(_), "gfx90a");
+        assert_error!(loaded, Error::WrongTarget(_), "gfx90a");
     } else {
         assert_error!(loaded, Error::Unsupported(_), "AMD");
     }

@@ -155,6 +155,23 @@ pub trait Context: Any + Send + Sync {
     /// may be dropped later than that, and must not touch them then.
     unsafe fn allocate(&self, desc: &MemoryDesc) -> Result<Box<dyn Memory>>;
 
+    /// Reserves `len` device addresses at a multiple of `align`, at `hint` if that is free. The
+    /// result has only an address. A backend with
+    /// [`Features::VIRTUAL_MEMORY`](crate::Features::VIRTUAL_MEMORY) has this and the next.
+    fn reserve_addresses(&self, _len: usize, _align: u64, _hint: u64) -> Result<Box<dyn Memory>> {
+        Err(no_virtual_memory())
+    }
+
+    /// Shows the bytes of `source` at a reserved `address` too, with no access yet.
+    fn map_memory(
+        &self,
+        _desc: &MemoryDesc,
+        _address: u64,
+        _source: &Region,
+    ) -> Result<Box<dyn Memory>> {
+        Err(no_virtual_memory())
+    }
+
     /// See [`Context::image_formats`](crate::Context::image_formats). A backend with
     /// [`Features::IMAGES`](crate::Features::IMAGES) has some.
     fn image_formats(&self, _: crate::ImageKind, _: crate::ImageAccess) -> Vec<crate::ImageFormat> {
@@ -195,6 +212,10 @@ pub trait Context: Any + Send + Sync {
     ) -> Option<Box<dyn Any + Send + Sync>> {
         None
     }
+}
+
+fn no_virtual_memory() -> Error {
+    Error::Unsupported("this backend has no virtual memory management".into())
 }
 
 /// A request for memory.
@@ -244,6 +265,12 @@ pub trait Memory: Any + Send + Sync {
 
     /// See [`Buffer::set_fine_grained`](crate::Buffer::set_fine_grained).
     fn set_fine_grained(&self) {}
+
+    /// Says what kernels may do to memory from [`Context::map_memory`].
+    fn set_access(&self, _reads: bool, _writes: bool) {}
+
+    /// Takes memory from [`Context::map_memory`] off its address, which may then be mapped again.
+    fn unmap(&self) {}
 
     /// Where bus-addressable memory lies, at the latest once [`BusOp::MakeResident`] has finished.
     fn bus_address(&self) -> Option<BusAddress> {
@@ -342,6 +369,16 @@ pub trait Fence: Any + Send + Sync {
 pub trait Program: Any + Send + Sync {
     /// The names of its kernels.
     fn kernel_names(&self) -> Vec<String>;
+
+    /// The names of its kernels as the linker knows them.
+    fn kernel_symbols(&self) -> Vec<String> {
+        self.kernel_names()
+    }
+
+    /// The symbols of its program-scope variables, where the backend can list them.
+    fn variable_symbols(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// The kernel of this name, or `None` if there is none.
     fn kernel(&self, name: &str) -> Result<Option<Box<dyn Kernel>>>;

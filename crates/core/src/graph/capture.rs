@@ -13,8 +13,15 @@ use crate::{Error, Result};
 pub struct Capture<N> {
     graph: Graph<N>,
     origin: u64,
-    frontiers: BTreeMap<u64, Vec<NodeId>>,
+    frontiers: BTreeMap<u64, Frontier>,
     invalidated: Option<String>,
+}
+
+/// Distinct nodes, in the order in which they were added.
+#[derive(Debug, Default)]
+struct Frontier {
+    nodes: Vec<NodeId>,
+    members: BTreeSet<NodeId>,
 }
 
 /// Why a capture gave no graph.
@@ -41,7 +48,7 @@ impl<N> Capture<N> {
         Self {
             graph: Graph::new(),
             origin,
-            frontiers: BTreeMap::from([(origin, Vec::new())]),
+            frontiers: BTreeMap::from([(origin, Frontier::default())]),
             invalidated: None,
         }
     }
@@ -63,18 +70,15 @@ impl<N> Capture<N> {
 
     /// The nodes that the next node of `stream` will wait for. Recording an event takes these.
     pub fn frontier(&self, stream: u64) -> &[NodeId] {
-        self.frontiers.get(&stream).map_or(&[], Vec::as_slice)
+        self.frontiers.get(&stream).map_or(&[], |it| &it.nodes)
     }
 
     /// Makes the next node of `stream` wait for `nodes` too, as waiting on an event does.
     /// A stream that was not in the capture joins it.
     pub fn join(&mut self, stream: u64, nodes: &[NodeId]) {
         let frontier = self.frontiers.entry(stream).or_default();
-        for node in nodes {
-            if !frontier.contains(node) {
-                frontier.push(*node);
-            }
-        }
+        let new = nodes.iter().filter(|node| frontier.members.insert(**node));
+        frontier.nodes.extend(new);
     }
 
     /// Makes the next node of `stream` wait for `nodes` alone.
@@ -88,9 +92,9 @@ impl<N> Capture<N> {
         self.validity()?;
         let id = {
             let frontier = self.frontiers.entry(stream).or_default();
-            self.graph.add(node, frontier)?
+            self.graph.add(node, &frontier.nodes)?
         };
-        self.frontiers.insert(stream, vec![id]);
+        self.set_frontier(stream, &[id]);
         Ok(id)
     }
 
@@ -116,7 +120,7 @@ impl<N> Capture<N> {
             }
         }
         let is_loose = |frontier: &[NodeId]| frontier.iter().any(|id| !awaited.contains(id));
-        match self.frontiers.iter().find(|(_, nodes)| is_loose(nodes)) {
+        match self.frontiers.iter().find(|(_, it)| is_loose(&it.nodes)) {
             Some((&stream, _)) => Err(CaptureError::Unjoined(stream)),
             None => Ok(self.graph),
         }

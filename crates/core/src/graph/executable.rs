@@ -50,7 +50,7 @@ struct Task<N> {
     has_dependent: bool,
 }
 
-impl<N: Node> Executable<N> {
+impl<N: Clone> Executable<N> {
     pub(super) fn new(graph: &Graph<N>) -> Result<Self> {
         let order = sorted(graph)?;
         let positions: BTreeMap<NodeId, usize> = order.iter().copied().zip(0..).collect();
@@ -64,7 +64,8 @@ impl<N: Node> Executable<N> {
             for &dependency in &dependencies {
                 tasks[dependency].has_dependent = true;
             }
-            let continued = lane_tails.iter().position(|t| dependencies.contains(t));
+            let is_dependency = |tail: &usize| dependencies.binary_search(tail).is_ok();
+            let continued = lane_tails.iter().position(is_dependency);
             let lane = continued.unwrap_or(match lane_tails.len() {
                 MAX_LANES => position % MAX_LANES,
                 fresh => fresh,
@@ -114,27 +115,22 @@ impl<N: Node> Executable<N> {
         Ok(())
     }
 
-    /// Enqueues the graph on `queue`, and returns the event of its end.
-    pub fn launch(&mut self, queue: &Queue) -> Result<Event> {
-        self.launch_after(queue, &[])
-    }
-
-    /// Like [`Executable::launch`], and also waits for `events`. If a node is refused, those
-    /// before it still run, and `queue` waits for them.
-    pub fn launch_after(&mut self, queue: &Queue, events: &[Event]) -> Result<Event> {
+    /// Like [`Executable::launch_after`], with `enqueue` in the place of [`Node::enqueue`].
+    #[doc(hidden)]
+    pub fn launch_with<E: From<Error>>(
+        &mut self,
+        queue: &Queue,
+        events: &[Event],
+        mut enqueue: impl FnMut(&N, &Queue, &[Event]) -> Result<Event, E>,
+    ) -> Result<Event, E> {
         let is_captured = queue.is_capturing();
-        let previous = self.last_launch.as_ref().filter(|_| !is_captured);
-        let previous = previous.filter(|event| !event.is_forgettable());
-        let previous = previous.filter(|event| !matches!(event.outcome(), Some(Err(_))));
-        let before: Vec<Event> = events.iter().chain(previous).cloned().collect();
+        let before = self.before(queue, events);
         if !is_captured {
-            if let Some(native) = self.native(queue) {
-                let end = queue.submit(Op::Native(native).into(), &before)?;
-                return Ok(self.last_launch.insert(end).clone());
-            }
             self.provide_queues(queue)?;
         }
-        let start = queue.enqueue_after(&before, Marker)?.event();
+        let mark =
+            |after: &[Event]| -> Result<Event> { Ok(queue.enqueue_after(after, Marker)?.event()) };
+        let start = mark(&before)?;
 
         let mut ends: Vec<Event> = Vec::with_capacity(self.tasks.len());
         let enqueued = self.tasks.iter().try_for_each(|task| {
@@ -143,15 +139,60 @@ impl<N: Node> Executable<N> {
             after.extend(after.is_empty().then(|| start.clone()));
             let side = task.lane.checked_sub(1).filter(|_| !is_captured);
             let lane = side.map_or(queue, |side| &self.side_queues[side]);
-            Manner::out_of_order(|| task.node.enqueue(lane, &after)).map(|end| ends.push(end))
+            Manner::out_of_order(|| enqueue(&task.node, lane, &after)).map(|end| ends.push(end))
         });
         let mut tasks = self.tasks.iter();
         ends.retain(|_| tasks.next().is_some_and(|t| !t.has_dependent) || enqueued.is_err());
-        let end = queue.enqueue_after(&ends, Marker)?.event();
+        let end = mark(&ends)?;
         if !is_captured {
             self.last_launch = Some(end.clone());
         }
         enqueued.map(|()| end)
+    }
+
+    /// The end of its latest launch.
+    #[doc(hidden)]
+    pub fn last_launch(&self) -> Option<&Event> {
+        self.last_launch.as_ref()
+    }
+
+    /// What a launch follows: `events`, and the launch before it.
+    fn before(&self, queue: &Queue, events: &[Event]) -> Vec<Event> {
+        let previous = self.last_launch.as_ref().filter(|_| !queue.is_capturing());
+        let previous = previous.filter(|event| !event.is_forgettable());
+        let previous = previous.filter(|event| !matches!(event.outcome(), Some(Err(_))));
+        events.iter().chain(previous).cloned().collect()
+    }
+
+    fn provide_queues(&mut self, queue: &Queue) -> Result<()> {
+        // Nobody waits on a side queue, so a failure must not stay there.
+        let options = queue.options().with_isolated_failures();
+        let fits = |side: &Queue| side.context() == queue.context() && side.options() == options;
+        self.side_queues.retain(fits);
+        let needed = self.tasks.iter().map(|task| task.lane).max().unwrap_or(0);
+        while self.side_queues.len() < needed {
+            self.side_queues.push(queue.context().queue_with(options)?);
+        }
+        Ok(())
+    }
+}
+
+impl<N: Node> Executable<N> {
+    /// Enqueues the graph on `queue`, and returns the event of its end.
+    pub fn launch(&mut self, queue: &Queue) -> Result<Event> {
+        self.launch_after(queue, &[])
+    }
+
+    /// Like [`Executable::launch`], and also waits for `events`. If a node is refused, those
+    /// before it still run, and `queue` waits for them.
+    pub fn launch_after(&mut self, queue: &Queue, events: &[Event]) -> Result<Event> {
+        if !queue.is_capturing()
+            && let Some(native) = self.native(queue)
+        {
+            let end = queue.submit(Op::Native(native).into(), &self.before(queue, events))?;
+            return Ok(self.last_launch.insert(end).clone());
+        }
+        self.launch_with(queue, events, N::enqueue)
     }
 
     /// The driver's form of the graph. Making it costs more than a launch, so a graph that changes
@@ -178,35 +219,20 @@ impl<N: Node> Executable<N> {
         };
         plan.native.get_or_insert_with(compile).clone()
     }
-
-    fn provide_queues(&mut self, queue: &Queue) -> Result<()> {
-        // Nobody waits on a side queue, so a failure must not stay there.
-        let options = queue.options().with_isolated_failures();
-        let fits = |side: &Queue| side.context() == queue.context() && side.options() == options;
-        self.side_queues.retain(fits);
-        let needed = self.tasks.iter().map(|task| task.lane).max().unwrap_or(0);
-        while self.side_queues.len() < needed {
-            self.side_queues.push(queue.context().queue_with(options)?);
-        }
-        Ok(())
-    }
 }
 
 /// The nodes with each after its dependencies, and otherwise in the order of adding, which is
 /// then the order that automatic ordering keeps.
 fn sorted<N>(graph: &Graph<N>) -> Result<Vec<NodeId>> {
-    let mut dependents: BTreeMap<NodeId, Vec<NodeId>> = BTreeMap::new();
-    let mut unmet: BTreeMap<NodeId, usize> = BTreeMap::new();
-    for (from, to) in graph.edges() {
-        dependents.entry(from).or_default().push(to);
-        *unmet.entry(to).or_default() += 1;
-    }
+    let entries = graph.entries.iter();
+    let counts = entries.map(|(&id, entry)| (id, entry.dependencies.len()));
+    let mut unmet: BTreeMap<NodeId, usize> = counts.filter(|(_, count)| *count > 0).collect();
     let roots = graph.entries.keys().filter(|id| !unmet.contains_key(id));
     let mut ready: BinaryHeap<Reverse<NodeId>> = roots.copied().map(Reverse).collect();
     let mut order = Vec::with_capacity(graph.entries.len());
     while let Some(Reverse(id)) = ready.pop() {
         order.push(id);
-        for dependent in dependents.remove(&id).unwrap_or_default() {
+        for dependent in graph.dependents(id) {
             if *unmet.entry(dependent).and_modify(|n| *n -= 1).or_default() == 0 {
                 ready.push(Reverse(dependent));
             }

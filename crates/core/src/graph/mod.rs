@@ -10,7 +10,7 @@ mod executable;
 mod recording;
 mod step;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::executable::Executable;
 pub(crate) use self::recording::{Captured, Recorder};
@@ -33,6 +33,13 @@ pub trait Node: Clone {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(u64);
 
+impl NodeId {
+    /// How many nodes its graph had been given before it.
+    pub fn index(self) -> u64 {
+        self.0
+    }
+}
+
 /// Nodes, and the edges that say which must finish before which.
 #[derive(Clone, Debug)]
 pub struct Graph<N = Step> {
@@ -44,6 +51,7 @@ pub struct Graph<N = Step> {
 struct Entry<N> {
     node: N,
     dependencies: Vec<NodeId>,
+    dependents: BTreeSet<NodeId>,
 }
 
 impl<N> Default for Graph<N> {
@@ -61,47 +69,59 @@ impl<N> Graph<N> {
 
     /// Adds a node that runs after the distinct nodes `after`.
     pub fn add(&mut self, node: N, after: &[NodeId]) -> Result<NodeId> {
-        for (position, id) in after.iter().enumerate() {
+        let mut seen = BTreeSet::new();
+        for id in after {
             self.entry(*id)?;
-            if after[..position].contains(id) {
+            if !seen.insert(id) {
                 return Err(Error::invalid("edge", format!("{id:?} is listed twice")));
             }
         }
-        let (id, dependencies) = (NodeId(self.next_id), after.to_vec());
+        let id = NodeId(self.next_id);
         self.next_id += 1;
-        self.entries.insert(id, Entry { node, dependencies });
+        let entry = Entry {
+            node,
+            dependencies: Vec::new(),
+            dependents: BTreeSet::new(),
+        };
+        self.entries.insert(id, entry);
+        after.iter().try_for_each(|&from| self.add_edge(from, id))?;
         Ok(id)
     }
 
     /// Removes a node and its edges.
     pub fn remove(&mut self, id: NodeId) -> Option<N> {
         let removed = self.entries.remove(&id)?;
-        for entry in self.entries.values_mut() {
-            entry.dependencies.retain(|&dependency| dependency != id);
+        for &from in &removed.dependencies {
+            self.edit(from, |entry| _ = entry.dependents.remove(&id));
+        }
+        for &to in &removed.dependents {
+            self.edit(to, |entry| entry.dependencies.retain(|&from| from != id));
         }
         Some(removed.node)
     }
 
     /// Makes `to` run after `from`. A cycle is found by [`Graph::instantiate`].
     pub fn add_edge(&mut self, from: NodeId, to: NodeId) -> Result<()> {
-        self.entry(from)?;
-        if from == to || self.entry(to)?.dependencies.contains(&from) {
+        self.entry(to)?;
+        if self.entry(from)?.dependents.contains(&to) || from == to {
             let reason = format!("{from:?} to {to:?} is a loop, or exists already");
             return Err(Error::invalid("edge", reason));
         }
-        self.entries
-            .entry(to)
-            .and_modify(|e| e.dependencies.push(from));
+        self.edit(from, |entry| _ = entry.dependents.insert(to));
+        self.edit(to, |entry| entry.dependencies.push(from));
         Ok(())
     }
 
     /// Removes an edge, and says whether it was there.
     pub fn remove_edge(&mut self, from: NodeId, to: NodeId) -> bool {
-        let Some(Entry { dependencies, .. }) = self.entries.get_mut(&to) else {
-            return false;
-        };
-        let position = dependencies.iter().position(|&id| id == from);
-        position.map(|at| dependencies.remove(at)).is_some()
+        let first = self.entries.get_mut(&from);
+        let was_there = first.is_some_and(|entry| entry.dependents.remove(&to));
+        self.edit(to, |entry| entry.dependencies.retain(|&id| id != from));
+        was_there
+    }
+
+    fn edit(&mut self, id: NodeId, edit: impl FnOnce(&mut Entry<N>)) {
+        self.entries.entry(id).and_modify(edit);
     }
 
     /// A node.
@@ -124,6 +144,12 @@ impl<N> Graph<N> {
         self.entries.get(&id).map_or(&[], |e| &e.dependencies)
     }
 
+    /// The nodes that directly wait for `id`.
+    pub fn dependents(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        let entry = self.entries.get(&id).into_iter();
+        entry.flat_map(|entry| entry.dependents.iter().copied())
+    }
+
     /// Every edge, as the earlier node and the later one.
     pub fn edges(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
         let entries = self.entries.iter();
@@ -133,7 +159,7 @@ impl<N> Graph<N> {
     /// A launchable copy of the graph as it is now. A cycle is an error.
     pub fn instantiate(&self) -> Result<Executable<N>>
     where
-        N: Node,
+        N: Clone,
     {
         Executable::new(self)
     }

@@ -48,6 +48,12 @@ impl<V> AddressMap<V> {
         self.ranges.remove(&start).map(|(_, value)| value)
     }
 
+    /// The value whose range holds `address`, to change it.
+    pub fn find_mut(&mut self, address: u64) -> Option<&mut V> {
+        let (start, (len, value)) = self.ranges.range_mut(..=address).next_back()?;
+        (address - start < *len).then_some(value)
+    }
+
     /// The first address and the value of each range, ascending.
     pub fn iter(&self) -> impl Iterator<Item = (u64, &V)> {
         self.ranges.iter().map(|(&start, (_, v))| (start, v))

@@ -8,6 +8,7 @@ mod bus;
 mod host;
 mod pool;
 mod release;
+mod reservation;
 pub(crate) mod uncached;
 
 pub use self::address_map::AddressMap;
@@ -18,3 +19,4 @@ pub use self::bus::{BusAddress, MakeResident, WaitSignal, WriteSignal};
 pub use self::host::{HostBuffer, Mapped};
 pub(crate) use self::pool::Pools;
 pub use self::pool::{Pool, PoolUsage, Pooled, Reuse};
+pub use self::reservation::{Mapping, Reservation};

@@ -102,6 +102,18 @@ impl Program {
         self.0.native.binary()
     }
 
+    /// The names of its kernels as the linker knows them.
+    #[doc(hidden)]
+    pub fn kernel_symbols(&self) -> Vec<String> {
+        self.0.native.kernel_symbols()
+    }
+
+    /// The symbols of its program-scope variables, where the backend can list them.
+    #[doc(hidden)]
+    pub fn variable_symbols(&self) -> Vec<String> {
+        self.0.native.variable_symbols()
+    }
+
     /// The bytes of its writable program-scope variables.
     pub fn variable_bytes(&self) -> usize {
         self.0.native.variable_bytes()

@@ -5,6 +5,7 @@ mod handoffs;
 mod launches;
 mod leaks;
 mod lifetimes;
+mod mappings;
 mod opencl;
 mod oracle;
 mod overruns;

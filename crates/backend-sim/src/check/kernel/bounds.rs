@@ -131,7 +131,16 @@ pub(super) fn global(
     (access, lanes): (&Access<'_>, u64),
     region: &Region,
 ) {
+    let next = region.range.end..region.range.end + 1;
     let (allowed, slices) = match (&region.slices[..], access.kind) {
+        ([], AccessKind::ScalarLoad)
+            if scene
+                .space
+                .find(scene.dispatch.entry.context, &next)
+                .is_some() =>
+        {
+            return;
+        }
         ([], AccessKind::ScalarLoad) => (std::slice::from_ref(&region.range), None),
         // Any other access that leaves its allocation is reported as its bytes move.
         ([], _) => return,

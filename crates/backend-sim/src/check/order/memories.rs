@@ -66,7 +66,8 @@ impl Area {
 
     fn of_memory(name: Name, memory: &context::Memory, len: u64) -> Self {
         let bus = ironwave_core::backend::Memory::bus_address(memory);
-        let key = bus.map_or(memory.address, |bus| BUS | (bus.surface % BUS));
+        let own = memory.alias().map_or(memory.address, |alias| alias.origin);
+        let key = bus.map_or(own, |bus| BUS | (bus.surface % BUS));
         Self {
             key,
             ..Self::plain(name, memory.address, len)
@@ -124,6 +125,8 @@ pub(super) struct Memory {
     pub device: usize,
     /// Other devices need leave to use it, and whether it is of a pool.
     pub confined: Option<bool>,
+    /// For a mapping, the devices that may read it and that may write it, as bits.
+    pub granted: Option<[u64; 2]>,
     /// The oldest first. Each is known by the serial of its birth.
     pub lives: VecDeque<Life>,
     /// The host's own memory stays usable when the allocation is gone.
@@ -187,6 +190,7 @@ impl Memories {
             area: Area::of_memory(Name::Allocation(desc.id), memory, desc.size as u64),
             device,
             confined: None,
+            granted: None,
             lives: [Life {
                 birth,
                 free,
@@ -196,6 +200,13 @@ impl Memories {
             is_borrowed,
             pages: (memory.host_visible && !is_borrowed).then(|| memory.site.pages.clone()),
         };
+        // Reserved addresses are mapped again and again.
+        if memory.alias().is_some() {
+            let first = self.dead_at(memory.address);
+            let first = first.map_or(memory.address, |it| it.area.address);
+            let reused = first..memory.address + record.area.len;
+            self.dead.extract_if(reused, |_, _| true).for_each(drop);
+        }
         self.records.insert(desc.id, record);
     }
 

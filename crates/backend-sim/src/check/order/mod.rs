@@ -6,6 +6,7 @@ mod clock;
 mod deadlock;
 mod flushes;
 mod footprint;
+mod grants;
 mod handoff;
 mod history;
 mod kernels;
@@ -93,6 +94,12 @@ impl Order {
                 (self.memories.get_mut(memory).into_iter())
                     .for_each(|it| it.confined = Some(is_pooled));
             }
+            Fact::Granted {
+                memory,
+                readers,
+                writers,
+            } => (self.memories.get_mut(memory).into_iter())
+                .for_each(|it| it.granted = Some([readers, writers])),
             Fact::Peer {
                 device,
                 owner,

@@ -137,6 +137,9 @@ impl Order {
                 self.report_early(by, area, &keys(), &life.birth, findings);
             }
         }
+        if let Some(granted) = memory.granted {
+            self.check_grant(granted, by, area, keys, findings);
+        }
         // A graph's nodes all run on its stream's device, whichever they were made for.
         if let Some(is_pooled) = memory.confined
             && memory.device != actor.origin.device
@@ -161,7 +164,7 @@ impl Order {
         self.peers.get(&device).copied().unwrap_or_default()
     }
 
-    fn finding(
+    pub(super) fn finding(
         &self,
         kind: Kind,
         rest: String,

@@ -2,10 +2,13 @@
 
 use ironwave_api_hip::{DevicePtr, Error, Event, Graph, GraphExec, GraphNode, NodeParams, Result};
 
-use super::params::{Alloc, Host, Kernel, Memset, copy_node, decode_any, variant};
+use super::params::{
+    Alloc, Batch, Host, Kernel, Memset, copy_node, decode_any, decode_driver_memset, variant,
+};
 use crate::entry::entry_points;
+use crate::launch::attribute::inherit;
 use crate::memory::copy::{Copy3D, from_symbol, linear, to_symbol};
-use crate::memory::driver_copy::decode_driver_3d;
+use crate::memory::driver_copy::{decode_driver_3d, encode_driver_3d};
 use crate::param::{In, Opt, Out, invalid};
 use crate::process::hip;
 
@@ -20,30 +23,43 @@ fn add(
     node.set(unsafe { hip()?.graph_add_node(graph, &after.list(count)?, params) }?)
 }
 
+/// New parameters for `node`, with the attributes that it has.
+fn for_node(node: GraphNode, mut params: NodeParams) -> NodeParams {
+    if let NodeParams::Kernel(launch) = &mut params {
+        // The call itself says what is wrong with the node.
+        let _ = inherit(launch, node);
+    }
+    params
+}
+
 fn set(node: GraphNode, params: NodeParams) -> Result {
     // SAFETY: HIP's contract is that a node's memory is valid for each launch.
-    unsafe { hip()?.graph_node_set_params(node, params) }
+    unsafe { hip()?.graph_node_set_params(node, for_node(node, params)) }
 }
 
 fn set_in(exec: GraphExec, node: GraphNode, params: NodeParams) -> Result {
     // SAFETY: HIP's contract is that a node's memory is valid for each launch.
-    unsafe { hip()?.graph_exec_node_set_params(exec, node, params) }
+    unsafe { hip()?.graph_exec_node_set_params(exec, node, for_node(node, params)) }
 }
 
 fn other_kind() -> Error {
     invalid("the node is of another kind")
 }
 
-/// Tells the caller the address that an allocation node was given.
-fn give_address(node: GraphNode, params: Out<Alloc>) -> Result {
+fn allocation(node: GraphNode) -> Result<Alloc> {
     match hip()?.graph_node_get_params(node)? {
-        NodeParams::MemAlloc { ptr, size, .. } => params.set(Alloc {
-            ptr,
-            size,
-            ..params.get()?
-        }),
+        NodeParams::MemAlloc { device, size, ptr } => Ok(Alloc::encode(device, size, ptr)),
         _ => Err(other_kind()),
     }
+}
+
+/// Tells the caller the address that an allocation node was given.
+fn give_address(node: GraphNode, params: Out<Alloc>) -> Result {
+    let dptr = allocation(node)?.dptr;
+    params.set(Alloc {
+        dptr,
+        ..params.get()?
+    })
 }
 
 entry_points! {
@@ -230,6 +246,46 @@ entry_points! {
         set_in(exec, node, copy_node(decode_driver_3d(params))?)
     }
 
+    fn hipDrvGraphMemcpyNodeGetParams(node: GraphNode, found: Out<u8>) {
+        match hip()?.graph_node_get_params(node)? {
+            NodeParams::Memcpy(copy) => encode_driver_3d(found, &copy),
+            _ => Err(other_kind()),
+        }
+    }
+
+    fn hipDrvGraphAddMemsetNode(
+        node: Out<GraphNode>, graph: Graph, after: Opt<GraphNode>, count: usize,
+        params: In<Memset>,
+    ) {
+        add(node, graph, after, count, decode_driver_memset(params)?)
+    }
+
+    fn hipDrvGraphExecMemsetNodeSetParams(exec: GraphExec, node: GraphNode, params: In<Memset>) {
+        set_in(exec, node, decode_driver_memset(params)?)
+    }
+
+    fn hipGraphAddBatchMemOpNode(
+        node: Out<GraphNode>, graph: Graph, after: Opt<GraphNode>, count: usize,
+        params: In<Batch>,
+    ) {
+        add(node, graph, after, count, params.get()?.decode()?)
+    }
+
+    fn hipGraphBatchMemOpNodeSetParams(node: GraphNode, params: In<Batch>) {
+        set(node, params.get()?.decode()?)
+    }
+
+    fn hipGraphExecBatchMemOpNodeSetParams(exec: GraphExec, node: GraphNode, params: In<Batch>) {
+        set_in(exec, node, params.get()?.decode()?)
+    }
+
+    fn hipGraphBatchMemOpNodeGetParams(node: GraphNode, found: Out<Batch>) {
+        found.set(match hip()?.graph_node_get_params(node)? {
+            NodeParams::BatchMemOp(ops) => Batch::encode(node, &ops)?,
+            one => Batch::encode(node, &[one])?,
+        })
+    }
+
     fn hipGraphAddChildGraphNode(
         node: Out<GraphNode>, graph: Graph, after: Opt<GraphNode>, count: usize,
         child: Graph,
@@ -300,9 +356,9 @@ entry_points! {
         give_address(node.get()?, params)
     }
 
-    /// Gives the size and the address.
+    /// Gives no list of other devices' access.
     fn hipGraphMemAllocNodeGetParams(node: GraphNode, found: Out<Alloc>) {
-        give_address(node, found)
+        found.set(allocation(node)?)
     }
 
     fn hipGraphAddMemFreeNode | hipDrvGraphAddMemFreeNode(

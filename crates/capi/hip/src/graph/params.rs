@@ -1,19 +1,20 @@
 //! The C structs that describe a node.
 
 use ironwave_api_hip::{
-    DevicePtr, Dim3, ErrorCode, GraphNode, KernelNodeParams, Memcpy3DParms, MemsetParams,
-    NodeParams, Result,
+    Ctx, DevicePtr, Dim3, ErrorCode, GraphNode, KernelNodeParams, Location, MemAccess,
+    Memcpy3DParms, MemsetParams, NodeParams, Result,
 };
 
-use crate::StructLayout;
 use crate::abi::c_structs;
 use crate::fat_binary::{host_function, kernel};
 use crate::launch::{Pointers, describe};
+use crate::memory::batch::PaddedMemOp;
 use crate::memory::copy::Copy3D;
-use crate::memory::pool::PoolProps;
+use crate::memory::pool::{AccessDesc, MemLocation, PINNED, PoolProps};
 use crate::param::{In, Opt, invalid, require};
-use crate::process::{lock, process};
+use crate::process::{hip, lock, process};
 use crate::stream::{CHostFn, host_fn};
+use crate::{Abi, StructLayout};
 
 c_structs! {
     Kernel = "hipKernelNodeParams" {
@@ -38,18 +39,46 @@ c_structs! {
         fn_: CHostFn,
         userData: DevicePtr,
     }
+
+    DriverMemset = "HIP_MEMSET_NODE_PARAMS" {
+        dst: DevicePtr,
+        pitch: usize,
+        value: u32,
+        elementSize: u32,
+        width: usize,
+        height: usize,
+    }
+
+    Alloc = "hipMemAllocNodeParams" {
+        poolProps: PoolProps,
+        accessDescs: Opt<AccessDesc>,
+        accessDescCount: usize,
+        bytesize: usize,
+        dptr: DevicePtr,
+    }
+
+    Batch = "hipBatchMemOpNodeParams" {
+        ctx: Ctx,
+        count: u32,
+        paramArray: Opt<PaddedMemOp>,
+        flags: u32,
+    }
+
+    Any = "hipGraphNodeParams" {
+        type_: u32,
+        reserved0: [u32; 3],
+        reserved1: [u64; 29],
+        reserved2: u64,
+    }
 }
 
-pub(crate) const LAYOUTS: &[StructLayout] = &[Kernel::LAYOUT, Memset::LAYOUT, Host::LAYOUT];
-
-/// `hipMemAllocNodeParams`
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Alloc {
-    pub pool: PoolProps,
-    pub access: [usize; 2],
-    pub size: usize,
-    pub ptr: DevicePtr,
+pub(crate) fn layouts(abi: Abi) -> Vec<StructLayout> {
+    let mut layouts = vec![Kernel::LAYOUT, Memset::LAYOUT, Host::LAYOUT];
+    if abi > Abi::V5 {
+        layouts.extend([Alloc::LAYOUT, Batch::LAYOUT, Any::LAYOUT]);
+    }
+    layouts.extend((abi == Abi::V6).then_some(DriverMemset::LAYOUT));
+    layouts
 }
 
 impl Kernel {
@@ -122,12 +151,77 @@ impl Host {
 
 impl Alloc {
     pub fn decode(self) -> Result<NodeParams> {
+        for access in self.accessDescs.list(self.accessDescCount)? {
+            let is_device = access.location.device()? < hip()?.get_device_count();
+            require(is_device, "access is given to no device")?;
+            MemAccess::try_from(access.flags)?;
+        }
         Ok(NodeParams::MemAlloc {
-            device: self.pool.device()?,
-            size: self.size,
+            device: self.poolProps.device()?,
+            size: self.bytesize,
             ptr: DevicePtr::NULL,
         })
     }
+
+    pub fn encode(device: usize, bytesize: usize, dptr: DevicePtr) -> Self {
+        let poolProps = PoolProps {
+            allocType: PINNED,
+            location: MemLocation::new(Location::Device(device)),
+            ..PoolProps::default()
+        };
+        Self {
+            poolProps,
+            bytesize,
+            dptr,
+            ..Self::default()
+        }
+    }
+}
+
+impl Batch {
+    pub fn decode(self) -> Result<NodeParams> {
+        PaddedMemOp::decode_all(self.paramArray, self.count, self.flags).map(NodeParams::BatchMemOp)
+    }
+
+    pub fn encode(node: GraphNode, ops: &[NodeParams]) -> Result<Self> {
+        let ops: Option<Vec<_>> = ops.iter().map(PaddedMemOp::encode).collect();
+        let ops = ops.ok_or_else(|| invalid("the node is of another kind"))?;
+        let ctx = hip()?.ctx_get_current();
+        let mut lent = lock(&process()?.lent);
+        let kept = lent.batches.entry(node).or_default();
+        // This keeps the address that an earlier call gave, while the length is the same.
+        kept.clone_from(&ops);
+        Ok(Self {
+            ctx,
+            count: ops.len() as u32,
+            paramArray: Opt::to(kept),
+            flags: 0,
+        })
+    }
+}
+
+/// The fill of a driver's call, which has a struct of its own before ROCm 7.
+pub(crate) fn decode_driver_memset(params: In<Memset>) -> Result<NodeParams> {
+    if Abi::is_7() {
+        return params.get()?.decode();
+    }
+    let DriverMemset {
+        dst,
+        pitch,
+        value,
+        elementSize,
+        width,
+        height,
+    } = params.cast().get()?;
+    Memset {
+        dst,
+        elementSize,
+        height,
+        pitch,
+        value,
+        width,
+    }
+    .decode()
 }
 
 /// A copy as a node, which must not be empty.
@@ -139,7 +233,7 @@ pub(crate) fn copy_node(copy: Result<Memcpy3DParms>) -> Result<NodeParams> {
 
 /// The union in a `hipGraphNodeParams`.
 pub(crate) fn variant(params: In<u32>) -> In<u8> {
-    params.cast::<u8>().at(16)
+    params.cast::<u8>().at(std::mem::offset_of!(Any, reserved1))
 }
 
 /// Reads a `hipGraphNodeParams`, which only ROCm 6 and later have.
@@ -156,7 +250,8 @@ pub(crate) fn decode_any(params: In<u32>) -> Result<NodeParams> {
         7 => body.cast().get().map(NodeParams::EventRecord),
         10 => body.cast::<Alloc>().get()?.decode(),
         11 => body.cast().get().map(NodeParams::MemFree),
-        8 | 9 | 14 => Err(ErrorCode::NotSupported.because("this kind of node")),
+        14 => body.cast::<Batch>().get()?.decode(),
+        8 | 9 => Err(ErrorCode::NotSupported.because("a node of external semaphores")),
         _ => Err(invalid("the kind of node is unknown")),
     }
 }

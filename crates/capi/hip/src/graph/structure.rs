@@ -1,20 +1,28 @@
 //! Graphs, their edges and their executables.
 
-use ironwave_api_hip::{Graph, GraphExec, GraphNode, Result, Stream};
+use std::ffi::{OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+
+use ironwave_api_hip::{ErrorCode, Graph, GraphExec, GraphNode, InstantiateFlags, Result, Stream};
 
 use crate::Abi;
+use crate::abi::c_structs;
 use crate::entry::entry_points;
-use crate::param::{CStream, Opt, Out, require};
+use crate::param::{CStream, In, Opt, Out, invalid, require};
 use crate::process::{hip, lock, process};
 
-/// `hipGraphInstantiateParams`
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct InstantiateParams {
-    error_node: GraphNode,
-    flags: u64,
-    result: u32,
-    upload: Stream,
+c_structs! {
+    InstantiateParams = "hipGraphInstantiateParams" {
+        errNode_out: GraphNode,
+        flags: u64,
+        result_out: u32,
+        uploadStream: Stream,
+    }
+}
+
+/// A number that no other graph or executable of the process has had. Handles are 16 apart.
+fn id(handle: usize) -> u32 {
+    (handle >> 4) as u32
 }
 
 /// Gives the number of `nodes`, or as many as there is room for, with nulls behind them.
@@ -42,8 +50,8 @@ fn edges(
 }
 
 fn instantiate(exec: Out<GraphExec>, graph: Graph, flags: u64) -> Result {
-    require(flags < 16, "a flag is unknown")?;
-    exec.set(hip()?.graph_instantiate(graph)?)
+    let flags = InstantiateFlags::from_bits(flags).ok_or_else(|| invalid("a flag is unknown"))?;
+    exec.set(hip()?.graph_instantiate_with_flags(graph, flags)?)
 }
 
 entry_points! {
@@ -117,7 +125,6 @@ entry_points! {
         instantiate(exec, graph, 0)
     }
 
-    /// The flags change nothing: a graph's memory keeps its address.
     fn hipGraphInstantiateWithFlags(exec: Out<GraphExec>, graph: Graph, flags: u64) {
         instantiate(exec, graph, flags)
     }
@@ -127,8 +134,40 @@ entry_points! {
     ) {
         let given = params.get()?;
         let made = instantiate(exec, graph, given.flags);
-        let (error_node, result) = (GraphNode::NULL, made.is_err().into());
-        params.set(InstantiateParams { error_node, result, ..given }).and(made)
+        let (errNode_out, result_out) = (GraphNode::NULL, made.is_err().into());
+        params.set(InstantiateParams { errNode_out, result_out, ..given }).and(made)
+    }
+
+    fn hipGraphExecGetFlags(exec: GraphExec, flags: Out<u64>) {
+        flags.set(hip()?.graph_exec_get_flags(exec)?.bits())
+    }
+
+    fn hipGraphGetId(graph: Graph, found: Out<u32>) {
+        hip()?.graph_add_dependencies(graph, &[])?;
+        found.set(id(graph.as_raw()))
+    }
+
+    fn hipGraphExecGetId(exec: GraphExec, found: Out<u32>) {
+        hip()?.graph_exec_get_flags(exec)?;
+        found.set(id(exec.as_raw()))
+    }
+
+    fn hipGraphNodeGetLocalId(node: GraphNode, found: Out<u32>) {
+        found.set(hip()?.graph_node_get_local_id(node)?.1 as u32)
+    }
+
+    fn hipGraphNodeGetToolsId(node: GraphNode, found: Out<u64>) {
+        let (graph, local) = hip()?.graph_node_get_local_id(node)?;
+        found.set(u64::from(id(graph.as_raw())) << 32 | local)
+    }
+
+    /// Any flag shows the parameters of all nodes. No address is shown.
+    fn hipGraphDebugDotPrint(graph: Graph, path: In<c_char>, flags: u32) {
+        let text = hip()?.graph_debug_dot(graph, flags != 0)?;
+        let path = OsStr::from_bytes(path.c_str()?.to_bytes());
+        std::fs::write(path, text).map_err(|error| {
+            ErrorCode::OperatingSystem.because(format!("cannot write {}: {error}", path.display()))
+        })
     }
 
     fn hipGraphUpload(exec: GraphExec, stream: CStream) {

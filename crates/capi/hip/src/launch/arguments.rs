@@ -1,8 +1,12 @@
 //! Reading a launch's arguments through C's pointers.
 
+use std::borrow::Cow;
+use std::sync::Once;
+
 use ironwave::{KernelInfo, Param, ParamKind};
 use ironwave_api_hip::{DevicePtr, ErrorCode, KernelArgs, Result};
 
+use crate::entry::say;
 use crate::param::{Opt, require};
 
 /// An array of pointers: to each argument, or the `extra` list of `hipModuleLaunchKernel`.
@@ -11,7 +15,7 @@ pub(crate) type Pointers = Opt<Opt<u8>>;
 const BUFFER_POINTER: u64 = 1;
 const BUFFER_SIZE: u64 = 2;
 
-pub(super) fn size(param: &Param) -> Result<usize> {
+pub(crate) fn size(param: &Param) -> Result<usize> {
     match param.kind {
         ParamKind::Value { size: Some(size) } => Ok(size),
         ParamKind::Memory { .. } => Ok(size_of::<DevicePtr>()),
@@ -19,9 +23,10 @@ pub(super) fn size(param: &Param) -> Result<usize> {
     }
 }
 
-/// The bytes of `param` in the buffer of an `extra` list.
-fn packed<'call>(extra: Pointers, param: &Param) -> Result<&'call [u8]> {
-    let (mut buffer, mut room) = (Opt::null(), usize::MAX);
+/// The arguments in the buffer of an `extra` list. As in AMD's runtime, zeros follow a short one.
+fn packed(info: &KernelInfo, extra: Pointers) -> Result<KernelArgs> {
+    static WARNING: Once = Once::new();
+    let (mut buffer, mut room) = (Opt::<u8>::null(), usize::MAX);
     for at in [0, 2] {
         match extra.at(at).get()?.address().0 {
             BUFFER_POINTER => buffer = extra.at(at + 1).get()?,
@@ -30,12 +35,21 @@ fn packed<'call>(extra: Pointers, param: &Param) -> Result<&'call [u8]> {
         }
     }
     require(!buffer.is_null(), "`extra` has no buffer")?;
-    let size = size(param)?;
-    if param.offset + size > room {
-        let cause = format!("the {room} bytes in `extra` end before the parameter `{param}`");
-        return Err(ErrorCode::InvalidValue.because(cause));
+    let places = info
+        .params
+        .iter()
+        .map(|it| Ok(it.offset..it.offset + size(it)?));
+    let places = places.collect::<Result<Vec<_>>>()?;
+    let needed = places.iter().map(|place| place.end).max().unwrap_or(0);
+    let mut bytes = Cow::from(buffer.bytes(room.min(needed))?);
+    if room < needed {
+        bytes.to_mut().resize(needed, 0);
+        let name = &info.name;
+        WARNING.call_once(|| say(format_args!(
+            "warning: `extra` has {room} bytes and kernel `{name}` takes {needed}, so the rest is zero"
+        )));
     }
-    buffer.at(param.offset).bytes(size)
+    Ok(places.into_iter().map(|place| &bytes[place]).collect())
 }
 
 pub(super) fn arguments(info: &KernelInfo, each: Pointers, extra: Pointers) -> Result<KernelArgs> {
@@ -43,9 +57,9 @@ pub(super) fn arguments(info: &KernelInfo, each: Pointers, extra: Pointers) -> R
         each.is_null() || extra.is_null(),
         "the arguments are given twice",
     )?;
-    let value = |(index, param): (usize, &Param)| match extra.is_null() {
-        true => each.at(index).get()?.bytes(size(param)?),
-        false => packed(extra, param),
-    };
+    if !extra.is_null() && !info.params.is_empty() {
+        return packed(info, extra);
+    }
+    let value = |(index, param): (usize, &Param)| each.at(index).get()?.bytes(size(param)?);
     info.params.iter().enumerate().map(value).collect()
 }

@@ -1,6 +1,7 @@
 //! Launching kernels.
 
 mod arguments;
+pub(crate) mod attribute;
 mod configuration;
 
 use ironwave::{KernelInfo, Param};
@@ -8,8 +9,9 @@ use ironwave_api_hip::{
     DevicePtr, Dim3, ErrorCode, Event, Function, KernelNodeParams, MultiDeviceFlags, Result, Stream,
 };
 
-pub(crate) use self::arguments::Pointers;
-use self::arguments::{arguments, size};
+use self::arguments::arguments;
+pub(crate) use self::arguments::{Pointers, size};
+use self::attribute::{Config, DriverConfig, apply_all};
 use self::configuration::{Configuration, pop, push};
 use crate::abi::c_structs;
 use crate::entry::entry_points;
@@ -39,7 +41,12 @@ c_structs! {
 
 pub(crate) fn layouts(abi: Abi) -> Vec<StructLayout> {
     let newer = (abi > Abi::V5).then_some(FunctionLaunchParams::LAYOUT);
-    [LaunchParams::LAYOUT].into_iter().chain(newer).collect()
+    let newest = attribute::LAYOUTS.iter().copied().filter(|_| abi > Abi::V6);
+    [LaunchParams::LAYOUT]
+        .into_iter()
+        .chain(newer)
+        .chain(newest)
+        .collect()
 }
 
 pub(crate) fn describe(
@@ -80,15 +87,23 @@ fn launch_between(params: KernelNodeParams, stream: Stream, start: Event, stop: 
     record(stop)
 }
 
-/// The module calls have another code for a grid that is not possible.
-fn as_driver(result: Result) -> Result {
-    result.map_err(|error| match error.code() {
-        ErrorCode::InvalidConfiguration => {
-            ErrorCode::InvalidValue.because(error.reason().to_owned())
-        }
-        _ => error,
+fn recode(result: Result, applies: bool, [from, to]: [ErrorCode; 2]) -> Result {
+    result.map_err(|error| match applies && error.code() == from {
+        true => to.because(error.reason().to_owned()),
+        false => error,
     })
 }
+
+/// The module calls have another code for a grid that is not possible. From ROCm 7 that is so only
+/// for an empty one.
+fn as_driver(params: KernelNodeParams, launch: impl FnOnce(KernelNodeParams) -> Result) -> Result {
+    let is_empty = [params.grid_dim, params.block_dim]
+        .iter()
+        .any(|it| [it.x, it.y, it.z].contains(&0));
+    recode(launch(params), is_empty || !Abi::is_7(), AS_VALUE)
+}
+
+const AS_VALUE: [ErrorCode; 2] = [ErrorCode::InvalidConfiguration, ErrorCode::InvalidValue];
 
 /// A launch whose grid counts threads.
 fn by_threads(
@@ -102,7 +117,9 @@ fn by_threads(
         block.y.min(size.y),
         block.z.min(size.z),
     ];
-    let mut params = describe(function, (size, block.into(), shared), each, extra)?;
+    let blocks = |threads: u32, axis: usize| threads.div_ceil(block[axis].max(1));
+    let grid = [blocks(size.x, 0), blocks(size.y, 1), blocks(size.z, 2)];
+    let mut params = describe(function, (grid.into(), block.into(), shared), each, extra)?;
     params.global_size = Some(size);
     Ok(params)
 }
@@ -113,10 +130,11 @@ fn launch_together(
 ) -> Result {
     let flags =
         MultiDeviceFlags::from_bits(flags).ok_or_else(|| invalid("the flags are unknown"))?;
+    let launches: Vec<_> = launches.collect::<Result<_>>()?;
+    let are_named = !Abi::is_7() || launches.iter().all(|it| it.1 > Stream::LEGACY);
+    ErrorCode::InvalidHandle.unless(are_named, "a launch is on the null stream")?;
     // SAFETY: HIP's contract is that a kernel keeps to its memory.
-    unsafe {
-        hip()?.launch_cooperative_kernel_multi_device(launches.collect::<Result<_>>()?, flags)
-    }
+    unsafe { hip()?.launch_cooperative_kernel_multi_device(launches, flags) }
 }
 
 entry_points! {
@@ -179,7 +197,36 @@ entry_points! {
     ) {
         let mut params = by_host(function, (grid, block, shared as usize), args)?;
         params.cooperative = true;
-        launch(params, stream.get())
+        let codes = [ErrorCode::ContextIsDestroyed, ErrorCode::InvalidHandle];
+        recode(launch(params, stream.get()), Abi::is_7(), codes)
+    }
+
+    /// A cluster has one block.
+    fn hipLaunchKernelExC(config: In<Config>, function: DevicePtr, args: Pointers) {
+        let it = config.get()?;
+        let mut params = by_host(function, (it.gridDim, it.blockDim, it.dynamicSmemBytes), args)?;
+        apply_all(&mut params, it.attrs, it.numAttrs)?;
+        launch(params, it.stream.get())
+    }
+
+    /// A cluster has one block.
+    fn hipDrvLaunchKernelEx(
+        config: In<DriverConfig>, function: Function, args: Pointers, extra: Pointers,
+    ) {
+        let it = config.get()?;
+        let shape = (it.gridDimX, it.blockDimX, it.sharedMemBytes as usize);
+        let mut params = describe(function, shape, args, extra)?;
+        apply_all(&mut params, it.attrs, it.numAttrs)?;
+        as_driver(params, |params| launch(params, it.hStream.get()))
+    }
+
+    /// The launch that old headers make of `hipLaunchKernelGGL`.
+    fn _ZN8hip_impl22hipLaunchKernelGGLImplEmRK4dim3S2_jP12ihipStream_tPPv(
+        function: DevicePtr, grid: In<Dim3>, block: In<Dim3>, shared: u32, stream: CStream,
+        extra: Pointers,
+    ) {
+        let shape = (grid.get()?, block.get()?, shared as usize);
+        launch(describe(kernel_to_launch(function)?, shape, Opt::null(), extra)?, stream.get())
     }
 
     fn hipLaunchCooperativeKernelMultiDevice(list: In<LaunchParams>, count: i32, flags: u32) {
@@ -199,7 +246,7 @@ entry_points! {
             let shape = (one.gridDimX, one.blockDimX, one.sharedMemBytes as usize);
             Ok((describe(one.function, shape, one.kernelParams, Opt::null())?, one.hStream.get()))
         });
-        as_driver(launch_together(launches, flags))
+        recode(launch_together(launches, flags), !Abi::is_7(), AS_VALUE)
     }
 
     /// The launches do not wait for each other's streams.
@@ -217,7 +264,7 @@ entry_points! {
         shared: u32, stream: CStream, args: Pointers, extra: Pointers,
     ) {
         let shape = ([x, y, z].into(), [block_x, block_y, block_z].into(), shared as usize);
-        as_driver(launch(describe(function, shape, args, extra)?, stream.get()))
+        as_driver(describe(function, shape, args, extra)?, |params| launch(params, stream.get()))
     }
 
     fn hipModuleLaunchCooperativeKernel(
@@ -227,7 +274,7 @@ entry_points! {
         let shape = ([x, y, z].into(), [block_x, block_y, block_z].into(), shared as usize);
         let mut params = describe(function, shape, args, Opt::null())?;
         params.cooperative = true;
-        as_driver(launch(params, stream.get()))
+        as_driver(params, |params| launch(params, stream.get()))
     }
 
     /// The block must divide the grid, unless the kernel was built for partial blocks.
@@ -240,6 +287,6 @@ entry_points! {
     ) {
         let shape = ([x, y, z].into(), [block_x, block_y, block_z].into(), shared);
         let params = by_threads(function, shape, args, extra)?;
-        as_driver(launch_between(params, stream.get(), start, stop))
+        as_driver(params, |params| launch_between(params, stream.get(), start, stop))
     }
 }

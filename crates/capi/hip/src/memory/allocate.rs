@@ -3,6 +3,7 @@
 use ironwave_api_hip::{DevicePtr, Extent, HostMallocFlags, PitchedPtr, Result};
 use ironwave_capi_common::is_mapped;
 
+use crate::Abi;
 use crate::entry::entry_points;
 use crate::param::{Opt, Out, flags, require};
 use crate::process::hip;
@@ -69,8 +70,9 @@ entry_points! {
         hip()?.host_unregister(ptr)
     }
 
+    /// From ROCm 7 it does not wait before it frees memory of a pool.
     fn hipFree(ptr: DevicePtr) {
-        hip()?.free(ptr)
+        if Abi::is_7() { hip()?.free_as_rocm7(ptr) } else { hip()?.free(ptr) }
     }
 
     fn hipHostFree | hipFreeHost(ptr: DevicePtr) {

@@ -8,13 +8,13 @@ use ironwave_api_hip::{
 use ironwave_capi_common::is_mapped;
 
 use super::driver_copy::{Driver2D, decode_driver_3d};
-use crate::StructLayout;
 use crate::abi::c_structs;
 use crate::entry::{default_stream, entry_points};
 use crate::fat_binary::variable;
 use crate::param::{CStream, Dev, In, Out, invalid, require};
 use crate::process::hip;
 use crate::texture::array::CArray;
+use crate::{Abi, StructLayout};
 
 c_structs! {
     Copy3D = "hipMemcpy3DParms" {
@@ -26,6 +26,18 @@ c_structs! {
         dstPtr: PitchedPtr,
         extent: Extent,
         kind: u32,
+    }
+
+    Peer3D = "hipMemcpy3DPeerParms" {
+        srcArray: CArray,
+        srcPos: Pos,
+        srcPtr: PitchedPtr,
+        srcDevice: Dev,
+        dstArray: CArray,
+        dstPos: Pos,
+        dstPtr: PitchedPtr,
+        dstDevice: Dev,
+        extent: Extent,
     }
 
     ChannelDesc = "hipChannelFormatDesc" {
@@ -64,6 +76,34 @@ impl Copy3D {
             ..Self::default()
         }
         .with_arrays()
+    }
+}
+
+impl Peer3D {
+    fn decode(self) -> Result<Memcpy3DParms> {
+        let Self {
+            srcArray,
+            srcPos,
+            srcPtr,
+            dstArray,
+            dstPos,
+            dstPtr,
+            extent,
+            ..
+        } = self;
+        check_devices([self.srcDevice, self.dstDevice])?;
+        let kind = MemcpyKind::DeviceToDevice as u32;
+        Copy3D {
+            srcArray,
+            srcPos,
+            srcPtr,
+            dstArray,
+            dstPos,
+            dstPtr,
+            extent,
+            kind,
+        }
+        .decode()
     }
 }
 
@@ -150,7 +190,7 @@ fn check_devices(devices: [Dev; 2]) -> Result {
 
 /// Refuses a side that HIP would take for pageable memory and that the process does not have, as
 /// pinned or managed memory is once it is freed.
-fn check_sides(copy: &Memcpy3DParms) -> Result<&'static Hip> {
+pub(crate) fn check_sides(copy: &Memcpy3DParms) -> Result<&'static Hip> {
     let (
         hip,
         Extent {
@@ -198,10 +238,14 @@ entry_points! {
         later(linear(dst, src, size, kind)?, stream)
     }
 
+    /// A capture records it before ROCm 7, and is spoilt by it since.
     fn hipMemcpyWithStream(
         dst: DevicePtr, src: DevicePtr, size: usize, kind: u32, stream: CStream,
     ) {
         let copy = linear(dst, src, size, kind)?;
+        if Abi::is_7() {
+            hip()?.refuse_capturing_stream(stream.get())?;
+        }
         // SAFETY: HIP's contract is that the pointers are valid for the copy.
         unsafe { check_sides(&copy)?.memcpy_with_stream(&copy, stream.get()) }
     }
@@ -255,6 +299,14 @@ entry_points! {
     }
 
     fn hipMemcpy3DAsync | hipMemcpy3DAsync_spt(copy: In<Copy3D>, stream: CStream) {
+        later(copy.get()?.decode()?, stream)
+    }
+
+    fn hipMemcpy3DPeer(copy: In<Peer3D>) {
+        now(copy.get()?.decode()?)
+    }
+
+    fn hipMemcpy3DPeerAsync(copy: In<Peer3D>, stream: CStream) {
         later(copy.get()?.decode()?, stream)
     }
 

@@ -1,9 +1,12 @@
 //! The structs in which the driver's calls describe a copy.
 
-use ironwave_api_hip::{DevicePtr, Extent, Memcpy3DParms, MemcpyKind, PitchedPtr, Pos, Result};
+use ironwave_api_hip::{
+    DevicePtr, ErrorCode, Extent, Memcpy3DParms, MemcpyKind, MemoryType, PitchedPtr, Pos, Result,
+};
 
 use crate::abi::c_structs;
 use crate::param::{In, invalid};
+use crate::process::hip;
 use crate::texture::array::CArray;
 use crate::{Abi, StructLayout};
 
@@ -121,6 +124,48 @@ pub(crate) fn decode_driver_3d(copy: In<u8>) -> Result<Memcpy3DParms> {
         Abi::V5 => copy.cast::<Narrow3D>().get()?.decode(),
         _ => copy.cast::<Wide3D>().get()?.decode(),
     }
+}
+
+/// Writes the `HIP_MEMCPY3D` of a copy. Only ROCm 6 and later ask for one.
+pub(crate) fn encode_driver_3d(found: In<u8>, copy: &Memcpy3DParms) -> Result {
+    ErrorCode::NotSupported.unless(Abi::get() > Abi::V5, "ROCm 5 has no such function")?;
+    let (on_host, in_array, [on_device, ..]) = Abi::get().copy_types();
+    let side = |memory: PitchedPtr| -> Result<_> {
+        let known = hip()?.pointer_get_attributes(memory.ptr);
+        let is_device = known.is_ok_and(|it| it.memory_type != MemoryType::Host);
+        let null = DevicePtr::NULL;
+        Ok(match CArray::behind(memory) {
+            Some(array) => (in_array, null, null, array),
+            None if is_device => (on_device, null, memory.ptr, CArray(0)),
+            None => (on_host, memory.ptr, null, CArray(0)),
+        })
+    };
+    let (srcMemoryType, srcHost, srcDevice, srcArray) = side(copy.src_ptr)?;
+    let (dstMemoryType, dstHost, dstDevice, dstArray) = side(copy.dst_ptr)?;
+    found.cast().set(Wide3D {
+        srcXInBytes: copy.src_pos.x as u64,
+        srcY: copy.src_pos.y as u64,
+        srcZ: copy.src_pos.z as u64,
+        srcMemoryType,
+        srcHost,
+        srcDevice,
+        srcArray,
+        srcPitch: copy.src_ptr.pitch as u64,
+        srcHeight: copy.src_ptr.ysize as u64,
+        dstXInBytes: copy.dst_pos.x as u64,
+        dstY: copy.dst_pos.y as u64,
+        dstZ: copy.dst_pos.z as u64,
+        dstMemoryType,
+        dstHost,
+        dstDevice,
+        dstArray,
+        dstPitch: copy.dst_ptr.pitch as u64,
+        dstHeight: copy.dst_ptr.ysize as u64,
+        WidthInBytes: copy.extent.width as u64,
+        Height: copy.extent.height as u64,
+        Depth: copy.extent.depth as u64,
+        ..Wide3D::default()
+    })
 }
 
 /// The memory on one side of a driver's copy.

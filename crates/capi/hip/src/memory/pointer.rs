@@ -4,10 +4,11 @@ use ironwave_api_hip::{
     DevicePtr, ErrorCode, Location, MemPool, MemRange, MemoryType, PointerAttributes, Result,
 };
 
+use super::pool::MemLocation;
 use crate::abi::c_structs;
 use crate::entry::entry_points;
 use crate::param::{CStream, Dev, In, Opt, Out, int, invalid, require};
-use crate::process::hip;
+use crate::process::{hip, hip_outside_capture};
 use crate::texture::array::CArray;
 use crate::{Abi, StructLayout};
 
@@ -38,6 +39,7 @@ pub(crate) fn layouts(abi: Abi) -> Vec<StructLayout> {
 fn attribute(data: Opt<u8>, attribute: u32, known: &PointerAttributes) -> Result {
     require(!data.is_null(), "the result's pointer is null")?;
     match attribute {
+        1 => data.cast().set(known.context),
         2 => data.cast().set(Abi::get().memory_type(known.memory_type)),
         3 => data.cast().set(known.device_pointer),
         4 => {
@@ -47,6 +49,7 @@ fn attribute(data: Opt<u8>, attribute: u32, known: &PointerAttributes) -> Result
                 "the host cannot reach device memory",
             )
         }
+        6 => data.cast().set(u32::from(known.sync_memops)),
         7 => data.cast().set(known.buffer_id as u32),
         8 => data
             .cast()
@@ -58,7 +61,9 @@ fn attribute(data: Opt<u8>, attribute: u32, known: &PointerAttributes) -> Result
         13 => data.cast().set(1u32),
         16 => data.cast().set(known.allocation_flags),
         17 => data.cast().set(known.pool.unwrap_or(MemPool::NULL)),
-        1 | 5 | 6 | 10 | 14 | 15 => Err(ErrorCode::NotSupported.because("this attribute")),
+        // It cannot be shared with another process or device.
+        10 | 14 | 15 => data.cast().set(0u32),
+        5 => Err(ErrorCode::NotSupported.because("this attribute")),
         _ => Err(invalid("the attribute is unknown")),
     }
 }
@@ -115,13 +120,18 @@ entry_points! {
         })
     }
 
-    /// Not the context, P2P, synchronisation, IPC and RDMA attributes.
+    /// Not the P2P tokens.
     fn hipPointerGetAttribute(data: Opt<u8>, which: u32, ptr: DevicePtr) {
         // An array's handle is no pointer into memory, and has only this attribute.
         if which == 2 && !data.is_null() && CArray(ptr.0 as usize).info().is_ok() {
             return data.cast().set(Abi::get().copy_types().1);
         }
         attribute(data, which, &hip()?.pointer_get_attributes(ptr)?)
+    }
+
+    fn hipPointerSetAttribute(value: In<u32>, which: u32, ptr: DevicePtr) {
+        require(which == 6 && !ptr.is_null(), "the pointer is null, or the attribute is not SYNC_MEMOPS")?;
+        hip()?.pointer_set_sync_memops(ptr, value.get()? != 0)
     }
 
     fn hipDrvPointerGetAttributes(count: u32, which: In<u32>, data: In<Opt<u8>>, ptr: DevicePtr) {
@@ -162,7 +172,22 @@ entry_points! {
 
     /// The advice is kept, and moves nothing.
     fn hipMemAdvise(ptr: DevicePtr, len: usize, advice: u32, device: Dev) {
-        hip()?.mem_advise(ptr, len, advice.try_into()?, device.location())
+        hip_outside_capture()?.mem_advise(ptr, len, advice.try_into()?, device.location())
+    }
+
+    /// The advice is kept, and moves nothing.
+    fn hipMemAdvise_v2(ptr: DevicePtr, len: usize, advice: u32, location: MemLocation) {
+        // Most advice names no location, and programs then leave it zero.
+        let location = location.decode().unwrap_or(Location::Device(usize::MAX));
+        hip_outside_capture()?.mem_advise(ptr, len, advice.try_into()?, location)
+    }
+
+    /// The location is kept, and nothing moves.
+    fn hipMemPrefetchAsync_v2(
+        ptr: DevicePtr, len: usize, location: MemLocation, flags: u32, stream: CStream,
+    ) {
+        require(flags == 0, "the flags are not zero")?;
+        hip()?.mem_prefetch_async(ptr, len, location.decode()?, stream.get())
     }
 
     /// The location is kept, and nothing moves.

@@ -1,13 +1,16 @@
 //! Stream-ordered allocation.
 
-use ironwave_api_hip::{DevicePtr, ErrorCode, MemPool, MemPoolAttr, Result};
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use ironwave_api_hip::{DevicePtr, ErrorCode, Location, MemPool, MemPoolAttr, Result};
 
 use super::allocate::give;
 use crate::StructLayout;
 use crate::abi::c_structs;
 use crate::entry::entry_points;
-use crate::param::{CStream, Dev, In, Out, require};
-use crate::process::hip;
+use crate::param::{CStream, Dev, In, Out, Param, require};
+use crate::process::{hip, hip_outside_capture};
 
 c_structs! {
     MemLocation = "hipMemLocation" {
@@ -25,26 +28,72 @@ c_structs! {
         handleTypes: u32,
         location: MemLocation,
         win32SecurityAttributes: usize,
-        _reserved: [u8; 64],
+        maxSize: usize,
+        _reserved: [u8; 56],
     }
 }
 
 pub(crate) const LAYOUTS: &[StructLayout] =
     &[MemLocation::LAYOUT, AccessDesc::LAYOUT, PoolProps::LAYOUT];
 
+impl Param for MemLocation {}
+
+impl fmt::Debug for MemLocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (self.type_, self.id).fmt(f)
+    }
+}
+
+/// `hipMemLocationType`
+const DEVICE: u32 = 1;
+const HOST: RangeInclusive<u32> = 2..=4;
+/// `hipMemAllocationTypePinned`
+pub(crate) const PINNED: u32 = 1;
+
 impl MemLocation {
-    fn device(self) -> Result<usize> {
-        require(self.type_ == 1, "the location is not a device")?;
+    pub fn new(location: Location) -> Self {
+        let (type_, id) = match location {
+            Location::Device(device) => (DEVICE, device),
+            _ => (*HOST.start(), 0),
+        };
+        let id = Dev::new(id);
+        Self { type_, id }
+    }
+
+    pub fn decode(self) -> Result<Location> {
+        match HOST.contains(&self.type_) {
+            true => Ok(Location::Cpu),
+            false => self.device().map(Location::Device),
+        }
+    }
+
+    pub fn device(self) -> Result<usize> {
+        require(self.type_ == DEVICE, "the location is not a device")?;
         Ok(self.id.get())
     }
+
+    /// The device, for the calls that name a pool by a location and a `hipMemAllocationType`.
+    fn pool_device(self, kind: u32) -> Result<usize> {
+        ErrorCode::NotSupported.unless(kind != 2, "a pool of managed memory")?;
+        require(kind == PINNED, "the allocation type is not pinned")?;
+        let device = self.device()?;
+        require(
+            device < hip()?.get_device_count(),
+            "there is no such device",
+        )
+        .map(|()| device)
+    }
+}
+
+/// Checks a `hipMemAllocationHandleType`. Memory that may be exported is made, and the export refused.
+pub(crate) fn check_handle_types(types: u32) -> Result {
+    ErrorCode::NotSupported.unless(types <= 1, "a handle other than a file descriptor")
 }
 
 impl PoolProps {
     pub fn device(self) -> Result<usize> {
-        require(self.allocType == 1, "the allocation type is not pinned")?;
-        ErrorCode::NotSupported
-            .unless(self.handleTypes == 0, "sharing a pool between processes")?;
-        self.location.device()
+        check_handle_types(self.handleTypes)?;
+        self.location.pool_device(self.allocType)
     }
 }
 
@@ -68,13 +117,15 @@ entry_points! {
         hip()?.free_async(ptr, stream.get())
     }
 
-    /// No shareable handles, and no size limit.
     fn hipMemPoolCreate(pool: Out<MemPool>, properties: In<PoolProps>) {
-        pool.set(hip()?.mem_pool_create(properties.get()?.device()?)?)
+        let (hip, properties) = (hip_outside_capture()?, properties.get()?);
+        let made = hip.mem_pool_create(properties.device()?)?;
+        hip.mem_pool_set_max_size(made, Some(properties.maxSize).filter(|&size| size > 0))?;
+        pool.set(made)
     }
 
     fn hipMemPoolDestroy(pool: MemPool) {
-        hip()?.mem_pool_destroy(pool)
+        hip_outside_capture()?.mem_pool_destroy(pool)
     }
 
     fn hipDeviceGetDefaultMemPool(pool: Out<MemPool>, device: Dev) {
@@ -86,7 +137,22 @@ entry_points! {
     }
 
     fn hipDeviceSetMemPool(device: Dev, pool: MemPool) {
-        hip()?.device_set_mem_pool(device.get(), pool)
+        hip_outside_capture()?.device_set_mem_pool(device.get(), pool)
+    }
+
+    /// No pools of managed memory.
+    fn hipMemGetDefaultMemPool(pool: Out<MemPool>, location: In<MemLocation>, kind: u32) {
+        pool.set(hip()?.device_get_default_mem_pool(location.get()?.pool_device(kind)?)?)
+    }
+
+    /// No pools of managed memory.
+    fn hipMemGetMemPool(pool: Out<MemPool>, location: In<MemLocation>, kind: u32) {
+        pool.set(hip()?.device_get_mem_pool(location.get()?.pool_device(kind)?)?)
+    }
+
+    /// No pools of managed memory.
+    fn hipMemSetMemPool(location: In<MemLocation>, kind: u32, pool: MemPool) {
+        hip_outside_capture()?.device_set_mem_pool(location.get()?.pool_device(kind)?, pool)
     }
 
     fn hipMemPoolTrimTo(pool: MemPool, keep: usize) {

@@ -6,12 +6,13 @@ use std::ffi::c_char;
 use std::mem::offset_of;
 use std::sync::Mutex;
 
-use ironwave_api_hip::{AddressMode, DevicePtr, FilterMode, Module, Result};
+use ironwave_api_hip::{AddressMode, DevicePtr, ErrorCode, FilterMode, Module, Result};
 use ironwave_capi_common::PerProcess;
 
 use super::array::{CArray, Flat};
 use super::format::from_driver;
 use super::object::{self, ARRAY, LINEAR, PITCHED, Resource, Texture};
+use crate::Abi;
 use crate::abi::c_structs;
 use crate::entry::entry_points;
 use crate::fat_binary::variable;
@@ -113,6 +114,21 @@ fn bound(reference: In<Reference>, kinds: &[u32]) -> Result<DevicePtr> {
     Ok(resource.ptr)
 }
 
+/// A pointer that must not be null, where ROCm 7 has a `code` of its own for that.
+fn given<T>(pointer: Opt<T>, code: ErrorCode) -> Result<In<T>> {
+    let code = if Abi::is_7() {
+        code
+    } else {
+        ErrorCode::InvalidValue
+    };
+    pointer
+        .required()
+        .ok_or_else(|| code.because("a pointer is null"))
+}
+
+/// The border colour of each reference that was given one. The border that kernels read is zero.
+static BORDERS: PerProcess<Mutex<BTreeMap<DevicePtr, [f32; 4]>>> = PerProcess::new();
+
 fn axis(dimension: i32) -> Result<usize> {
     let axis = usize::try_from(dimension).ok().filter(|&axis| axis < 3);
     axis.ok_or_else(|| invalid("the dimension is not 0, 1 or 2"))
@@ -131,25 +147,28 @@ entry_points! {
 
     /// The pointer must be aligned, so the offset is 0.
     fn hipBindTexture2D(
-        offset: Opt<usize>, texture: In<Reference>, ptr: DevicePtr, desc: In<ChannelDesc>,
+        offset: Opt<usize>, texture: Opt<Reference>, ptr: DevicePtr, desc: In<ChannelDesc>,
         width: usize, height: usize, pitch: usize,
     ) {
+        let texture = given(texture, ErrorCode::NotFound)?;
+        ErrorCode::NotFound.unless(!ptr.is_null() || !Abi::is_7(), "the pointer is null")?;
         let (desc, sizes) = (desc.get()?, [width, height, pitch]);
         bind(texture, Some(Resource { kind: PITCHED, ptr, desc, sizes }))?;
         offset.set(0)
     }
 
     /// The array's own format is used.
-    fn hipBindTextureToArray(texture: In<Reference>, array: CArray, _desc: In<ChannelDesc>) {
-        bind_array(texture, array)
+    fn hipBindTextureToArray(texture: Opt<Reference>, array: CArray, desc: Opt<ChannelDesc>) {
+        given(desc, ErrorCode::InvalidChannelDescriptor)?;
+        bind_array(given(texture, ErrorCode::InvalidChannelDescriptor)?, array)
     }
 
     fn hipUnbindTexture(texture: In<Reference>) {
         bind(texture, None)
     }
 
-    fn hipGetTextureAlignmentOffset(offset: Out<usize>, _texture: In<Reference>) {
-        offset.set(0)
+    fn hipGetTextureAlignmentOffset(offset: Out<usize>, texture: Opt<Reference>) {
+        given(texture, ErrorCode::InvalidTexture).and_then(|_| offset.set(0))
     }
 
     fn hipGetTextureReference(found: Out<DevicePtr>, symbol: DevicePtr) {
@@ -205,6 +224,25 @@ entry_points! {
 
     fn hipTexRefGetFilterMode(mode: Out<u32>, texture: In<Reference>) {
         mode.set(texture.get()?.filterMode)
+    }
+
+    /// Kept and read back. The border is zero, as on AMD's GPUs.
+    fn hipTexRefSetBorderColor(texture: In<Reference>, color: In<[f32; 4]>) {
+        lock(&BORDERS).insert(texture.address(), color.get()?);
+        Ok(())
+    }
+
+    fn hipTexRefGetBorderColor(color: Out<[f32; 4]>, texture: In<Reference>) {
+        color.set(lock(&BORDERS).get(&texture.address()).copied().unwrap_or_default())
+    }
+
+    /// Kept and read back. It matters only to mipmaps.
+    fn hipTexRefSetMaxAnisotropy(texture: In<Reference>, most: u32) {
+        change(texture, |it| it.maxAnisotropy = most)
+    }
+
+    fn hipTexRefGetMaxAnisotropy(most: Out<u32>, texture: In<Reference>) {
+        most.set(texture.get()?.maxAnisotropy)
     }
 
     fn hipTexRefSetFlags(texture: In<Reference>, flags: u32) {

@@ -104,13 +104,15 @@ CASE(modules) {
   }
 }
 
-// stderr: the 8 bytes in `extra` end before the parameter
-CASE(a_short_argument_buffer_is_refused) {
-  hipModule_t module = GET(hipModule_t, hipModuleLoad(&out, "plugin.co"));
-  hipFunction_t count = GET(hipFunction_t, hipModuleGetFunction(&out, module, "count"));
-  size_t step = 3, size = sizeof step;
-  void* extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &step, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
-  EQ(hipModuleLaunchKernel(count, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra), hipErrorInvalidValue);
+// stderr: `extra` has 8 bytes and kernel `_Z5scalePii` takes 12
+CASE(zeros_follow_a_short_argument_buffer) {
+  struct { int* x; int factor; } packed = {zeros(1), 5};
+  add<<<1, 1>>>(packed.x, 1);
+  hipFunction_t function = GET(hipFunction_t, LATER(hipGetFuncBySymbol, &out, scale));
+  size_t size = sizeof packed.x;
+  void* extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+  for (int turn : {0, 1}) OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra));
+  EQ(fetch(packed.x), 0);
 }
 
 extern "C" void** __hipRegisterFatBinary(const void*);

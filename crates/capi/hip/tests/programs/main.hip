@@ -11,6 +11,8 @@
 #include <cassert>
 #include <fstream>
 
+#include "later.h"
+
 #include "devices.h"
 #include "graphs.h"
 #include "kernels.h"
@@ -19,5 +21,10 @@
 #include "textures.h"
 
 #include "abuse.h"
+
+#include "batches.h"
+#include "graph_resources.h"
+#include "libraries.h"
+#include "mappings.h"
 
 int main(int, char** argv) { cases().at(argv[1])(); }

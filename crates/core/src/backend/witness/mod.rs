@@ -122,6 +122,13 @@ pub enum Fact<'a> {
     Freed { memory: u64, at: Option<CommandId> },
     /// Kernels of other devices need peer access for `memory`, or access to its pool.
     Confined { memory: u64, is_pooled: bool },
+    /// Only the devices whose bits are in `readers` may read the mapping `memory`, and only
+    /// `writers` may write it.
+    Granted {
+        memory: u64,
+        readers: u64,
+        writers: u64,
+    },
     /// Whether the kernels of `device` may use the memory of `owner`, or that of its pools.
     Peer {
         device: usize,

@@ -1,74 +1,22 @@
 //! The libraries as binaries: their symbols, layouts, constants and per-version meanings.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod headers;
+mod rocm7;
 
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_void};
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, ptr};
 
 use common::{has_tool, library, needs, run};
-use ironwave_api_hip as hip;
-use ironwave_capi_hip::{Abi, GROUPS, layouts};
+use ironwave_capi_hip::{Abi, GROUPS};
 use libtest_mimic::{Arguments, Failed, Trial};
 
-const HEADER: &str = "/usr/include/hip/hip_runtime_api.h";
 const AMD_LIBRARY: &str = "/usr/lib/x86_64-linux-gnu/libamdhip64.so.5";
-
-fn headers_agree() -> Result<(), Failed> {
-    let mut checks = String::from("#include <hip/hip_runtime_api.h>\n#include <cstddef>\n");
-    let mut check =
-        |left: String, right: usize| writeln!(checks, "static_assert({left} == {right});").unwrap();
-    for layout in layouts(Abi::V5) {
-        check(format!("sizeof({})", layout.name), layout.size);
-        for (field, offset) in layout.fields {
-            check(
-                format!("offsetof({}, {})", layout.name, field.trim_matches('_')),
-                *offset,
-            );
-        }
-    }
-    let mut constants: Vec<(String, usize)> = Vec::new();
-    macro_rules! enums {
-        ($($name:ident)*) => {
-            $(constants.extend(hip::$name::ALL.iter().map(|&(value, name)| (name.into(), value as usize)));)*
-        };
-    }
-    enums!(DeviceAttribute DeviceP2PAttr ExecUpdateResult FuncCache Limit MemAccess MemPoolAttr);
-    enums!(MemcpyKind MemoryAdvise SharedMemConfig StreamCaptureMode WaitValue);
-    enums!(AddressMode ChannelFormatKind FilterMode ReadMode);
-    let codes = hip::ErrorCode::ALL.iter();
-    constants.extend(codes.map(|&code| (code.name().to_string_lossy().into(), code as usize)));
-    macro_rules! flags {
-        ($($name:ident $prefix:literal)*) => {$(
-            for (name, flag) in hip::$name::all().iter_names() {
-                let words = name.split('_').map(|word| word[..1].to_owned() + &word[1..].to_lowercase());
-                constants.push((format!("{}{}", $prefix, words.collect::<String>()), flag.bits() as usize));
-            }
-        )*};
-    }
-    flags!(StreamFlags "hipStream" EventFlags "hipEvent" HostMallocFlags "hipHostMalloc");
-    flags!(ArrayFlags "hipArray");
-    let newer = "VirtualMemoryManagementSupported HostRegisterSupported MemoryPoolSupportedHandleTypes \
-                 HostNumaId WallClockRate NumberOfXccs MaxAvailableVgprsPerThread PciChipId \
-                 LimitStackSize DisableSystemFence MallocUncached";
-    for (name, value) in constants {
-        if !newer.split(' ').any(|newer| name.ends_with(newer)) {
-            check(name, value);
-        }
-    }
-    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hip-layouts.cpp");
-    fs::write(&file, checks)?;
-    let flags = [
-        "-std=c++17",
-        "-fsyntax-only",
-        "-w",
-        "-D__HIP_PLATFORM_AMD__",
-    ];
-    run(Command::new("c++").args(flags).arg(file)).map(drop)
-}
 
 /// The names that a library defines, with its version nodes.
 fn symbols(library: &Path) -> Result<BTreeSet<String>, Failed> {
@@ -79,28 +27,28 @@ fn symbols(library: &Path) -> Result<BTreeSet<String>, Failed> {
     let versions = run(Command::new("readelf").arg("-V").arg(library))?.0;
     let nodes = versions
         .split_whitespace()
-        .filter(|word| word.starts_with("hip_") || word.starts_with("libamd"));
+        .filter(|word| word.starts_with("hip_") || word.starts_with("libamdhip"));
     let names = defined.lines().filter_map(|line| line.split('@').next());
     Ok(names.chain(nodes).map(String::from).collect())
 }
 
-fn all_of_amds_symbols_are_there() -> Result<(), Failed> {
-    let (theirs, ours) = (symbols(Path::new(AMD_LIBRARY))?, symbols(&library(5))?);
+fn all_of_amds_symbols_are_there(amds: &Path, version: u32) -> Result<(), Failed> {
+    let (theirs, ours) = (symbols(amds)?, symbols(&library(version))?);
     assert!(theirs.contains("hip_4.2") && theirs.contains("hipMalloc"));
     assert_eq!(theirs.difference(&ours).collect::<Vec<_>>(), [""; 0]);
     Ok(())
 }
 
 /// Calls a function of an open library whose arguments are all integers or pointers.
-fn call(library: *mut c_void, name: &str, [a, b, c]: [usize; 3]) -> i32 {
+fn call<const N: usize>(library: *mut c_void, name: &str, args: [usize; N]) -> i32 {
+    type Function = extern "C" fn(usize, usize, usize, usize, usize) -> i32;
     let name = CString::new(name).unwrap();
+    let [a, b, c, d, e] = std::array::from_fn(|at| args.get(at).copied().unwrap_or(0));
     // SAFETY: the tests pass what each function takes, and surplus arguments are ignored.
     unsafe {
         let function = libc::dlsym(library, name.as_ptr());
         assert!(!function.is_null(), "{name:?}");
-        std::mem::transmute::<*mut c_void, extern "C" fn(usize, usize, usize) -> i32>(function)(
-            a, b, c,
-        )
+        std::mem::transmute::<*mut c_void, Function>(function)(a, b, c, d, e)
     }
 }
 
@@ -148,6 +96,8 @@ fn has_its_own_meanings(version: u32) -> Result<(), Failed> {
         (warp_size, &arch_name, properties[368]),
         (64, b"gfx9", u32::MAX)
     );
+
+    rocm7::changes_apply_from_7(open, version >= 7);
 
     let names = GROUPS
         .iter()
@@ -215,21 +165,44 @@ fn the_table_is_current() -> Result<(), Failed> {
 }
 
 fn main() {
-    let has_headers = Path::new(HEADER).exists() && has_tool("c++");
-    let has_library = Path::new(AMD_LIBRARY).exists() && has_tool("nm") && has_tool("readelf");
-    let symbols = Trial::test(
-        "all_of_amds_symbols_are_there",
-        all_of_amds_symbols_are_there,
-    );
-    let mut trials = vec![
-        needs(
-            "libamdhip64-dev",
-            has_headers,
-            Trial::test("headers_agree", headers_agree),
+    let folder = |variable: &str| PathBuf::from(std::env::var_os(variable).unwrap_or_default());
+    let mut trials = vec![Trial::test("the_table_is_current", the_table_is_current)];
+    for (abi, version, what, include) in [
+        (Abi::V5, 5, "libamdhip64-dev", "/usr/include".into()),
+        (
+            Abi::V6,
+            6,
+            "IRONWAVE_TEST_HIP6_INCLUDE",
+            folder("IRONWAVE_TEST_HIP6_INCLUDE"),
         ),
-        needs("libamdhip64-dev", has_library, symbols),
-        Trial::test("the_table_is_current", the_table_is_current),
-    ];
+        (
+            Abi::V7,
+            7,
+            "IRONWAVE_TEST_HIP7_INCLUDE",
+            folder("IRONWAVE_TEST_HIP7_INCLUDE"),
+        ),
+    ] {
+        let is_there = include.join("hip/hip_runtime_api.h").exists() && has_tool("c++");
+        let name = format!("rocm_{version}_headers_agree");
+        trials.push(needs(
+            what,
+            is_there,
+            Trial::test(name, move || headers::agree(abi, &include)),
+        ));
+    }
+    for (version, what, amds) in [
+        (5, "libamdhip64-dev", AMD_LIBRARY.into()),
+        (
+            6,
+            "IRONWAVE_TEST_ROCM6",
+            folder("IRONWAVE_TEST_ROCM6").join("lib/libamdhip64.so.6"),
+        ),
+    ] {
+        let is_there = amds.exists() && has_tool("nm") && has_tool("readelf");
+        let name = format!("all_of_rocm_{version}s_symbols_are_there");
+        let check = move || all_of_amds_symbols_are_there(&amds, version);
+        trials.push(needs(what, is_there, Trial::test(name, check)));
+    }
     trials.extend([5, 6, 7].map(|version| {
         Trial::test(format!("rocm_{version}_has_its_own_meanings"), move || {
             has_its_own_meanings(version)
