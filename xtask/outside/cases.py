@@ -14,7 +14,7 @@ def run(*cases: Callable[[], None]) -> None:
         start, verdict = time.monotonic(), "[       OK ]"
         try:
             case()
-        except Exception:
+        except Exception:  # noqa: BLE001 (any error fails the case, and only that one)
             traceback.print_exc(file=sys.stdout)
             failed, verdict = True, "[  FAILED  ]"
         print(f"{verdict} {case.__name__} ({1000 * (time.monotonic() - start):.0f} ms)", flush=True)

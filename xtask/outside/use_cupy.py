@@ -1,10 +1,11 @@
 """CuPy's own kernels and the ROCm libraries behind it, against NumPy."""
 
-import cases
 import cupy as cp
 import numpy as np
 from cupyx.scipy import sparse
 from numpy.testing import assert_allclose
+
+import cases
 
 a, b = np.random.default_rng(1).standard_normal((2, 32, 32))
 

@@ -1,6 +1,7 @@
 """hashcat's HIP backend finds a word whose hash is made here."""
 
 import hashlib
+import os
 import subprocess
 
 import cases
@@ -12,8 +13,10 @@ def recover(mode: int, algorithm: str) -> None:
     digest = hashlib.new(algorithm, WORD.encode()).hexdigest()
     command = ["hashcat", "--quiet", "--potfile-disable", "--backend-ignore-opencl", "-d1", "-O"]
     command += [f"-m{mode}", "-a3", digest, "?l?d?l?l"]
-    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout
-    assert f"{digest}:{WORD}" in output.splitlines(), output
+    # hashcat tunes itself with launches that fill the device.
+    small = os.environ | {"IRONWAVE_COMPUTE_UNITS": "2"}
+    ended = subprocess.run(command, env=small, stdout=subprocess.PIPE, text=True, check=False)
+    assert f"{digest}:{WORD}" in ended.stdout.splitlines(), ended.stdout
 
 
 def md5() -> None:

@@ -1,9 +1,10 @@
 """IREE compiles a small classifier for gfx90a, and runs it with its HIP driver."""
 
-import cases
 import numpy as np
 from iree import compiler, runtime
 from numpy.testing import assert_allclose
+
+import cases
 
 MODEL = """
 func.func @main(%x: tensor<16x64xf32>, %w: tensor<64x128xf32>, %v: tensor<128x10xf32>)

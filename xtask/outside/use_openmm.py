@@ -2,11 +2,12 @@
 
 from typing import Any
 
-import cases
 import numpy as np
 import openmm
 from numpy.testing import assert_allclose
 from openmm import app, unit
+
+import cases
 
 
 def compare(force_field: str, method: Any) -> None:

@@ -3,13 +3,14 @@
 import ctypes
 from typing import Any
 
-import cases
 import numpy as np
 import triton
 import triton.language as tl
 from numpy.testing import assert_allclose
 from numpy.typing import NDArray
 from triton.backends.compiler import GPUTarget
+
+import cases
 
 hip = ctypes.CDLL("libamdhip64.so")
 random = np.random.default_rng(1)

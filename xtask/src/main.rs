@@ -19,7 +19,7 @@ usage: cargo xtask TASK
   features                    check that each feature of the crate `ironwave` builds alone
   piglit [FILTER]             run piglit's OpenCL tests on the simulator
   outside [NAME...]           install ROCm 7's test programs and other clients, and run samples of them;
-                              it takes --root DIR, --seconds N and --built DIR (see docs/clients.md)
+                              docs/clients.md has its flags
   miri                        run the tests of core's unsafe code under Miri, or else under valgrind
   kernels [--check]           rebuild the committed code objects, or check that they are current";
 

@@ -3,24 +3,28 @@
 mod root;
 mod sample;
 mod suites;
+mod table;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
 use self::root::Root;
-use self::sample::Outcome;
 use self::suites::{SUITES, Suite};
+use self::watch::{Outcome, processor_time};
 
 /// Each line is a suite, a tab, a part of a test's name, a tab, and why the test fails.
 const EXPECTED: &str = include_str!("../../outside/expected.tsv");
 
 struct Options {
     root: PathBuf,
-    /// How long each suite may take.
+    /// The processor time that each suite may take.
     time: Duration,
+    /// The run that each sample starts at.
+    first: usize,
     /// The directory of a build to use in place of a new one.
     built: Option<PathBuf>,
     suites: Vec<&'static Suite>,
@@ -30,6 +34,7 @@ fn options(args: &[&str]) -> Result<Options> {
     let mut options = Options {
         root: "/var/tmp/ironwave-outside".into(),
         time: Duration::from_secs(300),
+        first: 0,
         built: None,
         suites: Vec::new(),
     };
@@ -39,6 +44,9 @@ fn options(args: &[&str]) -> Result<Options> {
         match (arg, SUITES.iter().find(|suite| suite.name == arg)) {
             ("--root", _) => options.root = std::path::absolute(value()?)?,
             ("--built", _) => options.built = Some(value()?.into()),
+            ("--first", _) => {
+                options.first = value()?.parse().context("--first needs a whole number")?
+            }
             ("--seconds", _) => {
                 let seconds: u32 = value()?.parse().context("--seconds needs a whole number")?;
                 options.time = Duration::from_secs(seconds.into());
@@ -64,17 +72,17 @@ pub fn run(args: &[&str]) -> Result<bool> {
     let mut is_expected = true;
     for suite in options.suites {
         root.install(suite)?;
-        let (start, log) = (Instant::now(), root.log(suite));
-        let outcomes = sample::run(&root, suite, options.time, &log)?;
+        let (start, log) = (processor_time(None), root.log(suite));
+        let outcomes = sample::run(&root, suite, (options.first, options.time), &log)?;
         let count = |wanted| outcomes.values().filter(|it| **it == wanted).count();
         println!(
-            "{}: {} pass, {} fail, {} skip themselves, {} out of time, in {} s; see {}",
+            "{}: {} pass, {} fail, {} skip themselves, {} out of time, in {} s of processor time; see {}",
             suite.name,
             count(Outcome::Pass),
             count(Outcome::Fail),
             count(Outcome::Skip),
             count(Outcome::OutOfTime),
-            start.elapsed().as_secs(),
+            (processor_time(None) - start).as_secs(),
             log.display()
         );
         is_expected &= judge(suite, &outcomes, EXPECTED);

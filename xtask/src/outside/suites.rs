@@ -17,6 +17,13 @@ pub(super) enum Tests {
         arguments: &'static str,
         shards: u32,
     },
+    /// The same for one program, whose cases are the records of the file `table`. `command` reads a
+    /// part of them from a file of that name in `/tmp`.
+    Table {
+        command: &'static str,
+        table: &'static str,
+        shards: u32,
+    },
     /// ggml's `test-backend-ops`, with a run for each operation.
     Ggml,
     /// All cases of our `use_NAME.py`.
@@ -58,18 +65,22 @@ const fn script(name: &'static str, packages: &'static str, wheels: &'static str
     }
 }
 
-const MATHS: &str = "libhipblas3 libhipblaslt1 libhipfft0 libhiprand1 libhipsolver1 libhipsparse4 \
-    libmiopen1 librccl1 libroctx64-4 librocprofiler-register-0 libhipcub-dev librocthrust-dev";
+pub(super) const MATHS: &str = "libhipblas3 libhipblaslt1 libhipfft0 libhiprand1 libhipsolver1 libhipsparse4 \
+    libmiopen1 librccl1 libroctx64-4 librocprofiler-register-0 libhipcub-dev librocthrust-dev gcc";
 
 /// The numbers of shards are primes, so that a shard does not follow a pattern in the parameters.
 pub(super) const SUITES: &[Suite] = &[
-    google(
-        "rocblas",
-        "librocblas5-tests",
-        "librocblas5-tests/rocblas-test",
-        "--gtest_filter=*quick*-*known_bug*",
-        53,
-    ),
+    Suite {
+        name: "rocblas",
+        packages: "librocblas5-tests",
+        wheels: "",
+        tests: Tests::Table {
+            command: "/usr/libexec/rocm/librocblas5-tests/rocblas-test \
+                --data /tmp/rocblas_gtest.data --gtest_filter=*quick*-*known_bug*",
+            table: "/usr/share/librocblas5-tests/data/rocblas_gtest.data",
+            shards: 1009,
+        },
+    },
     google(
         "hipblaslt",
         "libhipblaslt1-tests",
@@ -91,18 +102,22 @@ pub(super) const SUITES: &[Suite] = &[
         "",
         11,
     ),
-    google(
-        "rocsparse",
-        "librocsparse1-tests",
-        "librocsparse1-tests/rocsparse-test",
-        "--gtest_filter=quick/*",
-        23,
-    ),
+    Suite {
+        name: "rocsparse",
+        packages: "librocsparse1-tests",
+        wheels: "",
+        tests: Tests::Table {
+            command: "ROCSPARSE_CLIENTS_TEST_DATA_DIR=/tmp/ \
+                /usr/libexec/rocm/librocsparse1-tests/rocsparse-test --gtest_filter=quick/*",
+            table: "/usr/share/librocsparse1-tests/data/rocsparse_test.data",
+            shards: 307,
+        },
+    },
     google(
         "miopen",
         "libmiopen1-tests",
         "libmiopen1-tests/miopen_gtest",
-        "--gtest_filter=Smoke/GPU_*-*Large*:*Tuning*",
+        "--gtest_filter=Smoke/GPU_*-*Large*:*Tuning*:*GPU_ConvBias*:*SolverAsm*:*Wino*",
         53,
     ),
     Suite {
