@@ -29,7 +29,7 @@ fn describe(state: &State, params: &NodeParams) -> (String, String) {
         NodeParams::Host(_) => ("HOST", String::new()),
         NodeParams::Graph(_) => ("GRAPH", String::new()),
         NodeParams::EventRecord(_) => ("EVENT_RECORD", String::new()),
-        NodeParams::WaitEvent(_) => ("WAIT_EVENT", String::new()),
+        NodeParams::WaitEvent(_) => ("EVENT_WAIT", String::new()),
         NodeParams::WriteValue { .. }
         | NodeParams::WaitValue { .. }
         | NodeParams::BatchMemOp(_) => ("BATCH_MEM_OP", String::new()),

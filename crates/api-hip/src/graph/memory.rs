@@ -84,6 +84,14 @@ impl State {
 }
 
 impl Hip {
+    /// An entry of `hipMemAllocNodeParams::accessDescs`: lets `device` use the memory of the
+    /// allocation nodes of `owner`.
+    pub fn graph_mem_grant_access(&self, owner: usize, device: usize) -> Result {
+        self.info(owner).and(self.info(device))?;
+        self.note_peer([device, owner], true, true);
+        Ok(())
+    }
+
     /// `hipDeviceGetGraphMemAttribute`, in bytes.
     pub fn device_get_graph_mem_attribute(
         &self,

@@ -213,7 +213,11 @@ impl Hip {
     /// Checks the parameters of a node, as far as can be done before it runs.
     fn check_node(&self, params: NodeParams) -> Result<Work> {
         match &params {
-            NodeParams::Kernel(launch) => self.rehearse(launch)?,
+            NodeParams::Kernel(launch) => {
+                // An attribute that a node refuses is no failed launch.
+                launch.hints.check()?;
+                self.rehearse(launch)?;
+            }
             NodeParams::Memcpy(copy) => self.check_copy_node(copy)?,
             _ => {}
         }

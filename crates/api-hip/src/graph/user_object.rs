@@ -39,6 +39,10 @@ impl References {
         *held = held.saturating_sub(count.into());
         (*held == 0).then(|| self.0.remove(&object))?.map(|it| it.0)
     }
+
+    fn holds(&self, object: UserObject, count: u32) -> bool {
+        (self.0.get(&object)).is_some_and(|(_, held)| *held >= count.into())
+    }
 }
 
 #[derive(Default)]
@@ -115,13 +119,16 @@ impl Hip {
         Ok(())
     }
 
-    /// `hipUserObjectRelease`. As in AMD's runtime, a reference too many is no error.
+    /// `hipUserObjectRelease`. As in AMD's runtime, a count above the program's is ignored.
     pub fn user_object_release(&self, object: UserObject, count: u32) -> Result {
         check_count(count).and(require(
             object != UserObject::NULL,
             "the user object is null",
         ))?;
-        self.state().release_user_object(object, count);
+        let mut state = self.state();
+        if state.user_objects.of_program.holds(object, count) {
+            state.release_user_object(object, count);
+        }
         Ok(())
     }
 
@@ -145,7 +152,7 @@ impl Hip {
         Ok(())
     }
 
-    /// `hipGraphReleaseUserObject`. As in AMD's runtime, a reference too many is no error.
+    /// `hipGraphReleaseUserObject`. As in AMD's runtime, a count above the graph's is ignored.
     pub fn graph_release_user_object(
         &self,
         graph: Graph,
@@ -159,7 +166,9 @@ impl Hip {
         let mut state = self.state();
         state.graphs.get(graph)?;
         let references = state.user_objects.of_graphs.get_mut(&graph);
-        let last = references.and_then(|it| it.release(object, count));
+        let last = references
+            .filter(|it| it.holds(object, count))
+            .and_then(|it| it.release(object, count));
         state.discarded.push(Box::new(last));
         Ok(())
     }

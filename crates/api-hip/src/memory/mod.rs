@@ -176,7 +176,7 @@ impl State {
             Origin::Malloc | Origin::Array | Origin::Pool(_) | Origin::Graph
         ) && buffer.kind() == MemoryKind::Device
         {
-            buffer.note_confined(matches!(origin, Origin::Pool(_)));
+            buffer.note_confined(matches!(origin, Origin::Pool(_) | Origin::Graph));
         }
         self.blocks += 1;
         let block = Arc::new(Block {

@@ -170,6 +170,12 @@ impl<T, const REQUIRED: bool> Pointer<T, REQUIRED> {
     }
 }
 
+impl<T> From<DevicePtr> for Opt<T> {
+    fn from(address: DevicePtr) -> Self {
+        Self(address.as_ptr())
+    }
+}
+
 impl<T> Opt<T> {
     pub fn null() -> Self {
         Self(std::ptr::null_mut())

@@ -34,6 +34,12 @@ fn build() -> Result<PathBuf, Failed> {
         ),
         ("plugin.so", "plugin.hip", "gfx90a", "-shared -fPIC"),
         ("plugin.co", "plugin.hip", "gfx90a", "--genco"),
+        (
+            "plugin.bc",
+            "plugin.hip",
+            "gfx90a",
+            "--cuda-device-only -fgpu-rdc -emit-llvm -c",
+        ),
         ("other-target.so", "plugin.hip", "gfx1030", "-shared -fPIC"),
     ] {
         if modified(folder.join(output)) <= edited {

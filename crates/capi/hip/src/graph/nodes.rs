@@ -48,18 +48,15 @@ fn other_kind() -> Error {
 
 fn allocation(node: GraphNode) -> Result<Alloc> {
     match hip()?.graph_node_get_params(node)? {
-        NodeParams::MemAlloc { device, size, ptr } => Ok(Alloc::encode(device, size, ptr)),
+        NodeParams::MemAlloc { device, size, ptr } => Alloc::encode(node, device, size, ptr),
         _ => Err(other_kind()),
     }
 }
 
-/// Tells the caller the address that an allocation node was given.
+/// Tells the caller the address that a new allocation node was given.
 fn give_address(node: GraphNode, params: Out<Alloc>) -> Result {
-    let dptr = allocation(node)?.dptr;
-    params.set(Alloc {
-        dptr,
-        ..params.get()?
-    })
+    params.get()?.note_added(node)?;
+    params.set(allocation(node)?)
 }
 
 entry_points! {
@@ -356,7 +353,7 @@ entry_points! {
         give_address(node.get()?, params)
     }
 
-    /// Gives no list of other devices' access.
+    /// The list of access is the one that the node was added with. A clone has none.
     fn hipGraphMemAllocNodeGetParams(node: GraphNode, found: Out<Alloc>) {
         found.set(allocation(node)?)
     }

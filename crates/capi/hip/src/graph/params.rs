@@ -163,18 +163,43 @@ impl Alloc {
         })
     }
 
-    pub fn encode(device: usize, bytesize: usize, dptr: DevicePtr) -> Self {
-        let poolProps = PoolProps {
+    /// Gives other devices their access, and keeps what `NodeParams` has no place for.
+    pub fn note_added(self, node: GraphNode) -> Result {
+        for access in self.accessDescs.list(self.accessDescCount)? {
+            if MemAccess::try_from(access.flags)? != MemAccess::None {
+                hip()?
+                    .graph_mem_grant_access(self.poolProps.device()?, access.location.device()?)?;
+            }
+        }
+        let given = (
+            self.poolProps,
+            self.accessDescs.address(),
+            self.accessDescCount,
+        );
+        lock(&process()?.lent).allocations.insert(node, given);
+        Ok(())
+    }
+
+    pub fn encode(
+        node: GraphNode,
+        device: usize,
+        bytesize: usize,
+        dptr: DevicePtr,
+    ) -> Result<Self> {
+        let plain = PoolProps {
             allocType: PINNED,
             location: MemLocation::new(Location::Device(device)),
             ..PoolProps::default()
         };
-        Self {
+        let given = lock(&process()?.lent).allocations.get(&node).copied();
+        let (poolProps, list, accessDescCount) = given.unwrap_or((plain, DevicePtr::NULL, 0));
+        Ok(Self {
             poolProps,
+            accessDescs: list.into(),
+            accessDescCount,
             bytesize,
             dptr,
-            ..Self::default()
-        }
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What graphs own: user objects, and the memory of allocation nodes.
 
+use ironwave_api_hip::GraphMemAttribute::{ReservedMemHigh, UsedMemHigh};
 use ironwave_api_hip::{DevicePtr, Graph, UserObject};
 
 use crate::entry::entry_points;
@@ -42,7 +43,10 @@ entry_points! {
     }
 
     fn hipDeviceSetGraphMemAttribute(device: Dev, which: u32, value: In<usize>) {
-        hip()?.device_set_graph_mem_attribute(device.get(), which.try_into()?, value.get()?)
+        let which = which.try_into()?;
+        // The value of an attribute that cannot be set is never read.
+        let value = if matches!(which, UsedMemHigh | ReservedMemHigh) { value.get()? } else { 0 };
+        hip()?.device_set_graph_mem_attribute(device.get(), which, value)
     }
 
     /// Lowers the count of reserved bytes. A node's memory goes with its graph and executables.

@@ -22,10 +22,14 @@ CASE(a_user_object_outlives_its_graphs_and_launches) {
   while (destroyed == 0) std::this_thread::yield();
 
   object = GET(Handle, LATER(hipUserObjectCreate, &out, &destroyed, destroy, 1, 1));
+  OK(LATER(hipUserObjectRelease, object, 2));
+  EQ(destroyed, 1);
   graph = GET(hipGraph_t, hipGraphCreate(&out, 0));
   OK(LATER(hipGraphRetainUserObject, graph, object, 2, 0));
   OK(LATER(hipUserObjectRelease, object, 1));
   OK(LATER(hipGraphReleaseUserObject, graph, object, 1));
+  EQ(destroyed, 1);
+  OK(LATER(hipGraphReleaseUserObject, graph, object, 5));
   EQ(destroyed, 1);
   OK(LATER(hipGraphReleaseUserObject, graph, object, 1));
   EQ(destroyed, 2);
@@ -61,6 +65,18 @@ CASE(graph_memory_is_counted_and_must_be_freed) {
   GET(void*, hipMallocAsync(&out, 4096, a));
   OK(hipGraphDestroy(GET(hipGraph_t, hipStreamEndCapture(a, &out))));
   EQ(GET(size_t, hipMemGetInfo(&out, nullptr)), before);
+}
+
+CASE(an_allocation_node_keeps_its_parameters) {
+  struct { Location device; unsigned flags; } access = {{1, 0}, 3};
+  struct Alloc { unsigned type, handles; Location device; size_t rest[9]; void* list; size_t count, size; void* ptr; };
+  Alloc given = {1, 0, {1, 0}, {}, &access, 1, 64};
+  hipGraph_t graph = GET(hipGraph_t, hipGraphCreate(&out, 0));
+  hipGraphNode_t node = GET(hipGraphNode_t, LATER(hipGraphAddMemAllocNode, &out, graph, nullptr, size_t(0), &given));
+  Alloc found = GET(Alloc, LATER(hipGraphMemAllocNodeGetParams, node, &out));
+  TRUE(found.ptr && found.ptr == given.ptr && found.list == &access);
+  EQ(found.count * 100 + found.size, 164);
+  EQ(LATER(hipDeviceSetGraphMemAttribute, 0, 0, (void*)8), hipErrorInvalidValue);
 }
 
 CASE(external_events_become_nodes) {

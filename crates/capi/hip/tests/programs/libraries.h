@@ -31,6 +31,20 @@ CASE(a_library_lists_and_launches_its_kernels) {
   EQ(LATER(hipKernelGetLibrary, &library, kernel), hipErrorInvalidHandle);
 }
 
+CASE(bitcode_is_linked_into_a_module) {
+  Handle link = GET(Handle, LATER(hipLinkCreate, 0, nullptr, nullptr, &out));
+  OK(LATER(hipLinkAddFile, link, 100, "plugin.bc"));
+  size_t size;
+  void* code = GET(void*, LATER(hipLinkComplete, link, &out, &size));
+  hipModule_t module = GET(hipModule_t, hipModuleLoadData(&out, code));
+  OK(LATER(hipLinkDestroy, link));
+  char step = 2;
+  int* seen = zeros(1);
+  void* args[] = {&step, &seen};
+  OK(hipModuleLaunchKernel(GET(hipFunction_t, hipModuleGetFunction(&out, module, "count")), 1, 1, 1, 1, 1, 1, 0, nullptr, args, nullptr));
+  EQ(fetch(seen), 42);
+}
+
 __global__ void read_next_block(int* x) {
   x[blockIdx.x] = blockIdx.x;
   cooperative_groups::this_grid().sync();

@@ -150,3 +150,16 @@ CASE(many_threads) {
   }
   for (auto& thread : threads) thread.join();
 }
+
+CASE(the_null_stream_follows_a_destroyed_stream) {
+  int* x = zeros(1);
+  hipStream_t a = stream();
+  Gate gate(a);
+  add<<<1, 1, 0, a>>>(x, 2);
+  TRUE(stays_busy(nullptr));
+  OK(hipStreamDestroy(a));
+  scale<<<1, 1>>>(x, 3);
+  TRUE(stays_busy(nullptr));
+  gate.open();
+  EQ(fetch(x), 6);
+}
