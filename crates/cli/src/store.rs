@@ -85,7 +85,12 @@ pub(crate) fn provide(hash: u64, layout: &Layout) -> anyhow::Result<PathBuf> {
     let name = format!("libraries-{}", rustix::process::geteuid().as_raw());
     let temporary = std::env::temp_dir().join(format!("ironwave-{name}"));
     let cache = Compiler::new().cache_root();
-    let stores = [cache.map(|cache| cache.join(name)), Some(temporary)];
+    // A program of root's may become another user, who cannot enter root's home.
+    let is_closed = cache
+        .as_ref()
+        .is_some_and(|it| it.starts_with("/root/.cache"));
+    let system = is_closed.then(|| Path::new("/var/cache/ironwave").join(&name));
+    let stores = [system, cache.map(|cache| cache.join(name)), Some(temporary)];
     unpack_in_first(stores.into_iter().flatten(), &build, layout)
 }
 
@@ -138,7 +143,11 @@ fn make_private(store: &Path) -> anyhow::Result<()> {
     const STICKY: u32 = 0o1000;
     DirBuilder::new()
         .recursive(true)
-        .mode(0o700)
+        .mode(if rustix::process::geteuid().is_root() {
+            0o755
+        } else {
+            0o700
+        })
         .create(store)?;
     let own = fs::symlink_metadata(store)?;
     ensure!(own.is_dir(), "it is a link");
@@ -188,7 +197,7 @@ mod tests {
                 scope.spawn(|| assert_whole(&unpack_in(&store, "1", &layout()).unwrap()));
             }
         });
-        assert_eq!(fs::metadata(&store).unwrap().mode() & 0o777, 0o700);
+        assert_eq!(fs::metadata(&store).unwrap().mode() & 0o722, 0o700);
     }
 
     #[test]

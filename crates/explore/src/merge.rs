@@ -101,7 +101,7 @@ pub(crate) struct Tally<'a> {
     wants_faults: bool,
     has_used_gpu: bool,
     has_worked: bool,
-    /// Why some run cannot be judged.
+    /// The reasons of the first run that cannot be judged.
     causes: Vec<String>,
     exhibit: Option<(Schedule, Vec<u8>)>,
     is_exhibit_a_failure: bool,
@@ -138,7 +138,9 @@ impl<'a> Tally<'a> {
         self.report.determinism = self.report.determinism.max(outcome.determinism());
         self.has_used_gpu |= !outcome.journals.is_empty();
         self.has_worked |= is_faulty || outcome.journals.iter().any(|it| it.has_worked);
-        for cause in outcome.causes() {
+        // Another schedule would mostly name the same instruction in another work-item.
+        let is_first = self.causes.is_empty();
+        for cause in outcome.causes().filter(|_| is_first) {
             if self.causes.len() < MAX_CAUSES && !self.causes.contains(cause) {
                 self.causes.push(cause.clone());
             }

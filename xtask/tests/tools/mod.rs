@@ -54,5 +54,8 @@ pub fn valgrind_finds_only_the_programs_bugs(scene: &Scene) {
         clean.status.success() && clean.stderr.is_empty(),
         "{clean:?}"
     );
+    scene.build("cc", "squares.c", &["-lOpenCL", "-o", "ground"]);
+    let threads = ["valgrind", "-q", "--error-exitcode=99", "--leak-check=full"];
+    text(scene.run(&[&threads[..], &["--read-inline-info=no", "./ground", "4"]].concat()));
     assert_fails(valgrind("./grind"), 99, "Invalid write of size 1");
 }

@@ -5,7 +5,9 @@
 //! | `sys`, `dev` | the driver's topology | the hook in `LD_PRELOAD` |
 //! | `tools` | the programs that list GPUs | `PATH` |
 //! | `rocm` | the real installation, with its gaps filled | `ROCM_PATH` |
+//! | `*.supp` | suppressions for TSan and valgrind | their options |
 
+mod analysers;
 mod rocm;
 mod tools;
 mod topology;
@@ -21,7 +23,7 @@ use ironwave::{Options, Runtime};
 
 use self::rocm::Installation;
 use crate::libraries::Libraries;
-use crate::store::{self, Entry, Layout};
+use crate::store::{self, Layout};
 
 /// A simulated device, as HIP describes it.
 struct Gpu {
@@ -72,9 +74,7 @@ pub(crate) fn variables(
     topology::add(&mut layout, &gpus)?;
     tools::add(&mut layout, &gpus);
     real.add(&mut layout, libraries);
-    // clang links TSan into the program, where the hook cannot give it these.
-    let suppressions = ironwave_redirect::TSAN_SUPPRESSIONS.to_bytes();
-    layout.insert("tsan.supp".into(), Entry::File(suppressions.into()));
+    analysers::add(&mut layout);
     let root = store::provide(store::hash(&layout), &layout)?;
 
     let path = env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
@@ -85,9 +85,7 @@ pub(crate) fn variables(
         ("PATH", env::join_paths(path).context("cannot extend PATH")?),
         (ironwave_redirect::MACHINE.to_str()?, root.clone().into()),
     ];
-    let mut tsan = OsString::from(format!("suppressions=\"{}/tsan.supp\":", root.display()));
-    tsan.extend(env::var_os("TSAN_OPTIONS"));
-    variables.push(("TSAN_OPTIONS", tsan));
+    variables.extend(analysers::variables(&root));
     variables.extend(real.variables(root.join("rocm")));
     Ok(variables)
 }

@@ -57,6 +57,10 @@ fn findings_survive_a_dropped_user(scene: &Scene) {
     for steps in ["drop race", "work drop race"] {
         check(scene, steps).ends(1, &["[kernel-race]"]);
     }
+    let other = "setpriv --reuid=65534 cat /sys/module/amdgpu/initstate";
+    let cache = "chmod 755 .; IRONWAVE_CACHE_DIR=$PWD/cache";
+    let ran = scene.run(&format!("{cache} ironwave run {other}"));
+    assert_eq!((&*ran.stdout, &*ran.stderr), ("live\n", ""));
 }
 
 fn what_ironwave_lacks_is_named(scene: &Scene) {
