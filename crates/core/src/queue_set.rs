@@ -1,6 +1,6 @@
 //! Queues that act as one, in order or out of order.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use smallvec::SmallVec;
@@ -8,17 +8,20 @@ use smallvec::SmallVec;
 use crate::backend::witness::{Fact, Manner};
 use crate::backend::{BusOp, Op};
 use crate::command::Marker;
+use crate::engine::Point;
 use crate::sync::{Mutex, lock};
 use crate::{Command, Context, Error, Event, Queue, QueueOptions, Result};
 
 /// With this many queues, a command shares one with a command that it does not depend on.
 const MAX_LANES: usize = 16;
+/// The most events that two commands are compared by, to see that they wait for the same.
+const MAX_GATES: usize = 8;
 
 /// A stream of commands that is one [`Queue`], or that runs out of order on several.
 ///
 /// Out of order, a command follows only its events and the last barrier. It goes behind a command
 /// that it follows anyway, or else on a queue of its own, so the device is free to reorder. It is
-/// never put behind a command that waits for the host.
+/// never put behind a command that waits for the host, unless it waits for just the same.
 ///
 /// Its queues have manual order and isolated failures.
 pub struct QueueSet {
@@ -31,8 +34,11 @@ pub struct QueueSet {
 
 #[derive(Default)]
 struct State {
-    /// The least recently used first.
-    lanes: VecDeque<Lane>,
+    /// By the time of their last use.
+    lanes: BTreeMap<u64, Lane>,
+    /// That time, by the queue's id.
+    used_at: HashMap<u64, u64>,
+    time: u64,
     barrier: Option<Event>,
     /// Value waits, which a device can hold for as long as the host pleases.
     value_waits: Vec<Event>,
@@ -45,6 +51,8 @@ struct Lane {
     /// The last command that all later commands of the set are bound to follow.
     passed: u64,
     failures_seen: usize,
+    /// What its last command waits for, if the device needs nothing else to run it.
+    gates: SmallVec<[Point; 2]>,
 }
 
 impl Lane {
@@ -54,6 +62,7 @@ impl Lane {
             is_taken: false,
             passed: 0,
             failures_seen: 0,
+            gates: SmallVec::new(),
         }
     }
 }
@@ -62,7 +71,7 @@ impl QueueSet {
     /// A set whose commands run in the order of their enqueueing.
     pub fn in_order(context: &Context, options: QueueOptions) -> Result<Self> {
         let mut set = Self::out_of_order(context, options)?;
-        let first = lock(&set.state).lanes.front().map(|it| it.queue.clone());
+        let first = set.queues().pop();
         set.only = first;
         Ok(set)
     }
@@ -71,15 +80,13 @@ impl QueueSet {
     pub fn out_of_order(context: &Context, options: QueueOptions) -> Result<Self> {
         let mut options = options.with_manual_order().with_isolated_failures();
         options.batch = options.batch.map(|_| context.core.engine.ids.batch.next());
-        let lanes = [Lane::new(context.queue_with(options)?)].into();
+        let mut state = State::default();
+        state.insert(Lane::new(context.queue_with(options)?));
         Ok(Self {
             only: None,
             context: context.clone(),
             options,
-            state: Mutex::new(State {
-                lanes,
-                ..State::default()
-            }),
+            state: Mutex::new(state),
         })
     }
 
@@ -102,13 +109,16 @@ impl QueueSet {
             request.op,
             Op::WaitValue(_) | Op::Bus(_, BusOp::WaitSignal { .. })
         );
+        let is_plain = !is_value_wait && request.call.is_none() && after.len() <= MAX_GATES;
         let event = Manner::out_of_order(|| queue.submit(request, &after));
 
         let mut state = lock(&self.state);
-        let last = queue.last_event();
-        let lanes = state.lanes.iter_mut();
-        for lane in lanes.filter(|lane| lane.queue.owns(&last)) {
+        if let Some(lane) = state.lane_of(&queue.last_event()) {
             lane.is_taken = false;
+            lane.gates.clear();
+            if is_plain && event.is_ok() {
+                lane.gates.extend(after.iter().map(|it| it.point().clone()));
+            }
         }
         if is_value_wait {
             state.value_waits.extend(event.clone());
@@ -178,13 +188,15 @@ impl QueueSet {
             }
         }
         self.pass(&tails);
+        let spare = lock(&self.state).take_spare();
+        drop(spare);
         Ok(())
     }
 
     /// The errors of the commands that have been seen to fail since the last call.
     pub fn take_failures(&self) -> Vec<Error> {
         let mut errors = Vec::new();
-        for lane in &mut lock(&self.state).lanes {
+        for lane in lock(&self.state).lanes.values_mut() {
             let last = lane.queue.last_event();
             let new = last.point().timeline.failures_from(lane.failures_seen);
             lane.failures_seen += new.len();
@@ -195,7 +207,7 @@ impl QueueSet {
 
     fn queues(&self) -> SmallVec<[Queue; 4]> {
         let state = lock(&self.state);
-        state.lanes.iter().map(|lane| lane.queue.clone()).collect()
+        state.lanes.values().map(|it| it.queue.clone()).collect()
     }
 
     /// The last command of each queue.
@@ -205,10 +217,9 @@ impl QueueSet {
 
     fn pass(&self, tails: &[Event]) {
         let mut state = lock(&self.state);
-        for (lane, tail) in state.lanes.iter_mut().zip(tails) {
-            // Another thread may have reordered the lanes, which only costs a chance of reuse.
-            if lane.queue.owns(tail) {
-                lane.passed = tail.point().sequence;
+        for tail in tails {
+            if let Some(lane) = state.lane_of(tail) {
+                lane.passed = lane.passed.max(tail.point().sequence);
             }
         }
     }
@@ -218,7 +229,7 @@ impl QueueSet {
         let mut state = lock(&self.state);
         state.barrier.take_if(|barrier| has_failed(barrier));
         after.extend(state.barrier.clone());
-        if let Some(lane) = state.choose(after).and_then(|at| state.lanes.remove(at)) {
+        if let Some(lane) = state.choose(after).and_then(|at| state.lanes.remove(&at)) {
             return Ok(state.take(lane));
         }
         drop(state);
@@ -228,11 +239,24 @@ impl QueueSet {
 }
 
 impl State {
-    fn choose(&mut self, after: &[Event]) -> Option<usize> {
-        self.value_waits.retain(|wait| !wait.point().is_retired());
+    fn lane_of(&mut self, event: &Event) -> Option<&mut Lane> {
+        (self.lanes).get_mut(self.used_at.get(&event.point().timeline.id)?)
+    }
+
+    /// The key in `lanes` of a queue for a command that follows `after`.
+    fn choose(&mut self, after: &[Event]) -> Option<u64> {
+        while (self.value_waits.pop_if(|wait| wait.point().is_retired())).is_some() {}
+        // Of very many queues, only the oldest, the newest and those that it waits for are tried.
+        let oldest = self.lanes.keys().take(2 * MAX_LANES);
+        let mut keys: SmallVec<[u64; 2 * MAX_LANES]> = oldest.copied().collect();
+        if keys.len() < self.lanes.len() {
+            let used_at = |event: &Event| self.used_at.get(&event.point().timeline.id).copied();
+            keys.extend(after.iter().filter_map(used_at).take(MAX_GATES));
+            keys.extend(self.lanes.keys().rev().take(MAX_LANES).copied());
+        }
         let find = |fits: &dyn Fn(&Lane, &Event) -> bool| {
-            let mut lanes = self.lanes.iter();
-            lanes.position(|lane| !lane.is_taken && fits(lane, &lane.queue.last_event()))
+            let fits = |lane: &Lane| !lane.is_taken && fits(lane, &lane.queue.last_event());
+            keys.iter().copied().find(|key| fits(&self.lanes[key]))
         };
         let is_followed = |lane: &Lane, tail: &Event| {
             let sequence = tail.point().sequence;
@@ -244,17 +268,49 @@ impl State {
             self.value_waits.is_empty()
                 && tail.point().timeline.submitted() >= tail.point().sequence
         };
+        let has_same_gates = |lane: &Lane, _: &Event| {
+            let ours = || after.iter().map(Event::point);
+            let is = |a: &Point, b: &Point| a.is_on(&b.timeline) && a.sequence == b.sequence;
+            (self.value_waits.is_empty() && !lane.gates.is_empty() && after.len() <= MAX_GATES)
+                && (lane.gates.iter()).all(|it| it.is_retired() || ours().any(|own| is(own, it)))
+                && ours().all(|it| it.is_retired() || lane.gates.iter().any(|gate| is(gate, it)))
+        };
         find(&is_followed).or_else(|| match self.lanes.len() < MAX_LANES {
             true => None,
-            false => find(&|_, tail| tail.point().is_retired()).or_else(|| find(&is_on_device)),
+            false => find(&|_, tail| tail.point().is_retired())
+                .or_else(|| find(&is_on_device))
+                .or_else(|| find(&has_same_gates)),
         })
     }
 
     fn take(&mut self, mut lane: Lane) -> Queue {
         let queue = lane.queue.clone();
         lane.is_taken = true;
-        self.lanes.push_back(lane);
+        self.insert(lane);
         queue
+    }
+
+    fn insert(&mut self, lane: Lane) {
+        self.time += 1;
+        self.used_at.insert(lane.queue.id(), self.time);
+        self.lanes.insert(self.time, lane);
+    }
+
+    /// Takes out the queues beyond the usual number that have nothing left to run or to report.
+    fn take_spare(&mut self) -> Vec<Lane> {
+        let is_spare = |_: &u64, lane: &mut Lane| {
+            let last = lane.queue.last_event();
+            let Point { timeline, sequence } = last.point();
+            let has_failures = !timeline.failures_from(lane.failures_seen).is_empty();
+            !lane.is_taken && lane.passed == *sequence && last.point().is_retired() && !has_failures
+        };
+        let excess = self.lanes.len().saturating_sub(MAX_LANES);
+        let spare = self.lanes.extract_if(.., is_spare).take(excess);
+        let spare: Vec<Lane> = spare.map(|(_, lane)| lane).collect();
+        for lane in &spare {
+            self.used_at.remove(&lane.queue.id());
+        }
+        spare
     }
 }
 

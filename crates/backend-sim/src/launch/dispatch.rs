@@ -84,7 +84,10 @@ impl Dispatch {
         for (index, arg) in op.args().iter().enumerate() {
             if let Arg::Memory { region, writes } = arg {
                 if config.checks {
-                    dispatch.given.push(Given::new(index, region, *writes));
+                    // A kernel can write through a cast. Watching all readers for that is slow, so
+                    // only some seeds do.
+                    let may_write = *writes || config.seed() % 4 == 1;
+                    dispatch.given.push(Given::new(index, region, may_write));
                 }
                 dispatch.buffers.push((index, region.allocation.id()));
             }

@@ -1,8 +1,6 @@
 //! The choice of what runs next: one queue or another, the devices or the host.
 
-use ironwave_core::backend::witness::CommandId;
 use ironwave_report::journal::Decision;
-use smallvec::SmallVec;
 
 use super::{Command, Machine, Work};
 use crate::Config;
@@ -11,8 +9,6 @@ use crate::simulator::Shared;
 
 /// The steps that a command gets before the host goes on. It may be waiting for the host.
 const EAGER_STEPS: usize = 64;
-
-type Keys = SmallVec<[u64; 8]>;
 
 impl Machine {
     /// One of the queues whose first command can advance.
@@ -37,26 +33,6 @@ impl Machine {
 
     fn front(&self, key: u64) -> Option<&Command> {
         self.queues.get(&key)?.commands.front()
-    }
-
-    fn ready(&mut self, bus: &mut Bus) -> Keys {
-        let is_ready = |key: &u64| {
-            let queue = self.queues.get_mut(key)?;
-            let command = queue.commands.front_mut()?;
-            if let Some(checker) = &self.world.checker {
-                let (queue, sequence) = (queue.id, command.sequence);
-                if checker.order.is_unflushed(CommandId { queue, sequence }) {
-                    return None;
-                }
-            }
-            let failing = queue.failure.is_some() || command.inherited_error().is_some();
-            let is_ready =
-                command.is_released() && (failing || command.work.is_ready(bus, &mut self.world));
-            is_ready.then_some(*key)
-        };
-        let mut ready = Keys::new();
-        (self.busy.iter().filter_map(is_ready)).for_each(|key| ready.push(key));
-        ready
     }
 
     /// The queue whose command has waited longest, if that is a copy or a fill. Hardware starts
@@ -94,16 +70,8 @@ impl Machine {
     }
 
     /// Whether a command runs before the host goes on from an enqueue.
-    fn runs_before_host(&mut self) -> bool {
-        let is_released = |key: &u64| {
-            let (queue, checker) = (self.queues[key].id, self.world.checker.as_ref());
-            self.front(*key).is_some_and(|command| {
-                let sequence = command.sequence;
-                let id = CommandId { queue, sequence };
-                command.is_released() && !checker.is_some_and(|it| it.order.is_unflushed(id))
-            })
-        };
-        let released: Keys = self.busy.iter().copied().filter(is_released).collect();
+    fn runs_before_host(&mut self, bus: &mut Bus) -> bool {
+        let released = self.released(bus);
         if released.is_empty() || self.scheduler.stuck_at == Some(self.scheduler.ended) {
             return false;
         }
@@ -155,7 +123,7 @@ impl Shared {
     pub fn run_eagerly(&self) {
         let _paused = self.pause();
         let mut bus = self.bus.lock();
-        'commands: while self.machine.lock().runs_before_host() {
+        'commands: while self.machine.lock().runs_before_host(&mut bus) {
             let ended = self.machine.lock().scheduler.ended;
             for _ in 0..EAGER_STEPS {
                 // A step with nothing to run would start the wait for the host.

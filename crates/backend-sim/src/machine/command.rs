@@ -14,7 +14,10 @@ pub(crate) struct Command {
     pub work: Work,
     /// It does nothing that its place among other queues' commands could change.
     pub is_marker: bool,
+    /// The commands of other queues that it has not yet seen end.
     after: Vec<Arc<Fence>>,
+    /// The error of the first that has failed.
+    inherited: Option<Box<Error>>,
     pub(super) fence: Arc<Fence>,
     pub(super) sequence: u64,
     /// Its place among all commands of the machine.
@@ -44,6 +47,7 @@ impl Command {
             work,
             is_marker: false,
             after,
+            inherited: None,
             fence,
             sequence,
             arrival: 0,
@@ -54,15 +58,19 @@ impl Command {
         }
     }
 
-    /// Whether the commands of other queues that it waits for have all ended.
-    pub(super) fn is_released(&self) -> bool {
-        self.after.iter().all(|fence| fence.result().is_some())
+    /// A command of another queue that it still waits for.
+    pub(super) fn blocker(&mut self) -> Option<&Arc<Fence>> {
+        while let Some(fence) = self.after.pop_if(|fence| fence.result().is_some()) {
+            if let Some(Err(error)) = fence.result() {
+                self.inherited = Some(Box::new(error.clone()));
+            }
+        }
+        self.after.last()
     }
 
-    /// The error of an earlier command that this one must fail with.
+    /// The error of an earlier command that this one must fail with, once it has no blocker.
     pub(super) fn inherited_error(&self) -> Option<&Error> {
-        let mut errors = self.after.iter().filter_map(|f| f.result()?.err());
-        self.doom.as_deref().or_else(|| errors.next())
+        self.doom.as_deref().or(self.inherited.as_deref())
     }
 }
 

@@ -3,8 +3,10 @@
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::task::Waker;
 
 use ironwave_core::{Error, Result, Status, Timestamps, backend};
+use parking_lot::Mutex;
 
 /// Stands for a time that has not come.
 const NOT_YET: u64 = u64::MAX;
@@ -17,6 +19,8 @@ pub(crate) struct Fence {
     ended: AtomicU64,
     /// Set before `ended`.
     error: OnceLock<Box<Error>>,
+    /// Its lock orders a change with the look that core takes after leaving a waker.
+    waker: Mutex<Option<Waker>>,
 }
 
 impl Fence {
@@ -27,11 +31,13 @@ impl Fence {
             started: NOT_YET.into(),
             ended: NOT_YET.into(),
             error: OnceLock::new(),
+            waker: Mutex::new(None),
         }
     }
 
     pub(super) fn start(&self, now: u64) {
         self.started.store(now, Release);
+        self.waker.lock().iter().for_each(Waker::wake_by_ref);
     }
 
     pub(super) fn finish(&self, now: u64, result: Result<()>) {
@@ -39,6 +45,7 @@ impl Fence {
             self.error.get_or_init(|| Box::new(error));
         }
         self.ended.store(now, Release);
+        self.waker.lock().take().into_iter().for_each(Waker::wake);
     }
 
     pub(super) fn has_started(&self) -> bool {
@@ -59,6 +66,11 @@ impl backend::Fence for Fence {
             None if self.has_started() => Status::Running,
             None => Status::Submitted,
         }
+    }
+
+    fn wake_on_progress(&self, waker: &Waker) -> bool {
+        self.waker.lock().get_or_insert_with(|| waker.clone());
+        true
     }
 
     fn timestamps(&self) -> Option<Timestamps> {

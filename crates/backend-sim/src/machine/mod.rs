@@ -1,5 +1,6 @@
 //! The state machine: queues of commands, virtual time, and the choice of what runs next.
 
+mod busy;
 mod choose;
 mod command;
 mod fence;
@@ -11,7 +12,9 @@ use std::time::{Duration, Instant};
 
 use ironwave_core::backend::witness::CommandId;
 use ironwave_core::{Error, FaultKind, Result};
+use rustc_hash::FxHashMap;
 
+use self::busy::Busy;
 pub(crate) use self::command::{Command, Wait, Work};
 pub(crate) use self::fence::Fence;
 pub(crate) use self::transfer::{Side, Transfer};
@@ -69,9 +72,8 @@ pub(crate) struct Machine {
     scheduler: Scheduler,
     /// The bytes allocated on each device.
     pub used: Vec<u64>,
-    queues: BTreeMap<u64, QueueState>,
-    /// The queues that have commands, in the order that they got them.
-    busy: Vec<u64>,
+    queues: FxHashMap<u64, QueueState>,
+    busy: Busy,
     last_id: u64,
     backlog: usize,
     is_held_short: bool,
@@ -106,8 +108,8 @@ impl Machine {
             faults: Faults::new(&config.schedule, observer.clone()),
             scheduler: Scheduler::new(&config.schedule, observer.clone()),
             used: vec![0; config.devices.min(crate::device::MAX_DEVICES)],
-            queues: BTreeMap::new(),
-            busy: Vec::new(),
+            queues: FxHashMap::default(),
+            busy: Busy::default(),
             last_id: 0,
             backlog: 0,
             is_held_short: false,
@@ -137,8 +139,9 @@ impl Machine {
 
     /// Forgets a queue. Core drops only idle ones.
     pub fn remove_queue(&mut self, key: u64) {
-        self.busy.retain(|other| *other != key);
-        self.queues.remove(&key);
+        if (self.queues.remove(&key)).is_some_and(|queue| !queue.commands.is_empty()) {
+            self.busy.remove(key);
+        }
     }
 
     pub fn submit(&mut self, key: u64, mut command: Command) {
@@ -151,7 +154,7 @@ impl Machine {
             command.work = Work::fault(error);
         }
         if queue.commands.is_empty() {
-            self.busy.push(key);
+            self.busy.add(key);
         }
         self.is_held_short = match self.backlog {
             0 => false,
@@ -237,12 +240,13 @@ impl Machine {
 
     /// Fails the command `id`, if it is a wait for a value and the first of its queue.
     pub fn fail_wait(&mut self, id: CommandId, error: Error) {
-        let is_it = |key: &&u64| {
+        let is_it = |key: &u64| {
             let first = self.queues.get(key).filter(|queue| queue.id == id.queue);
             let first = first.and_then(|queue| queue.commands.front());
             first.is_some_and(|it| matches!(it.work, Work::Wait(_)))
         };
-        if let Some(&key) = self.busy.iter().find(is_it) {
+        let found = self.busy.unparked().find(is_it);
+        if let Some(key) = found {
             self.finish(key, Err(error));
         }
     }
@@ -316,8 +320,9 @@ impl Machine {
             return;
         };
         if queue.commands.is_empty() {
-            self.busy.retain(|other| *other != key);
+            self.busy.remove(key);
         }
+        self.busy.release(&command.fence);
         self.scheduler.note_end(command.arrival);
         if !matches!(command.work, Work::Nothing) {
             self.faults.observer.on_work(&result);
@@ -350,13 +355,15 @@ impl Machine {
 
     /// With nothing to run, gives the host some time to release a spinning kernel, then fails it.
     fn await_host(&mut self, bus: &mut Bus, config: &Config) -> Progress {
-        let first = |key: &u64| Some((*key, self.queues.get(key)?.commands.front()?));
-        let mut blocked = self.busy.iter().filter_map(first);
+        let first = |key: u64| Some((key, self.queues.get(&key)?.commands.front()?));
+        let mut blocked = self.busy.unparked().filter_map(first);
         let host_can_write = blocked.clone().any(|(_, c)| c.work.watches_host());
         let is_spinning = |c: &Command| {
             matches!(c.work, Work::Launch(_) | Work::Family(_)) && c.fence.has_started()
         };
-        let Some((key, _)) = blocked.find(|(_, command)| is_spinning(command)) else {
+        let spinning = blocked.find(|(_, command)| is_spinning(command));
+        drop(blocked);
+        let Some((key, _)) = spinning else {
             let checker = self.world.checker.as_deref_mut();
             return match checker.map(|it| it.order.rest(config.host_timeout, &mut it.findings)) {
                 Some(true) => Progress::Made,

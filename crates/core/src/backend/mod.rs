@@ -361,6 +361,13 @@ pub trait Fence: Any + Send + Sync {
     /// Blocks until the status is final. Never called on a backend that has a [`Stepper`].
     fn wait(&self) {}
 
+    /// Has `waker` woken when the command starts and when it ends, and says whether it can. Only a
+    /// backend that has a [`Stepper`] is asked, and always with the same waker for one fence. The
+    /// waker may be woken with any lock held.
+    fn wake_on_progress(&self, _waker: &std::task::Waker) -> bool {
+        false
+    }
+
     /// The times of a complete command on a profiling queue.
     fn timestamps(&self) -> Option<Timestamps>;
 }

@@ -72,8 +72,8 @@ impl Engine {
             timeline: timeline.clone(),
             sequence: position(timeline),
         };
-        let (active, asleep) = (lock(&self.active), lock(&self.asleep));
-        let busy = active.values().chain(asleep.values());
+        let (active, parked) = (lock(&self.active), lock(&self.parked));
+        let busy = active.values().chain(parked.streams());
         busy.map(|s| tail(&s.timeline)).collect()
     }
 

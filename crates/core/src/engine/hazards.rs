@@ -29,6 +29,10 @@ struct Use {
 struct Slot {
     uses: SmallVec<[Use; 2]>,
     mapped: bool,
+    /// Below this many uses, a command that follows none is added without a look at the others.
+    tidy_at: usize,
+    /// Whether any of the uses may be a write.
+    has_writer: bool,
 }
 
 /// The uses of every live allocation, by [`Allocation::slot`].
@@ -99,9 +103,19 @@ impl Hazards {
                 only.by.sequence = at.sequence;
                 return;
             }
-            let is_crowded = slot.uses.len() > MAX_USES / 2;
+            let used = Use {
+                by: at.clone(),
+                range: range.clone(),
+                access,
+                is_automatic: automatic,
+            };
+            slot.has_writer |= access == Access::Write;
+            if slot.uses.len() < slot.tidy_at && !map && !(automatic && slot.has_writer) {
+                return slot.uses.push(used);
+            }
+            let is_full = slot.uses.len() > MAX_USES / 2;
             let is_spent = |used: &Use, witness: &dyn Witness| {
-                is_crowded && (!used.is_automatic || witness.is_known(used.by.id()))
+                is_full && (!used.is_automatic || witness.is_known(used.by.id()))
             };
             slot.uses.retain(|used| {
                 if used.by.is_settled() && witness.is_none_or(|it| is_spent(used, it)) {
@@ -116,16 +130,15 @@ impl Hazards {
                 }
                 true
             });
-            let by = at.clone();
-            slot.uses.push(Use {
-                by,
-                range,
-                access,
-                is_automatic: automatic,
-            });
+            slot.uses.push(used);
             if slot.uses.len() > MAX_USES {
                 slot.merge_oldest(at);
             }
+            slot.has_writer = slot.uses.iter().any(|used| used.access == Access::Write);
+            slot.tidy_at = match slot.uses.len() {
+                ..=MAX_USES => 0,
+                len => 2 * len,
+            };
         });
         Ok(())
     }
@@ -135,7 +148,7 @@ impl Hazards {
     #[inline(always)]
     pub(super) fn renew(&mut self, launch: &LaunchOp, queue: &Timeline, sequence: u64) -> bool {
         for (region, access) in arguments(launch) {
-            let Slot { uses, mapped } = &self.slots[region.allocation.slot()];
+            let Slot { uses, mapped, .. } = &self.slots[region.allocation.slot()];
             let mut is_known = false;
             for used in uses.iter() {
                 if *mapped || !used.by.is_on(queue) {

@@ -11,11 +11,14 @@ use smallvec::SmallVec;
 use super::hazards::Points;
 use super::sampling::Sampler;
 use super::stream::{Cargo, State};
-use super::{HostCall, Pass, Point, Request, Stream};
+use super::{Engine, HostCall, Pass, Point, Request, Stream};
 use crate::backend::{Fence, Op};
 use crate::sync::{lock, try_lock};
 use crate::workers::contain;
 use crate::{Error, Result, Status};
+
+/// A command with more open dependencies looks at all of them only when one may have failed.
+const FEW: usize = 16;
 
 pub(super) struct Held {
     op: Op,
@@ -23,6 +26,8 @@ pub(super) struct Held {
     cargo: Cargo,
     /// Dependencies that are not yet complete or fenced.
     pending: Points,
+    /// `Engine::failed_retirements` when all of them were last looked at.
+    failures_seen: Option<u64>,
     /// Listed commands of its own queue. They come first anyway, but may fail while it is held.
     ahead: SmallVec<[u64; 2]>,
     /// Dependencies that the backend will wait for, and their fences.
@@ -71,6 +76,7 @@ impl Held {
             sequence,
             cargo,
             pending,
+            failures_seen: None,
             ahead,
             fenced: Points::new(),
             fences: SmallVec::new(),
@@ -79,9 +85,26 @@ impl Held {
         }
     }
 
-    /// Its number and its open dependencies, if those are what holds it.
-    pub(super) fn awaited(&self) -> Option<(u64, &[Point])> {
-        (self.error.is_none() && !self.pending.is_empty()).then(|| (self.sequence, &*self.pending))
+    /// Whether what holds it can ring its queue's alarm: a dependency, or its own job.
+    pub(super) fn has_alarm(&self) -> bool {
+        self.error.is_none() && (!self.pending.is_empty() || matches!(self.gate, Gate::Calling(_)))
+    }
+
+    /// Its number and its open dependencies.
+    pub(super) fn awaited(&self) -> (u64, &[Point]) {
+        (self.sequence, &self.pending)
+    }
+
+    /// Whether something has ended that it must look at.
+    pub(super) fn has_news(&self, engine: &Engine) -> bool {
+        match &self.gate {
+            Gate::Calling(result) => result.get().is_some(),
+            _ if self.pending.len() <= FEW => self.pending.iter().any(Point::is_retired),
+            _ => {
+                self.pending.last().is_some_and(Point::is_retired)
+                    || self.failures_seen != Some(engine.failed_retirements.load(SeqCst))
+            }
+        }
     }
 
     pub(super) fn is_running(&self, sequence: u64) -> bool {
@@ -132,7 +155,7 @@ impl Stream {
             state.held.push_front(held);
             return true;
         } else {
-            held.fenced.drain(..).for_each(|point| state.follow(point));
+            (held.fenced.drain(..)).for_each(|point| state.follow_if_few(point));
         }
         pass.garbage.push(held);
         true
@@ -173,22 +196,47 @@ impl Stream {
     }
 
     fn resolve_all(&self, state: &mut State, held: &mut Held, pass: &mut Pass) {
-        let on_device = matches!(held.gate, Gate::Open);
-        for point in std::mem::take(&mut held.pending) {
-            match self.resolve(&point, on_device, pass) {
-                Dependency::Pending => held.pending.push(point),
-                Dependency::Met => {}
-                Dependency::Fenced(fence) => {
-                    held.fenced.push(point);
-                    held.fences.push(fence);
-                }
-                Dependency::Failed(error) => {
-                    held.error.get_or_insert(error);
-                    // A buffer passes a failure on to each queue once.
-                    state.follow(point);
+        if held.pending.len() > FEW {
+            let failures = Some(self.engine().failed_retirements.load(SeqCst));
+            if std::mem::replace(&mut held.failures_seen, failures) == failures {
+                while let Some(point) = held.pending.pop()
+                    && self.resolve_one(state, held, point, pass)
+                {}
+                if held.pending.len() > FEW {
+                    return;
                 }
             }
         }
+        for point in std::mem::take(&mut held.pending) {
+            self.resolve_one(state, held, point, pass);
+        }
+    }
+
+    /// Enters a dependency where it now belongs, and says whether it has stopped being pending.
+    fn resolve_one(
+        &self,
+        state: &mut State,
+        held: &mut Held,
+        point: Point,
+        pass: &mut Pass,
+    ) -> bool {
+        match self.resolve(&point, matches!(held.gate, Gate::Open), pass) {
+            Dependency::Pending => {
+                held.pending.push(point);
+                return false;
+            }
+            Dependency::Met => {}
+            Dependency::Fenced(fence) => {
+                held.fenced.push(point);
+                held.fences.push(fence);
+            }
+            Dependency::Failed(error) => {
+                held.error.get_or_insert(error);
+                // A buffer passes a failure on to each queue once.
+                state.follow(point);
+            }
+        }
+        true
     }
 
     fn resolve(&self, point: &Point, on_device: bool, pass: &mut Pass) -> Dependency {
@@ -236,7 +284,11 @@ impl Stream {
                     self.engine().agents.calling(origin.0, origin.1);
                 }
                 let span = tracing::debug_span!("host_fn", queue = origin.0, sequence = origin.1);
-                let job = move || drop(result.set(span.in_scope(|| contain(call))));
+                let alarm = self.alarm(state);
+                let job = move || {
+                    drop(result.set(span.in_scope(|| contain(call))));
+                    alarm.wake();
+                };
                 self.engine().queue_host_fn(origin, Box::new(job));
             }
         }
@@ -246,7 +298,11 @@ impl Stream {
         {
             let (result, copy, sequence) = (Arc::new(OnceLock::new()), copy.clone(), held.sequence);
             held.gate = Gate::Calling(result.clone());
-            let job = move || drop(result.set(stream.stage(copy, sequence)));
+            let alarm = self.alarm(state);
+            let job = move || {
+                drop(result.set(stream.stage(copy, sequence)));
+                alarm.wake();
+            };
             (self.engine()).queue_host_fn((self.timeline.id, sequence), Box::new(job));
         }
         match (&mut held.gate, &held.op) {

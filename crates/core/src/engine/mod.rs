@@ -5,16 +5,15 @@
 //! outside (wakes, callbacks, drops) is collected in a [`Pass`] and done with no lock held.
 //!
 //! A queue's lock comes first and is never awaited while another is held. The hazard table comes
-//! next, the busy queues before the sleeping ones, and every other lock is a leaf.
+//! next, the active queues before the parked ones, and every other lock is a leaf.
 
 mod accesses;
-#[path = "parking.rs"]
-mod crowd;
 mod disposal;
 mod hazards;
 mod held;
 mod immediate;
 mod jobs;
+mod parking;
 mod poller;
 mod progress;
 mod request;
@@ -58,9 +57,12 @@ pub(crate) struct Engine {
     pub(crate) stepping: Option<stepping::Stepping>,
     /// Present if the backend checks programs.
     pub(crate) witness: Option<Arc<dyn Witness>>,
-    /// The queues with unfinished commands, by id, but for those `asleep`. The two keep them alive.
+    /// The queues with unfinished commands, by id, but for those `parked`. The two keep them alive.
     active: Mutex<BTreeMap<u64, Arc<Stream>>>,
-    asleep: crowd::Asleep,
+    parked: Mutex<parking::Parked>,
+    rung: parking::Rung,
+    /// Counts the retirements on timelines that have had a failure.
+    failed_retirements: crate::sync::atomic::AtomicU64,
     jobs: Mutex<jobs::Jobs>,
     poller: poller::Poller,
     sleepers: sampling::Sleepers,
@@ -100,7 +102,7 @@ pub(crate) struct Turn {
     watching: bool,
 }
 
-/// One sweep over the busy queues, and what is to be done once their locks are released.
+/// One visit to the active queues, and what is to be done once their locks are released.
 #[derive(Default)]
 pub(crate) struct Pass {
     turn: Turn,
@@ -119,7 +121,9 @@ impl Engine {
             ids: Ids::default(),
             hazards: Mutex::default(),
             active: Mutex::default(),
-            asleep: Mutex::default(),
+            parked: Mutex::default(),
+            rung: Arc::default(),
+            failed_retirements: Default::default(),
             jobs: Mutex::default(),
             poller: poller::Poller::default(),
             sleepers: sampling::Sleepers::default(),
@@ -130,13 +134,14 @@ impl Engine {
     }
 
     fn active_streams(&self) -> SmallVec<[Arc<Stream>; 8]> {
-        lock(&self.active).values().cloned().collect()
+        self.unpark_rung().values().cloned().collect()
     }
 
     /// Whether a device has work that core has not seen finish.
     fn is_device_busy(&self) -> bool {
         let active = lock(&self.active);
         active.values().any(|stream| stream.timeline.is_in_flight())
+            || lock(&self.parked).has_work_in_flight()
     }
 
     /// Retires what has finished and releases what may go, until nothing changes.

@@ -49,6 +49,7 @@ impl Stream {
             return Err(job);
         }
         self.timeline.want(sequence);
+        self.unpark(&mut state);
         state.watchers.push(Watcher {
             sequence,
             milestone,

@@ -17,6 +17,8 @@ use crate::{Error, Event, QueueOptions, Result, Status, Timestamps};
 
 /// How often an enqueue looks for finished commands, so that a queue nobody waits on stays small.
 const REAP_INTERVAL: u64 = 64;
+/// How many other queues a queue remembers that it follows.
+const MAX_FOLLOWED: usize = 32;
 
 /// What a command carries until it retires.
 #[derive(Default)]
@@ -61,7 +63,7 @@ pub(super) struct State {
     pub(super) doubts_followed: bool,
     pub(super) needs_flush: bool,
     is_active: bool,
-    pub(super) nap: super::crowd::Nap,
+    pub(super) parking: super::parking::Parking,
 }
 
 impl Stream {
@@ -84,7 +86,7 @@ impl Stream {
                 doubts_followed: false,
                 needs_flush: false,
                 is_active: false,
-                nap: Default::default(),
+                parking: Default::default(),
             }),
         })
     }
@@ -220,7 +222,10 @@ impl Stream {
                 self.reap(&mut state, &mut pass);
             }
         } else {
-            needs_turn |= state.held.is_empty();
+            if state.held.is_empty() {
+                needs_turn = true;
+                self.unpark(&mut state);
+            }
             cargo.may_block = request.may_block && is_gated;
             let listed = after.iter().map(Event::point);
             let ahead = listed.filter(|point| point.is_on(&self.timeline));
@@ -355,7 +360,7 @@ impl Stream {
             pass.turn.contended = true;
             return;
         };
-        if self.is_asleep(&mut state) {
+        if self.is_parked(&mut state) {
             return;
         }
         self.report_progress(&mut state, pass);
@@ -372,7 +377,7 @@ impl Stream {
         if let Err(error) = state.flush() {
             tracing::warn!(queue = self.timeline.id, %error, "cannot flush");
         }
-        self.doze(&mut state, pass);
+        self.park(&mut state, pass);
         if self.timeline.is_idle() && std::mem::take(&mut state.is_active) {
             // The caller holds another reference, so this drops nothing under the locks.
             lock(&self.engine().active).remove(&self.timeline.id);
@@ -462,6 +467,13 @@ impl State {
             Some(known) => known.sequence = known.sequence.max(point.sequence),
             None if point.timeline.id != 0 => self.followed.push(point),
             None => {}
+        }
+    }
+
+    /// The same for a command that has not failed, unless many are noted. That only costs a wait.
+    pub(super) fn follow_if_few(&mut self, point: Point) {
+        if self.followed.len() < MAX_FOLLOWED || self.followed[0].is_settled() {
+            self.follow(point);
         }
     }
 }

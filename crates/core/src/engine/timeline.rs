@@ -158,6 +158,9 @@ impl Timeline {
         let mut state = lock(&self.state);
         self.engine.sleepers.retirements.fetch_add(1, SeqCst);
         self.retired.store(sequence, SeqCst);
+        if !state.failures.is_empty() {
+            self.engine.failed_retirements.fetch_add(1, SeqCst);
+        }
         while let Some(first) = state.waiters.first_entry()
             && first.key().0 <= sequence
         {

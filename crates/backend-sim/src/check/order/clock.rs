@@ -9,8 +9,10 @@ use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
-/// Beyond this many steps of the host's knowledge of one strand, the oldest count as one.
-const MAX_STEPS: usize = 1024;
+use super::times::Times;
+
+/// A clock lists this many strands at most. Then they move to its tree.
+const MAX_LISTED: usize = 16;
 
 /// A command, or a kernel's part between two hand-offs. The default precedes everything.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,36 +21,59 @@ pub(crate) struct Epoch {
     time: u64,
 }
 
-/// All that something is promised to follow.
-#[derive(Clone, Debug, Default)]
+impl Epoch {
+    /// The one that comes `steps` after it on its strand.
+    pub fn later(self, steps: u64) -> Self {
+        let time = self.time + steps;
+        Self { time, ..self }
+    }
+}
+
+/// All that something is promised to follow. Clocks that say the same need not be equal.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Clock {
     /// It follows all that the host knew to be finished at this tick.
     pub host: u64,
     /// By strand, ascending.
     epochs: SmallVec<[Epoch; 3]>,
+    /// More of them.
+    tree: Option<Times>,
+    /// The last tree that was joined to it. Many clocks in a row bring the same.
+    joined: Option<Times>,
 }
 
 impl Clock {
-    pub fn of_host(tick: u64) -> Self {
+    pub fn of_host(host: u64) -> Self {
         Self {
-            host: tick,
-            epochs: SmallVec::new(),
+            host,
+            ..Self::default()
         }
     }
 
     pub fn join(&mut self, other: &Self) {
         self.host = self.host.max(other.host);
+        if let Some(theirs) = other.tree.as_ref().filter(|_| other.tree != self.joined) {
+            let ours = self.tree.as_ref().unwrap_or(theirs);
+            (self.tree, self.joined) = (Some(ours.union(theirs)), Some(theirs.clone()));
+        }
         other.epochs.iter().for_each(|epoch| self.add(*epoch));
     }
 
-    pub fn len(&self) -> usize {
-        self.epochs.len()
-    }
-
-    fn add(&mut self, epoch: Epoch) {
+    pub fn add(&mut self, epoch: Epoch) {
         match self.position(epoch.strand) {
             Ok(at) => self.epochs[at].time = self.epochs[at].time.max(epoch.time),
-            Err(at) => self.epochs.insert(at, epoch),
+            Err(at) if self.epochs.len() < MAX_LISTED => self.epochs.insert(at, epoch),
+            Err(_) => {
+                self.move_to_tree();
+                self.epochs.push(epoch);
+            }
+        }
+    }
+
+    fn move_to_tree(&mut self) {
+        let tree = self.tree.get_or_insert_default();
+        for Epoch { strand, time } in std::mem::take(&mut self.epochs) {
+            tree.raise(strand, time);
         }
     }
 
@@ -80,6 +105,8 @@ pub(crate) struct Strands {
     strands: Vec<Strand>,
     /// Strands that the host has seen the end of, in that order.
     idle: VecDeque<u32>,
+    /// The strand that was last tried for a command whose clock has a tree.
+    cursor: u32,
     tick: u64,
 }
 
@@ -94,11 +121,7 @@ impl Strands {
         let listed = clock.position(epoch.strand);
         listed.is_ok_and(|at| clock.epochs[at].time >= epoch.time)
             || self.is_known_at(epoch, clock.host)
-    }
-
-    /// Whether whatever has `clock` follows all of `other`.
-    pub fn includes(&self, clock: &Clock, other: &Clock) -> bool {
-        other.epochs.iter().all(|it| self.precedes(*it, clock))
+            || (clock.tree.as_ref()).is_some_and(|tree| tree.get(epoch.strand) >= epoch.time)
     }
 
     pub fn is_known_at(&self, epoch: Epoch, tick: u64) -> bool {
@@ -108,6 +131,10 @@ impl Strands {
     /// Begins an epoch after `clock`, on the strand of `hint` if it can, and adds it to the clock.
     pub fn begin(&mut self, clock: &mut Clock, hint: Epoch) -> Epoch {
         self.trim(clock, clock.host);
+        let in_tree = clock.tree.is_some().then(|| {
+            self.cursor = (self.cursor + 1) % self.strands.len() as u32;
+            self.cursor
+        });
         let is_free = |strand: &u32| {
             self.strands.get(*strand as usize).is_some_and(|it| {
                 let (strand, time) = (*strand, it.time);
@@ -115,13 +142,17 @@ impl Strands {
             })
         };
         let followed = clock.epochs.iter().map(|epoch| epoch.strand);
-        let free = std::iter::once(hint.strand).chain(followed).find(is_free);
+        let free = (std::iter::once(hint.strand).chain(followed).chain(in_tree)).find(is_free);
         let strand = free.or_else(|| self.take_idle(clock.host));
         let strand = strand.unwrap_or_else(|| {
             self.strands.push(Strand::default());
             self.strands.len() as u32 - 1
         });
         self.strands[strand as usize].is_running = true;
+        // Those that follow it can then share its tree, and have room for their own.
+        if clock.epochs.len() > MAX_LISTED / 2 {
+            clock.move_to_tree();
+        }
         self.advance(clock, Epoch { strand, time: 0 })
     }
 
@@ -157,29 +188,37 @@ impl Strands {
     /// Leaves out of `clock` what the host knew at `tick`.
     pub fn trim(&self, clock: &mut Clock, tick: u64) {
         clock.epochs.retain(|it| !self.is_known_at(*it, tick));
+        let is_known = &mut |strand, time| self.is_known_at(Epoch { strand, time }, tick);
+        clock.tree.take_if(|tree| tree.is_known_at(tick, is_known));
+        clock.joined = None;
     }
 
     /// Adds `clock` to the host's. No tick before `floor` will be asked about again.
     pub fn learn(&mut self, clock: &Clock, floor: u64) {
         let tick = self.tick + 1;
         for epoch in &clock.epochs {
-            let strand = &mut self.strands[epoch.strand as usize];
-            if strand.known_at(u64::MAX) >= epoch.time {
-                continue;
-            }
-            self.tick = tick;
-            strand.known.push_back((tick, epoch.time));
-            while strand.known.get(1).is_some_and(|(from, _)| *from <= floor) {
-                strand.known.pop_front();
-            }
-            if strand.known.len() > MAX_STEPS
-                && let Some((from, _)) = strand.known.pop_front()
-            {
-                strand.known[0].0 = from;
-            }
-            if epoch.time == strand.time && !std::mem::replace(&mut strand.is_listed, true) {
-                self.idle.push_back(epoch.strand);
-            }
+            self.learn_epoch(*epoch, tick, floor);
+        }
+        if let Some(tree) = &clock.tree {
+            tree.is_known_at(tick, &mut |strand, time| {
+                self.learn_epoch(Epoch { strand, time }, tick, floor);
+                true
+            });
+        }
+    }
+
+    fn learn_epoch(&mut self, epoch: Epoch, tick: u64, floor: u64) {
+        let strand = &mut self.strands[epoch.strand as usize];
+        if strand.known_at(u64::MAX) >= epoch.time {
+            return;
+        }
+        self.tick = tick;
+        strand.known.push_back((tick, epoch.time));
+        while strand.known.get(1).is_some_and(|(from, _)| *from <= floor) {
+            strand.known.pop_front();
+        }
+        if epoch.time == strand.time && !std::mem::replace(&mut strand.is_listed, true) {
+            self.idle.push_back(epoch.strand);
         }
     }
 }

@@ -17,6 +17,10 @@ struct Unflushed {
 pub(super) struct Flushes {
     /// By queue.
     queues: BTreeMap<u64, Unflushed>,
+    /// The same queues, by batch.
+    batches: BTreeMap<u64, Vec<u64>>,
+    /// The queues that have been flushed since the machine last asked.
+    pub flushed: Vec<u64>,
     /// A missing flush has been reported, and nothing is held any longer.
     is_lenient: bool,
 }
@@ -24,11 +28,13 @@ pub(super) struct Flushes {
 impl Flushes {
     pub fn enqueue(&mut self, command: &Enqueued<'_>, first: Origin) {
         if let Some(batch) = command.batch.filter(|_| !self.is_lenient) {
-            let is_watched = false;
-            (self.queues.entry(first.queue)).or_insert(Unflushed {
-                batch,
-                first,
-                is_watched,
+            self.queues.entry(first.queue).or_insert_with(|| {
+                self.batches.entry(batch).or_default().push(first.queue);
+                Unflushed {
+                    batch,
+                    first,
+                    is_watched: false,
+                }
             });
         }
     }
@@ -40,9 +46,12 @@ impl Flushes {
 
     /// Says whether there was anything to flush.
     pub fn flush(&mut self, batch: u64) -> bool {
-        let before = self.queues.len();
-        self.queues.retain(|_, it| it.batch != batch);
-        self.queues.len() < before
+        let queues = self.batches.remove(&batch).unwrap_or_default();
+        queues
+            .iter()
+            .for_each(|queue| _ = self.queues.remove(queue));
+        self.flushed.extend(&queues);
+        !queues.is_empty()
     }
 
     pub fn flush_for(&mut self, cause: &Cause) -> bool {
@@ -51,7 +60,8 @@ impl Flushes {
     }
 
     pub fn flush_all(&mut self) {
-        self.queues.clear();
+        self.batches.clear();
+        (self.flushed).extend(std::mem::take(&mut self.queues).into_keys());
     }
 
     pub fn stop_holding(&mut self) {

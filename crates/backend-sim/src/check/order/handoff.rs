@@ -56,7 +56,7 @@ impl Order {
         let Some(node) = self.history.node(id) else {
             return;
         };
-        self.shadow.visit(keys, |by, _| {
+        self.shadow.visit(keys, Deed::Atomic, |by, _| {
             let actor = &by.actor;
             let has_atomics = || {
                 actor
@@ -64,8 +64,7 @@ impl Order {
                     .as_ref()
                     .is_some_and(|it| it.has_atomics.load(Relaxed))
             };
-            if by.deed >= Deed::Atomic
-                && !self.history.strands.precedes(actor.epoch, &node.clock)
+            if !self.history.strands.precedes(actor.epoch, &node.clock)
                 && (is_poll || by.deed == Deed::Atomic || has_atomics())
             {
                 sources.clock.get_or_insert_default().join(&actor.clock);

@@ -3,16 +3,18 @@
 //! A command gets its clock when it starts: all that it follows has ended by then, with whatever
 //! those learnt while they ran. Doubt always adds an edge, which can hide a bug but not invent one.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 
 use ironwave_core::backend::witness::{Cause, CommandId, Enqueued, Unset};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::clock::{Clock, Epoch, Strands};
 use super::plan::Plan;
 use crate::check::Origin;
 
-/// How many ended commands of a queue keep clocks of their own. Older ones share one.
+/// How many ended commands of a queue stay whole. Of older ones only the clocks are kept.
 const MAX_ENDED: usize = 4096;
 
 type Ids = SmallVec<[CommandId; 2]>;
@@ -42,6 +44,28 @@ pub(crate) struct Node {
     pub plan: Option<Box<Plan>>,
 }
 
+/// Old commands in a row, each of which follows the one before and nothing new.
+struct Span {
+    /// The number, the clock and the epoch of the first.
+    first: u64,
+    clock: Clock,
+    epoch: Epoch,
+    len: u64,
+    is_in_order: bool,
+}
+
+impl Span {
+    fn epoch(&self, sequence: u64) -> Epoch {
+        self.epoch.later(sequence - self.first)
+    }
+
+    fn clock(&self, sequence: u64) -> Clock {
+        let mut clock = self.clock.clone();
+        clock.add(self.epoch(sequence));
+        clock
+    }
+}
+
 #[derive(Default)]
 struct Lane {
     /// The number of the first of `nodes`.
@@ -49,8 +73,10 @@ struct Lane {
     nodes: VecDeque<Node>,
     /// How many of them have ended. A queue runs in order, whatever it promises.
     ended: usize,
-    /// The joined clocks of the commands that were dropped for their age.
-    aged: Option<Clock>,
+    /// The commands before those, which were dropped for their age.
+    aged: VecDeque<Span>,
+    /// The host knows that all up to this number have finished.
+    learnt: u64,
     /// A number, and a command that follows all up to it.
     gathered: Option<(u64, CommandId)>,
     missed_record: bool,
@@ -61,6 +87,46 @@ impl Lane {
         let index = sequence.checked_sub(self.first)? as usize;
         (index < self.nodes.len()).then_some(index)
     }
+
+    fn span(&self, sequence: u64) -> Option<&Span> {
+        let after = self.aged.partition_point(|span| span.first <= sequence);
+        let span = self.aged.get(after.checked_sub(1)?)?;
+        (sequence < span.first + span.len).then_some(span)
+    }
+
+    /// Whether a command is known to follow all before it, or is known to the host with them.
+    fn stands_for_earlier(&self, sequence: u64) -> bool {
+        match self.index(sequence) {
+            _ if sequence <= self.learnt => true,
+            Some(index) => self.nodes[index].is_in_order,
+            None => self.span(sequence).is_none_or(|span| span.is_in_order),
+        }
+    }
+
+    /// Keeps only the clock of the oldest command.
+    fn age(&mut self) {
+        let Some(node) = self.nodes.pop_front() else {
+            return;
+        };
+        let first = node.origin.sequence;
+        self.first += 1;
+        match self.aged.back_mut() {
+            Some(span)
+                if (span.first + span.len, span.is_in_order) == (first, node.is_in_order)
+                    && span.epoch(first) == node.epoch
+                    && span.clock(first) == node.clock =>
+            {
+                span.len += 1;
+            }
+            _ => self.aged.push_back(Span {
+                first,
+                clock: node.clock,
+                epoch: node.epoch,
+                len: 1,
+                is_in_order: node.is_in_order,
+            }),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -69,8 +135,8 @@ pub(crate) struct History {
     lanes: BTreeMap<u64, Lane>,
     /// The host's tick at the enqueue of each unfinished command, by serial.
     unfinished: BTreeMap<u64, u64>,
-    /// The commands that wait for user events.
-    gated: Vec<CommandId>,
+    /// The commands that wait for each user event.
+    gated: FxHashMap<Unset, Vec<CommandId>>,
     serial: u64,
     prune_at: u64,
 }
@@ -123,19 +189,20 @@ impl History {
     pub fn precedes(&self, id: CommandId, clock: &Clock) -> bool {
         match self.node(id) {
             Some(node) => node.stage == Stage::Ended && self.strands.precedes(node.epoch, clock),
-            None => (self.clock(id)).is_none_or(|aged| self.strands.includes(clock, aged)),
+            None => (self
+                .lanes
+                .get(&id.queue)
+                .and_then(|it| it.span(id.sequence)))
+            .is_none_or(|span| self.strands.precedes(span.epoch(id.sequence), clock)),
         }
     }
 
     /// The clock of an ended command, unless all that can still run follows it.
-    pub fn clock(&self, id: CommandId) -> Option<&Clock> {
+    pub fn clock(&self, id: CommandId) -> Option<Cow<'_, Clock>> {
         let lane = self.lanes.get(&id.queue)?;
         match lane.index(id.sequence) {
-            Some(index) => (index < lane.ended).then(|| &lane.nodes[index].clock),
-            None => lane
-                .aged
-                .as_ref()
-                .filter(|_| (1..lane.first).contains(&id.sequence)),
+            Some(index) => (index < lane.ended).then(|| Cow::Borrowed(&lane.nodes[index].clock)),
+            None => Some(Cow::Owned(lane.span(id.sequence)?.clock(id.sequence))),
         }
     }
 
@@ -155,8 +222,8 @@ impl History {
                 _ => {}
             }
         }
-        if !unset.is_empty() {
-            self.gated.push(id);
+        for user in &unset {
+            self.gated.entry(user.clone()).or_default().push(id);
         }
         let inherited = self.node(previous).is_some_and(|node| node.missed_record);
         let inherited = inherited && !self.is_known(previous);
@@ -165,7 +232,7 @@ impl History {
         let lane = self.lanes.entry(id.queue).or_default();
         // A second runtime on the same simulator numbers its queues from 1 again.
         if lane.first + lane.nodes.len() as u64 != id.sequence {
-            (lane.first, lane.ended) = (id.sequence, 0);
+            (lane.first, lane.ended, lane.learnt) = (id.sequence, 0, 0);
             lane.nodes.clear();
         }
         lane.nodes.push_back(Node {
@@ -203,10 +270,10 @@ impl History {
                 break;
             }
             list.push(id);
-            match lane.index(id.sequence) {
-                Some(index) if !lane.nodes[index].is_in_order => id.sequence -= 1,
-                _ => break,
+            if lane.stands_for_earlier(id.sequence) {
+                break;
             }
+            id.sequence -= 1;
         }
         if let Some(by) = by.filter(|_| list.len() > before + 1) {
             lane.gathered = Some((last.sequence, by));
@@ -219,17 +286,15 @@ impl History {
 
     /// Makes the commands that wait for a user event follow what the host knows now.
     pub fn set(&mut self, user: &Unset) {
-        let (tick, mut gated) = (self.strands.tick(), std::mem::take(&mut self.gated));
-        gated.retain(|id| {
-            self.node_mut(*id).is_some_and(|node| {
-                if node.unset.contains(user) {
-                    node.unset.retain(|other| other != user);
-                    node.clock.host = tick;
-                }
-                !node.unset.is_empty()
-            })
-        });
-        self.gated = gated;
+        let tick = self.strands.tick();
+        for id in self.gated.remove(user).unwrap_or_default() {
+            if let Some(node) = self.node_mut(id)
+                && let Some(at) = node.unset.iter().position(|other| other == user)
+            {
+                node.unset.swap_remove(at);
+                node.clock.host = tick;
+            }
+        }
     }
 
     /// Gives a command its clock, unless it has one.
@@ -260,7 +325,7 @@ impl History {
             clock.host = tick;
         }
         for earlier in after.iter().filter_map(|earlier| self.clock(*earlier)) {
-            clock.join(earlier);
+            clock.join(&earlier);
         }
         let sequence = id.sequence - 1;
         let previous = self.node(CommandId { sequence, ..id });
@@ -287,9 +352,8 @@ impl History {
             self.unfinished.remove(&node.serial);
             if lane.ended < MAX_ENDED {
                 lane.ended += 1;
-            } else if let Some(oldest) = lane.nodes.pop_front() {
-                lane.first += 1;
-                lane.aged.get_or_insert_default().join(&oldest.clock);
+            } else {
+                lane.age();
             }
         }
     }
@@ -313,9 +377,14 @@ impl History {
         let mut clock = Clock::default();
         for id in ends.into_iter().rev() {
             self.end(id);
-            self.clock(id).into_iter().for_each(|it| clock.join(it));
+            self.clock(id).into_iter().for_each(|it| clock.join(&it));
         }
         self.teach(&clock);
+        if let Cause::Through(last) = cause
+            && let Some(lane) = self.lanes.get_mut(&last.queue)
+        {
+            lane.learnt = lane.learnt.max(last.sequence);
+        }
     }
 
     /// Adds `clock` to what the host knows.
@@ -330,7 +399,7 @@ impl History {
         self.start(id);
         let mut clock = Clock::default();
         for earlier in after.iter().flatten().filter_map(|id| self.clock(*id)) {
-            clock.join(earlier);
+            clock.join(&earlier);
         }
         self.teach(&clock);
     }
@@ -358,14 +427,18 @@ impl History {
         let (floor, strands) = (self.floor(), &self.strands);
         let mut kept = 0;
         self.lanes.retain(|_, lane| {
-            while lane.ended > 0 && strands.is_known_at(lane.nodes[0].epoch, floor) {
+            let is_spent =
+                |span: &mut Span| strands.is_known_at(span.epoch.later(span.len - 1), floor);
+            while lane.aged.pop_front_if(is_spent).is_some() {}
+            while lane.aged.is_empty()
+                && lane.ended > 0
+                && strands.is_known_at(lane.nodes[0].epoch, floor)
+            {
                 lane.nodes.pop_front();
                 (lane.first, lane.ended) = (lane.first + 1, lane.ended - 1);
             }
-            lane.aged.iter_mut().for_each(|it| strands.trim(it, floor));
-            lane.aged.take_if(|aged| aged.len() == 0);
-            kept += 1 + lane.aged.as_ref().map_or(0, Clock::len) as u64;
-            !lane.nodes.is_empty() || lane.aged.is_some() || lane.missed_record
+            kept += 1;
+            !lane.nodes.is_empty() || !lane.aged.is_empty() || lane.missed_record
         });
         self.prune_at = self.serial + 32 + kept / 2;
     }

@@ -18,6 +18,7 @@ mod plan;
 mod races;
 mod shadow;
 mod stall;
+mod times;
 mod witness;
 
 use std::collections::BTreeMap;
@@ -134,6 +135,11 @@ impl Order {
     /// Whether a command is held back until its queue is flushed.
     pub fn is_unflushed(&self, id: CommandId) -> bool {
         self.flushes.holds(id)
+    }
+
+    /// The queues that have been flushed since the last call.
+    pub fn take_flushed(&mut self) -> impl Iterator<Item = u64> {
+        self.flushes.flushed.drain(..)
     }
 
     /// Flushes every queue, as a driver does when its buffers are full.

@@ -10,6 +10,7 @@ use super::Order;
 use super::actor::{Use, is_hip, name, queue_name};
 use super::bits::{Mask, Piece};
 use super::clock::Clock;
+use super::footprint::Deed;
 use super::history::Stage;
 use super::memories::{Act, Area};
 use crate::check::{Findings, Origin};
@@ -85,10 +86,10 @@ impl Order {
         }
         let (area, mut clock) = (record.area, Clock::of_host(free.tick));
         if let Some(own) = free.at.and_then(|at| self.history.clock(at)) {
-            clock.join(own);
+            clock.join(&own);
         }
         let mut late: Vec<(Arc<Use>, Range<u64>)> = Vec::new();
-        self.shadow.visit(&area.all_keys(), |by, keys| {
+        self.shadow.visit(&area.all_keys(), Deed::Poll, |by, keys| {
             let actor = &by.actor;
             let is_kept_alive = actor.is_automatic && actor.serial <= free.serial;
             if by.life != life
@@ -131,7 +132,7 @@ impl Order {
             }
             if let Some(at) = life.birth.at
                 && !actor.is_automatic
-                && self.history.node(at).is_some()
+                && (self.history.node(at).is_some() || self.history.clock(at).is_some())
                 && !self.history.precedes(at, &actor.clock)
             {
                 self.report_early(by, area, &keys(), &life.birth, findings);

@@ -10,9 +10,10 @@ use smallvec::{SmallVec, smallvec};
 
 use super::actor::Use;
 use super::bits::{Mask, Piece};
+use super::footprint::Deed;
 
-/// Of more unordered uses of the same bytes than this, the oldest is forgotten.
-const MAX_MARKS: usize = 256;
+/// With this many uses of the same bytes, those that are like a new one are set aside.
+const MANY: usize = 64;
 
 #[derive(Clone)]
 struct Mark {
@@ -20,18 +21,68 @@ struct Mark {
     mask: Option<Arc<Mask>>,
 }
 
+/// Uses of one kind that do not race with each other. Only a rival needs to look at them.
+struct Pile {
+    marks: Vec<Mark>,
+    older: Option<Arc<Pile>>,
+}
+
+impl Drop for Pile {
+    /// A long list would overflow the stack.
+    fn drop(&mut self) {
+        while let Some(mut older) = self.older.take().and_then(Arc::into_inner) {
+            self.older = older.older.take();
+        }
+    }
+}
+
+/// The marks of a pile and of the older ones, the newest first.
+fn piled(pile: &Option<Arc<Pile>>) -> impl Iterator<Item = &Mark> {
+    let piles = std::iter::successors(pile.as_deref(), |pile| pile.older.as_deref());
+    piles.flat_map(|pile| pile.marks.iter().rev())
+}
+
 #[derive(Clone)]
 struct Segment {
     end: u64,
     marks: SmallVec<[Mark; 2]>,
+    /// For polls, reads and atomics.
+    piles: [Option<Arc<Pile>>; 3],
 }
 
 impl Segment {
+    /// Takes back the piles that a use of this kind could race with.
+    fn unpile(&mut self, new: Deed) {
+        for (pile, old) in self.piles.iter_mut().zip(Deed::ALL) {
+            if pile.is_some() && (new == Deed::Write || (old != new && old.min(new) != Deed::Poll))
+            {
+                let mut marks: Vec<Mark> = piled(&pile.take()).cloned().collect();
+                marks.reverse();
+                self.marks.insert_many(0, marks);
+            }
+        }
+    }
+
+    /// Sets aside the uses of this kind, if there are many.
+    fn pile(&mut self, deed: Deed) {
+        let is_alike = |mark: &Mark| mark.by.deed == deed;
+        if self.marks.len() >= MANY
+            && let Some(pile) = self.piles.get_mut(deed as usize)
+            && self.marks.iter().filter(|mark| is_alike(mark)).count() >= MANY
+        {
+            let (marks, others): (_, Vec<Mark>) = self.marks.drain(..).partition(is_alike);
+            let older = pile.take();
+            (*pile, self.marks) = (Some(Arc::new(Pile { marks, older })), others.into());
+        }
+    }
+
     fn is_like(&self, other: &Self) -> bool {
         let same = |(a, b): (&Mark, &Mark)| {
             Arc::ptr_eq(&a.by, &b.by) && a.mask.is_none() && b.mask.is_none()
         };
-        self.marks.len() == other.marks.len() && self.marks.iter().zip(&other.marks).all(same)
+        let piles = |it: &Self| (it.piles.each_ref()).map(|pile| pile.as_ref().map(Arc::as_ptr));
+        (self.marks.len(), piles(self)) == (other.marks.len(), piles(other))
+            && self.marks.iter().zip(&other.marks).all(same)
     }
 }
 
@@ -62,6 +113,7 @@ impl Shadow {
             gaps.extend((next < start).then_some(next..start));
             next = segment.end;
             let (part, mask) = (start..segment.end, new.mask.as_deref());
+            segment.unpile(new.by.deed);
             segment.marks.retain(|old| {
                 let shared = Mask::overlap(old.mask.as_deref(), mask, &part);
                 if !shared.is_some_and(|shared| meet(&old.by, shared)) {
@@ -70,28 +122,33 @@ impl Shadow {
                 old.mask = mask.and_then(|it| it.remove_from(old.mask.as_deref(), &part));
                 old.mask.is_some()
             });
-            if segment.marks.len() == MAX_MARKS {
-                segment.marks.remove(0);
-            }
+            segment.pile(new.by.deed);
             if Mask::overlap(mask, None, &part).is_some() {
                 segment.marks.push(new.clone());
             }
         }
         gaps.extend((next < range.end).then_some(next..range.end));
         for Range { start, end } in gaps {
-            let marks = smallvec![new.clone()];
-            self.segments.insert(start, Segment { end, marks });
+            let (marks, piles) = (smallvec![new.clone()], Default::default());
+            self.segments.insert(start, Segment { end, marks, piles });
         }
         self.growth += 1;
         self.merge(range);
     }
 
-    /// Calls `visit` with each use of some of `range`, and the first to the last of those bytes.
-    pub fn visit(&self, range: &Range<u64>, mut visit: impl FnMut(&Arc<Use>, Range<u64>)) {
+    /// Calls `visit` with each use of some of `range` that is `least` or more, and the first to the
+    /// last of those bytes.
+    pub fn visit(
+        &self,
+        range: &Range<u64>,
+        least: Deed,
+        mut visit: impl FnMut(&Arc<Use>, Range<u64>),
+    ) {
         let below = self.segments.range(..range.end).rev();
         for (&start, segment) in below.take_while(|(_, it)| it.end > range.start) {
             let part = start.max(range.start)..segment.end.min(range.end);
-            for mark in &segment.marks {
+            let piled = segment.piles.iter().skip(least as usize).flat_map(piled);
+            for mark in (segment.marks.iter().filter(|it| it.by.deed >= least)).chain(piled) {
                 if let Some(shared) = Mask::overlap(mark.mask.as_deref(), None, &part) {
                     visit(&mark.by, shared);
                 }
@@ -116,7 +173,12 @@ impl Shadow {
         self.growth = 0;
         self.segments.retain(|_, segment| {
             segment.marks.retain(|mark| !is_spent(&mark.by));
-            !segment.marks.is_empty()
+            for pile in &mut segment.piles {
+                if piled(pile).all(|mark| is_spent(&mark.by)) {
+                    *pile = None;
+                }
+            }
+            !segment.marks.is_empty() || segment.piles.iter().any(Option::is_some)
         });
         self.kept = self.segments.len();
     }

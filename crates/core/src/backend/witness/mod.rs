@@ -49,6 +49,14 @@ impl PartialEq for Unset {
     }
 }
 
+impl Eq for Unset {}
+
+impl std::hash::Hash for Unset {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.0.as_ptr().hash(state);
+    }
+}
+
 /// A command on its way into a queue.
 #[derive(Debug)]
 #[non_exhaustive]
