@@ -31,6 +31,7 @@ mod machine;
 mod mask;
 mod memory;
 mod output;
+mod outside;
 mod program;
 mod queue;
 mod schedule;

@@ -4,6 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::io::Write;
 
+/// The subject of the one warning that a program waits. No kernel has this name.
+pub(crate) const WAITING: &str = "a long wait";
+
 pub(crate) struct Output {
     captured: Option<Vec<u8>>,
     warnings: BTreeSet<String>,
@@ -48,6 +51,21 @@ impl Output {
             self.write_error(format!("ironwave: warning: {}\n", warning()).as_bytes());
             self.warnings.insert(subject.into());
         }
+    }
+
+    pub fn has_warned_about(&self, subject: &str) -> bool {
+        self.warnings.contains(subject)
+    }
+
+    /// Tells a C program's user, once, why it takes so long.
+    pub fn warn_of_waiting(&mut self, why: impl FnOnce() -> String) {
+        self.warn_once_about(WAITING, || {
+            format!(
+                "still waiting: {}. As on hardware, the wait goes on; `ironwave check --timeout \
+                 SECONDS` ends it and reports what waits for what",
+                why()
+            )
+        });
     }
 
     pub fn take(&mut self) -> String {

@@ -45,6 +45,8 @@ pub(crate) struct Shared {
     /// Whether the checks leave new pinned and managed memory zero.
     pub leaves_zeros: AtomicBool,
     pub has_poisoned: AtomicBool,
+    /// Whether the machine may have noted a thread as waiting.
+    is_waited_for: AtomicBool,
     closure_thread: Mutex<Option<ThreadId>>,
     pub observer: Arc<Observer>,
     pub turns: Turns,
@@ -71,6 +73,7 @@ impl Simulator {
             leaves_zeros: AtomicBool::new(false),
             has_poisoned: AtomicBool::new(false),
             is_opened: AtomicBool::new(false),
+            is_waited_for: AtomicBool::new(false),
             closure_thread: Mutex::new(None),
             turns: Turns::new(&config, observer.clone()),
             is_eager,
@@ -267,6 +270,21 @@ impl Stepper for Shared {
             thread::sleep(REST);
         }
         progress != Progress::Idle
+    }
+
+    fn on_unfinished_wait(&self, is_blocked: bool) -> bool {
+        let note = || self.machine.lock().on_unfinished_wait(is_blocked);
+        let looks_again = self.config.is_driver.then(note).flatten();
+        if looks_again.is_some() {
+            self.is_waited_for.store(true, Relaxed);
+        }
+        looks_again == Some(true)
+    }
+
+    fn on_finished_wait(&self) {
+        if self.is_waited_for.load(Relaxed) && self.is_waited_for.swap(false, Relaxed) {
+            self.machine.lock().on_host_progress();
+        }
     }
 
     fn answers_before_step(&self) -> bool {

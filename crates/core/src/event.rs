@@ -92,7 +92,7 @@ impl Event {
                     may_be_finished = !stepping.answers_before_step();
                     self.engine().step_once(stepping);
                     // A query has nothing to refuse, but one in a loop must not go on for ever.
-                    let _ = self.check_stall();
+                    let _ = self.check_stall(false);
                 }
                 None => self.engine().settle(),
             }
@@ -123,7 +123,12 @@ impl Event {
             }
         }
         self.engine().tell(|| Fact::Blocked(true));
-        let result = block_on(self.into_future());
+        let mut wait = self.into_future();
+        wait.is_blocking = true;
+        let result = block_on(wait);
+        if let Some(stepping) = &self.engine().stepping {
+            stepping.on_finished_wait();
+        }
         self.engine().tell(|| Fact::Blocked(false));
         result
     }
@@ -219,6 +224,7 @@ impl IntoFuture for Event {
             event: self,
             ticket: None,
             is_bounded: false,
+            is_blocking: false,
             since: None,
         }
     }
@@ -242,6 +248,8 @@ pub struct Wait {
     ticket: Option<u64>,
     /// It has a time limit, so it is no deadlock.
     is_bounded: bool,
+    /// Its thread does nothing else until it ends.
+    is_blocking: bool,
     /// When a poll first found hardware at work.
     since: Option<Instant>,
 }
@@ -263,6 +271,7 @@ impl Future for Wait {
             event,
             ticket,
             is_bounded,
+            is_blocking,
             since,
         } = &mut *self;
         let (point, engine) = (&event.point, event.engine());
@@ -274,7 +283,7 @@ impl Future for Wait {
         if let Some(stepping) = &engine.stepping {
             let stepped = engine.poll_stepped(stepping, cx, || point.is_retired());
             if stepped.is_pending() && !*is_bounded {
-                event.check_stall()?;
+                event.check_stall(*is_blocking)?;
             }
             ready!(stepped);
         } else if !point.is_retired() {
@@ -306,6 +315,9 @@ impl UserEvent {
         let record = Record::of_user_event(&engine);
         engine.agents.deliver();
         let (timeline, sequence) = (Timeline::new(engine, 0, Weak::new()), 1);
+        if let Some(record) = &record {
+            timeline.user_record.get_or_init(|| Arc::downgrade(record));
+        }
         Self(Event::new(Point { timeline, sequence }, record))
     }
 
@@ -339,13 +351,7 @@ impl UserEvent {
 
     fn finish(&self, failure: Option<Error>) {
         let timeline = &self.0.point.timeline;
-        if let Some(record) = &self.0.record {
-            record.announce_set(failure.clone().map_or(Ok(()), Err));
-        }
-        if let Some(error) = failure {
-            timeline.fail(1, error, None);
-        }
-        timeline.engine.retire_user_event(timeline);
+        timeline.engine.finish_user_event(timeline, failure);
     }
 }
 

@@ -58,7 +58,8 @@ fn findings(outcome: &Outcome) -> Vec<(Identity, Finding)> {
     let has_given_up = outcome.failure.is_some() && outcome.injected().is_empty();
     let matters = |finding: &&Finding| !(has_given_up && finding.kind == Kind::Leak);
     for journal in &outcome.journals {
-        for finding in journal.findings.iter().filter(matters) {
+        let overdue = outcome.overdue(journal, Kind::Deadlock);
+        for finding in journal.findings.iter().chain(overdue).filter(matters) {
             let mut finding = finding.clone();
             let count = std::mem::take(&mut finding.count);
             if programs.len() > 1 {
@@ -162,7 +163,7 @@ impl<'a> Tally<'a> {
                 Some(failed) => failed.runs.push(faults),
                 None => self.failed.push(Failed {
                     identity,
-                    failure: failure.clone(),
+                    failure: outcome.detailed(failure),
                     schedule: schedule.clone(),
                     has_poisoned: outcome.journals.iter().any(|it| it.has_poisoned),
                     runs: vec![faults],

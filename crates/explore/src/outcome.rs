@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ironwave_report::journal::{Decision, Entry};
-use ironwave_report::{Determinism, Fault, Finding, Schedule, SourceLine, Turn};
+use ironwave_report::{Determinism, Fault, Finding, Kind, Schedule, SourceLine, Turn};
 
 /// What happened in one run.
 #[derive(Debug, Default)]
@@ -63,6 +63,7 @@ pub enum Ending {
 pub struct Journal {
     pub(crate) program: String,
     pub(crate) findings: Vec<Finding>,
+    waiting: Option<Box<Finding>>,
     pub(crate) determinism: Determinism,
     pub(crate) notes: Vec<String>,
     pub(crate) has_worked: bool,
@@ -82,6 +83,7 @@ impl Journal {
             Entry::Opened(_, program) => self.program = program,
             Entry::Found(finding) => self.findings.push(*finding),
             Entry::Ended(findings) => self.findings = findings,
+            Entry::Waiting(finding) => self.waiting = finding,
             Entry::Tier(tier) => self.determinism = self.determinism.max(tier),
             Entry::Noted(note) => self.notes.push(note),
             Entry::Worked => self.has_worked = true,
@@ -142,6 +144,24 @@ impl Outcome {
         let failure = self.failure.as_ref();
         let failure = failure.filter(|_| self.causes().next().is_none());
         failure.filter(|it| it.ending != Ending::Error || self.injected().is_empty())
+    }
+
+    /// What the simulator of `journal` was at when the time limit ended the run. That is a
+    /// deadlock, unless a kernel was only busy.
+    pub(crate) fn overdue<'a>(&self, journal: &'a Journal, kind: Kind) -> Option<&'a Finding> {
+        let has_hung = (self.failure.as_ref()).is_some_and(|it| it.ending == Ending::Hang);
+        (journal.waiting.as_deref()).filter(|it| has_hung && it.kind == kind)
+    }
+
+    /// `failure`, with the kernels that were busy at the time limit.
+    pub(crate) fn detailed(&self, failure: &Failure) -> Failure {
+        let busy = (self.journals.iter()).filter_map(|it| self.overdue(it, Kind::ProgramFailed));
+        let lines = (failure.detail.iter()).chain(busy.map(|it| &it.message));
+        let detail = lines.cloned().reduce(|all, line| all + "\n" + &line);
+        Failure {
+            detail,
+            ..failure.clone()
+        }
     }
 
     /// What repeats this run of `schedule`.

@@ -25,6 +25,8 @@ pub enum Entry {
     Found(Box<Finding>),
     /// All findings, with their final counts. It replaces the earlier ones.
     Ended(Vec<Finding>),
+    /// What to report if a time limit ends the run. It replaces the last such entry.
+    Waiting(Option<Box<Finding>>),
     /// The run fell to this tier.
     Tier(Determinism),
     /// Something limited the check.
@@ -69,6 +71,7 @@ impl Entry {
         let (tag, value) = match self {
             Self::Opened(version, name) => ("opened", format!("[{version},{}]", text(name))),
             Self::Found(it) => ("found", finding(it)),
+            Self::Waiting(it) => ("waiting", maybe(it, |it| finding(it))),
             Self::Ended(all) => ("ended", list(all, finding)),
             Self::Tier(Determinism::Exact) => ("tier", text("exact")),
             Self::Tier(Determinism::CallOrder) => ("tier", text("call-order")),

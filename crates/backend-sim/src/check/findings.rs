@@ -71,7 +71,7 @@ pub(super) fn hash(value: impl Hash) -> u64 {
 }
 
 /// A HIP program asks for its kernels by their mangled names.
-fn demangle_kernels(finding: &mut Finding) {
+pub(super) fn demangle_kernels(finding: &mut Finding) {
     let kernels = finding.sides.iter_mut().filter_map(|it| it.kernel.as_mut());
     let mut kernels: Vec<&mut String> = kernels.collect();
     // The name of one overload can be the start of another's.

@@ -32,7 +32,7 @@ use self::group::{Env, Group};
 pub(crate) use self::hidden::HiddenArguments;
 pub(crate) use self::lenient::is_masked;
 pub(crate) use self::observe::WaveId;
-pub(crate) use self::report::STILL_RUNNING;
+pub(crate) use self::report::{STILL_RUNNING, spin_part};
 use self::services::Services;
 use self::spin::Watch;
 pub(crate) use self::sweep::Crew;
@@ -140,12 +140,12 @@ impl Launch {
         result.map(|()| ended)
     }
 
-    /// The error of a kernel whose resident groups are all parked, with nobody to wake them.
-    pub fn give_up(&mut self, bus: &mut Bus, world: &mut World, waited: Duration) -> Error {
-        self.end(bus, world);
+    /// The error of a kernel whose resident groups are all parked, with nobody to wake them: within
+    /// the time limit `waited`, or else ever.
+    pub fn spin_error(&self, space: &AddressSpace, waited: Option<Duration>) -> Error {
         let parked = self.parked.iter().min_by_key(|(group, _)| group.id);
         let crowded = (!self.unstarted.is_empty()).then_some(self.capacity);
-        report::abandoned(&self.dispatch, &world.space, parked, waited, crowded)
+        report::abandoned(&self.dispatch, space, parked, waited, crowded)
     }
 
     fn start(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<()> {
@@ -163,7 +163,8 @@ impl Launch {
         services.start(&mut self.dispatch, waves, (bus, world), config)
     }
 
-    fn end(&mut self, bus: &mut Bus, world: &mut World) {
+    /// Tidies up after it has ended or failed.
+    pub fn end(&mut self, bus: &mut Bus, world: &mut World) {
         if self.awake.is_empty() {
             std::mem::swap(&mut self.awake, &mut world.pool.queue);
         }
@@ -256,6 +257,11 @@ impl Launch {
                 (self.credit, self.starved) = (self.credit + 1, 0);
             }
         }
+        let is_overdue = group.steps > config.step_limit;
+        if is_overdue && config.is_driver {
+            let why = || report::long_run(dispatch, group);
+            world.output.warn_of_waiting(why);
+        }
         match watch {
             Some(watch) if watch.is_empty() => return Err(report::closed_loop(dispatch, group)),
             Some(watch) => self
@@ -266,7 +272,7 @@ impl Launch {
                 self.pace.note_ends(1, group.steps);
                 world.pool.recycle(self.awake.remove(index));
             }
-            None if group.steps > config.step_limit => {
+            None if is_overdue && !config.is_driver => {
                 return Err(report::over_limit(dispatch, group, config.step_limit));
             }
             None if let Some(others) = group.awaited.take() => self.arrive(index, others, world),

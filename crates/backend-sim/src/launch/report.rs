@@ -23,6 +23,7 @@ pub(super) const NULL_PAGES: u64 = 1 << 20;
 
 /// What tells an error at the step limit from that of a kernel which is known to be endless.
 pub(crate) const STILL_RUNNING: &str = "is still running";
+const NO_OTHER: &str = "no other command can run";
 
 pub(super) fn fault(
     dispatch: &Dispatch,
@@ -192,7 +193,7 @@ pub(super) fn abandoned(
     dispatch: &Dispatch,
     space: &AddressSpace,
     parked: Option<&(Box<Group>, Watch)>,
-    waited: Duration,
+    waited: Option<Duration>,
     crowded: Option<usize>,
 ) -> Error {
     let mut detail = String::new();
@@ -204,15 +205,35 @@ pub(super) fn abandoned(
         let place = places.min().unwrap_or_default();
         detail = format!("{} spins on the value {place}; ", running(dispatch, group));
     }
-    detail += &format!("no other command can run, and the host did not act within {waited:?}");
-    detail += &match crowded {
-        Some(groups) => format!(
+    detail += &match waited {
+        Some(waited) => format!("{NO_OTHER}, and the host did not act within {waited:?}"),
+        None => format!("{NO_OTHER}, and no thread of the host is left to act"),
+    };
+    if let Some(groups) = crowded {
+        detail += &format!(
             "; the device holds {groups} of these work-groups at once, and the rest cannot start \
              until one ends"
-        ),
-        None => "; if it needs longer, use the simulator's `Config::with_host_timeout`".into(),
-    };
+        );
+    } else if waited.is_some() {
+        detail += "; if it needs longer, use the simulator's `Config::with_host_timeout`";
+    }
     error(dispatch, FaultKind::Endless, detail)
+}
+
+/// The part of an endless kernel's error that says what the kernel does.
+pub(crate) fn spin_part(detail: &str) -> &str {
+    let before = detail.split_once(NO_OTHER).map(|(before, _)| before);
+    before.map_or(detail, |before| before.trim_end_matches("; "))
+}
+
+/// Why a C program waits, once one of its work-groups has passed the step limit of Rust programs.
+pub(super) fn long_run(dispatch: &Dispatch, group: &Group) -> String {
+    let name = &dispatch.entry.name;
+    format!(
+        "{} of kernel `{}` has run more than a billion steps, and may never end",
+        dispatch.grid.name_group(group.id),
+        demangle(name).unwrap_or_else(|| name.clone())
+    )
 }
 
 fn error(dispatch: &Dispatch, kind: FaultKind, detail: String) -> Error {

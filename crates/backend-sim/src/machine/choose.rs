@@ -31,7 +31,7 @@ impl Machine {
         Some(key)
     }
 
-    fn front(&self, key: u64) -> Option<&Command> {
+    pub(super) fn front(&self, key: u64) -> Option<&Command> {
         self.queues.get(&key)?.commands.front()
     }
 

@@ -5,10 +5,11 @@ mod choose;
 mod command;
 mod fence;
 mod transfer;
+mod waiting;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ironwave_core::backend::witness::CommandId;
 use ironwave_core::{Error, FaultKind, Result};
@@ -18,6 +19,7 @@ use self::busy::Busy;
 pub(crate) use self::command::{Command, Wait, Work};
 pub(crate) use self::fence::Fence;
 pub(crate) use self::transfer::{Side, Transfer};
+use self::waiting::Waiting;
 use crate::check::{Checker, Footprint, kernel};
 use crate::choices::Choices;
 use crate::closure::Batch;
@@ -60,7 +62,7 @@ pub(crate) enum Progress {
     Made,
     /// Nothing can advance until the host acts.
     Idle,
-    /// The same, but a kernel is spinning, and will fail if the host does not act in time.
+    /// The same, but a kernel is spinning, and may fail if the host does not act.
     Spinning,
 }
 
@@ -80,7 +82,7 @@ pub(crate) struct Machine {
     backlog_bytes: usize,
     /// Closure calls that the last step chose, to be made once the machine is unlocked.
     batch: Option<(u64, Batch)>,
-    spinning_since: Option<Instant>,
+    waiting: Waiting,
 }
 
 struct QueueState {
@@ -115,7 +117,7 @@ impl Machine {
             is_held_short: false,
             backlog_bytes: 0,
             batch: None,
-            spinning_since: None,
+            waiting: Waiting::default(),
         }
     }
 
@@ -146,6 +148,7 @@ impl Machine {
 
     pub fn submit(&mut self, key: u64, mut command: Command) {
         command.arrival = self.next_id();
+        self.on_host_progress();
         let Some(queue) = self.queues.get_mut(&key) else {
             return;
         };
@@ -202,13 +205,14 @@ impl Machine {
                 _ => self.await_host(bus, config),
             };
         };
-        self.spinning_since = None;
+        self.on_progress();
         while self.run_slice(key, bus, config) && self.world.now - began < STEP {
             let Some(next) = self.choose(bus, config) else {
                 break;
             };
             key = next;
         }
+        self.watch_long_run(key, config);
         self.is_held_short &= self.backlog < backlog;
         Progress::Made
     }
@@ -235,19 +239,6 @@ impl Machine {
         }
         if result != Ok(false) {
             self.finish(key, result.map(drop));
-        }
-    }
-
-    /// Fails the command `id`, if it is a wait for a value and the first of its queue.
-    pub fn fail_wait(&mut self, id: CommandId, error: Error) {
-        let is_it = |key: &u64| {
-            let first = self.queues.get(key).filter(|queue| queue.id == id.queue);
-            let first = first.and_then(|queue| queue.commands.front());
-            first.is_some_and(|it| matches!(it.work, Work::Wait(_)))
-        };
-        let found = self.busy.unparked().find(is_it);
-        if let Some(key) = found {
-            self.finish(key, Err(error));
         }
     }
 
@@ -351,51 +342,6 @@ impl Machine {
         // The fence promises that nothing of the command is held any longer.
         drop(command.work);
         command.fence.finish(self.world.now, result);
-    }
-
-    /// With nothing to run, gives the host some time to release a spinning kernel, then fails it.
-    fn await_host(&mut self, bus: &mut Bus, config: &Config) -> Progress {
-        let first = |key: u64| Some((key, self.queues.get(&key)?.commands.front()?));
-        let mut blocked = self.busy.unparked().filter_map(first);
-        let host_can_write = blocked.clone().any(|(_, c)| c.work.watches_host());
-        let is_spinning = |c: &Command| {
-            matches!(c.work, Work::Launch(_) | Work::Family(_)) && c.fence.has_started()
-        };
-        let spinning = blocked.find(|(_, command)| is_spinning(command));
-        drop(blocked);
-        let Some((key, _)) = spinning else {
-            let checker = self.world.checker.as_deref_mut();
-            return match checker.map(|it| it.order.rest(config.host_timeout, &mut it.findings)) {
-                Some(true) => Progress::Made,
-                _ => Progress::Idle,
-            };
-        };
-        let checker = self.world.checker.as_deref_mut();
-        let is_abandoned = checker.is_some_and(|it| it.order.is_abandoned());
-        // Device memory can still be written by a command that the host is about to submit.
-        let patience = config.host_timeout / if host_can_write { 1 } else { 10 };
-        if self
-            .spinning_since
-            .get_or_insert_with(Instant::now)
-            .elapsed()
-            < patience
-            && !is_abandoned
-        {
-            return Progress::Spinning;
-        }
-        let command = self
-            .queues
-            .get_mut(&key)
-            .and_then(|q| q.commands.front_mut());
-        let error = match command.map(|command| &mut command.work) {
-            Some(Work::Launch(launch)) => Some(launch.give_up(bus, &mut self.world, patience)),
-            Some(Work::Family(family)) => Some(family.give_up(bus, &mut self.world, patience)),
-            _ => None,
-        };
-        if let Some(error) = error {
-            self.finish(key, Err(error));
-        }
-        self.spinning_since = None;
-        Progress::Made
+        self.on_command_end();
     }
 }

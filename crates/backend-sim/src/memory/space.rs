@@ -236,6 +236,12 @@ impl AddressSpace {
         self.slack.entry(end).or_insert_with(zeros)
     }
 
+    /// Whether some of the host's own memory that starts in `range` is mapped.
+    pub fn has_registration_in(&self, range: Range<u64>) -> bool {
+        let mut inside = self.mappings.range(Key(range.start, 0)..Key(range.end, 0));
+        inside.any(|(_, mapping)| mapping.site.pages.is_borrowed())
+    }
+
     /// The mappings whose pages may hold `address`, the nearest first.
     fn candidates(&self, address: u64) -> impl Iterator<Item = &Arc<Mapping>> {
         // Only registered host ranges can overlap, so any other search ends at its first candidate.

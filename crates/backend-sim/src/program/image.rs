@@ -213,7 +213,8 @@ pub(super) fn construct(shared: &Shared, entry: Arc<Entry>) -> Result<()> {
     );
     let result = loop {
         if !launch.is_ready(&mut bus, &mut world.space) {
-            break Err(launch.give_up(&mut bus, world, Default::default()));
+            launch.end(&mut bus, world);
+            break Err(launch.spin_error(&world.space, None));
         }
         match ironwave_isolation::as_device(|| launch.advance(&mut bus, world, &shared.config)) {
             Ok(false) => {}

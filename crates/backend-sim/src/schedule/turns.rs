@@ -143,7 +143,11 @@ impl Turns {
                     self.take(&mut state, Turn::Step);
                 }
                 (state.holder, state.changed_at) = (None, Instant::now());
-                self.changed.notify_all();
+                match !state.is_closed && !self.is_replay {
+                    // Any thread may go next, and the one that does wakes another in its turn.
+                    true => _ = self.changed.notify_one(),
+                    false => _ = self.changed.notify_all(),
+                }
                 // Those who wait must get a turn before this thread takes its next.
                 MutexGuard::unlock_fair(state);
             }
@@ -200,7 +204,8 @@ impl Turns {
 
     /// Waits a moment, and returns whether the order is still kept.
     fn wait(&self, state: &mut MutexGuard<'_, State>) -> bool {
-        self.changed.wait_for(state, GLANCE);
+        let span = if self.is_replay { GLANCE } else { MUSTER };
+        self.changed.wait_for(state, span);
         if !state.is_closed && state.changed_at.elapsed() > self.patience {
             state.is_closed = true;
             self.observer.fall_to(Determinism::WallClock);

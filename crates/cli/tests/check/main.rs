@@ -5,6 +5,7 @@ mod kinds;
 mod recipes;
 mod scene;
 mod tutorial;
+mod waits;
 mod verdicts;
 
 use std::process::ExitCode;
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
         kinds::trials(),
         recipes::trials(),
         contract::trials(),
+        waits::trials(),
         verdicts::trials(),
     ];
     let trials = trials.into_iter().flatten().collect();

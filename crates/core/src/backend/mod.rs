@@ -99,6 +99,16 @@ pub trait Stepper: Send + Sync {
     /// waiting through the runtime, or a host function blocked, and a watchdog took over.
     fn lose_determinism(&self);
 
+    /// Hears that the calling thread has stepped, and its wait has not ended, while no host function
+    /// or callback is due. If it `is_blocked`, it can do nothing else until then. Returns whether
+    /// the thread should look again soon.
+    fn on_unfinished_wait(&self, _is_blocked: bool) -> bool {
+        false
+    }
+
+    /// Hears that a blocking wait has ended.
+    fn on_finished_wait(&self) {}
+
     /// Whether a query for a status answers as things stood before its step, so that the first
     /// one finds even a short command unfinished.
     fn answers_before_step(&self) -> bool {

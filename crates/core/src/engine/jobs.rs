@@ -65,6 +65,10 @@ impl Jobs {
 }
 
 impl Engine {
+    pub(super) fn has_no_jobs(&self) -> bool {
+        lock(&self.jobs).is_empty()
+    }
+
     pub(super) fn queue_host_fn(&self, origin: Origin, job: Job) {
         lock(&self.jobs).ready.push_back((Some(origin), job));
     }

@@ -26,7 +26,7 @@ mod timeline;
 mod waiting;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use smallvec::SmallVec;
@@ -40,6 +40,7 @@ pub(crate) use self::staging::Staging;
 pub(crate) use self::stream::Stream;
 pub(crate) use self::testimony::Lesson;
 pub(crate) use self::timeline::{Point, Timeline, Waiter};
+use crate::Error;
 use crate::agent::Agents;
 use crate::backend::Backend;
 use crate::backend::witness::{Driver, Fact, Unset, Witness};
@@ -207,8 +208,18 @@ impl Engine {
         pass.turn
     }
 
-    /// Finishes a user event's timeline, without releasing the commands behind it.
-    pub(crate) fn retire_user_event(self: &Arc<Self>, timeline: &Arc<Timeline>) {
+    /// Finishes a user event's timeline, without releasing the commands behind it. One that a
+    /// deadlock has failed stays as it is.
+    pub(crate) fn finish_user_event(self: &Arc<Self>, timeline: &Arc<Timeline>, failure: Option<Error>) {
+        if timeline.retired() != 0 {
+            return;
+        }
+        if let Some(record) = timeline.user_record.get().and_then(Weak::upgrade) {
+            record.announce_set(failure.clone().map_or(Ok(()), Err));
+        }
+        if let Some(error) = failure {
+            timeline.fail(1, error, None);
+        }
         if let Some(witness) = &self.witness {
             witness.hear(Fact::Set(&Unset(Arc::downgrade(timeline))));
         }

@@ -82,6 +82,10 @@ impl Stepping {
         self.stepper.answers_before_step()
     }
 
+    pub(crate) fn on_finished_wait(&self) {
+        self.stepper.on_finished_wait();
+    }
+
     pub(super) fn request_turn(&self) {
         self.owes_turn.store(true, SeqCst);
     }

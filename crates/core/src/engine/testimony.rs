@@ -110,9 +110,16 @@ impl Event {
         }
     }
 
-    /// Has the witness look at a wait that is not over. An error ends the wait.
-    pub(crate) fn check_stall(&self) -> Result<()> {
+    /// Has the backend look at a wait that is not over. An error ends the wait.
+    pub(crate) fn check_stall(&self, is_blocked: bool) -> Result<()> {
         let engine = &self.point().timeline.engine;
+        if let Some(stepping) = &engine.stepping
+            && !self.point().is_retired()
+            && engine.has_no_jobs()
+            && (stepping.stepper.on_unfinished_wait(is_blocked) && is_blocked)
+        {
+            engine.rouse_poller();
+        }
         let Some(witness) = engine
             .witness
             .as_ref()
@@ -123,9 +130,8 @@ impl Event {
         match witness.judge(&self.cause()) {
             Some(Verdict::Refuse(error)) => return Err(error),
             Some(Verdict::Fail(Unset(user), error)) => {
-                if let Some(timeline) = user.upgrade().filter(|it| it.retired() == 0) {
-                    timeline.fail(1, error, None);
-                    engine.retire_user_event(&timeline);
+                if let Some(timeline) = user.upgrade() {
+                    engine.finish_user_event(&timeline, Some(error));
                     engine.settle();
                 }
             }

@@ -4,11 +4,12 @@
 //! is a timeline of one.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 
 use super::disposal::Doomed;
 use super::{Engine, Pass, Stream};
+use crate::agent::Record;
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use crate::sync::{Mutex, lock};
 use crate::workers::Job;
@@ -24,6 +25,8 @@ pub(crate) struct Timeline {
     pub(crate) id: u64,
     /// Alive while any command is unfinished.
     pub(crate) stream: Weak<Stream>,
+    /// What agents know a user event by.
+    pub(crate) user_record: OnceLock<Weak<Record>>,
     pub(super) enqueued: AtomicU64,
     pub(super) submitted: AtomicU64,
     retired: AtomicU64,
@@ -70,6 +73,7 @@ impl Timeline {
             engine,
             id,
             stream,
+            user_record: OnceLock::new(),
             enqueued: AtomicU64::new(0),
             submitted: AtomicU64::new(0),
             retired: AtomicU64::new(0),

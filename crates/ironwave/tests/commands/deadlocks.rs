@@ -174,3 +174,34 @@ fn a_blocking_read_behind_a_stuck_host_function_fails_and_never_runs() -> Outcom
     assert!(simulator.findings().iter().any(|it| it.kind == Deadlock));
     Ok(())
 }
+
+#[test]
+fn agents_hear_once_of_a_user_event_that_a_deadlock_fails() -> Outcome {
+    use ironwave::{Agent, Error, Interests, Notice, Stamp};
+    use std::sync::{Arc, Mutex};
+
+    #[derive(Default)]
+    struct Results(Mutex<Vec<ironwave::Result<()>>>);
+
+    impl Agent for Results {
+        fn interests(&self) -> Interests {
+            Interests::COMMANDS
+        }
+
+        fn notify(&self, notice: &Notice, _: Stamp) {
+            if let Notice::UserEventSet { result, .. } = notice {
+                self.0.lock().unwrap().push(result.clone());
+            }
+        }
+    }
+
+    let (runtime, results) = (ironwave::Runtime::new(impatient())?, Arc::<Results>::default());
+    let agent = runtime.attach(results.clone());
+    let user = runtime.user_event();
+    assert!(user.event().wait().is_err());
+    user.complete();
+    runtime.detach(agent);
+    let results = results.0.lock().unwrap();
+    assert!(matches!(results[..], [Err(Error::Deadlock(_))]), "{results:?}");
+    Ok(())
+}

@@ -1,5 +1,6 @@
 //! Waits that nothing can end: following the chain to its root, and choosing what must fail.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use ironwave_core::backend::witness::{Call, Cause, CommandId, Unset, Verdict};
@@ -10,10 +11,14 @@ use super::Order;
 use super::actor::{name, queue_name};
 use super::footprint::Deed;
 use super::history::{Node, Stage};
+use super::plan::Plan;
+use crate::check::findings::demangle_kernels;
 use crate::check::{Findings, Origin};
+use crate::launch::{STILL_RUNNING, spin_part};
 
 /// The most commands that a report lists.
 const MAX_CHAIN: usize = 8;
+const OVERDUE: &str = "is still waiting at the time limit";
 
 /// What the end of a chain of waits is waiting for.
 enum Root {
@@ -29,6 +34,20 @@ pub(crate) enum Ruling {
     ForCore(Verdict),
     /// This wait for a value fails.
     Fail(CommandId, Error),
+    /// It goes on, and this is the finding if a time limit ends the program meanwhile.
+    Suspect(Box<Finding>),
+}
+
+/// How long a wait may last, and what can still end it.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    pub timeout: Duration,
+    /// Whether a wait fails after `timeout`, though a thread may yet act.
+    pub gives_up: bool,
+    /// Whether a wait that goes on is to be described.
+    pub wants_suspect: bool,
+    /// Whether memory may be written from outside the process's threads.
+    pub memory_may_change: bool,
 }
 
 fn called(node: &Node) -> String {
@@ -45,6 +64,14 @@ fn side(node: &Node, action: &str) -> Side {
         .as_ref()
         .and_then(|it| Some(it.kernel.as_deref()?.into()));
     side
+}
+
+/// Completes a finding that holds only if a time limit ends the program.
+fn overdue(mut finding: Finding) -> Finding {
+    demangle_kernels(&mut finding);
+    let note = "it is not proved stuck; if it needs longer, raise --timeout";
+    finding.notes.push(note.into());
+    finding
 }
 
 fn host_side() -> Side {
@@ -96,10 +123,10 @@ impl Order {
     }
 
     /// Looks at a wait for `cause` while no command can advance.
-    pub(super) fn judge(
+    pub fn judge(
         &mut self,
         cause: &Cause,
-        patience: Duration,
+        patience: Patience,
         findings: &mut Findings,
     ) -> Option<Ruling> {
         if !self.stall.look() {
@@ -107,20 +134,25 @@ impl Order {
         }
         let is_hopeless = self.stall.is_hopeless(&self.history);
         let has_lasted = |patience| self.stall.has_lasted(patience, &self.history);
-        if !is_hopeless && !has_lasted(patience / 20) {
+        let is_due = is_hopeless || has_lasted(patience.timeout / 20);
+        if !is_due && !patience.wants_suspect {
             return None;
         }
         let (chain, root) = self.chain(cause)?;
         let last = chain.last().map(|node| called(node));
+        let is_final = match &root {
+            Root::HostFn(id) if self.stall.is_waiting_elsewhere(*id) => false,
+            Root::Value(_) if patience.memory_may_change => false,
+            _ => is_hopeless || (patience.gives_up && has_lasted(patience.timeout)),
+        };
         let (action, what, help) = match &root {
-            Root::Kernel => return None,
-            Root::Flush => {
+            Root::Flush if is_due => {
                 let origin = chain.last()?.origin;
                 self.report_unflushed(&origin, Some(host_side()), Severity::Warning, findings);
                 return None;
             }
-            _ if !is_hopeless && !has_lasted(patience) => return None,
-            Root::HostFn(id) if self.stall.is_waiting_elsewhere(*id) => return None,
+            Root::Kernel | Root::Flush => return None,
+            _ if !is_final && !patience.wants_suspect => return None,
             Root::User(_) => (
                 "waits for a user event",
                 "a user event that nobody sets",
@@ -133,18 +165,21 @@ impl Order {
             ),
             Root::HostFn(_) => (
                 "runs a host function",
-                "a host function that cannot return",
+                match is_final {
+                    true => "a host function that cannot return",
+                    false => "a host function that does not return",
+                },
                 "a host function must not wait for work that follows it, or for a thread that waits for it",
             ),
         };
         let mut host = host_side();
         let caller = host.call.clone().unwrap_or_default();
+        let verdict = if is_final { "never returns" } else { OVERDUE };
         let message = match &last {
-            Some(last) => format!("{caller} never returns: {last} is held up by {what}"),
-            None => format!("{caller} never returns: it waits for {what}"),
+            Some(last) => format!("{caller} {verdict}: {last} is held up by {what}"),
+            None => format!("{caller} {verdict}: it waits for {what}"),
         };
-        let site = (&caller, chain.last().map(|node| node.origin.call), action);
-        findings.report(Kind::Deadlock, site, 1, || {
+        let describe = || {
             let mut finding = Finding::new(Kind::Deadlock, &message);
             host.action = if chain.is_empty() { action } else { "waits" }.into();
             finding.sides.push(host);
@@ -157,9 +192,15 @@ impl Order {
                 self.describe_value(&mut finding, last);
             }
             finding.help = Some(help.into());
-            self.describe_stall(&mut finding, (!is_hopeless).then_some(patience));
+            let waited = (is_final && !is_hopeless).then_some(patience.timeout);
+            self.describe_stall(&mut finding, waited);
             finding
-        });
+        };
+        if !is_final {
+            return Some(Ruling::Suspect(Box::new(overdue(describe()))));
+        }
+        let site = (&caller, chain.last().map(|node| node.origin.call), action);
+        findings.report(Kind::Deadlock, site, 1, describe);
         self.flushes.flush_all();
         self.stall.end();
         let error = Error::Deadlock(message);
@@ -282,25 +323,49 @@ impl Order {
             return;
         };
         // One that reaches the step limit may only be slow, unless it polls.
-        if detail.contains(crate::launch::STILL_RUNNING) && !is_polling {
+        if detail.contains(STILL_RUNNING) && !is_polling {
             return;
         }
         findings.report(Kind::Deadlock, (node.origin.call, kernel), 1, || {
-            let (what, _) = detail.split_once("; no other command").unwrap_or((detail, ""));
-            let message = format!("{} never ends: {what}", called(node));
-            let mut finding = Finding::new(Kind::Deadlock, message);
-            finding.sides.push(side(node, "waits for ever"));
-            finding.notes.extend(detail.split("; ").filter(|it| it.contains("the device holds")).map(String::from));
-            let behind = self.history.all_unfinished().filter(|it| it.origin.id() != id);
-            let behind = behind.filter(|it| {
-                it.plan.as_ref().is_some_and(|it| it.kernel.is_some() || !it.touches.is_empty())
-            });
-            finding.sides.extend(behind.take(3).map(|it| side(it, "cannot start")));
-            finding.help = Some("what a kernel waits for must be able to run beside it, and be read by a volatile or atomic load".into());
-            self.describe_stall(&mut finding, None);
-            finding
+            self.describe_spin(node, ("never ends", "waits for ever"), detail)
         });
         self.flushes.flush_all();
+    }
+
+    /// What to report of a running kernel if a time limit ends the program. `spin` is the error
+    /// that it would fail with, if it is known to spin.
+    pub fn overdue_kernel(&self, id: CommandId, spin: Option<&Error>) -> Option<Finding> {
+        let node = self.history.node(id)?;
+        let running = self.paused.iter().find(|it| it.id == id)?;
+        let detail = match spin {
+            Some(Error::Kernel { detail, .. }) => detail,
+            _ if running.habits.is_polling.load(Relaxed) => "it keeps polling memory",
+            _ => {
+                let message = format!("{} was still running", called(node));
+                let mut finding = Finding::new(Kind::ProgramFailed, message);
+                finding.sides.push(side(node, "runs"));
+                return Some(overdue(finding));
+            }
+        };
+        Some(overdue(self.describe_spin(node, (OVERDUE, "waits"), detail)))
+    }
+
+    fn describe_spin(&self, node: &Node, (verdict, action): (&str, &str), detail: &str) -> Finding {
+        let message = format!("{} {verdict}: {}", called(node), spin_part(detail));
+        let mut finding = Finding::new(Kind::Deadlock, message);
+        finding.sides.push(side(node, action));
+        let capacity = detail.split("; ").find(|it| it.contains("the device holds"));
+        finding.notes.extend(capacity.map(String::from));
+        let does_work = |plan: &Plan| plan.kernel.is_some() || !plan.touches.is_empty();
+        let behind = self.history.all_unfinished().filter(|it| {
+            it.origin.id() != node.origin.id() && it.plan.as_deref().is_some_and(does_work)
+        });
+        (finding.sides).extend(behind.take(3).map(|it| side(it, "cannot start")));
+        let help = "what a kernel waits for must be able to run beside it, and be read by a \
+                    volatile or atomic load";
+        finding.help = Some(help.into());
+        self.describe_stall(&mut finding, None);
+        finding
     }
 }
 

@@ -29,6 +29,7 @@ use ironwave_core::backend::witness::{Call, CommandId, Driver, Enqueued, Fact};
 use ironwave_report::{Finding, Kind, Side};
 
 use self::clock::Clock;
+pub(crate) use self::deadlock::{Patience, Ruling};
 use self::flushes::Flushes;
 pub(crate) use self::footprint::{Deed, Doer, Footprint, Launched, Trail};
 use self::handoff::Sources;

@@ -4,6 +4,7 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use ironwave_core::backend::witness::{Cause, CommandId, Fact};
+use rustc_hash::FxHashMap;
 
 use super::history::{History, Stage};
 use crate::threads;
@@ -24,7 +25,6 @@ struct Lull {
 
 /// A thread in a blocking call, and what it waits for.
 struct Waiter {
-    thread: ThreadId,
     number: Option<u32>,
     cause: Option<Cause>,
 }
@@ -39,7 +39,7 @@ struct Job {
 #[derive(Default)]
 pub(super) struct Stall {
     lull: Option<Lull>,
-    waiters: Vec<Waiter>,
+    waiters: FxHashMap<ThreadId, Waiter>,
     jobs: Vec<Job>,
     /// Jobs that no thread has picked up yet.
     due: usize,
@@ -55,25 +55,18 @@ impl Stall {
         match *fact {
             Fact::Awaited(cause) => {
                 let thread = thread::current().id();
-                if let Some(waiter) = self.waiters.iter_mut().rfind(|it| it.thread == thread) {
+                if let Some(waiter) = self.waiters.get_mut(&thread) {
                     waiter.cause = Some(cause.clone());
                 }
                 return;
             }
             Fact::Blocked(true) => {
                 let ((thread, number), cause) = (who(), None);
-                self.waiters.push(Waiter {
-                    thread,
-                    number,
-                    cause,
-                });
+                self.waiters.insert(thread, Waiter { number, cause });
             }
-            Fact::Blocked(false) => {
-                let thread = thread::current().id();
-                self.waiters.retain(|it| it.thread != thread);
-            }
+            Fact::Blocked(false) => _ = self.waiters.remove(&thread::current().id()),
             Fact::Set(user) => {
-                for waiter in &mut self.waiters {
+                for waiter in self.waiters.values_mut() {
                     waiter
                         .cause
                         .take_if(|it| matches!(it, Cause::User(it) if it == user));
@@ -128,7 +121,7 @@ impl Stall {
 
     /// Whether the lull has outlasted `patience`. A job that is at work may take any time.
     pub fn has_lasted(&self, patience: Duration, history: &History) -> bool {
-        let is_stuck = |job: &Job| self.stuck(history).any(|it| it.thread == job.thread);
+        let is_stuck = |job: &Job| (self.waiters.get(&job.thread)).is_some_and(|it| it.is_stuck(history));
         let is_long = |it: &Lull| it.looks >= MIN_LOOKS && it.since.elapsed() >= patience;
         self.lull.as_ref().is_some_and(is_long) && self.due == 0 && self.jobs.iter().all(is_stuck)
     }
@@ -141,7 +134,8 @@ impl Stall {
                 .as_ref()
                 .is_some_and(|it| it.sampled.elapsed() >= SAMPLE)
         {
-            let stuck: Vec<u32> = self.stuck(history).filter_map(|it| it.number).collect();
+            let stuck = self.waiters.values().filter(|it| it.is_stuck(history));
+            let stuck: Vec<u32> = stuck.filter_map(|it| it.number).collect();
             let busy: Vec<u32> = self.jobs.iter().filter_map(|it| it.number).collect();
             let is_asleep = threads::are_all_asleep(&stuck, &busy) == Some(true);
             if let Some(lull) = &mut self.lull {
@@ -156,17 +150,19 @@ impl Stall {
     pub fn is_waiting_elsewhere(&self, command: CommandId) -> bool {
         let job = self.jobs.iter().find(|it| it.command == Some(command));
         let job = job.filter(|job| job.thread != thread::current().id());
-        job.is_some_and(|job| self.waiters.iter().any(|it| it.thread == job.thread))
+        job.is_some_and(|job| self.waiters.contains_key(&job.thread))
     }
+}
 
-    /// The blocked threads whose waits are not about to end.
-    fn stuck(&self, history: &History) -> impl Iterator<Item = &Waiter> {
-        self.waiters.iter().filter(|waiter| match waiter.cause {
+impl Waiter {
+    /// Whether its wait is not about to end.
+    fn is_stuck(&self, history: &History) -> bool {
+        match self.cause {
             Some(Cause::Command(id) | Cause::Through(id)) => history
                 .node(id)
                 .is_some_and(|node| node.stage < Stage::Ended),
             Some(_) => true,
             None => false,
-        })
+        }
     }
 }

@@ -6,7 +6,6 @@ use ironwave_core::backend::MemoryDesc;
 use ironwave_core::backend::witness::{Cause, CommandId, Fact, Verdict, Witness};
 use ironwave_report::Finding;
 
-use super::deadlock::Ruling;
 use crate::Simulator;
 use crate::check::Checker;
 use crate::context::Memory;
@@ -22,6 +21,7 @@ impl Shared {
     pub(crate) fn run_out(&self) {
         let drivers = self.check(|checker| checker.order.drivers.clone());
         self.check(|checker| checker.order.flush_all());
+        self.machine.lock().close();
         drivers.iter().flatten().for_each(|driver| driver.run_out());
         self.check(|checker| checker.host().close());
     }
@@ -51,6 +51,9 @@ impl Witness for Shared {
     fn hear(&self, fact: Fact<'_>) {
         let _paused = self.pause();
         self.check(|checker| checker.hear(&fact));
+        if matches!(fact, Fact::Set(_) | Fact::JobEnded(_)) {
+            self.machine.lock().on_host_progress();
+        }
     }
 
     fn is_known(&self, command: CommandId) -> bool {
@@ -58,15 +61,7 @@ impl Witness for Shared {
     }
 
     fn judge(&self, cause: &Cause) -> Option<Verdict> {
-        let mut machine = self.machine.lock();
-        let Checker {
-            order, findings, ..
-        } = machine.world.checker.as_deref_mut()?;
-        match order.judge(cause, self.config.host_timeout, findings)? {
-            Ruling::ForCore(verdict) => return Some(verdict),
-            Ruling::Fail(id, error) => machine.fail_wait(id, error),
-        }
-        None
+        self.machine.lock().judge(cause, &self.config)
     }
 }
 

@@ -99,14 +99,12 @@ impl Family {
         result
     }
 
-    /// As [`Launch::give_up`].
-    pub fn give_up(&mut self, bus: &mut Bus, world: &mut World, waited: Duration) -> Error {
-        let error = match self.running.pop() {
-            Some((_, mut launch)) => launch.give_up(bus, world, waited),
+    /// As [`Launch::spin_error`].
+    pub fn spin_error(&self, space: &AddressSpace, waited: Option<Duration>) -> Error {
+        match self.running.last() {
+            Some((_, launch)) => launch.spin_error(space, waited),
             None => self.stranded(),
-        };
-        self.end(bus, world);
-        error
+        }
     }
 
     fn step(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<bool> {
@@ -130,6 +128,11 @@ impl Family {
         }
         self.awake.clear();
         self.write_times(bus, &mut world.space);
+        if config.is_driver && self.board.lock().children > config.step_limit / STEPS_PER_CHILD {
+            let name = &self.root.name;
+            let why = || format!("kernel `{name}` has enqueued millions of children");
+            world.output.warn_of_waiting(why);
+        }
         self.verdict(config)
     }
 
@@ -138,7 +141,7 @@ impl Family {
         if let Some((member, job)) = started {
             let dispatch = job.dispatch(config)?;
             self.groups = self.groups.saturating_add(dispatch.groups() as u64);
-            if self.groups > config.step_limit {
+            if self.groups > config.step_limit && !config.is_driver {
                 let (groups, most) = (self.groups, config.step_limit);
                 let detail = format!(
                     "its children have {groups} work-groups, over the step limit of {most}"
@@ -176,7 +179,7 @@ impl Family {
                 FaultKind::Trap,
                 format!("a child was not run, as a user event has the status {status}"),
             )),
-            None if board.children > most => Err(self.error(
+            None if board.children > most && !config.is_driver => Err(self.error(
                 FaultKind::Endless,
                 format!(
                     "it has enqueued more than {most} children; if it needs more, raise the limit \
@@ -202,7 +205,8 @@ impl Family {
         }
     }
 
-    fn end(&mut self, bus: &mut Bus, world: &mut World) {
+    /// As [`Launch::end`].
+    pub fn end(&mut self, bus: &mut Bus, world: &mut World) {
         for (_, mut launch) in self.running.drain(..) {
             launch.end(bus, world);
         }

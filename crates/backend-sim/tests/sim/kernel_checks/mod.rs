@@ -41,6 +41,7 @@ pub fn trials() -> Vec<Trial> {
         a_slice_has_its_own_bounds,
         a_stale_pointer_is_a_use_after_free,
         a_read_only_argument_races_with_its_alias,
+        a_write_through_a_cast_races_with_earlier_reads,
         a_huge_buffer_costs_what_is_touched,
     ]);
     trials.extend(closures::trials());
@@ -280,6 +281,17 @@ fn a_read_only_argument_races_with_its_alias(_: Build) {
         panic!("{}", show(&findings(&rig)));
     };
     assert!(race.kind == Kind::KernelRace && race.is_error());
+}
+
+fn a_write_through_a_cast_races_with_earlier_reads(_: Build) {
+    let text = "kernel void cast(global const int *in, global int *out) {
+        if (get_group_id(0) == 0) out[get_local_id(0)] = in[get_local_id(0)];
+        if (get_group_id(0) == 999) ((global int *)in)[get_local_id(0)] = 1;
+    }";
+    let rig = checked(1, Source::opencl(text));
+    let args = (rig.zeros::<i32>(64), rig.zeros::<i32>(64));
+    rig.run("cast", Grid::groups(1000, 64), args).unwrap();
+    assert!(findings(&rig).iter().any(|it| it.kind == Kind::KernelRace));
 }
 
 fn a_huge_buffer_costs_what_is_touched(_: Build) {

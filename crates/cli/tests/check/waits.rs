@@ -1,0 +1,90 @@
+//! Long waits of C programs: only what is proved stuck is stopped, until `--timeout` passes.
+
+use std::sync::OnceLock;
+
+use ironwave_report::Kind;
+use libtest_mimic::Trial;
+
+use crate::kinds::build;
+use crate::scene::{HIPCC, Scene, is_met, trial};
+
+pub fn trials() -> Vec<Trial> {
+    let hipcc = [(HIPCC, is_met(HIPCC))];
+    let tests: [(&str, fn(&Scene)); 5] = [
+        ("a_slow_thread_is_waited_for", a_slow_thread_is_waited_for),
+        ("a_long_kernel_ends", a_long_kernel_ends),
+        ("outside_writers_count", outside_writers_count),
+        ("what_is_stuck_is_stopped", what_is_stuck_is_stopped),
+        ("the_time_limit_names_the_wait", the_time_limit_names_the_wait),
+    ];
+    Vec::from_iter(tests.map(|(name, test)| trial(format!("waits::{name}"), &hipcc, test)))
+}
+
+fn program() -> &'static str {
+    static BUILT: OnceLock<String> = OnceLock::new();
+    let options = ["--offload-arch=gfx90a", "-O2", "-pthread"];
+    BUILT.get_or_init(|| build("waits", "hipcc", "waits.hip", &options))
+}
+
+/// Runs a wait under `run` and under `check`, side by side, and gives what each printed.
+fn side_by_side(scene: &Scene, cases: &[&str]) -> Vec<String> {
+    let tools = ["run", "check --schedules 1"];
+    let commands = cases.iter().flat_map(|case| {
+        tools.map(|tool| format!("ironwave {tool} -- {} {case} 2>&1; echo $?", program()))
+    });
+    let start = |command: String| {
+        let mut shell = scene.shell(&command);
+        std::thread::spawn(move || String::from_utf8(shell.output().unwrap().stdout).unwrap())
+    };
+    let started = Vec::from_iter(commands.map(start));
+    started.into_iter().map(|it| it.join().unwrap()).collect()
+}
+
+#[track_caller]
+fn assert_passes(printed: &str) {
+    assert!(printed.contains("hipSuccess\n"), "{printed}");
+    assert!(printed.ends_with("\n0\n"), "{printed}");
+}
+
+fn a_slow_thread_is_waited_for(scene: &Scene) {
+    for printed in side_by_side(scene, &["spin thread", "value thread"]) {
+        assert_passes(&printed);
+        assert_eq!(printed.matches("still waiting").count(), 1, "{printed}");
+        assert!(printed.contains("--timeout") && !printed.contains("Config"));
+    }
+}
+
+fn a_long_kernel_ends(scene: &Scene) {
+    let ran = scene.run(&format!("ironwave run -- {} long nobody", program()));
+    let ran = ran.ends(0, &["kernel `churn` has run more than a billion steps"]);
+    assert_eq!(ran.stderr.lines().count(), 1, "{}", ran.stderr);
+}
+
+fn outside_writers_count(scene: &Scene) {
+    let cases = ["spin signal", "spin process", "value process"];
+    for printed in side_by_side(scene, &cases) {
+        assert_passes(&printed);
+    }
+}
+
+fn what_is_stuck_is_stopped(scene: &Scene) {
+    for printed in side_by_side(scene, &["spin nobody"]) {
+        assert!(printed.contains("hipErrorLaunchTimeOut"), "{printed}");
+        assert!(printed.contains("no thread of the host is left to act"));
+        assert!(printed.ends_with("\n1\n") && !printed.contains("Config"));
+    }
+}
+
+fn the_time_limit_names_the_wait(scene: &Scene) {
+    let cases = [
+        ("value", "hipStreamWaitValue32 on stream 1 is held up by a value"),
+        ("spin", "kernel `watch` on stream 1 is still waiting"),
+        ("count", "kernel `count_tries` on stream 1 is still waiting"),
+        ("busy", "kernel `churn` on stream 1 was still running"),
+    ];
+    for (what, part) in cases {
+        let checked = scene.run(&format!("CHECK --timeout 5 {} {what} sleeper", program()));
+        let checked = checked.ends(1, &[part, "--timeout"]);
+        assert_eq!(checked.kinds().contains(&Kind::Deadlock), what != "busy");
+    }
+}

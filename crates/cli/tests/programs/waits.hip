@@ -1,0 +1,66 @@
+// Long waits. `waits WHAT WHO` waits as WHAT says, and WHO sets the flag: nobody, a sleeping thread
+// that never does, a thread after some seconds, a signal handler or another process.
+#include <hip/hip_runtime.h>
+
+#include <csignal>
+#include <cstdio>
+#include <string>
+#include <sys/mman.h>
+#include <thread>
+#include <unistd.h>
+
+__global__ void watch(volatile unsigned *flag) {
+    while (*flag == 0) {}
+}
+
+__global__ void count_tries(volatile unsigned *flag, unsigned long long *tries) {
+    unsigned long long count = 0;
+    while (*flag == 0) count++;
+    *tries = count;
+}
+
+// An atomic is many steps, and little time.
+__global__ void churn(unsigned long long rounds) {
+    __shared__ unsigned cells[64];
+    cells[threadIdx.x] = 0;
+    for (; rounds != 0; rounds--) atomicMax(&cells[threadIdx.x], (unsigned)rounds);
+}
+
+static volatile unsigned *flag;
+
+static void raise_flag(int) {
+    *flag = 1;
+}
+
+static void after(unsigned milliseconds) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+    raise_flag(0);
+}
+
+int main(int, char **argv) {
+    std::string what = argv[1], who = argv[2];
+    int sharing = who == "process" ? MAP_SHARED : MAP_PRIVATE;
+    void *page = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+    flag = (unsigned *)page;
+    if (who == "process" && fork() == 0) {
+        after(1500);
+        _exit(0);
+    }
+    unsigned long long *tries;
+    if (hipHostRegister(page, 4096, 0) || hipMalloc(&tries, 8)) return 3;
+
+    if (who == "sleeper") std::thread(after, 3600000).detach();
+    if (who == "thread") std::thread(after, 11500).detach();
+    if (who == "signal") {
+        signal(SIGALRM, raise_flag);
+        alarm(1);
+    }
+    if (what == "spin") watch<<<1, 1>>>(flag);
+    if (what == "count") count_tries<<<1, 1>>>(flag, tries);
+    if (what == "busy") churn<<<1, 64>>>(~0ull);
+    if (what == "long") churn<<<1, 64>>>(60000000);
+    if (what == "value" && hipStreamWaitValue32(nullptr, page, 1, hipStreamWaitValueEq, ~0u)) return 3;
+    hipError_t result = hipDeviceSynchronize();
+    puts(hipGetErrorName(result));
+    return result || hipFree(tries) || hipHostUnregister(page);
+}
