@@ -60,12 +60,22 @@ fn output(command: &mut Command) -> Result<String> {
 
 /// Runs the benchmark against the raw drivers.
 pub fn bench_gpu(args: &[&str]) -> Result<()> {
-    run(cargo(&["run", "--release", "--package", "ironwave-bench", "--"]).args(args))
+    run(cargo(&[
+        "run",
+        "--release",
+        "--package",
+        "ironwave-bench",
+        "--",
+        "gpu",
+    ])
+    .args(args))
 }
 
-/// Runs the benchmark of the simulator, which loads our OpenCL library from beside itself.
+/// Runs the benchmark of the simulator, which starts the `ironwave` program beside itself.
 pub fn bench_sim(args: &[&str]) -> Result<()> {
-    let packages = ["--package=ironwave-bench-sim", "--package=ironwave-capi-cl"];
+    let packages = ["--package=ironwave-bench", "--package=ironwave-cli"];
     run(cargo(&["build", "--release"]).args(packages))?;
-    run(Command::new(target_dir()?.join("release/ironwave-bench-sim")).args(args))
+    run(Command::new(target_dir()?.join("release/ironwave-bench"))
+        .arg("sim")
+        .args(args))
 }

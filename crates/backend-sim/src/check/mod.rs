@@ -11,7 +11,9 @@ use ironwave_core::backend::witness::{CommandId, Fact};
 use ironwave_report::Side;
 
 pub(crate) use self::findings::Findings;
-pub(crate) use self::order::{Area, Deed, Doer, Footprint, Launched, Order, Patience, Record, Ruling, Step, Trail};
+pub(crate) use self::order::{
+    Area, Deed, Doer, Footprint, Launched, Order, Patience, Record, Ruling, Step, Trail,
+};
 
 /// All that the checkers know. A simulator has one only while its checks are on.
 pub(crate) struct Checker {

@@ -279,7 +279,10 @@ impl Machine {
         match self.spinning().and_then(|key| self.spin_error(key, None)) {
             Some(Error::Kernel { kernel, detail, .. }) => {
                 let kernel = crate::program::demangle(&kernel).unwrap_or(kernel);
-                format!("in kernel `{kernel}`, {}", crate::launch::spin_part(&detail))
+                format!(
+                    "in kernel `{kernel}`, {}",
+                    crate::launch::spin_part(&detail)
+                )
             }
             _ if self.fronts().any(waits_for_value) => "a command waits for a value".into(),
             _ => "no command can run until the host acts, as by setting a user event".into(),

@@ -5,8 +5,8 @@ mod kinds;
 mod recipes;
 mod scene;
 mod tutorial;
-mod waits;
 mod verdicts;
+mod waits;
 
 use std::process::ExitCode;
 

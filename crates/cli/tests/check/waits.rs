@@ -15,7 +15,10 @@ pub fn trials() -> Vec<Trial> {
         ("a_long_kernel_ends", a_long_kernel_ends),
         ("outside_writers_count", outside_writers_count),
         ("what_is_stuck_is_stopped", what_is_stuck_is_stopped),
-        ("the_time_limit_names_the_wait", the_time_limit_names_the_wait),
+        (
+            "the_time_limit_names_the_wait",
+            the_time_limit_names_the_wait,
+        ),
     ];
     Vec::from_iter(tests.map(|(name, test)| trial(format!("waits::{name}"), &hipcc, test)))
 }
@@ -77,7 +80,10 @@ fn what_is_stuck_is_stopped(scene: &Scene) {
 
 fn the_time_limit_names_the_wait(scene: &Scene) {
     let cases = [
-        ("value", "hipStreamWaitValue32 on stream 1 is held up by a value"),
+        (
+            "value",
+            "hipStreamWaitValue32 on stream 1 is held up by a value",
+        ),
         ("spin", "kernel `watch` on stream 1 is still waiting"),
         ("count", "kernel `count_tries` on stream 1 is still waiting"),
         ("busy", "kernel `churn` on stream 1 was still running"),

@@ -26,8 +26,8 @@ mod timeline;
 mod waiting;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
@@ -210,7 +210,11 @@ impl Engine {
 
     /// Finishes a user event's timeline, without releasing the commands behind it. One that a
     /// deadlock has failed stays as it is.
-    pub(crate) fn finish_user_event(self: &Arc<Self>, timeline: &Arc<Timeline>, failure: Option<Error>) {
+    pub(crate) fn finish_user_event(
+        self: &Arc<Self>,
+        timeline: &Arc<Timeline>,
+        failure: Option<Error>,
+    ) {
         if timeline.retired() != 0 {
             return;
         }

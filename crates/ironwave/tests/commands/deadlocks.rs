@@ -195,13 +195,19 @@ fn agents_hear_once_of_a_user_event_that_a_deadlock_fails() -> Outcome {
         }
     }
 
-    let (runtime, results) = (ironwave::Runtime::new(impatient())?, Arc::<Results>::default());
+    let (runtime, results) = (
+        ironwave::Runtime::new(impatient())?,
+        Arc::<Results>::default(),
+    );
     let agent = runtime.attach(results.clone());
     let user = runtime.user_event();
     assert!(user.event().wait().is_err());
     user.complete();
     runtime.detach(agent);
     let results = results.0.lock().unwrap();
-    assert!(matches!(results[..], [Err(Error::Deadlock(_))]), "{results:?}");
+    assert!(
+        matches!(results[..], [Err(Error::Deadlock(_))]),
+        "{results:?}"
+    );
     Ok(())
 }

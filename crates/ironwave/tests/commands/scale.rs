@@ -108,7 +108,9 @@ fn a_wide_graph_that_is_launched_again() {
         for at in 0..4000 {
             let (ptr, width, value) = (d.byte_add(at * 4), 4, 1);
             // SAFETY: the node writes within the buffer, which outlives the launches.
-            unsafe { hip.graph_add_node(graph, &[], NodeParams::WriteValue { ptr, width, value }) }?;
+            unsafe {
+                hip.graph_add_node(graph, &[], NodeParams::WriteValue { ptr, width, value })
+            }?;
         }
         let executable = hip.graph_instantiate(graph)?;
         (0..3).try_for_each(|_| Ok(hip.graph_launch(executable, rig.a)?))

@@ -347,14 +347,20 @@ impl Order {
                 return Some(overdue(finding));
             }
         };
-        Some(overdue(self.describe_spin(node, (OVERDUE, "waits"), detail)))
+        Some(overdue(self.describe_spin(
+            node,
+            (OVERDUE, "waits"),
+            detail,
+        )))
     }
 
     fn describe_spin(&self, node: &Node, (verdict, action): (&str, &str), detail: &str) -> Finding {
         let message = format!("{} {verdict}: {}", called(node), spin_part(detail));
         let mut finding = Finding::new(Kind::Deadlock, message);
         finding.sides.push(side(node, action));
-        let capacity = detail.split("; ").find(|it| it.contains("the device holds"));
+        let capacity = detail
+            .split("; ")
+            .find(|it| it.contains("the device holds"));
         finding.notes.extend(capacity.map(String::from));
         let does_work = |plan: &Plan| plan.kernel.is_some() || !plan.touches.is_empty();
         let behind = self.history.all_unfinished().filter(|it| {

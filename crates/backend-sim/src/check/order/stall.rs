@@ -121,7 +121,8 @@ impl Stall {
 
     /// Whether the lull has outlasted `patience`. A job that is at work may take any time.
     pub fn has_lasted(&self, patience: Duration, history: &History) -> bool {
-        let is_stuck = |job: &Job| (self.waiters.get(&job.thread)).is_some_and(|it| it.is_stuck(history));
+        let is_stuck =
+            |job: &Job| (self.waiters.get(&job.thread)).is_some_and(|it| it.is_stuck(history));
         let is_long = |it: &Lull| it.looks >= MIN_LOOKS && it.since.elapsed() >= patience;
         self.lull.as_ref().is_some_and(is_long) && self.due == 0 && self.jobs.iter().all(is_stuck)
     }

@@ -1,10 +1,11 @@
-//! Times the simulator beside Oclgrind and PoCL. `docs/performance.md` has the method.
+//! Times the simulator beside Oclgrind and PoCL.
 //!
 //! Arguments name parts and kernels; with none of either, all run. `measure PLATFORM WORK SCALE
 //! CORES` makes one measurement in this process, which suits a profiler.
 
 mod engine;
 mod kernels;
+mod many;
 mod measure;
 mod opencl;
 mod schedules;
@@ -13,20 +14,21 @@ use std::panic::resume_unwind;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::engine::Engine::{Ironwave, Oclgrind, Pocl};
-use crate::engine::Trial;
-use crate::kernels::KERNELS;
+use crate::sim::engine::Engine::{Ironwave, Oclgrind, Pocl};
+use crate::sim::engine::Trial;
+use crate::sim::kernels::KERNELS;
 
 /// It prints its table, and gives the goals that it measured.
 type Part = fn(&[&str]) -> Result<Vec<Goal>>;
 
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 7] = [
     ("plain", plain),
     ("checks", checks),
     ("cores", cores),
     ("launches", launches),
     ("schedules", fresh_runtimes),
     ("growth", growth),
+    ("many", many_objects),
 ];
 /// How many times the usual work a large launch has.
 const LARGE: usize = 10;
@@ -55,9 +57,8 @@ fn at_most(what: &str, ratio: f64, most: f64) -> Goal {
     }
 }
 
-fn main() -> Result<()> {
-    let words: Vec<String> = std::env::args().skip(1).collect();
-    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+/// Runs the parts and the kernels that `words` name. A missed goal is an error.
+pub fn run(words: &[&str]) -> Result<()> {
     if let ["measure", platform, work, scale, cores] = words[..] {
         return measure::run(platform, work, scale.parse()?, cores.parse()?);
     }
@@ -215,25 +216,45 @@ fn fresh_runtimes(_: &[&str]) -> Result<Vec<Goal>> {
     ["source", "binary"].into_iter().map(goal).collect()
 }
 
-fn growth(kernels: &[&str]) -> Result<Vec<Goal>> {
-    let columns = ["time", "memory", "checked time", "checked memory"];
-    let names = [kernels, &["tiny"]].concat();
-    let means = table("TEN TIMES THE WORK", columns, &names, |trial| {
-        let grow = |checks: bool| {
-            let cost = |scale| {
-                Trial {
-                    checks,
-                    scale,
-                    ..trial
-                }
-                .on(Ironwave)
-            };
-            let (small, large) = (cost(1)?, cost(LARGE)?);
-            anyhow::Ok([large.seconds / small.seconds, large.bytes / small.bytes])
+const GROWTH: [&str; 4] = ["time", "memory", "checked time", "checked memory"];
+/// The most that a cost may grow by.
+const LINEAR: f64 = 11.0;
+
+/// What ten times the work multiplies the costs of [`GROWTH`] by.
+fn grow(trial: Trial<'_>) -> Result<[f64; 4]> {
+    let grow = |checks: bool| {
+        let cost = |scale| {
+            Trial {
+                checks,
+                scale,
+                ..trial
+            }
+            .on(Ironwave)
         };
-        let ([a, b], [c, d]) = (grow(false)?, grow(true)?);
-        Ok([a, b, c, d])
+        let (small, large) = (cost(1)?, cost(LARGE)?);
+        anyhow::Ok([large.seconds / small.seconds, large.bytes / small.bytes])
+    };
+    let ([a, b], [c, d]) = (grow(false)?, grow(true)?);
+    Ok([a, b, c, d])
+}
+
+fn growth(kernels: &[&str]) -> Result<Vec<Goal>> {
+    let names = [kernels, &["tiny"]].concat();
+    let means = table("TEN TIMES THE WORK", GROWTH, &names, grow)?;
+    let goal = |(what, ratio)| at_most(&format!("{what} at ten times the work"), ratio, LINEAR);
+    Ok(GROWTH.into_iter().zip(means).map(goal).collect())
+}
+
+/// Each case must meet the goal by itself.
+fn many_objects(_: &[&str]) -> Result<Vec<Goal>> {
+    let goals = std::cell::RefCell::new(Vec::new());
+    let names = many::CASES.map(|case| case.name);
+    table("TEN TIMES AS MANY", GROWTH, &names, |trial| {
+        let ratios = grow(trial)?;
+        let what = format!("the steepest cost of ten times the {}", trial.work);
+        let steepest = ratios.into_iter().fold(0.0, f64::max);
+        goals.borrow_mut().push(at_most(&what, steepest, LINEAR));
+        Ok(ratios)
     })?;
-    let goal = |(what, ratio)| at_most(&format!("{what} at ten times the work"), ratio, 11.0);
-    Ok(columns.into_iter().zip(means).map(goal).collect())
+    Ok(goals.into_inner())
 }

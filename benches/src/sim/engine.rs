@@ -1,10 +1,9 @@
 //! The three OpenCL drivers. The environment chooses one, so each measurement is a process.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use ironwave::report::journal::{self, Entry};
 
 /// Set for an engine that compiles nothing at its first launch.
 pub const INTERPRETS: &str = "BENCH_ENGINE_INTERPRETS";
@@ -41,13 +40,16 @@ impl<'a> Trial<'a> {
     }
 
     pub fn on(self, engine: Engine) -> Result<Cost> {
-        let (driver, journals) = (engine.driver()?, tempfile::tempdir()?);
         let [scale, cores] = [self.scale, self.cores].map(|number| number.to_string());
-        let mut child = Command::new(std::env::current_exe()?);
-        child.args(["measure", engine.platform(), self.work, &scale, &cores]);
-        child
-            .env("OCL_ICD_VENDORS", &driver)
-            .env("IRONWAVE_BACKEND", "sim");
+        let mut child = engine.command(self.checks)?;
+        child.args([
+            "sim",
+            "measure",
+            engine.platform(),
+            self.work,
+            &scale,
+            &cores,
+        ]);
         for threads in [
             "OCLGRIND_NUM_THREADS",
             "POCL_MAX_PTHREAD_COUNT",
@@ -62,17 +64,16 @@ impl<'a> Trial<'a> {
             child
                 .env("OCLGRIND_DATA_RACES", "1")
                 .env("OCLGRIND_UNINITIALIZED", "1");
-            child.env(journal::DIRECTORY, journals.path());
         }
-        let output = child.stderr(Stdio::inherit()).output()?;
+        let output = child
+            .output()
+            .with_context(|| format!("cannot run {child:?}"))?;
+        let errors = String::from_utf8_lossy(&output.stderr);
+        let work = self.work;
         ensure!(
             output.status.success(),
-            "`{}` failed on {engine:?}",
-            self.work
+            "`{work}` failed on {engine:?}:\n{errors}"
         );
-        if self.checks && engine == Engine::Ironwave {
-            expect_clean(journals.path())?;
-        }
         let text = String::from_utf8(output.stdout)?;
         let (seconds, bytes) = text
             .trim()
@@ -85,22 +86,6 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// Fails unless the checks ran to the end and found nothing.
-fn expect_clean(journals: &Path) -> Result<()> {
-    let text = std::fs::read_to_string(journals.join("0")).context("the checks were off")?;
-    let last = Entry::from_line(text.lines().last().unwrap_or_default().as_bytes())?;
-    let errors = |found: &[ironwave::report::Finding]| {
-        found
-            .iter()
-            .any(|it| it.severity == ironwave::report::Severity::Error)
-    };
-    ensure!(
-        matches!(&last, Entry::Ended(found) if !errors(found)),
-        "the checks ended with {last:?}"
-    );
-    Ok(())
-}
-
 impl Engine {
     pub fn platform(self) -> &'static str {
         match self {
@@ -110,31 +95,43 @@ impl Engine {
         }
     }
 
-    /// What the loader takes in `OCL_ICD_VENDORS`.
-    fn driver(self) -> Result<PathBuf> {
+    /// What runs this program with the engine as its OpenCL driver. A check that finds an error fails.
+    fn command(self, checks: bool) -> Result<Command> {
+        let program = std::env::current_exe()?;
         let places = [
             "/usr/lib/oclgrind",
             "/usr/lib64/oclgrind",
             "/usr/lib",
             "/usr/local/lib",
         ];
-        let (paths, remedy): (Vec<PathBuf>, &str) = match self {
-            Self::Ironwave => (
-                vec![std::env::current_exe()?.with_file_name("libironwave_cl.so")],
-                "run `cargo xtask bench sim`",
-            ),
+        let (drivers, package): (Vec<PathBuf>, &str) = match self {
+            Self::Ironwave => {
+                let mut command = Command::new(program.with_file_name("ironwave"));
+                match checks {
+                    true => command.args(["check", "--schedules", "1", "--timeout", "0"]),
+                    false => command.arg("run"),
+                };
+                command
+                    .env("IRONWAVE_BACKEND", "sim")
+                    .arg("--")
+                    .arg(program);
+                return Ok(command);
+            }
             Self::Oclgrind => (
                 places
                     .map(|place| Path::new(place).join("liboclgrind-rt-icd.so"))
                     .into(),
-                "install the package oclgrind",
+                "oclgrind",
             ),
             Self::Pocl => (
                 vec!["/etc/OpenCL/vendors/pocl.icd".into()],
-                "install the package pocl-opencl-icd",
+                "pocl-opencl-icd",
             ),
         };
-        let found = paths.into_iter().find(|path| path.is_file());
-        found.with_context(|| format!("{self:?}'s driver is missing; {remedy}"))
+        let driver = drivers.into_iter().find(|path| path.is_file());
+        let missing = || format!("{self:?}'s driver is missing; install the package {package}");
+        let mut command = Command::new(program);
+        command.env("OCL_ICD_VENDORS", driver.with_context(missing)?);
+        Ok(command)
     }
 }

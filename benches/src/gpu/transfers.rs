@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::table::{Goal, Table, Unit, race};
-use crate::{LARGEST, Scene};
+use crate::gpu::table::{Goal, Table, Unit, race};
+use crate::gpu::{LARGEST, Scene};
 
 /// Two timings of one thing differ by about this much, so a tie may come out this low.
 const TIE: f64 = 0.95;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use ironwave_core::DeviceInfo;
 
 use super::{Driver, Handle, check, functions, largest_at};
-use crate::{GROUP, LARGEST, OPENCL};
+use crate::gpu::{GROUP, LARGEST, OPENCL};
 
 const NONE: Handle = null_mut();
 const ALL_DEVICES: u64 = 0xffff_ffff;

@@ -7,8 +7,8 @@ use ironwave::opencl::OpenCl;
 use ironwave::testing::Check;
 use ironwave::{Runtime, Source};
 
-use crate::engine::Engine;
-use crate::measure::median;
+use crate::sim::engine::Engine;
+use crate::sim::measure::median;
 
 const SCHEDULES: u32 = 12;
 const ITEMS: usize = 256;

@@ -7,7 +7,7 @@ use ironwave_backend_hip::interop;
 use ironwave_core::{Context, Kernel};
 
 use super::{Driver, Handle, check, functions, largest_at};
-use crate::{GROUP, LARGEST};
+use crate::gpu::{GROUP, LARGEST};
 
 functions! { cuda;
     allocate = if cuda { "cuMemAlloc_v2" } else { "hipMalloc" } => (*mut Handle, usize) -> i32;

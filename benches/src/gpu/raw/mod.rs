@@ -35,7 +35,7 @@ fn check(code: i32) -> Result<()> {
 
 fn largest_at(start: Handle) -> Result<NonNull<[u8]>> {
     let start = NonNull::new(start.cast()).ok_or(anyhow::anyhow!("the address is null"))?;
-    Ok(NonNull::slice_from_raw_parts(start, crate::LARGEST))
+    Ok(NonNull::slice_from_raw_parts(start, crate::gpu::LARGEST))
 }
 
 /// Declares a table of functions, each with the expression that gives its name.

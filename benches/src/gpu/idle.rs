@@ -3,29 +3,21 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use ironwave_core::{Compare, QueueOptions};
 
-use crate::Scene;
-use crate::table::Table;
+use crate::gpu::Scene;
+use crate::gpu::table::Table;
+use crate::process::{processor_seconds, resident};
 
 /// The share of one core that the process uses while this thread sleeps.
 fn load() -> f64 {
     const SPAN: Duration = Duration::from_secs(1);
-    let used = || {
-        let mut time = libc::timespec {
-            tv_sec: 0,
-            tv_nsec: 0,
-        };
-        // SAFETY: it only writes the time.
-        unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &raw mut time) };
-        time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
-    };
     // Background threads linger for less than this.
     sleep(SPAN);
-    let before = used();
+    let before = processor_seconds();
     sleep(SPAN);
-    (used() - before) / SPAN.as_secs_f64()
+    (processor_seconds() - before) / SPAN.as_secs_f64()
 }
 
 pub fn idle(scene: &Scene, table: &mut Table) -> Result<()> {
@@ -46,10 +38,7 @@ pub fn idle(scene: &Scene, table: &mut Table) -> Result<()> {
 }
 
 fn resident_kib() -> Result<i64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-    let number = line.and_then(|line| line.split_whitespace().next()?.parse().ok());
-    number.context("the system does not give the resident size")
+    Ok((resident()? >> 10) as i64)
 }
 
 pub fn soak(scene: &Scene, table: &mut Table) -> Result<()> {

@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use crate::kernels::{KERNELS, SOURCE};
-use crate::opencl::{Host, Job};
-use crate::schedules;
+use crate::process::{peak, resident};
+use crate::sim::kernels::{KERNELS, SOURCE};
+use crate::sim::opencl::{Host, Job};
+use crate::sim::{many, schedules};
 
 /// The launches of `tiny` at scale 1.
 pub const LAUNCHES: usize = 100_000;
@@ -22,9 +23,12 @@ pub fn run(platform: &str, work: &str, scale: usize, cores: usize) -> Result<()>
     keep_to(0..cores)?;
     let (seconds, bytes) = match work {
         "source" | "binary" => (schedules::time(platform, work == "binary")?, 0),
+        _ if let Some(case) = many::CASES.iter().find(|it| it.name == work) => {
+            case.measure(platform, scale)?
+        }
         _ => {
             let host = Host::open(platform, SOURCE)?;
-            let before = memory("VmRSS:")?;
+            let before = resident()?;
             let seconds = match KERNELS.iter().find(|kernel| kernel.name == work) {
                 Some(kernel) => {
                     let (input, grid) = (kernel.input(scale), kernel.grid(scale));
@@ -33,7 +37,7 @@ pub fn run(platform: &str, work: &str, scale: usize, cores: usize) -> Result<()>
                 }
                 None => tiny(&host, LAUNCHES * scale)?,
             };
-            (seconds, memory("VmHWM:")? - before)
+            (seconds, peak()? - before)
         }
     };
     println!("{seconds} {bytes}");
@@ -72,7 +76,7 @@ fn time_job(
 /// The median seconds of the times that `run` gives, after one to warm up.
 pub fn median(mut run: impl FnMut() -> Result<Duration>) -> Result<f64> {
     let mut times = vec![run()?];
-    if times[0] > LONG && std::env::var_os(crate::engine::INTERPRETS).is_some() {
+    if times[0] > LONG && std::env::var_os(crate::sim::engine::INTERPRETS).is_some() {
         return Ok(times[0].as_secs_f64());
     }
     times.clear();
@@ -98,14 +102,4 @@ pub fn keep_to(cores: Range<usize>) -> Result<()> {
         cores.end
     );
     Ok(sched_setaffinity(None, &kept)?)
-}
-
-fn memory(field: &str) -> Result<u64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix(field));
-    let kibibytes = line.and_then(|line| line.split_whitespace().next());
-    Ok(kibibytes
-        .context("the memory in use is unknown")?
-        .parse::<u64>()?
-        << 10)
 }

@@ -6,9 +6,7 @@ mod raw;
 mod table;
 mod transfers;
 
-use std::process::ExitCode;
-
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use ironwave_backend_hip::HipBackend;
 use ironwave_backend_opencl::OpenCl;
 use ironwave_core::{Buffer, DeviceKind, Error, Event, Grid, Kernel, Queue, Runtime, Source};
@@ -16,7 +14,7 @@ use ironwave_core::{Buffer, DeviceKind, Error, Event, Grid, Kernel, Queue, Runti
 use self::raw::Driver;
 use self::table::Table;
 
-const USAGE: &str = "usage: ironwave-bench [hip | opencl]... [PART]...
+const USAGE: &str = "usage: ironwave-bench gpu [hip | opencl]... [PART]...
 The parts are launch, await, pageable, pinned, pool, graph and idle, and only if it is named, soak.";
 
 type Part = fn(&Scene, &mut Table) -> Result<()>;
@@ -105,12 +103,11 @@ fn bump(queue: &Queue, kernel: &Kernel, count: &Buffer<u32>) -> Result<Event, Er
     unsafe { queue.launch(kernel, Grid::new(GROUP).with_group(GROUP), (count, 1_u32)) }
 }
 
-/// Whether every goal was met.
-fn run() -> Result<bool> {
-    let args: Vec<String> = std::env::args().skip(1).collect();
-    let is_named = |name: &str| args.iter().any(|arg| arg == name);
+/// Runs the backends and the parts that `args` name. A missed goal is an error.
+pub fn run(args: &[&str]) -> Result<()> {
+    let is_named = |name: &str| args.contains(&name);
     let (backends, parts) = (["hip", "opencl"], PARTS.map(|(name, _)| name));
-    let is_known = |arg: &&String| backends.iter().chain(&parts).any(|name| name == arg);
+    let is_known = |arg: &str| backends.contains(&arg) || parts.contains(&arg);
     if let Some(unknown) = args.iter().find(|arg| !is_known(arg)) {
         bail!("cannot understand `{unknown}`\n{USAGE}");
     }
@@ -148,14 +145,6 @@ fn run() -> Result<bool> {
         }
         is_met &= table.is_met();
     }
-    Ok(is_met)
-}
-
-fn main() -> ExitCode {
-    match run() {
-        Ok(true) => return ExitCode::SUCCESS,
-        Ok(false) => eprintln!("error: a goal was missed"),
-        Err(error) => eprintln!("error: {error:#}"),
-    }
-    ExitCode::FAILURE
+    ensure!(is_met, "a goal was missed");
+    Ok(())
 }

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use tokio::runtime::Builder;
 
-use crate::table::{Goal, ROUNDS, Table, Unit, race};
-use crate::{GROUP, Scene, bump};
+use crate::gpu::table::{Goal, ROUNDS, Table, Unit, race};
+use crate::gpu::{GROUP, Scene, bump};
 
 const LAUNCHES: usize = 10_000;
 const WAITS: usize = 1000;

@@ -6,11 +6,12 @@ use std::ptr::{null, null_mut};
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
 
-type Handle = *mut c_void;
+pub type Handle = *mut c_void;
 
 const PLATFORM_NAME: u32 = 0x902;
 const ALL_DEVICES: u64 = 0xffff_ffff;
 const READ_WRITE: u64 = 1;
+const OUT_OF_ORDER: u64 = 1;
 
 macro_rules! api {
     ($($name:ident($($parameter:ty),*) -> $result:ty;)*) => {
@@ -46,8 +47,10 @@ api! {
     clEnqueueWriteBuffer(Handle, Handle, u32, usize, usize, *const u32, u32, Handle, Handle) -> i32;
     clEnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut u32, u32, Handle, Handle) -> i32;
     clEnqueueNDRangeKernel(
-        Handle, Handle, u32, *const usize, *const usize, *const usize, u32, Handle, Handle
+        Handle, Handle, u32, *const usize, *const usize, *const usize, u32, *const Handle, Handle
     ) -> i32;
+    clCreateUserEvent(Handle, *mut i32) -> Handle;
+    clSetUserEventStatus(Handle, i32) -> i32;
     clFinish(Handle) -> i32;
 }
 
@@ -74,6 +77,7 @@ macro_rules! create {
 /// A queue and a built program on the first device of a platform. The process's end frees them.
 pub struct Host {
     api: Api,
+    device: Handle,
     context: Handle,
     queue: Handle,
     program: Handle,
@@ -117,6 +121,7 @@ impl Host {
         );
         Ok(Self {
             api,
+            device,
             context,
             queue,
             program,
@@ -150,6 +155,29 @@ impl Host {
         })
     }
 
+    /// Another queue.
+    pub fn queue(&self, is_in_order: bool) -> Result<Handle> {
+        let properties = if is_in_order { 0 } else { OUT_OF_ORDER };
+        Ok(create!(
+            self.api,
+            clCreateCommandQueue(self.context, self.device, properties)
+        ))
+    }
+
+    pub fn finish(&self, queue: Handle) -> Result<()> {
+        call!(self.api, clFinish(queue));
+        Ok(())
+    }
+
+    pub fn user_event(&self) -> Result<Handle> {
+        Ok(create!(self.api, clCreateUserEvent(self.context)))
+    }
+
+    pub fn complete(&self, user_event: Handle) -> Result<()> {
+        call!(self.api, clSetUserEventStatus(user_event, 0));
+        Ok(())
+    }
+
     fn write(&self, buffer: Handle, words: &[u32]) -> Result<()> {
         let (size, from, none) = (size_of_val(words), words.as_ptr(), null_mut());
         call!(
@@ -180,13 +208,46 @@ impl Job<'_> {
                     grid,
                     group,
                     0,
-                    none,
+                    null(),
                     none
                 )
             );
         }
         call!(api, clFinish(*queue));
         Ok(())
+    }
+
+    /// Launches one work-group of `items`, from the work-item `first` on, behind `events`.
+    pub fn launch(
+        &self,
+        queue: Handle,
+        first: usize,
+        items: usize,
+        events: &[Handle],
+    ) -> Result<()> {
+        let list = events.first().map_or(null(), |_| events.as_ptr());
+        let (kernel, count, none) = (self.kernel, events.len() as u32, null_mut());
+        call!(
+            self.host.api,
+            clEnqueueNDRangeKernel(queue, kernel, 1, &first, &items, &items, count, list, none)
+        );
+        Ok(())
+    }
+
+    /// Writes each of `parts` to its place in the output without blocking, and then waits.
+    pub fn write_parts(&self, parts: impl Iterator<Item = Vec<u32>>) -> Result<()> {
+        let (Host { api, queue, .. }, none) = (self.host, null_mut());
+        let (mut lent, mut at) = (Vec::new(), 0);
+        for part in parts {
+            let (size, from) = (size_of_val(&part[..]), part.as_ptr());
+            lent.push(part);
+            call!(
+                api,
+                clEnqueueWriteBuffer(*queue, self.output, 0, at, size, from, 0, none, none)
+            );
+            at += size;
+        }
+        self.host.finish(*queue)
     }
 
     pub fn output(&self) -> Result<Vec<u32>> {
