@@ -11,7 +11,7 @@ use ironwave_core::{Error, Result};
 use crate::closure::{self, Call};
 use crate::context::{Context, Memory};
 use crate::fabric;
-use crate::launch::{Dispatch, Family};
+use crate::launch::{Dispatch, NestedLaunch};
 use crate::machine::{Command, Fence, Side, Transfer, Wait, Work};
 use crate::memory::{Pages, Site};
 use crate::program;
@@ -43,7 +43,7 @@ impl Queue {
             let entry = kernel.entries[self.device].clone();
             let dispatch = Dispatch::new(entry, op, sequence, &self.shared.config)?;
             let default = self.default_queues.get(self.device);
-            return Family::or_launch(dispatch, op, self.device, default);
+            return NestedLaunch::or_launch(dispatch, op, self.device, default);
         }
         let kernel = op.kernel.native::<closure::Kernel>();
         let call = Call::new(
@@ -110,7 +110,7 @@ impl backend::Queue for Queue {
         let mut command = Command::new(work, after, fence.clone(), submission.sequence, text);
         command.is_marker = matches!(submission.op, Op::Marker);
         machine.submit(self.key, command);
-        if machine.needs_relief() {
+        if machine.needs_backpressure() {
             self.shared.congested.store(true, Relaxed);
         }
         Ok(Some(fence))

@@ -311,7 +311,7 @@ impl Stepper for Shared {
         self.observer.is_harness()
     }
 
-    fn relieve(&self) {
+    fn apply_backpressure(&self) {
         // The enqueue may have started a thread, and the end of a pause watches the caller again.
         let _paused = self.pause();
         if self.is_eager && !self.is_inside_step() {
@@ -322,7 +322,8 @@ impl Stepper for Shared {
         }
         let mut bus = self.bus.lock();
         self.congested.store(false, Relaxed);
-        while self.machine.lock().needs_relief() && self.advance(&mut bus) == Progress::Made {}
+        while self.machine.lock().needs_backpressure() && self.advance(&mut bus) == Progress::Made {
+        }
     }
 
     fn is_inside_step(&self) -> bool {

@@ -247,12 +247,12 @@ impl State {
     fn choose(&mut self, after: &[Event]) -> Option<u64> {
         while (self.value_waits.pop_if(|wait| wait.point().is_retired())).is_some() {}
         // Of very many queues, only the oldest, the newest and those that it waits for are tried.
-        let oldest = self.lanes.keys().take(2 * MAX_LANES);
+        let oldest = self.lanes.keys().take(MAX_LANES);
         let mut keys: SmallVec<[u64; 2 * MAX_LANES]> = oldest.copied().collect();
         if keys.len() < self.lanes.len() {
             let used_at = |event: &Event| self.used_at.get(&event.point().timeline.id).copied();
             keys.extend(after.iter().filter_map(used_at).take(MAX_GATES));
-            keys.extend(self.lanes.keys().rev().take(MAX_LANES).copied());
+            keys.extend(self.lanes.keys().rev().take(MAX_LANES / 2).copied());
         }
         let find = |fits: &dyn Fn(&Lane, &Event) -> bool| {
             let fits = |lane: &Lane| !lane.is_taken && fits(lane, &lane.queue.last_event());

@@ -12,7 +12,7 @@ use ironwave_report::Side;
 
 pub(crate) use self::findings::Findings;
 pub(crate) use self::order::{
-    Area, Deed, Doer, Footprint, Launched, Order, Patience, Record, Ruling, Step, Trail,
+    Accessor, Area, Footprint, Launched, Order, Patience, Record, Ruling, Step, Trail, UseKind,
 };
 
 /// All that the checkers know. A simulator has one only while its checks are on.

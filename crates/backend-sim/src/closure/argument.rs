@@ -7,7 +7,7 @@ use bytemuck::{Pod, bytes_of};
 use ironwave_core::FaultKind;
 
 use super::trail::Recorder;
-use crate::check::Deed;
+use crate::check::UseKind;
 use crate::check::host::Touched;
 use crate::check::kernel::{Element, Items, Mode};
 use crate::launch::STILL_RUNNING;
@@ -84,11 +84,11 @@ impl Argument<'_> {
             items.borrow_mut().access(&element(), is_same);
         }
         if let Some(recorder) = self.recorder {
-            let deed = Deed::from(mode);
-            recorder.note(self.position, deed, index * size_of::<T>(), size_of::<T>());
+            let kind = UseKind::from(mode);
+            recorder.note(self.position, kind, index * size_of::<T>(), size_of::<T>());
             if let Some(touched) = self.touched {
                 let start = (self.cells.as_ptr().addr() + index * size_of::<T>()) as u64;
-                touched.add(deed, start..start + size_of::<T>() as u64);
+                touched.add(kind, start..start + size_of::<T>() as u64);
             }
         }
         old

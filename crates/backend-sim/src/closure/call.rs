@@ -15,7 +15,7 @@ use super::trail::{Places, Recorder};
 use super::{Group, Kernel};
 use crate::Config;
 use crate::check::host::Touched;
-use crate::check::kernel::{Items, Memory};
+use crate::check::kernel::{ArgumentMemory, Items};
 use crate::check::{Checker, Footprint};
 use crate::grid::{Grid, Unstarted};
 use crate::machine::World;
@@ -125,7 +125,7 @@ impl Call {
 }
 
 /// The memory behind each argument, for the checks.
-fn memories(args: &[Arg]) -> Vec<Memory> {
+fn memories(args: &[Arg]) -> Vec<ArgumentMemory> {
     let memory = |(position, arg): (usize, &Arg)| match arg {
         Arg::Memory { region, .. } => {
             let id = region.allocation.id();
@@ -138,7 +138,7 @@ fn memories(args: &[Arg]) -> Vec<Memory> {
                     }
                     _ => None,
                 });
-            Memory {
+            ArgumentMemory {
                 allocation: Some(id),
                 first: same.clone().next().map_or(position, |(index, _)| index),
                 offset: region.offset,
@@ -146,13 +146,13 @@ fn memories(args: &[Arg]) -> Vec<Memory> {
                 is_writable: same.clone().any(|(_, writes)| writes),
             }
         }
-        Arg::Local(size) => Memory {
+        Arg::Local(size) => ArgumentMemory {
             first: position,
             size: *size,
             is_writable: true,
-            ..Memory::default()
+            ..ArgumentMemory::default()
         },
-        _ => Memory::default(),
+        _ => ArgumentMemory::default(),
     };
     args.iter().enumerate().map(memory).collect()
 }

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use ironwave_core::backend::{Arg, LaunchOp};
 
-use crate::check::{Area, Deed, Doer, Footprint, Launched, Trail};
+use crate::check::{Accessor, Area, Footprint, Launched, Trail, UseKind};
 use crate::grid::Grid;
 
 /// For each argument that is a buffer, its allocation and its first byte's address.
@@ -55,15 +55,15 @@ impl<'a> Recorder<'a> {
 
     /// Notes a use of `len` bytes at `offset` of an argument, which are in bounds.
     #[inline(never)]
-    pub fn note(&self, argument: usize, deed: Deed, offset: usize, len: usize) {
+    pub fn note(&self, argument: usize, kind: UseKind, offset: usize, len: usize) {
         if let Some((trail, start)) = self.trails[argument].filter(|_| len > 0) {
             let Trail { area, layers } = &mut self.footprint.borrow_mut().trails[trail];
-            let doer = Doer {
+            let accessor = Accessor {
                 group: self.group.get(),
-                ..Doer::default()
+                ..Accessor::default()
             };
             let keys = area.keys(start + offset as u64, len as u64);
-            layers[deed as usize].add(keys, doer, self.item.get().unwrap_or(0));
+            layers[kind as usize].add(keys, accessor, self.item.get().unwrap_or(0));
         }
     }
 

@@ -41,7 +41,7 @@ pub(crate) struct Dispatch {
     compute_units: usize,
     pub(super) cooperative: bool,
     pub(super) multi_grid: Option<MultiGrid>,
-    pub(super) family: Option<super::family::Link>,
+    pub(super) nested: Option<super::nested::Link>,
     /// The bytes of local memory of a work-group.
     pub local_size: usize,
     /// The bytes of private memory of a work-item.
@@ -140,7 +140,7 @@ impl Dispatch {
             compute_units: config.compute_units,
             cooperative: false,
             multi_grid: None,
-            family: None,
+            nested: None,
             local_size,
             private_size: private_size.next_multiple_of(16),
             is_lenient: config.is_lenient,

@@ -193,7 +193,7 @@ impl Group {
                 // Its child must get turns beside it.
                 self.waits = true;
                 let group = self.id;
-                super::family::serve(dispatch, WaveId { group, index }, wave);
+                super::nested::serve(dispatch, WaveId { group, index }, wave);
             }
             Stop::Sleep { cycles } => {
                 (self.polls, self.waits) = (true, true);

@@ -2,41 +2,41 @@
 //!
 //! Few groups are resident, so that their registers stay in the cache. More are let in, up to what
 //! the real device holds, when those seem to wait for one that has not started. The bulk of a large
-//! launch that waits for nothing runs in sweeps.
+//! launch that waits for nothing runs in batches.
 
 mod access;
 mod adjacent;
+mod batch;
 mod dispatch;
-mod family;
 mod group;
 mod hidden;
 mod hostcall;
 mod lenient;
+mod nested;
 mod observe;
 mod report;
 mod services;
 mod shadow;
 mod side;
 mod spin;
-mod sweep;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use ironwave_core::{Error, Result};
 
+use self::batch::Pace;
+pub(crate) use self::batch::Workers;
 pub(crate) use self::dispatch::Dispatch;
-pub(crate) use self::family::Family;
 pub(crate) use self::group::Pool;
 use self::group::{Env, Group};
 pub(crate) use self::hidden::HiddenArguments;
 pub(crate) use self::lenient::is_masked;
+pub(crate) use self::nested::NestedLaunch;
 pub(crate) use self::observe::WaveId;
 pub(crate) use self::report::{STILL_RUNNING, spin_part};
 use self::services::Services;
 use self::spin::Watch;
-pub(crate) use self::sweep::Crew;
-use self::sweep::Pace;
 use crate::Config;
 use crate::grid::Unstarted;
 use crate::machine::World;
@@ -144,8 +144,8 @@ impl Launch {
     /// the time limit `waited`, or else ever.
     pub fn spin_error(&self, space: &AddressSpace, waited: Option<Duration>) -> Error {
         let parked = self.parked.iter().min_by_key(|(group, _)| group.id);
-        let crowded = (!self.unstarted.is_empty()).then_some(self.capacity);
-        report::abandoned(&self.dispatch, space, parked, waited, crowded)
+        let capacity = (!self.unstarted.is_empty()).then_some(self.capacity);
+        report::abandoned(&self.dispatch, space, parked, waited, capacity)
     }
 
     fn start(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<()> {
@@ -184,7 +184,7 @@ impl Launch {
         }
     }
 
-    fn is_swept(&self) -> bool {
+    fn is_batched(&self) -> bool {
         self.pace.is_steady() && !self.dispatch.cooperative
     }
 
@@ -196,7 +196,7 @@ impl Launch {
     fn choose(&mut self, world: &mut World, config: &Config) -> usize {
         let awake = self.awake.len();
         let is_overdue = || (self.awake.front()).is_some_and(|it| self.pace.is_overdue(it));
-        let has_room = awake + self.parked.len() < FEW && (!self.is_swept() || is_overdue());
+        let has_room = awake + self.parked.len() < FEW && (!self.is_batched() || is_overdue());
         if self.can_admit()
             && (awake == 0 || has_room || self.credit > 0)
             && (awake == 0 || world.choices.below(2) == 0)
@@ -221,8 +221,8 @@ impl Launch {
 
     fn run_slice(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<()> {
         let is_vacant = self.awake.is_empty() && self.parked.is_empty();
-        let index = if is_vacant && self.is_swept() {
-            self.sweep(bus, world, config)?;
+        let index = if is_vacant && self.is_batched() {
+            self.run_batch(bus, world, config)?;
             if self.awake.is_empty() {
                 return Ok(());
             }

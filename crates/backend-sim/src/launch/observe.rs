@@ -8,7 +8,7 @@ use super::group::{Env, Group};
 use super::hidden::absent_feature;
 use super::{Dispatch, report};
 use crate::check::Step;
-use crate::check::kernel::{self, Kernels, Refused, Scene};
+use crate::check::kernel::{self, CheckContext, Kernels, Refused};
 use crate::machine::World;
 use crate::memory::{Bus, LAUNCH_ZONE};
 
@@ -39,7 +39,7 @@ impl View<'_> {
             space: self.space,
             bus: self.bus,
         });
-        let mut scene = Scene {
+        let mut cx = CheckContext {
             dispatch: self.dispatch,
             origin: &checker.running,
             findings: &mut checker.findings,
@@ -47,7 +47,7 @@ impl View<'_> {
             space: self.space,
             local: self.local,
         };
-        checker.kernels.access(&mut scene, self.wave, access);
+        checker.kernels.access(&mut cx, self.wave, access);
     }
 
     /// Reports an access past an allocation, after which the launch goes on.
@@ -55,7 +55,7 @@ impl View<'_> {
         let Some(checker) = self.checker.as_deref_mut() else {
             return;
         };
-        let mut scene = Scene {
+        let mut cx = CheckContext {
             dispatch: self.dispatch,
             origin: &checker.running,
             findings: &mut checker.findings,
@@ -63,18 +63,18 @@ impl View<'_> {
             space: self.space,
             local: self.local,
         };
-        report_stray(&mut scene, (self.wave, pc), stray, false);
+        report_stray(&mut cx, (self.wave, pc), stray, false);
     }
 }
 
 /// The checks inside kernels and what they see, if checks are on.
-fn scene<'a>(
+fn context<'a>(
     dispatch: &'a Dispatch,
     bus: &'a mut Bus,
     world: &'a mut World,
-) -> Option<(&'a mut Kernels, Scene<'a>)> {
+) -> Option<(&'a mut Kernels, CheckContext<'a>)> {
     let checker = world.checker.as_deref_mut()?;
-    let scene = Scene {
+    let cx = CheckContext {
         dispatch,
         origin: &checker.running,
         findings: &mut checker.findings,
@@ -82,7 +82,7 @@ fn scene<'a>(
         space: &mut world.space,
         local: &[],
     };
-    Some((&mut checker.kernels, scene))
+    Some((&mut checker.kernels, cx))
 }
 
 pub(super) fn begin(dispatch: &mut Dispatch, world: &mut World) {
@@ -92,8 +92,8 @@ pub(super) fn begin(dispatch: &mut Dispatch, world: &mut World) {
 }
 
 pub(super) fn end(dispatch: &mut Dispatch, bus: &mut Bus, world: &mut World) {
-    if let Some((kernels, mut scene)) = scene(dispatch, bus, world) {
-        kernels.end(&mut scene);
+    if let Some((kernels, mut cx)) = context(dispatch, bus, world) {
+        kernels.end(&mut cx);
     }
     dispatch.watched = None;
 }
@@ -101,10 +101,10 @@ pub(super) fn end(dispatch: &mut Dispatch, bus: &mut Bus, world: &mut World) {
 /// No wave of `group` can run: each stands at a barrier or has ended.
 #[inline]
 pub(super) fn meeting(env: &mut Env<'_>, group: &Group) {
-    if let Some((kernels, mut scene)) = scene(env.dispatch, env.bus, env.world) {
+    if let Some((kernels, mut cx)) = context(env.dispatch, env.bus, env.world) {
         let waves = group.slots.iter().map(|slot| &slot.wave).enumerate();
         let waiting = waves.filter(|(index, _)| group.waiting >> index & 1 == 1);
-        kernels.meet(&mut scene, group.id, waiting);
+        kernels.meet(&mut cx, group.id, waiting);
     }
 }
 
@@ -121,7 +121,7 @@ pub(super) fn fault(env: &mut Env<'_>, group: &Group, index: usize, pc: u64, ref
     if is_stale || absent_feature(address).is_some() {
         return;
     }
-    let Some((_, mut scene)) = scene(env.dispatch, env.bus, env.world) else {
+    let Some((_, mut cx)) = context(env.dispatch, env.bus, env.world) else {
         return;
     };
     let wave = WaveId {
@@ -129,10 +129,15 @@ pub(super) fn fault(env: &mut Env<'_>, group: &Group, index: usize, pc: u64, ref
         index,
     };
     let lane = report::active_lane(group, index, refusal.lane);
-    report_stray(&mut scene, (wave, pc), Refusal { lane, ..refusal }, true);
+    report_stray(&mut cx, (wave, pc), Refusal { lane, ..refusal }, true);
 }
 
-fn report_stray(scene: &mut Scene<'_>, (wave, pc): (WaveId, u64), stray: Refusal, is_fatal: bool) {
+fn report_stray(
+    cx: &mut CheckContext<'_>,
+    (wave, pc): (WaveId, u64),
+    stray: Refusal,
+    is_fatal: bool,
+) {
     let Refusal { address, .. } = stray;
     let is_nowhere = address < report::NULL_PAGES || LAUNCH_ZONE.contains(&address);
     let refused = Refused {
@@ -146,9 +151,9 @@ fn report_stray(scene: &mut Scene<'_>, (wave, pc): (WaveId, u64), stray: Refusal
         count: stray.strays.max(1).into(),
         is_fatal,
     };
-    let dispatch = scene.dispatch;
-    kernel::refused(scene, refused, |space| {
-        report::deed(dispatch, space, &stray)
+    let dispatch = cx.dispatch;
+    kernel::refused(cx, refused, |space| {
+        report::describe_access(dispatch, space, &stray)
     });
 }
 

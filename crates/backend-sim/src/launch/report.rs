@@ -46,7 +46,7 @@ pub(super) fn fault(
             "{who} of kernel `{kernel}` uses {feature}, which the simulator does not have"
         ));
     }
-    let detail = format!("{who} {}, {at}", deed(dispatch, space, &refusal));
+    let detail = format!("{who} {}, {at}", describe_access(dispatch, space, &refusal));
     error(dispatch, FaultKind::Memory, detail)
 }
 
@@ -63,7 +63,10 @@ pub(super) fn overrun(
         &dispatch.entry.name,
     );
     let kernel = demangle(name).unwrap_or_else(|| name.clone());
-    let (what, at) = (deed(dispatch, space, &stray), instruction_at(dispatch, pc));
+    let (what, at) = (
+        describe_access(dispatch, space, &stray),
+        instruction_at(dispatch, pc),
+    );
     format!(
         "kernel `{kernel}` goes out of bounds: {who} {what}, {at}; it goes on, as on hardware, \
          and `ironwave check` lists each such access"
@@ -71,7 +74,11 @@ pub(super) fn overrun(
 }
 
 /// What a stray lane does, and where.
-pub(super) fn deed(dispatch: &Dispatch, space: &AddressSpace, refusal: &Refusal) -> String {
+pub(super) fn describe_access(
+    dispatch: &Dispatch,
+    space: &AddressSpace,
+    refusal: &Refusal,
+) -> String {
     let Refusal { address, width, .. } = *refusal;
     let verb = Mode::of(refusal.kind).verb();
     let place = match refusal.space {
@@ -187,14 +194,14 @@ pub(super) fn over_limit(dispatch: &Dispatch, group: &Group, limit: u64) -> Erro
     error(dispatch, FaultKind::Endless, detail)
 }
 
-/// A kernel that spins on memory which nobody wrote in time. `crowded` is the number of resident
+/// A kernel that spins on memory which nobody wrote in time. `capacity` is the number of resident
 /// groups, if others are waiting for their room.
 pub(super) fn abandoned(
     dispatch: &Dispatch,
     space: &AddressSpace,
     parked: Option<&(Box<Group>, Watch)>,
     waited: Option<Duration>,
-    crowded: Option<usize>,
+    capacity: Option<usize>,
 ) -> Error {
     let mut detail = String::new();
     if let Some((group, watch)) = parked {
@@ -209,7 +216,7 @@ pub(super) fn abandoned(
         Some(waited) => format!("{NO_OTHER}, and the host did not act within {waited:?}"),
         None => format!("{NO_OTHER}, and no thread of the host is left to act"),
     };
-    if let Some(groups) = crowded {
+    if let Some(groups) = capacity {
         detail += &format!(
             "; the device holds {groups} of these work-groups at once, and the rest cannot start \
              until one ends"

@@ -135,7 +135,7 @@ impl View<'_> {
 
     /// Defines the bytes of a global access if it `writes`, and else says whether any is undefined.
     #[inline]
-    fn sweep_global(&mut self, access: &Access<'_>, writes: bool) -> bool {
+    fn scan_global(&mut self, access: &Access<'_>, writes: bool) -> bool {
         if LAUNCH_ZONE.contains(&access.start) && LAUNCH_ZONE.contains(&access.end) {
             return false;
         }
@@ -144,7 +144,7 @@ impl View<'_> {
             return false;
         };
         let mut found = false;
-        let mut sweep = |mapping: &crate::memory::Mapping, only: Option<Range<u64>>| {
+        let mut scan = |mapping: &crate::memory::Mapping, only: Option<Range<u64>>| {
             let pages = &mapping.site.pages;
             if !pages.may_be_undefined() {
                 return;
@@ -174,13 +174,13 @@ impl View<'_> {
             });
         };
         match self.space.find(context, &span) {
-            Some(mapping) => sweep(mapping, None),
+            Some(mapping) => scan(mapping, None),
             None => each_range(access, |mut range| {
                 while !range.is_empty()
                     && let Some(mapping) = self.space.find(context, &(range.start..range.start + 1))
                 {
                     let end = range.end.min(mapping.range.end);
-                    sweep(mapping, Some(range.start..end));
+                    scan(mapping, Some(range.start..end));
                     range.start = end;
                 }
             }),
@@ -286,7 +286,7 @@ impl ShadowMemory for View<'_> {
     fn undefined_lanes(&mut self, access: &Access<'_>) -> u64 {
         let mut found = false;
         if access.space == Space::Global {
-            found = self.sweep_global(access, false);
+            found = self.scan_global(access, false);
         } else if let Some(shadow) = self.own_shadow(access)
             && shadow.any(offsets(access.span()))
         {
@@ -297,7 +297,7 @@ impl ShadowMemory for View<'_> {
 
     fn define(&mut self, access: &Access<'_>) {
         if access.space == Space::Global {
-            self.sweep_global(access, true);
+            self.scan_global(access, true);
         } else if let Some(shadow) = self.own_shadow(access)
             && shadow.any(offsets(access.span()))
         {

@@ -109,7 +109,7 @@ impl super::QueueState {
         let command = &self.commands[0];
         let what = match command.work {
             Work::Transfer(_) => "a copy or fill",
-            Work::Launch(_) | Work::Family(_) | Work::Closure(_) => "a kernel",
+            Work::Launch(_) | Work::NestedLaunch(_) | Work::Closure(_) => "a kernel",
             Work::Write { .. } => "a write of a value",
             Work::Wait(_) => "a wait for a value",
             _ => "a command",

@@ -7,7 +7,7 @@ use ironwave_core::{Compare, Error};
 
 use super::{Fence, Transfer, World};
 use crate::closure::Call;
-use crate::launch::{Family, Launch};
+use crate::launch::{Launch, NestedLaunch};
 use crate::memory::{Bus, Site, is_host};
 
 pub(crate) struct Command {
@@ -86,7 +86,7 @@ pub(crate) enum Work {
     },
     Wait(Wait),
     Launch(Box<Launch>),
-    Family(Box<Family>),
+    NestedLaunch(Box<NestedLaunch>),
     Closure(Box<Call>),
 }
 
@@ -100,7 +100,7 @@ impl Work {
         match self {
             Self::Wait(wait) => wait.is_met(bus),
             Self::Launch(launch) => launch.is_ready(bus, &mut world.space),
-            Self::Family(family) => family.is_ready(bus, &mut world.space),
+            Self::NestedLaunch(nested) => nested.is_ready(bus, &mut world.space),
             _ => true,
         }
     }
@@ -110,7 +110,7 @@ impl Work {
         match self {
             Self::Wait(wait) => wait.host_visible,
             Self::Launch(launch) => launch.watches_host(),
-            Self::Family(family) => family.watches_host(),
+            Self::NestedLaunch(nested) => nested.watches_host(),
             _ => false,
         }
     }

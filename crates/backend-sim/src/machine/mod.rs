@@ -25,7 +25,7 @@ use crate::choices::Choices;
 use crate::closure::Batch;
 use crate::fabric::Fabric;
 use crate::heap::Heap;
-use crate::launch::{Crew, Pool};
+use crate::launch::{Pool, Workers};
 use crate::memory::{AddressSpace, Bus};
 use crate::output::Output;
 use crate::schedule::{Faults, Observer, Scheduler};
@@ -49,7 +49,7 @@ pub(crate) struct World {
     pub choices: Choices,
     pub space: AddressSpace,
     pub pool: Pool,
-    pub crew: Crew,
+    pub workers: Workers,
     pub output: Output,
     /// By context.
     pub heaps: BTreeMap<u64, Heap>,
@@ -100,7 +100,7 @@ impl Machine {
                 choices: Choices::new(config.seed()),
                 space: AddressSpace::default(),
                 pool: Pool::default(),
-                crew: Crew::default(),
+                workers: Workers::default(),
                 heaps: BTreeMap::new(),
                 output: Output::new(config.capture_output),
                 checker: config.checks.then(|| Box::new(Checker::new(config.seed()))),
@@ -191,7 +191,7 @@ impl Machine {
     }
 
     /// Whether an enqueue must be followed by steps.
-    pub fn needs_relief(&self) -> bool {
+    pub fn needs_backpressure(&self) -> bool {
         self.is_congested() || (self.is_held_short && self.backlog > SHORT_BACKLOG)
     }
 
@@ -286,7 +286,7 @@ impl Machine {
             }
             Work::Transfer(transfer) => Ok(transfer.advance(bus, &mut self.world.now)),
             Work::Launch(launch) => launch.advance(bus, &mut self.world, config),
-            Work::Family(family) => family.advance(bus, &mut self.world, config),
+            Work::NestedLaunch(nested) => nested.advance(bus, &mut self.world, config),
             Work::Closure(call) => {
                 self.batch = Some((key, call.next_batch(&mut self.world)));
                 return false;

@@ -155,7 +155,7 @@ impl Machine {
     /// The queue of a kernel that has started. With nothing to run, it spins.
     fn spinning(&self) -> Option<u64> {
         let has_started = |(_, it): &(u64, &Command)| {
-            matches!(it.work, Work::Launch(_) | Work::Family(_)) && it.fence.has_started()
+            matches!(it.work, Work::Launch(_) | Work::NestedLaunch(_)) && it.fence.has_started()
         };
         self.fronts().find(has_started).map(|(key, _)| key)
     }
@@ -164,7 +164,7 @@ impl Machine {
     fn spin_error(&self, key: u64, waited: Option<Duration>) -> Option<Error> {
         match &self.front(key)?.work {
             Work::Launch(launch) => Some(launch.spin_error(&self.world.space, waited)),
-            Work::Family(family) => Some(family.spin_error(&self.world.space, waited)),
+            Work::NestedLaunch(nested) => Some(nested.spin_error(&self.world.space, waited)),
             _ => None,
         }
     }
@@ -214,7 +214,7 @@ impl Machine {
         let command = (self.queues.get_mut(&key)).and_then(|it| it.commands.front_mut());
         match command.map(|command| &mut command.work) {
             Some(Work::Launch(launch)) => launch.end(bus, &mut self.world),
-            Some(Work::Family(family)) => family.end(bus, &mut self.world),
+            Some(Work::NestedLaunch(nested)) => nested.end(bus, &mut self.world),
             _ => {}
         }
         if let Some(error) = error {

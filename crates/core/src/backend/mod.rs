@@ -131,7 +131,7 @@ pub trait Stepper: Send + Sync {
     }
 
     /// Called after each enqueue. The backend may run some of its backlog.
-    fn relieve(&self) {}
+    fn apply_backpressure(&self) {}
 
     /// Whether the calling thread is inside a step, running the user's code as a kernel. It cannot
     /// wait there, and a step does nothing.

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::hazards::Points;
 use super::sampling::Sampler;
-use super::stream::{Cargo, State};
+use super::stream::{Retained, State};
 use super::{Engine, HostCall, Pass, Point, Request, Stream};
 use crate::backend::{Fence, Op};
 use crate::sync::{lock, try_lock};
@@ -23,7 +23,7 @@ const FEW: usize = 16;
 pub(super) struct Held {
     op: Op,
     sequence: u64,
-    cargo: Cargo,
+    retained: Retained,
     /// Dependencies that are not yet complete or fenced.
     pending: Points,
     /// `Engine::failed_retirements` when all of them were last looked at.
@@ -63,7 +63,7 @@ impl Held {
         pending: Points,
         ahead: SmallVec<[u64; 2]>,
         is_gated: bool,
-        cargo: Cargo,
+        retained: Retained,
     ) -> Self {
         let gate = match request.call {
             Some(call) => Gate::Call(call),
@@ -74,7 +74,7 @@ impl Held {
         Self {
             op: request.op,
             sequence,
-            cargo,
+            retained,
             pending,
             failures_seen: None,
             ahead,
@@ -134,7 +134,7 @@ impl Stream {
         let Held {
             op,
             sequence,
-            cargo,
+            retained,
             fences,
             error,
             gate,
@@ -146,10 +146,10 @@ impl Stream {
             if let Err(error) = &result {
                 self.fail(state, *sequence, error.clone());
             }
-            self.unload(*sequence, std::mem::take(cargo), result, pass);
+            self.release_retained(*sequence, std::mem::take(retained), result, pass);
             self.timeline.submitted.store(*sequence, SeqCst);
             self.timeline.retire(*sequence, pass);
-        } else if let Err(error) = self.submit(state, op, *sequence, fences, cargo) {
+        } else if let Err(error) = self.submit(state, op, *sequence, fences, retained) {
             // The caller has its event by now, so the refusal must reach it that way.
             held.error = Some(error);
             state.held.push_front(held);
@@ -280,7 +280,7 @@ impl Stream {
             let gate = std::mem::replace(&mut held.gate, Gate::Calling(result.clone()));
             if let Gate::Call(call) = gate {
                 let origin = (self.timeline.id, held.sequence);
-                if held.cargo.is_announced() {
+                if held.retained.is_announced() {
                     self.engine().agents.calling(origin.0, origin.1);
                 }
                 let span = tracing::debug_span!("host_fn", queue = origin.0, sequence = origin.1);

@@ -162,7 +162,7 @@ impl Engine {
     pub(crate) fn offer_steps(&self) {
         if let Some(stepping) = &self.stepping {
             let _turn = stepping.begin_call();
-            stepping.stepper.relieve();
+            stepping.stepper.apply_backpressure();
         }
     }
 

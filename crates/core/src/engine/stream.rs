@@ -20,9 +20,9 @@ const REAP_INTERVAL: u64 = 64;
 /// How many other queues a queue remembers that it follows.
 const MAX_FOLLOWED: usize = 32;
 
-/// What a command carries until it retires.
+/// The resources that a command keeps until it retires.
 #[derive(Default)]
-pub(super) struct Cargo {
+pub(super) struct Retained {
     may_block: bool,
     /// A caller has lent it memory. A later marker could be refused, and prove nothing.
     is_lent: bool,
@@ -30,7 +30,7 @@ pub(super) struct Cargo {
     record: Option<Arc<Record>>,
 }
 
-impl Cargo {
+impl Retained {
     /// Whether agents were told of the command, and so are owed its end.
     pub(super) fn is_announced(&self) -> bool {
         self.record.as_ref().is_some_and(|it| it.is_announced())
@@ -41,7 +41,7 @@ impl Cargo {
 pub(super) struct Flight {
     pub(super) sequence: u64,
     pub(super) fence: Arc<dyn Fence>,
-    cargo: Cargo,
+    retained: Retained,
 }
 
 pub(crate) struct Stream {
@@ -193,7 +193,7 @@ impl Stream {
         self.add_hazards(&mut state, request, &point, after, &mut deps)?;
         self.number(&mut state, sequence, &request.op);
         let is_observed = engine.agents.want(Agents::ENQUEUE);
-        let mut cargo = Cargo {
+        let mut retained = Retained {
             may_block: false,
             is_lent: request.may_block,
             keep: request.keep.take(),
@@ -202,21 +202,21 @@ impl Stream {
                 false => self.options.times(&request.op).then(Record::timed),
             },
         };
-        let event = Event::new(point, cargo.record.clone());
-        let should_reap = cargo.keep.is_some() || sequence.is_multiple_of(REAP_INTERVAL);
+        let event = Event::new(point, retained.record.clone());
+        let should_reap = retained.keep.is_some() || sequence.is_multiple_of(REAP_INTERVAL);
         let mut needs_turn = false;
 
         let mut pass = Pass::default();
         let mut result = Ok(());
         if deps.is_empty() && state.held.is_empty() && !is_gated && !self.timeline.is_poisoned() {
             // Nobody could retire earlier commands while the submission keeps the queue's lock.
-            cargo.may_block = request.may_block && self.timeline.retired() + 1 == sequence;
-            result = self.submit(&mut state, &request.op, sequence, &[], &mut cargo);
+            retained.may_block = request.may_block && self.timeline.retired() + 1 == sequence;
+            result = self.submit(&mut state, &request.op, sequence, &[], &mut retained);
             if result.is_err() {
                 // Other queues may know this number by now, so it stays, as a no-op.
                 lock(&engine.hazards).withdraw(&request.op);
                 self.timeline.submitted.store(sequence, SeqCst);
-                self.unload(sequence, cargo, result.clone(), &mut pass);
+                self.release_retained(sequence, retained, result.clone(), &mut pass);
             }
             if should_reap {
                 self.reap(&mut state, &mut pass);
@@ -226,12 +226,12 @@ impl Stream {
                 needs_turn = true;
                 self.unpark(&mut state);
             }
-            cargo.may_block = request.may_block && is_gated;
+            retained.may_block = request.may_block && is_gated;
             let listed = after.iter().map(Event::point);
             let ahead = listed.filter(|point| point.is_on(&self.timeline));
             let ahead = ahead.map(|point| point.sequence).collect();
             let request = std::mem::replace(request, Op::Marker.into());
-            let held = Held::new(request, sequence, deps, ahead, is_gated, cargo);
+            let held = Held::new(request, sequence, deps, ahead, is_gated, retained);
             state.held.push_back(Box::new(held));
         }
         drop(state);
@@ -248,7 +248,7 @@ impl Stream {
             engine.note_activity();
         }
         if let Some(stepping) = &engine.stepping {
-            stepping.stepper.relieve();
+            stepping.stepper.apply_backpressure();
         }
         result.map(|()| event)
     }
@@ -272,52 +272,58 @@ impl Stream {
         }
     }
 
-    /// Hands the next command, and its cargo, to the backend.
+    /// Hands the next command, and what it retains, to the backend.
     pub(super) fn submit(
         &self,
         state: &mut State,
         op: &Op,
         sequence: u64,
         after: &[Arc<dyn Fence>],
-        cargo: &mut Cargo,
+        retained: &mut Retained,
     ) -> Result<()> {
-        let has_cargo = cargo.keep.is_some() || cargo.is_lent || cargo.record.is_some();
-        let fence = has_cargo || sequence <= self.timeline.wanted() || matches!(op, Op::Marker);
+        let retains = retained.keep.is_some() || retained.is_lent || retained.record.is_some();
+        let fence = retains || sequence <= self.timeline.wanted() || matches!(op, Op::Marker);
         let submission = Submission {
             op,
             sequence,
             after,
             fence,
-            may_block: cargo.may_block,
+            may_block: retained.may_block,
         };
         // SAFETY: lowering and `check_context` validated the operation. Its allocations and its kernel
         // outlive the command through `Engine::dispose`, and its host memory through the flight's
-        // cargo or a caller that blocks until the command has retired.
+        // resources or a caller that blocks until the command has retired.
         let fence = unsafe { state.native.submit(&submission) }?;
         self.timeline.submitted.store(sequence, SeqCst);
         state.needs_flush = true;
-        let cargo = std::mem::take(cargo);
-        if let Some(fence) = fence.as_ref().filter(|_| cargo.is_announced()) {
+        let retained = std::mem::take(retained);
+        if let Some(fence) = fence.as_ref().filter(|_| retained.is_announced()) {
             (self.engine().agents).submitted(self.timeline.id, sequence, fence);
         }
         match fence {
             Some(fence) => state.flights.push_back(Flight {
                 sequence,
                 fence,
-                cargo,
+                retained,
             }),
             // A backend that owes a fence and gives none leaves no moment at which to free.
-            None => std::mem::forget(cargo.keep),
+            None => std::mem::forget(retained.keep),
         }
         Ok(())
     }
 
-    /// Releases what a finished command carried.
-    pub(super) fn unload(&self, sequence: u64, cargo: Cargo, result: Result<()>, pass: &mut Pass) {
-        if cargo.is_announced() {
+    /// Releases what a finished command retained.
+    pub(super) fn release_retained(
+        &self,
+        sequence: u64,
+        retained: Retained,
+        result: Result<()>,
+        pass: &mut Pass,
+    ) {
+        if retained.is_announced() {
             (self.engine().agents).finished(self.timeline.id, sequence, result);
         }
-        if let Some(keep) = cargo.keep {
+        if let Some(keep) = retained.keep {
             pass.garbage.push(Box::new(keep));
         }
     }
@@ -342,14 +348,14 @@ impl Stream {
             let sequence = flight.sequence;
             if let Status::Failed(error) = status {
                 self.fail(state, sequence, error);
-            } else if let Some(record) = &flight.cargo.record
+            } else if let Some(record) = &flight.retained.record
                 && let Some(cell) = &record.times
                 && let Some(times) = flight.fence.timestamps()
             {
                 cell.get_or_init(|| times);
             }
             let result = self.timeline.failure(sequence).map_or(Ok(()), Err);
-            self.unload(sequence, flight.cargo, result, pass);
+            self.release_retained(sequence, flight.retained, result, pass);
             self.timeline.retire(sequence, pass);
         }
     }
@@ -424,14 +430,14 @@ impl Stream {
 }
 
 impl State {
-    /// Keeps the fence of a command with no cargo.
+    /// Keeps the fence of a command that retains nothing.
     #[inline(never)]
     fn add_fence(&mut self, sequence: u64, fence: Arc<dyn Fence>) {
-        let cargo = Cargo::default();
+        let retained = Retained::default();
         self.flights.push_back(Flight {
             sequence,
             fence,
-            cargo,
+            retained,
         });
     }
 

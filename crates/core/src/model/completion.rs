@@ -174,7 +174,7 @@ fn two_threads_take_two_buffers_in_opposite_orders() {
 }
 
 #[test]
-fn a_crowd_of_queues_passes_a_gate() {
+fn many_queues_pass_a_gate() {
     check(|context| {
         let (all, gate) = (queues::<5>(&context), context.runtime().user_event());
         let mut last = gate.event();
@@ -190,7 +190,7 @@ fn a_crowd_of_queues_passes_a_gate() {
 }
 
 #[test]
-fn in_a_crowd_one_failed_dependency_is_enough() {
+fn among_many_queues_one_failed_dependency_is_enough() {
     check(|context| {
         let all = queues::<4>(&context);
         let [late, failing] = [(); 2].map(|()| context.runtime().user_event());

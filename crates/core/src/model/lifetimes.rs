@@ -50,7 +50,7 @@ fn exposed_memory_outlives_commands_that_do_not_name_it() {
     check(|context| {
         let (runtime, data) = (context.runtime(), context.buffer::<u8>(1)?);
         data.device_address().unwrap();
-        // The last queue of a crowd sleeps until its own gate opens.
+        // The last of many queues is parked until its own gate opens.
         let gates = [(); 3].map(|()| runtime.user_event());
         let (all, (sender, heard)) = (queues::<3>(&context), mpsc::channel());
         for (queue, gate) in all.iter().zip(&gates) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Manner;
 use super::ranges::Ranges;
-use crate::check::{Checker, Deed};
+use crate::check::{Checker, UseKind};
 
 const MANNERS: [Manner; 3] = [Manner::Read, Manner::Update, Manner::Write];
 
@@ -15,10 +15,10 @@ pub(crate) struct Touched([RefCell<Ranges>; 3]);
 
 impl Touched {
     #[cold]
-    pub fn add(&self, deed: Deed, bytes: Range<u64>) {
-        let index = match deed {
-            Deed::Read => 0,
-            Deed::Atomic => 1,
+    pub fn add(&self, kind: UseKind, bytes: Range<u64>) {
+        let index = match kind {
+            UseKind::Read => 0,
+            UseKind::Atomic => 1,
             _ => 2,
         };
         self.0[index].borrow_mut().add(bytes);

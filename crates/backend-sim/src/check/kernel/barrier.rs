@@ -3,7 +3,7 @@
 use ironwave_amdgpu_isa::Wave;
 use ironwave_report::{Finding, Kind, Severity};
 
-use super::Scene;
+use super::CheckContext;
 use super::code::Facts;
 use super::run::Group;
 use crate::launch::WaveId;
@@ -21,7 +21,7 @@ struct Stand {
 }
 
 pub(super) fn check<'a>(
-    scene: &mut Scene<'_>,
+    cx: &mut CheckContext<'_>,
     facts: &mut Facts,
     (id, group): ([usize; 3], &Group),
     waiting: impl Iterator<Item = (usize, &'a Wave)>,
@@ -36,7 +36,7 @@ pub(super) fn check<'a>(
         };
         if !facts.body.contains(&pc) {
             let [low, high] = [0, 1].map(|n| u64::from(wave.sgpr(RETURN_ADDRESS + n)));
-            let entry = &scene.dispatch.entry;
+            let entry = &cx.dispatch.entry;
             let function = |pc: u64| entry.object.function_at(pc.wrapping_sub(entry.base));
             // A function that has made a call of its own holds that one's return address.
             let call = facts.call_before(high << 32 | low);
@@ -46,14 +46,14 @@ pub(super) fn check<'a>(
         let first: Stand = *first.get_or_insert(stand);
         let mut pairs = first.places.into_iter().zip(stand.places);
         if pairs.any(|(one, other)| one.zip(other).is_some_and(|(one, other)| one != other)) {
-            return report(scene, facts, id, [first, stand]);
+            return report(cx, facts, id, [first, stand]);
         }
     }
 }
 
 #[cold]
-fn report(scene: &mut Scene<'_>, facts: &mut Facts, group: [usize; 3], stands: [Stand; 2]) {
-    let (dispatch, origin) = (scene.dispatch, scene.origin);
+fn report(cx: &mut CheckContext<'_>, facts: &mut Facts, group: [usize; 3], stands: [Stand; 2]) {
+    let (dispatch, origin) = (cx.dispatch, cx.origin);
     let entry = &dispatch.entry;
     // The outermost place is the one in the program's own source.
     let pcs = stands.map(|stand| {
@@ -68,7 +68,7 @@ fn report(scene: &mut Scene<'_>, facts: &mut Facts, group: [usize; 3], stands: [
     });
     let lines = pcs.map(|pc| facts.site(entry, pc).line);
     let site = (&entry.name, lines[0].min(lines[1]), lines[0].max(lines[1]));
-    scene.findings.report(Kind::BarrierDivergence, site, 1, || {
+    cx.findings.report(Kind::BarrierDivergence, site, 1, || {
         let (group_name, kernel) = (dispatch.grid.name_group(group), &entry.name);
         let message =
             format!("the waves of {group_name} of kernel `{kernel}` meet at different barriers");

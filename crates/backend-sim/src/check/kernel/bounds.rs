@@ -8,7 +8,7 @@ use ironwave_report::{Bytes, Finding, Kind, Severity};
 use super::code::{Facts, Fate};
 use super::regions::Region;
 use super::shadow::Mode;
-use super::{Scene, wording};
+use super::{CheckContext, wording};
 use crate::launch::{WaveId, is_masked};
 use crate::mask::bits;
 use crate::memory::AddressSpace;
@@ -28,13 +28,13 @@ pub(crate) struct Refused {
     pub is_fatal: bool,
 }
 
-/// `deed` says what the lane does, as in `writes 4 bytes at offset 8 of mem1, which was freed`.
+/// `describe` says what the lane does, as in `writes 4 bytes at offset 8 of mem1, which was freed`.
 pub(crate) fn refused(
-    scene: &mut Scene<'_>,
+    cx: &mut CheckContext<'_>,
     refused: Refused,
-    deed: impl FnOnce(&AddressSpace) -> String,
+    describe: impl FnOnce(&AddressSpace) -> String,
 ) {
-    let (dispatch, origin, addresses) = (scene.dispatch, scene.origin, &*scene.space);
+    let (dispatch, origin, addresses) = (cx.dispatch, cx.origin, &*cx.space);
     let global = refused
         .span
         .clone()
@@ -49,10 +49,10 @@ pub(crate) fn refused(
         &dispatch.entry.name,
         refused.pc.wrapping_sub(dispatch.entry.base),
     );
-    scene
-        .findings
+    cx.findings
         .report(kind, (kernel, offset), refused.count, || {
-            let mut finding = Finding::new(kind, format!("kernel `{kernel}` {}", deed(addresses)));
+            let mut finding =
+                Finding::new(kind, format!("kernel `{kernel}` {}", describe(addresses)));
             let (verb, who) = (Mode::of(refused.kind).verb(), (refused.wave, refused.lane));
             finding
                 .sides
@@ -105,18 +105,18 @@ fn strays(access: &Access<'_>, lanes: u64, allowed: &[Range<u64>]) -> Strays {
 /// Checks an access that leaves local memory, and gives the lanes that do.
 #[cold]
 pub(super) fn local(
-    scene: &mut Scene<'_>,
+    cx: &mut CheckContext<'_>,
     facts: &mut Facts,
     wave: WaveId,
     access: &Access<'_>,
 ) -> u64 {
-    let allowed = 0..scene.local.len() as u64;
+    let allowed = 0..cx.local.len() as u64;
     let masked = bits(access.lanes).filter(|lane| is_masked(access.address(*lane)));
     let masked = masked.fold(0, |all, lane| all | 1 << lane);
     let mut outside = 0;
     for lanes in [access.lanes & !masked, masked] {
         let strays = strays(access, lanes, std::slice::from_ref(&allowed));
-        report(scene, facts, (wave, access), &strays, None);
+        report(cx, facts, (wave, access), &strays, None);
         outside |= strays.lanes;
     }
     outside
@@ -125,7 +125,7 @@ pub(super) fn local(
 /// Checks `lanes`, which start in `region`, against the parts of it that the kernel was given.
 #[cold]
 pub(super) fn global(
-    scene: &mut Scene<'_>,
+    cx: &mut CheckContext<'_>,
     facts: &mut Facts,
     wave: WaveId,
     (access, lanes): (&Access<'_>, u64),
@@ -134,10 +134,7 @@ pub(super) fn global(
     let next = region.range.end..region.range.end + 1;
     let (allowed, slices) = match (&region.slices[..], access.kind) {
         ([], AccessKind::ScalarLoad)
-            if scene
-                .space
-                .find(scene.dispatch.entry.context, &next)
-                .is_some() =>
+            if cx.space.find(cx.dispatch.entry.context, &next).is_some() =>
         {
             return;
         }
@@ -147,7 +144,7 @@ pub(super) fn global(
         (slices, _) => (slices, Some(region)),
     };
     report(
-        scene,
+        cx,
         facts,
         (wave, access),
         &strays(access, lanes, allowed),
@@ -156,7 +153,7 @@ pub(super) fn global(
 }
 
 fn report(
-    scene: &mut Scene<'_>,
+    cx: &mut CheckContext<'_>,
     facts: &mut Facts,
     (wave, access): (WaveId, &Access<'_>),
     strays: &Strays,
@@ -165,7 +162,7 @@ fn report(
     if strays.lanes == 0 {
         return;
     }
-    let (dispatch, origin, addresses) = (scene.dispatch, scene.origin, &*scene.space);
+    let (dispatch, origin, addresses) = (cx.dispatch, cx.origin, &*cx.space);
     let site = facts.site(&dispatch.entry, access.pc);
     let (lane, is_local) = (strays.lanes.trailing_zeros(), access.space == Space::Local);
     let doubt = match (site.fate(strays.dwords, access.width), access.kind) {
@@ -184,7 +181,7 @@ fn report(
         sliced.map(|it| it.argument),
         doubt,
     );
-    scene.findings.report(Kind::OutOfBounds, key, hits, || {
+    cx.findings.report(Kind::OutOfBounds, key, hits, || {
         let (start, verb) = (access.address(lane), Mode::of(access.kind).verb());
         let span = start..start + u64::from(access.width);
         let memory = wording::memory(dispatch, addresses, access.space, span);

@@ -23,7 +23,7 @@ type Line = &'static Location<'static>;
 
 /// The memory behind an argument.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Memory {
+pub(crate) struct ArgumentMemory {
     /// Local memory has none.
     pub allocation: Option<u64>,
     /// The position of the first argument that is part of the same memory.
@@ -47,7 +47,7 @@ pub(crate) struct Element {
 pub(crate) struct Items {
     kernel: String,
     grid: Grid,
-    memories: Vec<Memory>,
+    memories: Vec<ArgumentMemory>,
     global: Shadow,
     local: Shadow,
     edges: Edges,
@@ -61,7 +61,7 @@ pub(crate) struct Items {
 }
 
 impl Items {
-    pub fn new(kernel: String, grid: Grid, memories: Vec<Memory>) -> Self {
+    pub fn new(kernel: String, grid: Grid, memories: Vec<ArgumentMemory>) -> Self {
         Self {
             kernel,
             grid,

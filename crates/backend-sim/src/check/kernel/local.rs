@@ -1,6 +1,6 @@
 //! The shadow of a work-group's local memory, from one barrier to the next.
 //!
-//! Most stretches between barriers only read, or only update. Such accesses are put in a log, which
+//! Most phases between barriers only read, or only update. Such accesses are put in a log, which
 //! costs a copy of their addresses, and reach the shadow only if a rival comes near them.
 
 use ironwave_amdgpu_isa::{Access, Pattern};
@@ -71,7 +71,7 @@ impl Local {
                 |piece| shadow.enter(touch, piece, conflicts),
             );
         }
-        if self.is_busy && !touch.has_acquired && self.shadow.is_crowded(start, end, mode) {
+        if self.is_busy && !touch.has_acquired && self.shadow.is_saturated(start, end, mode) {
             return;
         }
         let addresses = match shape.pattern {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ironwave_core::backend::Region as Bytes;
 use smallvec::SmallVec;
 
-use super::Scene;
+use super::CheckContext;
 use crate::memory::Label;
 
 /// How many regions are remembered that are no argument.
@@ -59,18 +59,18 @@ impl Regions {
     }
 
     #[inline]
-    pub fn find(&mut self, scene: &mut Scene<'_>, address: u64) -> Option<&mut Region> {
+    pub fn find(&mut self, cx: &mut CheckContext<'_>, address: u64) -> Option<&mut Region> {
         match self.0.iter().position(|it| it.range.contains(&address)) {
             Some(index) => Some(&mut self.0[index]),
-            None => self.add(scene, address),
+            None => self.add(cx, address),
         }
     }
 
     #[inline(never)]
-    fn add(&mut self, scene: &mut Scene<'_>, address: u64) -> Option<&mut Region> {
-        let dispatch = scene.dispatch;
+    fn add(&mut self, cx: &mut CheckContext<'_>, address: u64) -> Option<&mut Region> {
+        let dispatch = cx.dispatch;
         let span = address..address.checked_add(1)?;
-        let mapping = scene.space.find(dispatch.entry.context, &span)?;
+        let mapping = cx.space.find(dispatch.entry.context, &span)?;
         let (range, label) = (mapping.range.clone(), mapping.label);
         let given = dispatch.given.iter();
         let given = given.filter(|given| Label::Allocation(given.allocation) == label);

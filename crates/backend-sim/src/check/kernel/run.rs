@@ -10,7 +10,7 @@ use super::pieces::Shape;
 use super::regions::{Regions, Watch};
 use super::shadow::{Conflict, Mode, Point, Shadow, Touch};
 use super::verdict::Verdicts;
-use super::{Scene, barrier, bounds, lanes};
+use super::{CheckContext, barrier, bounds, lanes};
 use crate::launch::{Dispatch, WaveId};
 use crate::mask::bits;
 use crate::memory::LAUNCH_ZONE;
@@ -62,7 +62,7 @@ impl Default for Tables {
     }
 }
 
-pub(super) struct Run {
+pub(super) struct LaunchChecks {
     pub tables: Tables,
     pub facts: Box<Facts>,
     pub verdicts: Verdicts,
@@ -74,7 +74,7 @@ pub(super) struct Run {
     is_shared: [bool; 2],
 }
 
-impl Run {
+impl LaunchChecks {
     pub fn new(dispatch: &Dispatch, facts: Box<Facts>, tables: Tables) -> Self {
         let has_waves = dispatch.waves() > 1;
         Self {
@@ -88,8 +88,8 @@ impl Run {
         }
     }
 
-    pub fn end(mut self, scene: &mut Scene<'_>) -> (Box<Facts>, Tables) {
-        self.verdicts.flush(scene);
+    pub fn end(mut self, cx: &mut CheckContext<'_>) -> (Box<Facts>, Tables) {
+        self.verdicts.flush(cx);
         self.forget_global();
         let tables = &mut self.tables;
         tables.regions.clear();
@@ -153,12 +153,12 @@ impl Run {
 
     pub fn meet<'a>(
         &mut self,
-        scene: &mut Scene<'_>,
+        cx: &mut CheckContext<'_>,
         id: [usize; 3],
         waiting: impl Iterator<Item = (usize, &'a Wave)>,
     ) {
         let (time, mut waiting) = (self.tick(), waiting.peekable());
-        let number = self.select(scene.dispatch, id).number;
+        let number = self.select(cx.dispatch, id).number;
         if waiting.peek().is_none() {
             self.tables
                 .unused
@@ -167,57 +167,53 @@ impl Run {
             return;
         }
         let group = &mut self.tables.groups[self.place];
-        barrier::check(scene, &mut self.facts, (id, group), waiting);
+        barrier::check(cx, &mut self.facts, (id, group), waiting);
         group.local.clear();
         group.barrier = time;
-        if self.facts.survey(&scene.dispatch.entry).polls {
+        if self.facts.survey(&cx.dispatch.entry).polls {
             let keeps_last = std::mem::take(&mut group.has_published);
             self.tables.edges.barrier(number, time, keeps_last);
         }
     }
 
     #[inline]
-    pub fn access(&mut self, scene: &mut Scene<'_>, wave: WaveId, access: &Access<'_>) {
+    pub fn access(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {
         if self.facts.body.contains(&access.pc) {
-            self.select(scene.dispatch, wave.group).last_pc[wave.index % WAVES] = access.pc;
+            self.select(cx.dispatch, wave.group).last_pc[wave.index % WAVES] = access.pc;
         }
         match access.space {
             Space::Private => {}
             Space::Global if LAUNCH_ZONE.contains(&access.start) => {}
-            Space::Global => self.global(scene, wave, access),
-            Space::Local => self.local(scene, wave, access),
+            Space::Global => self.global(cx, wave, access),
+            Space::Local => self.local(cx, wave, access),
         }
     }
 
-    fn local(&mut self, scene: &mut Scene<'_>, wave: WaveId, access: &Access<'_>) {
+    fn local(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {
         let mut lanes = access.lanes;
-        if access.end > scene.local.len() as u64 {
+        if access.end > cx.local.len() as u64 {
             // It is about to be refused.
-            if access.kind != AccessKind::Load && !scene.dispatch.is_lenient {
+            if access.kind != AccessKind::Load && !cx.dispatch.is_lenient {
                 return;
             }
-            lanes &= !bounds::local(scene, &mut self.facts, wave, access);
+            lanes &= !bounds::local(cx, &mut self.facts, wave, access);
         }
         if access.kind == AccessKind::Store {
-            self.check_lanes(scene, wave, access, lanes);
+            self.check_lanes(cx, wave, access, lanes);
         }
         if lanes != 0 && self.is_shared[0] {
-            self.track(scene, wave, access, lanes, Watch::All);
+            self.track(cx, wave, access, lanes, Watch::All);
         }
     }
 
-    fn global(&mut self, scene: &mut Scene<'_>, wave: WaveId, access: &Access<'_>) {
+    fn global(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {
         let writes = matches!(access.kind, AccessKind::Store | AccessKind::Atomic(_));
         let (mut left, mut checks_lanes) = (access.lanes, access.kind == AccessKind::Store);
         while left != 0 {
             let address = access.address(left.trailing_zeros());
-            let Some(region) = self.tables.regions.find(scene, address) else {
+            let Some(region) = self.tables.regions.find(cx, address) else {
                 // The lane is out of bounds. Unless that ends the launch, the others still count.
-                left &= if scene.dispatch.is_lenient {
-                    left - 1
-                } else {
-                    0
-                };
+                left &= if cx.dispatch.is_lenient { left - 1 } else { 0 };
                 continue;
             };
             let is_whole = region.range.start <= access.start && access.end <= region.range.end;
@@ -228,17 +224,17 @@ impl Run {
             }
             left &= !lanes;
             if !is_whole || !region.slices.is_empty() {
-                bounds::global(scene, &mut self.facts, wave, (access, lanes), region);
+                bounds::global(cx, &mut self.facts, wave, (access, lanes), region);
             }
             if writes && region.watch == Watch::Writes {
                 region.watch = Watch::All;
             }
             let watch = region.watch;
             if watch == Watch::All && std::mem::take(&mut checks_lanes) {
-                self.check_lanes(scene, wave, access, access.lanes);
+                self.check_lanes(cx, wave, access, access.lanes);
             }
             if matches!(watch, Watch::All | Watch::Atomics) && self.is_shared[1] {
-                self.track(scene, wave, access, lanes, watch);
+                self.track(cx, wave, access, lanes, watch);
             }
         }
     }
@@ -246,27 +242,27 @@ impl Run {
     #[inline]
     fn check_lanes(
         &mut self,
-        scene: &mut Scene<'_>,
+        cx: &mut CheckContext<'_>,
         wave: WaveId,
         access: &Access<'_>,
         lanes: u64,
     ) {
         if let Some(clash) = lanes::clash(access, lanes) {
-            self.judge_clash(scene, wave, access, clash);
+            self.judge_clash(cx, wave, access, clash);
         }
     }
 
     #[inline]
     fn track(
         &mut self,
-        scene: &mut Scene<'_>,
+        cx: &mut CheckContext<'_>,
         wave: WaveId,
         access: &Access<'_>,
         lanes: u64,
         watch: Watch,
     ) {
-        let (time, base) = (self.tick(), scene.dispatch.entry.base);
-        let group = self.select(scene.dispatch, wave.group);
+        let (time, base) = (self.tick(), cx.dispatch.entry.base);
+        let group = self.select(cx.dispatch, wave.group);
         let mode = Mode::of(access.kind);
         group.has_published |= mode != Mode::Read && access.space == Space::Global;
         let mut touch = Touch {
@@ -287,12 +283,12 @@ impl Run {
         };
         let shape = shape.only(lanes);
         match mode {
-            Mode::Update => self.update(scene, &mut touch, (access, shape), watch),
-            Mode::Read if access.glc && self.acquires(scene, access) => {
+            Mode::Update => self.update(cx, &mut touch, (access, shape), watch),
+            Mode::Read if access.glc && self.acquires(cx, access) => {
                 self.poll(&mut touch, access, shape);
             }
             Mode::Read if access.glc => {}
-            _ if watch == Watch::All => self.enter(scene, &mut touch, access, shape),
+            _ if watch == Watch::All => self.enter(cx, &mut touch, access, shape),
             _ => {}
         }
     }
@@ -300,7 +296,7 @@ impl Run {
     #[inline]
     fn enter(
         &mut self,
-        scene: &mut Scene<'_>,
+        cx: &mut CheckContext<'_>,
         touch: &mut Touch,
         access: &Access<'_>,
         shape: Shape,
@@ -312,20 +308,20 @@ impl Run {
             ..
         } = &mut self.tables;
         if access.space == Space::Local {
-            let size = scene.local.len() as u64;
+            let size = cx.local.len() as u64;
             (groups[self.place].local).enter(touch, (access, shape), size, conflicts);
         } else {
             let address = |lane| access.address(lane);
             shape.cut(address, |piece| global.enter(touch, piece, conflicts));
         }
         if !conflicts.is_empty() {
-            self.settle(scene, touch, access);
+            self.settle(cx, touch, access);
         }
     }
 
     /// Judges the conflicts that no atomic orders either.
     #[inline(never)]
-    fn settle(&mut self, scene: &mut Scene<'_>, touch: &mut Touch, access: &Access<'_>) {
+    fn settle(&mut self, cx: &mut CheckContext<'_>, touch: &mut Touch, access: &Access<'_>) {
         let mut conflicts = std::mem::take(&mut self.tables.conflicts);
         // Writes come first: a store that echoes one is no news to the readers either.
         conflicts.sort_by_key(|conflict| conflict.earlier.mode != Mode::Write);
@@ -334,7 +330,7 @@ impl Run {
                 conflict.later.echoes = self.shadow(access.space).is_echo(&conflict);
             }
             if !(touch.has_acquired && self.tables.edges.orders(conflict.earlier.point(), touch)) {
-                self.judge(scene, touch, access, conflict);
+                self.judge(cx, touch, access, conflict);
             }
         }
         self.tables.conflicts = conflicts;
@@ -349,27 +345,27 @@ impl Run {
 
     /// Whether an access that returns others' values orders what follows it. A mere counter, whose
     /// result only picks a slot, does so only in a kernel with fences.
-    fn acquires(&mut self, scene: &Scene<'_>, access: &Access<'_>) -> bool {
+    fn acquires(&mut self, cx: &CheckContext<'_>, access: &Access<'_>) -> bool {
         self.facts.role(access.pc).decides
-            || access.space == Space::Global && self.facts.survey(&scene.dispatch.entry).fences
+            || access.space == Space::Global && self.facts.survey(&cx.dispatch.entry).fences
     }
 
     #[inline(never)]
     fn update(
         &mut self,
-        scene: &mut Scene<'_>,
+        cx: &mut CheckContext<'_>,
         touch: &mut Touch,
         (access, shape): (&Access<'_>, Shape),
         watch: Watch,
     ) {
         let (mut changing, mut early, mut late, mut releasing) = (shape.lanes, 0, 0, shape.lanes);
         if access.glc {
-            changing = changing_lanes(scene, access, shape.lanes);
+            changing = changing_lanes(cx, access, shape.lanes);
             let update = self.facts.role(access.pc).update;
             if update == Some(Update::CompareSwap) {
                 releasing = changing;
             }
-            if self.acquires(scene, access) {
+            if self.acquires(cx, access) {
                 // A count does not wait for the store before it, which could as well come after it.
                 let waits = matches!(update, Some(Update::Flag | Update::CompareSwap));
                 late = if waits { 0 } else { changing };
@@ -380,14 +376,14 @@ impl Run {
             self.poll(touch, access, shape.only(early));
         }
         if changing != 0 && watch == Watch::All {
-            self.enter(scene, touch, access, shape.only(changing));
+            self.enter(cx, touch, access, shape.only(changing));
         }
         if late != 0 {
             self.poll(touch, access, shape.only(late));
         }
         let Point { wave, time, .. } = touch.point;
         self.tables.groups[self.place].updated[usize::from(wave) % WAVES] = time;
-        if access.space == Space::Global && self.facts.survey(&scene.dispatch.entry).polls {
+        if access.space == Space::Global && self.facts.survey(&cx.dispatch.entry).polls {
             for address in dwords(access, shape.only(releasing)) {
                 self.tables.edges.release(address, touch.point);
             }
@@ -452,15 +448,15 @@ fn dwords<'a>(access: &'a Access<'_>, shape: Shape) -> impl Iterator<Item = u64>
 }
 
 /// Those of `lanes` whose atomic would change what memory now holds.
-fn changing_lanes(scene: &mut Scene<'_>, access: &Access<'_>, lanes: u64) -> u64 {
+fn changing_lanes(cx: &mut CheckContext<'_>, access: &Access<'_>, lanes: u64) -> u64 {
     let changes = |lane: &u32| {
-        let old = scene.peek(access.space, access.address(*lane), access.width);
+        let old = cx.peek(access.space, access.address(*lane), access.width);
         old.is_none_or(|old| access.written(*lane, old) != Some(old.into()))
     };
     (bits(lanes).filter(changes)).fold(0, |all, lane| all | 1 << lane)
 }
 
-impl Scene<'_> {
+impl CheckContext<'_> {
     /// The value of up to eight bytes.
     pub(super) fn peek(&mut self, space: Space, address: u64, width: u32) -> Option<u64> {
         let (width, mut bytes) = (width.min(8) as usize, [0; 8]);

@@ -9,7 +9,7 @@ use ironwave_amdgpu_isa::AccessKind;
 
 use super::map::{self, Map};
 use super::pieces::{CHUNK, Lanes, Piece};
-use crate::check::Deed;
+use crate::check::UseKind;
 use crate::mask::ones;
 
 const PAGE: u64 = 64;
@@ -44,7 +44,7 @@ impl Mode {
     }
 
     pub fn verb(self) -> &'static str {
-        Deed::from(self).verb()
+        UseKind::from(self).verb()
     }
 
     /// The union of those `masks`, one for each mode, that this mode conflicts with.
@@ -58,7 +58,7 @@ impl Mode {
     }
 }
 
-impl From<Mode> for Deed {
+impl From<Mode> for UseKind {
     #[inline]
     fn from(mode: Mode) -> Self {
         match mode {
@@ -152,7 +152,7 @@ struct Chunk {
     /// The bytes that have a record, by mode.
     seen: [u64; 3],
     /// The bytes that have enough reads, and enough updates.
-    crowded: [u64; 2],
+    saturated: [u64; 2],
     /// The newest record.
     head: u32,
     /// The dwords that an access has polled.
@@ -161,7 +161,7 @@ struct Chunk {
 
 const UNTOUCHED: Chunk = Chunk {
     seen: [0; 3],
-    crowded: [0; 2],
+    saturated: [0; 2],
     head: NONE,
     polled: 0,
 };
@@ -234,7 +234,7 @@ impl Shadow {
         let chunk = &self.chunks[index];
         if piece.bytes & (chunk.seen[0] | chunk.seen[1] | chunk.seen[2]) != 0 {
             let is_safe = piece.bytes & touch.mode.rivals(chunk.seen) == 0 && !touch.has_acquired;
-            if is_safe && piece.bytes & !chunk.crowded[mode % 2] == 0 {
+            if is_safe && piece.bytes & !chunk.saturated[mode % 2] == 0 {
                 return;
             }
             self.compare(index, touch, piece, conflicts);
@@ -294,19 +294,19 @@ impl Shadow {
             at = next;
         }
         if touch.mode == Mode::Write {
-            let masks = chunk.seen.iter_mut().chain(&mut chunk.crowded);
+            let masks = chunk.seen.iter_mut().chain(&mut chunk.saturated);
             masks.for_each(|mask| *mask &= !piece.bytes);
         } else {
-            chunk.crowded[touch.mode as usize] |= kept[usize::from(!self.is_local)];
+            chunk.saturated[touch.mode as usize] |= kept[usize::from(!self.is_local)];
         }
     }
 
     /// Whether further reads, or updates, of these addresses would add nothing.
-    pub fn is_crowded(&mut self, start: u64, end: u64, mode: Mode) -> bool {
+    pub fn is_saturated(&mut self, start: u64, end: u64, mode: Mode) -> bool {
         (start / CHUNK..end.div_ceil(CHUNK)).all(|chunk| {
             let (index, first) = (self.locate(chunk), chunk * CHUNK);
             let bytes = ones((end - first).min(CHUNK)) & u64::MAX << start.saturating_sub(first);
-            bytes & !self.chunks[index].crowded[mode as usize % 2] == 0
+            bytes & !self.chunks[index].saturated[mode as usize % 2] == 0
         })
     }
 

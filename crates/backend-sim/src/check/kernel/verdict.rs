@@ -7,9 +7,9 @@ use super::code::{Fate, Polling, Site, Update};
 use super::lanes::Clash;
 use super::map::Map;
 use super::pieces::CHUNK;
-use super::run::Run;
+use super::run::LaunchChecks;
 use super::shadow::{Conflict, Mode, Record, Touch};
-use super::{Scene, wording};
+use super::{CheckContext, wording};
 use crate::check::findings::hash;
 use crate::launch::WaveId;
 use crate::mask::bits;
@@ -48,10 +48,10 @@ pub(super) struct Verdicts {
 }
 
 impl Verdicts {
-    fn add(&mut self, scene: &mut Scene<'_>, site: u64, race: Race, hits: u64) {
+    fn add(&mut self, cx: &mut CheckContext<'_>, site: u64, race: Race, hits: u64) {
         if race.doubt.is_none() {
             self.sites.insert(site, None);
-            return report(scene, site, race, hits);
+            return report(cx, site, race, hits);
         }
         let place = self.sites.entry(site).or_insert_with(|| {
             self.warnings.push((site, race, 0));
@@ -62,34 +62,32 @@ impl Verdicts {
         }
     }
 
-    pub fn flush(&mut self, scene: &mut Scene<'_>) {
+    pub fn flush(&mut self, cx: &mut CheckContext<'_>) {
         for (site, race, hits) in self.warnings.drain(..) {
             if self.sites[&site].is_some() {
-                report(scene, site, race, hits);
+                report(cx, site, race, hits);
             }
         }
     }
 }
 
-fn report(scene: &mut Scene<'_>, site: u64, race: Race, hits: u64) {
-    let (dispatch, origin, space) = (scene.dispatch, scene.origin, &*scene.space);
+fn report(cx: &mut CheckContext<'_>, site: u64, race: Race, hits: u64) {
+    let (dispatch, origin, space) = (cx.dispatch, cx.origin, &*cx.space);
     let site = (&dispatch.entry.name, site, race.doubt.is_some());
     let describe = || wording::race(dispatch, origin, space, &race);
-    scene
-        .findings
-        .report(Kind::KernelRace, site, hits, describe);
+    cx.findings.report(Kind::KernelRace, site, hits, describe);
 }
 
-impl Run {
+impl LaunchChecks {
     /// Judges a conflict whose later side is `touch`, which has not happened yet.
     pub(super) fn judge(
         &mut self,
-        scene: &mut Scene<'_>,
+        cx: &mut CheckContext<'_>,
         touch: &mut Touch,
         access: &Access<'_>,
         conflict: Conflict,
     ) {
-        let entry = &scene.dispatch.entry;
+        let entry = &cx.dispatch.entry;
         let Conflict { earlier, later, .. } = conflict;
         let pc = |record: &Record| entry.pc_of_site(record.site);
         let [first, second] = [earlier, later].map(|it| self.facts.site(entry, pc(&it)));
@@ -104,7 +102,7 @@ impl Run {
                 }
                 self.of_read(&conflict, (later, second, pc(&later)), (earlier, first))
             }
-            (Mode::Write, Mode::Write) => self.of_writes(scene, access, &conflict, [first, second]),
+            (Mode::Write, Mode::Write) => self.of_writes(cx, access, &conflict, [first, second]),
             _ if [first, second].iter().any(|it| it.is_atomic == Some(true)) => {
                 Verdict::Doubtful(Doubt::Atomic)
             }
@@ -120,7 +118,7 @@ impl Run {
         let site = match (first.line, second.line) {
             (Some(first), Some(second)) => first.wrapping_add(second) ^ space as u64,
             _ => {
-                let argument = self.argument(scene, space, conflict.address());
+                let argument = self.argument(cx, space, conflict.address());
                 let (one, other) = (earlier.mode, later.mode);
                 hash((space, argument, one.min(other), one.max(other)))
             }
@@ -131,12 +129,12 @@ impl Run {
             space,
             doubt,
         };
-        self.verdicts.add(scene, site, race, hits.max(1).into());
+        self.verdicts.add(cx, site, race, hits.max(1).into());
     }
 
-    fn argument(&mut self, scene: &mut Scene<'_>, space: Space, address: u64) -> Option<usize> {
+    fn argument(&mut self, cx: &mut CheckContext<'_>, space: Space, address: u64) -> Option<usize> {
         let address = (space == Space::Global).then_some(address)?;
-        self.tables.regions.find(scene, address)?.argument
+        self.tables.regions.find(cx, address)?.argument
     }
 
     fn of_read(
@@ -186,7 +184,7 @@ impl Run {
 
     fn of_writes(
         &mut self,
-        scene: &mut Scene<'_>,
+        cx: &mut CheckContext<'_>,
         access: &Access<'_>,
         conflict: &Conflict,
         sites: [Site; 2],
@@ -194,7 +192,7 @@ impl Run {
         // A byte keeps only its last write, so memory still holds what the earlier one stored.
         let is_same = bits(conflict.bytes).all(|byte| {
             let (lane, offset) = conflict.later.lanes.at(byte);
-            let old = scene.peek(access.space, conflict.chunk * CHUNK + u64::from(byte), 1);
+            let old = cx.peek(access.space, conflict.chunk * CHUNK + u64::from(byte), 1);
             let new = access
                 .written(lane, 0)
                 .map(|new| new >> (8 * offset) & 0xff);
@@ -222,19 +220,19 @@ impl Run {
     #[cold]
     pub(super) fn judge_clash(
         &mut self,
-        scene: &mut Scene<'_>,
+        cx: &mut CheckContext<'_>,
         wave: WaveId,
         access: &Access<'_>,
         clash: Clash,
     ) {
-        let site = self.facts.site(&scene.dispatch.entry, access.pc);
+        let site = self.facts.site(&cx.dispatch.entry, access.pc);
         if site.is_atomic == Some(true) {
             return;
         }
-        let argument = self.argument(scene, access.space, access.address(clash.lanes[0]));
-        let (dispatch, origin, space) = (scene.dispatch, scene.origin, &*scene.space);
+        let argument = self.argument(cx, access.space, access.address(clash.lanes[0]));
+        let (dispatch, origin, space) = (cx.dispatch, cx.origin, &*cx.space);
         let site = (&dispatch.entry.name, site.line, access.space, argument);
         let describe = || wording::clash(dispatch, origin, space, (wave, access), clash.lanes);
-        (scene.findings).report(Kind::KernelRace, site, clash.count, describe);
+        (cx.findings).report(Kind::KernelRace, site, clash.count, describe);
     }
 }

@@ -48,13 +48,15 @@ pub(super) fn memory(
 
 /// What two parties, such as `waves`, do to `memory` with nothing between them.
 pub(super) fn unordered(kernel: &str, parties: &str, modes: [Mode; 2], memory: &str) -> String {
-    let deeds = match (modes[0].min(modes[1]), modes[0].max(modes[1])) {
+    let accesses = match (modes[0].min(modes[1]), modes[0].max(modes[1])) {
         (Mode::Read, Mode::Write) => "read and write",
         (Mode::Read, _) => "read and atomically update",
         (Mode::Update, _) => "write and atomically update",
         (Mode::Write, _) => "write",
     };
-    format!("two {parties} of kernel `{kernel}` {deeds} the same bytes of {memory} in no set order")
+    format!(
+        "two {parties} of kernel `{kernel}` {accesses} the same bytes of {memory} in no set order"
+    )
 }
 
 pub(super) fn help(modes: [Mode; 2], in_group: bool) -> &'static str {

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use ironwave_report::Side;
 
 use super::clock::{Clock, Epoch};
-use super::footprint::{Deed, Launched, Run};
+use super::footprint::{Launched, StridedRun, UseKind};
 use super::history::Node;
 use crate::check::Origin;
 use crate::grid::unflatten;
@@ -92,10 +92,10 @@ pub(super) fn name(origin: &Origin, kernel: Option<&str>) -> String {
 /// One kind of use of one area.
 pub(super) struct Use {
     pub actor: Arc<Actor>,
-    pub deed: Deed,
+    pub kind: UseKind,
     /// Which of a pooled block's owners it was meant for.
     pub life: u64,
-    pub runs: Vec<Run>,
+    pub runs: Vec<StridedRun>,
 }
 
 impl Use {
@@ -106,17 +106,18 @@ impl Use {
                 origin, launches, ..
             },
             verb,
-        ) = (&*self.actor, self.deed.verb());
-        let Some((doer, item)) = self.runs.iter().find_map(|run| run.find(key)) else {
+        ) = (&*self.actor, self.kind.verb());
+        let Some((accessor, item)) = self.runs.iter().find_map(|run| run.find(key)) else {
             return origin.side(verb);
         };
-        let Launched { name, entry, grid } = &launches[doer.launch as usize];
+        let Launched { name, entry, grid } = &launches[accessor.launch as usize];
         let mut side = match entry {
-            Some(entry) => entry.side(origin, verb, doer.pc),
+            Some(entry) => entry.side(origin, verb, accessor.pc),
             None => origin.side(verb),
         };
         side.kernel = Some(name.to_string());
-        side.work_item = Some(grid.name_item(unflatten(doer.group as usize, grid.groups()), item));
+        side.work_item =
+            Some(grid.name_item(unflatten(accessor.group as usize, grid.groups()), item));
         side
     }
 }

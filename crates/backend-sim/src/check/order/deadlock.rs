@@ -9,7 +9,7 @@ use ironwave_report::{Finding, Kind, Severity, Side};
 
 use super::Order;
 use super::actor::{name, queue_name};
-use super::footprint::Deed;
+use super::footprint::UseKind;
 use super::history::{Node, Stage};
 use super::plan::Plan;
 use crate::check::findings::demangle_kernels;
@@ -221,7 +221,8 @@ impl Order {
             .describe(finding, &awaited.area, &keys, waiter.serial);
         let writes = |node: &&Node| {
             let mut touches = node.plan.iter().flat_map(|plan| &plan.touches);
-            touches.any(|it| it.deed == Deed::Write && it.start < keys.end && keys.start < it.end())
+            touches
+                .any(|it| it.kind == UseKind::Write && it.start < keys.end && keys.start < it.end())
         };
         if let Some(writer) = self.history.all_unfinished().find(writes) {
             let note = format!(

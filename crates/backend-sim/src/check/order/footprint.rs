@@ -10,7 +10,7 @@ use crate::program::Entry;
 
 /// How bytes are used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Deed {
+pub(crate) enum UseKind {
     /// A read that is there to see another's write: a wait for a value, a load that bypasses the
     /// cache, or a read-modify-write that changes nothing.
     Poll,
@@ -19,7 +19,7 @@ pub(crate) enum Deed {
     Write,
 }
 
-impl Deed {
+impl UseKind {
     pub(super) const ALL: [Self; 4] = [Self::Poll, Self::Read, Self::Atomic, Self::Write];
 
     pub fn verb(self) -> &'static str {
@@ -38,7 +38,7 @@ pub(crate) struct Launched {
 
 /// An instruction of a work-group.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Doer {
+pub(crate) struct Accessor {
     /// A position in [`Footprint::launches`].
     pub launch: u32,
     pub pc: u64,
@@ -47,8 +47,8 @@ pub(crate) struct Doer {
 }
 
 /// Evenly spaced accesses by consecutive work-items.
-pub(super) struct Run {
-    doer: Doer,
+pub(super) struct StridedRun {
+    accessor: Accessor,
     start: u64,
     stride: i32,
     width: u32,
@@ -58,14 +58,14 @@ pub(super) struct Run {
     step: i8,
 }
 
-impl Run {
+impl StridedRun {
     /// Who touched `address`, if that was one of these.
-    pub fn find(&self, address: u64) -> Option<(Doer, usize)> {
+    pub fn find(&self, address: u64) -> Option<(Accessor, usize)> {
         let start = |at: i64| self.start.wrapping_add_signed(at * i64::from(self.stride));
         let holds = |at: &i64| address.wrapping_sub(start(*at)) < self.width.into();
         let at = (0..i64::from(self.count)).find(holds)?;
         let item = i64::from(self.item) + at * i64::from(self.step);
-        Some((self.doer, item as usize))
+        Some((self.accessor, item as usize))
     }
 }
 
@@ -73,17 +73,17 @@ impl Run {
 #[derive(Default)]
 pub(crate) struct Layer {
     pub(super) bits: Bits,
-    pub(super) runs: Vec<Run>,
+    pub(super) runs: Vec<StridedRun>,
 }
 
 impl Layer {
     /// Notes that `count` work-items, from `item` on, touch `range` in equal parts.
     #[inline]
-    pub fn add_block(&mut self, range: Range<u64>, doer: Doer, item: usize, count: u32) {
+    pub fn add_block(&mut self, range: Range<u64>, accessor: Accessor, item: usize, count: u32) {
         if self.bits.insert(range.clone()) {
             let width = (range.end - range.start) as u32 / count;
-            self.runs.push(Run {
-                doer,
+            self.runs.push(StridedRun {
+                accessor,
                 start: range.start,
                 stride: width as i32,
                 width,
@@ -95,16 +95,16 @@ impl Layer {
     }
 
     #[inline]
-    pub fn add(&mut self, range: Range<u64>, doer: Doer, item: usize) {
+    pub fn add(&mut self, range: Range<u64>, accessor: Accessor, item: usize) {
         if self.bits.insert(range.clone()) {
-            self.remember(range, doer, item);
+            self.remember(range, accessor, item);
         }
     }
 
-    fn remember(&mut self, range: Range<u64>, doer: Doer, item: usize) {
+    fn remember(&mut self, range: Range<u64>, accessor: Accessor, item: usize) {
         let width = (range.end - range.start) as u32;
         if let Some(run) = self.runs.last_mut()
-            && (run.doer, run.width) == (doer, width)
+            && (run.accessor, run.width) == (accessor, width)
             && run.count < 1024
         {
             let distance = range.start.wrapping_sub(run.start) as i64;
@@ -117,8 +117,8 @@ impl Layer {
                 return;
             }
         }
-        self.runs.push(Run {
-            doer,
+        self.runs.push(StridedRun {
+            accessor,
             start: range.start,
             stride: 0,
             width,
@@ -129,7 +129,7 @@ impl Layer {
     }
 }
 
-/// What a kernel did to one area, by [`Deed`].
+/// What a kernel did to one area, by [`UseKind`].
 pub(crate) struct Trail {
     pub area: Area,
     pub layers: [Layer; 4],
@@ -155,7 +155,7 @@ impl Footprint {
         let layers = self
             .trails
             .iter()
-            .flat_map(|it| &it.layers[Deed::Atomic as usize..]);
+            .flat_map(|it| &it.layers[UseKind::Atomic as usize..]);
         layers.into_iter().any(|layer| layer.bits.intersects(keys))
     }
 }

@@ -6,7 +6,7 @@ use ironwave_report::Kind;
 
 use super::Order;
 use super::actor::Use;
-use super::footprint::Deed;
+use super::footprint::UseKind;
 use super::memories::Area;
 use crate::check::Findings;
 
@@ -21,7 +21,7 @@ impl Order {
         findings: &mut Findings,
     ) {
         let (actor, device) = (&by.actor, by.actor.origin.device);
-        let (allowed, access) = match by.deed >= Deed::Atomic {
+        let (allowed, access) = match by.kind >= UseKind::Atomic {
             true => (writers, "write"),
             false => (readers, "read"),
         };

@@ -12,7 +12,7 @@ use super::Order;
 use super::actor::Use;
 use super::bits::Piece;
 use super::clock::Clock;
-use super::footprint::Deed;
+use super::footprint::UseKind;
 use super::kernels::Running;
 use super::memories::{Area, Name};
 use crate::check::Findings;
@@ -56,7 +56,7 @@ impl Order {
         let Some(node) = self.history.node(id) else {
             return;
         };
-        self.shadow.visit(keys, Deed::Atomic, |by, _| {
+        self.shadow.visit(keys, UseKind::Atomic, |by, _| {
             let actor = &by.actor;
             let has_atomics = || {
                 actor
@@ -65,7 +65,7 @@ impl Order {
                     .is_some_and(|it| it.has_atomics.load(Relaxed))
             };
             if !self.history.strands.precedes(actor.epoch, &node.clock)
-                && (is_poll || by.deed == Deed::Atomic || has_atomics())
+                && (is_poll || by.kind == UseKind::Atomic || has_atomics())
             {
                 sources.clock.get_or_insert_default().join(&actor.clock);
                 sources.has_bulk |= actor.is_bulk;
@@ -111,7 +111,7 @@ impl Order {
     pub(super) fn note_beacon(&mut self, by: &Use, area: &Area, pieces: &[Piece]) {
         let is_small = || pieces.iter().map(|(it, _)| it.end - it.start).sum::<u64>() <= 64;
         let is_visible = matches!(area.name, Name::Allocation(_)) && is_host(area.address);
-        if by.deed >= Deed::Atomic && is_visible && !by.actor.is_bulk && is_small() {
+        if by.kind >= UseKind::Atomic && is_visible && !by.actor.is_bulk && is_small() {
             self.beacons.join(&by.actor.clock);
         }
     }
@@ -122,7 +122,7 @@ impl Order {
         for running in &mut paused {
             let mut trails = running.footprint.trails.iter();
             let has_written = trails.any(|trail| {
-                let written = &trail.layers[Deed::Atomic as usize..];
+                let written = &trail.layers[UseKind::Atomic as usize..];
                 is_host(trail.area.address) && written.iter().any(|it| !it.bits.is_empty())
             });
             if has_written {

@@ -10,7 +10,7 @@ use ironwave_core::backend::witness::CommandId;
 
 use super::Order;
 use super::actor::Habits;
-use super::footprint::{Deed, Doer, Footprint, Launched, Trail};
+use super::footprint::{Accessor, Footprint, Launched, Trail, UseKind};
 use super::handoff::Sources;
 use super::memories::Name;
 use crate::check::kernel::Mode;
@@ -41,7 +41,7 @@ struct Update {
     site: Site,
     old: u64,
     is_exchange: bool,
-    doer: Doer,
+    accessor: Accessor,
     item: usize,
 }
 
@@ -77,7 +77,7 @@ impl Running {
     }
 
     #[inline]
-    fn doer(&mut self, step: &Step<'_>) -> Doer {
+    fn accessor(&mut self, step: &Step<'_>) -> Accessor {
         let (Dispatch { entry, grid, .. }, launches) =
             (step.dispatch, &mut self.footprint.launches);
         let is_it = |it: &Launched| {
@@ -92,7 +92,7 @@ impl Running {
             }));
             self.launch = launches.len() - 1 - recent.unwrap_or(0);
         }
-        Doer {
+        Accessor {
             launch: self.launch as u32,
             pc: step.access.pc,
             group: grid.flatten(step.wave.group),
@@ -121,13 +121,16 @@ impl Checker {
 impl Order {
     fn follow(&mut self, running: &mut Running, step: &mut Step<'_>, findings: &mut Findings) {
         let access = step.access;
-        let deed = match Mode::of(access.kind) {
-            Mode::Read if access.glc => Deed::Poll,
+        let kind = match Mode::of(access.kind) {
+            Mode::Read if access.glc => UseKind::Poll,
             mode => mode.into(),
         };
-        let (doer, width) = (running.doer(step), u64::from(meant_width(access)));
-        if deed < Deed::Atomic {
-            running.habits.is_polling.store(deed == Deed::Poll, Relaxed);
+        let (accessor, width) = (running.accessor(step), u64::from(meant_width(access)));
+        if kind < UseKind::Atomic {
+            running
+                .habits
+                .is_polling
+                .store(kind == UseKind::Poll, Relaxed);
         }
         let first = step.wave.index * TARGET.wave_size() as usize;
         if let AccessKind::Atomic(op) = access.kind {
@@ -136,7 +139,7 @@ impl Order {
             running.habits.swaps.fetch_or(swaps, Relaxed);
             if access.glc {
                 let is_exchange = swaps || op == AtomicOp::Swap;
-                return self.begin_updates(running, step, (doer, first, is_exchange), findings);
+                return self.begin_updates(running, step, (accessor, first, is_exchange), findings);
             }
         }
         let (lowest, lanes) = (access.lanes.trailing_zeros(), access.lanes.count_ones());
@@ -147,15 +150,15 @@ impl Order {
         if let Some(Trail { area, layers }) = at.map(|at| &mut running.footprint.trails[at])
             && (area.holds(access.start) && area.holds(access.end - 1))
             && matches!(area.name, Name::Allocation(_) | Name::Variables)
-            && deed != Deed::Poll
+            && kind != UseKind::Poll
         {
-            let (layer, item) = (&mut layers[deed as usize], first + lowest as usize);
+            let (layer, item) = (&mut layers[kind as usize], first + lowest as usize);
             let is_dense = (access.lanes >> lowest).trailing_ones() == lanes;
             match access.pattern {
-                Pattern::Uniform => layer.add(area.keys(access.start, width), doer, item),
+                Pattern::Uniform => layer.add(area.keys(access.start, width), accessor, item),
                 Pattern::Contiguous if is_dense && lanes > 1 => {
                     let keys = area.keys(access.start, access.end - access.start);
-                    layer.add_block(keys, doer, item, lanes);
+                    layer.add_block(keys, accessor, item, lanes);
                 }
                 _ if access.is_in_eights() => {
                     for lane in (0..64)
@@ -163,7 +166,7 @@ impl Order {
                         .filter(|lane| access.lanes >> lane & 1 == 1)
                     {
                         let keys = area.keys(access.address(lane), 8 * width);
-                        layer.add_block(keys, doer, first + lane as usize, 8);
+                        layer.add_block(keys, accessor, first + lane as usize, 8);
                     }
                 }
                 _ => {
@@ -171,7 +174,7 @@ impl Order {
                     for (lane, address) in access.addresses() {
                         let key = address.wrapping_add(shift);
                         if std::mem::replace(&mut last, key) != key {
-                            layer.add(key..key + width, doer, first + lane as usize);
+                            layer.add(key..key + width, accessor, first + lane as usize);
                         }
                     }
                 }
@@ -188,12 +191,12 @@ impl Order {
             };
             let Trail { area, layers } = &mut running.footprint.trails[at];
             // The heap's flags are polled and updated, or stored and then polled.
-            if area.name == Name::Exempt || (area.name, deed) == (Name::Heap, Deed::Read) {
+            if area.name == Name::Exempt || (area.name, kind) == (Name::Heap, UseKind::Read) {
                 continue;
             }
             let keys = area.keys(address, width);
-            layers[deed as usize].add(keys.clone(), doer, first + lane as usize);
-            if deed == Deed::Poll {
+            layers[kind as usize].add(keys.clone(), accessor, first + lane as usize);
+            if kind == UseKind::Poll {
                 self.find_sources(running.id, &keys, true, &mut sources, findings);
             }
         }
@@ -241,7 +244,7 @@ impl Order {
         &self,
         running: &mut Running,
         step: &mut Step<'_>,
-        (doer, first, is_exchange): (Doer, usize, bool),
+        (accessor, first, is_exchange): (Accessor, usize, bool),
         findings: &mut Findings,
     ) {
         let (access, context, mut last) = (step.access, step.dispatch.entry.context, u64::MAX);
@@ -260,7 +263,7 @@ impl Order {
                     old: step.bus.update(&site, 0, width as usize, |_| None),
                     site,
                     is_exchange,
-                    doer,
+                    accessor,
                     item: first + lane as usize,
                 });
             }
@@ -285,8 +288,8 @@ impl Order {
             self.find_sources(running.id, &it.keys, is_poll, &mut sources, findings);
             running.habits.is_polling.store(!has_changed, Relaxed);
             if !has_changed {
-                let layer = &mut running.footprint.trails[it.trail].layers[Deed::Poll as usize];
-                layer.add(it.keys.clone(), it.doer, it.item);
+                let layer = &mut running.footprint.trails[it.trail].layers[UseKind::Poll as usize];
+                layer.add(it.keys.clone(), it.accessor, it.item);
             }
             has_changed
         });
@@ -294,8 +297,9 @@ impl Order {
         let is_first = sources.has_bulk();
         let mut enter = |running: &mut Running| {
             for it in updates.drain(..) {
-                let layer = &mut running.footprint.trails[it.trail].layers[Deed::Atomic as usize];
-                layer.add(it.keys, it.doer, it.item);
+                let layer =
+                    &mut running.footprint.trails[it.trail].layers[UseKind::Atomic as usize];
+                layer.add(it.keys, it.accessor, it.item);
             }
         };
         if is_first {

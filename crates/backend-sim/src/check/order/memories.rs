@@ -120,7 +120,7 @@ pub(super) struct Life {
     pub is_over: bool,
 }
 
-pub(super) struct Memory {
+pub(super) struct AllocationRecord {
     pub area: Area,
     pub device: usize,
     /// Other devices need leave to use it, and whether it is of a pool.
@@ -134,7 +134,7 @@ pub(super) struct Memory {
     pages: Option<Arc<Pages>>,
 }
 
-impl Memory {
+impl AllocationRecord {
     /// The life that the command with this serial was enqueued in.
     pub fn life(&self, serial: u64) -> Option<&Life> {
         let later = self.lives.partition_point(|it| it.birth.serial < serial);
@@ -144,7 +144,7 @@ impl Memory {
 
 #[derive(Default)]
 pub(super) struct Memories {
-    records: FxHashMap<u64, Memory>,
+    records: FxHashMap<u64, AllocationRecord>,
     /// The allocations that the program may no longer use, by address.
     dead: BTreeMap<u64, u64>,
     /// Those that are released too, the oldest first.
@@ -153,14 +153,14 @@ pub(super) struct Memories {
 }
 
 impl Memories {
-    pub fn get(&self, name: Name) -> Option<&Memory> {
+    pub fn get(&self, name: Name) -> Option<&AllocationRecord> {
         match name {
             Name::Allocation(id) => self.records.get(&id),
             _ => None,
         }
     }
 
-    pub fn get_mut(&mut self, id: u64) -> Option<&mut Memory> {
+    pub fn get_mut(&mut self, id: u64) -> Option<&mut AllocationRecord> {
         self.records.get_mut(&id)
     }
 
@@ -186,7 +186,7 @@ impl Memories {
         };
         let (free, is_over) = (None, false);
         let is_borrowed = memory.site.pages.is_borrowed();
-        let record = Memory {
+        let record = AllocationRecord {
             area: Area::of_memory(Name::Allocation(desc.id), memory, desc.size as u64),
             device,
             confined: None,
@@ -212,7 +212,7 @@ impl Memories {
 
     /// Gives a block a new owner. No command up to the serial `spent` can still run.
     pub fn renew(&mut self, id: u64, birth: Act, spent: u64) {
-        if let Some(Memory { area, lives, .. }) = self.records.get_mut(&id) {
+        if let Some(AllocationRecord { area, lives, .. }) = self.records.get_mut(&id) {
             self.dead.remove(&area.address);
             let (free, is_over) = (None, false);
             lives.push_back(Life {
@@ -260,7 +260,7 @@ impl Memories {
         Some(area)
     }
 
-    fn bury(&mut self, id: u64) -> Option<Memory> {
+    fn bury(&mut self, id: u64) -> Option<AllocationRecord> {
         let memory = self.records.remove(&id)?;
         if self.dead.get(&memory.area.address) == Some(&id) {
             self.dead.remove(&memory.area.address);
@@ -269,7 +269,7 @@ impl Memories {
     }
 
     /// The freed allocation that `address` points into.
-    pub fn dead_at(&self, address: u64) -> Option<&Memory> {
+    pub fn dead_at(&self, address: u64) -> Option<&AllocationRecord> {
         let (_, id) = self.dead.range(..=address).next_back()?;
         self.records.get(id).filter(|it| it.area.holds(address))
     }

@@ -31,7 +31,7 @@ use ironwave_report::{Finding, Kind, Side};
 use self::clock::Clock;
 pub(crate) use self::deadlock::{Patience, Ruling};
 use self::flushes::Flushes;
-pub(crate) use self::footprint::{Deed, Doer, Footprint, Launched, Trail};
+pub(crate) use self::footprint::{Accessor, Footprint, Launched, Trail, UseKind};
 use self::handoff::Sources;
 pub(super) use self::history::{History, Stage};
 use self::kernels::Running;

@@ -10,7 +10,7 @@ use super::Order;
 use super::actor::{Use, is_hip, name, queue_name};
 use super::bits::{Mask, Piece};
 use super::clock::Clock;
-use super::footprint::Deed;
+use super::footprint::UseKind;
 use super::history::Stage;
 use super::memories::{Act, Area};
 use crate::check::{Findings, Origin};
@@ -89,24 +89,25 @@ impl Order {
             clock.join(&own);
         }
         let mut late: Vec<(Arc<Use>, Range<u64>)> = Vec::new();
-        self.shadow.visit(&area.all_keys(), Deed::Poll, |by, keys| {
-            let actor = &by.actor;
-            let is_kept_alive = actor.is_automatic && actor.serial <= free.serial;
-            if by.life != life
-                || is_kept_alive
-                || self.history.strands.precedes(actor.epoch, &clock)
-            {
-                return;
-            }
-            match late
-                .iter_mut()
-                .find(|(it, _)| it.actor.serial == actor.serial)
-            {
-                Some((it, all)) if Arc::ptr_eq(it, by) => all.start = keys.start,
-                Some(_) => {}
-                None => late.push((by.clone(), keys)),
-            }
-        });
+        self.shadow
+            .visit(&area.all_keys(), UseKind::Poll, |by, keys| {
+                let actor = &by.actor;
+                let is_kept_alive = actor.is_automatic && actor.serial <= free.serial;
+                if by.life != life
+                    || is_kept_alive
+                    || self.history.strands.precedes(actor.epoch, &clock)
+                {
+                    return;
+                }
+                match late
+                    .iter_mut()
+                    .find(|(it, _)| it.actor.serial == actor.serial)
+                {
+                    Some((it, all)) if Arc::ptr_eq(it, by) => all.start = keys.start,
+                    Some(_) => {}
+                    None => late.push((by.clone(), keys)),
+                }
+            });
         for (by, keys) in late {
             self.report_late(&by, &area, &keys, &free, findings);
         }
@@ -176,7 +177,7 @@ impl Order {
         let message = format!(
             "{} {} {}{rest}",
             by.actor.name(),
-            by.deed.verb(),
+            by.kind.verb(),
             area.title()
         );
         let mut finding = Finding::new(kind, message);

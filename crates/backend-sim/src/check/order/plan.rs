@@ -7,7 +7,7 @@ use ironwave_core::backend::{self, BusOp, Op, Place, Region, Storage};
 use smallvec::SmallVec;
 
 use super::bits::{Bits, Piece};
-use super::footprint::Deed;
+use super::footprint::UseKind;
 use super::memories::{Area, BUS, Name};
 use crate::context::Memory;
 
@@ -19,7 +19,7 @@ const FLAG: u64 = 16;
 /// A box of bytes that a command uses.
 pub(super) struct Touch {
     pub area: Area,
-    pub deed: Deed,
+    pub kind: UseKind,
     /// The key of its first byte.
     pub start: u64,
     /// The bytes of a row, the rows and the slices.
@@ -28,26 +28,26 @@ pub(super) struct Touch {
 }
 
 impl Touch {
-    fn linear(area: Area, deed: Deed, offset: usize, len: usize) -> Self {
+    fn linear(area: Area, kind: UseKind, offset: usize, len: usize) -> Self {
         Self {
             area,
-            deed,
+            kind,
             start: area.key + offset as u64,
             extent: [len as u64, 1, 1],
             pitches: [len as u64; 2],
         }
     }
 
-    fn region(region: &Region, deed: Deed) -> Self {
+    fn region(region: &Region, kind: UseKind) -> Self {
         Self::linear(
             Area::of(&region.allocation),
-            deed,
+            kind,
             region.offset,
             region.len,
         )
     }
 
-    fn place(place: &Place, extent: [usize; 3], deed: Deed) -> Self {
+    fn place(place: &Place, extent: [usize; 3], kind: UseKind) -> Self {
         let area = match &place.storage {
             Storage::Allocation(allocation) => Area::of(allocation),
             Storage::Host(host) => {
@@ -58,7 +58,7 @@ impl Touch {
         Self {
             extent: extent.map(|len| len as u64),
             pitches: [place.row_pitch as u64, place.slice_pitch as u64],
-            ..Self::linear(area, deed, place.offset, 0)
+            ..Self::linear(area, kind, place.offset, 0)
         }
     }
 
@@ -107,27 +107,27 @@ impl Plan {
         let mut kernel = None;
         match command.op {
             Op::Copy(copy) => {
-                touches.push(Touch::place(&copy.src, copy.extent, Deed::Read));
-                touches.push(Touch::place(&copy.dst, copy.extent, Deed::Write));
+                touches.push(Touch::place(&copy.src, copy.extent, UseKind::Read));
+                touches.push(Touch::place(&copy.dst, copy.extent, UseKind::Write));
                 touches.retain(|it| !(command.owns_host_memory && it.area.name == Name::Host));
             }
-            Op::Fill(fill) => touches.push(Touch::place(&fill.dst, fill.extent, Deed::Write)),
-            Op::WriteValue(write) => touches.push(Touch::region(&write.dst, Deed::Write)),
-            Op::WaitValue(wait) => touches.push(Touch::region(&wait.src, Deed::Poll)),
-            Op::Map(region) => touches.push(Touch::region(region, Deed::Read)),
+            Op::Fill(fill) => touches.push(Touch::place(&fill.dst, fill.extent, UseKind::Write)),
+            Op::WriteValue(write) => touches.push(Touch::region(&write.dst, UseKind::Write)),
+            Op::WaitValue(wait) => touches.push(Touch::region(&wait.src, UseKind::Poll)),
+            Op::Map(region) => touches.push(Touch::region(region, UseKind::Read)),
             Op::Unmap(region) if command.owns_host_memory => {
-                touches.push(Touch::region(region, Deed::Write));
+                touches.push(Touch::region(region, UseKind::Write));
             }
             Op::Bus(allocation, op) => {
                 let bus = allocation.native::<Memory>();
                 let bus = bus.and_then(backend::Memory::bus_address);
-                let marker = |offset: u64, deed: Deed| {
+                let marker = |offset: u64, kind: UseKind| {
                     let key = BUS | (bus?.marker.wrapping_add(offset) % BUS);
-                    Some(Touch::linear(Area::plain(Name::Marker, key, 4), deed, 0, 4))
+                    Some(Touch::linear(Area::plain(Name::Marker, key, 4), kind, 0, 4))
                 };
                 touches.extend(match *op {
-                    BusOp::WaitSignal { .. } => marker(0, Deed::Poll),
-                    BusOp::WriteSignal { offset, .. } => marker(offset, Deed::Write),
+                    BusOp::WaitSignal { .. } => marker(0, UseKind::Poll),
+                    BusOp::WriteSignal { offset, .. } => marker(offset, UseKind::Write),
                     _ => None,
                 });
             }
@@ -144,6 +144,6 @@ impl Plan {
 
     /// The value that it waits for, if it is a wait.
     pub(super) fn awaited(&self) -> Option<&Touch> {
-        self.touches.first().filter(|it| it.deed == Deed::Poll)
+        self.touches.first().filter(|it| it.kind == UseKind::Poll)
     }
 }

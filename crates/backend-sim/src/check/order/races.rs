@@ -10,7 +10,7 @@ use ironwave_report::{Finding, Kind, Severity};
 use super::Order;
 use super::actor::{Actor, Habits, Use, is_hip, queue_name};
 use super::bits::Piece;
-use super::footprint::{Deed, Footprint, Run};
+use super::footprint::{Footprint, StridedRun, UseKind};
 use super::history::Stage;
 use super::memories::{Area, Name};
 use super::plan::Touch;
@@ -27,9 +27,9 @@ pub(super) struct Race {
 impl Race {
     /// The kernel that reads plainly what the other updates atomically, if that is the race.
     fn reader(&self) -> Option<(&Actor, &Habits)> {
-        let reader = match self.uses.each_ref().map(|it| it.deed) {
-            [Deed::Read, Deed::Atomic] => &self.uses[0].actor,
-            [Deed::Atomic, Deed::Read] => &self.uses[1].actor,
+        let reader = match self.uses.each_ref().map(|it| it.kind) {
+            [UseKind::Read, UseKind::Atomic] => &self.uses[0].actor,
+            [UseKind::Atomic, UseKind::Read] => &self.uses[1].actor,
             _ => return None,
         };
         Some((reader, reader.habits.as_ref()?))
@@ -40,10 +40,10 @@ impl Race {
     }
 
     /// How plainly it is a bug.
-    fn rank(&self) -> (bool, Deed, Deed) {
-        let [a, b] = self.uses.each_ref().map(|it| it.deed);
+    fn rank(&self) -> (bool, UseKind, UseKind) {
+        let [a, b] = self.uses.each_ref().map(|it| it.kind);
         (
-            a.min(b) != Deed::Poll && self.reader().is_none(),
+            a.min(b) != UseKind::Poll && self.reader().is_none(),
             a.max(b),
             a.min(b),
         )
@@ -51,11 +51,11 @@ impl Race {
 }
 
 fn conflict(a: &Use, b: &Use) -> bool {
-    match (a.deed, b.deed) {
-        (Deed::Poll, Deed::Write) => b.actor.is_bulk,
-        (Deed::Write, Deed::Poll) => a.actor.is_bulk,
-        (Deed::Poll, _) | (_, Deed::Poll) => false,
-        (Deed::Read, Deed::Read) | (Deed::Atomic, Deed::Atomic) => false,
+    match (a.kind, b.kind) {
+        (UseKind::Poll, UseKind::Write) => b.actor.is_bulk,
+        (UseKind::Write, UseKind::Poll) => a.actor.is_bulk,
+        (UseKind::Poll, _) | (_, UseKind::Poll) => false,
+        (UseKind::Read, UseKind::Read) | (UseKind::Atomic, UseKind::Atomic) => false,
         _ => true,
     }
 }
@@ -78,7 +78,7 @@ impl Order {
         });
         let mut races = Vec::new();
         for touch in touches {
-            let by = self.new_use(&actor, &touch.area, touch.deed, Vec::new());
+            let by = self.new_use(&actor, &touch.area, touch.kind, Vec::new());
             self.enter(&by, &touch.area, touch.pieces(), &mut races, findings);
         }
         self.conclude(races, findings);
@@ -102,10 +102,10 @@ impl Order {
         });
         let mut races = Vec::new();
         for trail in &mut footprint.trails {
-            for (layer, deed) in trail.layers.iter_mut().zip(Deed::ALL) {
+            for (layer, kind) in trail.layers.iter_mut().zip(UseKind::ALL) {
                 if !layer.bits.is_empty() {
                     let layer = std::mem::take(layer);
-                    let by = self.new_use(&actor, &trail.area, deed, layer.runs);
+                    let by = self.new_use(&actor, &trail.area, kind, layer.runs);
                     self.enter(
                         &by,
                         &trail.area,
@@ -119,12 +119,18 @@ impl Order {
         self.conclude(races, findings);
     }
 
-    fn new_use(&self, actor: &Arc<Actor>, area: &Area, deed: Deed, runs: Vec<Run>) -> Arc<Use> {
+    fn new_use(
+        &self,
+        actor: &Arc<Actor>,
+        area: &Area,
+        kind: UseKind,
+        runs: Vec<StridedRun>,
+    ) -> Arc<Use> {
         let life = self.memories.get(area.name);
         let life = life.and_then(|memory| memory.life(actor.serial));
         Arc::new(Use {
             actor: actor.clone(),
-            deed,
+            kind,
             life: life.map_or(0, |life| life.birth.serial),
             runs,
         })
@@ -142,7 +148,7 @@ impl Order {
         self.note_beacon(by, area, &pieces);
         let (strands, floor) = (&self.history.strands, self.history.floor());
         let mut meet = |old: &Arc<Use>, keys: Range<u64>| {
-            let stands_for = by.deed == Deed::Write || by.deed == old.deed;
+            let stands_for = by.kind == UseKind::Write || by.kind == old.kind;
             // A block's next owner has nothing to do with the last one's commands.
             if old.life != by.life || strands.precedes(old.actor.epoch, &by.actor.clock) {
                 return stands_for;
@@ -190,7 +196,7 @@ impl Order {
                     continue;
                 }
             }
-            let is_poll = race.uses.iter().any(|it| it.deed == Deed::Poll);
+            let is_poll = race.uses.iter().any(|it| it.kind == UseKind::Poll);
             let mut sites = race.uses.each_ref().map(|it| it.actor.site());
             sites.sort_unstable();
             findings.report(Kind::StreamRace, (sites, is_poll), 1, || {
@@ -206,10 +212,10 @@ impl Order {
         let message = format!(
             "{} {} {} and {} {} it, with nothing to order them",
             first.name(),
-            uses[0].deed.verb(),
+            uses[0].kind.verb(),
             area.title(),
             second.name(),
-            uses[1].deed.verb(),
+            uses[1].kind.verb(),
         );
         let mut finding = Finding::new(Kind::StreamRace, message);
         finding.sides = uses.iter().map(|it| it.side(keys.start)).collect();

@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::actor::Use;
 use super::bits::{Mask, Piece};
-use super::footprint::Deed;
+use super::footprint::UseKind;
 
 /// With this many uses of the same bytes, those that are like a new one are set aside.
 const MANY: usize = 64;
@@ -52,9 +52,10 @@ struct Segment {
 
 impl Segment {
     /// Takes back the piles that a use of this kind could race with.
-    fn unpile(&mut self, new: Deed) {
-        for (pile, old) in self.piles.iter_mut().zip(Deed::ALL) {
-            if pile.is_some() && (new == Deed::Write || (old != new && old.min(new) != Deed::Poll))
+    fn unpile(&mut self, new: UseKind) {
+        for (pile, old) in self.piles.iter_mut().zip(UseKind::ALL) {
+            if pile.is_some()
+                && (new == UseKind::Write || (old != new && old.min(new) != UseKind::Poll))
             {
                 let mut marks: Vec<Mark> = piled(&pile.take()).cloned().collect();
                 marks.reverse();
@@ -64,10 +65,10 @@ impl Segment {
     }
 
     /// Sets aside the uses of this kind, if there are many.
-    fn pile(&mut self, deed: Deed) {
-        let is_alike = |mark: &Mark| mark.by.deed == deed;
+    fn pile(&mut self, kind: UseKind) {
+        let is_alike = |mark: &Mark| mark.by.kind == kind;
         if self.marks.len() >= MANY
-            && let Some(pile) = self.piles.get_mut(deed as usize)
+            && let Some(pile) = self.piles.get_mut(kind as usize)
             && self.marks.iter().filter(|mark| is_alike(mark)).count() >= MANY
         {
             let (marks, others): (_, Vec<Mark>) = self.marks.drain(..).partition(is_alike);
@@ -113,7 +114,7 @@ impl Shadow {
             gaps.extend((next < start).then_some(next..start));
             next = segment.end;
             let (part, mask) = (start..segment.end, new.mask.as_deref());
-            segment.unpile(new.by.deed);
+            segment.unpile(new.by.kind);
             segment.marks.retain(|old| {
                 let shared = Mask::overlap(old.mask.as_deref(), mask, &part);
                 if !shared.is_some_and(|shared| meet(&old.by, shared)) {
@@ -122,7 +123,7 @@ impl Shadow {
                 old.mask = mask.and_then(|it| it.remove_from(old.mask.as_deref(), &part));
                 old.mask.is_some()
             });
-            segment.pile(new.by.deed);
+            segment.pile(new.by.kind);
             if Mask::overlap(mask, None, &part).is_some() {
                 segment.marks.push(new.clone());
             }
@@ -141,14 +142,14 @@ impl Shadow {
     pub fn visit(
         &self,
         range: &Range<u64>,
-        least: Deed,
+        least: UseKind,
         mut visit: impl FnMut(&Arc<Use>, Range<u64>),
     ) {
         let below = self.segments.range(..range.end).rev();
         for (&start, segment) in below.take_while(|(_, it)| it.end > range.start) {
             let part = start.max(range.start)..segment.end.min(range.end);
             let piled = segment.piles.iter().skip(least as usize).flat_map(piled);
-            for mark in (segment.marks.iter().filter(|it| it.by.deed >= least)).chain(piled) {
+            for mark in (segment.marks.iter().filter(|it| it.by.kind >= least)).chain(piled) {
                 if let Some(shared) = Mask::overlap(mark.mask.as_deref(), None, &part) {
                     visit(&mark.by, shared);
                 }

@@ -1,29 +1,30 @@
-//! Proves that no draft of a sweep has read what another has written.
+//! Proves that no speculative run of a batch has read what another has written.
 //!
-//! Then each draft read what it would have read in its turn, and making their writes in order gives
-//! the memory of a run on one thread. Most mappings are only read or only written, and need no more
-//! than that fact. One that is both is compared dword by dword, from the next attempt on.
+//! Then each speculative run read what it would have read in its turn, and making their writes in
+//! order gives the memory of a run on one thread. Most mappings are only read or only written, and
+//! need no more than that fact. One that is both is compared dword by dword, from the next attempt
+//! on.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::draft::Draft;
 use super::marks::Marks;
+use super::speculation::Speculation;
 use crate::memory::Mapping;
 
 /// The addresses of the mappings that a launch both reads and writes.
 pub(super) type Mixed = BTreeSet<u64>;
 
-/// The bytes of marks whose room is kept for the next sweep.
+/// The bytes of marks whose room is kept for the next batch.
 const KEPT: usize = 4 << 20;
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    /// Each mapping, and whether any draft has read it and written it.
+    /// Each mapping, and whether any speculative run has read it and written it.
     mappings: Vec<(Arc<Mapping>, [bool; 2])>,
     /// The same for the dwords of the mixed mappings.
     marks: Marks,
-    /// The mappings that turned out to be mixed. The drafts prove nothing about them.
+    /// The mappings that turned out to be mixed. The speculative runs prove nothing about them.
     pub surprises: Mixed,
     pub has_conflict: bool,
 }
@@ -43,8 +44,8 @@ impl Ledger {
         self.surprises.is_empty() && !self.has_conflict
     }
 
-    pub fn enter(&mut self, draft: &Draft) {
-        for area in &draft.areas {
+    pub fn enter(&mut self, speculation: &Speculation) {
+        for area in &speculation.areas {
             let mapping = &area.mapping;
             let known = (self.mappings.iter()).position(|(it, _)| Arc::ptr_eq(it, mapping));
             let index = known.unwrap_or_else(|| {

@@ -1,4 +1,4 @@
-//! Which members of a family wait for what, and the events that they share.
+//! Which members of a nested launch wait for what, and the events that they share.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -63,7 +63,7 @@ struct Event {
     captures: BTreeMap<u64, usize>,
 }
 
-pub(super) struct Board {
+pub(super) struct NestedState {
     pub default: Option<Arc<Room>>,
     queues: BTreeMap<u64, Arc<Room>>,
     members: BTreeMap<u64, Member>,
@@ -81,7 +81,7 @@ pub(super) struct Board {
     pub outcome: Option<i32>,
 }
 
-impl Board {
+impl NestedState {
     pub fn new(default: Option<Arc<Room>>, queues: Vec<Arc<Room>>) -> Self {
         let root = Member {
             unfinished: 1,

@@ -3,8 +3,8 @@
 use ironwave_amdgpu::enqueue::Request;
 use ironwave_amdgpu_isa::Wave;
 
-use super::board::{Board, Order, Wait};
 use super::job::{Job, largest_group};
+use super::state::{NestedState, Order, Wait};
 use crate::launch::{Dispatch, WaveId};
 
 /// The most words of one request: a block as large as private memory, and as many events.
@@ -44,14 +44,14 @@ impl Words {
 
 pub(in crate::launch) fn serve(dispatch: &Dispatch, id: WaveId, wave: &mut Wave) {
     let (mut own, mut none);
-    let (board, member) = match &dispatch.family {
+    let (state, member) = match &dispatch.nested {
         Some(link) => {
-            own = link.board.lock();
+            own = link.state.lock();
             (&mut *own, link.member)
         }
         // With no queue there can be no child and no event, so there is nothing to remember.
         None => {
-            none = Board::new(None, Vec::new());
+            none = NestedState::new(None, Vec::new());
             (&mut none, super::ROOT)
         }
     };
@@ -61,11 +61,11 @@ pub(in crate::launch) fn serve(dispatch: &Dispatch, id: WaveId, wave: &mut Wave)
         let sender = (member, id.group, id.index, lane);
         let request = Request::from_number(wave.vgpr(0)[lane]);
         if request == Some(Request::Send) {
-            let sent = board.sent.entry(sender).or_default();
+            let sent = state.sent.entry(sender).or_default();
             sent.extend((sent.len() <= MAX_WORDS).then_some(word));
             continue;
         }
-        let sent = board.sent.remove(&sender).unwrap_or_default();
+        let sent = state.sent.remove(&sender).unwrap_or_default();
         let asker = Asker {
             dispatch,
             member,
@@ -73,7 +73,7 @@ pub(in crate::launch) fn serve(dispatch: &Dispatch, id: WaveId, wave: &mut Wave)
         };
         let answer = match request {
             _ if sent.len() > MAX_WORDS => Err(Refusal::Resources),
-            Some(request) => asker.answer(board, request, word, Words(sent.into_iter())),
+            Some(request) => asker.answer(state, request, word, Words(sent.into_iter())),
             None => Err(Refusal::Other),
         };
         let answer = answer.unwrap_or_else(|refusal| refusal as i64 as u64);
@@ -92,14 +92,14 @@ struct Asker<'a> {
 impl Asker<'_> {
     fn answer(
         &self,
-        board: &mut Board,
+        state: &mut NestedState,
         request: Request,
         word: u64,
         mut sent: Words,
     ) -> Result<u64, Refusal> {
         match request {
             Request::Marker | Request::Enqueue => {
-                let queue = board.queue(word).ok_or(Refusal::Queue)?;
+                let queue = state.queue(word).ok_or(Refusal::Queue)?;
                 let mut order = Order {
                     parent: self.member,
                     wants_event: sent.take()? != 0,
@@ -114,23 +114,23 @@ impl Asker<'_> {
                         2 => Wait::Group(self.group),
                         _ => return Err(Refusal::Other),
                     };
-                    let entry = board.block(&self.dispatch.entry, sent.take()?)?;
+                    let entry = state.block(&self.dispatch.entry, sent.take()?)?;
                     order.job = Some(Job::read(entry, &mut sent)?);
                 }
-                return board.enqueue(&queue, order);
+                return state.enqueue(&queue, order);
             }
-            Request::DefaultQueue => return Ok(board.default.as_ref().map_or(0, |it| it.id)),
-            Request::CreateEvent => return Ok(board.create_user_event().unwrap_or(NULL_EVENT)),
-            Request::IsEvent => return Ok(board.is_event(word).into()),
+            Request::DefaultQueue => return Ok(state.default.as_ref().map_or(0, |it| it.id)),
+            Request::CreateEvent => return Ok(state.create_user_event().unwrap_or(NULL_EVENT)),
+            Request::IsEvent => return Ok(state.is_event(word).into()),
             Request::LargestGroup => {
-                return Ok(largest_group(&*board.block(&self.dispatch.entry, word)?) as u64);
+                return Ok(largest_group(&*state.block(&self.dispatch.entry, word)?) as u64);
             }
-            Request::RetainEvent => board.count_references(word, 1),
-            Request::ReleaseEvent => board.count_references(word, -1),
-            Request::SetEvent => board.set_user_event(word, sent.take()? as i32),
+            Request::RetainEvent => state.count_references(word, 1),
+            Request::ReleaseEvent => state.count_references(word, -1),
+            Request::SetEvent => state.set_user_event(word, sent.take()? as i32),
             Request::CaptureEvent => {
                 let (which, address) = (usize::from(sent.take()? != 0), sent.take()?);
-                return board.capture(word, which, address).ok_or(Refusal::Other);
+                return state.capture(word, which, address).ok_or(Refusal::Other);
             }
             Request::Send => {}
         }

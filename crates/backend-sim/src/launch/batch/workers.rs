@@ -1,4 +1,4 @@
-//! Drafts the stretches of a sweep on several threads, and makes their writes.
+//! Speculatively runs the chunks of a batch on several threads, and makes their writes.
 //!
 //! The threads live for one call, so an idle simulator has none, and a process can fork.
 
@@ -8,45 +8,45 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-use super::Stretch;
-use super::draft::{self, Desk, Draft, Scene};
+use super::Chunk;
 use super::ledger::{Ledger, Mixed};
+use super::speculation::{self, BatchContext, Speculation, Worker};
 use crate::Config;
 use crate::launch::Dispatch;
 use crate::memory::{AddressSpace, Bus, Mapping};
 
 /// The most threads that are used unasked.
 const MAX_THREADS: usize = 8;
-/// The bytes of lists at which no more drafts start.
+/// The bytes of lists at which no more speculative runs start.
 const MAX_LISTED: usize = 64 << 20;
-/// The bytes of lists that a desk keeps for the next sweep.
+/// The bytes of lists that a worker keeps for the next batch.
 const MAX_KEPT: usize = 32 << 20;
 /// Each attempt but the last learns of mappings that are mixed.
 const ATTEMPTS: usize = 3;
 /// The bytes of listed writes that are worth a thread. Tests have fewer, and must split them too.
 const SHARE: usize = if cfg!(test) { 256 << 10 } else { 2 << 20 };
 
-/// What the threads keep between sweeps.
+/// What the threads keep between batches.
 #[derive(Default)]
-pub(crate) struct Crew {
-    desks: Vec<Desk>,
+pub(crate) struct Workers {
+    states: Vec<Worker>,
     ledger: Ledger,
     #[cfg(test)]
     pub groups_run: usize,
 }
 
-/// A draft, with the position of its stretch and of the desk that made it.
+/// A speculative run, with the position of its chunk and of the worker that made it.
 struct Filed {
-    stretch: usize,
-    desk: usize,
-    draft: Draft,
+    chunk: usize,
+    worker: usize,
+    speculation: Speculation,
 }
 
-impl Crew {
-    /// Runs as many of the first `stretches` as it can, and gives the steps of each.
+impl Workers {
+    /// Runs as many of the first `chunks` as it can, and gives the steps of each.
     pub(super) fn run(
         &mut self,
-        stretches: &[Stretch<'_>],
+        chunks: &[Chunk<'_>],
         dispatch: &Dispatch,
         (bus, space): (&mut Bus, &AddressSpace),
         mixed: &mut Mixed,
@@ -58,17 +58,17 @@ impl Crew {
             0 => CORES.min(MAX_THREADS),
             threads => threads,
         };
-        let (threads, mut steps) = (threads.min(stretches.len()), Vec::new());
+        let (threads, mut steps) = (threads.min(chunks.len()), Vec::new());
         for _ in 0..if threads > 1 { ATTEMPTS } else { 0 } {
-            let scene = Scene {
+            let cx = BatchContext {
                 dispatch,
                 memory: bus.snapshot(),
                 space,
                 mixed,
             };
-            let filed = self.draft(stretches, scene, threads);
+            let filed = self.speculate(chunks, cx, threads);
             if self.ledger.is_sound() {
-                steps.extend(filed.iter().map_while(|it| it.draft.steps));
+                steps.extend(filed.iter().map_while(|it| it.speculation.steps));
                 for mapping in self.ledger.written() {
                     commit(bus, mapping, &filed[..steps.len()], threads);
                 }
@@ -82,53 +82,64 @@ impl Crew {
             }
         }
         #[cfg(test)]
-        for stretch in &stretches[..steps.len()] {
-            self.groups_run += stretch.ids.len();
+        for chunk in &chunks[..steps.len()] {
+            self.groups_run += chunk.ids.len();
         }
         steps
     }
 
-    /// Drafts stretches from the first on, until one fails. They come in order, with no gap.
-    fn draft(&mut self, stretches: &[Stretch<'_>], scene: Scene<'_>, threads: usize) -> Vec<Filed> {
+    /// Speculatively runs chunks from the first on, until one fails. They come in order, with no
+    /// gap.
+    fn speculate(
+        &mut self,
+        chunks: &[Chunk<'_>],
+        cx: BatchContext<'_>,
+        threads: usize,
+    ) -> Vec<Filed> {
         let (next, listed) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let is_over = AtomicBool::new(false);
         let shared = Mutex::new((&mut self.ledger, Vec::new()));
-        (self.desks).resize_with(threads.max(self.desks.len()), Desk::default);
+        (self.states).resize_with(threads.max(self.states.len()), Worker::default);
         each_on_a_thread(
-            self.desks[..threads].iter_mut().enumerate(),
-            |(number, desk)| {
+            self.states[..threads].iter_mut().enumerate(),
+            |(number, worker)| {
                 while !is_over.load(Relaxed) && listed.load(Relaxed) < MAX_LISTED {
                     let index = next.fetch_add(1, Relaxed);
-                    let Some(stretch) = stretches.get(index) else {
+                    let Some(chunk) = chunks.get(index) else {
                         break;
                     };
-                    let draft = desk.draft(stretch, scene);
-                    listed.fetch_add(draft::size(&draft.areas), Relaxed);
+                    let speculation = worker.speculate(chunk, cx);
+                    listed.fetch_add(speculation::size(&speculation.areas), Relaxed);
                     let (ledger, filed) = &mut *shared.lock();
-                    ledger.enter(&draft);
-                    is_over.fetch_or(draft.steps.is_none() || !ledger.is_sound(), Relaxed);
+                    ledger.enter(&speculation);
+                    is_over.fetch_or(speculation.steps.is_none() || !ledger.is_sound(), Relaxed);
                     filed.push(Filed {
-                        stretch: index,
-                        desk: number,
-                        draft,
+                        chunk: index,
+                        worker: number,
+                        speculation,
                     });
                 }
             },
         );
         let (_, mut filed) = shared.into_inner();
-        filed.sort_by_key(|it| it.stretch);
+        filed.sort_by_key(|it| it.chunk);
         filed
     }
 
     fn recycle(&mut self, filed: Vec<Filed>) {
-        for Filed { desk, draft, .. } in filed {
-            // A list serves best in the role that it had, and a desk takes them from the end.
-            let lists = draft.areas.into_iter().map(|area| area.lists);
-            self.desks[desk].spare.extend(lists.rev());
+        for Filed {
+            worker,
+            speculation,
+            ..
+        } in filed
+        {
+            // A list serves best in the role that it had, and a worker takes them from the end.
+            let lists = speculation.areas.into_iter().map(|area| area.lists);
+            self.states[worker].spare.extend(lists.rev());
         }
-        for desk in &mut self.desks {
+        for worker in &mut self.states {
             let mut kept = 0;
-            desk.spare.retain(|lists| {
+            worker.spare.retain(|lists| {
                 kept += size_of_val(lists) + lists.writes.room() + lists.marks.room();
                 kept <= MAX_KEPT
             });
@@ -136,9 +147,10 @@ impl Crew {
     }
 }
 
-/// Makes the writes to one mapping. Each thread takes some of its addresses, and all the drafts.
+/// Makes the writes to one mapping. Each thread takes some of its addresses, and all the
+/// speculative runs.
 fn commit(bus: &mut Bus, mapping: &Arc<Mapping>, filed: &[Filed], threads: usize) {
-    let areas = filed.iter().flat_map(|it| &it.draft.areas);
+    let areas = filed.iter().flat_map(|it| &it.speculation.areas);
     let areas = areas.filter(|area| Arc::ptr_eq(&area.mapping, mapping));
     let lists: Vec<_> = areas
         .filter_map(|area| Some((area.written.clone()?, &area.lists.writes)))

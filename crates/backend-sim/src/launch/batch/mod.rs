@@ -1,21 +1,21 @@
 //! Runs the bulk of a large launch: many work-groups in one slice, each from its start to its end.
 //!
-//! A launch is swept once its first groups have ended with no sign of waiting for anybody. A sweep
-//! is a list of stretches, each of some groups and a stream of choices of its own. Its meaning is
-//! that they run in order, on one thread. `crew` gets the same bits from several threads or gives
-//! up, so the number of threads changes nothing but the time.
+//! A launch is batched once its first groups have ended with no sign of waiting for anybody. A
+//! batch is a list of chunks, each of some groups and a stream of choices of its own. Its meaning
+//! is that they run in order, on one thread. `workers` gets the same bits from several threads or
+//! gives up, so the number of threads changes nothing but the time.
 
-mod crew;
-mod draft;
 mod ledger;
 mod marks;
+mod speculation;
 #[cfg(test)]
 mod tests;
+mod workers;
 
 use ironwave_core::Result;
 
-pub(crate) use self::crew::Crew;
 use self::ledger::Mixed;
+pub(crate) use self::workers::Workers;
 use super::group::{Env, Group, Pool};
 use super::{Dispatch, Launch};
 use crate::Config;
@@ -23,18 +23,18 @@ use crate::choices::Choices;
 use crate::machine::World;
 use crate::memory::Bus;
 
-/// The steps that a launch's ended groups must have taken before it is swept.
+/// The steps that a launch's ended groups must have taken before it is batched.
 const WARM_UP: u64 = 32 << 10;
-/// The steps that a sweep aims for. The host waits for the end of a slice, so it is short.
+/// The steps that a batch aims for. The host waits for the end of a slice, so it is short.
 const STEPS: u64 = 2 << 20;
 const MAX_GROUPS: u64 = 16 << 10;
 /// To have enough groups for several threads, it may take up to this many.
 const MAX_STEPS: u64 = 8 << 20;
 const ENOUGH_GROUPS: u64 = 16;
-/// Groups that take more steps are not swept.
+/// Groups that take more steps are not batched.
 const HEAVIEST: u64 = MAX_STEPS / 4;
-const STRETCHES: usize = 128;
-/// A stretch may take this many times its expected steps, and [`WARM_UP`] more.
+const CHUNKS: usize = 128;
+/// A chunk may take this many times its expected steps, and [`WARM_UP`] more.
 const LEEWAY: u64 = 4;
 /// How often threads may get nothing done for a launch before it stays on one.
 const MAX_FAILURES: u8 = 3;
@@ -46,7 +46,7 @@ pub(super) struct Pace {
     pub waits: bool,
     /// The steps of all that have ended.
     total: u64,
-    /// The number and the steps of those since the last sweep began.
+    /// The number and the steps of those since the last batch began.
     groups: u64,
     steps: u64,
     failures: u8,
@@ -60,7 +60,7 @@ impl Pace {
         self.total += steps;
     }
 
-    /// Whether the groups that have not started are left to sweeps.
+    /// Whether the groups that have not started are left to batches.
     pub fn is_steady(&self) -> bool {
         self.total >= WARM_UP && !self.waits && self.each() <= HEAVIEST
     }
@@ -77,7 +77,7 @@ impl Pace {
 }
 
 /// Some work-groups that run one after another.
-struct Stretch<'a> {
+struct Chunk<'a> {
     ids: &'a [[usize; 3]],
     seed: u64,
     /// The steps that it may take in all, and that one group may.
@@ -85,7 +85,7 @@ struct Stretch<'a> {
     limit: u64,
 }
 
-/// How far a stretch got.
+/// How far a chunk got.
 struct Reach {
     /// The groups that have ended, and their steps.
     ended: usize,
@@ -94,7 +94,7 @@ struct Reach {
     straggler: Option<Box<Group>>,
 }
 
-impl Stretch<'_> {
+impl Chunk<'_> {
     /// `run_wave` takes a group, one of its waves and a budget.
     fn run<E>(
         &self,
@@ -128,8 +128,8 @@ impl Stretch<'_> {
 }
 
 impl Launch {
-    /// Runs one sweep. A straggler ends it, and is left awake.
-    pub(super) fn sweep(
+    /// Runs one batch. A straggler ends it, and is left awake.
+    pub(super) fn run_batch(
         &mut self,
         bus: &mut Bus,
         world: &mut World,
@@ -142,18 +142,18 @@ impl Launch {
         (pace.groups, pace.steps) = (1, each);
 
         let ids = self.unstarted.take_many(count as usize, &mut world.choices);
-        let (size, seed) = (ids.len().div_ceil(STRETCHES), world.choices.seed());
-        let stretch = |(index, ids)| Stretch {
+        let (size, seed) = (ids.len().div_ceil(CHUNKS), world.choices.seed());
+        let chunk = |(index, ids)| Chunk {
             ids,
             seed: seed.wrapping_add(index),
             allowance: LEEWAY * each * size as u64 + WARM_UP,
             limit: config.step_limit,
         };
-        let stretches: Vec<Stretch<'_>> = (0..).zip(ids.chunks(size)).map(stretch).collect();
+        let chunks: Vec<Chunk<'_>> = (0..).zip(ids.chunks(size)).map(chunk).collect();
 
         let mut next = 0;
-        while let Some(stretch) = stretches.get(next) {
-            let rest = &stretches[next..];
+        while let Some(chunk) = chunks.get(next) {
+            let rest = &chunks[next..];
             let is_long = rest.len() > 1 && (rest.len() * size) as u64 * each >= WARM_UP;
             if is_long && self.pace.failures < MAX_FAILURES && world.checker.is_none() {
                 let shared = self.share(rest, bus, world, config);
@@ -163,7 +163,7 @@ impl Launch {
                 }
                 self.pace.failures += 1;
             }
-            let reach = self.run_alone(stretch, bus, world)?;
+            let reach = self.run_alone(chunk, bus, world)?;
             self.pace.note_ends(reach.ended as u64, reach.steps);
             if let Some(group) = reach.straggler {
                 self.unstarted
@@ -176,18 +176,18 @@ impl Launch {
         Ok(())
     }
 
-    /// Runs the first of `stretches` on several threads, and returns how many.
+    /// Runs the first of `chunks` on several threads, and returns how many.
     fn share(
         &mut self,
-        stretches: &[Stretch<'_>],
+        chunks: &[Chunk<'_>],
         bus: &mut Bus,
         world: &mut World,
         config: &Config,
     ) -> usize {
         let (memory, mixed) = ((bus, &world.space), &mut self.pace.mixed);
-        let done = (world.crew).run(stretches, &self.dispatch, memory, mixed, config);
-        for (stretch, steps) in stretches.iter().zip(&done) {
-            self.pace.note_ends(stretch.ids.len() as u64, *steps);
+        let done = (world.workers).run(chunks, &self.dispatch, memory, mixed, config);
+        for (chunk, steps) in chunks.iter().zip(&done) {
+            self.pace.note_ends(chunk.ids.len() as u64, *steps);
             world.now += steps;
         }
         if done.len() > 1 {
@@ -196,12 +196,7 @@ impl Launch {
         done.len()
     }
 
-    fn run_alone(
-        &mut self,
-        stretch: &Stretch<'_>,
-        bus: &mut Bus,
-        world: &mut World,
-    ) -> Result<Reach> {
+    fn run_alone(&mut self, chunk: &Chunk<'_>, bus: &mut Bus, world: &mut World) -> Result<Reach> {
         let (mut pool, dispatch) = (std::mem::take(&mut world.pool), &self.dispatch);
         let mut env = Env {
             bus,
@@ -209,7 +204,7 @@ impl Launch {
             dispatch,
             hostcall: (self.services.as_mut()).and_then(|it| it.hostcall.as_deref_mut()),
         };
-        let reach = stretch.run(&mut pool, dispatch, |group, index, budget| {
+        let reach = chunk.run(&mut pool, dispatch, |group, index, budget| {
             group.run_wave(&mut env, index, budget, None)
         });
         world.pool = pool;

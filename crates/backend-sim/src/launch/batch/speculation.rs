@@ -1,4 +1,4 @@
-//! A stretch run on trial: it reads global memory as it was, and only lists its writes.
+//! A chunk run speculatively: it reads global memory as it was, and only lists its writes.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use ironwave_amdgpu_isa::{
     Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, Space, Stop, Writes,
 };
 
-use super::Stretch;
+use super::Chunk;
 use super::ledger::Mixed;
 use super::marks::Marks;
 use crate::launch::access::{copy_padded, cost, lane_span, scratch_window, writes};
@@ -15,20 +15,20 @@ use crate::launch::group::{Group, Pool, Slot};
 use crate::launch::{Dispatch, is_masked};
 use crate::memory::{AddressSpace, Mapping, Snapshot, is_host};
 
-/// A stretch that touches more mappings, or whose lists take more bytes, runs alone.
+/// A chunk that touches more mappings, or whose lists take more bytes, runs alone.
 const MAX_AREAS: usize = 32;
 const MAX_LISTED: usize = 16 << 20;
 
-/// What is the same for all drafts of a sweep.
+/// What is the same for all speculative runs of a batch.
 #[derive(Clone, Copy)]
-pub(super) struct Scene<'a> {
+pub(super) struct BatchContext<'a> {
     pub dispatch: &'a Dispatch,
     pub memory: Snapshot<'a>,
     pub space: &'a AddressSpace,
     pub mixed: &'a Mixed,
 }
 
-/// What a stretch did to one mapping.
+/// What a chunk did to one mapping.
 pub(super) struct Area {
     pub mapping: Arc<Mapping>,
     pub is_read: bool,
@@ -58,28 +58,28 @@ pub(super) fn size(areas: &[Area]) -> usize {
     areas.iter().map(|area| area.lists.size()).sum()
 }
 
-pub(super) struct Draft {
+pub(super) struct Speculation {
     pub areas: Vec<Area>,
     /// `None` if it met something that only the machine can do.
     pub steps: Option<u64>,
 }
 
-/// What one thread keeps between drafts. It changes with each work-group, so no two may share a
-/// line of the cache.
+/// What one thread keeps between speculative runs. It changes with each work-group, so no two may
+/// share a line of the cache.
 #[derive(Default)]
 #[repr(align(128))]
-pub(super) struct Desk {
+pub(super) struct Worker {
     pool: Pool,
     pub spare: Vec<Lists>,
 }
 
-impl Desk {
-    pub fn draft(&mut self, stretch: &Stretch<'_>, scene: Scene<'_>) -> Draft {
+impl Worker {
+    pub fn speculate(&mut self, chunk: &Chunk<'_>, cx: BatchContext<'_>) -> Speculation {
         let mut areas = Vec::new();
         let run_wave = |group: &mut Group, index: usize, budget: u64| {
             let Slot { wave, scratch } = &mut group.slots[index];
             let mut view = View {
-                scene,
+                cx,
                 areas: &mut areas,
                 spare: &mut self.spare,
                 local: &mut group.local,
@@ -87,7 +87,7 @@ impl Desk {
                 steps: 0,
                 has_read_clock: false,
             };
-            let run = wave.run(&scene.dispatch.entry.code, &mut view, budget);
+            let run = wave.run(&cx.dispatch.entry.code, &mut view, budget);
             group.steps += run.executed.max(1) + view.steps;
             let has_read_clock = view.has_read_clock;
             match run.stop {
@@ -99,19 +99,19 @@ impl Desk {
             }
             Ok(())
         };
-        let reach = stretch.run(&mut self.pool, scene.dispatch, run_wave).ok();
+        let reach = chunk.run(&mut self.pool, cx.dispatch, run_wave).ok();
         let whole = reach.filter(|reach| reach.straggler.is_none());
-        Draft {
+        Speculation {
             areas,
             steps: whole.map(|reach| reach.steps),
         }
     }
 }
 
-/// Memory as a wave of a draft sees it. It grants only what the machine's view would grant at the
-/// same cost in steps, and refuses the rest.
+/// Memory as a wave of a speculative run sees it. It grants only what the machine's view would
+/// grant at the same cost in steps, and refuses the rest.
 struct View<'a, 'b> {
-    scene: Scene<'b>,
+    cx: BatchContext<'b>,
     areas: &'a mut Vec<Area>,
     spare: &'a mut Vec<Lists>,
     local: &'a mut [u8],
@@ -127,7 +127,7 @@ impl Memory for View<'_, '_> {
             Space::Global => self.global(access).ok_or(Fault),
             Space::Local if access.end > self.local.len() as u64 => Ok(Grant::PerLane),
             Space::Local => Ok(Grant::Window(&mut self.local[access.start as usize..])),
-            Space::Private if access.end > self.scene.dispatch.private_size => Err(Fault),
+            Space::Private if access.end > self.cx.dispatch.private_size => Err(Fault),
             Space::Private => Ok(scratch_window(self.scratch, access)),
         }
     }
@@ -150,7 +150,7 @@ impl Memory for View<'_, '_> {
         let span = lane_span(access, lane, bytes.len());
         match self.local.get_mut(span.start as usize..span.end as usize) {
             Some(target) => target.copy_from_slice(bytes),
-            None if self.scene.dispatch.is_lenient && is_masked(span.start) => {}
+            None if self.cx.dispatch.is_lenient && is_masked(span.start) => {}
             None => return Err(Fault),
         }
         Ok(())
@@ -166,14 +166,14 @@ impl View<'_, '_> {
     #[inline]
     fn global(&mut self, access: &Access<'_>) -> Option<Grant<'_>> {
         let (span, writes) = (access.start..access.end, writes(access.kind));
-        if !writes && let Some(bytes) = self.scene.dispatch.read(&span) {
+        if !writes && let Some(bytes) = self.cx.dispatch.read(&span) {
             return Some(Grant::ReadOnly(bytes));
         }
         // The host's threads could see writes to its memory come in another order.
         if (access.glc && access.kind != AccessKind::Store) || (writes && is_host(span.start)) {
             return None;
         }
-        let context = self.scene.dispatch.entry.context;
+        let context = self.cx.dispatch.entry.context;
         let known = (self.areas.iter()).position(|it| it.mapping.covers(context, &span));
         let index = known.or_else(|| self.add_area(&span))?;
         let area = &mut self.areas[index];
@@ -184,7 +184,7 @@ impl View<'_, '_> {
             area.is_read = true;
             let (site, offset) = (&area.mapping.site, area.mapping.offset(span.start));
             let len = (span.end - span.start) as usize;
-            return Some(Grant::ReadOnly(self.scene.memory.bytes(site, offset, len)));
+            return Some(Grant::ReadOnly(self.cx.memory.bytes(site, offset, len)));
         }
         if !area.mapping.writable {
             return None;
@@ -197,12 +197,12 @@ impl View<'_, '_> {
 
     #[cold]
     fn add_area(&mut self, span: &Range<u64>) -> Option<usize> {
-        let mapping = (self.scene.space).search(self.scene.dispatch.entry.context, span)?;
+        let mapping = (self.cx.space).search(self.cx.dispatch.entry.context, span)?;
         let mut lists = self.spare.pop().unwrap_or_default();
         lists.writes.clear();
         lists.marks.clear();
         self.areas.push(Area {
-            is_mixed: self.scene.mixed.contains(&mapping.range.start),
+            is_mixed: self.cx.mixed.contains(&mapping.range.start),
             mapping: mapping.clone(),
             is_read: false,
             written: None,
@@ -212,7 +212,7 @@ impl View<'_, '_> {
     }
 }
 
-/// Notes the dwords of an access. It fails for a read of any that the stretch has written.
+/// Notes the dwords of an access. It fails for a read of any that the chunk has written.
 fn mark(marks: &mut Marks, access: &Access<'_>, writes: bool) -> Option<()> {
     let mut mark = |span: Range<u64>| marks.mark(span, writes);
     if access.pattern != Pattern::Scattered {

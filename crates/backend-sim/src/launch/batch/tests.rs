@@ -44,7 +44,7 @@ fn run_in(kind: MemoryKind, kernel: &str, config: Config) -> Result<(Outcome, f6
         trace: format!("{:#}", simulator.trace()),
         findings: simulator.findings(),
     };
-    let shared = simulator.0.machine.lock().world.crew.groups_run;
+    let shared = simulator.0.machine.lock().world.workers.groups_run;
     Ok((outcome, shared as f64 / (ITEMS / 128) as f64))
 }
 

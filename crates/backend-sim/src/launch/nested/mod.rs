@@ -1,8 +1,8 @@
 //! A launch that can enqueue kernels, together with all its descendants. They are one command.
 
-mod board;
 mod job;
 mod request;
+mod state;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +11,8 @@ use ironwave_core::backend::{Arg, LaunchOp};
 use ironwave_core::{Error, FaultKind, Result};
 use parking_lot::Mutex;
 
-use self::board::{Board, ROOT};
 pub(super) use self::request::serve;
+use self::state::{NestedState, ROOT};
 use super::dispatch::KERNARG;
 use super::{Dispatch, FEW, Launch};
 use crate::Config;
@@ -24,16 +24,16 @@ use crate::program::Entry;
 /// What a child counts for against the step limit, so that endless recursion fails.
 const STEPS_PER_CHILD: u64 = 256;
 
-/// Ties a running kernel to its family.
+/// Ties a running kernel to its nested launch.
 pub(super) struct Link {
-    board: Arc<Mutex<Board>>,
+    state: Arc<Mutex<NestedState>>,
     member: u64,
 }
 
-pub(crate) struct Family {
+pub(crate) struct NestedLaunch {
     /// The kernel that the host launched.
     root: Arc<Entry>,
-    board: Arc<Mutex<Board>>,
+    state: Arc<Mutex<NestedState>>,
     /// The members that have started and not ended.
     running: Vec<(u64, Launch)>,
     /// The positions in `running` of those that can advance.
@@ -42,8 +42,9 @@ pub(crate) struct Family {
     groups: u64,
 }
 
-impl Family {
-    /// The work of a launch from the host. It is a family only if it can reach a device-side queue.
+impl NestedLaunch {
+    /// The work of a launch from the host. It is a nested launch only if it can reach a device-side
+    /// queue.
     #[inline(always)]
     pub fn or_launch(
         mut dispatch: Dispatch,
@@ -64,16 +65,16 @@ impl Family {
         if queues.is_empty() {
             return Ok(Work::Launch(Box::new(Launch::new(dispatch))));
         }
-        let board = Arc::new(Mutex::new(Board::new(default, queues)));
-        let mut family = Self {
+        let state = Arc::new(Mutex::new(NestedState::new(default, queues)));
+        let mut nested = Self {
             root: dispatch.entry.clone(),
-            board,
+            state,
             running: Vec::new(),
             awake: Vec::new(),
             groups: 0,
         };
-        family.run(ROOT, dispatch);
-        Ok(Work::Family(Box::new(family)))
+        nested.run(ROOT, dispatch);
+        Ok(Work::NestedLaunch(Box::new(nested)))
     }
 
     /// As [`Launch::is_ready`].
@@ -83,7 +84,7 @@ impl Family {
             self.awake
                 .extend(launch.is_ready(bus, space).then_some(index));
         }
-        !self.awake.is_empty() || !self.board.lock().released.is_empty()
+        !self.awake.is_empty() || !self.state.lock().released.is_empty()
     }
 
     pub fn watches_host(&self) -> bool {
@@ -108,7 +109,7 @@ impl Family {
     }
 
     fn step(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<bool> {
-        let released = self.board.lock().released.len();
+        let released = self.state.lock().released.len();
         // Beyond a few, members start seldom, but they do: those that run may be waiting for one.
         let odds = if self.running.len() < FEW { 2 } else { 64 };
         if released > 0 && (self.awake.is_empty() || world.choices.below(odds) == 0) {
@@ -119,16 +120,16 @@ impl Family {
             let (member, has_ended) = (*member, launch.advance(bus, world, config));
             if let Ok(false) = has_ended {
                 let is_resident = |id: [usize; 3]| launch.is_resident(id);
-                self.board.lock().release_after_groups(member, is_resident);
+                self.state.lock().release_after_groups(member, is_resident);
             } else {
                 self.running.remove(index);
                 has_ended?;
-                self.board.lock().end(member, world.now);
+                self.state.lock().end(member, world.now);
             }
         }
         self.awake.clear();
         self.write_times(bus, &mut world.space);
-        if config.is_driver && self.board.lock().children > config.step_limit / STEPS_PER_CHILD {
+        if config.is_driver && self.state.lock().children > config.step_limit / STEPS_PER_CHILD {
             let name = &self.root.name;
             let why = || format!("kernel `{name}` has enqueued millions of children");
             world.output.warn_of_waiting(why);
@@ -137,7 +138,7 @@ impl Family {
     }
 
     fn start(&mut self, index: usize, now: u64, config: &Config) -> Result<()> {
-        let started = self.board.lock().start(index, now);
+        let started = self.state.lock().start(index, now);
         if let Some((member, job)) = started {
             let dispatch = job.dispatch(config)?;
             self.groups = self.groups.saturating_add(dispatch.groups() as u64);
@@ -154,14 +155,14 @@ impl Family {
     }
 
     fn run(&mut self, member: u64, mut dispatch: Dispatch) {
-        let board = self.board.clone();
-        dispatch.family = Some(Link { board, member });
+        let state = self.state.clone();
+        dispatch.nested = Some(Link { state, member });
         self.running.push((member, Launch::new(dispatch)));
     }
 
     /// Carries out `capture_event_profiling_info` for the events that are complete.
     fn write_times(&self, bus: &mut Bus, space: &mut AddressSpace) {
-        for (address, time) in self.board.lock().times_due.drain(..) {
+        for (address, time) in self.state.lock().times_due.drain(..) {
             let span = address..address.saturating_add(8);
             if let Some(mapping) = space.find(self.root.context, &span).filter(|m| m.writable) {
                 bus.update(&mapping.site, mapping.offset(address), 8, |_| Some(time));
@@ -171,22 +172,22 @@ impl Family {
     }
 
     fn verdict(&self, config: &Config) -> Result<bool> {
-        let board = self.board.lock();
+        let state = self.state.lock();
         let most = config.step_limit / STEPS_PER_CHILD;
-        match board.outcome {
+        match state.outcome {
             Some(0) => Ok(true),
             Some(status) => Err(self.error(
                 FaultKind::Trap,
                 format!("a child was not run, as a user event has the status {status}"),
             )),
-            None if board.children > most && !config.is_driver => Err(self.error(
+            None if state.children > most && !config.is_driver => Err(self.error(
                 FaultKind::Endless,
                 format!(
                     "it has enqueued more than {most} children; if it needs more, raise the limit \
                      with the simulator's `Config::with_step_limit`"
                 ),
             )),
-            None if self.running.is_empty() && board.released.is_empty() => Err(self.stranded()),
+            None if self.running.is_empty() && state.released.is_empty() => Err(self.stranded()),
             None => Ok(false),
         }
     }
