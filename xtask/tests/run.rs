@@ -13,9 +13,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::Arc;
 
-use host_races::{hip_hosts_are_checked, opencl_hosts_are_checked};
+use host_races::*;
 use host_state::*;
-use libraries::{keys_are_taken_only_for_a_check, the_c_libraries_pass_memcheck};
+use libraries::the_c_libraries_pass_memcheck;
 use libtest_mimic::{Arguments, Trial};
 use tempfile::TempDir;
 
@@ -49,7 +49,6 @@ fn main() -> std::process::ExitCode {
     let driver = succeeds(scene.ironwave().args(["info", "--backend", "opencl"]));
 
     let valgrind = headers && succeeds(Command::new("valgrind").arg("--version"));
-    let keys = headers && fs::read_to_string("/proc/cpuinfo").is_ok_and(|it| it.contains(" ospke"));
     let rocm = Path::new(ROCM_5).exists();
 
     let scene = Arc::new(scene);
@@ -96,11 +95,12 @@ fn main() -> std::process::ExitCode {
         a_hipcc_program_runs: "needs hipcc" if hipcc,
         hip_hosts_are_checked: "needs hipcc" if hipcc,
         opencl_hosts_are_checked: "needs OpenCL's headers" if headers,
+        threaded_hosts_are_checked: "needs OpenCL's headers" if headers,
+        sanitized_hosts_are_checked: "needs OpenCL's headers" if headers,
         host_state_and_kernels_stay_apart: "needs OpenCL's headers" if headers,
         host_stack_may_be_small_for_hip: "needs hipcc" if hipcc,
         host_memory_that_must_be_zero_is_named: "needs OpenCL's headers" if headers,
         the_c_libraries_pass_memcheck: "needs valgrind and OpenCL's headers" if valgrind,
-        keys_are_taken_only_for_a_check: "excluded: no protection keys" if keys,
         opencl_sees_ironwave_and_ironwave_the_driver: "needs an OpenCL driver" if driver
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

@@ -107,7 +107,7 @@ impl backend::Context for Context {
             (_, _, Some(address)) => fabric::view(self, desc, address),
             (MemoryKind::BusAddressable, ..) => fabric::open_window(self, desc),
             (MemoryKind::Device, ..) => own(Pages::private(desc.size)),
-            _ => own(Pages::host_visible(desc.size)),
+            _ => own(Pages::host_visible(desc.size, self.shared.config.checks)),
         };
         let requested = desc.size;
         let mut memory = memory.ok_or(Error::OutOfMemory { requested })?;

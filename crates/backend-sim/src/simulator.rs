@@ -229,6 +229,7 @@ unsafe impl Backend for Simulator {
 impl Shared {
     pub fn advance(&self, bus: &mut Bus) -> Progress {
         let _paused = self.pause();
+        let _running = self.watcher.as_ref().map(|watcher| watcher.running());
         ironwave_isolation::as_device(|| self.step_machine(bus))
     }
 
@@ -236,8 +237,6 @@ impl Shared {
         let mut machine = self.machine.lock();
         let progress = machine.step(bus, &self.config);
         if let Some((queue, batch)) = machine.take_batch() {
-            // A closure is the program's code, which can make system calls.
-            let _opened = self.watcher.as_ref().map(|watcher| watcher.open());
             let touched = Touched::default();
             let (result, footprint) = MutexGuard::unlocked(&mut machine, || {
                 *self.closure_thread.lock() = Some(thread::current().id());
@@ -312,8 +311,6 @@ impl Stepper for Shared {
     }
 
     fn apply_backpressure(&self) {
-        // The enqueue may have started a thread, and the end of a pause watches the caller again.
-        let _paused = self.pause();
         if self.is_eager && !self.is_inside_step() {
             self.run_eagerly();
         }

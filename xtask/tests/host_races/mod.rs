@@ -4,15 +4,19 @@ use std::fs;
 
 use super::Scene;
 
-/// Both ways to trap. The first is the second where the processor has no protection keys.
-const TRAPS: [&str; 2] = ["", "pages"];
+/// A variable to set, and its value.
+type Setting<'a> = (&'a str, &'a str);
+
+const PLAIN: Setting = ("IRONWAVE_HOST_TRAPS", "");
+/// The programs have one thread, or an idle one too.
+const SETTINGS: [Setting; 2] = [PLAIN, ("IDLE_THREAD", "1")];
 
 /// The standard output and the JSON report of one case.
-fn check(scene: &Scene, traps: &str, program: &[&str]) -> (String, String) {
+fn check(scene: &Scene, setting: Setting, program: &[&str]) -> (String, String) {
     let json = format!("{}.json", program.join("-"));
     let mut command = scene.ironwave();
     command.args(["check", "--schedules", "1", "--json", &json, "--"]);
-    command.args(program).env("IRONWAVE_HOST_TRAPS", traps);
+    command.args(program).env(setting.0, setting.1);
     let output = command.output().unwrap();
     let report = fs::read_to_string(scene.path(&json));
     let report = report.unwrap_or_else(|_| panic!("{program:?}: {output:?}"));
@@ -20,20 +24,20 @@ fn check(scene: &Scene, traps: &str, program: &[&str]) -> (String, String) {
 }
 
 #[track_caller]
-fn assert_silent(scene: &Scene, traps: &str, program: &str, case: &str) {
-    let (output, report) = check(scene, traps, &[program, case]);
+fn assert_silent(scene: &Scene, setting: Setting, program: &str, case: &str) {
+    let (output, report) = check(scene, setting, &[program, case]);
     let is_silent = !report.contains("host-race") && output == "done\n";
-    assert!(is_silent, "{case} with `{traps}`: {output}{report}");
+    assert!(is_silent, "{case} with {setting:?}: {output}{report}");
 }
 
 /// Each case comes with words of its broken form's report.
 #[track_caller]
-fn assert_pairs(scene: &Scene, traps: &str, program: &str, cases: &[(&str, &str)]) {
+fn assert_pairs(scene: &Scene, setting: Setting, program: &str, cases: &[(&str, &str)]) {
     for (case, words) in cases {
-        assert_silent(scene, traps, program, case);
-        let (_, report) = check(scene, traps, &[program, case, "broken"]);
+        assert_silent(scene, setting, program, case);
+        let (_, report) = check(scene, setting, &[program, case, "broken"]);
         let is_found = report.contains("host-race") && report.contains(words);
-        assert!(is_found, "{case} with `{traps}`: {report}");
+        assert!(is_found, "{case} with {setting:?}: {report}");
     }
 }
 
@@ -65,37 +69,48 @@ pub fn opencl_hosts_are_checked(scene: &Scene) {
         "own_handlers",
         "busy_neighbour",
     ];
-    for traps in TRAPS {
-        assert_pairs(scene, traps, program, &pairs);
+    for setting in SETTINGS {
+        assert_pairs(scene, setting, program, &pairs);
         for case in silent {
-            assert_silent(scene, traps, program, case);
+            assert_silent(scene, setting, program, case);
         }
-        let (output, report) = check(scene, traps, &[program, "crash"]);
+        let (output, report) = check(scene, setting, &[program, "crash"]);
         assert!(output.is_empty() && report.contains("SIGSEGV"), "{report}");
-        let (_, report) = check(scene, traps, &[program, "dead_frame_in_a_call", "broken"]);
+        let (_, report) = check(scene, setting, &[program, "dead_frame_in_a_call", "broken"]);
         let blames_us = report.contains("in `ironwave_");
         assert!(report.contains("host-race") && !blames_us, "{report}");
     }
-    assert_pairs(scene, "off", program, &[("heap_store", "not trapped")]);
-    for (traps, case, gap) in [
-        ("", "second_map", None),
-        (" OFF", "second_map", Some("at all")),
-        ("pages", "second_map", None),
-        ("pages", "threads_and_children", Some("on small buffers")),
-        ("", "busy_neighbour", Some("on some pages")),
+    let off = ("IRONWAVE_HOST_TRAPS", " OFF");
+    assert_pairs(scene, off, program, &[("heap_store", "not trapped")]);
+    let rank = ("PMIX_RANK", "0");
+    assert_pairs(scene, rank, program, &[("other_thread", "read_the_middle")]);
+    for (setting, case, gap) in [
+        (PLAIN, "second_map", None),
+        (PLAIN, "threads_and_children", None),
+        (PLAIN, "busy_neighbour", Some("on some pages")),
+        (off, "second_map", Some("at all")),
+        (rank, "second_map", Some("on small buffers")),
     ] {
-        let (_, report) = check(scene, traps, &[program, case]);
+        let (_, report) = check(scene, setting, &[program, case]);
         let note = report.split_once("were not trapped ").map(|it| it.1);
         let is_noted = note
             .zip(gap)
             .is_some_and(|(note, gap)| note.starts_with(gap));
-        assert!(is_noted || note == gap, "{case} with `{traps}`: {report}");
+        assert!(is_noted || note == gap, "{case} with {setting:?}: {report}");
     }
 }
 
 pub fn hip_hosts_are_checked(scene: &Scene) {
     let program = "./hip-host";
-    let options = ["--offload-arch=gfx90a", "-O1", "-g", "-w", "-o", program];
+    let options = [
+        "--offload-arch=gfx90a",
+        "-O1",
+        "-g",
+        "-w",
+        "-pthread",
+        "-o",
+        program,
+    ];
     scene.build("hipcc", "host_races.hip", &options);
     let pairs = [
         ("changed_source", "hipMemcpyAsync may still be reading"),
@@ -107,10 +122,67 @@ pub fn hip_hosts_are_checked(scene: &Scene) {
         ("reset_counter", "may still be updating"),
         ("late_input", "in `late_input"),
     ];
-    for traps in TRAPS {
-        assert_pairs(scene, traps, program, &pairs);
+    for setting in SETTINGS {
+        assert_pairs(scene, setting, program, &pairs);
         for case in ["pageable", "mailbox", "callback"] {
-            assert_silent(scene, traps, program, case);
+            assert_silent(scene, setting, program, case);
         }
+    }
+}
+
+pub fn threaded_hosts_are_checked(scene: &Scene) {
+    let program = "./threaded-host";
+    let options = [
+        "-g",
+        "-pthread",
+        "-fexceptions",
+        "-lOpenCL",
+        "-ldl",
+        "-o",
+        program,
+    ];
+    scene.build("cc", "host_threads.c", &options);
+    let pairs = [
+        ("new_thread", "reads in `read_result`"),
+        ("old_thread", "reads in `read_result`"),
+        ("loader", "in `load`"),
+        ("long_fill", "writes in `long_fill`"),
+        ("load_after_a_fill", "reads in `load_after_a_fill`"),
+        ("many_buffers", "reads in `many_buffers`"),
+        ("both_libraries", "hipMemsetAsync may still be writing"),
+        ("both_libraries", "`copy` may still be writing"),
+        ("signals", "reads in `signals`"),
+        ("child", "reads in `child`"),
+    ];
+    assert_pairs(scene, PLAIN, program, &pairs);
+    for case in [
+        "sleepers",
+        "system_calls",
+        "cancellation",
+        "busy_threads",
+        "long_sum",
+    ] {
+        assert_silent(scene, PLAIN, program, case);
+    }
+    let (_, report) = check(scene, PLAIN, &[program, "long_fill"]);
+    assert!(!report.contains("not trapped"), "{report}");
+    // Among so many loads, the one that races is found by a schedule that runs the kernel early.
+    let mut all_schedules = scene.ironwave();
+    all_schedules.args(["check", "--", program, "long_sum", "broken"]);
+    crate::assert_fails(all_schedules.output().unwrap(), 1, "reads in `long_sum`");
+}
+
+pub fn sanitized_hosts_are_checked(scene: &Scene) {
+    for sanitizer in ["address", "thread", "leak"] {
+        let (program, option) = (
+            format!("./{sanitizer}-host"),
+            format!("-fsanitize={sanitizer}"),
+        );
+        let options = [
+            "-g", "-pthread", &option, "-lOpenCL", "-ldl", "-o", &program,
+        ];
+        scene.build("cc", "host_threads.c", &options);
+        let pairs = [("new_thread", "read_result"), ("long_fill", "long_fill")];
+        assert_pairs(scene, PLAIN, &program, &pairs);
     }
 }

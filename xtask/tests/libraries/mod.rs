@@ -1,4 +1,4 @@
-//! What the C libraries do to the process that loads them: to its memory and its protection keys.
+//! What the C libraries do to the memory of the process that loads them.
 
 use std::path::PathBuf;
 use std::sync::Once;
@@ -30,19 +30,4 @@ pub fn the_c_libraries_pass_memcheck(scene: &Scene) {
     };
     assert_eq!(text(memcheck(&["hip", "opencl", "abandon"])), "done\n");
     assert_eq!(memcheck(&["leak"]).status.code(), Some(99));
-}
-
-pub fn keys_are_taken_only_for_a_check(scene: &Scene) {
-    build(scene);
-    let free_keys = |task: &[&str], cases: &[&str]| -> usize {
-        let mut command = scene.ironwave();
-        command.env_remove("IRONWAVE_HOST_TRAPS").args(task);
-        let output = command.args(["--", "./objects"]).args(cases).output();
-        let output = text(output.unwrap());
-        output.lines().next().unwrap().parse().unwrap()
-    };
-    let all = free_keys(&["run"], &["keys"]);
-    assert_eq!(free_keys(&["run"], &["load", "keys"]), all);
-    let check = ["check", "--allow-idle", "--schedules", "1"];
-    assert_eq!(free_keys(&check, &["load", "keys"]), all - 4);
 }

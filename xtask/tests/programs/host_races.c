@@ -308,6 +308,11 @@ static void busy_neighbour(void) {
     REQUIRE(words[1] == 50000000);
 }
 
+static void *idle(void *unused) {
+    for (;;) pause();
+    return unused;
+}
+
 int main(int argc, char **argv) {
 #define CASE(name) {#name, name}
     static const struct { const char *name; void (*run)(void); } cases[] = {
@@ -321,7 +326,9 @@ int main(int argc, char **argv) {
     cl_platform_id platform;
     cl_device_id device;
     char seven = 7;
+    pthread_t thread;
     broken = argc > 2;
+    if (getenv("IDLE_THREAD")) pthread_create(&thread, NULL, idle, NULL);
     OK(clGetPlatformIDs(1, &platform, NULL));
     OK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
     context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);

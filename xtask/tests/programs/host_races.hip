@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <thread>
+#include <unistd.h>
 
 #define REQUIRE(it) ((it) ? (void)0 : (printf("line %d: %s\n", __LINE__, #it), exit(3)))
 #define OK(call) REQUIRE((call) == hipSuccess)
@@ -149,6 +151,7 @@ int main(int argc, char **argv) {
         CASE(late_input), CASE(callback),
     };
     broken = argc > 2;
+    if (getenv("IDLE_THREAD")) std::thread([] { for (;;) pause(); }).detach();
     OK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
     OK(hipMalloc(&device, BYTES));
     OK(hipHostMalloc(&pinned, 2 * BYTES));

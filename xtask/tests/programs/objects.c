@@ -241,23 +241,12 @@ static void abandon(void) {
     CL(clEnqueueMarkerWithWaitList(queue, 1, &gate, NULL));
 }
 
-static void count_keys(void) {
-    int keys = 0;
-    while (pkey_alloc(0, 0) > 0) keys++;
-    printf("%d\n", keys);
-}
-
 int main(int count, char **words) {
     for (int i = 1; i < count; i++) {
         if (!strcmp(words[i], "hip")) use_hip();
         if (!strcmp(words[i], "opencl")) use_opencl();
         if (!strcmp(words[i], "abandon")) abandon();
-        if (!strcmp(words[i], "keys")) count_keys();
         if (!strcmp(words[i], "leak")) CHECK(malloc(1) != malloc(1));
-        if (!strcmp(words[i], "load")) {
-            load();
-            HIP(hipInit, 0);
-        }
     }
     puts("done");
     return 0;

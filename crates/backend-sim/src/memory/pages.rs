@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use bytemuck::Pod;
+use ironwave_trap::Mirror;
 use memmap2::{MmapOptions, MmapRaw};
 
 use crate::check::defined::Contents;
@@ -32,8 +33,12 @@ pub(crate) struct Pages {
 }
 
 enum Owner {
-    Heap { _bytes: Vec<u8> },
+    Heap {
+        _bytes: Vec<u8>,
+    },
     System(MmapRaw),
+    /// The program has another view than the simulator, so that the checks can protect it.
+    Mirror(Mirror),
     Host,
 }
 
@@ -64,8 +69,17 @@ impl Pages {
     }
 
     /// Bytes that start a page and share it with nothing.
-    pub fn host_visible(len: usize) -> Option<Self> {
-        Self::from_system(len, Self::GUARD)
+    pub fn host_visible(len: usize, is_checked: bool) -> Option<Self> {
+        let Some(mirror) = is_checked.then(|| Mirror::new(len, Self::GUARD)).flatten() else {
+            return Self::from_system(len, Self::GUARD);
+        };
+        Some(Self {
+            start: mirror.views()[1],
+            len,
+            owner: Owner::Mirror(mirror),
+            fine_grained: false.into(),
+            contents: Contents::default(),
+        })
     }
 
     /// # Safety
@@ -100,12 +114,16 @@ impl Pages {
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.at(0, bytes.len()), bytes.len()) }
     }
 
+    /// Where the program finds them.
     pub fn pointer(&self) -> NonNull<u8> {
-        self.start
+        match &self.owner {
+            Owner::Mirror(mirror) => mirror.views()[0],
+            _ => self.start,
+        }
     }
 
     pub fn address(&self) -> u64 {
-        self.start.addr().get() as u64
+        self.pointer().addr().get() as u64
     }
 
     pub fn len(&self) -> usize {

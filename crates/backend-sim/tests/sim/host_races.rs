@@ -1,7 +1,6 @@
 //! The host's own loads and stores, in a process whose tests run on parallel threads.
 
 use std::io::{Read, Write};
-use std::process::Command;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::mpsc;
@@ -19,8 +18,6 @@ use crate::support::{Build, Rig, name, plain, trial};
 
 pub fn trials() -> Vec<Trial> {
     let is_trapped = cfg!(all(target_os = "linux", target_arch = "x86_64"));
-    let flags = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let has_keys = flags.contains(" ospke") && std::env::var_os("IRONWAVE_HOST_TRAPS").is_none();
     let traps = (!is_trapped).then_some("x86-64 Linux");
     let mut trials = plain![
         a_changed_source_is_found_on_any_thread,
@@ -45,29 +42,10 @@ pub fn trials() -> Vec<Trial> {
         a_load_is_found_while_other_simulators_run,
         a_closure_may_pass_bytes_in_flight_to_the_system,
         a_thread_that_blocks_signals_may_run_a_copy,
-    ];
-    let keyed = plain![
         only_the_bytes_in_flight_count_on_the_heap_and_the_stack,
         a_kernel_conflicts_by_the_bytes_that_it_touches,
     ];
-    let keyed = keyed.into_iter().chain(plain![the_same_holds_without_keys]);
-    trials.extend(keyed.map(|trial| match has_keys {
-        true => trial,
-        false => (trial.with_kind("excluded: no protection keys")).with_ignored_flag(true),
-    }));
     trials
-}
-
-/// Runs this file's tests as a processor with no protection keys would.
-fn the_same_holds_without_keys() {
-    let mut tests = Command::new(std::env::current_exe().unwrap());
-    tests
-        .arg("host_races::")
-        .env("IRONWAVE_HOST_TRAPS", "pages");
-    let output = tests.output().unwrap();
-    let text = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success(), "{text}");
-    assert!(text.contains("another_threads_load_is_found"), "{text}");
 }
 
 fn rig_of(source: impl Into<Source>) -> Rig {
@@ -305,7 +283,6 @@ fn a_load_is_found_while_another_thread_runs_a_kernel() {
 }
 
 fn a_load_is_found_while_other_simulators_run() {
-    // A closure has all its simulator's pages open for as long as it runs.
     let ((entered, has_entered), (leave, may_leave)) = (mpsc::channel(), mpsc::channel::<()>());
     let may_leave = std::sync::Mutex::new(may_leave);
     let hold = move |_: Item| {

@@ -1,40 +1,62 @@
 //! Systems on which no access is trapped.
 
-use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use crate::{Access, Gap, Watch};
 
-pub(crate) fn enrol() -> u64 {
-    0
+pub(crate) type Id = std::convert::Infallible;
+
+/// Memory that is mapped twice. There is none here.
+#[derive(Debug)]
+pub struct Mirror(Id);
+
+impl Mirror {
+    /// Nothing, since nothing is trapped.
+    pub fn new(_: usize, _: usize) -> Option<Self> {
+        None
+    }
+
+    /// The view that is watched, and the one that never is.
+    pub fn views(&self) -> [NonNull<u8>; 2] {
+        match self.0 {}
+    }
 }
 
-pub(crate) fn change(_: u64, _: Watch, _: bool) {}
-
-pub(crate) fn attend(_: u64) {}
-
-pub(crate) fn forget(_: u64) {}
-
-pub(crate) fn take(_: u64) -> Vec<Access> {
-    Vec::new()
-}
-
-pub(crate) fn gaps(_: u64) -> Vec<Gap> {
-    vec![Gap::Everything]
-}
-
-pub(crate) fn pause(_: Option<u64>) -> Option<u64> {
+pub(crate) fn enrol() -> Option<Id> {
     None
 }
 
-pub(crate) fn open(_: u64) {}
+pub(crate) fn forget(_: Id) {}
 
-pub(crate) fn resume(_: u64) {}
+pub(crate) fn add(_: Id, _: Watch) {}
+
+pub(crate) fn remove(_: Id, _: Watch) {}
+
+pub(crate) fn set_standing(_: Id, _: bool) {}
+
+pub(crate) fn set_running(_: Id, _: bool) {}
+
+pub(crate) fn take(id: Id) -> Vec<Access> {
+    match id {}
+}
+
+pub(crate) fn gap(id: Id) -> Option<Gap> {
+    match id {}
+}
+
+pub(crate) fn peek(_: u64, _: &mut [u8]) -> Option<bool> {
+    None
+}
+
+pub(crate) fn pause() -> bool {
+    false
+}
+
+pub(crate) fn resume() {}
 
 pub(crate) fn is_system_code(_: usize) -> bool {
     false
 }
 
-pub(crate) fn release(_: &Range<u64>) {}
-
-pub(crate) fn on_death(_: u64, _: Arc<dyn Fn() + Send + Sync>) {}
+pub(crate) fn on_death(_: Id, _: Arc<dyn Fn() + Send + Sync>) {}

@@ -19,12 +19,12 @@ impl fmt::Display for Gap {
         let (what, why) = match self {
             Self::Everything => (
                 "at all",
-                "IRONWAVE_HOST_TRAPS is off, a debugger, valgrind or another Ironwave library has \
-                 the process, or it is not on x86-64 Linux",
+                "IRONWAVE_HOST_TRAPS is off, a debugger, valgrind or a thread that takes no signal \
+                 is in the way, the process is a forked child, or it is not on x86-64 Linux 5.11",
             ),
             Self::SharedPages => (
                 "on small buffers, the ends of buffers and memory that kernels reach",
-                "the program has threads and no protection keys, or a signal handler is in the way",
+                "the program uses MPI or asynchronous I/O, which fail on a protected page",
             ),
             Self::Budget => ("on some pages", "there were too many"),
         };

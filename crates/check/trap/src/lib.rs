@@ -3,13 +3,11 @@
 //! On x86-64 Linux the pages are protected, each fault is decoded and logged, and the instruction
 //! is let through by a single step. Elsewhere a [`Watcher`] logs nothing.
 //!
-//! A page is *exclusive* if every access that faults there is a bug, and otherwise *shared*.
-//! Exclusive pages trap on all threads. Shared pages trap only on *armed* threads, which have an
-//! alternate signal stack and whose system calls are stepped too, so that none fails on such a page.
+//! A system call would fail on a protected page. So from the first watch on, the system calls of
+//! every thread are intercepted, and the pages that a call can reach are held open while it runs.
 
 mod access;
 mod gap;
-mod peek;
 mod place;
 mod setting;
 mod watcher;
@@ -21,8 +19,9 @@ mod platform;
 #[path = "elsewhere.rs"]
 mod platform;
 
-pub use self::access::{Access, Action, Callers};
+pub use self::access::{Access, Action, Callers, Changed, Sight};
 pub use self::gap::Gap;
 pub use self::place::Place;
+pub use self::platform::Mirror;
 pub use self::setting::check_setting;
-pub use self::watcher::{Pause, Watch, Watcher, pause};
+pub use self::watcher::{Pause, Running, Scope, Watch, Watcher, pause};

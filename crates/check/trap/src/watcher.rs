@@ -1,20 +1,31 @@
 //! The safe face of the crate.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::peek::peek;
-use crate::{Access, Gap, platform};
+use crate::platform::{self, Id};
+use crate::{Access, Gap};
 
-/// Bytes to watch. Stores to them are logged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Which accesses to a watch's bytes are logged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    /// Stores.
+    Stores,
+    /// Loads and stores.
+    All,
+    /// Loads and stores, while [`Watcher::set_standing`] has such watches on.
+    Standing,
+}
+
+/// Bytes to watch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Watch {
-    /// Whether loads are logged too.
-    pub loads: bool,
-    /// Whether every logged access is a bug, so that a system call may fail on these bytes.
-    pub forbidden: bool,
+    /// Which accesses are logged.
+    pub scope: Scope,
     /// Whether their pages are readable and writable, and hold nothing but one buffer.
     pub private: bool,
     /// The first address.
@@ -23,14 +34,17 @@ pub struct Watch {
     pub end: u64,
 }
 
-/// A set of watched bytes, and the log of accesses to them.
+/// A set of watched bytes, and the log of all threads' accesses to them.
 ///
-/// Changes take effect when the thread's outermost [`Pause`] ends. The log is a sample: it holds
-/// only accesses that were made, but tracing stops where it would be slow or unsafe.
+/// The log holds only accesses that were made. It may hold some to nearby bytes too.
 #[derive(Debug)]
 pub struct Watcher {
-    id: u64,
+    /// `None` where nothing can be trapped.
+    id: Option<Id>,
+    /// Each with how often it was added.
+    watches: Mutex<HashMap<Watch, u64>>,
     has_watched: AtomicBool,
+    has_overspent: AtomicBool,
 }
 
 impl Watcher {
@@ -38,80 +52,107 @@ impl Watcher {
     pub fn new() -> Self {
         Self {
             id: platform::enrol(),
+            watches: Mutex::default(),
             has_watched: AtomicBool::new(false),
+            has_overspent: AtomicBool::new(false),
         }
+    }
+
+    fn watches(&self) -> MutexGuard<'_, HashMap<Watch, u64>> {
+        self.watches.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Starts a watch. Equal ones are counted.
     pub fn add(&self, watch: Watch) {
-        let _paused = self.pause();
+        let _paused = pause();
         self.has_watched.store(true, Relaxed);
-        platform::change(self.id, watch, true);
+        let mut watches = self.watches();
+        let count = watches.entry(watch).or_default();
+        *count += 1;
+        if let (Some(id), 1) = (self.id, *count) {
+            platform::add(id, watch);
+        }
     }
 
     /// Ends a watch that was added.
     pub fn remove(&self, watch: Watch) {
-        let _paused = self.pause();
-        platform::change(self.id, watch, false);
+        let _paused = pause();
+        if let Entry::Occupied(mut count) = self.watches().entry(watch) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+                self.id.inspect(|id| platform::remove(*id, watch));
+            }
+        }
     }
 
-    /// Says that the calling thread runs the watched program, and so is to be armed.
-    pub fn attend(&self) {
-        let _paused = self.pause();
-        platform::attend(self.id);
+    /// Turns all standing watches on or off. That takes no time by their number or their size.
+    pub fn set_standing(&self, is_on: bool) {
+        let _paused = pause();
+        self.id.inspect(|id| platform::set_standing(*id, is_on));
     }
 
-    /// Says that the calling thread has gone back to the runtime's own work.
-    pub fn leave(&self) {
-        let _paused = self.pause();
-        platform::attend(0);
+    /// Says that a device may write the watched bytes for as long as the result lives. That must
+    /// not be taken for the host's doing.
+    #[inline]
+    pub fn running(&self) -> Running<'_> {
+        self.id.inspect(|id| platform::set_running(*id, true));
+        Running(self)
     }
 
-    /// Unprotects `bytes` at once, before they are unmapped. Their watches must have been removed.
-    pub fn release(&self, bytes: &Range<u64>) {
-        let _paused = self.pause();
-        platform::release(bytes);
-    }
-
-    /// Has `last_words` called if a thread that attends this watcher aborts, or calls `_exit`.
+    /// Has `last_words` called if the program aborts, or calls `_exit`.
     pub fn on_death(&self, last_words: impl Fn() + Send + Sync + 'static) {
-        platform::on_death(self.id, Arc::new(last_words));
+        if let Some(id) = self.id {
+            platform::on_death(id, Arc::new(last_words));
+        }
     }
 
     /// Takes the accesses since the last call, oldest first.
     #[inline]
     pub fn take(&self) -> Vec<Access> {
-        platform::take(self.id)
+        self.id.map_or_else(Vec::new, platform::take)
+    }
+
+    /// Notes that a limit has hidden accesses that matter.
+    pub fn note_overspending(&self) {
+        self.has_overspent.store(true, Relaxed);
     }
 
     /// Why accesses to the bytes that it has watched so far may have gone unseen.
     pub fn gaps(&self) -> Vec<Gap> {
-        match self.has_watched.load(Relaxed) {
-            true => platform::gaps(self.id),
-            false => Vec::new(),
+        let _paused = pause();
+        let own = self.has_overspent.load(Relaxed).then_some(Gap::Budget);
+        match self.id {
+            _ if !self.has_watched.load(Relaxed) => Vec::new(),
+            Some(id) => Vec::from_iter(platform::gap(id).or(own)),
+            None => vec![Gap::Everything],
         }
-    }
-
-    /// Lets the calling thread load and store the watched bytes unseen.
-    pub fn pause(&self) -> Pause {
-        Pause(platform::pause(Some(self.id)), PhantomData)
-    }
-
-    /// A pause in which system calls can use them too. Without protection keys it hides the
-    /// accesses of all threads.
-    pub fn open(&self) -> Pause {
-        let paused = self.pause();
-        platform::open(self.id);
-        paused
     }
 
     /// A copy of `bytes` of this process, watched or not, unless they cannot be read.
     pub fn peek(&self, bytes: &Range<u64>) -> Option<Vec<u8>> {
-        peek(bytes).or_else(|| {
-            let _opened = self.open();
-            peek(bytes)
-        })
+        let _paused = pause();
+        let mut copy = vec![0; usize::try_from(bytes.end - bytes.start).ok()?];
+        let trapped = self.id.and_then(|_| platform::peek(bytes.start, &mut copy));
+        let is_read = trapped.unwrap_or_else(|| read(bytes.start, &mut copy));
+        is_read.then_some(copy)
     }
+}
+
+/// Reads memory that the program may have given back. Only Linux has a way to try.
+#[cfg(target_os = "linux")]
+pub(crate) fn read(from: u64, to: &mut [u8]) -> bool {
+    let iov_len = to.len();
+    let starts = [to.as_mut_ptr().cast(), from as *mut libc::c_void];
+    let [to, from] = starts.map(|iov_base| libc::iovec { iov_base, iov_len });
+    // SAFETY: the kernel checks the source, and the destination is the slice.
+    let read = unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) };
+    usize::try_from(read) == Ok(iov_len)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn read(_: u64, _: &mut [u8]) -> bool {
+    false
 }
 
 impl Default for Watcher {
@@ -122,27 +163,44 @@ impl Default for Watcher {
 
 impl Drop for Watcher {
     fn drop(&mut self) {
-        let _paused = self.pause();
-        platform::forget(self.id);
+        let _paused = pause();
+        if let Some(id) = self.id {
+            self.watches()
+                .keys()
+                .for_each(|it| platform::remove(id, *it));
+            platform::forget(id);
+        }
     }
 }
 
-/// While this lives, its thread runs at full speed on pages that it shares with watched bytes.
+/// See [`Watcher::running`].
 #[derive(Debug)]
 #[must_use]
-pub struct Pause(Option<u64>, PhantomData<*const ()>);
+pub struct Running<'a>(&'a Watcher);
+
+impl Drop for Running<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.id.inspect(|id| platform::set_running(*id, false));
+    }
+}
+
+/// While this lives, its thread's accesses are not logged. The pages that it faults on stay open.
+#[derive(Debug)]
+#[must_use]
+pub struct Pause(bool, PhantomData<*const ()>);
 
 /// Pauses the calling thread for a call into the runtime. With no watcher it costs one load.
 #[inline]
 pub fn pause() -> Pause {
-    Pause(platform::pause(None), PhantomData)
+    Pause(platform::pause(), PhantomData)
 }
 
 impl Drop for Pause {
     #[inline]
     fn drop(&mut self) {
-        if let Some(before) = self.0 {
-            platform::resume(before);
+        if self.0 {
+            platform::resume();
         }
     }
 }

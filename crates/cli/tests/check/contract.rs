@@ -145,7 +145,7 @@ fn an_output_destroys_nothing_and_may_be_a_pipe(scene: &Scene) {
         scene.run("mkfifo pipe; cat pipe & ironwave check --allow-idle --json pipe true && wait");
     assert!(piped.ends(0, &[]).stdout.contains("\"version\": 1"));
     let mistyped = scene.run(&format!("IRONWAVE_HOST_TRAPS=0 CHECK -- {}", rust("fixed")));
-    mistyped.ends(2, &["IRONWAVE_HOST_TRAPS", "keys, pages or off"]);
+    mistyped.ends(2, &["IRONWAVE_HOST_TRAPS", "on or off"]);
 }
 
 fn every_schedule_gets_the_same_input(scene: &Scene) {

@@ -72,6 +72,8 @@ pub(super) struct Flight {
     pub watches: Vec<Watch>,
     /// Races that are none if the host turns out to be polling.
     pub suspects: Vec<Race>,
+    /// Whether no thread may touch its bytes, so that any change of them is a race.
+    pub is_strict: bool,
     pub has_begun: bool,
     pub is_reported: bool,
     pub is_in_order: bool,
@@ -154,11 +156,11 @@ impl Footprint {
         Some((job, sides.into_iter().flatten().collect()))
     }
 
-    /// The ranges to watch, and whether they hold nothing but its bytes.
-    pub fn watched(&self) -> (&[Range<u64>], bool) {
+    /// The ranges to watch.
+    pub fn watched(&self) -> &[Range<u64>] {
         match self.rows.len() <= MAX_WATCHED_ROWS {
-            true => (&self.rows, true),
-            false => (std::slice::from_ref(&self.hull), false),
+            true => &self.rows,
+            false => std::slice::from_ref(&self.hull),
         }
     }
 }

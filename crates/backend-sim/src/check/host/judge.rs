@@ -5,23 +5,26 @@ use std::ops::Range;
 use ironwave_amdgpu_isa::{AccessKind, AtomicOp, Pattern, Space};
 use ironwave_core::backend::witness::CommandId;
 use ironwave_report::Severity;
-use ironwave_trap::{Access, Action};
+use ironwave_trap::{Access, Action, Sight};
 
 use super::Judge;
-use super::flight::Manner;
-use super::ranges::common;
+use super::flight::{Job, Manner};
 use super::report::{Race, after_unmap};
-use super::rules::{Meeting, Verdict, starts_with_word};
+use super::rules::{Meeting, Verdict, is_poll, starts_with_word};
 use crate::check::meant_width;
 use crate::memory::is_host;
 
-/// How many of the host's accesses are remembered, and how many of one command wait for a poll.
-const MAX_SEEN: usize = 512;
+/// How many accesses of one command wait for a poll.
 const MAX_SUSPECTS: usize = 32;
 
 /// The bytes that an access surely meant.
 fn meant(access: &Access) -> Range<u64> {
     access.bytes.start..access.meant
+}
+
+/// Whether a lapse can have hidden an access that conflicts with one of this manner.
+fn hides(lapse: &Access, manner: Manner) -> bool {
+    manner.writes() || (lapse.action != Action::Load && matches!(lapse.sight, Sight::Unknown))
 }
 
 impl Judge<'_> {
@@ -35,31 +38,33 @@ impl Judge<'_> {
     }
 
     fn host_access(&mut self, mut access: Access) {
-        if let Some(map) = self.host.places.closed(&meant(&access)) {
+        if let Some(map) = self.host.places.closed(&access) {
             self.host.snapshots.spoil(&map);
             return after_unmap(&access, &map, &self.host.places, self.findings);
         }
-        let seen = &mut self.host.seen;
         let is_same = |old: &Access| {
-            (&old.bytes, old.action, old.callers) == (&access.bytes, access.action, access.callers)
+            (old.action, old.callers, old.is_lapse()) == (access.action, access.callers, false)
         };
-        if let Some(old) = seen
-            .iter()
-            .rposition(is_same)
-            .and_then(|at| seen.remove(at))
+        if !access.is_lapse()
+            && let Some(old) = self.host.seen.remove(&access.bytes, is_same)
         {
             access.repeats += old.repeats + 1;
         }
-        if access.action != Action::Store && starts_with_word(&access) {
-            self.confirm_poll(&access);
+        // The latest comes first, since it may be the flag that clears the others.
+        let ids = self.host.flights_at(&access.bytes);
+        if access.is_lapse() {
+            ids.iter().for_each(|id| self.allow_for_lapse(*id, &access));
+        } else if access.action != Action::Store && starts_with_word(&access) {
+            ids.iter().for_each(|id| self.confirm_poll(*id, &access));
         }
         let mut meetings = Vec::new();
-        // The latest comes first, since it may be the flag that clears the others.
-        for (id, flight) in self.host.flights.iter().rev().filter(|it| it.1.has_begun) {
+        for (id, flight) in ids
+            .iter()
+            .filter_map(|id| self.host.flights.get_key_value(id))
+        {
             let meets = |manner: Manner| {
-                let done = &flight.done[manner as usize];
-                done.first_in(&meant(&access))?;
-                Some((*id, manner, done.first_in(&access.bytes)?))
+                let mut done = flight.done[manner as usize].within(&access.bytes);
+                Some((*id, manner, done.find_map(|it| access.first_in(&it))?))
             };
             meetings.extend(Manner::ALL.into_iter().filter_map(meets));
         }
@@ -68,25 +73,35 @@ impl Judge<'_> {
                 self.meet(id, &access, manner, bytes, true);
             }
         }
-        let seen = &mut self.host.seen;
-        if seen.len() == MAX_SEEN {
-            // The earliest accesses and the latest say most.
-            seen.remove(MAX_SEEN / 2);
-        }
-        seen.push_back(access);
+        self.host.seen.insert(&access.bytes.clone(), access);
     }
 
     /// Takes a word for a flag if the host has loaded it before a device's store, and now after.
-    fn confirm_poll(&mut self, access: &Access) {
+    fn confirm_poll(&mut self, id: CommandId, access: &Access) {
         let word = access.bytes.start..access.bytes.start + access.width;
-        let mut polled = Vec::new();
-        for (id, flight) in &mut self.host.flights {
-            let is_polled = |race: &mut Race| race.host.as_ref().is_some_and(|it| it.bytes == word);
-            if flight.suspects.extract_if(.., is_polled).count() > 0 {
-                polled.push(*id);
-            }
+        let is_polled = |race: &mut Race| race.host.as_ref().is_some_and(|it| it.bytes == word);
+        let flight = self.host.flights.get_mut(&id);
+        if flight.is_some_and(|it| it.suspects.extract_if(.., is_polled).count() > 0) {
+            self.publish(id);
         }
-        polled.into_iter().for_each(|id| self.publish(id));
+    }
+
+    /// In a lapse the host may have read a flag that the command has set.
+    fn allow_for_lapse(&mut self, id: CommandId, lapse: &Access) {
+        let Some(flight) = self.host.flights.get_mut(&id) else {
+            return;
+        };
+        let has_used = |it: &Manner| flight.done[*it as usize].first_in(&lapse.bytes).is_some();
+        let used = Vec::from_iter(Manner::ALL.into_iter().filter(has_used));
+        if used.iter().any(|manner| hides(lapse, *manner)) {
+            self.host.watcher.note_overspending();
+        }
+        if flight.can_signal() && used.iter().any(|manner| manner.writes()) {
+            flight
+                .suspects
+                .retain(|it| !lapse.bytes.contains(&it.bytes.start));
+            self.publish(id);
+        }
     }
 
     /// Whether a flag that the host may have read unseen was set by this command or after it.
@@ -109,6 +124,9 @@ impl Judge<'_> {
         }
         if let Some(flight) = self.host.flights.get_mut(&id) {
             flight.done = Default::default();
+            if flight.suspects.is_empty() && matches!(flight.job, Job::Kernel(_)) {
+                self.host.unwatch(id, &(0..u64::MAX));
+            }
         }
         self.host.snapshots.clear();
         let is_known = |it: &&CommandId| **it != id && self.history.is_known(**it);
@@ -206,6 +224,9 @@ impl Judge<'_> {
         };
         flight.has_begun = true;
         let planned = flight.planned.clone();
+        if self.host.kernels.contains(&id) {
+            self.host.running.insert(id);
+        }
         self.catch_up();
         for (manner, bytes) in &planned {
             self.meet_seen(id, *manner, bytes);
@@ -224,8 +245,13 @@ impl Judge<'_> {
         };
         if flight.suspects.is_empty() && flight.done.iter().all(|done| done.is_empty()) {
             self.retire(id);
+        } else if host.kernels.contains(&id) {
+            // Now that its bytes are known, only they need a watch.
+            let watches = |it: Manner| host.places.watches(&flight.done[it as usize], it.writes());
+            host.watch(id, Manner::ALL.into_iter().flat_map(watches).collect());
+            host.end_kernel(id);
         } else if let [(Manner::Write, bytes)] = &flight.planned[..]
-            && flight.watches.iter().all(|watch| watch.forbidden)
+            && flight.is_strict
             && host.openings.is_empty()
         {
             host.snapshots.take(id, Manner::Write, bytes, &host.watcher);
@@ -235,7 +261,7 @@ impl Judge<'_> {
     /// Notes a wave's access, before it is made.
     #[inline]
     pub fn wave_access(&mut self, id: CommandId, access: &ironwave_amdgpu_isa::Access<'_>) {
-        if self.host.kernels == 0 || access.space != Space::Global {
+        if self.host.kernels.is_empty() || access.space != Space::Global {
             return;
         }
         if !is_host(access.start) || !is_host(access.end) {
@@ -275,16 +301,24 @@ impl Judge<'_> {
         let Some(flight) = self.host.flights.get(&id) else {
             return;
         };
-        let done = &flight.done[manner as usize];
-        let meets =
-            |it: &&Access| it.serials[1] > flight.since && common(&meant(it), bytes).is_some();
-        // Each pair counts once, however often a kernel comes back to the bytes.
-        let is_new = |it: &&Access| done.first_in(&meant(it)).is_none();
-        let met = self.host.seen.iter().filter(meets).filter(is_new);
-        for access in met.cloned().collect::<Vec<_>>() {
-            if let Some(both) = common(&access.bytes, bytes) {
-                self.meet(id, &access, manner, both, false);
+        let (done, mut met) = (&flight.done[manner as usize], Vec::new());
+        for access in self.host.seen.overlapping(bytes) {
+            if access.serials[1] <= flight.since {
+                continue;
             }
+            if access.is_lapse() && hides(access, manner) {
+                self.host.watcher.note_overspending();
+            }
+            // Each pair counts once, however often a kernel comes back to the bytes.
+            let is_new = |both: &Range<u64>| match access.is_lapse() {
+                true => done.first_in(both).is_none(),
+                false => done.first_in(&meant(access)).is_none(),
+            };
+            met.extend((access.first_in(bytes).filter(is_new)).map(|both| (access.clone(), both)));
+        }
+        met.sort_by_key(|(access, _)| access.serials);
+        for (access, both) in met {
+            self.meet(id, &access, manner, both, false);
         }
     }
 
@@ -292,14 +326,15 @@ impl Judge<'_> {
         let (host, history) = (&mut *self.host, &*self.history);
         if manner.acquires() {
             // All that the host did up to its store of the flag comes before the device's next step.
-            let sets =
-                |it: &&Access| it.action != Action::Load && common(&it.bytes, &bytes).is_some();
-            let stores = host.seen.iter().filter(sets);
+            let stores = host
+                .seen
+                .overlapping(&bytes)
+                .filter(|it| it.action != Action::Load);
             let set = stores.map(|it| it.serials[1]).max().unwrap_or(u64::MAX);
-            let is_poll =
-                |it: &Access| it.action == Action::Load && starts_with_word(it) && it.repeats > 0;
-            host.seen
-                .retain(|it| is_poll(it) || (it.serials[0] > set && !it.follows_gap));
+            if std::mem::replace(&mut host.acquired, [set, host.serial]) != [set, host.serial] {
+                host.seen
+                    .retain(|it| is_poll(it) || (it.serials[0] > set && !it.follows_gap));
+            }
             host.relax(|other| history.clock(other).is_none());
         }
         let Some(flight) = host.flights.get_mut(&id) else {

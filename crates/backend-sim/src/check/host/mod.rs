@@ -6,24 +6,26 @@
 mod closure;
 mod compare;
 mod flight;
+mod intervals;
 mod judge;
 mod places;
 mod ranges;
 mod report;
 mod rules;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use ironwave_core::backend::Op;
 use ironwave_core::backend::witness::{Cause, CommandId, Enqueued, Fact};
-use ironwave_trap::{Access, Pause, Watcher};
+use ironwave_trap::{Access, Pause, Watch, Watcher};
 
 pub(crate) use self::closure::Touched;
 use self::compare::Snapshots;
 pub(crate) use self::flight::Manner;
 use self::flight::{Flight, Footprint, Job};
+use self::intervals::Intervals;
 use self::places::Places;
 use self::ranges::common;
 use super::order::{History, Stage};
@@ -32,7 +34,7 @@ use crate::memory::{Key, is_host};
 use crate::simulator::Shared;
 
 /// Beyond this many commands in flight, the oldest of a queue counts as finished once it has run.
-const MAX_FLIGHTS: usize = 8192;
+const MAX_FLIGHTS: usize = 1 << 17;
 /// How many ended host functions are told apart.
 const MAX_GATES: usize = 16;
 
@@ -40,12 +42,19 @@ pub(crate) struct Host {
     watcher: Arc<Watcher>,
     places: Places,
     flights: BTreeMap<CommandId, Flight>,
-    /// How many of them are kernels.
-    kernels: usize,
+    /// Them by their watches.
+    index: Intervals<CommandId>,
+    /// The kernels among them that have not ended, and so may use any bytes; and those that run.
+    kernels: BTreeSet<CommandId>,
+    running: BTreeSet<CommandId>,
     /// Those whose bytes no thread may touch.
     strict: Vec<CommandId>,
-    /// The accesses that commands which have yet to run may race with, oldest first.
-    seen: VecDeque<Access>,
+    /// The accesses that commands which have yet to run may race with.
+    seen: Intervals<Access>,
+    /// The number of them at which those that no such command can meet are dropped.
+    prune_at: usize,
+    /// The store of a flag that a device last took, and the latest access by then.
+    acquired: [u64; 2],
     /// The number of the latest access.
     serial: u64,
     /// Unfinished commands through which the host can still hand data to later ones.
@@ -79,7 +88,7 @@ impl Checker {
 impl Shared {
     /// Hides the simulator's own accesses from the check.
     pub(crate) fn pause(&self) -> Option<Pause> {
-        self.watcher.as_ref().map(|watcher| watcher.pause())
+        self.watcher.as_ref().map(|_| ironwave_trap::pause())
     }
 }
 
@@ -89,9 +98,13 @@ impl Host {
             watcher: Arc::default(),
             places: Places::default(),
             flights: BTreeMap::new(),
-            kernels: 0,
+            index: Intervals::default(),
+            kernels: BTreeSet::new(),
+            running: BTreeSet::new(),
             strict: Vec::new(),
-            seen: VecDeque::new(),
+            seen: Intervals::default(),
+            prune_at: 0,
+            acquired: [0; 2],
             serial: 0,
             openings: Vec::new(),
             gates: VecDeque::new(),
@@ -123,12 +136,43 @@ impl Host {
     fn relax(&mut self, applies: impl Fn(CommandId) -> bool) {
         self.snapshots.retain(|id| !applies(id));
         for id in self.strict.extract_if(.., |id| applies(*id)) {
-            let flight = self.flights.get_mut(&id).into_iter();
-            for watch in flight.flat_map(|flight| &mut flight.watches) {
-                self.watcher.remove(*watch);
-                watch.forbidden = false;
+            self.flights.entry(id).and_modify(|it| it.is_strict = false);
+        }
+    }
+
+    /// The commands that may have used some of `bytes`, or will: the latest first.
+    fn flights_at(&self, bytes: &Range<u64>) -> Vec<CommandId> {
+        let mut ids = Vec::from_iter(self.index.overlapping(bytes).chain(&self.running).copied());
+        ids.sort_unstable_by(|a, b| b.cmp(a));
+        ids.dedup();
+        ids
+    }
+
+    fn watch(&mut self, id: CommandId, watches: Vec<Watch>) {
+        if let Some(flight) = self.flights.get_mut(&id) {
+            for watch in &watches {
                 self.watcher.add(*watch);
+                self.index.insert(&(watch.start..watch.end), id);
             }
+            flight.watches.extend(watches);
+        }
+    }
+
+    /// Ends a command's watches that have some of `bytes`.
+    fn unwatch(&mut self, id: CommandId, bytes: &Range<u64>) {
+        let meets = |it: &mut Watch| it.start < bytes.end && bytes.start < it.end;
+        let flight = self.flights.get_mut(&id).into_iter();
+        for watch in flight.flat_map(|flight| flight.watches.extract_if(.., meets)) {
+            self.watcher.remove(watch);
+            self.index.remove(&(watch.start..watch.end), |it| *it == id);
+        }
+    }
+
+    /// Notes that a command, if it is a kernel, will use no more bytes.
+    fn end_kernel(&mut self, id: CommandId) {
+        self.running.remove(&id);
+        if self.kernels.remove(&id) && self.kernels.is_empty() {
+            self.watcher.set_standing(false);
         }
     }
 
@@ -136,15 +180,16 @@ impl Host {
     fn forget(&mut self, bytes: &Range<u64>) {
         self.places.forget_maps(bytes, &self.watcher);
         self.snapshots.spoil(bytes);
-        self.seen.retain(|it| common(&it.bytes, bytes).is_none());
-        for flight in self.flights.values_mut() {
-            flight.planned.retain(|it| common(&it.1, bytes).is_none());
-            flight.done.iter_mut().for_each(|done| done.remove(bytes));
-            let inside =
-                (flight.watches).extract_if(.., |it| common(&(it.start..it.end), bytes).is_some());
-            inside.for_each(|watch| self.watcher.remove(watch));
+        for gone in Vec::from_iter(self.seen.overlapping(bytes).map(|it| it.bytes.clone())) {
+            self.seen.remove(&gone, |_| true);
         }
-        self.watcher.release(bytes);
+        for id in self.flights_at(bytes) {
+            self.unwatch(id, bytes);
+            if let Some(flight) = self.flights.get_mut(&id) {
+                flight.planned.retain(|it| common(&it.1, bytes).is_none());
+                flight.done.iter_mut().for_each(|done| done.remove(bytes));
+            }
+        }
     }
 }
 
@@ -155,10 +200,7 @@ impl Judge<'_> {
         match *fact {
             Fact::Enqueued(ref command) => self.enqueue(command),
             Fact::Learnt(_) => self.retire_known(),
-            Fact::Blocked(true) => {
-                host.blocked += 1;
-                host.watcher.attend();
-            }
+            Fact::Blocked(true) => host.blocked += 1,
             Fact::Blocked(false) => host.blocked = host.blocked.saturating_sub(1),
             // The event's commands follow all that the host has done.
             Fact::Set(_) => host.seen.clear(),
@@ -170,13 +212,11 @@ impl Judge<'_> {
                 {
                     host.seen.retain(|it| it.serials[0] >= during.end);
                 }
-                host.watcher.attend();
                 self.retire_known();
             }
             Fact::JobEnded(command) => {
                 let own = host.gates.iter_mut().filter(|it| Some(it.0) == command);
                 own.for_each(|(_, during)| during.end = host.serial + 1);
-                host.watcher.leave();
             }
             Fact::Mapped(ref bytes) => host.places.open(bytes, &host.watcher),
             Fact::Unmapped { ref bytes, is_gone } => {
@@ -192,7 +232,7 @@ impl Judge<'_> {
         if !is_host(key.address()) {
             return;
         }
-        let _paused = self.host.watcher.pause();
+        let _paused = ironwave_trap::pause();
         self.catch_up();
         if let Some(bytes) = self.host.places.remove(key, &self.host.watcher) {
             self.host.forget(&bytes);
@@ -204,7 +244,6 @@ impl Judge<'_> {
         let is_open = |id: &CommandId| history.node(*id).is_some_and(|it| it.stage < Stage::Ended);
         let spent = host.openings.iter().take_while(|id| !is_open(id)).count();
         host.openings.drain(..spent);
-        host.watcher.attend();
 
         let known = Footprint::of(command.op);
         let is_launch = matches!(command.op, Op::Launch(_));
@@ -242,6 +281,7 @@ impl Judge<'_> {
             results: Default::default(),
             watches: Vec::new(),
             suspects: Vec::new(),
+            is_strict: false,
             has_begun: false,
             is_reported: false,
             is_in_order: command.is_in_order,
@@ -254,24 +294,26 @@ impl Judge<'_> {
             host.relax(|_| true);
         }
         let is_strict = host.openings.is_empty() && flight.job != Job::Signal;
+        let mut watches = Vec::new();
         for side in &sides {
-            let ((ranges, is_exact), loads) = (side.watched(), side.manner.writes());
-            let watch = |bytes| host.places.watch(bytes, loads, is_strict && is_exact);
-            flight.watches.extend(ranges.iter().map(watch));
+            let watch = |bytes| host.places.watch(bytes, side.manner.writes());
+            watches.extend(side.watched().iter().filter(|it| !it.is_empty()).map(watch));
             if is_strict && let [bytes] = &side.rows[..] {
                 host.snapshots
                     .take(command.id, side.manner, bytes, &host.watcher);
             }
         }
-        flight.watches.iter().for_each(|it| host.watcher.add(*it));
+        flight.is_strict = is_strict;
+        self.retire(command.id);
+        let host = &mut *self.host;
+        host.flights.insert(command.id, flight);
+        host.watch(command.id, watches);
         if is_launch {
-            host.kernels += 1;
-            host.places.watch_reachable(true, &host.watcher);
+            host.kernels.insert(command.id);
+            host.places.watch_reachable(&host.watcher);
         } else if is_strict {
             host.strict.push(command.id);
         }
-        self.retire(command.id);
-        self.host.flights.insert(command.id, flight);
         self.make_room(command.id.queue);
     }
 
@@ -281,7 +323,20 @@ impl Judge<'_> {
             && let Some((&oldest, _)) = self.host.flights.range(first..).next()
             && !self.is_unfinished(oldest)
         {
+            self.host.watcher.note_overspending();
             self.retire(oldest);
+        }
+        if self.host.seen.len() > self.host.prune_at {
+            let unfinished = self
+                .host
+                .flights
+                .iter()
+                .filter(|it| self.is_unfinished(*it.0));
+            let since = unfinished.map(|(_, it)| it.since).min().unwrap_or(u64::MAX);
+            let host = &mut *self.host;
+            host.seen
+                .retain(|it| it.serials[1] > since || rules::is_poll(it));
+            host.prune_at = 2 * host.seen.len() + host.flights.len() + 1024;
         }
     }
 
@@ -313,23 +368,15 @@ impl Judge<'_> {
 
     fn retire(&mut self, id: CommandId) {
         let host = &mut *self.host;
+        host.unwatch(id, &(0..u64::MAX));
+        host.end_kernel(id);
         let Some(flight) = host.flights.remove(&id) else {
             return;
         };
         for race in &flight.suspects {
             race.report(&flight, &host.places, self.findings);
         }
-        flight
-            .watches
-            .iter()
-            .for_each(|it| host.watcher.remove(*it));
         host.snapshots.retain(|other| other != id);
-        if let Job::Kernel(_) = flight.job {
-            host.kernels -= 1;
-            if host.kernels == 0 {
-                host.places.watch_reachable(false, &host.watcher);
-            }
-        }
         if host.strict.len() > 2 * host.flights.len() {
             host.strict.retain(|id| host.flights.contains_key(id));
         }
@@ -346,7 +393,7 @@ impl Judge<'_> {
 
     /// Ends the run: judges the commands that have not run by what they would do.
     pub fn close(&mut self) {
-        let _paused = self.host.watcher.pause();
+        let _paused = ironwave_trap::pause();
         self.catch_up();
         let ids: Vec<CommandId> = self.host.flights.keys().copied().collect();
         for id in ids {

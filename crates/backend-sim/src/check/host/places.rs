@@ -1,53 +1,68 @@
 //! The host's memory that devices can reach, and the pointers that OpenCL's maps have given out.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use ironwave_report::Bytes;
-use ironwave_trap::{Watch, Watcher};
+use ironwave_trap::{Access, Scope, Watch, Watcher};
 
+use super::intervals::Intervals;
 use super::ranges::{Ranges, common};
 use crate::memory::Key;
 
-/// How many of the allocations that kernels can reach are watched, newest first.
-const MAX_REACHABLE: usize = 512;
+/// How many of the allocations that kernels can reach are watched. Each splits a mapping in three.
+const MAX_REACHABLE: usize = 16_384;
+/// How much of each is. The trap's tables take a 150th of that.
+const MAX_REACHABLE_BYTES: u64 = 16 << 30;
 /// How many ended maps are watched.
 const MAX_CLOSED: usize = 8;
-/// The simulator's own allocations have the rest of their last page to themselves.
-const PAGE: u64 = 4096;
+/// Bytes of a kernel's that are closer than this share a watch.
+const NEAR: u64 = 4096;
 
 struct Visible {
-    key: Key,
     bytes: Range<u64>,
     id: u64,
     is_private: bool,
+    is_watched: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Places {
-    visible: Vec<Visible>,
-    /// The watches of what kernels can reach, while one is in flight.
-    reachable: Vec<Watch>,
+    visible: BTreeMap<Key, Visible>,
+    index: Intervals<Key>,
+    /// Those that are younger than the last launch, and how many of the others are watched.
+    fresh: Vec<Key>,
+    watched: usize,
     open: Vec<Range<u64>>,
     closed: VecDeque<Watch>,
 }
 
 impl Places {
     pub fn add(&mut self, key: Key, bytes: Range<u64>, id: u64, is_private: bool) {
-        self.visible.push(Visible {
+        self.index.insert(&bytes, key);
+        let is_watched = false;
+        self.visible.insert(
             key,
-            bytes,
-            id,
-            is_private,
-        });
+            Visible {
+                bytes,
+                id,
+                is_private,
+                is_watched,
+            },
+        );
+        if self.fresh.len() > 2 * self.visible.len() {
+            self.fresh.retain(|key| self.visible.contains_key(key));
+        }
+        self.fresh.push(key);
     }
 
     /// Forgets an allocation, and gives its bytes.
     pub fn remove(&mut self, key: Key, watcher: &Watcher) -> Option<Range<u64>> {
-        let index = self.visible.iter().rposition(|it| it.key == key)?;
-        let gone = self.visible.remove(index);
-        if let Some(index) = (self.reachable.iter()).position(|it| *it == gone.watch()) {
-            watcher.remove(self.reachable.swap_remove(index));
+        let gone = self.visible.remove(&key)?;
+        self.index.remove(&gone.bytes, |it| *it == key);
+        if gone.is_watched {
+            watcher.remove(gone.watch());
+            self.watched -= 1;
         }
         Some(gone.bytes)
     }
@@ -56,36 +71,56 @@ impl Places {
         self.visible.is_empty()
     }
 
-    /// Watches all that a kernel can reach, since a pointer can hide in any value. Or stops that.
-    pub fn watch_reachable(&mut self, is_on: bool, watcher: &Watcher) {
-        let newest = self.visible.iter().rev().take(MAX_REACHABLE);
-        let wanted: Vec<Watch> = newest.filter(|_| is_on).map(Visible::watch).collect();
-        if wanted != self.reachable {
-            wanted.iter().for_each(|watch| watcher.add(*watch));
-            let old = std::mem::replace(&mut self.reachable, wanted);
-            old.into_iter().for_each(|watch| watcher.remove(watch));
-        } else if let Some(&first) = wanted.first() {
-            // This brings back the pages that were given up.
-            watcher.add(first);
-            watcher.remove(first);
+    /// Watches all that a kernel can reach, since a pointer can hide in any value.
+    pub fn watch_reachable(&mut self, watcher: &Watcher) {
+        while let Some(key) = self.fresh.pop() {
+            let Some(it) = self.visible.get_mut(&key) else {
+                continue;
+            };
+            it.is_watched = self.watched < MAX_REACHABLE;
+            if it.is_watched {
+                watcher.add(it.watch());
+                self.watched += 1;
+            }
+            if !it.is_watched || it.watch().end < it.bytes.end {
+                watcher.note_overspending();
+            }
         }
+        watcher.set_standing(true);
     }
 
     fn holder(&self, address: u64) -> Option<&Visible> {
-        let mut newest = self.visible.iter().rev();
-        newest.find(|it| it.bytes.contains(&address))
+        let holders = self
+            .index
+            .overlapping(&(address..address.saturating_add(1)));
+        holders.map(|key| &self.visible[key]).max_by_key(|it| it.id)
     }
 
-    pub fn watch(&self, bytes: &Range<u64>, loads: bool, forbidden: bool) -> Watch {
-        let holder = self.holder(bytes.start).filter(|it| it.is_private);
-        let is_tail = holder.is_some_and(|it| it.bytes.end == bytes.end);
+    pub fn watch(&self, bytes: &Range<u64>, loads: bool) -> Watch {
+        let holder = self.holder(bytes.start);
         Watch {
-            loads,
-            forbidden,
-            private: holder.is_some(),
+            scope: if loads { Scope::All } else { Scope::Stores },
+            private: holder.is_some_and(|it| it.is_private && bytes.end <= it.bytes.end),
             start: bytes.start,
-            end: bytes.end.next_multiple_of(if is_tail { PAGE } else { 1 }),
+            end: bytes.end,
         }
+    }
+
+    /// Few watches that cover what a kernel has `used` of the allocations.
+    pub fn watches(&self, used: &Ranges, loads: bool) -> Vec<Watch> {
+        let (mut watches, mut limit) = (Vec::<Watch>::new(), 0);
+        for bytes in used.iter() {
+            if let Some(last) = watches.last_mut()
+                && bytes.end <= limit
+                && bytes.start < last.end + NEAR
+            {
+                last.end = bytes.end;
+            } else if let Some(holder) = self.holder(bytes.start) {
+                limit = holder.bytes.end;
+                watches.push(self.watch(&bytes, loads));
+            }
+        }
+        watches
     }
 
     /// Names `bytes` by their allocation, or else as a part of `pageable`.
@@ -122,8 +157,7 @@ impl Places {
         gone.add(bytes.clone());
         self.open.iter().for_each(|open| gone.remove(open));
         for bytes in gone.iter() {
-            let mut watch = self.watch(&bytes, true, false);
-            watch.end = bytes.end;
+            let watch = self.watch(&bytes, true);
             watcher.add(watch);
             self.closed.push_back(watch);
         }
@@ -149,21 +183,20 @@ impl Places {
         });
     }
 
-    /// The ended map that some of `bytes` belonged to.
-    pub fn closed(&self, bytes: &Range<u64>) -> Option<Range<u64>> {
+    /// The ended map that `access` has used.
+    pub fn closed(&self, access: &Access) -> Option<Range<u64>> {
         let mut closed = self.closed.iter().map(|watch| watch.start..watch.end);
-        closed.find(|closed| common(closed, bytes).is_some())
+        closed.find(|closed| access.first_in(closed).is_some())
     }
 }
 
 impl Visible {
     fn watch(&self) -> Watch {
         Watch {
-            loads: true,
-            forbidden: false,
+            scope: Scope::Standing,
             private: self.is_private,
             start: self.bytes.start,
-            end: self.bytes.end,
+            end: self.bytes.end.min(self.bytes.start + MAX_REACHABLE_BYTES),
         }
     }
 }

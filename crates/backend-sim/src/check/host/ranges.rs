@@ -35,11 +35,17 @@ impl Ranges {
         }
     }
 
-    /// The lowest run of the set inside `range`.
+    /// The runs of the set inside `range`, lowest first.
+    pub fn within(&self, range: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let before = self.0.range(..range.start).next_back();
+        let near = before
+            .into_iter()
+            .chain(self.0.range(range.start..range.end.max(range.start)));
+        near.filter_map(|(start, end)| common(&(*start..*end), range))
+    }
+
     pub fn first_in(&self, range: &Range<u64>) -> Option<Range<u64>> {
-        let before = self.0.range(..=range.start).next_back();
-        let mut near = before.into_iter().chain(self.0.range(range.start..).next());
-        near.find_map(|(start, end)| common(&(*start..*end), range))
+        self.within(range).next()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Range<u64>> {

@@ -7,7 +7,6 @@ use ironwave_trap::{Access, Action, Place};
 
 use super::flight::{Flight, Job, Manner};
 use super::places::Places;
-use super::ranges::common;
 use crate::check::Findings;
 
 /// An access of the host's that is not ordered with a command's.
@@ -86,6 +85,11 @@ impl Race {
                 let note = "the store was not trapped: these bytes changed while in flight";
                 finding.notes.push(note.into());
             }
+            if self.host.as_ref().is_some_and(Access::is_lapse) {
+                let note =
+                    "these bytes changed in flight; the place is that of a store to their page";
+                finding.notes.push(note.into());
+            }
             if severity == Severity::Warning {
                 let note = "this is correct if the two sides use atomics or another hand-off, \
                             which the machine code does not show";
@@ -118,7 +122,7 @@ pub(super) fn after_unmap(host: &Access, map: &Range<u64>, places: &Places, to: 
         let mut unmap = Side::new("ends the mapping");
         unmap.call = Some("clEnqueueUnmapMemObject".into());
         finding.sides = vec![unmap, host_side(verb, place.as_ref())];
-        finding.bytes = common(&host.bytes, map).map(|bytes| places.name(&bytes, map));
+        finding.bytes = host.first_in(map).map(|bytes| places.name(&bytes, map));
         finding.help = Some("unmap after the last use, or map the buffer again".into());
         finding
     });

@@ -41,6 +41,11 @@ pub(super) fn starts_with_word(access: &Access) -> bool {
     access.width <= 8 && access.bytes.start.is_multiple_of(access.width)
 }
 
+/// Whether they are loads of a word that the host may be waiting on.
+pub(super) fn is_poll(access: &Access) -> bool {
+    access.action == Action::Load && starts_with_word(access) && access.repeats > 0
+}
+
 fn is_word(access: &Access) -> bool {
     starts_with_word(access) && access.bytes.end - access.bytes.start == access.width
 }
@@ -51,6 +56,8 @@ impl Meeting<'_> {
         let may_be_flag = is_word(self.host) && self.flight.can_signal();
         match (self.host.action, self.manner) {
             (Action::Load, Read | Poll) => Verdict::Silent,
+            // A changed byte does not tell whether the instruction was an atomic one.
+            (_, Update | Fetch | Exchange | Poll) if self.host.is_lapse() => Verdict::Silent,
             (Action::Load, _) if may_be_flag => self.load_of_word(),
             (Action::Update, Poll) | (Action::Store, Poll | Exchange) => Verdict::Silent,
             (Action::Update, Update | Fetch | Exchange | Write) if may_be_flag => {

@@ -1,20 +1,31 @@
 //! A last look at the log when the program aborts, as it does when stale data fails an assertion.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Mutex};
 
-use super::{IS_ON, sys};
+use super::state::global;
+use super::{IS_ON, Id, sys};
 
 /// The seconds after which last words are cut short. The thread may hold the allocator's lock.
 const PATIENCE: u64 = 20;
-/// What a function may use below its stack pointer.
-const RED_ZONE: u64 = 128;
 
 type LastWords = Arc<dyn Fn() + Send + Sync>;
-static LAST_WORDS: Mutex<BTreeMap<u64, LastWords>> = Mutex::new(BTreeMap::new());
+static LAST_WORDS: Mutex<BTreeMap<Id, LastWords>> = Mutex::new(BTreeMap::new());
 
-pub(crate) fn on_death(watcher: u64, last_words: LastWords) {
+/// Has this copy of the crate heard when the process dies.
+pub(super) fn register() {
+    extern "C" fn speak_all() {
+        let all = LAST_WORDS.try_lock().map(|all| all.clone());
+        all.iter()
+            .flatten()
+            .for_each(|(_, last_words)| last_words());
+    }
+    let (mut speakers, own) = (global().speakers.iter(), speak_all as *const () as u64);
+    speakers.any(|it| it.compare_exchange(0, own, SeqCst, SeqCst).is_ok());
+}
+
+pub(crate) fn on_death(watcher: Id, last_words: LastWords) {
     if IS_ON.load(Relaxed)
         && let Ok(mut all) = LAST_WORDS.lock()
     {
@@ -22,7 +33,7 @@ pub(crate) fn on_death(watcher: u64, last_words: LastWords) {
     }
 }
 
-pub(super) fn forget(watcher: u64) {
+pub(super) fn forget(watcher: Id) {
     if IS_ON.load(Relaxed)
         && let Ok(mut all) = LAST_WORDS.lock()
     {
@@ -30,25 +41,25 @@ pub(super) fn forget(watcher: u64) {
     }
 }
 
-/// Calls the watcher's last words below `stack`.
+/// Calls all last words below `stack`.
 ///
 /// # Safety
 /// `stack` must be the stack pointer of the code that the running handler interrupted, which is
-/// not on the alternate stack.
-pub(super) unsafe fn speak(watcher: u64, stack: u64) {
-    let alarm = 1u64 << (libc::SIGALRM - 1);
-    let unblock = [libc::SIG_UNBLOCK as u64, sys::address(&alarm), 0, 8];
+/// not on the alternate stack. Nothing may fault or be intercepted meanwhile.
+pub(super) unsafe fn speak(stack: u64) {
     let mut work = || {
-        let all = LAST_WORDS.try_lock().ok();
-        if let Some(last_words) = all.and_then(|all| all.get(&watcher).cloned()) {
-            last_words();
+        for speaker in global().speakers.iter().map(|it| it.load(SeqCst)) {
+            // SAFETY: it is 0 or one of `register`'s functions, which stay loaded.
+            let speaker: Option<extern "C" fn()> = unsafe { std::mem::transmute(speaker) };
+            speaker.inspect(|speak| speak());
         }
     };
-    // SAFETY: the caller's promise. The mask is restored when the handler returns.
+    let mask = sys::set_mask(!(super::signals::OURS | 1 << (libc::SIGALRM - 1)));
+    // SAFETY: the caller's promise.
     unsafe {
-        sys::call(libc::SYS_rt_sigprocmask, unblock);
         sys::call(libc::SYS_alarm, [PATIENCE]);
-        sys::on_stack((stack - RED_ZONE) & !15, &mut work);
+        sys::on_stack((stack - sys::RED_ZONE) & !15, &mut work);
         sys::call(libc::SYS_alarm, [0]);
     }
+    sys::set_mask(mask);
 }

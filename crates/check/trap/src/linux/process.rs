@@ -3,100 +3,69 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::fs;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
 
-use super::sys::PAGE;
-
-/// A page that the first copy of this crate in a process maps. A thread can be armed by only one.
-const CLAIM: u64 = 0x2972_6f6e_7000;
 /// Less than any `memmove` for vectors takes, and enough for its short copies and its main loop.
 const COPY_CODE: u64 = 0x280;
 const SYSTEM_LIBRARIES: [&str; 3] = ["/libc.so", "/ld-", "/libc-"];
 
-/// Whether `ironwave check` runs the process.
-pub(super) fn is_checked() -> bool {
-    std::env::var_os("IRONWAVE_JOURNAL").is_some_and(|it| !it.is_empty())
-}
-
-/// Whether this code is part of the program itself, and not of a library that it has loaded.
-pub(super) fn is_in_program() -> bool {
-    // SAFETY: both calls only look things up, and zeros are a `Dl_info`.
-    unsafe {
-        let base_of = |address: *const c_void| {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(address, &mut info);
-            info.dli_fbase
-        };
-        base_of(is_in_program as *const c_void) == base_of(libc::getauxval(libc::AT_PHDR) as _)
-    }
-}
-
 /// Whether a debugger or valgrind runs the process. They take over or lack single steps.
 pub(super) fn is_supervised() -> bool {
     let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    preloaded.contains("vgpreload") || !status.contains("TracerPid:\t0\n")
+    let status = fs::read("/proc/self/status").unwrap_or_default();
+    preloaded.contains("vgpreload") || !String::from_utf8_lossy(&status).contains("TracerPid:\t0\n")
 }
 
-/// Makes this copy of the crate the one that traps, and keeps its code loaded.
-pub(super) fn claim() -> bool {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
-    // SAFETY: the mapping replaces nothing, and opening a library that is loaded runs no code.
+/// Whether it is one of an MPI job's, which read each other's memory through the kernel.
+pub(super) fn is_mpi_rank() -> bool {
+    let names = ["PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"];
+    names.iter().any(|name| std::env::var_os(name).is_some())
+}
+
+/// Keeps this code loaded after a `dlclose`.
+pub(super) fn stay_loaded() {
+    // SAFETY: opening a library that is loaded runs no code, and zeros are a `Dl_info`.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(claim as *const c_void, &mut info) != 0 {
+        if libc::dladdr(stay_loaded as *const c_void, &mut info) != 0 {
             let keep = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
             libc::dlopen(info.dli_fname, keep);
             libc::dlerror();
         }
-        let page = CLAIM as *mut c_void;
-        libc::mmap(page, PAGE as usize, libc::PROT_NONE, flags, -1, 0) == page
     }
 }
 
-pub(super) fn threads() -> Option<u64> {
-    fs::metadata("/proc/self/task").ok()?.nlink().checked_sub(2)
-}
+/// A mapping, and whether it is readable, writable and not executable.
+type Mapping = (Range<u64>, bool);
 
-/// Whether all other threads are the runtime's, which make no system call on the program's memory.
-pub(super) fn is_alone() -> bool {
-    static WAS_ALONE: AtomicBool = AtomicBool::new(true);
-    let look = || {
-        let tasks = fs::read_dir("/proc/self/task").ok()?;
-        let name = |task: fs::DirEntry| fs::read(task.path().join("comm")).ok();
-        let names = tasks.filter_map(|task| name(task.ok()?));
-        Some(names.filter(|name| !name.starts_with(b"ironwave")).count() <= 1)
+/// The parts of `bytes` that are such plain memory. `remaps` changes whenever a mapping does.
+pub(super) fn plain_parts(bytes: Range<u64>, remaps: u64) -> Vec<Range<u64>> {
+    static KNOWN: Mutex<(u64, Vec<Mapping>)> = Mutex::new((0, Vec::new()));
+    let parts = |all: &[Mapping]| -> Vec<Mapping> {
+        let after = &all[all.partition_point(|it| it.0.end <= bytes.start)..];
+        let part = |it: &Mapping| (it.0.start.max(bytes.start)..it.0.end.min(bytes.end), it.1);
+        after
+            .iter()
+            .take_while(|it| it.0.start < bytes.end)
+            .map(part)
+            .collect()
     };
-    // A new thread takes a moment to name itself.
-    let retries = if WAS_ALONE.load(Relaxed) { 50 } else { 0 };
-    let mut is_alone = look() == Some(true);
-    for _ in 0..retries {
-        if !is_alone {
-            std::thread::sleep(Duration::from_millis(1));
-            is_alone = look() == Some(true);
-        }
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let covered: u64 = parts(&known.1).iter().map(|it| it.0.end - it.0.start).sum();
+    if known.0 != remaps || covered != bytes.end - bytes.start {
+        *known = (remaps, mappings());
     }
-    WAS_ALONE.store(is_alone, Relaxed);
-    is_alone
+    let plain = parts(&known.1).into_iter().filter(|it| it.1);
+    plain.map(|it| it.0).collect()
 }
 
-/// Whether a signal's frame can be written to a stack that has a protection key: from Linux 6.12.
-pub(super) fn frames_ignore_keys() -> bool {
-    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
-    let mut numbers = release.split('.').map(|part| part.parse().unwrap_or(0u32));
-    (numbers.next(), numbers.next()) >= (Some(6), Some(12))
-}
-
-/// The memory that is readable, writable and not executable, in ascending order.
-pub(super) fn plain_memory() -> Vec<Range<u64>> {
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
+fn mappings() -> Vec<Mapping> {
+    let maps = fs::read("/proc/thread-self/maps").unwrap_or_default();
     let parse = |line: &str| {
         let (range, rest) = line.split_once(' ')?;
-        let (start, end) = range.split_once('-').filter(|_| rest.starts_with("rw-"))?;
+        let (start, end) = range.split_once('-')?;
         let number = |text| u64::from_str_radix(text, 16).ok();
-        Some(number(start)?..number(end)?)
+        Some((number(start)?..number(end)?, rest.starts_with("rw-")))
     };
     let maps = String::from_utf8_lossy(&maps);
     maps.lines().filter_map(parse).collect()
@@ -111,7 +80,7 @@ pub(crate) fn is_system_code(address: usize) -> bool {
 /// The start of the C library's `memmove`, which its `memcpy` is too. It reads only what it copies.
 pub(super) fn copy_code() -> Range<u64> {
     // SAFETY: it only looks up a name.
-    let start = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"memmove".as_ptr()) } as u64;
+    let start = unsafe { libc::dlsym(libc::RTLD_NEXT, c"memmove".as_ptr()) } as u64;
     start..start + COPY_CODE
 }
 

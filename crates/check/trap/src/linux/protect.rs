@@ -1,80 +1,341 @@
-//! Protecting the pages of the current watches, as far as the process allows it.
+//! The protection of pages: what their watches ask for, less what threads hold open.
 
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::plan::{self, Span};
-use super::signals::Survey;
-use super::state::{self, GLOBAL};
-use super::thread::{self, Slot};
-use super::{Registry, keys, process};
+use super::log::SEVERAL;
+use super::state::{State, global};
+use super::sys::{self, PAGE};
+use super::table::{EVERYTHING, LEAF, Level, Page, pages_of};
+use super::thread::Slot;
+use super::{Id, signals};
+use crate::{Scope, Watch};
 
-/// The separate ranges of one watcher that are trapped, and those that are looked at to find them.
-const MAX_JOINED: usize = 256;
-const MAX_LISTED: usize = 1024;
+/// The bytes that one fault opens, where only standing watches lie and those are off.
+const CHUNK: u64 = 64 * PAGE;
+/// The traps that a watcher earns with a watch, with the first of a series, and with a launch.
+const WAGE: u64 = 1;
+const SERIES_WAGE: u64 = 32;
+const STANDING_WAGE: u64 = 16;
 
-/// Whether private pages, and others, may be shared.
-fn may_share(survey: Survey) -> [bool; 2] {
-    static FRAMES_IGNORE_KEYS: OnceLock<bool> = OnceLock::new();
-    let has_keys = keys::are_used();
-    let is_armed = thread::is_any_armed();
-    let private = is_armed && !survey.blocks_ours && (has_keys || process::is_alone());
-    let takes_frames = has_keys && *FRAMES_IGNORE_KEYS.get_or_init(process::frames_ignore_keys);
-    [private, private && (takes_frames || !survey.uses_stack)]
+/// For how long a thread holds pages open.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub(super) enum Why {
+    /// While we use them, under the lock.
+    Moment,
+    /// For one instruction.
+    Step,
+    /// For a system call.
+    Call,
+    /// For the start of a call that may then sleep. Other threads end these holds, and the call is
+    /// made again if that was too early.
+    Entry,
+    /// For the rest of a pause.
+    Pause,
+    /// The thread's control block and alternate stack, to which the kernel writes at any time.
+    Control,
+    Stack,
+    /// For good.
+    Surrender,
 }
 
-/// `id` is the calling thread's, and `survey` what it last saw of the signal handlers.
-pub(super) fn watches(registry: &Registry, id: u64, survey: Survey) {
-    let mut watches = Vec::new();
-    for (watcher, listed) in registry {
-        // Forbidden bytes come first.
-        let mut joined = plan::join(listed.keys().copied().take(MAX_LISTED));
-        joined.sort_by_key(|watch| !watch.forbidden);
-        if listed.len() > MAX_LISTED || joined.len() > MAX_JOINED {
-            GLOBAL.overspent.fetch_or(state::group(*watcher), Relaxed);
-        }
-        watches.extend(joined.into_iter().take(MAX_JOINED).map(|it| (*watcher, it)));
-    }
-    watches.truncate(state::MAX_WATCHES);
-    let [private, other] = match watches.is_empty() {
-        true => [false; 2],
-        false => may_share(survey),
-    };
-    // With no thread to arm, nobody is there to be seen.
-    let is_attended = survey.blocks_ours || thread::is_any_armed();
-    let mut spans = plan::spans(&watches, |watcher, is_private| {
-        let may_share = if is_private { private } else { other };
-        if is_attended && !may_share {
-            GLOBAL.denied.fetch_or(state::group(watcher), Relaxed);
-        }
-        may_share
-    });
-    for reserved in thread::slots().flat_map(Slot::reserved) {
-        let parts = spans.iter().flat_map(|span| span.around(&reserved));
-        spans = parts.flatten().collect();
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Hold {
+    start: u64,
+    end: u64,
+    thread: u64,
+    why: Why,
+}
+
+impl Page {
+    pub fn has(&self, scope: Scope) -> bool {
+        self.watches[scope as usize] > 0
     }
 
-    let mut old = Vec::with_capacity(state::MAX_SPANS);
-    if let Some(state) = state::lock(id) {
-        old.extend(state.spans.iter().filter(|span| !span.private));
+    pub fn owners(&self) -> impl Iterator<Item = Id> + use<> {
+        self.owners.into_iter().filter(|id| *id != 0)
     }
-    let mut memory = None;
-    if !old.is_empty() || spans.iter().any(|span| !span.private) {
-        let mut plain = process::plain_memory();
-        if !keys::are_used() {
-            plain.extend(old.iter().map(|span: &Span| span.start..span.end));
-        }
-        let plain = plan::united(plain);
-        let parts = |span: &Span| match span.private {
-            true => vec![*span],
-            false => plain.iter().filter_map(|it| span.within(it)).collect(),
+
+    fn wanted(&self, is_exposed: bool) -> Level {
+        let stands = self.has(Scope::Standing) && !self.is_dormant && !is_exposed;
+        let is_shared = self.has(Scope::Standing) || self.hull != [0, PAGE as u16];
+        let level = match () {
+            () if !self.is_plain || self.lapses[1] || (is_exposed && is_shared) => Level::Open,
+            () if stands || self.has(Scope::All) => Level::All,
+            () if self.has(Scope::Stores) => Level::Stores,
+            () => Level::Open,
         };
-        spans = spans.iter().flat_map(parts).collect();
-        memory = Some(plain);
+        level.min(if self.lapses[0] {
+            Level::Stores
+        } else {
+            Level::All
+        })
     }
-    spans.truncate(state::MAX_SPANS);
-    if let Some(mut state) = state::lock(id) {
-        state.watches.assign(&watches);
-        state.replace(&spans, memory.as_deref());
+}
+
+/// Says whether it worked.
+fn set_level(pages: &Range<u64>, level: Level) -> bool {
+    let rights = match level {
+        Level::Open => libc::PROT_READ | libc::PROT_WRITE,
+        Level::Stores => libc::PROT_READ,
+        Level::All => libc::PROT_NONE,
+    };
+    let args = [pages.start, pages.end - pages.start, rights as u64];
+    // SAFETY: the pages were readable and writable, and the handler lets every access through.
+    pages.is_empty() || unsafe { sys::call(libc::SYS_mprotect, args) } == 0
+}
+
+impl State {
+    /// Gives the pages of `bytes` the protection that they should have.
+    pub fn apply(&mut self, bytes: &Range<u64>) {
+        let (holds, is_exposed, epoch) = (&self.holds, self.is_exposed, &mut self.epoch);
+        let (mut run, mut level, mut has_worked) = (0..0, Level::Open, true);
+        self.table.runs(bytes, false, |start, pages| {
+            let (end, mut held) = (start + pages.len() as u64 * PAGE, [0u64; LEAF / 64]);
+            for hold in holds.iter().filter(|it| it.start < end && start < it.end) {
+                let index = |at: u64| ((at.clamp(start, end) - start) / PAGE) as usize;
+                (index(hold.start)..index(hold.end)).for_each(|at| held[at / 64] |= 1 << (at % 64));
+            }
+            for (index, page) in pages.iter_mut().enumerate() {
+                let at = start + index as u64 * PAGE;
+                let wanted = match held[index / 64] >> (index % 64) & 1 {
+                    0 => page.wanted(is_exposed),
+                    _ => Level::Open,
+                };
+                if wanted == std::mem::replace(&mut page.level, wanted) {
+                    continue;
+                }
+                if (run.end, level) != (at, wanted) {
+                    has_worked &= set_level(&run, level);
+                    (run.start, level) = (at, wanted);
+                    *epoch += 1;
+                }
+                run.end = at + PAGE;
+            }
+        });
+        if !(set_level(&run, level) && has_worked) {
+            self.surrender();
+        }
+    }
+
+    /// Opens all pages for good. This follows when the process may have no more separate mappings.
+    pub fn surrender(&mut self) {
+        let (mut run, why) = (0..0, Why::Surrender);
+        self.table.each(&EVERYTHING, false, |at, page| {
+            if page.is_plain && page.watches != [0; 3] || page.level != Level::Open {
+                if run.end != at {
+                    set_level(&std::mem::replace(&mut run, at..at), Level::Open);
+                }
+                (run.end, page.level) = (at + PAGE, Level::Open);
+            }
+        });
+        set_level(&run, Level::Open);
+        let (Range { start, end }, thread) = (EVERYTHING, 0);
+        self.holds.push(Hold {
+            start,
+            end,
+            thread,
+            why,
+        });
+        self.epoch += 1;
+        let books = self.books.iter_mut().filter(|book| book.is_taken);
+        books.for_each(|book| book.has_overspent = true);
+    }
+
+    pub fn hold(&mut self, slot: &Slot, why: Why, bytes: &Range<u64>) {
+        let (Range { start, end }, thread) = (pages_of(bytes), slot.id());
+        match start < end
+            && !self.holds.push(Hold {
+                start,
+                end,
+                thread,
+                why,
+            }) {
+            true => self.surrender(),
+            false => self.apply(bytes),
+        }
+    }
+
+    /// Ends the holds that `ends` picks by their thread and reason.
+    pub fn release_if(&mut self, ends: impl Fn(u64, Why) -> bool) {
+        for index in (0..self.holds.len()).rev() {
+            let Hold {
+                start,
+                end,
+                thread,
+                why,
+            } = self.holds[index];
+            if ends(thread, why) {
+                self.holds.swap_remove(index);
+                self.apply(&(start..end));
+            }
+        }
+    }
+
+    /// How many holds the thread has for a system call.
+    pub fn count_holds(&self, slot: &Slot) -> usize {
+        let own = self.holds.iter().filter(|it| it.thread == slot.id());
+        own.filter(|it| matches!(it.why, Why::Call | Why::Entry))
+            .count()
+    }
+
+    pub fn release(&mut self, slot: &Slot, why: Why) {
+        if why == Why::Pause {
+            slot.kept.store(0, Relaxed);
+        }
+        self.release_if(|thread, other| (thread, other) == (slot.id(), why));
+    }
+
+    /// Opens the page at `address` for the rest of a pause. The more faults, the more around it.
+    pub fn keep(&mut self, slot: &Slot, address: u64) {
+        let faults = slot.kept.fetch_add(1, Relaxed);
+        let size = PAGE << (faults / 4).min(35);
+        let start = address / size * size;
+        self.hold(slot, Why::Pause, &(start..start + size));
+        let page = self
+            .table
+            .page(address)
+            .filter(|it| it.has(Scope::Standing));
+        for id in page.map(|page| page.owners()).into_iter().flatten() {
+            let keeper = &mut self.book(id).keeper;
+            *keeper = if [0, slot.id()].contains(keeper) {
+                slot.id()
+            } else {
+                SEVERAL
+            };
+        }
+    }
+
+    /// Starts a watch, and says whether some of its pages have yet to be [admitted](Self::admit).
+    pub fn add(&mut self, id: Id, watch: Watch) -> bool {
+        self.sweep_exits();
+        self.release_if(|_, why| why == Why::Entry);
+        if !watch.private && !std::mem::replace(&mut self.has_moved_handlers, true) {
+            signals::tame_all(self);
+        }
+        let (bytes, mut has_strangers, mut is_crowded) = (watch.start..watch.end, false, false);
+        self.table.each(&bytes, true, |at, page| {
+            let [from, to] =
+                [watch.start, watch.end].map(|it| (it.clamp(at, at + PAGE) - at) as u16);
+            page.hull = match page.watches {
+                [0, 0, 0] => [from, to],
+                _ => [page.hull[0].min(from), page.hull[1].max(to)],
+            };
+            page.watches[watch.scope as usize] += 1;
+            page.is_dormant &= watch.scope != Scope::Standing;
+            page.is_plain |= watch.private;
+            has_strangers |= !page.is_plain;
+            match page.owners.iter_mut().find(|it| [0, id].contains(it)) {
+                Some(owner) => *owner = id,
+                None => is_crowded = true,
+            }
+        });
+        self.apply(&bytes);
+        let book = self.book(id);
+        let wage = if book.watches == 0 { SERIES_WAGE } else { WAGE };
+        book.watches += u64::from(watch.scope != Scope::Standing);
+        book.debts[0] = book.debts[0].saturating_sub(wage);
+        book.round = book.round.wrapping_add(1);
+        book.has_overspent |= is_crowded;
+        has_strangers
+    }
+
+    /// Notes that `bytes` are plain memory.
+    pub fn admit(&mut self, bytes: Range<u64>) {
+        self.table
+            .each(&bytes, false, |_, page| page.is_plain = true);
+        self.apply(&bytes);
+    }
+
+    /// Leaves `bytes` alone, since the program is about to unmap them or change their protection.
+    pub fn expel(&mut self, bytes: &Range<u64>) {
+        global().remaps.fetch_add(1, SeqCst);
+        self.table
+            .each(bytes, false, |_, page| page.is_plain = false);
+        self.apply(bytes);
+    }
+
+    pub fn remove(&mut self, id: Id, watch: Watch) {
+        let bytes = watch.start..watch.end;
+        self.table.each(&bytes, false, |_, page| {
+            let count = &mut page.watches[watch.scope as usize];
+            *count = count.saturating_sub(1);
+            if page.watches == [0; 3] {
+                (page.owners, page.traps, page.is_dormant) = ([0; 3], 0, false);
+            }
+        });
+        self.apply(&bytes);
+        let watches = &mut self.book(id).watches;
+        *watches = watches.saturating_sub(u64::from(watch.scope != Scope::Standing));
+    }
+
+    /// Standing watches that are off keep their pages protected until the program touches them. So
+    /// turning them on again takes time only by what it touched.
+    pub fn set_standing(&mut self, id: Id, is_on: bool) {
+        let book = self.book(id);
+        if !std::mem::replace(&mut book.is_standing, is_on) {
+            book.keeper = 0;
+        }
+        if !is_on {
+            return;
+        }
+        book.debts[1] = book.debts[1].saturating_sub(STANDING_WAGE);
+        book.round = book.round.wrapping_add(1);
+        self.release_if(|_, why| why == Why::Entry);
+        for index in 0..self.book(id).dormant.len() {
+            let start = self.book(id).dormant[index];
+            let chunk = start..start + CHUNK;
+            self.table.each(&chunk, false, |_, page| {
+                page.is_dormant &= !page.owners.contains(&id);
+            });
+            self.apply(&chunk);
+        }
+        self.book(id).dormant.clear();
+    }
+
+    /// Opens the pages around `address` if it has standing watches that are off. Says whether so.
+    pub fn make_dormant(&mut self, address: u64) -> bool {
+        let Some(&mut page) = self.table.page(address) else {
+            return false;
+        };
+        let is_on = page.owners().any(|id| self.book(id).is_standing);
+        if is_on || page.is_dormant || !page.has(Scope::Standing) {
+            return false;
+        }
+        let chunk = address / CHUNK * CHUNK..(address / CHUNK + 1) * CHUNK;
+        self.table.each(&chunk, false, |_, other| {
+            other.is_dormant |= other.owners == page.owners;
+        });
+        for book in page.owners().map(usize::from) {
+            self.books[book].has_overspent |= !self.books[book].dormant.push(chunk.start);
+        }
+        self.apply(&chunk);
+        true
+    }
+
+    /// Copies bytes whatever their protection, and says whether both sides are mapped.
+    ///
+    /// # Safety
+    /// The destination must be the caller's to write.
+    pub unsafe fn copy(&mut self, slot: &Slot, from: u64, to: u64, len: u64) -> bool {
+        for start in [from, to] {
+            self.hold(slot, Why::Moment, &(start..start.saturating_add(len)));
+        }
+        let (from, to) = ([from, len], [to, len]);
+        let args = [slot.id(), sys::address(&to), 1, sys::address(&from), 1];
+        // SAFETY: the caller's promise. The kernel checks both sides.
+        let copied = unsafe { sys::call(libc::SYS_process_vm_readv, args) };
+        self.release(slot, Why::Moment);
+        copied == len as i64
+    }
+
+    /// Reads the program's memory.
+    pub fn read<const N: usize>(&mut self, slot: &Slot, from: u64) -> Option<[u64; N]> {
+        let mut words = [0; N];
+        let to = sys::address(&raw mut words);
+        // SAFETY: the destination is the array.
+        unsafe { self.copy(slot, from, to, 8 * N as u64) }.then_some(words)
     }
 }

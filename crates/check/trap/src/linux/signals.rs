@@ -1,13 +1,15 @@
-//! Installing the handler above the program's own, and passing on what is not ours.
+//! Standing in for the program's handlers of our signals, and making its other handlers safe.
 
 use std::ffi::{c_int, c_void};
 
-use super::state::State;
-use super::sys;
+use super::state::{State, global};
+use super::{sys, thread};
 
 pub(super) const SIGNALS: [c_int; 3] = [libc::SIGSEGV, libc::SIGTRAP, libc::SIGSYS];
 /// The same as a set. If one of them is blocked when it is due, the process dies.
 pub(super) const OURS: u64 = bit(SIGNALS[0]) | bit(SIGNALS[1]) | bit(SIGNALS[2]);
+/// The C library's signal for `pthread_cancel`.
+const SIGCANCEL: c_int = 32;
 const SA_RESTORER: u64 = 0x0400_0000;
 const DEFAULT: u64 = 0;
 const IGNORE: u64 = 1;
@@ -26,87 +28,100 @@ pub(super) struct Action {
     mask: u64,
 }
 
-/// What the program wants done with one signal.
-pub(super) struct Chain {
-    latest: Action,
-    /// What it means when it calls or restores the handler that `latest` replaced: ours.
-    older: Action,
+impl Action {
+    pub fn from_words([handler, flags, restorer, mask]: [u64; 4]) -> Self {
+        Self {
+            handler,
+            flags,
+            restorer,
+            mask,
+        }
+    }
+
+    pub fn words(self) -> [u64; 4] {
+        [self.handler, self.flags, self.restorer, self.mask]
+    }
+
+    /// One with our handler, which may fault and make system calls.
+    pub fn ours(flags: c_int) -> Self {
+        Self {
+            handler: global().handler,
+            flags: (libc::SA_SIGINFO | libc::SA_RESTART | flags) as u64 | SA_RESTORER,
+            restorer: sys::in_gate(sys::RESTORER),
+            mask: !OURS,
+        }
+    }
+
+    pub fn or_ignored(mut self) -> Self {
+        self.handler = self.handler.max(IGNORE);
+        self
+    }
+
+    /// The same, changed so that its handler can fault, and can start whatever is protected.
+    fn tamed(mut self, signal: c_int, state: &State) -> Self {
+        if self.handler > IGNORE {
+            self.mask &= !OURS;
+            self.flags |= libc::SA_ONSTACK as u64 * u64::from(state.has_moved_handlers);
+        }
+        // From glibc 2.41, a call that was not made by its own code is cancelled only on `EINTR`.
+        if signal == SIGCANCEL {
+            self.flags &= !(libc::SA_RESTART as u64);
+        }
+        self
+    }
 }
 
-/// The program's handlers of signals that can come at any time.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Survey {
-    pub has_handlers: bool,
-    /// One runs on the thread's ordinary stack.
-    pub uses_stack: bool,
-    pub blocks_ours: bool,
-}
-
-fn exchange(signal: c_int, new: Option<&Action>) -> Action {
+/// Makes the system call, and gives the old action or the negative error.
+pub(super) fn exchange(signal: c_int, new: Option<&Action>) -> Result<Action, i64> {
     let mut old = Action::default();
     let new = new.map_or(0, |new| sys::address(new));
     let args = [signal as u64, new, sys::address(&raw mut old), 8];
-    // SAFETY: both are actions, and a new one is ours or the default.
-    unsafe { sys::call(libc::SYS_rt_sigaction, args) };
-    old
+    // SAFETY: both are actions, and a new one is ours, the program's or the default.
+    match unsafe { sys::call(libc::SYS_rt_sigaction, args) } {
+        0 => Ok(old),
+        error => Err(error),
+    }
 }
 
-/// Puts our handler on top, and looks at the program's.
-pub(super) fn install(state: &mut State) -> Survey {
-    let ours = Action {
-        handler: sys::entry as *const () as u64,
-        flags: (libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART) as u64 | SA_RESTORER,
-        restorer: sys::restorer(),
-        mask: u64::MAX,
-    };
-    for (signal, chain) in SIGNALS.into_iter().zip(&mut state.chains) {
-        let found = exchange(signal, Some(&ours));
-        if found.handler != ours.handler {
-            if found.handler != chain.latest.handler {
-                chain.older = chain.latest;
-            }
-            chain.latest = found;
-        } else if found.restorer != ours.restorer {
-            chain.latest = chain.older;
+pub(super) fn index_of(signal: c_int) -> Option<usize> {
+    SIGNALS.iter().position(|it| *it == signal)
+}
+
+/// Puts our handler in place of the program's, and tames the others.
+pub(super) fn install(state: &mut State) {
+    let ours = Action::ours(libc::SA_ONSTACK | libc::SA_NODEFER);
+    for (signal, theirs) in SIGNALS.into_iter().zip(&mut state.actions) {
+        match exchange(signal, Some(&ours)) {
+            Ok(found) if found.handler != ours.handler => *theirs = found,
+            _ => {}
         }
     }
-    let mut survey = Survey::default();
-    // An abort is sent by a system call, and the C library keeps 32 and 33 for itself.
-    let skipped = OURS | bit(libc::SIGABRT) | bit(libc::SIGBUS) | bit(32) | bit(33);
-    for signal in (1..=64).filter(|signal| bit(*signal) & skipped == 0) {
-        let action = exchange(signal, None);
-        if action.handler > IGNORE {
-            survey.has_handlers = true;
-            survey.uses_stack |= action.flags & libc::SA_ONSTACK as u64 == 0;
-            survey.blocks_ours |= action.mask & OURS != 0;
+    tame_all(state);
+}
+
+pub(super) fn tame_all(state: &State) {
+    for signal in (1..=64).filter(|signal| bit(*signal) & OURS == 0) {
+        if let Ok(action) = exchange(signal, None)
+            && action.handler > IGNORE
+        {
+            _ = exchange(signal, Some(&action.tamed(signal, state)));
         }
     }
-    state.has_handlers = survey.has_handlers;
-    survey
 }
 
-/// Whether a fault would reach our handler before any other.
-pub(super) fn is_on_top() -> bool {
-    exchange(libc::SIGSEGV, None).handler == sys::entry as *const () as u64
-}
-
-/// Whether the calling thread blocks a signal of ours.
-pub(super) fn are_blocked() -> bool {
-    let mut mask = 0u64;
-    let args = [0, 0, sys::address(&raw mut mask), 8];
-    // SAFETY: it only reads the mask.
-    unsafe { sys::call(libc::SYS_rt_sigprocmask, args) };
-    mask & OURS != 0
-}
-
-/// The program's action for a signal that came from the kernel, or else from its own handler.
-pub(super) fn programs(state: &mut State, signal: c_int, is_direct: bool) -> Action {
-    let index = SIGNALS.iter().position(|it| *it == signal).unwrap_or(0);
-    let chain = &mut state.chains[index];
-    let action = match is_direct {
-        true => &mut chain.latest,
-        false => &mut chain.older,
+/// Does what the program means by `rt_sigaction`.
+pub(super) fn change(state: &mut State, signal: c_int, new: Option<Action>) -> Result<Action, i64> {
+    let Some(index) = index_of(signal) else {
+        return exchange(signal, new.map(|it| it.tamed(signal, state)).as_ref());
     };
+    let old = state.actions[index];
+    state.actions[index] = new.unwrap_or(old);
+    Ok(old)
+}
+
+/// The program's action for a signal of ours that is about to be passed on.
+pub(super) fn take(actions: &mut [Action; 3], signal: c_int) -> Action {
+    let action = &mut actions[index_of(signal).unwrap_or(0)];
     match action.flags as c_int & libc::SA_RESETHAND {
         0 => *action,
         _ => std::mem::take(action),
@@ -130,22 +145,18 @@ pub(super) unsafe fn pass_on(
         match action.handler {
             IGNORE if was_sent => {}
             DEFAULT | IGNORE => {
-                exchange(signal, Some(&Action::default()));
+                _ = exchange(signal, Some(&Action::default()));
                 // A fault comes again by itself.
                 if was_sent || signal != libc::SIGSEGV {
                     sys::call(libc::SYS_tkill, [sys::thread_id(), signal as u64]);
                 }
             }
             handler => {
-                let mut mask = *(&raw const (*context).uc_sigmask).cast::<u64>() | action.mask;
-                if action.flags as c_int & libc::SA_NODEFER == 0 {
-                    mask |= bit(signal);
-                }
-                let args = [libc::SIG_SETMASK as u64, sys::address(&mask), 0, 8];
-                sys::call(libc::SYS_rt_sigprocmask, args);
+                sys::set_mask((*thread::mask_of(&mut *context) | action.mask) & !OURS);
                 let handler: extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void) =
                     std::mem::transmute(handler);
                 handler(signal, info, context.cast());
+                *thread::mask_of(&mut *context) &= !OURS;
             }
         }
     }

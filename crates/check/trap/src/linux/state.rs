@@ -1,150 +1,168 @@
-//! The tables that the handler reads, and the protection of pages that they describe.
+//! The tables that the handler reads, and their lock.
 //!
-//! They lie on pages of their own and never allocate. Whoever holds their lock must not allocate
-//! either: a thread can fault inside the allocator, and then waits for this lock.
+//! A process can hold several copies of this crate: one in the HIP library, one in OpenCL's. They
+//! find one set of tables at a fixed address, and use the signal handler of the first.
+//!
+//! Whoever holds the lock must not fault. So it uses no heap, no static, no thread-local storage and
+//! no ordinary stack, since each of those can share a page with watched bytes.
 
 use std::cell::UnsafeCell;
-use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
+use std::time::Duration;
 
-use super::plan::Span;
-use super::signals::Chain;
-use super::{keys, sys, thread};
-use crate::{Access, Watch};
+use super::list::List;
+use super::log::Book;
+use super::protect::Hold;
+use super::signals::{Action, OURS};
+use super::table::Table;
+use super::thread::{Slot, Slots};
+use super::{Id, handler, process, sys};
 
-pub(super) const MAX_WATCHES: usize = 2048;
-pub(super) const MAX_SPANS: usize = 2048;
-pub(super) const MAX_LOG: usize = 8192;
-/// The group of all shared pages.
-pub(super) const SHARED: u64 = 1;
-/// How many groups of exclusive pages there are.
-pub(super) const GROUPS: usize = 63;
+/// Just below where programs are loaded. Every sanitizer leaves that to the program.
+const ADDRESS: u64 = 0x5520_6972_0000;
+/// Raise the last byte when the meaning of the tables changes.
+const MAGIC: u64 = u64::from_be_bytes(*b"ironwav\x01") ^ (size_of::<Global>() as u64) << 8;
+const MAX_WATCHERS: usize = 4096;
 
-/// A vector of fixed capacity, which is empty when it is all zeros.
-pub(super) struct List<T, const N: usize> {
-    len: usize,
-    items: [MaybeUninit<T>; N],
-}
-
-impl<T: Clone, const N: usize> List<T, N> {
-    /// Adds an item, unless there is no room.
-    pub fn push(&mut self, item: T) -> bool {
-        let room = self.items.get_mut(self.len);
-        let fits = room.map(|room| room.write(item)).is_some();
-        self.len += usize::from(fits);
-        fits
-    }
-
-    pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
-        let mut kept = 0;
-        for index in 0..self.len {
-            if keep(&self[index]) {
-                self[kept] = self[index].clone();
-                kept += 1;
-            }
-        }
-        self.len = kept;
-    }
-
-    pub fn assign(&mut self, items: &[T]) {
-        self.len = 0;
-        for item in items {
-            self.push(item.clone());
-        }
-    }
-}
-
-impl<T, const N: usize> Deref for List<T, N> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        // SAFETY: the first `len` items are written.
-        unsafe { std::slice::from_raw_parts(self.items.as_ptr().cast(), self.len) }
-    }
-}
-
-impl<T, const N: usize> DerefMut for List<T, N> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as above.
-        unsafe { std::slice::from_raw_parts_mut(self.items.as_mut_ptr().cast(), self.len) }
-    }
-}
-
-/// An access in the log.
-#[derive(Clone)]
-pub(super) struct Entry {
-    pub watcher: u64,
-    pub thread: u64,
-    pub access: Access,
-}
-
+#[repr(C)]
 pub(super) struct State {
-    pub watches: List<(u64, Watch), MAX_WATCHES>,
-    pub spans: List<Span, MAX_SPANS>,
-    pub log: List<Entry, MAX_LOG>,
-    pub system_code: List<Range<u64>, 8>,
-    pub copy_code: Range<u64>,
-    pub chains: [Chain; 3],
+    pub table: Table,
+    pub holds: List<Hold>,
+    pub books: [Book; MAX_WATCHERS],
+    /// The number of the latest access.
     pub serial: u64,
-    /// Counts the times that pages lost their protection.
+    /// Counts the changes of protection.
     pub epoch: u64,
-    /// Whether the program handles signals that can come at any time.
-    pub has_handlers: bool,
-    /// Without keys, the groups of spans that are unprotected for now.
-    opened: u64,
+    /// Whether a thread has ended since the slots were last swept.
+    pub has_exits: bool,
+    /// Whether something reaches the process's memory outside its system calls.
+    pub is_exposed: bool,
+    /// Whether the program's signal handlers have been moved to the alternate stacks.
+    pub has_moved_handlers: bool,
+    /// What the program wants done with our signals.
+    pub actions: [Action; 3],
+    pub system_code: [[u64; 2]; 8],
+    pub copy_code: [u64; 2],
 }
 
-#[repr(C, align(4096))]
+/// What is read of a watcher without the lock.
+#[repr(C)]
+pub(super) struct Flags {
+    pub has_news: AtomicBool,
+    /// How many devices may be writing its bytes.
+    pub running: AtomicU32,
+}
+
+#[repr(C)]
 pub(super) struct Global {
-    /// The handler's stack, which the lock guards too.
-    stack: UnsafeCell<[u8; 128 << 10]>,
+    magic: AtomicU64,
+    pub gate: sys::Gate,
+    pub handler: u64,
+    pub process: u64,
     /// The thread that holds the lock.
     owner: AtomicU64,
-    /// The groups of the watchers that have entries in the log.
-    pub logged: AtomicU64,
-    /// Whether pages were given up since the last plan.
-    pub is_cut: AtomicBool,
-    pub has_shared: AtomicBool,
-    /// The groups of the watchers that were denied shared pages, and of those that ran over a budget.
-    pub denied: AtomicU64,
-    pub overspent: AtomicU64,
+    /// How far the threads are enlisted.
+    pub phase: AtomicU8,
+    /// Counts the system calls that changed a mapping.
+    pub remaps: AtomicU64,
+    /// For each copy of the crate, the function that says its watchers' last words.
+    pub speakers: [AtomicU64; 8],
+    pub flags: [Flags; MAX_WATCHERS],
+    pub slots: Slots,
     state: UnsafeCell<State>,
 }
 
-// SAFETY: the lock guards the cells.
-unsafe impl Sync for Global {}
+#[inline]
+pub(super) fn global() -> &'static Global {
+    // SAFETY: nothing gets here before `join` has succeeded, and the tables are never unmapped.
+    unsafe { &*(ADDRESS as *const Global) }
+}
 
-// SAFETY: zeros are empty lists, `false` and default actions.
-pub(super) static GLOBAL: Global = unsafe { std::mem::zeroed() };
+/// Makes the tables or finds them, and says whether they can be used.
+pub(super) fn join() -> bool {
+    let (code, copy_code) = (process::system_code(), process::copy_code());
+    let (rights, len) = (libc::PROT_READ | libc::PROT_WRITE, size_of::<Global>());
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
+    // SAFETY: the mapping replaces nothing.
+    let made = unsafe { libc::mmap(ADDRESS as *mut _, len, rights, flags, -1, 0) };
+    if made as u64 == ADDRESS {
+        let global = made.cast::<Global>();
+        // SAFETY: no other copy looks before the magic number is there. Zeros are the other fields.
+        let global = unsafe {
+            (&raw mut (*global).gate).write(sys::gate);
+            &mut *global
+        };
+        global.handler = handler::handle as *const () as u64;
+        global.process = std::process::id().into();
+        let state = global.state.get_mut();
+        for (room, code) in state.system_code.iter_mut().zip(code) {
+            *room = [code.start, code.end];
+        }
+        state.copy_code = [copy_code.start, copy_code.end];
+        state.is_exposed = process::is_mpi_rank();
+        global.magic.store(MAGIC, Release);
+    }
+    for _ in 0..1000 {
+        let mut magic = [0; 8];
+        if !crate::watcher::read(ADDRESS, &mut magic) || magic != [0; 8] {
+            return magic == MAGIC.to_ne_bytes()
+                && global().process == u64::from(std::process::id());
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    false
+}
 
 pub(super) struct Guard(());
 
-/// Takes the lock, unless `thread` has it.
-pub(super) fn lock(thread: u64) -> Option<Guard> {
-    loop {
-        match GLOBAL.owner.compare_exchange(0, thread, Acquire, Relaxed) {
-            Ok(_) => return Some(Guard(())),
-            Err(owner) if owner == thread => return None,
-            // SAFETY: it only yields.
-            Err(_) => _ = unsafe { sys::call(libc::SYS_sched_yield, []) },
-        }
+/// Takes the lock for `thread`, in a handler. All signals but ours must be blocked.
+pub(super) fn lock(thread: u64) -> Guard {
+    while (global().owner.compare_exchange(0, thread, Acquire, Relaxed)).is_err() {
+        // SAFETY: it only yields.
+        unsafe { sys::call(libc::SYS_sched_yield, []) };
     }
-}
-
-/// Takes the lock from a thread that a fork has left behind.
-pub(super) fn seize() -> Guard {
     Guard(())
 }
 
-impl Guard {
-    /// Runs `work` on the handler's stack.
-    pub fn on_own_stack(&mut self, mut work: impl FnMut(&mut State)) {
-        let top = sys::address(GLOBAL.stack.get().wrapping_add(1));
-        // SAFETY: the lock gives the stack to this thread.
-        unsafe { sys::on_stack(top, &mut || work(self)) }
+pub(super) fn is_locked_by(thread: u64) -> bool {
+    global().owner.load(Relaxed) == thread
+}
+
+/// Runs `work` with the lock, outside a handler. `slot` is the calling thread's.
+pub(super) fn locked<T: Copy>(slot: &Slot, work: impl FnOnce(&mut State, &Slot) -> T + Copy) -> T {
+    #[inline(never)]
+    fn run<T>(slot: &Slot, work: impl FnOnce(&mut State, &Slot) -> T + Copy) -> T {
+        // The argument may be a pointer into the ordinary stack, and so may the result.
+        // SAFETY: it is a value that can be copied.
+        let work = unsafe { (&raw const work).read_volatile() };
+        let mask = sys::set_mask(!OURS);
+        let mut result = std::mem::MaybeUninit::new(work(&mut lock(slot.id()), slot));
+        sys::set_mask(mask);
+        // SAFETY: it was just written, and is read once.
+        unsafe { result.as_mut_ptr().read_volatile() }
     }
+    let mut result = None;
+    // SAFETY: only this function uses that stack, and it does not nest.
+    unsafe { sys::on_stack(slot.work_stack(), &mut || result = Some(run(slot, work))) };
+    result.expect("the work has run")
+}
+
+/// The program's actions for our signals, where the lock cannot be taken.
+pub(super) fn actions_unlocked() -> [Action; 3] {
+    // SAFETY: they are plain numbers.
+    unsafe { (&raw const (*global().state.get()).actions).read_volatile() }
+}
+
+impl State {
+    pub fn book(&mut self, id: Id) -> &mut Book {
+        &mut self.books[usize::from(id)]
+    }
+}
+
+pub(super) fn range([start, end]: [u64; 2]) -> Range<u64> {
+    start..end
 }
 
 impl Deref for Guard {
@@ -152,136 +170,19 @@ impl Deref for Guard {
 
     fn deref(&self) -> &State {
         // SAFETY: the lock is held.
-        unsafe { &*GLOBAL.state.get() }
+        unsafe { &*global().state.get() }
     }
 }
 
 impl DerefMut for Guard {
     fn deref_mut(&mut self) -> &mut State {
         // SAFETY: the lock is held.
-        unsafe { &mut *GLOBAL.state.get() }
+        unsafe { &mut *global().state.get() }
     }
 }
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        GLOBAL.owner.store(0, Release);
-    }
-}
-
-/// The bit of a watcher's exclusive pages, which are opened together.
-pub(super) fn group(watcher: u64) -> u64 {
-    2 << (watcher % GROUPS as u64)
-}
-
-pub(super) fn group_of(span: &Span) -> u64 {
-    match span.shared {
-        true => SHARED,
-        false => group(span.watcher),
-    }
-}
-
-pub(super) fn unprotect(pages: Range<u64>) {
-    set_protection(pages, libc::PROT_READ | libc::PROT_WRITE, 0);
-}
-
-fn protect(span: &Span) {
-    let pages = span.start..span.end;
-    match (keys::are_used(), span.loads) {
-        (true, _) => set_protection(pages, libc::PROT_READ | libc::PROT_WRITE, keys::of(span)),
-        (_, true) => set_protection(pages, libc::PROT_NONE, 0),
-        _ => set_protection(pages, libc::PROT_READ, 0),
-    }
-}
-
-fn set_protection(pages: Range<u64>, rights: i32, key: u64) {
-    let number = match keys::are_used() {
-        true => libc::SYS_pkey_mprotect,
-        false => libc::SYS_mprotect,
-    };
-    let args = [pages.start, pages.end - pages.start, rights as u64, key];
-    // SAFETY: the pages were readable and writable, and the handler lets every access through.
-    unsafe { sys::call(number, args) };
-}
-
-impl State {
-    /// Makes `spans` the protected pages. Of the old ones, only those in `live` are still there.
-    pub fn replace(&mut self, spans: &[Span], live: Option<&[Range<u64>]>) {
-        for old in self.spans.iter().filter(|old| !spans.contains(old)) {
-            match live.filter(|_| !old.private) {
-                Some(live) => (live.iter().filter_map(|range| old.within(range)))
-                    .for_each(|part| unprotect(part.start..part.end)),
-                None => unprotect(old.start..old.end),
-            }
-        }
-        let is_due = |new: &&Span| !self.spans.contains(new) && group_of(new) & self.opened == 0;
-        spans.iter().filter(is_due).for_each(protect);
-        self.spans.assign(spans);
-        let has_shared = spans.iter().any(|span| span.shared);
-        GLOBAL.has_shared.store(has_shared, Relaxed);
-        GLOBAL.is_cut.store(false, Relaxed);
-        self.epoch += 1;
-    }
-
-    /// The groups that have a page in one of `ranges`.
-    pub fn groups_of(&self, ranges: &[Range<u64>]) -> u64 {
-        let meets = |span: &&Span| ranges.iter().any(|range| span.within(range).is_some());
-        let met = self.spans.iter().filter(meets);
-        met.fold(0, |all, span| all | group_of(span))
-    }
-
-    /// Gives up the pages of `bytes` until the next plan.
-    pub fn cut(&mut self, bytes: &Range<u64>) {
-        for index in 0..self.spans.len() {
-            let span = self.spans[index];
-            if span.within(bytes).is_none() {
-                continue;
-            }
-            let [before, after] = span.around(bytes);
-            let after = after.filter(|after| self.spans.push(*after));
-            let start = before.map_or(span.start, |before| before.end);
-            unprotect(start..after.map_or(span.end, |after| after.start));
-            self.spans[index].end = start;
-            GLOBAL.is_cut.store(true, Relaxed);
-        }
-        self.spans.retain(|span| span.start < span.end);
-        self.epoch += 1;
-    }
-
-    /// Gives up the rest of the span whose page at `address` was just cut.
-    pub fn cut_span_after(&mut self, address: u64) {
-        let next = (address + 1).next_multiple_of(sys::PAGE);
-        if let Some(span) = self.spans.iter().find(|span| span.start == next) {
-            self.cut(&(span.start..span.end));
-        }
-    }
-
-    /// Gives up whole groups until the next plan.
-    pub fn cut_groups(&mut self, groups: u64) {
-        self.spans.retain(|span| {
-            let stays = group_of(span) & groups == 0;
-            if !stays {
-                unprotect(span.start..span.end);
-                GLOBAL.is_cut.store(true, Relaxed);
-            }
-            stays
-        });
-        GLOBAL.has_shared.fetch_and(groups & SHARED == 0, Relaxed);
-        self.epoch += 1;
-    }
-
-    /// Without keys, opens the groups that some thread needs open, and closes the others.
-    pub fn refresh(&mut self) {
-        if keys::are_used() {
-            return;
-        }
-        let opened = thread::slots().fold(0, |all, slot| all | slot.opens.load(Relaxed));
-        let changed = opened ^ std::mem::replace(&mut self.opened, opened);
-        for span in self.spans.iter().filter(|it| group_of(it) & changed != 0) {
-            match group_of(span) & opened {
-                0 => protect(span),
-                _ => unprotect(span.start..span.end),
-            }
-        }
+        global().owner.store(0, Release);
     }
 }

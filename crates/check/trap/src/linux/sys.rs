@@ -1,40 +1,61 @@
-//! The assembly: system calls that are never intercepted, and the ways into and out of a handler.
+//! The assembly: system calls that are never intercepted, and the ways out of a handler.
 
 use std::arch::{asm, naked_asm};
 use std::ffi::c_long;
 
-pub(super) const PAGE: u64 = 4096;
-/// The length of [`gate`], and where its return from a signal starts.
-pub(super) const GATE_LEN: u64 = 34;
-const RESTORER: u64 = 22;
+use super::state::global;
 
-/// The only code whose system calls pass on an armed thread. Unwinders know a signal's frame by
-/// the exact bytes of the second part.
+pub(super) const PAGE: u64 = 4096;
+/// What a function may use below its stack pointer.
+pub(super) const RED_ZONE: u64 = 128;
+/// Where the parts of [`gate`] start, and its length.
+pub(super) const RESTORER: u64 = 48;
+pub(super) const DETOUR: u64 = 64;
+pub(super) const GATE_LEN: u64 = 68;
+/// How far the detour's stack pointer is below the caller's. It points at the return address.
+pub(super) const DETOUR_FRAME: u64 = RED_ZONE + 80;
+
+pub(super) type Gate = unsafe extern "C" fn(c_long, &[u64; 6]) -> i64;
+
+/// The only code whose system calls are not intercepted. It has three parts:
+///
+/// - The function, for our own calls.
+/// - The return from a signal. Unwinders know a signal's frame by these exact bytes.
+/// - The detour, which makes a call for the program and then faults.
 #[unsafe(naked)]
-unsafe extern "C" fn gate(number: c_long, a: u64, b: u64, c: u64, d: u64, e: u64) -> i64 {
+pub(super) unsafe extern "C" fn gate(number: c_long, args: &[u64; 6]) -> i64 {
     naked_asm!(
+        "2:",
         "mov rax, rdi",
-        "mov rdi, rsi",
-        "mov rsi, rdx",
-        "mov rdx, rcx",
-        "mov r10, r8",
-        "mov r8, r9",
+        "mov rdi, [rsi]",
+        "mov rdx, [rsi + 16]",
+        "mov r10, [rsi + 24]",
+        "mov r8, [rsi + 32]",
+        "mov r9, [rsi + 40]",
+        "mov rsi, [rsi + 8]",
         "syscall",
         "ret",
-        "nop",
+        ".fill {restorer} - (. - 2b), 1, 0xcc",
         ".byte 0x48, 0xc7, 0xc0, 15, 0, 0, 0",
         "syscall",
-        "ud2",
+        ".fill {detour} - 1 - (. - 2b), 1, 0xcc",
+        ".cfi_startproc",
+        ".cfi_def_cfa_offset {frame}",
+        ".cfi_offset rip, -{frame}",
         "nop",
+        "syscall",
+        "hlt",
+        "nop",
+        ".cfi_endproc",
+        restorer = const RESTORER,
+        detour = const DETOUR,
+        frame = const DETOUR_FRAME,
     )
 }
 
-pub(super) fn gate_address() -> u64 {
-    gate as *const () as u64
-}
-
-pub(super) fn restorer() -> u64 {
-    gate_address() + RESTORER
+/// An address in the gate that this process uses, which may be another copy's of this crate.
+pub(super) fn in_gate(offset: u64) -> u64 {
+    global().gate as usize as u64 + offset
 }
 
 /// Makes a system call without touching `errno`. An error is negative.
@@ -42,9 +63,9 @@ pub(super) fn restorer() -> u64 {
 /// # Safety
 /// That of the call.
 pub(super) unsafe fn call<const N: usize>(number: c_long, args: [u64; N]) -> i64 {
-    let at = |index: usize| if index < N { args[index] } else { 0 };
+    let args = std::array::from_fn(|index| if index < N { args[index] } else { 0 });
     // SAFETY: the caller's promise.
-    unsafe { gate(number, at(0), at(1), at(2), at(3), at(4)) }
+    unsafe { (global().gate)(number, &args) }
 }
 
 pub(super) fn address<T>(value: *const T) -> u64 {
@@ -56,30 +77,47 @@ pub(super) fn thread_id() -> u64 {
     unsafe { call(libc::SYS_gettid, []) as u64 }
 }
 
-/// The signal handler. It gains the right to all watched pages before it touches its stack, which
-/// may be one, and passes on its return address.
-#[unsafe(naked)]
-pub(super) unsafe extern "C" fn entry() {
-    naked_asm!(
-        "mov r8d, dword ptr [rip + {setup}]",
-        "test r8d, r8d",
-        "jz 2f",
-        "mov r9, rdx",
-        "xor ecx, ecx",
-        "rdpkru",
-        "not r8d",
-        "and eax, r8d",
-        "wrpkru",
-        "mov rdx, r9",
-        "2:",
-        "mov rcx, [rsp]",
-        "jmp {handle}",
-        setup = sym super::keys::KEYS,
-        handle = sym super::handler::handle,
-    )
+pub(super) fn process_id() -> u64 {
+    // SAFETY: it has no effect.
+    unsafe { call(libc::SYS_getpid, []) as u64 }
 }
 
-/// Runs `work` on another stack, because a thread's alternate one can be very small.
+/// New zeroed memory, which is backed only where it is touched.
+pub(super) fn map(len: u64) -> Option<u64> {
+    let rights = (libc::PROT_READ | libc::PROT_WRITE) as u64;
+    let flags = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE) as u64;
+    // SAFETY: the mapping is new.
+    u64::try_from(unsafe { call(libc::SYS_mmap, [0, len, rights, flags, u64::MAX]) }).ok()
+}
+
+/// Replaces the calling thread's mask of blocked signals, and gives the old one.
+pub(super) fn set_mask(mask: u64) -> u64 {
+    let mut old = 0u64;
+    let how = libc::SIG_SETMASK as u64;
+    let args = [how, address(&mask), address(&raw mut old), 8];
+    // SAFETY: both are masks.
+    unsafe { call(libc::SYS_rt_sigprocmask, args) };
+    old
+}
+
+/// Copies a page without the C library, whose `memcpy` a sanitizer would judge.
+///
+/// # Safety
+/// The page at `from` must be readable.
+pub(super) unsafe fn copy_page(from: u64, to: &mut [u64; 512]) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "rep movsb",
+            inout("rcx") PAGE => _,
+            inout("rsi") from => _,
+            inout("rdi") to => _,
+            options(nostack, preserves_flags),
+        );
+    }
+}
+
+/// Runs `work` on another stack.
 ///
 /// # Safety
 /// `top` must be the aligned end of a stack that nothing else uses.
@@ -109,15 +147,6 @@ pub(super) unsafe fn on_stack(top: u64, mut work: &mut dyn FnMut()) {
     unsafe { switch(&mut work, top) }
 }
 
-/// Faults, so that the handler protects pages which may hold the caller's stack.
-///
-/// # Safety
-/// The handler must be installed, and its signal not blocked.
-#[unsafe(naked)]
-pub(super) unsafe extern "C" fn knock() {
-    naked_asm!("hlt", "ret")
-}
-
 /// A step through a repeated string instruction would move one element. These stand in for them
 /// and then fault. Each takes eight bytes: moves and then stores, of 1, 2, 4 and 8 bytes.
 #[unsafe(naked)]
@@ -130,26 +159,4 @@ pub(super) unsafe extern "C" fn string_instructions() {
         ".byte 0xf3, 0x48, \\op + 1, 0xf4, 0, 0, 0, 0",
         ".endr",
     )
-}
-
-/// Replaces the bits `mask` of the thread's rights to protection keys.
-///
-/// # Safety
-/// The processor must have protection keys.
-pub(super) unsafe fn set_rights(mask: u32, rights: u32) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        asm!(
-            "rdpkru",
-            "and eax, {keep:e}",
-            "or eax, {rights:e}",
-            "wrpkru",
-            keep = in(reg) !mask,
-            rights = in(reg) rights,
-            in("ecx") 0,
-            out("eax") _,
-            out("edx") _,
-            options(nostack),
-        );
-    }
 }

@@ -1,86 +1,319 @@
-//! What a system call means for the watched pages, and for the thread that makes it.
+//! Making the program's system calls for it, so that none fails on a protected page.
+//!
+//! A call that may sleep takes the detour: it runs in the gate, on the program's stack, and faults
+//! when it returns. Signals, restarts and cancellation then work as usual. Calls that would turn
+//! our signals off are imitated.
 
-use std::ffi::c_long;
-use std::ops::Range;
+use std::ffi::{c_int, c_long};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::signals::OURS;
-use super::sys::PAGE;
+use libc::*;
 
-pub(super) enum Effect {
-    Reads(Range<u64>),
-    /// It writes a leading part of these bytes.
-    Fills(Range<u64>),
-    Unmaps(Range<u64>),
-    /// It changes what lies at these addresses, or its protection.
-    Remaps(Range<u64>),
-    /// A step cannot follow it, or the thread cannot take our signals afterwards.
-    Escapes,
-    /// Nothing can be trapped until the program's handlers have been looked at again.
-    ChangesHandlers,
-    /// It ends the process, and runs no exit handler.
-    Dies,
-    Other,
+use super::handler::Trap;
+use super::protect::Why;
+use super::reach::{bytes, is_futex_wait};
+use super::signals::{self, OURS};
+use super::table::EVERYTHING;
+use super::{death, sys, thread};
+use crate::Action;
+
+const ARGUMENTS: [c_int; 6] = [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9];
+const CLONE_CLEAR_SIGHAND: u64 = 1 << 32;
+const BAD_ADDRESS: i64 = -(EFAULT as i64);
+const INVALID: i64 = -(EINVAL as i64);
+/// Where the mask lies in a signal's frame.
+const MASK_IN_FRAME: u64 = std::mem::offset_of!(ucontext_t, uc_sigmask) as u64;
+
+/// What the detour keeps on the program's stack.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Frame {
+    resume: u64,
+    number: c_long,
+    args: [u64; 6],
+    /// Whether all that the call can reach is held, so that `EFAULT` is the program's own.
+    is_sure: u64,
+    holds: usize,
 }
 
-/// The memory that a call may use, unless it takes pointers to pointers. Any argument can be a
-/// pointer, and a path or a structure has at most a page.
-pub(super) fn reach(number: c_long, args: [u64; 6], effect: &Effect) -> Option<[Range<u64>; 7]> {
-    const INDIRECT: [c_long; 16] = [
-        libc::SYS_readv,
-        libc::SYS_writev,
-        libc::SYS_preadv,
-        libc::SYS_pwritev,
-        libc::SYS_preadv2,
-        libc::SYS_pwritev2,
-        libc::SYS_sendmsg,
-        libc::SYS_recvmsg,
-        libc::SYS_sendmmsg,
-        libc::SYS_recvmmsg,
-        libc::SYS_process_vm_readv,
-        libc::SYS_process_vm_writev,
-        libc::SYS_vmsplice,
-        libc::SYS_io_submit,
-        libc::SYS_io_uring_enter,
-        libc::SYS_ioctl,
-    ];
-    let range = |at: usize| match (args.get(at), effect) {
-        (Some(&start), _) => start..start.saturating_add(PAGE),
-        (None, Effect::Reads(bytes) | Effect::Fills(bytes)) => bytes.clone(),
-        (None, _) => 0..0,
-    };
-    (!INDIRECT.contains(&number)).then(|| std::array::from_fn(range))
-}
+const _: () = assert!(size_of::<Frame>() as u64 + sys::RED_ZONE <= sys::DETOUR_FRAME);
 
-/// # Safety
-/// A signal set that the call names must be readable.
-pub(super) unsafe fn effect(number: c_long, args: [u64; 6]) -> Effect {
-    let bytes = |at: usize| args[at]..args[at].saturating_add(args[at + 1]);
-    match number {
-        libc::SYS_write | libc::SYS_pwrite64 | libc::SYS_sendto => Effect::Reads(bytes(1)),
-        libc::SYS_read | libc::SYS_pread64 | libc::SYS_recvfrom => Effect::Fills(bytes(1)),
-        libc::SYS_munmap => Effect::Unmaps(bytes(0)),
-        libc::SYS_mremap | libc::SYS_mprotect | libc::SYS_pkey_mprotect => Effect::Remaps(bytes(0)),
-        libc::SYS_mmap if args[3] & libc::MAP_FIXED as u64 != 0 => Effect::Remaps(bytes(0)),
-        libc::SYS_rt_sigprocmask if args[1] != 0 && args[0] != libc::SIG_UNBLOCK as u64 => {
-            // SAFETY: the caller's promise.
-            match unsafe { (args[1] as *const u64).read_unaligned() } & OURS {
-                0 => Effect::Other,
-                _ => Effect::Escapes,
+#[expect(non_upper_case_globals, reason = "the names are the C library's")]
+impl Trap<'_> {
+    pub fn begin_call(&mut self) {
+        self.end_step();
+        let (number, args) = (
+            self.get(REG_RAX) as c_long,
+            ARGUMENTS.map(|it| self.get(it)),
+        );
+        let [_, b, c, ..] = args;
+        let result = match number {
+            SYS_rt_sigprocmask => self.change_mask(args),
+            SYS_rt_sigaction => self.change_action(args),
+            SYS_rt_sigreturn => return self.return_from_signal(),
+            SYS_clone | SYS_clone3 | SYS_fork | SYS_vfork => return self.spawn(number, args),
+            SYS_exit => {
+                self.lock().disarm(self.slot);
+                return self.set(REG_RIP, self.get(REG_RIP) - 2);
             }
+            SYS_mmap | SYS_munmap | SYS_mremap | SYS_mprotect | SYS_pkey_mprotect | SYS_brk => {
+                Some(self.remap(number, args))
+            }
+            // SAFETY: the program was about to make this call, which neither sleeps nor uses memory.
+            SYS_getpid | SYS_gettid | SYS_sched_yield => Some(unsafe { sys::call(number, args) }),
+            // SAFETY: as above.
+            SYS_futex if b as i32 == FUTEX_WAKE | FUTEX_PRIVATE_FLAG => {
+                Some(unsafe { sys::call(number, args) })
+            }
+            _ => {
+                match number {
+                    SYS_write | SYS_pwrite64 | SYS_sendto => {
+                        _ = self.log(Action::Load, bytes(b, c), c)
+                    }
+                    SYS_writev | SYS_pwritev => self.log_vectors(b, c),
+                    SYS_tgkill if c == SIGABRT as u64 => self.die(),
+                    SYS_exit_group if self.slot.has_called.load(Relaxed) => self.die(),
+                    // The kernel then uses the program's buffers at any time.
+                    SYS_io_uring_setup | SYS_io_uring_enter | SYS_io_submit => self.expose(),
+                    _ => {}
+                }
+                let (resume, is_sure, holds) = (self.get(REG_RIP), 0, 0);
+                self.set(REG_RSP, self.get(REG_RSP) - sys::DETOUR_FRAME);
+                return self.detour(Frame {
+                    resume,
+                    number,
+                    args,
+                    is_sure,
+                    holds,
+                });
+            }
+        };
+        self.set(REG_RAX, result.unwrap_or(BAD_ADDRESS) as u64);
+    }
+
+    /// Sends the thread through the gate. Its stack pointer has been lowered.
+    fn detour(&mut self, mut frame: Frame) {
+        let (slot, number) = (self.slot, frame.number);
+        let args = self.substitute(number, frame.args);
+        let (mut state, stack) = (self.lock(), self.get(REG_RSP));
+        // A signal handler may have left the last call by `longjmp`.
+        state
+            .release_if(|thread, why| thread == slot.id() && matches!(why, Why::Call | Why::Entry));
+        if is_futex_wait(number, &args) || number == SYS_clock_nanosleep {
+            state.release(slot, Why::Pause);
         }
-        // The C library sets up its own signals, 32 and 33, before it makes the first thread.
-        libc::SYS_rt_sigaction if args[1] == 0 || matches!(args[0], 32 | 33) => Effect::Other,
-        libc::SYS_rt_sigaction => Effect::ChangesHandlers,
-        libc::SYS_sigaltstack => Effect::Escapes,
-        libc::SYS_ppoll if args[3] != 0 => Effect::Escapes,
-        libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 if args[4] != 0 => Effect::Escapes,
-        libc::SYS_pselect6 if args[5] != 0 => Effect::Escapes,
-        libc::SYS_rt_sigsuspend | libc::SYS_rt_sigreturn => Effect::Escapes,
-        libc::SYS_clone | libc::SYS_clone3 | libc::SYS_fork | libc::SYS_vfork => Effect::Escapes,
-        libc::SYS_execve | libc::SYS_execveat | libc::SYS_exit => Effect::Escapes,
-        libc::SYS_tgkill if args[2] == libc::SIGABRT as u64 => Effect::Dies,
-        libc::SYS_exit_group => Effect::Dies,
-        libc::SYS_seccomp | libc::SYS_ptrace | libc::SYS_arch_prctl => Effect::Escapes,
-        _ => Effect::Other,
+        if frame.is_sure != 0 {
+            state.hold(slot, Why::Call, &EVERYTHING);
+        }
+        frame.is_sure |= u64::from(state.hold_reach(slot, number, &args));
+        frame.holds = state.count_holds(slot);
+        state.hold(slot, Why::Moment, &bytes(stack, size_of::<Frame>() as u64));
+        // SAFETY: the stack below the red zone is free, and open.
+        unsafe { (stack as *mut Frame).write_unaligned(frame) };
+        state.release(slot, Why::Moment);
+        drop(state);
+        (ARGUMENTS.into_iter().zip(args)).for_each(|(register, value)| self.set(register, value));
+        self.set(REG_RAX, number as u64);
+        self.set(REG_RIP, sys::in_gate(sys::DETOUR));
+    }
+
+    pub fn end_call(&mut self) {
+        let (slot, stack, result) = (self.slot, self.get(REG_RSP), self.get(REG_RAX) as i64);
+        let mut state = self.lock();
+        state.hold(slot, Why::Moment, &bytes(stack, size_of::<Frame>() as u64));
+        // SAFETY: the detour put it there, and it is open.
+        let mut frame = unsafe { (stack as *const Frame).read_unaligned() };
+        state.release(slot, Why::Moment);
+        // Another thread, or a call in a signal handler, may have ended the holds too early.
+        let was_cut_short = state.count_holds(slot) < frame.holds;
+        state
+            .release_if(|thread, why| why == Why::Entry || (thread, why) == (slot.id(), Why::Call));
+        drop(state);
+        if result == BAD_ADDRESS && (was_cut_short || frame.is_sure == 0) {
+            frame.is_sure = u64::from(!was_cut_short);
+            return self.detour(frame);
+        }
+        (ARGUMENTS.into_iter().zip(frame.args))
+            .for_each(|(register, value)| self.set(register, value));
+        self.set(REG_RSP, stack + sys::DETOUR_FRAME);
+        self.set(REG_RIP, frame.resume);
+        if let (SYS_read | SYS_pread64 | SYS_recvfrom, Ok(len)) =
+            (frame.number, u64::try_from(result))
+        {
+            let len = len.min(frame.args[2]);
+            self.log(Action::Store, bytes(frame.args[1], len), len);
+        }
+    }
+
+    /// The arguments to make a call with: no mask blocks our signals, and no stack is too small.
+    fn substitute(&mut self, number: c_long, mut args: [u64; 6]) -> [u64; 6] {
+        let slot = self.slot;
+        let at = match number {
+            SYS_sigaltstack => return self.change_stack(args),
+            SYS_rt_sigsuspend => 0,
+            SYS_ppoll => 3,
+            SYS_epoll_pwait | SYS_epoll_pwait2 => 4,
+            SYS_pselect6 => 5,
+            _ => return args,
+        };
+        let mut state = self.lock();
+        // `pselect6` takes a pointer to the mask's address and size.
+        let pair = (number == SYS_pselect6).then(|| state.read(slot, args[at]));
+        let [pointer, size] = pair.map_or([args[at], 8], Option::unwrap_or_default);
+        if let Some([mask]) = (pointer != 0).then(|| state.read(slot, pointer)).flatten() {
+            let start = slot.lend(|start| [mask & !OURS, start, size]);
+            args[at] = start + if pair.is_some() { 8 } else { 0 };
+        } else if let Some(Some([0, _])) = pair {
+            args[at] = 0;
+        }
+        args
+    }
+
+    fn log_vectors(&mut self, vectors: u64, count: u64) {
+        for at in 0..count.min(1024) {
+            let vector = self.lock().read(self.slot, vectors.wrapping_add(16 * at));
+            vector.map(|[start, len]| self.log(Action::Load, bytes(start, len), len));
+        }
+    }
+
+    /// Writes a result of the call to where the program asked for it, unless that is null.
+    fn write<const N: usize>(&self, to: u64, words: [u64; N]) -> Option<i64> {
+        // SAFETY: the program has given the memory to this call.
+        let write = || unsafe {
+            self.lock()
+                .copy(self.slot, sys::address(&words), to, 8 * N as u64)
+        };
+        (to == 0 || write()).then_some(0)
+    }
+
+    fn change_mask(&mut self, [how, new, old, size, ..]: [u64; 6]) -> Option<i64> {
+        let before = *thread::mask_of(self.context) | self.slot.hidden.load(Relaxed);
+        let [set] = if new == 0 {
+            [0]
+        } else {
+            self.lock().read(self.slot, new)?
+        };
+        let after = match how as c_int {
+            _ if size != 8 => return Some(INVALID),
+            _ if new == 0 => before,
+            SIG_BLOCK => before | set,
+            SIG_UNBLOCK => before & !set,
+            SIG_SETMASK => set,
+            _ => return Some(INVALID),
+        };
+        *thread::mask_of(self.context) = after & !OURS;
+        self.slot.hidden.store(after & OURS, Relaxed);
+        self.write(old, [before])
+    }
+
+    fn change_action(&mut self, [signal, new, old, size, ..]: [u64; 6]) -> Option<i64> {
+        let new = match new {
+            _ if size != 8 => return Some(INVALID),
+            0 => None,
+            _ => Some(signals::Action::from_words(
+                self.lock().read(self.slot, new)?,
+            )),
+        };
+        let before = signals::change(&mut self.lock(), signal as c_int, new);
+        before.map_or_else(Some, |before| self.write(old, before.words()))
+    }
+
+    /// Tells the program of its own alternate stack, and gives the arguments that install a fit one.
+    fn change_stack(&mut self, mut args: [u64; 6]) -> [u64; 6] {
+        let [start, flags, size] = self.slot.declared.each_ref().map(|it| it.load(Relaxed));
+        let is_in_use = size != 0 && self.is_on_signal_stack();
+        let new = (args[0] != 0).then(|| self.lock().read(self.slot, args[0]));
+        if self
+            .write(args[1], [start, flags | u64::from(is_in_use), size])
+            .is_some()
+        {
+            args[1] = 0;
+        }
+        if let Some(Some(stack)) = new {
+            let stack = self.lock().declare_stack(self.slot, stack);
+            args[0] = self.slot.lend(|_| stack);
+        }
+        args
+    }
+
+    fn is_on_signal_stack(&self) -> bool {
+        let stack = &self.context.uc_stack;
+        bytes(stack.ss_sp as u64, stack.ss_size as u64).contains(&self.get(REG_RSP))
+    }
+
+    fn return_from_signal(&mut self) {
+        // The handler may have begun before the thread was armed.
+        let at = self.get(REG_RSP) + MASK_IN_FRAME;
+        let mask = self.lock().read(self.slot, at);
+        if let Some([mask]) = mask.filter(|[mask]| mask & OURS != 0) {
+            self.write(at, [mask & !OURS]);
+        }
+        self.set(REG_RIP, sys::in_gate(sys::RESTORER));
+    }
+
+    /// Has the call made again in place, with a step. The child inherits the step: a thread is
+    /// armed by it, and a process starts with all pages open.
+    fn spawn(&mut self, number: c_long, args: [u64; 6]) {
+        let (slot, mut state) = (self.slot, self.lock());
+        let flags = match number {
+            SYS_clone => args[0],
+            SYS_clone3 => state.read(slot, args[0]).map_or(0, |[flags]| flags),
+            _ => 0,
+        };
+        // The step would kill a child that has no handler. The C library then uses `clone`.
+        if number == SYS_clone3 && flags & CLONE_CLEAR_SIGHAND != 0 {
+            return self.set(REG_RAX, -i64::from(ENOSYS) as u64);
+        }
+        match flags & CLONE_THREAD as u64 {
+            0 => state.hold(slot, Why::Step, &EVERYTHING),
+            _ => (args.iter()).for_each(|start| state.hold(slot, Why::Step, &bytes(*start, 128))),
+        }
+        slot.intercepts.store(0, Relaxed);
+        self.set(REG_RIP, self.get(REG_RIP) - 2);
+        self.step();
+    }
+
+    fn remap(&mut self, number: c_long, args: [u64; 6]) -> i64 {
+        let [start, len, new_len, flags, to, _] = args;
+        if number == SYS_munmap {
+            self.log(Action::Unmap, bytes(start, len), len);
+        }
+        let mut state = self.lock();
+        match number {
+            SYS_mmap if flags & MAP_FIXED as u64 == 0 => {}
+            SYS_brk => {
+                // SAFETY: it only asks.
+                let end = unsafe { sys::call(SYS_brk, []) } as u64;
+                if (1..end).contains(&start) {
+                    state.expel(&(start.next_multiple_of(sys::PAGE)..end));
+                }
+            }
+            _ => state.expel(&bytes(start, len)),
+        }
+        if number == SYS_mremap && flags & MREMAP_FIXED as u64 != 0 {
+            state.expel(&bytes(to, new_len));
+        }
+        // SAFETY: the program was about to make this call.
+        unsafe { sys::call(number, args) }
+    }
+
+    fn expose(&mut self) {
+        let mut state = self.lock();
+        if !std::mem::replace(&mut state.is_exposed, true) {
+            state.apply(&EVERYTHING);
+        }
+    }
+
+    /// Lets the watchers speak before a call that ends the process and runs no exit handler.
+    fn die(&mut self) {
+        if self.slot.is_paused() || self.is_on_signal_stack() {
+            return;
+        }
+        self.lock().hold(self.slot, Why::Surrender, &EVERYTHING);
+        self.slot.intercepts.store(0, Relaxed);
+        // SAFETY: that is the interrupted stack, and all pages are open.
+        unsafe { death::speak(self.get(REG_RSP)) };
+        self.slot.intercepts.store(1, Relaxed);
+        self.lock().surrender();
     }
 }

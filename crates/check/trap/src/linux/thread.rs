@@ -1,233 +1,215 @@
 //! What is kept for each thread, where the handler finds it without thread-local storage.
 
-use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
-use super::state::State;
+use super::protect::Why;
+use super::signals::OURS;
+use super::state::{self, State, global};
 use super::sys::{self, PAGE};
 
 const PR_SET_SYSCALL_USER_DISPATCH: u64 = 59;
-const ALTERNATE_STACK: u64 = 256 << 10;
-
-/// The traps that a thread may take in all, and what each change of the watches adds to that.
-const CREDIT: u64 = 200_000;
-const WAGE: u64 = 32;
-/// The traps between two changes of the watches, after which each page gets only a few.
-const BURST: u64 = 24_576;
-const PER_PAGE: u64 = 8192;
-const FEW: u64 = 4;
+const ARCH_GET_FS: u64 = 0x1003;
+/// The stack for signals, above a guard page, and above that the one for work under the lock.
+const SIGNAL_STACK: u64 = 1 << 20;
+const WORK_STACK: u64 = 128 << 10;
+/// A program's alternate stack that is smaller than this cannot take our frames on top of its own.
+const ENOUGH_STACK: u64 = 32 << 10;
+/// More than the C library's `struct pthread`.
+const CONTROL_BLOCK: u64 = 2560;
 
 /// Only its own thread writes a slot that is taken.
+#[repr(C)]
 pub(super) struct Slot {
-    pub id: AtomicU64,
-    /// Whether the thread gives it back when it ends. Others are reused when room is short.
-    pub is_held: AtomicBool,
+    id: AtomicU64,
+    /// Whether it has an alternate stack, blocks no signal of ours, and has its calls intercepted.
     pub is_armed: AtomicBool,
     /// The kernel reads this at each system call, and sends a signal instead if it is 1.
     pub intercepts: AtomicU8,
-    pub has_gap: AtomicBool,
-    /// The watcher that the thread attends.
-    pub watcher: AtomicU64,
-    /// The groups of pages that its pauses cover.
-    pub paused: AtomicU64,
-    /// Those among them that stay unprotected until the pause ends.
-    pub kept: AtomicU64,
-    /// The groups that it needs unprotected now: the kept ones, and those for one step.
-    pub opens: AtomicU64,
+    /// Whether it has ever called the runtime.
+    pub has_called: AtomicBool,
+    pub pauses: AtomicU32,
+    /// The faults since its pause began.
+    pub kept: AtomicU32,
     /// Where to go on after a stand-in for a string instruction.
     pub resume: AtomicU64,
     /// The epoch in which a fault was tried again.
     pub retried: AtomicU64,
-    /// Where its control block and its alternate stack start and end. The kernel writes to both.
-    reserved: [[AtomicU64; 2]; 2],
-    debt: AtomicU64,
-    spent: AtomicU64,
-    /// Recent pages, each plus its number of traps shifted left by 48.
-    pages: [AtomicU64; 32],
+    /// The signals of ours that the program believes to be blocked.
+    pub hidden: AtomicU64,
+    /// The `stack_t` that the program believes to be its alternate stack.
+    pub declared: [AtomicU64; 3],
+    /// What a system call is given in place of the program's argument.
+    scratch: [AtomicU64; 3],
+    /// The memory of its stacks, which the slot's next thread gets.
+    stacks: AtomicU64,
 }
 
-#[repr(align(4096))]
-struct Table {
+#[repr(C)]
+pub(super) struct Slots {
     used: AtomicUsize,
-    slots: [Slot; 512],
+    slots: [Slot; 32_768],
 }
 
-// SAFETY: it holds only atomic numbers.
-static TABLE: Table = unsafe { std::mem::zeroed() };
-
-pub(super) fn slots() -> impl Iterator<Item = &'static Slot> + Clone {
-    TABLE.slots[..TABLE.used.load(Relaxed)].iter()
-}
-
-pub(super) fn is_any_armed() -> bool {
-    slots().any(|slot| slot.is_armed.load(Relaxed))
+fn slots() -> impl Iterator<Item = &'static Slot> {
+    let Slots { used, slots } = &global().slots;
+    slots[..used.load(Acquire)].iter()
 }
 
 pub(super) fn find(id: u64) -> Option<&'static Slot> {
-    slots().find(|slot| slot.id.load(Relaxed) == id)
+    slots().find(|slot| slot.id() == id)
 }
 
-/// The slot of the thread `id`, which may be new. The state is proof of the lock.
-pub(super) fn slot(_: &mut State, id: u64) -> Option<&'static Slot> {
-    let grow = || {
-        let slot = TABLE.slots.get(TABLE.used.load(Relaxed))?;
-        TABLE.used.fetch_add(1, Relaxed);
-        Some(slot)
-    };
-    let is_idle = |slot: &&Slot| {
-        !slot.is_held.load(Relaxed) && slot.opens.load(Relaxed) | slot.resume.load(Relaxed) == 0
-    };
+/// The slot of the calling thread, outside a handler.
+#[cold]
+pub(super) fn own() -> Option<&'static Slot> {
+    let id = sys::thread_id();
+    // Once a page is protected, every thread has a slot. So the ordinary stack is safe here.
     find(id).or_else(|| {
-        let slot = find(0).or_else(grow).or_else(|| slots().find(is_idle))?;
-        slot.id.store(id, Relaxed);
-        slot.start_afresh(0);
-        Some(slot)
+        let mask = sys::set_mask(!OURS);
+        let slot = state::lock(id).slot(id);
+        sys::set_mask(mask);
+        slot
     })
 }
 
-impl Slot {
-    /// Gives a whole budget, for a new watcher.
-    pub fn start_afresh(&self, watcher: u64) {
-        self.watcher.store(watcher, Relaxed);
-        self.debt.store(0, Relaxed);
-        self.has_gap.store(false, Relaxed);
-        self.renew();
+pub(super) fn is_alive(id: u64) -> bool {
+    // SAFETY: signal 0 is not sent.
+    unsafe { sys::call(libc::SYS_tgkill, [global().process, id, 0]) == 0 }
+}
+
+impl State {
+    /// Gives the thread `id` a slot, unless there is no room.
+    pub fn slot(&mut self, id: u64) -> Option<&'static Slot> {
+        let Slots { used, slots } = &global().slots;
+        self.has_exits |= used.load(Relaxed).is_power_of_two();
+        self.sweep_exits();
+        let slot = find(0).or_else(|| {
+            let slot = slots.get(used.load(Relaxed))?;
+            let stacks = sys::map(PAGE + SIGNAL_STACK + WORK_STACK)?;
+            // SAFETY: the memory is new.
+            unsafe { sys::call(libc::SYS_mprotect, [stacks, PAGE]) };
+            slot.stacks.store(stacks + PAGE, Relaxed);
+            used.fetch_add(1, Release);
+            Some(slot)
+        })?;
+        slot.id.store(id, Relaxed);
+        slot.has_called.store(false, Relaxed);
+        Some(slot)
     }
 
-    /// Starts a new burst.
-    pub fn renew(&self) {
-        let debt = self.debt.load(Relaxed).saturating_sub(WAGE);
-        self.debt.store(debt, Relaxed);
-        self.spent.store(0, Relaxed);
-        self.pages.iter().for_each(|page| page.store(0, Relaxed));
-    }
-
-    /// Counts a trap at `address`, and says whether its page is still worth watching.
-    pub fn charge(&self, address: u64) -> bool {
-        let debt = (self.debt.load(Relaxed) + 1).min(CREDIT);
-        self.debt.store(debt, Relaxed);
-        let spent = self.spent.fetch_add(1, Relaxed);
-        let page = address / PAGE;
-        let cell = &self.pages[page as usize % self.pages.len()];
-        let known = Some(cell.load(Relaxed)).filter(|old| old << 16 >> 16 == page);
-        let traps = known.map_or(0, |old| old >> 48) + 1;
-        cell.store(page | traps.min(PER_PAGE) << 48, Relaxed);
-        match spent {
-            ..BURST if debt < CREDIT => traps < PER_PAGE,
-            _ => traps < FEW && !self.is_overdrawn(),
+    /// Frees the slots of threads that are gone.
+    pub fn sweep_exits(&mut self) {
+        if std::mem::take(&mut self.has_exits) {
+            for slot in slots().filter(|it| it.id() != 0 && !it.is_armed.load(Relaxed)) {
+                if !is_alive(slot.id()) {
+                    self.release_if(|thread, _| thread == slot.id());
+                    slot.id.store(0, Relaxed);
+                }
+            }
         }
     }
 
-    /// Whether even a few traps on each page have become too many.
-    pub fn is_overdrawn(&self) -> bool {
-        let limit = match self.debt.load(Relaxed) {
-            CREDIT => WAGE,
-            _ => 2 * BURST,
+    /// Notes that the calling thread is about to end.
+    pub fn disarm(&mut self, slot: &Slot) {
+        self.release_if(|thread, why| thread == slot.id() && why != Why::Control);
+        slot.intercepts.store(0, Relaxed);
+        slot.is_armed.store(false, Relaxed);
+        slot.pauses.store(0, Relaxed);
+        slot.resume.store(0, Relaxed);
+        self.has_exits = true;
+    }
+
+    /// Arms the calling thread, from a handler that may be on its ordinary stack. The handler must
+    /// have the interrupted code take a step.
+    pub fn arm(&mut self, slot: &Slot, context: &mut libc::ucontext_t) {
+        let mut control = 0u64;
+        // SAFETY: it only reads a register.
+        unsafe {
+            sys::call(
+                libc::SYS_arch_prctl,
+                [ARCH_GET_FS, sys::address(&raw mut control)],
+            )
         };
-        self.spent.load(Relaxed) > limit
-    }
+        self.hold(slot, Why::Control, &(control..control + CONTROL_BLOCK));
+        let frames = sys::address(&control) - 4 * PAGE..sys::address(context) + 4 * PAGE;
+        self.hold(slot, Why::Step, &frames);
 
-    /// Has `groups` unprotected for the rest of the pause, from the next refresh on.
-    pub fn keep(&self, groups: u64) {
-        self.kept.fetch_or(groups, Relaxed);
-        self.opens.fetch_or(groups, Relaxed);
-    }
-
-    pub fn disarm(&self) {
-        self.is_armed.store(false, Relaxed);
-        self.intercepts.store(0, Relaxed);
-    }
-
-    /// Memory whose pages must stay unprotected.
-    pub fn reserved(&self) -> impl Iterator<Item = Range<u64>> {
-        let range = |[start, end]: &[AtomicU64; 2]| start.load(Relaxed)..end.load(Relaxed);
-        self.reserved.iter().map(range).filter(|it| !it.is_empty())
-    }
-
-    /// Readies the calling thread to be armed, and says whether that is possible. `stack` is the
-    /// alternate stack that was made for it, or 0.
-    pub fn prepare(&self, stack: &mut u64) -> bool {
-        let mut current = alternate_stack(None);
-        if current.ss_flags & libc::SS_DISABLE != 0 {
-            if *stack == 0 {
-                *stack = map_stack();
-            }
-            current = libc::stack_t {
-                ss_sp: (*stack + PAGE) as *mut _,
-                ss_flags: 0,
-                ss_size: (ALTERNATE_STACK - PAGE) as usize,
-            };
-            if *stack == 0 {
-                return false;
-            }
-            alternate_stack(Some(&current));
-        }
-        // SAFETY: it has no precondition.
-        let control = unsafe { libc::pthread_self() } as u64;
-        let blocks = [
-            (control, PAGE),
-            (current.ss_sp as u64, current.ss_size as u64),
+        let stack = &mut context.uc_stack;
+        let declared = [
+            stack.ss_sp as u64,
+            stack.ss_flags as u32 as u64,
+            stack.ss_size as u64,
         ];
-        for ([start, end], (at, len)) in self.reserved.iter().zip(blocks) {
-            start.store(at, Relaxed);
-            end.store(at + len, Relaxed);
-        }
-        let (gate, selector) = (sys::gate_address(), sys::address(&self.intercepts));
+        let [start, flags, size] = self.declare_stack(slot, declared);
+        (stack.ss_sp, stack.ss_flags, stack.ss_size) = (start as _, flags as _, size as _);
+
+        let mask = mask_of(context);
+        slot.hidden.store(*mask & OURS, Relaxed);
+        *mask &= !OURS;
+        let selector = sys::address(&slot.intercepts);
         let args = [
             PR_SET_SYSCALL_USER_DISPATCH,
             1,
-            gate,
+            sys::in_gate(0),
             sys::GATE_LEN,
             selector,
         ];
-        // SAFETY: the selector is static, and is 0 until the handler is installed.
-        unsafe { sys::call(libc::SYS_prctl, args) == 0 }
+        // SAFETY: the selector is never freed, and the handler is installed.
+        unsafe { sys::call(libc::SYS_prctl, args) };
+        slot.intercepts.store(1, Relaxed);
+        slot.is_armed.store(true, Release);
     }
 
-    /// Gives back the slot of the calling thread, which is ending, and its `stack`.
-    pub fn release(&self, stack: u64) {
-        self.disarm();
-        // SAFETY: turning the interception off has no precondition.
-        unsafe { sys::call(libc::SYS_prctl, [PR_SET_SYSCALL_USER_DISPATCH]) };
-        let mut current = alternate_stack(None);
-        if stack != 0 && current.ss_flags & libc::SS_ONSTACK == 0 {
-            if current.ss_sp as u64 == stack + PAGE {
-                current.ss_flags = libc::SS_DISABLE;
-                alternate_stack(Some(&current));
-            }
-            // SAFETY: the stack is ours, and no longer in use.
-            unsafe { sys::call(libc::SYS_munmap, [stack, ALTERNATE_STACK]) };
+    /// Notes the `stack_t` that the program asks for, and gives the one to install.
+    pub fn declare_stack(&mut self, slot: &Slot, stack: [u64; 3]) -> [u64; 3] {
+        let [start, flags, size] = stack;
+        let is_off = size == 0 || flags as i32 & libc::SS_DISABLE != 0;
+        let declared = if is_off {
+            [0, libc::SS_DISABLE as u64, 0]
+        } else {
+            stack
+        };
+        (slot.declared.iter().zip(declared)).for_each(|(cell, word)| cell.store(word, Relaxed));
+        if is_off || size < ENOUGH_STACK {
+            return [slot.stacks.load(Relaxed), 0, SIGNAL_STACK];
         }
-        let ends = self.reserved.iter().flatten();
-        ends.for_each(|end| end.store(0, Relaxed));
-        self.is_held.store(false, Relaxed);
-        self.id.store(0, Relaxed);
+        // An older one stays held: it takes signals until the new one is installed.
+        self.hold(slot, Why::Stack, &(start..start.saturating_add(size)));
+        stack
     }
 }
 
-fn alternate_stack(new: Option<&libc::stack_t>) -> libc::stack_t {
-    // SAFETY: zeros are a `stack_t`, and a new stack stays mapped while it is installed.
-    unsafe {
-        let mut old: libc::stack_t = std::mem::zeroed();
-        let new = new.map_or(0, |new| sys::address(new));
-        sys::call(libc::SYS_sigaltstack, [new, sys::address(&raw mut old)]);
-        old
-    }
+/// Whether the kernel can intercept a thread's system calls: from Linux 5.11.
+pub(super) fn can_intercept() -> bool {
+    // SAFETY: it turns off what is not on.
+    unsafe { sys::call(libc::SYS_prctl, [PR_SET_SYSCALL_USER_DISPATCH]) == 0 }
 }
 
-/// A stack with a guard page, or 0.
-fn map_stack() -> u64 {
-    let rights = libc::PROT_READ | libc::PROT_WRITE;
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-    // SAFETY: the mapping is new.
-    unsafe {
-        let len = ALTERNATE_STACK as usize;
-        let stack = libc::mmap(std::ptr::null_mut(), len, rights, flags, -1, 0);
-        if stack == libc::MAP_FAILED {
-            return 0;
-        }
-        libc::mprotect(stack, PAGE as usize, libc::PROT_NONE);
-        stack as u64
+/// The signals that are blocked once the handler returns.
+pub(super) fn mask_of(context: &mut libc::ucontext_t) -> &mut u64 {
+    // SAFETY: the kernel's mask is the first word of the C library's.
+    unsafe { &mut *(&raw mut context.uc_sigmask).cast() }
+}
+
+impl Slot {
+    pub fn id(&self) -> u64 {
+        self.id.load(Relaxed)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.pauses.load(Relaxed) != 0
+    }
+
+    pub fn work_stack(&self) -> u64 {
+        self.stacks.load(Relaxed) + SIGNAL_STACK + WORK_STACK
+    }
+
+    /// Stores the words that `fill` makes of their own address where no page is protected, and
+    /// gives that address.
+    pub fn lend(&self, fill: impl FnOnce(u64) -> [u64; 3]) -> u64 {
+        let start = sys::address(&self.scratch);
+        (self.scratch.iter().zip(fill(start))).for_each(|(cell, word)| cell.store(word, Relaxed));
+        start
     }
 }
