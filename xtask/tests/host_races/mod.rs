@@ -61,6 +61,7 @@ pub fn opencl_hosts_are_checked(scene: &Scene) {
         ("host_pointer", "writes in `host_pointer`"),
         ("system_calls", "reads in `system_calls`"),
         ("user_event", "writes in `user_event`"),
+        ("other_user_event", "reads in `other_user_event`"),
     ];
     let silent = [
         "second_map",
@@ -124,7 +125,7 @@ pub fn hip_hosts_are_checked(scene: &Scene) {
     ];
     for setting in SETTINGS {
         assert_pairs(scene, setting, program, &pairs);
-        for case in ["pageable", "mailbox", "callback"] {
+        for case in ["pageable", "mailbox", "mailbox_thread", "callback"] {
             assert_silent(scene, setting, program, case);
         }
     }

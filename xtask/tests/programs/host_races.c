@@ -300,6 +300,18 @@ static void user_event(void) {
     finish();
 }
 
+// The event orders only the command that waits for it.
+static void other_user_event(void) {
+    static int data[4];
+    cl_event gate = clCreateUserEvent(context, NULL);
+    if (!broken) data[0] = 1;
+    download(data, sizeof data);
+    OK(clEnqueueMarkerWithWaitList(queue, 1, &gate, NULL));
+    if (broken) sink = data[0];
+    OK(clSetUserEventStatus(gate, CL_COMPLETE));
+    finish();
+}
+
 static void busy_neighbour(void) {
     volatile long words[2] = {0};
     download((void *)words, sizeof *words);
@@ -321,7 +333,7 @@ int main(int argc, char **argv) {
         CASE(failed_assertion), CASE(early_map), CASE(late_map), CASE(host_pointer),
         CASE(second_map), CASE(neighbours), CASE(system_calls), CASE(threads_and_children),
         CASE(own_handlers), CASE(crash), CASE(user_event), CASE(busy_neighbour),
-        CASE(dead_frame_in_a_call),
+        CASE(dead_frame_in_a_call), CASE(other_user_event),
     };
     cl_platform_id platform;
     cl_device_id device;

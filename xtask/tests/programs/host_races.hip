@@ -124,6 +124,22 @@ static void mailbox() {
     finish();
 }
 
+// One thread runs the kernel, by its wait, while the other talks to it.
+static void mailbox_thread() {
+    constexpr int ROUNDS = 30;
+    serve<<<1, 1, 0, stream>>>(flags, pinned, ROUNDS);
+    std::thread client([] {
+        for (int round = 1; round <= ROUNDS; round++) {
+            pinned[0] = round;
+            __atomic_store_n(&flags[0], round, __ATOMIC_RELEASE);
+            while (__atomic_load_n(&flags[1], __ATOMIC_ACQUIRE) != round) {}
+            REQUIRE(pinned[1] == 2 * round);
+        }
+    });
+    finish();
+    client.join();
+}
+
 static void late_input() {
     serve<<<1, 1, 0, stream>>>(flags, pinned, 1);
     if (!broken) pinned[0] = 4;
@@ -148,7 +164,7 @@ int main(int argc, char **argv) {
     const struct { const char *name; void (*run)(); } cases[] = {
         CASE(changed_source), CASE(early_result), CASE(early_event), CASE(hidden_pointer),
         CASE(registered), CASE(two_halves), CASE(reset_counter), CASE(pageable), CASE(mailbox),
-        CASE(late_input), CASE(callback),
+        CASE(late_input), CASE(callback), CASE(mailbox_thread),
     };
     broken = argc > 2;
     if (getenv("IDLE_THREAD")) std::thread([] { for (;;) pause(); }).detach();

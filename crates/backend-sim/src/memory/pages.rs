@@ -114,6 +114,12 @@ impl Pages {
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.at(0, bytes.len()), bytes.len()) }
     }
 
+    /// Writes `count` of these dwords to the start of pages that nobody else has yet.
+    pub fn fill_start(&mut self, dword: [u8; 4], count: usize) {
+        // SAFETY: the range is in bounds, and `&mut self` excludes every other access.
+        unsafe { std::slice::from_raw_parts_mut(self.at(0, 4 * count).cast(), count) }.fill(dword);
+    }
+
     /// Where the program finds them.
     pub fn pointer(&self) -> NonNull<u8> {
         match &self.owner {

@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         only_the_downloaded_bytes_count,
         a_pooled_block_is_unwritten_again,
         the_hosts_stores_define_pinned_memory,
+        the_end_of_a_large_pinned_buffer_is_unwritten_too,
         narrow_stores_that_equal_the_poison_count,
         a_value_in_host_visible_memory_is_found_after_the_wait,
         the_host_may_overwrite_copied_bytes,
@@ -112,6 +113,25 @@ fn the_hosts_stores_define_pinned_memory() {
     assert_found(&rig.used("twice", &uploaded), "uploaded", &["mem1"]);
     rig.edit(&input, |words| words[63] = 0);
     assert_silent(&rig.used("add", &input), "written");
+}
+
+fn the_end_of_a_large_pinned_buffer_is_unwritten_too() {
+    const LEN: usize = 16 << 20;
+    let rig = rig();
+    let large = rig.context.buffer_in(MemoryKind::Pinned, 0, LEN).unwrap();
+    let [written, unwritten] =
+        [LEN / 2, LEN - WORDS].map(|at| large.slice(at..at + WORDS).unwrap());
+    rig.edit(&written, |words| words.fill(0));
+    assert_silent(&rig.used("add", &written), "written");
+    // With swap in use, a page that is not resident may have been written.
+    let memory = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    let field = |name| {
+        memory
+            .lines()
+            .find_map(|it| it.strip_prefix(name).map(str::trim))
+    };
+    let is_seen = field("SwapTotal:").is_some_and(|all| field("SwapFree:") == Some(all));
+    assert_eq!(rig.used("add", &unwritten).len(), usize::from(is_seen));
 }
 
 fn narrow_stores_that_equal_the_poison_count() {

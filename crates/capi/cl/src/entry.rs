@@ -24,11 +24,11 @@ pub(crate) fn lack(name: &str, code: i32, reason: &str) -> Error {
 
 /// Runs the body of the entry point `name`. No panic gets past this.
 pub(crate) fn guard<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T, i32> {
+    let _paused = ironwave_trap::pause();
     ironwave_isolation::call(|| run(name, body))
 }
 
 fn run<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T, i32> {
-    let _paused = ironwave_trap::pause();
     let _call = ironwave::backend::witness::Call::enter(name);
     let panicked = |_| Err(lack(name, CL_OUT_OF_RESOURCES, "Ironwave has a bug"));
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked);

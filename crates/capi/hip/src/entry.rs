@@ -112,6 +112,7 @@ pub(crate) fn call<T>(
 }
 
 fn isolate(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result) -> Result {
+    let _paused = ironwave_trap::pause();
     ironwave_isolation::call(|| run(name, params, body))
 }
 
@@ -120,7 +121,6 @@ fn run(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result)
         true => Stream::PER_THREAD,
         false => Stream::NULL,
     });
-    let _paused = ironwave_trap::pause();
     let _call = ironwave::backend::witness::Call::enter(name);
     let checked = || {
         let _span = tracing::debug_span!("hip", call = name).entered();

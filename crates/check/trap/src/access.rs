@@ -38,6 +38,8 @@ pub struct Access {
     pub sight: Sight,
     /// Whether this thread may have made earlier ones unseen, while another had their page open.
     pub follows_gap: bool,
+    /// The thread that made them.
+    pub(crate) thread: u64,
     /// Where the first was made.
     pub callers: Callers,
 }
@@ -50,6 +52,8 @@ pub struct Access {
 pub enum Sight {
     /// Each was trapped.
     Exact,
+    /// A load that was taken from the log already, but was only made after that.
+    Delayed,
     /// A lapse, in which any byte may have been loaded. Unless the action is a load, any may have
     /// been stored too.
     Unknown,
@@ -68,7 +72,7 @@ impl Access {
         match &self.sight {
             _ if both.start >= both.end.min(self.meant) => None,
             Sight::Exact => Some(both),
-            Sight::Unknown => None,
+            Sight::Delayed | Sight::Unknown => None,
             Sight::Changed(bits) => {
                 let is_set = |at: &u64| bits.0[(at / 64 % 64) as usize] >> (at % 64) & 1 != 0;
                 let start = both.clone().find(is_set)?;
@@ -79,7 +83,12 @@ impl Access {
 
     /// Whether this stands for a lapse.
     pub fn is_lapse(&self) -> bool {
-        !matches!(self.sight, Sight::Exact)
+        matches!(self.sight, Sight::Unknown | Sight::Changed(_))
+    }
+
+    /// Whether the calling thread made them.
+    pub fn is_own(&self) -> bool {
+        crate::platform::is_own_thread(self.thread)
     }
 }
 

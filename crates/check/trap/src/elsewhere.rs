@@ -53,6 +53,10 @@ pub(crate) fn pause() -> bool {
     false
 }
 
+pub(crate) fn is_own_thread(_: u64) -> bool {
+    false
+}
+
 pub(crate) fn resume() {}
 
 pub(crate) fn is_system_code(_: usize) -> bool {

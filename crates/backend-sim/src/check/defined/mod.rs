@@ -49,7 +49,7 @@ impl Defined {
         let is_host_visible = !matches!(desc.kind, MemoryKind::Device | MemoryKind::BusAddressable);
         let unwritten = match is_host_visible {
             _ if pages.is_borrowed() => 0,
-            true => desc.size.min(poison::LIMIT) / 4 * 4,
+            true => desc.size / 4 * 4,
             false => desc.size,
         };
         let origin = Memory::allocation(desc.id).origin();

@@ -9,22 +9,23 @@ use ironwave_core::MemoryKind;
 use ironwave_report::journal::Entry;
 
 use super::origin::is_unread;
-use super::shadow::{Level, PAGE, Shadow};
-use crate::memory::Pages;
+use super::shadow::{Level, PAGE, Run, Shadow};
+use crate::memory::{Pages, untouched};
 use crate::simulator::{Shared, Simulator};
 
 /// No byte of it is a common value, and as a float it is too large to go unnoticed.
 const PATTERN: [u8; 4] = [0xe3, 0x9d, 0xb7, 0xd9];
 
-/// Filling backs the pages, so only this much of an allocation is filled. The rest counts as written.
-pub(super) const LIMIT: usize = 16 << 20;
+/// Filling backs the pages, so only this much of an allocation is filled. In the rest, a page
+/// counts as written once it has been touched.
+const LIMIT: usize = 16 << 20;
 
 impl Shared {
     /// Fills the pages of a new allocation, if it is pinned or managed and the checks are on.
     pub(crate) fn poison(&self, pages: &mut Pages, kind: MemoryKind) {
         let is_visible = matches!(kind, MemoryKind::Pinned | MemoryKind::Managed);
         if self.config.checks && is_visible && !self.leaves_zeros.load(Relaxed) {
-            pages.initialise(&PATTERN.repeat(pages.len().min(LIMIT) / 4));
+            pages.fill_start(PATTERN, pages.len().min(LIMIT) / 4);
             if !self.has_poisoned.swap(true, Relaxed) {
                 self.observer.tell(Entry::Poisoned);
             }
@@ -42,13 +43,32 @@ impl Simulator {
 
 /// Defines what the host has written in the pages that `range` touches. `bytes` is all the memory.
 pub(super) fn reconcile(shadow: &mut Shadow, bytes: &[u8], range: Range<usize>) {
-    let end = range.end.min(bytes.len()).min(LIMIT);
-    for start in (range.start / PAGE * PAGE..end).step_by(PAGE) {
+    let first = range.start / PAGE * PAGE;
+    let end = range.end.next_multiple_of(PAGE).min(bytes.len());
+    for start in (first..end.min(LIMIT)).step_by(PAGE) {
         let page = start..(start + PAGE).min(bytes.len());
         if shadow.any(page.clone()) {
             reconcile_page(shadow, start, bytes[page].as_chunks().0);
         }
     }
+    let rest = first.max(LIMIT)..end;
+    if !rest.is_empty() && shadow.any(rest.clone()) {
+        define_touched(shadow, rest.start, &bytes[rest]);
+    }
+}
+
+/// Defines what no kernel has stored, in those pages of `bytes` that have been touched.
+fn define_touched(shadow: &mut Shadow, mut start: usize, bytes: &[u8]) {
+    let (end, mut written) = (start + bytes.len(), Vec::new());
+    for alike in untouched(bytes).chunk_by(|a, b| a == b) {
+        let pages = start..end.min(start + alike.len() * PAGE);
+        start = pages.end;
+        shadow.visit(pages, 0, &mut |bytes, run| match run {
+            Run::Stored(taint) if !is_unread(taint.origin) => {}
+            _ => written.extend((!alike[0]).then_some(bytes)),
+        });
+    }
+    written.into_iter().for_each(|range| shadow.define(range));
 }
 
 fn reconcile_page(shadow: &mut Shadow, start: usize, dwords: &[[u8; 4]]) {

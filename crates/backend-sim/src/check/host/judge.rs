@@ -9,8 +9,9 @@ use ironwave_trap::{Access, Action, Sight};
 
 use super::Judge;
 use super::flight::{Job, Manner};
+use super::ranges::common;
 use super::report::{Race, after_unmap};
-use super::rules::{Meeting, Verdict, is_poll, starts_with_word};
+use super::rules::{Meeting, Verdict, is_poll, is_sure_poll, starts_with_word};
 use crate::check::meant_width;
 use crate::memory::is_host;
 
@@ -22,6 +23,10 @@ fn meant(access: &Access) -> Range<u64> {
     access.bytes.start..access.meant
 }
 
+fn sets(access: &Access, flag: &Range<u64>) -> bool {
+    access.action != Action::Load && common(&access.bytes, flag).is_some()
+}
+
 /// Whether a lapse can have hidden an access that conflicts with one of this manner.
 fn hides(lapse: &Access, manner: Manner) -> bool {
     manner.writes() || (lapse.action != Action::Load && matches!(lapse.sight, Sight::Unknown))
@@ -31,13 +36,21 @@ impl Judge<'_> {
     /// Judges what the host has done since the last call. This comes before every other change.
     #[inline]
     pub fn catch_up(&mut self) {
-        for access in self.host.watcher.take() {
+        let (polled, accesses) = (self.host.polled.take(), self.host.watcher.take());
+        // A device's last load came after the last look at the log, so it may have seen these.
+        let polled = polled.filter(|flag| accesses.iter().any(|it| sets(it, flag)));
+        for access in accesses {
             self.host.serial = self.host.serial.max(access.serials[1]);
             self.host_access(access);
         }
+        polled.inspect(|flag| self.acquire(flag));
     }
 
     fn host_access(&mut self, mut access: Access) {
+        if let Sight::Delayed = access.sight {
+            let ids = self.host.flights_at(&access.bytes);
+            return ids.iter().for_each(|id| self.confirm_poll(*id, &access));
+        }
         if let Some(map) = self.host.places.closed(&access) {
             self.host.snapshots.spoil(&map);
             return after_unmap(&access, &map, &self.host.places, self.findings);
@@ -153,7 +166,7 @@ impl Judge<'_> {
             flight,
             manner,
             is_late: late,
-            is_blocked: self.host.blocked > 0,
+            is_blocked: self.host.blocked > 0 && host.is_own(),
             is_eager: self.host.is_eager,
         };
         let verdict = meeting.verdict();
@@ -169,7 +182,7 @@ impl Judge<'_> {
             .gates
             .iter()
             .filter(|it| serial < it.1.end && !late);
-        for (_, during) in gates.filter(|(gate, _)| self.precedes(*gate, id)) {
+        for (_, during) in gates.filter(|(gate, _)| *gate == id || self.precedes(*gate, id)) {
             if during.contains(&serial) {
                 return;
             }
@@ -312,6 +325,8 @@ impl Judge<'_> {
             // Each pair counts once, however often a kernel comes back to the bytes.
             let is_new = |both: &Range<u64>| match access.is_lapse() {
                 true => done.first_in(both).is_none(),
+                // Each store of a polled flag hands something over.
+                false if is_sure_poll(access) && manner.writes() => true,
                 false => done.first_in(&meant(access)).is_none(),
             };
             met.extend((access.first_in(bytes).filter(is_new)).map(|both| (access.clone(), both)));
@@ -322,21 +337,24 @@ impl Judge<'_> {
         }
     }
 
-    fn note(&mut self, id: CommandId, manner: Manner, bytes: Range<u64>) {
+    /// Orders all that the host did up to its store of a flag before the device's next step.
+    fn acquire(&mut self, flag: &Range<u64>) {
         let (host, history) = (&mut *self.host, &*self.history);
-        if manner.acquires() {
-            // All that the host did up to its store of the flag comes before the device's next step.
-            let stores = host
-                .seen
-                .overlapping(&bytes)
-                .filter(|it| it.action != Action::Load);
-            let set = stores.map(|it| it.serials[1]).max().unwrap_or(u64::MAX);
-            if std::mem::replace(&mut host.acquired, [set, host.serial]) != [set, host.serial] {
-                host.seen
-                    .retain(|it| is_poll(it) || (it.serials[0] > set && !it.follows_gap));
-            }
-            host.relax(|other| history.clock(other).is_none());
+        let stores = host.seen.overlapping(flag).filter(|it| sets(it, flag));
+        let set = stores.map(|it| it.serials[1]).max().unwrap_or(u64::MAX);
+        if std::mem::replace(&mut host.acquired, [set, host.serial]) != [set, host.serial] {
+            host.seen
+                .retain(|it| is_poll(it) || (it.serials[0] > set && !it.follows_gap));
         }
+        host.relax(|other| history.clock(other).is_none());
+    }
+
+    fn note(&mut self, id: CommandId, manner: Manner, bytes: Range<u64>) {
+        if manner.acquires() {
+            self.acquire(&bytes);
+            self.host.polled = Some(bytes.clone());
+        }
+        let (host, history) = (&mut *self.host, &*self.history);
         let Some(flight) = host.flights.get_mut(&id) else {
             return;
         };

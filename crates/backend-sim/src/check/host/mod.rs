@@ -18,7 +18,7 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use ironwave_core::backend::Op;
-use ironwave_core::backend::witness::{Cause, CommandId, Enqueued, Fact};
+use ironwave_core::backend::witness::{Cause, CommandId, Enqueued, Fact, Unset};
 use ironwave_trap::{Access, Pause, Watch, Watcher};
 
 pub(crate) use self::closure::Touched;
@@ -35,7 +35,7 @@ use crate::simulator::Shared;
 
 /// Beyond this many commands in flight, the oldest of a queue counts as finished once it has run.
 const MAX_FLIGHTS: usize = 1 << 17;
-/// How many ended host functions are told apart.
+/// How many ended host functions, and commands behind a user event, are told apart.
 const MAX_GATES: usize = 16;
 
 pub(crate) struct Host {
@@ -55,11 +55,16 @@ pub(crate) struct Host {
     prune_at: usize,
     /// The store of a flag that a device last took, and the latest access by then.
     acquired: [u64; 2],
+    /// The flag that a device has polled since the last look at the log.
+    polled: Option<Range<u64>>,
     /// The number of the latest access.
     serial: u64,
     /// Unfinished commands through which the host can still hand data to later ones.
     openings: Vec<CommandId>,
-    /// Host functions, each with the numbers of the accesses that were made while it ran.
+    /// Commands that wait for a user event, unless there have been too many to tell apart.
+    gated: Option<Vec<(Unset, CommandId)>>,
+    /// Host functions, each with the numbers of the accesses that were made while it ran; and
+    /// commands that waited for a user event, with those before it was set.
     gates: VecDeque<(CommandId, Range<u64>)>,
     snapshots: Snapshots,
     /// The threads that are in a blocking call.
@@ -105,8 +110,10 @@ impl Host {
             seen: Intervals::default(),
             prune_at: 0,
             acquired: [0; 2],
+            polled: None,
             serial: 0,
             openings: Vec::new(),
+            gated: Some(Vec::new()),
             gates: VecDeque::new(),
             snapshots: Snapshots::default(),
             blocked: 0,
@@ -137,6 +144,26 @@ impl Host {
         self.snapshots.retain(|id| !applies(id));
         for id in self.strict.extract_if(.., |id| applies(*id)) {
             self.flights.entry(id).and_modify(|it| it.is_strict = false);
+        }
+    }
+
+    /// Orders the accesses with these numbers before the command, and so before all that follow it.
+    fn add_gate(&mut self, id: CommandId, accesses: Range<u64>) {
+        self.gates.push_back((id, accesses));
+        if self.gates.len() > MAX_GATES
+            && let Some((_, during)) = self.gates.pop_front()
+        {
+            self.seen.retain(|it| it.serials[0] >= during.end);
+        }
+    }
+
+    /// Notes that the commands of a user event follow all that the host has done.
+    fn open_gates(&mut self, event: &Unset) {
+        let Some(gated) = &mut self.gated else {
+            return self.seen.clear();
+        };
+        for (_, id) in Vec::from_iter(gated.extract_if(.., |it| it.0 == *event)) {
+            self.add_gate(id, 0..self.serial + 1);
         }
     }
 
@@ -202,16 +229,10 @@ impl Judge<'_> {
             Fact::Learnt(_) => self.retire_known(),
             Fact::Blocked(true) => host.blocked += 1,
             Fact::Blocked(false) => host.blocked = host.blocked.saturating_sub(1),
-            // The event's commands follow all that the host has done.
-            Fact::Set(_) => host.seen.clear(),
+            Fact::Set(user) => host.open_gates(user),
             Fact::JobBegan(command) => {
                 let start = host.serial + 1;
-                host.gates.extend(command.map(|id| (id, start..u64::MAX)));
-                if host.gates.len() > MAX_GATES
-                    && let Some((_, during)) = host.gates.pop_front()
-                {
-                    host.seen.retain(|it| it.serials[0] >= during.end);
-                }
+                command.inspect(|id| host.add_gate(*id, start..u64::MAX));
                 self.retire_known();
             }
             Fact::JobEnded(command) => {
@@ -244,10 +265,19 @@ impl Judge<'_> {
         let is_open = |id: &CommandId| history.node(*id).is_some_and(|it| it.stage < Stage::Ended);
         let spent = host.openings.iter().take_while(|id| !is_open(id)).count();
         host.openings.drain(..spent);
+        if host.openings.is_empty() {
+            host.gated = Some(Vec::new());
+        }
 
         let known = Footprint::of(command.op);
         let is_launch = matches!(command.op, Op::Launch(_));
         let is_gated = command.after.iter().any(|it| matches!(it, Cause::User(_)));
+        for cause in command.after.iter() {
+            if let (Cause::User(user), Some(gated)) = (cause, &mut host.gated) {
+                gated.push((user.clone(), command.id));
+            }
+            host.gated.take_if(|gated| gated.len() > MAX_GATES);
+        }
         let waits = matches!(command.op, Op::HostFn | Op::WaitValue(_));
         if is_gated || waits || (known.is_none() && !is_launch) {
             host.openings.push(command.id);

@@ -15,7 +15,7 @@ const MAX_REACHABLE: usize = 16_384;
 /// How much of each is. The trap's tables take a 150th of that.
 const MAX_REACHABLE_BYTES: u64 = 16 << 30;
 /// How many ended maps are watched.
-const MAX_CLOSED: usize = 8;
+const MAX_CLOSED: usize = 64;
 /// Bytes of a kernel's that are closer than this share a watch.
 const NEAR: u64 = 4096;
 

@@ -30,7 +30,7 @@ pub(super) struct Meeting<'a> {
     pub manner: Manner,
     /// Whether the device's came first.
     pub is_late: bool,
-    /// Whether a thread of the host is in a blocking call, and so is not the one that polls.
+    /// Whether the host's thread is in a blocking call by now, and so polls no longer.
     pub is_blocked: bool,
     /// Whether the schedule runs commands early, so that a poll often succeeds at its first load.
     pub is_eager: bool,
@@ -44,6 +44,10 @@ pub(super) fn starts_with_word(access: &Access) -> bool {
 /// Whether they are loads of a word that the host may be waiting on.
 pub(super) fn is_poll(access: &Access) -> bool {
     access.action == Action::Load && starts_with_word(access) && access.repeats > 0
+}
+
+pub(super) fn is_sure_poll(access: &Access) -> bool {
+    access.action != Action::Store && is_word(access) && access.repeats >= POLLS
 }
 
 fn is_word(access: &Access) -> bool {

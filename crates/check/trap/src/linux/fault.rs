@@ -40,6 +40,7 @@ impl Trap<'_> {
         } else {
             Level::Stores
         };
+        self.slot.load[0].store(0, Relaxed);
         let mut state = self.lock();
         let page = state.table.page(address);
         if error & FAULT_FETCH != 0 || page.is_none_or(|page| page.level < least) {

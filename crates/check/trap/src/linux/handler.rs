@@ -111,7 +111,10 @@ impl Trap<'_> {
         let stand_in = pc.wrapping_sub(sys::string_instructions as *const () as u64);
         match (signal, code) {
             (enlist::SIGNAL, _) => {}
-            (libc::SIGTRAP, TRAP_TRACE) => self.end_step(),
+            (libc::SIGTRAP, TRAP_TRACE) => {
+                self.lock().end_load(self.slot);
+                self.end_step();
+            }
             (libc::SIGSYS, SYS_USER_DISPATCH) => self.begin_call(),
             (libc::SIGSEGV, libc::SI_KERNEL) if pc == sys::in_gate(sys::DETOUR + 2) => {
                 self.end_call()

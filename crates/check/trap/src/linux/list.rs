@@ -52,6 +52,13 @@ impl<T: Copy> List<T> {
             _ => u64::try_from(unsafe { sys::call(libc::SYS_mremap, args) }).ok()?,
         };
         self.bytes = bytes;
+        // SAFETY: it is only advice, which spares a long list most of its page faults.
+        unsafe {
+            sys::call(
+                libc::SYS_madvise,
+                [self.start, bytes, libc::MADV_HUGEPAGE as u64],
+            )
+        };
         Some(())
     }
 

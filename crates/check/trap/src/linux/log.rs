@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::Id;
 use super::list::List;
@@ -16,10 +16,10 @@ use crate::{Access, Action, Callers, Changed, Scope, Sight};
 const LOOP_BODY: usize = 12;
 /// A trap takes some microseconds. A watcher may be this many in debt: on pages with bytes that are
 /// known to be in use, and on those with only standing watches.
-const CREDIT: [u64; 2] = [65_536, 4096];
+const CREDIT: [u64; 2] = [24_576, 2048];
 /// The traps of one page in one round, with credit and without.
 const MANY: u16 = 8192;
-const FEW: u16 = 4;
+const FEW: u16 = 2;
 /// The repeats of one access that are trapped whatever the debt, so that a poll is known as one.
 const POLL: u64 = 128;
 /// Each scattered lapse splits a mapping, and a process may have only 65,530 of them.
@@ -47,6 +47,8 @@ pub(super) struct Book {
     taken: usize,
     ended: usize,
     scattered: u64,
+    /// How often the log has been about to be taken.
+    readings: u64,
     /// Pages as they were when they lapsed. At the end, the first words become the changes.
     snapshots: List<[u64; 512]>,
 }
@@ -65,6 +67,7 @@ pub(super) struct Entry {
     thread: u64,
     action: Action,
     is_lapse: bool,
+    is_delayed: bool,
     follows_gap: bool,
     /// One more than the index of its snapshot, or 0.
     snapshot: usize,
@@ -89,8 +92,10 @@ impl Entry {
             sight: match (self.is_lapse, changed) {
                 (_, Some(changed)) => Sight::Changed(Arc::new(changed)),
                 (true, None) => Sight::Unknown,
+                (false, None) if self.is_delayed => Sight::Delayed,
                 (false, None) => Sight::Exact,
             },
+            thread: self.thread,
             follows_gap: self.follows_gap,
             callers: self.callers,
         }
@@ -147,6 +152,11 @@ impl State {
             }
         });
         self.serial += 1;
+        if seen.action != Action::Store && owners[0] != 0 {
+            let (id, width) = (owners[0], seen.bytes.end - seen.bytes.start);
+            let load = [id.into(), self.book(id).readings, seen.bytes.start, width];
+            (slot.load.iter().zip(load)).for_each(|(cell, word)| cell.store(word, Relaxed));
+        }
         for id in owners.iter_mut().filter(|id| **id != 0) {
             if let Some(count) = self.books[usize::from(*id)].merge(slot.id(), seen, self.serial) {
                 (*id, repeats) = (0, count);
@@ -168,6 +178,7 @@ impl State {
             thread: slot.id(),
             action: seen.action,
             is_lapse: false,
+            is_delayed: false,
             follows_gap: ![0, slot.id()].contains(&book.keeper),
             snapshot: 0,
             start: seen.bytes.start,
@@ -184,6 +195,27 @@ impl State {
             .has_news
             .fetch_or(is_logged, SeqCst);
         book.log.last_mut().filter(|_| is_logged)
+    }
+
+    /// Ends a step. If its load was judged before it was made, it may have seen a later flag.
+    pub fn end_load(&mut self, slot: &Slot) {
+        let [id, readings, start, width] = slot.load.each_ref().map(|it| it.load(Relaxed));
+        slot.load[0].store(0, Relaxed);
+        if id != 0 && width <= 8 && self.book(id as Id).readings != readings {
+            let (action, bytes, meant, pc) = (Action::Load, start..start + width, start, 0);
+            let entry = self.append(
+                id as Id,
+                slot,
+                &Seen {
+                    action,
+                    bytes,
+                    meant,
+                    pc,
+                },
+                &Callers::default(),
+            );
+            entry.into_iter().for_each(|entry| entry.is_delayed = true);
+        }
     }
 
     /// Whether a neighbour of the page at `address` has lapsed, as when a loop runs over them.
@@ -307,6 +339,7 @@ impl State {
         self.end_run(id, slot, &run, first..len);
         let book = self.book(id);
         (book.ended, book.scattered) = (len, 0);
+        book.readings += 1;
         len - book.taken
     }
 

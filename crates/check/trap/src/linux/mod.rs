@@ -151,6 +151,10 @@ pub(crate) fn peek(from: u64, to: &mut [u8]) -> Option<bool> {
     locked(move |state, slot| unsafe { state.copy(slot, from, to, len) })
 }
 
+pub(crate) fn is_own_thread(thread: u64) -> bool {
+    own_slot().is_some_and(|slot| slot.id() == thread)
+}
+
 /// Starts a pause, and says whether it needs an end.
 #[inline]
 pub(crate) fn pause() -> bool {

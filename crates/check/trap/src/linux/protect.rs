@@ -15,7 +15,7 @@ use crate::{Scope, Watch};
 const CHUNK: u64 = 64 * PAGE;
 /// The traps that a watcher earns with a watch, with the first of a series, and with a launch.
 const WAGE: u64 = 1;
-const SERIES_WAGE: u64 = 32;
+const SERIES_WAGE: u64 = 64;
 const STANDING_WAGE: u64 = 16;
 
 /// For how long a thread holds pages open.
@@ -191,7 +191,7 @@ impl State {
     /// Opens the page at `address` for the rest of a pause. The more faults, the more around it.
     pub fn keep(&mut self, slot: &Slot, address: u64) {
         let faults = slot.kept.fetch_add(1, Relaxed);
-        let size = PAGE << (faults / 4).min(35);
+        let size = PAGE << (faults / 2).min(35);
         let start = address / size * size;
         self.hold(slot, Why::Pause, &(start..start + size));
         let page = self

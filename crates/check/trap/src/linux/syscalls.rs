@@ -264,6 +264,10 @@ impl Trap<'_> {
         if number == SYS_clone3 && flags & CLONE_CLEAR_SIGHAND != 0 {
             return self.set(REG_RAX, -i64::from(ENOSYS) as u64);
         }
+        // Such a child goes on using this memory, and cannot be armed. A leak checker is one.
+        if flags as c_int & (CLONE_VM | CLONE_THREAD | CLONE_VFORK) == CLONE_VM {
+            state.surrender();
+        }
         match flags & CLONE_THREAD as u64 {
             0 => state.hold(slot, Why::Step, &EVERYTHING),
             _ => (args.iter()).for_each(|start| state.hold(slot, Why::Step, &bytes(*start, 128))),

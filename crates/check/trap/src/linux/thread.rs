@@ -33,6 +33,8 @@ pub(super) struct Slot {
     pub kept: AtomicU32,
     /// Where to go on after a stand-in for a string instruction.
     pub resume: AtomicU64,
+    /// The load that it is stepping: its watcher or 0, that one's readings, its address and width.
+    pub load: [AtomicU64; 4],
     /// The epoch in which a fault was tried again.
     pub retried: AtomicU64,
     /// The signals of ours that the program believes to be blocked.
@@ -67,7 +69,10 @@ pub(super) fn own() -> Option<&'static Slot> {
     // Once a page is protected, every thread has a slot. So the ordinary stack is safe here.
     find(id).or_else(|| {
         let mask = sys::set_mask(!OURS);
-        let slot = state::lock(id).slot(id);
+        let mut state = state::lock(id);
+        // The signal that arms the thread may have come meanwhile.
+        let slot = find(id).or_else(|| state.slot(id));
+        drop(state);
         sys::set_mask(mask);
         slot
     })
