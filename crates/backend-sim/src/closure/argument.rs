@@ -86,8 +86,8 @@ impl Argument<'_> {
         if let Some(recorder) = self.recorder {
             let kind = UseKind::from(mode);
             recorder.note(self.position, kind, index * size_of::<T>(), size_of::<T>());
-            if let Some(touched) = self.touched {
-                let start = (self.cells.as_ptr().addr() + index * size_of::<T>()) as u64;
+            if let Some((touched, first)) = self.touched.zip(recorder.address(self.position)) {
+                let start = first + (index * size_of::<T>()) as u64;
                 touched.add(kind, start..start + size_of::<T>() as u64);
             }
         }

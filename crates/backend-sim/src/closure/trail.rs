@@ -67,6 +67,11 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Where the program finds the first byte of an argument.
+    pub fn address(&self, argument: usize) -> Option<u64> {
+        self.trails[argument].map(|(_, start)| start)
+    }
+
     pub fn take(&self) -> Footprint {
         self.footprint.take()
     }
