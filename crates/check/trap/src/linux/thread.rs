@@ -122,6 +122,7 @@ impl State {
         slot.is_armed.store(false, Relaxed);
         slot.pauses.store(0, Relaxed);
         slot.resume.store(0, Relaxed);
+        slot.declared[2].store(0, Relaxed);
         self.has_exits = true;
     }
 
@@ -168,6 +169,10 @@ impl State {
 
     /// Notes the `stack_t` that the program asks for, and gives the one to install.
     pub fn declare_stack(&mut self, slot: &Slot, stack: [u64; 3]) -> [u64; 3] {
+        // The old one takes signals until the new one is installed.
+        let [start, _, size] = slot.declared.each_ref().map(|it| it.load(Relaxed));
+        self.hold(slot, Why::Step, &(start..start.saturating_add(size)));
+        self.release(slot, Why::Stack);
         let [start, flags, size] = stack;
         let is_off = size == 0 || flags as i32 & libc::SS_DISABLE != 0;
         let declared = if is_off {
@@ -179,7 +184,6 @@ impl State {
         if is_off || size < ENOUGH_STACK {
             return [slot.stacks.load(Relaxed), 0, SIGNAL_STACK];
         }
-        // An older one stays held: it takes signals until the new one is installed.
         self.hold(slot, Why::Stack, &(start..start.saturating_add(size)));
         stack
     }
