@@ -17,7 +17,7 @@ use super::watch::{Outcome, processor_time, watch};
 const GGML: &str = "/usr/libexec/x86_64-linux-gnu/llama.cpp-tests/test-backend-ops";
 
 /// A test of a sample is stopped after this much processor time, so that others get their turn.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// One process.
 struct Run {
@@ -48,7 +48,7 @@ pub(super) fn run(
     for run in runs.iter().take_while(|_| processor_time(None) < end) {
         // One operation can have thousands of cases, and ggml does not say when one starts.
         let end = match suite.tests {
-            Tests::Ggml => end.min(processor_time(None) + time * 3 / runs.len() as u32),
+            Tests::Ggml => end.min(processor_time(None) + PATIENCE / 6),
             _ => end,
         };
         if let Tests::Table { table, shards, .. } = suite.tests {

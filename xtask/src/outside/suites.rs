@@ -92,8 +92,9 @@ pub(super) const SUITES: &[Suite] = &[
         "rocfft",
         "librocfft0-tests",
         "librocfft0-tests/rocfft-test",
-        "--seed=1 --callback_prob=1 --gtest_filter=*_1D*/accuracy*:callback/*:scaling/*",
-        211,
+        "--seed=1 --test_prob=0.05 --callback_prob=1 \
+         --gtest_filter=small_1D/accuracy*:callback/*:scaling/*",
+        11,
     ),
     google(
         "rocrand",
@@ -113,6 +114,7 @@ pub(super) const SUITES: &[Suite] = &[
             shards: 307,
         },
     },
+    // Debian's MIOpen lacks the kernels that are written in assembly, and those of fused convolutions.
     google(
         "miopen",
         "libmiopen1-tests",

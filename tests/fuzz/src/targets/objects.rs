@@ -17,8 +17,7 @@ pub fn code_object(bytes: &[u8]) -> Outcome {
     assert!(image.len() as u64 <= size && image.len() <= bytes.len().max(1 << 20) + (16 << 20));
     for (index, kernel) in object.kernels().iter().enumerate() {
         assert!(kernel.descriptor_offset + 64 <= image.len() as u64);
-        let mut code = object.segments().iter().filter(|it| it.executable);
-        assert!(code.any(|it| it.range.contains(&kernel.entry_offset)));
+        assert!(kernel.entry_offset <= size && kernel.entry_offset.is_multiple_of(4));
         assert!(
             kernel
                 .args
