@@ -112,6 +112,9 @@ fn objects(files: &[Arc<[u8]>], target: &Target) -> Result<Vec<Object>> {
 }
 
 fn convert(error: CompileError) -> Error {
+    if error.is_environmental() {
+        ironwave_journal::inconclusive(&error);
+    }
     match error {
         CompileError::Build { log, .. } => Error::Build { log },
         CompileError::MissingTool { .. } => Error::NoCompiler(error.to_string()),

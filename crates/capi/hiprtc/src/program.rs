@@ -107,7 +107,12 @@ pub unsafe fn compile(handle: Handle, count: c_int, options: *const *const c_cha
             Err(error @ CompileError::InvalidOptions { .. }) => {
                 (format!("error: {error}\n"), Err(Error::InvalidOption))
             }
-            Err(error) => (format!("error: {error}\n"), Err(Error::Compilation)),
+            Err(error) => {
+                if error.is_environmental() {
+                    ironwave_journal::inconclusive(format_args!("hiprtc: {error}"));
+                }
+                (format!("error: {error}\n"), Err(Error::Compilation))
+            }
         };
         program.log = if log.is_empty() { log } else { log + "\0" };
         program.output = None;

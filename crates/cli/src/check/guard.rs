@@ -28,6 +28,7 @@ pub(super) fn start(scratch: Option<&Path>) -> anyhow::Result<()> {
         .arg0("guard")
         .process_group(0)
         .env_clear()
+        .env("TMPDIR", std::env::temp_dir())
         .env(VARIABLE, scratch.unwrap_or(Path::new("")))
         .stdin(reader)
         .stdout(Stdio::null())

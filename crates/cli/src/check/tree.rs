@@ -50,7 +50,7 @@ impl Tree {
         self.group.is_none() && self.seen.is_empty()
     }
 
-    /// Asks them to end, and then kills them.
+    /// Asks them to end, and then kills them. One may have been compiling a kernel.
     pub fn end(&mut self) {
         self.signal(Signal::TERM);
         if !poll(Some(GRACE), || self.is_gone()) {
@@ -59,6 +59,7 @@ impl Tree {
                 self.is_gone()
             });
         }
+        ironwave_amdgpu::Compiler::new().remove_abandoned_files();
     }
 
     fn signal(&mut self, signal: Signal) {

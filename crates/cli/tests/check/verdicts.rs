@@ -76,6 +76,10 @@ fn what_ironwave_lacks_is_named(scene: &Scene) {
     assert!(both.report.error.is_some());
     let pipe = scene.run(&format!("CHECK --schedules 1 {} pipe fixed", kinds::c()));
     pipe.ends(2, &["clCreatePipe: pipes are not supported"]);
+    let unbuilt = format!("IRONWAVE_CLANG=absent CHECK {} overrun fixed", kinds::c());
+    scene
+        .run(&unbuilt)
+        .ends(2, &["cannot be judged", "IRONWAVE_CLANG"]);
     scene
         .run(&format!("ironwave run {} call", program()))
         .ends(0, &[]);
@@ -170,6 +174,7 @@ fn a_report_is_replaced_whole_or_not_at_all(scene: &Scene) {
 
 fn a_killed_check_leaves_nothing(scene: &Scene) {
     let program = "trap '' TERM; env -i sleep 600 & echo $! $$ > pids
+        build=tmp/ironwave-build-0123456789abcdef; mkdir -m 700 $build; : > $build/source
         setsid --fork sh -c 'echo $$ >> pids; kill -KILL $0; exec sleep 600' $PPID; wait";
     scene.write("program", program);
     let check = "mkdir tmp; TMPDIR=tmp ironwave check --html page sh program >&- 2>&-";

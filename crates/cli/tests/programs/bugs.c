@@ -76,5 +76,6 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "stream-race")) race(fixed);
     else if (!strcmp(argv[1], "deadlock")) deadlock(fixed);
     else if (!strcmp(argv[1], "pipe")) race(1), start(0), clCreatePipe(context, 0, 4, 4, NULL, NULL);
+    else if (!strcmp(argv[1], "overrun")) overrun(fixed);
     else return 9;
 }

@@ -48,6 +48,14 @@ pub enum CompileError {
 }
 
 impl CompileError {
+    /// Whether the machine is to blame, and neither the source nor its options.
+    pub fn is_environmental(&self) -> bool {
+        matches!(
+            self,
+            Self::MissingTool { .. } | Self::Limit { .. } | Self::Io { .. }
+        )
+    }
+
     pub(super) fn options(reason: impl Into<String>) -> Self {
         Self::InvalidOptions {
             reason: reason.into(),

@@ -100,6 +100,11 @@ impl Compiler {
         }
     }
 
+    /// Removes the temporary files of builds whose process was killed, as each new build does.
+    pub fn remove_abandoned_files(&self) {
+        scratch::sweep(&self.env.path("TMPDIR").unwrap_or_else(std::env::temp_dir));
+    }
+
     /// The directory of its cache, which need not exist, and is named even if the cache is off.
     pub fn cache_root(&self) -> Option<std::path::PathBuf> {
         cache::root(&self.env)

@@ -40,7 +40,7 @@ impl Scratch {
 }
 
 /// Removes this user's directories whose process has ended.
-fn sweep(parent: &Path) {
+pub(super) fn sweep(parent: &Path) {
     for item in fs::read_dir(parent).into_iter().flatten().flatten() {
         let name = item.file_name();
         let suffix = name.as_encoded_bytes().strip_prefix(PREFIX.as_bytes());
