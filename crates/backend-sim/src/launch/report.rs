@@ -338,17 +338,11 @@ fn global_place(dispatch: &Dispatch, space: &AddressSpace, address: u64, width: 
     let argument = dispatch.buffers.iter().find(is_near);
     let argument = argument.map(|(index, _)| format!(" ({})", dispatch.argument(*index)));
     let inside = offset >= 0 && address.saturating_add(width) <= near.range.end;
-    let state = match (near.context, near.label) {
-        (None, _) => "was freed".into(),
-        (Some(crate::memory::NO_ACCESS), _) => {
-            "is mapped with no access (see hipMemSetAccess)".into()
-        }
-        (Some(context), _) if context != dispatch.entry.context => {
-            "belongs to another context".into()
-        }
-        (_, Label::Code | Label::Constants | Label::Allocation(_)) if inside => {
-            "cannot be written".into()
-        }
+    let state = match near.context {
+        None => "was freed".into(),
+        Some(crate::memory::NO_ACCESS) => "is mapped with no access (see hipMemSetAccess)".into(),
+        Some(context) if context != dispatch.entry.context => "belongs to another context".into(),
+        _ if inside && !near.writable => "cannot be written".into(),
         _ => format!("has {}", bytes(near.range.end - near.range.start)),
     };
     let (label, argument) = (near.label, argument.unwrap_or_default());

@@ -120,6 +120,10 @@ impl Machine {
     fn suspect(&mut self, suspect: Option<(Suspect, Finding)>) {
         let (kind, finding) = suspect.unzip();
         self.waiting.suspect = kind;
+        // Commands have reached a device, though none may ever end.
+        if self.backlog > 0 {
+            self.scheduler.observer.on_work(&Ok(()));
+        }
         (self.scheduler.observer).tell(Entry::Waiting(finding.map(Box::new)));
     }
 
@@ -268,7 +272,11 @@ impl Machine {
         *looks = looks.saturating_add(1);
         let is_due = since.elapsed() >= NOTICE.0 && *looks >= NOTICE.1;
         if is_due && !self.world.output.has_warned_about(WAITING) {
-            let what = format!("after {:?} {}", NOTICE.0, self.obstacle_text());
+            let what = format!(
+                "nothing has run for {:?}, and {}",
+                NOTICE.0,
+                self.obstacle_text()
+            );
             self.world.output.warn_of_waiting(|| what);
         }
         Some(!self.world.output.has_warned_about(WAITING))
@@ -279,10 +287,7 @@ impl Machine {
         match self.spinning().and_then(|key| self.spin_error(key, None)) {
             Some(Error::Kernel { kernel, detail, .. }) => {
                 let kernel = crate::program::demangle(&kernel).unwrap_or(kernel);
-                format!(
-                    "in kernel `{kernel}`, {}",
-                    crate::launch::spin_part(&detail)
-                )
+                format!("in kernel `{kernel}` {}", crate::launch::spin_part(&detail))
             }
             _ if self.fronts().any(waits_for_value) => "a command waits for a value".into(),
             _ => "no command can run until the host acts, as by setting a user event".into(),

@@ -112,6 +112,7 @@ pub(crate) struct Neighbour {
     pub label: Label,
     /// `None` once it is freed.
     pub context: Option<u64>,
+    pub writable: bool,
     /// It is the host's own, so any of the host's other memory may lie right beside it.
     is_borrowed: bool,
 }
@@ -274,12 +275,14 @@ impl AddressSpace {
             range: mapping.range.clone(),
             label: mapping.label,
             context: Some(mapping.context),
+            writable: mapping.writable,
             is_borrowed: mapping.site.pages.is_borrowed(),
         });
         let freed = self.freed.iter().map(|(range, label)| Neighbour {
             range: range.clone(),
             label: *label,
             context: None,
+            writable: false,
             is_borrowed: false,
         });
         let distance = |near: &Neighbour| {

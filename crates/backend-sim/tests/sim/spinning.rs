@@ -173,7 +173,7 @@ fn a_spin_that_nobody_ends_is_endless(build: Build) {
         let result = rig.run("handshake", Grid::groups(2, 128), (&flags, 0u32, 1u32));
         let parts = [
             "spins on the value at offset 4",
-            "`flags`",
+            "`flags`), which has 12 bytes",
             waited,
             "with_host_timeout",
         ];

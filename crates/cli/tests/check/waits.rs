@@ -91,6 +91,11 @@ fn the_time_limit_names_the_wait(scene: &Scene) {
     for (what, part) in cases {
         let checked = scene.run(&format!("CHECK --timeout 5 {} {what} sleeper", program()));
         let checked = checked.ends(1, &[part, "--timeout"]);
+        assert!(
+            !checked.stderr.contains("no GPU work"),
+            "{}",
+            checked.stderr
+        );
         assert_eq!(checked.kinds().contains(&Kind::Deadlock), what != "busy");
     }
 }
