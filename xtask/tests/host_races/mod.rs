@@ -158,6 +158,7 @@ pub fn threaded_hosts_are_checked(scene: &Scene) {
     assert_pairs(scene, PLAIN, program, &pairs);
     for case in [
         "sleepers",
+        "slow_poller",
         "system_calls",
         "cancellation",
         "busy_threads",

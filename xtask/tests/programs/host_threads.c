@@ -84,6 +84,27 @@ static void old_thread(void) {
     pthread_join(reader, NULL);
 }
 
+static void *poll_result(void *turns) {
+    while (!__atomic_load_n(out, __ATOMIC_ACQUIRE)) {
+        sem_post(turns);
+        sem_wait((sem_t *)turns + 1);
+    }
+    return NULL;
+}
+
+// The poller loads the flag once before the kernel runs, and next only after the wait has ended.
+static void slow_poller(void) {
+    static sem_t turns[2];
+    sem_init(turns, 0, 0), sem_init(turns + 1, 0, 0);
+    in[0] = 1;
+    launch(in, out);
+    pthread_t poller = start(poll_result, turns);
+    sem_wait(turns);
+    finish();
+    sem_post(turns + 1);
+    pthread_join(poller, NULL);
+}
+
 static void *load(void *to) {
     block_signals();
     REQUIRE(read(ends[0], to, 3 * PAGE) == 3 * PAGE);
@@ -278,7 +299,7 @@ int main(int argc, char **argv) {
     static const struct { const char *name; void (*run)(void); } cases[] = {
         CASE(new_thread), CASE(old_thread), CASE(loader), CASE(long_fill), CASE(load_after_a_fill),
         CASE(long_sum), CASE(many_buffers), CASE(both_libraries), CASE(sleepers), CASE(system_calls),
-        CASE(cancellation), CASE(signals), CASE(child), CASE(busy_threads),
+        CASE(cancellation), CASE(signals), CASE(child), CASE(busy_threads), CASE(slow_poller),
     };
     cl_platform_id platform;
     cl_device_id device;

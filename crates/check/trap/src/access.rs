@@ -39,7 +39,7 @@ pub struct Access {
     /// Whether this thread may have made earlier ones unseen, while another had their page open.
     pub follows_gap: bool,
     /// The thread that made them.
-    pub(crate) thread: u64,
+    pub thread: u64,
     /// Where the first was made.
     pub callers: Callers,
 }

@@ -47,6 +47,7 @@ impl Judge<'_> {
     }
 
     fn host_access(&mut self, mut access: Access) {
+        self.acquit(&access);
         if let Sight::Delayed = access.sight {
             let ids = self.host.flights_at(&access.bytes);
             return ids.iter().for_each(|id| self.confirm_poll(*id, &access));

@@ -5,6 +5,7 @@
 
 mod closure;
 mod compare;
+mod deferred;
 mod flight;
 mod intervals;
 mod judge;
@@ -23,6 +24,7 @@ use ironwave_trap::{Access, Pause, Watch, Watcher};
 
 pub(crate) use self::closure::Touched;
 use self::compare::Snapshots;
+use self::deferred::Deferred;
 pub(crate) use self::flight::Manner;
 use self::flight::{Flight, Footprint, Job};
 use self::intervals::Intervals;
@@ -66,6 +68,7 @@ pub(crate) struct Host {
     /// Host functions, each with the numbers of the accesses that were made while it ran; and
     /// commands that waited for a user event, with those before it was set.
     gates: VecDeque<(CommandId, Range<u64>)>,
+    deferred: Vec<Deferred>,
     snapshots: Snapshots,
     /// The threads that are in a blocking call.
     blocked: usize,
@@ -115,6 +118,7 @@ impl Host {
             openings: Vec::new(),
             gated: Some(Vec::new()),
             gates: VecDeque::new(),
+            deferred: Vec::new(),
             snapshots: Snapshots::default(),
             blocked: 0,
             is_eager: false,
@@ -243,7 +247,10 @@ impl Judge<'_> {
             Fact::Unmapped { ref bytes, is_gone } => {
                 host.places.close(bytes, is_gone, &host.watcher);
             }
-            Fact::Unmappable(ref bytes) => host.forget(bytes),
+            Fact::Unmappable(ref bytes) => {
+                self.report_deferred(bytes);
+                self.host.forget(bytes);
+            }
             _ => {}
         }
     }
@@ -255,6 +262,9 @@ impl Judge<'_> {
         }
         let _paused = ironwave_trap::pause();
         self.catch_up();
+        if let Some(bytes) = self.host.places.bytes(key) {
+            self.report_deferred(&bytes);
+        }
         if let Some(bytes) = self.host.places.remove(key, &self.host.watcher) {
             self.host.forget(&bytes);
         }
@@ -403,9 +413,8 @@ impl Judge<'_> {
         let Some(flight) = host.flights.remove(&id) else {
             return;
         };
-        for race in &flight.suspects {
-            race.report(&flight, &host.places, self.findings);
-        }
+        self.judge_suspects(flight);
+        let host = &mut *self.host;
         host.snapshots.retain(|other| other != id);
         if host.strict.len() > 2 * host.flights.len() {
             host.strict.retain(|id| host.flights.contains_key(id));
@@ -418,7 +427,7 @@ impl Judge<'_> {
 
     fn has_doubts(&mut self) -> bool {
         self.catch_up();
-        !self.host.seen.is_empty()
+        !self.host.seen.is_empty() || !self.host.deferred.is_empty()
     }
 
     /// Ends the run: judges the commands that have not run by what they would do.
@@ -432,5 +441,6 @@ impl Judge<'_> {
             }
             self.retire(id);
         }
+        self.report_deferred(&(0..u64::MAX));
     }
 }

@@ -56,6 +56,10 @@ impl Places {
         self.fresh.push(key);
     }
 
+    pub fn bytes(&self, key: Key) -> Option<Range<u64>> {
+        Some(self.visible.get(&key)?.bytes.clone())
+    }
+
     /// Forgets an allocation, and gives its bytes.
     pub fn remove(&mut self, key: Key, watcher: &Watcher) -> Option<Range<u64>> {
         let gone = self.visible.remove(&key)?;
