@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use crate::block::Block;
-use crate::builder::Environment;
-use crate::shadow::Rule;
-use crate::{FloatMode, InstructionError, Target, Vectors, decode, text};
+use crate::gfx9::Encoded;
+use crate::inst::Inst;
+use crate::interpret::{Block, Environment};
+use crate::micro::MicroOp;
+use crate::{InstructionError, Refusal, Target, Variant, Vectors, WaveSize, lower};
 
 /// Machine code at an address. Clones are cheap and share what has been decoded.
 ///
@@ -18,12 +19,15 @@ pub struct Code {
     address: u64,
 }
 
-/// The part of [`Code`] that does not depend on its address.
+/// The part of [`Code`] that does not depend on its address. To it, a `pc` is an offset.
 pub(crate) struct Text {
+    target: Target,
+    /// Whether registers have ECC, so that a load cannot write half of one.
+    sram_ecc: bool,
     words: Box<[u32]>,
     /// The block that starts at each word, if a wave has started one there.
     blocks: Box<[OnceLock<Box<Block>>]>,
-    environment: Arc<Environment>,
+    pub environment: Environment,
 }
 
 /// One instruction as text, in LLVM's syntax.
@@ -39,31 +43,15 @@ pub struct Disassembly {
 impl Code {
     /// Copies `bytes`, whose first byte is loaded at `address`.
     pub fn new(target: Target, bytes: &[u8], address: u64, vectors: Vectors) -> Self {
-        Self::with(Environment::new(target, vectors, true), bytes, address)
+        let text = Arc::new(Text::new(target, true, bytes, vectors));
+        Self { text, address }
     }
 
     /// The same for code compiled with `sramecc-`. It expects a `d16` load to keep the other half
     /// of its register, which is otherwise cleared.
     pub fn without_sram_ecc(target: Target, bytes: &[u8], address: u64, vectors: Vectors) -> Self {
-        Self::with(Environment::new(target, vectors, false), bytes, address)
-    }
-
-    fn with(environment: Environment, bytes: &[u8], address: u64) -> Self {
-        let words: Box<[u32]> = bytes
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&word| u32::from_le_bytes(word))
-            .collect();
-        let text = Text {
-            blocks: words.iter().map(|_| OnceLock::new()).collect(),
-            words,
-            environment: Arc::new(environment),
-        };
-        Self {
-            text: Arc::new(text),
-            address,
-        }
+        let text = Arc::new(Text::new(target, false, bytes, vectors));
+        Self { text, address }
     }
 
     /// The same code loaded at another address.
@@ -79,24 +67,28 @@ impl Code {
         self.address
     }
 
-    /// The instruction at `pc`.
+    /// The text of the instruction at `pc`.
+    ///
+    /// # Errors
+    ///
+    /// If `pc` is outside the code, or its bytes are no instruction.
     pub fn disassemble(&self, pc: u64) -> Result<Disassembly, InstructionError> {
-        let index = self
-            .text
-            .index(pc.wrapping_sub(self.address))
-            .ok_or(InstructionError::OutsideCode { pc })?;
-        let words = &self.text.words[index..];
-        let instruction = decode::decode(self.text.environment.target, words).map_err(|what| {
-            InstructionError::Illegal {
-                pc,
-                word: words[0],
-                what,
-            }
-        })?;
+        let encoded = self.text.encoded(pc.wrapping_sub(self.address));
+        let encoded = encoded.map_err(|error| error.relocated(self.address))?;
         Ok(Disassembly {
-            text: text::print(&instruction),
-            size: instruction.words * 4,
+            text: encoded.text(),
+            size: encoded.size(),
         })
+    }
+
+    /// The instruction at `pc`, in a kernel with waves of `wave_size`.
+    ///
+    /// # Errors
+    ///
+    /// As [`Code::disassemble`], and if the instruction is not simulated.
+    pub fn decode(&self, pc: u64, wave_size: WaveSize) -> Result<Inst, InstructionError> {
+        let inst = self.text.decode(pc.wrapping_sub(self.address), wave_size);
+        inst.map_err(|error| error.relocated(self.address))
     }
 
     #[inline(always)]
@@ -106,46 +98,79 @@ impl Code {
 }
 
 impl Text {
-    #[inline(always)]
-    fn index(&self, offset: u64) -> Option<usize> {
-        // Rotating makes a misaligned offset huge.
-        let index = offset.rotate_right(2);
-        (index < self.blocks.len() as u64).then_some(index as usize)
-    }
-
-    /// The block at a byte offset, lowered for `mode`.
-    #[inline(always)]
-    pub fn block(&self, offset: u64, mode: FloatMode) -> Option<&Block> {
-        let (index, mode) = (self.index(offset)?, mode.effective());
-        match self.blocks[index].get() {
-            Some(block) if block.mode == mode => Some(block),
-            _ => Some(self.find_or_lower(index, mode)),
+    fn new(target: Target, sram_ecc: bool, bytes: &[u8], vectors: Vectors) -> Self {
+        let words = bytes.as_chunks().0.iter();
+        let words: Box<[u32]> = words.map(|&word| u32::from_le_bytes(word)).collect();
+        Self {
+            target,
+            sram_ecc,
+            blocks: words.iter().map(|_| OnceLock::new()).collect(),
+            words,
+            environment: Environment::new(vectors),
         }
     }
 
-    /// The shadow rule of each instruction of `block`.
-    #[inline]
-    pub fn rules<'a>(&self, block: &'a Block) -> &'a [Rule] {
-        block.rules.get_or_init(|| {
-            let starts = block.marks[..block.marks.len() - 1].iter();
-            let words = starts.map(|mark| &self.words[mark.offset as usize / 4..]);
-            let decoded = words.map(|words| decode::decode(self.environment.target, words));
-            let rules = decoded.map(|decoded| decoded.map(|found| Rule::of(&found, block.mode)));
-            rules.map(Result::unwrap_or_default).collect()
-        })
+    /// The word at `pc`, unless that is misaligned or outside.
+    #[inline(always)]
+    pub fn index(&self, pc: u64) -> Option<usize> {
+        // Rotating makes a misaligned offset huge.
+        let index = pc.rotate_right(2);
+        (index < self.blocks.len() as u64).then_some(index as usize)
+    }
+
+    fn encoded(&self, pc: u64) -> Result<Encoded, InstructionError> {
+        let index = self.index(pc).ok_or(InstructionError::OutsideCode { pc })?;
+        let (words, word) = (&self.words[index..], self.words[index]);
+        let illegal = |what: String| InstructionError::Illegal { pc, word, what };
+        Encoded::read(self.target, words).map_err(illegal)
+    }
+
+    fn refused(&self, refusal: Refusal, pc: u64, name: &'static str) -> InstructionError {
+        refusal.at(pc, self.words[pc as usize / 4], name)
+    }
+
+    fn decode(&self, pc: u64, wave_size: WaveSize) -> Result<Inst, InstructionError> {
+        let encoded = self.encoded(pc)?;
+        let inst = encoded.decode(wave_size, self.sram_ecc);
+        inst.map_err(|refusal| self.refused(refusal, pc, encoded.mnemonic()))
+    }
+
+    /// Appends the micro-ops of the instruction at `pc`, and returns its size.
+    pub fn lower(
+        &self,
+        pc: u64,
+        variant: Variant,
+        ops: &mut Vec<MicroOp>,
+    ) -> Result<u32, InstructionError> {
+        let inst = self.decode(pc, variant.wave_size())?;
+        let lowered = lower::lower(&inst, pc, variant, ops);
+        lowered.map_err(|refusal| self.refused(refusal, pc, inst.mnemonic))?;
+        Ok(inst.size)
+    }
+
+    /// The block that starts at `pc`.
+    #[inline(always)]
+    pub fn block(&self, pc: u64, variant: Variant) -> Option<&Block> {
+        let place = &self.blocks[self.index(pc)?];
+        match place.get() {
+            Some(block) if block.variant == variant => Some(block),
+            _ => Some(self.find_or_build(place, pc, variant)),
+        }
     }
 
     #[cold]
-    fn find_or_lower(&self, index: usize, mode: FloatMode) -> &Block {
-        let mut place = &self.blocks[index];
+    fn find_or_build<'a>(
+        &self,
+        mut place: &'a OnceLock<Box<Block>>,
+        pc: u64,
+        variant: Variant,
+    ) -> &'a Block {
         loop {
-            let block = place.get_or_init(|| {
-                Box::new(Block::lower(&self.environment, &self.words, index, mode))
-            });
-            if block.mode == mode {
+            let block = place.get_or_init(|| Box::new(Block::new(self, pc, variant, |_, _, _| {})));
+            if block.variant == variant {
                 return block;
             }
-            place = &block.other_mode;
+            place = &block.other_variant;
         }
     }
 }
@@ -153,7 +178,7 @@ impl Text {
 impl fmt::Debug for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Code")
-            .field("target", &self.text.environment.target)
+            .field("target", &self.text.target)
             .field("address", &format_args!("{:#x}", self.address))
             .field("size", &(self.text.words.len() * 4))
             .finish()

@@ -5,40 +5,36 @@
 //! [`Memory`] until the wave ends. [`abi`] has the values for the registers that describe scratch
 //! memory.
 //!
-//! Inside, `table` names each opcode and finds its meaning in `scalar`, `vector` or `transfer`;
-//! `decode` extracts the fields; `text` prints them; and `block` lowers a run of instructions to
-//! steps whose operands, modifiers and float mode are already resolved. `shadow` follows values from
-//! unwritten memory, for a [`Memory`] that has a [`ShadowMemory`].
+//! ```text
+//! bytes --gfx9--> inst::Inst --lower--> micro::MicroOp --+--> interpret   runs it
+//!                                                        +--> shadow      follows undefined bits
+//!                                                        +--> Effects     says what it reads and writes
+//! ```
+//!
+//! Only `gfx9` knows encodings and mnemonics. What each operation computes is written once, in
+//! [`meaning`], for both the interpreter and the shadow.
 
 #![deny(unsafe_code)]
 
 pub mod abi;
-mod block;
-mod builder;
 mod code;
-mod decode;
+mod gfx9;
+pub mod inst;
+mod interpret;
+mod lower;
+pub mod meaning;
 mod memory;
+pub mod micro;
 mod mode;
-mod operand;
-mod registers;
-mod run;
-mod scalar;
+pub mod register;
 mod shadow;
-#[allow(unsafe_code)]
-mod simd;
 mod stop;
-mod table;
 mod target;
-mod text;
-mod transfer;
-mod vector;
-mod wave;
 
 pub use code::{Code, Disassembly};
+pub use interpret::{Wave, Writes};
 pub use memory::{Access, AccessKind, AtomicOp, Clock, Fault, Grant, Memory, Pattern, Space};
-pub use mode::FloatMode;
+pub use mode::{FloatMode, Rounding, Variant};
 pub use shadow::{Decision, ShadowMemory, Taint};
-pub use stop::{InstructionError, Run, Stop};
-pub use target::{Target, Vectors};
-pub use transfer::Writes;
-pub use wave::Wave;
+pub use stop::{InstructionError, Refusal, Run, Stop};
+pub use target::{Target, Vectors, WaveSize};

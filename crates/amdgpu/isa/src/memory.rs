@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use crate::ShadowMemory;
-use crate::transfer::Operands;
+use crate::inst::Scope;
+use crate::interpret::Data;
+use crate::{ShadowMemory, WaveSize};
 
 /// The memories of one wave: the device's, its work-group's and its own.
 ///
@@ -159,6 +160,15 @@ pub enum AtomicOp {
     PackedHalfAdd,
 }
 
+impl AtomicOp {
+    /// Whether it has a second operand.
+    #[inline]
+    pub const fn has_second(self) -> bool {
+        use AtomicOp::{CompareSwap, FloatCompareSwap, MaskOr, Wrap};
+        matches!(self, CompareSwap | FloatCompareSwap | MaskOr | Wrap)
+    }
+}
+
 /// What is known about the addresses of the active lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pattern {
@@ -179,8 +189,11 @@ pub struct Access<'a> {
     pub kind: AccessKind,
     /// The memory that it addresses.
     pub space: Space,
-    /// The `glc` bit: a load bypasses the cache, an atomic returns the old value.
-    pub glc: bool,
+    /// Whether a wave could wait with it: it is a load that sees what other compute units write,
+    /// or an atomic that returns the old value.
+    pub can_poll: bool,
+    /// Who it is coherent with, if its code shows that.
+    pub scope: Option<Scope>,
     /// The bytes that each lane touches.
     pub width: u32,
     /// The active lanes; never zero. Lanes that a buffer's range masks are left out.
@@ -191,12 +204,15 @@ pub struct Access<'a> {
     pub start: u64,
     /// The highest address of an active lane plus the width, saturating.
     pub end: u64,
+    /// The lanes that its wave has.
+    pub wave_size: WaveSize,
     pub(crate) is_in_eights: bool,
-    pub(crate) wave_size: u32,
+    /// Which dword of a lane's registers it starts with, if its instruction makes several.
+    pub(crate) first_dword: u8,
     pub(crate) base: u64,
     pub(crate) low: &'a [u32; 64],
     pub(crate) high: &'a [u32; 64],
-    pub(crate) operands: Option<Operands<'a>>,
+    pub(crate) data: Option<Data<'a>>,
 }
 
 impl Access<'_> {
@@ -205,7 +221,7 @@ impl Access<'_> {
         Access {
             low,
             high,
-            operands: None,
+            data: None,
             ..*self
         }
     }
@@ -235,7 +251,7 @@ impl Access<'_> {
     /// low [`Access::width`] bytes. Other accesses give `None`.
     #[inline]
     pub fn written(&self, lane: u32, old: u64) -> Option<u128> {
-        self.operands?.written(self, lane as usize % 64, old)
+        self.data?.written(self, lane as usize % 64, old)
     }
 
     /// The bytes that a window must cover.
@@ -246,7 +262,7 @@ impl Access<'_> {
     pub fn span(&self) -> Range<u64> {
         match self.space {
             Space::Private => {
-                let lanes = u64::from(self.wave_size);
+                let lanes = u64::from(self.wave_size.lanes());
                 (self.start & !3) * lanes..self.end.next_multiple_of(4) * lanes
             }
             _ => self.start..self.end,

@@ -1,6 +1,20 @@
-//! The MODE register.
+//! The MODE register, and the rest of a wave's state that changes what an instruction means.
 
-use crate::operand::Type;
+use crate::WaveSize;
+use crate::meaning::Type;
+
+/// The direction in which inexact results are rounded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    /// To the nearest value, and to the even one of two.
+    Nearest,
+    /// Toward positive infinity.
+    Up,
+    /// Toward negative infinity.
+    Down,
+    /// Toward zero.
+    TowardZero,
+}
 
 /// Rounding, denormal and NaN handling: the MODE register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,19 +40,25 @@ impl FloatMode {
     }
 
     /// The bits that change what an instruction does.
-    #[inline]
-    pub(crate) fn effective(self) -> Self {
-        Self(self.0 & (0x3ff | Self::HALF_OVERFLOW | Self::INDEXING | Self::SKIP_VECTOR))
-    }
+    pub(crate) const EFFECTIVE: u32 =
+        0x3ff | Self::HALF_OVERFLOW | Self::INDEXING | Self::SKIP_VECTOR;
 
     /// The two-bit field for `ty`: singles have one, halves and doubles share the next.
     fn field(self, first: u32, ty: Type) -> u32 {
         self.0 >> (first + if ty == Type::F32 { 0 } else { 2 }) & 3
     }
 
-    /// 0 is to nearest even, 1 up, 2 down, 3 toward zero.
-    pub(crate) fn rounding(self, ty: Type) -> u32 {
-        if ty.is_float() { self.field(0, ty) } else { 0 }
+    pub(crate) fn rounding(self, ty: Type) -> Rounding {
+        match self.field(0, ty) {
+            1 if ty.is_float() => Rounding::Up,
+            2 if ty.is_float() => Rounding::Down,
+            3 if ty.is_float() => Rounding::TowardZero,
+            _ => Rounding::Nearest,
+        }
+    }
+
+    pub(crate) fn skips_vector(self) -> bool {
+        self.0 & Self::SKIP_VECTOR != 0
     }
 
     pub(crate) fn flushes_input(self, ty: Type) -> bool {
@@ -66,5 +86,48 @@ impl Default for FloatMode {
     /// What compilers ask for: round to nearest even, keep denormals, IEEE NaNs.
     fn default() -> Self {
         Self(0xf0 | Self::DX10_CLAMP | Self::IEEE)
+    }
+}
+
+/// All that an instruction's micro-ops depend on besides its bytes. Code is lowered once for each
+/// variant that it runs in, so none of this is tested while it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variant(u64);
+
+impl Variant {
+    /// The bits of M0 that count while MODE asks for indexing: the index, and above it a bit for
+    /// each operand that it is added to.
+    pub(crate) const INDEX_BITS: u32 = 0xf0ff;
+
+    /// The variant of a wave with this mode and M0.
+    #[inline(always)]
+    pub fn new(wave_size: WaveSize, mode: FloatMode, m0: u32) -> Self {
+        let index = match mode.0 & FloatMode::INDEXING {
+            0 => 0,
+            _ => m0 & Self::INDEX_BITS,
+        };
+        let mode = u64::from(mode.0 & FloatMode::EFFECTIVE);
+        Self(mode | u64::from(index) << 32 | u64::from(wave_size.lanes()) << 48)
+    }
+
+    pub(crate) fn mode(self) -> FloatMode {
+        FloatMode(self.0 as u32)
+    }
+
+    pub(crate) fn wave_size(self) -> WaveSize {
+        match self.0 >> 48 {
+            32 => WaveSize::Wave32,
+            _ => WaveSize::Wave64,
+        }
+    }
+
+    pub(crate) fn is_indexing(self) -> bool {
+        self.mode().0 & FloatMode::INDEXING != 0
+    }
+
+    /// What is added to the number of a vector register: a source's, or at 3 the destination's.
+    pub(crate) fn index(self, position: usize) -> u8 {
+        let m0 = self.0 >> 32;
+        m0 as u8 * (m0 >> (12 + position) & 1) as u8
     }
 }

@@ -63,6 +63,28 @@ pub enum Stop {
     Error(InstructionError),
 }
 
+/// Why an instruction has no micro-ops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// Its operands are not allowed. The text completes "the instruction with ...".
+    Illegal(&'static str),
+    /// It is not simulated, for this reason.
+    Unsupported(&'static str),
+}
+
+impl Refusal {
+    /// The error for the instruction `name` at `pc`, which starts with `word`.
+    pub(crate) fn at(self, pc: u64, word: u32, name: &'static str) -> InstructionError {
+        match self {
+            Self::Illegal(what) => {
+                let what = format!("{name} with {what}");
+                InstructionError::Illegal { pc, word, what }
+            }
+            Self::Unsupported(reason) => InstructionError::Unsupported { pc, name, reason },
+        }
+    }
+}
+
 /// An instruction that cannot be executed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -96,6 +118,14 @@ pub enum InstructionError {
 }
 
 impl InstructionError {
+    /// The same error in code that starts at `base`, not at zero.
+    pub(crate) fn relocated(mut self, base: u64) -> Self {
+        let (Self::Illegal { pc, .. } | Self::Unsupported { pc, .. } | Self::OutsideCode { pc }) =
+            &mut self;
+        *pc = pc.wrapping_add(base);
+        self
+    }
+
     /// The address of the instruction.
     pub fn pc(&self) -> u64 {
         match *self {

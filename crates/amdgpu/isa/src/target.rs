@@ -1,6 +1,7 @@
-//! The GPU that code is decoded for, and the host instructions that run its lanes.
+//! The GPU that code is decoded for, the width of a kernel's waves, and the host instructions
+//! that run their lanes.
 
-/// A GPU architecture: its wave size and its opcode tables.
+/// A GPU architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {
@@ -16,22 +17,44 @@ impl Target {
         }
     }
 
-    /// The lanes in a wave.
-    #[inline]
-    pub fn wave_size(self) -> u32 {
+    /// The sizes that its kernels can ask for, the compilers' default first.
+    pub const fn wave_sizes(self) -> &'static [WaveSize] {
         match self {
-            Self::Gfx90a => 64,
+            Self::Gfx90a => &[WaveSize::Wave64],
         }
     }
 
     /// The mnemonic of every instruction that is decoded.
     pub fn mnemonics(self) -> impl Iterator<Item = &'static str> {
-        crate::table::Table::of(self).names()
+        crate::gfx9::mnemonics(self)
+    }
+}
+
+/// The lanes in each wave of a kernel. Its descriptor chooses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WaveSize {
+    /// 32 lanes.
+    Wave32 = 32,
+    /// 64 lanes.
+    Wave64 = 64,
+}
+
+impl WaveSize {
+    /// The number of lanes.
+    #[inline]
+    pub fn lanes(self) -> u32 {
+        self as u32
     }
 
     /// The mask of all lanes.
-    pub(crate) fn all_lanes(self) -> u64 {
-        u64::MAX >> (64 - self.wave_size())
+    #[inline]
+    pub fn all_lanes(self) -> u64 {
+        u64::MAX >> (64 - self.lanes())
+    }
+
+    /// The scalar registers that a lane mask takes.
+    pub(crate) fn mask_dwords(self) -> u16 {
+        self as u16 / 32
     }
 }
 
@@ -41,6 +64,6 @@ pub enum Vectors {
     /// AVX2 and FMA if this processor has them, else the portable path.
     #[default]
     Detect,
-    /// Only what the compiler's target guarantees.
+    /// One lane at a time.
     Portable,
 }

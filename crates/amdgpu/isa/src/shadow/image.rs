@@ -1,37 +1,11 @@
-//! The rule of image instructions: a channel is as defined as the field of the texels that it takes.
+//! The rule of an image access: a channel is as defined as the field of the texels that it takes.
 
-use super::rule::{Rule, Step};
-use super::transfer::{Transfer, check_address};
+use super::access::Logged;
+use super::frame::Frame;
 use super::value::Value;
-use crate::decode::MemoryFields;
+use crate::inst::ImageVerb;
 use crate::memory::active;
-use crate::operand::Operand;
-use crate::transfer::Def;
-use crate::transfer::image::{Form, Operands};
-use crate::{Access, AccessKind};
-
-/// An image instruction's data registers.
-pub(super) struct Pixels {
-    operands: Operands,
-    data: Operand,
-}
-
-pub(super) fn rule(def: &Def, form: Form, fields: &MemoryFields) -> Rule {
-    let (operands, data, address) = (form.operands(fields), fields.dst, fields.address);
-    let registers = Vec::from_iter(data..data + operands.registers());
-    let (stored, results) = match operands.stores() {
-        true => (registers, Vec::new()),
-        false => (Vec::new(), registers),
-    };
-    // Only the descriptor says how many of these hold coordinates.
-    let coordinates = [address, address + 1, address + 2];
-    Rule {
-        transfer: Some(Transfer::of_pixels(def, stored, Pixels { operands, data })),
-        ..Rule::new(coordinates, results, move |step| {
-            check_address(step, &coordinates[..operands.address_registers(step.wave)]);
-        })
-    }
-}
+use crate::micro::ImageAccess;
 
 /// `value` in another number format: a copy stays one, but any bit may come from any other.
 fn converted(value: Value) -> Value {
@@ -42,42 +16,38 @@ fn converted(value: Value) -> Value {
     }
 }
 
-impl Pixels {
-    /// Moves the taints of an instruction that has run. `log` has its accesses that met undefined
-    /// bits, each with the lanes that read some.
-    pub fn finish(&self, step: &mut Step<'_>, log: &[(Access<'_>, u64)], results: &[Operand]) {
-        step.registers.define(results, step.wave.exec());
-        let width = if self.operands.is_narrow { 16 } else { 32 };
-        for ((channel, index, shift), (access, undefined)) in self
-            .operands
-            .places()
-            .flat_map(|place| log.iter().map(move |it| (place, it)))
-        {
-            let stores = access.kind == AccessKind::Store;
-            let Some((first, bits)) = self.operands.field(step.wave, channel, stores) else {
+impl Frame<'_> {
+    /// Moves the taints of a micro-op that has run, and whose results count as defined so far.
+    pub fn converted(&mut self, op: &ImageAccess, log: &[Logged]) {
+        let (width, stores) = (
+            if op.format.is_narrow { 16 } else { 32 },
+            op.verb == ImageVerb::Store,
+        );
+        let pairs = (op.places()).flat_map(|place| log.iter().map(move |logged| (place, logged)));
+        for ((channel, register, shift), logged) in pairs {
+            let Some((first, bits)) = op.field(self.wave, channel, stores) else {
                 continue;
             };
-            let (register, dword, first) = (self.data + index, first / 32, first % 32);
-            let lanes = if stores {
-                step.registers.lanes(&[register])
-            } else {
-                *undefined
+            let (access, dword, first) = (logged.access(), first / 32, first % 32);
+            let lanes = match stores {
+                true => self.registers.lanes(&[register.into()]),
+                false => logged.undefined,
             };
             for lane in active(lanes & access.lanes) {
-                let held = Value::new(0, step.registers.get(register, lane));
-                let texel = Value::new(0, step.memory.load(access, lane as u32, dword));
+                let held = Value::new(0, self.registers.get(register.into(), lane));
+                let texel = Value::new(0, self.memory.load(&access, lane as u32, dword));
                 if stores {
                     let field = converted(held.field(shift, width)).low(bits).up(first);
-                    step.memory
-                        .store(access, lane as u32, dword, (texel | field).taint());
+                    self.memory
+                        .store(&access, lane as u32, dword, (texel | field).taint());
                 } else {
                     let value = converted(texel.field(first, bits)).low(width).up(shift);
-                    let value = if self.operands.samples() {
+                    let value = if op.verb == ImageVerb::Sample {
                         value.derived()
                     } else {
                         value
                     };
-                    step.write(register, 1, lane, held | value);
+                    self.write(register, 1, lane, held | value);
                 }
             }
         }

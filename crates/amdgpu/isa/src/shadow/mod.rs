@@ -1,25 +1,26 @@
 //! Shadow execution: which bits of a wave's registers come from memory that nobody wrote.
 //!
 //! A wave with no such bit runs its blocks as usual, and only its accesses are looked at. Once a
-//! load returns one, each instruction's [`Rule`] runs beside it until the last is overwritten.
+//! load returns one, each micro-op's rule runs beside it until the last is overwritten. The rule of a
+//! function is its own meaning, evaluated in the domain of `definedness`.
 //!
 //! A register that was never written counts as defined. Compilers read those wherever any value
 //! will do, as for padding and for the unused half of a pair.
 
-mod flows;
+mod access;
+mod alu;
+mod definedness;
+mod frame;
 mod image;
 mod moves;
 mod registers;
 mod rule;
 mod run;
-mod scalar;
-mod transfer;
 mod value;
-mod vector;
 
 pub(crate) use self::registers::Registers;
-pub(crate) use self::rule::Rule;
-pub(crate) use self::run::Follower;
+pub(crate) use self::rule::Rules;
+pub(crate) use self::run::ShadowExecutor;
 use crate::Access;
 
 /// What is undefined in one dword.

@@ -1,24 +1,16 @@
 //! The taints of a wave's registers.
 
 use super::Taint;
-use crate::operand::{Operand, VGPR};
-
-/// A power of two, so that indexing needs no check.
-const OPERANDS: usize = 1024;
+use crate::register::{Register, Sreg};
 
 #[derive(Clone)]
 pub(crate) struct Registers {
-    /// By operand, the lanes with an undefined bit. A scalar register has all lanes or none.
-    lanes: [u64; OPERANDS],
+    /// By register, the lanes with an undefined bit. A scalar register has all lanes or none.
+    lanes: [u64; Register::COUNT],
     /// How many of those are not zero.
     tainted: usize,
-    /// By operand. Only what `lanes` names is valid, and a scalar register uses its first lane.
+    /// By register. Only what `lanes` names is valid, and a scalar register uses its first lane.
     taints: Vec<Option<Box<[Taint; 64]>>>,
-}
-
-#[inline(always)]
-fn index(operand: Operand) -> usize {
-    usize::from(operand) % OPERANDS
 }
 
 impl Registers {
@@ -26,7 +18,7 @@ impl Registers {
         Box::new(Self {
             lanes: [0; _],
             tainted: 0,
-            taints: vec![None; OPERANDS],
+            taints: vec![None; Register::COUNT],
         })
     }
 
@@ -41,44 +33,50 @@ impl Registers {
         }
     }
 
-    /// The lanes in which any of `operands` has an undefined bit.
+    /// The lanes in which any of `registers` has an undefined bit.
     #[inline(always)]
-    pub(super) fn lanes(&self, operands: &[Operand]) -> u64 {
-        let each = operands.iter().map(|&operand| self.lanes[index(operand)]);
+    pub(super) fn lanes(&self, registers: &[Register]) -> u64 {
+        let each = registers
+            .iter()
+            .map(|&register| self.lanes[register.index()]);
         each.fold(0, |all, lanes| all | lanes)
     }
 
     #[inline]
-    pub(super) fn get(&self, operand: Operand, lane: usize) -> Taint {
-        let lane = if operand < VGPR { 0 } else { lane % 64 };
-        if self.lanes[index(operand)] >> lane & 1 == 0 {
+    pub(super) fn get(&self, register: Register, lane: usize) -> Taint {
+        let lane = if register.kind().is_err() {
+            0
+        } else {
+            lane % 64
+        };
+        if self.lanes[register.index()] >> lane & 1 == 0 {
             return Taint::default();
         }
-        let taints = self.taints[index(operand)].as_deref();
+        let taints = self.taints[register.index()].as_deref();
         taints.map_or_else(Taint::default, |taints| taints[lane])
     }
 
     #[inline]
-    pub(super) fn set(&mut self, operand: Operand, lane: usize, taint: Taint) {
+    pub(super) fn set(&mut self, register: Register, lane: usize, taint: Taint) {
         if taint.undefined == 0 {
-            return self.define(&[operand], 1 << lane);
+            return self.define(&[register], 1 << lane);
         }
-        let (lane, lanes) = match operand {
-            ..VGPR => (0, u64::MAX),
-            _ => (lane % 64, 1 << lane),
+        let (lane, lanes) = match register.kind() {
+            Err(_) => (0, u64::MAX),
+            Ok(_) => (lane % 64, 1 << lane),
         };
-        self.tainted += usize::from(self.lanes[index(operand)] == 0);
-        self.lanes[index(operand)] |= lanes;
-        self.taints[index(operand)].get_or_insert_with(blank)[lane] = taint;
+        self.tainted += usize::from(self.lanes[register.index()] == 0);
+        self.lanes[register.index()] |= lanes;
+        self.taints[register.index()].get_or_insert_with(blank)[lane] = taint;
     }
 
     /// Defines scalar registers, and these lanes of vector ones.
     #[inline(always)]
-    pub(super) fn define(&mut self, operands: &[Operand], lanes: u64) {
-        for &operand in operands {
-            let undefined = &mut self.lanes[index(operand)];
+    pub(super) fn define(&mut self, registers: &[Register], lanes: u64) {
+        for &register in registers {
+            let undefined = &mut self.lanes[register.index()];
             if *undefined != 0 {
-                *undefined &= if operand < VGPR { 0 } else { !lanes };
+                *undefined &= if register.kind().is_err() { 0 } else { !lanes };
                 self.tainted -= usize::from(*undefined == 0);
             }
         }
@@ -86,9 +84,9 @@ impl Registers {
 
     /// Defines the scalar registers that come from `origin`.
     pub(super) fn forgive(&mut self, origin: u64) {
-        for operand in 0..VGPR {
-            if self.get(operand, 0).origin == origin {
-                self.define(&[operand], 0);
+        for register in (0..=u8::MAX).map(|n| Register::from(Sreg(n))) {
+            if self.get(register, 0).origin == origin {
+                self.define(&[register], 0);
             }
         }
     }

@@ -1,29 +1,26 @@
-//! Runs a block's instructions beside their rules.
+//! Runs a block's micro-ops beside their rules.
 
-use super::rule::{Rule, Step};
-use super::transfer::Logged;
+use super::access::Logged;
+use super::frame::Frame;
+use super::rule::{Rule, Rules};
 use super::{Registers, ShadowMemory};
-use crate::block::Block;
-use crate::builder::Op;
 use crate::code::Text;
-use crate::run::{Context, Executor};
+use crate::interpret::{Block, Context, Executor, Step};
 use crate::{Access, AccessKind, Clock, Fault, Grant, Memory, Wave};
 
 /// Stands between a wave and its memory for one call of [`Wave::run`].
-pub(crate) struct Follower<'a> {
+pub(crate) struct ShadowExecutor<'a> {
     memory: &'a mut dyn Memory,
     text: &'a Text,
     base: u64,
     /// The wave's, which has none until it first meets an undefined bit.
     pub registers: Option<Box<Registers>>,
-    /// The instruction that made the last access in this block, and how many it had made before.
-    last: (u64, usize),
-    /// Whether the running instruction stores undefined bits.
+    /// Whether the running micro-op may store undefined bits.
     stores_undefined: bool,
     log: Vec<Logged>,
 }
 
-impl<'a> Follower<'a> {
+impl<'a> ShadowExecutor<'a> {
     pub fn new(
         memory: &'a mut dyn Memory,
         (text, base): (&'a Text, u64),
@@ -34,16 +31,20 @@ impl<'a> Follower<'a> {
             text,
             base,
             registers,
-            last: (0, 0),
             stores_undefined: false,
             log: Vec::new(),
         }
     }
 
     #[inline(always)]
-    fn perform(&mut self, wave: &mut Wave, op: &Op) -> Result<(), Fault> {
+    fn perform(&mut self, wave: &mut Wave, step: &Step) -> Result<(), Fault> {
         let base = self.base;
-        op(wave, &mut Context { memory: self, base })
+        step(wave, &mut Context { memory: self, base })
+    }
+
+    #[inline(always)]
+    fn is_clean(&self) -> bool {
+        self.registers.as_deref().is_none_or(Registers::is_clean)
     }
 
     /// Runs instructions at full speed, up to the first that loads undefined bits. Returns the next.
@@ -53,15 +54,18 @@ impl<'a> Follower<'a> {
         block: &Block,
         (first, end): (usize, usize),
     ) -> Result<usize, usize> {
-        let ops = block.marks[first].op..block.marks[end].op;
-        for (op, number) in block.ops[ops.clone()].iter().zip(ops) {
-            let result = self.perform(wave, op);
-            if result.is_err() || !self.log.is_empty() {
+        let steps = block.marks[first].step..block.marks[end].step;
+        for (step, number) in block.steps[steps.clone()].iter().zip(steps) {
+            self.perform(wave, step)
+                .map_err(|Fault| block.instruction_of(number))?;
+            if !self.log.is_empty() {
                 let index = block.instruction_of(number);
-                let mut rest = block.ops[number + 1..block.marks[index + 1].op].iter();
-                let result = result.and_then(|()| rest.try_for_each(|op| self.perform(wave, op)));
-                result.map_err(|Fault| index)?;
-                self.finish(wave, block, index);
+                let rules = &Rules::of(self.text, block)[index];
+                let done = (rules.rules).partition_point(|rule| rule.steps.start <= number);
+                let pc = block.marks[index].pc;
+                self.finish(wave, &rules.rules[done - 1], pc);
+                self.run_rules(wave, block, (rules, done), pc)
+                    .map_err(|Fault| index)?;
                 return Ok(index + 1);
             }
         }
@@ -75,62 +79,68 @@ impl<'a> Follower<'a> {
         block: &Block,
         (first, end): (usize, usize),
     ) -> Result<usize, usize> {
-        let rules = self.text.rules(block);
-        for (rule, index) in rules[first..end].iter().zip(first..) {
-            let registers = self.registers.get_or_insert_with(Registers::new);
-            if registers.is_clean() {
+        for (rules, index) in Rules::of(self.text, block)[first..end].iter().zip(first..) {
+            if self.is_clean() {
                 return Ok(index);
             }
-            if let Some(transfer) = &rule.transfer {
-                self.stores_undefined = registers.lanes(&transfer.operands) != 0;
-            }
-            match &rule.propagate {
-                Some(propagate) if registers.lanes(&rule.reads) != 0 => {
-                    self.step(wave, block.marks[index].offset, propagate);
-                }
-                _ if rule.transfer.is_some() => {}
-                _ => registers.define(&rule.writes, wave.exec()),
-            }
-            for op in &block.ops[block.marks[index].op..block.marks[index + 1].op] {
-                self.perform(wave, op).map_err(|Fault| index)?;
-            }
-            if rule.transfer.is_some() || !self.log.is_empty() {
-                self.finish(wave, block, index);
-            }
+            self.run_rules(wave, block, (rules, 0), block.marks[index].pc)
+                .map_err(|Fault| index)?;
         }
         Ok(end)
     }
 
-    /// Moves the taints of a memory instruction that has run.
-    fn finish(&mut self, wave: &Wave, block: &Block, index: usize) {
-        let Rule {
-            transfer, writes, ..
-        } = &self.text.rules(block)[index];
-        self.stores_undefined = false;
-        let log = std::mem::take(&mut self.log);
-        match (transfer, &mut self.registers) {
-            (Some(transfer), _) if !log.is_empty() => {
-                let finish = |step: &mut Step<'_>| transfer.finish(step, &log, writes);
-                self.step(wave, block.marks[index].offset, &finish);
+    /// Runs an instruction's micro-ops, but for the first `done`.
+    #[inline(always)]
+    fn run_rules(
+        &mut self,
+        wave: &mut Wave,
+        block: &Block,
+        (rules, done): (&Rules, usize),
+        pc: u64,
+    ) -> Result<(), Fault> {
+        for rule in &rules.rules[done..] {
+            let registers = self.registers.get_or_insert_with(Registers::new);
+            let is_tainted = registers.lanes(&rule.reads) != 0;
+            match is_tainted {
+                true => self.in_frame(wave, pc, |frame| rule.before(frame)),
+                false if !rule.is_access() => rule.define(registers, wave),
+                false => {}
             }
-            (_, Some(registers)) => registers.define(writes, wave.exec()),
-            _ => {}
+            self.stores_undefined = is_tainted;
+            for step in &block.steps[rule.steps.clone()] {
+                self.perform(wave, step)?;
+            }
+            self.stores_undefined = false;
+            if rule.is_access() {
+                self.finish(wave, rule, pc);
+            }
+        }
+        let registers = self.registers.get_or_insert_with(Registers::new);
+        registers.define(&rules.temporaries, u64::MAX);
+        Ok(())
+    }
+
+    /// Moves the taints of an access that has run.
+    fn finish(&mut self, wave: &Wave, rule: &Rule, pc: u64) {
+        match (std::mem::take(&mut self.log), &mut self.registers) {
+            (log, Some(registers)) if log.is_empty() => rule.define(registers, wave),
+            (log, _) => self.in_frame(wave, pc, |frame| rule.after(frame, &log)),
         }
     }
 
-    fn step(&mut self, wave: &Wave, offset: u64, work: &dyn Fn(&mut Step<'_>)) {
+    fn in_frame(&mut self, wave: &Wave, pc: u64, work: impl FnOnce(&mut Frame<'_>)) {
         if let Some(memory) = self.memory.shadow() {
-            work(&mut Step {
+            work(&mut Frame {
                 wave,
                 registers: self.registers.get_or_insert_with(Registers::new),
                 memory,
-                pc: self.base.wrapping_add(offset),
+                pc: self.base.wrapping_add(pc),
             });
         }
     }
 }
 
-impl Executor for Follower<'_> {
+impl Executor for ShadowExecutor<'_> {
     #[inline(always)]
     fn execute(
         &mut self,
@@ -139,9 +149,8 @@ impl Executor for Follower<'_> {
         mut next: usize,
         end: usize,
     ) -> Result<(), usize> {
-        self.last = (u64::MAX, 0);
         while next < end {
-            next = match self.registers.as_deref().is_none_or(Registers::is_clean) {
+            next = match self.is_clean() {
                 true => self.run_clean(wave, block, (next, end))?,
                 false => self.run_tainted(wave, block, (next, end))?,
             };
@@ -150,16 +159,12 @@ impl Executor for Follower<'_> {
     }
 }
 
-impl Memory for Follower<'_> {
+impl Memory for ShadowExecutor<'_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
-        let position = usize::from(access.pc == self.last.0) * (self.last.1 + 1);
-        self.last = (access.pc, position);
-        let undefined = self
-            .memory
-            .shadow()
-            .map_or(0, |shadow| announce(shadow, access));
-        if undefined != 0 || self.stores_undefined {
-            self.log.push(Logged::new(access, position, undefined));
+        let undefined = (self.memory.shadow()).map_or(0, |shadow| announce(shadow, access));
+        // A micro-op's first atomic can leave a taint for its second.
+        if undefined != 0 || self.stores_undefined || !self.log.is_empty() {
+            self.log.push(Logged::new(access, undefined));
         }
         self.memory.access(access)
     }

@@ -9,7 +9,7 @@ use super::Taint;
 
 /// Up to 64 bits, zero-extended.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Value {
+pub(crate) struct Value {
     pub bits: u64,
     pub undefined: u64,
     pub computed: u64,
@@ -132,7 +132,7 @@ impl Value {
     }
 
     /// A shift by the part of `count` that an operand of `width` bits looks at.
-    fn shift(self, count: Self, width: u32, by: impl Fn(u64, u32) -> u64) -> Self {
+    pub fn shift(self, count: Self, width: u32, by: impl Fn(u64, u32) -> u64) -> Self {
         let count = count.low(width.trailing_zeros());
         let shifted = self.map(|bits| by(bits, count.bits as u32));
         match count.bits % 8 {
@@ -140,19 +140,6 @@ impl Value {
             0 => shifted,
             _ => shifted.derived(),
         }
-    }
-
-    pub fn left(self, count: Self, width: u32) -> Self {
-        self.shift(count, width, |bits, n| bits << n).low(width)
-    }
-
-    pub fn right(self, count: Self, width: u32) -> Self {
-        self.shift(count, width, |bits, n| bits >> n)
-    }
-
-    pub fn right_signed(self, count: Self, width: u32) -> Self {
-        let extended = self.signed(width);
-        extended.shift(count, width, |bits, n| (bits as i64 >> n) as u64)
     }
 
     /// `self` where bit 0 of `flag` is set, else `other`.
@@ -173,16 +160,16 @@ impl Value {
         self.bits | self.undefined
     }
 
-    /// The outcome of a test. Only its definedness is kept.
-    fn test(self, other: Self, is_open: bool) -> Self {
-        self.with(other, 0, is_open.into(), 1)
+    /// The `outcome` of a test, which undefined bits can change if it `is_open`.
+    fn test(self, other: Self, outcome: bool, is_open: bool) -> Self {
+        self.with(other, outcome.into(), is_open.into(), 1)
     }
 
     /// One defined bit that differs settles it.
     pub fn equals(self, other: Self) -> Self {
         let undefined = self.undefined | other.undefined;
         let differs = (self.bits ^ other.bits) & !undefined != 0;
-        self.test(other, undefined != 0 && !differs)
+        self.test(other, self.bits == other.bits, undefined != 0 && !differs)
     }
 
     pub fn is_zero(self) -> Self {
@@ -192,7 +179,11 @@ impl Value {
     /// Unsigned. It is settled if the extremes of both sides agree.
     pub fn below(self, other: Self) -> Self {
         let can_be = self.least() < other.most();
-        self.test(other, can_be != (self.most() < other.least()))
+        self.test(
+            other,
+            self.bits < other.bits,
+            can_be != (self.most() < other.least()),
+        )
     }
 
     /// Maps the signed order of `width` bits to the unsigned one.
@@ -284,43 +275,5 @@ impl Mul for Value {
         let undefined = reach(self, other) | reach(other, self);
         let bits = self.bits.wrapping_mul(other.bits);
         self.with(other, bits, undefined, undefined)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rand_chacha::ChaCha8Rng;
-    use rand_chacha::rand_core::{RngCore, SeedableRng};
-
-    use super::*;
-
-    type Pair = (fn(Value, Value) -> Value, fn(u64, u64) -> u64);
-
-    #[test]
-    fn no_bit_that_counts_as_defined_depends_on_an_undefined_one() {
-        let operations: [Pair; 10] = [
-            (|a, b| a & b, |a, b| a & b),
-            (|a, b| a | b, |a, b| a | b),
-            (|a, b| a ^ b, |a, b| a ^ b),
-            (|a, b| a + b, u64::wrapping_add),
-            (|a, b| a - b, u64::wrapping_sub),
-            (|a, b| a * b, u64::wrapping_mul),
-            (|a, b| a.left(b, 64), |a, b| a << (b % 64)),
-            (|a, b| a.right(b, 64), |a, b| a >> (b % 64)),
-            (Value::equals, |a, b| (a == b).into()),
-            (Value::below, |a, b| (a < b).into()),
-        ];
-        let mut random = ChaCha8Rng::seed_from_u64(0);
-        let mut byte = || random.next_u64() & 0xff;
-        for round in 0..20_000 {
-            let [a, b] = [(); 2].map(|()| Value {
-                undefined: byte() & byte() & byte(),
-                ..Value::known(byte())
-            });
-            let (shadow, real) = operations[round % operations.len()];
-            let [x, y] = [a, b].map(|v| v.bits ^ v.undefined & byte());
-            let changed = real(a.bits, b.bits) ^ real(x, y);
-            assert_eq!(changed & !shadow(a, b).undefined, 0, "round {round}");
-        }
     }
 }

@@ -139,7 +139,7 @@ pub fn spinning() {
         let before = wave.clone();
         wave.run(&code, &mut machine, 100);
         assert_eq!(wave == before, repeats);
-        wave.reset(CODE, FloatMode::default());
+        wave.reset(CODE, WAVE, FloatMode::default());
         assert_eq!(wave, started());
     }
 }

@@ -7,6 +7,11 @@ use half::f16;
 
 use crate::support::*;
 
+/// Here a NaN is any quiet one. The module `nans` says which.
+macro_rules! check_float {
+    ($($arguments:tt)*) => { check!(plain_nans, $($arguments)*) };
+}
+
 fn flush(x: f32) -> f32 {
     if x.is_subnormal() {
         0f32.copysign(x)
@@ -26,26 +31,26 @@ fn to_half(x: f64) -> f16 {
     })
 }
 
-fn mode(first: u32, width: u32, value: u32, source: &str) -> String {
+pub fn mode(first: u32, width: u32, value: u32, source: &str) -> String {
     format!("s_setreg_imm32_b32 hwreg(HW_REG_MODE, {first}, {width}), {value}; {source}")
 }
 
 pub fn singles() {
     let signals = |x: f32| x.is_nan() && x.to_bits() & 1 << 22 == 0;
-    check!("v_add_f32 v0, v2, v4", |a: f32, b: f32| a + b);
-    check!("v_subrev_f32 v0, 0.5, v2", |a: f32| a - 0.5);
-    check!(
+    check_float!("v_add_f32 v0, v2, v4", |a: f32, b: f32| a + b);
+    check_float!("v_subrev_f32 v0, 0.5, v2", |a: f32| a - 0.5);
+    check_float!(
         "v_mov_b32 v0, v6; v_fmac_f32 v0, v2, v4",
         |a: f32, b: f32, c: f32| a.mul_add(b, c)
     );
-    check!("v_mad_f32 v0, v2, v4, v6", |a: f32, b: f32, c: f32| flush(
+    check_float!("v_mad_f32 v0, v2, v4, v6", |a: f32, b: f32, c: f32| flush(
         flush(flush(a) * flush(b)) + flush(c)
     ));
-    check!(
+    check_float!(
         "v_madmk_f32 v0, v2, 0x40400000, v4",
         |a: f32, b: f32| flush(flush(a) * 3.0 + flush(b))
     );
-    check!(
+    check_float!(
         "v_min_f32 v0, v2, v4",
         |a: f32, b: f32| match (a.is_nan(), b.is_nan()) {
             _ if signals(a) || signals(b) => f32::NAN,
@@ -54,21 +59,20 @@ pub fn singles() {
             _ => std::cmp::min_by(a, b, f32::total_cmp),
         }
     );
-    check!("v_rndne_f32 v0, v2", |a: f32| a.round_ties_even());
-    check!("v_fract_f32 v0, v2", |a: f32| if a - a.floor() == 1.0 {
+    check_float!("v_rndne_f32 v0, v2", |a: f32| a.round_ties_even());
+    check_float!("v_fract_f32 v0, v2", |a: f32| if a - a.floor() == 1.0 {
         1f32.next_down()
     } else {
         a - a.floor()
     });
-    check!(
-        "v_ldexp_f32 v0, v2, v4",
-        |a: f32, n: i32| (a as f64 * 2f64.powi(n.clamp(-400, 400))) as f32
-    );
-    check!(
+    check_float!("v_ldexp_f32 v0, v2, v4", |a: f32, n: i32| (a as f64
+        * 2f64.powi(n.clamp(-400, 400)))
+        as f32);
+    check_float!(
         "v_frexp_mant_f32 v3, v2; v_frexp_exp_i32_f32 v4, v2; v_ldexp_f32 v0, v3, v4",
         |a: f32| a
     );
-    check!(
+    check_float!(
         "v_frexp_exp_i32_f32 v0, v2",
         |a: f32| if a.is_finite() && a != 0.0 {
             (a as f64).abs().log2().floor() as i32 + 1
@@ -77,7 +81,7 @@ pub fn singles() {
         }
     );
     let pair = |x: u64| [f32::of(x), f32::of(x >> 32)];
-    check!(
+    check_float!(
         "v_pk_fma_f32 v[0:1], v[2:3], v[4:5], v[6:7] op_sel_hi:[1,0,1] neg_hi:[0,0,1]",
         |a: u64, b: u64, c: u64| {
             let ([a0, a1], [b0, _], [c0, c1]) = (pair(a), pair(b), pair(c));
@@ -86,26 +90,26 @@ pub fn singles() {
     );
     // Each half overwrites a source of the other.
     let crossed = "v_pk_mul_f32 v[2:3], v[2:3], 2.0 op_sel:[1,0] op_sel_hi:[0,0]; v_mov_b32 v0, v2; v_mov_b32 v1, v3";
-    check!(crossed, |a: u64| (pair(a)[1] * 2.0).bits()
+    check_float!(crossed, |a: u64| (pair(a)[1] * 2.0).bits()
         | (pair(a)[0] * 2.0).bits() << 32);
 }
 
 pub fn doubles() {
-    check!("v_mul_f64 v[0:1], v[2:3], -|v[4:5]|", |a: f64, b: f64| a
+    check_float!("v_mul_f64 v[0:1], v[2:3], -|v[4:5]|", |a: f64, b: f64| a
         * -b.abs());
-    check!(
+    check_float!(
         "v_fma_f64 v[0:1], v[2:3], v[4:5], v[6:7]",
         |a: f64, b: f64, c: f64| a.mul_add(b, c)
     );
-    check!("v_fmac_f64 v[0:1], 0x40080000, v[2:3]", |a: f64| a
+    check_float!("v_fmac_f64 v[0:1], 0x40080000, v[2:3]", |a: f64| a
         .mul_add(3.0, 0.0));
-    check!("v_add_f64 v[0:1], v[2:3], -4.0", |a: f64| a - 4.0);
-    check!("v_floor_f64 v[0:1], v[2:3]", |a: f64| a.floor());
-    check!(
+    check_float!("v_add_f64 v[0:1], v[2:3], -4.0", |a: f64| a - 4.0);
+    check_float!("v_floor_f64 v[0:1], v[2:3]", |a: f64| a.floor());
+    check_float!(
         "v_frexp_mant_f64 v[4:5], v[2:3]; v_frexp_exp_i32_f64 v6, v[2:3]; v_ldexp_f64 v[0:1], v[4:5], v6",
         |a: f64| a
     );
-    check!(
+    check_float!(
         "v_bfe_i32 v4, v4, 0, 12; v_ldexp_f64 v[0:1], v[2:3], v4",
         |a: f64, n: i32| {
             // Halving is exact until the last steps, which one multiplication does at once.
@@ -123,50 +127,50 @@ pub fn halves() {
     let low = |x: u32| f16::from_bits(x as u16);
     // A double holds the sum exactly unless one term is too small to matter.
     let fma = |a: f16, b: f16, c: f16| to_half(a.to_f64() * b.to_f64() + c.to_f64());
-    check!("v_add_f16 v0, v2, v4", |a: f16, b: f16| a + b);
-    check!("v_mul_f16 v0, -v2, 4.0", |a: f16| -a * f16::from_f32(4.0));
-    check!("v_fma_f16 v0, v2, v4, v6", |a: f16, b: f16, c: f16| fma(
+    check_float!("v_add_f16 v0, v2, v4", |a: f16, b: f16| a + b);
+    check_float!("v_mul_f16 v0, -v2, 4.0", |a: f16| -a * f16::from_f32(4.0));
+    check_float!("v_fma_f16 v0, v2, v4, v6", |a: f16, b: f16, c: f16| fma(
         a, b, c
     ));
-    check!("v_sqrt_f16 v0, v2", |a: f16| to_half(a.to_f64().sqrt()));
-    check!("v_rcp_f16 v0, v2", |a: f16| f16::ONE / a);
-    check!("v_ldexp_f16 v0, v2, v4", |a: f16, n: i16| to_half(
+    check_float!("v_sqrt_f16 v0, v2", |a: f16| to_half(a.to_f64().sqrt()));
+    check_float!("v_rcp_f16 v0, v2", |a: f16| f16::ONE / a);
+    check_float!("v_ldexp_f16 v0, v2, v4", |a: f16, n: i16| to_half(
         a.to_f64() * 2f64.powi(n.clamp(-99, 99).into())
     ));
-    check!(
+    check_float!(
         "v_pack_b32_f16 v0, v2, -v4 op_sel:[1,0,0]",
         |a: u32, b: u32| a >> 16 | (b ^ 0x8000) << 16
     );
-    check!(
+    check_float!(
         "v_pk_fma_f16 v0, v2, v4, 1.0 op_sel:[0,1,0] op_sel_hi:[1,1,0] neg_lo:[1,0,0]",
         |a: u32, b: u32| {
             fma(-low(a), high(b), f16::ONE).bits() | fma(high(a), high(b), f16::ONE).bits() << 16
         }
     );
-    check!(
+    check_float!(
         "v_fma_mix_f32 v0, v2, |v4|, 1.0 op_sel:[1,0,0] op_sel_hi:[1,0,0]",
         |a: u32, b: f32| high(a).to_f32().mul_add(b.abs(), 1.0)
     );
-    check!(
+    check_float!(
         "v_mov_b32 v0, 7; v_fma_mixhi_f16 v0, v2, v4, v6 op_sel_hi:[0,1,0]",
         |a: f32, b: f16, c: f32| { f16::from_f32(a.mul_add(b.to_f32(), c)).bits() << 16 | 7 }
     );
 }
 
 pub fn conversions() {
-    check!("v_cvt_f16_f32 v0, v2", |a: f32| f16::from_f32(a));
-    check!("v_cvt_f32_f16 v0, v2", |a: f16| a.to_f32());
-    check!("v_cvt_i32_f32 v0, v2", |a: f32| a as i32);
-    check!("v_cvt_u32_f32 v0, v2", |a: f32| a as u32);
-    check!("v_cvt_i32_f64 v0, v[2:3]", |a: f64| a as i32);
-    check!("v_cvt_u32_f64 v0, v[2:3]", |a: f64| a as u32);
-    check!("v_cvt_i16_f16 v0, v2", |a: f16| a.to_f32() as i16);
-    check!("v_cvt_f16_u16 v0, v2", |a: u16| f16::from_f32(a.into()));
-    check!("v_cvt_f32_u32 v0, v2", |a: u32| a as f32);
-    check!("v_cvt_f32_f64 v0, v[2:3]", |a: f64| a as f32);
-    check!("v_cvt_f64_i32 v[0:1], v2", |a: i32| a as f64);
-    check!("v_cvt_f32_ubyte2 v0, v2", |a: u32| (a >> 16) as u8 as f32);
-    check!("v_cvt_pkrtz_f16_f32 v0, v2, 1.0", |a: f32| {
+    check_float!("v_cvt_f16_f32 v0, v2", |a: f32| f16::from_f32(a));
+    check_float!("v_cvt_f32_f16 v0, v2", |a: f16| a.to_f32());
+    check_float!("v_cvt_i32_f32 v0, v2", |a: f32| a as i32);
+    check_float!("v_cvt_u32_f32 v0, v2", |a: f32| a as u32);
+    check_float!("v_cvt_i32_f64 v0, v[2:3]", |a: f64| a as i32);
+    check_float!("v_cvt_u32_f64 v0, v[2:3]", |a: f64| a as u32);
+    check_float!("v_cvt_i16_f16 v0, v2", |a: f16| a.to_f32() as i16);
+    check_float!("v_cvt_f16_u16 v0, v2", |a: u16| f16::from_f32(a.into()));
+    check_float!("v_cvt_f32_u32 v0, v2", |a: u32| a as f32);
+    check_float!("v_cvt_f32_f64 v0, v[2:3]", |a: f64| a as f32);
+    check_float!("v_cvt_f64_i32 v[0:1], v2", |a: i32| a as f64);
+    check_float!("v_cvt_f32_ubyte2 v0, v2", |a: u32| (a >> 16) as u8 as f32);
+    check_float!("v_cvt_pkrtz_f16_f32 v0, v2, 1.0", |a: f32| {
         let nearest = f16::from_f32(a);
         (nearest.bits() - u64::from(nearest.to_f32().abs() > a.abs())) | 0x3c00 << 16
     });
@@ -223,17 +227,17 @@ pub fn compares() {
 }
 
 pub fn modifiers() {
-    check!("v_add_f32 v0, -|v2|, -v4", |a: f32, b: f32| -a.abs() - b);
-    check!(
+    check_float!("v_add_f32 v0, -|v2|, -v4", |a: f32, b: f32| -a.abs() - b);
+    check_float!(
         "v_mul_f32 v0, v2, v4 clamp",
         |a: f32, b: f32| if a * b > 0.0 { (a * b).min(1.0) } else { 0.0 }
     );
-    check!("v_add_f32 v0, v2, v4 mul:4", |a: f32, b: f32| a + b);
-    check!(
+    check_float!("v_add_f32 v0, v2, v4 mul:4", |a: f32, b: f32| a + b);
+    check_float!(
         mode(4, 6, 0, "v_add_f32 v0, v2, v4 mul:4"),
         |a: f32, b: f32| flush((flush(a) + flush(b)) * 4.0) + 0.0
     );
-    check!("v_cvt_f32_f16_sdwa v0, -v2 src0_sel:WORD_1", |a: u32| {
+    check_float!("v_cvt_f32_f16_sdwa v0, -v2 src0_sel:WORD_1", |a: u32| {
         -f16::of((a >> 16).into()).to_f32()
     });
 }
@@ -261,7 +265,7 @@ pub fn division() {
     );
     sample(&source, 20_000, &mut |[a, b, _], _, result, _| {
         assert_eq!(
-            result,
+            f32::of(result).bits(),
             (f32::of(a) / f32::of(b)).bits(),
             "{:e} / {:e}",
             f32::of(a),
@@ -278,7 +282,7 @@ pub fn division() {
     );
     sample(&source, 20_000, &mut |[a, b, _], _, result, _| {
         assert_eq!(
-            result,
+            f64::of(result).bits(),
             (f64::of(a) / f64::of(b)).bits(),
             "{:e} / {:e}",
             f64::of(a),
@@ -310,9 +314,9 @@ pub fn flushed_division() {
     ];
     sample(&source.join(";"), 2000, &mut |[a, b, _], _, result, _| {
         let (a, b) = (flush(f32::of(a)), flush(f32::of(b)));
-        assert_eq!(result, flush(a / b).bits(), "{a:e} / {b:e}");
+        assert_eq!(f32::of(result).bits(), flush(a / b).bits(), "{a:e} / {b:e}");
     });
-    check!(
+    check_float!(
         mode(4, 2, 0, "s_mov_b64 vcc, 0; v_div_fmas_f32 v0, v2, v4, v6"),
         |a: f32, b: f32, c: f32| flush(a.mul_add(b, c))
     );
@@ -403,21 +407,21 @@ pub fn trig_preop() {
 }
 
 pub fn denormal_modes() {
-    check!(mode(4, 2, 0, "v_mul_f32 v0, v2, v4"), |a: f32, b: f32| {
+    check_float!(mode(4, 2, 0, "v_mul_f32 v0, v2, v4"), |a: f32, b: f32| {
         flush(flush(a) * flush(b))
     });
-    check!(mode(4, 2, 1, "v_mul_f32 v0, v2, v4"), |a: f32, b: f32| {
+    check_float!(mode(4, 2, 1, "v_mul_f32 v0, v2, v4"), |a: f32, b: f32| {
         flush(a * b)
     });
-    check!(
+    check_float!(
         mode(4, 2, 2, "v_mul_f32 v0, v2, v4"),
         |a: f32, b: f32| flush(a) * flush(b)
     );
-    check!(
+    check_float!(
         mode(4, 2, 0, "v_mul_f64 v[0:1], v[2:3], v[4:5]"),
         |a: f64, b: f64| a * b
     );
-    check!(
+    check_float!(
         mode(6, 2, 0, "v_mul_f64 v[0:1], v[2:3], 1.0"),
         |a: f64| if a.is_subnormal() {
             0f64.copysign(a)
@@ -430,7 +434,11 @@ pub fn denormal_modes() {
     let code = assemble("v_mul_f32 v0, 1.0, 5");
     for (rsrc1, expected) in [(0xaf_0000, 5), (0xac_0000, 0), (0xaf_0000, 5)] {
         let mut wave = wave();
-        wave.reset(CODE, ironwave_amdgpu_isa::FloatMode::from_rsrc1(rsrc1));
+        wave.reset(
+            CODE,
+            WAVE,
+            ironwave_amdgpu_isa::FloatMode::from_rsrc1(rsrc1),
+        );
         Machine::new().finish(&code, &mut wave);
         assert_eq!(wave.vgpr(0), &[expected; 64]);
     }
@@ -445,15 +453,15 @@ pub fn rounding_modes() {
         }
     };
     let toward_zero = |x: f64| -up(-x.abs()) * 1f32.copysign(x as f32);
-    check!(mode(0, 2, 1, "v_mul_f32 v0, v2, v4"), |a: f32, b: f32| up(
+    check_float!(mode(0, 2, 1, "v_mul_f32 v0, v2, v4"), |a: f32, b: f32| up(
         a as f64 * b as f64
     ));
-    check!(mode(0, 2, 2, "v_cvt_f32_i32 v0, v2"), |a: i32| -up(
+    check_float!(mode(0, 2, 2, "v_cvt_f32_i32 v0, v2"), |a: i32| -up(
         -f64::from(a)
     ));
-    check!(mode(0, 2, 3, "v_cvt_f32_f64 v0, v[2:3]"), |a: f64| {
+    check_float!(mode(0, 2, 3, "v_cvt_f32_f64 v0, v[2:3]"), |a: f64| {
         toward_zero(a)
     });
-    check!(mode(2, 2, 3, "v_add_f32 v0, v2, v4"), |a: f32, b: f32| a
+    check_float!(mode(2, 2, 3, "v_add_f32 v0, v2, v4"), |a: f32, b: f32| a
         + b);
 }

@@ -209,3 +209,22 @@ pub fn indexing() {
     );
     assert_eq!([0, 10, 13].map(|index| wave.sgpr(index)), [9, 0, 9]);
 }
+
+/// A mask then takes one register, and the upper 32 lanes do not exist.
+pub fn waves_of_32() {
+    use ironwave_amdgpu_isa::{FloatMode, WaveSize};
+    let code = assemble(
+        "v_mbcnt_lo_u32_b32 v1, -1, 0; v_cmp_gt_u32 vcc, 5, v1; v_cndmask_b32 v2, 7, v1, vcc;
+         v_mov_b32_dpp v3, v1 wave_rol:1; v_readlane_b32 s0, v1, 35;
+         v_cmp_gt_u32 vcc, 0, v1; s_cbranch_vccnz 1; s_mov_b32 s1, 1",
+    );
+    let mut wave = wave();
+    wave.reset(CODE, WaveSize::Wave32, FloatMode::default());
+    wave.set_sgprs(VCC + 1, &[0xabc]);
+    Machine::new().finish(&code, &mut wave);
+    let lower =
+        |value: fn(u32) -> u32| lanes(|lane| if lane < 32 { value(lane as u32) } else { 0 });
+    assert_eq!(wave.vgpr(2), &lower(|lane| if lane < 5 { lane } else { 7 }));
+    assert_eq!(wave.vgpr(3), &lower(|lane| (lane + 1) % 32));
+    assert_eq!([0, 1, VCC + 1].map(|n| wave.sgpr(n)), [3, 1, 0xabc]);
+}

@@ -2,13 +2,16 @@
 
 mod buffers;
 mod control;
+mod definedness;
 mod disassembly;
 mod encodings;
+mod facts;
 mod floats;
 mod integers;
 mod lanes;
 mod matrices;
 mod memory;
+mod nans;
 mod random;
 mod support;
 
@@ -38,6 +41,7 @@ fn main() {
     let trials = trials! {
         random []: common_instructions_execute only_the_documented_instructions_are_refused
             streams_never_panic;
+        definedness []: no_defined_bit_depends_on_an_undefined_one;
         random ["AVX2"]: both_paths_give_the_same_bits;
         disassembly ["llvm-mc-19", "llvm-objdump-19"]: every_opcode_and_encoding;
         disassembly ["clang-19", "llvm-objdump-19"]: our_kernels;
@@ -46,7 +50,9 @@ fn main() {
         integers ["llvm-mc-19"]: arithmetic bits carries compares packed_and_dot sub_dword scalar;
         floats ["llvm-mc-19"]: singles doubles halves conversions compares modifiers division flushed_division
             approximations trig_preop denormal_modes rounding_modes;
-        lanes ["llvm-mc-19"]: inactive_lanes dpp permutes moves indexing;
+        nans ["llvm-mc-19"]: arithmetic extremes others;
+        facts ["llvm-mc-19"]: effects waits scopes;
+        lanes ["llvm-mc-19"]: waves_of_32 inactive_lanes dpp permutes moves indexing;
         matrices ["llvm-mc-19"]: layouts broadcasts denormals;
         memory ["llvm-mc-19"]: global local private flat half_registers atomics scalar faults;
         buffers ["llvm-mc-19"]: ranges descriptors;

@@ -26,7 +26,7 @@ pub fn seeded_wave(exec: u64) -> Wave {
     (0..16)
         .step_by(2)
         .for_each(|first| set_pair(&mut wave, first, |_| rng.operand()));
-    wave.set_sgprs(0, &abi::scratch_descriptor(TARGET));
+    wave.set_sgprs(0, &abi::scratch_descriptor(WAVE));
     set_scalar_pair(&mut wave, 4, GLOBAL);
     wave.set_exec(exec);
     wave
@@ -279,6 +279,15 @@ pub fn half_registers() {
 }
 
 /// Lanes collide on eight addresses. `a` is v[4:5] and `b` is v[6:7]; for 32 bits they are v4 and v5.
+/// `sum`, or if that is the `plain` NaN, the first of `terms` that is one, or else the negative one.
+fn or_nan(sum: u64, terms: [(bool, u64); 2], plain: u64) -> u64 {
+    let first = terms.into_iter().find(|term| term.0);
+    match sum == plain {
+        true => plain | first.map_or(plain << 1, |term| term.1),
+        false => sum,
+    }
+}
+
 pub fn atomics() {
     type Update = fn(u64, u64, u64) -> u64;
     let cases: [(&str, u64, Update); 14] = [
@@ -320,7 +329,13 @@ pub fn atomics() {
         (
             "global_atomic_add_f64 v[8:9], v0, v[4:5], s[4:5] glc",
             8,
-            |old, a, _| (f64::of(old) + f64::of(a)).bits(),
+            |old, a, _| {
+                or_nan(
+                    (f64::of(old) + f64::of(a)).bits(),
+                    [old, a].map(|it| (f64::of(it).is_nan(), it)),
+                    0x7ff8 << 48,
+                )
+            },
         ),
         ("ds_cmpst_rtn_b32 v8, v0, v5, v4", 4, |old, a, b| {
             if old == b { a } else { old }
@@ -336,7 +351,11 @@ pub fn atomics() {
         }),
         ("ds_wrxchg_rtn_b32 v8, v0, v4", 4, |_, a, _| a),
         ("ds_add_rtn_f32 v8, v0, v4", 4, |old, a, _| {
-            (f32::of(old) + f32::of(a)).bits()
+            or_nan(
+                (f32::of(old) + f32::of(a)).bits(),
+                [old, a].map(|it| (f32::of(it).is_nan(), it)),
+                0x7fc0_0000,
+            )
         }),
     ];
     for (source, width, update) in cases {

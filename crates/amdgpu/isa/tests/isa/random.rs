@@ -9,11 +9,12 @@ use crate::encodings::candidates;
 use crate::support::*;
 
 /// A wave whose low registers hold any values, or (`addresses`) ones that point into memory.
-fn seeded_wave(rng: &mut Rng, addresses: bool) -> Wave {
+pub fn seeded_wave(rng: &mut Rng, addresses: bool) -> Wave {
     let mut wave = wave();
     let any = rng.bits() as u32;
     wave.reset(
         CODE,
+        WAVE,
         if rng.below(3) == 0 {
             FloatMode::from_rsrc1(any)
         } else {
@@ -34,7 +35,7 @@ fn seeded_wave(rng: &mut Rng, addresses: bool) -> Wave {
                 high + lane as u64 * step % if first == 8 { 100 } else { 4096 }
             });
         }
-        wave.set_sgprs(0, &abi::scratch_descriptor(TARGET));
+        wave.set_sgprs(0, &abi::scratch_descriptor(WAVE));
         set_scalar_pair(&mut wave, 4, GLOBAL);
         wave.set_sgprs(
             8,
@@ -53,14 +54,18 @@ fn seeded_wave(rng: &mut Rng, addresses: bool) -> Wave {
     wave
 }
 
+/// A formatted access to a buffer needs `idxen`, and neither `offen` nor `lds`.
+pub fn with_index(mut words: [u32; 2]) -> [u32; 2] {
+    if words[0] >> 26 == 0x38 && words[0] >> 18 & 0x7f < 16 {
+        words[0] = words[0] & !(1 << 12 | 1 << 16) | 1 << 13;
+    }
+    words
+}
+
 /// The mnemonics that were seen to execute.
-fn executable() -> BTreeSet<String> {
+pub fn executable() -> BTreeSet<String> {
     let (mut names, mut machine) = (BTreeSet::new(), Machine::new());
-    for mut words in candidates(2, 64) {
-        // A formatted access to a buffer needs `idxen`, and neither `offen` nor `lds`.
-        if words[0] >> 26 == 0x38 && words[0] >> 18 & 0x7f < 16 {
-            words[0] = words[0] & !(1 << 12 | 1 << 16) | 1 << 13;
-        }
+    for words in candidates(2, 64).into_iter().map(with_index) {
         let code = Code::new(TARGET, &bytes_of(&words), 0, Vectors::Detect);
         let Ok(instruction) = code.disassemble(0) else {
             continue;

@@ -9,6 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
 pub const TARGET: Target = Target::Gfx90a;
+pub const WAVE: WaveSize = WaveSize::Wave64;
 pub const CODE: u64 = 0x7000_0000_1000;
 /// Global memory straddles a 4 GiB boundary, so that high dwords of addresses differ.
 pub const GLOBAL: u64 = 0x5_ffff_8000;
@@ -175,11 +176,11 @@ impl Machine {
         }
     }
 
-    fn index(space: Space, lane: u32, address: u64) -> usize {
+    pub fn index(space: Space, lane: u32, address: u64) -> usize {
         (match space {
             Space::Global => address.wrapping_sub(GLOBAL),
             Space::Local => address,
-            Space::Private => abi::scratch_index(TARGET, lane, address),
+            Space::Private => abi::scratch_index(WAVE, lane, address),
         }) as usize
     }
 
@@ -265,7 +266,7 @@ impl Memory for Machine {
 }
 
 pub fn wave() -> Wave {
-    Wave::new(TARGET)
+    Wave::new(WAVE)
 }
 
 pub fn lanes(value: impl FnMut(usize) -> u32) -> [u32; 64] {
@@ -303,7 +304,7 @@ pub fn sample(source: &str, waves: u32, judge: &mut dyn FnMut([u64; 3], bool, u6
             let [a, b, c] = [(); 3].map(|()| rng.operand());
             [a, if rng.below(16) == 0 { a } else { b }, c]
         });
-        wave.reset(CODE, FloatMode::default());
+        wave.reset(CODE, WAVE, FloatMode::default());
         (0..3).for_each(|i| set_pair(&mut wave, 2 + 2 * i as u8, |lane| operands[lane][i]));
         let before = rng.bits();
         set_scalar_pair(&mut wave, VCC, before);
@@ -320,7 +321,8 @@ pub fn sample(source: &str, waves: u32, judge: &mut dyn FnMut([u64; 3], bool, u6
     }
 }
 
-/// A type that a reference function takes or returns. Every NaN result is the default one.
+/// A type that a reference function takes or returns. A NaN result is the positive one with no
+/// payload, since the host's are not to be trusted.
 pub trait Bits: Copy {
     fn of(bits: u64) -> Self;
     fn bits(self) -> u64;
@@ -342,11 +344,29 @@ macro_rules! bits {
 bits!(u16: u16, i16: u16, u32: u32, i32: u32, u64: u64, i64: u64;
     half::f16: u16 = 0x7e00, f32: u32 = 0x7fc0_0000, f64: u64 = 0x7ff8 << 48);
 
+/// `result`, with the sign and the payload of a quiet NaN cleared where `expected` has a NaN.
+pub fn plain_nans(result: u64, expected: u64) -> u64 {
+    let double = (0x7ff8 << 48, u64::MAX, 0);
+    let singles = [0, 32].map(|first| (0x7fc0_0000, 0xffff_ffff, first));
+    let halves = [0, 16].map(|first| (0x7e00, 0xffff, first));
+    let places = [double].into_iter().chain(singles).chain(halves);
+    places.fold(result, |result, (nan, all, first)| {
+        match expected >> first & all == nan {
+            true => result & !((all & !nan) << first),
+            false => result,
+        }
+    })
+}
+
 pub fn agrees(source: &str, expected: &dyn Fn([u64; 3]) -> u64) {
+    agrees_after(|result, _| result, source, expected);
+}
+
+pub fn agrees_after(view: fn(u64, u64) -> u64, source: &str, expected: &dyn Fn([u64; 3]) -> u64) {
     sample(source, 200, &mut |operands, _, result, _| {
         let expected = expected(operands);
         assert!(
-            result == expected,
+            view(result, expected) == expected,
             "{source} on {operands:x?} gave {result:#x}, not {expected:#x}"
         );
     });
@@ -355,7 +375,10 @@ pub fn agrees(source: &str, expected: &dyn Fn([u64; 3]) -> u64) {
 /// `check!(source, |a: T, ...| expected)`: v[0:1] holds what the host computes.
 macro_rules! check {
     ($source:expr, |$($name:ident: $t:ty),*| $expected:expr) => {
-        crate::support::agrees(&$source, &|[$($name,)* ..]| {
+        crate::support::check!(|result, _| result, $source, |$($name: $t),*| $expected)
+    };
+    ($view:expr, $source:expr, |$($name:ident: $t:ty),*| $expected:expr) => {
+        crate::support::agrees_after($view, &$source, &|[$($name,)* ..]| {
             $(let $name = <$t as crate::support::Bits>::of($name);)*
             let expected = $expected;
             crate::support::Bits::bits(expected)

@@ -1,49 +1,13 @@
-//! What an instruction reads, writes and does, as far as the checks need it, from its assembly text.
+//! What an instruction is for, as far as the checks need it.
 
-use std::ops::Range;
-
-use ironwave_amdgpu_isa::Code;
-
-const VCC: u16 = 106;
-/// A number that no scalar register has.
-const SCC: u16 = 125;
-const EXEC: u16 = 126;
-const VECTOR: u16 = 128;
-const ACCUMULATOR: u16 = 384;
-
-/// A set of registers.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Registers([u128; 5]);
-
-impl Registers {
-    pub fn of(registers: Range<u16>) -> Self {
-        let mut set = Self::default();
-        for register in registers.map(usize::from).filter(|n| *n < 640) {
-            set.0[register / 128] |= 1 << (register % 128);
-        }
-        set
-    }
-
-    pub fn with(self, other: Self) -> Self {
-        Self(std::array::from_fn(|n| self.0[n] | other.0[n]))
-    }
-
-    pub fn without(self, other: Self) -> Self {
-        Self(std::array::from_fn(|n| self.0[n] & !other.0[n]))
-    }
-
-    pub fn meets(self, other: Self) -> bool {
-        self.without(other) != self
-    }
-
-    pub fn is_empty(self) -> bool {
-        self == Self::default()
-    }
-
-    pub fn scalars(self) -> Self {
-        Self([self.0[0], 0, 0, 0, 0])
-    }
-}
+use ironwave_amdgpu_isa::inst::{
+    Action, Alu, Cache, CacheControl, Control, Effects, ImageVerb, Inst, Move, Opcode, Segment,
+    Traits, Tuple,
+};
+use ironwave_amdgpu_isa::meaning::{Op, Type};
+use ironwave_amdgpu_isa::micro::{Exit, MicroOp};
+use ironwave_amdgpu_isa::register::{RegisterSet, Sreg};
+use ironwave_amdgpu_isa::{AtomicOp, Code, FloatMode, Variant, WaveSize};
 
 /// What an atomic is typically for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,88 +59,49 @@ pub(super) struct Instruction {
     pub next: u64,
     pub class: Class,
     pub mask: Mask,
-    pub reads: Registers,
+    /// EXEC is in neither: `mask` says what becomes of it.
+    pub reads: RegisterSet,
+    pub writes: RegisterSet,
     /// Those of `reads` whose values it needs, and does not merely carry along.
-    pub needs: Registers,
-    pub writes: Registers,
-    /// The first register of its result, and their number.
-    pub result: (u16, u16),
+    pub needs: RegisterSet,
+    /// The registers that get the dwords of its memory, in order.
+    pub result: Tuple,
     pub is_scalar: bool,
     /// It addresses global memory and no other.
     pub is_global: bool,
-    pub glc: bool,
+    /// It is a load that sees what other compute units write, or an atomic outside local memory
+    /// that returns a value.
+    pub can_poll: bool,
 }
 
 impl Instruction {
-    pub fn read(code: &Code, pc: u64) -> Option<Self> {
-        let assembly = code.disassemble(pc).ok()?;
-        let (text, next) = (&*assembly.text, pc + u64::from(assembly.size));
-        let (name, rest) = text.split_once(' ').unwrap_or((text, ""));
-        let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-        let starts = |parts: &[&str]| parts.iter().any(|part| name.starts_with(part));
-        let (class, glc) = (classify(name, rest, next), rest.contains(" glc"));
-        let is_scalar = name.starts_with("s_");
-        let has_result = match class {
-            Class::Load => !rest.contains(" lds"),
-            Class::Atomic(_) => glc || has(&["_rtn", "append", "consume"]),
-            Class::Compare => !is_scalar,
-            Class::Store | Class::Leave => false,
-            _ => !starts(&["s_setreg", "s_set_gpr", "s_setvskip", "ds_gws"]),
-        };
-        let keeps_result = has(&["mac_", "c_f32_f16", "c_i32_i", "writelane", "_d16", "_mix"])
-            || has(&[
-                "_dpp", "cmov", "addk", "mulk", "bitset", "v_swap", "pkaccum",
-            ])
-            || starts(&["buffer_atomic", "s_atomic", "s_buffer_atomic"])
-            || rest.contains("UNUSED_PRESERVE");
-        let mut this = Self {
-            next,
+    pub fn read(code: &Code, pc: u64, wave_size: WaveSize) -> Option<Self> {
+        let inst = code.decode(pc, wave_size).ok()?;
+        let variant = Variant::new(wave_size, FloatMode::default(), 0);
+        let ops = inst.lower(pc, variant).ok()?;
+        let (effects, class) = (Effects::of(&ops, wave_size), classify(&inst, &ops));
+        let exec = RegisterSet::from_iter(Tuple::EXEC.registers());
+        let (segment, is_image) = (inst.address.segment, matches!(ops[..], [MicroOp::Image(_)]));
+        Some(Self {
+            next: pc + u64::from(inst.size),
             class,
-            mask: Mask::Keeps,
-            reads: Registers::default(),
-            needs: Registers::default(),
-            writes: Registers::default(),
-            result: (0, 0),
-            is_scalar,
-            is_global: name.starts_with("global_"),
-            glc,
-        };
-        for (index, operand) in rest.split(',').enumerate() {
-            let Some(range) = registers(operand) else {
-                continue;
-            };
-            let (set, is_result) = (Registers::of(range.clone()), index == 0 && has_result);
-            if is_result {
-                (this.writes, this.result) = (set, (range.start, range.len() as u16));
-            }
-            if !is_result || keeps_result {
-                this.reads = this.reads.with(set);
-            }
-            if !is_result && !has(&["writelane"]) && (range.len() == 1 || has(&["_f64"])) {
-                this.needs = this.needs.with(set);
-            }
-        }
-        // The registers of a texel's channels are not the dwords of its memory.
-        if starts(&["image_"]) || has(&["_format"]) {
-            this.result.1 = 0;
-        }
-        let scc = Registers::of(SCC..SCC + 1);
-        if starts(&["s_cbranch_scc", "s_cselect", "s_cmov", "s_addc", "s_subb"]) {
-            this.reads = this.reads.with(scc);
-        } else if starts(&["s_cbranch_vcc"]) {
-            this.reads = Registers::of(VCC..VCC + 2);
-        }
-        let sets_scc = [
-            "s_cmp", "s_bitcmp", "s_and", "s_or", "s_xor", "s_add", "s_sub",
-        ];
-        if starts(&sets_scc) || starts(&["s_lsh", "s_ashr", "s_bfe", "s_not", "s_bcnt"]) {
-            this.writes = this.writes.with(scc);
-        }
-        if has(&["saveexec", "wrexec", "v_cmpx"]) || this.result.0 & !1 == EXEC {
-            let widens = starts(&["s_or_"]);
-            this.mask = if widens { Mask::Widens } else { Mask::Changes };
-        }
-        Some(this)
+            mask: match inst.opcode {
+                _ if !effects.writes.intersects(exec) => Mask::Keeps,
+                Opcode::Scalar(alu) if alu.function.op() == Op::Or => Mask::Widens,
+                _ => Mask::Changes,
+            },
+            reads: effects.reads.difference(exec),
+            writes: effects.writes.difference(exec),
+            needs: needs(&inst),
+            // The registers of a texel's channels are not the dwords of its memory.
+            result: if is_image { Tuple::NONE } else { inst.dst },
+            is_scalar: matches!(segment, Segment::Scalar | Segment::ScalarBuffer),
+            is_global: matches!(inst.opcode, Opcode::Memory(_)) && segment == Segment::Global,
+            can_poll: match class {
+                Class::Atomic(_) => inst.dst.is_some() && segment != Segment::Local,
+                _ => inst.cache.is_coherent(),
+            },
+        })
     }
 
     /// The instructions that can follow it in its function.
@@ -200,55 +125,73 @@ impl Instruction {
     }
 }
 
-fn classify(name: &str, operands: &str, next: u64) -> Class {
-    let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-    let starts = |parts: &[&str]| parts.iter().any(|part| name.starts_with(part));
-    let is_local = name.starts_with("ds_") && !has(&["permute", "swizzle", "gws", "nop"]);
-    match name {
-        "s_barrier" => Class::Barrier,
-        "s_swappc_b64" | "s_call_b64" => Class::Call,
-        "s_setpc_b64" => Class::Leave,
-        _ if starts(&["s_endpgm"]) => Class::End,
-        _ if starts(&["s_branch", "s_cbranch"]) => match operands.parse::<i32>() {
-            Ok(words) => Class::Branch {
-                to: next.wrapping_add_signed(i64::from(words as i16) * 4),
-                is_conditional: name != "s_branch",
-            },
-            Err(_) => Class::Leave,
+/// Compilers fill the unused part of a tuple with anything, and spill whatever a register holds
+/// to a lane. So only a single register or a double is surely needed.
+fn needs(inst: &Inst) -> RegisterSet {
+    let (has_doubles, sources) = match inst.opcode {
+        Opcode::Move(Move::WriteLane) => return RegisterSet::default(),
+        Opcode::Vector(alu) => (
+            matches!(alu.function.ty(), Type::F64 | Type::DoubleBits),
+            &inst.src[..if alu.has(Traits::ACCUMULATES) { 2 } else { 3 }],
+        ),
+        _ => (false, &inst.src[..]),
+    };
+    let address = [
+        inst.address.vector,
+        inst.address.index,
+        inst.address.scalar_offset,
+    ];
+    let tuples = sources.iter().copied().chain(address);
+    let needed = tuples.filter(|tuple| tuple.dwords == 1 || has_doubles);
+    needed.flat_map(Tuple::registers).collect()
+}
+
+fn classify(inst: &Inst, ops: &[MicroOp]) -> Class {
+    match (inst.opcode, ops.last()) {
+        (Opcode::Control(Control::Call | Control::SwapPc), _) => Class::Call,
+        (_, Some(&MicroOp::Exit(exit))) => match exit {
+            Exit::Branch { test, if_zero, to } => {
+                let is_conditional = (test, if_zero) != (Sreg::ZERO, true);
+                Class::Branch { to, is_conditional }
+            }
+            Exit::Jump(_) => Class::Leave,
+            Exit::Barrier => Class::Barrier,
+            Exit::End => Class::End,
+            _ => Class::Other,
         },
-        _ if starts(&["buffer_wbinv", "buffer_inv"]) => Class::Invalidate,
-        _ if has(&["_load", "ds_read", "image_sample"]) => Class::Load,
-        _ if has(&["_store", "ds_write"]) => Class::Store,
-        _ if is_local || has(&["_atomic"]) => Class::Atomic(match () {
-            () if has(&["cmpswap", "cmpst"]) => Update::CompareSwap,
-            () if has(&["swap", "xchg", "or", "_and"]) => Update::Flag,
-            () if has(&["min", "max"]) => Update::Extreme,
-            () => Update::Count,
-        }),
-        _ if starts(&["v_cmp", "s_cmp", "s_bitcmp"]) => Class::Compare,
-        _ if starts(&["v_cndmask", "s_cselect"]) => Class::Select,
-        _ if starts(&["v_mov_b32_e", "s_mov"]) => Class::Move,
-        _ if has(&["_f16", "_f32", "_f64"]) && !has(&["cvt", "rcp_iflag"]) => Class::Float,
+        (Opcode::Memory(op), _) => match op.action {
+            Action::Store | Action::Image(ImageVerb::Store) => Class::Store,
+            Action::Load | Action::Image(_) => Class::Load,
+            Action::Atomic(operation) | Action::Count(operation) => {
+                Class::Atomic(update(operation))
+            }
+            Action::Cache(CacheControl::Invalidate(Cache::Vector(_))) => Class::Invalidate,
+            _ => Class::Other,
+        },
+        (Opcode::Scalar(alu) | Opcode::Vector(alu), _) => match alu.function.op() {
+            _ if alu.result() == Type::None => Class::Compare,
+            Op::Select => Class::Select,
+            Op::Move if inst.modifiers == Default::default() => Class::Move,
+            _ if is_float_arithmetic(alu) => Class::Float,
+            _ => Class::Other,
+        },
+        (Opcode::Matrix(_), _) => Class::Float,
         _ => Class::Other,
     }
 }
 
-/// The registers that an operand names, such as `-|v3|`, `s[4:7]` or `vcc`.
-fn registers(operand: &str) -> Option<Range<u16>> {
-    let word = operand.split_whitespace().next()?;
-    let word = word.rsplit('(').next()?.trim_matches(['-', '|', ')']);
-    let first = match word {
-        "vcc" => return Some(VCC..VCC + 2),
-        "vcc_lo" => return Some(VCC..VCC + 1),
-        "vcc_hi" => return Some(VCC + 1..VCC + 2),
-        "exec" | "exec_lo" | "exec_hi" => return Some(EXEC..EXEC + 2),
-        _ if word.starts_with('s') => 0,
-        _ if word.starts_with('v') => VECTOR,
-        _ if word.starts_with('a') => ACCUMULATOR,
-        _ => return None,
-    };
-    let numbers = word[1..].trim_matches(['[', ']']);
-    let (low, high) = numbers.split_once(':').unwrap_or((numbers, numbers));
-    let number = |text: &str| Some(first + u16::from(text.parse::<u8>().ok()?));
-    Some(number(low)?..number(high)? + 1)
+/// Conversions are none, and nor is a reciprocal: integers are divided with those.
+fn is_float_arithmetic(alu: Alu) -> bool {
+    let is_float = alu.result().is_float() && alu.sources().contains(&alu.result());
+    is_float && alu.function.op() != Op::Reciprocal
+}
+
+fn update(operation: AtomicOp) -> Update {
+    use AtomicOp::*;
+    match operation {
+        CompareSwap | FloatCompareSwap => Update::CompareSwap,
+        Swap | And | Or | Xor | MaskOr => Update::Flag,
+        SignedMin | UnsignedMin | SignedMax | UnsignedMax | FloatMin | FloatMax => Update::Extreme,
+        _ => Update::Count,
+    }
 }

@@ -1,0 +1,459 @@
+//! Cuts an instruction's words into their fields.
+
+use super::number::{AGPR, LITERAL, Number, VCC, VGPR};
+use super::table::{Encoding, Entry};
+use crate::Target;
+use crate::inst::{MatrixBroadcast, Move, Opcode, Traits};
+
+/// An instruction as gfx9 encodes it.
+pub(crate) struct Encoded {
+    pub(super) entry: &'static Entry,
+    /// The encoding that numbers its opcode. One of VOP1, VOP2 or VOPC may have the form of VOP3.
+    pub(super) encoding: Encoding,
+    pub(super) fields: Fields,
+    pub(super) literal: u32,
+    is_long: bool,
+}
+
+pub(super) enum Fields {
+    Scalar(ScalarFields),
+    Vector(VectorFields),
+    Memory(MemoryFields),
+}
+
+pub(super) struct ScalarFields {
+    pub dst: Number,
+    pub src: [Number; 2],
+    pub immediate: u16,
+}
+
+/// A vector ALU instruction in any of its encodings. Modifiers have one bit for each source.
+#[derive(Clone, Default)]
+pub(super) struct VectorFields {
+    pub form: Form,
+    pub dst: Number,
+    pub src: [Number; 3],
+    /// Where a compare or carry goes, and where a carry or selector comes from.
+    pub mask_out: Number,
+    pub mask_in: Number,
+    pub neg: u8,
+    pub abs: u8,
+    /// Bit 3 is for the destination.
+    pub op_sel: u8,
+    pub clamp: bool,
+    pub omod: u8,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) enum Form {
+    #[default]
+    Short,
+    Long,
+    /// VOP3P, where `abs` negates the high halves instead, except in the mixed-precision ones.
+    Packed {
+        op_sel_hi: u8,
+    },
+    Matrix(MatrixBroadcast),
+    Sdwa(Sdwa),
+    Dpp(DppFields),
+}
+
+/// Selectors are 0 to 3 for a byte, 4 and 5 for a word, and 6 for the dword.
+#[derive(Clone, Copy)]
+pub(super) struct Sdwa {
+    pub src_select: [u8; 2],
+    pub sign_extend: u8,
+    pub dst_select: u8,
+    /// 0 pads with zeros, 1 extends the sign, 2 preserves.
+    pub dst_unused: u8,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct DppFields {
+    pub control: u16,
+    pub row_mask: u8,
+    pub bank_mask: u8,
+    /// A lane with no source reads zero instead of being disabled.
+    pub bound_control: bool,
+}
+
+/// A memory instruction of any encoding.
+#[derive(Default)]
+pub(super) struct MemoryFields {
+    pub dst: Number,
+    pub data: [Number; 2],
+    /// The first vector register of the address.
+    pub address: Number,
+    /// The scalar base address or descriptor.
+    pub base: Option<Number>,
+    /// A scalar offset, or an image's sampler.
+    pub scalar_offset: Option<Number>,
+    pub offset: Option<i32>,
+    pub glc: bool,
+    pub slc: bool,
+    pub offen: bool,
+    pub idxen: bool,
+    pub lds: bool,
+    pub gds: bool,
+    /// The first two words, for the fields of images and formats.
+    pub raw: Bits,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Bits(u64);
+
+impl Bits {
+    pub fn field(self, first: u32, count: u32) -> u32 {
+        (self.0 >> first) as u32 & ((1 << count) - 1)
+    }
+
+    pub fn flag(self, bit: u32) -> bool {
+        self.field(bit, 1) == 1
+    }
+
+    fn small(self, first: u32, count: u32) -> u8 {
+        self.field(first, count) as u8
+    }
+
+    fn signed(self, first: u32, count: u32) -> i32 {
+        (self.field(first, count) << (32 - count)) as i32 >> (32 - count)
+    }
+
+    fn operand(self, first: u32, count: u32) -> Number {
+        self.field(first, count) as Number
+    }
+
+    fn vgpr(self, first: u32) -> Number {
+        VGPR + self.operand(first, 8)
+    }
+
+    /// A vector register, or an accumulation register if the bit `acc` is set.
+    fn data(self, first: u32, acc: u32) -> Number {
+        self.operand(first, 8) + if self.flag(acc) { AGPR } else { VGPR }
+    }
+}
+
+impl Encoded {
+    /// Reads the first instruction of `words`, or says why there is none.
+    pub fn read(target: Target, words: &[u32]) -> Result<Self, String> {
+        use Encoding::*;
+        let word = |index: usize| words.get(index).copied().unwrap_or(0);
+        let bits = Bits(u64::from(word(1)) << 32 | u64::from(word(0)));
+        let (form, opcode) = classify(bits).ok_or("no known encoding")?;
+        let (encoding, number) = match (form, opcode) {
+            (Vop3, 0..256) => (Vopc, opcode),
+            (Vop3, 256..320) => (Vop2, opcode - 256),
+            (Vop3, 320..448) => (Vop1, opcode - 320),
+            own => own,
+        };
+        let entry = encoding
+            .entries(target)
+            .find(|entry| entry.number == number);
+        let entry = entry.ok_or_else(|| {
+            let form = format!("{form:?}").to_uppercase();
+            format!("{form} opcode {opcode} does not exist on {}", target.name())
+        })?;
+        let (fields, is_long) = match form {
+            Sop2 | Sopk | Sop1 | Sopc | Sopp => scalar(form, entry, bits),
+            Vop2 | Vop1 | Vopc | Vop3 | Vop3p => vector(form, encoding == Vopc, entry, bits)
+                .map_err(|what| format!("{} with {what}", entry.name))?,
+            _ => (Fields::Memory(memory(form, bits)), true),
+        };
+        if is_long && words.len() < 2 {
+            return Err(format!("{} cut off by the end of the code", entry.name));
+        }
+        Ok(Self {
+            entry,
+            encoding,
+            fields,
+            literal: word(1),
+            is_long,
+        })
+    }
+
+    pub fn mnemonic(&self) -> &'static str {
+        self.entry.name
+    }
+
+    /// Its length in bytes.
+    pub fn size(&self) -> u32 {
+        if self.is_long { 8 } else { 4 }
+    }
+}
+
+/// The limits of `s_waitcnt` for `vmcnt`, `expcnt` and `lgkmcnt`, each with the value that means none.
+pub(super) fn wait_limits(bits: u16) -> [(u8, u8); 3] {
+    let limits = [
+        (bits & 15 | bits >> 14 << 4, 63),
+        (bits >> 4 & 7, 7),
+        (bits >> 8 & 15, 15),
+    ];
+    limits.map(|(limit, most)| (limit as u8, most))
+}
+
+fn classify(bits: Bits) -> Option<(Encoding, u32)> {
+    use Encoding::*;
+    let (encoding, first, count) = match bits.field(23, 9) {
+        0x000..0x0f8 => (Vop2, 25, 6),
+        0x0f8..0x0fc => (Vopc, 17, 8),
+        0x0fc..0x100 => (Vop1, 9, 8),
+        0x100..0x160 => (Sop2, 23, 7),
+        0x160..0x17d => (Sopk, 23, 5),
+        0x17d => (Sop1, 8, 8),
+        0x17e => (Sopc, 16, 7),
+        0x17f => (Sopp, 16, 7),
+        0x180..0x188 => (Smem, 18, 8),
+        0x1a0..0x1a7 => (Vop3, 16, 10),
+        0x1a7 => (Vop3p, 16, 7),
+        0x1b0..0x1b8 => (Ds, 17, 8),
+        0x1b8..0x1c0 => (
+            *[Flat, Scratch, Global].get(bits.field(14, 2) as usize)?,
+            18,
+            7,
+        ),
+        0x1c0..0x1c8 => (Mubuf, 18, 7),
+        0x1d0..0x1d8 => (Mtbuf, 15, 4),
+        0x1e0..0x1e8 => (Mimg, 18, 7),
+        _ => return None,
+    };
+    Some((encoding, bits.field(first, count)))
+}
+
+/// The fields, and whether a second word follows.
+fn scalar(encoding: Encoding, entry: &Entry, bits: Bits) -> (Fields, bool) {
+    let dst = bits.operand(16, 7);
+    let src = match encoding {
+        Encoding::Sop2 | Encoding::Sopc => [bits.operand(0, 8), bits.operand(8, 8)],
+        // Those of SOP1 that take two values modify their destination.
+        Encoding::Sop1 => [bits.operand(0, 8), dst],
+        _ if entry.has_literal => [LITERAL, 0],
+        _ => [dst, 0],
+    };
+    let fields = ScalarFields {
+        dst,
+        src,
+        immediate: bits.operand(0, 16),
+    };
+    (Fields::Scalar(fields), src.contains(&LITERAL))
+}
+
+fn vector(
+    encoding: Encoding,
+    compares: bool,
+    entry: &Entry,
+    bits: Bits,
+) -> Result<(Fields, bool), &'static str> {
+    let (traits, mask_out) = match entry.opcode {
+        Opcode::Vector(alu) => (alu.traits, alu.function.signature().gives_flag),
+        _ => (Traits::empty(), false),
+    };
+    let mut fields = match encoding {
+        Encoding::Vop3 => long(bits, mask_out, compares),
+        Encoding::Vop3p if matches!(entry.opcode, Opcode::Matrix(_)) => matrix(bits),
+        Encoding::Vop3p => packed(bits),
+        _ => short(encoding, bits)?,
+    };
+    let is_short = matches!(fields.form, Form::Short);
+    if !is_short && (fields.src.contains(&LITERAL) || traits.intersects(Traits::LITERAL)) {
+        return Err("a literal in a two-word encoding");
+    }
+    if traits.contains(Traits::ACCUMULATES) {
+        fields.src[2] = fields.dst;
+    } else if traits.contains(Traits::LITERAL_FACTOR) {
+        fields.src = [fields.src[0], LITERAL, fields.src[1]];
+    } else if traits.contains(Traits::LITERAL_ADDEND) {
+        fields.src[2] = LITERAL;
+    } else if traits.contains(Traits::READS_VCC) {
+        fields.mask_in = VCC;
+    }
+    if let Opcode::Move(kind) = entry.opcode {
+        if matches!(kind, Move::ReadLane | Move::ReadFirstLane) {
+            fields.dst -= VGPR;
+        }
+        if matches!(kind, Move::WriteAccumulator | Move::CopyAccumulator) {
+            fields.dst += AGPR - VGPR;
+        }
+        if matches!(kind, Move::ReadAccumulator | Move::CopyAccumulator) && fields.src[0] >= VGPR {
+            fields.src[0] += AGPR - VGPR;
+        }
+    }
+    let long = !is_short || fields.src.contains(&LITERAL);
+    Ok((Fields::Vector(fields), long))
+}
+
+/// VOP1, VOP2 and VOPC, with their SDWA and DPP extensions.
+fn short(encoding: Encoding, bits: Bits) -> Result<VectorFields, &'static str> {
+    const SDWA: Number = 249;
+    const DPP: Number = 250;
+    let mut fields = VectorFields {
+        dst: bits.vgpr(17),
+        src: [bits.operand(0, 9), bits.vgpr(9), 0],
+        mask_out: VCC,
+        mask_in: VCC,
+        ..VectorFields::default()
+    };
+    let both = |first: u32, second: u32| bits.small(first, 1) | bits.small(second, 1) << 1;
+    match fields.src[0] {
+        SDWA => {
+            let source = |first: u32, scalar: u32| {
+                bits.vgpr(first) - if bits.flag(scalar) { VGPR } else { 0 }
+            };
+            fields.src[0] = source(32, 55);
+            if encoding != Encoding::Vop1 {
+                fields.src[1] = source(9, 63);
+            }
+            (fields.neg, fields.abs) = (both(52, 60), both(53, 61));
+            let mut sdwa = Sdwa {
+                src_select: [bits.small(48, 3), bits.small(56, 3)],
+                sign_extend: both(51, 59),
+                dst_select: 6,
+                dst_unused: 0,
+            };
+            if encoding != Encoding::Vopc {
+                (sdwa.dst_select, sdwa.dst_unused) = (bits.small(40, 3), bits.small(43, 2));
+                (fields.clamp, fields.omod) = (bits.flag(45), bits.small(46, 2));
+            } else if bits.flag(47) {
+                fields.mask_out = bits.operand(40, 7);
+            }
+            if sdwa.src_select.contains(&7) || sdwa.dst_select == 7 || sdwa.dst_unused == 3 {
+                return Err("a reserved SDWA selector");
+            }
+            fields.form = Form::Sdwa(sdwa);
+        }
+        DPP => {
+            fields.src[0] = bits.vgpr(32);
+            (fields.neg, fields.abs) = (both(52, 54), both(53, 55));
+            fields.form = Form::Dpp(DppFields {
+                control: bits.operand(40, 9),
+                bound_control: bits.flag(51),
+                bank_mask: bits.small(56, 4),
+                row_mask: bits.small(60, 4),
+            });
+        }
+        _ => {}
+    }
+    Ok(fields)
+}
+
+fn three_sources(form: Form, bits: Bits) -> VectorFields {
+    VectorFields {
+        form,
+        dst: bits.vgpr(0),
+        src: [
+            bits.operand(32, 9),
+            bits.operand(41, 9),
+            bits.operand(50, 9),
+        ],
+        mask_in: bits.operand(50, 9),
+        ..VectorFields::default()
+    }
+}
+
+/// VOP3. An instruction with a carry has its register where the others have `abs` and `op_sel`.
+fn long(bits: Bits, has_mask_out: bool, compares: bool) -> VectorFields {
+    let mut fields = three_sources(Form::Long, bits);
+    (fields.neg, fields.clamp, fields.omod) = (bits.small(61, 3), bits.flag(15), bits.small(59, 2));
+    if has_mask_out && !compares {
+        fields.mask_out = bits.operand(8, 7);
+    } else {
+        (fields.mask_out, fields.abs, fields.op_sel) =
+            (bits.operand(0, 8), bits.small(8, 3), bits.small(11, 4));
+    }
+    fields
+}
+
+fn packed(bits: Bits) -> VectorFields {
+    let op_sel_hi = bits.small(59, 2) | bits.small(14, 1) << 2;
+    VectorFields {
+        neg: bits.small(61, 3),
+        abs: bits.small(8, 3),
+        op_sel: bits.small(11, 3),
+        clamp: bits.flag(15),
+        ..three_sources(Form::Packed { op_sel_hi }, bits)
+    }
+}
+
+fn matrix(bits: Bits) -> VectorFields {
+    let form = Form::Matrix(MatrixBroadcast {
+        shared: bits.small(8, 3),
+        chosen: bits.small(11, 4),
+        pattern: bits.small(61, 3),
+    });
+    let mut fields = three_sources(form, bits);
+    fields.dst = bits.data(0, 15);
+    for (source, acc) in fields.src.iter_mut().zip([59, 60, 15]) {
+        if *source >= VGPR && bits.flag(acc) {
+            *source += AGPR - VGPR;
+        }
+    }
+    fields
+}
+
+fn memory(encoding: Encoding, bits: Bits) -> MemoryFields {
+    let common = MemoryFields {
+        address: bits.vgpr(32),
+        raw: bits,
+        ..MemoryFields::default()
+    };
+    match encoding {
+        Encoding::Smem => {
+            let (immediate, data) = (bits.flag(17), bits.operand(6, 7));
+            MemoryFields {
+                dst: data,
+                data: [data; 2],
+                base: Some(bits.operand(0, 6) * 2),
+                scalar_offset: match (bits.flag(14), immediate) {
+                    (true, _) => Some(bits.operand(57, 7)),
+                    (false, false) => Some(bits.operand(32, 7)),
+                    (false, true) => None,
+                },
+                offset: immediate.then(|| bits.signed(32, 21)),
+                glc: bits.flag(16),
+                ..common
+            }
+        }
+        Encoding::Ds => MemoryFields {
+            dst: bits.data(56, 25),
+            data: [bits.data(40, 25), bits.data(48, 25)],
+            offset: Some(bits.field(0, 16) as i32),
+            gds: bits.flag(16),
+            ..common
+        },
+        Encoding::Flat | Encoding::Global | Encoding::Scratch => MemoryFields {
+            dst: bits.data(56, 55),
+            data: [bits.data(40, 55); 2],
+            base: Some(bits.operand(48, 7))
+                .filter(|&base| base != 0x7f && encoding != Encoding::Flat),
+            offset: Some(if encoding == Encoding::Flat {
+                bits.field(0, 12) as i32
+            } else {
+                bits.signed(0, 13)
+            }),
+            lds: bits.flag(13),
+            glc: bits.flag(16),
+            slc: bits.flag(17),
+            ..common
+        },
+        Encoding::Mimg => MemoryFields {
+            dst: bits.data(40, 16),
+            base: Some(bits.operand(48, 5) * 4),
+            scalar_offset: Some(bits.operand(53, 5) * 4),
+            glc: bits.flag(13),
+            slc: bits.flag(25),
+            ..common
+        },
+        _ => MemoryFields {
+            dst: bits.data(40, 55),
+            data: [bits.data(40, 55); 2],
+            base: Some(bits.operand(48, 5) * 4),
+            scalar_offset: Some(bits.operand(56, 8)),
+            offset: Some(bits.field(0, 12) as i32),
+            offen: bits.flag(12),
+            idxen: bits.flag(13),
+            glc: bits.flag(14),
+            lds: encoding == Encoding::Mubuf && bits.flag(16),
+            slc: bits.flag(if encoding == Encoding::Mubuf { 17 } else { 54 }),
+            ..common
+        },
+    }
+}

@@ -1,0 +1,21 @@
+//! The decoder of the gfx9 family, and its assembly syntax.
+//!
+//! `table` gives each opcode a mnemonic and a meaning, and `fields` cuts an instruction's words
+//! apart. From those fields `decode` makes an [`Inst`](crate::inst::Inst), and `text` prints them.
+
+mod decode;
+mod fields;
+mod number;
+mod table;
+mod text;
+
+pub(crate) use self::fields::Encoded;
+use self::table::Encoding;
+use crate::Target;
+
+pub(crate) fn mnemonics(target: Target) -> impl Iterator<Item = &'static str> {
+    let entries = Encoding::ALL
+        .into_iter()
+        .flat_map(move |it| it.entries(target));
+    entries.map(|entry| entry.name)
+}

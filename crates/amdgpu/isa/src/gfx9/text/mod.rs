@@ -1,0 +1,140 @@
+//! Prints instructions in the syntax of LLVM's disassembler.
+
+mod memory;
+mod scalar;
+mod vector;
+
+use super::fields::{Encoded, Fields};
+use super::number::{AGPR, LITERAL, Number, VGPR};
+use crate::inst::InlineFloat;
+use crate::meaning::Type;
+
+/// An instruction's text: operands with commas between them, then modifiers with spaces.
+struct Line {
+    text: String,
+    operands: usize,
+    literal: u32,
+}
+
+impl Encoded {
+    pub(crate) fn text(&self) -> String {
+        let (entry, encoding) = (self.entry, self.encoding);
+        let mut line = Line {
+            text: entry.name.to_owned(),
+            operands: 0,
+            literal: self.literal,
+        };
+        match &self.fields {
+            Fields::Scalar(fields) => scalar::print(&mut line, entry, encoding, fields),
+            Fields::Vector(fields) => vector::print(&mut line, entry, encoding, fields),
+            Fields::Memory(fields) => memory::print(&mut line, entry, encoding, fields),
+        }
+        line.text
+    }
+}
+
+impl Line {
+    fn operand(&mut self, text: impl AsRef<str>) {
+        self.text += if self.operands == 0 { " " } else { ", " };
+        self.text += text.as_ref();
+        self.operands += 1;
+    }
+
+    fn registers(&mut self, first: Number, count: u16) {
+        self.operand(registers(first, count));
+    }
+
+    /// A register or a constant.
+    fn source(&mut self, operand: Number, ty: Type) {
+        self.operand(source(operand, ty, ty.dwords(), self.literal));
+    }
+
+    fn flag(&mut self, present: bool, text: impl AsRef<str>) {
+        if present {
+            self.text += " ";
+            self.text += text.as_ref();
+        }
+    }
+
+    /// `name:value`, unless the value is zero.
+    fn number(&mut self, name: &str, value: impl Into<i64>) {
+        let value = value.into();
+        self.flag(value != 0, format!("{name}:{value}"));
+    }
+}
+
+fn registers(first: Number, count: u16) -> String {
+    let (file, index) = match first {
+        AGPR.. => ("a", first - AGPR),
+        VGPR.. => ("v", first - VGPR),
+        0..102 => ("s", first),
+        108..124 => ("ttmp", first - 108),
+        124 => return "m0".into(),
+        125 => return "null".into(),
+        102..108 | 126..128 => {
+            let name = match first & !1 {
+                102 => "flat_scratch",
+                104 => "xnack_mask",
+                106 => "vcc",
+                _ => "exec",
+            };
+            let half = if count > 1 {
+                ""
+            } else {
+                ["_lo", "_hi"][usize::from(first & 1)]
+            };
+            return format!("{name}{half}");
+        }
+        235 => return "src_shared_base".into(),
+        236 => return "src_shared_limit".into(),
+        237 => return "src_private_base".into(),
+        238 => return "src_private_limit".into(),
+        239 => return "src_pops_exiting_wave_id".into(),
+        251 => return "src_vccz".into(),
+        252 => return "src_execz".into(),
+        253 => return "src_scc".into(),
+        254 => return "src_lds_direct".into(),
+        _ => return format!("<operand {first}>"),
+    };
+    if count > 1 {
+        format!("{file}[{index}:{}]", index + count - 1)
+    } else {
+        format!("{file}{index}")
+    }
+}
+
+fn is_constant(operand: Number) -> bool {
+    matches!(operand, 128..=208 | 240..=248 | LITERAL)
+}
+
+fn source(operand: Number, ty: Type, dwords: u16, literal: u32) -> String {
+    const FLOATS: [&str; 9] = [
+        "0.5",
+        "-0.5",
+        "1.0",
+        "-1.0",
+        "2.0",
+        "-2.0",
+        "4.0",
+        "-4.0",
+        "0.15915494",
+    ];
+    match operand {
+        128..=192 => (operand - 128).to_string(),
+        193..=208 => (192 - i32::from(operand)).to_string(),
+        248 if ty.dwords() == 2 => "0.15915494309189532".into(),
+        240..=248 => FLOATS[usize::from(operand - 240)].into(),
+        LITERAL => {
+            // A literal that equals an inline constant is printed as one.
+            match (InlineFloat::ALL.iter()).position(|it| it.bits(ty) == literal.into()) {
+                _ if literal <= 64 && ty != Type::F64 => literal.to_string(),
+                _ if ty.dwords() == 2 => format!("{literal:#x}"),
+                _ if (-16..0).contains(&(literal as i32)) => (literal as i32).to_string(),
+                Some(index) => FLOATS[index].into(),
+                None if ty.is_16_bit() => format!("{:#x}", literal as u16),
+                None => format!("{literal:#x}"),
+            }
+        }
+        _ => registers(operand, dwords),
+    }
+}

@@ -1,0 +1,209 @@
+//! The text of vector ALU instructions.
+
+use super::super::fields::{DppFields, Form, Sdwa, VectorFields};
+use super::super::number::LITERAL;
+use super::super::table::{Encoding, Entry};
+use super::{Line, is_constant, source};
+use crate::inst::{Alu, Move, Opcode, Traits};
+use crate::meaning::{Op, Type};
+
+pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: &VectorFields) {
+    let one_encoding = match entry.opcode {
+        Opcode::Vector(alu) => alu.has(Traits::LITERAL),
+        Opcode::Move(Move::Nothing) => !matches!(fields.form, Form::Long),
+        Opcode::Unsupported(_) => false,
+        _ => true,
+    };
+    line.text += match fields.form {
+        _ if one_encoding || matches!(encoding, Encoding::Vop3 | Encoding::Vop3p) => "",
+        Form::Sdwa(_) => "_sdwa",
+        Form::Dpp(_) => "_dpp",
+        Form::Short => "_e32",
+        _ => "_e64",
+    };
+    match (entry.opcode, fields.form) {
+        (Opcode::Vector(alu), _) => print_lane_function(line, alu, encoding, fields),
+        (Opcode::Move(kind), _) => print_move(line, kind, fields),
+        (Opcode::Matrix(shape), Form::Matrix(broadcast)) => {
+            line.registers(fields.dst, shape.sum_dwords());
+            line.registers(fields.src[0], shape.factor_dwords());
+            line.registers(fields.src[1], shape.factor_dwords());
+            line.operand(source(
+                fields.src[2],
+                shape.sum_type(),
+                shape.sum_dwords(),
+                0,
+            ));
+            line.number("cbsz", broadcast.shared);
+            line.number("abid", broadcast.chosen);
+            line.number("blgp", broadcast.pattern);
+        }
+        // The one instruction without a meaning has the operands of a move.
+        _ => {
+            let (function, traits) = (Op::Move.of(Type::U32), Traits::empty());
+            print_lane_function(line, Alu { function, traits }, encoding, fields);
+        }
+    }
+}
+
+fn print_move(line: &mut Line, kind: Move, fields: &VectorFields) {
+    if kind == Move::Nothing {
+        return print_extension(line, fields, 0, false);
+    }
+    let (dst, sources) = kind.dwords();
+    line.registers(fields.dst, dst);
+    for (operand, dwords) in fields.src.into_iter().zip(sources).filter(|it| it.1 != 0) {
+        let is_wide = kind == Move::QuadDifferences && dwords == 2;
+        let ty = if is_wide { Type::U64 } else { Type::U32 };
+        line.operand(source(operand, ty, dwords, line.literal));
+    }
+    if let (Move::Pair, Form::Packed { op_sel_hi }) = (kind, fields.form) {
+        print_packed(line, fields, op_sel_hi, 2, false);
+    }
+    line.flag(fields.clamp, "clamp");
+}
+
+fn print_lane_function(line: &mut Line, alu: Alu, encoding: Encoding, fields: &VectorFields) {
+    let (signature, types) = (alu.function.signature(), alu.sources());
+    if signature.result != Type::None {
+        line.registers(fields.dst, alu.dwords(signature.result));
+    }
+    if signature.gives_flag {
+        line.registers(fields.mask_out, 2);
+    }
+    let count = signature.arity() - usize::from(alu.has(Traits::ACCUMULATES | Traits::LANE_NUMBER));
+    let mixed = alu.has(Traits::MIXED);
+    for (i, &operand) in fields.src[..count].iter().enumerate() {
+        let (ty, dwords) = (types[i], alu.dwords(types[i]));
+        let bit = |bits: u8| bits >> i & 1 == 1;
+        let mut text = source(operand, ty, dwords, line.literal);
+        let is_pair = alu.has(Traits::PACKED);
+        if operand == LITERAL && (is_pair || alu.has(Traits::LITERAL) && i > 0) {
+            text = format!("{:#x}", line.literal);
+        }
+        // LLVM has this name also for the `neg` bit of a float instruction's integer source.
+        let integer = types[0].is_float() && !ty.is_float();
+        if integer && bit(fields.neg)
+            || matches!(fields.form, Form::Sdwa(sdwa) if bit(sdwa.sign_extend))
+        {
+            text = format!("sext({text})");
+        } else if mixed || !matches!(fields.form, Form::Packed { .. }) {
+            text = match (bit(fields.neg), bit(fields.abs)) {
+                (true, true) => format!("-|{text}|"),
+                (false, true) => format!("|{text}|"),
+                (true, false) if is_constant(operand) => format!("neg({text})"),
+                (true, false) => format!("-{text}"),
+                (false, false) => text,
+            };
+        }
+        line.operand(text);
+    }
+    if signature.takes_flag && !alu.has(Traits::READS_VCC) {
+        line.source(fields.mask_in, Type::U64);
+    }
+    match fields.form {
+        Form::Packed { op_sel_hi } => print_packed(line, fields, op_sel_hi, count, mixed),
+        Form::Long if alu.has(Traits::SELECTS_HALVES) && encoding == Encoding::Vop3 => {
+            let sources = fields.op_sel & ((1 << count) - 1);
+            list(
+                line,
+                "op_sel",
+                sources | fields.op_sel >> 3 << count,
+                count + 1,
+                0,
+            );
+        }
+        _ => {}
+    }
+    line.flag(fields.clamp, "clamp");
+    line.flag(
+        fields.omod != 0,
+        ["", "mul:2", "mul:4", "div:2"][usize::from(fields.omod)],
+    );
+    print_extension(line, fields, count, signature.result != Type::None);
+}
+
+/// `name:[...]` with one bit for each of `count` operands, unless they are the `usual` ones.
+fn list(line: &mut Line, name: &str, bits: u8, count: usize, usual: u8) {
+    let items: Vec<String> = (0..count).map(|i| (bits >> i & 1).to_string()).collect();
+    line.flag(
+        (bits ^ usual) & ((1 << count) - 1) != 0,
+        format!("{name}:[{}]", items.join(",")),
+    );
+}
+
+fn print_packed(line: &mut Line, fields: &VectorFields, op_sel_hi: u8, count: usize, mixed: bool) {
+    list(line, "op_sel", fields.op_sel, count, 0);
+    list(
+        line,
+        "op_sel_hi",
+        op_sel_hi,
+        count,
+        if mixed { 0 } else { 7 },
+    );
+    if !mixed {
+        list(line, "neg_lo", fields.neg, count, 0);
+        list(line, "neg_hi", fields.abs, count, 0);
+    }
+}
+
+fn print_extension(line: &mut Line, fields: &VectorFields, sources: usize, has_dst: bool) {
+    match fields.form {
+        Form::Sdwa(sdwa) => print_sdwa(line, sdwa, sources, has_dst),
+        Form::Dpp(dpp) => print_dpp(line, dpp),
+        _ => {}
+    }
+}
+
+fn print_sdwa(line: &mut Line, sdwa: Sdwa, sources: usize, has_dst: bool) {
+    let part = |select: u8| {
+        [
+            "BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD",
+        ][usize::from(select)]
+    };
+    let unused = ["PAD", "SEXT", "PRESERVE"][usize::from(sdwa.dst_unused)];
+    line.flag(
+        has_dst,
+        format!(
+            "dst_sel:{} dst_unused:UNUSED_{unused}",
+            part(sdwa.dst_select)
+        ),
+    );
+    for (i, &select) in sdwa.src_select.iter().enumerate() {
+        line.flag(i < sources, format!("src{i}_sel:{}", part(select)));
+    }
+}
+
+fn print_dpp(line: &mut Line, dpp: DppFields) {
+    let (control, n) = (dpp.control, dpp.control & 15);
+    let text = match control {
+        0x000..=0x0ff => format!(
+            "quad_perm:[{},{},{},{}]",
+            control & 3,
+            control >> 2 & 3,
+            control >> 4 & 3,
+            control >> 6
+        ),
+        0x101..=0x10f => format!("row_shl:{n}"),
+        0x111..=0x11f => format!("row_shr:{n}"),
+        0x121..=0x12f => format!("row_ror:{n}"),
+        0x130 => "wave_shl:1".into(),
+        0x134 => "wave_rol:1".into(),
+        0x138 => "wave_shr:1".into(),
+        0x13c => "wave_ror:1".into(),
+        0x140 => "row_mirror".into(),
+        0x141 => "row_half_mirror".into(),
+        0x142 => "row_bcast:15".into(),
+        0x143 => "row_bcast:31".into(),
+        0x150..=0x15f => format!("row_newbcast:{n}"),
+        _ => format!("<control {control:#x}>"),
+    };
+    line.flag(
+        true,
+        format!(
+            "{text} row_mask:{:#x} bank_mask:{:#x}",
+            dpp.row_mask, dpp.bank_mask
+        ),
+    );
+    line.flag(dpp.bound_control, "bound_ctrl:1");
+}

@@ -1,0 +1,215 @@
+//! Memory instructions: what they do, where, and what they say about caches and waiting.
+
+use super::{Part, Tuple};
+use crate::{AtomicOp, Clock};
+
+/// An instruction of a memory unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryOp {
+    /// What it does.
+    pub action: Action,
+    /// What one lane moves to or from one address.
+    pub bytes: u32,
+    /// Whether a narrow load extends the sign.
+    pub is_signed: bool,
+    /// The bits of the register that hold a byte or a short.
+    pub part: Part,
+}
+
+/// What a memory instruction does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Reads memory.
+    Load,
+    /// Writes it.
+    Store,
+    /// Updates it, and returns the old value if it has a destination.
+    Atomic(AtomicOp),
+    /// Converts texels as it loads or stores them.
+    Image(ImageVerb),
+    /// Acts on a whole cache.
+    Cache(CacheControl),
+    /// Changes only timing.
+    Hint,
+    /// Reads a clock.
+    Clock(Clock),
+    /// Moves between lanes by the pattern in the immediate.
+    Swizzle,
+    /// Each lane reads from (`backward`) or writes to the lane that its byte address names.
+    Permute {
+        /// Whether a lane reads.
+        backward: bool,
+    },
+    /// Each active lane counts by one, and all receive the value from before the first.
+    Count(AtomicOp),
+    /// Waits for the waves of other work-groups.
+    GridBarrier,
+    /// It is not simulated, for this reason.
+    Unsupported(&'static str),
+}
+
+impl MemoryOp {
+    /// The registers of one value.
+    pub fn dwords(&self) -> u16 {
+        self.bytes.div_ceil(4) as u16
+    }
+
+    /// Whether it is an atomic with a second operand.
+    pub fn has_second(&self) -> bool {
+        matches!(self.action, Action::Atomic(operation) if operation.has_second())
+    }
+}
+
+/// What an image instruction does with its texels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageVerb {
+    /// Reads one.
+    Load,
+    /// Writes one.
+    Store,
+    /// Reads or blends those that a sampler chooses.
+    Sample,
+}
+
+/// How an image instruction's registers hold channels and coordinates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ImageFormat {
+    /// A bit for each channel that has a place in the data registers.
+    pub channels: u8,
+    /// Whether two channels share a register.
+    pub is_narrow: bool,
+    /// Whether two coordinates do: halves for a sample, and otherwise unsigned integers.
+    pub has_short_address: bool,
+    /// Whether a sample's coordinates count texels, whatever the sampler says.
+    pub is_unnormalized: bool,
+}
+
+impl ImageFormat {
+    /// The number of data registers.
+    pub fn registers(self) -> u16 {
+        (self.channels.count_ones()).div_ceil(1 + u32::from(self.is_narrow)) as u16
+    }
+}
+
+/// How an instruction's operands make an address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Segment {
+    /// One global address for the whole wave.
+    Scalar,
+    /// The same through a buffer descriptor.
+    ScalarBuffer,
+    /// An offset into the work-group's memory.
+    Local,
+    /// An address of any memory.
+    Flat,
+    /// A virtual address.
+    #[default]
+    Global,
+    /// An offset into the lane's own memory.
+    Scratch,
+    /// An index and an offset, through a buffer descriptor.
+    Buffer,
+    /// Coordinates, through an image descriptor.
+    Image,
+}
+
+/// Where an instruction accesses memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Addressing {
+    /// How the rest is put together.
+    pub segment: Segment,
+    /// Each lane's address, offset or first coordinate. Local memory with none is addressed by M0
+    /// and the lane's number.
+    pub vector: Tuple,
+    /// Each lane's record in a buffer.
+    pub index: Tuple,
+    /// The scalar base address or descriptor.
+    pub base: Tuple,
+    /// A scalar offset.
+    pub scalar_offset: Tuple,
+    /// A constant offset in bytes.
+    pub offset: i32,
+    /// That of a second access, for the next registers.
+    pub second_offset: Option<i32>,
+    /// Whether what is loaded goes to local memory, at M0 and the lane's number.
+    pub to_local: bool,
+    /// The descriptor of a sampler.
+    pub sampler: Tuple,
+    /// The layout of an image instruction's registers.
+    pub image: ImageFormat,
+}
+
+/// The waves that an access or a fence is coherent with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Scope {
+    /// Those of its work-group.
+    WorkGroup,
+    /// Those of its device.
+    Agent,
+    /// Those of every device, and the host.
+    System,
+}
+
+/// How an access uses the caches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CachePolicy {
+    /// The narrowest scope that gives this encoding, unless the target encodes all scopes alike.
+    pub scope: Option<Scope>,
+    /// Whether the data is not expected to be used again.
+    pub is_streaming: bool,
+}
+
+impl CachePolicy {
+    /// Whether the code shows that it sees what other compute units write.
+    pub fn is_coherent(self) -> bool {
+        self.scope > Some(Scope::WorkGroup)
+    }
+}
+
+/// A cache that instructions control.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cache {
+    /// That of scalar loads.
+    Scalar,
+    /// Those between vector accesses and this scope.
+    Vector(Scope),
+}
+
+/// What an instruction does to a whole cache. Fences are made of these and of waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CacheControl {
+    /// Later loads see what others have released.
+    Invalidate(Cache),
+    /// Earlier stores become visible to others.
+    WriteBack(Cache),
+}
+
+/// A count of a wave's instructions that are not complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counter {
+    /// Vector accesses to global and private memory (`vmcnt`).
+    VectorMemory,
+    /// Accesses to local memory, scalar accesses and messages (`lgkmcnt`).
+    LocalAndScalar,
+    /// Exports, and data on its way out of registers (`expcnt`).
+    Export,
+}
+
+/// A wait until counters have fallen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wait([Option<u8>; 3]);
+
+impl Wait {
+    /// Waits for nothing.
+    pub const NONE: Self = Self([None; 3]);
+
+    /// How many instructions of `counter` may still be under way afterwards, if it waits for them.
+    pub fn limit(self, counter: Counter) -> Option<u8> {
+        self.0[counter as usize]
+    }
+
+    pub(crate) fn with(mut self, counter: Counter, limit: Option<u8>) -> Self {
+        self.0[counter as usize] = limit;
+        self
+    }
+}

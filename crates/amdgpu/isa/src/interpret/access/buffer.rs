@@ -1,0 +1,155 @@
+//! Accesses through a buffer's descriptor.
+
+use super::super::registers::{Row, ScalarOperand, Scalars};
+use super::super::simd::Simd;
+use super::{Addresses, Mode, NONE, State};
+use crate::memory::active;
+use crate::register::{Sreg, Vreg};
+use crate::{AccessKind, Fault, Space};
+
+/// A buffer resource descriptor.
+pub(super) struct Descriptor {
+    pub base: u64,
+    pub stride: u32,
+    pub records: u32,
+    swizzled: bool,
+    index_stride: u32,
+    adds_lane: bool,
+    /// With `adds_lane` these are the stride's top bits. Otherwise zero means that nothing is bound.
+    data_format: u32,
+}
+
+impl Descriptor {
+    #[inline(always)]
+    pub fn read(scalars: &Scalars, first: Sreg) -> Self {
+        let [low, high, records, flags] = scalars.array(first);
+        Self {
+            base: u64::from(high & 0xffff) << 32 | u64::from(low),
+            stride: high >> 16 & 0x3fff,
+            records,
+            swizzled: high >> 31 == 1,
+            index_stride: 8 << (flags >> 21 & 3),
+            adds_lane: flags >> 23 & 1 == 1,
+            data_format: flags >> 15 & 15,
+        }
+    }
+
+    /// The byte that an index and an offset name. Swizzling interleaves records by dwords.
+    #[inline(always)]
+    fn locate(&self, index: u32, offset: u32) -> u64 {
+        let top = if self.adds_lane { self.data_format } else { 0 };
+        let [index, offset, stride] = [index, offset, top << 14 | self.stride].map(u64::from);
+        if !self.swizzled {
+            return index * stride + offset;
+        }
+        let group = u64::from(self.index_stride);
+        (index / group * stride + (offset & !3)) * group + index % group * 4 + offset % 4
+    }
+}
+
+pub(super) struct Buffer {
+    pub descriptor: Sreg,
+    pub index: Option<Vreg>,
+    pub vector: Vreg,
+    pub scalar_offset: ScalarOperand,
+    pub offset: u32,
+}
+
+impl Mode for Buffer {
+    #[inline(always)]
+    fn access<S: Simd>(&self, simd: S, state: &mut State<'_, '_>, lanes: u64) -> Result<(), Fault> {
+        let descriptor = Descriptor::read(state.scalars, self.descriptor);
+        // Only its base tells `abi::scratch_descriptor` from a swizzled buffer in global memory.
+        let by_lane = descriptor.swizzled && descriptor.adds_lane && self.index.is_none();
+        if !(by_lane && descriptor.base == 0) {
+            return self.global(simd, state, lanes);
+        }
+        // Scratch. The scalar offset counts the bytes of the whole wave.
+        let shift = state.operation.wave_size.lanes().trailing_zeros();
+        let frame = u64::from(self.scalar_offset.get(state.scalars)) >> shift;
+        let base = frame + u64::from(self.offset);
+        state.at(simd, (Space::Private, base), (self.vector, false), lanes)
+    }
+}
+
+impl Buffer {
+    /// Those of `lanes` whose `width` bytes, `skip` bytes into their value, are in range, and
+    /// their offsets.
+    #[inline(always)]
+    fn locate(&self, state: &State<'_, '_>, lanes: u64, skip: u32, width: u32) -> (u64, [Row; 2]) {
+        let descriptor = Descriptor::read(state.scalars, self.descriptor);
+        let scalar_offset = u64::from(self.scalar_offset.get(state.scalars));
+        let (indices, offsets) = (
+            state.rows.get(self.index.unwrap_or(NONE)),
+            state.rows.get(self.vector),
+        );
+        let (mut inside, mut located) = (0, [Row::ZERO; 2]);
+        for lane in active(lanes) {
+            let index =
+                indices.0[lane].wrapping_add(if descriptor.adds_lane { lane as u32 } else { 0 });
+            let offset = offsets.0[lane].wrapping_add(self.offset + skip);
+            let end = u64::from(offset) + u64::from(width);
+            let fits = match (descriptor.adds_lane, self.index) {
+                (false, _) if descriptor.data_format == 0 => false,
+                (true, None) => true,
+                (_, Some(_)) if descriptor.stride != 0 => index < descriptor.records,
+                _ => end + scalar_offset <= descriptor.records.into(),
+            };
+            inside |= u64::from(fits) << lane;
+            let byte = descriptor.locate(index, offset);
+            (located[0].0[lane], located[1].0[lane]) = (byte as u32, (byte >> 32) as u32);
+        }
+        (inside, located)
+    }
+
+    /// In a function of its own, which all widths share.
+    #[inline(always)]
+    fn global<S: Simd>(&self, simd: S, state: &mut State<'_, '_>, lanes: u64) -> Result<(), Fault> {
+        // A copy, so that the caller's can stay in registers.
+        let mut state = State {
+            rows: state.rows,
+            results: state.results,
+            context: state.context,
+            ..*state
+        };
+        simd.outlined(
+            #[inline(always)]
+            move || self.in_range(simd, &mut state, lanes),
+        )
+    }
+
+    /// Out of range, a load reads zero and a store is dropped, dword by dword.
+    #[inline(always)]
+    fn in_range<S: Simd>(
+        &self,
+        simd: S,
+        state: &mut State<'_, '_>,
+        lanes: u64,
+    ) -> Result<(), Fault> {
+        let (whole, descriptor) = (
+            state.operation,
+            Descriptor::read(state.scalars, self.descriptor),
+        );
+        let base = descriptor.base + u64::from(self.scalar_offset.get(state.scalars));
+        let (mut inside, mut located) = self.locate(state, lanes, 0, whole.width);
+        let split = whole.width > 4
+            && !matches!(whole.kind, AccessKind::Atomic(_))
+            && (descriptor.swizzled || inside != self.locate(state, lanes, 0, 4).0);
+        for n in 0..if split { whole.dwords() } else { 1 } {
+            let mut part = whole;
+            if split {
+                (part.width, part.first_dword) = (4, n as u8);
+                (inside, located) = self.locate(state, lanes, 4 * n as u32, 4);
+            }
+            if inside != 0 {
+                let addresses =
+                    Addresses::survey(simd, &located[0], Some(&located[1]), inside, part.width);
+                state.perform(simd, part, n, (Space::Global, base), &addresses)?;
+            }
+            for row in state.results.iter_mut().skip(n).take(part.dwords()) {
+                simd.blend(row, &Row::ZERO, lanes & !inside);
+            }
+        }
+        Ok(())
+    }
+}

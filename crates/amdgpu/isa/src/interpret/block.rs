@@ -1,0 +1,91 @@
+//! A run of instructions that ends at the first change of control, as steps.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::steps::{Step, Steps};
+use crate::code::Text;
+use crate::micro::{Exit, MicroOp};
+use crate::shadow::Rules;
+use crate::{InstructionError, Variant};
+
+/// Bounds the work that is repeated when a branch enters the middle of another block.
+const MAX_INSTRUCTIONS: usize = 512;
+
+pub(crate) struct Block {
+    pub steps: Box<[Step]>,
+    /// Where each instruction starts, and then where the block ends.
+    pub marks: Box<[Mark]>,
+    /// The offset after the last instruction.
+    pub end: u64,
+    /// What follows that, or why the instruction there cannot be executed.
+    pub exit: Result<Exit, Box<InstructionError>>,
+    pub variant: Variant,
+    /// The same instructions, lowered for another variant.
+    pub other_variant: OnceLock<Box<Block>>,
+    /// One for each instruction, made when a wave first brings undefined bits here.
+    pub rules: OnceLock<Box<[Rules]>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    pub step: usize,
+    pub pc: u64,
+}
+
+impl Block {
+    /// `visit` is shown each micro-op, with the number of its instruction and its steps.
+    pub fn new(
+        text: &Text,
+        mut pc: u64,
+        variant: Variant,
+        mut visit: impl FnMut(usize, &MicroOp, Range<usize>),
+    ) -> Self {
+        let mut steps = Steps::new(&text.environment, variant.wave_size());
+        let (mut marks, mut ops) = (Vec::new(), Vec::new());
+        let exit = loop {
+            if text.index(pc).is_none() || marks.len() == MAX_INSTRUCTIONS {
+                break Ok(Exit::Next);
+            }
+            ops.clear();
+            let size = match text.lower(pc, variant, &mut ops) {
+                Ok(size) => size,
+                Err(error) => break Err(Box::new(error)),
+            };
+            let step = steps.steps.len();
+            marks.push(Mark { step, pc });
+            steps.pc = pc;
+            pc += u64::from(size);
+            for op in &ops {
+                let first = steps.steps.len();
+                steps.add(op);
+                visit(marks.len() - 1, op, first..steps.steps.len());
+            }
+            if let Some(&MicroOp::Exit(exit)) = ops.last() {
+                break Ok(exit);
+            }
+        };
+        let step = steps.steps.len();
+        marks.push(Mark { step, pc });
+        Self {
+            steps: steps.steps.into(),
+            marks: marks.into(),
+            end: pc,
+            exit,
+            variant,
+            other_variant: OnceLock::new(),
+            rules: OnceLock::new(),
+        }
+    }
+
+    /// The number of its instructions.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.marks.len() - 1
+    }
+
+    /// The instruction that a step belongs to.
+    pub fn instruction_of(&self, step: usize) -> usize {
+        self.marks.partition_point(|mark| mark.step <= step) - 1
+    }
+}

@@ -1,0 +1,107 @@
+//! Runs the micro-ops that move values between lanes.
+
+use super::registers::{Operand, Row, ScalarOperand};
+use super::run::Context;
+use super::simd::Simd;
+use super::steps::{Steps, VectorStep};
+use crate::memory::active;
+use crate::micro::{Route, ScalarSource, Shuffle, Source};
+use crate::register::{Sreg, Vreg};
+use crate::{Fault, Wave};
+
+impl Steps<'_> {
+    pub(super) fn shuffle(&mut self, op: Shuffle) {
+        let source = self.operand(op.source);
+        let Route::Fixed(pattern) = op.route else {
+            return self.vector(Named(op, source));
+        };
+        let mut step = Fixed {
+            op,
+            source,
+            from: [0; 64],
+            has_source: 0,
+        };
+        for lane in 0..self.wave_size.lanes() {
+            if let Some(from) = pattern.source(lane, self.wave_size.lanes()) {
+                step.from[lane as usize] = from as u8;
+                step.has_source |= 1 << lane;
+            }
+        }
+        self.vector(step);
+    }
+
+    pub(super) fn read_lane(&mut self, dst: Sreg, source: Source, lane: Option<ScalarSource>) {
+        let (source, lane) = (self.operand(source), lane.map(ScalarOperand::from));
+        self.plain(move |wave| {
+            let lane = lane.map_or(wave.first_lane(), |lane| wave.lane(lane.get(&wave.scalars)));
+            wave.scalars.set(dst, wave.rows.operand(&source).0[lane]);
+        });
+    }
+
+    pub(super) fn write_lane(&mut self, dst: Vreg, source: ScalarSource, lane: ScalarSource) {
+        let [source, lane] = [source, lane].map(ScalarOperand::from);
+        self.plain(move |wave| {
+            let lane = wave.lane(lane.get(&wave.scalars));
+            wave.rows.get_mut(dst).0[lane] = source.get(&wave.scalars);
+        });
+    }
+}
+
+/// A shuffle with a fixed route.
+struct Fixed {
+    op: Shuffle,
+    source: Operand,
+    from: [u8; 64],
+    has_source: u64,
+}
+
+impl Fixed {
+    #[inline(always)]
+    fn gather(&self, row: &Row) -> Row {
+        let mut gathered = Row::ZERO;
+        for (to, &from) in gathered.0.iter_mut().zip(&self.from) {
+            *to = row.0[usize::from(from) % 64];
+        }
+        gathered
+    }
+}
+
+impl VectorStep for Fixed {
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, wave: &mut Wave, _: &mut Context<'_>) -> Result<(), Fault> {
+        let exec = wave.exec();
+        let mut found = self.has_source & exec;
+        if exec != wave.all_lanes {
+            let mut is_active = Row::ZERO;
+            simd.blend(&mut is_active, &Row([1; 64]), exec);
+            found &= simd.equal(&self.gather(&is_active), 1);
+        }
+        let mut moved = self.gather(wave.rows.operand(&self.source));
+        simd.blend(&mut moved, &Row::ZERO, exec & !found);
+        simd.blend(wave.rows.get_mut(self.op.dst), &moved, exec);
+        wave.set_mask(self.op.found, found);
+        Ok(())
+    }
+}
+
+/// A shuffle in which each lane names another.
+struct Named(Shuffle, Operand);
+
+impl VectorStep for Named {
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, wave: &mut Wave, _: &mut Context<'_>) -> Result<(), Fault> {
+        let Self(op, source) = self;
+        let (exec, mut data, mut moved) = (wave.exec(), Row::ZERO, Row::ZERO);
+        simd.blend(&mut data, wave.rows.operand(source), exec);
+        if let Route::Pull(lanes, offset) | Route::Push(lanes, offset) = op.route {
+            let addresses = wave.rows.get(lanes);
+            let other = |lane: usize| wave.lane(addresses.0[lane].wrapping_add(offset) >> 2);
+            match op.route {
+                Route::Pull(..) => (0..64).for_each(|lane| moved.0[lane] = data.0[other(lane)]),
+                _ => active(exec).for_each(|lane| moved.0[other(lane)] = data.0[lane]),
+            }
+        }
+        simd.blend(wave.rows.get_mut(op.dst), &moved, exec);
+        Ok(())
+    }
+}

@@ -1,0 +1,223 @@
+//! The longer integer expressions that meanings share.
+
+use super::domain::{Domain, IntoVar, Var};
+use super::number::Integer;
+
+type Word<D> = Var<D, u32>;
+type Flag<D> = Var<D, bool>;
+
+/// `$body` for each of the four bytes, joined by `$join`.
+macro_rules! bytes {
+    ($join:tt $n:ident: $body:expr) => {
+        ({ let $n = 0u32; $body }) $join ({ let $n = 1u32; $body }) $join ({ let $n = 2u32; $body }) $join ({ let $n = 3u32; $body })
+    };
+}
+
+#[inline(always)]
+pub(super) fn add<D: Domain>(
+    a: Word<D>,
+    b: Word<D>,
+    c: impl IntoVar<D, bool>,
+) -> (Word<D>, Flag<D>) {
+    (a + b + c.var().cast::<u32>(), D::carry(a, b, c.var()))
+}
+
+#[inline(always)]
+pub(super) fn sub<D: Domain>(
+    a: Word<D>,
+    b: Word<D>,
+    c: impl IntoVar<D, bool>,
+) -> (Word<D>, Flag<D>) {
+    (a - b - c.var().cast::<u32>(), D::borrow(a, b, c.var()))
+}
+
+/// `limit` in place of a result that carried.
+#[inline(always)]
+pub(super) fn or_limit<D: Domain, T: Integer>(
+    (value, carry): (Var<D, T>, Flag<D>),
+    limit: T,
+) -> (Var<D, T>, Flag<D>) {
+    (carry.select(limit, value), carry)
+}
+
+/// The top dword of a product.
+#[inline(always)]
+pub(super) fn mul_high<D: Domain, T: Integer>(a: Var<D, T>, b: Var<D, T>) -> Var<D, T> {
+    ((a.cast::<u64>() * b.cast::<u64>()) >> 32).cast()
+}
+
+#[inline(always)]
+pub(super) fn high<D: Domain>(a: Var<D, u64>) -> Word<D> {
+    (a >> 32).cast()
+}
+
+#[inline(always)]
+pub(super) fn mad_u64<D: Domain>(a: Word<D>, b: Word<D>, c: Var<D, u64>) -> (Var<D, u64>, Flag<D>) {
+    let (low, carry) = add(a * b, c.cast(), false);
+    let (high, carry) = add(mul_high(a, b), high(c), carry);
+    (high.cast::<u64>() << 32 | low.cast::<u64>(), carry)
+}
+
+/// The flag is bit 64 of the exact sum.
+#[inline(always)]
+pub(super) fn mad_i64<D: Domain>(
+    a: Var<D, i32>,
+    b: Var<D, i32>,
+    c: Var<D, i64>,
+) -> (Var<D, i64>, Flag<D>) {
+    let product = a.cast::<i64>() * b.cast::<i64>();
+    let sum = product + c;
+    (sum, (product & c | (product | c) & !sum).less(0))
+}
+
+/// `a * b + c` with no wrapping, as near as `R` can hold it. The factors have at most 24 bits.
+#[inline(always)]
+pub(super) fn mad_saturating<D: Domain, T: Integer, R: Integer>(
+    a: Var<D, T>,
+    b: Var<D, T>,
+    c: Var<D, R>,
+) -> Var<D, R> {
+    helper!(a, b, c => saturate(a.extended() as i64 * b.extended() as i64 + c.extended() as i64))
+}
+
+#[inline(always)]
+pub(super) fn saturate<T: Integer>(exact: i64) -> T {
+    let most = (1 << (T::BITS - u32::from(T::IS_SIGNED))) - 1;
+    T::of(exact.clamp(if T::IS_SIGNED { !most } else { 0 }, most) as u64)
+}
+
+/// The dot product of the `BITS`-wide elements of two dwords, plus `c`, with no wrapping.
+#[inline(always)]
+pub(super) fn dot<T: Integer, const BITS: u32>(a: T, b: T, c: T) -> i64 {
+    let mut sum = c.extended() as i64;
+    let mut left = 0;
+    while left < 32 {
+        let (a, b) = (a.left(left).right(32 - BITS), b.left(left).right(32 - BITS));
+        sum += a.extended() as i64 * b.extended() as i64;
+        left += BITS;
+    }
+    sum
+}
+
+/// The low `count` bits.
+#[inline(always)]
+pub(super) fn ones<D: Domain, T: Integer>(count: Word<D>) -> Var<D, T> {
+    !(D::constant(T::of(u64::MAX)) << count)
+}
+
+/// `width` bits from `first` on. There are none if that is zero.
+#[inline(always)]
+pub(super) fn field<D: Domain, T: Integer>(
+    a: Var<D, T>,
+    first: Word<D>,
+    width: Word<D>,
+) -> Var<D, T> {
+    let field = (a >> first).extend(width.min(T::BITS));
+    width.equal(0).select(T::of(0), field)
+}
+
+/// `a` in the bits of `into` that the low dword of `field` has. Its high dword is the first of them.
+#[inline(always)]
+pub(super) fn deposit<D: Domain>(a: Word<D>, field: Var<D, u64>, into: Word<D>) -> Word<D> {
+    let mask = field.cast::<u32>();
+    a << high(field) & mask | into & !mask
+}
+
+/// The bits of a mask's dword that belong to lanes below `lane`, counted from that dword's first.
+#[inline(always)]
+pub(super) fn count_below<D: Domain>(mask: Word<D>, lane: Var<D, i32>) -> Word<D> {
+    let below = ones(lane.max(0).cast());
+    let mask = mask & (!lane.less(32)).select(u32::MAX, below);
+    helper!(mask => mask.count_ones())
+}
+
+/// A bit position, or -1 where `count` ran through all `bits`.
+#[inline(always)]
+pub(super) fn position(count: u32, bits: u32) -> u32 {
+    if count == bits { u32::MAX } else { count }
+}
+
+/// One bit for each group of four that has any set.
+pub(super) fn quad_mask(bits: u64) -> u64 {
+    (0..16).fold(0, |mask, quad| {
+        mask | u64::from(bits >> (4 * quad) & 15 != 0) << quad
+    })
+}
+
+pub(super) fn whole_quads(bits: u64) -> u64 {
+    ((bits | bits >> 1 | bits >> 2 | bits >> 3) & 0x1111_1111_1111_1111) * 15
+}
+
+/// Each bit twice.
+pub(super) fn replicate(bits: u32) -> u64 {
+    (0..32)
+        .map(|n| u64::from(bits >> n & 1) * (3 << (2 * n)))
+        .sum()
+}
+
+/// Selectors 0 to 7 take a byte, 8 to 11 the sign of a short, 12 zeros and the rest ones.
+#[inline(always)]
+fn select_byte<D: Domain>(high: Word<D>, low: Word<D>, selector: Word<D>) -> Word<D> {
+    let byte = (selector & 4).equal(0).select(low, high) >> (selector << 3);
+    let short = (selector & 2).equal(0).select(low, high) >> (selector << 4);
+    let sign = (short.cast::<i32>().extend(16) >> 16).cast();
+    let fill = selector.equal(12).select(0, D::constant(0xff));
+    selector
+        .less(8)
+        .select(byte, selector.less(12).select(sign, fill))
+        & 0xff
+}
+
+#[inline(always)]
+pub(super) fn permute<D: Domain>(high: Word<D>, low: Word<D>, selectors: Word<D>) -> Word<D> {
+    bytes!(| n: select_byte(high, low, selectors >> (8 * n) & 0xff) << (8 * n))
+}
+
+#[inline(always)]
+fn byte(a: u32, n: u32) -> u32 {
+    a >> (8 * n) & 0xff
+}
+
+/// The sum of the differences of bytes. If `MASKED`, those that are zero in `b` do not count.
+#[inline(always)]
+pub(super) fn sad<const MASKED: bool>(a: u32, b: u32) -> u32 {
+    bytes!(+ n: if MASKED && byte(b, n) == 0 { 0 } else { byte(a, n).abs_diff(byte(b, n)) })
+}
+
+#[inline(always)]
+pub(super) fn short_sad(a: u32, b: u32) -> u32 {
+    (a & 0xffff).abs_diff(b & 0xffff) + (a >> 16).abs_diff(b >> 16)
+}
+
+/// Four sums of differences, from windows of `a` one byte apart, into four 16-bit accumulators.
+#[inline(always)]
+pub(super) fn quad_sad<const MASKED: bool>(a: u64, b: u32, sums: u64) -> u64 {
+    bytes!(| n: {
+        let sum = sad::<MASKED>((a >> (8 * n)) as u32, b) as u16;
+        u64::from(sum.wrapping_add((sums >> (16 * n)) as u16)) << (16 * n)
+    })
+}
+
+/// The mean of each pair of bytes, rounded up where the low bit of that byte of `up` is set.
+#[inline(always)]
+pub(super) fn average_bytes(a: u32, b: u32, up: u32) -> u32 {
+    bytes!(| n: (byte(a, n) + byte(b, n) + (byte(up, n) & 1)) >> 1 << (8 * n))
+}
+
+/// Two values of 16 bits in a dword.
+#[inline(always)]
+pub(super) fn pack<D: Domain, T: Integer>(low: Var<D, T>, high: Var<D, T>) -> Word<D> {
+    low.cast::<u32>() & 0xffff | high.cast::<u32>() << 16
+}
+
+/// `(a << n) + b`, and whether it needs more than a dword.
+#[inline(always)]
+pub(super) fn shift_add<D: Domain>(a: Word<D>, n: u32, b: Word<D>) -> (Word<D>, Flag<D>) {
+    let sum = (a.cast::<u64>() << n) + b.cast::<u64>();
+    (sum.cast(), !high(sum).equal(0))
+}
+
+#[inline(always)]
+pub(super) fn to_single<D: Domain>(a: Var<D, i32>) -> Var<D, f32> {
+    helper!(a => a as f32)
+}

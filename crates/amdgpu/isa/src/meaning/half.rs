@@ -1,0 +1,67 @@
+//! Conversions between halves and singles, without branches so that they vectorise.
+
+/// The bit that makes a NaN a quiet one.
+const QUIET: u32 = 0x200;
+
+/// The value of the half in the low bits. A signalling NaN stays one.
+#[inline(always)]
+pub(crate) fn widen(bits: u32) -> f32 {
+    let magnitude = bits & 0x7fff;
+    let single = if magnitude >= 0x7c00 {
+        magnitude << 13 | 0x7f80_0000
+    } else if magnitude >= 0x400 {
+        (magnitude << 13) + (112 << 23)
+    } else {
+        (magnitude as i32 as f32 * (1.0 / 16_777_216.0)).to_bits()
+    };
+    f32::from_bits(single | (bits & 0x8000) << 16)
+}
+
+/// Rounds to nearest even. A NaN keeps its sign and the top of its payload, so this undoes
+/// [`widen`].
+#[inline(always)]
+pub(crate) fn narrow(value: f32) -> u32 {
+    let magnitude = value.to_bits() & 0x7fff_ffff;
+    let half = if magnitude < 113 << 23 {
+        // The last place of a single near 0.5 is that of a denormal half.
+        (value.abs() + 0.5).to_bits().wrapping_sub(0.5f32.to_bits())
+    } else {
+        ((magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13).min(0x7c00)
+    };
+    let nan = (magnitude >> 13 & 0x7fff).max(0x7c01);
+    (if value.is_nan() { nan } else { half }) | value.to_bits() >> 16 & 0x8000
+}
+
+#[inline(always)]
+pub(crate) fn narrow_toward_zero(value: f32) -> u32 {
+    let nearest = narrow(value);
+    let quiet = if value.is_nan() { QUIET } else { 0 };
+    (nearest - u32::from(widen(nearest).abs() > value.abs())) | quiet
+}
+
+/// Zero of the same sign for what is denormal as a half.
+#[inline(always)]
+pub(crate) fn flush(value: f32) -> f32 {
+    if value.abs() < 1.0 / 16384.0 {
+        0f32.copysign(value)
+    } else {
+        value
+    }
+}
+
+/// `a * b + c` for three halves, rounded to odd so that rounding it to a half rounds only once.
+#[inline(always)]
+pub(crate) fn fma(a: f32, b: f32, c: f32) -> f32 {
+    let product = a * b;
+    let sum = product + c;
+    let from_c = sum - product;
+    let error = (product - (sum - from_c)) + (c - from_c);
+    if error.abs() > 0.0 {
+        let truncated = sum
+            .to_bits()
+            .wrapping_sub((sum.to_bits() ^ error.to_bits()) >> 31);
+        f32::from_bits(truncated | 1)
+    } else {
+        sum
+    }
+}

@@ -1,0 +1,356 @@
+//! Every operation, as what it does in one lane.
+//!
+//! `Name[types](sources) -> result = expression;` defines it for each of the types, which the
+//! signature calls `T`. A `Bool` source is the lane's bit of a mask, or SCC. A `Bool` result, alone
+//! or second in a pair, goes to such a bit. Scalar and vector instructions share these.
+
+#![allow(
+    clippy::unnecessary_cast,
+    clippy::useless_conversion,
+    reason = "one expression serves several types"
+)]
+
+use super::bits::{self, add, deposit, field, mad_saturating, mul_high, ones, or_limit, pack, sub};
+use super::domain::{Domain, Var};
+use super::float::Float;
+use super::half::narrow_toward_zero;
+use super::math::{self, single, snorm, to_integer, to_signed, unorm};
+use super::types::names::*;
+use super::types::{Input, Inputs, Output};
+use super::{Function, Meaning, Signature, Type, Visitor};
+
+macro_rules! operations {
+    ($($op:ident [$($ty:ident),+] $sources:tt -> $result:ty = $body:expr;)*) => {
+        /// An operation of the scalar or the vector ALU.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Op {
+            $(#[doc = concat!("```text\n", stringify!($sources -> $result = $body), "\n```")] $op,)*
+        }
+
+        impl Op {
+            pub(super) const fn is_defined_for(self, ty: Type) -> bool {
+                matches!((self, ty), $((Op::$op, $(Type::$ty)|+))|*)
+            }
+        }
+
+        impl Function {
+            pub(crate) fn visit<V: Visitor>(self, visitor: V) -> V::Output {
+                match (self.op, self.ty) {
+                    $($((Op::$op, Type::$ty) => {
+                        operations!(@meaning Instance, $op, $ty, $sources -> $result = $body);
+                        visitor.visit::<Instance>()
+                    })+)*
+                    _ => unreachable!("`Op::of` makes no other function"),
+                }
+            }
+        }
+    };
+    (@meaning $name:ident, $op:ident, $ty:ident, ($($source:ident: $t:ty),*) -> $result:ty = $body:expr) => {
+        #[allow(dead_code, reason = "not every meaning names its type")]
+        type T = $ty;
+        #[allow(dead_code, reason = "not every meaning names its type")]
+        type N = <$ty as Input>::Number;
+        struct $name;
+        impl Meaning for $name {
+            const OP: Op = Op::$op;
+            const SIGNATURE: Signature = Signature::new::<$result>(&[$(<$t as Input>::TYPE),*]);
+
+            #[inline(always)]
+            fn evaluate<D: Domain>(mut inputs: Inputs<D>) -> (Var<D, u64>, Var<D, bool>) {
+                $(let $source = <$t as Input>::read(&mut inputs);)*
+                <$result as Output>::write::<D>($body)
+            }
+        }
+    };
+}
+
+operations! {
+    // Moves and logic.
+    Move[U32, U64](a: T) -> T = a;
+    Select[U32, U64](a: T, b: T, second: Bool) -> T = second.select(b, a);
+    Not[U32, U64](a: T) -> T = !a;
+    And[U32, U64](a: T, b: T) -> T = a & b;
+    Or[U32, U64](a: T, b: T) -> T = a | b;
+    Xor[U32, U64](a: T, b: T) -> T = a ^ b;
+    Nand[U32, U64](a: T, b: T) -> T = !(a & b);
+    Nor[U32, U64](a: T, b: T) -> T = !(a | b);
+    Xnor[U32, U64](a: T, b: T) -> T = !(a ^ b);
+    AndNot[U32, U64](a: T, b: T) -> T = a & !b;
+    OrNot[U32, U64](a: T, b: T) -> T = a | !b;
+    Or3[U32](a: T, b: T, c: T) -> T = a | b | c;
+    AndOr[U32](a: T, b: T, c: T) -> T = a & b | c;
+    AndXor[U32](a: T, b: T, c: T) -> T = a & b ^ c;
+    Blend[U32](mask: T, a: T, b: T) -> T = a & mask | b & !mask;
+
+    // Shifts and fields.
+    ShiftLeft[U16, U32, U64](a: T, n: Count<T>) -> T = a << n.cast::<u32>();
+    ShiftRight[U16, I16, U32, I32, U64, I64](a: T, n: Count<T>) -> T = a >> n.cast::<u32>();
+    ShiftOr[U32](a: T, n: T, c: T) -> T = a << n | c;
+    AlignBit[U32](high: T, low: T, n: T) -> T = D::funnel(high, low, n);
+    AlignByte[U32](high: T, low: T, n: T) -> T = D::funnel(high, low, n << 3);
+    Permute[U32](high: T, low: T, selectors: T) -> T = bits::permute(high, low, selectors);
+    Reverse[U32, U64](a: T) -> T = D::reverse(a);
+    FieldMask[U32, U64](width: U32, first: U32) -> T = ones::<D, N>(width) << first;
+    UnsignedField[U32](a: T, first: U32, width: U32) -> T = a >> first & ones::<D, N>(width);
+    SignedField[I32](a: T, first: U32, width: U32) -> T = field(a, first, width & 31);
+    PackedField[U32, I32, U64, I64](a: T, b: U32) -> T = field(a, b, b >> 16 & 0x7f);
+    Extract[U32, I32](a: T, first: U32, width: U32) -> T = (a >> first).extend(width);
+    ExtendShift[I32](a: T, width: U32, first: U32) -> T = a.extend(width) << first;
+    ExtendByte[I32](a: T) -> T = a.extend(8);
+    ExtendShort[I32](a: T) -> T = a.extend(16);
+    Deposit[U32](a: T, field: U64, into: T) -> T = deposit(a, field, into);
+    ClearBit[U32, U64](n: U32, a: T) -> T = a & !(D::constant::<N>(1) << n);
+    SetBit[U32, U64](n: U32, a: T) -> T = a | D::constant::<N>(1) << n;
+    PackLows[U32](a: T, b: T) -> T = pack(a, b);
+    PackLowHigh[U32](a: T, b: T) -> T = pack(a, b >> 16);
+    PackHighs[U32](a: T, b: T) -> T = pack(a >> 16, b >> 16);
+    PackHalves[HalfBits](a: T, b: T) -> U32 = pack(a, b);
+
+    // Counts of bits.
+    CountOnes[U32, U64](a: T) -> U32 = helper!(a => a.count_ones());
+    CountZeros[U32, U64](a: T) -> U32 = helper!(a => a.count_zeros());
+    CountOnesAdd[U32](a: T, b: T) -> T = helper!(a => a.count_ones()) + b;
+    CountBelowLow[U32](mask: T, b: T, lane: I32) -> T = bits::count_below(mask, lane) + b;
+    CountBelowHigh[U32](mask: T, b: T, lane: I32) -> T = bits::count_below(mask, lane - 32) + b;
+    LeadingZeros[U32, U64](a: T) -> U32 = helper!(a => bits::position(a.leading_zeros(), N::BITS));
+    LeadingSigns[I32, I64](a: T) -> U32 = helper!(a => bits::position((a ^ a >> (N::BITS - 1)).leading_zeros(), N::BITS));
+    TrailingZeros[U32, U64](a: T) -> U32 = helper!(a => bits::position(a.trailing_zeros(), N::BITS));
+    TrailingOnes[U32, U64](a: T) -> U32 = helper!(a => bits::position(a.trailing_ones(), N::BITS));
+    WholeQuads[U32, U64](a: T) -> T = helper!(a => bits::whole_quads(a.into()) as N);
+    QuadMask[U32, U64](a: T) -> T = helper!(a => bits::quad_mask(a.into()) as N);
+    Replicate[U32](a: T) -> U64 = helper!(a => bits::replicate(a));
+
+    // Sums.
+    Add[U16, I16, U32, I32, F16, F32, F64](a: T, b: T) -> T = a + b;
+    Sub[U16, I16, U32, I32, F16, F32, F64](a: T, b: T) -> T = a - b;
+    AddSaturating[U16, I16, U32, I32](a: T, b: T) -> T = helper!(a, b => a.saturating_add(b));
+    SubSaturating[U16, I16, U32, I32](a: T, b: T) -> T = helper!(a, b => a.saturating_sub(b));
+    AddOverflow[I32](a: T, b: T) -> (T, Bool) = (a + b, ((a + b ^ a) & (a + b ^ b)).less(0));
+    SubOverflow[I32](a: T, b: T) -> (T, Bool) = (a - b, ((a - b ^ a) & (a ^ b)).less(0));
+    AddCarry[U32](a: T, b: T) -> (T, Bool) = add(a, b, false);
+    SubBorrow[U32](a: T, b: T) -> (T, Bool) = sub(a, b, false);
+    AddWithCarry[U32](a: T, b: T, carry: Bool) -> (T, Bool) = add(a, b, carry);
+    SubWithBorrow[U32](a: T, b: T, borrow: Bool) -> (T, Bool) = sub(a, b, borrow);
+    AddCarrySaturating[U32](a: T, b: T) -> (T, Bool) = or_limit(add(a, b, false), N::MAX);
+    SubBorrowSaturating[U32](a: T, b: T) -> (T, Bool) = or_limit(sub(a, b, false), 0);
+    AddWithCarrySaturating[U32](a: T, b: T, carry: Bool) -> (T, Bool) = or_limit(add(a, b, carry), N::MAX);
+    SubWithBorrowSaturating[U32](a: T, b: T, borrow: Bool) -> (T, Bool) = or_limit(sub(a, b, borrow), 0);
+    Add3[U32](a: T, b: T, c: T) -> T = a + b + c;
+    XorAdd[U32](a: T, b: T, c: T) -> T = (a ^ b) + c;
+    ShiftAdd[U32](a: T, n: T, c: T) -> T = (a << n) + c;
+    AddShift[U32](a: T, b: T, n: T) -> T = (a + b) << n;
+    Shift1Add[U32](a: T, b: T) -> (T, Bool) = bits::shift_add(a, 1, b);
+    Shift2Add[U32](a: T, b: T) -> (T, Bool) = bits::shift_add(a, 2, b);
+    Shift3Add[U32](a: T, b: T) -> (T, Bool) = bits::shift_add(a, 3, b);
+    Shift4Add[U32](a: T, b: T) -> (T, Bool) = bits::shift_add(a, 4, b);
+    Abs[I32](a: T) -> T = helper!(a => a.wrapping_abs());
+    AbsDifference[I32](a: T, b: T) -> T = helper!(a, b => a.wrapping_sub(b).wrapping_abs());
+
+    // Products.
+    Mul[U16, U32, I32, F16, F32, F64](a: T, b: T) -> T = a * b;
+    MulHigh[U32, I32](a: T, b: T) -> T = mul_high(a, b);
+    Mul24[U32, I32](a: T, b: T) -> T = a.extend(24) * b.extend(24);
+    MulHigh24[U32, I32](a: T, b: T) -> T = mul_high(a.extend(24), b.extend(24));
+    Mul24Saturating[U32, I32](a: T, b: T) -> T = mad_saturating(a.extend(24), b.extend(24), D::constant(0));
+    Mad24[U32, I32](a: T, b: T, c: T) -> T = a.extend(24) * b.extend(24) + c;
+    Mad24Saturating[U32, I32](a: T, b: T, c: T) -> T = mad_saturating(a.extend(24), b.extend(24), c);
+    Mad[U16, I16](a: T, b: T, c: T) -> T = a * b + c;
+    MadSaturating[U16, I16](a: T, b: T, c: T) -> T = mad_saturating(a, b, c);
+    MadToU32[U16](a: T, b: T, c: U32) -> U32 = a.cast::<u32>() * b.cast::<u32>() + c;
+    MadToI32[I16](a: T, b: T, c: I32) -> I32 = a.cast::<i32>() * b.cast::<i32>() + c;
+    MadToU32Saturating[U16](a: T, b: T, c: U32) -> U32 = mad_saturating(a, b, c);
+    MadToI32Saturating[I16](a: T, b: T, c: I32) -> I32 = mad_saturating(a, b, c);
+    MadToU64[U32](a: T, b: T, c: U64) -> (U64, Bool) = bits::mad_u64(a, b, c);
+    MadToI64[I32](a: T, b: T, c: I64) -> (I64, Bool) = bits::mad_i64(a, b, c);
+    MadToU64Saturating[U32](a: T, b: T, c: U64) -> (U64, Bool) = or_limit(bits::mad_u64(a, b, c), u64::MAX);
+    MadToI64Saturating[I32](a: T, b: T, c: I64) -> (I64, Bool) =
+        (helper!(a, b, c => c.saturating_add(i64::from(a) * i64::from(b))), bits::mad_i64(a, b, c).1);
+    Dot2[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::dot::<N, 16>(a, b, c) as N);
+    Dot4[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::dot::<N, 8>(a, b, c) as N);
+    Dot8[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::dot::<N, 4>(a, b, c) as N);
+    Dot2Saturating[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::saturate(bits::dot::<N, 16>(a, b, c)));
+    Dot4Saturating[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::saturate(bits::dot::<N, 8>(a, b, c)));
+    Dot8Saturating[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::saturate(bits::dot::<N, 4>(a, b, c)));
+
+    // Sums of differences, for images.
+    Sad[U32](a: T, b: T, c: T) -> T = helper!(a, b => a.abs_diff(b)) + c;
+    ByteSad[U32](a: T, b: T, c: T) -> T = helper!(a, b => bits::sad::<false>(a, b)) + c;
+    ByteSadHigh[U32](a: T, b: T, c: T) -> T = (helper!(a, b => bits::sad::<false>(a, b)) << 16) + c;
+    MaskedSad[U32](a: T, b: T, c: T) -> T = helper!(a, b => bits::sad::<true>(a, b)) + c;
+    ShortSad[U32](a: T, b: T, c: T) -> T = helper!(a, b => bits::short_sad(a, b)) + c;
+    SadSaturating[U32](a: T, b: T, c: T) -> T = helper!(a, b, c => c.saturating_add(a.abs_diff(b)));
+    ByteSadSaturating[U32](a: T, b: T, c: T) -> T = helper!(a, b, c => c.saturating_add(bits::sad::<false>(a, b)));
+    ByteSadHighSaturating[U32](a: T, b: T, c: T) -> T = helper!(a, b, c => c.saturating_add(bits::sad::<false>(a, b) << 16));
+    MaskedSadSaturating[U32](a: T, b: T, c: T) -> T = helper!(a, b, c => c.saturating_add(bits::sad::<true>(a, b)));
+    ShortSadSaturating[U32](a: T, b: T, c: T) -> T = helper!(a, b, c => c.saturating_add(bits::short_sad(a, b)));
+    QuadSad[U64](a: T, b: U32, sums: T) -> T = helper!(a, b, sums => bits::quad_sad::<false>(a, b, sums));
+    MaskedQuadSad[U64](a: T, b: U32, sums: T) -> T = helper!(a, b, sums => bits::quad_sad::<true>(a, b, sums));
+    AverageBytes[U32](a: T, b: T, up: T) -> T = helper!(a, b, up => bits::average_bytes(a, b, up));
+
+    // Order. The other relations are these with their sources exchanged or their outcome negated.
+    Less[U16, I16, U32, I32, U64, I64, F16, F32, F64](a: T, b: T) -> Bool = a.less(b);
+    Equal[U16, I16, U32, I32, U64, I64, F16, F32, F64](a: T, b: T) -> Bool = a.equal(b);
+    LessOrEqual[F16, F32, F64](a: T, b: T) -> Bool = a.less(b) | a.equal(b);
+    LessOrGreater[F16, F32, F64](a: T, b: T) -> Bool = a.less(b) | b.less(a);
+    Ordered[F16, F32, F64](a: T, b: T) -> Bool = a.equal(a) & b.equal(b);
+    Never[U16, I16, U32, I32, U64, I64, F16, F32, F64](_a: T, _b: T) -> Bool = D::constant(false);
+    TestBit[U32, U64](a: T, n: U32) -> Bool = (a >> n).cast();
+    HalfClass[HalfBits](a: T, classes: U32) -> Bool = helper!(a, classes => math::is_class(a << 16, 0, 26, classes));
+    SingleClass[U32](a: T, classes: U32) -> Bool = helper!(a, classes => math::is_class(a, 0, 23, classes));
+    DoubleClass[DoubleBits](a: T, classes: U32) -> Bool = helper!(a, classes => math::is_class((a >> 32) as u32, a as u32, 20, classes));
+    Min[U16, I16, U32, I32](a: T, b: T) -> T = a.min(b);
+    Max[U16, I16, U32, I32](a: T, b: T) -> T = a.max(b);
+    MinIsFirst[U32, I32](a: T, b: T) -> (T, Bool) = (a.min(b), a.less(b));
+    MaxIsFirst[U32, I32](a: T, b: T) -> (T, Bool) = (a.max(b), b.less(a));
+    Min3[U16, I16, U32, I32](a: T, b: T, c: T) -> T = a.min(b).min(c);
+    Max3[U16, I16, U32, I32](a: T, b: T, c: T) -> T = a.max(b).max(c);
+    Median[U16, I16, U32, I32](a: T, b: T, c: T) -> T = a.min(b).max(a.max(b).min(c));
+    FloatMin[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::min::<true>(a, b));
+    FloatMax[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::max::<true>(a, b));
+    FloatMin3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::min::<true>(T::min::<true>(a, b), c));
+    FloatMax3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::max::<true>(T::max::<true>(a, b), c));
+    FloatMedian[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => math::median::<true>(a, b, c));
+    QuietMin[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::min::<false>(a, b));
+    QuietMax[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::max::<false>(a, b));
+    QuietMin3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::min::<false>(T::min::<false>(a, b), c));
+    QuietMax3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::max::<false>(T::max::<false>(a, b), c));
+    QuietMedian[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => math::median::<false>(a, b, c));
+
+    // Floats.
+    Fma[F16, F32, F64](a: T, b: T, c: T) -> T = helper!(a, b, c => T::fma(a, b, c));
+    HalfMad[F16](a: T, b: T, c: T) -> T = helper!(a, b, c => math::half_mad(a, b, c));
+    SingleMad[F32](a: T, b: T, c: T) -> T = helper!(a, b, c => math::single_mad(a, b, c));
+    LegacyMul[F32](a: T, b: T) -> T = helper!(a, b => math::legacy_mul(a, b));
+    LegacyMad[F32](a: T, b: T, c: T) -> T =
+        helper!(a, b, c => math::single_mad(math::legacy_mul(single::flush(a), single::flush(b)), 1.0, c));
+    HalfDot[HalfPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => math::half_dot(a, b, c));
+    Truncate[F16, F32, F64](a: T) -> T = helper!(a => a.trunc());
+    Ceiling[F16, F32, F64](a: T) -> T = helper!(a => a.ceil());
+    Floor[F16, F32, F64](a: T) -> T = helper!(a => a.floor());
+    RoundToEven[F16, F32, F64](a: T) -> T = helper!(a => a.round_ties_even());
+    Fraction[F16, F32, F64](a: T) -> T = helper!(a => (a - a.floor()).clamp(0.0, T::BELOW_ONE));
+    Scale[F16, F32, F64](a: T, n: Count<T>) -> T = helper!(a, n => T::ldexp(a, n.into()));
+    Mantissa[F16, F32, F64](a: T) -> T = helper!(a => T::frexp(a).0);
+    Exponent[F16, F32, F64](a: T) -> Count<T> = helper!(a => T::frexp(a).1).cast();
+    Clamp[F16, F32, F64](a: T) -> T = helper!(a => if a <= 0.0 { 0.0 } else { a.clamp(0.0, 1.0) });
+    ClampNanToZero[F16, F32, F64](a: T) -> T = helper!(a => if a > 0.0 { a.min(1.0) } else { 0.0 });
+    FlushHalf[U16](a: T) -> T = (a & 0x7c00).equal(0).select(a & 0x8000, a);
+    FlushSingle[U32](a: T) -> T = helper!(a => single::flush(f32::from_bits(a)).to_bits());
+    FlushDouble[U64](a: T) -> T = helper!(a => math::double::flush(f64::from_bits(a)).to_bits());
+
+    // Division, roots and transcendentals.
+    Reciprocal[F16, F32, F64](a: T) -> T = helper!(a => T::approximated(1.0 / T::approximated(a)));
+    SquareRoot[F16, F32, F64](a: T) -> T = helper!(a => T::approximated(a).sqrt());
+    ReciprocalRoot[F16, F32, F64](a: T) -> T = helper!(a => (1.0 / f64::from(T::approximated(a)).sqrt()) as N);
+    Exp2[F16, F32](a: T) -> T = helper!(a => T::approximated(math::exp2(a)));
+    Log2[F16, F32](a: T) -> T = helper!(a => math::log2(T::approximated(a)));
+    Sine[F16, F32](a: T) -> T = helper!(a => math::sin(a));
+    Cosine[F16, F32](a: T) -> T = helper!(a => math::cos(a));
+    TwoOverPi[F64](a: T, segment: U32) -> T = helper!(a, segment => math::trig_preop(a, segment));
+    DivScale[F32, F64](a: T, d: T, n: T) -> (T, Bool) =
+        (helper!(a, d, n => T::div_scale(a, d, n).0), helper!(a, d, n => T::div_scale(a, d, n).1));
+    DivFmas[F32, F64](a: T, b: T, c: T, scale: Bool) -> T =
+        scale.select(helper!(a, b, c => T::div_fmas(a, b, c, true)), helper!(a, b, c => T::div_fmas(a, b, c, false)));
+    DivFixup[F16, F32, F64](q: T, d: T, n: T) -> T = helper!(q, d, n => T::div_fixup(q, d, n));
+    CubeFace[F32](x: T, y: T, z: T) -> T = helper!(x, y, z => math::cube(x, y, z)[0]);
+    CubeS[F32](x: T, y: T, z: T) -> T = helper!(x, y, z => math::cube(x, y, z)[1]);
+    CubeT[F32](x: T, y: T, z: T) -> T = helper!(x, y, z => math::cube(x, y, z)[2]);
+    CubeAxis[F32](x: T, y: T, z: T) -> T = helper!(x, y, z => math::cube(x, y, z)[3]);
+
+    // Conversions from `T`.
+    ToHalf[U16, I16, F32](a: T) -> F16 = helper!(a => a as f32);
+    ToSingle[U32, I32, F16, F64](a: T) -> F32 = helper!(a => a as f32);
+    ToDouble[U32, I32, F32](a: T) -> F64 = helper!(a => a as f64);
+    ToU16[F16](a: T) -> U16 = helper!(a => to_integer(a.into(), 0.0, 65535.0) as u16);
+    ToI16[F16](a: T) -> I16 = helper!(a => to_integer(a.into(), -32768.0, 32767.0) as i16);
+    ToU32[F32, F64](a: T) -> U32 = helper!(a => to_integer(a.into(), 0.0, u32::MAX.into()));
+    ToI32[F32, F64](a: T) -> I32 = helper!(a => to_signed(a.into()));
+    RoundToI32[F32](a: T) -> I32 = helper!(a => to_signed((f64::from(a) + 0.5).floor()));
+    FloorToI32[F32](a: T) -> I32 = helper!(a => to_signed(a.floor().into()));
+    NibbleToSingle[I32](a: T) -> F32 = bits::to_single(a.extend(4)) * 0.0625;
+    Byte0ToSingle[I32](a: T) -> F32 = bits::to_single(a & 0xff);
+    Byte1ToSingle[I32](a: T) -> F32 = bits::to_single(a >> 8 & 0xff);
+    Byte2ToSingle[I32](a: T) -> F32 = bits::to_single(a >> 16 & 0xff);
+    Byte3ToSingle[I32](a: T) -> F32 = bits::to_single(a >> 24 & 0xff);
+    ToSnorm[F16](a: T) -> U16 = helper!(a => snorm(a)).cast();
+    ToUnorm[F16](a: T) -> U16 = helper!(a => unorm(a)).cast();
+    PackSnorms[F16, F32](a: T, b: T) -> U32 = pack(helper!(a => snorm(a)), helper!(b => snorm(b)));
+    PackUnorms[F16, F32](a: T, b: T) -> U32 = pack(helper!(a => unorm(a)), helper!(b => unorm(b)));
+    PackTruncated[F32](a: T, b: T) -> U32 = pack(helper!(a => narrow_toward_zero(a)), helper!(b => narrow_toward_zero(b)));
+    PackUnsigned[U32](a: T, b: T) -> U32 = pack(a.min(0xffff), b.min(0xffff));
+    PackSigned[I32](a: T, b: T) -> U32 = pack(a.max(-0x8000).min(0x7fff), b.max(-0x8000).min(0x7fff));
+    PackBytes[I32](a: T) -> U32 = (a.extend(16).max(0).min(255) | (a >> 16).max(0).min(255) << 8).cast();
+    InsertByte[F32](a: T, n: U32, into: U32) -> U32 = {
+        let byte = helper!(a => to_integer(a.round_ties_even().into(), 0.0, 255.0));
+        into & !(D::constant(0xff_u32) << (n << 3)) | (byte & 0xff) << (n << 3)
+    };
+}
+
+/// What the modifiers and the float mode need to know of an operation.
+impl Op {
+    /// The operation under `clamp`, for an integer result.
+    pub(super) fn saturating(self) -> Option<Self> {
+        use Op::*;
+        Some(match self {
+            Add => AddSaturating,
+            Sub => SubSaturating,
+            AddCarry => AddCarrySaturating,
+            SubBorrow => SubBorrowSaturating,
+            AddWithCarry => AddWithCarrySaturating,
+            SubWithBorrow => SubWithBorrowSaturating,
+            Mul24 => Mul24Saturating,
+            Mad24 => Mad24Saturating,
+            Mad => MadSaturating,
+            MadToU32 => MadToU32Saturating,
+            MadToI32 => MadToI32Saturating,
+            MadToU64 => MadToU64Saturating,
+            MadToI64 => MadToI64Saturating,
+            Dot2 => Dot2Saturating,
+            Dot4 => Dot4Saturating,
+            Dot8 => Dot8Saturating,
+            Sad => SadSaturating,
+            ByteSad => ByteSadSaturating,
+            ByteSadHigh => ByteSadHighSaturating,
+            MaskedSad => MaskedSadSaturating,
+            ShortSad => ShortSadSaturating,
+            _ => return None,
+        })
+    }
+
+    /// The operation outside IEEE mode, where signalling NaNs count as quiet ones.
+    pub(super) fn without_signals(self) -> Option<Self> {
+        use Op::*;
+        Some(match self {
+            FloatMin => QuietMin,
+            FloatMax => QuietMax,
+            FloatMin3 => QuietMin3,
+            FloatMax3 => QuietMax3,
+            FloatMedian => QuietMedian,
+            _ => return None,
+        })
+    }
+
+    /// Whether a float result depends on the rounding mode.
+    pub(super) fn rounds(self) -> bool {
+        use Op::*;
+        matches!(self, Add | Sub | Mul | Fma | Scale | ToHalf | ToSingle)
+            || matches!(self, HalfMad | SingleMad | LegacyMul | LegacyMad | DivFmas)
+    }
+
+    /// Whether its expression gives the very NaN that the hardware does.
+    pub(super) const fn chooses_nans(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            FloatMin | FloatMax | FloatMin3 | FloatMax3 | FloatMedian
+        ) || matches!(
+            self,
+            QuietMin | QuietMax | QuietMin3 | QuietMax3 | QuietMedian
+        ) || matches!(self, Mantissa | DivFixup)
+    }
+
+    /// Whether denormal sources count, whatever the mode.
+    pub(crate) fn reads_denormals(self) -> bool {
+        self == Op::DivFmas
+    }
+}
