@@ -8,7 +8,7 @@ cases! {
     BothWithClang: failed_builds_have_logs, binaries_load_again, objects_and_libraries_link,
         failed_links_have_logs, arguments_are_described_and_checked, ranges_are_checked;
     SimWithClang: groups_can_be_large_or_partial, sub_groups_are_as_reported, devices_can_differ_in_options,
-        three_halves_leave_the_fourth_alone;
+        three_halves_leave_the_fourth_alone, binaries_of_the_first_release_load;
 }
 
 const STORE: &str = "kernel void k(global uint *p) { *p = VALUE; }";
@@ -102,6 +102,21 @@ fn objects_and_libraries_link(scene: &Scene) {
     assert_eq!(run(scene, &linked), 42);
     let again = Program::link(&scene.context, &[], "", &[&linked]);
     assert_eq!(again.unwrap_err().error.code(), CL_INVALID_OPERATION);
+}
+
+/// The files are what the first release wrote for `CALLER` and `twice`. Never rewrite them.
+fn binaries_of_the_first_release_load(scene: &Scene) {
+    let files: [&[u8]; 3] = [
+        include_bytes!("../stored/object.bin"),
+        include_bytes!("../stored/library.bin"),
+        include_bytes!("../stored/executable.bin"),
+    ];
+    let [object, library, executable] = files.map(|file| {
+        let each = Vec::from_iter(scene.devices.iter().map(|it| (it.clone(), file)));
+        Program::with_binaries(&scene.context, &each).unwrap()
+    });
+    let linked = Program::link(&scene.context, &[], "", &[&object, &library]).unwrap();
+    assert_eq!([run(scene, &linked), run(scene, &executable)], [42; 2]);
 }
 
 fn failed_links_have_logs(scene: &Scene) {

@@ -4,6 +4,7 @@ mod contract;
 mod kinds;
 mod recipes;
 mod scene;
+mod stored;
 mod tutorial;
 mod verdicts;
 mod waits;
@@ -19,6 +20,7 @@ fn main() -> ExitCode {
     }
     let trials = [
         tutorial::trials(),
+        stored::trials(),
         kinds::trials(),
         recipes::trials(),
         contract::trials(),
