@@ -28,7 +28,8 @@ pub(crate) fn narrow(value: f32) -> u32 {
     } else {
         ((magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13).min(0x7c00)
     };
-    let nan = (magnitude >> 13 & 0x7fff).max(0x7c01);
+    let top = magnitude >> 13 & 0x7fff;
+    let nan = if top == 0x7c00 { top | QUIET } else { top };
     (if value.is_nan() { nan } else { half }) | value.to_bits() >> 16 & 0x8000
 }
 
