@@ -6,7 +6,7 @@ use ironwave_amdgpu::{Compiler, Target};
 use ironwave_core::{Arithmetic, DeviceDetails, DeviceInfo, DeviceKind, backend};
 
 use crate::Config;
-use crate::device::{Device, TARGET};
+use crate::device::{DEFAULT_WAVE_SIZE, Device, TARGET};
 
 const EXTENSIONS: &[&str] = &[
     "cl_khr_3d_image_writes",
@@ -66,7 +66,7 @@ pub(crate) fn details(config: &Config) -> DeviceDetails {
     details.images = crate::image::limits();
     details.vector_widths = [4, 2, 1, 1, 1, 1, 2];
     details.arithmetic = [ieee | Arithmetic::EXACT_DIVIDE_SQRT, ieee, ieee];
-    details.sub_group_size = Some(TARGET.wave_size() as usize);
+    details.sub_group_size = Some(DEFAULT_WAVE_SIZE.lanes() as usize);
     details.opencl_c.versions = vec![(1, 0), (1, 1), (1, 2), (3, 0)];
     details.opencl_c.extensions = owned(EXTENSIONS);
     details.opencl_c.features = owned(FEATURES);

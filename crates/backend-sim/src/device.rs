@@ -2,13 +2,15 @@
 
 use std::sync::{Arc, Weak};
 
-use ironwave_amdgpu_isa::Target;
+use ironwave_amdgpu_isa::{Target, WaveSize};
 use ironwave_core::{DeviceInfo, DeviceKind, Features, backend};
 
 use crate::Config;
 use crate::simulator::Shared;
 
 pub(crate) const TARGET: Target = Target::Gfx90a;
+/// What the device reports. Each kernel has its own.
+pub(crate) const DEFAULT_WAVE_SIZE: WaveSize = TARGET.wave_sizes()[0];
 pub(crate) const MAX_DEVICES: usize = 64;
 pub(crate) const MAX_GROUP_SIZE: usize = 1024;
 pub(crate) const LOCAL_MEMORY: usize = 64 << 10;
@@ -37,7 +39,7 @@ impl Device {
         info.target = Some(TARGET.name().into());
         info.kind = DeviceKind::Simulated;
         info.compute_units = config.compute_units as u32;
-        info.wave_size = Some(TARGET.wave_size());
+        info.wave_size = Some(DEFAULT_WAVE_SIZE.lanes());
         info.max_group_size = MAX_GROUP_SIZE;
         info.max_group_dims = [MAX_GROUP_SIZE; 3];
         info.max_grid_dims = [u32::MAX.into(); 3];

@@ -10,7 +10,6 @@ use super::lenient::{local_part, needed};
 use super::observe::WaveId;
 use super::spin::Watch;
 use crate::check::Checker;
-use crate::device::TARGET;
 use crate::memory::{AddressSpace, Bus, GARBAGE, Mapping, is_host};
 
 /// The virtual nanoseconds that reading a clock takes. It is generous, so that a kernel which
@@ -112,7 +111,7 @@ pub(super) fn cost(access: &Access<'_>) -> u64 {
 pub(super) fn scratch_window<'a>(scratch: &'a mut Vec<u8>, access: &Access<'_>) -> Grant<'a> {
     let span = access.span();
     if span.end > scratch.len() as u64 {
-        let len = abi::scratch_index(TARGET, 0, access.end.next_multiple_of(16));
+        let len = abi::scratch_index(access.wave_size, 0, access.end.next_multiple_of(16));
         scratch.resize(len as usize, GARBAGE);
     }
     Grant::Window(&mut scratch[span.start as usize..])
@@ -262,9 +261,9 @@ impl View<'_> {
         if !writes && let Some(bytes) = self.dispatch.read(&span) {
             return Grant::ReadOnly(bytes);
         }
-        let polls = matches!(access.kind, AccessKind::Atomic(_)) || (access.glc && !writes);
+        let polls = matches!(access.kind, AccessKind::Atomic(_)) || (access.can_poll && !writes);
         self.polls |= polls;
-        self.waits |= polls && access.glc;
+        self.waits |= polls && access.can_poll;
         // The host's threads may take part in this, so it needs real atomics.
         if self.watch.is_some() || (polls && is_host(span.start)) {
             return Grant::PerLane;

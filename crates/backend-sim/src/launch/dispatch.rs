@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use crate::Config;
 use crate::check::kernel::Given;
-use crate::device::{LOCAL_MEMORY, TARGET, resident_groups};
+use crate::device::{LOCAL_MEMORY, resident_groups};
 use crate::grid::Grid;
 use crate::memory::{Bus, LAUNCH_ZONE, Label, Mapping, Pages, Site};
 use crate::output::Output;
@@ -182,7 +182,7 @@ impl Dispatch {
     /// The waves of a whole work-group.
     pub fn waves(&self) -> usize {
         let items = self.grid.group.iter().product::<usize>();
-        items.div_ceil(TARGET.wave_size() as usize)
+        items.div_ceil(self.entry.wave_size.lanes() as usize)
     }
 
     /// The most work-groups that the real device would hold.
@@ -217,7 +217,7 @@ impl Dispatch {
         let descriptor = &self.entry.kernel().descriptor;
         let sgprs = &mut self.user_sgprs;
         if descriptor.enable_sgpr_private_segment_buffer {
-            sgprs.extend_from_slice(&abi::scratch_descriptor(TARGET));
+            sgprs.extend_from_slice(&abi::scratch_descriptor(self.entry.wave_size));
         }
         let pairs = [
             (descriptor.enable_sgpr_dispatch_ptr, SEGMENT),

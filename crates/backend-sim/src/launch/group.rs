@@ -11,7 +11,6 @@ use super::observe::{self, WaveId};
 use super::spin::Watch;
 use super::{Dispatch, report};
 use crate::choices::Choices;
-use crate::device::TARGET;
 use crate::grid::Points;
 use crate::machine::World;
 use crate::memory::{Bus, GARBAGE};
@@ -250,7 +249,10 @@ pub(crate) struct Pool {
 impl Pool {
     pub(super) fn start(&mut self, dispatch: &Dispatch, id: [usize; 3]) -> Box<Group> {
         let shape = dispatch.grid.shape(id);
-        let (items, lanes) = (shape.iter().product::<usize>(), TARGET.wave_size() as usize);
+        let (items, lanes) = (
+            shape.iter().product::<usize>(),
+            dispatch.entry.wave_size.lanes() as usize,
+        );
         let waves = items.div_ceil(lanes);
         if shape != self.shape {
             self.shape = shape;
@@ -270,7 +272,7 @@ impl Pool {
         group.shadows.clear();
         group.local.resize(dispatch.local_size, GARBAGE);
         while group.slots.len() < waves {
-            let (wave, scratch) = (Wave::new(TARGET), Vec::new());
+            let (wave, scratch) = (Wave::new(dispatch.entry.wave_size), Vec::new());
             group.slots.push(Slot { wave, scratch });
         }
 
@@ -287,7 +289,7 @@ impl Pool {
         let (mut system, count) = dispatch.system_sgprs(id, waves);
         for (index, Slot { wave, scratch }) in group.slots[..waves].iter_mut().enumerate() {
             scratch.clear();
-            wave.reset(pc, mode);
+            wave.reset(pc, dispatch.entry.wave_size, mode);
             wave.set_sgprs(0, &dispatch.user_sgprs);
             if index == 1 {
                 dispatch.clear_first_wave(&mut system);

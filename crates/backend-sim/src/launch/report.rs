@@ -14,7 +14,6 @@ use super::spin::Watch;
 use super::{Dispatch, WaveId};
 use crate::check::kernel::Mode;
 use crate::config::LARGEST_STACK;
-use crate::device::TARGET;
 use crate::memory::{AddressSpace, LAUNCH_ZONE, Label};
 use crate::program::{Entry, demangle};
 
@@ -57,7 +56,7 @@ pub(super) fn overrun(
     wave: WaveId,
     (pc, stray): (u64, Refusal),
 ) -> String {
-    let index = wave.index * TARGET.wave_size() as usize + stray.lane as usize;
+    let index = dispatch.entry.item_index(wave.index, stray.lane);
     let (who, name) = (
         dispatch.grid.name_item(wave.group, index),
         &dispatch.entry.name,
@@ -127,7 +126,7 @@ pub(super) fn denied(
     wave: usize,
     (lane, denial): (u32, Denial),
 ) -> Error {
-    let index = wave * TARGET.wave_size() as usize + lane as usize;
+    let index = dispatch.entry.item_index(wave, lane);
     let (who, kernel) = (
         dispatch.grid.name_item(group.id, index),
         &dispatch.entry.name,
@@ -268,7 +267,7 @@ pub(super) fn active_lane(group: &Group, wave: usize, lane: u32) -> u32 {
 
 fn item(dispatch: &Dispatch, group: &Group, wave: usize, lane: u32) -> String {
     let lane = active_lane(group, wave, lane);
-    let index = wave * TARGET.wave_size() as usize + lane as usize;
+    let index = dispatch.entry.item_index(wave, lane);
     dispatch.grid.name_item(group.id, index)
 }
 

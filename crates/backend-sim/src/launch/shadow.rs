@@ -9,7 +9,6 @@ use super::access::View;
 use crate::check::defined::{
     Dwords, Instruction, Level, Load, Memory, Shadow, Use, is_unread, padding,
 };
-use crate::device::TARGET;
 use crate::memory::{LAUNCH_ZONE, Label};
 
 /// Up to this span, looking at all of it is quicker than looking at each lane.
@@ -47,7 +46,7 @@ fn each_range(access: &Access<'_>, mut visit: impl FnMut(Range<u64>)) {
             let first = lanes.trailing_zeros();
             let count = (lanes >> first).trailing_ones();
             for offset in (access.start..access.end).step_by(4) {
-                let start = abi::scratch_index(TARGET, first, offset);
+                let start = abi::scratch_index(access.wave_size, first, offset);
                 visit(start..start + 4 * u64::from(count));
             }
             lanes &= u64::MAX.unbounded_shl(first + count);
@@ -74,7 +73,7 @@ fn each_range(access: &Access<'_>, mut visit: impl FnMut(Range<u64>)) {
     }
     for (lane, address) in access.addresses() {
         match is_private {
-            true => in_scratch(lane, address, width).for_each(|(at, _, len)| add(at, len)),
+            true => in_scratch(access, lane, address, width).for_each(|(at, _, len)| add(at, len)),
             false => add(address, width),
         }
     }
@@ -82,12 +81,17 @@ fn each_range(access: &Access<'_>, mut visit: impl FnMut(Range<u64>)) {
 }
 
 /// The pieces of a lane's private bytes: each one's place in scratch, its offset and its length.
-fn in_scratch(lane: u32, address: u64, len: u64) -> impl Iterator<Item = (u64, u64, u64)> {
+fn in_scratch(
+    access: &Access<'_>,
+    lane: u32,
+    address: u64,
+    len: u64,
+) -> impl Iterator<Item = (u64, u64, u64)> {
     let starts = (address & !3..address + len).step_by(4);
     starts.map(move |dword| {
         let (start, end) = (dword.max(address), (dword + 4).min(address + len));
         (
-            abi::scratch_index(TARGET, lane, start),
+            abi::scratch_index(access.wave_size, lane, start),
             start - address,
             end - start,
         )
@@ -125,7 +129,7 @@ impl View<'_> {
                 if private.len() <= wave {
                     private.resize_with(wave + 1, || None);
                 }
-                let len = abi::scratch_index(TARGET, 0, self.dispatch.private_size);
+                let len = abi::scratch_index(access.wave_size, 0, self.dispatch.private_size);
                 (&mut private[wave], len as usize, Memory::PRIVATE)
             }
             _ => return None,
@@ -257,7 +261,7 @@ impl View<'_> {
         let (offset, size) = match memory {
             Memory::LOCAL => (index, Some(self.local.len() as u64)),
             Memory::PRIVATE => (
-                index / abi::scratch_index(TARGET, 0, 4) * 4 + index % 4,
+                index / abi::scratch_index(access.wave_size, 0, 4) * 4 + index % 4,
                 None,
             ),
             _ => (index, checker.defined.size_of(memory)),
@@ -311,7 +315,7 @@ impl ShadowMemory for View<'_> {
         match (access.space, self.own_shadow(access)) {
             (Space::Local, Some(shadow)) => taint = shadow.get(address as usize, len as usize),
             (_, Some(shadow)) => {
-                for (at, skip, len) in in_scratch(lane, address, len) {
+                for (at, skip, len) in in_scratch(access, lane, address, len) {
                     let piece = shadow.get(at as usize, len as usize);
                     if taint.undefined == 0 {
                         taint.origin = piece.origin;
@@ -336,7 +340,7 @@ impl ShadowMemory for View<'_> {
         match (access.space, self.own_shadow(access)) {
             (Space::Local, Some(shadow)) => shadow.set(address as usize, len as usize, taint),
             (_, Some(shadow)) => {
-                for (at, skip, len) in in_scratch(lane, address, len) {
+                for (at, skip, len) in in_scratch(access, lane, address, len) {
                     let piece = Taint {
                         undefined: taint.undefined >> (8 * skip),
                         computed: taint.computed >> (8 * skip),

@@ -5,7 +5,6 @@ use ironwave_report::{Side, SourceLine};
 use super::report::location;
 use super::{Dispatch, WaveId};
 use crate::check::Origin;
-use crate::device::TARGET;
 use crate::program::Entry;
 
 impl Entry {
@@ -38,7 +37,7 @@ impl Dispatch {
         (wave, lane): (WaveId, u32),
     ) -> Side {
         let mut side = self.entry.side(origin, action, pc);
-        let index = wave.index * TARGET.wave_size() as usize + lane as usize;
+        let index = self.entry.item_index(wave.index, lane);
         side.work_item = Some(self.grid.name_item(wave.group, index));
         side
     }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use ironwave_amdgpu::{CodeObject, Kernel, KernelKind};
-use ironwave_amdgpu_isa::{Code, InstructionError, Memory, Run, Stop, Wave};
+use ironwave_amdgpu_isa::{Code, InstructionError, Memory, Run, Stop, Wave, WaveSize};
 use ironwave_core::{Error, Result};
 
 use super::modules::Module;
 use crate::choices::Choices;
 use crate::context::{Context, Lease};
-use crate::device::TARGET;
+use crate::device::{DEFAULT_WAVE_SIZE, TARGET};
 use crate::launch::{Dispatch, HiddenArguments, Launch};
 use crate::memory::{Label, Mapping, Pages, Site, Zone};
 use crate::simulator::Shared;
@@ -36,11 +36,13 @@ pub(crate) struct Entry {
     pub base: u64,
     pub module: Arc<Module>,
     pub hidden: HiddenArguments,
+    pub wave_size: WaveSize,
     index: usize,
 }
 
 impl Image {
     pub fn entry(&self, index: usize, name: &str) -> Arc<Entry> {
+        let kernel = &self.module.object.kernels()[index];
         Arc::new(Entry {
             name: name.into(),
             object: self.module.object.clone(),
@@ -48,13 +50,20 @@ impl Image {
             code: self.module.code.clone(),
             module: self.module.clone(),
             base: self.base,
-            hidden: HiddenArguments::new(&self.module.object.kernels()[index]),
+            hidden: HiddenArguments::new(kernel),
+            wave_size: wave_size(kernel).unwrap_or(DEFAULT_WAVE_SIZE),
             index,
         })
     }
 }
 
 impl Entry {
+    /// The number in its work-group of the work-item in a lane of a wave.
+    #[inline]
+    pub fn item_index(&self, wave: usize, lane: u32) -> usize {
+        wave * self.wave_size.lanes() as usize + lane as usize
+    }
+
     #[inline]
     pub fn kernel(&self) -> &Kernel {
         &self.object.kernels()[self.index]
@@ -182,13 +191,19 @@ pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<I
     Ok((images, lease))
 }
 
+/// The size of a kernel's waves, if the device has it.
+fn wave_size(kernel: &Kernel) -> Option<WaveSize> {
+    let mut sizes = TARGET.wave_sizes().iter().copied();
+    sizes.find(|size| size.lanes() == kernel.wave_size)
+}
+
 /// Refuses a kernel that the device could not start.
 pub(super) fn check(kernel: &Kernel) -> Result<()> {
     let (lanes, private) = (kernel.wave_size, kernel.private_segment_size);
-    let problem = if lanes != TARGET.wave_size() {
+    let problem = if wave_size(kernel).is_none() {
         format!(
             "waves of {lanes} lanes, and the device's have {}",
-            TARGET.wave_size()
+            DEFAULT_WAVE_SIZE.lanes()
         )
     } else if private > MAX_PRIVATE_SIZE {
         format!("{private} bytes of private memory, and a work-item has {MAX_PRIVATE_SIZE}")

@@ -49,11 +49,18 @@ fn replay(scene: &Scene) {
         "cc {STORED}/race.c -o race -lOpenCL && \
          CHECK --replay {schedule} --suppressions {STORED}/suppressions.txt -- ./race"
     ));
-    assert_eq!(checked.ends(1, &["`leak *` suppressed"]).kinds(), [Kind::StreamRace]);
+    assert_eq!(
+        checked.ends(1, &["`leak *` suppressed"]).kinds(),
+        [Kind::StreamRace]
+    );
 }
 
 fn trace(scene: &Scene) {
-    let script = format!("cc {STORED}/race.c -o race -lOpenCL && ironwave run --trace trace.json -- ./race");
+    let script =
+        format!("cc {STORED}/race.c -o race -lOpenCL && ironwave run --trace trace.json -- ./race");
     scene.run(&script).ends(0, &[]);
-    assert_covers(&scene.read("trace.json"), include_str!("../stored/trace.json"));
+    assert_covers(
+        &scene.read("trace.json"),
+        include_str!("../stored/trace.json"),
+    );
 }

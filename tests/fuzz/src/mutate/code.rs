@@ -2,7 +2,9 @@
 
 use std::cell::RefCell;
 
-use ironwave_amdgpu_isa::{Access, Clock, Code, Fault, Grant, Memory, Stop, Target, Vectors, Wave};
+use ironwave_amdgpu_isa::{
+    Access, Clock, Code, Fault, Grant, Memory, Stop, Target, Vectors, Wave, WaveSize,
+};
 
 use crate::Random;
 
@@ -56,7 +58,7 @@ impl Memory for NoMemory {
 
 /// The size of the first instruction, if the interpreter has a meaning for it.
 fn executable_size(bytes: &[u8]) -> Option<usize> {
-    thread_local!(static WAVE: RefCell<Wave> = RefCell::new(Wave::new(Target::Gfx90a)));
+    thread_local!(static WAVE: RefCell<Wave> = RefCell::new(Wave::new(WaveSize::Wave64)));
     let code = Code::new(Target::Gfx90a, bytes, 0, Vectors::Detect);
     let size = code.disassemble(0).ok()?.size as usize;
     let run = WAVE.with_borrow_mut(|wave| {

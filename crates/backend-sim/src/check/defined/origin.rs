@@ -10,7 +10,6 @@ use std::sync::Arc;
 use ironwave_report::Side;
 
 use crate::check::Origin;
-use crate::device::TARGET;
 use crate::grid::Grid;
 use crate::launch::{Dispatch, WaveId};
 use crate::memory::Label;
@@ -112,7 +111,7 @@ impl Instruction {
     pub fn side(&self, action: &str, lane: u32) -> Side {
         let mut side = self.entry.side(&self.command, action, self.pc);
         side.work_item = self.wave.map(|wave| {
-            let index = wave.index * TARGET.wave_size() as usize + lane as usize;
+            let index = self.entry.item_index(wave.index, lane);
             self.grid.name_item(wave.group, index)
         });
         side

@@ -282,7 +282,7 @@ impl Judge<'_> {
             return;
         }
         use AtomicOp::{CompareSwap, Or, Swap};
-        let manner = match (access.kind, access.glc) {
+        let manner = match (access.kind, access.can_poll) {
             (AccessKind::Store, _) => Manner::Write,
             (AccessKind::Atomic(Swap | CompareSwap | Or), true) => Manner::Exchange,
             (AccessKind::Atomic(_), true) => Manner::Fetch,

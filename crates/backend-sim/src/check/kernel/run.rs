@@ -284,10 +284,10 @@ impl LaunchChecks {
         let shape = shape.only(lanes);
         match mode {
             Mode::Update => self.update(cx, &mut touch, (access, shape), watch),
-            Mode::Read if access.glc && self.acquires(cx, access) => {
+            Mode::Read if access.can_poll && self.acquires(cx, access) => {
                 self.poll(&mut touch, access, shape);
             }
-            Mode::Read if access.glc => {}
+            Mode::Read if access.can_poll => {}
             _ if watch == Watch::All => self.enter(cx, &mut touch, access, shape),
             _ => {}
         }
@@ -359,7 +359,7 @@ impl LaunchChecks {
         watch: Watch,
     ) {
         let (mut changing, mut early, mut late, mut releasing) = (shape.lanes, 0, 0, shape.lanes);
-        if access.glc {
+        if access.can_poll {
             changing = changing_lanes(cx, access, shape.lanes);
             let update = self.facts.role(access.pc).update;
             if update == Some(Update::CompareSwap) {

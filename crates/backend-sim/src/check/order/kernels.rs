@@ -15,7 +15,6 @@ use super::handoff::Sources;
 use super::memories::Name;
 use crate::check::kernel::Mode;
 use crate::check::{Checker, Findings, meant_width};
-use crate::device::TARGET;
 use crate::launch::{Dispatch, WaveId};
 use crate::memory::{AddressSpace, Bus, LAUNCH_ZONE, Site};
 
@@ -122,7 +121,7 @@ impl Order {
     fn follow(&mut self, running: &mut Running, step: &mut Step<'_>, findings: &mut Findings) {
         let access = step.access;
         let kind = match Mode::of(access.kind) {
-            Mode::Read if access.glc => UseKind::Poll,
+            Mode::Read if access.can_poll => UseKind::Poll,
             mode => mode.into(),
         };
         let (accessor, width) = (running.accessor(step), u64::from(meant_width(access)));
@@ -132,12 +131,12 @@ impl Order {
                 .is_polling
                 .store(kind == UseKind::Poll, Relaxed);
         }
-        let first = step.wave.index * TARGET.wave_size() as usize;
+        let first = step.dispatch.entry.item_index(step.wave.index, 0);
         if let AccessKind::Atomic(op) = access.kind {
             running.habits.has_atomics.store(true, Relaxed);
             let swaps = matches!(op, AtomicOp::CompareSwap | AtomicOp::FloatCompareSwap);
             running.habits.swaps.fetch_or(swaps, Relaxed);
-            if access.glc {
+            if access.can_poll {
                 let is_exchange = swaps || op == AtomicOp::Swap;
                 return self.begin_updates(running, step, (accessor, first, is_exchange), findings);
             }

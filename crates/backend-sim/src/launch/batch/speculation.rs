@@ -170,7 +170,8 @@ impl View<'_, '_> {
             return Some(Grant::ReadOnly(bytes));
         }
         // The host's threads could see writes to its memory come in another order.
-        if (access.glc && access.kind != AccessKind::Store) || (writes && is_host(span.start)) {
+        if (access.can_poll && access.kind != AccessKind::Store) || (writes && is_host(span.start))
+        {
             return None;
         }
         let context = self.cx.dispatch.entry.context;

@@ -7,7 +7,7 @@ use ironwave_core::Result;
 
 use super::request::{Refusal, Words};
 use crate::Config;
-use crate::device::{LOCAL_MEMORY, TARGET};
+use crate::device::LOCAL_MEMORY;
 use crate::grid::Grid;
 use crate::launch::Dispatch;
 use crate::launch::dispatch::KERNARG;
@@ -91,7 +91,7 @@ fn range(entry: &Entry, words: &mut Words) -> Result<Grid, Refusal> {
     let divides =
         |size: usize, group: usize| !kernel.uniform_work_group_size || size.is_multiple_of(group);
     if grid.group[0] == 0 {
-        let mut widths = (1..=grid.size[0].min(TARGET.wave_size() as usize)).rev();
+        let mut widths = (1..=grid.size[0].min(entry.wave_size.lanes() as usize)).rev();
         let width = widths.find(|width| divides(grid.size[0], *width));
         grid.group = [width.unwrap_or(1), 1, 1];
     }

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 
-use ironwave_amdgpu_isa::Code;
+use ironwave_amdgpu_isa::register::{Register, RegisterSet};
+use ironwave_amdgpu_isa::{Code, WaveSize};
 
 use super::super::map::Map;
-use super::instruction::{Class, Instruction, Mask, Registers, Update};
+use super::instruction::{Class, Instruction, Mask, Update};
 
 /// The instructions after which a question is given up.
 const PATIENCE: usize = 2000;
@@ -38,14 +39,14 @@ pub(in super::super) enum Polling {
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Holders {
     /// In any lane, and in an active one.
-    any: Registers,
-    active: Registers,
+    any: RegisterSet,
+    active: RegisterSet,
     /// Lanes that hold it may be switched off, so a write does not replace it everywhere.
     is_masked: bool,
 }
 
 impl Holders {
-    fn new(registers: Registers) -> Self {
+    fn new(registers: RegisterSet) -> Self {
         Self {
             any: registers,
             active: registers,
@@ -55,8 +56,8 @@ impl Holders {
 
     fn join(self, other: Self) -> Self {
         Self {
-            any: self.any.with(other.any),
-            active: self.active.with(other.active),
+            any: self.any.union(other.any),
+            active: self.active.union(other.active),
             is_masked: self.is_masked || other.is_masked,
         }
     }
@@ -65,13 +66,16 @@ impl Holders {
     fn after(mut self, instruction: &Instruction, spreads: bool) -> Self {
         let writes = instruction.writes;
         if spreads {
-            (self.any, self.active) = (self.any.with(writes), self.active.with(writes));
+            (self.any, self.active) = (self.any.union(writes), self.active.union(writes));
         } else {
             let replaced = match self.is_masked {
                 true => writes.scalars(),
                 false => writes,
             };
-            (self.any, self.active) = (self.any.without(replaced), self.active.without(writes));
+            (self.any, self.active) = (
+                self.any.difference(replaced),
+                self.active.difference(writes),
+            );
         }
         if instruction.mask != Mask::Keeps {
             self.active = self.any;
@@ -84,17 +88,22 @@ impl Holders {
 /// The instructions of a code object that have been read.
 pub(super) struct Listing {
     code: Code,
+    wave_size: WaveSize,
     known: Map<u64, Option<Instruction>>,
 }
 
 impl Listing {
-    pub fn new(code: Code) -> Self {
+    pub fn new(code: Code, wave_size: WaveSize) -> Self {
         let known = Map::default();
-        Self { code, known }
+        Self {
+            code,
+            wave_size,
+            known,
+        }
     }
 
     pub fn at(&mut self, pc: u64) -> Option<Instruction> {
-        let read = || Instruction::read(&self.code, pc);
+        let read = || Instruction::read(&self.code, pc, self.wave_size);
         *self.known.entry(pc).or_insert_with(read)
     }
 
@@ -105,7 +114,7 @@ impl Listing {
         &mut self,
         pc: u64,
         start: Holders,
-        mut visit: impl FnMut(&Instruction, Registers) -> bool,
+        mut visit: impl FnMut(&Instruction, RegisterSet) -> bool,
     ) -> bool {
         let (mut states, mut work) = (Map::<u64, Holders>::default(), vec![(pc, start)]);
         let mut in_sight = true;
@@ -122,7 +131,7 @@ impl Listing {
                 return false;
             };
             in_sight &= !matches!(instruction.class, Class::Call | Class::Leave);
-            let reads = instruction.reads.meets(holders.active);
+            let reads = instruction.reads.intersects(holders.active);
             let holders = holders.after(&instruction, reads && visit(&instruction, holders.active));
             work.extend(instruction.successors().map(|next| (next, holders)));
         }
@@ -132,7 +141,7 @@ impl Listing {
     fn liveness(&mut self, pc: u64, holders: Holders) -> Fate {
         let mut fate = Fate::Dead;
         let in_sight = self.follow(pc, holders, |reader, held| {
-            let is_needed = reader.needs.meets(held);
+            let is_needed = reader.needs.intersects(held);
             fate = fate.max(if is_needed { Fate::Used } else { Fate::Carried });
             false
         });
@@ -140,8 +149,8 @@ impl Listing {
     }
 
     /// What becomes of one register that `load` fills.
-    pub fn fate(&mut self, load: &Instruction, register: u16) -> Fate {
-        let mut holders = Holders::new(Registers::of(register..register + 1));
+    pub fn fate(&mut self, load: &Instruction, register: Register) -> Fate {
+        let mut holders = Holders::new(RegisterSet::from_iter([register]));
         let fate = self.liveness(load.next, holders);
         let (mut pc, mut is_selected) = (load.next, false);
         for _ in 0..LOOP_PATIENCE {
@@ -151,7 +160,7 @@ impl Listing {
             if !instruction.is_straight() || instruction.mask != Mask::Keeps {
                 break;
             }
-            let reads = instruction.reads.meets(holders.active);
+            let reads = instruction.reads.intersects(holders.active);
             if reads && (instruction.is_access() || instruction.class == Class::Compare) {
                 return fate;
             }
@@ -170,7 +179,7 @@ impl Listing {
     pub fn is_guarded(&mut self, load: &Instruction) -> bool {
         let mut pc = load.next;
         while let Some(instruction) = self.at(pc) {
-            if instruction.reads.meets(load.writes) {
+            if instruction.reads.intersects(load.writes) {
                 return false;
             }
             match instruction.class {
@@ -205,17 +214,22 @@ impl Listing {
         let Some(body) = self.shortest_loop(pc, load) else {
             return Polling::No;
         };
-        let changed = body.iter().fold(Registers::default(), |all, instruction| {
-            all.with(instruction.writes)
-        });
-        let varying = body.iter().fold(Registers::default(), |all, instruction| {
-            match instruction.class == Class::Move && !instruction.reads.meets(changed) {
-                true => all.without(instruction.writes),
-                false => all.with(instruction.writes),
-            }
-        });
+        let changed = body
+            .iter()
+            .fold(RegisterSet::default(), |all, instruction| {
+                all.union(instruction.writes)
+            });
+        let varying =
+            body.iter()
+                .fold(RegisterSet::default(), |all, instruction| {
+                    match instruction.class == Class::Move && !instruction.reads.intersects(changed)
+                    {
+                        true => all.difference(instruction.writes),
+                        false => all.union(instruction.writes),
+                    }
+                });
         match body[1..].iter().any(Instruction::is_access) {
-            _ if load.reads.meets(varying) || !self.purpose(load).0 => Polling::No,
+            _ if load.reads.intersects(varying) || !self.purpose(load).0 => Polling::No,
             true => Polling::Perhaps,
             false => Polling::Yes,
         }

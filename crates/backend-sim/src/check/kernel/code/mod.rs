@@ -85,7 +85,7 @@ impl Facts {
         let body = function.map(|it| entry.base + it.offset..entry.base + it.offset + it.size);
         Self {
             object: Arc::downgrade(&entry.object),
-            listing: Listing::new(entry.code.clone()),
+            listing: Listing::new(entry.code.clone(), entry.wave_size),
             body: body.unwrap_or_default(),
             survey: None,
             sites: Map::default(),
@@ -105,13 +105,13 @@ impl Facts {
             };
             let (mut survey, mut pc) = (Survey::default(), self.body.start);
             while pc < self.body.end || self.body.is_empty() {
-                let Some(instruction) = Instruction::read(&entry.code, pc) else {
+                let Some(instruction) = Instruction::read(&entry.code, pc, entry.wave_size) else {
                     return anything;
                 };
                 match instruction.class {
                     Class::Call | Class::Leave => return anything,
                     Class::Invalidate => survey.fences = true,
-                    Class::Load | Class::Atomic(_) => survey.polls |= instruction.glc,
+                    Class::Load | Class::Atomic(_) => survey.polls |= instruction.can_poll,
                     _ => {}
                 }
                 pc = instruction.next;
@@ -155,9 +155,8 @@ impl Facts {
             fates: ([Fate::Used; 16], 0),
         };
         if let Some(load) = instruction.filter(|it| it.class == Class::Load) {
-            let (first, count) = load.result;
-            site.fates.1 = count.min(16).into();
-            for (fate, register) in site.fates.0.iter_mut().zip(first..first + count) {
+            site.fates.1 = load.result.registers().count().min(16);
+            for (fate, register) in site.fates.0.iter_mut().zip(load.result.registers()) {
                 *fate = self.listing.fate(&load, register);
             }
             site.is_guarded = self.listing.is_guarded(&load);
