@@ -20,9 +20,10 @@ impl SourceLine {
         let (mut file, mut bytes) = (File::open(&self.file).ok()?.take(MAX_SOURCE), Vec::new());
         file.read_to_end(&mut bytes).ok()?;
         let text = ironwave_wording::decode(&bytes);
-        let index = self.line.checked_sub(1)? as usize;
-        let line = text.split(|&byte| byte == b'\n').nth(index)?;
-        Some(ironwave_wording::same_columns(line))
+        let mut lines = text.lines().flat_map(|line| line.split('\r'));
+        lines
+            .nth(self.line.checked_sub(1)? as usize)
+            .map(String::from)
     }
 
     /// Its file, relative to `root` if it lies below that.

@@ -83,7 +83,7 @@ fn read_text(path: &Path) -> io::Result<String> {
         let mib = MAX_FILE_BYTES >> 20;
         return Err(io::Error::other(format!("it has more than {mib} MiB")));
     }
-    Ok(String::from_utf8_lossy(&ironwave_wording::decode(&bytes)).into_owned())
+    Ok(ironwave_wording::decode(&bytes).into_owned())
 }
 
 impl FromStr for Suppressions {

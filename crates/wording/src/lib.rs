@@ -6,6 +6,6 @@ mod encoding;
 mod symbol;
 mod words;
 
-pub use self::encoding::{decode, decode_source, is_utf16, same_columns};
+pub use self::encoding::{decode, decode_source};
 pub use self::symbol::{demangle, demangle_with_parameters};
 pub use self::words::{counted, plain};

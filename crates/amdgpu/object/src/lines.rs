@@ -78,7 +78,7 @@ fn places(elf: &[u8], offset: u64) -> Option<Vec<SourcePlace>> {
         while let Some(rest) = file.strip_prefix("./") {
             file = rest;
         }
-        let source = embedded(unit, file).map(ironwave_wording::same_columns);
+        let source = embedded(unit, file).map(ironwave_wording::decode);
         places.push(SourcePlace {
             text: source.and_then(|source| line_of(&source, file, line).map(String::from)),
             file: file.into(),

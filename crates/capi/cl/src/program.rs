@@ -50,12 +50,7 @@ creates!(
                 Some(&len @ 1..) => list(len, start.cast())?,
                 _ => CStr::from_ptr(start).to_bytes(),
             };
-            // Programs count the terminator, or the whole of a buffer that holds a shorter string.
-            let is_wide = ironwave_wording::is_utf16(part);
-            let end = part.iter().position(|&byte| byte == 0 && !is_wide);
-            source.extend(ironwave_wording::decode_source(
-                &part[..end.unwrap_or(part.len())],
-            ));
+            source.extend(ironwave_wording::decode_source(part).as_bytes());
         }
         Ok(hand_out(Program::with_source(&context, source)))
     }

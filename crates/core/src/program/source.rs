@@ -175,5 +175,5 @@ impl fmt::Debug for Code {
 }
 
 fn decoded(text: &[u8]) -> Arc<[u8]> {
-    ironwave_wording::decode_source(text).into()
+    ironwave_wording::decode_source(text).into_bytes().into()
 }

@@ -14,12 +14,15 @@ use twox_hash::XxHash3_128;
 use super::refusal;
 use crate::{Outcome, corpus};
 
-/// Text reads the same in each encoding. What is not UTF-8 in the end counts as refused.
+/// Text reads the same in each encoding. What is neither counts as refused.
 pub fn source_text(bytes: &[u8]) -> Outcome {
-    let text = String::from_utf8(ironwave_wording::decode_source(bytes)).map_err(refusal)?;
+    let text = ironwave_wording::decode_source(bytes);
+    if text.contains(char::REPLACEMENT_CHARACTER) {
+        return Err(refusal("it is neither UTF-8 nor UTF-16"));
+    }
     let units = [0xfeff].into_iter().chain(text.encode_utf16());
     let wide: Vec<u8> = units.flat_map(u16::to_be_bytes).collect();
-    assert_eq!(ironwave_wording::decode(&wide), text.as_bytes());
+    assert_eq!(ironwave_wording::decode(&wide), text);
     Ok(())
 }
 

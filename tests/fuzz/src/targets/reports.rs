@@ -30,7 +30,7 @@ fn finding() -> Finding {
 /// The rules that a report lists are the same rules.
 pub fn suppressions(bytes: &[u8]) -> Outcome {
     let text = ironwave_wording::decode(bytes);
-    let rules: Suppressions = String::from_utf8_lossy(&text).parse().map_err(refusal)?;
+    let rules: Suppressions = text.parse().map_err(refusal)?;
     let mut report = Report::default();
     report.findings.push(finding());
     rules.apply(&mut report);

@@ -53,7 +53,7 @@ impl Source {
         };
         Self {
             language,
-            text: decode_source(text.as_ref()),
+            text: decode_source(text.as_ref()).into(),
             name: name.into(),
             directory: PathBuf::new(),
             headers: Vec::new(),
@@ -67,7 +67,7 @@ impl Source {
         let directory = path.parent().unwrap_or(Path::new("")).into();
         Ok(Self {
             language,
-            text: decode_source(&text),
+            text: decode_source(&text).into(),
             name: path.into(),
             directory,
             headers: Vec::new(),
@@ -86,7 +86,7 @@ impl Source {
     #[must_use]
     pub fn header(mut self, name: impl Into<String>, text: impl AsRef<[u8]>) -> Self {
         self.headers
-            .push((name.into(), decode_source(text.as_ref())));
+            .push((name.into(), decode_source(text.as_ref()).into()));
         self
     }
 
