@@ -18,9 +18,8 @@ mod summary;
 mod text;
 mod trace;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 #[cfg(doc)]
+use ironwave_core::surface::lock;
 use ironwave_core::{Agent, Runtime};
 
 pub use self::environment::attach_from_env;
@@ -28,10 +27,6 @@ pub use self::leaks::Leaks;
 pub use self::spans::Tracing;
 pub use self::summary::Summary;
 pub use self::trace::Trace;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Writes to standard error, which may be closed.
 fn say(text: impl std::fmt::Display) {

@@ -2,7 +2,9 @@
 
 use std::any::Any;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
+
+pub(crate) use ironwave_core::surface::lock;
 
 use crate::Result;
 
@@ -155,10 +157,6 @@ pub(crate) use object;
 /// A `cl_version`.
 pub(crate) const fn version(major: u32, minor: u32) -> u32 {
     major << 22 | minor << 12
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Whether `list` holds this very object.

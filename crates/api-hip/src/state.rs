@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread::{self, ThreadId};
 
 use ironwave_core::backend::witness::Tracked;
 use ironwave_core::surface::AddressMap;
+pub(crate) use ironwave_core::surface::lock;
 use ironwave_core::{self as core, DeviceInfo, Runtime};
 
 use crate::context::CtxState;
@@ -112,10 +113,6 @@ pub(crate) struct Thread {
 thread_local! {
     /// Tells a runtime that a thread has ended. It holds no state.
     static ALIVE: Arc<()> = Arc::new(());
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Hip {

@@ -6,11 +6,12 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cl3::error_codes::{DLOPEN_FUNCTION_NOT_AVAILABLE, DLOPEN_RUNTIME_LOAD_FAILED, error_text};
 use ironwave_core::Error;
+pub(crate) use ironwave_core::surface::lock;
 use opencl_sys as cl;
 
 /// A call that the driver refused.
@@ -27,10 +28,6 @@ impl From<Refusal> for Error {
         let name = error_text(code).to_owned();
         Self::Driver { call, code, name }
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 static ONE_AT_A_TIME: AtomicBool = AtomicBool::new(false);

@@ -4,3 +4,5 @@ pub use crate::command::map::RawMap;
 pub use crate::graph::capture::{Capture, CaptureError};
 pub use crate::memory::{AddressMap, HostBlock, Mapping, Reservation};
 pub use crate::queue_set::QueueSet;
+#[doc(hidden)]
+pub use crate::sync::lock;

@@ -17,7 +17,11 @@ pub(crate) use std::{
 pub(crate) use crate::model::primitives::{Condvar, Instant, Mutex, MutexGuard, atomic, thread};
 
 /// Locks `mutex`, even after a panic.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+#[cfg_attr(
+    test,
+    allow(private_interfaces, reason = "the model's lock is private")
+)]
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -12,9 +12,10 @@ pub(crate) mod table;
 use std::ffi::{CStr, c_char, c_void};
 use std::path::PathBuf;
 use std::ptr::NonNull;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use ironwave_core::Error;
+pub(crate) use ironwave_core::surface::lock;
 
 use self::cuda::Cuda;
 use self::library::Library;
@@ -71,10 +72,6 @@ pub(crate) struct Raw(pub *mut c_void);
 unsafe impl Send for Raw {}
 // SAFETY: as above.
 unsafe impl Sync for Raw {}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Calls a function of the table. With `?` it is an optional one, and may be refused as absent.
 macro_rules! call {

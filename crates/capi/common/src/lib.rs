@@ -12,8 +12,7 @@ mod load;
 mod mapped;
 mod relay;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+pub use ironwave_core::surface::lock;
 pub use ironwave_journal::inconclusive;
 
 pub use self::callback::{Callback, Class, fire};
@@ -29,8 +28,3 @@ static ALLOCATOR: ironwave_journal::Allocator = ironwave_journal::Allocator;
 
 /// A handle of an OpenCL object.
 pub type Handle = *mut std::ffi::c_void;
-
-/// Locks a mutex, even if a panic has poisoned it.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -5,8 +5,9 @@
 //! global pool, may work for any: its findings go to all the tests that are running.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use ironwave_core::surface::lock;
 use ironwave_explore::{Journal, Request};
 use ironwave_report::journal::Entry;
 
@@ -30,10 +31,6 @@ struct Running {
 }
 
 static RUNNING: Mutex<Vec<Shared<Running>>> = Mutex::new(Vec::new());
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Collects what those simulators find during one run.
 pub(super) struct OtherThreads(Shared<Running>);
