@@ -18,8 +18,8 @@ mod summary;
 mod text;
 mod trace;
 
-#[cfg(doc)]
 use ironwave_core::surface::lock;
+#[cfg(doc)]
 use ironwave_core::{Agent, Runtime};
 
 pub use self::environment::attach_from_env;

@@ -20,6 +20,10 @@ use crate::{
 /// `hipGraphNodeParams`: what a node of a graph does.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "callers build and match it as HIP's union"
+)]
 pub enum NodeParams {
     /// Nothing.
     Empty,

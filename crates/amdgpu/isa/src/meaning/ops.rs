@@ -125,8 +125,8 @@ operations! {
     Sub[U16, I16, U32, I32, F16, F32, F64](a: T, b: T) -> T = a - b;
     AddSaturating[U16, I16, U32, I32](a: T, b: T) -> T = helper!(a, b => a.saturating_add(b));
     SubSaturating[U16, I16, U32, I32](a: T, b: T) -> T = helper!(a, b => a.saturating_sub(b));
-    AddOverflow[I32](a: T, b: T) -> (T, Bool) = (a + b, ((a + b ^ a) & (a + b ^ b)).less(0));
-    SubOverflow[I32](a: T, b: T) -> (T, Bool) = (a - b, ((a - b ^ a) & (a ^ b)).less(0));
+    AddOverflow[I32](a: T, b: T) -> (T, Bool) = (a + b, (((a + b) ^ a) & ((a + b) ^ b)).less(0));
+    SubOverflow[I32](a: T, b: T) -> (T, Bool) = (a - b, (((a - b) ^ a) & (a ^ b)).less(0));
     AddCarry[U32](a: T, b: T) -> (T, Bool) = add(a, b, false);
     SubBorrow[U32](a: T, b: T) -> (T, Bool) = sub(a, b, false);
     AddWithCarry[U32](a: T, b: T, carry: Bool) -> (T, Bool) = add(a, b, carry);

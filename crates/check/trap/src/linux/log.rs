@@ -323,8 +323,9 @@ impl State {
     /// Protects a watcher's lapsed pages again and notes their changes. Gives the length of its log.
     pub fn end_lapses(&mut self, id: Id, slot: &Slot) -> usize {
         self.serial += 1;
-        let (book, mut run, mut first) = (usize::from(id), 0..0, self.book(id).ended);
-        for index in first..self.book(id).log.len() {
+        let (book, ended) = (usize::from(id), self.book(id).ended);
+        let (mut run, mut first) = (0..0, ended);
+        for index in ended..self.book(id).log.len() {
             let entry = &self.books[book].log[index];
             let pages = entry.start..entry.end;
             if entry.is_lapse {

@@ -42,8 +42,8 @@ impl Mirror {
     pub fn new(len: usize, guard: usize) -> Option<Self> {
         static ONCE: Once = Once::new();
         (super::IS_ON.load(Relaxed) && len <= MAX_LEN).then_some(())?;
-        // SAFETY: the functions only map and copy memory.
         ONCE.call_once(|| {
+            // SAFETY: the functions only map and copy memory.
             _ = unsafe { libc::pthread_atfork(Some(copy), Some(discard), Some(adopt)) }
         });
         let (mut all, len) = (all(), len + 2 * guard);

@@ -61,8 +61,8 @@ impl Trap<'_> {
             }
             // SAFETY: the program was about to make this call, which neither sleeps nor uses memory.
             SYS_getpid | SYS_gettid | SYS_sched_yield => Some(unsafe { sys::call(number, args) }),
-            // SAFETY: as above.
             SYS_futex if b as i32 == FUTEX_WAKE | FUTEX_PRIVATE_FLAG => {
+                // SAFETY: as above.
                 Some(unsafe { sys::call(number, args) })
             }
             _ => {
