@@ -37,7 +37,8 @@ fn of(given: Handle) -> Result<&'static Gpu> {
 }
 
 fn name(text: &str) -> Name {
-    std::array::from_fn(|at| text.bytes().nth(at).filter(|_| at < 255).unwrap_or(0))
+    let mut bytes = text.bytes().take(255);
+    std::array::from_fn(|_| bytes.next().unwrap_or(0))
 }
 
 #[derive(Clone, Copy)]

@@ -48,7 +48,7 @@ pub(crate) fn run(args: Args, options: &Options, has_seed: bool) -> anyhow::Resu
     show(&explored);
     let report = explored.report;
     if let Some(path) = &args.json {
-        output::write(path, &report.to_json())?;
+        output::write(path, report.to_json())?;
     }
     if let Some(path) = &args.sarif {
         let root = std::env::current_dir().unwrap_or_default();

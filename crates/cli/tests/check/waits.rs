@@ -8,9 +8,11 @@ use libtest_mimic::Trial;
 use crate::kinds::build;
 use crate::scene::{HIPCC, Scene, is_met, trial};
 
+type Test = fn(&Scene);
+
 pub fn trials() -> Vec<Trial> {
     let hipcc = [(HIPCC, is_met(HIPCC))];
-    let tests: [(&str, fn(&Scene)); 5] = [
+    let tests: [(&str, Test); 5] = [
         ("a_slow_thread_is_waited_for", a_slow_thread_is_waited_for),
         ("a_long_kernel_ends", a_long_kernel_ends),
         ("outside_writers_count", outside_writers_count),
