@@ -17,6 +17,8 @@ pub fn trials() -> Vec<Trial> {
         the_type_tells_padding_from_a_fourth_element,
         copies_padding_and_discarded_values_are_silent,
     ]);
+    let optimised = [Build::Compiled(Language::OpenCl, "-O3")];
+    trials.extend(for_builds![optimised; modifiers_compute_and_carries_pass_low_fields_on]);
     let hip = [HIP[0], HIP[1], Build::Compiled(Language::Hip, "-O3")];
     trials.extend(for_builds![hip; values_are_followed_across_lanes]);
     trials
@@ -130,6 +132,17 @@ fn the_type_tells_padding_from_a_fourth_element(build: Build) {
         "quadruples",
         &["downloaded"],
     );
+}
+
+fn modifiers_compute_and_carries_pass_low_fields_on(build: Build) {
+    let rig = checked(build, "undefined_folded.cl");
+    for kernel in ["count_up", "count_down"] {
+        assert_silent(&rig.outcome(kernel, rig.unwritten(), false), kernel);
+    }
+    for kernel in ["chosen_magnitude", "greatest"] {
+        let found = rig.outcome(kernel, rig.unwritten(), false);
+        assert_found(&found, kernel, &["is downloaded"]);
+    }
 }
 
 fn values_are_followed_across_lanes(build: Build) {

@@ -158,14 +158,12 @@ impl Lowering<'_> {
                 1 << 31
             };
             let top = &mut value[usize::from(ty.dwords() - 1)];
-            let (keep, flip) = (
-                !(sign * u32::from(modifiers.abs)),
-                sign * u32::from(modifiers.neg),
-            );
-            [*top, _] = self.derive(
-                Op::AndXor.of(Type::U32),
-                &[single(*top), word(keep), word(flip)],
-            );
+            let flip = word(sign * u32::from(modifiers.neg));
+            [*top, _] = if modifiers.abs {
+                self.derive(Op::AbsXor.of(Type::U32), &[single(*top), word(sign), flip])
+            } else {
+                self.derive(Op::Xor.of(Type::U32), &[single(*top), flip])
+            };
         }
         value
     }

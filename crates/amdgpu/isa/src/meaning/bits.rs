@@ -1,6 +1,6 @@
 //! The longer integer expressions that meanings share.
 
-use super::domain::{Domain, IntoVar, Var};
+use super::domain::{Domain, Var};
 use super::number::Integer;
 
 type Word<D> = Var<D, u32>;
@@ -13,22 +13,25 @@ macro_rules! bytes {
     };
 }
 
+/// This is not [`add_with`] and no carry: there, adding zero would count as computing every bit.
 #[inline(always)]
-pub(super) fn add<D: Domain>(
-    a: Word<D>,
-    b: Word<D>,
-    c: impl IntoVar<D, bool>,
-) -> (Word<D>, Flag<D>) {
-    (a + b + c.var().cast::<u32>(), D::carry(a, b, c.var()))
+pub(super) fn add<D: Domain>(a: Word<D>, b: Word<D>) -> (Word<D>, Flag<D>) {
+    (a + b, D::carry(a, b, D::constant(false)))
 }
 
 #[inline(always)]
-pub(super) fn sub<D: Domain>(
-    a: Word<D>,
-    b: Word<D>,
-    c: impl IntoVar<D, bool>,
-) -> (Word<D>, Flag<D>) {
-    (a - b - c.var().cast::<u32>(), D::borrow(a, b, c.var()))
+pub(super) fn sub<D: Domain>(a: Word<D>, b: Word<D>) -> (Word<D>, Flag<D>) {
+    (a - b, D::borrow(a, b, D::constant(false)))
+}
+
+#[inline(always)]
+pub(super) fn add_with<D: Domain>(a: Word<D>, b: Word<D>, c: Flag<D>) -> (Word<D>, Flag<D>) {
+    (a + b + c.cast::<u32>(), D::carry(a, b, c))
+}
+
+#[inline(always)]
+pub(super) fn sub_with<D: Domain>(a: Word<D>, b: Word<D>, c: Flag<D>) -> (Word<D>, Flag<D>) {
+    (a - b - c.cast::<u32>(), D::borrow(a, b, c))
 }
 
 /// `limit` in place of a result that carried.
@@ -53,8 +56,8 @@ pub(super) fn high<D: Domain>(a: Var<D, u64>) -> Word<D> {
 
 #[inline(always)]
 pub(super) fn mad_u64<D: Domain>(a: Word<D>, b: Word<D>, c: Var<D, u64>) -> (Var<D, u64>, Flag<D>) {
-    let (low, carry) = add(a * b, c.cast(), false);
-    let (high, carry) = add(mul_high(a, b), high(c), carry);
+    let (low, carry) = add(a * b, c.cast());
+    let (high, carry) = add_with(mul_high(a, b), high(c), carry);
     (high.cast::<u64>() << 32 | low.cast::<u64>(), carry)
 }
 

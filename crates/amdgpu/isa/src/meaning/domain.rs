@@ -67,6 +67,8 @@ pub(crate) trait Domain: Copy + 'static {
         /// Keeps the low bits, or extends by the sign of `T`. Floats count as their bits.
         fn cast<T: Number, R: Number>(a: T) -> R = R::of(a.extended());
         fn select<T: Number>(test: bool, a: T, b: T) -> T = if test { a } else { b };
+        /// The same number, as the result of arithmetic and no longer a copy.
+        fn computed<T: Number>(a: T) -> T = a;
         fn not<T: Logical>(a: T) -> T = !a;
         fn and<T: Logical>(a: T, b: T) -> T = a & b;
         fn or<T: Logical>(a: T, b: T) -> T = a | b;
@@ -197,12 +199,12 @@ impl<D: Domain, T: Arithmetic> Var<D, T> {
 impl<D: Domain, T: Integer> Var<D, T> {
     #[inline(always)]
     pub fn min(self, other: impl IntoVar<D, T>) -> Self {
-        self.less(other).select(self, other.var())
+        D::computed(self.less(other).select(self, other.var()))
     }
 
     #[inline(always)]
     pub fn max(self, other: impl IntoVar<D, T>) -> Self {
-        self.less(other).select(other, self)
+        D::computed(self.less(other).select(other, self))
     }
 
     #[inline(always)]

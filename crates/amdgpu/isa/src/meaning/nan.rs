@@ -1,7 +1,7 @@
 //! The NaN that arithmetic gives.
 //!
 //! Hosts disagree on the sign and payload of a NaN result, so a meaning only says that it is one.
-//! As on the hardware, it is then the first source that is a NaN, made quiet. If there is none, it
+//! As AMD's pseudo-code has it, it is then the first source that is a NaN, made quiet. If there is none, it
 //! is the negative NaN with no payload.
 
 use super::Type;

@@ -10,7 +10,10 @@
     reason = "one expression serves several types"
 )]
 
-use super::bits::{self, add, deposit, field, mad_saturating, mul_high, ones, or_limit, pack, sub};
+use super::bits::{
+    self, add, add_with, deposit, field, mad_saturating, mul_high, ones, or_limit, pack, sub,
+    sub_with,
+};
 use super::domain::{Domain, Var};
 use super::float::Float;
 use super::half::narrow_toward_zero;
@@ -79,7 +82,7 @@ operations! {
     OrNot[U32, U64](a: T, b: T) -> T = a | !b;
     Or3[U32](a: T, b: T, c: T) -> T = a | b | c;
     AndOr[U32](a: T, b: T, c: T) -> T = a & b | c;
-    AndXor[U32](a: T, b: T, c: T) -> T = a & b ^ c;
+    AbsXor[U32](a: T, sign: T, flip: T) -> T = D::computed(a & !sign) ^ flip;
     Blend[U32](mask: T, a: T, b: T) -> T = a & mask | b & !mask;
 
     // Shifts and fields.
@@ -127,14 +130,14 @@ operations! {
     SubSaturating[U16, I16, U32, I32](a: T, b: T) -> T = helper!(a, b => a.saturating_sub(b));
     AddOverflow[I32](a: T, b: T) -> (T, Bool) = (a + b, (((a + b) ^ a) & ((a + b) ^ b)).less(0));
     SubOverflow[I32](a: T, b: T) -> (T, Bool) = (a - b, (((a - b) ^ a) & (a ^ b)).less(0));
-    AddCarry[U32](a: T, b: T) -> (T, Bool) = add(a, b, false);
-    SubBorrow[U32](a: T, b: T) -> (T, Bool) = sub(a, b, false);
-    AddWithCarry[U32](a: T, b: T, carry: Bool) -> (T, Bool) = add(a, b, carry);
-    SubWithBorrow[U32](a: T, b: T, borrow: Bool) -> (T, Bool) = sub(a, b, borrow);
-    AddCarrySaturating[U32](a: T, b: T) -> (T, Bool) = or_limit(add(a, b, false), N::MAX);
-    SubBorrowSaturating[U32](a: T, b: T) -> (T, Bool) = or_limit(sub(a, b, false), 0);
-    AddWithCarrySaturating[U32](a: T, b: T, carry: Bool) -> (T, Bool) = or_limit(add(a, b, carry), N::MAX);
-    SubWithBorrowSaturating[U32](a: T, b: T, borrow: Bool) -> (T, Bool) = or_limit(sub(a, b, borrow), 0);
+    AddCarry[U32](a: T, b: T) -> (T, Bool) = add(a, b);
+    SubBorrow[U32](a: T, b: T) -> (T, Bool) = sub(a, b);
+    AddWithCarry[U32](a: T, b: T, carry: Bool) -> (T, Bool) = add_with(a, b, carry);
+    SubWithBorrow[U32](a: T, b: T, borrow: Bool) -> (T, Bool) = sub_with(a, b, borrow);
+    AddCarrySaturating[U32](a: T, b: T) -> (T, Bool) = or_limit(add(a, b), N::MAX);
+    SubBorrowSaturating[U32](a: T, b: T) -> (T, Bool) = or_limit(sub(a, b), 0);
+    AddWithCarrySaturating[U32](a: T, b: T, carry: Bool) -> (T, Bool) = or_limit(add_with(a, b, carry), N::MAX);
+    SubWithBorrowSaturating[U32](a: T, b: T, borrow: Bool) -> (T, Bool) = or_limit(sub_with(a, b, borrow), 0);
     Add3[U32](a: T, b: T, c: T) -> T = a + b + c;
     XorAdd[U32](a: T, b: T, c: T) -> T = (a ^ b) + c;
     ShiftAdd[U32](a: T, n: T, c: T) -> T = (a << n) + c;

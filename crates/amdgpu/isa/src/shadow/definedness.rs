@@ -137,6 +137,10 @@ impl Domain for Definedness {
         })
     }
 
+    fn computed<T: Number>(a: Of<T>) -> Of<T> {
+        var(a.0.derived())
+    }
+
     fn reverse<T: Integer>(a: Of<T>) -> Of<T> {
         var(a
             .0

@@ -78,8 +78,9 @@ impl Instruction {
     pub fn read(code: &Code, pc: u64, wave_size: WaveSize) -> Option<Self> {
         let inst = code.decode(pc, wave_size).ok()?;
         let variant = Variant::new(wave_size, FloatMode::default(), 0);
-        let ops = inst.lower(pc, variant).ok()?;
-        let (effects, class) = (Effects::of(&ops, wave_size), classify(&inst, &ops));
+        // A wave that reaches a refused instruction goes no further.
+        let ops = (inst.lower(pc, variant)).unwrap_or_else(|_| vec![MicroOp::Exit(Exit::End)]);
+        let (effects, class) = (effects(&inst, &ops, wave_size), classify(&inst, &ops));
         let exec = RegisterSet::from_iter(Tuple::EXEC.registers());
         let (segment, is_image) = (inst.address.segment, matches!(ops[..], [MicroOp::Image(_)]));
         Some(Self {
@@ -125,6 +126,17 @@ impl Instruction {
     }
 }
 
+/// A relative move can reach any register, but none is surely overwritten unless it is named.
+fn effects(inst: &Inst, ops: &[MicroOp], wave_size: WaveSize) -> Effects {
+    match inst.opcode {
+        Opcode::Control(Control::MoveRelative { to, .. }) => Effects {
+            reads: inst.src[0].registers().collect(),
+            writes: inst.dst.registers().filter(|_| !to).collect(),
+        },
+        _ => Effects::of(ops, wave_size),
+    }
+}
+
 /// Compilers fill the unused part of a tuple with anything, and spill whatever a register holds
 /// to a lane. So only a single register or a double is surely needed.
 fn needs(inst: &Inst) -> RegisterSet {
@@ -134,11 +146,17 @@ fn needs(inst: &Inst) -> RegisterSet {
             matches!(alu.function.ty(), Type::F64 | Type::DoubleBits),
             &inst.src[..if alu.has(Traits::ACCUMULATES) { 2 } else { 3 }],
         ),
+        Opcode::Matrix(shape) => (shape.sum_type() == Type::F64, &inst.src[..]),
+        Opcode::Memory(op) => (
+            op.bytes == 8 && matches!(op.action, Action::Atomic(_)),
+            &inst.src[..],
+        ),
         _ => (false, &inst.src[..]),
     };
     let address = [
         inst.address.vector,
         inst.address.index,
+        inst.address.base,
         inst.address.scalar_offset,
     ];
     let tuples = sources.iter().copied().chain(address);
@@ -175,7 +193,7 @@ fn classify(inst: &Inst, ops: &[MicroOp]) -> Class {
             _ if is_float_arithmetic(alu) => Class::Float,
             _ => Class::Other,
         },
-        (Opcode::Matrix(_), _) => Class::Float,
+        (Opcode::Matrix(shape), _) if shape.sum_type().is_float() => Class::Float,
         _ => Class::Other,
     }
 }
