@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ironwave_report::journal::{Decision, Entry};
+use ironwave_report::journal::{self, Decision, Entry};
 use ironwave_report::{Bytes, Determinism, Fault, Finding, Kind, Report, Schedule, Side};
 use ironwave_report::{SourceLine, Suppressions, Turn};
 use serde_json::Value;
@@ -103,7 +103,7 @@ fn json_of_version_1_opens() {
     assert_eq!(report.determinism, Determinism::WallClock);
 
     let error = |text| Report::from_json(text).unwrap_err().to_string();
-    assert!(error(r#"{"version": 2, "findings": 0}"#).contains("has version 2"));
+    assert!(error(r#"{"version": 2, "findings": 0}"#).contains("another release"));
     assert!(error("{}").contains("missing field `version`"));
 }
 
@@ -148,13 +148,19 @@ fn journal_entries_parse_back() {
         effect: Some(HOSTILE.into()),
     };
     for entry in [
-        Entry::Opened(1, HOSTILE.into()),
+        Entry::Opened(journal::VERSION, HOSTILE.into()),
         Entry::Found(Box::new(race(HOSTILE))),
         Entry::Ended(report(HOSTILE).findings),
         Entry::Tier(Determinism::CallOrder),
         Entry::Tier(Determinism::WallClock),
         Entry::Decided(decision),
         Entry::Overflowed,
+        Entry::Waiting(Some(Box::new(race(HOSTILE)))),
+        Entry::Waiting(None),
+        Entry::Noted(HOSTILE.into()),
+        Entry::Inconclusive(HOSTILE.into()),
+        Entry::Worked,
+        Entry::Poisoned,
         Entry::Fallible(Fault::Build),
         Entry::Injected(Fault::Device, 4),
         Entry::Took(Turn::Step, 2),
@@ -164,7 +170,8 @@ fn journal_entries_parse_back() {
         assert_eq!(line.lines().count(), 1);
         assert_eq!(Entry::from_line(line.as_bytes()), Ok(entry));
     }
-    let newer = Entry::from_line(Entry::Opened(2, "app".into()).to_line().as_bytes());
+    let newer = Entry::Opened(journal::VERSION + 1, "app".into()).to_line();
+    let newer = Entry::from_line(newer.as_bytes());
     assert!(newer.unwrap_err().to_string().contains("has version 2"));
 }
 

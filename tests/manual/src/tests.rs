@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::PAGES;
 use crate::page::{Page, root};
@@ -74,12 +74,21 @@ fn variables_under(path: &Path, found: &mut BTreeSet<String>) {
     }
 }
 
+fn crates_under(directory: PathBuf) -> Vec<PathBuf> {
+    if directory.join("Cargo.toml").exists() {
+        return vec![directory];
+    }
+    let entries = fs::read_dir(directory).unwrap();
+    entries
+        .flat_map(|it| crates_under(it.unwrap().path()))
+        .collect()
+}
+
 #[test]
 fn compatibility_names_the_variables_that_are_read_and_the_crates() {
     let page = Page::read("docs/compatibility.md").text;
     let mut read = BTreeSet::new();
-    for directory in fs::read_dir(root().join("crates")).unwrap() {
-        let directory = directory.unwrap().path();
+    for directory in crates_under(root().join("crates")) {
         let manifest = fs::read_to_string(directory.join("Cargo.toml")).unwrap();
         if !manifest.contains("publish = false") {
             variables_under(&directory.join("src"), &mut read);
