@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use crate::outside;
+
 /// The name of core's own threads.
 pub(crate) const WORKER_NAME: &str = "ironwave";
 
@@ -38,7 +40,10 @@ pub(crate) fn are_all_asleep(stuck: &[u32], busy: &[u32]) -> Option<bool> {
         let is_asleep = match words[..] {
             _ if thread == own => is_idle,
             [call, ..] if is_idle => calls.contains(&call),
-            [call, _, _, _, timeout, ..] => call == calls[0] && timeout == "0x0",
+            [call, address, operation, _, "0x0", ..] if call == calls[0] => {
+                let number = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
+                !outside::can_wake(number(address)?, number(operation)?)
+            }
             _ => false,
         };
         if !is_asleep {

@@ -14,13 +14,39 @@ mod float;
 const ENOUGH_STACK: usize = 256 << 10;
 const NEW_STACK: usize = 2 << 20;
 
+/// More room than the thread's stack has means that this is a coroutine's, of an unknown size.
+#[inline]
+fn has_enough_stack() -> bool {
+    thread_local!(static MOST: usize = own_stack_size().map_or(usize::MAX, |it| it.max(NEW_STACK)));
+    stacker::remaining_stack().is_some_and(|it| (ENOUGH_STACK..=MOST.with(|it| *it)).contains(&it))
+}
+
+#[cfg(target_os = "linux")]
+fn own_stack_size() -> Option<usize> {
+    let (mut attributes, mut size) = (std::mem::MaybeUninit::uninit(), 0);
+    // SAFETY: the first call fills the attributes, which the others use only if it has.
+    unsafe {
+        (libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0)
+            .then_some(())?;
+        libc::pthread_attr_getstacksize(attributes.as_ptr(), &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    Some(size)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn own_stack_size() -> Option<usize> {
+    None
+}
+
 /// Runs `work` with enough stack, and leaves `errno` as it was.
 #[inline]
 pub fn call<T>(work: impl FnOnce() -> T) -> T {
     let before = errno::errno();
     let result = match cfg!(miri) {
         true => work(),
-        false => stacker::maybe_grow(ENOUGH_STACK, NEW_STACK, work),
+        false if has_enough_stack() => work(),
+        false => stacker::grow(NEW_STACK, work),
     };
     errno::set_errno(before);
     result

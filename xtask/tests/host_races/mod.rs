@@ -54,6 +54,7 @@ pub fn opencl_hosts_are_checked(scene: &Scene) {
         ("long_copy", "reads in `long_copy`"),
         ("short_copy", "in `short_copy`"),
         ("written_to_a_file", "in `written_to_a_file`"),
+        ("sent_as_a_message", "in `sent_as_a_message`"),
         ("other_thread", "reads in `read_the_middle`"),
         ("failed_assertion", "reads in `failed_assertion`"),
         ("early_map", "clEnqueueMapBuffer may still be writing"),
@@ -81,6 +82,12 @@ pub fn opencl_hosts_are_checked(scene: &Scene) {
         let blames_us = report.contains("in `ironwave_");
         assert!(report.contains("host-race") && !blames_us, "{report}");
     }
+    assert_silent(scene, PLAIN, program, "ignored_children");
+    let mut blind = scene.ironwave();
+    blind.args(["check", "--schedules", "1", "--", program, "no_descriptors"]);
+    let blind = blind.output().unwrap();
+    let is_named = String::from_utf8_lossy(&blind.stderr).contains("no file descriptor left");
+    assert!(blind.status.code() == Some(2) && is_named, "{blind:?}");
     let off = ("IRONWAVE_HOST_TRAPS", " OFF");
     assert_pairs(scene, off, program, &[("heap_store", "not trapped")]);
     let rank = ("PMIX_RANK", "0");
@@ -90,7 +97,9 @@ pub fn opencl_hosts_are_checked(scene: &Scene) {
         (PLAIN, "threads_and_children", None),
         (PLAIN, "busy_neighbour", Some("on some pages")),
         (off, "second_map", Some("at all")),
+        (off, "sudden_end", Some("at all")),
         (rank, "second_map", Some("on small buffers")),
+        (rank, "sudden_end", Some("on small buffers")),
     ] {
         let (_, report) = check(scene, setting, &[program, case]);
         let note = report.split_once("were not trapped ").map(|it| it.1);

@@ -30,7 +30,7 @@ pub fn host_stack_may_be_small_for_hip(scene: &Scene) {
     let options = ["--offload-arch=gfx90a", "-w", "-pthread", "-o", "small"];
     scene.build("hipcc", "small_stack.hip", &options);
     for task in [&["run"][..], &CHECK] {
-        assert_eq!(text(start(scene, task, &["./small"])), "42\n");
+        assert_eq!(text(start(scene, task, &["./small"])), "42 42\n");
     }
 }
 

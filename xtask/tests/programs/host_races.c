@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -121,6 +123,42 @@ static void written_to_a_file(void) {
     finish_if_fixed();
     REQUIRE(write(fileno(file), data, SIZE) == SIZE);
     finish();
+}
+
+static void sent_as_a_message(void) {
+    int ends[2];
+    struct iovec vector = {calloc(1, SIZE), 256};
+    struct msghdr message = {.msg_iov = &vector, .msg_iovlen = 1};
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    download(vector.iov_base, SIZE);
+    finish_if_fixed();
+    REQUIRE(sendmsg(ends[0], &message, 0) == 256);
+    finish();
+}
+
+static void sudden_end(void) {
+    download(calloc(1, SIZE), SIZE);
+    finish();
+    _exit(0);
+}
+
+static void no_descriptors(void) {
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){32, 32}) == 0);
+    while (dup(1) >= 0) {}
+    sudden_end();
+}
+
+// The system then takes the compiler's status. The source is new to the cache.
+static void ignored_children(void) {
+    signal(SIGCHLD, SIG_IGN);
+    for (int is_wrong = 0; is_wrong < 2; is_wrong++) {
+        char *text;
+        const char *format = "kernel void k(global int *p) { *p = %d%s; }";
+        REQUIRE(asprintf(&text, format, getpid(), is_wrong ? " +" : "") > 0);
+        cl_program program = clCreateProgramWithSource(context, 1, (const char **)&text, NULL, NULL);
+        cl_int built = clBuildProgram(program, 0, NULL, "", NULL, NULL);
+        REQUIRE(built == (is_wrong ? CL_BUILD_PROGRAM_FAILURE : CL_SUCCESS));
+    }
 }
 
 static void *read_the_middle(void *data) {
@@ -333,7 +371,8 @@ int main(int argc, char **argv) {
         CASE(failed_assertion), CASE(early_map), CASE(late_map), CASE(host_pointer),
         CASE(second_map), CASE(neighbours), CASE(system_calls), CASE(threads_and_children),
         CASE(own_handlers), CASE(crash), CASE(user_event), CASE(busy_neighbour),
-        CASE(dead_frame_in_a_call), CASE(other_user_event),
+        CASE(dead_frame_in_a_call), CASE(other_user_event), CASE(sent_as_a_message),
+        CASE(sudden_end), CASE(no_descriptors), CASE(ignored_children),
     };
     cl_platform_id platform;
     cl_device_id device;

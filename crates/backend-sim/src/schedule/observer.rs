@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use ironwave_core::{Error, FaultKind, Result};
 use ironwave_report::Determinism;
 use ironwave_report::journal::Entry;
+use ironwave_trap::Gap;
 use parking_lot::Mutex;
 
 use crate::Simulator;
@@ -27,6 +28,7 @@ pub(crate) struct Observer {
     tier: Mutex<Determinism>,
     has_worked: AtomicBool,
     causes: Mutex<Vec<String>>,
+    gaps: Mutex<Vec<Gap>>,
 }
 
 impl Observer {
@@ -82,6 +84,18 @@ impl Observer {
         }
     }
 
+    /// Says once that host races may be missed. A gap that the user cannot foresee fails the check.
+    pub fn on_gap(&self, gap: Gap) {
+        let mut told = self.gaps.lock();
+        if !told.contains(&gap) {
+            told.push(gap);
+            match gap {
+                Gap::Descriptors => self.inconclusive(gap.to_string()),
+                _ => self.tell(Entry::Noted(gap.to_string())),
+            }
+        }
+    }
+
     pub fn fall_to(&self, tier: Determinism) {
         let mut current = self.tier.lock();
         if *current < tier {
@@ -105,6 +119,10 @@ impl Simulator {
         }
         let observer = self.0.observer.clone();
         if observer.watcher.set(watcher).is_ok() {
+            if let Some(traps) = &self.0.watcher {
+                let observer = observer.clone();
+                traps.on_gap(move |gap| observer.on_gap(gap));
+            }
             self.on_finding(move |found| observer.tell(Entry::Found(Box::new(found.clone()))));
         }
     }
@@ -115,7 +133,7 @@ impl Simulator {
         self.0.turns.close();
         let findings = self.finish();
         for gap in self.0.watcher.iter().flat_map(|watcher| watcher.gaps()) {
-            self.0.observer.tell(Entry::Noted(gap.to_string()));
+            self.0.observer.on_gap(gap);
         }
         self.0.observer.tell(Entry::Ended(findings));
     }

@@ -29,7 +29,9 @@ pub(crate) fn enrol() -> Option<Id> {
 
 pub(crate) fn forget(_: Id) {}
 
-pub(crate) fn add(_: Id, _: Watch) {}
+pub(crate) fn add(id: Id, _: Watch) -> Option<Gap> {
+    match id {}
+}
 
 pub(crate) fn remove(_: Id, _: Watch) {}
 

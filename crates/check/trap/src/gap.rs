@@ -12,6 +12,8 @@ pub enum Gap {
     SharedPages,
     /// Some pages were given up, since there were too many traps or ranges.
     Budget,
+    /// The process's threads or mappings could not be listed, since no file could be opened.
+    Descriptors,
 }
 
 impl fmt::Display for Gap {
@@ -27,6 +29,7 @@ impl fmt::Display for Gap {
                 "the program uses MPI or asynchronous I/O, which fail on a protected page",
             ),
             Self::Budget => ("on some pages", "there were too many"),
+            Self::Descriptors => ("everywhere", "the program had no file descriptor left"),
         };
         write!(
             f,

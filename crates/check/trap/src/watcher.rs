@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::platform::{self, Id};
 use crate::{Access, Gap};
@@ -37,7 +37,6 @@ pub struct Watch {
 /// A set of watched bytes, and the log of all threads' accesses to them.
 ///
 /// The log holds only accesses that were made. It may hold some to nearby bytes too.
-#[derive(Debug)]
 pub struct Watcher {
     /// `None` where nothing can be trapped.
     id: Option<Id>,
@@ -45,6 +44,13 @@ pub struct Watcher {
     watches: Mutex<HashMap<Watch, u64>>,
     has_watched: AtomicBool,
     has_overspent: AtomicBool,
+    on_gap: OnceLock<Box<dyn Fn(Gap) + Send + Sync>>,
+}
+
+impl std::fmt::Debug for Watcher {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (f.debug_struct("Watcher").field("id", &self.id)).finish_non_exhaustive()
+    }
 }
 
 impl Watcher {
@@ -55,6 +61,7 @@ impl Watcher {
             watches: Mutex::default(),
             has_watched: AtomicBool::new(false),
             has_overspent: AtomicBool::new(false),
+            on_gap: OnceLock::new(),
         }
     }
 
@@ -69,9 +76,18 @@ impl Watcher {
         let mut watches = self.watches();
         let count = watches.entry(watch).or_default();
         *count += 1;
-        if let (Some(id), 1) = (self.id, *count) {
-            platform::add(id, watch);
+        if *count == 1
+            && let Some(gap) =
+                (self.id).map_or(Some(Gap::Everything), |id| platform::add(id, watch))
+            && let Some(listener) = self.on_gap.get()
+        {
+            listener(gap);
         }
+    }
+
+    /// Has `listener` called for each watch that starts with a gap, so that no sudden end hides it.
+    pub fn on_gap(&self, listener: impl Fn(Gap) + Send + Sync + 'static) {
+        self.on_gap.get_or_init(|| Box::new(listener));
     }
 
     /// Ends a watch that was added.

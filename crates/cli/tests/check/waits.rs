@@ -66,7 +66,13 @@ fn a_long_kernel_ends(scene: &Scene) {
 }
 
 fn outside_writers_count(scene: &Scene) {
-    let cases = ["spin signal", "spin process", "value process"];
+    let cases = [
+        "spin signal",
+        "spin termination",
+        "spin process",
+        "spin semaphore",
+        "value process",
+    ];
     for printed in side_by_side(scene, &cases) {
         assert_passes(&printed);
     }

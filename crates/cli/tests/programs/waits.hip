@@ -1,9 +1,11 @@
 // Long waits. `waits WHAT WHO` waits as WHAT says, and WHO sets the flag: nobody, a sleeping thread
-// that never does, a thread after some seconds, a signal handler or another process.
+// that never does, a thread after some seconds, a signal handler, another process, or a thread that
+// another process wakes.
 #include <hip/hip_runtime.h>
 
 #include <csignal>
 #include <cstdio>
+#include <semaphore.h>
 #include <string>
 #include <sys/mman.h>
 #include <thread>
@@ -32,6 +34,8 @@ static void raise_flag(int) {
     *flag = 1;
 }
 
+static sem_t *wake;
+
 static void after(unsigned milliseconds) {
     std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
     raise_flag(0);
@@ -45,6 +49,20 @@ int main(int, char **argv) {
     if (who == "process" && fork() == 0) {
         after(1500);
         _exit(0);
+    }
+    wake = (sem_t *)mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    sem_init(wake, who == "semaphore", 0);
+    if (who == "semaphore" && fork() == 0) {
+        after(1500);
+        _exit(sem_post(wake));
+    }
+    if (who == "semaphore") std::thread([] { while (sem_wait(wake)) {} raise_flag(0); }).detach();
+    if (who == "termination") {
+        signal(SIGTERM, raise_flag);
+        if (fork() == 0) {
+            after(1500);
+            _exit(kill(getppid(), SIGTERM));
+        }
     }
     unsigned long long *tries;
     if (hipHostRegister(page, 4096, 0) || hipMalloc(&tries, 8)) return 3;

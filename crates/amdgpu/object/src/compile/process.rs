@@ -56,7 +56,10 @@ impl Limits {
             let (start, _) = super::diagnostics::separate(start);
             return Err(stopped(format!("printed more than {mib} MiB:\n{start}")));
         }
-        let status = child.wait(deadline).map_err(failed)?.ok_or_else(late)?;
+        let status = child
+            .wait(deadline)
+            .or_else(|error| lost_status(error, &output));
+        let status = status.map_err(failed)?.ok_or_else(late)?;
         if !status.success() && self.mib != 0 && super::diagnostics::lacks_memory(&output) {
             let mib = self.mib;
             return Err(stopped(format!(
@@ -86,6 +89,19 @@ impl Limits {
 
     #[cfg(not(target_os = "linux"))]
     fn restrict(self, _: &Child) {}
+}
+
+/// A program that ignores `SIGCHLD`, or reaps every child, takes the status. Then the output tells.
+fn lost_status(error: io::Error, output: &[u8]) -> io::Result<Option<ExitStatus>> {
+    #[cfg(target_os = "linux")]
+    if error.raw_os_error() == Some(rustix::io::Errno::CHILD.raw_os_error()) {
+        let has_failed = String::from_utf8_lossy(output).contains("error: ");
+        let raw = i32::from(has_failed) << 8;
+        return Ok(Some(std::os::unix::process::ExitStatusExt::from_raw(raw)));
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = output;
+    Err(error)
 }
 
 /// A child that is killed when it is dropped.

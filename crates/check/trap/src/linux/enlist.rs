@@ -104,10 +104,11 @@ fn is_armed(id: u64) -> bool {
 /// The threads that run the program's code and are not armed.
 fn unarmed() -> Option<Vec<u64>> {
     let mut threads = Vec::new();
-    for task in fs::read_dir("/proc/self/task").ok()? {
+    for task in super::process::heed(fs::read_dir("/proc/self/task"))? {
         let task = task.ok()?;
         let id = task.file_name().to_str()?.parse().ok()?;
-        let status = (!is_armed(id)).then(|| fs::read(task.path().join("status")).ok());
+        let status =
+            (!is_armed(id)).then(|| super::process::heed(fs::read(task.path().join("status"))));
         let Some(status) = status.flatten() else {
             continue;
         };

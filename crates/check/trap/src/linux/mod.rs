@@ -86,18 +86,21 @@ pub(crate) fn forget(id: Id) {
     locked(move |state, slot| state.forget(id, slot));
 }
 
-pub(crate) fn add(id: Id, watch: Watch) {
+/// Starts a watch, and says why it may see too little.
+pub(crate) fn add(id: Id, watch: Watch) -> Option<Gap> {
     if !IS_ON.load(Relaxed) || !enlist::all_threads() {
-        return;
+        return gap(id);
     }
-    let has_strangers = locked(move |state, _| state.add(id, watch));
-    if has_strangers == Some(true) {
+    let (has_strangers, is_exposed) =
+        locked(move |state, _| (state.add(id, watch), state.is_exposed))?;
+    if has_strangers {
         let remaps = global().remaps.load(SeqCst);
         for part in process::plain_parts(watch.start..watch.end, remaps) {
             let (start, end) = (part.start, part.end);
             locked(move |state, _| state.admit(start..end));
         }
     }
+    (is_exposed || process::has_lacked_descriptors()).then(|| gap(id))?
 }
 
 pub(crate) fn remove(id: Id, watch: Watch) {
@@ -136,6 +139,9 @@ fn drain(id: Id) -> Vec<Access> {
 }
 
 pub(crate) fn gap(id: Id) -> Option<Gap> {
+    if process::has_lacked_descriptors() {
+        return Some(Gap::Descriptors);
+    }
     let gap = locked(move |state, _| match state.is_exposed {
         true => Some(Gap::SharedPages),
         false => state.book(id).has_overspent.then_some(Gap::Budget),

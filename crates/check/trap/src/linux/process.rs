@@ -2,12 +2,29 @@
 
 use std::ffi::{CStr, c_int, c_void};
 use std::fs;
+use std::io;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 /// Less than any `memmove` for vectors takes, and enough for its short copies and its main loop.
 const COPY_CODE: u64 = 0x280;
 const SYSTEM_LIBRARIES: [&str; 3] = ["/libc.so", "/ld-", "/libc-"];
+
+static LACKED_DESCRIPTORS: AtomicBool = AtomicBool::new(false);
+
+/// What was read from `/proc`. A failure for want of a file descriptor is remembered.
+pub(super) fn heed<T>(read: io::Result<T>) -> Option<T> {
+    let code = read.as_ref().err().and_then(io::Error::raw_os_error);
+    if matches!(code, Some(libc::EMFILE | libc::ENFILE)) {
+        LACKED_DESCRIPTORS.store(true, Relaxed);
+    }
+    read.ok()
+}
+
+pub(super) fn has_lacked_descriptors() -> bool {
+    LACKED_DESCRIPTORS.load(Relaxed)
+}
 
 /// Whether a debugger or valgrind runs the process. They take over or lack single steps.
 pub(super) fn is_supervised() -> bool {
@@ -60,7 +77,7 @@ pub(super) fn plain_parts(bytes: Range<u64>, remaps: u64) -> Vec<Range<u64>> {
 }
 
 fn mappings() -> Vec<Mapping> {
-    let maps = fs::read("/proc/thread-self/maps").unwrap_or_default();
+    let maps = heed(fs::read("/proc/thread-self/maps")).unwrap_or_default();
     let parse = |line: &str| {
         let (range, rest) = line.split_once(' ')?;
         let (start, end) = range.split_once('-')?;

@@ -70,7 +70,13 @@ impl Trap<'_> {
                     SYS_write | SYS_pwrite64 | SYS_sendto => {
                         _ = self.log(Action::Load, bytes(b, c), c)
                     }
-                    SYS_writev | SYS_pwritev => self.log_vectors(b, c),
+                    SYS_writev | SYS_pwritev | SYS_pwritev2 => self.log_vectors(b, c),
+                    SYS_sendmsg => {
+                        let message = self.lock().read(self.slot, b);
+                        if let Some([_, _, vectors, count]) = message {
+                            self.log_vectors(vectors, count);
+                        }
+                    }
                     SYS_tgkill if c == SIGABRT as u64 => self.die(),
                     SYS_exit_group if self.slot.has_called.load(Relaxed) => self.die(),
                     // The kernel then uses the program's buffers at any time.
