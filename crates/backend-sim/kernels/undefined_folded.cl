@@ -12,7 +12,7 @@ ulong counter(global uint *in) {
 
 KERNEL(count_up) { ((global ulong *)out)[get_global_id(0)] = counter(in) + 0x10000; }
 
-KERNEL(count_down) { ((global ulong *)out)[get_global_id(0)] = counter(in) - ((ulong)(fixed + 1) << 16); }
+KERNEL(count_down) { ((global ulong *)out)[get_global_id(0)] = counter(in) - ((uint)fixed << 16 | 0x10000); }
 
 // `fabs` becomes a modifier of the select.
 KERNEL(chosen_magnitude) {

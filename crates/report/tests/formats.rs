@@ -103,7 +103,7 @@ fn json_of_version_1_opens() {
     assert_eq!(report.determinism, Determinism::WallClock);
 
     let error = |text| Report::from_json(text).unwrap_err().to_string();
-    assert!(error(r#"{"version": 2, "findings": 0}"#).contains("another release"));
+    assert!(error(r#"{"version": 2, "findings": 0}"#).contains("has version 2"));
     assert!(error("{}").contains("missing field `version`"));
 }
 
@@ -172,7 +172,7 @@ fn journal_entries_parse_back() {
     }
     let newer = Entry::Opened(journal::VERSION + 1, "app".into()).to_line();
     let newer = Entry::from_line(newer.as_bytes());
-    assert!(newer.unwrap_err().to_string().contains("has version 2"));
+    assert!(newer.unwrap_err().to_string().contains("another release"));
 }
 
 #[test]

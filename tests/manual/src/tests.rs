@@ -60,7 +60,9 @@ fn variables(text: &str, quote: char) -> impl Iterator<Item = String> {
         .map(|(at, _)| text.split_at(at));
     starts.filter_map(move |(before, rest)| {
         let end = rest.find(|it: char| !it.is_ascii_uppercase() && !"_0123456789".contains(it))?;
-        (before.ends_with(quote) && rest[end..].starts_with(quote)).then(|| rest[..end].into())
+        let is_name = end > "IRONWAVE_".len();
+        (is_name && before.ends_with(quote) && rest[end..].starts_with(quote))
+            .then(|| rest[..end].into())
     })
 }
 

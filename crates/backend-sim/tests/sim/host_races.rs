@@ -1,6 +1,7 @@
-//! The host's own loads and stores, in a process whose tests run on parallel threads.
+//! The host's own loads and stores, in a Rust program.
 
 use std::io::{Read, Write};
+use std::process::Command;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::mpsc;
@@ -27,7 +28,7 @@ pub fn trials() -> Vec<Trial> {
     ];
     macro_rules! needing {
         ($missing:expr; $($test:ident),* $(,)?) => {
-            trials.extend([$(trial(name!($test), $missing, $test)),*])
+            trials.extend([$(trial(name!($test), $missing, || alone(name!($test), $test))),*])
         };
     }
     needing![traps;
@@ -46,6 +47,22 @@ pub fn trials() -> Vec<Trial> {
         a_kernel_conflicts_by_the_bytes_that_it_touches,
     ];
     trials
+}
+
+/// Runs a test in a process of its own. While another test starts a compiler, all pages are open.
+fn alone(name: &str, test: fn()) {
+    const IS_ALONE: &str = "IRONWAVE_TEST_ALONE";
+    if std::env::var_os(IS_ALONE).is_some() {
+        return test();
+    }
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    let output = child
+        .args(["--exact", name])
+        .env(IS_ALONE, "1")
+        .output()
+        .unwrap();
+    let has_passed = String::from_utf8_lossy(&output.stdout).contains(" 1 passed;");
+    assert!(output.status.success() && has_passed, "{output:?}");
 }
 
 fn rig_of(source: impl Into<Source>) -> Rig {
