@@ -17,7 +17,7 @@ KERNEL(count_down) { ((global ulong *)out)[get_global_id(0)] = counter(in) - ((u
 // `fabs` becomes a modifier of the select.
 KERNEL(chosen_magnitude) {
     size_t i = get_global_id(0);
-    float value = as_float(in[i]);
+    float value = ((global volatile float *)in)[i];
     out[i] = as_uint(i % 2 ? fabs(value) : 0.0f);
 }
 
