@@ -14,11 +14,12 @@ KERNEL(count_up) { ((global ulong *)out)[get_global_id(0)] = counter(in) + 0x100
 
 KERNEL(count_down) { ((global ulong *)out)[get_global_id(0)] = counter(in) - ((uint)fixed << 16 | 0x10000); }
 
-// `fabs` becomes a modifier of the select.
+// The form that `c ? fabs(x) : 0` can take.
 KERNEL(chosen_magnitude) {
     size_t i = get_global_id(0);
-    float value = ((global volatile float *)in)[i];
-    out[i] = as_uint(i % 2 ? fabs(value) : 0.0f);
+    uint chosen;
+    __asm__("v_cndmask_b32 %0, 0, |%1|, exec" : "=v"(chosen) : "v"(in[i]));
+    out[i] = chosen;
 }
 
 // The written bits settle which side is greater.
