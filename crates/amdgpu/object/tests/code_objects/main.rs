@@ -1,13 +1,14 @@
 //! Reading committed code objects: bare, in bundles, and damaged.
 
-use ironwave_amdgpu::kpack::{Archives, Reference};
+mod kpack;
+
 use ironwave_amdgpu::{
     Access, AddressSpace, ArgKind, CodeObject, DenormMode, Hidden, KernelKind, LoadError, Target,
 };
 use rmpv::Value;
 
-const OPENCL: &[u8] = include_bytes!("../kernels/opencl.hsaco");
-const HIP: &[u8] = include_bytes!("../kernels/hip.hsaco");
+const OPENCL: &[u8] = include_bytes!("../../kernels/opencl.hsaco");
+const HIP: &[u8] = include_bytes!("../../kernels/hip.hsaco");
 
 fn parse(bytes: &[u8]) -> Result<CodeObject, LoadError> {
     CodeObject::parse(bytes, &Target::gfx90a())
@@ -459,88 +460,6 @@ fn the_target_is_the_headers_or_else_the_metadatas() {
     assert_eq!(target(0x0f0, 5, "gfx90a"), "gfx90a:xnack-");
     let file = bundle(&[("hip-amdgpu9.0a-amd-amdhsa-unknown-gfx90a", OPENCL)]);
     assert_eq!(parse(&file).unwrap().elf(), OPENCL);
-}
-
-fn map<const N: usize>(entries: [(&str, Value); N]) -> Value {
-    Value::Map(entries.map(|(key, value)| (key.into(), value)).into())
-}
-
-/// An archive with one target's code for the fat binaries of `lib/libx.so`, in their order.
-fn kpack(target: &str, objects: &[&[u8]], compressed: bool) -> Vec<u8> {
-    let (mut body, mut blobs, mut toc) = (Vec::new(), Vec::new(), Vec::new());
-    body.extend((objects.len() as u32).to_le_bytes());
-    for (index, object) in objects.iter().enumerate() {
-        let mut stored = object.to_vec();
-        if compressed {
-            stored = compress(object, 3, 1).split_off(32);
-            body.extend((stored.len() as u32).to_le_bytes());
-        }
-        let offset = 16 + body.len();
-        blobs.push(map([
-            ("offset", offset.into()),
-            ("size", stored.len().into()),
-        ]));
-        body.extend(stored);
-        let entry = map([(target, map([("ordinal", index.into())]))]);
-        toc.push((format!("lib/libx.so#{index}").into(), entry));
-    }
-    let (scheme, places) = match compressed {
-        true => ("zstd-per-kernel", ("zstd_offset", 16.into())),
-        false => ("none", ("blobs", Value::Array(blobs))),
-    };
-    let table = map([
-        ("compression_scheme", scheme.into()),
-        places,
-        ("toc", Value::Map(toc)),
-    ]);
-    let start = (16 + body.len() as u64).to_le_bytes();
-    [&b"KPAK\x01\0\0\0"[..], &start, &body, &encoded(&table)].concat()
-}
-
-#[test]
-fn kpack_archives_are_searched_from_the_most_specific_target() {
-    let dir = tempfile::tempdir().unwrap();
-    let store = |target: &str, bytes: &[u8]| {
-        std::fs::write(dir.path().join(format!("x_{target}.kpack")), bytes).unwrap();
-    };
-    let reference = encoded(&map([
-        ("kernel_name", "lib/libx.so".into()),
-        (
-            "kpack_search_paths",
-            Value::Array(vec!["x_@GFXARCH@.kpack".into()]),
-        ),
-    ]));
-    let reference = Reference::parse(&[&reference[..], b"more"].concat()).unwrap();
-    let find = |index: u64, device: &str| {
-        let (library, device) = (dir.path().join("libx.so"), device.parse().unwrap());
-        let found = Archives::default().code_object(&reference, &library, index, &device);
-        found.map_err(|error| error.to_string())
-    };
-    let base = kpack("gfx90a", &[b"any 0", OPENCL], true);
-    store("gfx90a", &base);
-    store("gfx90a:xnack-", &kpack("gfx90a:xnack-", &[b"off 0"], false));
-    store(
-        "gfx11-generic",
-        &kpack("gfx11-generic", &[b"generic"], true),
-    );
-    assert_eq!(find(0, "gfx90a:sramecc+:xnack-").unwrap(), b"off 0");
-    assert_eq!(find(1, "gfx90a:sramecc+:xnack-").unwrap(), OPENCL);
-    assert_eq!(find(0, "gfx90a:xnack+").unwrap(), b"any 0");
-    assert_eq!(find(0, "gfx1100").unwrap(), b"generic");
-    assert!(
-        find(2, "gfx90a")
-            .unwrap_err()
-            .contains("none has `lib/libx.so#2`")
-    );
-    assert!(
-        find(0, "gfx942")
-            .unwrap_err()
-            .contains("device package for gfx942")
-    );
-    for length in (0..base.len()).step_by(97) {
-        store("gfx90a", &base[..length]);
-        assert!(find(1, "gfx90a").unwrap_err().contains("x_gfx90a.kpack: "));
-    }
 }
 
 #[test]
