@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::{self as core, Milestone, Status, UserEvent};
 
 use crate::consts::*;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use ironwave_core::backend::witness::{Call, Fact};
+use ironwave_core::backend::observer::{Call, RuntimeEvent};
 
 use crate::backlog::{Backlog, Waiter};
 use crate::context::CtxState;
@@ -297,7 +297,7 @@ impl Hip {
     /// Tells the checks whether the first device may use the second's memory, or its pools'.
     pub(crate) fn note_peer(&self, pair: [usize; 2], is_pool: bool, is_enabled: bool) {
         let [device, owner] = pair.map(|ordinal| self.context().devices()[ordinal].index());
-        self.context().runtime().tell(|| Fact::Peer {
+        self.context().runtime().emit(|| RuntimeEvent::Peer {
             device,
             owner,
             is_pool,

@@ -1,6 +1,6 @@
 //! Events.
 
-use ironwave_core::backend::witness::{Call, Fact};
+use ironwave_core::backend::observer::{Call, RuntimeEvent};
 use ironwave_core::graph::NodeId;
 use ironwave_core::{self as core};
 
@@ -127,7 +127,7 @@ impl Hip {
             route.after.push(live);
             route.mark()?;
         } else {
-            (self.context().runtime()).tell(|| Fact::UnrecordedWait(route.queue.id()));
+            (self.context().runtime()).emit(|| RuntimeEvent::UnrecordedWait(route.queue.id()));
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 //!
 //! A green context groups streams. Like a mask of compute units, its share restricts nothing.
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 
 use crate::backlog::Waiter;
 use crate::error::require;

@@ -1,6 +1,6 @@
 //! Launching kernels.
 
-use ironwave_core::backend::witness::{Call, Fact};
+use ironwave_core::backend::observer::{Call, RuntimeEvent};
 use ironwave_core::command::{Launch, Raw};
 use ironwave_core::{self as core, Buffer, Command, Grid, Kernel, ParamKind, Pod, Queue};
 use smallvec::SmallVec;
@@ -219,7 +219,7 @@ impl Hip {
         let kernel = self.kernel(function);
         let name = kernel.as_ref().ok().map(Kernel::name).or(symbol);
         let (kernel, reason) = (name.unwrap_or("?"), error.reason());
-        (self.context().runtime()).tell(|| Fact::RefusedLaunch { kernel, reason });
+        (self.context().runtime()).emit(|| RuntimeEvent::RefusedLaunch { kernel, reason });
     }
 
     pub(crate) fn check_launch(&self, params: &KernelNodeParams) -> Result {

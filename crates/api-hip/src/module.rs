@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::{self as core, Kernel, KernelInfo, Program, QueueOptions, Source};
 
 use crate::attribute::{resident_threads, warp_size};

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use ironwave_core::backend::witness::Fact;
+use ironwave_core::backend::observer::RuntimeEvent;
 use ironwave_core::command::Marker;
 use ironwave_core::{self as core, Queue, Status};
 use smallvec::SmallVec;
@@ -144,7 +144,11 @@ impl State {
 
     pub fn refuse_wait_unless(&self, can_end: bool, cause: &'static str) -> Result {
         let result = ErrorCode::IllegalState.unless(can_end, cause);
-        result.inspect_err(|_| self.context.runtime().tell(|| Fact::RefusedWait(cause)))
+        result.inspect_err(|_| {
+            self.context
+                .runtime()
+                .emit(|| RuntimeEvent::RefusedWait(cause))
+        })
     }
 }
 

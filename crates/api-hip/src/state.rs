@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread::{self, ThreadId};
 
-use ironwave_core::backend::witness::Tracked;
+use ironwave_core::backend::observer::Tracked;
 use ironwave_core::surface::AddressMap;
 pub(crate) use ironwave_core::surface::lock;
 use ironwave_core::{self as core, DeviceInfo, Runtime};

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::{Queue, QueueOptions};
 
 use crate::error::{invalid, require};

@@ -19,7 +19,7 @@ use crate::device::Device;
 use crate::machine::{Machine, Progress};
 use crate::memory::Bus;
 use crate::program::compile;
-use crate::schedule::{Observer, Scheduler, Strategy, Turns};
+use crate::schedule::{Recorder, Scheduler, Strategy, Turns};
 use crate::{Config, Trace};
 
 /// How long a step rests when only the host can help a spinning kernel.
@@ -48,7 +48,7 @@ pub(crate) struct Shared {
     /// Whether the machine may have noted a thread as waiting.
     is_waited_for: AtomicBool,
     closure_thread: Mutex<Option<ThreadId>>,
-    pub observer: Arc<Observer>,
+    pub recorder: Arc<Recorder>,
     pub turns: Turns,
     /// Whether its schedule can run work before the host waits.
     is_eager: bool,
@@ -59,8 +59,8 @@ pub(crate) struct Shared {
 impl Simulator {
     /// A machine with these settings.
     pub fn new(config: Config) -> Self {
-        let observer = Arc::<Observer>::default();
-        let mut machine = Machine::new(&config, &observer);
+        let recorder = Arc::<Recorder>::default();
+        let mut machine = Machine::new(&config, &recorder);
         let is_eager = Scheduler::can_be_eager(&config.schedule);
         if let Some(checker) = &mut machine.world.checker {
             checker.host.is_eager = is_eager;
@@ -75,9 +75,9 @@ impl Simulator {
             is_opened: AtomicBool::new(false),
             is_waited_for: AtomicBool::new(false),
             closure_thread: Mutex::new(None),
-            turns: Turns::new(&config, observer.clone()),
+            turns: Turns::new(&config, recorder.clone()),
             is_eager,
-            observer,
+            recorder,
             clock: AtomicU64::new(0),
             config,
         }))
@@ -221,7 +221,7 @@ unsafe impl Backend for Simulator {
         Some(self.0.clone())
     }
 
-    fn witness(&self) -> Option<Arc<dyn backend::witness::Witness>> {
+    fn observer(&self) -> Option<Arc<dyn backend::observer::Observer>> {
         self.0.config.checks.then(|| self.0.clone() as _)
     }
 }
@@ -291,7 +291,7 @@ impl Stepper for Shared {
     }
 
     fn lose_determinism(&self) {
-        self.observer.fall_to(Determinism::WallClock);
+        self.recorder.fall_to(Determinism::WallClock);
     }
 
     fn now(&self) -> u64 {
@@ -307,7 +307,7 @@ impl Stepper for Shared {
     }
 
     fn orders_tasks(&self) -> bool {
-        self.observer.is_harness()
+        self.recorder.is_harness()
     }
 
     fn apply_backpressure(&self) {

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use crate::agent::{CommandId, Record};
-use crate::backend::witness::{Cause, Fact};
+use crate::backend::observer::{Cause, RuntimeEvent};
 use crate::engine::{Engine, Milestone, Point, Timeline, Waiter};
 use crate::graph::Captured;
 use crate::sync::{Instant, block_on, block_until, thread};
@@ -48,7 +48,7 @@ impl Event {
 
     /// Lets the host learn how the command ended, if it has.
     fn report(&self) -> Option<Result<()>> {
-        (self.point.report()).inspect(|_| self.tell(|it| Fact::Learnt(it)))
+        (self.point.report()).inspect(|_| self.emit(|it| RuntimeEvent::Synchronized(it)))
     }
 
     pub(crate) fn with_captured(mut self, captured: Captured) -> Self {
@@ -86,7 +86,7 @@ impl Event {
         let mut may_be_finished = true;
         if !self.point.is_retired() {
             timeline.want(*sequence);
-            self.tell(|it| Fact::Watched(it));
+            self.emit(|it| RuntimeEvent::Watched(it));
             match &self.engine().stepping {
                 Some(stepping) => {
                     may_be_finished = !stepping.answers_before_step();
@@ -99,7 +99,7 @@ impl Event {
         }
         let is_running = || (timeline.stream.upgrade()).is_some_and(|s| s.is_running(*sequence));
         let outcome = self.point.outcome().filter(|_| may_be_finished);
-        match outcome.inspect(|_| self.tell(|it| Fact::Learnt(it))) {
+        match outcome.inspect(|_| self.emit(|it| RuntimeEvent::Synchronized(it))) {
             Some(Ok(())) => Status::Complete,
             Some(Err(error)) => Status::Failed(error),
             None if is_running() => Status::Running,
@@ -122,14 +122,14 @@ impl Event {
                 return result;
             }
         }
-        self.engine().tell(|| Fact::Blocked(true));
+        self.engine().emit(|| RuntimeEvent::Blocked(true));
         let mut wait = self.into_future();
         wait.is_blocking = true;
         let result = block_on(wait);
         if let Some(stepping) = &self.engine().stepping {
             stepping.on_finished_wait();
         }
-        self.engine().tell(|| Fact::Blocked(false));
+        self.engine().emit(|| RuntimeEvent::Blocked(false));
         result
     }
 
@@ -150,10 +150,10 @@ impl Event {
     pub fn on_finish(&self, callback: impl FnOnce(Result<()>) + Send + 'static) {
         let event = self.clone();
         let job = Box::new(move || {
-            event.tell(|it| Fact::Learnt(it));
+            event.emit(|it| RuntimeEvent::Synchronized(it));
             event.outcome().map_or((), callback)
         });
-        self.tell(|it| Fact::Watched(it));
+        self.emit(|it| RuntimeEvent::Watched(it));
         if let Err(Waiter::Callback(job)) = self.point.register(Waiter::Callback(job)) {
             self.engine().queue_callback(job);
         }
@@ -165,7 +165,7 @@ impl Event {
     /// user event counts as submitted.
     pub fn on_progress(&self, milestone: Milestone, callback: impl FnOnce() + Send + 'static) {
         let Point { timeline, sequence } = &self.point;
-        self.tell(|it| Fact::Watched(it));
+        self.emit(|it| RuntimeEvent::Watched(it));
         let due = match (timeline.stream.upgrade(), milestone) {
             (Some(stream), _) => stream.watch(*sequence, milestone, Box::new(callback)),
             (None, Milestone::Running) => return self.on_finish(|_| callback()),
@@ -279,7 +279,7 @@ impl Future for Wait {
             engine.check_wait(point)?;
             point.timeline.want(point.sequence);
         }
-        event.tell(|it| Fact::Awaited(it));
+        event.emit(|it| RuntimeEvent::Awaited(it));
         if let Some(stepping) = &engine.stepping {
             let stepped = engine.poll_stepped(stepping, cx, || point.is_retired());
             if stepped.is_pending() && !*is_bounded {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
-use crate::backend::witness::{Fact, Manner};
+use crate::backend::observer::{Manner, RuntimeEvent};
 use crate::backend::{BusOp, Op};
 use crate::command::Marker;
 use crate::engine::Point;
@@ -168,7 +168,10 @@ impl QueueSet {
     /// Makes sure that the commands so far will run with no further call.
     pub fn flush(&self) -> Result<()> {
         if let Some(batch) = self.options.batch {
-            self.context.core.engine.tell(|| Fact::Flushed(batch));
+            self.context
+                .core
+                .engine
+                .emit(|| RuntimeEvent::Flushed(batch));
             self.context.core.engine.offer_steps();
         }
         if self.tails().iter().any(|tail| !tail.point().is_retired()) {

@@ -38,7 +38,7 @@ fn group(finding: &Finding) -> Group<'_> {
         );
         group = match text_of(source) {
             Some((text, span)) => {
-                let mark = AnnotationKind::Primary.span(span).label(side.deed());
+                let mark = AnnotationKind::Primary.span(span).label(side.summary());
                 let snippet = Snippet::source(text).path(path).line_start(line);
                 group.element(snippet.annotation(mark))
             }

@@ -8,7 +8,7 @@ use crate::{Bytes, Finding, Report, Side, SourceLine};
 
 impl Side {
     /// Who does what, as in ``kernel `scale` writes``.
-    pub(crate) fn deed(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         let subject = match (&self.work_item, &self.kernel, &self.call) {
             (Some(item), Some(kernel), _) => format!("{item} in kernel `{kernel}`"),
             (Some(item), None, _) => item.clone(),
@@ -32,7 +32,7 @@ impl fmt::Display for Side {
             self.sequence.map(|sequence| format!("command {sequence}")),
         ];
         let details: Vec<_> = details.into_iter().flatten().collect();
-        f.write_str(&self.deed())?;
+        f.write_str(&self.summary())?;
         if let Some(instruction) = &self.instruction {
             write!(f, ", with {}", plain(instruction))?;
         }

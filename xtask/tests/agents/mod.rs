@@ -80,16 +80,16 @@ pub fn a_c_agent_sees_a_hip_program(scene: &Scene) {
         "-shared",
         "-fPIC",
         "-o",
-        "witness.so",
+        "logger.so",
         "-I",
         include.to_str().unwrap(),
     ];
     scene.build(
         "cc",
-        "../../../crates/capi/cl/tests/programs/witness.c",
+        "../../../crates/capi/cl/tests/programs/logger.c",
         &flags,
     );
-    let log = text(scene.run(&["env", "CL_AGENT=./witness.so", "./observed"]));
+    let log = text(scene.run(&["env", "CL_AGENT=./logger.so", "./observed"]));
     insta::assert_snapshot!("hip_callbacks", log);
 }
 

@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use ironwave_core::backend::witness::{Call, Fact, Tracked};
+use ironwave_core::backend::observer::{Call, RuntimeEvent, Tracked};
 use ironwave_core::surface::AddressMap;
 use ironwave_core::{Buffer, MemoryKind};
 
@@ -99,7 +99,7 @@ impl Context {
         let freed = lock(&self.svm).allocations.remove(pointer.addr() as u64);
         match &freed {
             Some((buffer, _)) => buffer.note_freed(at),
-            None => (self.runtime()).tell(|| Fact::UnknownPointer(pointer.addr() as u64)),
+            None => (self.runtime()).emit(|| RuntimeEvent::UnknownPointer(pointer.addr() as u64)),
         }
         ensure!(
             freed.is_some(),
@@ -131,7 +131,8 @@ impl Context {
     /// The `size` bytes at `address`, or `None` if they are the host's own.
     pub(crate) fn svm_range(&self, address: usize, size: usize) -> Result<Option<Buffer<u8>>> {
         let Some(rest) = self.svm_from(address) else {
-            self.runtime().tell(|| Fact::UnknownPointer(address as u64));
+            self.runtime()
+                .emit(|| RuntimeEvent::UnknownPointer(address as u64));
             return Ok(None);
         };
         let left = rest.len();

@@ -2,9 +2,9 @@
 
 mod colour;
 mod create;
+mod emit;
 mod flags;
 mod image;
-mod witness;
 
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, OnceLock};

@@ -3,7 +3,7 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::{Call, Fact};
+use ironwave_core::backend::observer::{Call, RuntimeEvent};
 use ironwave_core::command::{CopyBuffer, FillImage, Lowered, Marker, RawTransfer};
 use ironwave_core::surface::RawMap;
 use ironwave_core::{Buffer, Command, Image, ImageKind, Layout};
@@ -104,7 +104,7 @@ impl Queue {
         view.inspect_err(|error| {
             if !region.contains(&0) {
                 let (bytes, reason) = (None, error.reason());
-                (self.context.runtime()).tell(|| Fact::RefusedTransfer { bytes, reason });
+                (self.context.runtime()).emit(|| RuntimeEvent::RefusedTransfer { bytes, reason });
             }
         })
     }

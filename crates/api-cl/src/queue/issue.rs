@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::command::Marker;
 use ironwave_core::surface::QueueSet;
 use ironwave_core::{self as core, Command};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::{Call, Fact};
+use ironwave_core::backend::observer::{Call, RuntimeEvent};
 use ironwave_core::command::{Dims, Launch, Raw};
 use ironwave_core::{self as core, Grid, KernelInfo};
 use smallvec::SmallVec;
@@ -206,9 +206,9 @@ impl Queue {
         // Core tells the checks of its own refusals.
         let (native, grid) = check().inspect_err(|error: &crate::Error| {
             let (kernel, reason) = (&*kernel.signature().name, &*error.to_string());
-            self.context.runtime().tell(|| match error.code() {
-                CL_INVALID_MEM_OBJECT => Fact::StaleObject("memory object"),
-                _ => Fact::RefusedLaunch { kernel, reason },
+            self.context.runtime().emit(|| match error.code() {
+                CL_INVALID_MEM_OBJECT => RuntimeEvent::StaleObject("memory object"),
+                _ => RuntimeEvent::RefusedLaunch { kernel, reason },
             });
         })?;
         let (mut args, mut mems) = (

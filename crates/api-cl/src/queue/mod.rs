@@ -12,7 +12,7 @@ mod transfer;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::surface::QueueSet;
 use ironwave_core::{self as core, QueueOptions};
 

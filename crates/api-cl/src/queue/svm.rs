@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ironwave_core::backend::HostPtr;
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::command::{CopyBuffer, HostFn, Marker, RawTransfer};
 use ironwave_core::surface::RawMap;
 use ironwave_core::{Buffer, Command};

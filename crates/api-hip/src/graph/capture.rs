@@ -2,7 +2,7 @@
 
 use std::thread::{self, ThreadId};
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::surface::{Capture, CaptureError};
 
 use super::{GraphState, Item};

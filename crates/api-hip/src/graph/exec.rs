@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::command::Marker;
 use ironwave_core::graph::{self, Executable, NodeId};
 use ironwave_core::{self as core, Queue};

@@ -8,7 +8,7 @@ mod user_object;
 
 use std::collections::BTreeMap;
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::graph::{self, NodeId};
 
 use self::capture::Recording;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 
 use crate::error::{invalid, require};
 use crate::state::{State, lock};

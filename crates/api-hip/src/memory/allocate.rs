@@ -4,7 +4,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ironwave_core::backend::HostPtr;
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::{Buffer, Features, MemoryKind, Queue};
 
 use super::{Block, Extent, MemoryType, Origin, PITCH_ALIGNMENT, PitchedPtr};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::{Call, Fact};
+use ironwave_core::backend::observer::{Call, RuntimeEvent};
 use ironwave_core::{
     ChannelOrder, ChannelType, Features, ImageDesc, ImageFormat, ImageKind, MemoryKind,
 };
@@ -202,7 +202,7 @@ impl Hip {
             .all(|((at, len), most)| at.saturating_add(len) <= most);
         let (bytes, reason) = (None, "the box leaves the array");
         require(fits, reason).inspect_err(|_| {
-            (state.context.runtime()).tell(|| Fact::RefusedTransfer { bytes, reason })
+            (state.context.runtime()).emit(|| RuntimeEvent::RefusedTransfer { bytes, reason })
         })?;
         Ok(PitchedPtr::new(block.base, whole[0], whole[0], whole[1]))
     }

@@ -1,6 +1,6 @@
 //! Several copies in one call.
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 
 use super::Memcpy3DParms;
 use super::copy::Mode;

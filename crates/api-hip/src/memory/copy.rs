@@ -1,7 +1,7 @@
 //! The copy calls, and which of them wait.
 
 use ironwave_core::Pod;
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 
 use super::transfer::Plan;
 use super::{Memcpy3DParms, MemcpyKind};

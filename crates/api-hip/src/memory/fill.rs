@@ -1,6 +1,6 @@
 //! The memset calls.
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::command::FillBuffer;
 use ironwave_core::{self as core, Buffer, Layout, Pod, Queue};
 use smallvec::SmallVec;

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::{Call, Fact};
+use ironwave_core::backend::observer::{Call, RuntimeEvent};
 use ironwave_core::surface::{AddressMap, Mapping, Reservation};
 use ironwave_core::{Buffer, MemoryKind};
 
@@ -124,7 +124,7 @@ impl State {
         };
         require(granted.iter().any(|&access| access >= needed), reason).inspect_err(|_| {
             let bytes = None;
-            (self.context.runtime()).tell(|| Fact::RefusedTransfer { bytes, reason });
+            (self.context.runtime()).emit(|| RuntimeEvent::RefusedTransfer { bytes, reason });
         })
     }
 }

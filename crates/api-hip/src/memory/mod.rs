@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ironwave_core::backend::HostPtr;
-use ironwave_core::backend::witness::Fact;
+use ironwave_core::backend::observer::RuntimeEvent;
 use ironwave_core::{Buffer, MemoryKind, Pooled};
 
 pub use self::allocate::HostMallocFlags;
@@ -218,7 +218,7 @@ impl State {
 
     /// Tells the checks of a pointer that may be stale.
     pub fn note_unknown(&self, ptr: DevicePtr) {
-        (self.context.runtime()).tell(|| Fact::UnknownPointer(ptr.0));
+        (self.context.runtime()).emit(|| RuntimeEvent::UnknownPointer(ptr.0));
     }
 
     /// Tells the checks that the program has freed `block` behind `at`, or else now.
@@ -232,7 +232,9 @@ impl State {
     /// Tells the checks that a copy or a fill is refused for `ptr`, if that is wild.
     fn note_wild(&self, ptr: DevicePtr) {
         if ptr.0 >= PAGE as u64 && !HostPtr::is_possible(ptr.0, 1) {
-            self.context.runtime().tell(|| Fact::WildTransfer(ptr.0));
+            self.context
+                .runtime()
+                .emit(|| RuntimeEvent::WildTransfer(ptr.0));
         }
     }
 

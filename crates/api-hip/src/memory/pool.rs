@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::{self as core, Pool, Reuse};
 
 use super::Origin;

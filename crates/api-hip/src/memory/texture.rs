@@ -1,6 +1,6 @@
 //! Texture and surface objects. Each is a descriptor in device memory, which kernels read.
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::{
     Addressing, Buffer, ChannelOrder, ChannelType, Filter, Image, ImageDesc, ImageFormat,
     ImageKind, QueueOptions, SamplerDesc,

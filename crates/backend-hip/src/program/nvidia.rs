@@ -16,7 +16,7 @@ const MAGIC: &[u8] = b"IWNVIDIA";
 const VERSION: u32 = 1;
 const HEADER: (&str, &str) = ("hip/hip_runtime.h", include_str!("hip_on_nvidia.h"));
 /// A kernel whose symbol spells out the type that it is given.
-const WITNESS: &str = "__ironwave_signature";
+const PROBE: &str = "__ironwave_signature";
 
 /// A compiled program. The driver tells nothing of a kernel's parameters, so they are kept with it.
 #[derive(Serialize, Deserialize)]
@@ -178,31 +178,29 @@ fn compile(job: &Job<'_>, source: &Source, architecture: &str) -> Result<String>
 fn find_types(table: &RtcTable, source: &Source, text: &[u8], known: i32, kernels: &mut [Entry]) {
     let expression = |entry: &Entry| {
         let is_plain = !entry.symbol.starts_with("_Z") && !entry.slots.is_empty();
-        is_plain.then(|| format!("{WITNESS}<decltype({})>", entry.symbol))
+        is_plain.then(|| format!("{PROBE}<decltype({})>", entry.symbol))
     };
     let expressions: Vec<String> = kernels.iter().filter_map(expression).collect();
-    let witnessed = || -> Result<Job<'_>> {
-        let witness = format!("\ntemplate <class> __global__ void {WITNESS}() {{}}\n");
-        let job = Job::new(table, source, &[text, witness.as_bytes()].concat(), HEADER)?;
+    let probed = || -> Result<Job<'_>> {
+        let probe = format!("\ntemplate <class> __global__ void {PROBE}() {{}}\n");
+        let job = Job::new(table, source, &[text, probe.as_bytes()].concat(), HEADER)?;
         expressions.iter().try_for_each(|it| job.ask(it))?;
         compile(&job, source, &format!("compute_{known}")).and(Ok(job))
     };
     // This fails for such a kernel inside a namespace, and PTX's word must then do.
-    let job = (!expressions.is_empty())
-        .then(|| witnessed().ok())
-        .flatten();
+    let job = (!expressions.is_empty()).then(|| probed().ok()).flatten();
     for entry in kernels {
         let types = match expression(entry) {
             Some(expression) => (job.as_ref())
                 .and_then(|job| job.symbol(&expression))
-                .and_then(|symbol| witnessed_types(&symbol)),
+                .and_then(|symbol| probed_types(&symbol)),
             None => signature::parameter_types(&entry.symbol),
         };
         entry.types = types.filter(|types| types.len() == entry.slots.len());
     }
 }
 
-fn witnessed_types(symbol: &str) -> Option<Vec<String>> {
+fn probed_types(symbol: &str) -> Option<Vec<String>> {
     let name = signature::demangle(symbol)?;
     let list = name.split_once('(')?.1.rsplit_once(')')?.0;
     let types = signature::split_outside_brackets(list, ',').into_iter();
@@ -214,8 +212,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_witness_spells_out_the_parameters() {
-        let types = witnessed_types("_Z20__ironwave_signatureIFvPKjP4int3y4PairIicEEEvv").unwrap();
+    fn a_probe_spells_out_the_parameters() {
+        let types = probed_types("_Z20__ironwave_signatureIFvPKjP4int3y4PairIicEEEvv").unwrap();
         let slot = Slot {
             offset: 0,
             size: 8,

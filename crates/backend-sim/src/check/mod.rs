@@ -7,7 +7,7 @@ pub(crate) mod kernel;
 mod order;
 
 use ironwave_amdgpu_isa::{Access, AccessKind};
-use ironwave_core::backend::witness::{CommandId, Fact};
+use ironwave_core::backend::observer::{CommandId, RuntimeEvent};
 use ironwave_report::Side;
 
 pub(crate) use self::findings::Findings;
@@ -38,12 +38,12 @@ impl Checker {
         }
     }
 
-    /// Hears from core, on the program's thread. After this, `order.history` has the fact.
-    fn hear(&mut self, fact: &Fact<'_>) {
+    /// Hears from core, on the program's thread. After this, `order.history` has the event.
+    fn on_event(&mut self, event: &RuntimeEvent<'_>) {
         self.host().catch_up();
-        self.order.hear(fact, &mut self.findings);
-        self.follow_fact(fact);
-        self.host().hear(fact);
+        self.order.on_event(event, &mut self.findings);
+        self.follow_event(event);
+        self.host().on_event(event);
     }
 }
 

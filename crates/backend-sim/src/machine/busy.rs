@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::CommandId;
+use ironwave_core::backend::observer::CommandId;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use ironwave_core::backend::witness::CommandId;
+use ironwave_core::backend::observer::CommandId;
 use ironwave_core::{Error, FaultKind, Result};
 use rustc_hash::FxHashMap;
 
@@ -28,7 +28,7 @@ use crate::heap::Heap;
 use crate::launch::{Pool, Workers};
 use crate::memory::{AddressSpace, Bus};
 use crate::output::Output;
-use crate::schedule::{Faults, Observer, Scheduler};
+use crate::schedule::{Faults, Recorder, Scheduler};
 use crate::{Config, Trace, TraceEntry, TraceEvent};
 
 /// The virtual nanoseconds after which a step returns, though no command has finished.
@@ -93,7 +93,7 @@ struct QueueState {
 }
 
 impl Machine {
-    pub fn new(config: &Config, observer: &Arc<Observer>) -> Self {
+    pub fn new(config: &Config, recorder: &Arc<Recorder>) -> Self {
         Self {
             world: World {
                 now: 0,
@@ -107,8 +107,8 @@ impl Machine {
             },
             trace: Trace::default(),
             fabric: Fabric::default(),
-            faults: Faults::new(&config.schedule, observer.clone()),
-            scheduler: Scheduler::new(&config.schedule, observer.clone()),
+            faults: Faults::new(&config.schedule, recorder.clone()),
+            scheduler: Scheduler::new(&config.schedule, recorder.clone()),
             used: vec![0; config.devices.min(crate::device::MAX_DEVICES)],
             queues: FxHashMap::default(),
             busy: Busy::default(),
@@ -316,7 +316,7 @@ impl Machine {
         self.busy.release(&command.fence);
         self.scheduler.note_end(command.arrival);
         if !matches!(command.work, Work::Nothing) {
-            self.faults.observer.on_work(&result);
+            self.faults.recorder.on_work(&result);
         }
         self.backlog -= 1;
         self.backlog_bytes -= command.host_bytes;

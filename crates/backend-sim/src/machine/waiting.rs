@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use ironwave_core::Error;
-use ironwave_core::backend::witness::{Cause, CommandId, Verdict};
+use ironwave_core::backend::observer::{Cause, CommandId, Verdict};
 use ironwave_report::Finding;
 use ironwave_report::journal::Entry;
 use rustc_hash::FxHashMap;
@@ -122,9 +122,9 @@ impl Machine {
         self.waiting.suspect = kind;
         // Commands have reached a device, though none may ever end.
         if self.backlog > 0 {
-            self.scheduler.observer.on_work(&Ok(()));
+            self.scheduler.recorder.on_work(&Ok(()));
         }
-        (self.scheduler.observer).tell(Entry::Waiting(finding.map(Box::new)));
+        (self.scheduler.recorder).record(Entry::Waiting(finding.map(Box::new)));
     }
 
     /// Whether it is time to tell a check what is waited for.

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_core::backend::{MemoryDesc, Op};
 use ironwave_core::{Error, Result};
 use ironwave_report::journal::Entry;
 use ironwave_report::{Fault, Schedule};
 use smallvec::SmallVec;
 
-use super::{Observer, mix, yield_now};
+use super::{Recorder, mix, yield_now};
 use crate::Simulator;
 use crate::simulator::Shared;
 
@@ -28,11 +28,11 @@ pub(crate) struct Faults {
     /// The last allocation that was asked for, and whether it failed. Core may ask again.
     last_allocation: Option<(u64, bool)>,
     lost: BTreeSet<usize>,
-    pub observer: Arc<Observer>,
+    pub recorder: Arc<Recorder>,
 }
 
 impl Faults {
-    pub fn new(schedule: &Schedule, observer: Arc<Observer>) -> Self {
+    pub fn new(schedule: &Schedule, recorder: Arc<Recorder>) -> Self {
         Self {
             seed: schedule.seed,
             odds: schedule.odds.into(),
@@ -40,7 +40,7 @@ impl Faults {
             calls: SmallVec::new(),
             last_allocation: None,
             lost: BTreeSet::new(),
-            observer,
+            recorder,
         }
     }
 
@@ -68,11 +68,11 @@ impl Faults {
         let odds = self.odds * if fault == Fault::Device { 10 } else { 1 };
         let strikes = self.planned.contains(&(fault, nth))
             || (odds > 0 && mix(self.seed, 16 + fault as u64, nth).is_multiple_of(odds));
-        if self.observer.is_detailed() {
-            self.observer.tell(Entry::Fallible(fault));
+        if self.recorder.is_detailed() {
+            self.recorder.record(Entry::Fallible(fault));
         }
         if strikes {
-            self.observer.tell(Entry::Injected(fault, nth));
+            self.recorder.record(Entry::Injected(fault, nth));
         }
         strikes
     }
@@ -107,7 +107,7 @@ impl Shared {
     pub fn on_host_out_of_memory(&self, device: usize, desc: &MemoryDesc) {
         let (size, used) = (desc.size as u64, self.machine.lock().used[device]);
         if size <= self.config.memory.saturating_sub(used) {
-            self.observer.inconclusive(format!(
+            self.recorder.inconclusive(format!(
                 "Ironwave ran out of memory: the system has no {size} bytes for an allocation that \
                  the device has room for"
             ));
@@ -121,7 +121,7 @@ impl Shared {
             let log = INJECTED.into();
             return Err(Error::Build { log });
         }
-        if !self.observer.is_harness() {
+        if !self.recorder.is_harness() {
             return work.await;
         }
         let (mut work, waker) = (

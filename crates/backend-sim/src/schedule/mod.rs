@@ -5,7 +5,7 @@
 
 mod exit;
 mod faults;
-mod observer;
+mod recorder;
 mod strategy;
 mod turns;
 
@@ -17,8 +17,8 @@ use ironwave_report::journal::{Decision, Entry};
 use ironwave_report::{Point, Schedule};
 
 pub(crate) use self::faults::Faults;
-pub(crate) use self::observer::Observer;
-pub use self::observer::Watcher;
+pub(crate) use self::recorder::Recorder;
+pub use self::recorder::Watcher;
 pub(crate) use self::strategy::Strategy;
 pub use self::strategy::mix;
 pub(crate) use self::turns::Turns;
@@ -31,7 +31,7 @@ const MAX_DECISIONS: u32 = 100_000;
 
 pub(crate) struct Scheduler {
     pub strategy: Strategy,
-    pub observer: Arc<Observer>,
+    pub recorder: Arc<Recorder>,
     order: Option<BTreeMap<Point, u32>>,
     /// The arrival of the command that had the last slice.
     pub running: u64,
@@ -49,10 +49,10 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(schedule: &Schedule, observer: Arc<Observer>) -> Self {
+    pub fn new(schedule: &Schedule, recorder: Arc<Recorder>) -> Self {
         Self {
             strategy: Strategy::new(schedule.seed),
-            observer,
+            recorder,
             order: schedule.order.clone(),
             running: 0,
             slices: 0,
@@ -75,7 +75,7 @@ impl Scheduler {
 
     /// Whether choices are overridden or passed on, so must go through [`Scheduler::decide`].
     pub fn is_explicit(&self) -> bool {
-        self.order.is_some() || self.observer.is_detailed()
+        self.order.is_some() || self.recorder.is_detailed()
     }
 
     pub fn is_starving(&self) -> bool {
@@ -115,9 +115,9 @@ impl Scheduler {
             decision.taken = option.filter(|it| *it < decision.options).unwrap_or(0);
         }
         let taken = decision.taken;
-        if self.observer.is_detailed() && self.decisions <= MAX_DECISIONS {
+        if self.recorder.is_detailed() && self.decisions <= MAX_DECISIONS {
             decision.effect = (taken != 0).then(|| effect(taken));
-            self.observer.tell(match self.decisions {
+            self.recorder.record(match self.decisions {
                 MAX_DECISIONS => Entry::Overflowed,
                 _ => Entry::Decided(decision),
             });

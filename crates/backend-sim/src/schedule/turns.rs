@@ -14,7 +14,7 @@ use ironwave_report::journal::Entry;
 use ironwave_report::{Determinism, Turn};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::Observer;
+use super::Recorder;
 use crate::{Config, threads};
 
 /// A log with more changes of turn makes too long a line.
@@ -26,7 +26,7 @@ const GLANCE: Duration = Duration::from_millis(2);
 const WORKER: u32 = u32::MAX;
 
 pub(crate) struct Turns {
-    observer: Arc<Observer>,
+    recorder: Arc<Recorder>,
     /// The first host thread that was seen, or 0.
     first: AtomicU32,
     is_replay: bool,
@@ -56,11 +56,11 @@ struct State {
 }
 
 impl Turns {
-    pub fn new(config: &Config, observer: Arc<Observer>) -> Self {
+    pub fn new(config: &Config, recorder: Arc<Recorder>) -> Self {
         let turns = config.schedule.turns.iter().copied();
         let script: VecDeque<_> = turns.filter(|(_, times)| *times > 0).collect();
         Self {
-            observer,
+            recorder,
             first: AtomicU32::new(0),
             is_replay: !script.is_empty(),
             patience: config.host_timeout,
@@ -157,7 +157,7 @@ impl Turns {
     }
 
     fn is_strict(&self) -> bool {
-        self.is_replay || self.observer.is_watched()
+        self.is_replay || self.recorder.is_watched()
     }
 
     /// Notices the calling thread, and gives the state if it must wait for a turn.
@@ -181,13 +181,13 @@ impl Turns {
         if let Some(first) = first
             && let Some((calls, steps)) = state.alone.take()
         {
-            self.observer.fall_to(Determinism::CallOrder);
+            self.recorder.fall_to(Determinism::CallOrder);
             let prefix = [
                 (Turn::Thread(state.number(first)), calls),
                 (Turn::Step, steps),
             ];
             for (turn, times) in prefix.into_iter().filter(|(_, times)| *times > 0) {
-                self.observer.tell(Entry::Took(turn, times));
+                self.recorder.record(Entry::Took(turn, times));
             }
         }
         if let Some((holder, depth)) = &mut state.holder
@@ -208,7 +208,7 @@ impl Turns {
         self.changed.wait_for(state, span);
         if !state.is_closed && state.changed_at.elapsed() > self.patience {
             state.is_closed = true;
-            self.observer.fall_to(Determinism::WallClock);
+            self.recorder.fall_to(Determinism::WallClock);
         }
         !state.is_closed
     }
@@ -230,11 +230,11 @@ impl Turns {
             (Some(alone), Turn::Thread(_)) => *alone = (alone.0 + 1, 0),
             (None, _) if state.changes > MAX_CHANGES => {
                 state.is_closed = true;
-                self.observer.fall_to(Determinism::WallClock);
+                self.recorder.fall_to(Determinism::WallClock);
             }
             (None, _) => {
                 state.changes += u32::from(state.last.replace(turn) != Some(turn));
-                self.observer.tell(Entry::Took(turn, 1));
+                self.recorder.record(Entry::Took(turn, 1));
             }
         }
     }

@@ -29,7 +29,7 @@ pub(crate) fn guard<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> 
 }
 
 fn run<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T, i32> {
-    let _call = ironwave::backend::witness::Call::enter(name);
+    let _call = ironwave::backend::observer::Call::enter(name);
     let panicked = |_| Err(lack(name, CL_OUT_OF_RESOURCES, "Ironwave has a bug"));
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked);
     let _ = catch_unwind(crate::agents::leaving);

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::AtomicPtr;
 use std::sync::{LazyLock, Mutex, Weak};
 
-use ironwave::backend::witness::{Fact, Tracked};
+use ironwave::backend::observer::{RuntimeEvent, Tracked};
 use ironwave_capi_common::{PerProcess, lock};
 
 use crate::platform::platform;
@@ -162,7 +162,7 @@ fn get_unknown<T: Kind>(handle: Handle) -> Result<Arc<T>> {
         CL_INVALID_MEM_OBJECT => {
             let is_stale = lock(&TABLE).free.contains(&handle.addr());
             if is_stale {
-                with_runtime(|runtime| runtime.tell(|| Fact::StaleObject(T::NAME)));
+                with_runtime(|runtime| runtime.emit(|| RuntimeEvent::StaleObject(T::NAME)));
             }
         }
         _ => {}

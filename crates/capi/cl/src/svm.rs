@@ -1,6 +1,6 @@
 //! Shared virtual memory.
 
-use ironwave::backend::witness::Fact;
+use ironwave::backend::observer::RuntimeEvent;
 use ironwave_capi_common::is_mapped;
 
 use crate::entry::guard;
@@ -83,7 +83,9 @@ returns_status!(
         // Shared memory that has been freed would be taken for the host's own.
         for address in [dst, src].map(|it| it.addr().get()) {
             if size > 0 && !queue.context().is_svm(address) && !is_mapped(address, 1) {
-                with_runtime(|runtime| runtime.tell(|| Fact::UnknownPointer(address as u64)));
+                with_runtime(|runtime| {
+                    runtime.emit(|| RuntimeEvent::UnknownPointer(address as u64))
+                });
                 return invalid("a pointer is into no memory of the process");
             }
         }

@@ -121,7 +121,7 @@ fn run(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result)
         true => Stream::PER_THREAD,
         false => Stream::NULL,
     });
-    let _call = ironwave::backend::witness::Call::enter(name);
+    let _call = ironwave::backend::observer::Call::enter(name);
     let checked = || {
         let _span = tracing::debug_span!("hip", call = name).entered();
         // Any call may let a kernel print, and that must come after what the host has printed.

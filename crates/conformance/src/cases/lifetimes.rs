@@ -18,15 +18,15 @@ cases! { Device;
 }
 
 /// Host memory that sends its contents when it is dropped.
-struct Witness(Vec<u32>, Sender<Vec<u32>>);
+struct DropProbe(Vec<u32>, Sender<Vec<u32>>);
 
-impl AsMut<[u32]> for Witness {
+impl AsMut<[u32]> for DropProbe {
     fn as_mut(&mut self) -> &mut [u32] {
         &mut self.0
     }
 }
 
-impl Drop for Witness {
+impl Drop for DropProbe {
     fn drop(&mut self) {
         let _ = self.1.send(std::mem::take(&mut self.0));
     }
@@ -71,7 +71,7 @@ fn a_dropped_read_keeps_its_destination(f: &Fixture) -> Result<()> {
     let ((sender, receiver), data) = (mpsc::channel(), noise::<u32>(1, LEN));
     let buffer = f.resident(&data)?;
     let gate = f.hold(&f.queue)?;
-    drop(f.queue.read(&buffer, Witness(vec![0; LEN], sender))?);
+    drop(f.queue.read(&buffer, DropProbe(vec![0; LEN], sender))?);
     assert_held(&f.queue.record()?);
     assert!(receiver.try_recv().is_err());
     gate.complete();
@@ -124,7 +124,7 @@ fn a_dropped_queue_finishes_by_itself(f: &Fixture) -> Result<()> {
     let ((sender, receiver), queue) = (mpsc::channel(), f.context.queue()?);
     let buffer = queue.zeros::<u32>(LEN)?;
     launch(&queue, &f.kernel("advance")?, LEN, (&buffer, 4_u32))?;
-    queue.read(&buffer, Witness(vec![0; LEN], sender))?;
+    queue.read(&buffer, DropProbe(vec![0; LEN], sender))?;
     queue.host_fn(|| ())?;
     drop((queue, buffer));
     assert_eq!(receiver.recv_timeout(PATIENCE), Ok(vec![4; LEN]));

@@ -169,7 +169,7 @@ impl Agents {
             entry.fence = Some(fence.clone());
             match &mut entry.call {
                 Some((_, returned)) => *returned = self.now(),
-                None => self.tell(Notice::CommandSubmitted { command }),
+                None => self.emit(Notice::CommandSubmitted { command }),
             }
         }
     }
@@ -181,8 +181,8 @@ impl Agents {
         self.catch_up(&mut ledger, command);
         if let Some(entry) = ledger.entry(command) {
             (entry.call, entry.is_started) = (Some((self.now(), self.now())), true);
-            self.tell(Notice::CommandSubmitted { command });
-            self.tell(Notice::CommandStarted { command });
+            self.emit(Notice::CommandSubmitted { command });
+            self.emit(Notice::CommandStarted { command });
         }
     }
 
@@ -199,7 +199,7 @@ impl Agents {
         self.catch_up(&mut ledger, command);
         if let Some(entry) = ledger.entry(command) {
             entry.is_started = true;
-            self.tell(Notice::CommandStarted { command });
+            self.emit(Notice::CommandStarted { command });
         }
     }
 
@@ -240,7 +240,7 @@ impl Agents {
             return;
         };
         if result.is_ok() && !entry.is_started {
-            self.tell(Notice::CommandStarted { command });
+            self.emit(Notice::CommandStarted { command });
         }
         let times = entry.fence.as_ref().and_then(|fence| fence.timestamps());
         let times = times.filter(|_| result.is_ok());
@@ -249,14 +249,14 @@ impl Agents {
             None if self.stepper.is_some() => times,
             None => ledger.align(&entry, times, self.now()),
         });
-        self.tell(Notice::CommandFinished {
+        self.emit(Notice::CommandFinished {
             command,
             result,
             times,
         });
     }
 
-    fn tell(&self, notice: Notice) {
+    fn emit(&self, notice: Notice) {
         self.post(Interests::COMMANDS, || notice);
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::commands::Ledger;
 use super::{Agent, AgentId, Interests, Notice, Stamp};
 use crate::backend::Stepper;
-use crate::backend::witness::Call;
+use crate::backend::observer::Call;
 use crate::sync::thread::{self, ThreadId};
 use crate::sync::{Condvar, Instant, Mutex, MutexGuard, lock, wait_timeout};
 use crate::workers::{contain, shield};

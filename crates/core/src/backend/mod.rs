@@ -8,9 +8,9 @@
 mod display;
 pub mod embed;
 mod native;
-mod op;
 #[doc(hidden)]
-pub mod witness;
+pub mod observer;
+mod op;
 
 use std::any::Any;
 use std::ptr::NonNull;
@@ -80,7 +80,7 @@ pub unsafe trait Backend: Send + Sync + 'static {
 
     /// The listener of a backend that checks programs. Hardware has none.
     #[doc(hidden)]
-    fn witness(&self) -> Option<Arc<dyn witness::Witness>> {
+    fn observer(&self) -> Option<Arc<dyn observer::Observer>> {
         None
     }
 }

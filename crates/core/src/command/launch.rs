@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::arguments::Kind;
 use super::element::Class;
 use super::{Argument, Arguments, Command, Element, Given, Grid, Lowered};
-use crate::backend::witness::Fact;
+use crate::backend::observer::RuntimeEvent;
 use crate::backend::{Arg, LaunchOp, Op};
 use crate::{Error, Kernel, KernelInfo, Param, ParamKind, Result};
 
@@ -59,9 +59,9 @@ fn lowered(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Lowered<()> 
 
 #[cold]
 fn tell_refusal(kernel: &Kernel, error: &Error) {
-    if let Some(witness) = &kernel.context().engine.witness {
+    if let Some(observer) = &kernel.context().engine.observer {
         let (kernel, reason) = (kernel.name(), &*error.to_string());
-        witness.hear(Fact::RefusedLaunch { kernel, reason });
+        observer.on_event(RuntimeEvent::RefusedLaunch { kernel, reason });
     }
 }
 

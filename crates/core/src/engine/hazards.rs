@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::accesses::{Access, accesses, arguments};
 use super::{Point, Request, Timeline};
-use crate::backend::witness::Witness;
+use crate::backend::observer::Observer;
 use crate::backend::{LaunchOp, Op};
 use crate::{Error, Result};
 
@@ -73,13 +73,13 @@ impl Hazards {
 
     /// Enters `request` as the command `at`, and reports each command of another queue that it must
     /// follow. With `automatic` off only a map follows anything: the host is about to look.
-    /// With a `witness`, finished commands are reported too, until the host knows of them.
+    /// With an `observer`, finished commands are reported too, until the host knows of them.
     pub(super) fn enter(
         &mut self,
         request: &Request,
         at: &Point,
         automatic: bool,
-        witness: Option<&dyn Witness>,
+        observer: Option<&dyn Observer>,
         mut follow: impl FnMut(&Point),
     ) -> Result<()> {
         let op = &request.op;
@@ -114,11 +114,11 @@ impl Hazards {
                 return slot.uses.push(used);
             }
             let is_full = slot.uses.len() > MAX_USES / 2;
-            let is_spent = |used: &Use, witness: &dyn Witness| {
-                is_full && (!used.is_automatic || witness.is_known(used.by.id()))
+            let is_spent = |used: &Use, observer: &dyn Observer| {
+                is_full && (!used.is_automatic || observer.is_known(used.by.id()))
             };
             slot.uses.retain(|used| {
-                if used.by.is_settled() && witness.is_none_or(|it| is_spent(used, it)) {
+                if used.by.is_settled() && observer.is_none_or(|it| is_spent(used, it)) {
                     return false;
                 }
                 if used.by.is_on(&at.timeline) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Engine, Point};
 use crate::agent::in_background;
-use crate::backend::witness::{CommandId, Fact};
+use crate::backend::observer::{CommandId, RuntimeEvent};
 use crate::sync::thread::{self, ThreadId};
 use crate::sync::{Instant, lock};
 use crate::workers::{Job, shield};
@@ -98,7 +98,7 @@ impl Engine {
             since: Instant::now(),
         });
         drop(jobs);
-        self.tell(|| Fact::JobDue);
+        self.emit(|| RuntimeEvent::JobDue);
         let engine = self.clone();
         self.workers
             .spawn(Box::new(move || engine.run_job(ticket, origin, job)));
@@ -112,9 +112,9 @@ impl Engine {
             }
         }
         let command = origin.map(|(queue, sequence)| CommandId { queue, sequence });
-        self.tell(|| Fact::JobBegan(command));
+        self.emit(|| RuntimeEvent::JobBegan(command));
         in_background(|| shield(job));
-        self.tell(|| Fact::JobEnded(command));
+        self.emit(|| RuntimeEvent::JobEnded(command));
         // Stepped devices stand still until the job is struck off, so this turn races with none.
         self.settle();
         lock(&self.jobs).running.retain(|job| job.ticket != ticket);
@@ -125,7 +125,7 @@ impl Engine {
     pub(crate) fn check_wait(&self, point: &Point) -> Result<()> {
         self.may_wait(point).inspect_err(|error| {
             if let Error::Deadlock(reason) = error {
-                self.tell(|| Fact::RefusedWait(reason));
+                self.emit(|| RuntimeEvent::RefusedWait(reason));
             }
         })
     }

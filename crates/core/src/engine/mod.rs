@@ -9,6 +9,7 @@
 
 mod accesses;
 mod disposal;
+mod emit;
 mod hazards;
 mod held;
 mod immediate;
@@ -21,7 +22,6 @@ mod sampling;
 mod staging;
 mod stepping;
 mod stream;
-mod testimony;
 mod timeline;
 mod waiting;
 
@@ -33,17 +33,17 @@ use smallvec::SmallVec;
 
 pub(crate) use self::accesses::{allocations, ranges};
 pub(crate) use self::disposal::Resource;
+pub(crate) use self::emit::SyncGuard;
 pub(crate) use self::hazards::Hazards;
 pub use self::progress::Milestone;
 pub(crate) use self::request::{HostCall, Request};
 pub(crate) use self::staging::Staging;
 pub(crate) use self::stream::Stream;
-pub(crate) use self::testimony::Lesson;
 pub(crate) use self::timeline::{Point, Timeline, Waiter};
 use crate::Error;
 use crate::agent::Agents;
 use crate::backend::Backend;
-use crate::backend::witness::{Driver, Fact, Unset, Witness};
+use crate::backend::observer::{Driver, Observer, RuntimeEvent, UserEventId};
 use crate::sync::{Mutex, lock};
 use crate::workers::{Workers, shield};
 
@@ -57,7 +57,7 @@ pub(crate) struct Engine {
     /// Present if the backend's devices advance only when stepped.
     pub(crate) stepping: Option<stepping::Stepping>,
     /// Present if the backend checks programs.
-    pub(crate) witness: Option<Arc<dyn Witness>>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
     /// The queues with unfinished commands, by id, but for those `parked`. The two keep them alive.
     active: Mutex<BTreeMap<u64, Arc<Stream>>>,
     parked: Mutex<parking::Parked>,
@@ -114,7 +114,7 @@ pub(crate) struct Pass {
 impl Engine {
     pub(crate) fn new(backend: Box<dyn Backend>, workers: Workers) -> Arc<Self> {
         let engine = Arc::new(Self {
-            witness: backend.witness(),
+            observer: backend.observer(),
             stepping: backend.stepper().map(stepping::Stepping::new),
             agents: Agents::new(backend.stepper()),
             backend,
@@ -130,7 +130,7 @@ impl Engine {
             sleepers: sampling::Sleepers::default(),
             disposal: disposal::Disposal::default(),
         });
-        engine.tell(|| Fact::Opened(Driver(Arc::downgrade(&engine))));
+        engine.emit(|| RuntimeEvent::Opened(Driver(Arc::downgrade(&engine))));
         engine
     }
 
@@ -224,8 +224,8 @@ impl Engine {
         if let Some(error) = failure {
             timeline.fail(1, error, None);
         }
-        if let Some(witness) = &self.witness {
-            witness.hear(Fact::Set(&Unset(Arc::downgrade(timeline))));
+        if let Some(observer) = &self.observer {
+            observer.on_event(RuntimeEvent::Set(&UserEventId(Arc::downgrade(timeline))));
         }
         let mut pass = Pass::default();
         timeline.retire(1, &mut pass);

@@ -77,7 +77,7 @@ impl Stream {
     #[inline]
     pub(super) fn is_unwatched(&self) -> bool {
         let engine = self.engine();
-        let is_observed = engine.witness.is_some() || engine.agents.want(Agents::ENQUEUE);
+        let is_observed = engine.observer.is_some() || engine.agents.want(Agents::ENQUEUE);
         !is_observed && engine.stepping.is_none() && !self.options.profiling
     }
 
@@ -130,9 +130,9 @@ impl Stream {
             state.followed.retain(|point| point.is_retired());
         }
         let automatic = self.options.automatic_order;
-        let (witness, mut users) = (self.engine().witness.as_deref(), Points::new());
-        lock(&self.engine().hazards).enter(request, at, automatic, witness, |point| {
-            if witness.is_some() {
+        let (observer, mut users) = (self.engine().observer.as_deref(), Points::new());
+        lock(&self.engine().hazards).enter(request, at, automatic, observer, |point| {
+            if observer.is_some() {
                 users.push(point.clone());
                 if point.is_settled() {
                     return;
@@ -143,8 +143,8 @@ impl Stream {
                 deps.push(point.clone());
             }
         })?;
-        if let Some(witness) = witness {
-            self.testify(witness, (request, at), after, &users);
+        if let Some(observer) = observer {
+            self.emit_enqueued(observer, (request, at), after, &users);
         }
         Ok(())
     }

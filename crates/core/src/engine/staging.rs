@@ -155,7 +155,7 @@ impl Stream {
             previous: sequence - 1,
             chunk: chunk.clamp(SMALLEST_CHUNK, CHUNK),
             next: AtomicUsize::new(0),
-            crew: Mutex::new((0, Ok(()))),
+            workers: Mutex::new((0, Ok(()))),
             left: Condvar::new(),
         });
         for _ in 1..threads.min(len / transfer.chunk / 2) {
@@ -172,11 +172,11 @@ impl Stream {
             true => finish(&*transfer.submit(rest..len, transfer.host(rest))),
             false => Ok(()),
         };
-        let crew = transfer
+        let workers = transfer
             .left
-            .wait_while(lock(&transfer.crew), |it| it.0 > 0);
-        let crew = crew.unwrap_or_else(PoisonError::into_inner);
-        crew.1.clone().and(moved)
+            .wait_while(lock(&transfer.workers), |it| it.0 > 0);
+        let workers = workers.unwrap_or_else(PoisonError::into_inner);
+        workers.1.clone().and(moved)
     }
 }
 
@@ -191,14 +191,14 @@ struct Transfer {
     /// The first byte that no thread has claimed.
     next: AtomicUsize,
     /// The threads at work, and the first failure.
-    crew: Mutex<(usize, Result<()>)>,
+    workers: Mutex<(usize, Result<()>)>,
     left: Condvar,
 }
 
 impl Transfer {
     /// Moves chunks until none is left.
     fn join(&self) {
-        lock(&self.crew).0 += 1;
+        lock(&self.workers).0 += 1;
         let stream = &self.stream;
         let has_work = self.next.load(SeqCst) < self.copy.extent[0];
         let spare = || lock(&stream.context.staging.spare).pop();
@@ -209,8 +209,8 @@ impl Transfer {
             }
             stream.put_back(chunks);
         }
-        let mut crew = lock(&self.crew);
-        *crew = (crew.0 - 1, crew.1.clone().and(result));
+        let mut workers = lock(&self.workers);
+        *workers = (workers.0 - 1, workers.1.clone().and(result));
         self.left.notify_all();
     }
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use smallvec::SmallVec;
 
 use super::{Graph, Node, NodeId, Step};
-use crate::backend::witness::Manner;
+use crate::backend::observer::Manner;
 use crate::backend::{GraphNode, NativeOp, Op};
 use crate::command::Marker;
 use crate::{Context, Error, Event, Queue, QueueOptions, Result};

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use crate::agent::{Farewell, Interests, Notice};
-use crate::backend::witness::{Call, Tracked};
+use crate::backend::observer::{Call, Tracked};
 use crate::backend::{self, MemoryDesc};
 use crate::context::ContextCore;
 use crate::engine::{Resource, Timeline};
@@ -86,7 +86,7 @@ impl Allocation {
             match if may_trim {
                 ask()
             } else {
-                backend::witness::Call::retry(ask)
+                backend::observer::Call::retry(ask)
             } {
                 Err(Error::OutOfMemory { .. }) if may_trim && context.pools.trim() => {
                     (pending, may_trim) = (engine.frees_requested(), false);
@@ -121,7 +121,7 @@ impl Allocation {
         }
         let slot = lock(&context.engine.hazards).add_slot();
         // A surface knows better which of its allocations are the program's.
-        let is_ours = context.engine.witness.is_some() && Call::current().is_none();
+        let is_ours = context.engine.observer.is_some() && Call::current().is_none();
         let track = || Tracked::new(&context.engine, "buffer", "Context::buffer", size);
         Self(Arc::new(Inner {
             _tracked: is_ours.then(track).flatten(),

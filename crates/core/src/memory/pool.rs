@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use super::{Buffer, MemoryKind};
 use crate::backend::Op;
-use crate::backend::witness::Call;
+use crate::backend::observer::Call;
 use crate::command::{Argument, Given};
 use crate::sync::{Mutex, lock};
 use crate::{Context, Error, Event, Queue, Result};
@@ -273,7 +273,7 @@ impl<T> Pooled<T> {
         if let Some(freed) = freed.filter(is_pending) {
             self.queue.wait_for(&freed)?;
         }
-        if self.queue.context().core.engine.witness.is_some() {
+        if self.queue.context().core.engine.observer.is_some() {
             // Other queues must follow the allocation even if this one has no command before it.
             let is_manual = !self.queue.options().automatic_order;
             let at = is_manual.then(|| self.queue.enqueue_op(Op::Marker));
@@ -294,7 +294,7 @@ impl<T> Drop for Pooled<T> {
             state.usage.reserved -= size;
             return;
         }
-        if self.queue.context().core.engine.witness.is_some() {
+        if self.queue.context().core.engine.observer.is_some() {
             let _call = Call::enter("Pooled::drop");
             block.note_freed(Some(&freed));
         }

@@ -1,7 +1,7 @@
 //! Tying other things to the last use of a buffer.
 
 use crate::Buffer;
-use crate::engine::Lesson;
+use crate::engine::SyncGuard;
 use crate::sync::lock;
 
 impl<T> Buffer<T> {
@@ -14,11 +14,11 @@ impl<T> Buffer<T> {
         let allocation = &self.region.allocation;
         let engine = allocation.context().engine.clone();
         let users = lock(&engine.hazards).users(allocation.slot(), &self.region.range());
-        let is_lesson = is_awaited && engine.witness.is_some();
-        let all = is_lesson
+        let synchronizes = is_awaited && engine.observer.is_some();
+        let all = synchronizes
             .then(|| lock(&engine.hazards).all_users(allocation.slot(), &self.region.range()));
-        // The lesson is dropped first, here or with the owner.
-        let owner = (Lesson(all.unwrap_or_default()), owner);
+        // The guard is dropped first, here or with the owner.
+        let owner = (SyncGuard(all.unwrap_or_default()), owner);
         drop(self);
         if !users.is_empty() {
             engine.dispose(Box::new(owner), users);

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::{Allocation, Buffer, MemoryKind};
-use crate::backend::witness::Fact;
+use crate::backend::observer::RuntimeEvent;
 use crate::backend::{self, MemoryDesc};
 use crate::{Context, Error, Result};
 
@@ -86,7 +86,7 @@ impl Mapping {
         if let Some(native) = allocation.memory() {
             native.set_access(readers != 0, writers != 0);
         }
-        allocation.context().engine.tell(|| Fact::Granted {
+        allocation.context().engine.emit(|| RuntimeEvent::Granted {
             memory: allocation.id(),
             readers,
             writers,

@@ -35,8 +35,8 @@ fn a_kernel_outlives_its_held_launch() {
 #[test]
 fn exposed_memory_outlives_commands_that_do_not_name_it() {
     /// Says whether the command had ended by the time that the memory was freed.
-    struct Witness(crate::Event, mpsc::Sender<bool>);
-    impl Agent for Witness {
+    struct Probe(crate::Event, mpsc::Sender<bool>);
+    impl Agent for Probe {
         fn interests(&self) -> Interests {
             Interests::MEMORY
         }
@@ -56,7 +56,7 @@ fn exposed_memory_outlives_commands_that_do_not_name_it() {
         for (queue, gate) in all.iter().zip(&gates) {
             queue.wait_for(&gate.event())?;
         }
-        runtime.attach(Arc::new(Witness(all[2].last_event(), sender)));
+        runtime.attach(Arc::new(Probe(all[2].last_event(), sender)));
         spawn(|| drop(data));
         let [first, second, last] = gates;
         drop((first, second));

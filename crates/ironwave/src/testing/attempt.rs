@@ -120,7 +120,7 @@ impl Subject for Attempts<'_> {
 }
 
 fn attempt(body: &Body, run: &Run, is_quiet: bool) -> Option<Failure> {
-    hear_panics();
+    hook_panics();
     IS_QUIET.set(is_quiet);
     let result = run.enter(|| panic::catch_unwind(AssertUnwindSafe(|| body(run.clone()))));
     IS_QUIET.set(false);
@@ -151,7 +151,7 @@ fn with_text(mut source: SourceLine) -> SourceLine {
 
 /// Notes where a body panics, and keeps it from printing that once for every schedule. Other
 /// threads' panics go to the earlier hook unchanged.
-fn hear_panics() {
+fn hook_panics() {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let earlier = panic::take_hook();

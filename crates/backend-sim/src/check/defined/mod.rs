@@ -17,7 +17,7 @@ use std::sync::{Arc, Weak};
 
 use ironwave_core::MemoryKind;
 use ironwave_core::backend::MemoryDesc;
-use ironwave_core::backend::witness::Fact;
+use ironwave_core::backend::observer::RuntimeEvent;
 
 pub(crate) use self::contents::{Contents, State};
 use self::exposure::Exposure;
@@ -106,13 +106,13 @@ impl State {
 
 impl Checker {
     /// Hears from core, after the history has.
-    pub(super) fn follow_fact(&mut self, fact: &Fact<'_>) {
-        match *fact {
-            Fact::Learnt(_) | Fact::JobBegan(_) => self.settle_exposures(),
-            Fact::Freed { memory, .. } => self.defined.edit(memory, |state| {
+    pub(super) fn follow_event(&mut self, event: &RuntimeEvent<'_>) {
+        match *event {
+            RuntimeEvent::Synchronized(_) | RuntimeEvent::JobBegan(_) => self.settle_exposures(),
+            RuntimeEvent::Freed { memory, .. } => self.defined.edit(memory, |state| {
                 state.pooled = (!state.is_host_visible).then_some(Memory::allocation(memory));
             }),
-            Fact::Allocated { memory, .. } => self.defined.edit(memory, |state| {
+            RuntimeEvent::Allocated { memory, .. } => self.defined.edit(memory, |state| {
                 let serial = self.order.history.serial();
                 if state.pooled.is_some() && state.renewals.back() != Some(&serial) {
                     state.renewals.push_back(serial);

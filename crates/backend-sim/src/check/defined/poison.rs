@@ -27,7 +27,7 @@ impl Shared {
         if self.config.checks && is_visible && !self.leaves_zeros.load(Relaxed) {
             pages.fill_start(PATTERN, pages.len().min(LIMIT) / 4);
             if !self.has_poisoned.swap(true, Relaxed) {
-                self.observer.tell(Entry::Poisoned);
+                self.recorder.record(Entry::Poisoned);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ironwave_core::backend::witness::CommandId;
+use ironwave_core::backend::observer::CommandId;
 use ironwave_trap::Watcher;
 
 use super::flight::Manner;

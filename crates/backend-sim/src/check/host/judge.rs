@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ironwave_amdgpu_isa::{AccessKind, AtomicOp, Pattern, Space};
-use ironwave_core::backend::witness::CommandId;
+use ironwave_core::backend::observer::CommandId;
 use ironwave_report::Severity;
 use ironwave_trap::{Access, Action, Sight};
 

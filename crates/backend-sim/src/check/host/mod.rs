@@ -19,7 +19,7 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use ironwave_core::backend::Op;
-use ironwave_core::backend::witness::{Cause, CommandId, Enqueued, Fact, Unset};
+use ironwave_core::backend::observer::{Cause, CommandId, Enqueued, RuntimeEvent, UserEventId};
 use ironwave_trap::{Access, Pause, Watch, Watcher};
 
 pub(crate) use self::closure::Touched;
@@ -64,7 +64,7 @@ pub(crate) struct Host {
     /// Unfinished commands through which the host can still hand data to later ones.
     openings: Vec<CommandId>,
     /// Commands that wait for a user event, unless there have been too many to tell apart.
-    gated: Option<Vec<(Unset, CommandId)>>,
+    gated: Option<Vec<(UserEventId, CommandId)>>,
     /// Host functions, each with the numbers of the accesses that were made while it ran; and
     /// commands that waited for a user event, with those before it was set.
     gates: VecDeque<(CommandId, Range<u64>)>,
@@ -162,7 +162,7 @@ impl Host {
     }
 
     /// Notes that the commands of a user event follow all that the host has done.
-    fn open_gates(&mut self, event: &Unset) {
+    fn open_gates(&mut self, event: &UserEventId) {
         let Some(gated) = &mut self.gated else {
             return self.seen.clear();
         };
@@ -226,28 +226,28 @@ impl Host {
 
 impl Judge<'_> {
     /// Hears from core, after the history has.
-    pub(super) fn hear(&mut self, fact: &Fact<'_>) {
+    pub(super) fn on_event(&mut self, event: &RuntimeEvent<'_>) {
         let host = &mut *self.host;
-        match *fact {
-            Fact::Enqueued(ref command) => self.enqueue(command),
-            Fact::Learnt(_) => self.retire_known(),
-            Fact::Blocked(true) => host.blocked += 1,
-            Fact::Blocked(false) => host.blocked = host.blocked.saturating_sub(1),
-            Fact::Set(user) => host.open_gates(user),
-            Fact::JobBegan(command) => {
+        match *event {
+            RuntimeEvent::Enqueued(ref command) => self.enqueue(command),
+            RuntimeEvent::Synchronized(_) => self.retire_known(),
+            RuntimeEvent::Blocked(true) => host.blocked += 1,
+            RuntimeEvent::Blocked(false) => host.blocked = host.blocked.saturating_sub(1),
+            RuntimeEvent::Set(user) => host.open_gates(user),
+            RuntimeEvent::JobBegan(command) => {
                 let start = host.serial + 1;
                 command.inspect(|id| host.add_gate(*id, start..u64::MAX));
                 self.retire_known();
             }
-            Fact::JobEnded(command) => {
+            RuntimeEvent::JobEnded(command) => {
                 let own = host.gates.iter_mut().filter(|it| Some(it.0) == command);
                 own.for_each(|(_, during)| during.end = host.serial + 1);
             }
-            Fact::Mapped(ref bytes) => host.places.open(bytes, &host.watcher),
-            Fact::Unmapped { ref bytes, is_gone } => {
+            RuntimeEvent::Mapped(ref bytes) => host.places.open(bytes, &host.watcher),
+            RuntimeEvent::Unmapped { ref bytes, is_gone } => {
                 host.places.close(bytes, is_gone, &host.watcher);
             }
-            Fact::Unmappable(ref bytes) => {
+            RuntimeEvent::Unmappable(ref bytes) => {
                 self.report_deferred(bytes);
                 self.host.forget(bytes);
             }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use ironwave_core::backend::witness::{Call, Cause, CommandId, Unset, Verdict};
+use ironwave_core::backend::observer::{Call, Cause, CommandId, UserEventId, Verdict};
 use ironwave_core::{Error, FaultKind};
 use ironwave_report::{Finding, Kind, Severity, Side};
 
@@ -22,7 +22,7 @@ const OVERDUE: &str = "is still waiting at the time limit";
 
 /// What the end of a chain of waits is waiting for.
 enum Root {
-    User(Unset),
+    User(UserEventId),
     Value(CommandId),
     HostFn(CommandId),
     Flush,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ironwave_core::backend::witness::{Cause, CommandId, Enqueued};
+use ironwave_core::backend::observer::{Cause, CommandId, Enqueued};
 
 use crate::check::Origin;
 

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ironwave_core::backend::witness::CommandId;
+use ironwave_core::backend::observer::CommandId;
 
 use super::Order;
 use super::actor::Use;
@@ -76,7 +76,7 @@ impl Order {
     /// Makes the rest of a command follow `sources`.
     pub(super) fn acquire(&mut self, id: CommandId, sources: Sources) {
         if sources.has_host {
-            self.history.hear_host(id);
+            self.history.acquire_host(id);
         }
         if let (Some(clock), Some(node)) = (sources.clock, self.history.node_mut(id)) {
             node.clock.join(&clock);

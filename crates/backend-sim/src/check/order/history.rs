@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 
-use ironwave_core::backend::witness::{Cause, CommandId, Enqueued, Unset};
+use ironwave_core::backend::observer::{Cause, CommandId, Enqueued, UserEventId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -35,7 +35,7 @@ pub(crate) struct Node {
     pub epoch: Epoch,
     /// What it follows, until it starts.
     pub after: Ids,
-    pub unset: Vec<Unset>,
+    pub unset: Vec<UserEventId>,
     pub is_in_order: bool,
     pub is_automatic: bool,
     /// Its queue has been told to wait for an event that was never recorded.
@@ -136,7 +136,7 @@ pub(crate) struct History {
     /// The host's tick at the enqueue of each unfinished command, by serial.
     unfinished: BTreeMap<u64, u64>,
     /// The commands that wait for each user event.
-    gated: FxHashMap<Unset, Vec<CommandId>>,
+    gated: FxHashMap<UserEventId, Vec<CommandId>>,
     serial: u64,
     prune_at: u64,
 }
@@ -285,7 +285,7 @@ impl History {
     }
 
     /// Makes the commands that wait for a user event follow what the host knows now.
-    pub fn set(&mut self, user: &Unset) {
+    pub fn set(&mut self, user: &UserEventId) {
         let tick = self.strands.tick();
         for id in self.gated.remove(user).unwrap_or_default() {
             if let Some(node) = self.node_mut(id)
@@ -415,7 +415,7 @@ impl History {
     }
 
     /// Makes the rest of a running command follow all that the host knows now.
-    pub fn hear_host(&mut self, id: CommandId) {
+    pub fn acquire_host(&mut self, id: CommandId) {
         let tick = self.strands.tick();
         if let Some(node) = self.node_mut(id) {
             node.clock.host = tick;

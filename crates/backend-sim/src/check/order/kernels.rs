@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ironwave_amdgpu_isa::{Access, AccessKind, AtomicOp, Pattern, Space};
-use ironwave_core::backend::witness::CommandId;
+use ironwave_core::backend::observer::CommandId;
 
 use super::Order;
 use super::actor::Habits;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::{Call, CommandId};
+use ironwave_core::backend::observer::{Call, CommandId};
 use ironwave_core::backend::{Allocation, MemoryDesc};
 use ironwave_report::{Bytes, Finding};
 use rustc_hash::FxHashMap;

@@ -12,6 +12,7 @@ mod history;
 mod kernels;
 mod leaks;
 mod memories;
+mod observer;
 mod overruns;
 mod ownership;
 mod plan;
@@ -19,13 +20,12 @@ mod races;
 mod shadow;
 mod stall;
 mod times;
-mod witness;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ironwave_core::Result;
-use ironwave_core::backend::witness::{Call, CommandId, Driver, Enqueued, Fact};
+use ironwave_core::backend::observer::{Call, CommandId, Driver, Enqueued, RuntimeEvent};
 use ironwave_report::{Finding, Kind, Side};
 
 use self::clock::Clock;
@@ -39,11 +39,11 @@ pub(crate) use self::kernels::Step;
 use self::leaks::Leaks;
 pub(crate) use self::memories::Area;
 use self::memories::{Act, Memories};
+pub(crate) use self::observer::Record;
 use self::plan::Plan;
 use self::races::Race;
 use self::shadow::Shadow;
 use self::stall::Stall;
-pub(crate) use self::witness::Record;
 use super::{Findings, Origin};
 use crate::memory::Bus;
 
@@ -71,38 +71,40 @@ pub(crate) struct Order {
 }
 
 impl Order {
-    pub(super) fn hear(&mut self, fact: &Fact<'_>, findings: &mut Findings) {
-        self.stall.hear(fact);
-        match *fact {
-            Fact::Opened(ref driver) => self.drivers.push(driver.clone()),
-            Fact::Enqueued(ref command) => self.enqueue(command, findings),
-            Fact::Learnt(cause) => self.history.learn(cause),
-            Fact::Set(user) => self.history.set(user),
-            Fact::Awaited(cause) if self.flushes.flush_for(cause) => self.stall.end(),
-            Fact::Flushed(batch) if self.flushes.flush(batch) => self.stall.end(),
-            Fact::Watched(cause) => self.flushes.watch(cause),
-            Fact::JobBegan(Some(id)) => self.history.begin_host_fn(id),
-            Fact::JobEnded(Some(id)) => self.history.hear_host(id),
-            Fact::RefusedWait(reason) => deadlock::report_refused(reason, findings),
-            Fact::RefusedLaunch { kernel, reason } => report_launch(kernel, reason, findings),
-            Fact::RefusedTransfer { ref bytes, reason } => {
+    pub(super) fn on_event(&mut self, event: &RuntimeEvent<'_>, findings: &mut Findings) {
+        self.stall.on_event(event);
+        match *event {
+            RuntimeEvent::Opened(ref driver) => self.drivers.push(driver.clone()),
+            RuntimeEvent::Enqueued(ref command) => self.enqueue(command, findings),
+            RuntimeEvent::Synchronized(cause) => self.history.learn(cause),
+            RuntimeEvent::Set(user) => self.history.set(user),
+            RuntimeEvent::Awaited(cause) if self.flushes.flush_for(cause) => self.stall.end(),
+            RuntimeEvent::Flushed(batch) if self.flushes.flush(batch) => self.stall.end(),
+            RuntimeEvent::Watched(cause) => self.flushes.watch(cause),
+            RuntimeEvent::JobBegan(Some(id)) => self.history.begin_host_fn(id),
+            RuntimeEvent::JobEnded(Some(id)) => self.history.acquire_host(id),
+            RuntimeEvent::RefusedWait(reason) => deadlock::report_refused(reason, findings),
+            RuntimeEvent::RefusedLaunch { kernel, reason } => {
+                report_launch(kernel, reason, findings)
+            }
+            RuntimeEvent::RefusedTransfer { ref bytes, reason } => {
                 self.report_overrun(bytes.as_ref(), reason, findings);
             }
-            Fact::WildTransfer(address) => self.report_wild(address, findings),
-            Fact::UnrecordedWait(queue) => self.history.note_missed_record(queue),
-            Fact::Allocated { memory, at } => self.allocated(memory, at),
-            Fact::Freed { memory, at } => self.freed(memory, at, findings),
-            Fact::Confined { memory, is_pooled } => {
+            RuntimeEvent::WildTransfer(address) => self.report_wild(address, findings),
+            RuntimeEvent::UnrecordedWait(queue) => self.history.note_missed_record(queue),
+            RuntimeEvent::Allocated { memory, at } => self.allocated(memory, at),
+            RuntimeEvent::Freed { memory, at } => self.freed(memory, at, findings),
+            RuntimeEvent::Confined { memory, is_pooled } => {
                 (self.memories.get_mut(memory).into_iter())
                     .for_each(|it| it.confined = Some(is_pooled));
             }
-            Fact::Granted {
+            RuntimeEvent::Granted {
                 memory,
                 readers,
                 writers,
             } => (self.memories.get_mut(memory).into_iter())
                 .for_each(|it| it.granted = Some([readers, writers])),
-            Fact::Peer {
+            RuntimeEvent::Peer {
                 device,
                 owner,
                 is_pool,
@@ -111,13 +113,13 @@ impl Order {
                 let bits = &mut self.peers.entry(device).or_default()[usize::from(is_pool)];
                 *bits = *bits & !(1 << owner) | u64::from(is_enabled) << owner;
             }
-            Fact::UnknownPointer(address) => {
+            RuntimeEvent::UnknownPointer(address) => {
                 let side = || Side::new("is given");
                 self.check_stale((address, 1), (None, None), side, findings);
             }
-            Fact::StaleObject(noun) => ownership::report_released(noun, findings),
-            Fact::Made { noun, call, bytes } => self.leaks.add(call, noun, bytes),
-            Fact::Released { noun, call, bytes } => self.leaks.remove(call, noun, bytes),
+            RuntimeEvent::StaleObject(noun) => ownership::report_released(noun, findings),
+            RuntimeEvent::Made { noun, call, bytes } => self.leaks.add(call, noun, bytes),
+            RuntimeEvent::Released { noun, call, bytes } => self.leaks.remove(call, noun, bytes),
             _ => {}
         }
     }

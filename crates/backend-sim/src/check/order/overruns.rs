@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ironwave_core::backend::witness::Call;
+use ironwave_core::backend::observer::Call;
 use ironwave_report::{Finding, Kind, Side};
 
 use super::Order;

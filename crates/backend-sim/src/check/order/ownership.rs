@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::{Call, CommandId};
+use ironwave_core::backend::observer::{Call, CommandId};
 use ironwave_report::{Finding, Kind, Side};
 
 use super::Order;

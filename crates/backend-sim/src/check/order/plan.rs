@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ironwave_core::backend::witness::Enqueued;
+use ironwave_core::backend::observer::Enqueued;
 use ironwave_core::backend::{self, BusOp, Op, Place, Region, Storage};
 use smallvec::SmallVec;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ironwave_core::backend::witness::CommandId;
+use ironwave_core::backend::observer::CommandId;
 use ironwave_report::{Finding, Kind, Severity};
 
 use super::Order;

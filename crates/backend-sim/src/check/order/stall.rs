@@ -3,7 +3,7 @@
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use ironwave_core::backend::witness::{Cause, CommandId, Fact};
+use ironwave_core::backend::observer::{Cause, CommandId, RuntimeEvent};
 use rustc_hash::FxHashMap;
 
 use super::history::{History, Stage};
@@ -50,30 +50,30 @@ thread_local! {
 }
 
 impl Stall {
-    pub fn hear(&mut self, fact: &Fact<'_>) {
+    pub fn on_event(&mut self, event: &RuntimeEvent<'_>) {
         let who = || (thread::current().id(), NUMBER.with(|number| *number));
-        match *fact {
-            Fact::Awaited(cause) => {
+        match *event {
+            RuntimeEvent::Awaited(cause) => {
                 let thread = thread::current().id();
                 if let Some(waiter) = self.waiters.get_mut(&thread) {
                     waiter.cause = Some(cause.clone());
                 }
                 return;
             }
-            Fact::Blocked(true) => {
+            RuntimeEvent::Blocked(true) => {
                 let ((thread, number), cause) = (who(), None);
                 self.waiters.insert(thread, Waiter { number, cause });
             }
-            Fact::Blocked(false) => _ = self.waiters.remove(&thread::current().id()),
-            Fact::Set(user) => {
+            RuntimeEvent::Blocked(false) => _ = self.waiters.remove(&thread::current().id()),
+            RuntimeEvent::Set(user) => {
                 for waiter in self.waiters.values_mut() {
                     waiter
                         .cause
                         .take_if(|it| matches!(it, Cause::User(it) if it == user));
                 }
             }
-            Fact::JobDue => self.due += 1,
-            Fact::JobBegan(command) => {
+            RuntimeEvent::JobDue => self.due += 1,
+            RuntimeEvent::JobBegan(command) => {
                 let (thread, number) = who();
                 self.due = self.due.saturating_sub(1);
                 self.jobs.push(Job {
@@ -82,8 +82,8 @@ impl Stall {
                     command,
                 });
             }
-            Fact::JobEnded(_) => self.jobs.retain(|it| it.thread != thread::current().id()),
-            Fact::Enqueued(_) => {}
+            RuntimeEvent::JobEnded(_) => self.jobs.retain(|it| it.thread != thread::current().id()),
+            RuntimeEvent::Enqueued(_) => {}
             _ => return,
         }
         self.lull = None;

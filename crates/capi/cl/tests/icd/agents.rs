@@ -39,12 +39,12 @@ fn by_object(log: &str) -> BTreeMap<&str, Vec<&str>> {
 
 pub fn an_agent_sees_every_callback(backend: &str) {
     let folder = tempfile::tempdir().unwrap();
-    let witness = agent(folder.path(), &source("witness.c"), "witness", 0);
-    let log = text(observed("sim", folder.path(), &witness));
+    let logger = agent(folder.path(), &source("logger.c"), "logger", 0);
+    let log = text(observed("sim", folder.path(), &logger));
     if backend == "sim" {
         insta::assert_snapshot!("callbacks", log);
     } else {
-        let on_driver = text(observed(backend, folder.path(), &witness));
+        let on_driver = text(observed(backend, folder.path(), &logger));
         assert_eq!(by_object(&on_driver), by_object(&log));
     }
 }

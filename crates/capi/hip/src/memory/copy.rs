@@ -1,7 +1,7 @@
 //! Copies.
 
 use ironwave::backend::HostPtr;
-use ironwave::backend::witness::Fact;
+use ironwave::backend::observer::RuntimeEvent;
 use ironwave_api_hip::{
     DevicePtr, ErrorCode, Extent, Hip, Memcpy3DParms, MemcpyKind, PitchedPtr, Pos, Result,
 };
@@ -143,10 +143,13 @@ fn in_symbol(
     ErrorCode::InvalidMemcpyDirection.unless(is_right, "a symbol is on the device")?;
     if offset.checked_add(size).is_none_or(|end| end > len) {
         let reason = format!("{size} bytes at offset {offset} do not fit a variable of {len}");
-        hip()?.context().runtime().tell(|| Fact::RefusedTransfer {
-            bytes: None,
-            reason: &reason,
-        });
+        hip()?
+            .context()
+            .runtime()
+            .emit(|| RuntimeEvent::RefusedTransfer {
+                bytes: None,
+                reason: &reason,
+            });
         return Err(ErrorCode::InvalidValue.because(reason));
     }
     Ok(start.byte_add(offset))
@@ -208,7 +211,9 @@ pub(crate) fn check_sides(copy: &Memcpy3DParms) -> Result<&'static Hip> {
             && hip.pointer_get_attributes(ptr).is_err()
             && !is_mapped(ptr.0 as usize, 1)
         {
-            hip.context().runtime().tell(|| Fact::UnknownPointer(ptr.0));
+            hip.context()
+                .runtime()
+                .emit(|| RuntimeEvent::UnknownPointer(ptr.0));
             return Err(invalid("a pointer is into no memory of the process"));
         }
     }

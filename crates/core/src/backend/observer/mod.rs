@@ -1,7 +1,7 @@
 //! What core and the API surfaces tell a backend that checks programs.
 //!
-//! A backend's queues see only the waits that are still needed. A [`Witness`] hears of every order
-//! that the API promises, and of none that merely happens.
+//! A backend's queues see only the waits that are still needed. An [`Observer`] is told of every
+//! order that the API promises, and of none that merely happens.
 
 mod call;
 
@@ -16,9 +16,9 @@ use crate::Error;
 use crate::engine::{Engine, Timeline};
 
 /// The listener of one runtime. It is called with core's locks held, so it must not call back.
-pub trait Witness: Send + Sync {
-    /// Hears of something, on the thread that does it.
-    fn hear(&self, fact: Fact<'_>);
+pub trait Observer: Send + Sync {
+    /// Takes an event, on the thread that causes it.
+    fn on_event(&self, event: RuntimeEvent<'_>);
 
     /// Whether the host has learnt that the command has finished, so that nothing need name it.
     fn is_known(&self, command: CommandId) -> bool;
@@ -36,22 +36,22 @@ pub enum Cause {
     /// The end of a command and of all before it on its queue. Number 0 stands for none.
     Through(CommandId),
     /// A user event that is not yet set.
-    User(Unset),
+    User(UserEventId),
 }
 
 /// A user event. It does not keep the event alive.
 #[derive(Clone, Debug)]
-pub struct Unset(pub(crate) Weak<Timeline>);
+pub struct UserEventId(pub(crate) Weak<Timeline>);
 
-impl PartialEq for Unset {
+impl PartialEq for UserEventId {
     fn eq(&self, other: &Self) -> bool {
         self.0.ptr_eq(&other.0)
     }
 }
 
-impl Eq for Unset {}
+impl Eq for UserEventId {}
 
-impl std::hash::Hash for Unset {
+impl std::hash::Hash for UserEventId {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         self.0.as_ptr().hash(state);
     }
@@ -83,19 +83,19 @@ pub struct Enqueued<'a> {
     pub batch: Option<u64>,
 }
 
-/// What a [`Witness`] hears. Memory is named by its allocation's number.
+/// What an [`Observer`] is told. Memory is named by its allocation's number.
 #[derive(Debug)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's text names its fields")]
-pub enum Fact<'a> {
+pub enum RuntimeEvent<'a> {
     /// The runtime has opened.
     Opened(Driver),
     /// A command is about to reach its queue.
     Enqueued(Enqueued<'a>),
     /// The host has learnt that this has finished.
-    Learnt(&'a Cause),
+    Synchronized(&'a Cause),
     /// The host has finished or failed a user event.
-    Set(&'a Unset),
+    Set(&'a UserEventId),
     /// The host waits for this, which flushes its queue.
     Awaited(&'a Cause),
     /// The host has asked for the status of this, or for a callback. That flushes nothing.
@@ -173,7 +173,7 @@ pub enum Fact<'a> {
 #[non_exhaustive]
 pub enum Verdict {
     /// This user event fails, and with it all that waits for it.
-    Fail(Unset, Error),
+    Fail(UserEventId, Error),
     /// The wait alone fails.
     Refuse(Error),
 }
@@ -194,7 +194,7 @@ impl Driver {
 /// Stands for an object that the program should release, from
 /// [`Runtime::track`](crate::Runtime::track). Dropping it is the release.
 pub struct Tracked {
-    witness: Arc<dyn Witness>,
+    observer: Arc<dyn Observer>,
     noun: &'static str,
     call: &'static str,
     bytes: usize,
@@ -207,10 +207,10 @@ impl Tracked {
         call: &'static str,
         bytes: usize,
     ) -> Option<Self> {
-        let witness = engine.witness.clone()?;
-        witness.hear(Fact::Made { noun, call, bytes });
+        let observer = engine.observer.clone()?;
+        observer.on_event(RuntimeEvent::Made { noun, call, bytes });
         Some(Self {
-            witness,
+            observer,
             noun,
             call,
             bytes,
@@ -221,7 +221,8 @@ impl Tracked {
 impl Drop for Tracked {
     fn drop(&mut self) {
         let (noun, call, bytes) = (self.noun, self.call, self.bytes);
-        self.witness.hear(Fact::Released { noun, call, bytes });
+        self.observer
+            .on_event(RuntimeEvent::Released { noun, call, bytes });
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ironwave_core::backend::MemoryDesc;
-use ironwave_core::backend::witness::{Cause, CommandId, Fact, Verdict, Witness};
+use ironwave_core::backend::observer::{Cause, CommandId, Observer, RuntimeEvent, Verdict};
 use ironwave_report::Finding;
 
 use crate::Simulator;
@@ -47,11 +47,11 @@ impl Drop for Record {
     }
 }
 
-impl Witness for Shared {
-    fn hear(&self, fact: Fact<'_>) {
+impl Observer for Shared {
+    fn on_event(&self, event: RuntimeEvent<'_>) {
         let _paused = self.pause();
-        self.check(|checker| checker.hear(&fact));
-        if matches!(fact, Fact::Set(_) | Fact::JobEnded(_)) {
+        self.check(|checker| checker.on_event(&event));
+        if matches!(event, RuntimeEvent::Set(_) | RuntimeEvent::JobEnded(_)) {
             self.machine.lock().on_host_progress();
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ironwave_core::backend::HostPtr;
-use ironwave_core::backend::witness::Fact;
+use ironwave_core::backend::observer::RuntimeEvent;
 
 use super::Mem;
 
@@ -14,11 +14,11 @@ fn bytes(start: HostPtr, size: usize) -> Range<u64> {
 
 impl Mem {
     pub(crate) fn note_map(&self, start: HostPtr, size: usize) {
-        (self.context.runtime()).tell(|| Fact::Mapped(bytes(start, size)));
+        (self.context.runtime()).emit(|| RuntimeEvent::Mapped(bytes(start, size)));
     }
 
     pub(crate) fn note_unmap(&self, start: HostPtr, size: usize) {
-        self.context.runtime().tell(|| Fact::Unmapped {
+        self.context.runtime().emit(|| RuntimeEvent::Unmapped {
             bytes: bytes(start, size),
             is_gone: self.host_ptr.is_none() && self.image.is_none(),
         });
@@ -29,7 +29,7 @@ impl Mem {
         let shadow = self.shadow.get().map(|it| HostPtr::new(it.bytes().cast()));
         let is_copied = self.in_place.is_none() && self.parent.is_none();
         if let Some(start) = shadow.or(self.host_ptr).filter(|_| is_copied) {
-            (self.context.runtime()).tell(|| Fact::Unmappable(bytes(start, self.size())));
+            (self.context.runtime()).emit(|| RuntimeEvent::Unmappable(bytes(start, self.size())));
         }
     }
 }

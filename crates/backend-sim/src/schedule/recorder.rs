@@ -23,7 +23,7 @@ pub struct Watcher {
 }
 
 #[derive(Default)]
-pub(crate) struct Observer {
+pub(crate) struct Recorder {
     watcher: OnceLock<Watcher>,
     tier: Mutex<Determinism>,
     has_worked: AtomicBool,
@@ -31,7 +31,7 @@ pub(crate) struct Observer {
     gaps: Mutex<Vec<Gap>>,
 }
 
-impl Observer {
+impl Recorder {
     pub fn is_watched(&self) -> bool {
         self.watcher.get().is_some()
     }
@@ -44,7 +44,7 @@ impl Observer {
         self.watcher.get().is_some_and(|it| it.is_harness)
     }
 
-    pub fn tell(&self, entry: Entry) {
+    pub fn record(&self, entry: Entry) {
         if let Some(watcher) = self.watcher.get() {
             (watcher.sink)(entry);
         }
@@ -55,7 +55,7 @@ impl Observer {
     pub fn on_work(&self, result: &Result<()>) {
         if !self.has_worked.load(Relaxed) {
             self.has_worked.store(true, Relaxed);
-            self.tell(Entry::Worked);
+            self.record(Entry::Worked);
         }
         if let Err(error) = result {
             self.on_error(error);
@@ -80,7 +80,7 @@ impl Observer {
         let mut causes = self.causes.lock();
         if causes.len() < MOST && !causes.contains(&cause) {
             causes.push(cause.clone());
-            self.tell(Entry::Inconclusive(cause));
+            self.record(Entry::Inconclusive(cause));
         }
     }
 
@@ -91,7 +91,7 @@ impl Observer {
             told.push(gap);
             match gap {
                 Gap::Descriptors => self.inconclusive(gap.to_string()),
-                _ => self.tell(Entry::Noted(gap.to_string())),
+                _ => self.record(Entry::Noted(gap.to_string())),
             }
         }
     }
@@ -100,7 +100,7 @@ impl Observer {
         let mut current = self.tier.lock();
         if *current < tier {
             *current = tier;
-            self.tell(Entry::Tier(tier));
+            self.record(Entry::Tier(tier));
         }
     }
 }
@@ -108,7 +108,7 @@ impl Observer {
 impl Simulator {
     /// What it takes to repeat the run so far.
     pub fn determinism(&self) -> Determinism {
-        *self.0.observer.tier.lock()
+        *self.0.recorder.tier.lock()
     }
 
     /// Starts telling `watcher` what happens. A simulator takes one, before its runtime opens.
@@ -117,13 +117,13 @@ impl Simulator {
         if watcher.is_harness {
             self.0.turns.lead();
         }
-        let observer = self.0.observer.clone();
-        if observer.watcher.set(watcher).is_ok() {
+        let recorder = self.0.recorder.clone();
+        if recorder.watcher.set(watcher).is_ok() {
             if let Some(traps) = &self.0.watcher {
-                let observer = observer.clone();
-                traps.on_gap(move |gap| observer.on_gap(gap));
+                let recorder = recorder.clone();
+                traps.on_gap(move |gap| recorder.on_gap(gap));
             }
-            self.on_finding(move |found| observer.tell(Entry::Found(Box::new(found.clone()))));
+            self.on_finding(move |found| recorder.record(Entry::Found(Box::new(found.clone()))));
         }
     }
 
@@ -133,8 +133,8 @@ impl Simulator {
         self.0.turns.close();
         let findings = self.finish();
         for gap in self.0.watcher.iter().flat_map(|watcher| watcher.gaps()) {
-            self.0.observer.on_gap(gap);
+            self.0.recorder.on_gap(gap);
         }
-        self.0.observer.tell(Entry::Ended(findings));
+        self.0.recorder.record(Entry::Ended(findings));
     }
 }

@@ -1,4 +1,4 @@
-//! Telling a backend's witness what the program does. With no witness each of these is one branch.
+//! Emitting what the program does to a backend's observer. With no observer each of these is one branch.
 
 use std::sync::Arc;
 
@@ -6,8 +6,8 @@ use super::hazards::Points;
 use super::poller::MAX_PAUSE;
 use super::stepping::Drive;
 use super::{Engine, Point, Request, Stream};
-use crate::backend::witness::{
-    Call, Cause, CommandId, Enqueued, Fact, Manner, Tracked, Unset, Verdict, Witness,
+use crate::backend::observer::{
+    Call, Cause, CommandId, Enqueued, Manner, Observer, RuntimeEvent, Tracked, UserEventId, Verdict,
 };
 use crate::backend::{Op, Storage};
 use crate::sync::thread;
@@ -24,7 +24,7 @@ impl Point {
     /// It, or with `is_tail` all of its queue up to it.
     pub(crate) fn cause(&self, is_tail: bool) -> Cause {
         match (self.timeline.id, is_tail) {
-            (0, _) => Cause::User(Unset(Arc::downgrade(&self.timeline))),
+            (0, _) => Cause::User(UserEventId(Arc::downgrade(&self.timeline))),
             (_, true) => Cause::Through(self.id()),
             (_, false) => Cause::Command(self.id()),
         }
@@ -33,9 +33,9 @@ impl Point {
 
 impl Engine {
     #[inline]
-    pub(crate) fn tell<'a>(&self, fact: impl FnOnce() -> Fact<'a>) {
-        if let Some(witness) = &self.witness {
-            witness.hear(fact());
+    pub(crate) fn emit<'a>(&self, event: impl FnOnce() -> RuntimeEvent<'a>) {
+        if let Some(observer) = &self.observer {
+            observer.on_event(event());
         }
     }
 
@@ -57,9 +57,9 @@ impl Engine {
 impl Stream {
     /// Tells of the command `at`, which follows `after` and the `users` of its buffers.
     #[cold]
-    pub(super) fn testify(
+    pub(super) fn emit_enqueued(
         &self,
-        witness: &dyn Witness,
+        observer: &dyn Observer,
         (request, at): (&Request, &Point),
         after: &[Event],
         users: &Points,
@@ -69,7 +69,7 @@ impl Stream {
         let users = users.iter().map(|user| user.cause(true));
         let after: Vec<Cause> = listed.map(Event::cause).chain(users).collect();
         let (manner, options) = (Manner::take(), &self.options);
-        witness.hear(Fact::Enqueued(Enqueued {
+        observer.on_event(RuntimeEvent::Enqueued(Enqueued {
             id: at.id(),
             device: self.context.devices[options.device].index(),
             op: &request.op,
@@ -102,11 +102,11 @@ fn method(op: &Op) -> &'static str {
 }
 
 impl Event {
-    /// Tells a fact about this event.
+    /// Emits a [`RuntimeEvent`] about this event.
     #[inline]
-    pub(crate) fn tell(&self, fact: for<'a> fn(&'a Cause) -> Fact<'a>) {
-        if let Some(witness) = &self.point().timeline.engine.witness {
-            witness.hear(fact(&self.cause()));
+    pub(crate) fn emit(&self, event: for<'a> fn(&'a Cause) -> RuntimeEvent<'a>) {
+        if let Some(observer) = &self.point().timeline.engine.observer {
+            observer.on_event(event(&self.cause()));
         }
     }
 
@@ -120,16 +120,16 @@ impl Event {
         {
             engine.rouse_poller();
         }
-        let Some(witness) = engine
-            .witness
+        let Some(observer) = engine
+            .observer
             .as_ref()
             .filter(|_| !self.point().is_retired())
         else {
             return Ok(());
         };
-        match witness.judge(&self.cause()) {
+        match observer.judge(&self.cause()) {
             Some(Verdict::Refuse(error)) => return Err(error),
-            Some(Verdict::Fail(Unset(user), error)) => {
+            Some(Verdict::Fail(UserEventId(user), error)) => {
                 if let Some(timeline) = user.upgrade() {
                     engine.finish_user_event(&timeline, Some(error));
                     engine.settle();
@@ -145,19 +145,19 @@ impl Event {
     /// Whether the command has succeeded, and a list of what later work must follow may drop it.
     #[doc(hidden)]
     pub fn is_forgettable(&self) -> bool {
-        let witness = self.point().timeline.engine.witness.as_ref();
-        self.outcome() == Some(Ok(())) && witness.is_none_or(|it| it.is_known(self.point().id()))
+        let observer = self.point().timeline.engine.observer.as_ref();
+        self.outcome() == Some(Ok(())) && observer.is_none_or(|it| it.is_known(self.point().id()))
     }
 }
 
-/// Tells the witness, when it is dropped, that the host has learnt of the end of some commands.
-pub(crate) struct Lesson(pub(crate) Vec<Point>);
+/// Tells the observer, when it is dropped, that the host has learnt of the end of some commands.
+pub(crate) struct SyncGuard(pub(crate) Vec<Point>);
 
-impl Drop for Lesson {
+impl Drop for SyncGuard {
     fn drop(&mut self) {
         for point in self.0.iter().filter(|point| point.is_retired()) {
-            if let Some(witness) = &point.timeline.engine.witness {
-                witness.hear(Fact::Learnt(&point.cause(true)));
+            if let Some(observer) = &point.timeline.engine.observer {
+                observer.on_event(RuntimeEvent::Synchronized(&point.cause(true)));
             }
         }
     }
@@ -165,9 +165,9 @@ impl Drop for Lesson {
 
 #[doc(hidden)]
 impl Runtime {
-    /// Tells the backend's [`Witness`], if it has one, what only an API surface knows.
-    pub fn tell<'a>(&self, fact: impl FnOnce() -> Fact<'a>) {
-        self.engine().tell(fact);
+    /// Tells the backend's [`Observer`], if it has one, what only an API surface knows.
+    pub fn emit<'a>(&self, event: impl FnOnce() -> RuntimeEvent<'a>) {
+        self.engine().emit(event);
     }
 
     /// Notes that the current [`Call`] has made an object that the program should release.
@@ -187,34 +187,34 @@ impl Queue {
 
 #[doc(hidden)]
 impl<T> Buffer<T> {
-    /// Tells the witness that the allocation has a new owner, whose commands must follow `at`.
+    /// Tells the observer that the allocation has a new owner, whose commands must follow `at`.
     pub fn note_allocated(&self, at: Option<&Event>) {
         let at = at.map(|event| event.point().id());
-        self.tell(|memory| Fact::Allocated { memory, at });
+        self.emit(|memory| RuntimeEvent::Allocated { memory, at });
     }
 
-    /// Tells the witness that the program has freed the allocation behind `at`, or else now.
+    /// Tells the observer that the program has freed the allocation behind `at`, or else now.
     pub fn note_freed(&self, at: Option<&Event>) {
         let at = at.map(|event| event.point().id());
-        self.tell(|memory| Fact::Freed { memory, at });
+        self.emit(|memory| RuntimeEvent::Freed { memory, at });
     }
 
-    /// Tells the witness that other devices' kernels need leave to use the allocation.
+    /// Tells the observer that other devices' kernels need leave to use the allocation.
     pub fn note_confined(&self, is_pooled: bool) {
-        self.tell(|memory| Fact::Confined { memory, is_pooled });
+        self.emit(|memory| RuntimeEvent::Confined { memory, is_pooled });
     }
 
-    /// Tells the witness that a transfer of `len` bytes at `offset` is refused for leaving it.
+    /// Tells the observer that a transfer of `len` bytes at `offset` is refused for leaving it.
     pub fn note_overrun(&self, offset: usize, len: usize, reason: &str) {
         let start = self.region.offset.saturating_add(offset) as u64;
-        self.tell(|memory| Fact::RefusedTransfer {
+        self.emit(|memory| RuntimeEvent::RefusedTransfer {
             bytes: Some((memory, start..start.saturating_add(len as u64))),
             reason,
         });
     }
 
-    fn tell<'a>(&self, fact: impl FnOnce(u64) -> Fact<'a>) {
+    fn emit<'a>(&self, event: impl FnOnce(u64) -> RuntimeEvent<'a>) {
         let allocation = &self.region.allocation;
-        allocation.context().engine.tell(|| fact(allocation.id()));
+        allocation.context().engine.emit(|| event(allocation.id()));
     }
 }
