@@ -5,7 +5,7 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=../../docs");
-    let mut pages = vec!["README.md".to_owned(), "ARCHITECTURE.md".to_owned()];
+    let mut pages = Vec::from(["README.md", "ARCHITECTURE.md", "CHANGELOG.md"].map(String::from));
     for entry in fs::read_dir("../../docs")? {
         pages.push(format!("docs/{}", entry?.file_name().display()));
     }

@@ -2,7 +2,7 @@
 //!
 //! A [`Target`] is a function of bytes that panics if Ironwave misbehaves, with a corpus of sound
 //! inputs and a mutator that knows their structure. The test program `fuzz` runs them; see
-//! "Fuzzing" in `docs/limits.md`.
+//! "Fuzzing" in `docs/development.md`.
 
 #![deny(unsafe_code)]
 
