@@ -10,7 +10,13 @@ use ironwave_redirect::{HOOKS, NAMES};
 /// Not `lib` itself, where they would replace ROCm's for every program.
 const LIBRARY_DIR: &str = "lib/ironwave";
 const HEADER: &str = "include/ironwave/agent.h";
-const DOCUMENTS: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
+const DOCUMENTS: [&str; 5] = [
+    "README.md",
+    "ARCHITECTURE.md",
+    "CHANGELOG.md",
+    "LICENSE-APACHE",
+    "LICENSE-MIT",
+];
 /// Where each shell looks under a prefix.
 const COMPLETIONS: [(&str, &str); 3] = [
     ("bash", "share/bash-completion/completions/ironwave"),
