@@ -12,7 +12,8 @@ use crate::engine::Point;
 use crate::sync::{Mutex, lock};
 use crate::{Command, Context, Error, Event, Queue, QueueOptions, Result};
 
-/// With this many queues, a command shares one with a command that it does not depend on.
+/// With this many queues, a command shares one with a command that it does not depend on. Each is
+/// a queue of the backend's, so their number must not grow with the commands.
 const MAX_LANES: usize = 16;
 /// The most events that two commands are compared by, to see that they wait for the same.
 const MAX_GATES: usize = 8;

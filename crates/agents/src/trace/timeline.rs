@@ -10,7 +10,8 @@ use crate::text::Names;
 
 /// A queue's track is its number plus this. Those below are the host's threads.
 const QUEUE_TRACKS: u64 = 1_000_000;
-/// An arrow can begin at this many of the commands that ended last.
+/// An arrow can begin at this many of the commands that ended last. Forgetting older ones keeps
+/// the memory of a long run bounded.
 const ARROW_REACH: usize = 1 << 14;
 
 #[derive(Default)]

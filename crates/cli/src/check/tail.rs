@@ -6,6 +6,8 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
+/// How much of the end of a run's output is kept. The end says why it failed, and a run can print
+/// without bound.
 const KEPT: usize = 64 << 10;
 /// A process that cannot be ended may hold the pipe open for ever.
 const LAST_BYTES: Duration = Duration::from_secs(5);

@@ -24,8 +24,12 @@ const INLINE_UPLOAD: usize = 64 << 10;
 const STAGED_FROM: usize = 12 << 20;
 /// The largest download that ends sooner by way of a pinned chunk than by the driver's own.
 const BOUNCED_UP_TO: usize = 512 << 10;
+/// The most bytes that a thread moves at once. It has two chunks, so that it can fill one while the
+/// device copies the other.
 const CHUNK: usize = 2 << 20;
 const SMALLEST_CHUNK: usize = 512 << 10;
+/// The most threads of one transfer. One core copies far more slowly than the bus, and each thread
+/// costs pinned memory.
 const THREADS: usize = 12;
 
 /// A context's pinned memory: where the host's is, and the chunks that wait for a transfer.

@@ -17,7 +17,8 @@ use crate::sync::{Instant, Mutex, lock, thread};
 use crate::workers::shield;
 
 /// How long the host may leave work unattended, or a host function may block, before the devices
-/// go on regardless.
+/// go on regardless. Going on ends exact replay, so this is far longer than the usual gap between
+/// two calls.
 const PATIENCE: Duration = Duration::from_millis(500);
 /// Steps in one poll, after which a future lets other tasks and timers run.
 const STEPS_PER_POLL: usize = 4;
