@@ -1,6 +1,5 @@
 """JAX on its ROCm plug-in, against NumPy."""
 
-import os
 from typing import Any
 
 import jax
@@ -9,9 +8,6 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import cases
-
-# XLA would time many kernels for each product, and scan megabytes around their buffers.
-os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0"
 
 a, b = np.random.default_rng(1).standard_normal((2, 32, 32), np.float32)
 

@@ -1,4 +1,4 @@
-"""Triton's compiler makes code objects, and HIP's module calls run them."""
+"""Triton's compiler and its launcher, against NumPy."""
 
 import ctypes
 from typing import Any
@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from numpy.testing import assert_allclose
 from numpy.typing import NDArray
-from triton.backends.compiler import GPUTarget
+from triton.backends.amd.driver import HIPDriver, HIPLauncher, HIPUtils
 
 import cases
 
@@ -21,26 +21,36 @@ def call(name: str, *args: object) -> None:
     assert status == 0, f"{name} gave {status}"
 
 
+class Driver(HIPDriver):
+    """Triton asks PyTorch for the current device and stream. These are the defaults."""
+
+    def __init__(self) -> None:
+        self.utils, self.launcher_cls = HIPUtils(), HIPLauncher
+        self.get_current_device = lambda: 0
+        self.get_current_stream = lambda _: 0
+
+
+class Tensor:
+    """A copy of an array on the device, with as much of a PyTorch tensor as Triton uses."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        self.array, self.dtype, self.pointer = array, array.dtype, ctypes.c_void_p()
+        call("hipMalloc", ctypes.byref(self.pointer), ctypes.c_size_t(array.nbytes))
+        call("hipMemcpyHtoD", self.pointer, array.ctypes, ctypes.c_size_t(array.nbytes))
+
+    def data_ptr(self) -> int:
+        return self.pointer.value or 0
+
+    def copy_back(self) -> None:
+        call("hipMemcpyDtoH", self.array.ctypes, self.pointer, ctypes.c_size_t(self.array.nbytes))
+
+
 def launch(kernel: Any, groups: int, arrays: list[NDArray[Any]], **sizes: int) -> None:
     """Runs `kernel` on copies of `arrays`, and copies them back."""
-    types = [f"*fp{8 * array.itemsize}" for array in arrays] + ["constexpr"] * len(sizes)
-    signature = dict(zip(kernel.arg_names, types, strict=True))
-    source = triton.compiler.ASTSource(kernel, signature, sizes)
-    built = triton.compile(source, target=GPUTarget("hip", "gfx90a", 64))
-    module, function = ctypes.c_void_p(), ctypes.c_void_p()
-    call("hipModuleLoadData", ctypes.byref(module), built.asm["hsaco"])
-    call("hipModuleGetFunction", ctypes.byref(function), module, built.name.encode())
-    # Triton adds two pointers to scratch memory, which these kernels do not use.
-    pointers = [ctypes.c_void_p() for _ in range(len(arrays) + 2)]
-    copies = [(p, a.ctypes, ctypes.c_size_t(a.nbytes)) for p, a in zip(pointers, arrays)]
-    for device, host, size in copies:
-        call("hipMalloc", ctypes.byref(device), size)
-        call("hipMemcpyHtoD", device, host, size)
-    args = (ctypes.c_void_p * len(pointers))(*map(ctypes.addressof, pointers))
-    threads, shared = 64 * built.metadata.num_warps, built.metadata.shared
-    call("hipModuleLaunchKernel", function, groups, 1, 1, threads, 1, 1, shared, None, args, None)
-    for device, host, size in copies:
-        call("hipMemcpyDtoH", host, device, size)
+    tensors = [Tensor(array) for array in arrays]
+    kernel[(groups,)](*tensors, **sizes)
+    for tensor in tensors:
+        tensor.copy_back()
 
 
 @triton.jit
@@ -93,4 +103,5 @@ def scan_and_atomic_sum() -> None:
     assert total[0] == expected[:, -1].sum()
 
 
+triton.runtime.driver.set_active(Driver())
 cases.run(softmax, half_matrix_product, scan_and_atomic_sum)

@@ -80,6 +80,7 @@ fn main() -> std::process::ExitCode {
         one_library_serves_under_many_names: "" if true,
         the_driver_shows_the_devices_asked_for: "" if true,
         the_smi_libraries_agree_with_hip: "" if true,
+        a_program_that_links_to_the_profilers_runs_without_one: "" if true,
         the_tree_keeps_the_real_installation: "" if true,
         hipcc_builds_under_run: "needs hipcc" if hipcc,
         static_tls_of_any_size_loads: "" if true,

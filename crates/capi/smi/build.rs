@@ -1,7 +1,7 @@
 //! Gives the library the soname and the version node that programs ask for.
 
 fn main() {
-    let folder = env!("CARGO_MANIFEST_DIR");
+    let folder = std::env::var("CARGO_MANIFEST_DIR").unwrap_or_default();
     println!("cargo::rerun-if-changed=versions.map");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libamd_smi.so.27");
     println!("cargo::rustc-cdylib-link-arg=-Wl,--version-script={folder}/versions.map");

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::suites::{MATHS, Suite};
+use super::suites::Suite;
 
 /// Where everything that is not Debian's goes.
 pub(super) const HOME: &str = "/opt/outside";
@@ -77,19 +77,6 @@ impl Root {
         )
     }
 
-    /// See `profilers.c`.
-    fn build_profilers(&self) -> Result<()> {
-        let source = format!("{HOME}/scripts/profilers.c");
-        for soname in ["libroctracer64.so.4", "librocprofiler-sdk.so.1"] {
-            let (name, out) = (
-                format!("-Wl,-soname={soname}"),
-                format!("/usr/lib/{soname}"),
-            );
-            crate::run(&mut self.command(&["gcc", "-shared", &source, &name, "-o", &out]))?;
-        }
-        Ok(())
-    }
-
     /// Installs what `suite` needs, unless that was done before.
     pub fn install(&self, suite: &Suite) -> Result<()> {
         let stamp = self.path(&format!("{HOME}/{}.installed", suite.name));
@@ -122,9 +109,6 @@ impl Root {
             ]);
             pip.arg(self.path(&format!("{HOME}/{}", suite.name)));
             crate::run(pip.args(suite.wheels.split_whitespace()))?;
-        }
-        if suite.packages == MATHS {
-            self.build_profilers()?;
         }
         Ok(fs::write(stamp, wanted)?)
     }

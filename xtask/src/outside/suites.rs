@@ -65,7 +65,7 @@ const fn script(name: &'static str, packages: &'static str, wheels: &'static str
     }
 }
 
-pub(super) const MATHS: &str = "libhipblas3 libhipblaslt1 libhipfft0 libhiprand1 libhipsolver1 libhipsparse4 \
+const MATHS: &str = "libhipblas3 libhipblaslt1 libhipfft0 libhiprand1 libhipsolver1 libhipsparse4 \
     libmiopen1 librccl1 libroctx64-4 librocprofiler-register-0 libhipcub-dev librocthrust-dev gcc";
 
 /// The numbers of shards are primes, so that a shard does not follow a pattern in the parameters.
@@ -128,7 +128,7 @@ pub(super) const SUITES: &[Suite] = &[
         wheels: "",
         tests: Tests::Ggml,
     },
-    script("triton", "", "triton==3.9.0 numpy"),
+    script("triton", "gcc python3-dev", "triton==3.9.0 numpy"),
     script(
         "iree",
         "",

@@ -45,6 +45,29 @@ pub fn the_smi_libraries_agree_with_hip(scene: &Scene) {
     );
 }
 
+pub fn a_program_that_links_to_the_profilers_runs_without_one(scene: &Scene) {
+    let versions = "ROCTRACER_4.1 { roctracer_open_pool; };";
+    fs::write(scene.path("versions.map"), versions).unwrap();
+    let libraries = ["libroctracer64.so.4", "librocprofiler-sdk.so.1"];
+    for name in libraries {
+        let link = format!("-Wl,-soname={name},--version-script=versions.map");
+        let flags = ["-DLIBRARY", "-shared", &link, "-o", name];
+        scene.build("cc", "profiled.c", &flags);
+    }
+    let flags = [
+        "-Wl,--no-as-needed",
+        libraries[0],
+        libraries[1],
+        "-o",
+        "profiled",
+    ];
+    scene.build("cc", "profiled.c", &flags);
+    assert_eq!(
+        sized(scene, "./profiled 2>&1"),
+        "-8 17 Ironwave's simulated devices have no profiler\n"
+    );
+}
+
 pub fn the_tree_keeps_the_real_installation(scene: &Scene) {
     let files = [
         "include/real.h",

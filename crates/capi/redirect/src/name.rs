@@ -5,7 +5,7 @@
 pub(crate) enum Library {
     Hip,
     Hiprtc,
-    /// librocm_smi64 or libamd_smi.
+    /// librocm_smi64, libamd_smi, or one of the profilers' libraries.
     Smi,
 }
 
@@ -28,6 +28,8 @@ pub(crate) fn parse(path: &[u8]) -> Option<(Library, Option<&[u8]>)> {
         b"libamdhip64" => Library::Hip,
         b"libhiprtc" => Library::Hiprtc,
         b"librocm_smi64" | b"libamd_smi" | b"libamd_smi_python" => Library::Smi,
+        b"libroctracer64" => Library::Smi,
+        b"librocprofiler" if stem.next()? == b"sdk" => Library::Smi,
         _ => return None,
     };
     let is_plain = stem.flatten().all(u8::is_ascii_hexdigit);
@@ -50,6 +52,9 @@ mod tests {
             ("libhiprtc-0a1b2c3d.so.7", Some((Hiprtc, Some("7")))),
             ("libamd_smi.so.26", Some((Smi, Some("26")))),
             ("amdsmi/libamd_smi_python.so", Some((Smi, None))),
+            ("librocprofiler-sdk.so.1", Some((Smi, Some("1")))),
+            ("librocprofiler-sdk-roctx.so.1", None),
+            ("librocprofiler-register.so.0", None),
             ("libhiprtc-builtins.so.6", None),
             ("libamdhip64.socket", None),
             ("/opt/rocm/lib/.//./libamdhip64.so.6", None),

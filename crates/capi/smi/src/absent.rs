@@ -1,17 +1,9 @@
 //! The calls on what a simulated device lacks: sensors, counters, firmware, settings, processes,
 //! and AMD's processors and network cards. They are exported so that programs load.
 
-// The caller removes the arguments in every C calling convention that Linux uses.
-macro_rules! absent {
-    ($($name:ident)*) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $name() -> u32 {
-            crate::call::NOT_SUPPORTED
-        }
-    )*};
-}
+use crate::call::{NOT_SUPPORTED, answer};
 
-absent! {
+answer! { u32 = NOT_SUPPORTED;
     rsmi_compute_process_gpus_get rsmi_compute_process_info_by_device_get
     rsmi_compute_process_info_by_pid_get rsmi_compute_process_info_get
     rsmi_counter_available_counters_get rsmi_counter_control rsmi_counter_read
@@ -46,7 +38,7 @@ absent! {
     rsmi_topo_get_p2p_status rsmi_utilization_count_get
 }
 
-absent! {
+answer! { u32 = NOT_SUPPORTED;
     amdsmi_alloc_fabric_telemetry amdsmi_clean_gpu_local_data amdsmi_cpu_apb_disable
     amdsmi_cpu_apb_enable amdsmi_fabric_telem_id_to_string amdsmi_first_online_core_on_cpu_socket
     amdsmi_free_fabric_telemetry amdsmi_free_name_value_pairs amdsmi_get_afids_from_cper

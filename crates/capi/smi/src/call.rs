@@ -26,6 +26,18 @@ macro_rules! entry_points {
 }
 pub(crate) use entry_points;
 
+/// Exports functions that give one answer whatever they are asked. The caller removes the
+/// arguments in every C calling convention that Linux uses.
+macro_rules! answer {
+    ($type:ty = $value:expr; $($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> $type {
+            $value
+        }
+    )*};
+}
+pub(crate) use answer;
+
 /// The caller's room for a result. Only C makes one, and promises that it is null or valid.
 #[repr(transparent)]
 pub(crate) struct Out<T>(*mut T);
