@@ -12,7 +12,7 @@ use crate::error::require;
 use crate::event::Record;
 use crate::graph::GraphMemory;
 use crate::handle::c_enum;
-use crate::memory::PoolState;
+use crate::memory::{PoolKind, PoolState};
 use crate::state::State;
 use crate::{Ctx, Error, ErrorCode, Hip, MemPool, Result, Stream};
 
@@ -55,16 +55,26 @@ pub(crate) struct DeviceState {
     pub execution_ctx: Option<crate::ExecutionCtx>,
     /// The failure of a command, which every later call reports until a reset.
     pub fault: Option<Error>,
-    pub default_pool: MemPool,
-    pub pool: MemPool,
+    /// For each [`PoolKind`].
+    pub pools: Vec<Pools>,
     limits: BTreeMap<Limit, usize>,
     peers: BTreeSet<usize>,
 }
 
+pub(crate) struct Pools {
+    pub default: MemPool,
+    pub current: MemPool,
+}
+
 impl DeviceState {
     pub fn new(state: &mut State, device: usize) -> Result<Self> {
-        let pool = PoolState::new(&state.context, device)?;
-        let pool = state.pools.add(&mut state.mint, pool);
+        let mut pools = Vec::new();
+        for kind in PoolKind::ALL {
+            let pool = PoolState::new(&state.context, device, kind)?;
+            let default = state.pools.add(&mut state.mint, pool);
+            let current = default;
+            pools.push(Pools { default, current });
+        }
         let primary = CtxState::new(device, 0);
         Ok(Self {
             primary: state.contexts.add(&mut state.mint, primary),
@@ -76,8 +86,7 @@ impl DeviceState {
             graph_memory: GraphMemory::default(),
             execution_ctx: None,
             fault: None,
-            default_pool: pool,
-            pool,
+            pools,
             limits: BTreeMap::new(),
             peers: BTreeSet::new(),
         })
@@ -213,12 +222,14 @@ impl Hip {
             self.note_peer([index, other], false, false);
         }
         let device = &mut state.devices[index];
-        let pool = PoolState::new(&state.context, index)?;
-        state.pools.0.insert(device.default_pool, pool);
+        for (pools, kind) in device.pools.iter_mut().zip(PoolKind::ALL) {
+            let pool = PoolState::new(&state.context, index, kind)?;
+            state.pools.0.insert(pools.default, pool);
+            pools.current = pools.default;
+        }
         *state.contexts.get_mut(device.primary)? = CtxState::new(index, 0);
         (device.is_held, device.was_reset) = (false, true);
         (device.null_stream, device.fault) = (None, None);
-        device.pool = device.default_pool;
         (device.backlog, device.graph_memory) = Default::default();
         device.limits.clear();
         device.peers.clear();

@@ -14,6 +14,7 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 pub struct Error {
     code: ErrorCode,
     reason: Cow<'static, str>,
+    is_as_on_hardware: bool,
 }
 
 impl Error {
@@ -25,6 +26,21 @@ impl Error {
     /// What went wrong.
     pub fn reason(&self) -> &str {
         &self.reason
+    }
+
+    /// `hipErrorNotSupported` for a call that AMD's runtime refuses too.
+    #[doc(hidden)]
+    pub fn as_on_hardware(reason: &'static str) -> Self {
+        Self {
+            is_as_on_hardware: true,
+            ..ErrorCode::NotSupported.because(reason)
+        }
+    }
+
+    /// Whether the call failed only because Ironwave or its backend lacks something.
+    #[doc(hidden)]
+    pub fn is_unimplemented(&self) -> bool {
+        self.code == ErrorCode::NotSupported && !self.is_as_on_hardware
     }
 }
 
@@ -87,8 +103,11 @@ pub(crate) fn require(condition: bool, otherwise: &'static str) -> Result {
 impl ErrorCode {
     /// An error with this code.
     pub fn because(self, reason: impl Into<Cow<'static, str>>) -> Error {
-        let (code, reason) = (self, reason.into());
-        Error { code, reason }
+        Error {
+            code: self,
+            reason: reason.into(),
+            is_as_on_hardware: false,
+        }
     }
 
     /// An error with this code, unless `condition` holds.

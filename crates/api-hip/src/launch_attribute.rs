@@ -51,6 +51,8 @@ pub struct LaunchHints {
     pub domain_map: [u8; 2],
     /// `hipLaunchAttributeMemSyncDomain`: whether it is the remote one.
     pub is_remote: bool,
+    /// The number that `hipLaunchAttributeCooperative` was last set to, which C reads back as it is.
+    pub cooperative: i32,
 }
 
 impl Default for LaunchHints {
@@ -61,6 +63,7 @@ impl Default for LaunchHints {
             priority: 0,
             domain_map: [0; 2],
             is_remote: false,
+            cooperative: 0,
         }
     }
 }

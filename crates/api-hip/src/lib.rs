@@ -62,7 +62,7 @@ pub use self::memory::{
     ALLOCATION_GRANULARITY, AddressMode, AllocationProp, ArrayFlags, ArrayInfo, ChannelFormatDesc,
     ChannelFormatKind, Extent, FilterMode, HostMallocFlags, Location, MemAccess, MemPoolAttr,
     MemRange, Memcpy3DParms, MemcpyKind, MemoryAdvise, MemoryType, MemsetParams, PitchedPtr,
-    PointerAttributes, Pos, ReadMode, ResourceDesc, SrcAccessOrder, TextureDesc,
+    PointerAttributes, PoolKind, Pos, ReadMode, ResourceDesc, SrcAccessOrder, TextureDesc,
 };
 pub use self::module::FuncAttributes;
 pub use self::multi_device::MultiDeviceFlags;

@@ -1,6 +1,6 @@
 //! The HIP runtime's handle, and all that it keeps.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
@@ -63,6 +63,8 @@ pub(crate) struct State {
     pub capture_count: u64,
     pub nodes: Table<GraphNode, NodePlace>,
     pub execs: Table<GraphExec, ExecState>,
+    /// The graphs that allocate or free, and have an executable.
+    pub instantiated: BTreeSet<Graph>,
     pub user_objects: UserObjects,
     /// The objects that the program should release, by handle or address, while checks are on.
     tracked: BTreeMap<(&'static str, usize), Tracked>,
@@ -146,6 +148,7 @@ impl Hip {
             capture_count: 0,
             nodes: Table::default(),
             execs: Table::default(),
+            instantiated: BTreeSet::new(),
             tracked: BTreeMap::new(),
             discarded: Vec::new(),
         };

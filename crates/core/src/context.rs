@@ -178,8 +178,14 @@ impl Context {
 
     /// A new pool of the memory of `device`, for allocations that come and go with a queue's work.
     pub fn pool(&self, device: usize) -> Result<Pool> {
+        self.pool_in(MemoryKind::Device, device)
+    }
+
+    /// The same for memory of any kind.
+    #[doc(hidden)]
+    pub fn pool_in(&self, kind: MemoryKind, device: usize) -> Result<Pool> {
         self.core.device(device)?;
-        Ok(Pool::new(self.clone(), device))
+        Ok(Pool::new(self.clone(), kind, device))
     }
 
     /// Zeroed pinned memory that the host owns, for the fastest transfers.

@@ -1,7 +1,17 @@
 //! A graph as text in Graphviz's DOT language.
 
+use crate::memory::Origin;
 use crate::state::State;
-use crate::{Graph, Hip, NodeParams, Result};
+use crate::{DevicePtr, Graph, Hip, NodeParams, Result};
+
+/// The letter for a side of a copy in AMD's labels: an array, a device or the host.
+fn place(state: &State, ptr: DevicePtr) -> char {
+    match state.find(ptr) {
+        Ok((block, _)) if block.origin == Origin::Array => 'A',
+        Ok((block, _)) if block.is_device_only() => 'D',
+        _ => 'H',
+    }
+}
 
 /// A node's kind, and its parameters. No address is shown, so a graph's text is the same in each run.
 fn describe(state: &State, params: &NodeParams) -> (String, String) {
@@ -17,7 +27,8 @@ fn describe(state: &State, params: &NodeParams) -> (String, String) {
         }
         NodeParams::Memcpy(copy) => {
             let extent = sizes(copy.extent.axes());
-            ("MEMCPY", format!("{:?}, {extent} bytes", copy.kind))
+            let [from, to] = [copy.src_ptr, copy.dst_ptr].map(|side| place(state, side.ptr));
+            return (format!("MEMCPY {from}to{to}"), format!("{extent} bytes"));
         }
         NodeParams::Memset(fill) => {
             let (extent, value) = (sizes(fill.extent.axes()), fill.value);

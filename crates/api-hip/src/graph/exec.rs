@@ -9,7 +9,7 @@ use ironwave_core::graph::{self, Executable, NodeId};
 use ironwave_core::{self as core, Queue};
 
 use super::user_object::Destructor;
-use super::{GraphBlock, check_replacement, is_same_kind};
+use super::{GraphBlock, check_replacement, is_memory_node, is_same_kind};
 use crate::error::{invalid, require};
 use crate::handle::c_enum;
 use crate::order::enqueue;
@@ -80,6 +80,8 @@ pub(crate) struct Instance {
     objects: Vec<Arc<Destructor>>,
     /// The memory of their allocation nodes.
     blocks: Vec<Arc<GraphBlock>>,
+    /// Its graph, if that has a node which allocates or frees.
+    allocating: Option<Graph>,
 }
 
 pub(crate) type ExecState = Arc<Mutex<Instance>>;
@@ -113,6 +115,7 @@ impl Instance {
         let tasks = tasks.instantiate()?;
         let mut objects: Vec<_> = state.user_objects.of(graph).collect();
         let mut blocks = Vec::new();
+        let allocates = tasks.nodes().any(|task| is_memory_node(&task.work.params));
         for task in tasks.nodes() {
             blocks.extend(task.work.block.clone());
             if let Some(mut child) = task.child.as_deref().map(lock) {
@@ -126,6 +129,7 @@ impl Instance {
             flags: InstantiateFlags::empty(),
             objects,
             blocks,
+            allocating: allocates.then_some(graph),
         })
     }
 
@@ -211,7 +215,7 @@ impl Hip {
         self.graph_instantiate_with_flags(graph, InstantiateFlags::empty())
     }
 
-    /// `hipGraphInstantiateWithFlags`
+    /// `hipGraphInstantiateWithFlags`. A graph that allocates or frees has one executable at a time.
     pub fn graph_instantiate_with_flags(
         &self,
         graph: Graph,
@@ -220,6 +224,10 @@ impl Hip {
         let _call = Call::enter("hipGraphInstantiate");
         let state = &mut *self.state();
         let instance = Instance::new(state, graph)?;
+        if (instance.allocating).is_some_and(|graph| !state.instantiated.insert(graph)) {
+            let cause = "a graph that allocates or frees has one executable at a time";
+            return Err(Error::as_on_hardware(cause));
+        }
         let instance = Arc::new(Mutex::new(Instance { flags, ..instance }));
         let exec = state.execs.add(&mut state.mint, instance);
         state.track("executable graph", exec.0, 0);
@@ -230,6 +238,9 @@ impl Hip {
     pub fn graph_exec_destroy(&self, exec: GraphExec) -> Result {
         self.state().untrack("executable graph", exec.0);
         let removed = self.state().execs.remove(exec)?;
+        if let Some(graph) = lock(&removed).allocating {
+            self.state().instantiated.remove(&graph);
+        }
         let retire = lock(&removed).retire_objects();
         retire();
         Ok(())

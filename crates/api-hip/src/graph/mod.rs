@@ -22,7 +22,7 @@ use crate::error::{invalid, require};
 use crate::state::State;
 use crate::work::Work;
 use crate::{
-    ErrorCode, Graph, GraphNode, Hip, HostFn, KernelNodeParams, Memcpy3DParms, MemsetParams,
+    Error, ErrorCode, Graph, GraphNode, Hip, HostFn, KernelNodeParams, Memcpy3DParms, MemsetParams,
     NodeParams, Result,
 };
 
@@ -445,6 +445,14 @@ fn is_same_kind(old: &NodeParams, new: &NodeParams) -> bool {
 
 fn check_replacement(old: &NodeParams, new: &NodeParams) -> Result {
     require(is_same_kind(old, new), "the node is of another kind")?;
-    let is_fixed = matches!(old, NodeParams::MemAlloc { .. } | NodeParams::MemFree(_));
-    ErrorCode::NotSupported.unless(!is_fixed, "allocation and free nodes cannot change")
+    match is_memory_node(old) {
+        true => Err(Error::as_on_hardware(
+            "allocation and free nodes cannot change",
+        )),
+        false => Ok(()),
+    }
+}
+
+fn is_memory_node(params: &NodeParams) -> bool {
+    matches!(params, NodeParams::MemAlloc { .. } | NodeParams::MemFree(_))
 }

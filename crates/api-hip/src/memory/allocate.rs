@@ -139,11 +139,15 @@ impl Hip {
     /// `hipMallocManaged`
     pub fn malloc_managed(&self, size: usize) -> Result<DevicePtr> {
         let _call = Call::enter("hipMallocManaged");
-        let needed = Features::MANAGED_MEMORY | Features::COHERENT_HOST_MEMORY;
-        let has_it = self.info(self.get_device())?.features.contains(needed);
-        let cause = "the device shares no memory that the host can use at any time";
-        ErrorCode::NotSupported.unless(has_it, cause)?;
+        self.check_managed_memory(self.get_device())?;
         self.allocate((MemoryKind::Managed, Origin::Managed), size, 0)
+    }
+
+    pub(super) fn check_managed_memory(&self, device: usize) -> Result {
+        let needed = Features::MANAGED_MEMORY | Features::COHERENT_HOST_MEMORY;
+        let has_it = self.info(device)?.features.contains(needed);
+        let cause = "the device shares no memory that the host can use at any time";
+        ErrorCode::NotSupported.unless(has_it, cause)
     }
 
     /// `hipHostRegister`

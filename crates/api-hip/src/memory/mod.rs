@@ -29,7 +29,7 @@ pub use self::managed::{Location, MemRange, MemoryAdvise};
 pub(crate) use self::mapping::VirtualMemory;
 pub use self::mapping::{ALLOCATION_GRANULARITY, AllocationProp};
 pub(crate) use self::pool::PoolState;
-pub use self::pool::{MemAccess, MemPoolAttr};
+pub use self::pool::{MemAccess, MemPoolAttr, PoolKind};
 pub use self::shape::{Extent, Memcpy3DParms, MemcpyKind, PitchedPtr, Pos};
 pub(crate) use self::texture::TextureState;
 pub use self::texture::{AddressMode, FilterMode, ReadMode, ResourceDesc, TextureDesc};
@@ -105,7 +105,7 @@ pub(crate) enum Origin {
 pub(crate) struct Block {
     pub buffer: Buffer<u8>,
     pub base: DevicePtr,
-    origin: Origin,
+    pub origin: Origin,
     pub device: usize,
     flags: u32,
     id: u64,
@@ -141,6 +141,7 @@ impl Block {
 
     fn memory_type(&self) -> MemoryType {
         match self.origin {
+            Origin::Pool(_) if self.buffer.kind() == MemoryKind::Managed => MemoryType::Managed,
             Origin::Malloc
             | Origin::Array
             | Origin::Pool(_)
@@ -152,7 +153,7 @@ impl Block {
         }
     }
 
-    fn is_device_only(&self) -> bool {
+    pub fn is_device_only(&self) -> bool {
         self.buffer.kind() == MemoryKind::Device
     }
 }
@@ -364,7 +365,8 @@ impl Hip {
             block.device == device
                 && matches!(block.origin, Origin::Malloc | Origin::Array | Origin::Graph)
         });
-        let pools = state.pools.0.values().filter(|pool| pool.device == device);
+        let pools = state.pools.0.values();
+        let pools = pools.filter(|pool| pool.device == device && pool.kind == PoolKind::Device);
         let sizes = (blocks.map(|block| block.size().next_multiple_of(PAGE)))
             .chain(pools.map(PoolState::reserved))
             .chain([state.virtual_memory.used(device)]);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use ironwave_core::backend::observer::Call;
-use ironwave_core::{self as core, Pool, Reuse};
+use ironwave_core::{self as core, MemoryKind, Pool, Reuse};
 
 use super::Origin;
 use crate::error::{invalid, require};
@@ -34,8 +34,23 @@ c_enum! {
     }
 }
 
+/// The `hipMemAllocationType` of a pool. Each device has a default and a current pool of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PoolKind {
+    /// `hipMemAllocationTypePinned`: memory as from [`Hip::malloc`].
+    Device,
+    /// `hipMemAllocationTypeManaged`: memory as from [`Hip::malloc_managed`].
+    Managed,
+}
+
+impl PoolKind {
+    pub(crate) const ALL: [Self; 2] = [Self::Device, Self::Managed];
+}
+
 pub(crate) struct PoolState {
     pub device: usize,
+    pub kind: PoolKind,
     pool: Pool,
     threshold: u64,
     follows_events: bool,
@@ -47,10 +62,15 @@ pub(crate) struct PoolState {
 }
 
 impl PoolState {
-    pub fn new(context: &core::Context, device: usize) -> Result<Self> {
+    pub fn new(context: &core::Context, device: usize, kind: PoolKind) -> Result<Self> {
+        let memory = match kind {
+            PoolKind::Device => MemoryKind::Device,
+            PoolKind::Managed => MemoryKind::Managed,
+        };
         Ok(Self {
             device,
-            pool: context.pool(device)?,
+            kind,
+            pool: context.pool_in(memory, device)?,
             threshold: 0,
             follows_events: true,
             is_opportunistic: true,
@@ -108,8 +128,14 @@ impl Hip {
         let mut state = self.state();
         let is_capturing = state.is_capturing(stream)?;
         let source = state.pools.get(pool)?;
+        let is_managed = source.kind == PoolKind::Managed;
         let (device, reuse, source) = (source.device, source.reuse(), source.pool.clone());
         drop(state);
+        if is_managed {
+            self.check_managed_memory(device)?;
+            let cause = "an allocation from a pool of managed memory, during a capture";
+            ErrorCode::NotSupported.unless(!is_capturing, cause)?;
+        }
         let cause = "the size exceeds the address space";
         ErrorCode::OutOfMemory.unless(isize::try_from(size).is_ok(), cause)?;
         let ptr = DevicePtr::NULL;
@@ -143,8 +169,13 @@ impl Hip {
 
     /// `hipMemPoolCreate`
     pub fn mem_pool_create(&self, device: usize) -> Result<MemPool> {
+        self.mem_pool_create_of(device, PoolKind::Device)
+    }
+
+    /// `hipMemPoolCreate` with an `allocType`.
+    pub fn mem_pool_create_of(&self, device: usize, kind: PoolKind) -> Result<MemPool> {
         let _call = Call::enter("hipMemPoolCreate");
-        let pool = PoolState::new(self.context(), device)?;
+        let pool = PoolState::new(self.context(), device, kind)?;
         let state = &mut *self.state();
         let pool = state.pools.add(&mut state.mint, pool);
         state.track("memory pool", pool.0, 0);
@@ -161,13 +192,11 @@ impl Hip {
     /// `hipMemPoolDestroy`. What was allocated from it lives until it is freed.
     pub fn mem_pool_destroy(&self, pool: MemPool) -> Result {
         let state = &mut *self.state();
-        let device = &mut state.devices[state.pools.get(pool)?.device];
-        require(
-            pool != device.default_pool,
-            "a default pool cannot be destroyed",
-        )?;
-        if device.pool == pool {
-            device.pool = device.default_pool;
+        let known = state.pools.get(pool)?;
+        let pools = &mut state.devices[known.device].pools[known.kind as usize];
+        require(pool != pools.default, "a default pool cannot be destroyed")?;
+        if pools.current == pool {
+            pools.current = pools.default;
         }
         state.untrack("memory pool", pool.0);
         state.pools.remove(pool).map(drop)
@@ -175,24 +204,38 @@ impl Hip {
 
     /// `hipDeviceGetDefaultMemPool`
     pub fn device_get_default_mem_pool(&self, device: usize) -> Result<MemPool> {
+        self.mem_get_default_mem_pool(device, PoolKind::Device)
+    }
+
+    /// `hipMemGetDefaultMemPool`
+    pub fn mem_get_default_mem_pool(&self, device: usize, kind: PoolKind) -> Result<MemPool> {
         self.info(device)?;
-        Ok(self.state().devices[device].default_pool)
+        Ok(self.state().devices[device].pools[kind as usize].default)
     }
 
     /// `hipDeviceGetMemPool`
     pub fn device_get_mem_pool(&self, device: usize) -> Result<MemPool> {
+        self.mem_get_mem_pool(device, PoolKind::Device)
+    }
+
+    /// `hipMemGetMemPool`
+    pub fn mem_get_mem_pool(&self, device: usize, kind: PoolKind) -> Result<MemPool> {
         self.info(device)?;
-        Ok(self.state().devices[device].pool)
+        Ok(self.state().devices[device].pools[kind as usize].current)
     }
 
     /// `hipDeviceSetMemPool`
     pub fn device_set_mem_pool(&self, device: usize, pool: MemPool) -> Result {
+        self.mem_set_mem_pool(device, PoolKind::Device, pool)
+    }
+
+    /// `hipMemSetMemPool`
+    pub fn mem_set_mem_pool(&self, device: usize, kind: PoolKind, pool: MemPool) -> Result {
         let mut state = self.state();
-        require(
-            state.pools.get(pool)?.device == device,
-            "the pool is another device's",
-        )?;
-        state.devices[device].pool = pool;
+        let known = state.pools.get(pool)?;
+        require(known.device == device, "the pool is another device's")?;
+        require(known.kind == kind, "the pool has another allocation type")?;
+        state.devices[device].pools[kind as usize].current = pool;
         Ok(())
     }
 

@@ -2,9 +2,9 @@
 
 use std::ffi::c_char;
 
-use ironwave_api_hip::{DeviceAttribute, DevicePtr, ErrorCode, Limit, Result};
+use ironwave_api_hip::{DeviceAttribute, DevicePtr, Error, ErrorCode, Limit, Result};
 
-use crate::entry::{entry_points, refused_as_by_amd};
+use crate::entry::entry_points;
 use crate::param::{Dev, In, Opt, Out, int, require};
 use crate::process::hip;
 use crate::properties::{Prop5, Prop6};
@@ -66,13 +66,13 @@ entry_points! {
     }
 
     /// Gives `hipErrorNotSupported`, as AMD's runtime does off Windows.
-    fn hipDeviceGetLuid() -> i32 {
-        refused_as_by_amd()
+    fn hipDeviceGetLuid() {
+        Err(Error::as_on_hardware("only Windows gives a device a LUID"))
     }
 
     /// Gives `hipErrorNotSupported`: the device's attributes offer no such flush.
-    fn hipDeviceFlushGPUDirectRDMAWrites() -> i32 {
-        refused_as_by_amd()
+    fn hipDeviceFlushGPUDirectRDMAWrites() {
+        Err(Error::as_on_hardware("the device has no such flush"))
     }
 
     fn hipSetDeviceFlags(flags: u32) {

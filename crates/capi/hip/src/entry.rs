@@ -156,13 +156,6 @@ pub(crate) fn conclude(result: Result) -> i32 {
     code
 }
 
-/// The result of a function that AMD's runtime refuses here too, so that the program loses nothing.
-pub(crate) fn refused_as_by_amd() -> Result<i32> {
-    Ok(conclude(Err(
-        ErrorCode::NotSupported.because("as in AMD's runtime")
-    )))
-}
-
 pub(crate) fn code_of(result: &Result) -> i32 {
     result
         .as_ref()
@@ -190,7 +183,8 @@ pub(crate) fn explain(name: &str, error: &Error) {
         | ErrorCode::LaunchTimeOut
         | ErrorCode::NoBinaryForGpu
         | ErrorCode::NoDevice => false,
-        ErrorCode::InvalidImage | ErrorCode::NotSupported | ErrorCode::Unknown => true,
+        ErrorCode::InvalidImage | ErrorCode::Unknown => true,
+        _ if error.is_unimplemented() => true,
         _ if name.contains("Launch") => true,
         _ => return,
     };
@@ -198,7 +192,7 @@ pub(crate) fn explain(name: &str, error: &Error) {
         true => format!("{name}: {error}"),
         false => error.to_string(),
     };
-    if error.code() == ErrorCode::NotSupported {
+    if error.is_unimplemented() {
         inconclusive(&message);
     }
     let mut said = lock(&SAID);

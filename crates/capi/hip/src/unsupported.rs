@@ -30,7 +30,7 @@ macro_rules! unsupported {
 
 unsupported! {
     hipBindTextureToMipmappedArray hipDestroyExternalMemory hipDestroyExternalSemaphore
-    hipEnableActivityCallback hipExtMemcpyBatchAsync hipExternalMemoryGetMappedBuffer
+    hipEnableActivityCallback hipExternalMemoryGetMappedBuffer
     hipExternalMemoryGetMappedMipmappedArray hipFreeMipmappedArray hipGLGetDevices
     hipGetMipmappedArrayLevel hipGraphAddExternalSemaphoresSignalNode
     hipGraphAddExternalSemaphoresWaitNode hipGraphExecExternalSemaphoresSignalNodeSetParams

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use ironwave_core::surface::lock;
 
 use crate::status::{Error, Result};
 
@@ -18,10 +20,6 @@ static NEXT: AtomicUsize = AtomicUsize::new(0x7c70_0000);
 pub(crate) struct Table<T> {
     live: Mutex<BTreeMap<Handle, Arc<Mutex<T>>>>,
     unknown: Error,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<T> Table<T> {

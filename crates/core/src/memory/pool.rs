@@ -29,6 +29,7 @@ pub struct Pool(Arc<Inner>);
 
 struct Inner {
     context: Context,
+    kind: MemoryKind,
     device: usize,
     state: Mutex<State>,
 }
@@ -78,9 +79,10 @@ pub enum Reuse {
 }
 
 impl Pool {
-    pub(crate) fn new(context: Context, device: usize) -> Self {
+    pub(crate) fn new(context: Context, kind: MemoryKind, device: usize) -> Self {
         let pool = Arc::new(Inner {
             context,
+            kind,
             device,
             state: Mutex::default(),
         });
@@ -150,7 +152,7 @@ impl Pool {
         if !fits {
             return Err(too_much);
         }
-        let block = (self.0.context).buffer_in(MemoryKind::Device, self.0.device, class);
+        let block = (self.0.context).buffer_in(self.0.kind, self.0.device, class);
         let usage = &mut lock(&self.0.state).usage;
         match block {
             Ok(_) => {

@@ -51,6 +51,7 @@ fn edges(
 
 fn instantiate(exec: Out<GraphExec>, graph: Graph, flags: u64) -> Result {
     let flags = InstantiateFlags::from_bits(flags).ok_or_else(|| invalid("a flag is unknown"))?;
+    require(flags.iter().count() <= 1, "the flags cannot be combined")?;
     exec.set(hip()?.graph_instantiate_with_flags(graph, flags)?)
 }
 
@@ -125,7 +126,10 @@ entry_points! {
         instantiate(exec, graph, 0)
     }
 
+    /// It takes one flag at most, as AMD's runtime does.
     fn hipGraphInstantiateWithFlags(exec: Out<GraphExec>, graph: Graph, flags: u64) {
+        let with_params = InstantiateFlags::UPLOAD | InstantiateFlags::DEVICE_LAUNCH;
+        require(flags & with_params.bits() == 0, "the flag needs hipGraphInstantiateWithParams")?;
         instantiate(exec, graph, flags)
     }
 

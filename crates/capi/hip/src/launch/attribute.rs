@@ -114,7 +114,11 @@ fn get_hint(hints: &LaunchHints, id: u32, value: Out<u32>) -> Result {
 
 fn apply(launch: &mut KernelNodeParams, id: u32, value: Opt<u32>) -> Result {
     match id {
-        COOPERATIVE => value.get().map(|raw| launch.cooperative = raw != 0),
+        COOPERATIVE => {
+            launch.hints.cooperative = value.cast().get()?;
+            launch.cooperative = launch.hints.cooperative != 0;
+            Ok(())
+        }
         IGNORE | CLUSTER_POLICY => Ok(()),
         CLUSTER => {
             let is_single = value.list(3)?.iter().all(|&blocks| blocks <= 1);
@@ -176,6 +180,7 @@ entry_points! {
     fn hipGraphKernelNodeGetAttribute(node: GraphNode, id: u32, value: Out<u32>) {
         let launch = kernel_node(node)?;
         match id {
+            COOPERATIVE if launch.hints.cooperative != 0 => value.cast().set(launch.hints.cooperative),
             COOPERATIVE => value.set(launch.cooperative.into()),
             SYNC_POLICY => Err(unknown()),
             _ => get_hint(&launch.hints, id, value),

@@ -1,7 +1,7 @@
 //! Calls that take a list: of copies, of prefetches, and of values to store and to wait for.
 
 use ironwave_api_hip::{
-    DevicePtr, ErrorCode, Extent, Memcpy3DParms, MemcpyKind, NodeParams, PitchedPtr, Pos, Result,
+    DevicePtr, Error, Extent, Memcpy3DParms, MemcpyKind, NodeParams, PitchedPtr, Pos, Result,
     SrcAccessOrder,
 };
 
@@ -48,6 +48,14 @@ c_structs! {
         waitValue: MemOp,
         _rest: u64,
     }
+}
+
+/// `hipExtMemcpyAttributes`, which is newer than the headers that layouts are checked against.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct ExtAttributes {
+    std: Attributes,
+    reserved: [u32; 8],
 }
 
 pub(crate) const LAYOUTS_6: &[StructLayout] = &[MemOp::LAYOUT, PaddedMemOp::LAYOUT];
@@ -155,17 +163,18 @@ fn spread<T: Copy>(
     Ok((0..count).map(applying).collect())
 }
 
+/// The other flags are hints, and AMD's runtime ignores those that it does not know.
 fn order(raw: u32, flags: u32) -> Result<SrcAccessOrder> {
-    /// `hipMemcpyFlagPreferOverlapWithCompute` and `hipMemcpyFlagExtPreferCE`
-    const HINTS: u32 = 0x101;
-    /// The flags that swap the sides, or read a side's address from memory.
-    const OTHER_OPERATIONS: u32 = 0xe00;
-    require(
-        flags & !(HINTS | OTHER_OPERATIONS) == 0,
-        "a flag is unknown",
-    )?;
-    ErrorCode::NotSupported.unless(flags & OTHER_OPERATIONS == 0, "a swap, or an indirect copy")?;
-    raw.try_into()
+    const SWAP: u32 = 0x200;
+    /// The source's address, or the destination's, is read from memory.
+    const INDIRECT: u32 = 0xc00;
+    match (flags & SWAP != 0, flags & INDIRECT != 0) {
+        (false, false) => raw.try_into(),
+        (true, true) => Err(invalid("a swap cannot be indirect")),
+        _ => Err(Error::as_on_hardware(
+            "the copy engine has no swaps and no indirect copies",
+        )),
+    }
 }
 
 type Entry = (Memcpy3DParms, SrcAccessOrder);
@@ -191,6 +200,26 @@ fn copy_all(
             .map_or_else(|error| error.0, |()| usize::MAX),
     )?;
     result.map_err(|error| error.1)
+}
+
+/// The same for linear copies. `attributes` has one entry for each, or none at all.
+fn copy_linear(
+    [dsts, srcs]: [In<DevicePtr>; 2],
+    sizes: Vec<usize>,
+    attributes: Vec<Attributes>,
+    failed: Opt<usize>,
+    stream: CStream,
+) -> Result {
+    require(!sizes.is_empty(), "the batch is empty")?;
+    let sides = (dsts.list(sizes.len())?.into_iter()).zip(srcs.list(sizes.len())?);
+    let copies = sides.enumerate().map(|(index, (dst, src))| {
+        let copy = Memcpy3DParms::linear(dst, src, sizes[index], MemcpyKind::Default);
+        match attributes.get(index) {
+            Some(how) => Ok((copy, order(how.srcAccessOrder, how.flags)?)),
+            None => Ok((copy, SrcAccessOrder::Stream)),
+        }
+    });
+    copy_all(copies, failed, stream)
 }
 
 impl BoxCopy {
@@ -267,25 +296,30 @@ fn managed_ranges(
 entry_points! {
     "Batches";
 
-    /// No swaps, and no indirect copies.
+    /// Swaps and indirect copies give `hipErrorNotSupported`, as on a gfx90a.
     fn hipMemcpyBatchAsync(
         dsts: In<DevicePtr>, srcs: In<DevicePtr>, sizes: In<usize>, count: usize,
         attributes: Opt<Attributes>, starts: Opt<usize>, given: usize, failed: Opt<usize>,
         stream: CStream,
     ) {
         failed.set(usize::MAX)?;
-        require(count > 0, "the batch is empty")?;
-        let sides = dsts.list(count)?.into_iter().zip(srcs.list(count)?).zip(sizes.list(count)?);
-        let plain = Attributes { srcAccessOrder: SrcAccessOrder::Stream as u32, ..Attributes::default() };
-        let attributes = match given {
-            0 => vec![plain; count],
-            _ => spread(attributes, starts, given, count)?,
-        };
-        let copies = sides.zip(attributes).map(|(((dst, src), size), how)| {
-            let copy = Memcpy3DParms::linear(dst, src, size, MemcpyKind::Default);
-            Ok((copy, order(how.srcAccessOrder, how.flags)?))
-        });
-        copy_all(copies, failed, stream)
+        let attributes = if given == 0 { Vec::new() } else { spread(attributes, starts, given, count)? };
+        copy_linear([dsts, srcs], sizes.list(count)?, attributes, failed, stream)
+    }
+
+    /// As `hipMemcpyBatchAsync`. The lists of waits and signals are reserved, and must be null.
+    fn hipExtMemcpyBatchAsync(
+        dsts: In<DevicePtr>, srcs: In<DevicePtr>, sizes: In<usize>, _swap_sizes: Opt<usize>,
+        waits: Opt<u8>, signals: Opt<u8>, count: usize, attributes: Opt<ExtAttributes>,
+        starts: Opt<usize>, given: usize, stream: CStream,
+    ) {
+        if !waits.is_null() || !signals.is_null() {
+            return Err(Error::as_on_hardware("a copy cannot have a wait or a signal of its own"));
+        }
+        let attributes = if given == 0 { Vec::new() } else { spread(attributes, starts, given, count)? };
+        require(attributes.iter().all(|it| it.reserved == [0; 8]), "a reserved field is not zero")?;
+        let attributes = attributes.iter().map(|it| it.std).collect();
+        copy_linear([dsts, srcs], sizes.list(count)?, attributes, Opt::null(), stream)
     }
 
     fn hipMemcpy3DBatchAsync(

@@ -1,13 +1,13 @@
 //! Virtual memory management.
 
 use ironwave_api_hip::{
-    ALLOCATION_GRANULARITY, AllocationHandle, AllocationProp, DevicePtr, ErrorCode, Location,
-    Result,
+    ALLOCATION_GRANULARITY, AllocationHandle, AllocationProp, DevicePtr, Error, ErrorCode,
+    Location, Result,
 };
 
 use super::pool::{AccessDesc, MemLocation, PINNED, check_handle_types};
 use crate::abi::c_structs;
-use crate::entry::{entry_points, refused_as_by_amd};
+use crate::entry::entry_points;
 use crate::param::{In, Out, require};
 use crate::process::hip;
 use crate::{Abi, StructLayout};
@@ -150,7 +150,7 @@ entry_points! {
     }
 
     /// Gives `hipErrorNotSupported`, as AMD's runtime does.
-    fn hipMemMapArrayAsync() -> i32 {
-        refused_as_by_amd()
+    fn hipMemMapArrayAsync() {
+        Err(Error::as_on_hardware("an array cannot be sparse"))
     }
 }

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use ironwave_api_hip::{DevicePtr, ErrorCode, Location, MemPool, MemPoolAttr, Result};
+use ironwave_api_hip::{DevicePtr, ErrorCode, Location, MemPool, MemPoolAttr, PoolKind, Result};
 
 use super::allocate::give;
 use crate::StructLayout;
 use crate::abi::c_structs;
 use crate::entry::entry_points;
-use crate::param::{CStream, Dev, In, Out, Param, require};
+use crate::param::{CStream, Dev, In, Out, Param, invalid, require};
 use crate::process::{hip, hip_outside_capture};
 
 c_structs! {
@@ -49,6 +49,8 @@ const DEVICE: u32 = 1;
 const HOST: RangeInclusive<u32> = 2..=4;
 /// `hipMemAllocationTypePinned`
 pub(crate) const PINNED: u32 = 1;
+/// `hipMemAllocationTypeManaged`
+const MANAGED: u32 = 2;
 
 impl MemLocation {
     pub fn new(location: Location) -> Self {
@@ -72,16 +74,19 @@ impl MemLocation {
         Ok(self.id.get())
     }
 
-    /// The device, for the calls that name a pool by a location and a `hipMemAllocationType`.
-    fn pool_device(self, kind: u32) -> Result<usize> {
-        ErrorCode::NotSupported.unless(kind != 2, "a pool of managed memory")?;
-        require(kind == PINNED, "the allocation type is not pinned")?;
+    /// What the calls mean that name a pool by a location and a `hipMemAllocationType`.
+    fn pool(self, kind: u32) -> Result<(usize, PoolKind)> {
+        let kind = match kind {
+            PINNED => PoolKind::Device,
+            MANAGED => PoolKind::Managed,
+            _ => return Err(invalid("the allocation type is neither pinned nor managed")),
+        };
         let device = self.device()?;
         require(
             device < hip()?.get_device_count(),
             "there is no such device",
-        )
-        .map(|()| device)
+        )?;
+        Ok((device, kind))
     }
 }
 
@@ -91,9 +96,18 @@ pub(crate) fn check_handle_types(types: u32) -> Result {
 }
 
 impl PoolProps {
-    pub fn device(self) -> Result<usize> {
+    fn decode(self) -> Result<(usize, PoolKind)> {
         check_handle_types(self.handleTypes)?;
-        self.location.pool_device(self.allocType)
+        self.location.pool(self.allocType)
+    }
+
+    /// The device of an allocation node.
+    pub fn device(self) -> Result<usize> {
+        require(
+            self.allocType == PINNED,
+            "the allocation type is not pinned",
+        )?;
+        Ok(self.decode()?.0)
     }
 }
 
@@ -109,6 +123,7 @@ entry_points! {
         give(ptr, hip()?.malloc_async(size, stream.get()))
     }
 
+    /// An allocation of managed memory cannot be captured.
     fn hipMallocFromPoolAsync(ptr: Out<DevicePtr>, size: usize, pool: MemPool, stream: CStream) {
         give(ptr, hip()?.malloc_from_pool_async(size, pool, stream.get()))
     }
@@ -119,7 +134,8 @@ entry_points! {
 
     fn hipMemPoolCreate(pool: Out<MemPool>, properties: In<PoolProps>) {
         let (hip, properties) = (hip_outside_capture()?, properties.get()?);
-        let made = hip.mem_pool_create(properties.device()?)?;
+        let (device, kind) = properties.decode()?;
+        let made = hip.mem_pool_create_of(device, kind)?;
         hip.mem_pool_set_max_size(made, Some(properties.maxSize).filter(|&size| size > 0))?;
         pool.set(made)
     }
@@ -140,19 +156,19 @@ entry_points! {
         hip_outside_capture()?.device_set_mem_pool(device.get(), pool)
     }
 
-    /// No pools of managed memory.
     fn hipMemGetDefaultMemPool(pool: Out<MemPool>, location: In<MemLocation>, kind: u32) {
-        pool.set(hip()?.device_get_default_mem_pool(location.get()?.pool_device(kind)?)?)
+        let (device, kind) = location.get()?.pool(kind)?;
+        pool.set(hip()?.mem_get_default_mem_pool(device, kind)?)
     }
 
-    /// No pools of managed memory.
     fn hipMemGetMemPool(pool: Out<MemPool>, location: In<MemLocation>, kind: u32) {
-        pool.set(hip()?.device_get_mem_pool(location.get()?.pool_device(kind)?)?)
+        let (device, kind) = location.get()?.pool(kind)?;
+        pool.set(hip()?.mem_get_mem_pool(device, kind)?)
     }
 
-    /// No pools of managed memory.
     fn hipMemSetMemPool(location: In<MemLocation>, kind: u32, pool: MemPool) {
-        hip_outside_capture()?.device_set_mem_pool(location.get()?.pool_device(kind)?, pool)
+        let (device, kind) = location.get()?.pool(kind)?;
+        hip_outside_capture()?.mem_set_mem_pool(device, kind, pool)
     }
 
     fn hipMemPoolTrimTo(pool: MemPool, keep: usize) {

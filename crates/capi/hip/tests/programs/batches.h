@@ -21,6 +21,50 @@ CASE(a_batch_of_copies_reads_each_source_when_it_says) {
   EQ(fetch(x), 1);
 }
 
+CASE(an_extended_batch_copies_and_does_not_swap) {
+  int *x = zeros(2), host[] = {3, 4};
+  struct { unsigned order; Location hints[2]; unsigned flags, reserved[8]; } how[] = {{1}, {3, {}, 0x100}};
+  void *dsts[] = {x + 1, x}, *srcs[] = {host, host + 1};
+  size_t sizes[] = {4, 4}, starts[] = {0, 1}, two = 2;
+  auto copy = [&](void* waits) {
+    return LATER(hipExtMemcpyBatchAsync, dsts, srcs, sizes, nullptr, waits, nullptr, two, how, starts, two, nullptr);
+  };
+  OK(copy(nullptr));
+  EQ(fetch(x) * 10 + fetch(x + 1), 43);
+  EQ(copy(host), hipErrorNotSupported);
+  how[1].flags = 0x200;
+  EQ(copy(nullptr), hipErrorNotSupported);
+  how[1].flags = 0x600;
+  EQ(copy(nullptr), hipErrorInvalidValue);
+  how[1] = {1, {}, 0, {1}};
+  EQ(copy(nullptr), hipErrorInvalidValue);
+}
+
+CASE(a_pool_of_managed_memory) {
+  enum { PINNED = 1, MANAGED = 2 };
+  Location device = {1, 0};
+  auto current = [&](int type) { return GET(hipMemPool_t, LATER(hipMemGetMemPool, &out, &device, type)); };
+  hipMemPool_t usual = GET(hipMemPool_t, LATER(hipMemGetDefaultMemPool, &out, &device, MANAGED));
+  TRUE(usual == current(MANAGED) && usual != current(PINNED));
+  struct { unsigned type, handles; Location device; size_t rest[9]; } properties = {MANAGED, 0, device};
+  hipMemPool_t own = GET(hipMemPool_t, LATER(hipMemPoolCreate, &out, &properties));
+  EQ(LATER(hipMemSetMemPool, &device, PINNED, own), hipErrorInvalidValue);
+  OK(LATER(hipMemSetMemPool, &device, MANAGED, own));
+  TRUE(own == current(MANAGED));
+  hipStream_t a = stream();
+  int* x = GET(int*, hipMallocFromPoolAsync((void**)&out, 4, own, a));
+  OK(hipStreamSynchronize(a));
+  *x = 2;
+  add<<<1, 1, 0, a>>>(x, 3);
+  OK(hipStreamSynchronize(a));
+  EQ(*x, 5);
+  EQ(GET(hipPointerAttribute_t, hipPointerGetAttributes(&out, x)).isManaged, 1);
+  OK(hipFreeAsync(x, a));
+  OK(hipMemPoolDestroy(own));
+  TRUE(usual == current(MANAGED));
+  EQ(hipMemPoolDestroy(usual), hipErrorInvalidValue);
+}
+
 CASE(a_batch_of_boxes) {
   int *x = zeros(8), host[] = {1, 2, 3, 4}, back[8];
   struct Side { unsigned type; void* ptr; size_t row, rows; Location hint; };

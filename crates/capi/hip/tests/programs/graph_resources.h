@@ -45,11 +45,14 @@ CASE(graph_memory_is_counted_and_must_be_freed) {
   OK(hipMemsetAsync(x, 1, 4096, a));
   hipGraph_t graph = GET(hipGraph_t, hipStreamEndCapture(a, &out));
   hipGraphExec_t plain = instantiate(graph);
+  hipGraphExec_t second;
+  EQ(hipGraphInstantiate(&second, graph, nullptr, nullptr, 0), hipErrorNotSupported);
   EQ(bytes(0), 0);
   OK(hipGraphLaunch(plain, a));
   EQ(bytes(0), 4096);
   EQ(hipGraphLaunch(plain, a), hipErrorInvalidValue);
   OK(hipGraphExecDestroy(plain));
+  for (int flags : {2, 4, 9, 10, 16}) EQ(hipGraphInstantiateWithFlags(&second, graph, flags), hipErrorInvalidValue);
   hipGraphExec_t freeing = GET(hipGraphExec_t, hipGraphInstantiateWithFlags(&out, graph, 1));
   EQ(GET(uint64_t, LATER(hipGraphExecGetFlags, freeing, &out)), 1);
   OK(hipGraphLaunch(freeing, a));
@@ -100,12 +103,16 @@ CASE(external_events_become_nodes) {
   hipGraphNode_t nodes[3];
   size_t count = 3;
   OK(hipGraphGetNodes(graph, nodes, &count));
+  LaunchAttribute cooperative = {COOPERATIVE, {2}};
+  OK(LATER(hipGraphKernelNodeSetAttribute, nodes[1], COOPERATIVE, cooperative.value));
+  EQ(GET(LaunchAttribute, LATER(hipGraphKernelNodeGetAttribute, nodes[1], COOPERATIVE, out.value)).value[0], 2);
   uint64_t id = GET(unsigned, LATER(hipGraphGetId, graph, &out));
   EQ(GET(uint64_t, LATER(hipGraphNodeGetToolsId, nodes[2], &out)), id << 32 | 2);
+  GET(hipGraphNode_t, hipGraphAddMemcpyNode1D(&out, graph, nullptr, 0, x, pinned(1), 4, hipMemcpyDefault));
   std::string path = "graph-" + std::to_string(getpid()) + ".dot", text;
   OK(LATER(hipGraphDebugDotPrint, graph, path.c_str(), 1));
   std::getline(std::ifstream(path), text, '\0');
   unlink(path.c_str());
-  for (const char* part : {"digraph", "KERNEL _Z5scalePii\\ngrid 1 x 1 x 1", "node_1 -> node_2;"}) TRUE(text.find(part) != text.npos);
+  for (const char* part : {"digraph", "KERNEL _Z5scalePii\\ngrid 1 x 1 x 1", "node_1 -> node_2;", "MEMCPY HtoD"}) TRUE(text.find(part) != text.npos);
   EQ(LATER(hipGraphDebugDotPrint, graph, "/nonexistent/graph.dot", 0), hipErrorOperatingSystem);
 }
