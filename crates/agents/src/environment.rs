@@ -14,6 +14,10 @@ const AGENTS: &str = "IRONWAVE_AGENTS";
 /// `IRONWAVE_AGENTS` lists: `summary` and `leaks`, which print to standard error when they finish.
 ///
 /// `ironwave::open` and `Options` call this.
+///
+/// # Errors
+/// [`Error::Invalid`] if `IRONWAVE_AGENTS` lists another name, or [`Trace::append`] fails for the
+/// file. Nothing is attached then.
 pub fn attach_from_env(runtime: &Runtime) -> Result<()> {
     let list = std::env::var_os(AGENTS).unwrap_or_default();
     let list = list.to_string_lossy().to_ascii_lowercase();

@@ -12,6 +12,22 @@ use crate::text::size;
 
 /// Keeps track of allocations, queues, programs and samplers. It prints those that are alive,
 /// grouped by the API call that made them. What a surface makes for itself does not count.
+///
+/// # Examples
+/// ```
+/// use std::sync::Arc;
+///
+/// use ironwave::agents::Leaks;
+///
+/// let (runtime, leaks) = (ironwave::open()?, Arc::new(Leaks::new()));
+/// runtime.attach(leaks.clone());
+///
+/// let buffer = runtime.context()?.buffer::<u8>(16)?;
+/// assert_eq!(leaks.count(), 1);
+/// drop(buffer);
+/// assert_eq!(leaks.count(), 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Default)]
 pub struct Leaks(Mutex<BTreeMap<(Kind, u64), Object>>);
 
@@ -56,7 +72,7 @@ impl Kind {
 }
 
 impl Leaks {
-    /// One that knows of no object yet.
+    /// An agent to attach to a runtime.
     pub fn new() -> Self {
         Self::default()
     }

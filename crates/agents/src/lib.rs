@@ -8,8 +8,24 @@
 //! | [`Tracing`] | spans and events for a `tracing` subscriber |
 //!
 //! Attach an agent before making the objects that it should know of.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use ironwave::agents::Summary;
+//!
+//! let runtime = ironwave::open()?;
+//! let summary = Arc::new(Summary::new(&runtime));
+//! runtime.attach(summary.clone());
+//!
+//! let queue = runtime.queue()?;
+//! queue.fill(&queue.buffer::<u8>(4096)?, 0)?.wait()?;
+//! assert!(summary.to_string().starts_with("1 command on"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![forbid(unsafe_code)]
+#![warn(clippy::missing_errors_doc)]
 
 mod environment;
 mod leaks;

@@ -17,7 +17,7 @@ const TARGET: &str = "ironwave::agent";
 pub struct Tracing(Mutex<HashMap<CommandId, Span>>);
 
 impl Tracing {
-    /// One that has no open span.
+    /// An agent to attach to a runtime.
     pub fn new() -> Self {
         Self::default()
     }

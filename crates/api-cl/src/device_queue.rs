@@ -35,6 +35,12 @@ impl DeviceQueue {
 
     /// `clCreateCommandQueueWithProperties` with `CL_QUEUE_ON_DEVICE`. With
     /// `CL_QUEUE_ON_DEVICE_DEFAULT` it gives the device's default queue, if there is one.
+    ///
+    /// # Errors
+    /// - `CL_INVALID_DEVICE` if the device is offline or not in the context.
+    /// - `CL_INVALID_VALUE` for a wrong property or size.
+    /// - `CL_INVALID_QUEUE_PROPERTIES` if the device has no such queues, and `CL_OUT_OF_RESOURCES`
+    ///   if it has as many as it allows.
     pub fn new(
         context: &Arc<Context>,
         device: &Arc<Device>,
@@ -116,6 +122,10 @@ impl Context {
     }
 
     /// `clSetDefaultDeviceCommandQueue`. `queue` is `None` for a handle that names no such queue.
+    ///
+    /// # Errors
+    /// `CL_INVALID_DEVICE`, `CL_INVALID_OPERATION` if the device cannot replace its default, and
+    /// `CL_INVALID_COMMAND_QUEUE` unless the queue is of this context and device.
     pub fn set_default_device_queue(
         &self,
         device: &Arc<Device>,

@@ -10,7 +10,22 @@ use crate::consts::*;
 /// The result of an OpenCL call.
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed.
+/// Why a call failed: OpenCL's code, and the reason in words.
+///
+/// Each function names its own codes. Besides those, a real driver's refusal is
+/// `CL_OUT_OF_RESOURCES`, and a call that needs a device gives `CL_INVALID_CONTEXT` if all devices
+/// of its context are offline.
+///
+/// # Examples
+/// ```
+/// use ironwave::cl::Platform;
+/// use ironwave::cl::consts::*;
+///
+/// let error = Platform::new(ironwave::open()?).devices(0).unwrap_err();
+/// assert_eq!(error.code(), CL_INVALID_DEVICE_TYPE);
+/// assert_eq!(error.to_string(), "CL_INVALID_DEVICE_TYPE: 0x0 is no device type");
+/// # Ok::<(), ironwave::cl::Error>(())
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     code: i32,

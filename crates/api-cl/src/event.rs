@@ -12,7 +12,25 @@ use crate::{Context, Error, Header, Info, Queue, Result};
 
 type Callback = Box<dyn FnOnce(&Arc<Event>, i32) + Send>;
 
-/// An OpenCL event.
+/// An OpenCL event: the status of a command, or a user event that the host sets.
+///
+/// # Examples
+/// ```
+/// use ironwave::cl::consts::*;
+/// use ironwave::cl::{Context, ContextOptions, Event, Platform, Queue};
+///
+/// let devices = Platform::new(ironwave::open()?).devices(CL_DEVICE_TYPE_DEFAULT)?;
+/// let context = Context::new(&devices, ContextOptions::new())?;
+/// let queue = Queue::new(&context, &devices[0], 0)?;
+///
+/// let gate = Event::user(&context);
+/// let marker = queue.enqueue_marker(&[gate.clone()])?;
+/// assert_eq!(marker.status(), CL_QUEUED);
+/// gate.set_status(CL_COMPLETE)?;
+/// marker.wait()?;
+/// assert_eq!(marker.status(), CL_COMPLETE);
+/// # Ok::<(), ironwave::cl::Error>(())
+/// ```
 pub struct Event {
     header: Header,
     context: Arc<Context>,
@@ -81,12 +99,19 @@ impl Event {
     }
 
     /// The runtime's event, which can be awaited.
+    ///
+    /// # Errors
+    /// `CL_INVALID_EVENT` inside an intercept callback, before its command is enqueued.
     pub fn core(&self) -> Result<&core::Event> {
         let early = || Error::new(CL_INVALID_EVENT, "its command has not been enqueued");
         self.core.get().ok_or_else(early)
     }
 
     /// `clSetUserEventStatus`: `CL_COMPLETE`, or a negative number.
+    ///
+    /// # Errors
+    /// `CL_INVALID_EVENT` if it is no user event, `CL_INVALID_VALUE` for a positive status, and
+    /// `CL_INVALID_OPERATION` if it is set already.
     pub fn set_status(&self, status: i32) -> Result<()> {
         ensure!(
             self.queue.is_none(),
@@ -129,14 +154,23 @@ impl Event {
         }
     }
 
-    /// Blocks until it has finished. The code of an error is its status.
+    /// Blocks until it has finished.
+    ///
+    /// # Errors
+    /// - Its negative status: `CL_OUT_OF_RESOURCES` after a kernel's fault, the status that the
+    ///   host gave it, or `CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST` behind a failed user
+    ///   event.
+    /// - `CL_INVALID_OPERATION` if the wait could never end, and the error of [`Event::core`].
     pub fn wait(&self) -> Result<()> {
         let _call = Call::enter("clWaitForEvents");
         self.core()?.wait().map_err(|error| self.failed(error))
     }
 
-    /// What a blocking enqueue does after a non-blocking one. Unlike [`Event::wait`], it also
-    /// fails for an earlier command of its queue whose failure no call has returned.
+    /// Waits as the blocking form of an enqueue does.
+    ///
+    /// # Errors
+    /// Those of [`Event::wait`], and the error of an earlier command of its queue that no call has
+    /// returned.
     pub fn wait_as_blocking_call(&self) -> Result<()> {
         let own = self.core()?.wait();
         self.queue
@@ -146,6 +180,10 @@ impl Event {
     }
 
     /// `clWaitForEvents`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for no event, `CL_INVALID_CONTEXT` for events of two contexts, and
+    /// `CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST` if any wait fails.
     pub fn wait_all(events: &[Arc<Self>]) -> Result<()> {
         ensure!(
             !events.is_empty(),
@@ -184,6 +222,9 @@ impl Event {
 
     /// `clSetEventCallback`: calls `callback` on another thread once the event has reached or
     /// passed `status`, with that status or a negative one.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` unless `status` is `CL_SUBMITTED`, `CL_RUNNING` or `CL_COMPLETE`.
     pub fn on_status(
         self: &Arc<Self>,
         status: i32,
@@ -221,6 +262,10 @@ impl Event {
 
     /// `clGetEventProfilingInfo`, in nanoseconds on the device's clock. A command counts as queued
     /// when the backend receives it.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for an unknown query, and `CL_PROFILING_INFO_NOT_AVAILABLE` unless the
+    /// command is complete and its queue has profiling.
     pub fn profiling_info(&self, name: u32) -> Result<u64> {
         if !(CL_PROFILING_COMMAND_QUEUED..=CL_PROFILING_COMMAND_COMPLETE).contains(&name) {
             return Err(Error::unknown_query(name));

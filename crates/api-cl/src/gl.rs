@@ -35,6 +35,10 @@ pub(crate) struct Origin {
 impl ContextOptions {
     /// Shares with the OpenGL context that its properties name, if they name one.
     ///
+    /// # Errors
+    /// `CL_INVALID_OPERATION` for GLX, WGL or CGL or with no libEGL, and
+    /// `CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR` if the context cannot be shared.
+    ///
     /// # Safety
     /// As for [`ShareGroup::from_egl`], with `CL_EGL_DISPLAY_KHR` and `CL_GL_CONTEXT_KHR`.
     pub unsafe fn with_share_group_of_properties(self) -> Result<Self> {
@@ -56,6 +60,10 @@ impl ContextOptions {
 
 impl crate::Platform {
     /// `clGetGLContextInfoKHR`: the devices that can share with the OpenGL context of `options`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR` with no share group, and those of [`Context::new`]
+    /// for the properties.
     pub fn gl_devices(
         self: &Arc<Self>,
         options: &ContextOptions,
@@ -87,12 +95,20 @@ impl Context {
 
 impl Mem {
     /// `clCreateFromGLBuffer`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_CONTEXT` with no share group, `CL_INVALID_VALUE` for wrong flags,
+    /// `CL_INVALID_GL_OBJECT` if there is no such buffer or it is empty, and those of [`Mem::new`].
     pub fn from_gl_buffer(context: &Arc<Context>, flags: u64, name: u32) -> Result<Arc<Self>> {
         let object = find(context, flags, |group| group.buffer(name))?;
         Self::new(context, flags, object.size()).map(|mem| mem.sharing(object, name, None))
     }
 
     /// `clCreateFromGLTexture`, of a 2D texture, a rectangle or a face of a cube map.
+    ///
+    /// # Errors
+    /// As for [`Mem::from_gl_buffer`], and `CL_INVALID_VALUE`, `CL_INVALID_MIP_LEVEL` or
+    /// `CL_INVALID_IMAGE_FORMAT_DESCRIPTOR` for a wrong target, level or format.
     pub fn from_gl_texture(
         context: &Arc<Context>,
         flags: u64,
@@ -116,6 +132,9 @@ impl Mem {
     }
 
     /// `clGetGLObjectInfo`: the type and the name of its OpenGL object.
+    ///
+    /// # Errors
+    /// `CL_INVALID_GL_OBJECT` if it was not made from one.
     pub fn gl_object(&self) -> Result<(u32, u32)> {
         let origin = self.gl_origin()?;
         let kind = match origin.texture {
@@ -126,6 +145,9 @@ impl Mem {
     }
 
     /// `clGetGLTextureInfo`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_GL_OBJECT` if it is of no texture, and `CL_INVALID_VALUE` for an unknown query.
     pub fn gl_texture_info(&self, name: u32) -> Result<Info> {
         let Some((target, level)) = self.gl_origin()?.texture else {
             bail!(CL_INVALID_GL_OBJECT, "it was not made from a texture");
@@ -161,6 +183,10 @@ impl Mem {
 impl Queue {
     /// `clEnqueueAcquireGLObjects`. Without `CL_CONTEXT_INTEROP_USER_SYNC` it first waits for the
     /// OpenGL commands of the calling thread.
+    ///
+    /// # Errors
+    /// `CL_INVALID_CONTEXT` with no share group, `CL_INVALID_GL_OBJECT` if an object is not
+    /// OpenGL's, and [those of every enqueue](Self#errors).
     pub fn enqueue_acquire_gl(
         self: &Arc<Self>,
         mems: &[&Mem],
@@ -177,6 +203,9 @@ impl Queue {
 
     /// `clEnqueueReleaseGLObjects`. Without `CL_CONTEXT_INTEROP_USER_SYNC`, on a thread that has an
     /// OpenGL context, it returns once the objects are OpenGL's again.
+    ///
+    /// # Errors
+    /// Those of [`Queue::enqueue_acquire_gl`], and of [`Event::wait_as_blocking_call`] if it waits.
     pub fn enqueue_release_gl(
         self: &Arc<Self>,
         mems: &[&Mem],

@@ -1,30 +1,27 @@
-//! OpenCL 3.0 over any Ironwave [`Runtime`](ironwave_core::Runtime): its objects, its rules and
-//! its error codes.
+//! OpenCL 3.0 over any Ironwave [`Runtime`](ironwave_core::Runtime): its objects, its rules and its
+//! error codes.
 //!
-//! An object is an `Arc`, and holds on to what it was made from. Flags, query names and error
-//! codes are the specification's, in [`consts`]. A call that takes a raw pointer or runs a kernel
-//! is `unsafe`. What this documentation hides serves the C library, and may change in any release.
-//!
-//! ```no_run
-//! use ironwave_api_cl::consts::*;
-//! use ironwave_api_cl::{Context, Kernel, KernelArg, Mem, NdRange, Platform, Program, Queue};
-//!
-//! # fn example(runtime: ironwave_core::Runtime) -> ironwave_api_cl::Result<()> {
-//! let devices = Platform::new(runtime).devices(CL_DEVICE_TYPE_DEFAULT)?;
-//! let context = Context::new(&devices, Default::default())?;
-//! let queue = Queue::new(&context, &devices[0], 0)?;
-//! let text = "kernel void twice(global int *p) { p[get_global_id(0)] *= 2; }";
-//! let program = Program::with_source(&context, text);
-//! program.build(&[], "")?;
-//! let kernel = Kernel::new(&program, "twice")?;
-//! let numbers = Mem::with_data(&context, CL_MEM_READ_WRITE, &[1, 2, 3])?;
-//! kernel.set_arg(0, KernelArg::Mem(Some(&numbers)))?;
-//! // SAFETY: the kernel stays within its buffer.
-//! unsafe { queue.enqueue_nd_range(&kernel, NdRange::new(&[3]), &[]) }?;
-//! assert_eq!(queue.read::<i32>(&numbers, 0, 3, &[])?, [2, 4, 6]);
-//! # Ok(())
-//! # }
 //! ```
+//! use ironwave::cl::consts::*;
+//! use ironwave::cl::{Context, ContextOptions, Mem, Platform, Queue};
+//!
+//! let devices = Platform::new(ironwave::open()?).devices(CL_DEVICE_TYPE_DEFAULT)?;
+//! let context = Context::new(&devices, ContextOptions::new())?;
+//! let queue = Queue::new(&context, &devices[0], 0)?;
+//!
+//! let numbers = Mem::with_data(&context, CL_MEM_READ_WRITE, &[1i32, 2, 3])?;
+//! queue.enqueue_write(&numbers, size_of::<i32>(), &[20i32], &[])?;
+//! assert_eq!(queue.read::<i32>(&numbers, 0, 3, &[])?, [1, 20, 3]);
+//! # Ok::<(), ironwave::cl::Error>(())
+//! ```
+//!
+//! [`Kernel`] shows how to build a program and launch it.
+//!
+//! An object is an `Arc`, and holds on to what it was made from. Flags, query names and error codes
+//! are the specification's, in [`consts`]. A call that takes a raw pointer or runs a kernel is
+//! `unsafe`. What this documentation hides serves the C library, and may change in any release.
+
+#![warn(clippy::missing_errors_doc)]
 
 pub mod consts;
 mod context;

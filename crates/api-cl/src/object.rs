@@ -10,12 +10,28 @@ use crate::Result;
 
 /// A platform, device, context, queue, memory object, sampler, program, kernel or event.
 /// No other type may implement it.
+///
+/// # Examples
+/// ```
+/// use ironwave::cl::consts::*;
+/// use ironwave::cl::{Object, Platform};
+///
+/// let platform = Platform::new(ironwave::open()?);
+/// assert_eq!(platform.info(CL_PLATFORM_NAME)?.text().as_deref(), Some("Ironwave"));
+/// # Ok::<(), ironwave::cl::Error>(())
+/// ```
 pub trait Object: Any + Send + Sync + fmt::Debug {
     #[doc(hidden)]
     fn header(&self) -> &Header;
 
     /// The answer of its `clGet*Info` function. An `Arc` keeps the reference count, so that query
     /// is unknown here.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for an unknown query. A program's queries of its kernels and binaries
+    /// fail as [`Program::kernel_names`](crate::Program::kernel_names) and
+    /// [`Program::binaries`](crate::Program::binaries) do, and `CL_QUEUE_SIZE` of a host queue
+    /// gives `CL_INVALID_COMMAND_QUEUE`.
     fn info(&self, name: u32) -> Result<Info>;
 
     /// A number that no other live object has, for properties such as `CL_CONTEXT_PLATFORM`.

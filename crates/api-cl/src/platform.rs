@@ -46,6 +46,9 @@ impl Platform {
     }
 
     /// Its runtime.
+    ///
+    /// # Errors
+    /// `CL_DEVICE_NOT_FOUND` if the C library could not open one. Never after [`Platform::new`].
     pub fn runtime(&self) -> Result<&Runtime> {
         let missing = |error: &core::Error| Error::new(CL_DEVICE_NOT_FOUND, error.to_string());
         self.runtime.as_ref().map_err(missing)
@@ -59,6 +62,9 @@ impl Platform {
     }
 
     /// `clGetDeviceIDs`. There is at least one.
+    ///
+    /// # Errors
+    /// `CL_INVALID_DEVICE_TYPE` for no type, and `CL_DEVICE_NOT_FOUND` if no device has it.
     pub fn devices(self: &Arc<Self>, types: u64) -> Result<Vec<Arc<Device>>> {
         self.select(types, false)
     }

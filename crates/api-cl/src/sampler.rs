@@ -22,6 +22,10 @@ object!(Sampler);
 
 impl Sampler {
     /// `clCreateSampler`, with a `CL_ADDRESS_` and a `CL_FILTER_` constant.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for an unknown mode, or a repeating one without normalised coordinates,
+    /// and `CL_INVALID_OPERATION` if no device has images.
     pub fn new(
         context: &Arc<Context>,
         normalized: bool,
@@ -36,6 +40,9 @@ impl Sampler {
     }
 
     /// `clCreateSamplerWithProperties`, given each name with its value, or no list at all.
+    ///
+    /// # Errors
+    /// Those of [`Sampler::new`], and `CL_INVALID_VALUE` for an unknown or repeated name.
     pub fn with_properties(
         context: &Arc<Context>,
         list: Option<&[(u64, u64)]>,

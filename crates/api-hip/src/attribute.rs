@@ -206,6 +206,9 @@ fn capability(info: &DeviceInfo) -> Option<(u64, u64)> {
 
 impl Hip {
     /// `hipGetDeviceProperties`
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn get_device_properties(&self, device: usize) -> Result<DeviceProp> {
         let info = self.info(device)?;
         let mut uuid = [0; 16];
@@ -227,17 +230,26 @@ impl Hip {
     }
 
     /// `hipDeviceTotalMem`
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn device_total_mem(&self, device: usize) -> Result<usize> {
         Ok(usize::try_from(self.info(device)?.global_memory).unwrap_or(usize::MAX))
     }
 
     /// `hipDeviceGetPCIBusId`. Backends do not know the bus, so the address only numbers devices.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn device_get_pci_bus_id(&self, device: usize) -> Result<String> {
         let bus = self.device_get_attribute(DeviceAttribute::PciBusId, device)?;
         Ok(format!("0000:{bus:02x}:00.0"))
     }
 
     /// `hipDeviceGetByPCIBusId`: `domain:bus:device`, with or without `.function`.
+    ///
+    /// # Errors
+    /// `InvalidValue` if no device has that address.
     pub fn device_get_by_pci_bus_id(&self, id: &str) -> Result<usize> {
         let numbers = |id: &str| -> Vec<Option<u32>> {
             let parts = id.split('.').next().unwrap_or_default().split(':');
@@ -257,6 +269,9 @@ impl Hip {
     }
 
     /// `hipDeviceGetAttribute`. What the device lacks, or its backend does not tell, is zero.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn device_get_attribute(&self, attribute: DeviceAttribute, device: usize) -> Result<i32> {
         use DeviceAttribute as A;
         let info = self.info(device)?;

@@ -73,6 +73,9 @@ impl State {
 
 impl Hip {
     /// `hipCtxCreate`: a new context, pushed on the thread's stack.
+    ///
+    /// # Errors
+    /// `InvalidValue` if there is no such device, a flag is unknown, or two choose a schedule.
     pub fn ctx_create(&self, flags: u32, device: usize) -> Result<Ctx> {
         let ordinal = |error: crate::Error| invalid(error.reason().to_owned());
         self.info(device).map_err(ordinal)?;
@@ -85,6 +88,9 @@ impl Hip {
     }
 
     /// `hipCtxDestroy`: it leaves the stack of every thread.
+    ///
+    /// # Errors
+    /// `InvalidContext` if the context is stale, or is a primary one.
     pub fn ctx_destroy(&self, ctx: Ctx) -> Result {
         let mut state = self.state();
         let is_primary = state.devices[state.contexts.get(ctx)?.device].primary == ctx;
@@ -97,6 +103,9 @@ impl Hip {
     }
 
     /// `hipCtxPushCurrent`
+    ///
+    /// # Errors
+    /// `InvalidContext` if the context is stale.
     pub fn ctx_push_current(&self, ctx: Ctx) -> Result {
         let mut state = self.state();
         state.contexts.get(ctx)?;
@@ -105,12 +114,18 @@ impl Hip {
     }
 
     /// `hipCtxPopCurrent`: returns the popped context, and makes the one beneath current.
+    ///
+    /// # Errors
+    /// `InvalidContext` if the thread's stack is empty.
     pub fn ctx_pop_current(&self) -> Result<Ctx> {
         let popped = self.state().thread().stack.pop();
         popped.ok_or_else(|| ErrorCode::InvalidContext.because("the context stack is empty"))
     }
 
     /// `hipCtxSetCurrent`: replaces the top of the stack. The null handle pops it.
+    ///
+    /// # Errors
+    /// `InvalidContext` if the context is stale.
     pub fn ctx_set_current(&self, ctx: Ctx) -> Result {
         let mut state = self.state();
         let ctx = (ctx != Ctx::NULL).then_some(ctx);
@@ -127,21 +142,33 @@ impl Hip {
     }
 
     /// `hipCtxGetDevice`, for any context.
+    ///
+    /// # Errors
+    /// `InvalidContext` if the context is stale.
     pub fn ctx_get_device(&self, ctx: Ctx) -> Result<usize> {
         Ok(self.state().contexts.get(ctx)?.device)
     }
 
     /// `hipCtxSynchronize`
+    ///
+    /// # Errors
+    /// As for [`Hip::device_synchronize`].
     pub fn ctx_synchronize(&self) -> Result {
         self.device_synchronize()
     }
 
     /// `hipCtxGetFlags`, and `hipGetDeviceFlags`.
+    ///
+    /// # Errors
+    /// None: a thread always has a current context.
     pub fn ctx_get_flags(&self) -> Result<u32> {
         Ok(self.state().current_ctx_mut()?.flags)
     }
 
     /// `hipCtxGetApiVersion`. The null handle is the current context.
+    ///
+    /// # Errors
+    /// `InvalidContext` if the context is stale.
     pub fn ctx_get_api_version(&self, ctx: Ctx) -> Result<u32> {
         if ctx != Ctx::NULL {
             self.state().contexts.get(ctx)?;
@@ -150,22 +177,34 @@ impl Hip {
     }
 
     /// `hipCtxGetCacheConfig`, and `hipDeviceGetCacheConfig`.
+    ///
+    /// # Errors
+    /// None: a thread always has a current context.
     pub fn ctx_get_cache_config(&self) -> Result<FuncCache> {
         Ok(self.state().current_ctx_mut()?.cache)
     }
 
     /// `hipCtxSetCacheConfig`, and `hipDeviceSetCacheConfig`. It is a hint that no device takes.
+    ///
+    /// # Errors
+    /// None: a thread always has a current context.
     pub fn ctx_set_cache_config(&self, config: FuncCache) -> Result {
         self.state().current_ctx_mut()?.cache = config;
         Ok(())
     }
 
     /// `hipCtxGetSharedMemConfig`, and `hipDeviceGetSharedMemConfig`.
+    ///
+    /// # Errors
+    /// None: a thread always has a current context.
     pub fn ctx_get_shared_mem_config(&self) -> Result<SharedMemConfig> {
         Ok(self.state().current_ctx_mut()?.banks)
     }
 
     /// `hipCtxSetSharedMemConfig`, and `hipDeviceSetSharedMemConfig`. The default is four bytes.
+    ///
+    /// # Errors
+    /// None: a thread always has a current context.
     pub fn ctx_set_shared_mem_config(&self, config: SharedMemConfig) -> Result {
         self.state().current_ctx_mut()?.banks = match config {
             SharedMemConfig::Default => SharedMemConfig::FourByte,
@@ -175,6 +214,9 @@ impl Hip {
     }
 
     /// `hipDevicePrimaryCtxRetain`
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn device_primary_ctx_retain(&self, device: usize) -> Result<Ctx> {
         self.info(device)?;
         let device = &mut self.state().devices[device];
@@ -185,6 +227,9 @@ impl Hip {
 
     /// `hipDevicePrimaryCtxRelease`: the last release resets the device, unless it was also used
     /// without this context pushed.
+    ///
+    /// # Errors
+    /// `InvalidDevice`, `InvalidContext` if it is not retained, and those of [`Hip::device_reset`].
     pub fn device_primary_ctx_release(&self, device: usize) -> Result {
         self.info(device)?;
         let is_last = {
@@ -202,12 +247,18 @@ impl Hip {
 
     /// `hipDevicePrimaryCtxReset`: as [`Hip::device_reset`]. Retains stay to be released, and the
     /// context is inactive until it is used or retained again.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device, and those of [`Hip::device_reset`].
     pub fn device_primary_ctx_reset(&self, device: usize) -> Result {
         self.info(device)?;
         self.reset(device)
     }
 
     /// `hipDevicePrimaryCtxGetState`: its flags, and whether it is active.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn device_primary_ctx_get_state(&self, device: usize) -> Result<(u32, bool)> {
         self.info(device)?;
         let state = self.state();
@@ -219,6 +270,9 @@ impl Hip {
     }
 
     /// `hipDevicePrimaryCtxSetFlags`
+    ///
+    /// # Errors
+    /// `InvalidDevice`, `InvalidValue` for wrong flags, and `ContextAlreadyInUse` if it is active.
     pub fn device_primary_ctx_set_flags(&self, device: usize, flags: u32) -> Result {
         self.info(device)?;
         check_flags(flags)?;

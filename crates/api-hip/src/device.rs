@@ -122,6 +122,9 @@ impl Hip {
     }
 
     /// `hipSetDevice`. A pushed context of another device gives way to the primary one.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn set_device(&self, device: usize) -> Result {
         self.info(device)?;
         let mut state = self.state();
@@ -135,6 +138,9 @@ impl Hip {
     }
 
     /// `hipSetValidDevices`: a thread that has chosen no device gets the first of `devices`.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the list outnumbers the devices, and `InvalidDevice` for a wrong ordinal.
     pub fn set_valid_devices(&self, devices: &[usize]) -> Result {
         let is_possible = devices.len() <= self.get_device_count();
         require(is_possible, "the list is longer than the number of devices")?;
@@ -148,6 +154,9 @@ impl Hip {
     }
 
     /// `hipInitDevice`: starts `device` without making it current, and gives it any `flags`.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device, and those of [`Hip::set_device_flags`].
     pub fn init_device(&self, device: usize, flags: Option<u32>) -> Result {
         self.info(device)?;
         let state = &mut *self.state();
@@ -160,12 +169,18 @@ impl Hip {
     }
 
     /// `hipSetDeviceFlags`. Only the scheduling flag is kept.
+    ///
+    /// # Errors
+    /// `InvalidValue` if a flag is unknown, or two choose a schedule.
     pub fn set_device_flags(&self, flags: u32) -> Result {
         self.state().current_ctx_mut()?.flags = check_flags(flags)?;
         Ok(())
     }
 
     /// `hipDeviceSynchronize`
+    ///
+    /// # Errors
+    /// `StreamCaptureUnsupported` if a capture forbids it, and the [wait errors](Self#wait-errors).
     pub fn device_synchronize(&self) -> Result {
         let _call = Call::enter("hipDeviceSynchronize");
         let mut state = self.state();
@@ -192,6 +207,9 @@ impl Hip {
 
     /// `hipDeviceReset`: waits for the current device, then destroys its memory, streams and
     /// pools, and forgets its settings and any fault. Pinned memory, events and modules stay.
+    ///
+    /// # Errors
+    /// `IllegalState` if the wait could never end. Nothing is reset then.
     pub fn device_reset(&self) -> Result {
         self.reset(self.get_device())
     }
@@ -237,6 +255,9 @@ impl Hip {
     }
 
     /// `hipDeviceGetLimit`
+    ///
+    /// # Errors
+    /// None: every limit can be read.
     pub fn device_get_limit(&self, limit: Limit) -> Result<usize> {
         let device = self.get_device();
         let default = match limit {
@@ -252,6 +273,9 @@ impl Hip {
     }
 
     /// `hipDeviceSetLimit`. The value is kept, and the backend's own limit still applies.
+    ///
+    /// # Errors
+    /// `UnsupportedLimit` if it can only be read, and `InvalidValue` if the value is too large.
     pub fn device_set_limit(&self, limit: Limit, value: usize) -> Result {
         let device = self.get_device();
         let most = match limit {
@@ -267,12 +291,18 @@ impl Hip {
     }
 
     /// `hipDeviceCanAccessPeer`. All devices share one address space.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if either device does not exist.
     pub fn device_can_access_peer(&self, device: usize, peer: usize) -> Result<bool> {
         self.info(device).and(self.info(peer))?;
         Ok(device != peer)
     }
 
     /// `hipDeviceGetP2PAttribute`
+    ///
+    /// # Errors
+    /// `InvalidDevice` if either device does not exist, or they are the same.
     pub fn device_get_p2p_attribute(
         &self,
         attribute: DeviceP2PAttr,
@@ -288,6 +318,9 @@ impl Hip {
     }
 
     /// `hipDeviceEnablePeerAccess`: lets the current device use the memory of `peer`.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if `peer` is no other device, and `PeerAccessAlreadyEnabled` on a repeat.
     pub fn device_enable_peer_access(&self, peer: usize) -> Result {
         let device = self.get_device();
         self.check_peers(device, peer)?;
@@ -297,6 +330,9 @@ impl Hip {
     }
 
     /// `hipDeviceDisablePeerAccess`
+    ///
+    /// # Errors
+    /// `InvalidDevice` if `peer` is no other device, and `PeerAccessNotEnabled` with no access.
     pub fn device_disable_peer_access(&self, peer: usize) -> Result {
         let device = self.get_device();
         self.check_peers(device, peer)?;

@@ -10,6 +10,17 @@ use ironwave_core::{self as core, FaultKind};
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 /// Why a HIP call failed: HIP's code, and the reason in words.
+///
+/// # Examples
+/// ```
+/// use ironwave::hip::{ErrorCode, Hip};
+///
+/// let hip = Hip::new(&ironwave::open()?)?;
+/// let error = hip.set_device(99).unwrap_err();
+/// assert_eq!(error.code(), ErrorCode::InvalidDevice);
+/// assert!(error.to_string().starts_with("hipErrorInvalidDevice: "));
+/// # Ok::<(), ironwave::hip::Error>(())
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     code: ErrorCode,

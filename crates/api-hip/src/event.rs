@@ -59,11 +59,17 @@ impl State {
 
 impl Hip {
     /// `hipEventCreate`
+    ///
+    /// # Errors
+    /// None: the default flags are valid.
     pub fn event_create(&self) -> Result<Event> {
         self.event_create_with_flags(EventFlags::empty())
     }
 
     /// `hipEventCreateWithFlags`
+    ///
+    /// # Errors
+    /// `InvalidValue` for both release scopes, or for `INTERPROCESS` without `DISABLE_TIMING`.
     pub fn event_create_with_flags(&self, flags: EventFlags) -> Result<Event> {
         let _call = Call::enter("hipEventCreate");
         let scopes = EventFlags::RELEASE_TO_DEVICE | EventFlags::RELEASE_TO_SYSTEM;
@@ -86,6 +92,9 @@ impl Hip {
     }
 
     /// `hipEventDestroy`. What waits for it still does.
+    ///
+    /// # Errors
+    /// `InvalidHandle` if the event is stale.
     pub fn event_destroy(&self, event: Event) -> Result {
         let mut state = self.state();
         state.untrack("event", event.0);
@@ -93,6 +102,10 @@ impl Hip {
     }
 
     /// `hipEventRecord`. The event and the stream are of one device.
+    ///
+    /// # Errors
+    /// `InvalidHandle` if the two are of different devices, and the
+    /// [work errors](Self#work-errors).
     pub fn event_record(&self, event: Event, stream: Stream) -> Result {
         let _call = Call::enter("hipEventRecord");
         let mut state = self.state();
@@ -114,6 +127,10 @@ impl Hip {
     }
 
     /// `hipStreamWaitEvent`: waits for the event's latest record, if it has one.
+    ///
+    /// # Errors
+    /// `StreamCaptureMerge` for an event of another capture, `StreamCaptureIsolation` for one from
+    /// outside the stream's capture, and the [work errors](Self#work-errors).
     pub fn stream_wait_event(&self, stream: Stream, event: Event) -> Result {
         let _call = Call::enter("hipStreamWaitEvent");
         let mut state = self.state();
@@ -134,6 +151,9 @@ impl Hip {
 
     /// `hipEventRecordWithFlags` with `hipEventRecordExternal`. In a capture it adds a node, so that
     /// each launch of the graph records the event.
+    ///
+    /// # Errors
+    /// As for [`Hip::event_record`]. In a capture a stale event gives `InvalidValue`.
     pub fn event_record_external(&self, event: Event, stream: Stream) -> Result {
         let is_capturing = self.state().is_capturing(stream)?;
         match is_capturing {
@@ -144,6 +164,9 @@ impl Hip {
 
     /// `hipStreamWaitEvent` with `hipEventWaitExternal`. In a capture it adds a node, so that each
     /// launch of the graph waits for the record that the event has then.
+    ///
+    /// # Errors
+    /// As for [`Hip::stream_wait_event`]. In a capture a stale event gives `InvalidValue`.
     pub fn stream_wait_event_external(&self, stream: Stream, event: Event) -> Result {
         let is_capturing = self.state().is_capturing(stream)?;
         match is_capturing {
@@ -153,6 +176,9 @@ impl Hip {
     }
 
     /// `hipEventQuery`: `false` is `hipErrorNotReady`. An event never recorded is complete.
+    ///
+    /// # Errors
+    /// `CapturedEvent` if a running capture recorded it, and the [fault](Self#faults) of its work.
     pub fn event_query(&self, event: Event) -> Result<bool> {
         let _call = Call::enter("hipEventQuery");
         let (device, record) = self.state().live_record(event)?;
@@ -160,6 +186,9 @@ impl Hip {
     }
 
     /// `hipEventSynchronize`
+    ///
+    /// # Errors
+    /// `CapturedEvent` if a running capture recorded it, and the [wait errors](Self#wait-errors).
     pub fn event_synchronize(&self, event: Event) -> Result {
         let _call = Call::enter("hipEventSynchronize");
         let (device, record) = self.state().live_record(event)?;
@@ -169,6 +198,10 @@ impl Hip {
     }
 
     /// `hipEventElapsedTime`, in milliseconds of the device's clock.
+    ///
+    /// # Errors
+    /// `InvalidHandle` if either has no record or no timing, or their devices differ. `NotReady` if
+    /// either is not complete, and those of [`Hip::event_query`].
     pub fn event_elapsed_time(&self, start: Event, stop: Event) -> Result<f32> {
         let timed = |event: Event| -> Result<(usize, core::Event)> {
             let mut state = self.state();

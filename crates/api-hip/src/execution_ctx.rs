@@ -82,6 +82,9 @@ impl Hip {
     }
 
     /// `hipDeviceGetExecutionCtx`: the context of all of the device's streams.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn device_get_execution_ctx(&self, device: usize) -> Result<ExecutionCtx> {
         self.info(device)?;
         let state = &mut *self.state();
@@ -93,6 +96,9 @@ impl Hip {
     }
 
     /// `hipGreenCtxCreate`
+    ///
+    /// # Errors
+    /// `InvalidDevice`, and `InvalidValue` if `compute_units` is 0 or more than the device has.
     pub fn green_ctx_create(&self, device: usize, compute_units: u32) -> Result<ExecutionCtx> {
         let _call = Call::enter("hipGreenCtxCreate");
         let state = &mut *self.state();
@@ -102,6 +108,9 @@ impl Hip {
     }
 
     /// `hipExecutionCtxDestroy`. Its streams take no more work, and are still to be destroyed.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the context is stale, or is a device's own.
     pub fn execution_ctx_destroy(&self, ctx: ExecutionCtx) -> Result {
         let mut state = self.state();
         let is_green = state.execution_ctxs.get(ctx)?.is_green;
@@ -118,6 +127,9 @@ impl Hip {
 
     /// `hipExecutionCtxGetDevice` and `hipExecutionCtxGetDevResource`: the device, and the number
     /// of compute units.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the context is stale.
     pub fn execution_ctx_get_resource(&self, ctx: ExecutionCtx) -> Result<(usize, u32)> {
         let state = self.state();
         let ctx = state.execution_ctxs.get(ctx)?;
@@ -125,6 +137,9 @@ impl Hip {
     }
 
     /// `hipStreamGetDevResource`: the same for the context of a stream.
+    ///
+    /// # Errors
+    /// `ContextIsDestroyed` if the stream is stale, and `InvalidValue` if its context is.
     pub fn stream_get_resource(&self, stream: Stream) -> Result<(usize, u32)> {
         let ctx = self.state().stream(stream)?.ctx;
         let whole = || self.device_get_execution_ctx(self.stream_get_device(stream)?);
@@ -132,6 +147,9 @@ impl Hip {
     }
 
     /// `hipExecutionCtxStreamCreate`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the context is stale, and the [work errors](Self#work-errors).
     pub fn execution_ctx_stream_create(
         &self,
         ctx: ExecutionCtx,
@@ -160,6 +178,10 @@ impl Hip {
     }
 
     /// `hipExecutionCtxSynchronize`
+    ///
+    /// # Errors
+    /// The [work errors](Self#work-errors) of each of its streams, and the
+    /// [wait errors](Self#wait-errors).
     pub fn execution_ctx_synchronize(&self, ctx: ExecutionCtx) -> Result {
         let _call = Call::enter("hipExecutionCtxSynchronize");
         let tails = self.state().ctx_tails(ctx)?;
@@ -167,6 +189,10 @@ impl Hip {
     }
 
     /// `hipExecutionCtxRecordEvent`: the event stands for the work of all the context's streams.
+    ///
+    /// # Errors
+    /// `InvalidHandle` if the two are of different devices, and the
+    /// [work errors](Self#work-errors).
     pub fn execution_ctx_record_event(&self, ctx: ExecutionCtx, event: Event) -> Result {
         let _call = Call::enter("hipExecutionCtxRecordEvent");
         let mut state = self.state();
@@ -190,6 +216,9 @@ impl Hip {
 
     /// `hipExecutionCtxWaitEvent`: each of the context's streams waits for the event, and so does
     /// each that it makes later.
+    ///
+    /// # Errors
+    /// Those of [`Hip::stream_wait_event`], for each of its streams.
     pub fn execution_ctx_wait_event(&self, ctx: ExecutionCtx, event: Event) -> Result {
         let _call = Call::enter("hipExecutionCtxWaitEvent");
         self.state().own_stream(ctx)?;

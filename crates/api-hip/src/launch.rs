@@ -88,7 +88,7 @@ impl<'a> FromIterator<&'a [u8]> for KernelArgs {
     }
 }
 
-/// `hipKernelNodeParams`: all that a launch says but its stream.
+/// `hipKernelNodeParams`: the kernel, the grid and the arguments of a launch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelNodeParams {
@@ -155,6 +155,11 @@ impl KernelNodeParams {
 impl Hip {
     /// `hipLaunchKernel`, `hipModuleLaunchKernel` and `<<<>>>`.
     ///
+    /// # Errors
+    /// - `InvalidConfiguration` if a dimension is 0, or the grid or the block breaks a limit.
+    /// - `InvalidValue` for the wrong number or size of arguments, or too much shared memory.
+    /// - The [work errors](Self#work-errors).
+    ///
     /// # Safety
     /// A kernel is foreign code. It must keep to memory that HIP allocated or that is registered.
     /// The simulator stops one that does not; hardware may not.
@@ -175,6 +180,10 @@ impl Hip {
 
     /// `hipLaunchCooperativeKernel`
     ///
+    /// # Errors
+    /// Those of [`Hip::launch_kernel`], and `CooperativeLaunchTooLarge` if the blocks do not all
+    /// fit.
+    ///
     /// # Safety
     /// As for [`Hip::launch_kernel`].
     pub unsafe fn launch_cooperative_kernel(
@@ -193,6 +202,9 @@ impl Hip {
     }
 
     /// `hipLaunchKernelEx`
+    ///
+    /// # Errors
+    /// Those of [`Hip::launch_cooperative_kernel`], and `InvalidValue` for a wrong access policy.
     ///
     /// # Safety
     /// As for [`Hip::launch_kernel`].

@@ -87,11 +87,17 @@ impl LaunchHints {
 
 impl Hip {
     /// `hipStreamGetAttribute`
+    ///
+    /// # Errors
+    /// `ContextIsDestroyed` if the stream is stale.
     pub fn stream_get_attributes(&self, stream: Stream) -> Result<LaunchHints> {
         Ok(self.state().stream(stream)?.hints)
     }
 
     /// `hipStreamSetAttribute`. The priority is clamped to the range.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the access policy window is not empty, or has a wrong ratio or property.
     pub fn stream_set_attributes(&self, stream: Stream, mut hints: LaunchHints) -> Result {
         hints.check()?;
         hints.priority = hints.priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY);

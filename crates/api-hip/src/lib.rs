@@ -1,28 +1,37 @@
 //! HIP's model, names and error codes in Rust, over any Ironwave runtime.
 //!
+//! ```
+//! use ironwave::Runtime;
+//! use ironwave::hip::{Hip, Stream};
+//! use ironwave::sim::Simulator;
+//! use ironwave::sim::closure::{Closures, Item, Out};
+//!
+//! // A closure needs no GPU compiler. `Source::hip(text)` and code objects load the same way.
+//! let source = Closures::new().with("square", |item: Item, x: Out<u32>| {
+//!     let i = item.global_id(0);
+//!     x.set(i, (i * i) as u32);
+//! });
+//! let hip = Hip::new(&Runtime::new(Simulator::default())?)?;
+//! let module = hip.module_load_data(&source.into())?;
+//! let square = hip.module_get_function(module, "square")?;
+//!
+//! let x = hip.malloc(4 * size_of::<u32>())?;
+//! // SAFETY: one block of four threads writes four elements.
+//! unsafe { hip.launch_kernel(square, 1, 4, &[&x], 0, Stream::NULL) }?;
+//! let mut host = [0u32; 4];
+//! hip.memcpy_dtoh(&mut host, x)?;
+//! assert_eq!(host, [0, 1, 4, 9]);
+//! hip.free(x)?;
+//! # Ok::<(), ironwave::hip::Error>(())
+//! ```
+//!
 //! Each method of [`Hip`] is the HIP call of the same name: `hipStreamWaitEvent` is
 //! [`Hip::stream_wait_event`]. Results come back in a [`Result`], so there is no last error.
 //! Handles are plain numbers, as in C. One that is stale or of another [`Hip`] gives HIP's error,
 //! and whatever is not destroyed goes when the last clone of its [`Hip`] does. What this
 //! documentation hides serves the C library, and may change in any release.
-//!
-//! ```
-//! # use ironwave_api_hip::{Hip, Result, Stream};
-//! # use ironwave_core::{Runtime, Source};
-//! fn squares(runtime: &Runtime) -> Result<[u32; 64]> {
-//!     let hip = Hip::new(runtime)?;
-//!     let text = "kernel void square(global int* x) { int i = get_global_id(0); x[i] = i*i; }";
-//!     let module = hip.module_load_data(&Source::opencl(text))?;
-//!     let square = hip.module_get_function(module, "square")?;
-//!     let x = hip.malloc(64 * 4)?;
-//!     // SAFETY: 64 threads write 64 elements.
-//!     unsafe { hip.launch_kernel(square, 1, 64, &[&x], 0, Stream::NULL) }?;
-//!     let mut host = [0; 64];
-//!     hip.memcpy_dtoh(&mut host, x)?;
-//!     hip.free(x)?;
-//!     Ok(host)
-//! }
-//! ```
+
+#![warn(clippy::missing_errors_doc)]
 
 mod attribute;
 mod backlog;

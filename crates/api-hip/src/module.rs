@@ -44,6 +44,9 @@ pub(crate) struct FunctionState {
 
 impl Hip {
     /// `hipModuleLoad`: a code object, an offload bundle, or a file of source.
+    ///
+    /// # Errors
+    /// `FileNotFound` if it is no readable regular file, and those of [`Hip::module_load_data`].
     pub fn module_load(&self, path: impl AsRef<Path>) -> Result<Module> {
         let path = path.as_ref();
         // A device or a pipe may never end.
@@ -55,6 +58,11 @@ impl Hip {
     }
 
     /// `hipModuleLoadData`: whatever the backend builds, loaded on every device.
+    ///
+    /// # Errors
+    /// - `InvalidSource` if the compiler rejects it. The reason holds the log.
+    /// - `NoBinaryForGpu` if a binary is for other devices, and `InvalidImage` if it is corrupt.
+    /// - `NotSupported` with no compiler, or for a kind of source that the backend cannot run.
     pub fn module_load_data(&self, source: &Source) -> Result<Module> {
         let _call = Call::enter("hipModuleLoadData");
         let module = self.load_fat_binary(source)?;
@@ -99,6 +107,9 @@ impl Hip {
     }
 
     /// `hipModuleUnload`. Its launches that are in flight go on.
+    ///
+    /// # Errors
+    /// `InvalidHandle` if the module is stale.
     pub fn module_unload(&self, module: Module) -> Result {
         let mut state = self.state();
         state.untrack("module", module.0);
@@ -116,6 +127,9 @@ impl Hip {
     }
 
     /// `hipModuleGetFunction`
+    ///
+    /// # Errors
+    /// `NotFound` if it has no such kernel, and `InvalidValue` if a C++ name fits several.
     pub fn module_get_function(&self, module: Module, name: &str) -> Result<Function> {
         let state = &mut *self.state();
         let loaded = state.modules.get_mut(module)?;
@@ -130,6 +144,9 @@ impl Hip {
     }
 
     /// `hipModuleGetFunctionCount`
+    ///
+    /// # Errors
+    /// `InvalidHandle` if the module is stale.
     pub fn module_get_function_count(&self, module: Module) -> Result<usize> {
         Ok(self
             .state()
@@ -141,6 +158,9 @@ impl Hip {
     }
 
     /// `hipModuleEnumerateFunctions`
+    ///
+    /// # Errors
+    /// `InvalidHandle` if the module is stale.
     pub fn module_enumerate_functions(&self, module: Module) -> Result<Vec<Function>> {
         let symbols = self.state().modules.get(module)?.program.kernel_symbols();
         let function = |symbol: &String| self.module_get_function(module, symbol);
@@ -148,11 +168,17 @@ impl Hip {
     }
 
     /// `hipKernelGetLibrary`: the module that a function is of.
+    ///
+    /// # Errors
+    /// `InvalidHandle` if the function is stale.
     pub fn func_get_module(&self, function: Function) -> Result<Module> {
         Ok(self.state().functions.get(function)?.module)
     }
 
     /// `hipLibraryGetManaged`: the address and size of a `__managed__` variable.
+    ///
+    /// # Errors
+    /// `NotFound` if it has no such managed variable.
     pub fn module_get_managed(&self, module: Module, name: &str) -> Result<(DevicePtr, usize)> {
         let state = self.state();
         let found = state.modules.get(module)?.managed.get(name);
@@ -162,6 +188,9 @@ impl Hip {
     }
 
     /// `hipModuleGetGlobal`: the address and size of a variable on the current device.
+    ///
+    /// # Errors
+    /// `NotFound` if it has no such variable, and `NotSupported` if the backend cannot reach it.
     pub fn module_get_global(&self, module: Module, name: &str) -> Result<(DevicePtr, usize)> {
         let _call = Call::enter("hipModuleGetGlobal");
         if let Ok(managed) = self.module_get_managed(module, name) {
@@ -214,6 +243,9 @@ impl Hip {
     }
 
     /// `hipFuncGetAttributes`
+    ///
+    /// # Errors
+    /// `InvalidHandle` if the function is stale.
     pub fn func_get_attributes(&self, function: Function) -> Result<FuncAttributes> {
         let room = self.info(self.get_device())?.local_memory;
         self.with_func_info(function, |info| FuncAttributes {
@@ -226,6 +258,9 @@ impl Hip {
     }
 
     /// `hipOccupancyMaxActiveBlocksPerMultiprocessor`, as threads and shared memory limit it.
+    ///
+    /// # Errors
+    /// `InvalidValue` if `block_size` is 0.
     pub fn occupancy_max_active_blocks_per_multiprocessor(
         &self,
         function: Function,
@@ -250,6 +285,9 @@ impl Hip {
 
     /// `hipOccupancyAvailableDynamicSMemPerBlock`: the shared memory that each block may add if a
     /// compute unit is to hold `blocks` of them.
+    ///
+    /// # Errors
+    /// `InvalidValue` if `blocks` or `block_size` is 0, or such a block does not fit.
     pub fn occupancy_available_dynamic_smem_per_block(
         &self,
         function: Function,
@@ -267,6 +305,9 @@ impl Hip {
 
     /// `hipOccupancyMaxPotentialBlockSize`: the grid that fills the device, and its block size.
     /// A `limit` of zero is none.
+    ///
+    /// # Errors
+    /// `InvalidHandle` if the function is stale.
     pub fn occupancy_max_potential_block_size(
         &self,
         function: Function,

@@ -21,6 +21,10 @@ impl Hip {
     /// `hipLaunchCooperativeKernelMultiDevice`. The grids have one shape, and each stream is on
     /// another device.
     ///
+    /// # Errors
+    /// `InvalidValue` for no launch, more launches than devices or differing shapes,
+    /// `InvalidDevice` if two streams share a device, and those of [`Hip::launch_kernel_ex`].
+    ///
     /// # Safety
     /// As for [`Hip::launch_kernel`].
     pub unsafe fn launch_cooperative_kernel_multi_device(

@@ -28,6 +28,63 @@ use crate::{
 /// A HIP runtime. Clones share it, and any number of threads may call it.
 ///
 /// As in HIP, the current device and the context stack belong to the calling thread.
+///
+/// # Examples
+/// Two streams, with an event between them:
+///
+/// ```
+/// use ironwave::hip::Hip;
+///
+/// let hip = Hip::new(&ironwave::open()?)?;
+/// let (producer, consumer) = (hip.stream_create()?, hip.stream_create()?);
+/// let (bytes, filled) = (hip.malloc(4)?, hip.event_create()?);
+///
+/// hip.memset_async(bytes, 7, 4, producer)?;
+/// hip.event_record(filled, producer)?;
+/// hip.stream_wait_event(consumer, filled)?;
+/// let mut host = [0u8; 4];
+/// hip.memcpy_dtoh_async(&mut host, bytes, consumer)?;
+/// assert_eq!(host, [7; 4]);
+/// # Ok::<(), ironwave::hip::Error>(())
+/// ```
+///
+/// # Errors
+/// Each method names its own [`ErrorCode`](crate::ErrorCode)s. Those that many share stand here.
+/// Any call that reaches a real driver can also give `Unknown`, with the driver's error as its
+/// reason.
+///
+/// ## Stale handles
+/// A handle is stale if it is destroyed, of another `Hip`, or null where that has no meaning.
+///
+/// | Stale handle | Code |
+/// |---|---|
+/// | stream, array | `ContextIsDestroyed` |
+/// | event, module, function | `InvalidHandle` |
+/// | context | `InvalidContext` |
+/// | any other | `InvalidValue` |
+///
+/// ## Faults
+/// Once a wait or a query has seen a command fail, its device gives that error to later work,
+/// allocations and device-wide waits, until [`Hip::device_reset`]. It is `IllegalAddress`,
+/// `Assert`, `LaunchTimeOut` or `LaunchFailure` for a kernel that went wrong, and `NotSupported`
+/// for one that uses something which the simulator lacks.
+///
+/// ## Work errors
+/// A call that gives a stream work, waits for it or queries it can give:
+/// - the device's [fault](#faults).
+/// - `StreamCaptureUnsupported` if the stream is capturing and the call cannot be captured, and
+///   `StreamCaptureImplicit` if it is the null stream and a blocking stream is capturing. Either
+///   spoils the capture, which then gives `StreamCaptureInvalidated`.
+/// - `StreamDetached` if the stream's execution context is destroyed.
+///
+/// ## Wait errors
+/// A call that waits can give the [fault](#faults) of the work that it waits for. It gives
+/// `IllegalState` if the wait could never end, as when a host function waits for its own stream.
+///
+/// ## Allocation errors
+/// A call that allocates at once can give `OutOfMemory`, the device's [fault](#faults),
+/// `StreamCaptureUnsupported` if the [mode](crate::StreamCaptureMode) of a capture forbids it, and
+/// `NotSupported` on an OpenCL driver with no shared virtual memory.
 #[derive(Clone)]
 pub struct Hip(pub(crate) Arc<Shared>);
 
@@ -119,11 +176,17 @@ thread_local! {
 
 impl Hip {
     /// `hipInit`: HIP over the devices of `runtime`'s default context.
+    ///
+    /// # Errors
+    /// `Unknown` if the driver cannot make the context.
     pub fn new(runtime: &Runtime) -> Result<Self> {
         Self::with_context(runtime.context()?)
     }
 
     /// HIP over the devices of `context`, numbered in its order.
+    ///
+    /// # Errors
+    /// None: a context always has the devices that it needs.
     pub fn with_context(context: core::Context) -> Result<Self> {
         let state = State {
             context: context.clone(),

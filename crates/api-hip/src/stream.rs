@@ -116,16 +116,25 @@ impl State {
 
 impl Hip {
     /// `hipStreamCreate`: a blocking stream on the current device.
+    ///
+    /// # Errors
+    /// `Unknown` if the driver cannot make a queue.
     pub fn stream_create(&self) -> Result<Stream> {
         self.stream_create_with_flags(StreamFlags::empty())
     }
 
     /// `hipStreamCreateWithFlags`
+    ///
+    /// # Errors
+    /// `Unknown` if the driver cannot make a queue.
     pub fn stream_create_with_flags(&self, flags: StreamFlags) -> Result<Stream> {
         self.stream_create_with_priority(flags, 0)
     }
 
     /// `hipStreamCreateWithPriority`. The priority is clamped to the range, and promises no order.
+    ///
+    /// # Errors
+    /// `Unknown` if the driver cannot make a queue.
     pub fn stream_create_with_priority(&self, flags: StreamFlags, priority: i32) -> Result<Stream> {
         let _call = Call::enter("hipStreamCreate");
         let mut state = self.state();
@@ -142,6 +151,9 @@ impl Hip {
     }
 
     /// `hipExtStreamCreateWithCUMask`. The mask is kept, and restricts nothing.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the mask is empty, and those of [`Hip::stream_create`].
     pub fn ext_stream_create_with_cu_mask(&self, mask: &[u32]) -> Result<Stream> {
         require(!mask.is_empty(), "the mask is empty")?;
         let given = mask.iter().chain(std::iter::repeat(&0));
@@ -157,6 +169,9 @@ impl Hip {
     }
 
     /// `hipExtStreamGetCUMask`
+    ///
+    /// # Errors
+    /// `ContextIsDestroyed` if the stream is stale.
     pub fn ext_stream_get_cu_mask(&self, stream: Stream) -> Result<Vec<u32>> {
         let mask = self.state().stream(stream)?.cu_mask.clone();
         mask.map_or_else(|| self.all_units(self.stream_get_device(stream)?), Ok)
@@ -169,6 +184,9 @@ impl Hip {
     }
 
     /// `hipStreamDestroy`. It does not wait: the stream's work goes on.
+    ///
+    /// # Errors
+    /// `InvalidHandle` for the null or the per-thread stream, `ContextIsDestroyed` for a stale one.
     pub fn stream_destroy(&self, stream: Stream) -> Result {
         let cause = "the null and per-thread streams cannot be destroyed";
         ErrorCode::InvalidHandle.unless(stream > Stream::PER_THREAD, cause)?;
@@ -179,26 +197,41 @@ impl Hip {
     }
 
     /// `hipStreamGetFlags`
+    ///
+    /// # Errors
+    /// `ContextIsDestroyed` if the stream is stale.
     pub fn stream_get_flags(&self, stream: Stream) -> Result<StreamFlags> {
         Ok(self.state().stream(stream)?.flags)
     }
 
     /// `hipStreamGetPriority`
+    ///
+    /// # Errors
+    /// `ContextIsDestroyed` if the stream is stale.
     pub fn stream_get_priority(&self, stream: Stream) -> Result<i32> {
         Ok(self.state().stream(stream)?.hints.priority)
     }
 
     /// `hipStreamGetDevice`
+    ///
+    /// # Errors
+    /// `ContextIsDestroyed` if the stream is stale.
     pub fn stream_get_device(&self, stream: Stream) -> Result<usize> {
         Ok(self.state().stream(stream)?.device)
     }
 
     /// `hipStreamGetId`: a number that no other stream has had.
+    ///
+    /// # Errors
+    /// `ContextIsDestroyed` if the stream is stale.
     pub fn stream_get_id(&self, stream: Stream) -> Result<u64> {
         Ok(self.state().resolve(stream)?.0 as u64)
     }
 
     /// `hipStreamQuery`: `false` is `hipErrorNotReady`.
+    ///
+    /// # Errors
+    /// The [work errors](Self#work-errors), and the [fault](Self#faults) of its work.
     pub fn stream_query(&self, stream: Stream) -> Result<bool> {
         let _call = Call::enter("hipStreamQuery");
         let route = self.state().route(stream)?;
@@ -210,6 +243,9 @@ impl Hip {
     }
 
     /// `hipStreamSynchronize`
+    ///
+    /// # Errors
+    /// The [work errors](Self#work-errors) and the [wait errors](Self#wait-errors).
     pub fn stream_synchronize(&self, stream: Stream) -> Result {
         let _call = Call::enter("hipStreamSynchronize");
         let route = self.state().route(stream)?;
@@ -219,12 +255,18 @@ impl Hip {
     }
 
     /// `hipLaunchHostFunc`: calls `function` on another thread when the stream reaches it.
+    ///
+    /// # Errors
+    /// The [work errors](Self#work-errors).
     pub fn launch_host_func(&self, stream: Stream, function: impl Into<HostFn>) -> Result {
         let _call = Call::enter("hipLaunchHostFunc");
         self.submit_params(stream, NodeParams::Host(function.into()))
     }
 
     /// `hipStreamAddCallback`: like a host function, but it is called after a failure too.
+    ///
+    /// # Errors
+    /// The [work errors](Self#work-errors). It cannot be captured.
     pub fn stream_add_callback(
         &self,
         stream: Stream,
@@ -247,12 +289,19 @@ impl Hip {
     }
 
     /// `hipStreamWriteValue32`
+    ///
+    /// # Errors
+    /// `InvalidValue` unless `ptr` is aligned for the value and in a HIP allocation that allows the
+    /// access, and the [work errors](Self#work-errors).
     pub fn stream_write_value32(&self, stream: Stream, ptr: DevicePtr, value: u32) -> Result {
         let _call = Call::enter("hipStreamWriteValue32");
         self.write_value(stream, ptr, 4, value.into())
     }
 
     /// `hipStreamWriteValue64`
+    ///
+    /// # Errors
+    /// As for [`Hip::stream_write_value32`].
     pub fn stream_write_value64(&self, stream: Stream, ptr: DevicePtr, value: u64) -> Result {
         let _call = Call::enter("hipStreamWriteValue64");
         self.write_value(stream, ptr, 8, value)
@@ -263,6 +312,9 @@ impl Hip {
     }
 
     /// `hipStreamWaitValue32`
+    ///
+    /// # Errors
+    /// As for [`Hip::stream_write_value32`].
     pub fn stream_wait_value32(
         &self,
         stream: Stream,
@@ -283,6 +335,9 @@ impl Hip {
     }
 
     /// `hipStreamWaitValue64`
+    ///
+    /// # Errors
+    /// As for [`Hip::stream_write_value32`].
     pub fn stream_wait_value64(
         &self,
         stream: Stream,
@@ -303,12 +358,19 @@ impl Hip {
     }
 
     /// `hipStreamBatchMemOp`: each of `ops`, which write values and wait for them, in turn.
+    ///
+    /// # Errors
+    /// `InvalidValue` unless there are 1 to 256, each a value write or a value wait, and those of
+    /// [`Hip::stream_write_value32`].
     pub fn stream_batch_mem_op(&self, stream: Stream, ops: Vec<NodeParams>) -> Result {
         let _call = Call::enter("hipStreamBatchMemOp");
         self.submit_params(stream, NodeParams::BatchMemOp(ops))
     }
 
     /// `hipStreamAttachMemAsync`. Every stream can always use managed memory, so this only checks.
+    ///
+    /// # Errors
+    /// `InvalidValue` unless the memory is managed, and `len` is 0 or the whole allocation.
     pub fn stream_attach_mem_async(&self, stream: Stream, ptr: DevicePtr, len: usize) -> Result {
         let mut state = self.state();
         state.resolve(stream)?;

@@ -17,7 +17,7 @@ use crate::{
     Stream, WaitValue,
 };
 
-/// `hipGraphNodeParams`: what a node of a graph does.
+/// `hipGraphNodeParams`: the kind and the parameters of a graph's node.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[allow(

@@ -53,11 +53,18 @@ fn gpu(context: &Context, device: usize) -> Result<&Arc<Gpu>> {
 }
 
 /// The file of the libamdhip64 or libcuda that `context` calls.
+///
+/// # Errors
+/// [`Error::Unsupported`] if the context is not of the `hip` backend.
 pub fn library(context: &Context) -> Result<&Path> {
     Ok(&gpu(context, 0)?.api.file)
 }
 
 /// The `hipFunction_t` of `kernel` on its context's `device`. It lives as long as `kernel`.
+///
+/// # Errors
+/// [`Error::Unsupported`] if the kernel is not of the `hip` backend, and [`Error::Invalid`] if
+/// there is no such device.
 pub fn function(kernel: &Kernel, device: usize) -> Result<*mut c_void> {
     let entries = &HipKernel::of(kernel).map_err(|_| other_backend())?.entries;
     let absent = || Error::invalid("device", format!("the context has no device {device}"));
@@ -71,6 +78,10 @@ pub fn function(kernel: &Kernel, device: usize) -> Result<*mut c_void> {
 /// It first blocks while core holds the queue back: behind a user event, a host function, a value
 /// wait or a transfer of pageable memory. The handle stays valid for as long as `queue`, but work
 /// belongs on it only during this call.
+///
+/// # Errors
+/// [`Error::Unsupported`] if the queue is not of the `hip` backend, and those of [`embed::claim`].
+/// That is called before `work` and after it, so `work` may have run.
 ///
 /// # Safety
 /// The work must keep to the buffers in `uses`, as a kernel must, and must not wait for the host.
@@ -87,6 +98,10 @@ pub unsafe fn share<R>(
 }
 
 /// A queue over another library's `hipStream_t`, which may be the null stream if it is borrowed.
+///
+/// # Errors
+/// [`Error::Unsupported`] if the context is not of the `hip` backend, and [`Error::Invalid`] if
+/// there is no such device or the null stream is to be adopted.
 ///
 /// # Safety
 /// `stream` must be a stream of the device that `options` name, and stay one as `ownership` says.
@@ -117,6 +132,11 @@ pub unsafe fn queue_from_stream(
 
 /// A buffer over `len` elements of device memory that another library allocated on the context's
 /// `device`. The range is checked against the runtime's own record of the allocation.
+///
+/// # Errors
+/// - [`Error::Unsupported`] if the context is not of the `hip` backend.
+/// - [`Error::Invalid`] if there is no such device, or the range is empty, misaligned or not within
+///   one allocation. Only the start of an allocation can be adopted.
 ///
 /// # Safety
 /// The memory must stay allocated as `ownership` says; adopted memory is freed with `hipFree`. The
@@ -180,6 +200,9 @@ impl fmt::Debug for NativeEvent {
 }
 
 /// A new native event behind all that `queue` has so far. It blocks as [`share`] does.
+///
+/// # Errors
+/// As for [`share`].
 pub fn record_event(queue: &Queue) -> Result<NativeEvent> {
     let gpu = embed::with_queue(queue, |it: &mut HipQueue| it.lane.stream.gpu.clone());
     let event = handles::Event::new(&gpu.ok_or_else(other_backend)?, true)?;
@@ -192,6 +215,9 @@ pub fn record_event(queue: &Queue) -> Result<NativeEvent> {
 
 /// Holds `queue` until the latest record of another library's `hipEvent_t`, and gives an event for
 /// that moment. It blocks as [`share`] does, and needs a borrowed event no longer than that.
+///
+/// # Errors
+/// As for [`share`], and [`Error::Driver`] if the driver refuses `event`.
 ///
 /// # Safety
 /// `event` must be an event of the same runtime, whose stream does not wait for the host.

@@ -12,6 +12,8 @@
 //! # Ok::<(), ironwave_core::Error>(())
 //! ```
 
+#![warn(clippy::missing_errors_doc)]
+
 mod clock;
 mod context;
 mod device;
@@ -67,6 +69,12 @@ impl HipBackend {
 
     /// Compiles HIP source with ROCm's hiprtc for `target`, such as `gfx90a`. It needs no GPU, and
     /// blocks until it is done.
+    ///
+    /// # Errors
+    /// - [`Error::Invalid`] if `target` is malformed, and [`Error::Unsupported`] if `source` is not
+    ///   HIP text.
+    /// - [`Error::NoCompiler`] if there is no ROCm with hiprtc, and [`Error::Build`] if that
+    ///   rejects the source.
     pub fn compile(&self, source: &Source, target: &str) -> Result<Binary> {
         program::compile_offline(&self.origin, source, target)
     }

@@ -12,6 +12,8 @@
 //! # Ok::<(), ironwave_core::Error>(())
 //! ```
 
+#![warn(clippy::missing_errors_doc)]
+
 mod context;
 mod details;
 mod device;

@@ -10,6 +10,24 @@ use ironwave_report::{Fault, Schedule};
 pub(crate) const LARGEST_STACK: u32 = 128 << 10;
 
 /// The settings of a [`Simulator`](crate::Simulator).
+///
+/// No setter fails. With a number of devices or compute units that is out of range, opening a
+/// runtime gives [`Error::Unavailable`](ironwave_core::Error::Unavailable).
+///
+/// # Examples
+/// A small device whose second allocation fails, to test a program's error handling:
+///
+/// ```
+/// # use ironwave_backend_sim::{Config, Simulator};
+/// # use ironwave_core::{Error, Runtime};
+/// # use ironwave_report::Fault;
+/// let config = Config::default().with_memory(1 << 20).with_fault(Fault::Allocation, 2);
+/// let context = Runtime::new(Simulator::new(config))?.context()?;
+///
+/// assert!(context.buffer::<u8>(16).is_ok());
+/// assert!(matches!(context.buffer::<u8>(16), Err(Error::OutOfMemory { .. })));
+/// # Ok::<(), ironwave_core::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Config {
@@ -65,7 +83,7 @@ impl Config {
         self
     }
 
-    /// Sets the seed, the faults and all else that a report's replay line holds.
+    /// Sets the schedule: the seed, the faults, and any fixed order from a report's replay line.
     #[must_use]
     pub fn with_schedule(mut self, schedule: Schedule) -> Self {
         self.schedule = schedule;
@@ -195,7 +213,7 @@ impl Config {
         self
     }
 
-    /// The seed, the faults and all else that decides a run.
+    /// The schedule: the seed, the faults and any fixed order.
     pub fn schedule(&self) -> &Schedule {
         &self.schedule
     }

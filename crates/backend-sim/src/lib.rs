@@ -5,11 +5,15 @@
 //! API leaves an order open, the seed of its [`Config`] chooses one.
 //!
 //! ```
-//! use ironwave_backend_sim::{Config, Simulator};
+//! # use ironwave_backend_sim::{Config, Simulator};
+//! # use ironwave_core::Runtime;
+//! let simulator = Simulator::new(Config::default().with_seed(7).with_checks(true));
+//! let queue = Runtime::new(simulator.clone())?.queue()?;
 //!
-//! let simulator = Simulator::new(Config::default().with_seed(7).with_trace(true));
-//! // Open a runtime on `simulator.clone()` and use it, then:
-//! print!("{}", simulator.trace());
+//! queue.fill(&queue.buffer::<u32>(1024)?, 7)?.wait()?;
+//! assert!(!simulator.now().is_zero());
+//! assert!(simulator.findings().is_empty());
+//! # Ok::<(), ironwave_core::Error>(())
 //! ```
 
 #![deny(unsafe_code)]

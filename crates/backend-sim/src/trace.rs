@@ -5,16 +5,29 @@ use std::time::Duration;
 
 use ironwave_core::Error;
 
-/// When each command started and ended.
+/// The start and the end of each command, from [`Simulator::trace`](crate::Simulator::trace).
 ///
 /// It prints one line an entry, with no address and no time, so it can be a snapshot.
 /// The alternate form (`{:#}`) adds the virtual time.
+///
+/// # Examples
+/// ```
+/// # use ironwave_backend_sim::{Config, Simulator};
+/// # use ironwave_core::Runtime;
+/// let simulator = Simulator::new(Config::default().with_trace(true));
+/// let queue = Runtime::new(simulator.clone())?.queue()?;
+/// queue.fill(&queue.buffer::<u8>(4)?, 7)?.wait()?;
+///
+/// let expected = "gpu0 q1#1 fill mem1[0..4] with 0x07\ngpu0 q1#1 done\n";
+/// assert_eq!(simulator.trace().to_string(), expected);
+/// # Ok::<(), ironwave_core::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trace {
     pub(crate) entries: Vec<TraceEntry>,
 }
 
-/// One thing that happened to a command.
+/// One line of a [`Trace`]: a command started, finished or failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TraceEntry {

@@ -47,6 +47,20 @@ impl<T> Output<T> {
 ///
 /// The queue owns whatever the command uses. Dropping or forgetting this, as a time-out or an
 /// aborted task does, gives up the value and nothing else: the command still runs.
+///
+/// # Examples
+/// A transfer takes the host's vector, and its completion hands the vector back for the next one:
+///
+/// ```
+/// let queue = ironwave::open()?.queue()?;
+/// let buffer = queue.buffer::<u32>(3)?;
+/// let mut host = queue.write(&buffer, vec![1, 2, 3])?.wait()?;
+///
+/// queue.fill(&buffer.slice(1..)?, 0)?;
+/// host = queue.read(&buffer, host)?.wait()?;
+/// assert_eq!(host, [1, 0, 0]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 pub struct Completion<T> {
     wait: Wait,
     output: Output<T>,
@@ -68,6 +82,10 @@ impl<T> Completion<T> {
     }
 
     /// Blocks until the command has finished, and returns its value.
+    ///
+    /// # Errors
+    /// As for [`Event::wait`]. The [`Failed`] hands back the host memory of a transfer, unless the
+    /// wait itself was refused and the device may still use that memory.
     pub fn wait(mut self) -> Result<T, Failed<T>> {
         let result = self.wait.event.wait();
         self.resolve(result)
@@ -101,6 +119,16 @@ impl<T> fmt::Debug for Completion<T> {
 
 /// The error of a command, with the host buffer that the command was given, if any.
 /// `?` turns it into an [`Error`].
+///
+/// # Examples
+/// ```
+/// let queue = ironwave::open()?.queue()?;
+/// let too_short = queue.buffer::<u32>(2)?;
+/// let failed = queue.write(&too_short, vec![1, 2, 3]).unwrap_err();
+/// assert!(matches!(failed.error, ironwave::Error::Invalid { .. }));
+/// assert_eq!(failed.value, Some(vec![1, 2, 3]));
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[non_exhaustive]
 pub struct Failed<T> {
     /// What went wrong.

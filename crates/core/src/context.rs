@@ -18,6 +18,23 @@ use crate::{
 /// An address space over one or more devices. Its buffers and programs work on all its queues.
 ///
 /// Methods name a device by its position in [`Context::devices`].
+///
+/// # Examples
+/// One buffer, written on the first device and read on the second:
+///
+/// ```
+/// use ironwave::sim::Simulator;
+/// use ironwave::{QueueOptions, Runtime};
+///
+/// let context = Runtime::new(Simulator::default())?.context()?;
+/// let first = context.queue()?;
+/// let second = context.queue_with(QueueOptions::new().with_device(1))?;
+///
+/// let buffer = context.buffer::<u32>(3)?;
+/// first.fill(&buffer, 7)?;
+/// assert_eq!(second.download(&buffer)?.wait()?, [7, 7, 7]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Context {
     runtime: Runtime,
@@ -94,31 +111,61 @@ impl Context {
     }
 
     /// A new queue on the first device.
+    ///
+    /// # Errors
+    /// [`Error::Driver`] if the driver cannot make the queue.
     pub fn queue(&self) -> Result<Queue> {
         self.queue_with(QueueOptions::new())
     }
 
-    /// A new queue.
+    /// A new queue with these options.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the context has no device at the position that `options` name.
     pub fn queue_with(&self, options: QueueOptions) -> Result<Queue> {
         Queue::new(self.clone(), options)
     }
 
     /// Builds or loads a program, without blocking the executor.
+    ///
+    /// # Errors
+    /// - [`Error::Build`] if the compiler or the linker rejects the source or an option. It holds
+    ///   the log.
+    /// - [`Error::NoCompiler`] if the source needs a compiler that is not installed.
+    /// - [`Error::WrongTarget`] if a binary has no code for a device of the context, and
+    ///   [`Error::Binary`] if it is corrupt or of an unknown kind.
+    /// - [`Error::Unsupported`] if the backend cannot run this kind of source.
+    /// - [`Error::OutOfMemory`] if the program's code and variables do not fit the device.
+    /// - [`Error::Kernel`] if the constructor of a program-scope variable fails on the simulator.
     pub async fn build(&self, source: &Source) -> Result<Program> {
         Program::build(&self.core, source).await
     }
 
     /// Builds or loads a program, blocking until it is done.
+    ///
+    /// # Errors
+    /// As for [`Context::build`].
     pub fn build_blocking(&self, source: &Source) -> Result<Program> {
         block_on(self.build(source))
     }
 
     /// Memory for `len` elements on the first device. Its contents are unspecified.
+    ///
+    /// # Errors
+    /// - [`Error::OutOfMemory`] if the size exceeds the device's free memory or its largest
+    ///   allocation.
+    /// - [`Error::Invalid`] if `T` has no size, or the size in bytes exceeds `isize::MAX`.
     pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         self.buffer_in(MemoryKind::Device, 0, len)
     }
 
     /// Memory of `kind` for `len` elements, belonging to `device`. Its contents are unspecified.
+    ///
+    /// # Errors
+    /// Those of [`Context::buffer`], and:
+    /// - [`Error::Invalid`] if there is no such device, or `kind` is `Registered`, `BusAddressable`
+    ///   or `External`, which have functions of their own.
+    /// - [`Error::Unsupported`] if the backend has no memory of this kind.
     pub fn buffer_in<T: Pod>(
         &self,
         kind: MemoryKind,
@@ -141,6 +188,10 @@ impl Context {
     }
 
     /// Makes the host's own memory a buffer that kernels use in place. The buffer owns it.
+    ///
+    /// # Errors
+    /// As for [`Context::buffer`], or [`Error::Invalid`] if the driver refuses the range. The
+    /// vector is then dropped.
     pub fn register<T: Pod + Send + Sync>(&self, mut host: Vec<T>) -> Result<Buffer<T>> {
         let start = NonNull::new(host.as_mut_ptr()).unwrap_or(NonNull::dangling());
         let len = host.len();
@@ -149,6 +200,10 @@ impl Context {
     }
 
     /// Like [`Context::register`], for memory that the caller goes on owning.
+    ///
+    /// # Errors
+    /// As for [`Context::buffer`], or [`Error::Invalid`] if the driver refuses the range, as some
+    /// do when it is registered already.
     ///
     /// # Safety
     /// `start` must be valid for reads and writes of `len` elements until the buffer and its
@@ -177,6 +232,9 @@ impl Context {
     }
 
     /// A new pool of the memory of `device`, for allocations that come and go with a queue's work.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the context has no such device.
     pub fn pool(&self, device: usize) -> Result<Pool> {
         self.pool_in(MemoryKind::Device, device)
     }
@@ -189,6 +247,9 @@ impl Context {
     }
 
     /// Zeroed pinned memory that the host owns, for the fastest transfers.
+    ///
+    /// # Errors
+    /// As for [`Context::buffer_in`] with [`MemoryKind::Pinned`].
     pub fn host_buffer<T: Pod>(&self, len: usize) -> Result<HostBuffer<T>> {
         HostBuffer::new(self.buffer_in(MemoryKind::Pinned, 0, len)?)
     }

@@ -1,6 +1,6 @@
 //! The facts about a device that programs ask for, and that core itself does not act on.
 
-/// What a device says of its memory, its arithmetic and its kernel language.
+/// Further facts about a device: its caches, its arithmetic and its kernel language.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeviceDetails {
@@ -53,7 +53,7 @@ pub struct DeviceDetails {
     pub opencl_c: Dialect,
 }
 
-/// What a compiler accepts of a kernel language.
+/// The versions, extensions and optional features of a kernel language that a compiler accepts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Dialect {

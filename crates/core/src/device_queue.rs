@@ -8,7 +8,7 @@ use crate::context::ContextCore;
 use crate::sync::lock;
 use crate::{Context, Error, Result, backend};
 
-/// What a device offers for OpenCL C's `enqueue_kernel`.
+/// A device's limits for the queues of OpenCL C's `enqueue_kernel`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeviceQueueLimits {
@@ -67,6 +67,11 @@ impl DeviceQueues {
 
 impl Context {
     /// A new device-side queue of `size` bytes, or of the size that `device` prefers.
+    ///
+    /// # Errors
+    /// - [`Error::Unsupported`] if the device has no device-side queues.
+    /// - [`Error::Invalid`] if there is no such device, or `size` is 0 or above the device's limit.
+    /// - [`Error::Limit`] if the device has as many of them as it allows.
     pub fn device_queue(&self, device: usize, size: Option<usize>) -> Result<DeviceQueue> {
         let queue = self.add_device_queue(&mut lock(&self.core.device_queues), device, size, false);
         self.core.engine.agents.deliver();
@@ -75,6 +80,9 @@ impl Context {
 
     /// The queue that `get_default_queue()` gives the kernels of `device`. If there is none, this
     /// makes one as [`Context::device_queue`] does. It is the default until it is dropped.
+    ///
+    /// # Errors
+    /// As for [`Context::device_queue`], if it has to make one.
     pub fn default_device_queue(&self, device: usize, size: Option<usize>) -> Result<DeviceQueue> {
         let mut queues = lock(&self.core.device_queues);
         if let Some(queue) = queues.default_of(device) {
@@ -161,6 +169,9 @@ impl DeviceQueue {
     }
 
     /// Makes it the default queue of its device, for the launches that are enqueued from now on.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if the device cannot replace its default queue.
     pub fn make_default(&self) -> Result<()> {
         if !limits(&self.0.context, self.0.device)?.replaceable_default {
             let reason = "this device cannot replace its default device-side queue";

@@ -9,6 +9,23 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call or a command failed.
 ///
 /// A command that fails because an earlier one did carries the earlier one's error unchanged.
+///
+/// Each function lists the errors of its own. Besides those, any call that reaches a real driver
+/// can give [`Error::Driver`] or [`Error::OutOfMemory`], and any use of a lost device can give
+/// [`Error::DeviceLost`].
+///
+/// # Examples
+/// ```
+/// use ironwave::Error;
+///
+/// let queue = ironwave::open()?.queue()?;
+/// let error = queue.buffer::<u8>(1 << 50).unwrap_err();
+/// assert_eq!(error, Error::OutOfMemory { requested: 1 << 50 });
+///
+/// let error = queue.zeros::<u8>(4)?.slice(2..9).unwrap_err();
+/// assert_eq!(error.to_string(), "invalid range: 2..9 is not within 4 elements");
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -34,7 +51,7 @@ pub enum Error {
     /// The rows or the slices of an image cannot lie that far apart.
     #[error("invalid pitch: {0}")]
     Pitch(String),
-    /// Something of OpenGL's cannot be shared.
+    /// An OpenGL context, buffer or texture cannot be shared.
     #[error("invalid {what}: {reason}")]
     Gl {
         /// What it is.

@@ -13,11 +13,23 @@ use crate::graph::Captured;
 use crate::sync::{Instant, block_on, block_until, thread};
 use crate::{Error, Result, Status, Timestamps};
 
-/// The end of one command. Await it on any executor, or call [`Event::wait`].
+/// A handle for waiting until one command has finished. Await it on any executor, or call
+/// [`Event::wait`].
 ///
 /// An event only observes: dropping or forgetting it, or a wait on it, changes nothing about the
 /// command. On hardware it costs the driver nothing until it is used, and may then also wait for
 /// commands that its queue has received since. [`Queue::record`](crate::Queue::record) never does.
+///
+/// # Examples
+/// ```
+/// use ironwave::Status;
+///
+/// let queue = ironwave::open()?.queue()?;
+/// let filled = queue.fill(&queue.buffer::<u32>(4)?, 7)?;
+/// filled.wait()?;
+/// assert_eq!(filled.status(), Status::Complete);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Event {
     point: Point,
@@ -75,12 +87,12 @@ impl Event {
         self.outcome().is_some() || (self.engine().may_wait(&Point { timeline, sequence })).is_ok()
     }
 
-    /// The name of its command in [notices](crate::Notice). A user event has none.
+    /// The id of its command in [notices](crate::Notice). A user event has none.
     pub fn command(&self) -> Option<CommandId> {
         self.point.command()
     }
 
-    /// How far the command has come. On the simulator each call advances the devices a little.
+    /// The command's state now. On the simulator each call advances the devices a little.
     pub fn status(&self) -> Status {
         let Point { timeline, sequence } = &self.point;
         let mut may_be_finished = true;
@@ -109,6 +121,21 @@ impl Event {
     }
 
     /// Blocks until the command has finished, and returns how it ended.
+    ///
+    /// # Errors
+    /// The error of the command, or of a failed command that it depends on:
+    /// - [`Error::Kernel`] if a kernel faults on the simulator, and [`Error::Unsupported`] if it
+    ///   uses something that the simulator lacks.
+    /// - [`Error::DeviceLost`] or [`Error::Driver`] if a real device or its driver fails.
+    /// - [`Error::Panic`] if a host function panics, and [`Error::UserEvent`] if a user event
+    ///   fails.
+    /// - [`Error::BusFault`] if a write to an external buffer reaches no resident buffer.
+    /// - The backend's refusal, if the command had to wait before it reached the backend.
+    ///
+    /// Or an error of the wait itself:
+    /// - [`Error::Deadlock`] if a host function waits for its own queue, a closure kernel waits at
+    ///   all, or the simulator's checks find that nothing can end the wait.
+    /// - [`Error::Invalid`] if the command was captured into a graph.
     pub fn wait(&self) -> Result<()> {
         self.engine().agents.waiting(&self.point, || self.block())
     }
@@ -133,7 +160,10 @@ impl Event {
         result
     }
 
-    /// Like [`Event::wait`], but gives [`Error::Timeout`] after `limit`. The command goes on.
+    /// Like [`Event::wait`], with a time limit. The command goes on after a time-out.
+    ///
+    /// # Errors
+    /// [`Error::Timeout`] once `limit` has passed, and those of [`Event::wait`].
     pub fn wait_timeout(&self, limit: Duration) -> Result<()> {
         let deadline = Instant::now().checked_add(limit);
         let mut wait = self.into_future();
@@ -187,6 +217,12 @@ impl Event {
 
     /// When the command ran. It must be complete, and its queue made with
     /// [`QueueOptions::with_profiling`](crate::QueueOptions::with_profiling).
+    ///
+    /// # Errors
+    /// - [`Error::Invalid`] if the queue does not time this command, or no wait or query has seen
+    ///   it finish.
+    /// - The command's own error, if it failed.
+    /// - [`Error::Unsupported`] if the driver gave no timestamps.
     pub fn timestamps(&self) -> Result<Timestamps> {
         let Some(times) = self.record.as_ref().and_then(|it| it.times.as_ref()) else {
             let reason = "only the commands of a queue with profiling have timestamps";
@@ -199,6 +235,10 @@ impl Event {
     }
 
     /// The time from the end of `earlier` to the end of this command, on one device.
+    ///
+    /// # Errors
+    /// Those of [`Event::timestamps`] for either event, and [`Error::Invalid`] if `earlier` ended
+    /// later.
     pub fn elapsed_since(&self, earlier: &Event) -> Result<Duration> {
         let nanos = (self.timestamps()?.ended).checked_sub(earlier.timestamps()?.ended);
         let reversed = || Error::invalid("event", "it ended before the earlier one");
@@ -307,6 +347,21 @@ impl Drop for Wait {
 /// An event that the host finishes, from [`Runtime::user_event`](crate::Runtime::user_event).
 ///
 /// Dropping it unset fails it, so nothing waits for it forever.
+///
+/// # Examples
+/// ```
+/// use ironwave::Status;
+///
+/// let runtime = ironwave::open()?;
+/// let (queue, gate) = (runtime.queue()?, runtime.user_event());
+/// queue.wait_for(&gate.event())?;
+/// let filled = queue.fill(&queue.buffer::<u32>(4)?, 7)?;
+/// assert_eq!(filled.status(), Status::Queued);
+///
+/// gate.complete();
+/// filled.wait()?;
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct UserEvent(Event);
 
@@ -333,13 +388,13 @@ impl UserEvent {
         self.0.clone()
     }
 
-    /// Lets what waits for it go on.
+    /// Completes the event, so that the commands which wait for it can run.
     pub fn complete(self) {
         self.finish(None);
         self.0.engine().settle();
     }
 
-    /// Fails what waits for it, with [`Error::UserEvent`].
+    /// Fails the event and the commands that wait for it, with [`Error::UserEvent`].
     pub fn fail(self, reason: impl Into<String>) {
         self.fail_with(Error::UserEvent(reason.into()));
     }

@@ -1,6 +1,6 @@
 //! The facts about a device, read once when its backend opens.
 
-/// What a device is and what it can do.
+/// A device's name, limits and features.
 ///
 /// A backend starts from [`DeviceInfo::default`] and sets every field.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

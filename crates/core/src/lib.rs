@@ -3,6 +3,18 @@
 //! Applications use the `ironwave` crate, which re-exports this one and adds backends. They hold
 //! the handles at this crate's root: cheap to clone, `Send` and `Sync`. Backends implement the
 //! traits in [`backend`], and an API such as HIP is built with the help of [`surface`].
+//!
+//! ```
+//! use ironwave_core::Runtime;
+//!
+//! let runtime = Runtime::new(ironwave::sim::Simulator::default())?;
+//! let queue = runtime.queue()?;
+//! let numbers = queue.upload(&[1u32, 2, 3])?;
+//! assert_eq!(queue.download(&numbers)?.wait()?, [1, 2, 3]);
+//! # Ok::<(), ironwave::Error>(())
+//! ```
+
+#![warn(clippy::missing_errors_doc)]
 
 mod agent;
 pub mod backend;

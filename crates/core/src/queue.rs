@@ -32,6 +32,32 @@ use crate::{
 /// **Failure.** A failed command fails all that depends on it, including all that is enqueued
 /// behind it until a wait on this queue has returned the error. After that the queue works again,
 /// if its device does.
+///
+/// # Examples
+/// ```
+/// let runtime = ironwave::open()?;
+/// let (producer, consumer) = (runtime.queue()?, runtime.queue()?);
+/// let (a, b) = (producer.buffer::<u32>(4)?, producer.buffer::<u32>(4)?);
+///
+/// producer.fill(&a, 7)?;
+/// // The copy reads `a`, so it waits for the fill on the other queue.
+/// consumer.copy(&a, &b)?;
+/// assert_eq!(consumer.download(&b)?.wait()?, [7; 4]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
+///
+/// # Errors
+/// Every method that enqueues can refuse its command with one of these. A refused command does not
+/// run, and the queue goes on.
+/// - [`Error::Invalid`] if a buffer or a kernel belongs to another context, an event belongs to
+///   another runtime, or the command would read an [external buffer](Context::external_buffer).
+/// - [`Error::Mapped`] if the command uses an allocation that the host has [mapped](Queue::map).
+/// - [`Error::Unsupported`] if the backend cannot do the command.
+/// - During a [capture](Queue::begin_capture), [`Error::Unsupported`] if the command owns host
+///   memory or gives a value, and [`Error::Invalid`] if it waits for an event from outside the
+///   capture, or the capture is already spoilt.
+///
+/// [`Event::wait`] lists the errors of a command that was accepted and then failed.
 #[derive(Clone)]
 pub struct Queue(Arc<Inner>);
 
@@ -95,11 +121,20 @@ impl Queue {
     }
 
     /// Enqueues any [`Command`].
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the command breaks a rule of its type, such as a box that leaves its
+    /// buffer, and [those of every enqueue](Queue#errors). A [`Launch`](crate::command::Launch) has
+    /// those of [`Queue::launch`]. The [`Failed`] hands back the host memory that the command was
+    /// given.
     pub fn enqueue<C: Command>(&self, command: C) -> Enqueued<C::Output> {
         self.enqueue_after(&[], command)
     }
 
     /// Enqueues a command that also waits for `events`, which may be of any queue of the runtime.
+    ///
+    /// # Errors
+    /// As for [`Queue::enqueue`]. An event that has failed is no error here: it fails the command.
     pub fn enqueue_after<C: Command>(&self, events: &[Event], command: C) -> Enqueued<C::Output> {
         let (request, output) = command.lower().into_parts();
         match request.and_then(|request| self.submit(request, events)) {
@@ -135,6 +170,35 @@ impl Queue {
     /// Runs `kernel` over `grid`. `args` is a tuple with one [`Argument`](crate::Argument) for
     /// each parameter, and is checked against the kernel's metadata.
     ///
+    /// # Examples
+    /// The kernel here is a Rust closure, which the simulator runs with no GPU compiler.
+    ///
+    /// ```
+    /// use ironwave::Runtime;
+    /// use ironwave::sim::Simulator;
+    /// use ironwave::sim::closure::{Closures, Item, Out};
+    ///
+    /// let source = Closures::new().with("scale", |item: Item, data: Out<f32>, factor: f32| {
+    ///     let i = item.global_id(0);
+    ///     data.set(i, data.get(i) * factor);
+    /// });
+    /// let queue = Runtime::new(Simulator::default())?.queue()?;
+    /// let scale = queue.context().build_blocking(&source.into())?.kernel("scale")?;
+    ///
+    /// let data = queue.upload(&[1.0f32, 2.0, 3.0])?;
+    /// // SAFETY: each of the three work-items uses one element.
+    /// unsafe { queue.launch(&scale, 3, (&data, 10.0f32)) }?;
+    /// assert_eq!(queue.download(&data)?.wait()?, [10.0, 20.0, 30.0]);
+    /// # Ok::<(), ironwave::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// - [`Error::ArgumentCount`] if there are too few or too many arguments.
+    /// - [`Error::Argument`] if one does not match its parameter, or belongs to another context.
+    /// - [`Error::Launch`] if the grid, the work-group or the local memory breaks a limit of the
+    ///   kernel or of a device of the context.
+    /// - [Those of every enqueue](Queue#errors). A fault while the kernel runs comes from the wait.
+    ///
     /// # Safety
     /// As for [`Launch::new`](crate::command::Launch::new): the kernel must keep to the memory that it is given.
     pub unsafe fn launch(
@@ -154,12 +218,18 @@ impl Queue {
     }
 
     /// A new buffer on this queue's device. Its contents are unspecified.
+    ///
+    /// # Errors
+    /// As for [`Context::buffer`].
     pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let device = self.0.stream.options.device;
         self.context().buffer_in(MemoryKind::Device, device, len)
     }
 
     /// A new buffer of zeros on this queue's device.
+    ///
+    /// # Errors
+    /// Those of [`Context::buffer`], and [those of every enqueue](Queue#errors).
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let buffer = self.buffer(len)?;
         self.fill(&buffer.cast::<u8>()?, 0)?;
@@ -168,6 +238,10 @@ impl Queue {
 
     /// A new buffer on this queue's device, with a copy of `data`.
     /// [`Queue::write`] saves the copy on the host.
+    ///
+    /// # Errors
+    /// Those of [`Context::buffer`], [`Error::OutOfMemory`] if the host has no room for the copy,
+    /// and [those of every enqueue](Queue#errors).
     pub fn upload<T: Pod + Send>(&self, data: &[T]) -> Result<Buffer<T>> {
         let buffer = self.buffer(data.len())?;
         let mut host = zeroed_vec(data.len())?;
@@ -177,11 +251,19 @@ impl Queue {
     }
 
     /// Reads all of `src` into a new vector.
+    ///
+    /// # Errors
+    /// [`Error::OutOfMemory`] if the host has no room for the vector, and
+    /// [those of every enqueue](Queue#errors).
     pub fn download<T: Pod + Send>(&self, src: &Buffer<T>) -> Result<Completion<Vec<T>>> {
         Ok(self.read(src, zeroed_vec(src.len())?)?)
     }
 
     /// Copies `host` to `dst`, which has the same length, and hands `host` back afterwards.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the lengths differ, and [those of every enqueue](Queue#errors). The
+    /// [`Failed`] hands `host` back.
     pub fn write<T: Pod, H>(&self, dst: &Buffer<T>, host: H) -> Enqueued<H>
     where
         H: AsRef<[T]> + Send + 'static,
@@ -190,6 +272,10 @@ impl Queue {
     }
 
     /// Copies `src` to `host`, which has the same length, and hands `host` back afterwards.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the lengths differ, and [those of every enqueue](Queue#errors). The
+    /// [`Failed`] hands `host` back.
     pub fn read<T: Pod, H>(&self, src: &Buffer<T>, host: H) -> Enqueued<H>
     where
         H: AsMut<[T]> + Send + 'static,
@@ -198,12 +284,20 @@ impl Queue {
     }
 
     /// Copies `host` to `dst`, which has the same length, and waits for that.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the lengths differ or the queue is capturing,
+    /// [those of every enqueue](Queue#errors), and those of [`Event::wait`].
     pub fn write_blocking<T: Pod>(&self, dst: &Buffer<T>, host: &[T]) -> Result<()> {
         // SAFETY: the borrow lasts until the command has finished.
         self.run_borrowing(unsafe { RawTransfer::write(dst, host.into()) })
     }
 
     /// Copies `src` to `host`, which has the same length, and waits for that.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the lengths differ or the queue is capturing,
+    /// [those of every enqueue](Queue#errors), and those of [`Event::wait`].
     pub fn read_blocking<T: Pod>(&self, src: &Buffer<T>, host: &mut [T]) -> Result<()> {
         let host = NonNull::from(host);
         // SAFETY: the borrow lasts until the command has finished, and so does that of a stand-in.
@@ -253,23 +347,53 @@ impl Queue {
     }
 
     /// Copies `src` to `dst`, which has the same length and does not overlap it.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the lengths differ or the two overlap, and
+    /// [those of every enqueue](Queue#errors).
     pub fn copy<T: Pod>(&self, src: &Buffer<T>, dst: &Buffer<T>) -> Result<Event> {
         self.enqueue_for_event(CopyBuffer::new(src, dst))
     }
 
     /// Sets every element of `dst` to `value`.
+    ///
+    /// # Errors
+    /// Only [those of every enqueue](Queue#errors).
     pub fn fill<T: Pod>(&self, dst: &Buffer<T>, value: T) -> Result<Event> {
         self.enqueue_for_event(FillBuffer::new(dst, value))
     }
 
     /// Gives the host a pinned, managed or registered buffer as a slice, once every command
     /// enqueued so far that uses its allocation has finished.
+    ///
+    /// # Examples
+    /// ```
+    /// use ironwave::{Error, MemoryKind};
+    ///
+    /// let queue = ironwave::open()?.queue()?;
+    /// let buffer = queue.context().buffer_in::<u32>(MemoryKind::Pinned, 0, 3)?;
+    ///
+    /// let mut mapped = queue.map(&buffer)?.wait()?;
+    /// mapped.copy_from_slice(&[1, 2, 3]);
+    /// assert_eq!(queue.fill(&buffer, 0).unwrap_err(), Error::Mapped);
+    /// drop(mapped);
+    /// assert_eq!(queue.download(&buffer)?.wait()?, [1, 2, 3]);
+    /// # Ok::<(), ironwave::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the buffer is of another kind or the queue is capturing,
+    /// [`Error::Mapped`] if the allocation is mapped already, and
+    /// [those of every enqueue](Queue#errors).
     pub fn map<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Completion<Mapped<T>>> {
         self.refuse_capture()?;
         Mapped::enqueue(self, buffer)
     }
 
     /// Calls `function` on the host when the queue reaches it. See [`HostFn`].
+    ///
+    /// # Errors
+    /// Only [those of every enqueue](Queue#errors).
     pub fn host_fn<R: Send + 'static>(
         &self,
         function: impl FnOnce() -> R + Send + 'static,
@@ -278,11 +402,19 @@ impl Queue {
     }
 
     /// Stores `value` in element `index` of `dst`, after this queue's earlier writes are visible.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if `index` is past the buffer's end, and
+    /// [those of every enqueue](Queue#errors).
     pub fn write_value<T: Word>(&self, dst: &Buffer<T>, index: usize, value: T) -> Result<Event> {
         self.enqueue_for_event(WriteValue::new(dst, index, value))
     }
 
     /// Holds this queue until element `index` of `src` passes a test. See [`WaitValue`].
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if `index` is past the buffer's end, and
+    /// [those of every enqueue](Queue#errors).
     pub fn wait_value<T: Word>(
         &self,
         src: &Buffer<T>,
@@ -294,12 +426,18 @@ impl Queue {
     }
 
     /// Holds this queue until `event` has finished. The host does not wait.
+    ///
+    /// # Errors
+    /// Only [those of every enqueue](Queue#errors).
     pub fn wait_for(&self, event: &Event) -> Result<Event> {
         let events = std::slice::from_ref(event);
         self.submit(Op::Marker.into(), events)
     }
 
     /// An event for everything enqueued so far, and for nothing later.
+    ///
+    /// # Errors
+    /// Only [those of every enqueue](Queue#errors).
     pub fn record(&self) -> Result<Event> {
         self.enqueue_for_event(Marker)
     }
@@ -331,11 +469,19 @@ impl Queue {
     /// for that queue's last command before [`Queue::end_capture`]. The host cannot wait for such
     /// events. A command that [`Step`](crate::graph::Step) refuses spoils the capture.
     /// Dropping this queue ends it.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the queue is capturing already.
     pub fn begin_capture(&self) -> Result<()> {
         self.0.recorder.begin(self.0.stream.timeline.id)
     }
 
     /// Ends the capture that began on this queue. All its queues run commands again.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if no capture began on this queue. The same if the capture is spoilt, or
+    /// a queue joined it and this one never waited for that queue's work; the capture has then
+    /// ended.
     pub fn end_capture(&self) -> Result<Graph> {
         self.0.recorder.end(self.0.stream.timeline.id)
     }
@@ -355,16 +501,26 @@ impl Queue {
     }
 
     /// Waits for everything enqueued so far.
+    ///
+    /// # Errors
+    /// As for [`Event::wait`]: the error of the first command that failed since a wait last
+    /// returned one. [`Error::Invalid`] if the queue is capturing.
     pub async fn finish(&self) -> Result<()> {
         self.record()?.await
     }
 
     /// Blocks until everything enqueued so far has finished.
+    ///
+    /// # Errors
+    /// As for [`Queue::finish`].
     pub fn finish_blocking(&self) -> Result<()> {
         self.record()?.wait()
     }
 
     /// Makes a driver that batches commands start on them. Every wait does this too.
+    ///
+    /// # Errors
+    /// [`Error::Driver`] if the driver refuses the flush.
     pub fn flush(&self) -> Result<()> {
         self.0.stream.flush()
     }

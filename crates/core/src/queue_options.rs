@@ -4,7 +4,19 @@ use crate::backend::Op;
 #[cfg(doc)]
 use crate::{Context, Event, Queue};
 
-/// How to make a [`Queue`].
+/// The settings of a new [`Queue`], for [`Context::queue_with`].
+///
+/// # Examples
+/// ```
+/// use ironwave::QueueOptions;
+///
+/// let context = ironwave::open()?.context()?;
+/// let queue = context.queue_with(QueueOptions::new().with_profiling())?;
+/// let filled = queue.fill(&queue.buffer::<u8>(1 << 20)?, 0)?;
+/// filled.wait()?;
+/// assert!(!filled.timestamps()?.duration().is_zero());
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct QueueOptions {
     pub(crate) device: usize,
@@ -17,7 +29,7 @@ pub struct QueueOptions {
 }
 
 impl QueueOptions {
-    /// The first device, no profiling, automatic order.
+    /// The defaults: the first device, no profiling, and automatic order.
     pub fn new() -> Self {
         Self {
             device: 0,

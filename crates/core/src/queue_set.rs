@@ -70,6 +70,9 @@ impl Lane {
 
 impl QueueSet {
     /// A set whose commands run in the order of their enqueueing.
+    ///
+    /// # Errors
+    /// As for [`Context::queue_with`].
     pub fn in_order(context: &Context, options: QueueOptions) -> Result<Self> {
         let mut set = Self::out_of_order(context, options)?;
         let first = set.queues().pop();
@@ -78,6 +81,9 @@ impl QueueSet {
     }
 
     /// A set whose commands run in any order that their events and its barriers allow.
+    ///
+    /// # Errors
+    /// As for [`Context::queue_with`].
     pub fn out_of_order(context: &Context, options: QueueOptions) -> Result<Self> {
         let mut options = options.with_manual_order().with_isolated_failures();
         options.batch = options.batch.map(|_| context.core.engine.ids.batch.next());
@@ -92,6 +98,10 @@ impl QueueSet {
     }
 
     /// Enqueues a command that waits for `events`, and gives up its value.
+    ///
+    /// # Errors
+    /// As for [`Queue::enqueue_after`]. Out of order, also [`Error::Driver`] if it needs another
+    /// queue and the driver makes none.
     pub fn enqueue_after<C: Command>(&self, events: &[Event], command: C) -> Result<Event> {
         self.submit(command.lower().into_parts().0?, events)
     }
@@ -128,6 +138,9 @@ impl QueueSet {
     }
 
     /// Enqueues a marker that waits for `events`, or with no event for all commands so far.
+    ///
+    /// # Errors
+    /// As for [`QueueSet::enqueue_after`].
     pub fn marker(&self, events: &[Event]) -> Result<Event> {
         match events {
             [] => self.enqueue_after(&self.earlier(), Marker),
@@ -147,6 +160,9 @@ impl QueueSet {
     }
 
     /// Makes all later commands wait for `event`, which is of one of its own commands.
+    ///
+    /// # Errors
+    /// As for [`QueueSet::enqueue_after`].
     pub fn hold_until(&self, event: &Event) -> Result<()> {
         match self.only {
             Some(_) => Ok(()),
@@ -155,6 +171,9 @@ impl QueueSet {
     }
 
     /// Like [`QueueSet::marker`], and all later commands wait for it.
+    ///
+    /// # Errors
+    /// As for [`QueueSet::enqueue_after`].
     pub fn barrier(&self, events: &[Event]) -> Result<Event> {
         if self.only.is_some() {
             return self.marker(events);
@@ -167,6 +186,9 @@ impl QueueSet {
     }
 
     /// Makes sure that the commands so far will run with no further call.
+    ///
+    /// # Errors
+    /// As for [`Queue::flush`].
     pub fn flush(&self) -> Result<()> {
         if let Some(batch) = self.options.batch {
             self.context
@@ -181,8 +203,11 @@ impl QueueSet {
         self.queues().iter().try_for_each(Queue::flush)
     }
 
-    /// Blocks until all commands so far have finished. An error means that the wait was refused;
-    /// [`QueueSet::take_failures`] tells how the commands ended.
+    /// Blocks until all commands so far have finished. [`QueueSet::take_failures`] tells how they
+    /// ended.
+    ///
+    /// # Errors
+    /// [`Error::Deadlock`] if the wait could never end.
     pub fn finish_blocking(&self) -> Result<()> {
         let tails = self.tails();
         for tail in &tails {

@@ -17,6 +17,21 @@ use crate::{Context, DeviceInfo, Error, Queue, Result, UserEvent};
 ///
 /// Runtimes share nothing, so a process may hold many. Work that is in flight when the last
 /// handle is dropped still runs to its end.
+///
+/// # Examples
+/// `ironwave::open()` takes the backend from the environment. To choose it and its settings in
+/// code:
+///
+/// ```
+/// use ironwave::Runtime;
+/// use ironwave::sim::{Config, Simulator};
+///
+/// let runtime = Runtime::new(Simulator::new(Config::default().with_devices(4)))?;
+/// assert_eq!(runtime.backend(), "sim");
+/// assert_eq!(runtime.devices().len(), 4);
+/// assert_eq!(runtime.devices()[0].info().target.as_deref(), Some("gfx90a"));
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Runtime(Arc<Inner>);
 
@@ -29,11 +44,18 @@ struct Inner {
 
 impl Runtime {
     /// Opens `backend`, blocking until it has found its devices.
+    ///
+    /// # Errors
+    /// [`Error::Unavailable`] if the backend has no driver or no device, or cannot open with its
+    /// settings.
     pub fn new(backend: impl Backend) -> Result<Self> {
         block_on(Self::open(backend))
     }
 
     /// Opens `backend` without blocking the executor.
+    ///
+    /// # Errors
+    /// As for [`Runtime::new`].
     pub async fn open(backend: impl Backend) -> Result<Self> {
         let workers = Workers::new();
         let span = tracing::info_span!("open", backend = backend.name());
@@ -78,6 +100,9 @@ impl Runtime {
     }
 
     /// The default context, which holds every device of the first device's platform.
+    ///
+    /// # Errors
+    /// [`Error::Driver`] if the driver cannot make the context. The next call tries again.
     pub fn context(&self) -> Result<Context> {
         let known = lock(&self.0.default_context).clone();
         let core = match known {
@@ -95,11 +120,18 @@ impl Runtime {
     }
 
     /// A new queue on the first device of the default context.
+    ///
+    /// # Errors
+    /// [`Error::Driver`] if the driver cannot make the context or the queue.
     pub fn queue(&self) -> Result<Queue> {
         self.context()?.queue()
     }
 
     /// A new context over `devices`: distinct devices of this runtime, on one platform.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the list is empty, repeats a device, spans two platforms, or has a
+    /// device that is offline or belongs to another runtime.
     pub fn create_context(&self, devices: &[Device]) -> Result<Context> {
         let invalid = |reason: String| Err(Error::invalid("device list", reason));
         let Some(first) = devices.first() else {
@@ -124,29 +156,30 @@ impl Runtime {
         Ok(Context::new(self.clone(), core))
     }
 
-    /// An event that the host finishes, for commands to wait on.
+    /// Makes an event that the host completes, for commands to wait on.
     pub fn user_event(&self) -> UserEvent {
         UserEvent::new(self.0.engine.clone())
     }
 
-    /// Starts telling `agent` what happens. The runtime keeps it until [`Runtime::detach`], so an
+    /// Starts sending notices to `agent`. The runtime keeps it until [`Runtime::detach`], so an
     /// agent that holds a handle of this runtime must be detached for either to be freed.
     pub fn attach(&self, agent: Arc<dyn Agent>) -> AgentId {
         self.0.engine.agents.attach(agent)
     }
 
-    /// Tells an agent of `classes` too, and returns all its interests unless it is detached. It may
-    /// now hear of the end of things whose beginning it did not hear of.
+    /// Adds `classes` to an agent's interests, and returns them all, or `None` if it is detached.
+    /// It may now receive the end of something whose beginning it missed.
     pub fn add_interests(&self, agent: AgentId, classes: Interests) -> Option<Interests> {
         self.0.engine.agents.update(agent, |held| held | classes)
     }
 
-    /// Stops telling an agent of `classes`, and returns those that remain unless it is detached.
+    /// Removes `classes` from an agent's interests, and returns those that remain, or `None` if it
+    /// is detached.
     pub fn remove_interests(&self, agent: AgentId, classes: Interests) -> Option<Interests> {
         self.0.engine.agents.update(agent, |held| held - classes)
     }
 
-    /// Delivers the notices that are on their way, and then stops telling an agent.
+    /// Delivers the pending notices, and then removes an agent.
     pub fn detach(&self, agent: AgentId) {
         self.0.engine.agents.detach(|id| id == agent);
     }
@@ -185,12 +218,12 @@ impl Device {
         self.index
     }
 
-    /// Its facts and capabilities.
+    /// Its name, limits and features.
     pub fn info(&self) -> &DeviceInfo {
         self.native.info()
     }
 
-    /// The bytes of its memory that can still be allocated. Only the simulator tells.
+    /// The bytes of its memory that can still be allocated. It is `None` except on the simulator.
     pub fn free_memory(&self) -> Option<u64> {
         self.native.free_memory()
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::Error;
 
-/// How far a command has come.
+/// The state of a command: queued, submitted, running, complete or failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Status {
@@ -27,8 +27,8 @@ impl Status {
     }
 }
 
-/// When a command reached each state, in nanoseconds on its device's clock.
-/// The simulator's clock is virtual.
+/// The times at which a command was submitted, started and ended, in nanoseconds on its device's
+/// clock. The simulator's clock is virtual.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Timestamps {

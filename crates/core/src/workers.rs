@@ -34,8 +34,10 @@ impl Workers {
         }
     }
 
-    /// Runs `work` on a background thread. A panic becomes [`Error::Panic`].
-    /// The work runs to its end even if the future is dropped.
+    /// Runs `work` on a background thread. It runs to its end even if the future is dropped.
+    ///
+    /// # Errors
+    /// The error that `work` returns, or [`Error::Panic`] if it panics.
     pub async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,

@@ -4,6 +4,7 @@
 //! processes nor the simulator: a [`Subject`] runs one schedule and says what happened.
 
 #![forbid(unsafe_code)]
+#![warn(clippy::missing_errors_doc)]
 
 mod merge;
 mod outcome;
@@ -19,7 +20,10 @@ use self::search::Frontier;
 
 /// Something that can run under a schedule.
 pub trait Subject: Sync {
-    /// Runs it once. An error ends the exploration, and says why.
+    /// Runs it once.
+    ///
+    /// # Errors
+    /// Why it could not run. That ends the exploration, and becomes the report's `error`.
     fn run(&self, schedule: &Schedule, request: Request) -> Result<Outcome, String>;
 
     /// The command that repeats a run.

@@ -8,7 +8,37 @@
 //! ```
 //!
 //! [`open`] gives a [`Runtime`]. Its [`Context`] makes [`Buffer`]s and [`Program`]s, and a
-//! [`Queue`] runs commands on them.
+//! [`Queue`] runs commands on them. Building OpenCL C or HIP source needs a compiler. With none
+//! installed, the simulator still runs compiled code objects, and Rust closures as kernels:
+//!
+//! ```
+//! use ironwave::Runtime;
+//! use ironwave::sim::Simulator;
+//! use ironwave::sim::closure::{Closures, In, Item, Out};
+//!
+//! let source = Closures::new().with("add", |item: Item, a: In<f32>, sum: Out<f32>| {
+//!     let i = item.global_id(0);
+//!     sum.set(i, sum.get(i) + a.get(i));
+//! });
+//! let queue = Runtime::new(Simulator::default())?.queue()?;
+//! let add = queue.context().build_blocking(&source.into())?.kernel("add")?;
+//! let (a, sum) = (queue.upload(&[1.0f32, 2.0])?, queue.upload(&[10.0f32, 20.0])?);
+//! // SAFETY: each of the two work-items uses one element of each buffer.
+//! unsafe { queue.launch(&add, 2, (&a, &sum)) }?;
+//! assert_eq!(queue.download(&sum)?.wait()?, [11.0, 22.0]);
+//! # Ok::<(), ironwave::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | move data and launch kernels | [`Queue`], [`Buffer`], [`Source`], [`Grid`] |
+//! | wait, and handle failure | [`Event`], [`Completion`], [`Error`] |
+//! | record commands once and launch them often | [`graph`] |
+//! | reuse short-lived memory | [`Pool`] |
+//! | port code that is written for HIP or OpenCL | [`hip`], [`cl`] |
+//! | trace or profile a run | [`agents`], [`Agent`] |
+//! | read what the checks found | [`report`] |
+//! | add a backend | [`backend`] |
 //!
 //! | Cargo feature | Adds |
 //! |---|---|
@@ -23,6 +53,7 @@
 //! | `tokio` | background work on the host's tokio runtime; `.await` works without it too |
 
 #![forbid(unsafe_code)]
+#![warn(clippy::missing_errors_doc)]
 
 #[cfg(feature = "sim")]
 mod journal;

@@ -15,6 +15,16 @@ const THREADS: &str = "IRONWAVE_THREADS";
 
 /// Opens the backend that `IRONWAVE_BACKEND` names, with the seed in `IRONWAVE_SEED`.
 /// See [`Options`] for the defaults.
+///
+/// # Examples
+/// ```
+/// let queue = ironwave::open()?.queue()?;
+/// assert_eq!(queue.download(&queue.zeros::<u32>(2)?)?.wait()?, [0, 0]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
+///
+/// # Errors
+/// As for [`Options::open`].
 pub fn open() -> Result<Runtime> {
     Options::new().open_blocking()
 }
@@ -75,7 +85,7 @@ impl FromStr for BackendKind {
     }
 }
 
-/// Which backend to open, and how.
+/// The backend to open, and the simulator's seed.
 ///
 /// What is not set here comes from `IRONWAVE_BACKEND` and `IRONWAVE_SEED`. With neither, the seed
 /// is 0 and the backend is the simulator, or in a build without it the first of `hip` and `opencl`.
@@ -84,6 +94,16 @@ impl FromStr for BackendKind {
 /// A backend that cannot open is an error: no other is tried in its place.
 ///
 /// For every other setting of a backend, pass the backend itself to [`Runtime::new`].
+///
+/// # Examples
+/// ```
+/// use ironwave::{BackendKind, Options};
+///
+/// let options = Options::new().with_backend(BackendKind::Sim).with_seed(7);
+/// assert_eq!(options.seed()?, 7);
+/// assert_eq!(options.open_blocking()?.backend(), "sim");
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     backend: Option<BackendKind>,
@@ -143,6 +163,11 @@ impl Options {
     }
 
     /// The settings that the simulator would have.
+    ///
+    /// # Errors
+    /// Those of [`Options::schedule`], and [`Error::Invalid`] if `IRONWAVE_DEVICES`,
+    /// `IRONWAVE_MEMORY`, `IRONWAVE_COMPUTE_UNITS` or `IRONWAVE_THREADS` is malformed or out of
+    /// range.
     #[cfg(feature = "sim")]
     pub fn sim_config(&self) -> Result<crate::sim::Config> {
         let mut config = crate::sim::Config::default().with_schedule(self.schedule()?);
@@ -156,6 +181,9 @@ impl Options {
     }
 
     /// The backend that would open.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the choice is left to `IRONWAVE_BACKEND`, and that names no backend.
     pub fn backend(&self) -> Result<BackendKind> {
         let built_in = BackendKind::ALL.iter().copied().find(|b| b.is_built_in());
         match (self.backend, setting(std::env::var_os(BACKEND))) {
@@ -166,11 +194,18 @@ impl Options {
     }
 
     /// The seed that the simulator would have.
+    ///
+    /// # Errors
+    /// As for [`Options::schedule`].
     pub fn seed(&self) -> Result<u64> {
         Ok(self.schedule()?.seed)
     }
 
     /// The schedule that the simulator would have.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the choice is left to `IRONWAVE_REPLAY` or `IRONWAVE_SEED`, and that
+    /// is malformed.
     pub fn schedule(&self) -> Result<Schedule> {
         let [replay, seed] = [REPLAY, SEED].map(|name| setting(std::env::var_os(name)));
         match (self.seed, replay, seed) {
@@ -191,6 +226,11 @@ impl Options {
     }
 
     /// Opens the runtime, without blocking the executor.
+    ///
+    /// # Errors
+    /// - [`Error::Unavailable`] if the backend is not built in, or has no driver or no device.
+    /// - [`Error::Invalid`] if an `IRONWAVE_` variable has a wrong value, or the file in
+    ///   `IRONWAVE_TRACE` cannot be written. The error names the variable.
     pub async fn open(&self) -> Result<Runtime> {
         if let Some(runtime) = self.under_test() {
             return Ok(runtime);
@@ -209,6 +249,9 @@ impl Options {
     }
 
     /// Opens the runtime, blocking until it has found its devices.
+    ///
+    /// # Errors
+    /// As for [`Options::open`].
     pub fn open_blocking(&self) -> Result<Runtime> {
         if let Some(runtime) = self.under_test() {
             return Ok(runtime);

@@ -31,7 +31,10 @@ impl Dimension {
         }
     }
 
-    /// Reads a value. The error says what is expected.
+    /// Reads a value.
+    ///
+    /// # Errors
+    /// A sentence on what is expected, if `text` is malformed or out of range.
     pub fn parse(self, text: &str) -> Result<u64, String> {
         let count = |range: RangeInclusive<usize>| {
             let (first, last) = (range.start(), range.end());
@@ -52,6 +55,9 @@ impl Dimension {
     }
 
     /// Its value in the environment.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if its variable is malformed or out of range.
     pub fn from_env(self) -> Result<Option<u64>> {
         let text = setting(std::env::var_os(self.variable()));
         let value = text.map(|text| self.parse(&text)).transpose();

@@ -12,7 +12,8 @@ use syn::{Error, ItemFn, Meta, Token};
 ///
 /// The function may be `async`, may take one `ironwave::testing::Run`, and returns `()` or a
 /// `Result`. Each option calls a method of `ironwave::testing::Check`: `schedules = 50` calls
-/// `with_schedules(50)`, and `exhaustive` calls `with_exhaustive()`.
+/// `with_schedules(50)`, and `exhaustive` calls `with_exhaustive()`. The module
+/// `ironwave::testing` has an example.
 #[proc_macro_attribute]
 pub fn test(
     options: proc_macro::TokenStream,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{Kind, Schedule, Severity};
 
-/// One bug, however often it was met.
+/// One bug that the checks found. A bug that occurs many times is one finding, with a count.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
@@ -122,7 +122,7 @@ impl SourceLine {
     }
 }
 
-/// A range of some memory.
+/// The bytes that a finding is about: a range of one allocation, or of local or private memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]

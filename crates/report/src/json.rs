@@ -28,6 +28,9 @@ impl Report {
     }
 
     /// Reads what [`Report::to_json`] wrote, in this release or an earlier one.
+    ///
+    /// # Errors
+    /// [`FormatError`] if `text` is no such report, or has a newer version of the format.
     pub fn from_json(text: &str) -> Result<Self, FormatError> {
         let text = text.trim_start_matches('\u{feff}');
         let wrong = |error| FormatError::new(format!("this is no report of Ironwave's: {error}"));

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::FormatError;
 
-/// What is wrong. It prints as its name in reports, such as `stream-race`.
+/// The kind of bug that a finding reports. It prints as its name in reports, such as `stream-race`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Kind {
@@ -115,7 +115,7 @@ impl fmt::Display for Kind {
     }
 }
 
-/// Whether a finding fails a check.
+/// Error or warning. Only an error fails a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "json", serde(rename_all = "kebab-case"))]

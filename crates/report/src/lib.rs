@@ -2,8 +2,21 @@
 //!
 //! A [`Finding`] holds no address and no wall-clock time, so it can be a snapshot. A [`Report`] is
 //! the findings of many runs, and a [`Schedule`] is what repeats one of them.
+//!
+//! `ironwave::testing::Check::report` gives a report, and `ironwave::sim::Simulator::findings` the
+//! findings of one run. This one is made by hand:
+//!
+//! ```
+//! # use ironwave_report::{Finding, Kind, Report};
+//! let mut report = Report::default();
+//! report.findings.push(Finding::new(Kind::Leak, "1 buffer is alive at exit"));
+//! assert_eq!(report.findings[0].to_string(), "warning[leak]: 1 buffer is alive at exit");
+//! // Only errors fail a check.
+//! assert!(report.is_clean());
+//! ```
 
 #![forbid(unsafe_code)]
+#![warn(clippy::missing_errors_doc)]
 
 mod error;
 mod finding;

@@ -41,7 +41,7 @@ impl Report {
     }
 }
 
-/// What one suppression hid.
+/// A suppression, and the number of findings that it hid.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
@@ -52,7 +52,7 @@ pub struct Suppressed {
     pub count: u64,
 }
 
-/// What it takes to repeat a run. The better tier is the smaller.
+/// The tier of a run: how exactly it can be replayed. The more exact tier compares as less.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "json", serde(rename_all = "kebab-case"))]

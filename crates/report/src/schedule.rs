@@ -6,9 +6,18 @@ use std::str::FromStr;
 
 use crate::FormatError;
 
-/// All that decides one run of the simulator: a seed, and what overrides it.
+/// The seed of one run of the simulator, with its injected faults and any order that is fixed.
 ///
 /// It prints as one word that needs no quoting in a shell, such as `v1/seed=7`, and parses back.
+///
+/// # Examples
+/// ```
+/// # use ironwave_report::{Fault, Schedule};
+/// let schedule = Schedule::new(7).with_fault(Fault::Allocation, 2);
+/// assert_eq!(schedule.to_string(), "v1/seed=7/fail=allocation:2");
+/// assert_eq!("v1/seed=7/fail=allocation:2".parse::<Schedule>()?, schedule);
+/// # Ok::<(), ironwave_report::FormatError>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Schedule {

@@ -19,6 +19,15 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 /// *            vendor::*
 /// leak
 /// ```
+///
+/// # Examples
+/// ```
+/// # use ironwave_report::{Finding, Kind, Suppressions};
+/// let rules: Suppressions = "version 1\nleak".parse()?;
+/// assert!(rules.hides(&Finding::new(Kind::Leak, "1 buffer is alive at exit")));
+/// assert!(!rules.hides(&Finding::new(Kind::Deadlock, "nothing can end the wait")));
+/// # Ok::<(), ironwave_report::FormatError>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Suppressions(Vec<Rule>);
 
@@ -35,6 +44,10 @@ impl Suppressions {
     }
 
     /// Reads a file of rules, in UTF-8 or UTF-16. Its comments may be in any encoding.
+    ///
+    /// # Errors
+    /// [`FormatError`] if the file cannot be read, exceeds 16 MiB, does not begin with `version 1`,
+    /// or has a malformed rule. It names the file, and the line of a rule.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, FormatError> {
         let path = path.as_ref();
         let parsed = match read_text(path) {

@@ -19,6 +19,23 @@ use crate::lock;
 ///
 /// The file is valid JSON at all times, and holds all that has been delivered. Runtimes may share
 /// it, in one process or in many: each appears as a process, numbered from 1.
+///
+/// # Examples
+/// ```
+/// use std::sync::Arc;
+///
+/// use ironwave::agents::Trace;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("trace.json");
+/// let runtime = ironwave::open()?;
+/// runtime.attach(Arc::new(Trace::create(&path, &runtime)?));
+///
+/// let queue = runtime.queue()?;
+/// queue.fill(&queue.buffer::<u8>(4096)?, 0)?.wait()?;
+/// assert!(std::fs::read_to_string(&path)?.contains("fill"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Trace {
     path: PathBuf,
     /// Gone once a write has failed.
@@ -27,12 +44,19 @@ pub struct Trace {
 
 impl Trace {
     /// A trace to attach to `runtime`, which replaces what is in `path`.
+    ///
+    /// # Errors
+    /// As for [`Trace::clear`].
     pub fn create(path: impl AsRef<Path>, runtime: &Runtime) -> io::Result<Self> {
         Self::clear(&path)?;
         Self::append(path, runtime)
     }
 
     /// A trace to attach to `runtime`, which adds to the one in `path` if there is one.
+    ///
+    /// # Errors
+    /// Those of [`Trace::clear`], and an error if the file holds anything but a trace of this
+    /// format's version.
     pub fn append(path: impl AsRef<Path>, runtime: &Runtime) -> io::Result<Self> {
         let (file, number) = TraceFile::join(path.as_ref())?;
         Ok(Self {
@@ -42,6 +66,9 @@ impl Trace {
     }
 
     /// Replaces what is in `path` with an empty trace.
+    ///
+    /// # Errors
+    /// If `path` is not a regular file, or cannot be opened, locked or written.
     pub fn clear(path: impl AsRef<Path>) -> io::Result<()> {
         file::clear(path.as_ref())
     }

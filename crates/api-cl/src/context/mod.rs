@@ -15,7 +15,7 @@ use crate::error::ensure;
 use crate::object::{Destructors, holds, lock, object};
 use crate::{Device, Error, Event, Header, Info, Platform, Result};
 
-/// An OpenCL context.
+/// An OpenCL context: devices that share memory objects, programs and events.
 pub struct Context {
     header: Header,
     devices: Vec<Arc<Device>>,
@@ -36,6 +36,12 @@ object!(Context);
 
 impl Context {
     /// `clCreateContext`. A device that is listed twice counts once.
+    ///
+    /// # Errors
+    /// - `CL_INVALID_VALUE` for no device, `CL_INVALID_DEVICE` for devices of two platforms, and
+    ///   `CL_DEVICE_NOT_AVAILABLE` for an offline one without `CL_CONTEXT_OFFLINE_DEVICES_AMD`.
+    /// - `CL_INVALID_PROPERTY` for a property that is unknown, repeated or wrong. A wrong platform,
+    ///   OpenGL context or Direct3D device has its own code, such as `CL_INVALID_PLATFORM`.
     pub fn new(devices: &[Arc<Device>], options: ContextOptions) -> Result<Arc<Self>> {
         ensure!(
             !devices.is_empty(),
@@ -82,6 +88,9 @@ impl Context {
 
     /// `clCreateContextFromType`. With `CL_CONTEXT_OFFLINE_DEVICES_AMD` it holds the offline
     /// devices as well.
+    ///
+    /// # Errors
+    /// Those of [`Platform::devices`] and of [`Context::new`].
     pub fn from_type(
         platform: &Arc<Platform>,
         types: u64,
@@ -101,7 +110,10 @@ impl Context {
         holds(&self.devices, device)
     }
 
-    /// The runtime's context. There is none if all its devices are offline.
+    /// The runtime's context.
+    ///
+    /// # Errors
+    /// `CL_INVALID_CONTEXT` if all its devices are offline.
     pub fn core(&self) -> Result<&core::Context> {
         let offline = || Error::new(CL_INVALID_CONTEXT, "all of its devices are offline");
         self.core.as_ref().ok_or_else(offline)
@@ -109,6 +121,10 @@ impl Context {
 
     /// `size` bytes of host memory that start at a multiple of `alignment`, from the device's
     /// allocator where it has one. With `atomics` they support platform atomics.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if `alignment` is no power of two, `CL_INVALID_OPERATION` if a device
+    /// lacks the atomics, and `CL_MEM_OBJECT_ALLOCATION_FAILURE` if there is no room.
     pub fn host_alloc(&self, size: usize, alignment: usize, atomics: bool) -> Result<HostBlock> {
         Ok(match &self.core {
             None if !atomics => HostBlock::pageable(size, alignment)?,

@@ -12,7 +12,7 @@ use crate::{Event, Object, Platform, Result};
 pub(super) type Notify = Box<dyn Fn(&str) + Send + Sync>;
 pub(crate) type Intercept = Box<dyn Fn(&Arc<Event>) -> Option<i32> + Send + Sync>;
 
-/// How to make a [`Context`](crate::Context).
+/// The properties and the callbacks of a new [`Context`](crate::Context).
 #[derive(Default)]
 pub struct ContextOptions {
     /// `None` if no list was given, which differs from an empty one.
@@ -36,15 +36,17 @@ impl ContextOptions {
         self
     }
 
-    /// Sets what is told of errors that no call can return in full, such as a kernel's fault.
+    /// Sets the callback that receives errors which no call can return in full, such as a kernel's
+    /// fault.
     #[must_use]
     pub fn with_notify(mut self, notify: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.notify = Some(Box::new(notify));
         self
     }
 
-    /// Sets what sees each command of a queue with `CL_QUEUE_COMMAND_INTERCEPT_ENABLE_AMD` before
-    /// it is submitted. If it returns a status, the command does nothing and ends with that.
+    /// Sets the callback that sees each command of a queue with
+    /// `CL_QUEUE_COMMAND_INTERCEPT_ENABLE_AMD` before it is submitted. If it returns a status, the
+    /// command does nothing and ends with that.
     #[must_use]
     pub fn with_intercept(
         mut self,

@@ -26,6 +26,10 @@ pub(super) struct Svm {
 impl Context {
     /// `clSVMAlloc`. The memory lasts until [`Context::svm_free`], or the context's end.
     /// An `alignment` of 0 suits every type.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for wrong flags or a wrong alignment, `CL_INVALID_OPERATION` if a device
+    /// lacks this kind of memory, and those of [`Mem::new`](crate::Mem::new) for the size.
     pub fn svm_alloc(&self, flags: u64, size: usize, alignment: usize) -> Result<NonNull<u8>> {
         let _call = Call::enter("clSVMAlloc");
         let (fine, atomics) = (
@@ -85,6 +89,9 @@ impl Context {
 
     /// `clSVMFree`. Commands that were enqueued before it can still use the memory, though
     /// OpenCL does not promise that.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if `pointer` is not the start of a live allocation.
     pub fn svm_free(&self, pointer: *const u8) -> Result<()> {
         let _call = Call::enter("clSVMFree");
         self.svm_free_behind(pointer, None)

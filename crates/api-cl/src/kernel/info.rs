@@ -25,6 +25,10 @@ impl Kernel {
     }
 
     /// `clGetKernelArgInfo`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_ARG_INDEX`, `CL_INVALID_VALUE` for an unknown query, and
+    /// `CL_KERNEL_ARG_INFO_NOT_AVAILABLE` for a name that the binary does not record.
     pub fn arg_info(&self, index: u32, name: u32) -> Result<Info> {
         let param = self.param(index)?;
         let has = |qualifiers: Qualifiers| param.qualifiers.intersects(qualifiers);
@@ -68,6 +72,10 @@ impl Kernel {
     }
 
     /// `clGetKernelWorkGroupInfo`. The device may be left out if the kernel has only one.
+    ///
+    /// # Errors
+    /// `CL_INVALID_DEVICE` unless it is built for the device, or for just one if none is named, and
+    /// `CL_INVALID_VALUE` for an unknown query.
     pub fn work_group_info(&self, device: Option<&Arc<Device>>, name: u32) -> Result<Info> {
         let (device, info) = self.limits(device)?;
         Ok(match name {
@@ -90,6 +98,10 @@ impl Kernel {
 
     /// `clGetKernelSubGroupInfo`. `input` is a work-group or a count, as the query needs.
     /// `dimensions` is that of the answer of `CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT`.
+    ///
+    /// # Errors
+    /// Those of [`Kernel::work_group_info`], `CL_INVALID_OPERATION` if the device has no
+    /// sub-groups, and `CL_INVALID_VALUE` if `input` or `dimensions` does not suit the query.
     pub fn sub_group_info(
         &self,
         device: Option<&Arc<Device>>,

@@ -15,7 +15,31 @@ use crate::object::{lock, object, position};
 use crate::program::Attachment;
 use crate::{Device, Error, Header, Mem, Program, Result, Sampler};
 
-/// An OpenCL kernel object.
+/// An OpenCL kernel object: one entry point of a program, and the arguments of its next launch.
+///
+/// # Examples
+/// Building source needs a compiler.
+///
+/// ```no_run
+/// use ironwave::cl::consts::*;
+/// use ironwave::cl::{Context, Kernel, KernelArg, Mem, NdRange, Platform, Program, Queue};
+///
+/// let devices = Platform::new(ironwave::open()?).devices(CL_DEVICE_TYPE_DEFAULT)?;
+/// let context = Context::new(&devices, Default::default())?;
+/// let queue = Queue::new(&context, &devices[0], 0)?;
+///
+/// let text = "kernel void twice(global int *p) { p[get_global_id(0)] *= 2; }";
+/// let program = Program::with_source(&context, text);
+/// program.build(&[], "")?;
+/// let kernel = Kernel::new(&program, "twice")?;
+///
+/// let numbers = Mem::with_data(&context, CL_MEM_READ_WRITE, &[1, 2, 3])?;
+/// kernel.set_arg(0, KernelArg::Mem(Some(&numbers)))?;
+/// // SAFETY: the kernel stays within its buffer.
+/// unsafe { queue.enqueue_nd_range(&kernel, NdRange::new(&[3]), &[]) }?;
+/// assert_eq!(queue.read::<i32>(&numbers, 0, 3, &[])?, [2, 4, 6]);
+/// # Ok::<(), ironwave::cl::Error>(())
+/// ```
 pub struct Kernel {
     header: Header,
     /// For each device of the program, if it is built for that.
@@ -103,6 +127,10 @@ object!(Kernel);
 
 impl Kernel {
     /// `clCreateKernel`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_KERNEL_NAME` if there is none, `CL_INVALID_KERNEL_DEFINITION` if its parameters
+    /// differ between devices, and those of [`Program::kernel_names`].
     pub fn new(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
         program.load_unbuilt_binaries()?;
         let program = Attachment::new(program);
@@ -169,6 +197,13 @@ impl Kernel {
     }
 
     /// `clSetKernelArg` and `clSetKernelArgSVMPointer`.
+    ///
+    /// # Errors
+    /// - `CL_INVALID_ARG_INDEX`, and `CL_INVALID_ARG_SIZE` for a wrong size or a `Local` of 0.
+    /// - `CL_INVALID_ARG_VALUE` for the wrong kind of argument, or an image that does not suit.
+    /// - `CL_INVALID_MEM_OBJECT`, `CL_INVALID_SAMPLER` or `CL_INVALID_DEVICE_QUEUE` for an object
+    ///   of another context. The first also for an image in a buffer's place, or the reverse.
+    /// - `CL_INVALID_OPERATION` for a pointer, if no device has shared virtual memory.
     pub fn set_arg(&self, index: u32, arg: KernelArg<'_>) -> Result<()> {
         let param = self.param(index)?;
         let stored = match (self.arg_kind(index)?, arg) {
@@ -232,6 +267,10 @@ impl Kernel {
 
     /// `clSetKernelExecInfo` with `CL_KERNEL_EXEC_INFO_SVM_PTRS`. A kernel reaches all shared
     /// virtual memory of its context anyway, so this only checks the pointers.
+    ///
+    /// # Errors
+    /// `CL_INVALID_OPERATION` with no shared virtual memory, `CL_INVALID_VALUE` for a pointer
+    /// outside it.
     pub fn set_svm_pointers(&self, pointers: &[*const u8]) -> Result<()> {
         self.check_svm()?;
         for pointer in pointers.iter().filter(|pointer| !pointer.is_null()) {

@@ -15,12 +15,21 @@ use crate::{Context, Error, Result};
 
 impl Mem {
     /// `clCreateBuffer` with no host pointer.
+    ///
+    /// # Errors
+    /// - `CL_INVALID_VALUE` for flags that are unknown, unsupported or exclude each other, and
+    ///   `CL_INVALID_HOST_PTR` for one that needs a host pointer.
+    /// - `CL_INVALID_BUFFER_SIZE` if `size` is 0 or above the largest allocation, and
+    ///   `CL_MEM_OBJECT_ALLOCATION_FAILURE` if there is no room.
     pub fn new(context: &Arc<Context>, flags: u64, size: usize) -> Result<Arc<Self>> {
         // SAFETY: there is no host memory.
         unsafe { Self::with_host_ptr(context, flags, size, std::ptr::null_mut()) }
     }
 
     /// `clCreateBuffer` with `CL_MEM_COPY_HOST_PTR`.
+    ///
+    /// # Errors
+    /// As for [`Mem::with_host_ptr`].
     pub fn with_data<T: Pod>(context: &Arc<Context>, flags: u64, data: &[T]) -> Result<Arc<Self>> {
         let (flags, start) = (flags | CL_MEM_COPY_HOST_PTR, data.as_ptr().cast_mut());
         // SAFETY: that flag excludes every use of the pointer but one read during the call.
@@ -28,6 +37,10 @@ impl Mem {
     }
 
     /// `clCreateBuffer`.
+    ///
+    /// # Errors
+    /// Those of [`Mem::new`], `CL_INVALID_HOST_PTR` if `host` does not suit the flags, and
+    /// `CL_OUT_OF_HOST_MEMORY` if the host has no room for the copy.
     ///
     /// # Safety
     /// With `CL_MEM_COPY_HOST_PTR`, `host` must be valid for reads of `size` bytes. With
@@ -112,6 +125,12 @@ impl Mem {
     }
 
     /// `clCreateSubBuffer` of a region.
+    ///
+    /// # Errors
+    /// - `CL_INVALID_MEM_OBJECT` if this is a sub-buffer, an image or a buffer on the bus.
+    /// - `CL_INVALID_VALUE` if the region leaves it, or the flags are wrong or allow more than its
+    ///   own.
+    /// - `CL_INVALID_BUFFER_SIZE` for no bytes, and `CL_MISALIGNED_SUB_BUFFER_OFFSET`.
     pub fn sub_buffer(
         self: &Arc<Self>,
         flags: u64,

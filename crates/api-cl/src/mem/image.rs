@@ -13,7 +13,7 @@ use crate::consts::*;
 use crate::error::{bail, ensure};
 use crate::{Context, Error, Info, Result};
 
-/// What `cl_image_format` and `cl_image_desc` say of an image.
+/// The type, format, size and pitches of an image: `cl_image_format` and `cl_image_desc` in one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ImageShape {
     kind: u32,
@@ -115,6 +115,9 @@ fn full_size(desc: &ImageDesc) -> usize {
 
 impl Context {
     /// `clGetSupportedImageFormats`: each channel order with its channel type.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for wrong flags, or a `kind` that is no type of image.
     pub fn image_formats(&self, flags: u64, kind: u32) -> Result<Vec<(u32, u32)>> {
         flags::of_image(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
         let Some(kind) = ImageKind::from_code(kind) else {
@@ -130,12 +133,20 @@ impl Context {
 
 impl Mem {
     /// `clCreateImage` with no host pointer and no buffer.
+    ///
+    /// # Errors
+    /// - `CL_INVALID_IMAGE_FORMAT_DESCRIPTOR` for no format, and `CL_IMAGE_FORMAT_NOT_SUPPORTED`.
+    /// - `CL_INVALID_IMAGE_DESCRIPTOR` for a wrong type or pitch, and `CL_INVALID_IMAGE_SIZE`.
+    /// - `CL_INVALID_OPERATION` if no device has images, and those of [`Mem::new`].
     pub fn new_image(context: &Arc<Context>, flags: u64, shape: ImageShape) -> Result<Arc<Self>> {
         // SAFETY: there is no host memory.
         unsafe { Self::image_with_host_ptr(context, flags, shape, std::ptr::null_mut()) }
     }
 
     /// `clCreateImage` with no buffer.
+    ///
+    /// # Errors
+    /// Those of [`Mem::new_image`] and of [`Mem::with_host_ptr`].
     ///
     /// # Safety
     /// As for [`Mem::with_host_ptr`], with the bytes from the image's first pixel to its last.
@@ -168,6 +179,10 @@ impl Mem {
 
     /// `clCreateImage` of this object's memory: a buffer's as a buffer image or a 2D image, or a 2D
     /// image's with another channel order.
+    ///
+    /// # Errors
+    /// Those of [`Mem::new_image`] for the shape, which must fit this object, and
+    /// `CL_INVALID_VALUE` if the flags are wrong or allow more than its own.
     pub fn as_image(self: &Arc<Self>, flags: u64, mut shape: ImageShape) -> Result<Arc<Self>> {
         let (bad, flags) = (
             CL_INVALID_IMAGE_DESCRIPTOR,
@@ -253,6 +268,9 @@ impl Mem {
     }
 
     /// `clGetImageInfo`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_MEM_OBJECT` if it is no image, and `CL_INVALID_VALUE` for an unknown query.
     pub fn image_info(&self, name: u32) -> Result<Info> {
         use ImageKind::*;
         let desc = self.image()?.desc();

@@ -24,7 +24,8 @@ use crate::{Context, Error, Header, Info, Result};
 
 const PAGE: usize = 4096;
 
-/// An OpenCL memory object: a range of one allocation.
+/// An OpenCL memory object: a buffer, a sub-buffer or an image. The [crate's example](crate) makes
+/// one.
 pub struct Mem {
     header: Header,
     flags: u64,

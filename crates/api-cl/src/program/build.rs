@@ -60,7 +60,14 @@ struct Request<'a> {
 }
 
 impl Program {
-    /// `clBuildProgram`, for `devices` or else for all. A failure's reason is the log.
+    /// `clBuildProgram`, for `devices` or else for all.
+    ///
+    /// # Errors
+    /// - `CL_BUILD_PROGRAM_FAILURE`, whose reason is the log, and `CL_INVALID_BUILD_OPTIONS`.
+    /// - `CL_COMPILER_NOT_AVAILABLE` if none is installed, and `CL_INVALID_BINARY`.
+    /// - `CL_INVALID_DEVICE` if a device is not one of the program's.
+    /// - `CL_INVALID_OPERATION` if the program came from a link, has kernel objects, or is being
+    ///   built.
     pub fn build(&self, devices: &[Arc<Device>], options: &str) -> Result<()> {
         let job = |index: usize| {
             let input = match &self.origin {
@@ -89,6 +96,10 @@ impl Program {
     }
 
     /// `clCompileProgram`. Each header is a name for `#include` and a program with source.
+    ///
+    /// # Errors
+    /// As for [`Program::build`], with `CL_COMPILE_PROGRAM_FAILURE` and
+    /// `CL_INVALID_COMPILER_OPTIONS`. `CL_INVALID_OPERATION` if it or a header has no source.
     pub fn compile(
         &self,
         devices: &[Arc<Device>],
@@ -118,6 +129,13 @@ impl Program {
     }
 
     /// `clLinkProgram`, for `devices` or else for all of the context.
+    ///
+    /// # Errors
+    /// - `CL_LINK_PROGRAM_FAILURE`, whose reason is the log, and `CL_INVALID_LINKER_OPTIONS`.
+    /// - `CL_LINKER_NOT_AVAILABLE` or `CL_COMPILER_NOT_AVAILABLE` if there is no tool for it.
+    /// - `CL_INVALID_VALUE` for no input, and `CL_INVALID_DEVICE` or `CL_INVALID_CONTEXT` for a
+    ///   device or an input from outside the context.
+    /// - `CL_INVALID_OPERATION` if no input is compiled, or only some are for a device.
     pub fn link(
         context: &Arc<Context>,
         devices: &[Arc<Device>],

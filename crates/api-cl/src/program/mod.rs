@@ -14,7 +14,8 @@ use crate::error::{bail, ensure};
 use crate::object::{holds, lock, object, position};
 use crate::{Context, Device, Error, Header, Info, Result};
 
-/// An OpenCL program object.
+/// An OpenCL program object: source or binaries, and the result of their last build for each
+/// device. [`Kernel`](crate::Kernel) has an example.
 pub struct Program {
     header: Header,
     devices: Vec<Arc<Device>>,
@@ -90,6 +91,10 @@ impl Program {
     }
 
     /// `clCreateProgramWithBinary`, given each device with its binary.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for an empty list or binary, `CL_INVALID_DEVICE` for a device outside the
+    /// context, and `CL_INVALID_BINARY` if one is corrupt or for another device.
     pub fn with_binaries(
         context: &Arc<Context>,
         binaries: &[(Arc<Device>, &[u8])],
@@ -151,6 +156,10 @@ impl Program {
     }
 
     /// `CL_PROGRAM_BINARIES`: one for each device, which is empty if there is none.
+    ///
+    /// # Errors
+    /// `CL_OUT_OF_RESOURCES`, `CL_INVALID_OPERATION` or `CL_INVALID_BINARY` if the backend gives
+    /// none.
     pub fn binaries(&self) -> Result<Vec<Arc<[u8]>>> {
         let mut builds = lock(&self.builds);
         for build in builds.iter_mut() {
@@ -165,6 +174,10 @@ impl Program {
     }
 
     /// The names of its kernels.
+    ///
+    /// # Errors
+    /// `CL_INVALID_PROGRAM_EXECUTABLE` if it is built for no device that is present. Unbuilt
+    /// executable binaries are built first, with the errors of [`Program::build`].
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         self.load_unbuilt_binaries()?;
         let loaded = lock(&self.builds).iter().find_map(|it| it.loaded.clone());
@@ -178,6 +191,9 @@ impl Program {
     }
 
     /// `clGetProgramBuildInfo`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_DEVICE` if it is not the program's, and `CL_INVALID_VALUE` for an unknown query.
     pub fn build_info(&self, device: &Arc<Device>, name: u32) -> Result<Info> {
         let build = self.build_of(device)?;
         Ok(match name {

@@ -13,6 +13,9 @@ use crate::{Event, Mem, Result};
 impl Queue {
     /// `clEnqueueMakeBuffersResidentAMD`. `deliver` gets each buffer's address before the command
     /// completes.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for no buffer, `CL_INVALID_MEM_OBJECT` if one is not bus-addressable.
     pub fn enqueue_make_resident(
         self: &Arc<Self>,
         mems: &[&Mem],
@@ -47,6 +50,9 @@ impl Queue {
     }
 
     /// `clEnqueueWaitSignalAMD`: holds the queue until the buffer's marker is at least `value`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_MEM_OBJECT` if the buffer is not bus-addressable.
     pub fn enqueue_wait_signal(
         self: &Arc<Self>,
         mem: &Mem,
@@ -63,6 +69,10 @@ impl Queue {
 
     /// `clEnqueueWriteSignalAMD`: writes `value` at the marker's address plus `offset`, after the
     /// queue's earlier commands.
+    ///
+    /// # Errors
+    /// `CL_INVALID_MEM_OBJECT` if it is not external, `CL_INVALID_BUFFER_SIZE` for too large an
+    /// offset.
     pub fn enqueue_write_signal(
         self: &Arc<Self>,
         mem: &Mem,

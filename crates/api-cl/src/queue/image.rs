@@ -111,6 +111,10 @@ impl Queue {
 
     /// `clEnqueueReadImage` of `region`, which counts pixels.
     ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for a wrong region or pitch, `CL_INVALID_OPERATION` if the host may not
+    /// read.
+    ///
     /// # Safety
     /// The host's pixels must be valid for writes, and otherwise untouched, until the command has
     /// finished.
@@ -126,6 +130,10 @@ impl Queue {
     }
 
     /// `clEnqueueWriteImage`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for a wrong region or pitch, `CL_INVALID_OPERATION` if the host may not
+    /// write.
     ///
     /// # Safety
     /// The host's pixels must be valid for reads, and unchanged, until the command has finished.
@@ -186,6 +194,10 @@ impl Queue {
     }
 
     /// `clEnqueueCopyImage`.
+    ///
+    /// # Errors
+    /// `CL_IMAGE_FORMAT_MISMATCH`, `CL_INVALID_VALUE` for a wrong region, and
+    /// `CL_MEM_COPY_OVERLAP`.
     pub fn enqueue_copy_image(
         self: &Arc<Self>,
         src: ImageAt<'_>,
@@ -206,6 +218,9 @@ impl Queue {
     }
 
     /// `clEnqueueCopyImageToBuffer`. The pixels lie in the buffer with no gap, from `offset` on.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if the region is empty or leaves either, and `CL_MEM_COPY_OVERLAP`.
     pub fn enqueue_copy_image_to_buffer(
         self: &Arc<Self>,
         src: ImageAt<'_>,
@@ -220,6 +235,9 @@ impl Queue {
     }
 
     /// `clEnqueueCopyBufferToImage`.
+    ///
+    /// # Errors
+    /// Those of [`Queue::enqueue_copy`], and `CL_INVALID_VALUE` if the region is empty.
     pub fn enqueue_copy_buffer_to_image(
         self: &Arc<Self>,
         (src, offset): (&Mem, usize),
@@ -249,6 +267,9 @@ impl Queue {
 
     /// `clEnqueueFillImage`. `colour` has the bits of four floats, or four integers if the image's
     /// channels are those.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if the region is empty, or leaves the image.
     pub fn enqueue_fill_image(
         self: &Arc<Self>,
         image: ImageAt<'_>,
@@ -267,6 +288,9 @@ impl Queue {
     }
 
     /// `clEnqueueMapImage`. The pixels are the host's as a buffer's are after [`Queue::enqueue_map`].
+    ///
+    /// # Errors
+    /// As for [`Queue::enqueue_map`].
     pub fn enqueue_map_image(
         self: &Arc<Self>,
         image @ (mem, origin): ImageAt<'_>,

@@ -137,6 +137,14 @@ fn dims(sizes: &[usize], count: usize) -> Result<Dims> {
 impl Queue {
     /// `clEnqueueNDRangeKernel`, with the arguments that the kernel has now.
     ///
+    /// # Errors
+    /// - `CL_INVALID_PROGRAM_EXECUTABLE` if the kernel is not built for the queue's device.
+    /// - `CL_INVALID_KERNEL_ARGS` if an argument is unset or does not suit its parameter, and
+    ///   `CL_INVALID_MEM_OBJECT` or `CL_INVALID_DEVICE_QUEUE` if one has been dropped.
+    /// - `CL_INVALID_WORK_DIMENSION`, `CL_INVALID_GLOBAL_OFFSET`, `CL_INVALID_GLOBAL_WORK_SIZE`,
+    ///   `CL_INVALID_WORK_GROUP_SIZE` or `CL_INVALID_WORK_ITEM_SIZE` for that part of `range`.
+    /// - `CL_OUT_OF_RESOURCES` if it needs more local memory than the device has.
+    ///
     /// # Safety
     /// As for [`Launch::new`]: the kernel must keep to the memory that it is given.
     pub unsafe fn enqueue_nd_range(
@@ -166,6 +174,9 @@ impl Queue {
     }
 
     /// `clEnqueueTask`.
+    ///
+    /// # Errors
+    /// As for [`Queue::enqueue_nd_range`].
     ///
     /// # Safety
     /// As for [`Queue::enqueue_nd_range`].

@@ -17,6 +17,11 @@ use crate::{Event, Mem, Result};
 impl Queue {
     /// `clEnqueueMapBuffer`. The bytes are the host's from the end of the command to the
     /// enqueueing of their unmap, for as long as `mem` lives.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for wrong flags or a range that is empty or too long,
+    /// `CL_INVALID_OPERATION` if the object's flags forbid the access, and `CL_MAP_FAILURE` if the
+    /// host has no room.
     pub fn enqueue_map(
         self: &Arc<Self>,
         mem: &Mem,
@@ -86,6 +91,9 @@ impl Queue {
     }
 
     /// `clEnqueueUnmapMemObject`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if no map of `mem` gave `pointer`, or that map has ended.
     pub fn enqueue_unmap(
         self: &Arc<Self>,
         mem: &Mem,

@@ -33,6 +33,17 @@ const HOST_PROPERTIES: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_P
 ///
 /// Every `enqueue_` method returns at once. [`Event::wait_as_blocking_call`] makes it the
 /// blocking form.
+///
+/// The [crate's example](crate) uses one.
+///
+/// # Errors
+/// Every method that enqueues can give:
+/// - `CL_INVALID_CONTEXT` if a memory object, a kernel or an event belongs to another context.
+/// - `CL_INVALID_MEM_OBJECT` for an image where it takes a buffer, or the reverse.
+/// - `CL_INVALID_EVENT_WAIT_LIST` for an event whose command an intercept callback still holds.
+/// - `CL_INVALID_OPERATION` if the backend cannot do the command.
+///
+/// [`Event::wait`] lists the errors of a command that was accepted and then failed.
 pub struct Queue {
     header: Header,
     device: Arc<Device>,
@@ -70,12 +81,19 @@ fn provide(sets: &Sets, context: &Context, device: &Arc<Device>, properties: u64
 
 impl Queue {
     /// `clCreateCommandQueue`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_DEVICE` if it is offline or not in the context, `CL_INVALID_VALUE` for an
+    /// unknown property, and `CL_INVALID_QUEUE_PROPERTIES` for interception with no callback.
     pub fn new(context: &Arc<Context>, device: &Arc<Device>, properties: u64) -> Result<Arc<Self>> {
         Self::create(context, device, properties, Vec::new())
     }
 
     /// `clCreateCommandQueueWithProperties`, given each name with its value. For one with
     /// `CL_QUEUE_ON_DEVICE`, see [`DeviceQueue`](crate::DeviceQueue).
+    ///
+    /// # Errors
+    /// Those of [`Queue::new`], and `CL_INVALID_VALUE` for an unknown or repeated name.
     pub fn with_properties(
         context: &Arc<Context>,
         device: &Arc<Device>,
@@ -129,6 +147,9 @@ impl Queue {
 
     /// OpenCL 1.0's `clSetCommandQueueProperty`, which returns the old properties. A change waits
     /// for the commands so far.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for a property that cannot change, and those of [`Queue::finish`].
     pub fn set_property(&self, properties: u64, enable: bool) -> Result<u64> {
         let unknown = properties & !HOST_PROPERTIES;
         ensure!(
@@ -151,11 +172,18 @@ impl Queue {
     }
 
     /// `clFlush`.
+    ///
+    /// # Errors
+    /// `CL_OUT_OF_RESOURCES` if the driver refuses.
     pub fn flush(&self) -> Result<()> {
         Ok(self.set().flush()?)
     }
 
-    /// `clFinish`. It fails if a command went wrong on the device and no call has said so.
+    /// `clFinish`.
+    ///
+    /// # Errors
+    /// The error of the first command that failed and that no call has returned, unless a user
+    /// event failed it. `CL_INVALID_OPERATION` if the wait could never end.
     pub fn finish(&self) -> Result<()> {
         let _call = Call::enter("clFinish");
         self.set().finish_blocking()?;
@@ -163,11 +191,17 @@ impl Queue {
     }
 
     /// `clEnqueueMarkerWithWaitList`.
+    ///
+    /// # Errors
+    /// Only [those of every enqueue](Self#errors).
     pub fn enqueue_marker(self: &Arc<Self>, wait: WaitList<'_>) -> Result<Arc<Event>> {
         self.issue(CL_COMMAND_MARKER, wait, &[], QueueSet::marker)
     }
 
     /// `clEnqueueBarrierWithWaitList`.
+    ///
+    /// # Errors
+    /// Only [those of every enqueue](Self#errors).
     pub fn enqueue_barrier(self: &Arc<Self>, wait: WaitList<'_>) -> Result<Arc<Event>> {
         self.issue(CL_COMMAND_BARRIER, wait, &[], QueueSet::barrier)
     }

@@ -97,6 +97,10 @@ impl Span {
 impl Queue {
     /// `clEnqueueReadBufferRect` of `region`: a width in bytes, rows and slices.
     ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for a wrong region or pitch, `CL_INVALID_OPERATION` if the host may not
+    /// read.
+    ///
     /// # Safety
     /// The host's box must be valid for writes, and otherwise untouched, until the command has
     /// finished.
@@ -119,6 +123,10 @@ impl Queue {
 
     /// `clEnqueueWriteBufferRect`.
     ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for a wrong region or pitch, `CL_INVALID_OPERATION` if the host may not
+    /// write.
+    ///
     /// # Safety
     /// The host's box must be valid for reads, and unchanged, until the command has finished.
     pub unsafe fn enqueue_write_rect(
@@ -139,6 +147,9 @@ impl Queue {
     }
 
     /// `clEnqueueCopyBufferRect`.
+    ///
+    /// # Errors
+    /// Those of [`Queue::enqueue_copy`], and `CL_INVALID_VALUE` for a wrong region or pitch.
     pub fn enqueue_copy_rect(
         self: &Arc<Self>,
         (src_mem, src): (&Mem, Rect),

@@ -19,6 +19,9 @@ use crate::{Error, Event, Result};
 
 impl Queue {
     /// `clEnqueueSVMFree` with no callback.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if a pointer is listed twice, or is not the start of an allocation.
     pub fn enqueue_svm_free(
         self: &Arc<Self>,
         pointers: &[*const u8],
@@ -44,6 +47,9 @@ impl Queue {
     }
 
     /// `clEnqueueSVMFree` with a callback, which does the freeing.
+    ///
+    /// # Errors
+    /// Only [those of every enqueue](Self#errors).
     pub fn enqueue_svm_free_with(
         self: &Arc<Self>,
         free: impl FnOnce() + Send + 'static,
@@ -53,6 +59,9 @@ impl Queue {
     }
 
     /// `clEnqueueSVMMemcpy`.
+    ///
+    /// # Errors
+    /// `CL_MEM_COPY_OVERLAP`, and `CL_INVALID_VALUE` if a side leaves its allocation.
     ///
     /// # Safety
     /// A side that is not shared virtual memory of this context must be valid for `size` bytes.
@@ -92,6 +101,10 @@ impl Queue {
     }
 
     /// `clEnqueueSVMMemFill`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if the range is not within one allocation, or for a pattern that
+    /// [`Queue::enqueue_fill`] refuses.
     pub fn enqueue_svm_fill(
         self: &Arc<Self>,
         pointer: *const u8,
@@ -104,6 +117,9 @@ impl Queue {
     }
 
     /// `clEnqueueSVMMap`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for wrong flags, or a range that is empty or not within one allocation.
     pub fn enqueue_svm_map(
         self: &Arc<Self>,
         flags: u64,
@@ -122,6 +138,9 @@ impl Queue {
     }
 
     /// `clEnqueueSVMUnmap`. For memory that is not mapped it only orders.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if `pointer` is not shared virtual memory of this context.
     pub fn enqueue_svm_unmap(
         self: &Arc<Self>,
         pointer: *const u8,
@@ -139,6 +158,9 @@ impl Queue {
     }
 
     /// `clEnqueueSVMMigrateMem` of ranges, each a pointer and a size. It only orders.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for wrong flags, no range, or one that is not within one allocation.
     pub fn enqueue_svm_migrate(
         self: &Arc<Self>,
         ranges: &[(*const u8, usize)],

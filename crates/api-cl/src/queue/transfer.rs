@@ -18,6 +18,10 @@ use crate::{Error, Event, Mem, Result};
 
 impl Queue {
     /// A blocking `clEnqueueReadBuffer` of `len` elements from the byte `offset` on.
+    ///
+    /// # Errors
+    /// Those of [`Queue::enqueue_read_raw`] and of [`Event::wait_as_blocking_call`], and
+    /// `CL_OUT_OF_HOST_MEMORY` if the host has no room.
     pub fn read<T: Pod + Send>(
         self: &Arc<Self>,
         mem: &Mem,
@@ -38,6 +42,9 @@ impl Queue {
     }
 
     /// `clEnqueueWriteBuffer` of a copy of `data`, from the byte `offset` on.
+    ///
+    /// # Errors
+    /// Those of [`Queue::enqueue_write_raw`], and `CL_OUT_OF_HOST_MEMORY` if the host has no room.
     pub fn enqueue_write<T: Pod>(
         self: &Arc<Self>,
         mem: &Mem,
@@ -59,6 +66,10 @@ impl Queue {
     }
 
     /// `clEnqueueReadBuffer`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if the range leaves `mem`, `CL_INVALID_OPERATION` if the host may not
+    /// read.
     ///
     /// # Safety
     /// `host` must be valid for writes, and otherwise untouched, until the command has finished.
@@ -84,6 +95,10 @@ impl Queue {
 
     /// `clEnqueueWriteBuffer`.
     ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if the range leaves `mem`, `CL_INVALID_OPERATION` if the host may not
+    /// write.
+    ///
     /// # Safety
     /// `host` must be valid for reads, and unchanged, until the command has finished.
     pub unsafe fn enqueue_write_raw(
@@ -107,6 +122,10 @@ impl Queue {
     }
 
     /// `clEnqueueCopyBuffer`. Each side is a buffer and an offset.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if a range leaves its object, `CL_INVALID_OPERATION` if the source is an
+    /// external buffer, and `CL_MEM_COPY_OVERLAP`.
     pub fn enqueue_copy(
         self: &Arc<Self>,
         (src, src_offset): (&Mem, usize),
@@ -122,6 +141,10 @@ impl Queue {
     }
 
     /// `clEnqueueFillBuffer`.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` if the range leaves `mem`, or the pattern's size is no power of two up to
+    /// 128 or does not divide `offset` and `size`.
     pub fn enqueue_fill(
         self: &Arc<Self>,
         mem: &Mem,
@@ -137,6 +160,9 @@ impl Queue {
 
     /// `clEnqueueMigrateMemObjects`. Every device of a context reaches all its memory, so this
     /// only orders.
+    ///
+    /// # Errors
+    /// `CL_INVALID_VALUE` for an empty list, or for unknown flags.
     pub fn enqueue_migrate(
         self: &Arc<Self>,
         mems: &[&Mem],

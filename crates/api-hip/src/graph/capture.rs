@@ -22,7 +22,7 @@ c_enum! {
     }
 }
 
-/// What `hipStreamGetCaptureInfo_v2` tells about a capturing stream.
+/// The state of a stream's capture, from `hipStreamGetCaptureInfo_v2`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CaptureInfo {
@@ -263,11 +263,35 @@ impl State {
 
 impl Hip {
     /// `hipStreamBeginCapture`
+    ///
+    /// # Examples
+    /// ```
+    /// use ironwave::hip::{Hip, StreamCaptureMode};
+    ///
+    /// let hip = Hip::new(&ironwave::open()?)?;
+    /// let (stream, bytes) = (hip.stream_create()?, hip.malloc(4)?);
+    /// hip.stream_begin_capture(stream, StreamCaptureMode::Global)?;
+    /// hip.memset_async(bytes, 7, 4, stream)?;
+    /// let graph = hip.stream_end_capture(stream)?;
+    ///
+    /// hip.graph_launch(hip.graph_instantiate(graph)?, stream)?;
+    /// let mut host = [0u8; 4];
+    /// hip.memcpy_dtoh_async(&mut host, bytes, stream)?;
+    /// assert_eq!(host, [7; 4]);
+    /// # Ok::<(), ironwave::hip::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// `StreamCaptureUnsupported` for the null stream, and `IllegalState` if it is capturing.
     pub fn stream_begin_capture(&self, stream: Stream, mode: StreamCaptureMode) -> Result {
         self.state().begin_capture(stream, mode, None)
     }
 
     /// `hipStreamBeginCaptureToGraph`
+    ///
+    /// # Errors
+    /// Those of [`Hip::stream_begin_capture`], and `InvalidValue` if a node or a capture owns the
+    /// graph, or a dependency is not in it.
     pub fn stream_begin_capture_to_graph(
         &self,
         stream: Stream,
@@ -280,6 +304,12 @@ impl Hip {
     }
 
     /// `hipStreamEndCapture`
+    ///
+    /// # Errors
+    /// `IllegalState` if it is not capturing, `StreamCaptureUnmatched` or
+    /// `StreamCaptureWrongThread` if another stream or thread began it. `StreamCaptureInvalidated`
+    /// if it is spoilt, and `StreamCaptureUnjoined` if it never waited for a stream that joined;
+    /// those two end it.
     pub fn stream_end_capture(&self, stream: Stream) -> Result<Graph> {
         let _call = Call::enter("hipStreamEndCapture");
         let mut state = self.state();
@@ -296,6 +326,9 @@ impl Hip {
     }
 
     /// `hipStreamGetCaptureInfo_v2`, and `hipStreamIsCapturing`: `None` if it is not capturing.
+    ///
+    /// # Errors
+    /// `StreamCaptureImplicit` for the null stream while a blocking stream is capturing.
     pub fn stream_get_capture_info(&self, stream: Stream) -> Result<Option<CaptureInfo>> {
         let mut state = self.state();
         let device = state.stream(stream)?.device;
@@ -315,6 +348,9 @@ impl Hip {
     }
 
     /// `hipStreamUpdateCaptureDependencies`: adds to them, or with `replace` sets them.
+    ///
+    /// # Errors
+    /// `IllegalState` if it is not capturing, and `InvalidValue` if a node is of another graph.
     pub fn stream_update_capture_dependencies(
         &self,
         stream: Stream,

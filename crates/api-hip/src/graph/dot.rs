@@ -78,6 +78,9 @@ impl State {
 
 impl Hip {
     /// `hipGraphDebugDotPrint`. With `is_verbose` each node shows its parameters too.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the graph is stale.
     pub fn graph_debug_dot(&self, graph: Graph, is_verbose: bool) -> Result<String> {
         let mut text = String::from("digraph dot {\n");
         self.state()

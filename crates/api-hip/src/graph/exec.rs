@@ -211,11 +211,18 @@ fn keeps_direction(old: &Work, new: &Work) -> bool {
 
 impl Hip {
     /// `hipGraphInstantiate`: a launchable copy of the graph as it is now.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the graph is stale, or its edges form a cycle. `NotSupported` if it
+    /// allocates or frees, and has an executable already.
     pub fn graph_instantiate(&self, graph: Graph) -> Result<GraphExec> {
         self.graph_instantiate_with_flags(graph, InstantiateFlags::empty())
     }
 
     /// `hipGraphInstantiateWithFlags`. A graph that allocates or frees has one executable at a time.
+    ///
+    /// # Errors
+    /// As for [`Hip::graph_instantiate`].
     pub fn graph_instantiate_with_flags(
         &self,
         graph: Graph,
@@ -235,6 +242,9 @@ impl Hip {
     }
 
     /// `hipGraphExecDestroy`. Its launches that are in flight go on.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the executable is stale.
     pub fn graph_exec_destroy(&self, exec: GraphExec) -> Result {
         self.state().untrack("executable graph", exec.0);
         let removed = self.state().execs.remove(exec)?;
@@ -247,6 +257,9 @@ impl Hip {
     }
 
     /// `hipGraphExecGetFlags`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the executable is stale.
     pub fn graph_exec_get_flags(&self, exec: GraphExec) -> Result<InstantiateFlags> {
         Ok(lock(&*self.instance(exec)?).flags)
     }
@@ -256,12 +269,19 @@ impl Hip {
     }
 
     /// `hipGraphUpload`. An executable is ready from the start, so this only checks.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the executable is stale, and `ContextIsDestroyed` if the stream is.
     pub fn graph_upload(&self, exec: GraphExec, stream: Stream) -> Result {
         self.instance(exec)?;
         self.state().resolve(stream).map(drop)
     }
 
     /// `hipGraphLaunch`. Every node runs on the stream's device.
+    ///
+    /// # Errors
+    /// `InvalidValue` if a node uses freed memory, or the last launch's allocations are not freed.
+    /// Also the [work errors](Self#work-errors): a launch cannot be captured.
     pub fn graph_launch(&self, exec: GraphExec, stream: Stream) -> Result {
         let _call = Call::enter("hipGraphLaunch");
         let instance = self.instance(exec)?;
@@ -288,6 +308,10 @@ impl Hip {
     }
 
     /// `hipGraphExecNodeSetParams`: changes later launches, and not the graph.
+    ///
+    /// # Errors
+    /// Those of [`Hip::graph_node_set_params`], and `InvalidValue` if the executable lacks the
+    /// node, or a child graph has another shape.
     ///
     /// # Safety
     /// As for [`Hip::graph_add_node`].
@@ -317,6 +341,9 @@ impl Hip {
     }
 
     /// `hipGraphNodeSetEnabled`: a disabled kernel, copy or fill does nothing.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the executable lacks the node, or it is no kernel, copy or fill.
     pub fn graph_node_set_enabled(
         &self,
         exec: GraphExec,
@@ -331,6 +358,9 @@ impl Hip {
     }
 
     /// `hipGraphNodeGetEnabled`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the executable lacks the node, or it is no kernel, copy or fill.
     pub fn graph_node_get_enabled(&self, exec: GraphExec, node: GraphNode) -> Result<bool> {
         self.with_task(exec, node, |task| {
             check_switchable(task).map(|()| task.is_enabled)
@@ -338,6 +368,10 @@ impl Hip {
     }
 
     /// `hipGraphExecUpdate`: takes the parameters of a graph with the same nodes and edges.
+    ///
+    /// # Errors
+    /// `GraphExecUpdateFailure` if the edges, a node's kind or a copy's direction differ, and
+    /// `InvalidValue` if a handle is stale or the edges form a cycle.
     pub fn graph_exec_update(&self, exec: GraphExec, graph: Graph) -> Result<(), ExecUpdateError> {
         let instance = self.instance(exec)?;
         let mut new = Instance::new(&self.state(), graph)?;

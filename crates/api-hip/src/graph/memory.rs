@@ -86,6 +86,9 @@ impl State {
 impl Hip {
     /// An entry of `hipMemAllocNodeParams::accessDescs`: lets `device` use the memory of the
     /// allocation nodes of `owner`.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if either device does not exist.
     pub fn graph_mem_grant_access(&self, owner: usize, device: usize) -> Result {
         self.info(owner).and(self.info(device))?;
         self.note_peer([device, owner], true, true);
@@ -93,6 +96,9 @@ impl Hip {
     }
 
     /// `hipDeviceGetGraphMemAttribute`, in bytes.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn device_get_graph_mem_attribute(
         &self,
         device: usize,
@@ -109,6 +115,9 @@ impl Hip {
     }
 
     /// `hipDeviceSetGraphMemAttribute`. A high-water mark can only be set to zero, which resets it.
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device, and `InvalidValue` for any other setting.
     pub fn device_set_graph_mem_attribute(
         &self,
         device: usize,
@@ -126,6 +135,9 @@ impl Hip {
     }
 
     /// `hipDeviceGraphMemTrim`
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn device_graph_mem_trim(&self, device: usize) -> Result {
         self.info(device)?;
         let bytes = &mut self.state().devices[device].graph_memory;

@@ -182,6 +182,9 @@ impl Hip {
     }
 
     /// `hipGraphDestroy`. Its executables live on.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the graph is stale, and `IllegalState` if a node or a capture owns it.
     pub fn graph_destroy(&self, graph: Graph) -> Result {
         let mut state = self.state();
         let is_free = matches!(state.graphs.get(graph)?, GraphState::Plain(_));
@@ -192,6 +195,9 @@ impl Hip {
     }
 
     /// `hipGraphClone`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the graph is stale.
     pub fn graph_clone(&self, graph: Graph) -> Result<Graph> {
         let _call = Call::enter("hipGraphClone");
         let mut state = self.state();
@@ -200,6 +206,9 @@ impl Hip {
     }
 
     /// `hipGraphNodeFindInClone`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the graph has no clone of the node.
     pub fn graph_node_find_in_clone(&self, node: GraphNode, clone: Graph) -> Result<GraphNode> {
         let state = self.state();
         let &(_, id) = state.nodes.get(node)?;
@@ -225,6 +234,10 @@ impl Hip {
     }
 
     /// `hipGraphAddNode`: a node of any kind, which runs after `dependencies`.
+    ///
+    /// # Errors
+    /// Those of [`Hip::graph_add_empty_node`], and those with which the call that does the same
+    /// work on a stream refuses these parameters. An allocation node can give `OutOfMemory`.
     ///
     /// # Safety
     /// For each launch of the graph, a kernel needs what [`Hip::launch_kernel`] does, and a copy
@@ -262,6 +275,9 @@ impl Hip {
 
     /// `hipGraphAddKernelNode`
     ///
+    /// # Errors
+    /// Those of [`Hip::graph_add_empty_node`], and of [`Hip::launch_kernel`] for its parameters.
+    ///
     /// # Safety
     /// As for [`Hip::graph_add_node`].
     pub unsafe fn graph_add_kernel_node(
@@ -275,6 +291,10 @@ impl Hip {
 
     /// `hipGraphAddMemcpyNode`
     ///
+    /// # Errors
+    /// Those of [`Hip::graph_add_empty_node`] and of [`Hip::memcpy_3d`] for its parameters, and
+    /// `InvalidValue` if the device's side is pageable or a copy of one row overlaps itself.
+    ///
     /// # Safety
     /// As for [`Hip::graph_add_node`].
     pub unsafe fn graph_add_memcpy_node(
@@ -287,6 +307,9 @@ impl Hip {
     }
 
     /// `hipGraphAddMemsetNode`
+    ///
+    /// # Errors
+    /// Those of [`Hip::graph_add_empty_node`], and of [`Hip::memset_3d`] for its parameters.
     pub fn graph_add_memset_node(
         &self,
         graph: Graph,
@@ -297,6 +320,9 @@ impl Hip {
     }
 
     /// `hipGraphAddHostNode`
+    ///
+    /// # Errors
+    /// As for [`Hip::graph_add_empty_node`].
     pub fn graph_add_host_node(
         &self,
         graph: Graph,
@@ -307,6 +333,10 @@ impl Hip {
     }
 
     /// `hipGraphAddChildGraphNode`
+    ///
+    /// # Errors
+    /// Those of [`Hip::graph_add_empty_node`], and `InvalidValue` if graphs would nest over 128
+    /// deep.
     pub fn graph_add_child_graph_node(
         &self,
         graph: Graph,
@@ -317,6 +347,9 @@ impl Hip {
     }
 
     /// `hipGraphAddEmptyNode`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the graph is stale, or a dependency is not in it or is listed twice.
     pub fn graph_add_empty_node(
         &self,
         graph: Graph,
@@ -326,11 +359,18 @@ impl Hip {
     }
 
     /// `hipGraphNodeGetType`, and each `hipGraph*NodeGetParams`.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the node is stale.
     pub fn graph_node_get_params(&self, node: GraphNode) -> Result<NodeParams> {
         Ok(self.state().item(node)?.work.params.clone())
     }
 
     /// `hipGraphNodeSetParams`. The node keeps its kind.
+    ///
+    /// # Errors
+    /// `InvalidValue` for another kind, `NotSupported` for an allocation or a free node, and those
+    /// of [`Hip::graph_add_node`] for the parameters.
     ///
     /// # Safety
     /// As for [`Hip::graph_add_node`].
@@ -347,6 +387,9 @@ impl Hip {
     }
 
     /// `hipGraphDestroyNode`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the node is stale.
     pub fn graph_destroy_node(&self, node: GraphNode) -> Result {
         let mut state = self.state();
         let (graph, id) = state.nodes.remove(node)?;
@@ -357,11 +400,19 @@ impl Hip {
     }
 
     /// `hipGraphAddDependencies`: each pair is a node and one that runs after it.
+    ///
+    /// # Errors
+    /// `InvalidValue` if a node is not in the graph, or an edge exists or joins a node to itself.
+    /// In the last two cases the edges before it stay added.
     pub fn graph_add_dependencies(&self, graph: Graph, edges: &[(GraphNode, GraphNode)]) -> Result {
         self.change_edges(graph, edges, |body, from, to| Ok(body.add_edge(from, to)?))
     }
 
     /// `hipGraphRemoveDependencies`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the graph lacks a node, or an edge. Edges before a missing one stay
+    /// removed.
     pub fn graph_remove_dependencies(
         &self,
         graph: Graph,
@@ -387,6 +438,9 @@ impl Hip {
     }
 
     /// `hipGraphGetNodes`, in the order in which they were added.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the graph is stale.
     pub fn graph_get_nodes(&self, graph: Graph) -> Result<Vec<GraphNode>> {
         let state = self.state();
         let items = state.graphs.get(graph)?.body().nodes();
@@ -394,6 +448,9 @@ impl Hip {
     }
 
     /// `hipGraphGetRootNodes`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the graph is stale.
     pub fn graph_get_root_nodes(&self, graph: Graph) -> Result<Vec<GraphNode>> {
         let state = self.state();
         let graph = state.graphs.get(graph)?;
@@ -402,6 +459,9 @@ impl Hip {
     }
 
     /// `hipGraphGetEdges`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the graph is stale.
     pub fn graph_get_edges(&self, graph: Graph) -> Result<Vec<(GraphNode, GraphNode)>> {
         let state = self.state();
         let body = state.graphs.get(graph)?.body();
@@ -413,6 +473,9 @@ impl Hip {
     }
 
     /// `hipGraphNodeGetDependencies`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the node is stale.
     pub fn graph_node_get_dependencies(&self, node: GraphNode) -> Result<Vec<GraphNode>> {
         let state = self.state();
         let &(graph, id) = state.nodes.get(node)?;
@@ -421,6 +484,9 @@ impl Hip {
     }
 
     /// `hipGraphNodeGetDependentNodes`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the node is stale.
     pub fn graph_node_get_dependent_nodes(&self, node: GraphNode) -> Result<Vec<GraphNode>> {
         let state = self.state();
         let &(graph, id) = state.nodes.get(node)?;
@@ -430,6 +496,9 @@ impl Hip {
 
     /// `hipGraphNodeGetLocalId`: how many nodes were added to its graph before it. With it comes
     /// that graph.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the node is stale.
     pub fn graph_node_get_local_id(&self, node: GraphNode) -> Result<(Graph, u64)> {
         let &(graph, id) = self.state().nodes.get(node)?;
         Ok((graph, id.index()))

@@ -95,6 +95,9 @@ fn check_count(count: u32) -> Result {
 impl Hip {
     /// `hipUserObjectCreate`: the program has `count` references. `destroy` is called when those
     /// of the program, of graphs, of executables and of unfinished launches are all gone.
+    ///
+    /// # Errors
+    /// `InvalidValue` if `count` is 0 or above `i32::MAX`.
     pub fn user_object_create(
         &self,
         destroy: impl FnOnce() + Send + 'static,
@@ -111,6 +114,9 @@ impl Hip {
     }
 
     /// `hipUserObjectRetain`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the object is stale, or `count` is 0 or above `i32::MAX`.
     pub fn user_object_retain(&self, object: UserObject, count: u32) -> Result {
         check_count(count)?;
         let objects = &mut self.state().user_objects;
@@ -120,6 +126,9 @@ impl Hip {
     }
 
     /// `hipUserObjectRelease`. As in AMD's runtime, a count above the program's is ignored.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the object is null, or `count` is 0 or above `i32::MAX`.
     pub fn user_object_release(&self, object: UserObject, count: u32) -> Result {
         check_count(count).and(require(
             object != UserObject::NULL,
@@ -133,6 +142,9 @@ impl Hip {
     }
 
     /// `hipGraphRetainUserObject`. With `moves` the references are the program's until now.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the graph or the object is stale, or `count` is 0 or above `i32::MAX`.
     pub fn graph_retain_user_object(
         &self,
         graph: Graph,
@@ -153,6 +165,9 @@ impl Hip {
     }
 
     /// `hipGraphReleaseUserObject`. As in AMD's runtime, a count above the graph's is ignored.
+    ///
+    /// # Errors
+    /// `InvalidValue` for a stale graph, a null object, or a `count` of 0 or above `i32::MAX`.
     pub fn graph_release_user_object(
         &self,
         graph: Graph,

@@ -95,6 +95,9 @@ impl Hip {
     }
 
     /// `hipMalloc`. Zero bytes give a null pointer.
+    ///
+    /// # Errors
+    /// The [allocation errors](Self#allocation-errors).
     pub fn malloc(&self, size: usize) -> Result<DevicePtr> {
         let _call = Call::enter("hipMalloc");
         self.allocate((MemoryKind::Device, Origin::Malloc), size, 0)
@@ -102,6 +105,10 @@ impl Hip {
 
     /// `hipExtMallocWithFlags`: 0 is plain device memory. The host can reach fine-grained (1),
     /// signal (2, of eight bytes) and uncached (3) memory too. 4 asks for contiguous memory.
+    ///
+    /// # Errors
+    /// `InvalidValue` for other flags, or signal memory of another size, and the
+    /// [allocation errors](Self#allocation-errors).
     pub fn ext_malloc_with_flags(&self, size: usize, flags: u32) -> Result<DevicePtr> {
         let _call = Call::enter("hipExtMallocWithFlags");
         require(flags != 2 || size == 8, "signal memory has eight bytes")?;
@@ -114,12 +121,18 @@ impl Hip {
     }
 
     /// `hipMallocPitch`: the memory, and the bytes from one row to the next.
+    ///
+    /// # Errors
+    /// The [allocation errors](Self#allocation-errors).
     pub fn malloc_pitch(&self, width: usize, height: usize) -> Result<(DevicePtr, usize)> {
         let pitched = self.malloc_3d(Extent::new(width, height, 1))?;
         Ok((pitched.ptr, pitched.pitch))
     }
 
     /// `hipMalloc3D`
+    ///
+    /// # Errors
+    /// The [allocation errors](Self#allocation-errors).
     pub fn malloc_3d(&self, extent: Extent) -> Result<PitchedPtr> {
         let pitch = extent.width.checked_next_multiple_of(PITCH_ALIGNMENT);
         let pitch = pitch.unwrap_or(usize::MAX);
@@ -129,6 +142,10 @@ impl Hip {
     }
 
     /// `hipHostMalloc`
+    ///
+    /// # Errors
+    /// `InvalidValue` for `COHERENT` with `NON_COHERENT`, and the
+    /// [allocation errors](Self#allocation-errors).
     pub fn host_malloc(&self, size: usize, flags: HostMallocFlags) -> Result<DevicePtr> {
         let _call = Call::enter("hipHostMalloc");
         let both = HostMallocFlags::COHERENT | HostMallocFlags::NON_COHERENT;
@@ -137,6 +154,10 @@ impl Hip {
     }
 
     /// `hipMallocManaged`
+    ///
+    /// # Errors
+    /// `NotSupported` if the device has no coherent managed memory, and the
+    /// [allocation errors](Self#allocation-errors).
     pub fn malloc_managed(&self, size: usize) -> Result<DevicePtr> {
         let _call = Call::enter("hipMallocManaged");
         self.check_managed_memory(self.get_device())?;
@@ -151,6 +172,11 @@ impl Hip {
     }
 
     /// `hipHostRegister`
+    ///
+    /// # Errors
+    /// `InvalidValue` for an unknown flag or a null or empty range, `HostMemoryAlreadyRegistered`
+    /// if it overlaps memory that HIP knows, and `StreamCaptureUnsupported` if a capture forbids
+    /// it.
     ///
     /// # Safety
     /// The `size` bytes at `ptr` must stay valid until [`Hip::host_unregister`] has succeeded, or
@@ -194,6 +220,10 @@ impl Hip {
     }
 
     /// `hipHostUnregister`: waits for every device.
+    ///
+    /// # Errors
+    /// `InvalidValue` for null, `HostMemoryNotRegistered` if no registered range starts at `ptr`,
+    /// and the [wait errors](Self#wait-errors).
     pub fn host_unregister(&self, ptr: DevicePtr) -> Result {
         let _call = Call::enter("hipHostUnregister");
         require(!ptr.is_null(), "the pointer is null")?;
@@ -207,6 +237,11 @@ impl Hip {
     }
 
     /// `hipFree`: waits for all streams of the memory's device.
+    ///
+    /// # Errors
+    /// `InvalidValue` unless `ptr` is null or came from an allocating call and is not yet freed,
+    /// `StreamCaptureUnsupported` if a capture forbids it, and the [wait errors](Self#wait-errors).
+    /// After a fault the memory is freed all the same.
     pub fn free(&self, ptr: DevicePtr) -> Result {
         let _call = Call::enter("hipFree");
         let mut state = self.state();
@@ -239,6 +274,9 @@ impl Hip {
     }
 
     /// `hipHostFree`: waits for every device.
+    ///
+    /// # Errors
+    /// `InvalidValue` for device memory, and those of [`Hip::free`].
     pub fn host_free(&self, ptr: DevicePtr) -> Result {
         let _call = Call::enter("hipHostFree");
         let is_device =

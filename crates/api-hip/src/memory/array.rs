@@ -91,7 +91,7 @@ bitflags::bitflags! {
     }
 }
 
-/// What `hipArrayGetInfo` gives.
+/// The format, the size and the flags of an array, from `hipArrayGetInfo`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ArrayInfo {
@@ -128,6 +128,10 @@ pub(crate) struct ArrayState {
 
 impl Hip {
     /// `hipMalloc3DArray`, and with a depth of 0 `hipMallocArray`. `extent` counts elements.
+    ///
+    /// # Errors
+    /// `InvalidValue` for a wrong format or size, `NotSupported` for a cubemap, for gathering or on
+    /// a device with no such images, and the [allocation errors](Self#allocation-errors).
     pub fn malloc_3d_array(
         &self,
         desc: ChannelFormatDesc,
@@ -161,6 +165,10 @@ impl Hip {
     }
 
     /// `hipFreeArray`: waits for all streams of the array's device.
+    ///
+    /// # Errors
+    /// `InvalidValue` for null, `StreamCaptureUnsupported` if a capture forbids it, and the
+    /// [wait errors](Self#wait-errors).
     pub fn free_array(&self, array: Array) -> Result {
         let _call = Call::enter("hipFreeArray");
         require(array != Array::NULL, "the array is null")?;
@@ -177,12 +185,18 @@ impl Hip {
     }
 
     /// `hipArrayGetInfo`
+    ///
+    /// # Errors
+    /// `ContextIsDestroyed` if the array is stale.
     pub fn array_get_info(&self, array: Array) -> Result<ArrayInfo> {
         Ok(self.state().arrays.get(array)?.info)
     }
 
     /// An array as one side of a [`Memcpy3DParms`](super::Memcpy3DParms), once it is checked that it
     /// holds a box of `extent` at `pos`. As in every copy, x and the width count bytes.
+    ///
+    /// # Errors
+    /// `ContextIsDestroyed` if the array is stale, and `InvalidValue` if the box leaves it.
     pub fn array_memory(&self, array: Array, pos: Pos, extent: Extent) -> Result<PitchedPtr> {
         let state = self.state();
         let ArrayState { block, info } = state.arrays.get(array)?;

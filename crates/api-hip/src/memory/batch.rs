@@ -18,7 +18,9 @@ c_enum! {
 
 impl Hip {
     /// `hipMemcpyBatchAsync` and `hipMemcpy3DBatchAsync`. All copies are checked before any runs.
-    /// An error comes with the position of its copy.
+    ///
+    /// # Errors
+    /// Those of [`Hip::memcpy_3d_async`], with the position of the copy.
     ///
     /// # Safety
     /// As for [`Hip::memcpy_async`].

@@ -42,6 +42,11 @@ impl Mode {
 impl Hip {
     /// `hipMemcpy`. A copy within one device returns before it is done.
     ///
+    /// # Errors
+    /// - `InvalidValue` if a pointer is null or no possible address, a side leaves its allocation
+    ///   or lies in a mapping without access, or `kind` names a device and both sides are pageable.
+    /// - The [work errors](Self#work-errors), and the [wait errors](Self#wait-errors) if it waits.
+    ///
     /// # Safety
     /// A pointer that is into no HIP allocation must be valid for the host to copy through.
     pub unsafe fn memcpy(
@@ -56,6 +61,9 @@ impl Hip {
     }
 
     /// `hipMemcpyAsync`. It is done with pageable memory when it returns.
+    ///
+    /// # Errors
+    /// Those of [`Hip::memcpy`], and `OutOfMemory` if the host cannot stage a pageable source.
     ///
     /// # Safety
     /// As for [`Hip::memcpy`]. If the stream is capturing, that holds for each launch of the graph.
@@ -73,6 +81,10 @@ impl Hip {
 
     /// `hipMemcpy3D`, and with [`Memcpy3DParms::rows`] `hipMemcpy2D`.
     ///
+    /// # Errors
+    /// Those of [`Hip::memcpy`], `InvalidPitchValue` if a pitch is less than the width, and
+    /// `InvalidValue` if the box leaves its rows or slices.
+    ///
     /// # Safety
     /// As for [`Hip::memcpy`].
     pub unsafe fn memcpy_3d(&self, copy: &Memcpy3DParms) -> Result {
@@ -81,6 +93,9 @@ impl Hip {
     }
 
     /// `hipMemcpyWithStream`: [`Hip::memcpy_3d`] in the order of another stream.
+    ///
+    /// # Errors
+    /// As for [`Hip::memcpy_3d`].
     ///
     /// # Safety
     /// As for [`Hip::memcpy_async`].
@@ -91,6 +106,9 @@ impl Hip {
 
     /// `hipMemcpy3DAsync`, and with [`Memcpy3DParms::rows`] `hipMemcpy2DAsync`.
     ///
+    /// # Errors
+    /// Those of [`Hip::memcpy_3d`], and `OutOfMemory` if the host cannot stage a pageable source.
+    ///
     /// # Safety
     /// As for [`Hip::memcpy_async`].
     pub unsafe fn memcpy_3d_async(&self, copy: &Memcpy3DParms, stream: Stream) -> Result {
@@ -99,11 +117,17 @@ impl Hip {
     }
 
     /// `hipMemcpyHtoD`
+    ///
+    /// # Errors
+    /// Those of [`Hip::memcpy`], and `InvalidValue` if `dst` is in no HIP allocation.
     pub fn memcpy_htod<T: Pod>(&self, dst: DevicePtr, src: &[T]) -> Result {
         self.upload(dst, src, Stream::NULL, Mode::Sync)
     }
 
     /// `hipMemcpyHtoDAsync`: takes a copy of `src`, and does not wait. It cannot be captured.
+    ///
+    /// # Errors
+    /// Those of [`Hip::memcpy_async`], and `InvalidValue` if `dst` is in no HIP allocation.
     pub fn memcpy_htod_async<T: Pod>(&self, dst: DevicePtr, src: &[T], stream: Stream) -> Result {
         self.upload(dst, src, stream, Mode::Async)
     }
@@ -115,12 +139,18 @@ impl Hip {
     }
 
     /// `hipMemcpyDtoH`
+    ///
+    /// # Errors
+    /// Those of [`Hip::memcpy`], and `InvalidValue` if `src` is in no HIP allocation.
     pub fn memcpy_dtoh<T: Pod>(&self, dst: &mut [T], src: DevicePtr) -> Result {
         self.memcpy_dtoh_async(dst, src, Stream::NULL)
     }
 
     /// `hipMemcpyDtoHAsync`: as with all pageable memory, `dst` is filled when it returns.
     /// It cannot be captured.
+    ///
+    /// # Errors
+    /// Those of [`Hip::memcpy`], and `InvalidValue` if `src` is in no HIP allocation.
     pub fn memcpy_dtoh_async<T: Pod>(
         &self,
         dst: &mut [T],
@@ -137,12 +167,18 @@ impl Hip {
     }
 
     /// `hipMemcpyDtoD` and `hipMemcpyPeer`, between any two HIP allocations.
+    ///
+    /// # Errors
+    /// Those of [`Hip::memcpy`], and `InvalidValue` if a side is in no HIP allocation.
     pub fn memcpy_dtod(&self, dst: DevicePtr, src: DevicePtr, size: usize) -> Result {
         let copy = Memcpy3DParms::linear(dst, src, size, MemcpyKind::DeviceToDevice);
         self.copy(&copy, [false; 2], Stream::NULL, Mode::Sync)
     }
 
     /// `hipMemcpyDtoDAsync` and `hipMemcpyPeerAsync`, between any two HIP allocations.
+    ///
+    /// # Errors
+    /// Those of [`Hip::memcpy`], and `InvalidValue` if a side is in no HIP allocation.
     pub fn memcpy_dtod_async(
         &self,
         dst: DevicePtr,

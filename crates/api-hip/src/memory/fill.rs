@@ -97,26 +97,42 @@ impl State {
 
 impl Hip {
     /// `hipMemset`. A fill of device memory returns before it is done.
+    ///
+    /// # Errors
+    /// - `InvalidValue` unless the bytes lie in one HIP allocation, or in writable mappings.
+    /// - The [work errors](Self#work-errors), and the [wait errors](Self#wait-errors) if it waits.
     pub fn memset(&self, dst: DevicePtr, value: u8, size: usize) -> Result {
         self.memset_3d(&MemsetParams::linear(dst, value.into(), 1, size))
     }
 
     /// `hipMemsetAsync`
+    ///
+    /// # Errors
+    /// As for [`Hip::memset`].
     pub fn memset_async(&self, dst: DevicePtr, value: u8, size: usize, stream: Stream) -> Result {
         self.memset_3d_async(&MemsetParams::linear(dst, value.into(), 1, size), stream)
     }
 
     /// `hipMemsetD32`
+    ///
+    /// # Errors
+    /// As for [`Hip::memset`].
     pub fn memset_d32(&self, dst: DevicePtr, value: u32, count: usize) -> Result {
         self.memset_3d(&MemsetParams::linear(dst, value, 4, count))
     }
 
     /// `hipMemset3D`, and every other synchronous fill.
+    ///
+    /// # Errors
+    /// Those of [`Hip::memset`], and `InvalidValue` for a wrong element size or pitch.
     pub fn memset_3d(&self, fill: &MemsetParams) -> Result {
         self.memset_with_stream(fill, Stream::NULL)
     }
 
     /// [`Hip::memset_3d`] in the order of another stream.
+    ///
+    /// # Errors
+    /// As for [`Hip::memset_3d`]. It cannot be captured.
     pub fn memset_with_stream(&self, fill: &MemsetParams, stream: Stream) -> Result {
         let _call = Call::enter("hipMemset");
         let mut state = self.state();
@@ -130,6 +146,9 @@ impl Hip {
     }
 
     /// `hipMemset3DAsync`, and every other asynchronous fill.
+    ///
+    /// # Errors
+    /// As for [`Hip::memset_3d`].
     pub fn memset_3d_async(&self, fill: &MemsetParams, stream: Stream) -> Result {
         let _call = Call::enter("hipMemsetAsync");
         self.submit_params(stream, NodeParams::Memset(*fill))

@@ -24,7 +24,7 @@ c_enum! {
     }
 }
 
-/// Where managed memory can be.
+/// A device or the host, as the place of managed or mapped memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Location {
@@ -34,7 +34,7 @@ pub enum Location {
     Cpu,
 }
 
-/// What `hipMemRangeGetAttribute` tells: what holds for every page of a range.
+/// The answer of `hipMemRangeGetAttribute`: the advice that holds for every page of a range.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemRange {
@@ -108,6 +108,9 @@ impl Hip {
     }
 
     /// `hipMemAdvise`
+    ///
+    /// # Errors
+    /// Those of [`Hip::mem_range_get_attributes`], and `InvalidDevice` for a wrong location.
     pub fn mem_advise(
         &self,
         ptr: DevicePtr,
@@ -137,6 +140,9 @@ impl Hip {
     }
 
     /// `hipMemPrefetchAsync`
+    ///
+    /// # Errors
+    /// Those of [`Hip::mem_range_get_attributes`], and `InvalidDevice` for a wrong location.
     pub fn mem_prefetch_async(
         &self,
         ptr: DevicePtr,
@@ -152,6 +158,9 @@ impl Hip {
     }
 
     /// `hipMemRangeGetAttributes`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the range is empty, or not within one HIP allocation.
     pub fn mem_range_get_attributes(&self, ptr: DevicePtr, len: usize) -> Result<MemRange> {
         let (block, pages) = self.pages(ptr, len)?;
         let mut range = lock(&block.hints).common(pages);

@@ -141,6 +141,10 @@ fn check_granularity(number: u64, what: &str) -> Result {
 impl Hip {
     /// `hipMemAddressReserve`. An `alignment` of zero is the granularity. The addresses start at
     /// `hint` if they are free there.
+    ///
+    /// # Errors
+    /// `InvalidValue` if `size` is 0 or no multiple of the granularity, or `alignment` no power of
+    /// two. `OutOfMemory` if no range is free, and `NotSupported` without virtual memory.
     pub fn mem_address_reserve(
         &self,
         size: usize,
@@ -161,6 +165,9 @@ impl Hip {
     }
 
     /// `hipMemAddressFree`: a whole reservation, in which nothing is mapped.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the range is not one whole reservation, or memory is mapped in it.
     pub fn mem_address_free(&self, ptr: DevicePtr, size: usize) -> Result {
         let mut state = self.state();
         let memory = &mut state.virtual_memory;
@@ -175,6 +182,10 @@ impl Hip {
     }
 
     /// `hipMemCreate`
+    ///
+    /// # Errors
+    /// `InvalidValue` if `size` is 0 or no multiple of the granularity, `InvalidDevice` for a wrong
+    /// location, and `OutOfMemory`.
     pub fn mem_create(&self, size: usize, prop: AllocationProp) -> Result<AllocationHandle> {
         let _call = Call::enter("hipMemCreate");
         check_granularity(size as u64, "size")?;
@@ -198,6 +209,9 @@ impl Hip {
     }
 
     /// `hipMemRelease`. The memory lives on while it is mapped.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the handle is stale, or is released already.
     pub fn mem_release(&self, handle: AllocationHandle) -> Result {
         let mut state = self.state();
         let physical = state.virtual_memory.allocations.get_mut(handle)?;
@@ -211,6 +225,9 @@ impl Hip {
     }
 
     /// `hipMemRetainAllocationHandle`: the allocation that is mapped at `ptr`, to be released.
+    ///
+    /// # Errors
+    /// `InvalidValue` if nothing is mapped at `ptr`.
     pub fn mem_retain_allocation_handle(&self, ptr: DevicePtr) -> Result<AllocationHandle> {
         let _call = Call::enter("hipMemRetainAllocationHandle");
         let mut state = self.state();
@@ -224,6 +241,9 @@ impl Hip {
     }
 
     /// `hipMemGetAllocationPropertiesFromHandle`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the handle is stale.
     pub fn mem_get_allocation_properties_from_handle(
         &self,
         handle: AllocationHandle,
@@ -232,6 +252,10 @@ impl Hip {
     }
 
     /// `hipMemMap`: the first `size` bytes of an allocation. No device has access to them yet.
+    ///
+    /// # Errors
+    /// `InvalidValue` unless the range is aligned to the granularity, lies in one reservation, is
+    /// not yet mapped, and is no larger than the allocation.
     pub fn mem_map(&self, ptr: DevicePtr, size: usize, handle: AllocationHandle) -> Result {
         let _call = Call::enter("hipMemMap");
         check_granularity(ptr.0, "address").and(check_granularity(size as u64, "size"))?;
@@ -280,6 +304,10 @@ impl Hip {
     }
 
     /// `hipMemUnmap`: whole mappings. It waits for their devices, and for those with access.
+    ///
+    /// # Errors
+    /// `InvalidValue` unless the range is whole mappings with no gap, and the
+    /// [wait errors](Self#wait-errors).
     pub fn mem_unmap(&self, ptr: DevicePtr, size: usize) -> Result {
         let _call = Call::enter("hipMemUnmap");
         let starts = self.state().virtual_memory.starts(ptr, size)?;
@@ -302,6 +330,9 @@ impl Hip {
     }
 
     /// `hipMemSetAccess`: whole mappings. Taking access away waits as [`Hip::mem_unmap`] does.
+    ///
+    /// # Errors
+    /// `InvalidValue` if there is no such device, and those of [`Hip::mem_unmap`].
     pub fn mem_set_access(
         &self,
         ptr: DevicePtr,
@@ -335,6 +366,9 @@ impl Hip {
     }
 
     /// `hipMemGetAccess`
+    ///
+    /// # Errors
+    /// `InvalidValue` if nothing is mapped at `ptr`, or there is no such device.
     pub fn mem_get_access(&self, ptr: DevicePtr, device: usize) -> Result<MemAccess> {
         let state = self.state();
         let access = state.virtual_memory.mapped(ptr)?.0.access.get(device);

@@ -295,7 +295,10 @@ impl State {
 }
 
 impl Hip {
-    /// `hipPointerGetAttributes`, and `hipMemGetAddressRange`. Pageable memory is an error.
+    /// `hipPointerGetAttributes`, and `hipMemGetAddressRange`.
+    ///
+    /// # Errors
+    /// `InvalidValue` if `ptr` is in no HIP allocation, as pageable memory is not.
     pub fn pointer_get_attributes(&self, ptr: DevicePtr) -> Result<PointerAttributes> {
         let state = self.state();
         let (block, offset) = state.find(ptr)?;
@@ -325,6 +328,9 @@ impl Hip {
 
     /// `hipPointerSetAttribute`: with `is_on`, a synchronous copy or fill of the allocation never
     /// returns before it is done.
+    ///
+    /// # Errors
+    /// `InvalidDevicePointer` if `ptr` is in no HIP allocation.
     pub fn pointer_set_sync_memops(&self, ptr: DevicePtr, is_on: bool) -> Result {
         let unknown = |error: crate::Error| {
             ErrorCode::InvalidDevicePointer.because(error.reason().to_owned())
@@ -339,11 +345,17 @@ impl Hip {
     }
 
     /// `hipHostGetDevicePointer`
+    ///
+    /// # Errors
+    /// `InvalidValue` unless `ptr` is in pinned, registered or managed memory.
     pub fn host_get_device_pointer(&self, ptr: DevicePtr) -> Result<DevicePtr> {
         Ok(self.host_attributes(ptr)?.device_pointer)
     }
 
     /// `hipHostGetFlags`
+    ///
+    /// # Errors
+    /// `InvalidValue` unless `ptr` is in pinned, registered or managed memory.
     pub fn host_get_flags(&self, ptr: DevicePtr) -> Result<HostMallocFlags> {
         let flags = self.host_attributes(ptr)?.allocation_flags;
         Ok(HostMallocFlags::from_bits_retain(flags))
@@ -356,6 +368,9 @@ impl Hip {
     }
 
     /// `hipMemGetInfo`: the free and total bytes of the current device, by this runtime's count.
+    ///
+    /// # Errors
+    /// None: the current device always exists.
     pub fn mem_get_info(&self) -> Result<(usize, usize)> {
         let device = self.get_device();
         let total = self.device_total_mem(device)?;

@@ -111,6 +111,9 @@ impl PoolState {
 
 impl Hip {
     /// `hipMallocAsync`: from the current pool of the stream's device.
+    ///
+    /// # Errors
+    /// As for [`Hip::malloc_from_pool_async`].
     pub fn malloc_async(&self, size: usize, stream: Stream) -> Result<DevicePtr> {
         let _call = Call::enter("hipMallocAsync");
         let pool = self.device_get_mem_pool(self.stream_get_device(stream)?)?;
@@ -118,6 +121,10 @@ impl Hip {
     }
 
     /// `hipMallocFromPoolAsync`
+    ///
+    /// # Errors
+    /// `OutOfMemory` if the device or the pool has no room, `NotSupported` for a managed pool in a
+    /// capture or on a device with no such memory, and the [work errors](Self#work-errors).
     pub fn malloc_from_pool_async(
         &self,
         size: usize,
@@ -159,6 +166,10 @@ impl Hip {
     }
 
     /// `hipFreeAsync`
+    ///
+    /// # Errors
+    /// `InvalidValue` for a pointer that [`Hip::free`] refuses, and the
+    /// [work errors](Self#work-errors).
     pub fn free_async(&self, ptr: DevicePtr, stream: Stream) -> Result {
         let _call = Call::enter("hipFreeAsync");
         match ptr.is_null() {
@@ -168,11 +179,17 @@ impl Hip {
     }
 
     /// `hipMemPoolCreate`
+    ///
+    /// # Errors
+    /// `InvalidValue` if there is no such device.
     pub fn mem_pool_create(&self, device: usize) -> Result<MemPool> {
         self.mem_pool_create_of(device, PoolKind::Device)
     }
 
     /// `hipMemPoolCreate` with an `allocType`.
+    ///
+    /// # Errors
+    /// `InvalidValue` if there is no such device.
     pub fn mem_pool_create_of(&self, device: usize, kind: PoolKind) -> Result<MemPool> {
         let _call = Call::enter("hipMemPoolCreate");
         let pool = PoolState::new(self.context(), device, kind)?;
@@ -183,6 +200,9 @@ impl Hip {
     }
 
     /// `maxSize` of `hipMemPoolProps`: an allocation that would make the pool larger fails.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the pool is stale.
     pub fn mem_pool_set_max_size(&self, pool: MemPool, size: Option<usize>) -> Result {
         let pool = self.state().pools.get(pool)?.pool.clone();
         pool.set_limit(size);
@@ -190,6 +210,9 @@ impl Hip {
     }
 
     /// `hipMemPoolDestroy`. What was allocated from it lives until it is freed.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the pool is stale, or is a device's default one.
     pub fn mem_pool_destroy(&self, pool: MemPool) -> Result {
         let state = &mut *self.state();
         let known = state.pools.get(pool)?;
@@ -203,33 +226,51 @@ impl Hip {
     }
 
     /// `hipDeviceGetDefaultMemPool`
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn device_get_default_mem_pool(&self, device: usize) -> Result<MemPool> {
         self.mem_get_default_mem_pool(device, PoolKind::Device)
     }
 
     /// `hipMemGetDefaultMemPool`
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn mem_get_default_mem_pool(&self, device: usize, kind: PoolKind) -> Result<MemPool> {
         self.info(device)?;
         Ok(self.state().devices[device].pools[kind as usize].default)
     }
 
     /// `hipDeviceGetMemPool`
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn device_get_mem_pool(&self, device: usize) -> Result<MemPool> {
         self.mem_get_mem_pool(device, PoolKind::Device)
     }
 
     /// `hipMemGetMemPool`
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device.
     pub fn mem_get_mem_pool(&self, device: usize, kind: PoolKind) -> Result<MemPool> {
         self.info(device)?;
         Ok(self.state().devices[device].pools[kind as usize].current)
     }
 
     /// `hipDeviceSetMemPool`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the pool is stale, or is not one of the memory of `device`.
     pub fn device_set_mem_pool(&self, device: usize, pool: MemPool) -> Result {
         self.mem_set_mem_pool(device, PoolKind::Device, pool)
     }
 
     /// `hipMemSetMemPool`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the pool is stale, or is of another device or kind.
     pub fn mem_set_mem_pool(&self, device: usize, kind: PoolKind, pool: MemPool) -> Result {
         let mut state = self.state();
         let known = state.pools.get(pool)?;
@@ -240,6 +281,9 @@ impl Hip {
     }
 
     /// `hipMemPoolTrimTo`. Memory whose free has not run stays reserved.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the pool is stale.
     pub fn mem_pool_trim_to(&self, pool: MemPool, keep: usize) -> Result {
         let state = self.state();
         let known = state.pools.get(pool)?;
@@ -250,6 +294,9 @@ impl Hip {
     }
 
     /// `hipMemPoolGetAttribute`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the pool is stale.
     pub fn mem_pool_get_attribute(&self, pool: MemPool, attribute: MemPoolAttr) -> Result<u64> {
         let state = self.state();
         let pool = state.pools.get(pool)?;
@@ -267,6 +314,9 @@ impl Hip {
     }
 
     /// `hipMemPoolSetAttribute`. A high-water mark can only be set to zero, which resets it.
+    ///
+    /// # Errors
+    /// `InvalidValue` for a current size, or for a high-water mark other than 0.
     pub fn mem_pool_set_attribute(
         &self,
         pool: MemPool,
@@ -288,6 +338,9 @@ impl Hip {
     }
 
     /// `hipMemPoolSetAccess`
+    ///
+    /// # Errors
+    /// `InvalidDevice` if there is no such device, or the pool's own would lose access.
     pub fn mem_pool_set_access(&self, pool: MemPool, device: usize, access: MemAccess) -> Result {
         self.info(device)?;
         let mut state = self.state();
@@ -302,6 +355,9 @@ impl Hip {
     }
 
     /// `hipMemPoolGetAccess`
+    ///
+    /// # Errors
+    /// `InvalidValue` if the pool is stale, or there is no such device.
     pub fn mem_pool_get_access(&self, pool: MemPool, device: usize) -> Result<MemAccess> {
         require(self.info(device).is_ok(), "there is no such device")?;
         let access = self.state().pools.get(pool)?.access.get(&device).copied();

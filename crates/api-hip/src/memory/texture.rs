@@ -185,6 +185,10 @@ impl State {
 
 impl Hip {
     /// `hipCreateTextureObject`. The result is the kernel's `hipTextureObject_t`.
+    ///
+    /// # Errors
+    /// `InvalidValue` if the resource is stale, misaligned, too large for its memory or of a wrong
+    /// format, `NotSupported` if the backend has no such textures, and `OutOfMemory`.
     pub fn create_texture_object(
         &self,
         resource: &ResourceDesc,
@@ -213,11 +217,17 @@ impl Hip {
     }
 
     /// `hipCreateSurfaceObject`. The result is the kernel's `hipSurfaceObject_t`.
+    ///
+    /// # Errors
+    /// As for [`Hip::create_texture_object`].
     pub fn create_surface_object(&self, array: Array) -> Result<DevicePtr> {
         self.create_texture_object(&ResourceDesc::Array(array), &TextureDesc::default())
     }
 
     /// `hipDestroyTextureObject` and `hipDestroySurfaceObject`. Launches in flight go on using it.
+    ///
+    /// # Errors
+    /// `InvalidValue` if it is neither null nor a live object.
     pub fn destroy_texture_object(&self, object: DevicePtr) -> Result {
         self.state().untrack("texture object", object.0 as usize);
         let removed = self.state().textures.remove(&object);

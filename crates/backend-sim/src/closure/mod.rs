@@ -11,9 +11,10 @@
 //! | any `T: Pod` | a value | `T` |
 //!
 //! ```
-//! use ironwave_backend_sim::closure::{Closures, Group, In, Item, Shared, Out};
-//!
-//! let source: ironwave_core::Source = Closures::new()
+//! # use ironwave_backend_sim::Simulator;
+//! # use ironwave_backend_sim::closure::{Closures, Group, In, Item, Out, Shared};
+//! # use ironwave_core::{Grid, Local, Runtime};
+//! let source = Closures::new()
 //!     .with("scale", |item: Item, data: Out<f32>, factor: f32| {
 //!         let i = item.global_id(0);
 //!         data.set(i, data.get(i) * factor);
@@ -22,8 +23,16 @@
 //!         group.for_each(|item| tile.set(item.local_id(0), data.get(item.global_id(0))));
 //!         let sum: u32 = (0..group.size(0)).map(|i| tile.get(i)).sum();
 //!         total.update(0, |old| old + sum);
-//!     })
-//!     .into();
+//!     });
+//! let queue = Runtime::new(Simulator::default())?.queue()?;
+//! let sum = queue.context().build_blocking(&source.into())?.kernel("sum")?;
+//!
+//! let (data, total) = (queue.upload(&[1u32, 2, 3, 4])?, queue.zeros::<u32>(1)?);
+//! let grid = Grid::new(4).with_group(2);
+//! // SAFETY: a closure cannot leave its buffers.
+//! unsafe { queue.launch(&sum, grid, (&data, &total, Local::<u32>::new(2))) }?;
+//! assert_eq!(queue.download(&total)?.wait()?, [10]);
+//! # Ok::<(), ironwave_core::Error>(())
 //! ```
 //!
 //! Work-groups, and the work-items within one, run in a seeded order. A work-group is never
@@ -47,7 +56,28 @@ pub use self::ids::{Group, Item};
 pub use self::params::{In, KernelFn, Out, Shared};
 use crate::device::MAX_GROUP_SIZE;
 
-/// A program whose kernels are Rust closures. Convert it into a [`Source`] to build it.
+/// A program whose kernels are Rust closures. Convert it into a [`Source`] to build it. The build
+/// gives [`Error::Build`] if two kernels have one name, and [`Error::Unsupported`] on any backend
+/// but the simulator.
+///
+/// # Examples
+/// A closure that panics, or indexes out of bounds, fails its launch and not the process:
+///
+/// ```
+/// # use ironwave_backend_sim::Simulator;
+/// # use ironwave_backend_sim::closure::{Closures, Item, Out};
+/// # use ironwave_core::{Error, FaultKind, Runtime};
+/// let source = Closures::new().with("clear", |item: Item, data: Out<u32>| {
+///     data.set(item.global_id(0), 0);
+/// });
+/// let queue = Runtime::new(Simulator::default())?.queue()?;
+/// let clear = queue.context().build_blocking(&source.into())?.kernel("clear")?;
+///
+/// // SAFETY: a closure cannot leave its buffers.
+/// let launch = unsafe { queue.launch(&clear, 5, &queue.buffer::<u32>(4)?) }?;
+/// assert!(matches!(launch.wait(), Err(Error::Kernel { kind: FaultKind::Memory, .. })));
+/// # Ok::<(), ironwave_core::Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Closures {
     kernels: Vec<Kernel>,

@@ -13,14 +13,44 @@ pub use self::notice::{ArgumentValue, CommandId, Notice};
 pub use self::work::{Endpoint, Work};
 use crate::context::ContextCore;
 
-/// An observer, attached with [`Runtime::attach`](crate::Runtime::attach).
+/// An observer of a runtime, attached with [`Runtime::attach`](crate::Runtime::attach).
 ///
-/// Notices arrive one at a time and in causal order, on whichever thread is in the runtime, with
-/// no lock held: an agent may call back into the runtime. The agent that was attached last hears
-/// first. One that panics is detached and logged.
+/// Notices arrive one at a time and in causal order, on whichever thread is in the runtime, with no
+/// lock held: an agent may call back into the runtime. The agent that was attached last receives
+/// each notice first. One that panics is detached and logged.
+///
+/// # Examples
+/// ```
+/// use std::sync::Arc;
+/// use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+///
+/// use ironwave::{Agent, Interests, Notice, Stamp};
+///
+/// #[derive(Default)]
+/// struct Allocated(AtomicUsize);
+///
+/// impl Agent for Allocated {
+///     fn interests(&self) -> Interests {
+///         Interests::MEMORY
+///     }
+///
+///     fn notify(&self, notice: &Notice, _: Stamp) {
+///         if let Notice::MemoryCreated { size, .. } = notice {
+///             self.0.fetch_add(*size, Relaxed);
+///         }
+///     }
+/// }
+///
+/// let (runtime, allocated) = (ironwave::open()?, Arc::new(Allocated::default()));
+/// runtime.attach(allocated.clone());
+/// runtime.context()?.buffer::<u32>(100)?;
+/// assert_eq!(allocated.0.load(Relaxed), 400);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 pub trait Agent: Send + Sync + 'static {
-    /// What it wants to hear of at first. [`Runtime::add_interests`](crate::Runtime::add_interests)
-    /// and [`Runtime::remove_interests`](crate::Runtime::remove_interests) change that later.
+    /// The classes of notices that it receives at first.
+    /// [`Runtime::add_interests`](crate::Runtime::add_interests) and
+    /// [`Runtime::remove_interests`](crate::Runtime::remove_interests) change them later.
     fn interests(&self) -> Interests;
 
     /// Receives one notice.
@@ -57,13 +87,14 @@ bitflags::bitflags! {
     }
 }
 
-/// When a [`Notice`] was posted, and by whom. Delivery may come later, and on another thread.
+/// The time, the thread and the API call of a [`Notice`]. Delivery may come later, and on another
+/// thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stamp {
     /// Nanoseconds since the runtime opened. The simulator's time is virtual.
     pub time: u64,
-    /// The host's thread, numbered from 1 in the order that agents heard of them. It is 0 for what
+    /// The host's thread, numbered from 1 in the order of their first notices. It is 0 for what
     /// the runtime does by itself, such as ending a command, and for host functions and callbacks.
     pub thread: u64,
     /// The HIP or OpenCL call that caused it, such as `hipMemcpyAsync`.

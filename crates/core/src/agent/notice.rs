@@ -5,7 +5,8 @@ use std::fmt;
 use super::Work;
 use crate::{MemoryKind, Result, Timestamps};
 
-/// Something that happened. Objects are named by their numbers, which count from 1 for each kind.
+/// Something that happened in a runtime, as an [`Agent`](super::Agent) receives it. Objects are
+/// named by their numbers, which count from 1 for each kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "a variant's sentence covers its fields")]
@@ -159,7 +160,7 @@ impl fmt::Debug for CommandId {
     }
 }
 
-/// What a launch gives to one parameter.
+/// One argument of a launch, as agents see it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "a variant's sentence covers its fields")]

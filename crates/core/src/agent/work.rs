@@ -4,7 +4,7 @@ use super::ArgumentValue;
 use crate::MemoryKind;
 use crate::backend::{Arg, LaunchOp, Op, Place, Storage};
 
-/// What a command does.
+/// The kind of a command, as agents see it: a launch, a copy, a fill or another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "a variant's sentence covers its fields")]
@@ -34,7 +34,7 @@ pub enum Work {
     Other,
 }
 
-/// One side of a copy.
+/// The source or the destination of a copy: the host or a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Endpoint {

@@ -29,6 +29,10 @@ pub fn with_queue<T: backend::Queue, R>(
 
 /// A queue whose native object `make` gives, in place of [`backend::Context::create_queue`].
 ///
+/// # Errors
+/// [`Error::Invalid`] if the context has no device at the position that `options` name, and the
+/// error of `make`.
+///
 /// # Safety
 /// The object must keep the promises of [`backend::Queue`] for this context.
 pub unsafe fn adopt_queue(
@@ -40,6 +44,9 @@ pub unsafe fn adopt_queue(
 }
 
 /// A buffer of `len` elements, whose native object `make` gives once `len` has been checked.
+///
+/// # Errors
+/// [`Error::Invalid`] if the size in bytes is 0 or exceeds `isize::MAX`, and the error of `make`.
 ///
 /// # Safety
 /// The object must keep the promises of [`backend::Memory`] for this context, as memory of `kind`
@@ -66,6 +73,12 @@ const GLANCE: Duration = Duration::from_millis(1);
 /// received it. What is then put on the native queue follows all that this command follows.
 ///
 /// That takes no time unless core holds the command back, behind a user event for example.
+///
+/// # Errors
+/// - [`Error::Invalid`] if the queue is capturing, and [`Error::Deadlock`] if the caller is one of
+///   its host functions.
+/// - [Those of every enqueue](Queue#errors), and the error of a failed command that this one
+///   follows.
 pub fn claim(queue: &Queue, uses: &impl Arguments) -> Result<Event> {
     if queue.is_capturing() {
         let reason = "another library's work cannot be part of a graph";

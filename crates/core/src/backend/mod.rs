@@ -32,6 +32,45 @@ use crate::{
 
 /// A way to reach devices: a driver, or the simulator.
 ///
+/// # Examples
+/// A backend that wraps another, here to offer only the first of its devices:
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use ironwave::backend::{Backend, Context, Device, Stepper, Workers, async_trait};
+/// use ironwave::sim::Simulator;
+/// use ironwave::{Result, Runtime};
+///
+/// struct FirstDevice(Simulator);
+///
+/// // SAFETY: every object comes from the simulator, which keeps the promises.
+/// #[async_trait]
+/// unsafe impl Backend for FirstDevice {
+///     fn name(&self) -> &str {
+///         "first-device"
+///     }
+///
+///     async fn open(&self, workers: &Workers) -> Result<Vec<Arc<dyn Device>>> {
+///         Ok(self.0.open(workers).await?.into_iter().take(1).collect())
+///     }
+///
+///     fn create_context(&self, devices: &[Arc<dyn Device>]) -> Result<Box<dyn Context>> {
+///         self.0.create_context(devices)
+///     }
+///
+///     fn stepper(&self) -> Option<Arc<dyn Stepper>> {
+///         self.0.stepper()
+///     }
+/// }
+///
+/// let runtime = Runtime::new(FirstDevice(Simulator::default()))?;
+/// assert_eq!(runtime.devices().len(), 1);
+/// let queue = runtime.queue()?;
+/// assert_eq!(queue.download(&queue.zeros::<u8>(2)?)?.wait()?, [0, 0]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
+///
 /// # Safety
 /// Core makes slices of a [`Memory`]'s host address, and frees memory on the word of a [`Fence`].
 /// The backend, and every object that it makes, must keep the promises of this module's traits.
@@ -42,11 +81,15 @@ pub unsafe trait Backend: Send + Sync + 'static {
 
     /// Finds the devices, the preferred one first. Slow work goes to `workers`.
     ///
-    /// With no driver or no device this returns [`Error::Unavailable`].
+    /// # Errors
+    /// [`Error::Unavailable`] with no driver or no device. Its reason says what to install.
     async fn open(&self, workers: &Workers) -> Result<Vec<Arc<dyn Device>>>;
 
     /// Makes a context over `devices`: distinct ones of one platform, as `open` returned them.
     /// The context's methods name a device by its position in this list.
+    ///
+    /// # Errors
+    /// [`Error::Driver`] if the driver refuses.
     fn create_context(&self, devices: &[Arc<dyn Device>]) -> Result<Box<dyn Context>>;
 
     /// Targets that are not present, and that [`Backend::translate`] compiles for.
@@ -55,6 +98,9 @@ pub unsafe trait Backend: Send + Sync + 'static {
     }
 
     /// See [`Runtime::translate`](crate::Runtime::translate). Slow work goes to `workers`.
+    ///
+    /// # Errors
+    /// As for [`Context::build`]. The default gives [`Error::Unsupported`].
     async fn translate(
         &self,
         device: &Arc<dyn Device>,
@@ -69,6 +115,9 @@ pub unsafe trait Backend: Send + Sync + 'static {
 
     /// See [`Runtime::identify`](crate::Runtime::identify). A backend that makes no objects may
     /// leave the check to [`Context::build`].
+    ///
+    /// # Errors
+    /// [`Error::WrongTarget`] for another device's binary, and [`Error::Binary`] for a corrupt one.
     fn identify(&self, _device: &Arc<dyn Device>, _bytes: &[u8]) -> Result<crate::Stage> {
         Ok(crate::Stage::Executable)
     }
@@ -99,14 +148,14 @@ pub trait Stepper: Send + Sync {
     /// waiting through the runtime, or a host function blocked, and a watchdog took over.
     fn lose_determinism(&self);
 
-    /// Hears that the calling thread has stepped, and its wait has not ended, while no host function
-    /// or callback is due. If it `is_blocked`, it can do nothing else until then. Returns whether
-    /// the thread should look again soon.
+    /// Called when the calling thread has stepped, its wait has not ended, and no host function or
+    /// callback is due. If it `is_blocked`, it can do nothing else until then. Returns whether the
+    /// thread should look again soon.
     fn on_unfinished_wait(&self, _is_blocked: bool) -> bool {
         false
     }
 
-    /// Hears that a blocking wait has ended.
+    /// Called when a blocking wait has ended.
     fn on_finished_wait(&self) {}
 
     /// Whether a query for a status answers as things stood before its step, so that the first
@@ -140,7 +189,7 @@ pub trait Stepper: Send + Sync {
     }
 }
 
-/// One device's facts.
+/// A backend's device.
 pub trait Device: Any + Send + Sync {
     /// The facts, read once at open.
     fn info(&self) -> &DeviceInfo;
@@ -156,8 +205,9 @@ pub trait Device: Any + Send + Sync {
 pub trait Context: Any + Send + Sync {
     /// Allocates memory that every device of the context can use. Its contents are unspecified.
     ///
-    /// Memory that does not fit gives [`Error::OutOfMemory`]; core then waits for pending frees
-    /// and tries again.
+    /// # Errors
+    /// [`Error::OutOfMemory`] if the memory does not fit; core then waits for pending frees and
+    /// tries again. [`Error::Unsupported`] if the backend has none of this kind.
     ///
     /// # Safety
     /// For [`MemoryKind::Registered`], `desc.host` must stay valid for reads and writes of
@@ -168,11 +218,18 @@ pub trait Context: Any + Send + Sync {
     /// Reserves `len` device addresses at a multiple of `align`, at `hint` if that is free. The
     /// result has only an address. A backend with
     /// [`Features::VIRTUAL_MEMORY`](crate::Features::VIRTUAL_MEMORY) has this and the next.
+    ///
+    /// # Errors
+    /// [`Error::OutOfMemory`] if no such range is free. The default gives [`Error::Unsupported`].
     fn reserve_addresses(&self, _len: usize, _align: u64, _hint: u64) -> Result<Box<dyn Memory>> {
         Err(no_virtual_memory())
     }
 
     /// Shows the bytes of `source` at a reserved `address` too, with no access yet.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if `source` is not this backend's memory. The default gives
+    /// [`Error::Unsupported`].
     fn map_memory(
         &self,
         _desc: &MemoryDesc,
@@ -189,6 +246,9 @@ pub trait Context: Any + Send + Sync {
     }
 
     /// The words of a HIP texture object, for an image whose first pixel is at `address`.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if the backend has no such objects, as by default.
     fn texture_object(
         &self,
         _address: u64,
@@ -200,9 +260,15 @@ pub trait Context: Any + Send + Sync {
     }
 
     /// Makes an in-order queue.
+    ///
+    /// # Errors
+    /// [`Error::Driver`] if the driver refuses.
     fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn Queue>>;
 
     /// Makes a device-side queue, within the limits in the device's details.
+    ///
+    /// # Errors
+    /// [`Error::Driver`] if the driver refuses. The default gives [`Error::Unsupported`].
     fn create_device_queue(&self, _desc: &DeviceQueueDesc) -> Result<Box<dyn DeviceQueue>> {
         let reason = "this backend has no device-side queues";
         Err(Error::Unsupported(reason.into()))
@@ -210,7 +276,9 @@ pub trait Context: Any + Send + Sync {
 
     /// Builds or loads a program for every device of the context. Slow work goes to `workers`.
     ///
-    /// A kind of source that the backend cannot run gives [`Error::Unsupported`], with the reason.
+    /// # Errors
+    /// [`Error::Unsupported`] for a kind of source that the backend cannot run, and the others that
+    /// [`crate::Context::build`] lists.
     async fn build(&self, source: &Source, workers: &Workers) -> Result<Box<dyn Program>>;
 
     /// Turns valid operations into one object, which a queue of `device` then runs for each
@@ -317,6 +385,9 @@ pub struct DeviceQueueDesc {
 /// A queue that kernels enqueue on. It may be dropped while launches that use it are running.
 pub trait DeviceQueue: Any + Send + Sync {
     /// Makes it the default queue of its device, for later launches.
+    ///
+    /// # Errors
+    /// [`Error::Driver`] if the driver refuses.
     fn make_default(&self) -> Result<()>;
 }
 
@@ -340,13 +411,17 @@ pub struct Submission<'a> {
 /// One in-order stream of commands. Core makes one call at a time, and drops it only when idle.
 pub trait Queue: Any + Send + Sync {
     /// Starts a command after all earlier ones, without waiting for it unless
-    /// [`Submission::may_block`]. On an error the command has no effect, and the device holds no
-    /// pointer from it.
+    /// [`Submission::may_block`].
     ///
     /// It returns a fence if one was asked for, and may return one at any time: that makes
     /// dependencies and errors exact, where core would otherwise wait for a later marker.
     ///
     /// Once a command fails, every later fence fails with the same error until [`Queue::recover`].
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] for an operation that the backend lacks, [`Error::Launch`] for a
+    /// launch that does not fit the device, and [`Error::Driver`] if the driver refuses. The
+    /// command then has no effect, and the device holds no pointer from it.
     ///
     /// # Safety
     /// The operation must be valid for this context, as core's checks ensure. Every allocation,
@@ -354,6 +429,9 @@ pub trait Queue: Any + Send + Sync {
     unsafe fn submit(&mut self, submission: &Submission<'_>) -> Result<Option<Arc<dyn Fence>>>;
 
     /// Makes sure that everything submitted will run with no further call.
+    ///
+    /// # Errors
+    /// [`Error::Driver`] if the driver refuses.
     fn flush(&mut self) -> Result<()>;
 
     /// Tells the queue that core has seen its failure. Commands submitted before this call still
@@ -398,12 +476,19 @@ pub trait Program: Any + Send + Sync {
     }
 
     /// The kernel of this name, or `None` if there is none.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the name fits several kernels, and [`Error::Driver`] if the driver
+    /// refuses.
     fn kernel(&self, name: &str) -> Result<Option<Box<dyn Kernel>>>;
 
     /// The compiler's warnings.
     fn log(&self) -> String;
 
     /// Bytes that [`Source::binary`] loads on the same kind of device.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if the program has none.
     fn binary(&self) -> Result<Vec<u8>>;
 
     /// The bytes of its writable program-scope variables, where the backend can tell.
@@ -413,6 +498,9 @@ pub trait Program: Any + Send + Sync {
 
     /// A view of a program-scope variable on the context's `device`, and its size in bytes.
     /// `id` numbers the view as [`MemoryDesc::id`] does. Dropping the view frees nothing.
+    ///
+    /// # Errors
+    /// [`Error::NotFound`] if there is no such variable. The default gives [`Error::Unsupported`].
     fn variable(&self, name: &str, device: usize, id: u64) -> Result<(Box<dyn Memory>, usize)> {
         let _ = (device, id);
         Err(Error::Unsupported(format!(

@@ -13,7 +13,7 @@ use crate::command::MultiGrid;
 use crate::memory::Allocation;
 use crate::{Compare, ImageDesc, Kernel, ParamKind, SamplerDesc};
 
-/// What a command does. Core has checked every bound, and no extent is zero.
+/// One operation for a backend to carry out. Core has checked every bound, and no extent is zero.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
@@ -127,7 +127,7 @@ pub enum Storage {
     Host(HostPtr),
 }
 
-/// Where a box of bytes lies.
+/// The position and the pitches of a box of bytes in memory.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Place {
@@ -158,6 +158,9 @@ impl Place {
     }
 
     /// The range from the first byte of a box of `extent` to its last.
+    ///
+    /// # Panics
+    /// With overflow checks on, if the height or the depth is zero. No extent of an [`Op`] is.
     pub fn span(&self, [width, height, depth]: [usize; 3]) -> Range<usize> {
         let last_row = (depth - 1) * self.slice_pitch + (height - 1) * self.row_pitch;
         self.offset..self.offset + last_row + width

@@ -22,12 +22,29 @@ use crate::{Buffer, Image, Sampler};
 ///
 /// Where both sides are built-in types, they must agree in width and in being integer or float.
 /// An integer of the other sign is accepted if its value fits.
+///
+/// # Examples
+/// ```
+/// use ironwave::sim::Simulator;
+/// use ironwave::sim::closure::{Closures, Item, Out};
+/// use ironwave::{Error, Runtime};
+///
+/// let source = Closures::new().with("set", |_: Item, out: Out<u32>, n: u32| out.set(0, n));
+/// let queue = Runtime::new(Simulator::default())?.queue()?;
+/// let set = queue.context().build_blocking(&source.into())?.kernel("set")?;
+/// let out = queue.buffer::<u32>(1)?;
+///
+/// // SAFETY: the kernel writes one element.
+/// let wrong = unsafe { queue.launch(&set, 1, (&out, 1.5f32)) };
+/// assert!(matches!(wrong, Err(Error::Argument { index: 1, .. })));
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 pub trait Argument {
     /// Describes the argument. To pass a type of your own, return what one of its parts returns.
     fn given(&self) -> Given<'_>;
 }
 
-/// The description of an [`Argument`].
+/// The kind, type and value of an [`Argument`], as a launch checks them.
 pub struct Given<'a> {
     pub(super) kind: Kind<'a>,
     /// The type of the value, or of the elements.

@@ -56,7 +56,30 @@ dims_from! {
     [usize; 3] => |all| all, 3;
 }
 
-/// The work-items of a launch. A plain size converts to one.
+/// The size of a launch: its work-items, its work-group and its offset. A `usize`, or an array of
+/// up to three, converts to one.
+///
+/// # Examples
+/// ```
+/// use ironwave::sim::Simulator;
+/// use ironwave::sim::closure::{Closures, Group, Out};
+/// use ironwave::{Grid, Runtime};
+///
+/// let source = Closures::new().with("count", |_: Group, groups: Out<u32>| {
+///     groups.update(0, |n| n + 1);
+/// });
+/// let queue = Runtime::new(Simulator::default())?.queue()?;
+/// let count = queue.context().build_blocking(&source.into())?.kernel("count")?;
+///
+/// // The same grid twice: OpenCL counts work-items, and HIP counts work-groups.
+/// for grid in [Grid::new([64, 48]).with_group([16, 16]), Grid::groups([4, 3], [16, 16])] {
+///     let groups = queue.zeros::<u32>(1)?;
+///     // SAFETY: the kernel uses one element.
+///     unsafe { queue.launch(&count, grid, &groups) }?;
+///     assert_eq!(queue.download(&groups)?.wait()?, [12]);
+/// }
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
     size: Dims,

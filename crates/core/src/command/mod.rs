@@ -2,6 +2,18 @@
 //!
 //! [`Queue`](crate::Queue) has a method for each everyday form. Use these types for rectangles,
 //! for masked value waits, and to give one command its own list of events.
+//!
+//! ```
+//! use ironwave::Layout;
+//! use ironwave::command::FillBuffer;
+//!
+//! let queue = ironwave::open()?.queue()?;
+//! let matrix = queue.zeros::<u8>(9)?;
+//! // Fill the 2 x 2 box at the bottom right of a 3 x 3 matrix.
+//! queue.enqueue(FillBuffer::new(&matrix, 1).with_rect([2, 2], Layout::new([3, 3]).at([1, 1])))?;
+//! assert_eq!(queue.download(&matrix)?.wait()?, [0, 0, 0, 0, 1, 1, 0, 1, 1]);
+//! # Ok::<(), ironwave::Error>(())
+//! ```
 
 mod arguments;
 mod element;
@@ -35,22 +47,48 @@ use crate::{Error, Result};
 /// A request that a queue can carry out.
 ///
 /// To make a command of your own, such as a safe wrapper of one kernel, lower it to a built-in one.
+///
+/// # Examples
+/// ```
+/// use ironwave::command::{FillBuffer, Lowered};
+/// use ironwave::{Buffer, Command};
+///
+/// struct Clear<'a>(&'a Buffer<f32>);
+///
+/// impl Command for Clear<'_> {
+///     type Output = ();
+///
+///     fn lower(self) -> Lowered<()> {
+///         FillBuffer::new(self.0, 0.0).lower()
+///     }
+/// }
+///
+/// let queue = ironwave::open()?.queue()?;
+/// let data = queue.upload(&[1.0f32, 2.0])?;
+/// queue.enqueue(Clear(&data))?;
+/// assert_eq!(queue.download(&data)?.wait()?, [0.0, 0.0]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 pub trait Command {
-    /// What waiting for it gives.
+    /// The value that its [`Completion`](crate::Completion) gives.
     type Output;
 
     /// Checks the request and turns it into an operation.
     fn lower(self) -> Lowered<Self::Output>;
 }
 
-/// A checked command: its operation or the reason why it is refused, and what it owns.
+/// A command after its checks, from [`Command::lower`]: its operation or its error, and the host
+/// memory that it owns.
 pub struct Lowered<T> {
     request: Result<Request>,
     output: Output<T>,
 }
 
 impl<T> Lowered<T> {
-    /// The operation, or why there is none.
+    /// The operation that a backend would receive.
+    ///
+    /// # Errors
+    /// The error with which a queue would refuse the command, if it broke a rule of its type.
     pub fn op(&self) -> Result<&Op, &Error> {
         self.request.as_ref().map(|request| &request.op)
     }
@@ -93,6 +131,14 @@ impl Command for Marker {
 ///
 /// It runs on a background thread and may use the runtime, but must not wait for its own queue:
 /// a direct attempt gives [`Error::Deadlock`]. A panic fails the command with [`Error::Panic`].
+///
+/// # Examples
+/// ```
+/// let queue = ironwave::open()?.queue()?;
+/// let answer = queue.host_fn(|| 6 * 7)?;
+/// assert_eq!(answer.wait()?, 42);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 pub struct HostFn<F>(F);
 
 impl<F: FnOnce() -> R + Send + 'static, R: Send + 'static> HostFn<F> {

@@ -4,8 +4,8 @@ use super::Dims;
 use crate::backend::{Place, Storage};
 use crate::{Error, Result};
 
-/// How a buffer or a host slice is laid out as a row-major array, and where a box starts in it.
-/// All numbers count elements.
+/// The shape of a buffer or a host slice as a row-major array, and the position of a box in it. All
+/// numbers count elements. The [`command`](crate::command) module has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     shape: Dims,

@@ -20,7 +20,7 @@ mod sealed {
 impl Word for u32 {}
 impl Word for u64 {}
 
-/// How a [`WaitValue`] tests the value in memory against the one that it was given.
+/// The test that a [`WaitValue`] applies to the value in memory and the value that it was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Compare {
@@ -89,6 +89,21 @@ impl<T: Word> Command for WriteValue<'_, T> {
 /// follows the order of enqueueing: if the commands behind this wait use a buffer that the
 /// signalling queue is yet to be told to write, give that queue
 /// [manual order](crate::QueueOptions::with_manual_order).
+///
+/// # Examples
+/// ```
+/// use ironwave::Compare;
+///
+/// let runtime = ironwave::open()?;
+/// let (waiter, signaller) = (runtime.queue()?, runtime.queue()?);
+/// let flag = signaller.zeros::<u32>(1)?;
+///
+/// let passed = waiter.wait_value(&flag, 0, Compare::AtLeast, 1)?;
+/// assert!(!passed.status().is_finished());
+/// signaller.write_value(&flag, 0, 1)?;
+/// passed.wait()?;
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct WaitValue<'a, T> {
     src: &'a Buffer<T>,

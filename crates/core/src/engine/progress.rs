@@ -6,7 +6,8 @@ use crate::Status;
 use crate::sync::{lock, try_lock};
 use crate::workers::Job;
 
-/// A state on a command's way to its end, for [`Event::on_progress`](crate::Event::on_progress).
+/// A state that a command reaches before it finishes, for
+/// [`Event::on_progress`](crate::Event::on_progress).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Milestone {

@@ -15,6 +15,8 @@ use std::sync::Arc;
 
 pub use self::object::Object;
 pub use self::subject::Subject;
+#[cfg(doc)]
+use crate::Error;
 use crate::Result;
 
 /// The objects of one OpenGL or OpenGL ES 3.1 context, and of those that share with it.
@@ -23,6 +25,10 @@ pub struct ShareGroup(Arc<egl::Context>);
 
 impl ShareGroup {
     /// The group of the `EGLContext` `context` on the `EGLDisplay` `display`.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if `libEGL.so.1` is missing or lacks a function, and [`Error::Gl`] if
+    /// `context` is no context of `display` or cannot be shared.
     ///
     /// # Safety
     /// The display must stay initialised for as long as the group, its objects and their commands

@@ -56,6 +56,9 @@ struct Level {
 
 impl ShareGroup {
     /// The buffer `name`, which has a data store.
+    ///
+    /// # Errors
+    /// [`Error::Gl`] if there is no such buffer, it has no data store, or OpenGL reports an error.
     pub fn buffer(&self, name: u32) -> Result<Object> {
         let size = self.0.with(|gl| Bound::buffer(gl, name)?.buffer_size())?;
         Ok(self.object(name, Shape::Buffer(size)))
@@ -63,6 +66,10 @@ impl ShareGroup {
 
     /// One level of the texture `name`. `target` is `GL_TEXTURE_2D`, `GL_TEXTURE_RECTANGLE` or a
     /// face of a cube map.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for another `target`. [`Error::Gl`] if there is no such texture or level,
+    /// no image format matches its own, or OpenGL reports an error.
     pub fn texture(&self, target: u32, level: i32, name: u32) -> Result<Object> {
         let measure = |gl: &Gl| Bound::texture(gl, target, name)?.level(target, level);
         Ok(self.object(name, Shape::Texture(self.0.with(measure)?)))

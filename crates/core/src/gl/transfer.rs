@@ -20,11 +20,19 @@ enum Way {
 impl Queue {
     /// Enqueues a copy of `object` into `buffer`, which has its size. For a texture that is
     /// [`Image::bytes`](crate::Image::bytes). OpenGL's commands on it must have finished by then.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the sizes differ, [`Error::OutOfMemory`] if the host has no room for
+    /// the copy, and [those of every enqueue](Queue#errors). If the object has been deleted or
+    /// resized, the wait gives [`Error::Gl`].
     pub fn acquire_gl(&self, object: &Object, buffer: &Buffer<u8>) -> Result<Event> {
         self.transfer_gl(Way::Acquire, object, buffer)
     }
 
     /// Enqueues the copy back. OpenGL may use `object` again once the event has finished.
+    ///
+    /// # Errors
+    /// As for [`Queue::acquire_gl`].
     pub fn release_gl(&self, object: &Object, buffer: &Buffer<u8>) -> Result<Event> {
         self.transfer_gl(Way::Release, object, buffer)
     }
@@ -47,6 +55,9 @@ impl Queue {
 
 impl QueueSet {
     /// [`Queue::acquire_gl`], after `events`.
+    ///
+    /// # Errors
+    /// As for [`Queue::acquire_gl`].
     pub fn acquire_gl(&self, events: &[Event], object: &Object, to: &Buffer<u8>) -> Result<Event> {
         enqueue(Way::Acquire, object, to, events, |r, after| {
             self.submit(r, after)
@@ -54,6 +65,9 @@ impl QueueSet {
     }
 
     /// [`Queue::release_gl`], after `events`.
+    ///
+    /// # Errors
+    /// As for [`Queue::acquire_gl`].
     pub fn release_gl(
         &self,
         events: &[Event],

@@ -88,6 +88,10 @@ impl<N> Capture<N> {
     }
 
     /// Records a node of `stream`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the capture is spoilt, or a node of the stream's frontier is not in
+    /// the graph.
     pub fn add(&mut self, stream: u64, node: N) -> Result<NodeId> {
         self.validity()?;
         let id = {
@@ -103,13 +107,20 @@ impl<N> Capture<N> {
         self.invalidated.get_or_insert_with(|| reason.into());
     }
 
-    /// Whether the capture is still unspoilt.
+    /// Checks that the capture is not spoilt.
+    ///
+    /// # Errors
+    /// [`CaptureError::Invalidated`] with the first reason that [`Capture::invalidate`] was given.
     pub fn validity(&self) -> Result<(), CaptureError> {
         let reason = self.invalidated.clone();
         reason.map_or(Ok(()), |reason| Err(CaptureError::Invalidated(reason)))
     }
 
     /// Ends the capture.
+    ///
+    /// # Errors
+    /// [`CaptureError::Invalidated`] if it is spoilt, and [`CaptureError::Unjoined`] if the first
+    /// stream never waited for the work of another.
     pub fn finish(self) -> Result<Graph<N>, CaptureError> {
         self.validity()?;
         let mut awaited = BTreeSet::new();

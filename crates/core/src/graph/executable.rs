@@ -107,6 +107,9 @@ impl<N: Clone> Executable<N> {
     }
 
     /// Takes the nodes of `other`, which must have the same shape. Node ids stay as they were.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the number of nodes or the edges differ. Nothing changes then.
     pub fn update(&mut self, other: Self) -> Result<()> {
         if !self.has_shape_of(&other) {
             return Err(Error::invalid("graph", "its nodes or edges differ"));
@@ -179,12 +182,20 @@ impl<N: Clone> Executable<N> {
 
 impl<N: Node> Executable<N> {
     /// Enqueues the graph on `queue`, and returns the event of its end.
+    ///
+    /// # Errors
+    /// The first error of [`Node::enqueue`], such as [`Error::Invalid`] for a queue of another
+    /// context, or [`Error::Mapped`]. The nodes before the refused one still run, and `queue` waits
+    /// for them.
     pub fn launch(&mut self, queue: &Queue) -> Result<Event> {
         self.launch_after(queue, &[])
     }
 
-    /// Like [`Executable::launch`], and also waits for `events`. If a node is refused, those
-    /// before it still run, and `queue` waits for them.
+    /// Like [`Executable::launch`], and also waits for `events`.
+    ///
+    /// # Errors
+    /// As for [`Executable::launch`], and [`Error::Invalid`] if an event belongs to another
+    /// runtime.
     pub fn launch_after(&mut self, queue: &Queue, events: &[Event]) -> Result<Event> {
         if !queue.is_capturing()
             && let Some(native) = self.native(queue)

@@ -3,6 +3,21 @@
 //! Record a graph from ordinary calls with [`Queue::begin_capture`], or build one node by node.
 //! The types are generic over their nodes so that an API surface can keep its own parameters
 //! there; applications use the default, [`Step`].
+//!
+//! ```
+//! let queue = ironwave::open()?.queue()?;
+//! let (input, output) = (queue.zeros::<u32>(2)?, queue.buffer::<u32>(2)?);
+//! queue.begin_capture()?;
+//! queue.copy(&input, &output)?;
+//! let mut graph = queue.end_capture()?.instantiate()?;
+//!
+//! for value in [1, 2] {
+//!     queue.fill(&input, value)?;
+//!     graph.launch(&queue)?;
+//!     assert_eq!(queue.download(&output)?.wait()?, [value; 2]);
+//! }
+//! # Ok::<(), ironwave::Error>(())
+//! ```
 
 pub(crate) mod capture;
 mod compile;
@@ -17,9 +32,12 @@ pub(crate) use self::recording::{Captured, Recorder};
 pub use self::step::Step;
 use crate::{Error, Event, Queue, Result};
 
-/// What a graph holds: work that can be enqueued any number of times.
+/// The node of a graph: work that can be enqueued any number of times.
 pub trait Node: Clone {
     /// Enqueues the work on `queue`, behind `after`, and returns the event of its end.
+    ///
+    /// # Errors
+    /// Those with which `queue` refuses the work, as for [`Queue::enqueue_after`].
     fn enqueue(&self, queue: &Queue, after: &[Event]) -> Result<Event>;
 
     /// The one operation that the work is, if it is no more than that. A graph of such nodes can
@@ -40,7 +58,29 @@ impl NodeId {
     }
 }
 
-/// Nodes, and the edges that say which must finish before which.
+/// Commands and the order between them, to be [instantiated](Graph::instantiate) and launched many
+/// times.
+///
+/// # Examples
+/// Two fills that may overlap in time, and a copy that waits for both:
+///
+/// ```
+/// use ironwave::Graph;
+/// use ironwave::command::{CopyBuffer, FillBuffer};
+/// use ironwave::graph::Step;
+///
+/// let queue = ironwave::open()?.queue()?;
+/// let (a, b) = (queue.buffer::<u32>(4)?, queue.buffer::<u32>(4)?);
+///
+/// let mut graph = Graph::new();
+/// let left = graph.add(Step::new(FillBuffer::new(&a.slice(..2)?, 1))?, &[])?;
+/// let right = graph.add(Step::new(FillBuffer::new(&a.slice(2..)?, 2))?, &[])?;
+/// graph.add(Step::new(CopyBuffer::new(&a, &b))?, &[left, right])?;
+///
+/// graph.instantiate()?.launch(&queue)?;
+/// assert_eq!(queue.download(&b)?.wait()?, [1, 1, 2, 2]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Graph<N = Step> {
     entries: BTreeMap<NodeId, Entry<N>>,
@@ -68,6 +108,9 @@ impl<N> Graph<N> {
     }
 
     /// Adds a node that runs after the distinct nodes `after`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if a node of `after` is not in the graph, or is listed twice.
     pub fn add(&mut self, node: N, after: &[NodeId]) -> Result<NodeId> {
         let mut seen = BTreeSet::new();
         for id in after {
@@ -101,6 +144,10 @@ impl<N> Graph<N> {
     }
 
     /// Makes `to` run after `from`. A cycle is found by [`Graph::instantiate`].
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if either node is not in the graph, they are the same node, or the edge
+    /// exists.
     pub fn add_edge(&mut self, from: NodeId, to: NodeId) -> Result<()> {
         self.entry(to)?;
         if self.entry(from)?.dependents.contains(&to) || from == to {
@@ -156,7 +203,10 @@ impl<N> Graph<N> {
         entries.flat_map(|(&to, entry)| entry.dependencies.iter().map(move |&from| (from, to)))
     }
 
-    /// A launchable copy of the graph as it is now. A cycle is an error.
+    /// A launchable copy of the graph as it is now.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the edges form a cycle.
     pub fn instantiate(&self) -> Result<Executable<N>>
     where
         N: Clone,

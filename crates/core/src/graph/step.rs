@@ -21,6 +21,11 @@ impl Step {
     /// A command that gives a value runs once, and is refused. For a transfer, copy to or from a
     /// pinned [`Buffer`](crate::Buffer). For a host function, use
     /// [`Callback`](crate::command::Callback).
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if the command can run only once, and [`Error::Invalid`] if it breaks
+    /// a rule of its type. A launch has the errors of [`Queue::launch`] for its arguments and its
+    /// grid.
     pub fn new(command: impl Command<Output = ()>) -> Result<Self> {
         Self::of(&command.lower().into_parts().0?)
     }

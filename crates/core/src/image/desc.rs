@@ -48,7 +48,7 @@ impl ImageKind {
     }
 }
 
-/// What a kernel does with an image.
+/// The access qualifier of a kernel's image parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ImageAccess {
     /// `read_only`.
@@ -59,7 +59,7 @@ pub enum ImageAccess {
     ReadWrite,
 }
 
-/// What a device allows of images. All are zero if it has none.
+/// A device's limits for images and samplers. All are zero if it has none.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ImageLimits {

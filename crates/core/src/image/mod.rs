@@ -15,10 +15,25 @@ use crate::command::Dims;
 use crate::context::ContextCore;
 use crate::{Buffer, Context, Error, Features, Layout, MemoryKind, Result};
 
-/// The argument of an image parameter: a [`Buffer`] whose bytes are seen as pixels.
+/// Pixels that a kernel takes as an `image2d_t` or another image type. They lie in a [`Buffer`].
 ///
 /// It is a handle, and shares its memory with its clones, its [views](Image::view) and its buffer.
 /// Queues order uses of it as they do those of the buffer.
+///
+/// # Examples
+/// ```
+/// use ironwave::{ChannelOrder, ChannelType, ImageDesc, ImageFormat, ImageKind};
+///
+/// let queue = ironwave::open()?.queue()?;
+/// let grey = ImageFormat::new(ChannelOrder::R, ChannelType::U8);
+/// let image = queue.context().image(ImageDesc::new(ImageKind::D2, grey, [3, 2]))?;
+///
+/// queue.upload_image(&image, &[1u8, 2, 3, 4, 5, 6])?;
+/// let last_column = image.view([2, 0], [1, 2])?;
+/// queue.fill_image(&last_column, 0u8)?;
+/// assert_eq!(queue.download_image::<u8>(&image)?.wait()?, [1, 2, 0, 4, 5, 0]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Image {
     /// From its first byte to its last.
@@ -28,6 +43,10 @@ pub struct Image {
 
 impl Image {
     /// An image whose first pixel is the start of `buffer`.
+    ///
+    /// # Errors
+    /// Those of [`Context::check_image`], and [`Error::Invalid`] if the buffer is too small or
+    /// external.
     pub fn over(buffer: &Buffer<u8>, desc: ImageDesc) -> Result<Self> {
         check(buffer.region.allocation.context(), &desc)?;
         let (needed, len) = (desc.span(), buffer.len());
@@ -66,6 +85,9 @@ impl Image {
     }
 
     /// The `size` pixels from `origin` on, as an image that shares their memory.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the box is empty, or leaves the image.
     pub fn view(&self, origin: impl Into<Dims>, size: impl Into<Dims>) -> Result<Self> {
         let (origin, size, whole) = (
             origin.into().padded(0),
@@ -98,12 +120,22 @@ impl Image {
 
 impl Context {
     /// A new image on the first device. Its contents are unspecified.
+    ///
+    /// # Errors
+    /// Those of [`Context::check_image`] and of [`Context::buffer`].
     pub fn image(&self, desc: ImageDesc) -> Result<Image> {
         self.check_image(&desc)?;
         Image::over(&self.buffer(desc.span())?, desc)
     }
 
     /// Checks that its devices can have such an image, without making one.
+    ///
+    /// # Errors
+    /// - [`Error::Unsupported`] if no device has images, or kernels can neither read nor write this
+    ///   kind of image in this format.
+    /// - [`Error::Invalid`] if the channel order cannot have the channel type, or a size is 0 or
+    ///   above a device's [limit](ImageLimits).
+    /// - [`Error::Pitch`] if a pitch is too small, too large, or no whole number of pixels or rows.
     pub fn check_image(&self, desc: &ImageDesc) -> Result<()> {
         check(&self.core, desc)
     }

@@ -78,7 +78,11 @@ impl Sampler {
 }
 
 impl Context {
-    /// A new sampler. `Repeat` and `Mirror` need normalised coordinates.
+    /// A new sampler.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if no device has images, and [`Error::Invalid`] for `Repeat` or
+    /// `Mirror` without normalised coordinates.
     pub fn sampler(&self, desc: SamplerDesc) -> Result<Sampler> {
         super::limits(&self.core)?;
         let wraps = |mode: &&Addressing| matches!(mode, Addressing::Repeat | Addressing::Mirror);

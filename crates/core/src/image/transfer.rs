@@ -91,6 +91,11 @@ impl Image {
 
 impl Queue {
     /// Writes a copy of `data` to `dst`: all its pixels, or their channels, row by row.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if a pixel is no whole number of `T` or `data` has another length than
+    /// the image, [`Error::OutOfMemory`] if the host has no room for the copy, and
+    /// [those of every enqueue](Queue#errors).
     pub fn upload_image<T: Pod + Send>(&self, dst: &Image, data: &[T]) -> Result<Event> {
         let (buffer, extent, layout) = dst.elements::<T>()?;
         let (given, len) = (data.len(), extent.iter().product());
@@ -105,6 +110,10 @@ impl Queue {
     }
 
     /// Reads all pixels of `src`, or their channels, into a new vector, row by row.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if a pixel is no whole number of `T`, [`Error::OutOfMemory`] if the host
+    /// has no room for the vector, and [those of every enqueue](Queue#errors).
     pub fn download_image<T: Pod + Send>(&self, src: &Image) -> Result<Completion<Vec<T>>> {
         let (buffer, extent, layout) = src.elements::<T>()?;
         let read = ReadBuffer::new(&buffer, zeroed_vec(extent.iter().product())?);
@@ -112,11 +121,19 @@ impl Queue {
     }
 
     /// Copies `src` to `dst`, which has the same format and size and does not overlap it.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the two differ in format or size, or overlap, and
+    /// [those of every enqueue](Queue#errors).
     pub fn copy_image(&self, src: &Image, dst: &Image) -> Result<Event> {
         self.submit(CopyImage::new(src, dst).lower().into_parts().0?, &[])
     }
 
     /// Sets every pixel of `dst` to `pixel`, as it is stored.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if `T` has another size than a pixel, and
+    /// [those of every enqueue](Queue#errors).
     pub fn fill_image<T: Pod>(&self, dst: &Image, pixel: T) -> Result<Event> {
         let fill = FillImage::new(dst, bytemuck::bytes_of(&pixel));
         self.submit(fill.lower().into_parts().0?, &[])

@@ -28,7 +28,10 @@ impl<V> AddressMap<V> {
         len > 0 && last_before_end.is_some_and(|(&base, &(size, _))| base + size > start)
     }
 
-    /// Adds a range, or hands `value` back if it is empty, wraps around or overlaps another.
+    /// Adds a range.
+    ///
+    /// # Errors
+    /// Hands `value` back if the range is empty, wraps around or overlaps another.
     pub fn insert(&mut self, start: u64, len: u64, value: V) -> Result<(), V> {
         if len == 0 || start.checked_add(len).is_none() || self.overlaps(start, len) {
             return Err(value);

@@ -14,7 +14,7 @@ use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use crate::sync::lock;
 use crate::{BusAddress, Error, Result};
 
-/// Where memory lives.
+/// The kind of an allocation, which decides where it lives and how the host reaches it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MemoryKind {

@@ -21,6 +21,10 @@ enum Owner {
 
 impl HostBlock {
     /// `len` zero bytes of the system's allocator, which start at a multiple of `align`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if `align` is no power of two, and [`Error::OutOfMemory`] if the host has
+    /// no room.
     pub fn pageable(len: usize, align: usize) -> Result<Self> {
         let requested = padded(len, align)?;
         let bytes = bytemuck::allocation::try_zeroed_vec(requested);

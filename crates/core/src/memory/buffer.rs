@@ -16,6 +16,19 @@ use crate::{Error, Result};
 ///
 /// A buffer is a handle: its clones and slices share one allocation, which is freed when the last
 /// of them is dropped and the last command that uses it has finished.
+///
+/// # Examples
+/// ```
+/// let queue = ironwave::open()?.queue()?;
+/// let words = queue.upload(&[1u32, 2, 3, 4])?;
+///
+/// // A slice and a cast share the memory of `words`.
+/// let tail_bytes = words.slice(2..)?.cast::<u8>()?;
+/// assert_eq!(tail_bytes.len(), 8);
+/// queue.fill(&tail_bytes, 0)?;
+/// assert_eq!(queue.download(&words)?.wait()?, [1, 2, 0, 0]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 pub struct Buffer<T> {
     pub(crate) region: Region,
     element: PhantomData<fn() -> T>,
@@ -78,6 +91,9 @@ impl<T: Pod> Buffer<T> {
 
     /// A part of the buffer, sharing its memory. Queues do not wait for each other over parts
     /// that do not overlap.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the range is reversed, or ends past the buffer.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let start = match range.start_bound() {
             Bound::Included(&start) => start,
@@ -100,8 +116,11 @@ impl<T: Pod> Buffer<T> {
         }))
     }
 
-    /// The same bytes as elements of `U`, whose size must divide them and whose alignment the
-    /// start must have.
+    /// The same bytes as elements of `U`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if `U` has no size, its size does not divide the buffer's bytes, or the
+    /// buffer's start is not aligned for it.
     pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
         let (size, name) = (Buffer::<U>::size_for(1)?, type_name::<U>());
         let Region { offset, len, .. } = self.region;

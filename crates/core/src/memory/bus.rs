@@ -8,6 +8,26 @@ use crate::command::{Command, Lowered};
 use crate::{Context, Error, Event, Features, Queue, Result};
 
 /// Where a resident buffer lies on the bus. Give it to the device that writes the buffer.
+///
+/// # Examples
+/// A capture card, played by the simulator, writes a frame and then raises the signal:
+///
+/// ```
+/// use ironwave::Runtime;
+/// use ironwave::sim::Simulator;
+///
+/// let simulator = Simulator::default();
+/// let queue = Runtime::new(simulator.clone())?.queue()?;
+/// let frame = queue.context().bus_buffer::<u8>(0, 3)?;
+/// let address = queue.make_resident_blocking(&frame)?;
+///
+/// queue.wait_signal(&frame, 1)?;
+/// let received = queue.download(&frame)?;
+/// simulator.write_bus(address.surface, &[1, 2, 3])?;
+/// simulator.write_bus(address.marker, &1u32.to_le_bytes())?;
+/// assert_eq!(received.wait()?, [1, 2, 3]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct BusAddress {
     /// The buffer's first byte.
@@ -24,12 +44,20 @@ impl BusAddress {
 impl Context {
     /// Memory on `device` that other devices can write, with a signal that starts at 0.
     /// [`Queue::make_resident`] gives its address.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] without [`Features::BUS_ADDRESSABLE`], [`Error::Invalid`] if there is
+    /// no such device or `len` is 0, and those of [`Context::buffer`].
     pub fn bus_buffer<T: Pod>(&self, device: usize, len: usize) -> Result<Buffer<T>> {
         self.on_bus(MemoryKind::BusAddressable, device, len, None)
     }
 
     /// Another device's resident buffer, of any context, for this context's `device` to write.
     /// It cannot be read.
+    ///
+    /// # Errors
+    /// Those of [`Context::bus_buffer`], and [`Error::Invalid`] if an address is zero or not a
+    /// multiple of [`BusAddress::PAGE`].
     ///
     /// # Safety
     /// `len` elements and the marker's page must stay resident at `address` for as long as commands
@@ -92,6 +120,10 @@ impl<T: Pod> Buffer<T> {
 
 impl Queue {
     /// Pins a [bus buffer](Context::bus_buffer) in place, and returns its address.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if it is no bus buffer, [`Error::Unsupported`] if the driver gives no
+    /// address, [those of every enqueue](Queue#errors), and those of [`Event::wait`].
     pub async fn make_resident<T: Pod>(&self, buffer: &Buffer<T>) -> Result<BusAddress> {
         self.enqueue(MakeResident(buffer))?.await?;
         let missing = || Error::Unsupported("the driver gave no bus address".into());
@@ -99,17 +131,26 @@ impl Queue {
     }
 
     /// The blocking form of [`Queue::make_resident`].
+    ///
+    /// # Errors
+    /// As for [`Queue::make_resident`].
     pub fn make_resident_blocking<T: Pod>(&self, buffer: &Buffer<T>) -> Result<BusAddress> {
         crate::sync::block_on(self.make_resident(buffer))
     }
 
     /// Holds this queue until the signal of a [bus buffer](Context::bus_buffer) is at least `value`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if it is no bus buffer, and [those of every enqueue](Queue#errors).
     pub fn wait_signal<T: Pod>(&self, buffer: &Buffer<T>, value: u32) -> Result<Event> {
         Ok(self.enqueue(WaitSignal::new(buffer, value))?.event())
     }
 
     /// Sets the signal of an [external buffer](Context::external_buffer), after this queue's
     /// earlier writes have arrived.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if it is no external buffer, and [those of every enqueue](Queue#errors).
     pub fn write_signal<T: Pod>(&self, buffer: &Buffer<T>, value: u32) -> Result<Event> {
         Ok(self.enqueue(WriteSignal::new(buffer, value))?.event())
     }

@@ -7,6 +7,8 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 
 use super::Buffer;
+#[cfg(doc)]
+use crate::Error;
 use crate::backend::Op;
 use crate::{Completion, Queue, Result};
 
@@ -25,6 +27,18 @@ unsafe impl<T: Sync> Sync for Exclusive<T> {}
 ///
 /// It is a slice. Pass it to [`Queue::write`] or [`Queue::read`] in place of a `Vec`, and the
 /// device copies at full speed.
+///
+/// # Examples
+/// ```
+/// let queue = ironwave::open()?.queue()?;
+/// let mut pinned = queue.context().host_buffer::<u32>(3)?;
+/// pinned[0] = 7;
+///
+/// let buffer = queue.buffer::<u32>(3)?;
+/// queue.write(&buffer, pinned)?;
+/// assert_eq!(queue.download(&buffer)?.wait()?, [7, 0, 0]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 pub struct HostBuffer<T>(Exclusive<T>);
 
 impl<T: Pod> HostBuffer<T> {

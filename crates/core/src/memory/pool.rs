@@ -24,6 +24,19 @@ const SMALLEST_STEP: usize = 256;
 /// sizes are rounded up to a class, by at most an eighth or 256 bytes. The simulator reuses only
 /// blocks of the same size, so that bounds stay exact. When any allocation of the context does not
 /// fit, the cached blocks are freed and it is tried again.
+///
+/// # Examples
+/// ```
+/// let queue = ironwave::open()?.queue()?;
+/// let pool = queue.context().pool(0)?;
+/// for round in 0..10 {
+///     let scratch = pool.allocate::<u32>(&queue, 1024)?;
+///     queue.fill(&scratch, round)?;
+/// }
+/// // Only the first round took memory from the device.
+/// assert_eq!((pool.usage().misses, pool.usage().hits), (1, 9));
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Pool(Arc<Inner>);
 
@@ -47,7 +60,7 @@ struct Idle {
     freed: Event,
 }
 
-/// How much a [`Pool`] holds, in bytes, and how often that helped.
+/// The statistics of a [`Pool`]: its sizes in bytes, and its hits and misses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolUsage {
@@ -65,7 +78,7 @@ pub struct PoolUsage {
     pub misses: u64,
 }
 
-/// When a [`Pool`] hands out a block that another queue freed.
+/// The rule by which a [`Pool`] reuses a block that another queue freed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reuse {
@@ -94,11 +107,18 @@ impl Pool {
     }
 
     /// Memory for `len` elements, which `queue` may use from now on. Its contents are unspecified.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if `queue` belongs to another context, [`Error::OutOfMemory`] if the
+    /// block would exceed the pool's [limit](Pool::set_limit), and those of [`Context::buffer`].
     pub fn allocate<T: Pod>(&self, queue: &Queue, len: usize) -> Result<Pooled<T>> {
         self.allocate_with(queue, len, Reuse::default())
     }
 
     /// Like [`Pool::allocate`], with a rule for blocks that other queues freed.
+    ///
+    /// # Errors
+    /// As for [`Pool::allocate`]. With [`Reuse::ByWaiting`], also those of [`Queue::wait_for`].
     pub fn allocate_with<T: Pod>(
         &self,
         queue: &Queue,
@@ -171,8 +191,8 @@ impl Pool {
         drop(released);
     }
 
-    /// Bounds the bytes that it reserves. Cached blocks make room, and a request that still does
-    /// not fit gives [`Error::OutOfMemory`]. Buffers that are out stay so.
+    /// Limits the bytes that it reserves. Cached blocks are freed to make room, and a request that
+    /// still does not fit gives [`Error::OutOfMemory`]. Buffers in use are not affected.
     pub fn set_limit(&self, limit: Option<usize>) {
         let mut state = lock(&self.0.state);
         state.limit = limit;
@@ -180,7 +200,7 @@ impl Pool {
         drop((state, released));
     }
 
-    /// How much it holds.
+    /// Its statistics now.
     pub fn usage(&self) -> PoolUsage {
         lock(&self.0.state).usage
     }

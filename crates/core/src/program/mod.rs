@@ -22,6 +22,24 @@ use crate::engine::Timeline;
 use crate::{Buffer, Error, MemoryKind, Result};
 
 /// A built program, loaded on every device of its context.
+///
+/// # Examples
+/// ```
+/// use ironwave::sim::Simulator;
+/// use ironwave::sim::closure::{Closures, Item, Out};
+/// use ironwave::Runtime;
+///
+/// let source = Closures::new().with("clear", |item: Item, data: Out<u32>| {
+///     data.set(item.global_id(0), 0);
+/// });
+/// let context = Runtime::new(Simulator::default())?.context()?;
+/// let program = context.build_blocking(&source.into())?;
+///
+/// assert_eq!(program.kernel("clear")?.info().params.len(), 1);
+/// let error = program.kernel("clean").unwrap_err();
+/// assert_eq!(error.to_string(), "the program has no kernel named `clean`; it has `clear`");
+/// # Ok::<(), ironwave::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Program(Arc<ProgramInner>);
 
@@ -63,6 +81,10 @@ impl Program {
     }
 
     /// The kernel of this name. Look it up once, and launch it often.
+    ///
+    /// # Errors
+    /// [`Error::NotFound`] if there is none, with the names that there are. [`Error::Invalid`] if a
+    /// C++ name fits several kernels.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let native = self.0.native.kernel(name)?.ok_or_else(|| Error::NotFound {
             what: "kernel",
@@ -98,6 +120,9 @@ impl Program {
     }
 
     /// Bytes that [`Source::binary`] loads on the same kind of device, with no compiler.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if the program has no binary, as Rust closures have none.
     pub fn binary(&self) -> Result<Vec<u8>> {
         self.0.native.binary()
     }
@@ -123,6 +148,12 @@ impl Program {
     ///
     /// Kernels use the variable without naming this buffer, so commands on it are ordered against
     /// them only within one queue, or by events.
+    ///
+    /// # Errors
+    /// - [`Error::NotFound`] if the program has no variable of this name.
+    /// - [`Error::Invalid`] if there is no such device, or the variable is no whole number of `T`.
+    /// - [`Error::Unsupported`] if the backend or the kind of program gives the host no access to
+    ///   variables.
     pub fn variable<T: Pod>(&self, name: &str, device: usize) -> Result<Buffer<T>> {
         let context = &self.0.context;
         context.device(device)?;
@@ -145,7 +176,8 @@ impl fmt::Debug for Program {
     }
 }
 
-/// One entry point of a [`Program`]. It holds no arguments, so threads can share it freely.
+/// One entry point of a [`Program`], for [`Queue::launch`](crate::Queue::launch). It holds no
+/// arguments, so threads can share it freely.
 #[derive(Clone)]
 pub struct Kernel(Arc<KernelInner>);
 

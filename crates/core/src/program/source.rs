@@ -9,6 +9,17 @@ use crate::{Error, Result};
 
 /// Source text or a binary, with its build options. Pass it to
 /// [`Context::build`](crate::Context::build).
+///
+/// # Examples
+/// ```
+/// use ironwave::Source;
+///
+/// let source = Source::opencl("kernel void fill(global int *p) { p[0] = VALUE; }")
+///     .with_name("fill.cl")
+///     .with_define("VALUE", 7)
+///     .with_option("-cl-std=CL2.0");
+/// assert_eq!(source.options(), ["-DVALUE=7", "-cl-std=CL2.0"]);
+/// ```
 #[derive(Clone, Debug)]
 pub struct Source {
     code: Code,
@@ -18,7 +29,8 @@ pub struct Source {
     largest_groups: bool,
 }
 
-/// The body of a [`Source`]. Text is in any ASCII-compatible encoding, with no byte-order mark.
+/// The text or the binary in a [`Source`]. Text is in any ASCII-compatible encoding, with no
+/// byte-order mark.
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Code {
@@ -64,6 +76,9 @@ impl Source {
 
     /// Reads a file: `.cl` is OpenCL C; `.hip`, `.cu`, `.cpp`, `.cc` and `.cxx` are HIP; anything
     /// else is a binary. Text can include the headers beside it.
+    ///
+    /// # Errors
+    /// [`Error::File`] if the file cannot be read. Its contents are checked only when it is built.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let name = path.display().to_string();

@@ -5,7 +5,7 @@ use tracing::Instrument;
 use crate::sync::block_on;
 use crate::{Device, Error, Result, Runtime, Source};
 
-/// How far a binary is from its source.
+/// The kind of a binary: object, library or executable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
@@ -35,9 +35,15 @@ impl Binary {
 }
 
 impl Runtime {
-    /// Takes `source` to `stage` for `device`, which may be an [offline](Runtime::offline_devices)
-    /// one. Text becomes an object or an executable, and [`Source::objects`] a library or an
-    /// executable.
+    /// Compiles or links `source` for `device` without loading it. The device may be an
+    /// [offline](Runtime::offline_devices) one. Text becomes an object or an executable, and
+    /// [`Source::objects`] a library or an executable.
+    ///
+    /// # Errors
+    /// - [`Error::Invalid`] if `device` belongs to another runtime.
+    /// - [`Error::Unsupported`] if the backend cannot make `stage` of this kind of source.
+    /// - [`Error::Build`], [`Error::NoCompiler`], [`Error::WrongTarget`] and [`Error::Binary`], as
+    ///   for [`Context::build`](crate::Context::build).
     pub async fn translate(
         &self,
         device: &Device,
@@ -54,6 +60,9 @@ impl Runtime {
     }
 
     /// Like [`Runtime::translate`], blocking until it is done.
+    ///
+    /// # Errors
+    /// As for [`Runtime::translate`].
     pub fn translate_blocking(
         &self,
         device: &Device,
@@ -63,7 +72,12 @@ impl Runtime {
         block_on(self.translate(device, source, stage))
     }
 
-    /// What kind of binary `bytes` are. One that is not for `device` gives [`Error::Binary`].
+    /// Says whether `bytes` are an object, a library or an executable for `device`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if `device` belongs to another runtime, and [`Error::WrongTarget`] or
+    /// [`Error::Binary`] if the bytes are for another device or are corrupt. Some backends find
+    /// that out only in a build.
     pub fn identify(&self, device: &Device, bytes: &[u8]) -> Result<Stage> {
         self.check_known(device)?;
         self.engine().backend.identify(&device.native, bytes)

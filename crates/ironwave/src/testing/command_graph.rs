@@ -98,6 +98,9 @@ impl CommandGraph {
     }
 
     /// Runs it on queues that wait only where an edge says so, and returns what the buffers hold.
+    ///
+    /// # Errors
+    /// Those of [`Context::buffer`] and [`Event::wait`], such as after an injected fault.
     pub fn run(&self, context: &Context) -> Result<Vec<Vec<u32>>> {
         let first = context.queue()?;
         let buffers = (0..BUFFERS).map(|_| first.zeros::<u32>(LEN));

@@ -11,6 +11,19 @@
 //!
 //! The attribute [`test`](crate::test) does the same for a function. With `IRONWAVE_BACKEND` set to
 //! a real backend, the same body runs once on that.
+//!
+//! ```test_harness
+//! use ironwave::testing::Run;
+//!
+//! #[ironwave::test(schedules = 4)]
+//! async fn a_fill_arrives(run: Run) -> ironwave::Result<()> {
+//!     let queue = run.runtime().queue()?;
+//!     let buffer = queue.buffer::<u32>(4)?;
+//!     queue.fill(&buffer, 7)?;
+//!     assert_eq!(queue.download(&buffer)?.await?, [7; 4]);
+//!     Ok(())
+//! }
+//! ```
 
 mod attempt;
 #[cfg(feature = "proptest")]
@@ -37,12 +50,37 @@ use crate::sim::Config;
 use crate::{BackendKind, Options};
 
 /// Runs `body` with the default settings. See [`Check::run`].
+///
+/// # Panics
+/// With the report, if it has an error.
 #[track_caller]
 pub fn check<V: Verdict>(body: impl Fn(Run) -> V + Send + Sync + 'static) {
     Check::new().run(body);
 }
 
-/// How to run a test's body.
+/// The settings of a checked test: its schedules, its faults, its suppressions and its time limit.
+///
+/// # Examples
+/// [`Check::run`] panics if the checks find an error. [`Check::report`] returns what they found:
+///
+/// ```
+/// use ironwave::QueueOptions;
+/// use ironwave::report::Kind;
+/// use ironwave::testing::Check;
+///
+/// let report = Check::new().with_schedules(2).report(|run| {
+///     let context = run.runtime().context()?;
+///     let manual = QueueOptions::new().with_manual_order();
+///     let (first, second) = (context.queue_with(manual)?, context.queue_with(manual)?);
+///     let buffer = context.buffer::<u32>(4)?;
+///     first.fill(&buffer, 1)?;
+///     // The bug: nothing makes this fill wait for the first.
+///     second.fill(&buffer, 2)?;
+///     first.finish_blocking()?;
+///     second.finish_blocking()
+/// });
+/// assert_eq!(report.findings[0].kind, Kind::StreamRace);
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Check {
@@ -72,7 +110,7 @@ impl Default for Check {
 }
 
 impl Check {
-    /// Twelve seeds, from `IRONWAVE_SEED` or 0, on the default simulator.
+    /// The defaults: twelve seeds, from `IRONWAVE_SEED` or 0, on the default simulator.
     pub fn new() -> Self {
         Self::default()
     }
@@ -142,13 +180,17 @@ impl Check {
     /// Runs `body` once for each schedule, each time on a new thread and a new runtime.
     ///
     /// # Panics
-    /// With the report, if it has an error. A body that panics or returns an error is one.
+    /// With the report, if it has an error or the check cannot run. A body that panics, returns an
+    /// error or passes the time limit is an error.
     #[track_caller]
     pub fn run<V: Verdict>(&self, body: impl Fn(Run) -> V + Send + Sync + 'static) {
         self.run_async(async move |run| body(run));
     }
 
-    /// The same for an async body, which may [`spawn`] tasks.
+    /// Like [`Check::run`], for an async body, which may [`spawn`] tasks.
+    ///
+    /// # Panics
+    /// As for [`Check::run`].
     #[track_caller]
     pub fn run_async<V: Verdict>(&self, body: impl AsyncFn(Run) -> V + Send + Sync + 'static) {
         let thread = std::thread::current();
@@ -164,12 +206,13 @@ impl Check {
         }
     }
 
-    /// Runs `body` as [`Check::run`] does, and returns the report, whatever is in it.
+    /// Runs `body` as [`Check::run`] does, and returns the report, whatever is in it. If the check
+    /// itself cannot run, [`Report::error`] says why.
     pub fn report<V: Verdict>(&self, body: impl Fn(Run) -> V + Send + Sync + 'static) -> Report {
         self.report_async(async move |run| body(run))
     }
 
-    /// The same for an async body.
+    /// Like [`Check::report`], for an async body.
     pub fn report_async<V: Verdict>(
         &self,
         body: impl AsyncFn(Run) -> V + Send + Sync + 'static,

@@ -9,7 +9,8 @@ use ironwave_core::Runtime;
 use crate::sim::Simulator;
 use crate::{cl, hip};
 
-/// One run of a test's body. Clones share it, and can go to other threads.
+/// One run of a test's body: its runtime, its simulator and its seed. Clones share it, and can go
+/// to other threads.
 #[derive(Clone)]
 pub struct Run(Arc<Inner>);
 
@@ -50,6 +51,9 @@ impl Run {
     }
 
     /// The HIP surface on that runtime.
+    ///
+    /// # Errors
+    /// As for [`hip::Hip::new`].
     pub fn hip(&self) -> hip::Result<&hip::Hip> {
         let hip = self.0.hip.get_or_init(|| hip::Hip::new(self.runtime()));
         hip.as_ref().map_err(Clone::clone)
@@ -83,9 +87,12 @@ impl fmt::Debug for Run {
     }
 }
 
-/// What a test's body can return: `()`, or a `Result` of that.
+/// The return type of a test's body: `()`, or a `Result` of that.
 pub trait Verdict {
-    /// The error's text, if the body failed.
+    /// Whether the body passed.
+    ///
+    /// # Errors
+    /// The error's `Debug` text, if the body failed.
     fn into_result(self) -> Result<(), String>;
 }
 

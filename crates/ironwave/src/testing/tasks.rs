@@ -24,6 +24,19 @@ thread_local!(static SPAWNED: RefCell<Option<Vec<Work<'static>>>> = const { RefC
 ///
 /// A task that panics fails the test. One that is unfinished when the body returns is dropped.
 ///
+/// # Examples
+/// ```
+/// use ironwave::testing::{Check, spawn};
+///
+/// Check::new().with_schedules(2).run_async(async |run| {
+///     let queue = run.runtime().queue()?;
+///     let zeros = queue.download(&queue.zeros::<u32>(2)?)?;
+///     let task = spawn(zeros);
+///     assert_eq!(task.await?, [0, 0]);
+///     Ok::<_, ironwave::Error>(())
+/// });
+/// ```
+///
 /// # Panics
 /// If the calling thread is not running a test's body.
 pub fn spawn<T: 'static>(future: impl Future<Output = T> + 'static) -> Task<T> {

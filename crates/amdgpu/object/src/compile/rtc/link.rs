@@ -29,6 +29,9 @@ impl Linker {
     }
 
     /// Adds LLVM bitcode, bare or in an offload bundle.
+    ///
+    /// # Errors
+    /// [`CompileError::InvalidOptions`] if it is no bitcode, or a bundle with none for gfx90a.
     pub fn add(&mut self, input: &[u8]) -> Result<(), CompileError> {
         let bitcode = load::unbundle(input, &Target::gfx90a())
             .map_err(|error| CompileError::options(error.to_string()))?;
@@ -47,6 +50,11 @@ impl Linker {
     }
 
     /// Optimises the inputs together, and gives the code object.
+    ///
+    /// # Errors
+    /// [`CompileError::InvalidOptions`] with no input, [`CompileError::Build`] for an undefined
+    /// symbol or another error of the linker, and the others of
+    /// [`Program::compile`](super::Program::compile).
     pub fn link(&self) -> Result<Vec<u8>, CompileError> {
         if self.inputs.is_empty() {
             return Err(CompileError::options("there is nothing to link"));

@@ -123,6 +123,12 @@ impl Program {
     }
 
     /// Compiles with the installed clang, for gfx90a unless an option names another target.
+    ///
+    /// # Errors
+    /// - [`CompileError::Build`] if the source or a name expression has errors.
+    /// - [`CompileError::InvalidOptions`] if an option is malformed or unknown.
+    /// - [`CompileError::MissingTool`] if clang, the linker or HIP's headers are not installed.
+    /// - [`CompileError::Limit`] or [`CompileError::Io`] if the compiler is stopped or cannot run.
     pub fn compile(
         &self,
         options: impl IntoIterator<Item = impl Into<OsString>>,
@@ -131,6 +137,9 @@ impl Program {
     }
 
     /// The same, with the clang and the ROCm that `compiler` finds.
+    ///
+    /// # Errors
+    /// As for [`Program::compile`].
     pub fn compile_with(
         &self,
         compiler: &Compiler,
