@@ -8,13 +8,14 @@ use ironwave_core::backend::{self, MemoryDesc, QueueDesc, Workers, async_trait};
 use ironwave_core::{BusAddress, Error, MemoryKind, Result, Source};
 use ironwave_core::{ImageAccess, ImageDesc, ImageFormat, ImageKind, SamplerDesc};
 
-use crate::check::Record;
 use crate::device_queue::{Defaults, DeviceQueue};
 use crate::fabric::{self, Role};
-use crate::memory::{Key, Label, Mapping, Pages, Site, Zone};
+use crate::observers::Announced;
 use crate::queue::Queue;
 use crate::simulator::Shared;
 use crate::{heap, image, program};
+use ironwave_amdgpu_memory::{Key, Label, Mapping, Pages, Site, Zone};
+use ironwave_observe::Modules;
 
 #[derive(Clone)]
 pub(crate) struct Context {
@@ -23,7 +24,7 @@ pub(crate) struct Context {
     /// The machine's index of each device.
     pub devices: Vec<usize>,
     pub default_queues: Defaults,
-    pub modules: program::Modules,
+    pub modules: Modules,
     _heap: Arc<heap::Owner>,
 }
 
@@ -39,12 +40,12 @@ impl Context {
             id,
             devices,
             default_queues: Defaults::default(),
-            modules: program::Modules::default(),
+            modules: Modules::default(),
         }
     }
 
     /// Gives `site` an address: `host`, unless it is device memory.
-    pub fn map(&self, site: Site, host: Option<u64>, desc: &MemoryDesc) -> Option<Memory> {
+    pub fn map(&self, site: Site, host: Option<u64>, desc: &MemoryDesc) -> Option<Backing> {
         let size = desc.size as u64;
         let mut machine = self.shared.machine.lock();
         let device = self.devices[desc.device];
@@ -56,31 +57,28 @@ impl Context {
             None => machine.world.space.reserve(Zone::Buffers, size, 1)?,
         };
         machine.used[device] = used;
-        if let Some(checker) = &mut machine.world.checker {
-            checker.defined.allocate(&site, desc);
-        }
-        let key = machine.world.space.map(Mapping {
+        let mapping = Mapping {
             range: address..address + size,
             site: site.clone(),
             writable: true,
             context: self.id,
             label: Label::Allocation(desc.id),
-        });
-        if let (Some(checker), Some(_)) = (&mut machine.world.checker, host) {
-            let (bytes, is_private) = (address..address + size, !site.pages.is_borrowed());
-            checker.host.add_memory(key, bytes, desc.id, is_private);
+        };
+        let key = machine.world.space.map(mapping.clone());
+        if let Some(observer) = &mut machine.world.observer {
+            observer.on_map(key, &mapping, desc);
         }
         let lease = Lease {
             shared: self.shared.clone(),
             keys: vec![key],
             charge: Some((device, charge)),
         };
-        Some(Memory {
+        Some(Backing {
             site,
             address,
             host_visible: host.is_some(),
             role: None,
-            _record: None,
+            _announced: None,
             _lease: Arc::new(lease),
         })
     }
@@ -95,25 +93,24 @@ impl backend::Context for Context {
             if pages.is_none() {
                 (self.shared).on_host_out_of_memory(self.devices[desc.device], desc);
             }
-            let mut pages = pages?;
-            self.shared.poison(&mut pages, desc.kind);
+            let pages = pages?;
             let host = (desc.kind != MemoryKind::Device).then(|| pages.address());
             self.map(Site::new(Arc::new(pages)), host, desc)
         };
         let memory = match (desc.kind, desc.host, desc.external) {
-            // SAFETY: the caller keeps the bytes valid until the `Memory` is dropped. That unmaps
+            // SAFETY: the caller keeps the bytes valid until the `Backing` is dropped. That unmaps
             // them, and by then every command that holds them has finished.
             (_, Some(host), _) => own(Some(unsafe { Pages::borrowed(host.get(), desc.size) })),
             (_, _, Some(address)) => fabric::view(self, desc, address),
             (MemoryKind::BusAddressable, ..) => fabric::open_window(self, desc),
             (MemoryKind::Device, ..) => own(Pages::private(desc.size)),
-            _ => own(Pages::host_visible(desc.size, self.shared.config.checks)),
+            _ => own(self.shared.host_pages(desc.size)),
         };
         let requested = desc.size;
         let mut memory = memory.ok_or(Error::OutOfMemory { requested })?;
-        if self.shared.config.checks {
-            memory._record = Some(self.shared.record(desc, &memory, self.devices[desc.device]));
-        }
+        memory._announced = self
+            .shared
+            .announce(desc, &memory, self.devices[desc.device]);
         Ok(Box::new(memory))
     }
 
@@ -162,16 +159,16 @@ impl backend::Context for Context {
 }
 
 /// An allocation, or a view of a program's variable.
-pub(crate) struct Memory {
+pub(crate) struct Backing {
     pub site: Site,
     pub address: u64,
     pub host_visible: bool,
     pub role: Option<Role>,
-    pub _record: Option<Record>,
+    pub _announced: Option<Announced>,
     pub _lease: Arc<Lease>,
 }
 
-impl backend::Memory for Memory {
+impl backend::Memory for Backing {
     fn device_address(&self) -> Option<u64> {
         Some(self.address)
     }
@@ -214,8 +211,8 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let mut machine = self.shared.machine.lock();
         for key in &self.keys {
-            if let Some(checker) = &mut machine.world.checker {
-                checker.host().remove_memory(*key);
+            if let Some(observer) = &mut machine.world.observer {
+                observer.on_unmap(*key);
             }
             machine.world.space.unmap(*key);
         }

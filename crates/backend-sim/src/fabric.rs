@@ -10,10 +10,10 @@ use std::sync::Arc;
 use ironwave_core::backend::{Allocation, Arg, BusOp, MemoryDesc, Op, Storage};
 use ironwave_core::{BusAddress, Error, Result};
 
-use crate::context::{Context, Lease, Memory};
+use crate::context::{Backing, Context, Lease};
 use crate::machine::{Wait, Work};
-use crate::memory::{Key, Label, Mapping, Pages, Site, Zone};
 use crate::simulator::Shared;
+use ironwave_amdgpu_memory::{Key, Label, Mapping, Pages, Site, Zone};
 
 const PAGE: u64 = BusAddress::PAGE;
 const FIRST_WINDOW: u64 = 0x40_0000_0000;
@@ -37,7 +37,7 @@ struct Window {
 /// An allocation's part on the bus.
 pub(crate) enum Role {
     /// It is mapped at reserved addresses, and is not on the bus.
-    Alias(crate::memory::Alias),
+    Alias(crate::reserved::Alias),
     Window(Claim),
     /// `reach` is how many bytes of a window lay at the address when the allocation was made.
     External {
@@ -85,7 +85,7 @@ fn stray(address: u64, len: usize) -> Error {
 }
 
 /// Allocates bus-addressable memory.
-pub(crate) fn open_window(context: &Context, desc: &MemoryDesc) -> Option<Memory> {
+pub(crate) fn open_window(context: &Context, desc: &MemoryDesc) -> Option<Backing> {
     let len = desc.size as u64 + PAGE;
     let site = Site::new(Arc::new(Pages::private(len as usize)?));
     let mut memory = context.map(site.clone().advanced(PAGE as usize), None, desc)?;
@@ -101,7 +101,7 @@ pub(crate) fn open_window(context: &Context, desc: &MemoryDesc) -> Option<Memory
 }
 
 /// Makes a view of whatever lies at `address`. A wrong address faults only when it is written.
-pub(crate) fn view(context: &Context, desc: &MemoryDesc, address: BusAddress) -> Option<Memory> {
+pub(crate) fn view(context: &Context, desc: &MemoryDesc, address: BusAddress) -> Option<Backing> {
     let mut site = Site::new(Arc::new(Pages::private(0)?));
     let (mut keys, mut reach) = (Vec::new(), 0);
     let machine = &mut *context.shared.machine.lock();
@@ -120,12 +120,12 @@ pub(crate) fn view(context: &Context, desc: &MemoryDesc, address: BusAddress) ->
         window.views.extend(&keys);
     }
     let (shared, charge) = (context.shared.clone(), None);
-    Some(Memory {
+    Some(Backing {
         site,
         address: start,
         host_visible: false,
         role: Some(Role::External { address, reach }),
-        _record: None,
+        _announced: None,
         _lease: Arc::new(Lease {
             shared,
             keys,
@@ -135,7 +135,7 @@ pub(crate) fn view(context: &Context, desc: &MemoryDesc, address: BusAddress) ->
 }
 
 fn role(allocation: &Allocation) -> Option<&Role> {
-    allocation.native::<Memory>()?.role.as_ref()
+    allocation.native::<Backing>()?.role.as_ref()
 }
 
 /// Checks the writes of `op` to external memory that do not pass through the address space.

@@ -1,6 +1,6 @@
-//! The shape of a launch, and the order in which its work-groups start.
+//! The order in which a launch's work-groups start.
 
-use ironwave_core::backend::LaunchOp;
+use ironwave_observe::Grid;
 use smallvec::SmallVec;
 
 use crate::choices::Choices;
@@ -8,81 +8,6 @@ use crate::choices::Choices;
 /// Work-groups start in ascending batches of this many, in any order within a batch. It is far
 /// below what a device holds at once, so a group that waits for an earlier one always ends.
 const BATCH: usize = 32;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Grid {
-    pub dimensions: usize,
-    /// In work-items, as are `group` and `offset`.
-    pub size: [usize; 3],
-    pub group: [usize; 3],
-    pub offset: [usize; 3],
-}
-
-impl Grid {
-    pub fn new(op: &LaunchOp) -> Self {
-        Self {
-            dimensions: op.dimensions,
-            size: op.size,
-            group: op.group,
-            offset: op.offset,
-        }
-    }
-
-    /// The number of work-groups in each dimension, partial ones included.
-    pub fn groups(&self) -> [usize; 3] {
-        let count = |d: usize| match self.size[d] {
-            1 => 1,
-            size => size.div_ceil(self.group[d]),
-        };
-        [count(0), count(1), count(2)]
-    }
-
-    /// The linear index of a work-group.
-    #[inline]
-    pub fn flatten(&self, [x, y, z]: [usize; 3]) -> u64 {
-        if y == 0 && z == 0 {
-            return x as u64;
-        }
-        let [width, height, _] = self.groups();
-        (z.wrapping_mul(height).wrapping_add(y))
-            .wrapping_mul(width)
-            .wrapping_add(x) as u64
-    }
-
-    /// The size of one work-group, which is smaller at the grid's far edges.
-    pub fn shape(&self, group: [usize; 3]) -> [usize; 3] {
-        let size = |d: usize| self.group[d].min(self.size[d] - group[d] * self.group[d]);
-        [size(0), size(1), size(2)]
-    }
-
-    /// Names the work-item with this linear index in `group`, by its global id.
-    pub fn name_item(&self, group: [usize; 3], index: usize) -> String {
-        let local = unflatten(index, self.shape(group));
-        let id = |d: usize| self.offset[d].wrapping_add(group[d] * self.group[d] + local[d]);
-        format!("work-item {}", self.tuple([0, 1, 2].map(id)))
-    }
-
-    pub fn name_group(&self, group: [usize; 3]) -> String {
-        format!("work-group {}", self.tuple(group))
-    }
-
-    fn tuple(&self, [x, y, z]: [usize; 3]) -> String {
-        match self.dimensions {
-            1 => x.to_string(),
-            2 => format!("({x}, {y})"),
-            _ => format!("({x}, {y}, {z})"),
-        }
-    }
-}
-
-/// The coordinates of the `index`th point of a box, x fastest.
-pub(crate) fn unflatten(index: usize, [width, height, _]: [usize; 3]) -> [usize; 3] {
-    [
-        index % width,
-        index / width % height,
-        index / width / height,
-    ]
-}
 
 /// The points of a box, x fastest.
 #[derive(Clone, Debug)]

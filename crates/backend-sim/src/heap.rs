@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use ironwave_core::command::MultiGrid;
 
-use crate::memory::{AddressSpace, Key, Label};
 use crate::simulator::Shared;
+use ironwave_amdgpu_memory::{AddressSpace, Key, Label};
 
 const ROOT_SIZE: u64 = 128 << 10;
 

@@ -18,7 +18,7 @@
 
 #![deny(unsafe_code)]
 
-mod check;
+mod checks;
 mod choices;
 pub mod closure;
 mod config;
@@ -32,15 +32,13 @@ mod heap;
 mod image;
 mod launch;
 mod machine;
-mod mask;
-mod memory;
+mod observers;
 mod output;
-mod outside;
 mod program;
 mod queue;
+mod reserved;
 mod schedule;
 mod simulator;
-mod threads;
 mod trace;
 
 pub use config::Config;

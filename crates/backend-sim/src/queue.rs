@@ -9,13 +9,13 @@ use ironwave_core::backend::{Storage, Submission};
 use ironwave_core::{Error, Result};
 
 use crate::closure::{self, Call};
-use crate::context::{Context, Memory};
+use crate::context::{Backing, Context};
 use crate::fabric;
 use crate::launch::{Dispatch, NestedLaunch};
 use crate::machine::{Command, Fence, Side, Transfer, Wait, Work};
-use crate::memory::{Pages, Site};
 use crate::program;
 use crate::simulator::Shared;
+use ironwave_amdgpu_memory::{Pages, Site};
 
 pub(crate) struct Queue {
     shared: Arc<Shared>,
@@ -49,7 +49,7 @@ impl Queue {
         let call = Call::new(
             kernel.ok_or_else(|| foreign("kernel"))?,
             op,
-            &self.shared.config,
+            self.shared.observe(|it| it.on_closure(op)).flatten(),
         )?;
         Ok(Work::Closure(Box::new(call)))
     }
@@ -137,7 +137,7 @@ pub(crate) fn region_site(region: &Region) -> Result<Site> {
 }
 
 fn site(allocation: &Allocation) -> Result<Site> {
-    let memory = allocation.native::<Memory>();
+    let memory = allocation.native::<Backing>();
     Ok(memory.ok_or_else(|| foreign("buffer"))?.site.clone())
 }
 

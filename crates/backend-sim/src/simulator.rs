@@ -10,17 +10,17 @@ use std::time::Duration;
 use ironwave_core::backend::{self, Backend, Stepper, Workers, async_trait};
 use ironwave_core::{Binary, Source, Stage};
 use ironwave_core::{Error, Result};
-use ironwave_report::{Determinism, Finding};
+use ironwave_report::Determinism;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::check::host::Touched;
 use crate::context::Context;
 use crate::device::Device;
 use crate::machine::{Machine, Progress};
-use crate::memory::Bus;
 use crate::program::compile;
 use crate::schedule::{Recorder, Scheduler, Strategy, Turns};
 use crate::{Config, Trace};
+use ironwave_amdgpu_memory::MemoryToken;
+use ironwave_observe::{HostObserver, Observer};
 
 /// How long a step rests when only the host can help a spinning kernel.
 const REST: Duration = Duration::from_micros(250);
@@ -30,21 +30,21 @@ const REST: Duration = Duration::from_micros(250);
 #[derive(Clone)]
 pub struct Simulator(pub(crate) Arc<Shared>);
 
-/// What all objects of one simulator share. Lock `bus` before `machine`.
+/// What all objects of one simulator share. Lock `token` before `machine`.
 pub(crate) struct Shared {
     pub config: Config,
-    /// Sees the host's own accesses, while the checks are on.
-    pub watcher: Option<Arc<ironwave_trap::Watcher>>,
+    /// Whether the machine has an observer.
+    pub is_observed: bool,
+    pub host_observer: Option<Box<dyn HostObserver>>,
+    /// Why its observers cannot work.
+    pub refusal: Option<String>,
     /// Held by the one thread that is stepping.
-    pub bus: Mutex<Bus>,
+    pub token: Mutex<MemoryToken>,
     /// Never held while the user's code runs, so a closure can call the runtime.
     pub machine: Mutex<Machine>,
     /// Whether a submission has found the backlog over its bounds.
     pub congested: AtomicBool,
     is_opened: AtomicBool,
-    /// Whether the checks leave new pinned and managed memory zero.
-    pub leaves_zeros: AtomicBool,
-    pub has_poisoned: AtomicBool,
     /// Whether the machine may have noted a thread as waiting.
     is_waited_for: AtomicBool,
     closure_thread: Mutex<Option<ThreadId>>,
@@ -57,21 +57,22 @@ pub(crate) struct Shared {
 }
 
 impl Simulator {
-    /// A machine with these settings.
-    pub fn new(config: Config) -> Self {
-        let recorder = Arc::<Recorder>::default();
-        let mut machine = Machine::new(&config, &recorder);
+    /// A machine that shows `observer` what it does.
+    pub(crate) fn with_observers(
+        config: Config,
+        observer: Option<Box<dyn Observer>>,
+        host_observer: Option<Box<dyn HostObserver>>,
+    ) -> Self {
+        let (recorder, is_observed) = (Arc::<Recorder>::default(), observer.is_some());
+        let machine = Machine::new(&config, &recorder, observer);
         let is_eager = Scheduler::can_be_eager(&config.schedule);
-        if let Some(checker) = &mut machine.world.checker {
-            checker.host.is_eager = is_eager;
-        }
-        Self(Arc::new_cyclic(|this| Shared {
-            watcher: (machine.world.checker.as_ref()).map(|it| it.host.watcher(this.clone())),
-            bus: Mutex::new(Bus::new()),
+        Self(Arc::new(Shared {
+            is_observed,
+            host_observer,
+            refusal: None,
+            token: Mutex::new(MemoryToken::new()),
             machine: Mutex::new(machine),
             congested: AtomicBool::new(false),
-            leaves_zeros: AtomicBool::new(false),
-            has_poisoned: AtomicBool::new(false),
             is_opened: AtomicBool::new(false),
             is_waited_for: AtomicBool::new(false),
             closure_thread: Mutex::new(None),
@@ -93,13 +94,6 @@ impl Simulator {
         self.0.machine.lock().trace.clone()
     }
 
-    /// The bugs that it has met so far. This is empty without [`Config::with_checks`].
-    pub fn findings(&self) -> Vec<Finding> {
-        let machine = self.0.machine.lock();
-        let checker = machine.world.checker.as_ref();
-        checker.map_or_else(Vec::new, |checker| checker.findings.list().to_vec())
-    }
-
     /// Takes what finished kernels have printed since the last call. This is empty without
     /// [`Config::with_captured_output`].
     pub fn take_output(&self) -> String {
@@ -114,12 +108,13 @@ impl Simulator {
                 "a kernel cannot play another device".into(),
             ));
         }
-        let _paused = self.0.pause();
-        let mut bus = self.0.bus.lock();
-        let site = self.0.machine.lock().fabric.resolve(address, bytes.len())?;
-        bus.bytes(&site, 0, bytes.len()).copy_from_slice(bytes);
-        self.0.check(|it| it.define(&site, 0, bytes.len()));
-        Ok(())
+        self.0.unobserved(false, || {
+            let mut token = self.0.token.lock();
+            let site = self.0.machine.lock().fabric.resolve(address, bytes.len())?;
+            token.bytes(&site, 0, bytes.len()).copy_from_slice(bytes);
+            self.0.observe(|it| it.on_write((&site, 0), bytes.len()));
+            Ok(())
+        })
     }
 
     /// The virtual time, which passes only while a device works.
@@ -161,18 +156,12 @@ unsafe impl Backend for Simulator {
 
     async fn open(&self, _: &Workers) -> Result<Vec<Arc<dyn backend::Device>>> {
         let config = &self.0.config;
-        if let Err(reason) = config.check_size() {
+        if let Some(reason) = config.check_size().err().or(self.0.refusal.clone()) {
             let backend = self.name().into();
             return Err(Error::Unavailable { backend, reason });
         }
-        if config.checks
-            && let Err(reason) = ironwave_trap::check_setting()
-        {
-            let backend = self.name().into();
-            return Err(Error::Unavailable { backend, reason });
-        }
-        // The checkers know queues and memory by numbers, which each runtime counts from the start.
-        if config.checks && self.0.is_opened.swap(true, Relaxed) {
+        // An observer knows queues and memory by numbers, which each runtime counts from the start.
+        if self.0.is_observed && self.0.is_opened.swap(true, Relaxed) {
             return Err(Error::Unavailable {
                 backend: self.name().into(),
                 reason: "a simulator with checks serves one runtime; make another for this".into(),
@@ -222,32 +211,28 @@ unsafe impl Backend for Simulator {
     }
 
     fn observer(&self) -> Option<Arc<dyn backend::observer::Observer>> {
-        self.0.config.checks.then(|| self.0.clone() as _)
+        self.0.is_observed.then(|| self.0.clone() as _)
     }
 }
 
 impl Shared {
-    pub fn advance(&self, bus: &mut Bus) -> Progress {
-        let _paused = self.pause();
-        let _running = self.watcher.as_ref().map(|watcher| watcher.running());
-        ironwave_isolation::as_device(|| self.step_machine(bus))
+    pub fn advance(&self, token: &mut MemoryToken) -> Progress {
+        self.unobserved(true, || {
+            ironwave_isolation::as_device(|| self.step_machine(token))
+        })
     }
 
-    fn step_machine(&self, bus: &mut Bus) -> Progress {
+    fn step_machine(&self, token: &mut MemoryToken) -> Progress {
         let mut machine = self.machine.lock();
-        let progress = machine.step(bus, &self.config);
+        let progress = machine.step(token, &self.config);
         if let Some((queue, batch)) = machine.take_batch() {
-            let touched = Touched::default();
-            let (result, footprint) = MutexGuard::unlocked(&mut machine, || {
+            let result = MutexGuard::unlocked(&mut machine, || {
                 *self.closure_thread.lock() = Some(thread::current().id());
-                let result = batch.run(bus, &self.config, &touched);
+                let result = batch.run(token, &self.config);
                 *self.closure_thread.lock() = None;
                 result
             });
-            if let Some(checker) = &mut machine.world.checker {
-                checker.closure_touched(touched);
-            }
-            machine.end_batch(queue, result, footprint);
+            machine.end_batch(queue, &batch, result);
         }
         self.clock.store(machine.world.now, Relaxed);
         progress
@@ -262,7 +247,7 @@ impl Stepper for Shared {
         if !self.turns.begin_step() {
             return true;
         }
-        let progress = self.advance(&mut self.bus.lock());
+        let progress = self.advance(&mut self.token.lock());
         self.turns.end(progress == Progress::Made);
         if progress == Progress::Spinning {
             self.lose_determinism();
@@ -317,13 +302,14 @@ impl Stepper for Shared {
         if !self.congested.load(Relaxed) || self.is_inside_step() {
             return;
         }
-        let mut bus = self.bus.lock();
+        let mut token = self.token.lock();
         self.congested.store(false, Relaxed);
-        while self.machine.lock().needs_backpressure() && self.advance(&mut bus) == Progress::Made {
+        while self.machine.lock().needs_backpressure() && self.advance(&mut token) == Progress::Made
+        {
         }
     }
 
     fn is_inside_step(&self) -> bool {
-        self.bus.is_locked() && *self.closure_thread.lock() == Some(thread::current().id())
+        self.token.is_locked() && *self.closure_thread.lock() == Some(thread::current().id())
     }
 }

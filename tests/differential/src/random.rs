@@ -1,39 +1,18 @@
-//! Seeded choices, and values that crowd around the edges of their type.
+//! Values that cluster around the edges of their type.
 
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{RngCore, SeedableRng};
+pub(crate) use ironwave_random::Random;
 
 use crate::types::Scalar;
 
-pub(crate) struct Random(ChaCha8Rng);
+pub(crate) trait Values {
+    fn value(&mut self, scalar: Scalar) -> u64;
+    fn values(&mut self, scalar: Scalar, count: usize) -> Vec<u64>;
+    fn integer(&mut self, scalar: Scalar) -> u64;
+    fn float(&mut self, scalar: Scalar) -> u64;
+}
 
-impl Random {
-    pub fn new(seed: u64) -> Self {
-        Self(ChaCha8Rng::seed_from_u64(seed))
-    }
-
-    pub fn bits(&mut self) -> u64 {
-        self.0.next_u64()
-    }
-
-    pub fn below(&mut self, bound: usize) -> usize {
-        (self.bits() % bound as u64) as usize
-    }
-
-    /// A number from `least` to `most`, inclusive.
-    pub fn between(&mut self, least: i32, most: i32) -> i32 {
-        least + self.below((most - least + 1) as usize) as i32
-    }
-
-    pub fn one_in(&mut self, n: usize) -> bool {
-        self.below(n) == 0
-    }
-
-    pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())].clone()
-    }
-
-    pub fn value(&mut self, scalar: Scalar) -> u64 {
+impl Values for Random {
+    fn value(&mut self, scalar: Scalar) -> u64 {
         let bits = if scalar.is_float() {
             self.float(scalar)
         } else {
@@ -42,7 +21,7 @@ impl Random {
         bits & scalar.mask()
     }
 
-    pub fn values(&mut self, scalar: Scalar, count: usize) -> Vec<u64> {
+    fn values(&mut self, scalar: Scalar, count: usize) -> Vec<u64> {
         (0..count).map(|_| self.value(scalar)).collect()
     }
 

@@ -103,3 +103,18 @@ fn compatibility_names_the_variables_that_are_read_and_the_crates() {
     let on_one_side = Vec::from_iter(read.symmetric_difference(&named));
     assert_eq!(on_one_side, [""; 0]);
 }
+
+fn files_that_say(path: &Path, words: &str, found: &mut Vec<PathBuf>) {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.for_each(|it| files_that_say(&it.unwrap().path(), words, found)),
+        Err(_) if fs::read_to_string(path).unwrap().contains(words) => found.push(path.into()),
+        Err(_) => {}
+    }
+}
+
+#[test]
+fn one_file_of_the_simulator_knows_the_checkers() {
+    let (simulator, mut found) = (root().join("crates/backend-sim/src"), Vec::new());
+    files_that_say(&simulator, "ironwave_checkers", &mut found);
+    assert_eq!(found, [simulator.join("checks.rs")]);
+}

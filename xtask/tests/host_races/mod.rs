@@ -134,7 +134,13 @@ pub fn hip_hosts_are_checked(scene: &Scene) {
     ];
     for setting in SETTINGS {
         assert_pairs(scene, setting, program, &pairs);
-        for case in ["pageable", "mailbox", "mailbox_thread", "callback"] {
+        for case in [
+            "pageable",
+            "mailbox",
+            "mailbox_thread",
+            "mailbox_slow_thread",
+            "callback",
+        ] {
             assert_silent(scene, setting, program, case);
         }
     }

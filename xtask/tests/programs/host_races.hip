@@ -125,13 +125,14 @@ static void mailbox() {
 }
 
 // One thread runs the kernel, by its wait, while the other talks to it.
-static void mailbox_thread() {
+static void talk_to_kernel(bool is_slow) {
     constexpr int ROUNDS = 30;
     serve<<<1, 1, 0, stream>>>(flags, pinned, ROUNDS);
-    std::thread client([] {
+    std::thread client([is_slow] {
         for (int round = 1; round <= ROUNDS; round++) {
             pinned[0] = round;
             __atomic_store_n(&flags[0], round, __ATOMIC_RELEASE);
+            if (is_slow) usleep(5000);
             while (__atomic_load_n(&flags[1], __ATOMIC_ACQUIRE) != round) {}
             REQUIRE(pinned[1] == 2 * round);
         }
@@ -139,6 +140,11 @@ static void mailbox_thread() {
     finish();
     client.join();
 }
+
+static void mailbox_thread() { talk_to_kernel(false); }
+
+// The answer is there at the first load.
+static void mailbox_slow_thread() { talk_to_kernel(true); }
 
 static void late_input() {
     serve<<<1, 1, 0, stream>>>(flags, pinned, 1);
@@ -164,7 +170,7 @@ int main(int argc, char **argv) {
     const struct { const char *name; void (*run)(); } cases[] = {
         CASE(changed_source), CASE(early_result), CASE(early_event), CASE(hidden_pointer),
         CASE(registered), CASE(two_halves), CASE(reset_counter), CASE(pageable), CASE(mailbox),
-        CASE(late_input), CASE(callback), CASE(mailbox_thread),
+        CASE(late_input), CASE(callback), CASE(mailbox_thread), CASE(mailbox_slow_thread),
     };
     broken = argc > 2;
     if (getenv("IDLE_THREAD")) std::thread([] { for (;;) pause(); }).detach();

@@ -45,6 +45,12 @@ pub trait Memory {
     fn shadow(&mut self) -> Option<&mut dyn ShadowMemory> {
         None
     }
+
+    /// Takes the place of [`Memory::access`] where there is a [shadow](Memory::shadow). It defines
+    /// the bytes of a store, and gives the lanes of any other access that meet undefined bits.
+    fn shadowed_access(&mut self, access: &Access<'_>) -> (u64, Result<Grant<'_>, Fault>) {
+        (0, self.access(access))
+    }
 }
 
 /// How the bytes of an [`Access`] are reached.

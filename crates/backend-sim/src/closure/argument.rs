@@ -1,4 +1,4 @@
-//! A closure's accesses to its arguments: their bounds, their steps, and what the checks see of them.
+//! A closure's accesses to its arguments: their bounds, their steps, and what an observer sees of them.
 
 use std::cell::{Cell, RefCell};
 use std::panic::{Location, resume_unwind};
@@ -6,12 +6,12 @@ use std::panic::{Location, resume_unwind};
 use bytemuck::{Pod, bytes_of};
 use ironwave_core::FaultKind;
 
-use super::trail::Recorder;
-use crate::check::UseKind;
-use crate::check::host::Touched;
-use crate::check::kernel::{Element, Items, Mode};
-use crate::launch::STILL_RUNNING;
-use crate::memory;
+use ironwave_amdgpu_memory as memory;
+use ironwave_observe::waiting::STILL_RUNNING;
+use ironwave_observe::{ClosureObserver, Element, Mode};
+
+/// The observer of a launch, which its arguments and its work-items share.
+pub(super) type Watched = RefCell<Box<dyn ClosureObserver>>;
 
 /// Unwinds out of a closure with no panic message. The text continues the work-item's name.
 pub(super) struct Abort(pub FaultKind, pub String);
@@ -27,12 +27,9 @@ pub struct Argument<'a> {
     pub(super) cells: &'a [Cell<u8>],
     /// The accesses that the work-group has left.
     pub(super) fuel: &'a Cell<u64>,
-    pub(super) items: Option<&'a RefCell<Items>>,
-    /// Where its accesses are noted, if the host can race with them.
-    pub(super) touched: Option<&'a Touched>,
+    pub(super) observer: Option<&'a Watched>,
     pub(super) position: usize,
     pub(super) allocation: Option<u64>,
-    pub(super) recorder: Option<&'a Recorder<'a>>,
 }
 
 impl Argument<'_> {
@@ -79,17 +76,9 @@ impl Argument<'_> {
         let Some(old) = memory::load(self.cells, index) else {
             self.out_of_bounds(&element(), self.len::<T>());
         };
-        if let Some(items) = self.items {
+        if let Some(observer) = self.observer {
             let is_same = new.is_some_and(|new| bytes_of(&new) == bytes_of(&old));
-            items.borrow_mut().access(&element(), is_same);
-        }
-        if let Some(recorder) = self.recorder {
-            let kind = UseKind::from(mode);
-            recorder.note(self.position, kind, index * size_of::<T>(), size_of::<T>());
-            if let Some((touched, first)) = self.touched.zip(recorder.address(self.position)) {
-                let start = first + (index * size_of::<T>()) as u64;
-                touched.add(kind, start..start + size_of::<T>() as u64);
-            }
+            observer.borrow_mut().on_access(&element(), is_same);
         }
         old
     }
@@ -104,8 +93,8 @@ impl Argument<'_> {
 
     #[cold]
     fn out_of_bounds(&self, element: &Element, len: usize) -> ! {
-        if let Some(items) = self.items {
-            items.borrow_mut().stray(element, len);
+        if let Some(observer) = self.observer {
+            observer.borrow_mut().on_stray(element, len);
         }
         let verb = element.mode.verb();
         let (position, index) = (self.position, element.index as isize);

@@ -9,18 +9,16 @@ use ironwave_core::{Error, FaultKind, ParamKind, Result};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::argument::{Abort, Argument};
+use super::argument::{Abort, Argument, Watched};
 use super::ids::Running;
-use super::trail::{Places, Recorder};
 use super::{Group, Kernel};
 use crate::Config;
-use crate::check::host::Touched;
-use crate::check::kernel::{ArgumentMemory, Items};
-use crate::check::{Checker, Footprint};
-use crate::grid::{Grid, Unstarted};
+use crate::grid::Unstarted;
 use crate::machine::World;
-use crate::memory::{self, Bus, GARBAGE, Site};
 use crate::queue::region_site;
+use ironwave_amdgpu_memory::{GARBAGE, MemoryToken, Site};
+use ironwave_observe::Grid;
+use ironwave_observe::{ClosureObserver, Observer};
 
 /// The steps that one access counts as towards the step limit.
 const ACCESS_STEPS: u64 = 4;
@@ -35,38 +33,27 @@ struct Plan {
     kernel: Kernel,
     grid: Grid,
     args: Vec<Stored>,
-    /// Present while the checks are on.
-    places: Option<Places>,
-    /// Its checks, if they are on.
-    items: Option<Mutex<RefCell<Items>>>,
+    observer: Option<Mutex<Watched>>,
 }
 
 enum Stored {
-    Buffer {
-        site: Site,
-        len: usize,
-        id: u64,
-        on_host: bool,
-    },
+    Buffer { site: Site, len: usize, id: u64 },
     Local(usize),
     Value(SmallVec<[u8; 16]>),
 }
 
-impl Stored {
-    fn is_on_host(&self) -> bool {
-        matches!(self, Self::Buffer { on_host: true, .. })
-    }
-}
-
 impl Call {
-    pub fn new(kernel: &Kernel, op: &LaunchOp, config: &Config) -> Result<Self> {
+    pub fn new(
+        kernel: &Kernel,
+        op: &LaunchOp,
+        observer: Option<Box<dyn ClosureObserver>>,
+    ) -> Result<Self> {
         let store = |arg: &Arg| {
             Ok(match arg {
                 Arg::Memory { region, .. } => Stored::Buffer {
                     site: region_site(region)?,
                     len: region.len,
                     id: region.allocation.id(),
-                    on_host: (region.allocation.device_address()).is_some_and(memory::is_host),
                 },
                 Arg::Local(len) => Stored::Local(*len),
                 Arg::Value(range) => Stored::Value(op.values()[range.clone()].into()),
@@ -74,13 +61,11 @@ impl Call {
                 _ => return Err(Error::Unsupported(format!("a closure cannot take {arg:?}"))),
             })
         };
-        let items = || Items::new(kernel.info.name.clone(), Grid::new(op), memories(op.args()));
         let plan = Plan {
-            items: config.checks.then(|| Mutex::new(RefCell::new(items()))),
+            observer: observer.map(|it| Mutex::new(RefCell::new(it))),
             kernel: kernel.clone(),
             grid: Grid::new(op),
             args: op.args().iter().map(store).collect::<Result<_>>()?,
-            places: config.checks.then(|| Places::new(op)),
         };
         Ok(Self {
             unstarted: Unstarted::new(&plan.grid),
@@ -97,13 +82,6 @@ impl Call {
             }
             _ => None,
         })
-    }
-
-    /// Passes on what the checks have found in the last slice.
-    pub fn report(&self, checker: &mut Checker) {
-        if let Some(items) = &self.plan.items {
-            (items.lock().get_mut()).report(&checker.running, &mut checker.findings);
-        }
     }
 
     /// Chooses the work-groups of one slice. Each work-item takes a virtual nanosecond.
@@ -124,39 +102,6 @@ impl Call {
     }
 }
 
-/// The memory behind each argument, for the checks.
-fn memories(args: &[Arg]) -> Vec<ArgumentMemory> {
-    let memory = |(position, arg): (usize, &Arg)| match arg {
-        Arg::Memory { region, .. } => {
-            let id = region.allocation.id();
-            let same = args
-                .iter()
-                .enumerate()
-                .filter_map(|(index, arg)| match arg {
-                    Arg::Memory { region, writes } if region.allocation.id() == id => {
-                        Some((index, *writes))
-                    }
-                    _ => None,
-                });
-            ArgumentMemory {
-                allocation: Some(id),
-                first: same.clone().next().map_or(position, |(index, _)| index),
-                offset: region.offset,
-                size: region.allocation.size(),
-                is_writable: same.clone().any(|(_, writes)| writes),
-            }
-        }
-        Arg::Local(size) => ArgumentMemory {
-            first: position,
-            size: *size,
-            is_writable: true,
-            ..ArgumentMemory::default()
-        },
-        _ => ArgumentMemory::default(),
-    };
-    args.iter().enumerate().map(memory).collect()
-}
-
 /// Work-groups to run while the machine is unlocked, each with the bits that order its work-items.
 pub(crate) struct Batch {
     plan: Arc<Plan>,
@@ -165,28 +110,20 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    /// Returns whether the launch has ended, and what the checks need of its accesses.
-    pub fn run(self, bus: &Bus, config: &Config, touched: &Touched) -> (Result<bool>, Footprint) {
-        let (plan, item) = (&*self.plan, Cell::new(None));
-        let record = |places| Recorder::new(places, &plan.kernel.info.name, &plan.grid, &item);
-        let recorder = plan.places.as_ref().map(record);
-        let result = self.run_groups(bus, config, &item, recorder.as_ref(), touched);
-        (result, recorder.map(|it| it.take()).unwrap_or_default())
+    /// Has `observer` take what has been seen of this slice.
+    pub fn show(&self, observer: &mut dyn Observer, error: Option<&Error>) {
+        if let Some(own) = &self.plan.observer {
+            observer.on_closure_slice_end(&mut **own.lock().get_mut(), error);
+        }
     }
 
-    fn run_groups(
-        &self,
-        bus: &Bus,
-        config: &Config,
-        item: &Cell<Option<usize>>,
-        recorder: Option<&Recorder<'_>>,
-        touched: &Touched,
-    ) -> Result<bool> {
+    /// Returns whether the launch has ended.
+    pub fn run(&self, token: &MemoryToken, config: &Config) -> Result<bool> {
         let Plan {
             kernel, grid, args, ..
         } = &*self.plan;
-        let items = self.plan.items.as_ref().map(Mutex::lock);
-        let items = items.as_deref();
+        let observer = self.plan.observer.as_ref().map(Mutex::lock);
+        let (observer, item) = (observer.as_deref(), &Cell::new(None));
         let own = |arg: &Stored| match arg {
             Stored::Buffer { .. } => SmallVec::new(),
             Stored::Local(len) => SmallVec::from_elem(GARBAGE, *len),
@@ -197,17 +134,15 @@ impl Batch {
         let mut arguments = SmallVec::<[Argument<'_>; 8]>::new();
         for (position, (arg, owned)) in args.iter().zip(&mut owned).enumerate() {
             let (cells, allocation) = match arg {
-                Stored::Buffer { site, len, id, .. } => (bus.cells(site, *len), Some(*id)),
+                Stored::Buffer { site, len, id } => (token.cells(site, *len), Some(*id)),
                 _ => (Cell::from_mut(&mut owned[..]).as_slice_of_cells(), None),
             };
             arguments.push(Argument {
                 cells,
                 fuel: &fuel,
-                items,
-                touched: Some(touched).filter(|_| config.checks && arg.is_on_host()),
+                observer,
                 position,
                 allocation,
-                recorder,
             });
         }
         for &(id, order) in &self.groups {
@@ -217,12 +152,9 @@ impl Batch {
                 }
             }
             fuel.set(config.step_limit / ACCESS_STEPS);
-            recorder.inspect(|it| it.group.set(grid.flatten(id)));
-            if let Some(items) = items {
-                items.borrow_mut().start_group(id);
-            }
+            observer.inspect(|it| it.borrow_mut().on_group(id));
             let running = Running {
-                items,
+                observer,
                 grid,
                 id,
                 shape: grid.shape(id),

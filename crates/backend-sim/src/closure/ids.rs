@@ -1,9 +1,10 @@
 //! Where in the grid a closure is running.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
-use crate::check::kernel::Items;
-use crate::grid::{Grid, Points};
+use super::argument::Watched;
+use crate::grid::Points;
+use ironwave_observe::Grid;
 
 /// The state of the work-group that is running.
 pub(super) struct Running<'a> {
@@ -14,22 +15,21 @@ pub(super) struct Running<'a> {
     pub order: Cell<u32>,
     /// The linear index of the work-item that is running, if one is.
     pub item: &'a Cell<Option<usize>>,
-    /// The launch's checks, if they are on.
-    pub items: Option<&'a RefCell<Items>>,
+    pub observer: Option<&'a Watched>,
 }
 
 impl Running<'_> {
     #[inline]
     fn run(&self, item: Option<usize>) {
         self.item.set(item);
-        if let Some(items) = self.items {
-            items.borrow_mut().run(item);
+        if let Some(observer) = self.observer {
+            observer.borrow_mut().on_item(item);
         }
     }
 
     fn barrier(&self) {
-        if let Some(items) = self.items {
-            items.borrow_mut().barrier();
+        if let Some(observer) = self.observer {
+            observer.borrow_mut().on_barrier();
         }
     }
 }

@@ -42,7 +42,6 @@ mod argument;
 mod call;
 mod ids;
 mod params;
-mod trail;
 
 use std::fmt;
 use std::sync::Arc;

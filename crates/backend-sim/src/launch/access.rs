@@ -3,14 +3,16 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
-use ironwave_amdgpu_isa::{Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, Space, abi};
+use ironwave_amdgpu_isa::{
+    Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, ShadowMemory, Space, abi,
+};
 
 use super::Dispatch;
 use super::lenient::{local_part, needed};
-use super::observe::WaveId;
 use super::spin::Watch;
-use crate::check::Checker;
-use crate::memory::{AddressSpace, Bus, GARBAGE, Mapping, is_host};
+use ironwave_amdgpu_memory::{AddressSpace, GARBAGE, Mapping, MemoryToken, Resolved, is_host};
+use ironwave_observe::WaveId;
+use ironwave_observe::{Detail, GroupState, Observer, Refusal};
 
 /// The virtual nanoseconds that reading a clock takes. It is generous, so that a kernel which
 /// waits a second by the clock is quick to simulate.
@@ -23,17 +25,17 @@ const REAL_TIME_TICK: u64 = 10;
 
 /// Memory as one wave sees it.
 pub(super) struct View<'a> {
-    pub bus: &'a mut Bus,
+    pub token: &'a mut MemoryToken,
     pub space: &'a mut AddressSpace,
     pub now: &'a mut u64,
     /// How often the wave's work-group has read a clock.
     pub clock_reads: &'a mut u64,
     pub dispatch: &'a Dispatch,
-    pub checker: Option<&'a mut Checker>,
+    pub observer: Option<&'a mut dyn Observer>,
     pub wave: WaveId,
     pub local: &'a mut [u8],
     pub scratch: &'a mut Vec<u8>,
-    pub shadows: &'a mut super::shadow::Shadows,
+    pub group_state: &'a mut GroupState,
     /// While this is set, shared memory is reached lane by lane, and each access reported to it.
     pub watch: Option<&'a mut Watch>,
     /// What the accesses have cost on top of their instructions.
@@ -49,18 +51,6 @@ pub(super) struct View<'a> {
     pub has_passed: bool,
     /// Whether an atomic did nothing, because its memory is fine-grained.
     pub dropped_atomic: bool,
-}
-
-/// An access that leaves its memory.
-#[derive(Clone, Copy)]
-pub(super) struct Refusal {
-    pub lane: u32,
-    pub kind: AccessKind,
-    pub space: Space,
-    pub address: u64,
-    pub width: u32,
-    /// How many lanes of its instruction do.
-    pub strays: u32,
 }
 
 /// The mapping that holds `span` for a kernel's access.
@@ -119,18 +109,16 @@ pub(super) fn scratch_window<'a>(scratch: &'a mut Vec<u8>, access: &Access<'_>) 
 
 impl Memory for View<'_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
-        self.steps += cost(access);
-        self.has_passed = false;
-        if self.checker.is_some() {
-            self.observe(access);
+        match self.dispatch.subscription.detail {
+            Detail::Outcome => self.grant(access, None),
+            _ => self.shadowed_access(access).1,
         }
-        match access.space {
-            Space::Global => Ok(self.global(access)),
-            Space::Local if access.end > self.local.len() as u64 => Ok(Grant::PerLane),
-            Space::Local if self.watch.is_some() && writes(access.kind) => Ok(Grant::PerLane),
-            Space::Local => Ok(Grant::Window(&mut self.local[access.start as usize..])),
-            Space::Private => self.private(access),
-        }
+    }
+
+    #[inline(never)]
+    fn shadowed_access(&mut self, access: &Access<'_>) -> (u64, Result<Grant<'_>, Fault>) {
+        let (undefined, resolved) = self.observe(access);
+        (undefined, self.grant(access, resolved))
     }
 
     fn read(&mut self, access: &Access<'_>, lane: u32, bytes: &mut [u8]) -> Result<(), Fault> {
@@ -154,10 +142,10 @@ impl Memory for View<'_> {
         let len = (span.end.min(mapping.range.end) - span.start) as usize;
         let offset = mapping.offset(span.start);
         if len <= 8 {
-            let value = self.bus.update(&mapping.site, offset, len, |_| None);
+            let value = self.token.update(&mapping.site, offset, len, |_| None);
             copy_padded(&value.to_le_bytes(), bytes);
         } else {
-            copy_padded(self.bus.bytes(&mapping.site, offset, len), bytes);
+            copy_padded(self.token.bytes(&mapping.site, offset, len), bytes);
         }
         if len < bytes.len() && self.read_across(&span, true, bytes) {
             return Ok(());
@@ -182,7 +170,7 @@ impl Memory for View<'_> {
             local_part(self.local, &span)
         } else {
             match resolve(self.space, self.dispatch, &span).filter(|mapping| mapping.writable) {
-                Some(m) => self.bus.bytes(&m.site, m.offset(span.start), bytes.len()),
+                Some(m) => self.token.bytes(&m.site, m.offset(span.start), bytes.len()),
                 None => return self.write_past_end(access, lane, bytes),
             }
         };
@@ -220,7 +208,7 @@ impl Memory for View<'_> {
         }
         let offset = mapping.offset(span.start);
         let old = self
-            .bus
+            .token
             .update(&mapping.site, offset, width, |old| Some(update(old)));
         if let Some(watch) = &mut self.watch {
             let (old, new) = (old.to_le_bytes(), update(old).to_le_bytes());
@@ -229,8 +217,8 @@ impl Memory for View<'_> {
         Ok(old)
     }
 
-    fn shadow(&mut self) -> Option<&mut dyn ironwave_amdgpu_isa::ShadowMemory> {
-        self.checker.is_some().then_some(self)
+    fn shadow(&mut self) -> Option<&mut dyn ShadowMemory> {
+        (self.dispatch.subscription.detail == Detail::Definedness).then_some(self)
     }
 
     fn clock(&mut self, clock: Clock) -> u64 {
@@ -253,9 +241,27 @@ impl Memory for View<'_> {
 }
 
 impl View<'_> {
+    /// Says how the bytes of an access are reached. `resolved` is its mapping, if that is known.
+    #[inline(always)]
+    fn grant(
+        &mut self,
+        access: &Access<'_>,
+        resolved: Option<Resolved>,
+    ) -> Result<Grant<'_>, Fault> {
+        self.steps += cost(access);
+        self.has_passed = false;
+        match access.space {
+            Space::Global => Ok(self.global(access, resolved)),
+            Space::Local if access.end > self.local.len() as u64 => Ok(Grant::PerLane),
+            Space::Local if self.watch.is_some() && writes(access.kind) => Ok(Grant::PerLane),
+            Space::Local => Ok(Grant::Window(&mut self.local[access.start as usize..])),
+            Space::Private => self.private(access),
+        }
+    }
+
     /// Grants the whole span if it is one piece. Anything else, faults included, goes by lanes.
-    #[inline]
-    fn global(&mut self, access: &Access<'_>) -> Grant<'_> {
+    #[inline(always)]
+    fn global(&mut self, access: &Access<'_>, resolved: Option<Resolved>) -> Grant<'_> {
         let span = access.start..access.end;
         let writes = writes(access.kind);
         if !writes && let Some(bytes) = self.dispatch.read(&span) {
@@ -268,10 +274,14 @@ impl View<'_> {
         if self.watch.is_some() || (polls && is_host(span.start)) {
             return Grant::PerLane;
         }
-        match resolve(self.space, self.dispatch, &span) {
+        let mapping = match resolved {
+            Some(resolved) => Some(&self.space[resolved]),
+            None => resolve(self.space, self.dispatch, &span),
+        };
+        match mapping {
             Some(mapping) if mapping.writable || !writes => {
                 let (offset, len) = (mapping.offset(span.start), span.end - span.start);
-                Grant::Window(self.bus.bytes(&mapping.site, offset, len as usize))
+                Grant::Window(self.token.bytes(&mapping.site, offset, len as usize))
             }
             _ => Grant::PerLane,
         }

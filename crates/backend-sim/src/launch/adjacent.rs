@@ -6,7 +6,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::access::View;
-use crate::memory::{AddressSpace, Site};
+use ironwave_amdgpu_memory::{AddressSpace, Site};
 
 /// The part of some addresses that lies in one mapping, and where its first byte is stored.
 type Part = (Range<u64>, Site);
@@ -48,7 +48,7 @@ impl View<'_> {
         }
         for (range, site) in &parts {
             let within = (range.start - span.start) as usize..(range.end - span.start) as usize;
-            let stored = self.bus.bytes(site, 0, within.len());
+            let stored = self.token.bytes(site, 0, within.len());
             visit(within, stored, self.watch.as_deref_mut());
         }
         true

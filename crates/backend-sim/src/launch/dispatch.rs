@@ -2,7 +2,7 @@
 //!
 //! The layouts are those of LLVM's AMDGPUUsage document and the HSA system architecture.
 
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
 use ironwave_amdgpu::printf;
@@ -13,52 +13,52 @@ use ironwave_core::{Error, Result};
 use smallvec::SmallVec;
 
 use crate::Config;
-use crate::check::kernel::Given;
 use crate::device::{LOCAL_MEMORY, resident_groups};
-use crate::grid::Grid;
-use crate::memory::{Bus, LAUNCH_ZONE, Label, Mapping, Pages, Site};
 use crate::output::Output;
-use crate::program::Entry;
+use ironwave_amdgpu_memory::{Label, Mapping, MemoryToken, Pages, Site};
+use ironwave_observe::Entry;
+use ironwave_observe::Grid;
+use ironwave_observe::launch::{KERNARG, PRINTF, QUEUE, SEGMENT};
+use ironwave_observe::{BufferArgument, LaunchInfo, Subscription};
 
-/// The address of [`Dispatch::segment`], and the offsets of its parts after the packet.
-pub(super) const SEGMENT: u64 = LAUNCH_ZONE.start + (1 << 32);
-pub(super) const QUEUE: usize = 64;
-pub(super) const KERNARG: usize = 192;
 /// Compilers merge and widen loads of arguments, so zeros follow the last.
 const KERNARG_PADDING: usize = 64;
 
 /// A bit of the register that describes a wave's work-group.
 const FIRST_WAVE: u32 = 1 << 31;
 
-pub(super) const PRINTF: u64 = LAUNCH_ZONE.start + (2 << 32);
 const PRINTF_SIZE: usize = 64 << 20;
 /// A kernel drops a record that does not fit and leaves no sign, so this little room counts as full.
 const PRINTF_SLACK: usize = 4 << 10;
 
 pub(crate) struct Dispatch {
-    pub entry: Arc<Entry>,
-    pub grid: Grid,
+    /// The part that observers see.
+    info: LaunchInfo,
+    /// Whether the observer has been shown its start, and not yet its end.
+    pub(super) is_shown: bool,
     compute_units: usize,
     pub(super) cooperative: bool,
     pub(super) multi_grid: Option<MultiGrid>,
     pub(super) nested: Option<super::nested::Link>,
-    /// The bytes of local memory of a work-group.
-    pub local_size: usize,
-    /// The bytes of private memory of a work-item.
-    pub private_size: u64,
-    /// Whether it goes on after the stray accesses that the hardware lets pass.
-    pub is_lenient: bool,
-    /// The dispatch packet, the queue and the arguments.
-    pub(super) segment: Vec<u8>,
     /// Made when the kernel starts, so that a backlog of launches holds none.
     pub(super) printf: Option<Box<Mapping>>,
-    /// The index and the allocation of each memory argument, for messages.
-    pub buffers: SmallVec<[(usize, u64); 4]>,
-    /// The bytes of each memory argument, if checks are on.
-    pub given: Vec<Given>,
-    /// Where the checks keep their state, while it runs.
-    pub watched: Option<usize>,
     pub(super) user_sgprs: SmallVec<[u32; 16]>,
+}
+
+impl Deref for Dispatch {
+    type Target = LaunchInfo;
+
+    #[inline]
+    fn deref(&self) -> &LaunchInfo {
+        &self.info
+    }
+}
+
+impl DerefMut for Dispatch {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut LaunchInfo {
+        &mut self.info
+    }
 }
 
 impl Dispatch {
@@ -83,13 +83,12 @@ impl Dispatch {
         crate::image::pass(op, &mut dispatch.segment, SEGMENT, KERNARG).ok_or_else(unfit)?;
         for (index, arg) in op.args().iter().enumerate() {
             if let Arg::Memory { region, writes } = arg {
-                if config.checks {
-                    // A kernel can write through a cast. Watching all readers for that is slow, so
-                    // only some seeds do.
-                    let may_write = *writes || config.seed() % 4 == 1;
-                    dispatch.given.push(Given::new(index, region, may_write));
-                }
-                dispatch.buffers.push((index, region.allocation.id()));
+                dispatch.buffers.push(BufferArgument {
+                    index,
+                    allocation: region.allocation.id(),
+                    range: region.offset as u64..(region.offset + region.len) as u64,
+                    writes: *writes,
+                });
             }
         }
         dispatch.set_user_sgprs(id);
@@ -136,53 +135,28 @@ impl Dispatch {
         let dynamic = local_size.saturating_sub(kernel.group_segment_size as usize);
         entry.hidden.fill(&mut segment[KERNARG..], &grid, dynamic);
         let mut dispatch = Self {
-            grid,
+            info: LaunchInfo {
+                entry,
+                grid,
+                local_size,
+                private_size: private_size.next_multiple_of(16),
+                is_lenient: config.is_lenient,
+                segment,
+                buffers: SmallVec::new(),
+                subscription: Subscription::default(),
+            },
+            is_shown: false,
             compute_units: config.compute_units,
             cooperative: false,
             multi_grid: None,
             nested: None,
-            local_size,
-            private_size: private_size.next_multiple_of(16),
-            is_lenient: config.is_lenient,
-            segment,
             printf: None,
-            buffers: SmallVec::new(),
-            given: Vec::new(),
-            watched: None,
             user_sgprs: SmallVec::new(),
-            entry,
         };
         dispatch.write_packet();
         dispatch.put(QUEUE + 0x40, 4, abi::SHARED_APERTURE >> 32);
         dispatch.put(QUEUE + 0x44, 4, abi::PRIVATE_APERTURE >> 32);
         Ok(dispatch)
-    }
-
-    pub fn groups(&self) -> usize {
-        self.grid
-            .groups()
-            .into_iter()
-            .fold(1, usize::saturating_mul)
-    }
-
-    /// The kernel's arguments, the hidden ones too.
-    pub fn arguments(&self) -> &[u8] {
-        &self.segment[KERNARG..]
-    }
-
-    /// What messages call an argument.
-    pub fn argument(&self, index: usize) -> String {
-        let param = self.entry.kernel().explicit_args().nth(index);
-        match param.and_then(|param| param.name.as_deref()) {
-            Some(name) => format!("argument `{name}`"),
-            None => format!("argument {index}"),
-        }
-    }
-
-    /// The waves of a whole work-group.
-    pub fn waves(&self) -> usize {
-        let items = self.grid.group.iter().product::<usize>();
-        items.div_ceil(self.entry.wave_size.lanes() as usize)
     }
 
     /// The most work-groups that the real device would hold.
@@ -214,10 +188,10 @@ impl Dispatch {
     }
 
     pub(super) fn set_user_sgprs(&mut self, id: u64) {
-        let descriptor = &self.entry.kernel().descriptor;
-        let sgprs = &mut self.user_sgprs;
+        let (info, sgprs) = (&self.info, &mut self.user_sgprs);
+        let descriptor = &info.entry.kernel().descriptor;
         if descriptor.enable_sgpr_private_segment_buffer {
-            sgprs.extend_from_slice(&abi::scratch_descriptor(self.entry.wave_size));
+            sgprs.extend_from_slice(&abi::scratch_descriptor(info.entry.wave_size));
         }
         let pairs = [
             (descriptor.enable_sgpr_dispatch_ptr, SEGMENT),
@@ -237,9 +211,9 @@ impl Dispatch {
             sgprs.push((value >> 32) as u32);
         }
         if descriptor.enable_sgpr_private_segment_size {
-            sgprs.push(self.private_size as u32);
+            sgprs.push(info.private_size as u32);
         }
-        let words = self.segment[KERNARG..].as_chunks().0.iter();
+        let words = info.segment[KERNARG..].as_chunks().0.iter();
         let preloaded = words
             .skip(descriptor.kernarg_preload_offset as usize)
             .take(descriptor.kernarg_preload_length as usize);
@@ -285,7 +259,7 @@ impl Dispatch {
         self.entry.base + kernel.entry_offset + if preloads { 256 } else { 0 }
     }
 
-    /// The bytes of [`Dispatch::segment`] from the start of `span` on, if they hold all of it.
+    /// The bytes of [`LaunchInfo::segment`] from the start of `span` on, if they hold all of it.
     #[inline]
     pub(super) fn read(&self, span: &Range<u64>) -> Option<&[u8]> {
         let start = usize::try_from(span.start.wrapping_sub(SEGMENT)).ok()?;
@@ -294,14 +268,14 @@ impl Dispatch {
     }
 
     /// Passes on what the kernel has printed.
-    pub(super) fn print(&mut self, bus: &mut Bus, output: &mut Output) {
+    pub(super) fn print(&mut self, token: &mut MemoryToken, output: &mut Output) {
         let Some(buffer) = self.printf.take() else {
             return;
         };
-        let used = bus.update(&buffer.site, 0, 4, |_| None) as usize;
+        let used = token.update(&buffer.site, 0, 4, |_| None) as usize;
         let (mut text, name) = (Vec::new(), &self.entry.name);
         let formats = self.entry.object.printf_formats();
-        if let Err(error) = formats.render(bus.bytes(&buffer.site, 0, PRINTF_SIZE), &mut text) {
+        if let Err(error) = formats.render(token.bytes(&buffer.site, 0, PRINTF_SIZE), &mut text) {
             text.extend(format!("\nironwave: kernel `{name}`: {error}\n").bytes());
         } else if used > PRINTF_SIZE - PRINTF_SLACK {
             let size = PRINTF_SIZE >> 20;

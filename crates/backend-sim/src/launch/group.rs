@@ -7,13 +7,15 @@ use ironwave_core::Result;
 
 use super::access::View;
 use super::hostcall::{DOORBELL_EVENT, Hostcall};
-use super::observe::{self, WaveId};
+use super::observe;
 use super::spin::Watch;
 use super::{Dispatch, report};
 use crate::choices::Choices;
 use crate::grid::Points;
 use crate::machine::World;
-use crate::memory::{Bus, GARBAGE};
+use ironwave_amdgpu_memory::{GARBAGE, MemoryToken};
+use ironwave_observe::GroupState;
+use ironwave_observe::WaveId;
 
 /// The finished groups that are kept for their memory.
 const POOLED: usize = 8;
@@ -25,7 +27,7 @@ const INTERRUPT: u16 = 1;
 
 /// What a work-group runs in.
 pub(super) struct Env<'a> {
-    pub bus: &'a mut Bus,
+    pub token: &'a mut MemoryToken,
     pub world: &'a mut World,
     pub dispatch: &'a Dispatch,
     pub hostcall: Option<&'a mut Hostcall>,
@@ -45,7 +47,7 @@ pub(super) struct Group {
     /// At least one for each wave.
     pub slots: Vec<Slot>,
     pub local: Vec<u8>,
-    shadows: super::shadow::Shadows,
+    state: GroupState,
     /// The waves that can run, and those at the barrier, as bits. The others have ended.
     pub ready: u32,
     pub waiting: u32,
@@ -118,19 +120,19 @@ impl Group {
         let Slot { wave, scratch } = &mut self.slots[index];
         let dispatch = env.dispatch;
         let mut view = View {
-            bus: env.bus,
+            token: env.token,
             space: &mut env.world.space,
             now: &mut env.world.now,
             clock_reads: &mut self.clock_reads,
             dispatch,
-            checker: env.world.checker.as_deref_mut(),
+            observer: env.world.observer.as_deref_mut(),
             wave: WaveId {
                 group: self.id,
                 index,
             },
             local: &mut self.local,
             scratch,
-            shadows: &mut self.shadows,
+            group_state: &mut self.state,
             watch: watch.as_deref_mut(),
             steps: 0,
             polls: false,
@@ -148,8 +150,8 @@ impl Group {
         if view.dropped_atomic {
             env.world.output.warn_once(report::dropped_atomic(dispatch));
         }
-        // The checks have a finding for it.
-        if let Some(overrun) = overrun.filter(|_| env.world.checker.is_none()) {
+        // An observer has been shown it.
+        if let Some(overrun) = overrun.filter(|_| env.world.observer.is_none()) {
             let (space, wave) = (
                 &env.world.space,
                 WaveId {
@@ -180,7 +182,7 @@ impl Group {
                 ..
             } if let Some(hostcall) = &mut env.hostcall => {
                 watch.into_iter().for_each(Watch::spoil);
-                let served = hostcall.serve(env.bus, env.world, dispatch.entry.context);
+                let served = hostcall.serve(env.token, env.world, dispatch.entry.context);
                 if let Err(denial) = served {
                     let error = report::denied(dispatch, self, index, denial);
                     let (wave, pc) = ((&*self, index), self.slots[index].wave.pc());
@@ -269,7 +271,7 @@ impl Pool {
         (group.steps, group.woke_at, group.probed_at) = (0, 0, 0);
         group.clock_reads = 0;
         group.local.clear();
-        group.shadows.clear();
+        group.state = None;
         group.local.resize(dispatch.local_size, GARBAGE);
         while group.slots.len() < waves {
             let (wave, scratch) = (Wave::new(dispatch.entry.wave_size), Vec::new());

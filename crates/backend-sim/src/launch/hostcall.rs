@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use ironwave_amdgpu::printf;
 
 use crate::machine::World;
-use crate::memory::{Bus, Site};
+use ironwave_amdgpu_memory::{MemoryToken, Site};
 
 /// What the doorbell's interrupt carries. A trap's has other bits.
 pub(super) const DOORBELL_EVENT: u32 = 0x5a;
@@ -66,9 +66,15 @@ impl Hostcall {
     }
 
     /// Lays out a buffer in the zeroed bytes of `site`, which kernels see at `address`.
-    pub fn new(bus: &mut Bus, site: Site, address: u64, waves: usize, heap_limit: u64) -> Self {
+    pub fn new(
+        token: &mut MemoryToken,
+        site: Site,
+        address: u64,
+        waves: usize,
+        heap_limit: u64,
+    ) -> Self {
         let packets = packets(waves);
-        let mut put = |offset: usize, value: u64| bus.update(&site, offset, 8, |_| Some(value));
+        let mut put = |offset: usize, value: u64| token.update(&site, offset, 8, |_| Some(value));
         // A packet is named by its index under a tag, and 0 is none. So the tags start at 1.
         let name = |index: usize| (packets + index) as u64;
         let at = |offset: usize| address + offset as u64;
@@ -102,11 +108,11 @@ impl Hostcall {
     /// Answers every ready packet. An error comes with the lane that asked.
     pub fn serve(
         &mut self,
-        bus: &mut Bus,
+        token: &mut MemoryToken,
         world: &mut World,
         context: u64,
     ) -> Result<(), (u32, Denial)> {
-        let mut next = bus.update(&self.site, READY_STACK, 8, |_| Some(0));
+        let mut next = token.update(&self.site, READY_STACK, 8, |_| Some(0));
         for _ in 0..=self.packets {
             if next == 0 {
                 return Ok(());
@@ -114,22 +120,23 @@ impl Hostcall {
             let index = next as usize & (self.packets - 1);
             let header = HEADERS + index * HEADER_SIZE;
             let lanes;
-            [next, lanes] = [0, 8].map(|field| bus.update(&self.site, header + field, 8, |_| None));
-            let service = bus.update(&self.site, header + 16, 4, |_| None) as u32;
-            for lane in crate::mask::bits(lanes).map(|lane| lane as usize) {
+            [next, lanes] =
+                [0, 8].map(|field| token.update(&self.site, header + field, 8, |_| None));
+            let service = token.update(&self.site, header + 16, 4, |_| None) as u32;
+            for lane in ironwave_observe::mask::bits(lanes).map(|lane| lane as usize) {
                 let offset = payloads(self.packets) + index * PAYLOAD_SIZE + lane * SLOT_SIZE;
                 let mut slot = [[0; 8]; 8];
                 slot.as_flattened_mut()
-                    .copy_from_slice(bus.bytes(&self.site, offset, SLOT_SIZE));
+                    .copy_from_slice(token.bytes(&self.site, offset, SLOT_SIZE));
                 let answer = match service {
                     PRINTF => self.print(&slot, world),
                     DEVICE_MEMORY => self.manage_memory(&slot, world, context),
                     other => Err(Denial::Service(other)),
                 };
                 let answer = answer.map_err(|denial| (lane as u32, denial))?;
-                bus.update(&self.site, offset, 8, |_| Some(answer));
+                token.update(&self.site, offset, 8, |_| Some(answer));
             }
-            bus.update(&self.site, header + 20, 4, |_| Some(0));
+            token.update(&self.site, header + 20, 4, |_| Some(0));
         }
         Err((0, Denial::Corrupt))
     }
@@ -173,8 +180,8 @@ impl Hostcall {
             [0, size] => {
                 let address = heap.allocate(space, context, size, self.heap_limit);
                 let block = address.and_then(|at| space.find(context, &(at..at + 1)));
-                if let Some(block) = block.filter(|_| world.checker.is_some()) {
-                    crate::check::defined::allocate_heap(&block.site.pages);
+                if let Some((block, observer)) = block.zip(world.observer.as_mut()) {
+                    observer.on_malloc(block);
                 }
                 Ok(address.unwrap_or(0))
             }

@@ -6,14 +6,7 @@ use std::ops::Range;
 use ironwave_amdgpu_isa::{Access, AccessKind, Fault};
 
 use super::access::{View, copy_padded, lane_span, resolve, writes};
-
-/// Tensile's kernels turn off a lane's local access by giving it this address, plus an offset.
-const MASKED: Range<u64> = 0xf0_0000..0x100_0000;
-
-/// Whether an address of local memory is out of bounds on purpose.
-pub(crate) fn is_masked(address: u64) -> bool {
-    MASKED.contains(&address)
-}
+use ironwave_observe::launch::is_masked;
 
 /// The part of a lane's bytes that lies within local memory.
 pub(super) fn local_part<'a>(local: &'a mut [u8], span: &Range<u64>) -> &'a mut [u8] {
@@ -63,7 +56,7 @@ impl View<'_> {
             mapping.range.end,
         );
         let start = span.start.min(end);
-        let head = (self.bus).bytes(&mapping.site, mapping.offset(start), (end - start) as usize);
+        let head = (self.token).bytes(&mapping.site, mapping.offset(start), (end - start) as usize);
         let skipped = span.start.saturating_sub(end) as usize;
         visit(head, &mut self.space.slack(end)[skipped..]);
         if let Some(watch) = &mut self.watch {

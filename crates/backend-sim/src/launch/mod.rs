@@ -9,15 +9,12 @@ mod adjacent;
 mod batch;
 mod dispatch;
 mod group;
-mod hidden;
 mod hostcall;
 mod lenient;
 mod nested;
 mod observe;
 mod report;
 mod services;
-mod shadow;
-mod side;
 mod spin;
 
 use std::collections::VecDeque;
@@ -30,17 +27,13 @@ pub(crate) use self::batch::Workers;
 pub(crate) use self::dispatch::Dispatch;
 pub(crate) use self::group::Pool;
 use self::group::{Env, Group};
-pub(crate) use self::hidden::HiddenArguments;
-pub(crate) use self::lenient::is_masked;
 pub(crate) use self::nested::NestedLaunch;
-pub(crate) use self::observe::WaveId;
-pub(crate) use self::report::{STILL_RUNNING, spin_part};
 use self::services::Services;
 use self::spin::Watch;
 use crate::Config;
 use crate::grid::Unstarted;
 use crate::machine::World;
-use crate::memory::{AddressSpace, Bus};
+use ironwave_amdgpu_memory::{AddressSpace, MemoryToken};
 
 /// The groups that are resident at once unless some seem to wait.
 const FEW: usize = 3;
@@ -99,7 +92,7 @@ impl Launch {
     ///
     /// This wakes one parked group at most, and seldom while enough are awake. Waking all at each
     /// change of a counter or a lock would take time quadratic in their number.
-    pub fn is_ready(&mut self, bus: &mut Bus, space: &mut AddressSpace) -> bool {
+    pub fn is_ready(&mut self, token: &mut MemoryToken, space: &mut AddressSpace) -> bool {
         self.glances = self.glances.wrapping_add(1);
         if self.parked.is_empty() {
             return !self.awake.is_empty() || self.can_admit();
@@ -111,7 +104,7 @@ impl Launch {
         };
         for _ in 0..looks.min(self.parked.len()) {
             match self.parked.pop_front() {
-                Some((group, watch)) if watch.has_changed(bus, space, &self.dispatch) => {
+                Some((group, watch)) if watch.has_changed(token, space, &self.dispatch) => {
                     self.awake.push_back(group);
                     break;
                 }
@@ -126,16 +119,21 @@ impl Launch {
     }
 
     /// Runs one slice of one work-group, and returns whether the kernel has ended.
-    pub fn advance(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<bool> {
+    pub fn advance(
+        &mut self,
+        token: &mut MemoryToken,
+        world: &mut World,
+        config: &Config,
+    ) -> Result<bool> {
         let mut result = self
-            .start(bus, world, config)
-            .and_then(|()| self.run_slice(bus, world, config));
+            .start(token, world, config)
+            .and_then(|()| self.run_slice(token, world, config));
         let ended = self.awake.is_empty() && self.parked.is_empty() && self.unstarted.is_empty();
         if ended && result.is_ok() && !self.arrived.is_empty() {
             result = Err(report::deserted(&self.dispatch, self.arrived.len()));
         }
         if ended || result.is_err() {
-            self.end(bus, world);
+            self.end(token, world);
         }
         result.map(|()| ended)
     }
@@ -148,7 +146,7 @@ impl Launch {
         report::abandoned(&self.dispatch, space, parked, waited, capacity)
     }
 
-    fn start(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<()> {
+    fn start(&mut self, token: &mut MemoryToken, world: &mut World, config: &Config) -> Result<()> {
         if self.services.is_some() {
             return Ok(());
         }
@@ -160,16 +158,16 @@ impl Launch {
             return Ok(());
         }
         let waves = self.capacity.min(self.dispatch.groups()) * self.dispatch.waves();
-        services.start(&mut self.dispatch, waves, (bus, world), config)
+        services.start(&mut self.dispatch, waves, (token, world), config)
     }
 
     /// Tidies up after it has ended or failed.
-    pub fn end(&mut self, bus: &mut Bus, world: &mut World) {
+    pub fn end(&mut self, token: &mut MemoryToken, world: &mut World) {
         if self.awake.is_empty() {
             std::mem::swap(&mut self.awake, &mut world.pool.queue);
         }
-        observe::end(&mut self.dispatch, bus, world);
-        self.dispatch.print(bus, &mut world.output);
+        observe::end(&mut self.dispatch, token, world);
+        self.dispatch.print(token, &mut world.output);
         if let Some(services) = &mut self.services {
             services.end(&self.dispatch, world);
         }
@@ -219,10 +217,15 @@ impl Launch {
         self.turn
     }
 
-    fn run_slice(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<()> {
+    fn run_slice(
+        &mut self,
+        token: &mut MemoryToken,
+        world: &mut World,
+        config: &Config,
+    ) -> Result<()> {
         let is_vacant = self.awake.is_empty() && self.parked.is_empty();
         let index = if is_vacant && self.is_batched() {
-            self.run_batch(bus, world, config)?;
+            self.run_batch(token, world, config)?;
             if self.awake.is_empty() {
                 return Ok(());
             }
@@ -233,7 +236,7 @@ impl Launch {
         let group = &mut self.awake[index];
         let dispatch = &self.dispatch;
         let mut env = Env {
-            bus,
+            token,
             world,
             dispatch,
             hostcall: self

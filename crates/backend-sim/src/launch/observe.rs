@@ -1,179 +1,174 @@
-//! Shows the checkers what a launch does: each access before any byte moves, barriers and faults.
+//! Shows the observer what a launch does: each access before any byte moves, barriers and faults.
 
-use ironwave_amdgpu_isa::{Access, Space};
+use ironwave_amdgpu_isa::{Access, Decision, ShadowMemory, Space, Taint};
+use ironwave_amdgpu_memory::{AddressSpace, LAUNCH_ZONE, MemoryToken, Resolved};
 use ironwave_core::Error;
+use ironwave_observe::{
+    Detail, LaunchView, Observer, Refusal, Stray, WaveId, WaveView, absent_feature,
+};
 
-use super::access::{Refusal, View};
+use super::access::View;
 use super::group::{Env, Group};
-use super::hidden::absent_feature;
 use super::{Dispatch, report};
-use crate::check::Step;
-use crate::check::kernel::{self, CheckContext, Kernels, Refused};
 use crate::machine::World;
-use crate::memory::{Bus, LAUNCH_ZONE};
-
-/// One wave of a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct WaveId {
-    pub group: [usize; 3],
-    /// Its position in its work-group.
-    pub index: usize,
-}
 
 impl View<'_> {
-    #[inline(never)]
-    pub(super) fn observe(&mut self, access: &Access<'_>) {
-        let Some(checker) = self.checker.as_deref_mut() else {
-            return;
-        };
-        // It wraps around the last address, so it is about to be refused, and is reported then.
-        if access.end == u64::MAX {
-            return;
-        }
-        let running = checker.running.id();
-        checker.host().wave_access(running, access);
-        checker.follow(Step {
-            access,
-            dispatch: self.dispatch,
+    #[inline(always)]
+    fn observed(&mut self) -> Option<(&mut dyn Observer, WaveView<'_>)> {
+        let view = WaveView {
+            launch: LaunchView {
+                dispatch: self.dispatch,
+                space: self.space,
+                token: self.token,
+            },
             wave: self.wave,
-            space: self.space,
-            bus: self.bus,
-        });
-        let mut cx = CheckContext {
-            dispatch: self.dispatch,
-            origin: &checker.running,
-            findings: &mut checker.findings,
-            bus: self.bus,
-            space: self.space,
             local: self.local,
+            group_state: self.group_state,
         };
-        checker.kernels.access(&mut cx, self.wave, access);
+        Some((self.observer.as_deref_mut()?, view))
     }
 
-    /// Reports an access past an allocation, after which the launch goes on.
-    pub(super) fn observe_overrun(&mut self, pc: u64, stray: Refusal) {
-        let Some(checker) = self.checker.as_deref_mut() else {
-            return;
-        };
-        let mut cx = CheckContext {
-            dispatch: self.dispatch,
-            origin: &checker.running,
-            findings: &mut checker.findings,
-            bus: self.bus,
-            space: self.space,
-            local: self.local,
-        };
-        report_stray(&mut cx, (self.wave, pc), stray, false);
+    /// Resolves an access and shows it. Gives the lanes that read undefined bits, and its mapping.
+    #[inline(always)]
+    pub(super) fn observe(&mut self, access: &Access<'_>) -> (u64, Option<Resolved>) {
+        let is_mapped = access.space == Space::Global && !LAUNCH_ZONE.contains(&access.start);
+        let (context, span) = (self.dispatch.entry.context, access.start..access.end);
+        let resolved = is_mapped
+            .then(|| self.space.resolve(context, &span))
+            .flatten();
+        let undefined = self.observed().map_or(0, |(observer, view)| {
+            let space = view.launch.space;
+            observer.on_access(view, access, resolved.map(|it| &space[it]))
+        });
+        (undefined, resolved)
+    }
+
+    /// Shows an access past an allocation, after which the launch goes on.
+    pub(super) fn observe_overrun(&mut self, pc: u64, refusal: Refusal) {
+        let dispatch = self.dispatch;
+        if let Some((observer, view)) = self.observed() {
+            let stray = Stray {
+                refusal,
+                wave: view.wave,
+                pc,
+                is_fatal: false,
+                describe: &|space| report::describe_access(dispatch, space, &refusal),
+            };
+            observer.on_stray(view.launch, stray);
+        }
     }
 }
 
-/// The checks inside kernels and what they see, if checks are on.
-fn context<'a>(
+impl ShadowMemory for View<'_> {
+    fn load(&mut self, access: &Access<'_>, lane: u32, dword: u32) -> Taint {
+        let taint = self
+            .observed()
+            .map(|(it, view)| it.load_taint(view, access, lane, dword));
+        taint.unwrap_or_default()
+    }
+
+    fn store(&mut self, access: &Access<'_>, lane: u32, dword: u32, taint: Taint) {
+        if let Some((observer, view)) = self.observed() {
+            observer.store_taint(view, access, lane, dword, taint);
+        }
+    }
+
+    fn decide(&mut self, decision: Decision, pc: u64, lanes: u64, origin: u64) {
+        if let Some((observer, view)) = self.observed() {
+            observer.on_undefined_use(view, decision, pc, lanes, origin);
+        }
+    }
+}
+
+/// The observer, if there is one, and what it sees of a launch.
+#[inline]
+fn observed<'a>(
     dispatch: &'a Dispatch,
-    bus: &'a mut Bus,
+    token: &'a mut MemoryToken,
     world: &'a mut World,
-) -> Option<(&'a mut Kernels, CheckContext<'a>)> {
-    let checker = world.checker.as_deref_mut()?;
-    let cx = CheckContext {
-        dispatch,
-        origin: &checker.running,
-        findings: &mut checker.findings,
-        bus,
-        space: &mut world.space,
-        local: &[],
-    };
-    Some((&mut checker.kernels, cx))
+) -> Option<(&'a mut dyn Observer, LaunchView<'a>)> {
+    let (observer, space) = (world.observer.as_deref_mut()?, &world.space);
+    Some((
+        observer,
+        LaunchView {
+            dispatch,
+            space,
+            token,
+        },
+    ))
 }
 
 pub(super) fn begin(dispatch: &mut Dispatch, world: &mut World) {
-    if let Some(checker) = &mut world.checker {
-        checker.kernels.begin(dispatch);
+    if let Some(observer) = &mut world.observer {
+        dispatch.subscription = observer.on_launch_begin(dispatch);
+        dispatch.is_shown = true;
     }
 }
 
-pub(super) fn end(dispatch: &mut Dispatch, bus: &mut Bus, world: &mut World) {
-    if let Some((kernels, mut cx)) = context(dispatch, bus, world) {
-        kernels.end(&mut cx);
+pub(super) fn end(dispatch: &mut Dispatch, token: &mut MemoryToken, world: &mut World) {
+    if dispatch.is_shown
+        && let Some((observer, launch)) = observed(dispatch, token, world)
+    {
+        observer.on_launch_end(launch);
     }
-    dispatch.watched = None;
+    dispatch.is_shown = false;
 }
 
 /// No wave of `group` can run: each stands at a barrier or has ended.
 #[inline]
 pub(super) fn meeting(env: &mut Env<'_>, group: &Group) {
-    if let Some((kernels, mut cx)) = context(env.dispatch, env.bus, env.world) {
+    if env.dispatch.subscription.detail != Detail::Outcome
+        && let Some((observer, launch)) = observed(env.dispatch, env.token, env.world)
+    {
         let waves = group.slots.iter().map(|slot| &slot.wave).enumerate();
-        let waiting = waves.filter(|(index, _)| group.waiting >> index & 1 == 1);
-        kernels.meet(&mut cx, group.id, waiting);
+        let mut waiting = waves.filter(|(index, _)| group.waiting >> index & 1 == 1);
+        observer.on_barrier(launch, group.id, &mut waiting);
     }
 }
 
 pub(super) fn grid_meeting(dispatch: &Dispatch, world: &mut World) {
-    if let Some(checker) = &mut world.checker {
-        checker.kernels.meet_grid(dispatch);
+    if dispatch.subscription.detail != Detail::Outcome
+        && let Some(observer) = &mut world.observer
+    {
+        observer.on_grid_barrier(dispatch);
     }
 }
 
+/// Shows the access at which a launch fails, unless that is for a feature that the simulator lacks.
 pub(super) fn fault(env: &mut Env<'_>, group: &Group, index: usize, pc: u64, refusal: Refusal) {
-    let Refusal { address, .. } = refusal;
-    // The checks between commands have reported a freed buffer already, with the call that freed it.
-    let is_stale = (env.world.checker.as_ref()).is_some_and(|it| it.order.is_stale(address));
-    if is_stale || absent_feature(address).is_some() {
-        return;
+    let dispatch = env.dispatch;
+    if absent_feature(refusal.address).is_none()
+        && let Some((observer, launch)) = observed(dispatch, env.token, env.world)
+    {
+        let lane = report::active_lane(group, index, refusal.lane);
+        let stray = Stray {
+            refusal: Refusal { lane, ..refusal },
+            wave: WaveId {
+                group: group.id,
+                index,
+            },
+            pc,
+            is_fatal: true,
+            describe: &|space: &AddressSpace| report::describe_access(dispatch, space, &refusal),
+        };
+        observer.on_stray(launch, stray);
     }
-    let Some((_, mut cx)) = context(env.dispatch, env.bus, env.world) else {
-        return;
-    };
-    let wave = WaveId {
-        group: group.id,
-        index,
-    };
-    let lane = report::active_lane(group, index, refusal.lane);
-    report_stray(&mut cx, (wave, pc), Refusal { lane, ..refusal }, true);
 }
 
-fn report_stray(
-    cx: &mut CheckContext<'_>,
-    (wave, pc): (WaveId, u64),
-    stray: Refusal,
-    is_fatal: bool,
-) {
-    let Refusal { address, .. } = stray;
-    let is_nowhere = address < report::NULL_PAGES || LAUNCH_ZONE.contains(&address);
-    let refused = Refused {
-        wave,
-        lane: stray.lane,
-        pc,
-        kind: stray.kind,
-        space: stray.space,
-        span: (stray.space != Space::Global || !is_nowhere)
-            .then(|| address..address.wrapping_add(stray.width.into())),
-        count: stray.strays.max(1).into(),
-        is_fatal,
-    };
-    let dispatch = cx.dispatch;
-    kernel::refused(cx, refused, |space| {
-        report::describe_access(dispatch, space, &stray)
-    });
-}
-
-/// Reports the `error` that ends a launch at `pc`, if no other check knows its cause, and returns it.
+/// Shows the `error` that ends a launch at `pc` for another reason, and returns it.
 pub(super) fn failure(
     env: &mut Env<'_>,
     (group, index): (&Group, usize),
     pc: u64,
     error: Error,
 ) -> Error {
-    if let Some(checker) = env.world.checker.as_deref_mut() {
-        let (dispatch, origin) = (env.dispatch, checker.running);
+    if let Some(observer) = &mut env.world.observer {
         let wave = WaveId {
             group: group.id,
             index,
         };
-        let who = (wave, report::active_lane(group, index, 0));
-        let side = |action: &str| dispatch.side(&origin, action, pc, who);
-        let site = pc.wrapping_sub(dispatch.entry.base);
-        kernel::failed(&mut checker.findings, &error, site, side);
+        let lane = report::active_lane(group, index, 0);
+        observer.on_abort(env.dispatch, (wave, lane), pc, &error);
     }
     error
 }

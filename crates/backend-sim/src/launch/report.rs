@@ -5,24 +5,21 @@ use std::time::Duration;
 use ironwave_amdgpu_isa::{InstructionError, Space};
 use ironwave_core::{Error, FaultKind};
 
-use super::access::Refusal;
-use super::dispatch::{KERNARG, SEGMENT};
+use super::Dispatch;
 use super::group::Group;
-use super::hidden::absent_feature;
 use super::hostcall::Denial;
 use super::spin::Watch;
-use super::{Dispatch, WaveId};
-use crate::check::kernel::Mode;
 use crate::config::LARGEST_STACK;
-use crate::memory::{AddressSpace, LAUNCH_ZONE, Label};
-use crate::program::{Entry, demangle};
-
-/// Addresses below this are a null pointer plus an offset.
-pub(super) const NULL_PAGES: u64 = 1 << 20;
-
-/// What tells an error at the step limit from that of a kernel which is known to be endless.
-pub(crate) const STILL_RUNNING: &str = "is still running";
-const NO_OTHER: &str = "no other command can run";
+use crate::program::demangle;
+use ironwave_amdgpu_memory::{AddressSpace, LAUNCH_ZONE};
+use ironwave_observe::Mode;
+use ironwave_observe::Refusal;
+use ironwave_observe::WaveId;
+use ironwave_observe::absent_feature;
+use ironwave_observe::launch::KERNARG;
+use ironwave_observe::launch::NULL_PAGES;
+use ironwave_observe::launch::SEGMENT;
+use ironwave_observe::waiting::{NO_OTHER, STILL_RUNNING};
 
 pub(super) fn fault(
     dispatch: &Dispatch,
@@ -168,7 +165,7 @@ pub(super) fn instruction(
     cause: &InstructionError,
 ) -> Error {
     let who = first_item(dispatch, group, wave);
-    let detail = match location(&dispatch.entry, cause.pc()) {
+    let detail = match dispatch.entry.location(cause.pc()) {
         Some(location) => format!("{who} at {location}: {cause}"),
         None => format!("{who}: {cause}"),
     };
@@ -226,12 +223,6 @@ pub(super) fn abandoned(
     error(dispatch, FaultKind::Endless, detail)
 }
 
-/// The part of an endless kernel's error that says what the kernel does.
-pub(crate) fn spin_part(detail: &str) -> &str {
-    let before = detail.split_once(NO_OTHER).map(|(before, _)| before);
-    before.map_or(detail, |before| before.trim_end_matches("; "))
-}
-
 /// Why a C program waits, once one of its work-groups has passed the step limit of Rust programs.
 pub(super) fn long_run(dispatch: &Dispatch, group: &Group) -> String {
     let name = &dispatch.entry.name;
@@ -279,29 +270,14 @@ fn first_item(dispatch: &Dispatch, group: &Group, wave: usize) -> String {
 fn running(dispatch: &Dispatch, group: &Group) -> String {
     let wave = (group.ready.trailing_zeros() % 32) as usize;
     let who = first_item(dispatch, group, wave);
-    match location(&dispatch.entry, group.slots[wave].wave.pc()) {
+    match dispatch.entry.location(group.slots[wave].wave.pc()) {
         Some(location) => format!("{who}, at {location},"),
         None => who,
     }
 }
 
-/// An instruction's function and offset.
-pub(super) fn location(entry: &Entry, pc: u64) -> Option<String> {
-    let module = entry.module.at(pc);
-    let offset = pc.checked_sub(module.base)?;
-    let object = &module.object;
-    Some(match object.function_at(offset) {
-        Some(function) => {
-            let name = demangle(&function.name).unwrap_or_else(|| function.name.clone());
-            format!("{name}+{:#x}", offset - function.offset)
-        }
-        None if offset < object.image_size() => format!("offset {offset:#x} of the code object"),
-        None => return None,
-    })
-}
-
 fn instruction_at(dispatch: &Dispatch, pc: u64) -> String {
-    let location = location(&dispatch.entry, pc).unwrap_or_default();
+    let location = dispatch.entry.location(pc).unwrap_or_default();
     match dispatch.entry.module.at(pc).code.disassemble(pc) {
         Ok(instruction) => format!("with `{}` at {location}", instruction.text),
         Err(_) => format!("at {location}"),
@@ -333,13 +309,12 @@ fn global_place(dispatch: &Dispatch, space: &AddressSpace, address: u64, width: 
             .into();
     };
     let offset = address.wrapping_sub(near.range.start) as i64;
-    let is_near = |(_, id): &&(usize, u64)| Label::Allocation(*id) == near.label;
-    let argument = dispatch.buffers.iter().find(is_near);
-    let argument = argument.map(|(index, _)| format!(" ({})", dispatch.argument(*index)));
+    let argument = dispatch.buffer_in(near.label);
+    let argument = argument.map(|it| format!(" ({})", dispatch.argument(it.index)));
     let inside = offset >= 0 && address.saturating_add(width) <= near.range.end;
     let state = match near.context {
         None => "was freed".into(),
-        Some(crate::memory::NO_ACCESS) => "is mapped with no access (see hipMemSetAccess)".into(),
+        Some(crate::reserved::NO_ACCESS) => "is mapped with no access (see hipMemSetAccess)".into(),
         Some(context) if context != dispatch.entry.context => "belongs to another context".into(),
         _ if inside && !near.writable => "cannot be written".into(),
         _ => format!("has {}", bytes(near.range.end - near.range.start)),

@@ -5,11 +5,11 @@ use ironwave_core::{Error, Result};
 use smallvec::SmallVec;
 
 use super::Dispatch;
-use super::dispatch::KERNARG;
 use super::hostcall::Hostcall;
 use crate::Config;
 use crate::machine::World;
-use crate::memory::{AddressSpace, Bus, Key, Label, Site};
+use ironwave_amdgpu_memory::{AddressSpace, Key, Label, MemoryToken, Site};
+use ironwave_observe::launch::KERNARG;
 
 #[derive(Default)]
 pub(super) struct Services {
@@ -25,7 +25,7 @@ impl Services {
         &mut self,
         dispatch: &mut Dispatch,
         waves: usize,
-        (bus, world): (&mut Bus, &mut World),
+        (token, world): (&mut MemoryToken, &mut World),
         config: &Config,
     ) -> Result<()> {
         let entry = dispatch.entry.clone();
@@ -34,7 +34,7 @@ impl Services {
                 ArgKind::Hidden(Hidden::HostcallBuffer) => {
                     let size = Hostcall::size(waves);
                     let (address, site) = self.lend(&mut world.space, entry.context, size)?;
-                    let hostcall = Hostcall::new(bus, site, address, waves, config.memory);
+                    let hostcall = Hostcall::new(token, site, address, waves, config.memory);
                     self.hostcall = Some(Box::new(hostcall));
                     address
                 }
@@ -55,7 +55,8 @@ impl Services {
                         None => address + 56,
                     };
                     let record = grid_record(dispatch, barrier);
-                    bus.bytes(&site, 0, 64)
+                    token
+                        .bytes(&site, 0, 64)
                         .copy_from_slice(record.as_flattened());
                     address
                 }

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use super::Dispatch;
 use super::access::resolve;
 use super::group::{Env, Group, Slot};
-use crate::memory::{AddressSpace, Bus, is_host};
+use ironwave_amdgpu_memory::{AddressSpace, MemoryToken, is_host};
 
 /// A loop that reads more places than this is left to the step limit.
 const MAX_WATCHED: usize = 4096;
@@ -61,13 +61,13 @@ impl Watch {
 
     pub fn has_changed(
         &self,
-        bus: &mut Bus,
+        token: &mut MemoryToken,
         space: &mut AddressSpace,
         dispatch: &Dispatch,
     ) -> bool {
         self.seen.iter().any(|(&(address, len), seen)| {
             let mapping = resolve(space, dispatch, &(address..address + len as u64));
-            mapping.is_none_or(|m| *bus.bytes(&m.site, m.offset(address), len) != **seen)
+            mapping.is_none_or(|m| *token.bytes(&m.site, m.offset(address), len) != **seen)
         })
     }
 }
@@ -152,5 +152,5 @@ fn follow(
 
 /// The set bits of a mask of waves, lowest first.
 fn waves(mask: u32) -> impl Iterator<Item = usize> {
-    crate::mask::bits(mask.into()).map(|index| index as usize)
+    ironwave_observe::mask::bits(mask.into()).map(|index| index as usize)
 }

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Fence, Machine};
-use crate::memory::Bus;
+use ironwave_amdgpu_memory::MemoryToken;
 
 /// The most queues that are in the running.
 const RUNNING: usize = 32;
@@ -83,10 +83,10 @@ impl Busy {
 
 impl Machine {
     /// The queues in the running whose first commands can advance. There is one if any queue can.
-    pub(super) fn ready(&mut self, bus: &mut Bus) -> Keys {
+    pub(super) fn ready(&mut self, token: &mut MemoryToken) -> Keys {
         self.unpark_flushed();
         if self.busy.waiting.is_empty() {
-            return self.running_if(|machine, key| machine.obstacle(key, Some(bus)).is_none());
+            return self.running_if(|machine, key| machine.obstacle(key, Some(token)).is_none());
         }
         let mut left = self.busy.waiting.len();
         let mut running = std::mem::take(&mut self.busy.running);
@@ -98,7 +98,7 @@ impl Machine {
             self.busy.waiting.push_back(running.remove(0));
         }
         running.retain(|key| {
-            let obstacle = self.obstacle(*key, Some(bus));
+            let obstacle = self.obstacle(*key, Some(token));
             obstacle.map(|it| self.busy.set_aside(*key, it)).is_none()
         });
         let mut glances = 0;
@@ -106,7 +106,7 @@ impl Machine {
             && let Some(key) = self.busy.waiting.pop_front()
         {
             left -= 1;
-            match self.obstacle(key, Some(bus)) {
+            match self.obstacle(key, Some(token)) {
                 None => running.push(key),
                 Some(obstacle) => {
                     glances += usize::from(matches!(obstacle, Obstacle::Memory));
@@ -119,11 +119,11 @@ impl Machine {
     }
 
     /// The queues in the running whose first commands wait for nothing but memory.
-    pub(super) fn released(&mut self, bus: &mut Bus) -> Keys {
+    pub(super) fn released(&mut self, token: &mut MemoryToken) -> Keys {
         self.unpark_flushed();
         match self.busy.waiting.is_empty() {
             true => self.running_if(|machine, key| machine.obstacle(key, None).is_none()),
-            false => self.ready(bus),
+            false => self.ready(token),
         }
     }
 
@@ -134,26 +134,26 @@ impl Machine {
     }
 
     fn unpark_flushed(&mut self) {
-        if let Some(checker) = &mut self.world.checker {
-            for id in checker.order.take_flushed() {
+        if let Some(observer) = &mut self.world.observer {
+            observer.take_flushed(&mut |id| {
                 if let Some(key) = self.busy.unflushed.remove(&id) {
                     self.busy.add(key);
                 }
-            }
+            });
         }
     }
 
-    /// What holds up a busy queue. Memory is looked at only with a `bus`.
-    fn obstacle(&mut self, key: u64, bus: Option<&mut Bus>) -> Option<Obstacle> {
+    /// What holds up a busy queue. Memory is looked at only with a `token`.
+    fn obstacle(&mut self, key: u64, token: Option<&mut MemoryToken>) -> Option<Obstacle> {
         let Some(queue) = self.queues.get_mut(&key) else {
             return Some(Obstacle::Memory);
         };
         let Some(command) = queue.commands.front_mut() else {
             return Some(Obstacle::Memory);
         };
-        if let Some(checker) = &self.world.checker {
+        if let Some(observer) = &self.world.observer {
             let (queue, sequence) = (queue.id, command.sequence);
-            if checker.order.is_unflushed(CommandId { queue, sequence }) {
+            if observer.is_unflushed(CommandId { queue, sequence }) {
                 return Some(Obstacle::Flush(queue));
             }
         }
@@ -161,6 +161,6 @@ impl Machine {
             return Some(Obstacle::Fence(address(fence)));
         }
         let fails = queue.failure.is_some() || command.inherited_error().is_some();
-        (!fails && !command.work.is_ready(bus?, &mut self.world)).then_some(Obstacle::Memory)
+        (!fails && !command.work.is_ready(token?, &mut self.world)).then_some(Obstacle::Memory)
     }
 }

@@ -4,16 +4,16 @@ use ironwave_report::journal::Decision;
 
 use super::{Command, Machine, Work};
 use crate::Config;
-use crate::memory::Bus;
 use crate::simulator::Shared;
+use ironwave_amdgpu_memory::MemoryToken;
 
 /// The steps that a command gets before the host goes on. It may be waiting for the host.
 const EAGER_STEPS: usize = 64;
 
 impl Machine {
     /// One of the queues whose first command can advance.
-    pub(super) fn choose(&mut self, bus: &mut Bus, config: &Config) -> Option<u64> {
-        let mut ready = self.ready(bus);
+    pub(super) fn choose(&mut self, token: &mut MemoryToken, config: &Config) -> Option<u64> {
+        let mut ready = self.ready(token);
         let prompt = (config.seed() == 0 && ready.len() > 1).then(|| self.oldest_transfer(&ready));
         let seeded = || ready.get(self.world.choices.below(ready.len())).copied();
         let mut key = prompt.flatten().or_else(seeded)?;
@@ -70,8 +70,8 @@ impl Machine {
     }
 
     /// Whether a command runs before the host goes on from an enqueue.
-    fn runs_before_host(&mut self, bus: &mut Bus) -> bool {
-        let released = self.released(bus);
+    fn runs_before_host(&mut self, token: &mut MemoryToken) -> bool {
+        let released = self.released(token);
         if released.is_empty() || self.scheduler.stuck_at == Some(self.scheduler.ended) {
             return false;
         }
@@ -121,16 +121,19 @@ impl super::QueueState {
 impl Shared {
     /// Runs the commands that the schedule puts before the host's next call.
     pub fn run_eagerly(&self) {
-        let _paused = self.pause();
-        let mut bus = self.bus.lock();
-        'commands: while self.machine.lock().runs_before_host(&mut bus) {
+        self.unobserved(false, || self.run_before_host());
+    }
+
+    fn run_before_host(&self) {
+        let mut token = self.token.lock();
+        'commands: while self.machine.lock().runs_before_host(&mut token) {
             let ended = self.machine.lock().scheduler.ended;
             for _ in 0..EAGER_STEPS {
                 // A step with nothing to run would start the wait for the host.
-                if self.machine.lock().ready(&mut bus).is_empty() {
+                if self.machine.lock().ready(&mut token).is_empty() {
                     return;
                 }
-                self.advance(&mut bus);
+                self.advance(&mut token);
                 if self.machine.lock().scheduler.ended != ended {
                     continue 'commands;
                 }

@@ -8,7 +8,8 @@ use ironwave_core::{Compare, Error};
 use super::{Fence, Transfer, World};
 use crate::closure::Call;
 use crate::launch::{Launch, NestedLaunch};
-use crate::memory::{Bus, Site, is_host};
+use ironwave_amdgpu_memory::{MemoryToken, Site, is_host};
+use ironwave_observe::Observer;
 
 pub(crate) struct Command {
     pub work: Work,
@@ -95,12 +96,31 @@ impl Work {
         Self::Fault(Box::new(error))
     }
 
-    /// Whether it can advance with memory as it is.
-    pub(super) fn is_ready(&mut self, bus: &mut Bus, world: &mut World) -> bool {
+    /// Shows all that a command other than machine code is about to write.
+    pub(super) fn show_writes(&self, observer: &mut dyn Observer, token: &mut MemoryToken) {
         match self {
-            Self::Wait(wait) => wait.is_met(bus),
-            Self::Launch(launch) => launch.is_ready(bus, &mut world.space),
-            Self::NestedLaunch(nested) => nested.is_ready(bus, &mut world.space),
+            Self::Write { site, width, .. } => observer.on_write((site, 0), *width),
+            Self::Closure(call) => {
+                (call.outputs()).for_each(|(site, len)| observer.on_write((site, 0), len));
+            }
+            Self::Transfer(transfer) => {
+                for (from, to, len) in transfer.rows() {
+                    match from {
+                        Some(from) => observer.on_copy(from, to, len, token),
+                        None => observer.on_write(to, len),
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether it can advance with memory as it is.
+    pub(super) fn is_ready(&mut self, token: &mut MemoryToken, world: &mut World) -> bool {
+        match self {
+            Self::Wait(wait) => wait.is_met(token),
+            Self::Launch(launch) => launch.is_ready(token, &mut world.space),
+            Self::NestedLaunch(nested) => nested.is_ready(token, &mut world.space),
             _ => true,
         }
     }
@@ -150,8 +170,8 @@ impl Wait {
         }
     }
 
-    fn is_met(&self, bus: &mut Bus) -> bool {
-        let current = bus.update(&self.site, 0, self.width, |_| None);
+    fn is_met(&self, token: &mut MemoryToken) -> bool {
+        let current = token.update(&self.site, 0, self.width, |_| None);
         self.compare.holds(current & self.mask, self.value)
     }
 }

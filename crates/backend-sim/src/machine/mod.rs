@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ironwave_core::backend::observer::CommandId;
-use ironwave_core::{Error, FaultKind, Result};
+use ironwave_core::{Error, Result};
 use rustc_hash::FxHashMap;
 
 use self::busy::Busy;
@@ -20,16 +20,17 @@ pub(crate) use self::command::{Command, Wait, Work};
 pub(crate) use self::fence::Fence;
 pub(crate) use self::transfer::{Side, Transfer};
 use self::waiting::Waiting;
-use crate::check::{Checker, Footprint, kernel};
 use crate::choices::Choices;
 use crate::closure::Batch;
 use crate::fabric::Fabric;
 use crate::heap::Heap;
 use crate::launch::{Pool, Workers};
-use crate::memory::{AddressSpace, Bus};
 use crate::output::Output;
+use crate::reserved::Reservations;
 use crate::schedule::{Faults, Recorder, Scheduler};
 use crate::{Config, Trace, TraceEntry, TraceEvent};
+use ironwave_amdgpu_memory::{AddressSpace, MemoryToken};
+use ironwave_observe::Observer;
 
 /// The virtual nanoseconds after which a step returns, though no command has finished.
 const STEP: u64 = 100_000;
@@ -53,7 +54,7 @@ pub(crate) struct World {
     pub output: Output,
     /// By context.
     pub heaps: BTreeMap<u64, Heap>,
-    pub checker: Option<Box<Checker>>,
+    pub observer: Option<Box<dyn Observer>>,
 }
 
 /// What a step did.
@@ -70,6 +71,7 @@ pub(crate) struct Machine {
     pub world: World,
     pub trace: Trace,
     pub fabric: Fabric,
+    pub reservations: Reservations,
     pub faults: Faults,
     scheduler: Scheduler,
     /// The bytes allocated on each device.
@@ -93,7 +95,11 @@ struct QueueState {
 }
 
 impl Machine {
-    pub fn new(config: &Config, recorder: &Arc<Recorder>) -> Self {
+    pub fn new(
+        config: &Config,
+        recorder: &Arc<Recorder>,
+        observer: Option<Box<dyn Observer>>,
+    ) -> Self {
         Self {
             world: World {
                 now: 0,
@@ -103,10 +109,11 @@ impl Machine {
                 workers: Workers::default(),
                 heaps: BTreeMap::new(),
                 output: Output::new(config.capture_output),
-                checker: config.checks.then(|| Box::new(Checker::new(config.seed()))),
+                observer,
             },
             trace: Trace::default(),
             fabric: Fabric::default(),
+            reservations: Reservations::default(),
             faults: Faults::new(&config.schedule, recorder.clone()),
             scheduler: Scheduler::new(&config.schedule, recorder.clone()),
             used: vec![0; config.devices.min(crate::device::MAX_DEVICES)],
@@ -161,16 +168,16 @@ impl Machine {
         }
         self.is_held_short = match self.backlog {
             0 => false,
-            MAX_BACKLOG.. => self.world.checker.is_none(),
+            MAX_BACKLOG.. => self.world.observer.is_none(),
             _ => self.is_held_short,
         };
         self.backlog += 1;
         self.backlog_bytes += command.host_bytes;
         queue.commands.push_back(command);
         if self.is_congested()
-            && let Some(checker) = &mut self.world.checker
+            && let Some(observer) = &mut self.world.observer
         {
-            checker.order.flush_all();
+            observer.on_flush_all();
         }
     }
 
@@ -196,18 +203,18 @@ impl Machine {
     }
 
     /// Runs slices of commands until one finishes, a closure is due, or enough time has passed.
-    pub fn step(&mut self, bus: &mut Bus, config: &Config) -> Progress {
+    pub fn step(&mut self, token: &mut MemoryToken, config: &Config) -> Progress {
         let (began, backlog) = (self.world.now, self.backlog);
-        let Some(mut key) = self.choose(bus, config) else {
+        let Some(mut key) = self.choose(token, config) else {
             return match std::mem::take(&mut self.is_held_short) {
                 // It is not yet time to start the wait for the host.
                 true if !self.is_congested() => Progress::Made,
-                _ => self.await_host(bus, config),
+                _ => self.await_host(token, config),
             };
         };
         self.on_progress();
-        while self.run_slice(key, bus, config) && self.world.now - began < STEP {
-            let Some(next) = self.choose(bus, config) else {
+        while self.run_slice(key, token, config) && self.world.now - began < STEP {
+            let Some(next) = self.choose(token, config) else {
                 break;
             };
             key = next;
@@ -222,20 +229,9 @@ impl Machine {
     }
 
     /// Takes the result of a batch: whether it was its launch's last.
-    pub fn end_batch(&mut self, key: u64, result: Result<bool>, footprint: Footprint) {
-        if let Some(checker) = self.world.checker.as_deref_mut() {
-            let id = checker.running.id();
-            (checker.order).enter_closure(id, footprint, &mut checker.findings);
-            let command = self.queues.get(&key).and_then(|q| q.commands.front());
-            if let Some(Work::Closure(call)) = command.map(|command| &command.work) {
-                call.report(checker);
-            }
-            if let Err(error @ Error::Kernel { kind, .. }) = &result
-                && *kind == FaultKind::Panic
-            {
-                let origin = checker.running;
-                kernel::failed(&mut checker.findings, error, 0, |it| origin.side(it));
-            }
+    pub fn end_batch(&mut self, key: u64, batch: &Batch, result: Result<bool>) {
+        if let Some(observer) = self.world.observer.as_deref_mut() {
+            batch.show(observer, result.as_ref().err());
         }
         if result != Ok(false) {
             self.finish(key, result.map(drop));
@@ -243,18 +239,16 @@ impl Machine {
     }
 
     /// Advances a queue's first command, and returns whether the step can go on.
-    fn run_slice(&mut self, key: u64, bus: &mut Bus, config: &Config) -> bool {
+    fn run_slice(&mut self, key: u64, token: &mut MemoryToken, config: &Config) -> bool {
         let Some(queue) = self.queues.get_mut(&key) else {
             return false;
         };
         let Some(command) = queue.commands.front_mut() else {
             return false;
         };
-        if let Some(checker) = &mut self.world.checker {
+        if let Some(observer) = &mut self.world.observer {
             let (queue, sequence) = (queue.id, command.sequence);
-            let origin = checker.order.begin_slice(CommandId { queue, sequence });
-            checker.running = origin.unwrap_or_default();
-            checker.host().begin(CommandId { queue, sequence });
+            observer.on_slice_begin(CommandId { queue, sequence });
         }
         if !command.fence.has_started() {
             let own = queue.failure.as_ref().filter(|_| command.doom.is_none());
@@ -263,8 +257,8 @@ impl Machine {
                 return false;
             }
             command.fence.start(self.world.now);
-            if let Some(checker) = &mut self.world.checker {
-                checker.follow_work(&command.work, bus);
+            if let Some(observer) = &mut self.world.observer {
+                command.work.show_writes(&mut **observer, token);
             }
             if let Some(text) = command.text.take() {
                 self.trace.entries.push(TraceEntry {
@@ -281,19 +275,19 @@ impl Machine {
             Work::Nothing | Work::Wait(_) => Ok(true),
             Work::Fault(error) => Err(Error::clone(error)),
             Work::Write { site, width, value } => {
-                bus.update(site, 0, *width, |_| Some(*value));
+                token.update(site, 0, *width, |_| Some(*value));
                 Ok(true)
             }
-            Work::Transfer(transfer) => Ok(transfer.advance(bus, &mut self.world.now)),
-            Work::Launch(launch) => launch.advance(bus, &mut self.world, config),
-            Work::NestedLaunch(nested) => nested.advance(bus, &mut self.world, config),
+            Work::Transfer(transfer) => Ok(transfer.advance(token, &mut self.world.now)),
+            Work::Launch(launch) => launch.advance(token, &mut self.world, config),
+            Work::NestedLaunch(nested) => nested.advance(token, &mut self.world, config),
             Work::Closure(call) => {
                 self.batch = Some((key, call.next_batch(&mut self.world)));
                 return false;
             }
         };
-        if let Some(checker) = self.world.checker.as_deref_mut() {
-            checker.order.end_slice(bus, &mut checker.findings);
+        if let Some(observer) = self.world.observer.as_deref_mut() {
+            observer.on_slice_end(token);
         }
         if let Ok(false) = finished {
             return true;
@@ -333,11 +327,9 @@ impl Machine {
                 event: failed.unwrap_or(TraceEvent::Finished),
             });
         }
-        if let Some(checker) = self.world.checker.as_deref_mut() {
+        if let Some(observer) = self.world.observer.as_deref_mut() {
             let (queue, sequence) = (queue.id, command.sequence);
-            let id = CommandId { queue, sequence };
-            checker.order.end(id, &result, &mut checker.findings);
-            checker.host().end(id);
+            observer.on_command_end(CommandId { queue, sequence }, &result);
         }
         // The fence promises that nothing of the command is held any longer.
         drop(command.work);

@@ -3,16 +3,14 @@
 use ironwave_core::backend::Place;
 use smallvec::SmallVec;
 
-use crate::memory::{Bus, Site};
+use ironwave_amdgpu_memory::{MemoryToken, Site};
+use ironwave_observe::Position;
 
 /// The bytes that one slice moves.
 const SLICE: usize = 4 << 20;
 /// What starting a row costs, as bytes.
 const ROW_COST: usize = 32;
 const BYTES_PER_NANOSECOND: usize = 64;
-
-/// A site, and an offset from it.
-type Position<'a> = (&'a Site, usize);
 
 /// One box of a transfer.
 pub(crate) struct Side {
@@ -88,12 +86,12 @@ impl Transfer {
     }
 
     /// Moves one slice, and returns whether that was the last.
-    pub(super) fn advance(&mut self, bus: &mut Bus, now: &mut u64) -> bool {
+    pub(super) fn advance(&mut self, token: &mut MemoryToken, now: &mut u64) -> bool {
         let [width, height, depth] = self.extent;
         let mut moved = 0;
         while moved < SLICE && self.next[2] < depth {
             let [x, y, z] = self.next;
-            let len = self.move_part_of_row(bus, width - x);
+            let len = self.move_part_of_row(token, width - x);
             moved += len + ROW_COST;
             self.next = match (x + len < width, y + 1 < height) {
                 (true, _) => [x + len, y, z],
@@ -105,22 +103,22 @@ impl Transfer {
         self.next[2] == depth
     }
 
-    fn move_part_of_row(&self, bus: &mut Bus, left: usize) -> usize {
+    fn move_part_of_row(&self, token: &mut MemoryToken, left: usize) -> usize {
         let to @ (site, offset) = self.to.at(self.next);
         match &self.from {
             From::Memory(from) => {
                 let len = left.min(SLICE);
-                bus.copy(from.at(self.next), to, len);
+                token.copy(from.at(self.next), to, len);
                 len
             }
             // Clearing a long row touches only its ends, so it is not cut up.
             From::Pattern(pattern) if pattern.iter().all(|byte| *byte == 0) => {
-                bus.zero(site, offset, left);
+                token.zero(site, offset, left);
                 left
             }
             From::Pattern(pattern) => {
                 let len = left.min(SLICE.next_multiple_of(pattern.len()));
-                repeat(pattern, bus.bytes(site, offset, len));
+                repeat(pattern, token.bytes(site, offset, len));
                 len
             }
         }

@@ -1,7 +1,7 @@
 //! What the machine does while nothing can advance, or while a kernel takes very long.
 //!
 //! A Rust program has time limits. A C program has none, as on hardware: only a kernel that is
-//! proved stuck fails. It is told once that it waits, and a check hears what for.
+//! proved stuck fails. It is told once that it waits, and a check is told what for.
 
 use std::time::{Duration, Instant};
 
@@ -12,10 +12,11 @@ use ironwave_report::journal::Entry;
 use rustc_hash::FxHashMap;
 
 use super::{Command, Machine, Progress, Work};
-use crate::check::{Checker, Patience, Ruling};
-use crate::memory::Bus;
+use crate::Config;
 use crate::output::WAITING;
-use crate::{Config, outside, threads};
+use ironwave_amdgpu_memory::MemoryToken;
+use ironwave_observe::waiting::{Patience, Ruling, spin_part};
+use ironwave_process::{outside, threads};
 
 /// How far apart the host's threads are looked at.
 const SAMPLE: Duration = Duration::from_millis(25);
@@ -139,8 +140,8 @@ impl Machine {
     pub(super) fn watch_long_run(&mut self, key: u64, config: &Config) {
         if self.world.now - self.waiting.last_end > LONG_RUN
             && (config.is_driver && self.waiting.suspect.is_none())
-            && let Some((checker, id)) = self.world.checker.as_ref().zip(self.first_id(key))
-            && let Some(finding) = checker.order.overdue_kernel(id, None)
+            && let Some((observer, id)) = self.world.observer.as_ref().zip(self.first_id(key))
+            && let Some(finding) = observer.describe_overdue(id, None)
         {
             self.suspect(Some((Suspect::LongRun, finding)));
         }
@@ -182,22 +183,27 @@ impl Machine {
             return true;
         };
         idle.outside.take_if(|(asked, _)| asked.elapsed() >= SAMPLE);
-        let ask = || (Instant::now(), outside::can_write(&self.world.space));
+        let ask = || {
+            (
+                Instant::now(),
+                outside::can_write(|it| self.world.space.has_registration_in(it)),
+            )
+        };
         idle.outside.get_or_insert_with(ask).1
     }
 
     /// With nothing to run, waits for the host to release a spinning kernel, or else fails that.
-    pub(super) fn await_host(&mut self, bus: &mut Bus, config: &Config) -> Progress {
+    pub(super) fn await_host(&mut self, token: &mut MemoryToken, config: &Config) -> Progress {
         let asleep = self.waiting.idle.get_or_insert_with(Idle::new).asleep;
         let Some(key) = self.spinning() else {
-            let checker = self.world.checker.as_deref_mut();
-            return match checker.map(|it| it.order.rest(config.host_timeout, &mut it.findings)) {
+            let observer = self.world.observer.as_deref_mut();
+            return match observer.map(|it| it.on_idle(config.host_timeout)) {
                 Some(true) => Progress::Made,
                 _ => Progress::Idle,
             };
         };
-        let checker = self.world.checker.as_deref_mut();
-        let is_stuck = checker.map_or(asleep >= 2, |it| it.order.is_abandoned())
+        let observer = self.world.observer.as_deref_mut();
+        let is_stuck = observer.and_then(|it| it.on_spin()).unwrap_or(asleep >= 2)
             && !self.may_be_released_from_outside(config);
         // Device memory can still be written by a command that the host is about to submit.
         let host_can_write = self.fronts().any(|(_, it)| it.work.watches_host());
@@ -206,9 +212,9 @@ impl Machine {
         let is_late = since.elapsed() >= patience && (!config.is_driver || self.waiting.is_closing);
         if !is_stuck && !is_late {
             if self.is_suspicious(config)
-                && let Some((checker, id)) = self.world.checker.as_ref().zip(self.first_id(key))
+                && let Some((observer, id)) = self.world.observer.as_ref().zip(self.first_id(key))
                 && let spin = self.spin_error(key, None)
-                && let Some(finding) = checker.order.overdue_kernel(id, spin.as_ref())
+                && let Some(finding) = observer.describe_overdue(id, spin.as_ref())
             {
                 self.suspect(Some((Suspect::Stall, finding)));
             }
@@ -217,8 +223,8 @@ impl Machine {
         let error = self.spin_error(key, (!config.is_driver).then_some(patience));
         let command = (self.queues.get_mut(&key)).and_then(|it| it.commands.front_mut());
         match command.map(|command| &mut command.work) {
-            Some(Work::Launch(launch)) => launch.end(bus, &mut self.world),
-            Some(Work::NestedLaunch(nested)) => nested.end(bus, &mut self.world),
+            Some(Work::Launch(launch)) => launch.end(token, &mut self.world),
+            Some(Work::NestedLaunch(nested)) => nested.end(token, &mut self.world),
             _ => {}
         }
         if let Some(error) = error {
@@ -237,10 +243,12 @@ impl Machine {
             memory_may_change: self.waiting.idle.is_some()
                 && self.may_be_released_from_outside(config),
         };
-        let Checker {
-            order, findings, ..
-        } = self.world.checker.as_deref_mut()?;
-        match order.judge(cause, patience, findings)? {
+        match self
+            .world
+            .observer
+            .as_deref_mut()?
+            .on_wait(cause, patience)?
+        {
             Ruling::ForCore(verdict) => return Some(verdict),
             Ruling::Fail(id, error) => self.fail_wait(id, error),
             Ruling::Suspect(finding) => self.suspect(Some((Suspect::Stall, *finding))),
@@ -262,7 +270,7 @@ impl Machine {
     /// Notes that a C program's thread has found its wait unfinished. If nothing can advance, this
     /// says whether the user has yet to be told so.
     pub fn on_unfinished_wait(&mut self, is_blocked: bool) -> Option<bool> {
-        let may_prove = is_blocked && self.world.checker.is_none();
+        let may_prove = is_blocked && self.world.observer.is_none();
         let may_prove = may_prove && self.waiting.spinning_since.is_some();
         let idle = self.waiting.idle.as_mut()?;
         if may_prove {
@@ -287,7 +295,7 @@ impl Machine {
         match self.spinning().and_then(|key| self.spin_error(key, None)) {
             Some(Error::Kernel { kernel, detail, .. }) => {
                 let kernel = crate::program::demangle(&kernel).unwrap_or(kernel);
-                format!("in kernel `{kernel}` {}", crate::launch::spin_part(&detail))
+                format!("in kernel `{kernel}` {}", spin_part(&detail))
             }
             _ if self.fronts().any(waits_for_value) => "a command waits for a value".into(),
             _ => "no command can run until the host acts, as by setting a user event".into(),

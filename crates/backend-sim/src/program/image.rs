@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use ironwave_amdgpu::{CodeObject, Kernel, KernelKind};
-use ironwave_amdgpu_isa::{Code, InstructionError, Memory, Run, Stop, Wave, WaveSize};
+use ironwave_amdgpu_isa::{Code, WaveSize};
 use ironwave_core::{Error, Result};
+use ironwave_observe::{Entry, Module};
 
-use super::modules::Module;
 use crate::choices::Choices;
 use crate::context::{Context, Lease};
 use crate::device::{DEFAULT_WAVE_SIZE, TARGET};
-use crate::launch::{Dispatch, HiddenArguments, Launch};
-use crate::memory::{Label, Mapping, Pages, Site, Zone};
+use crate::launch::{Dispatch, Launch};
 use crate::simulator::Shared;
+use ironwave_amdgpu_memory::{Label, Mapping, Pages, Site, Zone};
 
 /// The most private memory that a gfx9 work-item can have.
 const MAX_PRIVATE_SIZE: u32 = 128 << 10;
@@ -25,88 +25,16 @@ pub(super) struct Image {
     pub site: Site,
 }
 
-/// A kernel in an image.
-#[derive(Clone)]
-pub(crate) struct Entry {
-    /// The name by which the program asked for it.
-    pub name: String,
-    pub object: Arc<CodeObject>,
-    pub context: u64,
-    pub code: Code,
-    pub base: u64,
-    pub module: Arc<Module>,
-    pub hidden: HiddenArguments,
-    pub wave_size: WaveSize,
-    index: usize,
-}
-
 impl Image {
     pub fn entry(&self, index: usize, name: &str) -> Arc<Entry> {
         let kernel = &self.module.object.kernels()[index];
-        Arc::new(Entry {
-            name: name.into(),
-            object: self.module.object.clone(),
-            context: self.context,
-            code: self.module.code.clone(),
-            module: self.module.clone(),
-            base: self.base,
-            hidden: HiddenArguments::new(kernel),
-            wave_size: wave_size(kernel).unwrap_or(DEFAULT_WAVE_SIZE),
-            index,
-        })
-    }
-}
-
-impl Entry {
-    /// The number in its work-group of the work-item in a lane of a wave.
-    #[inline]
-    pub fn item_index(&self, wave: usize, lane: u32) -> usize {
-        wave * self.wave_size.lanes() as usize + lane as usize
-    }
-
-    #[inline]
-    pub fn kernel(&self) -> &Kernel {
-        &self.object.kernels()[self.index]
-    }
-
-    /// Runs a wave of this kernel in the module that it stands in. A jump to another module ends its
-    /// turn.
-    #[inline]
-    pub fn run(&self, wave: &mut Wave, memory: &mut dyn Memory, budget: u64) -> Run {
-        let other = self.module.other_at(wave.pc());
-        let module = other.as_ref().unwrap_or(&self.module);
-        let mut run = wave.run(&module.code, memory, budget);
-        if let Stop::Error(InstructionError::OutsideCode { pc }) = run.stop
-            && module.other_at(pc).is_some()
-        {
-            run.stop = Stop::Budget;
-        }
-        run
-    }
-
-    /// The instruction whose distance from `base` has these low bits. It may be in an earlier module.
-    pub fn pc_of_site(&self, site: u32) -> u64 {
-        self.base.wrapping_add_signed((site as i32).into())
-    }
-
-    /// The kernel of a block in the same image, by the address that `enqueue_kernel` has for it.
-    pub fn block(&self, handle: u64) -> Option<Self> {
-        let offset = handle.checked_sub(self.base)?;
-        let mut variables = self.object.variables().iter();
-        let symbol = &variables.find(|variable| variable.offset == offset)?.name;
-        let mut kernels = self.object.kernels().iter().enumerate();
-        let (index, kernel) = kernels.find(|(_, it)| it.enqueue_symbol.as_ref() == Some(symbol))?;
-        let name = kernel.name.clone();
-        Some(Self {
-            name,
-            hidden: HiddenArguments::new(kernel),
-            index,
-            ..self.clone()
-        })
-    }
-
-    pub fn has_dynamic_stack(&self) -> bool {
-        self.kernel().uses_dynamic_stack || self.kernel().descriptor.uses_dynamic_stack
+        let wave_size = wave_size(kernel).unwrap_or(DEFAULT_WAVE_SIZE);
+        Arc::new(Entry::new(
+            &self.module,
+            (index, name),
+            self.context,
+            wave_size,
+        ))
     }
 }
 
@@ -219,7 +147,7 @@ pub(super) fn check(kernel: &Kernel) -> Result<()> {
 /// Runs a constructor kernel to its end, outside every queue.
 pub(super) fn construct(shared: &Shared, entry: Arc<Entry>) -> Result<()> {
     let mut launch = Launch::new(Dispatch::single(entry, &shared.config)?);
-    let mut bus = shared.bus.lock();
+    let mut token = shared.token.lock();
     let world = &mut shared.machine.lock().world;
     // When a build ends is up to the host, so it must move neither the clock nor the choices.
     let saved = (
@@ -227,11 +155,11 @@ pub(super) fn construct(shared: &Shared, entry: Arc<Entry>) -> Result<()> {
         std::mem::replace(&mut world.choices, Choices::new(0)),
     );
     let result = loop {
-        if !launch.is_ready(&mut bus, &mut world.space) {
-            launch.end(&mut bus, world);
+        if !launch.is_ready(&mut token, &mut world.space) {
+            launch.end(&mut token, world);
             break Err(launch.spin_error(&world.space, None));
         }
-        match ironwave_isolation::as_device(|| launch.advance(&mut bus, world, &shared.config)) {
+        match ironwave_isolation::as_device(|| launch.advance(&mut token, world, &shared.config)) {
             Ok(false) => {}
             ended => break ended.map(drop),
         }

@@ -1,7 +1,6 @@
 //! Programs of machine code, as core sees them.
 
 mod image;
-mod modules;
 
 use std::sync::Arc;
 
@@ -12,11 +11,10 @@ pub(crate) use ironwave_programs::compile;
 use ironwave_programs::signature;
 pub(crate) use ironwave_programs::signature::demangle;
 
-pub(crate) use self::image::Entry;
 use self::image::Image;
-pub(crate) use self::modules::Modules;
 use crate::closure::Closures;
-use crate::context::{Context, Lease, Memory};
+use crate::context::{Backing, Context, Lease};
+use ironwave_observe::Entry;
 
 pub(crate) async fn build(
     context: &Context,
@@ -158,9 +156,9 @@ impl backend::Program for Program {
             let space = &mut shared.machine.lock().world.space;
             space.allow_writes(image.base + variable.offset);
         }
-        let memory = Memory {
+        let memory = Backing {
             role: None,
-            _record: None,
+            _announced: None,
             site: image.site.clone().advanced(variable.offset as usize),
             address: image.base + variable.offset,
             host_visible: false,

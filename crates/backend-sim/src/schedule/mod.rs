@@ -1,4 +1,4 @@
-//! Which command runs when, what is made to fail, and telling a checker about both.
+//! Which command runs when, what is made to fail, and telling `ironwave check` about both.
 //!
 //! A seed's [`Strategy`] proposes each choice, and a schedule with an explicit order overrides it.
 //! The proposal is made even then, so the choices inside kernels stay those of the seed.

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use ironwave_core::{Error, FaultKind, Result};
 use ironwave_report::Determinism;
 use ironwave_report::journal::Entry;
-use ironwave_trap::Gap;
 use parking_lot::Mutex;
 
 use crate::Simulator;
@@ -28,7 +27,7 @@ pub(crate) struct Recorder {
     tier: Mutex<Determinism>,
     has_worked: AtomicBool,
     causes: Mutex<Vec<String>>,
-    gaps: Mutex<Vec<Gap>>,
+    notes: Mutex<Vec<String>>,
 }
 
 impl Recorder {
@@ -50,7 +49,7 @@ impl Recorder {
         }
     }
 
-    /// Hears that a command other than a marker has ended.
+    /// Notes that a command other than a marker has ended.
     #[inline]
     pub fn on_work(&self, result: &Result<()>) {
         if !self.has_worked.load(Relaxed) {
@@ -84,15 +83,12 @@ impl Recorder {
         }
     }
 
-    /// Says once that host races may be missed. A gap that the user cannot foresee fails the check.
-    pub fn on_gap(&self, gap: Gap) {
-        let mut told = self.gaps.lock();
-        if !told.contains(&gap) {
-            told.push(gap);
-            match gap {
-                Gap::Descriptors => self.inconclusive(gap.to_string()),
-                _ => self.record(Entry::Noted(gap.to_string())),
-            }
+    /// Adds a note to the report, once.
+    pub fn note(&self, note: String) {
+        let mut notes = self.notes.lock();
+        if !notes.contains(&note) {
+            notes.push(note.clone());
+            self.record(Entry::Noted(note));
         }
     }
 
@@ -117,24 +113,6 @@ impl Simulator {
         if watcher.is_harness {
             self.0.turns.lead();
         }
-        let recorder = self.0.recorder.clone();
-        if recorder.watcher.set(watcher).is_ok() {
-            if let Some(traps) = &self.0.watcher {
-                let recorder = recorder.clone();
-                traps.on_gap(move |gap| recorder.on_gap(gap));
-            }
-            self.on_finding(move |found| recorder.record(Entry::Found(Box::new(found.clone()))));
-        }
-    }
-
-    /// Ends the run, and gives the watcher the findings with their final counts.
-    #[doc(hidden)]
-    pub fn conclude(&self) {
-        self.0.turns.close();
-        let findings = self.finish();
-        for gap in self.0.watcher.iter().flat_map(|watcher| watcher.gaps()) {
-            self.0.recorder.on_gap(gap);
-        }
-        self.0.recorder.record(Entry::Ended(findings));
+        self.0.recorder.watcher.get_or_init(|| watcher);
     }
 }

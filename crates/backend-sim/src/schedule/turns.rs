@@ -15,7 +15,8 @@ use ironwave_report::{Determinism, Turn};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Recorder;
-use crate::{Config, threads};
+use crate::Config;
+use ironwave_process::threads;
 
 /// A log with more changes of turn makes too long a line.
 const MAX_CHANGES: u32 = 512;

@@ -25,6 +25,7 @@ pub fn trials() -> Vec<Trial> {
     trials.extend(for_builds![HIP[3..]; hipcc_makes_a_bundle]);
     trials.extend(for_builds![HIP[1..2];
         a_kernel_calls_a_function_of_another_program,
+        the_checks_read_a_function_of_another_program,
         an_empty_kernel_does_not_cost_the_others,
         a_lenient_device_lets_kernels_fill_a_constant_by_its_address,
     ]);
@@ -50,6 +51,27 @@ fn a_kernel_calls_a_function_of_another_program(_: Build) {
         &stray.unwrap_err(),
         &["`call`", "flat_load_dword", "at triple+"],
     );
+}
+
+fn the_checks_read_a_function_of_another_program(_: Build) {
+    let library = "__device__ void mark(int *p) {
+            p[0] = blockIdx.x;
+            p[16] = blockIdx.x + 7;
+        }
+        __global__ void address(void (**out)(int *)) { *out = mark; }";
+    let caller = "__global__ void call(void (**function)(int *), int *p) { (*function)(p); }";
+    let rig = Rig::new(Config::default().with_checks(true), Source::hip(caller));
+    let (pointer, values) = (rig.zeros::<u64>(1), rig.zeros::<i32>(17));
+    let library = rig.context.build_blocking(&Source::hip(library)).unwrap();
+    // SAFETY: the simulator stops a kernel that leaves its memory.
+    let stored = unsafe { (rig.queue).launch(&library.kernel("address").unwrap(), 1, &pointer) };
+    stored.unwrap().wait().unwrap();
+    let grid = ironwave_core::Grid::new(2).with_group(1);
+    rig.run("call", grid, (&pointer, &values)).unwrap();
+    let line = |it: &ironwave_report::Finding| it.sides[0].source.as_ref().unwrap().line;
+    let mut lines = Vec::from_iter(rig.sim.findings().iter().map(line));
+    lines.sort_unstable();
+    assert_eq!(lines, [2, 3]);
 }
 
 fn a_lenient_device_lets_kernels_fill_a_constant_by_its_address(_: Build) {

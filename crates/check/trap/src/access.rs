@@ -88,7 +88,7 @@ impl Access {
 
     /// Whether the calling thread made them.
     pub fn is_own(&self) -> bool {
-        crate::platform::is_own_thread(self.thread)
+        crate::own_thread() == Some(self.thread)
     }
 }
 

@@ -55,8 +55,9 @@ pub(crate) fn pause() -> bool {
     false
 }
 
-pub(crate) fn is_own_thread(_: u64) -> bool {
-    false
+/// No thread's accesses are trapped.
+pub fn own_thread() -> Option<u64> {
+    None
 }
 
 pub(crate) fn resume() {}

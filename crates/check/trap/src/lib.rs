@@ -22,6 +22,6 @@ mod platform;
 pub use self::access::{Access, Action, Callers, Changed, Sight};
 pub use self::gap::Gap;
 pub use self::place::Place;
-pub use self::platform::Mirror;
+pub use self::platform::{Mirror, own_thread};
 pub use self::setting::check_setting;
 pub use self::watcher::{Pause, Running, Scope, Watch, Watcher, pause};

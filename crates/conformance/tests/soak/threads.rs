@@ -8,9 +8,8 @@ use std::time::Duration;
 
 use ironwave_backend_sim::Simulator;
 use ironwave_core::{Completion, Context, Error, Kernel, Result, Source, UserEvent};
+use ironwave_random::Random;
 use ironwave_report::Fault;
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{RngCore, SeedableRng};
 
 use crate::{Subject, Test};
 
@@ -66,12 +65,12 @@ fn soak(
         for id in 0..THREADS {
             let (scene, sender) = (&scene, sender.clone());
             let work = move || {
-                let mut random = ChaCha8Rng::seed_from_u64(id.into());
+                let mut random = Random::new(id.into());
                 for round in 0..rounds {
                     if loses_device && id == 0 && round == rounds - 2 {
                         scene.inject(Fault::Device);
                     }
-                    scene.round(&mut |below| random.next_u32() % below, &sender);
+                    scene.round(&mut |below| random.below(below), &sender);
                 }
                 scene.end_gates();
             };

@@ -12,6 +12,7 @@ mod values;
 
 use crate::program::{CORRECTLY_ROUNDED, Kernel, Language, Program};
 use crate::random::Random;
+use crate::random::Values;
 use crate::types::{Scalar, Type};
 
 /// How many values of each type a kernel's input has.

@@ -2,6 +2,7 @@
 
 use super::operations::{self, Operation};
 use super::{Generator, POOL, Place};
+use crate::random::Values;
 use crate::types::{Scalar, Type};
 
 impl Generator {

@@ -6,6 +6,7 @@ use super::conversions::{ROUNDINGS, to_float};
 use super::{Column, Settings, Suite};
 use crate::compare::Expected;
 use crate::program::Language;
+use crate::random::Values;
 use crate::types::Scalar::{Double, Float, Half, Int, Short};
 
 type Operation = (&'static str, fn(f16, f16, f16) -> f16);

@@ -19,6 +19,7 @@ pub use self::maths::{double_maths, float_maths, flushed_maths, half_maths};
 use crate::compare::{Counts, Element, Expected, Failure, Reference, compare};
 use crate::program::{Kernel, Language, Program};
 use crate::random::Random;
+use crate::random::Values;
 use crate::types::{Scalar, Type};
 
 /// Work-items in a group: two waves.

@@ -3,6 +3,7 @@
 use rmpv::Value;
 
 use crate::Random;
+use crate::random::Edges;
 
 /// Values that steer the loader, and that no one file has all of.
 const WORDS: &str = "by_value global_buffer dynamic_shared_pointer sampler image pipe queue \

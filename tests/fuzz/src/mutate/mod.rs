@@ -5,6 +5,7 @@ pub mod elf;
 mod metadata;
 
 use crate::Random;
+use crate::random::Edges;
 
 /// What text is seldom tested with.
 const ODD: &[&str] = &[

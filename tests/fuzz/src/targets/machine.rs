@@ -6,6 +6,7 @@ use ironwave_core::{ChannelOrder, ChannelType, Image, ImageDesc, ImageFormat, Im
 use super::refusal;
 use super::rig::{Control, Rig};
 use crate::mutate::{self, code};
+use crate::random::Edges;
 use crate::{Outcome, Random, corpus};
 
 pub const STREAM: &[u8] = include_bytes!("../../kernels/stream.hsaco");

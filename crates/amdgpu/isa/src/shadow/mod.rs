@@ -45,12 +45,6 @@ pub enum Decision {
 
 /// The definedness of one wave's memories. Accesses may be out of bounds, and such bytes are defined.
 pub trait ShadowMemory {
-    /// The lanes of a load or an atomic that meet undefined bits. No byte has moved yet.
-    fn undefined_lanes(&mut self, access: &Access<'_>) -> u64;
-
-    /// Makes all bytes of a store defined. No byte has moved yet.
-    fn define(&mut self, access: &Access<'_>);
-
     /// The taint of a dword of one lane's bytes, after the instruction. It is zero-extended.
     fn load(&mut self, access: &Access<'_>, lane: u32, dword: u32) -> Taint;
 

@@ -1,12 +1,12 @@
 //! Runs a block's micro-ops beside their rules.
 
+use super::Registers;
 use super::access::Logged;
 use super::frame::Frame;
 use super::rule::{Rule, Rules};
-use super::{Registers, ShadowMemory};
 use crate::code::Text;
 use crate::interpret::{Block, Context, Executor, Step};
-use crate::{Access, AccessKind, Clock, Fault, Grant, Memory, Wave};
+use crate::{Access, Clock, Fault, Grant, Memory, Wave};
 
 /// Stands between a wave and its memory for one call of [`Wave::run`].
 pub(crate) struct ShadowExecutor<'a> {
@@ -161,12 +161,12 @@ impl Executor for ShadowExecutor<'_> {
 
 impl Memory for ShadowExecutor<'_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
-        let undefined = (self.memory.shadow()).map_or(0, |shadow| announce(shadow, access));
+        let (undefined, grant) = self.memory.shadowed_access(access);
         // A micro-op's first atomic can leave a taint for its second.
         if undefined != 0 || self.stores_undefined || !self.log.is_empty() {
             self.log.push(Logged::new(access, undefined));
         }
-        self.memory.access(access)
+        grant
     }
 
     fn read(&mut self, access: &Access<'_>, lane: u32, bytes: &mut [u8]) -> Result<(), Fault> {
@@ -189,14 +189,4 @@ impl Memory for ShadowExecutor<'_> {
     fn clock(&mut self, clock: Clock) -> u64 {
         self.memory.clock(clock)
     }
-}
-
-/// Returns the lanes that read undefined bits.
-#[inline(always)]
-fn announce(shadow: &mut dyn ShadowMemory, access: &Access<'_>) -> u64 {
-    if access.kind != AccessKind::Store {
-        return shadow.undefined_lanes(access);
-    }
-    shadow.define(access);
-    0
 }

@@ -71,25 +71,20 @@ impl Memory for Shadowed {
     fn shadow(&mut self) -> Option<&mut dyn ShadowMemory> {
         Some(self)
     }
+
+    fn shadowed_access(&mut self, access: &Access<'_>) -> (u64, Result<Grant<'_>, Fault>) {
+        let mut lanes = 0;
+        for (lane, _) in access.addresses() {
+            self.masks(access, lane, 0, access.width, |_, mask| match access.kind {
+                ironwave_amdgpu_isa::AccessKind::Store => *mask = 0,
+                _ => lanes |= u64::from(*mask != 0) << lane,
+            });
+        }
+        (lanes, self.access(access))
+    }
 }
 
 impl ShadowMemory for Shadowed {
-    fn undefined_lanes(&mut self, access: &Access<'_>) -> u64 {
-        let mut lanes = 0;
-        for (lane, _) in access.addresses() {
-            self.masks(access, lane, 0, access.width, |_, mask| {
-                lanes |= u64::from(*mask != 0) << lane
-            });
-        }
-        lanes
-    }
-
-    fn define(&mut self, access: &Access<'_>) {
-        for (lane, _) in access.addresses() {
-            self.masks(access, lane, 0, access.width, |_, mask| *mask = 0);
-        }
-    }
-
     fn load(&mut self, access: &Access<'_>, lane: u32, dword: u32) -> Taint {
         let (mut taint, len) = (Taint::default(), (access.width - 4 * dword).min(4));
         self.masks(access, lane, 4 * dword, len, |n, mask| {
@@ -146,7 +141,7 @@ fn mover(stores: bool, registers: impl Iterator<Item = u32>) -> Code {
 }
 
 /// A wave, and two memories that hold its registers and differ only in undefined bits.
-fn scene(rng: &mut Rng, addresses: bool, store: &Code) -> [(Wave, Shadowed); 2] {
+fn scene(rng: &mut Random, addresses: bool, store: &Code) -> [(Wave, Shadowed); 2] {
     let (mut wave, mut machine) = (seeded_wave(rng, addresses), Machine::new());
     if addresses && rng.below(2) == 0 {
         // An image of 16 x 16 texels of four bytes in s[8:15], and a sampler in s[16:19].
@@ -236,7 +231,7 @@ fn results(code: &Code) -> std::ops::Range<u32> {
 }
 
 pub fn no_defined_bit_depends_on_an_undefined_one() {
-    let (mut rng, store) = (Rng::new(5), mover(true, 0..2 * VECTORS));
+    let (mut rng, store) = (Random::new(5), mover(true, 0..2 * VECTORS));
     let scenes = Vec::from_iter((0..48).map(|n| scene(&mut rng, n % 2 == 1, &store)));
     let (mut untried, mut changed) = (executable(), BTreeSet::new());
     for words in candidates(5, 24).into_iter().map(crate::random::with_index) {

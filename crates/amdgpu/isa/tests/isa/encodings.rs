@@ -1,6 +1,6 @@
 //! Seeded instruction words for every opcode of every encoding, made without an assembler.
 
-use crate::support::Rng;
+use crate::support::Random;
 
 #[derive(Clone, Copy)]
 enum Field {
@@ -72,7 +72,7 @@ mod layouts {
     ];
 }
 
-fn fill(rng: &mut Rng, field: Field) -> u32 {
+fn fill(rng: &mut Random, field: Field) -> u32 {
     match field {
         Register => rng.pick(&[0, 0, 0, 0, 4, 8, 8, 16, 2, 5]),
         Scalar => rng.pick(&[
@@ -90,7 +90,7 @@ fn fill(rng: &mut Rng, field: Field) -> u32 {
 
 /// `variants` pairs of words for each opcode number, whether or not it is an instruction.
 pub fn candidates(seed: u64, variants: u32) -> Vec<[u32; 2]> {
-    let (mut rng, mut all) = (Rng::new(seed), Vec::new());
+    let (mut rng, mut all) = (Random::new(seed), Vec::new());
     for &(fixed, opcode_bit, opcodes, fields, more) in layouts::ALL {
         for (opcode, variant) in
             (0..opcodes).flat_map(|opcode| (0..variants).map(move |variant| (opcode, variant)))

@@ -382,7 +382,7 @@ pub fn trig_preop() {
             })
             .join(";"),
     );
-    let (mut rng, mut wave) = (Rng::new(6), wave());
+    let (mut rng, mut wave) = (Random::new(6), wave());
     set_pair(&mut wave, 0, |lane| {
         (1023 + 1023 * lane as u64 / 63) << 52 | rng.bits() >> 12
     });

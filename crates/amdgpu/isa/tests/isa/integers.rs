@@ -353,7 +353,7 @@ pub fn scalar() {
             |a, b, _| tested(a ^ b),
         ),
     ];
-    let (mut rng, mut machine) = (Rng::new(5), Machine::new());
+    let (mut rng, mut machine) = (Random::new(5), Machine::new());
     for (source, expected) in cases {
         let code = assemble(&format!("s_bitcmp1_b32 s6, 0; {source}"));
         for _ in 0..1000 {

@@ -48,7 +48,7 @@ fn multiplies(
         _ => 4,
     };
     let (blocks, width) = (64 * per_lane / (size * depth), encode(output, 0).1 / 32);
-    let (items, mut wave, mut rng) = (blocks * size * size / 64, wave(), Rng::new(9));
+    let (items, mut wave, mut rng) = (blocks * size * size / 64, wave(), Random::new(9));
     let [a, b] = [0, 2].map(|first| {
         let factor = [[(); 4]; 64].map(|lane| lane.map(|()| rng.below(19) as i32 - 9));
         set_pair(&mut wave, first, |lane| {

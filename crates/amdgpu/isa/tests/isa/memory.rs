@@ -22,7 +22,7 @@ const WIDTHS: [(u64, &str, &str); 6] = [
 ];
 
 pub fn seeded_wave(exec: u64) -> Wave {
-    let (mut wave, mut rng) = (wave(), Rng::new(8));
+    let (mut wave, mut rng) = (wave(), Random::new(8));
     (0..16)
         .step_by(2)
         .for_each(|first| set_pair(&mut wave, first, |_| rng.operand()));

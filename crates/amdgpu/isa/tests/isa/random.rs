@@ -9,7 +9,7 @@ use crate::encodings::candidates;
 use crate::support::*;
 
 /// A wave whose low registers hold any values, or (`addresses`) ones that point into memory.
-pub fn seeded_wave(rng: &mut Rng, addresses: bool) -> Wave {
+pub fn seeded_wave(rng: &mut Random, addresses: bool) -> Wave {
     let mut wave = wave();
     let any = rng.bits() as u32;
     wave.reset(
@@ -109,7 +109,7 @@ pub fn only_the_documented_instructions_are_refused() {
 
 /// The portable path also takes its memory lane by lane, so the fast copies have a reference too.
 pub fn both_paths_give_the_same_bits() {
-    let mut rng = Rng::new(3);
+    let mut rng = Random::new(3);
     let waves: Vec<Wave> = (0..512)
         .map(|n| seeded_wave(&mut rng, n % 2 == 1))
         .collect();
@@ -141,7 +141,7 @@ pub fn both_paths_give_the_same_bits() {
 }
 
 pub fn streams_never_panic() {
-    let (mut rng, mut machine, mut executed) = (Rng::new(4), Machine::new(), 0);
+    let (mut rng, mut machine, mut executed) = (Random::new(4), Machine::new(), 0);
     let plausible = candidates(4, 8);
     for round in 0..3000 {
         let mut words = Vec::new();

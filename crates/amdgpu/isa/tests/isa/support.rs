@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use ironwave_amdgpu_isa::*;
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{RngCore, SeedableRng};
+pub use ironwave_random::Random;
 
 pub const TARGET: Target = Target::Gfx90a;
 pub const WAVE: WaveSize = WaveSize::Wave64;
@@ -105,29 +104,16 @@ pub fn files_in(directory: &Path, extension: &str) -> Vec<PathBuf> {
     files
 }
 
-pub struct Rng(ChaCha8Rng);
+pub trait Operands {
+    fn float(&mut self, width: u32, fraction: u32) -> u64;
+    fn operand(&mut self) -> u64;
+}
 
-impl Rng {
-    pub fn new(seed: u64) -> Self {
-        Self(ChaCha8Rng::seed_from_u64(seed))
-    }
-
-    pub fn bits(&mut self) -> u64 {
-        self.0.next_u64()
-    }
-
-    pub fn below(&mut self, limit: u32) -> u32 {
-        self.0.next_u32() % limit
-    }
-
-    pub fn pick<T: Copy>(&mut self, from: &[T]) -> T {
-        from[self.below(from.len() as u32) as usize]
-    }
-
+impl Operands for Random {
     /// A float of `width` bits, rich in zeros, denormals, ties, infinities and NaNs.
     fn float(&mut self, width: u32, fraction: u32) -> u64 {
         let top = (1u64 << (width - 1 - fraction)) - 1;
-        let (any, near) = (self.bits() & top, top / 2 - 12 + u64::from(self.below(25)));
+        let (any, near) = (self.bits() & top, top / 2 - 12 + self.below(25u64));
         let exponent = self.pick(&[0, 1, top, top - 1, top / 2, any, any, near, near, near]);
         let bits = self.bits();
         let few = bits << self.below(fraction);
@@ -137,7 +123,7 @@ impl Rng {
     }
 
     /// Bits that are interesting as some type.
-    pub fn operand(&mut self) -> u64 {
+    fn operand(&mut self) -> u64 {
         let bits = self.bits();
         match self.below(10) {
             0 => bits,
@@ -162,7 +148,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn new() -> Self {
-        let mut rng = Rng::new(7);
+        let mut rng = Random::new(7);
         let spaces = [0x10000, 0x2000, 0x4000].map(|size| {
             (0..size / 8)
                 .flat_map(|_| rng.operand().to_le_bytes())
@@ -298,7 +284,7 @@ pub fn set_scalar_pair(wave: &mut Wave, first: u8, value: u64) {
 /// each lane's operands with its VCC bit, and its v[0:1] with its VCC bit afterwards.
 pub fn sample(source: &str, waves: u32, judge: &mut dyn FnMut([u64; 3], bool, u64, bool)) {
     let (code, mut rng, mut wave, mut machine) =
-        (assemble(source), Rng::new(1), wave(), Machine::new());
+        (assemble(source), Random::new(1), wave(), Machine::new());
     for _ in 0..waves {
         let operands: [[u64; 3]; 64] = std::array::from_fn(|_| {
             let [a, b, c] = [(); 3].map(|()| rng.operand());

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::marks::Marks;
 use super::speculation::Speculation;
-use crate::memory::Mapping;
+use ironwave_amdgpu_memory::Mapping;
 
 /// The addresses of the mappings that a launch both reads and writes.
 pub(super) type Mixed = BTreeSet<u64>;

@@ -21,7 +21,8 @@ use super::{Dispatch, Launch};
 use crate::Config;
 use crate::choices::Choices;
 use crate::machine::World;
-use crate::memory::Bus;
+use ironwave_amdgpu_memory::MemoryToken;
+use ironwave_observe::Detail;
 
 /// The steps that a launch's ended groups must have taken before it is batched.
 const WARM_UP: u64 = 32 << 10;
@@ -131,7 +132,7 @@ impl Launch {
     /// Runs one batch. A straggler ends it, and is left awake.
     pub(super) fn run_batch(
         &mut self,
-        bus: &mut Bus,
+        token: &mut MemoryToken,
         world: &mut World,
         config: &Config,
     ) -> Result<()> {
@@ -155,15 +156,18 @@ impl Launch {
         while let Some(chunk) = chunks.get(next) {
             let rest = &chunks[next..];
             let is_long = rest.len() > 1 && (rest.len() * size) as u64 * each >= WARM_UP;
-            if is_long && self.pace.failures < MAX_FAILURES && world.checker.is_none() {
-                let shared = self.share(rest, bus, world, config);
+            if is_long
+                && self.pace.failures < MAX_FAILURES
+                && self.dispatch.subscription.detail == Detail::Outcome
+            {
+                let shared = self.share(rest, token, world, config);
                 next += shared;
                 if shared > 0 {
                     continue;
                 }
                 self.pace.failures += 1;
             }
-            let reach = self.run_alone(chunk, bus, world)?;
+            let reach = self.run_alone(chunk, token, world)?;
             self.pace.note_ends(reach.ended as u64, reach.steps);
             if let Some(group) = reach.straggler {
                 self.unstarted
@@ -180,11 +184,11 @@ impl Launch {
     fn share(
         &mut self,
         chunks: &[Chunk<'_>],
-        bus: &mut Bus,
+        token: &mut MemoryToken,
         world: &mut World,
         config: &Config,
     ) -> usize {
-        let (memory, mixed) = ((bus, &world.space), &mut self.pace.mixed);
+        let (memory, mixed) = ((token, &world.space), &mut self.pace.mixed);
         let done = (world.workers).run(chunks, &self.dispatch, memory, mixed, config);
         for (chunk, steps) in chunks.iter().zip(&done) {
             self.pace.note_ends(chunk.ids.len() as u64, *steps);
@@ -196,10 +200,15 @@ impl Launch {
         done.len()
     }
 
-    fn run_alone(&mut self, chunk: &Chunk<'_>, bus: &mut Bus, world: &mut World) -> Result<Reach> {
+    fn run_alone(
+        &mut self,
+        chunk: &Chunk<'_>,
+        token: &mut MemoryToken,
+        world: &mut World,
+    ) -> Result<Reach> {
         let (mut pool, dispatch) = (std::mem::take(&mut world.pool), &self.dispatch);
         let mut env = Env {
-            bus,
+            token,
             world,
             dispatch,
             hostcall: (self.services.as_mut()).and_then(|it| it.hostcall.as_deref_mut()),

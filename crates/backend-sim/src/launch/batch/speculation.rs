@@ -10,10 +10,11 @@ use ironwave_amdgpu_isa::{
 use super::Chunk;
 use super::ledger::Mixed;
 use super::marks::Marks;
+use crate::launch::Dispatch;
 use crate::launch::access::{copy_padded, cost, lane_span, scratch_window, writes};
 use crate::launch::group::{Group, Pool, Slot};
-use crate::launch::{Dispatch, is_masked};
-use crate::memory::{AddressSpace, Mapping, Snapshot, is_host};
+use ironwave_amdgpu_memory::{AddressSpace, Mapping, Snapshot, is_host};
+use ironwave_observe::launch::is_masked;
 
 /// A chunk that touches more mappings, or whose lists take more bytes, runs alone.
 const MAX_AREAS: usize = 32;

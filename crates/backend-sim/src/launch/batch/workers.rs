@@ -13,7 +13,7 @@ use super::ledger::{Ledger, Mixed};
 use super::speculation::{self, BatchContext, Speculation, Worker};
 use crate::Config;
 use crate::launch::Dispatch;
-use crate::memory::{AddressSpace, Bus, Mapping};
+use ironwave_amdgpu_memory::{AddressSpace, Mapping, MemoryToken};
 
 /// The most threads that are used unasked.
 const MAX_THREADS: usize = 8;
@@ -48,7 +48,7 @@ impl Workers {
         &mut self,
         chunks: &[Chunk<'_>],
         dispatch: &Dispatch,
-        (bus, space): (&mut Bus, &AddressSpace),
+        (token, space): (&mut MemoryToken, &AddressSpace),
         mixed: &mut Mixed,
         config: &Config,
     ) -> Vec<u64> {
@@ -62,7 +62,7 @@ impl Workers {
         for _ in 0..if threads > 1 { ATTEMPTS } else { 0 } {
             let cx = BatchContext {
                 dispatch,
-                memory: bus.snapshot(),
+                memory: token.snapshot(),
                 space,
                 mixed,
             };
@@ -70,7 +70,7 @@ impl Workers {
             if self.ledger.is_sound() {
                 steps.extend(filed.iter().map_while(|it| it.speculation.steps));
                 for mapping in self.ledger.written() {
-                    commit(bus, mapping, &filed[..steps.len()], threads);
+                    commit(token, mapping, &filed[..steps.len()], threads);
                 }
             }
             let has_learnt = !self.ledger.surprises.is_empty() && !self.ledger.has_conflict;
@@ -149,7 +149,7 @@ impl Workers {
 
 /// Makes the writes to one mapping. Each thread takes some of its addresses, and all the
 /// speculative runs.
-fn commit(bus: &mut Bus, mapping: &Arc<Mapping>, filed: &[Filed], threads: usize) {
+fn commit(token: &mut MemoryToken, mapping: &Arc<Mapping>, filed: &[Filed], threads: usize) {
     let areas = filed.iter().flat_map(|it| &it.speculation.areas);
     let areas = areas.filter(|area| Arc::ptr_eq(&area.mapping, mapping));
     let lists: Vec<_> = areas
@@ -161,7 +161,7 @@ fn commit(bus: &mut Bus, mapping: &Arc<Mapping>, filed: &[Filed], threads: usize
     };
     let listed: usize = lists.iter().map(|(_, writes)| writes.size()).sum();
     let len = (all.end - all.start) as usize;
-    let mut bytes = bus.bytes(&mapping.site, mapping.offset(all.start), len);
+    let mut bytes = token.bytes(&mapping.site, mapping.offset(all.start), len);
     let part = len.div_ceil(threads.min(1 + listed.min(len) / SHARE)) as u64;
     let mut origin = all.start;
     let windows = std::iter::from_fn(|| {

@@ -8,10 +8,10 @@ use ironwave_core::Result;
 use super::request::{Refusal, Words};
 use crate::Config;
 use crate::device::LOCAL_MEMORY;
-use crate::grid::Grid;
 use crate::launch::Dispatch;
-use crate::launch::dispatch::KERNARG;
-use crate::program::Entry;
+use ironwave_observe::Entry;
+use ironwave_observe::Grid;
+use ironwave_observe::launch::KERNARG;
 
 pub(super) struct Job {
     entry: Arc<Entry>,

@@ -13,13 +13,13 @@ use parking_lot::Mutex;
 
 pub(super) use self::request::serve;
 use self::state::{NestedState, ROOT};
-use super::dispatch::KERNARG;
 use super::{Dispatch, FEW, Launch};
 use crate::Config;
 use crate::device_queue::{DeviceQueue, Room};
 use crate::machine::{Work, World};
-use crate::memory::{AddressSpace, Bus};
-use crate::program::Entry;
+use ironwave_amdgpu_memory::{AddressSpace, MemoryToken};
+use ironwave_observe::Entry;
+use ironwave_observe::launch::KERNARG;
 
 /// What a child counts for against the step limit, so that endless recursion fails.
 const STEPS_PER_CHILD: u64 = 256;
@@ -78,11 +78,11 @@ impl NestedLaunch {
     }
 
     /// As [`Launch::is_ready`].
-    pub fn is_ready(&mut self, bus: &mut Bus, space: &mut AddressSpace) -> bool {
+    pub fn is_ready(&mut self, token: &mut MemoryToken, space: &mut AddressSpace) -> bool {
         self.awake.clear();
         for (index, (_, launch)) in self.running.iter_mut().enumerate() {
             self.awake
-                .extend(launch.is_ready(bus, space).then_some(index));
+                .extend(launch.is_ready(token, space).then_some(index));
         }
         !self.awake.is_empty() || !self.state.lock().released.is_empty()
     }
@@ -92,10 +92,15 @@ impl NestedLaunch {
     }
 
     /// Starts a member or runs a slice of one, and returns whether all have ended.
-    pub fn advance(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<bool> {
-        let result = self.step(bus, world, config);
+    pub fn advance(
+        &mut self,
+        token: &mut MemoryToken,
+        world: &mut World,
+        config: &Config,
+    ) -> Result<bool> {
+        let result = self.step(token, world, config);
         if result.is_err() {
-            self.end(bus, world);
+            self.end(token, world);
         }
         result
     }
@@ -108,7 +113,12 @@ impl NestedLaunch {
         }
     }
 
-    fn step(&mut self, bus: &mut Bus, world: &mut World, config: &Config) -> Result<bool> {
+    fn step(
+        &mut self,
+        token: &mut MemoryToken,
+        world: &mut World,
+        config: &Config,
+    ) -> Result<bool> {
         let released = self.state.lock().released.len();
         // Beyond a few, members start seldom, but they do: those that run may be waiting for one.
         let odds = if self.running.len() < FEW { 2 } else { 64 };
@@ -117,7 +127,7 @@ impl NestedLaunch {
         } else if !self.awake.is_empty() {
             let index = self.awake[world.choices.below(self.awake.len())];
             let (member, launch) = &mut self.running[index];
-            let (member, has_ended) = (*member, launch.advance(bus, world, config));
+            let (member, has_ended) = (*member, launch.advance(token, world, config));
             if let Ok(false) = has_ended {
                 let is_resident = |id: [usize; 3]| launch.is_resident(id);
                 self.state.lock().release_after_groups(member, is_resident);
@@ -128,7 +138,7 @@ impl NestedLaunch {
             }
         }
         self.awake.clear();
-        self.write_times(bus, &mut world.space);
+        self.write_times(token, world);
         if config.is_driver && self.state.lock().children > config.step_limit / STEPS_PER_CHILD {
             let name = &self.root.name;
             let why = || format!("kernel `{name}` has enqueued millions of children");
@@ -161,12 +171,18 @@ impl NestedLaunch {
     }
 
     /// Carries out `capture_event_profiling_info` for the events that are complete.
-    fn write_times(&self, bus: &mut Bus, space: &mut AddressSpace) {
+    fn write_times(&self, token: &mut MemoryToken, world: &mut World) {
         for (address, time) in self.state.lock().times_due.drain(..) {
             let span = address..address.saturating_add(8);
-            if let Some(mapping) = space.find(self.root.context, &span).filter(|m| m.writable) {
-                bus.update(&mapping.site, mapping.offset(address), 8, |_| Some(time));
-                mapping.site.define(mapping.offset(address), 8);
+            if let Some(mapping) = world
+                .space
+                .find(self.root.context, &span)
+                .filter(|m| m.writable)
+            {
+                token.update(&mapping.site, mapping.offset(address), 8, |_| Some(time));
+                if let Some(observer) = &mut world.observer {
+                    observer.on_write((&mapping.site, mapping.offset(address)), 8);
+                }
             }
         }
     }
@@ -207,9 +223,9 @@ impl NestedLaunch {
     }
 
     /// As [`Launch::end`].
-    pub fn end(&mut self, bus: &mut Bus, world: &mut World) {
+    pub fn end(&mut self, token: &mut MemoryToken, world: &mut World) {
         for (_, mut launch) in self.running.drain(..) {
-            launch.end(bus, world);
+            launch.end(token, world);
         }
     }
 }

@@ -5,7 +5,8 @@ use ironwave_amdgpu_isa::Wave;
 
 use super::job::{Job, largest_group};
 use super::state::{NestedState, Order, Wait};
-use crate::launch::{Dispatch, WaveId};
+use crate::launch::Dispatch;
+use ironwave_observe::WaveId;
 
 /// The most words of one request: a block as large as private memory, and as many events.
 const MAX_WORDS: usize = 32 << 10;
@@ -56,7 +57,7 @@ pub(in crate::launch) fn serve(dispatch: &Dispatch, id: WaveId, wave: &mut Wave)
         }
     };
     let mut answers = [*wave.vgpr(4), *wave.vgpr(5)];
-    for lane in crate::mask::bits(wave.exec()).map(|lane| lane as usize) {
+    for lane in ironwave_observe::mask::bits(wave.exec()).map(|lane| lane as usize) {
         let word = u64::from(wave.vgpr(3)[lane]) << 32 | u64::from(wave.vgpr(2)[lane]);
         let sender = (member, id.group, id.index, lane);
         let request = Request::from_number(wave.vgpr(0)[lane]);

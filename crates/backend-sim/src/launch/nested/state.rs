@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::job::Job;
 use super::request::Refusal;
 use crate::device_queue::{Claim, Room};
-use crate::program::Entry;
+use ironwave_observe::Entry;
 
 /// The member that the host launched.
 pub(super) const ROOT: u64 = 0;

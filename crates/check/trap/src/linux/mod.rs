@@ -157,8 +157,9 @@ pub(crate) fn peek(from: u64, to: &mut [u8]) -> Option<bool> {
     locked(move |state, slot| unsafe { state.copy(slot, from, to, len) })
 }
 
-pub(crate) fn is_own_thread(thread: u64) -> bool {
-    own_slot().is_some_and(|slot| slot.id() == thread)
+/// The calling thread's number in an [`Access`](crate::Access), once its accesses are trapped.
+pub fn own_thread() -> Option<u64> {
+    own_slot().map(|slot| slot.id())
 }
 
 /// Starts a pause, and says whether it needs an end.

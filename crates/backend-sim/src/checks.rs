@@ -1,0 +1,123 @@
+//! Puts the checkers on a machine, and gives their findings. No other file knows them.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use ironwave_checkers::{Checker, Gap, HostMonitor};
+use ironwave_observe::Observer;
+use ironwave_report::Finding;
+use ironwave_report::journal::Entry;
+
+use crate::schedule::{Recorder, Scheduler};
+use crate::simulator::Shared;
+use crate::{Config, Simulator};
+
+impl Simulator {
+    /// A machine with these settings.
+    pub fn new(config: Config) -> Self {
+        if !config.checks {
+            return Self::with_observers(config, None, None);
+        }
+        let (checker, monitor) =
+            Checker::new(config.seed(), Scheduler::can_be_eager(&config.schedule));
+        let mut simulator =
+            Self::with_observers(config, Some(Box::new(checker)), Some(Box::new(monitor)));
+        if let Some(shared) = Arc::get_mut(&mut simulator.0) {
+            shared.refusal = ironwave_checkers::check_setting().err();
+        }
+        simulator.connect();
+        simulator
+    }
+
+    /// Has the checkers tell the recorder what they find, and judge what is pending at an abort.
+    fn connect(&self) {
+        let recorder = self.0.recorder.clone();
+        self.on_finding(move |found| {
+            if recorder.is_watched() {
+                recorder.record(Entry::Found(Box::new(found.clone())));
+            }
+        });
+        let Some(monitor) = self.0.monitor() else {
+            return;
+        };
+        let recorder = self.0.recorder.clone();
+        monitor.on_poison(move || recorder.record(Entry::Poisoned));
+        let recorder = self.0.recorder.clone();
+        monitor
+            .watcher()
+            .on_gap(move |gap| record_gap(&recorder, gap));
+        let shared = Arc::downgrade(&self.0);
+        monitor.watcher().on_death(move || {
+            if let Some(shared) = shared.upgrade()
+                && shared.check(Checker::has_doubts) == Some(true)
+            {
+                shared.run_out();
+            }
+        });
+    }
+
+    /// The bugs that it has met so far. This is empty without [`Config::with_checks`].
+    pub fn findings(&self) -> Vec<Finding> {
+        let findings = self.0.check(|checker| checker.findings().to_vec());
+        findings.unwrap_or_default()
+    }
+
+    /// Ends a checked run: runs the work that is still queued, reports the objects that are still
+    /// alive as leaks, and returns all findings. It does nothing without [`Config::with_checks`].
+    pub fn finish(&self) -> Vec<Finding> {
+        self.0.run_out();
+        self.0.check(Checker::report_leaks);
+        self.findings()
+    }
+
+    /// Calls `listener` with each new finding as it is made, so that a crash loses none. Its count
+    /// may grow later. The simulator is locked meanwhile: the listener must not use it.
+    pub fn on_finding(&self, listener: impl FnMut(&Finding) + Send + 'static) {
+        self.0.check(|checker| checker.on_finding(listener));
+    }
+
+    /// Leaves new pinned and managed memory zero, to see whether a program depends on that.
+    #[doc(hidden)]
+    pub fn leave_zeros(&self) {
+        self.0.monitor().inspect(|monitor| monitor.leave_zeros());
+    }
+
+    /// Ends the run, and gives the watcher the findings with their final counts.
+    #[doc(hidden)]
+    pub fn conclude(&self) {
+        self.0.turns.close();
+        let findings = self.finish();
+        for gap in self.0.monitor().iter().flat_map(|it| it.watcher().gaps()) {
+            record_gap(&self.0.recorder, gap);
+        }
+        self.0.recorder.record(Entry::Ended(findings));
+    }
+}
+
+impl Shared {
+    /// Locks the machine and calls `visit`, if the checks are on.
+    fn check<R>(&self, visit: impl FnOnce(&mut Checker) -> R) -> Option<R> {
+        self.observe(|observer| (observer as &mut dyn Any).downcast_mut().map(visit))?
+    }
+
+    fn monitor(&self) -> Option<&HostMonitor> {
+        (self.host_observer.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    /// Runs the work that is still queued, and judges what the host did meanwhile.
+    fn run_out(&self) {
+        let drivers = self.check(|checker| checker.drivers());
+        self.check(Checker::on_flush_all);
+        self.machine.lock().close();
+        drivers.iter().flatten().for_each(|driver| driver.run_out());
+        self.check(Checker::judge_host);
+    }
+}
+
+/// Says that host races may be missed. A gap that the user cannot foresee fails the check.
+fn record_gap(recorder: &Recorder, gap: Gap) {
+    match gap {
+        Gap::Descriptors => recorder.inconclusive(gap.to_string()),
+        _ => recorder.note(gap.to_string()),
+    }
+}

@@ -1,0 +1,105 @@
+//! The findings of one run, each kept once.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use ironwave_report::{Finding, Kind};
+
+use ironwave_programs::signature::demangle;
+
+type Listener = Box<dyn FnMut(&Finding) + Send>;
+
+pub(crate) struct Findings {
+    seed: u64,
+    /// In the order that they were first met.
+    list: Vec<Finding>,
+    /// The position in `list` of each site's finding.
+    sites: HashMap<(Kind, u64), usize>,
+    listeners: Vec<Listener>,
+}
+
+impl Findings {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            seed,
+            list: Vec::new(),
+            sites: HashMap::new(),
+            listeners: Vec::new(),
+        }
+    }
+
+    /// Counts `hits` of the bug at `site`, and has it described if it is new.
+    ///
+    /// A site tells one bug of a kind from another. It holds what a loop would repeat, such as
+    /// instructions and calls, and not the numbers of commands or work-items.
+    pub fn report(
+        &mut self,
+        kind: Kind,
+        site: impl Hash,
+        hits: u64,
+        describe: impl FnOnce() -> Finding,
+    ) {
+        let next = self.list.len();
+        let index = *self.sites.entry((kind, hash(site))).or_insert(next);
+        if index == next {
+            let mut finding = describe();
+            demangle_kernels(&mut finding);
+            (finding.seed, finding.count) = (self.seed, 0);
+            self.list.push(finding);
+        }
+        self.list[index].count += hits;
+        if index == next {
+            (self.listeners.iter_mut()).for_each(|listener| listener(&self.list[index]));
+        }
+    }
+
+    pub fn listen(&mut self, listener: Listener) {
+        self.listeners.push(listener);
+    }
+
+    pub fn list(&self) -> &[Finding] {
+        &self.list
+    }
+}
+
+/// A number that stands for a site, or for a part of one.
+pub(super) fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// A HIP program asks for its kernels by their mangled names.
+pub(super) fn demangle_kernels(finding: &mut Finding) {
+    let kernels = finding.sides.iter_mut().filter_map(|it| it.kernel.as_mut());
+    let mut kernels: Vec<&mut String> = kernels.collect();
+    // The name of one overload can be the start of another's.
+    kernels.sort_by_key(|kernel| Reverse(kernel.len()));
+    for kernel in kernels {
+        if let Some(plain) = demangle(kernel) {
+            finding.message = finding.message.replace(&**kernel, &plain);
+            *kernel = plain;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ironwave_report::Side;
+
+    use super::*;
+
+    #[test]
+    fn overloads_are_named_as_in_their_source() {
+        let mut finding = Finding::new(Kind::StreamRace, "`_Z3addPf` and `_Z3addPfi`");
+        for symbol in ["_Z3addPf", "_Z3addPfi"] {
+            let mut side = Side::new("writes");
+            side.kernel = Some(symbol.into());
+            finding.sides.push(side);
+        }
+        demangle_kernels(&mut finding);
+        assert_eq!(finding.message, "`add` and `add`");
+        assert_eq!(finding.sides[1].kernel.as_deref(), Some("add"));
+    }
+}

@@ -1,0 +1,473 @@
+//! The checker's state for one launch, and what each access does to it.
+
+use ironwave_amdgpu_isa::{Access, AccessKind, Pattern, Space, Wave};
+
+use super::code::{Facts, Update};
+use super::edges::{Edges, Source};
+use super::local::Local;
+use super::map::{self, Map};
+use super::pieces::Shape;
+use super::regions::{Regions, Watch};
+use super::shadow::{Conflict, Point, Shadow, Touch};
+use super::verdict::Verdicts;
+use super::{CheckContext, barrier, bounds, lanes};
+use ironwave_amdgpu_memory::LAUNCH_ZONE;
+use ironwave_observe::LaunchInfo;
+use ironwave_observe::Mode;
+use ironwave_observe::WaveId;
+use ironwave_observe::mask::bits;
+
+/// The most waves that a work-group can have.
+const WAVES: usize = 32;
+const NO_GROUP: [usize; 3] = [usize::MAX; 3];
+
+/// A resident work-group.
+#[derive(Default)]
+pub(super) struct Group {
+    /// Its position in the grid, x fastest.
+    number: u32,
+    /// When it last passed a barrier.
+    barrier: u32,
+    has_acquired: bool,
+    /// Since its last barrier it has written or updated global memory.
+    has_published: bool,
+    pub local: Local,
+    /// When each wave last made an atomic update.
+    updated: [u32; WAVES],
+    /// Each wave's last access in the kernel's own function.
+    pub last_pc: [u64; WAVES],
+}
+
+/// What one launch hands to the next, empty.
+pub(super) struct Tables {
+    pub global: Shadow,
+    edges: Edges,
+    pub regions: Regions,
+    pub groups: Vec<Group>,
+    /// The places in `groups` of the resident ones, and those that are unused.
+    resident: Map<u32, usize>,
+    unused: Vec<usize>,
+    conflicts: Vec<Conflict>,
+}
+
+impl Default for Tables {
+    fn default() -> Self {
+        Self {
+            global: Shadow::new(false),
+            edges: Edges::default(),
+            regions: Regions::default(),
+            groups: Vec::new(),
+            resident: Map::default(),
+            unused: Vec::new(),
+            conflicts: Vec::new(),
+        }
+    }
+}
+
+pub(super) struct LaunchChecks {
+    pub tables: Tables,
+    pub facts: Box<Facts>,
+    pub verdicts: Verdicts,
+    time: u32,
+    /// The work-group that is running, and its place.
+    running: [usize; 3],
+    pub place: usize,
+    /// Whether local memory, and global memory, is used by more than one wave.
+    is_shared: [bool; 2],
+}
+
+impl LaunchChecks {
+    pub fn new(dispatch: &LaunchInfo, facts: Box<Facts>, tables: Tables) -> Self {
+        let has_waves = dispatch.waves() > 1;
+        Self {
+            tables,
+            facts,
+            verdicts: Verdicts::default(),
+            time: 0,
+            running: NO_GROUP,
+            place: 0,
+            is_shared: [has_waves, has_waves || dispatch.groups() > 1],
+        }
+    }
+
+    pub fn end(mut self, cx: &mut CheckContext<'_>) -> (Box<Facts>, Tables) {
+        self.verdicts.flush(cx);
+        self.forget_global();
+        let tables = &mut self.tables;
+        tables.regions.clear();
+        tables.unused.extend(tables.resident.values());
+        map::empty(&mut tables.resident);
+        (self.facts, self.tables)
+    }
+
+    /// Makes all that has happened in global memory count as ordered before all that will.
+    pub fn forget_global(&mut self) {
+        self.tables.global.clear();
+        self.tables.edges.clear();
+    }
+
+    /// Starts afresh when a table or the clock is about to overflow.
+    #[cold]
+    fn forget(&mut self) {
+        self.forget_global();
+        self.time = 0;
+        for group in &mut self.tables.groups {
+            group.local.clear();
+            (group.barrier, group.updated) = (0, [0; WAVES]);
+        }
+    }
+
+    #[inline]
+    fn tick(&mut self) -> u32 {
+        if self.time == u32::MAX || self.tables.edges.is_full() || self.tables.global.is_full() {
+            self.forget();
+        }
+        self.time += 1;
+        self.time
+    }
+
+    #[inline]
+    fn select(&mut self, dispatch: &LaunchInfo, id: [usize; 3]) -> &mut Group {
+        if self.running != id {
+            self.switch(dispatch, id);
+        }
+        &mut self.tables.groups[self.place]
+    }
+
+    #[inline(never)]
+    fn switch(&mut self, dispatch: &LaunchInfo, id: [usize; 3]) {
+        let number = dispatch.grid.flatten(id) as u32;
+        let tables = &mut self.tables;
+        self.running = id;
+        self.place = *tables.resident.entry(number).or_insert_with(|| {
+            let place = tables.unused.pop().unwrap_or_else(|| {
+                tables.groups.push(Group::default());
+                tables.groups.len() - 1
+            });
+            let group = &mut tables.groups[place];
+            group.local.clear();
+            (group.number, group.barrier) = (number, 0);
+            (group.has_acquired, group.has_published) = (false, false);
+            (group.updated, group.last_pc) = ([0; WAVES], [0; WAVES]);
+            place
+        });
+    }
+
+    pub fn meet<'a>(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        id: [usize; 3],
+        waiting: impl Iterator<Item = (usize, &'a Wave)>,
+    ) {
+        let (time, mut waiting) = (self.tick(), waiting.peekable());
+        let number = self.select(cx.dispatch, id).number;
+        if waiting.peek().is_none() {
+            self.tables
+                .unused
+                .extend(self.tables.resident.remove(&number));
+            self.running = NO_GROUP;
+            return;
+        }
+        let group = &mut self.tables.groups[self.place];
+        barrier::check(cx, &mut self.facts, (id, group), waiting);
+        group.local.clear();
+        group.barrier = time;
+        if self.facts.survey(&cx.dispatch.entry).polls {
+            let keeps_last = std::mem::take(&mut group.has_published);
+            self.tables.edges.barrier(number, time, keeps_last);
+        }
+    }
+
+    #[inline]
+    pub fn access(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {
+        if self.facts.body.contains(&access.pc) {
+            self.select(cx.dispatch, wave.group).last_pc[wave.index % WAVES] = access.pc;
+        }
+        match access.space {
+            Space::Private => {}
+            Space::Global if LAUNCH_ZONE.contains(&access.start) => {}
+            Space::Global => self.global(cx, wave, access),
+            Space::Local => self.local(cx, wave, access),
+        }
+    }
+
+    fn local(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {
+        let mut lanes = access.lanes;
+        if access.end > cx.local.len() as u64 {
+            // It is about to be refused.
+            if access.kind != AccessKind::Load && !cx.dispatch.is_lenient {
+                return;
+            }
+            lanes &= !bounds::local(cx, &mut self.facts, wave, access);
+        }
+        if access.kind == AccessKind::Store {
+            self.check_lanes(cx, wave, access, lanes);
+        }
+        if lanes != 0 && self.is_shared[0] {
+            self.track(cx, wave, access, lanes, Watch::All);
+        }
+    }
+
+    fn global(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {
+        let writes = matches!(access.kind, AccessKind::Store | AccessKind::Atomic(_));
+        let (mut left, mut checks_lanes) = (access.lanes, access.kind == AccessKind::Store);
+        while left != 0 {
+            let address = access.address(left.trailing_zeros());
+            let Some(region) = self.tables.regions.find(cx, address) else {
+                // The lane is out of bounds. Unless that ends the launch, the others still count.
+                left &= if cx.dispatch.is_lenient { left - 1 } else { 0 };
+                continue;
+            };
+            let is_whole = region.range.start <= access.start && access.end <= region.range.end;
+            let mut lanes = left;
+            if !is_whole {
+                let inside = bits(left).filter(|l| region.range.contains(&access.address(*l)));
+                lanes = inside.fold(0, |all, lane| all | 1 << lane);
+            }
+            left &= !lanes;
+            if !is_whole || !region.slices.is_empty() {
+                bounds::global(cx, &mut self.facts, wave, (access, lanes), region);
+            }
+            if writes && region.watch == Watch::Writes {
+                region.watch = Watch::All;
+            }
+            let watch = region.watch;
+            if watch == Watch::All && std::mem::take(&mut checks_lanes) {
+                self.check_lanes(cx, wave, access, access.lanes);
+            }
+            if matches!(watch, Watch::All | Watch::Atomics) && self.is_shared[1] {
+                self.track(cx, wave, access, lanes, watch);
+            }
+        }
+    }
+
+    #[inline]
+    fn check_lanes(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        wave: WaveId,
+        access: &Access<'_>,
+        lanes: u64,
+    ) {
+        if let Some(clash) = lanes::clash(access, lanes) {
+            self.judge_clash(cx, wave, access, clash);
+        }
+    }
+
+    #[inline]
+    fn track(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        wave: WaveId,
+        access: &Access<'_>,
+        lanes: u64,
+        watch: Watch,
+    ) {
+        let (time, base) = (self.tick(), cx.dispatch.entry.base);
+        let group = self.select(cx.dispatch, wave.group);
+        let mode = Mode::of(access.kind);
+        group.has_published |= mode != Mode::Read && access.space == Space::Global;
+        let mut touch = Touch {
+            point: Point {
+                group: group.number,
+                wave: wave.index as u16,
+                time,
+            },
+            barrier: group.barrier,
+            site: access.pc.wrapping_sub(base) as u32,
+            mode,
+            has_acquired: group.has_acquired,
+        };
+        let shape = Shape {
+            lanes: access.lanes,
+            width: access.width,
+            pattern: access.pattern,
+        };
+        let shape = shape.only(lanes);
+        match mode {
+            Mode::Update => self.update(cx, &mut touch, (access, shape), watch),
+            Mode::Read if access.can_poll && self.acquires(cx, access) => {
+                self.poll(&mut touch, access, shape);
+            }
+            Mode::Read if access.can_poll => {}
+            _ if watch == Watch::All => self.enter(cx, &mut touch, access, shape),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn enter(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        touch: &mut Touch,
+        access: &Access<'_>,
+        shape: Shape,
+    ) {
+        let Tables {
+            global,
+            groups,
+            conflicts,
+            ..
+        } = &mut self.tables;
+        if access.space == Space::Local {
+            let size = cx.local.len() as u64;
+            (groups[self.place].local).enter(touch, (access, shape), size, conflicts);
+        } else {
+            let address = |lane| access.address(lane);
+            shape.cut(address, |piece| global.enter(touch, piece, conflicts));
+        }
+        if !conflicts.is_empty() {
+            self.settle(cx, touch, access);
+        }
+    }
+
+    /// Judges the conflicts that no atomic orders either.
+    #[inline(never)]
+    fn settle(&mut self, cx: &mut CheckContext<'_>, touch: &mut Touch, access: &Access<'_>) {
+        let mut conflicts = std::mem::take(&mut self.tables.conflicts);
+        // Writes come first: a store that echoes one is no news to the readers either.
+        conflicts.sort_by_key(|conflict| conflict.earlier.mode != Mode::Write);
+        for mut conflict in conflicts.drain(..) {
+            if (conflict.earlier.mode, touch.mode) == (Mode::Read, Mode::Write) {
+                conflict.later.echoes = self.shadow(access.space).is_echo(&conflict);
+            }
+            if !(touch.has_acquired && self.tables.edges.orders(conflict.earlier.point(), touch)) {
+                self.judge(cx, touch, access, conflict);
+            }
+        }
+        self.tables.conflicts = conflicts;
+    }
+
+    pub fn shadow(&mut self, space: Space) -> &mut Shadow {
+        match space {
+            Space::Local => &mut self.tables.groups[self.place].local.shadow,
+            _ => &mut self.tables.global,
+        }
+    }
+
+    /// Whether an access that returns others' values orders what follows it. A mere counter, whose
+    /// result only picks a slot, does so only in a kernel with fences.
+    fn acquires(&mut self, cx: &CheckContext<'_>, access: &Access<'_>) -> bool {
+        self.facts.role(access.pc).decides
+            || access.space == Space::Global && self.facts.survey(&cx.dispatch.entry).fences
+    }
+
+    #[inline(never)]
+    fn update(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        touch: &mut Touch,
+        (access, shape): (&Access<'_>, Shape),
+        watch: Watch,
+    ) {
+        let (mut changing, mut early, mut late, mut releasing) = (shape.lanes, 0, 0, shape.lanes);
+        if access.can_poll {
+            changing = changing_lanes(cx, access, shape.lanes);
+            let update = self.facts.role(access.pc).update;
+            if update == Some(Update::CompareSwap) {
+                releasing = changing;
+            }
+            if self.acquires(cx, access) {
+                // A count does not wait for the store before it, which could as well come after it.
+                let waits = matches!(update, Some(Update::Flag | Update::CompareSwap));
+                late = if waits { 0 } else { changing };
+                early = shape.lanes & !late;
+            }
+        }
+        if early != 0 {
+            self.poll(touch, access, shape.only(early));
+        }
+        if changing != 0 && watch == Watch::All {
+            self.enter(cx, touch, access, shape.only(changing));
+        }
+        if late != 0 {
+            self.poll(touch, access, shape.only(late));
+        }
+        let Point { wave, time, .. } = touch.point;
+        self.tables.groups[self.place].updated[usize::from(wave) % WAVES] = time;
+        if access.space == Space::Global && self.facts.survey(&cx.dispatch.entry).polls {
+            for address in dwords(access, shape.only(releasing)) {
+                self.tables.edges.release(address, touch.point);
+            }
+        }
+    }
+
+    /// Acquires the stores and updates whose values the lanes of `shape` read.
+    #[inline(never)]
+    fn poll(&mut self, touch: &mut Touch, access: &Access<'_>, shape: Shape) {
+        let Tables {
+            global,
+            groups,
+            edges,
+            ..
+        } = &mut self.tables;
+        let (group, mut acquired) = (&mut groups[self.place], false);
+        let shadow = match access.space {
+            Space::Local => &mut group.local.shadow,
+            _ => global,
+        };
+        let mut acquire = |point| acquired |= edges.acquire(touch, Source::Point(point));
+        let address = |lane| access.address(lane);
+        shape.cut(address, |piece| shadow.poll(piece, &mut acquire));
+        if access.space == Space::Global {
+            for address in dwords(access, shape) {
+                let chain = edges.chain(address, touch.point);
+                acquired |= chain.is_some_and(|chain| edges.acquire(touch, chain));
+            }
+        }
+        group.has_acquired |= acquired;
+        touch.has_acquired |= acquired;
+        if access.space == Space::Local {
+            self.acquire_in_group(touch, None);
+        }
+    }
+
+    /// Acquires `from`, and the last update of each wave of the group, whatever it updated.
+    pub fn acquire_in_group(&mut self, touch: &mut Touch, from: Option<Point>) {
+        let group = &mut self.tables.groups[self.place];
+        let updates = (0..).zip(group.updated).filter(|(_, time)| *time != 0);
+        let updates = updates.map(|(wave, time)| Point {
+            wave,
+            time,
+            ..touch.point
+        });
+        for point in updates.chain(from) {
+            group.has_acquired |= self.tables.edges.acquire(touch, Source::Point(point));
+        }
+        touch.has_acquired = group.has_acquired;
+    }
+}
+
+/// The address of each dword that the lanes of `shape` touch.
+fn dwords<'a>(access: &'a Access<'_>, shape: Shape) -> impl Iterator<Item = u64> + 'a {
+    let count = if shape.pattern == Pattern::Uniform {
+        1
+    } else {
+        64
+    };
+    let addresses = bits(shape.lanes).take(count).map(|l| access.address(l));
+    addresses.flat_map(move |address| (address..address + u64::from(shape.width)).step_by(4))
+}
+
+/// Those of `lanes` whose atomic would change what memory now holds.
+fn changing_lanes(cx: &mut CheckContext<'_>, access: &Access<'_>, lanes: u64) -> u64 {
+    let changes = |lane: &u32| {
+        let old = cx.peek(access.space, access.address(*lane), access.width);
+        old.is_none_or(|old| access.written(*lane, old) != Some(old.into()))
+    };
+    (bits(lanes).filter(changes)).fold(0, |all, lane| all | 1 << lane)
+}
+
+impl CheckContext<'_> {
+    /// The value of up to eight bytes.
+    pub(super) fn peek(&mut self, space: Space, address: u64, width: u32) -> Option<u64> {
+        let (width, mut bytes) = (width.min(8) as usize, [0; 8]);
+        if space == Space::Local {
+            bytes[..width].copy_from_slice(self.local.get(address as usize..)?.get(..width)?);
+            return Some(u64::from_le_bytes(bytes));
+        }
+        let span = address..address.checked_add(width as u64)?;
+        let mapping = self.mapping_of(&span)?;
+        Some((self.token).update(&mapping.site, mapping.offset(address), width, |_| None))
+    }
+}

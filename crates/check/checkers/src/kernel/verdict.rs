@@ -1,0 +1,239 @@
+//! Decides whether two unordered accesses are an error, may be correct, or are.
+
+use ironwave_amdgpu_isa::{Access, Pattern, Space};
+use ironwave_report::Kind;
+
+use super::code::{Fate, Polling, Site, Update};
+use super::lanes::Clash;
+use super::map::Map;
+use super::pieces::CHUNK;
+use super::run::LaunchChecks;
+use super::shadow::{Conflict, Record, Touch};
+use super::{CheckContext, wording};
+use crate::findings::hash;
+use ironwave_observe::Mode;
+use ironwave_observe::WaveId;
+use ironwave_observe::mask::bits;
+
+/// Why a race may be none.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Doubt {
+    SameValue,
+    /// The load, or the store, may be an atomic one.
+    Atomic,
+    /// The load seems to test whether an atomic is needed.
+    Pretest,
+    /// The source may not ask for the load.
+    Unused,
+}
+
+enum Verdict {
+    Correct,
+    Doubtful(Doubt),
+    Race,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Race {
+    pub conflict: Conflict,
+    pub space: Space,
+    pub doubt: Option<Doubt>,
+}
+
+/// The warnings of a launch wait for its end, because the same lines may yet give an error.
+#[derive(Default)]
+pub(super) struct Verdicts {
+    /// The place of each site's warning, or `None` if it has given an error.
+    sites: Map<u64, Option<usize>>,
+    warnings: Vec<(u64, Race, u64)>,
+}
+
+impl Verdicts {
+    fn add(&mut self, cx: &mut CheckContext<'_>, site: u64, race: Race, hits: u64) {
+        if race.doubt.is_none() {
+            self.sites.insert(site, None);
+            return report(cx, site, race, hits);
+        }
+        let place = self.sites.entry(site).or_insert_with(|| {
+            self.warnings.push((site, race, 0));
+            Some(self.warnings.len() - 1)
+        });
+        if let Some(place) = *place {
+            self.warnings[place].2 += hits;
+        }
+    }
+
+    pub fn flush(&mut self, cx: &mut CheckContext<'_>) {
+        for (site, race, hits) in self.warnings.drain(..) {
+            if self.sites[&site].is_some() {
+                report(cx, site, race, hits);
+            }
+        }
+    }
+}
+
+fn report(cx: &mut CheckContext<'_>, site: u64, race: Race, hits: u64) {
+    let (dispatch, origin, space) = (cx.dispatch, cx.origin, cx.space);
+    let site = (&dispatch.entry.name, site, race.doubt.is_some());
+    let describe = || wording::race(dispatch, origin, space, &race);
+    cx.findings.report(Kind::KernelRace, site, hits, describe);
+}
+
+impl LaunchChecks {
+    /// Judges a conflict whose later side is `touch`, which has not happened yet.
+    pub(super) fn judge(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        touch: &mut Touch,
+        access: &Access<'_>,
+        conflict: Conflict,
+    ) {
+        let entry = &cx.dispatch.entry;
+        let Conflict { earlier, later, .. } = conflict;
+        let pc = |record: &Record| entry.pc_of_site(record.site);
+        let [first, second] = [earlier, later].map(|it| self.facts.site(entry, pc(&it)));
+        let in_group = earlier.point().group == later.point().group;
+        let verdict = match (earlier.mode, later.mode) {
+            (Mode::Read, _) => {
+                self.of_read(&conflict, (earlier, first, pc(&earlier)), (later, second))
+            }
+            (_, Mode::Read) => {
+                if in_group && (second.is_atomic == Some(true) || second.polling != Polling::No) {
+                    self.acquire_in_group(touch, Some(earlier.point()));
+                }
+                self.of_read(&conflict, (later, second, pc(&later)), (earlier, first))
+            }
+            (Mode::Write, Mode::Write) => self.of_writes(cx, access, &conflict, [first, second]),
+            _ if [first, second].iter().any(|it| it.is_atomic == Some(true)) => {
+                Verdict::Doubtful(Doubt::Atomic)
+            }
+            _ => Verdict::Race,
+        };
+        let doubt = match verdict {
+            Verdict::Correct => return,
+            Verdict::Doubtful(doubt) => Some(doubt),
+            Verdict::Race => None,
+        };
+        // An unrolled loop has many instructions for one bug. Without lines, the memory tells bugs apart.
+        let space = access.space;
+        let site = match (first.line, second.line) {
+            (Some(first), Some(second)) => first.wrapping_add(second) ^ space as u64,
+            _ => {
+                let argument = self.argument(cx, space, conflict.address());
+                let (one, other) = (earlier.mode, later.mode);
+                hash((space, argument, one.min(other), one.max(other)))
+            }
+        };
+        let hits = conflict.bytes.count_ones() / u32::from(later.lanes.width);
+        let race = Race {
+            conflict,
+            space,
+            doubt,
+        };
+        self.verdicts.add(cx, site, race, hits.max(1).into());
+    }
+
+    fn argument(&mut self, cx: &mut CheckContext<'_>, space: Space, address: u64) -> Option<usize> {
+        let address = (space == Space::Global).then_some(address)?;
+        self.tables.regions.find(cx, address)?.argument
+    }
+
+    fn of_read(
+        &mut self,
+        conflict: &Conflict,
+        (read, load, pc): (Record, Site, u64),
+        (other, rival): (Record, Site),
+    ) -> Verdict {
+        let offsets = bits(conflict.bytes).map(|byte| read.lanes.at(byte).1);
+        let value = offsets.fold(0u64, |all, offset| all | 1 << (offset % 64));
+        // A scalar load cannot be narrower than a dword.
+        let least = if load.is_scalar { 4 } else { 1 };
+        let is_hit = |dword: &u32| (value >> (4 * dword) & 15).count_ones() >= least;
+        let dwords = (0..16)
+            .filter(is_hit)
+            .fold(0, |all, dword| all | 1 << dword);
+        let fate = load.fate(dwords, read.lanes.width.into());
+        // An atomic load of a wider scope than the work-group would have bypassed the cache.
+        let in_group = read.point().group == other.point().group;
+        let is_plain = !in_group || load.is_scalar || load.is_atomic == Some(false);
+        let polls = load.is_atomic == Some(true) || load.polling == Polling::Yes;
+        if dwords == 0 || fate == Fate::Dead || in_group && polls {
+            return Verdict::Correct;
+        }
+        if other.mode == Mode::Update {
+            let role = self.facts.role(pc);
+            match rival.update {
+                Some(Update::CompareSwap) if role.decides || role.seeds => return Verdict::Correct,
+                Some(Update::Extreme | Update::Flag) if role.decides => {
+                    return Verdict::Doubtful(Doubt::Pretest);
+                }
+                _ if !is_plain => return Verdict::Doubtful(Doubt::Atomic),
+                _ => {}
+            }
+        }
+        let is_wide_scalar = load.is_scalar && read.lanes.width > 4;
+        if fate == Fate::Selected || fate == Fate::Carried && is_wide_scalar {
+            Verdict::Doubtful(Doubt::Unused)
+        } else if other.echoes {
+            Verdict::Doubtful(Doubt::SameValue)
+        } else if !is_plain && (load.polling == Polling::Perhaps || rival.is_atomic == Some(true)) {
+            Verdict::Doubtful(Doubt::Atomic)
+        } else {
+            Verdict::Race
+        }
+    }
+
+    fn of_writes(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        access: &Access<'_>,
+        conflict: &Conflict,
+        sites: [Site; 2],
+    ) -> Verdict {
+        // A byte keeps only its last write, so memory still holds what the earlier one stored.
+        let is_same = bits(conflict.bytes).all(|byte| {
+            let (lane, offset) = conflict.later.lanes.at(byte);
+            let old = cx.peek(access.space, conflict.chunk * CHUNK + u64::from(byte), 1);
+            let new = access
+                .written(lane, 0)
+                .map(|new| new >> (8 * offset) & 0xff);
+            old.map(u128::from) == new
+        });
+        let shadow = self.shadow(access.space);
+        if is_same {
+            shadow.mark_echo(conflict);
+        }
+        let atomics = sites.map(|site| site.is_atomic == Some(true));
+        let is_word = access.pattern == Pattern::Uniform && access.width <= 8;
+        let may_be_atomic = sites.iter().all(|site| site.is_atomic != Some(false));
+        match (is_same, shadow.is_polled(conflict)) {
+            _ if atomics == [true; 2] => Verdict::Correct,
+            (true, true) => Verdict::Correct,
+            (true, false) => Verdict::Doubtful(Doubt::SameValue),
+            (false, true) => Verdict::Doubtful(Doubt::Atomic),
+            _ if access.space == Space::Local && is_word && may_be_atomic => {
+                Verdict::Doubtful(Doubt::Atomic)
+            }
+            (false, false) => Verdict::Race,
+        }
+    }
+
+    #[cold]
+    pub(super) fn judge_clash(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        wave: WaveId,
+        access: &Access<'_>,
+        clash: Clash,
+    ) {
+        let site = self.facts.site(&cx.dispatch.entry, access.pc);
+        if site.is_atomic == Some(true) {
+            return;
+        }
+        let argument = self.argument(cx, access.space, access.address(clash.lanes[0]));
+        let (dispatch, origin, space) = (cx.dispatch, cx.origin, cx.space);
+        let site = (&dispatch.entry.name, site.line, access.space, argument);
+        let describe = || wording::clash(dispatch, origin, space, (wave, access), clash.lanes);
+        (cx.findings).report(Kind::KernelRace, site, clash.count, describe);
+    }
+}

@@ -1,0 +1,158 @@
+//! The texts of findings about races.
+
+use std::ops::Range;
+
+use ironwave_amdgpu_isa::{Access, Space};
+use ironwave_report::{Bytes, Finding, Kind, Severity};
+
+use super::shadow::Record;
+use super::verdict::{Doubt, Race};
+use crate::Origin;
+use crate::side::LaunchSide;
+use ironwave_amdgpu_memory::AddressSpace;
+use ironwave_observe::LaunchInfo;
+use ironwave_observe::Mode;
+use ironwave_observe::WaveId;
+use ironwave_observe::unflatten;
+use ironwave_programs::signature::demangle;
+
+/// Some bytes of a memory, and what a sentence calls that memory.
+pub(super) fn memory(
+    dispatch: &LaunchInfo,
+    addresses: &AddressSpace,
+    space: Space,
+    span: Range<u64>,
+) -> Option<(Bytes, String)> {
+    let len = (span.end.wrapping_sub(span.start)) as i64;
+    let bytes =
+        |name: &str, size: u64, start: i64| Bytes::new(name, Some(size), start..start + len);
+    let own = |name: &str, size| Some((bytes(name, size, (span.start as i32).into()), name.into()));
+    let near = match space {
+        Space::Local => return own("local memory", dispatch.local_size as u64),
+        Space::Private => return own("private memory", dispatch.private_size),
+        Space::Global => addresses.nearest(span.start)?,
+    };
+    let (entry, mut name, mut range) = (&dispatch.entry, near.label.to_string(), near.range);
+    let offset = span.start.wrapping_sub(entry.base);
+    let mut variables = entry.object.variables().iter();
+    if let Some(variable) = variables.find(|it| offset.wrapping_sub(it.offset) < it.size) {
+        let plain = demangle(&variable.name).unwrap_or_else(|| variable.name.clone());
+        name = format!("the variable `{plain}`");
+        range = entry.base + variable.offset..entry.base + variable.offset + variable.size;
+    }
+    let start = span.start.wrapping_sub(range.start) as i64;
+    let bytes = bytes(&name, range.end - range.start, start);
+    if let Some(given) = dispatch.buffer_in(near.label) {
+        name += &format!(" ({})", dispatch.argument(given.index));
+    }
+    Some((bytes, name))
+}
+
+/// What two parties, such as `waves`, do to `memory` with nothing between them.
+pub(super) fn unordered(kernel: &str, parties: &str, modes: [Mode; 2], memory: &str) -> String {
+    let accesses = match (modes[0].min(modes[1]), modes[0].max(modes[1])) {
+        (Mode::Read, Mode::Write) => "read and write",
+        (Mode::Read, _) => "read and atomically update",
+        (Mode::Update, _) => "write and atomically update",
+        (Mode::Write, _) => "write",
+    };
+    format!(
+        "two {parties} of kernel `{kernel}` {accesses} the same bytes of {memory} in no set order"
+    )
+}
+
+pub(super) fn help(modes: [Mode; 2], in_group: bool) -> &'static str {
+    match in_group {
+        true if modes == [Mode::Write; 2] => {
+            "give each work-item its own bytes, or put a barrier between the writes"
+        }
+        true => "put a barrier between the two accesses",
+        false if modes.contains(&Mode::Update) && modes.contains(&Mode::Write) => {
+            "the store can overwrite other work-groups' updates: make it in a separate command"
+        }
+        false => {
+            "a barrier does not order work-groups: use atomics, another buffer or two launches"
+        }
+    }
+}
+
+pub(super) fn race(
+    dispatch: &LaunchInfo,
+    origin: &Origin,
+    addresses: &AddressSpace,
+    race: &Race,
+) -> Finding {
+    let conflict = &race.conflict;
+    let (records, byte) = (
+        [conflict.earlier, conflict.later],
+        conflict.bytes.trailing_zeros(),
+    );
+    let common = |record: Record| u32::from(record.lanes.width) - record.lanes.at(byte).1;
+    let len = (conflict.bytes >> byte).trailing_ones();
+    let len = records.map(common).into_iter().fold(len, u32::min);
+    let span = conflict.address()..conflict.address() + u64::from(len);
+    let (bytes, name) = memory(dispatch, addresses, race.space, span).unzip();
+    let in_group = records[0].point().group == records[1].point().group;
+    let parties = if in_group { "waves" } else { "work-groups" };
+    let (modes, name) = (records.map(|it| it.mode), name.unwrap_or("memory".into()));
+    let message = unordered(&dispatch.entry.name, parties, modes, &name);
+    let mut finding = Finding::new(Kind::KernelRace, message);
+    finding.sides.extend(records.map(|record| {
+        let wave = WaveId {
+            group: unflatten(record.point().group as usize, dispatch.grid.groups()),
+            index: record.point().wave.into(),
+        };
+        let lane = record.lanes.at(byte).0;
+        dispatch.side(
+            origin,
+            record.mode.verb(),
+            dispatch.entry.pc_of_site(record.site),
+            (wave, lane),
+        )
+    }));
+    (finding.bytes, finding.help) = (bytes, Some(help(modes, in_group).into()));
+    if let Some(doubt) = race.doubt {
+        finding.severity = Severity::Warning;
+        finding.notes.push(reason(doubt).into());
+    }
+    finding
+}
+
+pub(super) fn reason(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::SameValue => {
+            "the writers stored the same value, so this run did not depend on their order"
+        }
+        Doubt::Atomic => {
+            "this is correct if both accesses are atomic, which the instructions do not show"
+        }
+        Doubt::Pretest => "this is harmless if the load only decides whether to try the atomic",
+        Doubt::Unused => "the compiler may have added the load, and its value may go unused",
+    }
+}
+
+pub(super) fn clash(
+    dispatch: &LaunchInfo,
+    origin: &Origin,
+    addresses: &AddressSpace,
+    (wave, access): (WaveId, &Access<'_>),
+    lanes: [u32; 2],
+) -> Finding {
+    let [low, high] = lanes.map(|lane| access.address(lane));
+    let span = high..low.wrapping_add(access.width.into());
+    let (bytes, name) = memory(dispatch, addresses, access.space, span).unzip();
+    let (kernel, name) = (&dispatch.entry.name, name.unwrap_or("memory".into()));
+    let message = format!(
+        "two lanes of kernel `{kernel}` write different values to the same bytes of {name}"
+    );
+    let mut finding = Finding::new(Kind::KernelRace, message);
+    let side = |lane| dispatch.side(origin, "writes", access.pc, (wave, lane));
+    finding.sides.extend(lanes.map(side));
+    finding.bytes = bytes;
+    let help = "give each work-item its own bytes";
+    finding.help = Some(match lanes[0].max(lanes[1]) >= 32 {
+        true => format!("{help}; a wave has 64 lanes, so a ballot or a lane mask needs 64 bits"),
+        false => format!("{help}, or let one of them write"),
+    });
+    finding
+}

@@ -1,0 +1,4 @@
+//! What Linux says of this process's threads, signal handlers and mappings. It is not a stable API.
+
+pub mod outside;
+pub mod threads;
