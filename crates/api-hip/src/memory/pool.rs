@@ -348,9 +348,20 @@ impl Hip {
         let is_allowed = device != pool.device || access == MemAccess::ReadWrite;
         ErrorCode::InvalidDevice.unless(is_allowed, "a pool's own device keeps its access")?;
         pool.access.insert(device, access);
-        if access != MemAccess::None {
-            self.note_peer([device, pool.device], true, true);
-        }
+        // The checks know no single pool, so any grant by one of the owner's pools counts.
+        let owner = pool.device;
+        let grants = |it: &PoolState| {
+            it.access
+                .get(&device)
+                .is_some_and(|it| *it != MemAccess::None)
+        };
+        let is_granted = state.graph_grants.contains(&[device, owner])
+            || state
+                .pools
+                .0
+                .values()
+                .any(|it| it.device == owner && grants(it));
+        self.note_peer([device, owner], true, is_granted);
         Ok(())
     }
 

@@ -137,6 +137,23 @@ fn peer_access_has_a_direction() {
 }
 
 #[test]
+fn access_to_a_pool_can_be_taken_back() {
+    HipRig::pair(WrongDevice, |rig, is_fixed| {
+        let (pool, pooled) = (
+            rig.hip.device_get_mem_pool(0)?,
+            rig.hip.malloc_async(BYTES, rig.a)?,
+        );
+        rig.hip.mem_pool_set_access(pool, 1, MemAccess::ReadWrite)?;
+        if !is_fixed {
+            rig.hip.mem_pool_set_access(pool, 1, MemAccess::None)?;
+        }
+        rig.hip.stream_synchronize(rig.a)?;
+        rig.hip.set_device(1)?;
+        Ok(rig.launch("produce", &[&pooled], rig.stream())?)
+    });
+}
+
+#[test]
 fn copies_and_shared_memory_need_no_peer_access() {
     HipRig::silent(|rig| {
         let (hip, [near], pinned) = (&rig.hip, rig.buffers(), rig.pinned());
