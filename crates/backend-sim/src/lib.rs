@@ -17,6 +17,7 @@
 //! ```
 
 #![deny(unsafe_code)]
+#![warn(clippy::missing_errors_doc)]
 
 mod checks;
 mod choices;

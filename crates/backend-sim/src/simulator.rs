@@ -102,6 +102,10 @@ impl Simulator {
 
     /// Plays a device outside the runtime, such as a capture card: writes `bytes` at once to a
     /// [bus address](ironwave_core::BusAddress). Four bytes at a marker raise a signal.
+    ///
+    /// # Errors
+    /// [`Error::BusFault`] unless the bytes lie within one resident buffer and its marker page, and
+    /// [`Error::Deadlock`] if a kernel calls it.
     pub fn write_bus(&self, address: u64, bytes: &[u8]) -> Result<()> {
         if self.0.is_inside_step() {
             return Err(Error::Deadlock(

@@ -139,6 +139,7 @@ pub fn hip_hosts_are_checked(scene: &Scene) {
             "mailbox",
             "mailbox_thread",
             "mailbox_slow_thread",
+            "mailbox_unattended",
             "callback",
         ] {
             assert_silent(scene, setting, program, case);

@@ -125,26 +125,30 @@ static void mailbox() {
 }
 
 // One thread runs the kernel, by its wait, while the other talks to it.
-static void talk_to_kernel(bool is_slow) {
+static void talk_to_kernel(bool is_slow, bool waits = true) {
     constexpr int ROUNDS = 30;
     serve<<<1, 1, 0, stream>>>(flags, pinned, ROUNDS);
-    std::thread client([is_slow] {
+    std::thread client([=] {
         for (int round = 1; round <= ROUNDS; round++) {
             pinned[0] = round;
             __atomic_store_n(&flags[0], round, __ATOMIC_RELEASE);
-            if (is_slow) usleep(5000);
+            if (is_slow) usleep(round == 1 && !waits ? 700000 : 5000);
             while (__atomic_load_n(&flags[1], __ATOMIC_ACQUIRE) != round) {}
             REQUIRE(pinned[1] == 2 * round);
         }
     });
-    finish();
+    if (waits) finish();
     client.join();
+    finish();
 }
 
 static void mailbox_thread() { talk_to_kernel(false); }
 
 // The answer is there at the first load.
 static void mailbox_slow_thread() { talk_to_kernel(true); }
+
+// The same while no thread waits, so that the runtime runs the kernel by itself.
+static void mailbox_unattended() { talk_to_kernel(true, false); }
 
 static void late_input() {
     serve<<<1, 1, 0, stream>>>(flags, pinned, 1);
@@ -171,6 +175,7 @@ int main(int argc, char **argv) {
         CASE(changed_source), CASE(early_result), CASE(early_event), CASE(hidden_pointer),
         CASE(registered), CASE(two_halves), CASE(reset_counter), CASE(pageable), CASE(mailbox),
         CASE(late_input), CASE(callback), CASE(mailbox_thread), CASE(mailbox_slow_thread),
+        CASE(mailbox_unattended),
     };
     broken = argc > 2;
     if (getenv("IDLE_THREAD")) std::thread([] { for (;;) pause(); }).detach();

@@ -173,6 +173,9 @@ impl Simulator {
 
     /// Loses a device for good. Its unfinished and later commands, and later allocations on it,
     /// fail with [`Error::DeviceLost`].
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if there is no such device.
     pub fn lose_device(&self, device: usize) -> Result<()> {
         let devices = self.0.config.devices;
         if device >= devices {

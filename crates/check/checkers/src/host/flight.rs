@@ -78,6 +78,8 @@ pub(super) struct Flight {
     pub is_reported: bool,
     /// The program's thread whose call ran its latest store, unless the runtime ran that unasked.
     pub writer: Option<u64>,
+    /// Whether it has polled the host's memory, so that its stores may be answers.
+    pub has_polled: bool,
     pub is_in_order: bool,
 }
 

@@ -364,6 +364,7 @@ impl Judge<'_> {
         if manner == Manner::Write && bytes.end - bytes.start > 16 {
             flight.results.add(bytes.clone());
         }
+        flight.has_polled |= manner == Manner::Poll;
         if manner.writes() {
             let is_asked = host.blocked > 0 || Call::current().is_some();
             flight.writer = ironwave_trap::own_thread().filter(|_| is_asked);

@@ -306,6 +306,7 @@ impl Judge<'_> {
             has_begun: false,
             is_reported: false,
             writer: None,
+            has_polled: false,
             is_in_order: command.is_in_order,
         };
         for side in &sides {

@@ -89,7 +89,7 @@ impl Meeting<'_> {
                 Verdict::Race(Error)
             }
             (_, true) => Verdict::Flag {
-                is_doubtful: is_plain && !self.is_eager,
+                is_doubtful: is_plain && !self.is_eager && !self.flight.has_polled,
             },
             (Job::Signal, false) => Verdict::Silent,
             _ if is_plain => Verdict::Suspect(Error),
