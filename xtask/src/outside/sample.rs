@@ -47,8 +47,9 @@ pub(super) fn run(
     let mut outcomes = BTreeMap::new();
     for run in runs.iter().take_while(|_| processor_time(None) < end) {
         // One operation can have thousands of cases, and ggml does not say when one starts.
+        // About 30 operations need more than their share.
         let end = match suite.tests {
-            Tests::Ggml => end.min(processor_time(None) + PATIENCE / 6),
+            Tests::Ggml => end.min(processor_time(None) + (time / 32).max(PATIENCE / 6)),
             _ => end,
         };
         if let Tests::Table { table, shards, .. } = suite.tests {

@@ -114,7 +114,15 @@ pub(super) const SUITES: &[Suite] = &[
             shards: 307,
         },
     },
-    // Debian's MIOpen lacks the kernels that are written in assembly, and those of fused convolutions.
+    google(
+        "rocsolver",
+        "librocsolver0-tests",
+        "librocsolver0-tests/rocsolver-test",
+        "--gtest_filter=checkin*",
+        101,
+    ),
+    // Debian's MIOpen lacks the kernels that are written in assembly, which most fused convolutions
+    // use too.
     google(
         "miopen",
         "libmiopen1-tests",
@@ -142,5 +150,6 @@ pub(super) const SUITES: &[Suite] = &[
         "jax==0.10.2 jax-rocm7-plugin==0.10.2 jax-rocm7-pjrt==0.10.2",
     ),
     script("openmm", "", "openmm==8.6.1 openmm-hip-7==8.6.1"),
+    script("rccl", "librccl1", "numpy"),
     script("hashcat", "hashcat", ""),
 ];

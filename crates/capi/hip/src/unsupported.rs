@@ -40,7 +40,7 @@ unsupported! {
     hipGraphicsGLRegisterImage hipGraphicsMapResources hipGraphicsResourceGetMappedPointer
     hipGraphicsSubResourceGetMappedArray hipGraphicsUnmapResources hipGraphicsUnregisterResource
     hipImportExternalMemory hipImportExternalSemaphore hipInitActivityCallback hipIpcCloseMemHandle
-    hipIpcGetEventHandle hipIpcGetMemHandle hipIpcOpenEventHandle hipIpcOpenMemHandle
+    hipIpcGetEventHandle hipIpcOpenEventHandle hipIpcOpenMemHandle
     hipMallocMipmappedArray hipMemExportToShareableHandle hipMemGetHandleForAddressRange
     hipMemImportFromShareableHandle hipMemPoolExportPointer hipMemPoolExportToShareableHandle
     hipMemPoolImportFromShareableHandle hipMemPoolImportPointer hipMipmappedArrayCreate

@@ -120,6 +120,13 @@ entry_points! {
         })
     }
 
+    /// No process can open it. RCCL asks for one even where all its devices are in one process.
+    fn hipIpcGetMemHandle(handle: Out<[[u8; 8]; 8]>, ptr: DevicePtr) {
+        let known = hip()?.pointer_get_attributes(ptr)?;
+        require(known.memory_type == MemoryType::Device, "the pointer is not into device memory")?;
+        handle.set([std::process::id().into(), ptr.0, known.buffer_id, 0, 0, 0, 0, 0].map(u64::to_ne_bytes))
+    }
+
     /// Not the P2P tokens.
     fn hipPointerGetAttribute(data: Opt<u8>, which: u32, ptr: DevicePtr) {
         // An array's handle is no pointer into memory, and has only this attribute.

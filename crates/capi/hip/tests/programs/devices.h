@@ -151,6 +151,14 @@ CASE(bad_handles) {
   EQ(hipModuleLoadData(&module, junk), hipErrorInvalidImage);
 }
 
+// stderr: ironwave: hipIpcOpenMemHandle: hipErrorNotSupported
+CASE(an_ipc_handle_is_made_and_not_opened) {
+  hipIpcMemHandle_t handle = GET(hipIpcMemHandle_t, hipIpcGetMemHandle(&out, zeros(1)));
+  void* opened;
+  EQ(hipIpcOpenMemHandle(&opened, handle, hipIpcMemLazyEnablePeerAccess), hipErrorNotSupported);
+  EQ(hipIpcGetMemHandle(&handle, pinned(1)), hipErrorInvalidValue);
+}
+
 // stderr: ironwave: hipIpcCloseMemHandle: hipErrorNotSupported
 CASE(unsupported_is_said_once) {
   EQ(hipIpcCloseMemHandle(nullptr), hipErrorNotSupported);
