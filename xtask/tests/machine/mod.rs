@@ -137,4 +137,13 @@ pub fn a_child_with_a_new_environment_is_reached(scene: &Scene) {
         sized(scene, &format!("env -i A=kept /bin/sh -c '{script}'")),
         "kept\nHIP 6: Simulated gfx90a\n1003\n"
     );
+    scene.build("cc", "children.c", &["-o", "children"]);
+    for how in ["execl", "execlp", "execle", "many", "system", "popen"] {
+        let script = "echo $A $6; ./probe libamdhip64.so.6";
+        let last = if how.ends_with(['m', 'n']) { "" } else { " 6" };
+        assert_eq!(
+            text(scene.run(&["./children", how, script])),
+            format!("kept{last}\nHIP 6: Simulated gfx90a\n")
+        );
+    }
 }

@@ -26,6 +26,7 @@ static mut SAVED: [u8; 16 << 10] = [0; _];
 
 unsafe extern "C" {
     static environ: List;
+    fn putenv(entry: *const u8) -> i32;
 }
 
 /// # Safety
@@ -53,7 +54,9 @@ static START: unsafe extern "C" fn(i32, List, List) = {
                 room = &mut room[entry.len() + 1..];
             }
         }
-        for next in [&EXECVE, &EXECVPE, &FEXECVE, &SPAWN, &SPAWNP] {
+        for next in [
+            &EXECVE, &EXECVEAT, &EXECVPE, &FEXECVE, &SPAWN, &SPAWNP, &SYSTEM, &POPEN,
+        ] {
             next.get();
         }
     }
@@ -64,36 +67,47 @@ fn name(entry: &[u8]) -> Option<&[u8]> {
     entry.split(|byte| *byte == b'=').next()
 }
 
+/// The saved entries that the environment `list` has lost. Each is followed by its NUL.
+///
+/// # Safety
+/// As for [`entries`].
+unsafe fn lost<'a>(list: List) -> impl Iterator<Item = &'a [u8]> {
+    let saved = &raw const SAVED;
+    // SAFETY: the caller's promise, and only the constructor writes `SAVED`.
+    let (theirs, saved) = unsafe { (entries(list), &*saved) };
+    // A program that removes only one of them means it.
+    let is_ours = |it: &[u8]| matches!(name(it), Some(b"LD_AUDIT" | b"IRONWAVE_BACKEND"));
+    let is_new = !theirs.clone().any(is_ours);
+    let saved = saved.split(|byte| *byte == 0);
+    let saved = saved.take_while(move |it| is_new && !it.is_empty());
+    saved.filter(move |ours| !theirs.clone().any(|it| name(it) == name(ours)))
+}
+
 /// # Safety
 /// The arguments must be right for the function, and the one at `list` must be its environment.
 unsafe fn start_child(next: &Next, arguments: [usize; 6], list: usize) -> usize {
     // SAFETY: the caller's promise.
     unsafe {
-        // A program that removes only one of them means it.
-        let is_ours = |it: &[u8]| matches!(name(it), Some(b"LD_AUDIT" | b"IRONWAVE_BACKEND"));
-        match entries(arguments[list] as List).any(is_ours) {
-            true => forward_unchanged(next, arguments),
-            false => restore(next, arguments, list),
+        let theirs = arguments[list] as List;
+        match (lost(theirs).count(), entries(theirs).count()) {
+            (0, _) => forward_unchanged(next, arguments),
+            (lost, kept) if lost + kept < 512 => restore::<512>(next, arguments, list),
+            _ => restore::<32_768>(next, arguments, list),
         }
     }
 }
 
-/// It is apart, so that other calls need no room on the stack.
+/// It is apart, so that other calls need no room on the stack for `N` variables.
 ///
 /// # Safety
 /// As for [`start_child`].
 #[inline(never)]
-unsafe fn restore(next: &Next, mut arguments: [usize; 6], list: usize) -> usize {
-    let (saved, mut all) = (&raw const SAVED, [null::<u8>(); 512]);
-    // SAFETY: the caller's promise, and only the constructor writes `SAVED`.
-    let (theirs, saved) = unsafe { (entries(arguments[list] as List), &*saved) };
-    let saved = saved
-        .split(|byte| *byte == 0)
-        .take_while(|it| !it.is_empty());
-    let missing = saved.filter(|ours| !theirs.clone().any(|it| name(it) == name(ours)));
-    let mut wanted = theirs.clone().chain(missing);
-    let [room @ .., _terminator] = &mut all;
-    (room.iter_mut().zip(&mut wanted)).for_each(|(slot, entry)| *slot = entry.as_ptr());
+unsafe fn restore<const N: usize>(next: &Next, mut arguments: [usize; 6], list: usize) -> usize {
+    let (theirs, mut all) = (arguments[list] as List, [null::<u8>(); N]);
+    // SAFETY: the caller's promise.
+    let mut wanted = unsafe { entries(theirs).chain(lost(theirs)) };
+    let room = all.iter_mut().take(N - 1);
+    (room.zip(&mut wanted)).for_each(|(slot, entry)| *slot = entry.as_ptr());
     if wanted.next().is_none() {
         arguments[list] = all.as_ptr() as usize;
     }
@@ -116,6 +130,7 @@ macro_rules! wrap {
 
 wrap! {
     execve EXECVE 2;
+    execveat EXECVEAT 3;
     execvpe EXECVPE 2;
     fexecve FEXECVE 2;
     posix_spawn SPAWN 5;
@@ -132,4 +147,85 @@ unsafe extern "C" fn execv(path: usize, words: usize) -> usize {
 unsafe extern "C" fn execvp(path: usize, words: usize) -> usize {
     // SAFETY: the C caller's promise.
     unsafe { start_child(&EXECVPE, [path, words, environ as usize, 0, 0, 0], 2) }
+}
+
+unsafe extern "C" fn execle_listed(path: usize, words: List) -> usize {
+    // SAFETY: the C caller's promise. The environment comes after the null that ends the words.
+    unsafe {
+        let variables = *words.add(entries(words).count() + 1) as usize;
+        start_child(&EXECVE, [path, words as usize, variables, 0, 0, 0], 2)
+    }
+}
+
+/// Each row is a function that takes its words one by one, and one that takes their address. The
+/// words in registers are pushed beside those on the stack, since Rust has no variadic functions.
+macro_rules! gather {
+    ($($name:ident $listed:path;)*) => {$(
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name() {
+            #[cfg(target_arch = "x86_64")]
+            core::arch::naked_asm!(
+                "pop rax",
+                "push r9", "push r8", "push rcx", "push rdx", "push rsi",
+                "mov rsi, rsp",
+                "push rax",
+                "call {}",
+                "pop rcx",
+                "add rsp, 40",
+                "push rcx",
+                "ret",
+                sym $listed,
+            );
+            #[cfg(target_arch = "aarch64")]
+            core::arch::naked_asm!(
+                "stp x29, x30, [sp, -80]!",
+                "stp x0, x1, [sp, 16]", "stp x2, x3, [sp, 32]",
+                "stp x4, x5, [sp, 48]", "stp x6, x7, [sp, 64]",
+                "add x1, sp, 24",
+                "bl {}",
+                "ldp x29, x30, [sp], 80",
+                "ret",
+                sym $listed,
+            );
+        }
+    )*};
+}
+
+gather! {
+    execl execv;
+    execlp execvp;
+    execle execle_listed;
+}
+
+static SYSTEM: Next = Next::new("system\0");
+static POPEN: Next = Next::new("popen\0");
+
+/// These give the shell the process's own environment, so that gets the variables back.
+///
+/// # Safety
+/// The arguments must be right for the function.
+unsafe fn start_shell(next: &Next, a: usize, b: usize) -> usize {
+    // SAFETY: the caller's promise. Each entry is a C string that lasts.
+    unsafe {
+        // The list moves as it grows.
+        let mut all = [null::<u8>(); 128];
+        (all.iter_mut().zip(lost(environ))).for_each(|(slot, entry)| *slot = entry.as_ptr());
+        for entry in all.into_iter().take_while(|it| !it.is_null()) {
+            putenv(entry);
+        }
+        forward_unchanged(next, [a, b, 0, 0, 0, 0])
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn system(command: usize) -> usize {
+    // SAFETY: the C caller's promise.
+    unsafe { start_shell(&SYSTEM, command, 0) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn popen(command: usize, mode: usize) -> usize {
+    // SAFETY: the C caller's promise.
+    unsafe { start_shell(&POPEN, command, mode) }
 }
