@@ -7,6 +7,7 @@
 mod callback;
 mod exit;
 mod fork;
+mod heap;
 mod interface;
 mod load;
 mod mapped;
@@ -22,9 +23,6 @@ pub use self::interface::{OpenCl, now};
 pub use self::load::{is_requested, load, unload};
 pub use self::mapped::{is_mapped, may_hold};
 pub use self::relay::relay;
-
-#[global_allocator]
-static ALLOCATOR: ironwave_journal::Allocator = ironwave_journal::Allocator;
 
 /// A handle of an OpenCL object.
 pub type Handle = *mut std::ffi::c_void;
