@@ -13,6 +13,12 @@ use crate::simulator::Shared;
 use crate::{Config, Simulator};
 
 impl Simulator {
+    /// Whether the calling thread may be doing a checked simulator's work. A signal handler may ask.
+    #[doc(hidden)]
+    pub fn is_at_work() -> bool {
+        ironwave_checkers::is_paused().unwrap_or(true)
+    }
+
     /// A machine with these settings.
     pub fn new(config: Config) -> Self {
         if !config.checks {
@@ -116,8 +122,9 @@ impl Shared {
 
 /// Says that host races may be missed. A gap that the user cannot foresee fails the check.
 fn record_gap(recorder: &Recorder, gap: Gap) {
-    match gap {
-        Gap::Descriptors => recorder.inconclusive(gap.to_string()),
-        _ => recorder.note(gap.to_string()),
+    // Whoever steps through a Rust test has attached the debugger.
+    match gap.is_unexpected() && !(gap == Gap::Debugger && recorder.is_harness()) {
+        true => recorder.inconclusive(gap.to_string()),
+        false => recorder.note(gap.to_string()),
     }
 }

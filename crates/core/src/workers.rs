@@ -138,6 +138,8 @@ impl Pool {
     }
 
     fn serve(&self) {
+        #[cfg(all(target_os = "linux", not(miri)))]
+        add_number_to_name();
         let mut state = lock(&self.state);
         loop {
             while let Some(job) = state.jobs.pop_front() {
@@ -155,6 +157,16 @@ impl Pool {
                 return;
             }
         }
+    }
+}
+
+/// The simulator knows a worker by its name, which the threads that a callback starts inherit.
+#[cfg(all(target_os = "linux", not(miri)))]
+fn add_number_to_name() {
+    // SAFETY: the first call only asks, and the second reads a C string.
+    unsafe {
+        let name = format!("ironwave{}\0", libc::syscall(libc::SYS_gettid));
+        libc::prctl(libc::PR_SET_NAME, name.as_ptr());
     }
 }
 

@@ -287,7 +287,7 @@ impl Options {
         {
             return Ok(checked);
         }
-        crate::journal::simulator(config)
+        crate::journal::simulator(config, self.is_driver)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use crate::outside;
+use crate::outside::Outside;
 
-/// The name of core's own threads.
+/// The name of core's own threads. Linux has it with the thread's number after it.
 pub const WORKER_NAME: &str = "ironwave";
 
 /// The calling thread's number in `/proc`.
@@ -25,7 +25,7 @@ const CALLS: Option<[&str; 3]> = if cfg!(target_arch = "x86_64") {
 /// Whether each thread is `stuck`, rests as one of the runtime's own, or waits with no time limit
 /// for another thread. The runtime's threads that run the program's code are `busy`.
 pub fn are_all_asleep(stuck: &[u32], busy: &[u32]) -> Option<bool> {
-    let (calls, own) = (CALLS?, own()?);
+    let (calls, own, outside) = (CALLS?, own()?, Outside::default());
     for task in fs::read_dir("/proc/self/task").ok()? {
         let task = task.ok()?;
         let thread: u32 = task.file_name().to_str()?.parse().ok()?;
@@ -33,7 +33,7 @@ pub fn are_all_asleep(stuck: &[u32], busy: &[u32]) -> Option<bool> {
             continue;
         }
         let name = fs::read_to_string(task.path().join("comm")).ok()?;
-        let is_ours = name.trim_end() == WORKER_NAME && thread != std::process::id();
+        let is_ours = name == format!("{WORKER_NAME}{thread}\n");
         let is_idle = is_ours && !busy.contains(&thread);
         let state = fs::read_to_string(task.path().join("syscall")).ok()?;
         let words: Vec<&str> = state.split_whitespace().collect();
@@ -42,7 +42,7 @@ pub fn are_all_asleep(stuck: &[u32], busy: &[u32]) -> Option<bool> {
             [call, ..] if is_idle => calls.contains(&call),
             [call, address, operation, _, "0x0", ..] if call == calls[0] => {
                 let number = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
-                !outside::can_wake(number(address)?, number(operation)?)
+                !outside.can_wake(number(address)?, number(operation)?)
             }
             _ => false,
         };

@@ -1,8 +1,9 @@
 //! The host's own loads and stores in unmodified C and HIP programs, under `ironwave check`.
 
 use std::fs;
+use std::process::Output;
 
-use super::Scene;
+use super::{Scene, assert_fails};
 
 /// A variable to set, and its value.
 type Setting<'a> = (&'a str, &'a str);
@@ -83,23 +84,26 @@ pub fn opencl_hosts_are_checked(scene: &Scene) {
         assert!(report.contains("host-race") && !blames_us, "{report}");
     }
     assert_silent(scene, PLAIN, program, "ignored_children");
-    let mut blind = scene.ironwave();
-    blind.args(["check", "--schedules", "1", "--", program, "no_descriptors"]);
-    let blind = blind.output().unwrap();
-    let is_named = String::from_utf8_lossy(&blind.stderr).contains("no file descriptor left");
-    assert!(blind.status.code() == Some(2) && is_named, "{blind:?}");
+    let blind = run_check(scene, PLAIN, &[program, "no_descriptors"]);
+    assert_fails(blind, 2, "no file descriptor left");
     let off = ("IRONWAVE_HOST_TRAPS", " OFF");
     assert_pairs(scene, off, program, &[("heap_store", "not trapped")]);
     let rank = ("PMIX_RANK", "0");
-    assert_pairs(scene, rank, program, &[("other_thread", "read_the_middle")]);
+    assert_pairs(scene, rank, program, &[("stack_load", "in `stack_load`")]);
+    // The C library has other string functions for older processors.
+    for more in ["", ",-AVX2", ",-AVX2,-SSE4_2,-SSSE3,-Fast_Unaligned_Load"] {
+        let features = format!("glibc.cpu.hwcaps=-AVX512F,-AVX512VL{more}");
+        let older = ("GLIBC_TUNABLES", &*features);
+        assert_silent(scene, older, program, "neighbours");
+        assert_pairs(scene, older, program, &[("short_copy", "in `short_copy`")]);
+    }
     for (setting, case, gap) in [
         (PLAIN, "second_map", None),
         (PLAIN, "threads_and_children", None),
         (PLAIN, "busy_neighbour", Some("on some pages")),
         (off, "second_map", Some("at all")),
         (off, "sudden_end", Some("at all")),
-        (rank, "second_map", Some("on small buffers")),
-        (rank, "sudden_end", Some("on small buffers")),
+        (rank, "second_map", None),
     ] {
         let (_, report) = check(scene, setting, &[program, case]);
         let note = report.split_once("were not trapped ").map(|it| it.1);
@@ -187,7 +191,71 @@ pub fn threaded_hosts_are_checked(scene: &Scene) {
     // Among so many loads, the one that races is found by a schedule that runs the kernel early.
     let mut all_schedules = scene.ironwave();
     all_schedules.args(["check", "--", program, "long_sum", "broken"]);
-    crate::assert_fails(all_schedules.output().unwrap(), 1, "reads in `long_sum`");
+    assert_fails(all_schedules.output().unwrap(), 1, "reads in `long_sum`");
+}
+
+fn build_calls(scene: &Scene, program: &str) {
+    let options = ["-g", "-pthread", "-fexceptions", "-lOpenCL", "-o", program];
+    scene.build("cc", "host_calls.c", &options);
+}
+
+pub fn sleeping_calls_hide_no_race(scene: &Scene) {
+    let program = "./sleeping-host";
+    build_calls(scene, program);
+    let cases = [
+        "idle_read",
+        "idle_long_read",
+        "idle_long_write",
+        "idle_readv",
+        "idle_recvmsg",
+        "idle_poll",
+        "idle_select",
+        "idle_epoll",
+        "idle_sleep",
+        "idle_semaphore",
+        "idle_wait",
+        "early_sleepers",
+    ];
+    let pairs = cases.map(|case| (case, "reads in `look`"));
+    assert_pairs(scene, PLAIN, program, &pairs);
+    assert_silent(scene, PLAIN, program, "early_writer");
+}
+
+pub fn new_processes_hide_no_race(scene: &Scene) {
+    let program = "./spawning-host";
+    build_calls(scene, program);
+    let pairs = ["spawner", "early_child", "grandchild"].map(|case| (case, "reads in `look`"));
+    assert_pairs(scene, PLAIN, program, &pairs);
+    assert_silent(scene, PLAIN, program, "untouched_memory");
+}
+
+fn run_check(scene: &Scene, setting: Setting, program: &[&str]) -> Output {
+    let mut command = scene.ironwave();
+    command.args(["check", "--schedules", "1", "--"]);
+    command.args(program).env(setting.0, setting.1);
+    command.output().unwrap()
+}
+
+pub fn an_unexpected_gap_fails_the_check(scene: &Scene) {
+    let program = "./hidden-host";
+    build_calls(scene, program);
+    let single_copy = "OMPI_MCA_btl_vader_single_copy_mechanism=cma";
+    for (words, cause) in [
+        (&[program, "asynchronous_io"][..], "Linux AIO"),
+        (&["env", "TRACED=1", program, "plain"], "a debugger"),
+        (&["env", "PMI_RANK=0", single_copy, program, "plain"], "MPI"),
+    ] {
+        assert_fails(run_check(scene, PLAIN, words), 2, cause);
+        let off = run_check(scene, ("IRONWAVE_HOST_TRAPS", "off"), words);
+        assert_fails(off, 0, "IRONWAVE_HOST_TRAPS is off");
+    }
+}
+
+pub fn valgrind_leaves_a_note(scene: &Scene) {
+    let program = "./ground-host";
+    build_calls(scene, program);
+    let words = ["valgrind", "--tool=none", "-q", program, "plain"];
+    assert_fails(run_check(scene, PLAIN, &words), 0, "valgrind runs");
 }
 
 pub fn sanitized_hosts_are_checked(scene: &Scene) {
@@ -202,5 +270,7 @@ pub fn sanitized_hosts_are_checked(scene: &Scene) {
         scene.build("cc", "host_threads.c", &options);
         let pairs = [("new_thread", "read_result"), ("long_fill", "long_fill")];
         assert_pairs(scene, PLAIN, &program, &pairs);
+        let (_, report) = check(scene, PLAIN, &[&program, "new_thread"]);
+        assert!(!report.contains("not trapped"), "{report}");
     }
 }

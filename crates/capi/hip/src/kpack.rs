@@ -38,18 +38,8 @@ pub(crate) fn read(wrapper: In<u8>) -> Result<Source> {
 /// The file that is mapped at `address`, and how many of its bytes follow there. Unlike `dladdr`,
 /// this gives a path that is absolute and has its links followed.
 fn mapped_file(address: u64) -> Option<(PathBuf, usize)> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
-    maps.split(|&byte| byte == b'\n').find_map(|line| {
-        let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
-        let mut bounds = str::from_utf8(fields).ok()?.split(['-', ' ']);
-        let mut bound = || u64::from_str_radix(bounds.next()?, 16).ok();
-        let range = bound()?..bound()?;
-        let found = || {
-            (
-                OsStr::from_bytes(path).into(),
-                (range.end - address) as usize,
-            )
-        };
-        range.contains(&address).then(found)
-    })
+    let mut all = ironwave_process::maps::mappings().ok()?.into_iter();
+    let mapping = all.find(|it| it.bytes.contains(&address))?;
+    let len = (mapping.bytes.end - address) as usize;
+    Some((OsStr::from_bytes(&mapping.file?).into(), len))
 }

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use ironwave_amdgpu_isa::{Access, AccessKind};
 use ironwave_core::backend::observer::{CommandId, Driver};
 use ironwave_report::{Finding, Side};
-pub use ironwave_trap::{Gap, check_setting};
+pub use ironwave_trap::{Gap, check_setting, is_paused};
 
 use self::findings::Findings;
 pub use self::host::HostMonitor;

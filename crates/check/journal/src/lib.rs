@@ -3,7 +3,9 @@
 //! All processes of a run append lines to one [`Log`] in shared memory. That takes no descriptor,
 //! no disk and no heap, a crash loses nothing, and the system frees it with its last user.
 
+mod abort;
 mod allocator;
+mod grant;
 mod log;
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod segment;
@@ -13,6 +15,7 @@ use std::io::{self, Write};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+pub use self::abort::watch_aborts;
 pub use self::allocator::Allocator;
 pub use self::log::{Contents, Log};
 

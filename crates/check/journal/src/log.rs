@@ -19,8 +19,8 @@ const CAUSE: u32 = u32::MAX;
 
 #[repr(C)]
 pub(crate) struct Header {
-    /// Tells this segment from one that has its number in another namespace, or later.
-    token: AtomicU64,
+    /// Tells this segment from one that has its number in another namespace, or later. It is secret.
+    pub token: AtomicU64,
     /// The bytes that writers have claimed, whether or not those fit.
     end: AtomicU64,
     journals: AtomicU32,
@@ -59,13 +59,20 @@ impl Log {
 
     pub(crate) fn open(name: &str) -> io::Result<Self> {
         let id = name.strip_prefix("v2-").and_then(|it| it.split_once('-'));
-        let id = id.and_then(|(id, _)| id.parse().ok());
+        let parse =
+            |(id, token): (&str, &str)| id.parse().ok().zip(u64::from_str_radix(token, 16).ok());
         let foreign = || io::Error::other("the check is of another release of Ironwave");
-        let log = Self(Segment::open(id.ok_or_else(foreign)?)?);
+        let (id, token) = id.and_then(parse).ok_or_else(foreign)?;
+        let log = Self(crate::grant::open(id, token)?);
         match log.name() == name {
             true => Ok(log),
             false => Err(io::ErrorKind::NotFound.into()),
         }
+    }
+
+    /// Lets in a process of the run that has become another user, if one is asking.
+    pub fn admit(&self) {
+        crate::grant::serve(&self.0);
     }
 
     /// Whether a process that has opened a simulator is still running.

@@ -20,18 +20,41 @@ unsafe impl Sync for Segment {}
 impl Segment {
     /// Zeros, which the system frees when no process has them mapped.
     pub fn create(size: usize) -> io::Result<Self> {
-        // SAFETY: the calls take no pointer but a null one.
-        unsafe {
-            // Root's programs can become any user, and their findings must still arrive.
-            let mode = if libc::geteuid() == 0 { 0o666 } else { 0o600 };
-            let id = libc::shmget(libc::IPC_PRIVATE, size, libc::SHM_NORESERVE | mode);
-            if id < 0 {
-                return Err(io::Error::last_os_error());
-            }
-            let segment = Self::open(id);
-            // Linux still lets others map it.
-            libc::shmctl(id, libc::IPC_RMID, null_mut());
-            segment
+        // Linux still lets others map it.
+        Self::create_at(libc::IPC_PRIVATE, size).inspect(Self::remove)
+    }
+
+    /// Zeros for this user alone, which stay under `key` until they are removed.
+    pub fn create_at(key: i32, size: usize) -> io::Result<Self> {
+        let flags = libc::IPC_CREAT | libc::IPC_EXCL | libc::SHM_NORESERVE | 0o600;
+        let id = get(key, size, flags)?;
+        Self::open(id).inspect_err(|_| remove(id))
+    }
+
+    pub fn find(key: i32) -> io::Result<Self> {
+        Self::open(get(key, 0, 0)?)
+    }
+
+    pub fn remove(&self) {
+        remove(self.id);
+    }
+
+    /// Whether it has a key, and has not been removed.
+    pub fn has_key(&self) -> bool {
+        status(self.id).is_ok_and(|status| status.shm_perm.__key != libc::IPC_PRIVATE)
+    }
+
+    /// The user who made it.
+    pub fn creator(&self) -> Option<u32> {
+        Some(status(self.id).ok()?.shm_perm.cuid)
+    }
+
+    /// Lets `user` map it, besides its creator.
+    pub fn give_to(&self, user: u32) {
+        if let Ok(mut status) = status(self.id) {
+            status.shm_perm.uid = user;
+            // SAFETY: the call reads the structure.
+            unsafe { libc::shmctl(self.id, libc::IPC_SET, &raw mut status) };
         }
     }
 
@@ -74,6 +97,19 @@ impl Drop for Segment {
         // SAFETY: every reference into the mapping borrows `self`.
         unsafe { libc::shmdt(self.start.cast()) };
     }
+}
+
+fn get(key: i32, size: usize, flags: i32) -> io::Result<i32> {
+    // SAFETY: the call takes no pointer.
+    match unsafe { libc::shmget(key, size, flags) } {
+        ..0 => Err(io::Error::last_os_error()),
+        id => Ok(id),
+    }
+}
+
+fn remove(id: i32) {
+    // SAFETY: the call takes only a null pointer, and the mappings stay.
+    unsafe { libc::shmctl(id, libc::IPC_RMID, null_mut()) };
 }
 
 fn status(id: i32) -> io::Result<libc::shmid_ds> {

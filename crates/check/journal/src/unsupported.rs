@@ -16,6 +16,26 @@ impl Segment {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    pub fn create_at(_: i32, size: usize) -> io::Result<Self> {
+        Self::create(size)
+    }
+
+    pub fn find(key: i32) -> io::Result<Self> {
+        Self::open(key)
+    }
+
+    pub fn remove(&self) {}
+
+    pub fn has_key(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn creator(&self) -> Option<u32> {
+        match *self {}
+    }
+
+    pub fn give_to(&self, _: u32) {}
+
     pub fn id(&self) -> i32 {
         match *self {}
     }

@@ -23,7 +23,15 @@ impl Mirror {
     }
 }
 
-pub(crate) fn enrol() -> Option<Id> {
+pub(crate) fn enrol() -> Result<Id, Gap> {
+    Err(Gap::System)
+}
+
+pub(crate) fn owner(id: Id) -> u64 {
+    match id {}
+}
+
+pub(crate) fn is_paused() -> Option<bool> {
     None
 }
 

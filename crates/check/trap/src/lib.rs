@@ -4,7 +4,7 @@
 //! is let through by a single step. Elsewhere a [`Watcher`] logs nothing.
 //!
 //! A system call would fail on a protected page. So from the first watch on, the system calls of
-//! every thread are intercepted, and the pages that a call can reach are held open while it runs.
+//! every thread are intercepted, and get copies of their buffers or have those pages held open.
 
 mod access;
 mod gap;
@@ -23,5 +23,5 @@ pub use self::access::{Access, Action, Callers, Changed, Sight};
 pub use self::gap::Gap;
 pub use self::place::Place;
 pub use self::platform::{Mirror, own_thread};
-pub use self::setting::check_setting;
-pub use self::watcher::{Pause, Running, Scope, Watch, Watcher, pause};
+pub use self::setting::{MPI_SETTINGS, check_setting};
+pub use self::watcher::{Pause, Running, Scope, Watch, Watcher, is_paused, pause};

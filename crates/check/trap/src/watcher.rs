@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::platform::{self, Id};
@@ -40,6 +40,10 @@ pub struct Watch {
 pub struct Watcher {
     /// `None` where nothing can be trapped.
     id: Option<Id>,
+    /// Why it has none.
+    obstacle: Option<Gap>,
+    /// The process in which its watches were started.
+    owner: AtomicU64,
     /// Each with how often it was added.
     watches: Mutex<HashMap<Watch, u64>>,
     has_watched: AtomicBool,
@@ -56,8 +60,11 @@ impl std::fmt::Debug for Watcher {
 impl Watcher {
     /// A watcher of nothing.
     pub fn new() -> Self {
+        let id = platform::enrol();
         Self {
-            id: platform::enrol(),
+            id: id.ok(),
+            obstacle: id.err(),
+            owner: id.map_or(0, platform::owner).into(),
             watches: Mutex::default(),
             has_watched: AtomicBool::new(false),
             has_overspent: AtomicBool::new(false),
@@ -65,8 +72,15 @@ impl Watcher {
         }
     }
 
+    /// The watches. A forked child has none of its parent's, so they are started again there.
     fn watches(&self) -> MutexGuard<'_, HashMap<Watch, u64>> {
-        self.watches.lock().unwrap_or_else(PoisonError::into_inner)
+        let watches = self.watches.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(id) = self.id
+            && self.owner.swap(platform::owner(id), Relaxed) != platform::owner(id)
+        {
+            watches.keys().for_each(|it| _ = platform::add(id, *it));
+        }
+        watches
     }
 
     /// Starts a watch. Equal ones are counted.
@@ -77,8 +91,7 @@ impl Watcher {
         let count = watches.entry(watch).or_default();
         *count += 1;
         if *count == 1
-            && let Some(gap) =
-                (self.id).map_or(Some(Gap::Everything), |id| platform::add(id, watch))
+            && let Some(gap) = (self.id).map_or(self.obstacle, |id| platform::add(id, watch))
             && let Some(listener) = self.on_gap.get()
         {
             listener(gap);
@@ -104,7 +117,7 @@ impl Watcher {
 
     /// Turns all standing watches on or off. That takes no time by their number or their size.
     pub fn set_standing(&self, is_on: bool) {
-        let _paused = pause();
+        let (_paused, _watches) = (pause(), self.watches());
         self.id.inspect(|id| platform::set_standing(*id, is_on));
     }
 
@@ -141,7 +154,7 @@ impl Watcher {
         match self.id {
             _ if !self.has_watched.load(Relaxed) => Vec::new(),
             Some(id) => Vec::from_iter(platform::gap(id).or(own)),
-            None => vec![Gap::Everything],
+            None => Vec::from_iter(self.obstacle),
         }
     }
 
@@ -210,6 +223,11 @@ pub struct Pause(bool, PhantomData<*const ()>);
 #[inline]
 pub fn pause() -> Pause {
     Pause(platform::pause(), PhantomData)
+}
+
+/// Whether the calling thread is paused, if pauses are counted. A signal handler may ask.
+pub fn is_paused() -> Option<bool> {
+    platform::is_paused()
 }
 
 impl Drop for Pause {

@@ -68,6 +68,7 @@ impl Supervisor {
         let start = Instant::now();
         poll(limit, || {
             tick();
+            log.admit();
             status = child.try_wait();
             wants_terminal = is_stopped_by_terminal(group);
             !matches!(status, Ok(None)) || wants_terminal || is_interrupted()
@@ -81,6 +82,7 @@ impl Supervisor {
             }
             let ended = Instant::now();
             poll(None, || {
+                log.admit();
                 is_gone = tree.is_gone();
                 // A child that has opened a device has the rest of the time limit.
                 let may_work = log.has_writers() && limit.is_none_or(|it| start.elapsed() < it);

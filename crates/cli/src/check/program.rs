@@ -61,6 +61,7 @@ impl<'a> Program<'a> {
         let log = Log::create().context("cannot make shared memory for the findings")?;
         let mut command = self.environment.command(&self.words, schedule)?;
         command.env(ironwave_journal::VARIABLE, log.name());
+        command.envs(ironwave_trap::MPI_SETTINGS);
         // hiprtc is a library of its own, which knows nothing of the simulator.
         command.env("IRONWAVE_LINE_TABLES", "1");
         match request.is_detailed {

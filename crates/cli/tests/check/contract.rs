@@ -49,7 +49,7 @@ pub fn rust_program(is_fixed: bool) -> ironwave::Result<()> {
     b.fill(&data, 2).map(drop)
 }
 
-fn rust(form: &str) -> String {
+pub fn rust(form: &str) -> String {
     let program = std::env::current_exe().unwrap();
     format!("env {RUST_CHILD}={form} {}", program.display())
 }

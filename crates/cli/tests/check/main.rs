@@ -15,7 +15,11 @@ use libtest_mimic::Arguments;
 
 fn main() -> ExitCode {
     if let Some(form) = std::env::var_os(contract::RUST_CHILD) {
-        contract::rust_program(form == "fixed").unwrap();
+        match form.to_str() {
+            Some("no-heap" | "too-large") => verdicts::greedy_program(form == "too-large"),
+            _ => contract::rust_program(form == "fixed"),
+        }
+        .unwrap();
         return ExitCode::SUCCESS;
     }
     let trials = [

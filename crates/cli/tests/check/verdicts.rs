@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use ironwave_report::Kind;
 use libtest_mimic::Trial;
 
+use crate::contract;
 use crate::kinds::{self, build};
 use crate::scene::{Checked, HIPCC, Need, OPENCL, Scene, is_met, trial};
 
@@ -57,6 +58,11 @@ fn findings_survive_a_dropped_user(scene: &Scene) {
     for steps in ["drop race", "work drop race"] {
         check(scene, steps).ends(1, &["[kernel-race]"]);
     }
+    let mode = "awk -v id=${IRONWAVE_JOURNAL#v2-} '$2 == id + 0 { print $3 }' /proc/sysvipc/shm";
+    scene.write("mode", mode);
+    // The first digit says that it is removed with its last user.
+    let checked = scene.run("CHECK --allow-idle --schedules 1 sh mode");
+    assert_eq!(checked.stdout, "1600\n");
     let other = "setpriv --reuid=65534 cat /sys/module/amdgpu/initstate";
     let cache = "chmod 755 .; IRONWAVE_CACHE_DIR=$PWD/cache";
     let ran = scene.run(&format!("{cache} ironwave run {other}"));
@@ -85,9 +91,42 @@ fn what_ironwave_lacks_is_named(scene: &Scene) {
         .ends(0, &[]);
 }
 
+/// Runs out of memory: in its own allocation, or else in those of the checks.
+pub fn greedy_program(is_own: bool) -> ironwave::Result<()> {
+    use rustix::process::{Resource, Rlimit, setrlimit};
+
+    let context = ironwave::open()?.context()?;
+    let (queue, data) = (context.queue()?, context.buffer::<u32>(1 << 26)?);
+    let source = "kernel void spread(global int *out) { out[get_global_id(0) * 16] = 1; }";
+    let program = context.build_blocking(&ironwave::Source::opencl(source))?;
+    let kernel = program.kernel("spread")?;
+    // SAFETY: the buffer has 16 words for each work-item.
+    let spread = |items: usize| unsafe { queue.launch(&kernel, items, (&data,)) }?.wait();
+    spread(1)?;
+    let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
+    let pages: u64 = pages.split(' ').next().unwrap().parse().unwrap();
+    let current = Some(pages * 4096 + (16 << 20));
+    let maximum = current;
+    setrlimit(Resource::As, Rlimit { current, maximum }).unwrap();
+    if is_own {
+        std::hint::black_box(vec![1u8; 1 << 30]);
+    }
+    spread(1 << 22)
+}
+
 fn ironwaves_lack_of_memory_is_not_the_programs(scene: &Scene) {
     for steps in ["work no-pages", "work no-heap"] {
         check(scene, steps).ends(2, &["Ironwave ran out of memory"]);
+    }
+    for backtrace in [0, 1] {
+        let check = |form| {
+            let program = contract::rust(form);
+            scene.run(&format!(
+                "RUST_BACKTRACE={backtrace} CHECK --schedules 1 {program}"
+            ))
+        };
+        check("no-heap").ends(2, &["Ironwave ran out of memory"]);
+        check("too-large").ends(1, &["dies of SIGABRT"]);
     }
     let killed = format!("CHECK sh -c '{} work; kill -KILL $$'", program());
     scene.run(&killed).ends(2, &["killed from outside"]);

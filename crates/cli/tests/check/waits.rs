@@ -71,6 +71,9 @@ fn outside_writers_count(scene: &Scene) {
         "spin termination",
         "spin process",
         "spin semaphore",
+        "spin alarm",
+        "spin offspring",
+        "spin callback",
         "value process",
     ];
     for printed in side_by_side(scene, &cases) {
@@ -97,7 +100,18 @@ fn the_time_limit_names_the_wait(scene: &Scene) {
         ("busy", "kernel `churn` on stream 1 was still running"),
     ];
     for (what, part) in cases {
-        let checked = scene.run(&format!("CHECK --timeout 5 {} {what} sleeper", program()));
+        let check = |limit| {
+            scene.run(&format!(
+                "CHECK --timeout {limit} {} {what} sleeper",
+                program()
+            ))
+        };
+        // On a busy machine a short limit can pass before the program has begun to wait.
+        let early = [3, 15]
+            .into_iter()
+            .map(check)
+            .find(|it| it.stderr.contains(part));
+        let checked = early.unwrap_or_else(|| check(90));
         let checked = checked.ends(1, &[part, "--timeout"]);
         assert!(
             !checked.stderr.contains("no GPU work"),

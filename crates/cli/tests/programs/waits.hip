@@ -1,6 +1,6 @@
 // Long waits. `waits WHAT WHO` waits as WHAT says, and WHO sets the flag: nobody, a sleeping thread
-// that never does, a thread after some seconds, a signal handler, another process, or a thread that
-// another process wakes.
+// that never does, a thread after some seconds, a signal handler, another process, a thread that
+// another process or a signal handler wakes, a callback, or a thread that a callback starts.
 #include <hip/hip_runtime.h>
 
 #include <csignal>
@@ -56,7 +56,11 @@ int main(int, char **argv) {
         after(1500);
         _exit(sem_post(wake));
     }
-    if (who == "semaphore") std::thread([] { while (sem_wait(wake)) {} raise_flag(0); }).detach();
+    if (who == "alarm") {
+        signal(SIGALRM, [](int) { sem_post(wake); });
+        alarm(2);
+    }
+    if (who == "semaphore" || who == "alarm") std::thread([] { while (sem_wait(wake)) {} raise_flag(0); }).detach();
     if (who == "termination") {
         signal(SIGTERM, raise_flag);
         if (fork() == 0) {
@@ -68,17 +72,24 @@ int main(int, char **argv) {
     if (hipHostRegister(page, 4096, 0) || hipMalloc(&tries, 8)) return 3;
 
     if (who == "sleeper") std::thread(after, 3600000).detach();
-    if (who == "thread") std::thread(after, 11500).detach();
     if (who == "signal") {
         signal(SIGALRM, raise_flag);
         alarm(1);
     }
+    hipStream_t other;
+    auto start = [](hipStream_t, hipError_t, void *) { std::thread(after, 1500).detach(); };
+    auto linger = [](hipStream_t, hipError_t, void *) { after(1500); };
+    if (who == "offspring" && hipStreamAddCallback(nullptr, start, nullptr, 0)) return 3;
+    if (who == "callback" && (hipStreamCreateWithFlags(&other, hipStreamNonBlocking) ||
+                              hipStreamAddCallback(other, linger, nullptr, 0))) return 3;
     if (what == "spin") watch<<<1, 1>>>(flag);
     if (what == "count") count_tries<<<1, 1>>>(flag, tries);
     if (what == "busy") churn<<<1, 64>>>(~0ull);
     if (what == "long") churn<<<1, 64>>>(60000000);
     if (what == "value" && hipStreamWaitValue32(nullptr, page, 1, hipStreamWaitValueEq, ~0u)) return 3;
+    if (who == "thread") std::thread(after, 11500).detach();
     hipError_t result = hipDeviceSynchronize();
     puts(hipGetErrorName(result));
+    if (who == "callback" && hipStreamDestroy(other)) return 3;
     return result || hipFree(tries) || hipHostUnregister(page);
 }

@@ -11,15 +11,18 @@ use super::{IS_ON, Id, sys};
 const PATIENCE: u64 = 20;
 
 type LastWords = Arc<dyn Fn() + Send + Sync>;
-static LAST_WORDS: Mutex<BTreeMap<Id, LastWords>> = Mutex::new(BTreeMap::new());
+/// Each with its process, since a forked child must not speak for its parent.
+static LAST_WORDS: Mutex<BTreeMap<Id, (u32, LastWords)>> = Mutex::new(BTreeMap::new());
 
 /// Has this copy of the crate heard when the process dies.
 pub(super) fn register() {
     extern "C" fn speak_all() {
         let all = LAST_WORDS.try_lock().map(|all| all.clone());
-        all.iter()
-            .flatten()
-            .for_each(|(_, last_words)| last_words());
+        for (_, (process, last_words)) in all.iter().flatten() {
+            if *process == std::process::id() {
+                last_words();
+            }
+        }
     }
     let (mut speakers, own) = (global().speakers.iter(), speak_all as *const () as u64);
     speakers.any(|it| it.compare_exchange(0, own, SeqCst, SeqCst).is_ok());
@@ -29,7 +32,7 @@ pub(crate) fn on_death(watcher: Id, last_words: LastWords) {
     if IS_ON.load(Relaxed)
         && let Ok(mut all) = LAST_WORDS.lock()
     {
-        all.insert(watcher, last_words);
+        all.insert(watcher, (std::process::id(), last_words));
     }
 }
 

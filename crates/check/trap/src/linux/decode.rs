@@ -17,6 +17,8 @@ pub(super) struct Decoded {
     pub is_avx: bool,
     /// The address has an index or a displacement.
     pub is_offset: bool,
+    /// The displacement is negative.
+    pub is_backward: bool,
     /// The address, unless it is relative to the instruction or a segment, or scaled by EVEX.
     pub address: Option<u64>,
     pub string: Option<StringOp>,
@@ -102,13 +104,13 @@ pub(super) fn decode(byte: impl Fn(u64) -> u8, register: impl Fn(u8) -> u64) -> 
     }
     out.is_locked |= matches!((p.map, opcode), (0, 0x86 | 0x87));
     out.is_masked |= matches!((p.map, opcode), (1, 0xf7) | (2, 0x2c..=0x2f | 0x8c | 0x8e));
+    let is_general = p.map == 0 || (p.map == 1 && matches!(opcode, 0x40..=0x4f | 0xaf..=0xc1));
+    out.is_vector = !is_general;
     let Some(width) = p.width(opcode) else {
         out.width = 1;
         return out;
     };
-    out.width = width;
-    let is_general = p.map == 0 || (p.map == 1 && matches!(opcode, 0x40..=0x4f | 0xaf..=0xc1));
-    (out.is_vector, out.is_avx) = (!is_general, p.vector.is_some());
+    (out.width, out.is_avx) = (width, p.vector.is_some());
 
     let modrm = next();
     let (mode, mut base) = (modrm >> 6, modrm & 7);
@@ -133,6 +135,7 @@ pub(super) fn decode(byte: impl Fn(u64) -> u8, register: impl Fn(u8) -> u64) -> 
         _ => 0,
     };
     out.is_offset |= displacement != 0;
+    out.is_backward = displacement < 0;
     let is_known = !(is_relative || p.odd_address || (p.is_evex && mode == 1));
     out.address = is_known.then_some(address.wrapping_add_signed(displacement));
     out

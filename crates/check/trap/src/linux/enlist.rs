@@ -1,37 +1,34 @@
 //! Arming the threads that exist at the first watch. Later ones are armed as they start.
 //!
 //! Only a thread itself can have its system calls intercepted, so each gets one signal. If that
-//! cuts a sleep short, the handler has the call made again.
+//! cuts a sleep short, the handler goes on with it, or has the call made again.
 
 use std::collections::BTreeSet;
 use std::ffi::{c_int, c_long};
 use std::fs;
-use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
-use libc::{REG_RAX, REG_RCX, REG_RIP, REG_RSP};
+use libc::{REG_R10, REG_RAX, REG_RCX, REG_RDX, REG_RIP, REG_RSP};
 
 use super::handler::Trap;
 use super::signals::{self, Action};
 use super::state::global;
 use super::{locked, sys, thread};
+use crate::Gap;
 
 /// The C library keeps this signal for `setuid`, and lets no thread block it.
 pub(super) const SIGNAL: c_int = 33;
 /// How long a thread may take to answer.
 const PATIENCE: Duration = Duration::from_secs(20);
-/// A signal makes these return with a part of their work done, so they are left to end.
-const WRITES: [c_long; 4] = [
-    libc::SYS_write,
-    libc::SYS_writev,
-    libc::SYS_sendto,
-    libc::SYS_sendmsg,
-];
+/// A signal makes these return with a part of their vectors done, so they are left to end.
+const WRITES: [c_long; 2] = [libc::SYS_writev, libc::SYS_sendmsg];
 const WRITE_PATIENCE: Duration = Duration::from_secs(2);
 
 const BEGUN: u8 = 1;
 const DONE: u8 = 2;
 const FAILED: u8 = 3;
+const UNSUPPORTED: u8 = 4;
 
 /// Our `siginfo_t`: the call that the thread was in when the signal was sent.
 #[derive(Default)]
@@ -45,8 +42,18 @@ pub(super) struct Summons {
     rest: [u64; 11],
 }
 
-pub(super) fn has_succeeded() -> bool {
-    global().phase.load(SeqCst) == DONE
+/// Why not all threads are armed, if that has been tried.
+pub(super) fn gap() -> Option<Gap> {
+    match global().phase.load(SeqCst) {
+        FAILED => Some(Gap::Limits),
+        UNSUPPORTED => Some(Gap::System),
+        _ => None,
+    }
+}
+
+/// Has the next watch arm the threads, in a forked child.
+pub(super) fn start_again() {
+    global().phase.store(0, SeqCst);
 }
 
 /// Arms them if that is yet to be done, and says whether all are armed.
@@ -54,6 +61,7 @@ pub(super) fn all_threads() -> bool {
     let phase = &global().phase;
     loop {
         match phase.compare_exchange(0, BEGUN, SeqCst, SeqCst) {
+            Ok(_) if !thread::can_intercept() => phase.store(UNSUPPORTED, SeqCst),
             Ok(_) => phase.store(enlist().map_or(FAILED, |()| DONE), SeqCst),
             Err(BEGUN) => std::thread::sleep(Duration::from_micros(200)),
             Err(ended) => return ended == DONE,
@@ -62,7 +70,6 @@ pub(super) fn all_threads() -> bool {
 }
 
 fn enlist() -> Option<()> {
-    thread::can_intercept().then_some(())?;
     unarmed()?;
     locked(|state, _| signals::install(state))?;
     let theirs = signals::exchange(SIGNAL, Some(&Action::ours(0))).ok()?;
@@ -81,7 +88,8 @@ fn enlist() -> Option<()> {
                 continue;
             };
             if !WRITES.contains(&summons.number) || began.elapsed() > WRITE_PATIENCE {
-                let args = [global().process, id, SIGNAL as u64, sys::address(&summons)];
+                let process = global().process.load(Relaxed);
+                let args = [process, id, SIGNAL as u64, sys::address(&summons)];
                 // SAFETY: the handler is installed.
                 let sent = unsafe { sys::call(libc::SYS_rt_tgsigqueueinfo, args) };
                 summoned.extend((sent == 0).then_some(id));
@@ -138,25 +146,52 @@ fn summons(id: u64) -> Summons {
 }
 
 impl Trap<'_> {
-    /// Has a system call made again if the summons made it fail.
-    pub fn restart(&mut self, summons: &Summons) {
+    /// Arms the thread, and makes good a system call that the summons has made fail.
+    pub fn answer(&mut self, summons: &Summons) {
+        let interrupted = (self.interrupted_call(summons)).or_else(|| self.cut_transfer(summons));
+        if !self.slot.is_armed.load(Relaxed) {
+            self.arm();
+            interrupted.inspect(|number| self.resume_sleep(*number));
+        }
+        if let Some(number) = interrupted.filter(|it| *it != libc::SYS_restart_syscall) {
+            self.set(REG_RAX, number as u64);
+            self.set(REG_RIP, self.get(REG_RIP) - 2);
+        }
+    }
+
+    /// A call that has moved only some of its bytes, for which the rest is to be made.
+    fn cut_transfer(&self, summons: &Summons) -> Option<c_long> {
+        let (pc, stack, done) = (self.get(REG_RIP), self.get(REG_RSP), self.get(REG_RAX));
+        let wants_all = match summons.number {
+            libc::SYS_write | libc::SYS_sendto => true,
+            libc::SYS_recvfrom => {
+                self.get(REG_R10) as c_int & (libc::MSG_WAITALL | libc::MSG_PEEK)
+                    == libc::MSG_WAITALL
+            }
+            _ => false,
+        };
+        let is_same = (summons.pc, summons.stack) == (pc, stack) && self.get(REG_RCX) == pc;
+        (wants_all && is_same && (1..self.get(REG_RDX)).contains(&done)).then(|| {
+            self.slot.transfer[0].store(stack, Relaxed);
+            self.slot.transfer[1].store(done, Relaxed);
+            summons.number
+        })
+    }
+
+    fn interrupted_call(&self, summons: &Summons) -> Option<c_long> {
         let pc = self.get(REG_RIP);
         if self.get(REG_RAX) as i64 != -i64::from(libc::EINTR) || self.get(REG_RCX) != pc {
-            return;
+            return None;
         }
         // The kernel does not pass on the call's number. If the thread has moved since it was
         // looked at, the instruction before the call usually tells.
-        let code = self.lock().read::<1>(self.slot, pc - 8).unwrap_or_default();
-        let number = match code[0].to_le_bytes() {
+        let [code] = self.lock().read(self.slot, pc - 8)?;
+        match code.to_le_bytes() {
             [.., 0x0f, 0x05] if (summons.pc, summons.stack) == (pc, self.get(REG_RSP)) => {
-                summons.number
+                Some(summons.number)
             }
-            [_, 0xb8, low, high, 0, 0, 0x0f, 0x05] => u16::from_le_bytes([low, high]).into(),
-            _ => return,
-        };
-        if number != libc::SYS_restart_syscall {
-            self.set(REG_RAX, number as u64);
-            self.set(REG_RIP, pc - 2);
+            [_, 0xb8, low, high, 0, 0, 0x0f, 0x05] => Some(u16::from_le_bytes([low, high]).into()),
+            _ => None,
         }
     }
 }

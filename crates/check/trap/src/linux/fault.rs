@@ -138,6 +138,15 @@ impl Trap<'_> {
         let may_look_back = address % PAGE >= PAGE - LOOK_BACK && address.is_multiple_of(16);
         let is_first_vector =
             decoded.is_avx && !(may_straddle || may_look_back || decoded.is_offset);
+        // Its older versions load a whole word for the last few bytes, from either side.
+        if is_system && !is_copy && action == Action::Load && !decoded.is_vector {
+            let start = if decoded.is_backward {
+                bytes.end - 1
+            } else {
+                bytes.start
+            };
+            return self.log(action, start..bytes.end, 1);
+        }
         let meant = match () {
             () if decoded.is_masked => 0,
             () if action != Action::Load || !decoded.is_vector || is_copy => width,

@@ -1,7 +1,7 @@
 //! The signal handler: which signals are ours, and the registers of the code that they interrupt.
 
 use std::ffi::c_int;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use libc::{REG_EFL, REG_RIP};
 
@@ -19,6 +19,8 @@ const SYS_USER_DISPATCH: c_int = 2;
 /// One signal on one thread.
 pub(super) struct Trap<'a> {
     pub slot: &'static Slot,
+    /// The thread, which is the slot's own or its guest.
+    pub caller: u64,
     pub context: &'a mut libc::ucontext_t,
 }
 
@@ -34,31 +36,26 @@ pub(super) unsafe extern "C" fn handle(
         sys::thread_id(),
         (signal, code) == (libc::SIGTRAP, TRAP_TRACE),
     );
-    let slot = match thread::find(id) {
-        _ if state::is_locked_by(id) => None,
-        // A child process has no protected page, and must leave the tables alone.
-        None if sys::process_id() == global().process => {
-            let mut state = state::lock(id);
-            state.slot(id).or_else(|| {
-                state.surrender();
-                None
-            })
-        }
-        slot => slot,
-    };
+    let slot = find_slot(id, context);
     let action = match slot {
-        None if is_step => return context.uc_mcontext.gregs[REG_EFL as usize] &= !TRAP_FLAG as i64,
+        None if is_step => {
+            global().sharer.store(id, SeqCst);
+            return context.uc_mcontext.gregs[REG_EFL as usize] &= !TRAP_FLAG as i64;
+        }
         None if signal == enlist::SIGNAL => return,
         None => signals::take(&mut state::actions_unlocked(), signal),
         Some(slot) => {
-            let mut trap = Trap { slot, context };
+            let mut trap = Trap {
+                slot,
+                caller: id,
+                context,
+            };
             if signal == enlist::SIGNAL {
                 // SAFETY: it is a whole `siginfo_t`.
-                trap.restart(unsafe { &*info.cast() });
+                return trap.answer(unsafe { &*info.cast() });
             }
-            if (is_step || signal == enlist::SIGNAL) && !slot.is_armed.load(Relaxed) {
-                trap.lock().arm(slot, trap.context);
-                return trap.step();
+            if is_step && !slot.is_armed.load(Relaxed) {
+                return trap.arm();
             }
             if trap.take(signal, code, address as u64) {
                 return;
@@ -72,7 +69,36 @@ pub(super) unsafe extern "C" fn handle(
     unsafe { signals::pass_on(action, signal, info, raw_context) };
 }
 
+/// The slot with which the thread `id` is trapped. There is none for a signal under the lock, nor
+/// for a child that has no protected page.
+fn find_slot(id: u64, context: &libc::ucontext_t) -> Option<&'static Slot> {
+    let slot = match thread::find(id) {
+        Some(own) => {
+            // Its guest was killed.
+            if own.lent_stack.load(Relaxed) != 0 && state::is_locked_by(id) {
+                state::break_lock();
+            }
+            own
+        }
+        None if state::is_locked_by(id) => return None,
+        None if sys::process_id() == global().process.load(Relaxed) => {
+            let mut state = state::lock(id);
+            return state.slot(id).or_else(|| {
+                state.surrender();
+                None
+            });
+        }
+        None => thread::lender(context.uc_stack.ss_sp as u64)?,
+    };
+    Some(slot).filter(|slot| !state::is_locked_by(slot.id()))
+}
+
 impl Trap<'_> {
+    pub fn arm(&mut self) {
+        self.lock().arm(self.slot, self.context);
+        self.step();
+    }
+
     pub fn lock(&self) -> Guard {
         state::lock(self.slot.id())
     }
@@ -110,8 +136,8 @@ impl Trap<'_> {
         let pc = self.get(REG_RIP);
         let stand_in = pc.wrapping_sub(sys::string_instructions as *const () as u64);
         match (signal, code) {
-            (enlist::SIGNAL, _) => {}
             (libc::SIGTRAP, TRAP_TRACE) => {
+                self.end_spawn();
                 self.lock().end_load(self.slot);
                 self.end_step();
             }

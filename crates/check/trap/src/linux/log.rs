@@ -135,6 +135,19 @@ impl State {
         self.book(id).is_taken = false;
     }
 
+    /// Empties every watcher's log and books, in a forked child.
+    pub fn forget_logs(&mut self) {
+        let all = self.books.iter_mut().zip(&global().flags);
+        for (book, flags) in all.filter(|(book, _)| book.is_taken) {
+            (book.is_standing, book.watches, book.keeper) = (false, 0, 0);
+            (book.taken, book.ended, book.scattered) = (0, 0, 0);
+            book.log.clear();
+            book.snapshots.clear();
+            book.dormant.clear();
+            flags.has_news.store(false, SeqCst);
+        }
+    }
+
     /// Merges an access into its watchers' logs. Gives those that need a new entry, and how often
     /// it has been repeated.
     pub fn merge(&mut self, slot: &Slot, seen: &Seen) -> ([Id; 4], u64) {

@@ -11,9 +11,10 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use libc::{MAP_FAILED, MREMAP_FIXED, MREMAP_MAYMOVE};
 
-/// A fork copies each whole, and a process may have only so many mappings.
+/// A fork copies each, and a process may have only so many mappings.
 const MAX_LEN: usize = 256 << 20;
 const MAX_COUNT: usize = 4096;
+const PAGE: usize = super::sys::PAGE as usize;
 
 /// The address of each program's view, with that of the other, their length and their guard's.
 type All = BTreeMap<usize, [usize; 3]>;
@@ -93,15 +94,51 @@ fn map(len: usize) -> Option<usize> {
     (start != MAP_FAILED).then_some(start as usize)
 }
 
+/// Whether some of the process's memory may be in swap.
+fn has_swapped() -> bool {
+    // SAFETY: zeros are a `sysinfo`, which the call fills.
+    let is_swap_empty = unsafe {
+        let mut system: libc::sysinfo = std::mem::zeroed();
+        libc::sysinfo(&raw mut system) == 0 && system.freeswap == system.totalswap
+    };
+    let says_none = |text: String| {
+        let amount = text.lines().find_map(|line| line.strip_prefix("Swap:"));
+        amount.is_some_and(|amount| amount.trim() == "0 kB")
+    };
+    !is_swap_empty
+        && !std::fs::read_to_string("/proc/thread-self/smaps_rollup").is_ok_and(says_none)
+}
+
+/// Copies a mirror's pages. Reading one that was never touched would give it memory, so with
+/// `is_sparse` only those in memory are copied.
+fn copy_pages(from: usize, to: usize, len: usize, is_sparse: bool) {
+    let mut is_there = vec![1u8; len.div_ceil(PAGE)];
+    if is_sparse {
+        // SAFETY: the vector has a byte for each page.
+        unsafe { libc::mincore(from as _, len, is_there.as_mut_ptr()) };
+    }
+    for (page, _) in is_there.iter().enumerate().filter(|(_, it)| **it & 1 != 0) {
+        let at = |start: usize| (start + page * PAGE) as *mut u8;
+        // SAFETY: both pages are mapped, and only the fork knows of the copy.
+        unsafe { at(to).copy_from(at(from), PAGE) };
+    }
+}
+
 extern "C" fn copy() {
     let _paused = crate::pause();
     let all = all();
-    let copy = |&[from, len, guard]: &[usize; 3]| {
-        let inner = |start: usize| (start + guard) as *mut u8;
-        // SAFETY: both are mapped, and the copy is new.
-        map(len).inspect(|to| unsafe { inner(*to).copy_from(inner(from), len - 2 * guard) })
+    let copies = Vec::from_iter(all.values().map(|&[_, len, _]| map(len)));
+    let fill = |is_sparse| {
+        for (&[from, len, guard], to) in all.values().zip(&copies) {
+            to.inspect(|to| copy_pages(from + guard, to + guard, len - 2 * guard, is_sparse));
+        }
     };
-    let copies = all.values().map(copy).collect();
+    // A page in swap looks like one that was never touched.
+    let is_sparse = !all.is_empty() && !has_swapped();
+    fill(is_sparse);
+    if is_sparse && has_swapped() {
+        fill(false);
+    }
     _ = COPIES.try_with(|it| it.replace(Some((all, copies))));
 }
 

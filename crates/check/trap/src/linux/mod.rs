@@ -1,9 +1,11 @@
 //! Trapping on x86-64 Linux: what `Watcher` calls.
 
+mod bounce;
 mod death;
 mod decode;
 mod enlist;
 mod fault;
+mod futex;
 mod handler;
 mod list;
 mod log;
@@ -11,7 +13,9 @@ mod mirror;
 mod process;
 mod protect;
 mod reach;
+mod resume;
 mod signals;
+mod spawn;
 mod state;
 mod sys;
 mod syscalls;
@@ -19,7 +23,7 @@ mod table;
 mod thread;
 
 use std::cell::Cell;
-use std::sync::Once;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
@@ -39,25 +43,32 @@ static IS_ON: AtomicBool = AtomicBool::new(false);
 
 thread_local!(static SLOT: Cell<Option<&'static Slot>> = const { Cell::new(None) });
 
-fn start() {
-    extern "C" fn leave_in_child() {
-        IS_ON.store(false, Relaxed);
+/// Turns trapping on at the first call, and says why not if it stays off.
+fn start() -> Option<Gap> {
+    extern "C" fn in_child() {
+        spawn::notice_fork();
+        SLOT.set(None);
     }
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        if crate::setting::is_wanted() == Ok(false) || process::is_supervised() {
-            return;
+    static OBSTACLE: OnceLock<Option<Gap>> = OnceLock::new();
+    *OBSTACLE.get_or_init(|| {
+        if crate::setting::is_wanted() == Ok(false) {
+            return Some(Gap::Off);
+        }
+        if let Some(gap) = process::supervisor() {
+            return Some(gap);
         }
         process::stay_loaded();
-        if state::join() {
-            // The unwinder's first call binds symbols and fills tables.
-            fault::callers(0);
-            death::register();
-            // SAFETY: the function only stores a flag.
-            unsafe { libc::pthread_atfork(None, None, Some(leave_in_child)) };
-            IS_ON.store(true, SeqCst);
+        if !state::join() {
+            return Some(Gap::System);
         }
-    });
+        // The unwinder's first call binds symbols and fills tables.
+        fault::callers(0);
+        death::register();
+        // SAFETY: the function makes only system calls, and takes no lock but the one it frees.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        IS_ON.store(true, SeqCst);
+        None
+    })
 }
 
 /// The calling thread's slot, while trapping is on.
@@ -76,9 +87,22 @@ fn locked<T: Copy>(work: impl FnOnce(&mut State, &Slot) -> T + Copy) -> Option<T
     own_slot().map(|slot| state::locked(slot, work))
 }
 
-pub(crate) fn enrol() -> Option<Id> {
-    start();
-    locked(|state, _| state.enrol())?
+pub(crate) fn enrol() -> Result<Id, Gap> {
+    match start() {
+        Some(Gap::System) if process::has_lacked_descriptors() => return Err(Gap::Descriptors),
+        Some(gap) => return Err(gap),
+        // A fork by the system call alone runs no handler of the C library's.
+        None if spawn::notice_fork() => SLOT.set(None),
+        None => {}
+    }
+    locked(|state, _| state.enrol())
+        .flatten()
+        .ok_or(Gap::Limits)
+}
+
+/// The process whose watches the tables hold.
+pub(crate) fn owner(_: Id) -> u64 {
+    global().process.load(Relaxed)
 }
 
 pub(crate) fn forget(id: Id) {
@@ -88,11 +112,13 @@ pub(crate) fn forget(id: Id) {
 
 /// Starts a watch, and says why it may see too little.
 pub(crate) fn add(id: Id, watch: Watch) -> Option<Gap> {
-    if !IS_ON.load(Relaxed) || !enlist::all_threads() {
+    if !enlist::all_threads() {
         return gap(id);
     }
-    let (has_strangers, is_exposed) =
-        locked(move |state, _| (state.add(id, watch), state.is_exposed))?;
+    let (has_strangers, is_partial) = locked(move |state, _| {
+        let has_strangers = state.add(id, watch);
+        (has_strangers, state.is_exposed || state.has_surrendered)
+    })?;
     if has_strangers {
         let remaps = global().remaps.load(SeqCst);
         for part in process::plain_parts(watch.start..watch.end, remaps) {
@@ -100,7 +126,7 @@ pub(crate) fn add(id: Id, watch: Watch) -> Option<Gap> {
             locked(move |state, _| state.admit(start..end));
         }
     }
-    (is_exposed || process::has_lacked_descriptors()).then(|| gap(id))?
+    (is_partial || process::has_lacked_descriptors()).then(|| gap(id))?
 }
 
 pub(crate) fn remove(id: Id, watch: Watch) {
@@ -142,12 +168,12 @@ pub(crate) fn gap(id: Id) -> Option<Gap> {
     if process::has_lacked_descriptors() {
         return Some(Gap::Descriptors);
     }
-    let gap = locked(move |state, _| match state.is_exposed {
-        true => Some(Gap::SharedPages),
-        false => state.book(id).has_overspent.then_some(Gap::Budget),
+    let gap = locked(move |state, _| match () {
+        () if state.has_surrendered => Some(Gap::Limits),
+        () if state.is_exposed => Some(Gap::SharedPages),
+        () => (state.is_open_for_good || state.book(id).has_overspent).then_some(Gap::Budget),
     });
-    let gap = gap.filter(|_| enlist::has_succeeded());
-    gap.unwrap_or(Some(Gap::Everything))
+    enlist::gap().or(gap.unwrap_or(Some(Gap::Limits)))
 }
 
 /// Copies from memory that may be protected or gone, unless trapping is off.
@@ -160,6 +186,12 @@ pub(crate) fn peek(from: u64, to: &mut [u8]) -> Option<bool> {
 /// The calling thread's number in an [`Access`](crate::Access), once its accesses are trapped.
 pub fn own_thread() -> Option<u64> {
     own_slot().map(|slot| slot.id())
+}
+
+pub(crate) fn is_paused() -> Option<bool> {
+    IS_ON
+        .load(Relaxed)
+        .then(|| SLOT.get().is_some_and(Slot::is_paused))
 }
 
 /// Starts a pause, and says whether it needs an end.

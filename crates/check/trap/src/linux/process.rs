@@ -4,8 +4,12 @@ use std::ffi::{CStr, c_int, c_void};
 use std::fs;
 use std::io;
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+
+use ironwave_process::maps::{Mapping, mappings};
+
+use crate::{Gap, MPI_SETTINGS};
 
 /// Less than any `memmove` for vectors takes, and enough for its short copies and its main loop.
 const COPY_CODE: u64 = 0x280;
@@ -26,17 +30,28 @@ pub(super) fn has_lacked_descriptors() -> bool {
     LACKED_DESCRIPTORS.load(Relaxed)
 }
 
-/// Whether a debugger or valgrind runs the process. They take over or lack single steps.
-pub(super) fn is_supervised() -> bool {
-    let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
-    let status = fs::read("/proc/self/status").unwrap_or_default();
-    preloaded.contains("vgpreload") || !String::from_utf8_lossy(&status).contains("TracerPid:\t0\n")
+/// What runs the process and would take or lack its signals, if anything does.
+pub(super) fn supervisor() -> Option<Gap> {
+    if std::env::var("LD_PRELOAD").is_ok_and(|it| it.contains("vgpreload")) {
+        return Some(Gap::Valgrind);
+    }
+    let Some(status) = heed(fs::read("/proc/self/status")) else {
+        return Some(Gap::System);
+    };
+    let status = String::from_utf8_lossy(&status);
+    let tracer = status.lines().find_map(|it| it.strip_prefix("TracerPid:"));
+    let tracer = tracer.map(str::trim).filter(|it| *it != "0")?;
+    // strace passes every signal on.
+    let name = fs::read(format!("/proc/{tracer}/comm")).unwrap_or_default();
+    (name != b"strace\n").then_some(Gap::Debugger)
 }
 
-/// Whether it is one of an MPI job's, which read each other's memory through the kernel.
-pub(super) fn is_mpi_rank() -> bool {
+/// Whether it is one of an MPI job's, and the others may read its memory through the kernel.
+pub(super) fn is_read_by_mpi() -> bool {
     let names = ["PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"];
-    names.iter().any(|name| std::env::var_os(name).is_some())
+    let holds =
+        |(name, value): &(&str, &str)| std::env::var_os(name).is_some_and(|it| it == *value);
+    names.iter().any(|name| std::env::var_os(name).is_some()) && !MPI_SETTINGS.iter().all(holds)
 }
 
 /// Keeps this code loaded after a `dlclose`.
@@ -52,40 +67,25 @@ pub(super) fn stay_loaded() {
     }
 }
 
-/// A mapping, and whether it is readable, writable and not executable.
-type Mapping = (Range<u64>, bool);
-
-/// The parts of `bytes` that are such plain memory. `remaps` changes whenever a mapping does.
+/// The parts of `bytes` that are readable, writable and not executable. `remaps` changes whenever
+/// a mapping does.
 pub(super) fn plain_parts(bytes: Range<u64>, remaps: u64) -> Vec<Range<u64>> {
     static KNOWN: Mutex<(u64, Vec<Mapping>)> = Mutex::new((0, Vec::new()));
-    let parts = |all: &[Mapping]| -> Vec<Mapping> {
-        let after = &all[all.partition_point(|it| it.0.end <= bytes.start)..];
-        let part = |it: &Mapping| (it.0.start.max(bytes.start)..it.0.end.min(bytes.end), it.1);
-        after
-            .iter()
-            .take_while(|it| it.0.start < bytes.end)
-            .map(part)
-            .collect()
+    let parts = |all: &[Mapping]| -> Vec<(Range<u64>, bool)> {
+        let after = &all[all.partition_point(|it| it.bytes.end <= bytes.start)..];
+        let inside = after.iter().take_while(|it| it.bytes.start < bytes.end);
+        let clamp = |it: &Range<u64>| it.start.max(bytes.start)..it.end.min(bytes.end);
+        inside.map(|it| (clamp(&it.bytes), it.is_plain)).collect()
     };
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    // In a forked child, the lock's holder may be gone.
+    let (mut cache, mut fresh) = (KNOWN.try_lock().ok(), (0, Vec::new()));
+    let known = cache.as_deref_mut().unwrap_or(&mut fresh);
     let covered: u64 = parts(&known.1).iter().map(|it| it.0.end - it.0.start).sum();
     if known.0 != remaps || covered != bytes.end - bytes.start {
-        *known = (remaps, mappings());
+        *known = (remaps, heed(mappings()).unwrap_or_default());
     }
     let plain = parts(&known.1).into_iter().filter(|it| it.1);
     plain.map(|it| it.0).collect()
-}
-
-fn mappings() -> Vec<Mapping> {
-    let maps = heed(fs::read("/proc/thread-self/maps")).unwrap_or_default();
-    let parse = |line: &str| {
-        let (range, rest) = line.split_once(' ')?;
-        let (start, end) = range.split_once('-')?;
-        let number = |text| u64::from_str_radix(text, 16).ok();
-        Some((number(start)?..number(end)?, rest.starts_with("rw-")))
-    };
-    let maps = String::from_utf8_lossy(&maps);
-    maps.lines().filter_map(parse).collect()
 }
 
 /// Whether `address` is in the C library or the loader.

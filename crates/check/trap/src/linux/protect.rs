@@ -36,6 +36,8 @@ pub(super) enum Why {
     /// The thread's control block and alternate stack, to which the kernel writes at any time.
     Control,
     Stack,
+    /// While a child that cannot be armed shares the memory.
+    Sharer,
     /// For good.
     Surrender,
 }
@@ -120,9 +122,8 @@ impl State {
         }
     }
 
-    /// Opens all pages for good. This follows when the process may have no more separate mappings.
-    pub fn surrender(&mut self) {
-        let (mut run, why) = (0..0, Why::Surrender);
+    fn open_pages(&mut self) {
+        let mut run = 0..0;
         self.table.each(&EVERYTHING, false, |at, page| {
             if page.is_plain && page.watches != [0; 3] || page.level != Level::Open {
                 if run.end != at {
@@ -132,6 +133,29 @@ impl State {
             }
         });
         set_level(&run, Level::Open);
+        self.epoch += 1;
+    }
+
+    /// Ends every watch and every hold.
+    pub fn forget_pages(&mut self) {
+        self.open_pages();
+        self.table.clear();
+        self.holds.clear();
+    }
+
+    /// Gives up at a limit, as when the process may have no more separate mappings.
+    pub fn surrender(&mut self) {
+        self.has_surrendered = true;
+        self.open_for_good();
+    }
+
+    pub fn open_for_good(&mut self) {
+        self.open_pages();
+        self.wake(|_| true);
+        if std::mem::replace(&mut self.is_open_for_good, true) {
+            return;
+        }
+        let why = Why::Surrender;
         let (Range { start, end }, thread) = (EVERYTHING, 0);
         self.holds.push(Hold {
             start,
@@ -139,9 +163,6 @@ impl State {
             thread,
             why,
         });
-        self.epoch += 1;
-        let books = self.books.iter_mut().filter(|book| book.is_taken);
-        books.for_each(|book| book.has_overspent = true);
     }
 
     pub fn hold(&mut self, slot: &Slot, why: Why, bytes: &Range<u64>) {
@@ -211,6 +232,7 @@ impl State {
     /// Starts a watch, and says whether some of its pages have yet to be [admitted](Self::admit).
     pub fn add(&mut self, id: Id, watch: Watch) -> bool {
         self.sweep_exits();
+        self.has_surrendered |= self.is_shared();
         self.release_if(|_, why| why == Why::Entry);
         if !watch.private && !std::mem::replace(&mut self.has_moved_handlers, true) {
             signals::tame_all(self);
@@ -283,6 +305,7 @@ impl State {
         }
         book.debts[1] = book.debts[1].saturating_sub(STANDING_WAGE);
         book.round = book.round.wrapping_add(1);
+        self.has_surrendered |= self.is_shared();
         self.release_if(|_, why| why == Why::Entry);
         for index in 0..self.book(id).dormant.len() {
             let start = self.book(id).dormant[index];
@@ -320,15 +343,20 @@ impl State {
     /// # Safety
     /// The destination must be the caller's to write.
     pub unsafe fn copy(&mut self, slot: &Slot, from: u64, to: u64, len: u64) -> bool {
+        let (source, target) = ([from, len], [to, len]);
+        let [source, target] = [&source, &target].map(|it| sys::address(it));
+        let args = [sys::thread_id(), target, 1, source, 1];
+        // SAFETY: the caller's promise. The kernel checks both sides.
+        let copy = || unsafe { sys::call(libc::SYS_process_vm_readv, args) } == len as i64;
+        if copy() {
+            return true;
+        }
         for start in [from, to] {
             self.hold(slot, Why::Moment, &(start..start.saturating_add(len)));
         }
-        let (from, to) = ([from, len], [to, len]);
-        let args = [slot.id(), sys::address(&to), 1, sys::address(&from), 1];
-        // SAFETY: the caller's promise. The kernel checks both sides.
-        let copied = unsafe { sys::call(libc::SYS_process_vm_readv, args) };
+        let is_copied = copy();
         self.release(slot, Why::Moment);
-        copied == len as i64
+        is_copied
     }
 
     /// Reads the program's memory.

@@ -99,6 +99,15 @@ pub(super) fn install(state: &mut State) {
     tame_all(state);
 }
 
+/// Gives the program its handlers back.
+pub(super) fn uninstall(state: &State) {
+    for (signal, theirs) in SIGNALS.into_iter().zip(&state.actions) {
+        if exchange(signal, None).is_ok_and(|found| found.handler == global().handler) {
+            _ = exchange(signal, Some(theirs));
+        }
+    }
+}
+
 pub(super) fn tame_all(state: &State) {
     for signal in (1..=64).filter(|signal| bit(*signal) & OURS == 0) {
         if let Ok(action) = exchange(signal, None)

@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 use std::time::Duration;
 
+use super::futex::Waiter;
 use super::list::List;
 use super::log::Book;
 use super::protect::Hold;
@@ -23,13 +24,14 @@ use super::{Id, handler, process, sys};
 /// Just below where programs are loaded. Every sanitizer leaves that to the program.
 const ADDRESS: u64 = 0x5520_6972_0000;
 /// Raise the last byte when the meaning of the tables changes.
-const MAGIC: u64 = u64::from_be_bytes(*b"ironwav\x01") ^ (size_of::<Global>() as u64) << 8;
+const MAGIC: u64 = u64::from_be_bytes(*b"ironwav\x02") ^ (size_of::<Global>() as u64) << 8;
 const MAX_WATCHERS: usize = 4096;
 
 #[repr(C)]
 pub(super) struct State {
     pub table: Table,
     pub holds: List<Hold>,
+    pub waiters: List<Waiter>,
     pub books: [Book; MAX_WATCHERS],
     /// The number of the latest access.
     pub serial: u64,
@@ -39,6 +41,11 @@ pub(super) struct State {
     pub has_exits: bool,
     /// Whether something reaches the process's memory outside its system calls.
     pub is_exposed: bool,
+    /// Whether a child that cannot be armed may be using the process's memory.
+    pub has_sharer: bool,
+    /// Whether no page will be protected again, and whether a limit is the cause.
+    pub is_open_for_good: bool,
+    pub has_surrendered: bool,
     /// Whether the program's signal handlers have been moved to the alternate stacks.
     pub has_moved_handlers: bool,
     /// What the program wants done with our signals.
@@ -60,7 +67,9 @@ pub(super) struct Global {
     magic: AtomicU64,
     pub gate: sys::Gate,
     pub handler: u64,
-    pub process: u64,
+    pub process: AtomicU64,
+    /// The latest child that took its first step with no slot.
+    pub sharer: AtomicU64,
     /// The thread that holds the lock.
     owner: AtomicU64,
     /// How far the threads are enlisted.
@@ -95,20 +104,19 @@ pub(super) fn join() -> bool {
             &mut *global
         };
         global.handler = handler::handle as *const () as u64;
-        global.process = std::process::id().into();
+        global.process = u64::from(std::process::id()).into();
         let state = global.state.get_mut();
         for (room, code) in state.system_code.iter_mut().zip(code) {
             *room = [code.start, code.end];
         }
         state.copy_code = [copy_code.start, copy_code.end];
-        state.is_exposed = process::is_mpi_rank();
+        state.is_exposed = process::is_read_by_mpi();
         global.magic.store(MAGIC, Release);
     }
     for _ in 0..1000 {
         let mut magic = [0; 8];
         if !crate::watcher::read(ADDRESS, &mut magic) || magic != [0; 8] {
-            return magic == MAGIC.to_ne_bytes()
-                && global().process == u64::from(std::process::id());
+            return magic == MAGIC.to_ne_bytes();
         }
         std::thread::sleep(Duration::from_millis(1));
     }
@@ -124,6 +132,11 @@ pub(super) fn lock(thread: u64) -> Guard {
         unsafe { sys::call(libc::SYS_sched_yield, []) };
     }
     Guard(())
+}
+
+/// Frees the lock of a holder that is gone.
+pub(super) fn break_lock() {
+    global().owner.store(0, Release);
 }
 
 pub(super) fn is_locked_by(thread: u64) -> bool {

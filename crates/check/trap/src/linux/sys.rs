@@ -10,10 +10,11 @@ pub(super) const PAGE: u64 = 4096;
 pub(super) const RED_ZONE: u64 = 128;
 /// Where the parts of [`gate`] start, and its length.
 pub(super) const RESTORER: u64 = 48;
-pub(super) const DETOUR: u64 = 64;
-pub(super) const GATE_LEN: u64 = 68;
+const RESUME: u64 = 65;
+pub(super) const DETOUR: u64 = 72;
+pub(super) const GATE_LEN: u64 = 76;
 /// How far the detour's stack pointer is below the caller's. It points at the return address.
-pub(super) const DETOUR_FRAME: u64 = RED_ZONE + 80;
+pub(super) const DETOUR_FRAME: u64 = RED_ZONE + 96;
 
 pub(super) type Gate = unsafe extern "C" fn(c_long, &[u64; 6]) -> i64;
 
@@ -21,7 +22,8 @@ pub(super) type Gate = unsafe extern "C" fn(c_long, &[u64; 6]) -> i64;
 ///
 /// - The function, for our own calls.
 /// - The return from a signal. Unwinders know a signal's frame by these exact bytes.
-/// - The detour, which makes a call for the program and then faults.
+/// - The detour, which makes a call for the program and then faults. [`resume_sleep`] enters it
+///   two instructions early.
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn gate(number: c_long, args: &[u64; 6]) -> i64 {
     naked_asm!(
@@ -38,19 +40,47 @@ pub(super) unsafe extern "C" fn gate(number: c_long, args: &[u64; 6]) -> i64 {
         ".fill {restorer} - (. - 2b), 1, 0xcc",
         ".byte 0x48, 0xc7, 0xc0, 15, 0, 0, 0",
         "syscall",
-        ".fill {detour} - 1 - (. - 2b), 1, 0xcc",
+        ".fill {resume} - 1 - (. - 2b), 1, 0xcc",
         ".cfi_startproc",
         ".cfi_def_cfa_offset {frame}",
         ".cfi_offset rip, -{frame}",
         "nop",
         "syscall",
+        "mov eax, {restart}",
+        "syscall",
         "hlt",
         "nop",
         ".cfi_endproc",
         restorer = const RESTORER,
-        detour = const DETOUR,
+        resume = const RESUME,
+        restart = const libc::SYS_restart_syscall,
         frame = const DETOUR_FRAME,
     )
+}
+
+/// Leaves a handler for the detour at `stack`, which sets the signal mask at `mask` and restarts
+/// the thread's last sleep. `kept` stays in r8 and r9.
+///
+/// # Safety
+/// Nothing may return to the caller's frames, and `stack` must be fit for the detour.
+pub(super) unsafe fn resume_sleep(stack: u64, mask: u64, kept: [u64; 2]) -> ! {
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "mov rsp, {stack}",
+            "jmp {entry}",
+            stack = in(reg) stack,
+            entry = in(reg) in_gate(RESUME),
+            in("rax") libc::SYS_rt_sigprocmask,
+            in("rdi") libc::SIG_SETMASK as u64,
+            in("rsi") mask,
+            in("rdx") 0u64,
+            in("r10") 8u64,
+            in("r8") kept[0],
+            in("r9") kept[1],
+            options(noreturn),
+        )
+    }
 }
 
 /// An address in the gate that this process uses, which may be another copy's of this crate.

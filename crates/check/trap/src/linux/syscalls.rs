@@ -11,14 +11,13 @@ use libc::*;
 
 use super::handler::Trap;
 use super::protect::Why;
-use super::reach::{bytes, is_futex_wait};
+use super::reach::{Call, MAX_VECTORS, bytes};
 use super::signals::{self, OURS};
 use super::table::EVERYTHING;
-use super::{death, sys, thread};
+use super::{death, futex, sys, thread};
 use crate::Action;
 
 const ARGUMENTS: [c_int; 6] = [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9];
-const CLONE_CLEAR_SIGHAND: u64 = 1 << 32;
 const BAD_ADDRESS: i64 = -(EFAULT as i64);
 const INVALID: i64 = -(EINVAL as i64);
 /// Where the mask lies in a signal's frame.
@@ -34,6 +33,8 @@ struct Frame {
     /// Whether all that the call can reach is held, so that `EFAULT` is the program's own.
     is_sure: u64,
     holds: usize,
+    /// The bytes that were transferred before the thread was armed.
+    done: u64,
 }
 
 const _: () = assert!(size_of::<Frame>() as u64 + sys::RED_ZONE <= sys::DETOUR_FRAME);
@@ -46,13 +47,13 @@ impl Trap<'_> {
             self.get(REG_RAX) as c_long,
             ARGUMENTS.map(|it| self.get(it)),
         );
-        let [_, b, c, ..] = args;
+        let [a, b, c, ..] = args;
         let result = match number {
             SYS_rt_sigprocmask => self.change_mask(args),
             SYS_rt_sigaction => self.change_action(args),
             SYS_rt_sigreturn => return self.return_from_signal(),
             SYS_clone | SYS_clone3 | SYS_fork | SYS_vfork => return self.spawn(number, args),
-            SYS_exit => {
+            SYS_exit if !self.is_guest() => {
                 self.lock().disarm(self.slot);
                 return self.set(REG_RIP, self.get(REG_RIP) - 2);
             }
@@ -62,28 +63,29 @@ impl Trap<'_> {
             // SAFETY: the program was about to make this call, which neither sleeps nor uses memory.
             SYS_getpid | SYS_gettid | SYS_sched_yield => Some(unsafe { sys::call(number, args) }),
             SYS_futex if b as i32 == FUTEX_WAKE | FUTEX_PRIVATE_FLAG => {
+                let copies = self.lock().wake(|word| word == a);
                 // SAFETY: as above.
-                Some(unsafe { sys::call(number, args) })
+                let woken = unsafe { sys::call(number, args) };
+                Some(woken.max((woken + copies).min(i64::from(c as i32))))
             }
             _ => {
                 match number {
                     SYS_write | SYS_pwrite64 | SYS_sendto => {
                         _ = self.log(Action::Load, bytes(b, c), c)
                     }
-                    SYS_writev | SYS_pwritev | SYS_pwritev2 => self.log_vectors(b, c),
-                    SYS_sendmsg => {
-                        let message = self.lock().read(self.slot, b);
-                        if let Some([_, _, vectors, count]) = message {
-                            self.log_vectors(vectors, count);
-                        }
+                    SYS_writev | SYS_pwritev | SYS_pwritev2 | SYS_sendmsg => {
+                        self.log_vectors(number, args, Action::Load, u64::MAX);
                     }
                     SYS_tgkill if c == SIGABRT as u64 => self.die(),
                     SYS_exit_group if self.slot.has_called.load(Relaxed) => self.die(),
                     // The kernel then uses the program's buffers at any time.
-                    SYS_io_uring_setup | SYS_io_uring_enter | SYS_io_submit => self.expose(),
+                    SYS_io_uring_enter | SYS_io_submit => self.expose(),
                     _ => {}
                 }
                 let (resume, is_sure, holds) = (self.get(REG_RIP), 0, 0);
+                let [stack, done] = &self.slot.transfer;
+                let is_rest = stack.compare_exchange(self.get(REG_RSP), 0, Relaxed, Relaxed);
+                let done = is_rest.map_or(0, |_| done.load(Relaxed));
                 self.set(REG_RSP, self.get(REG_RSP) - sys::DETOUR_FRAME);
                 return self.detour(Frame {
                     resume,
@@ -91,6 +93,7 @@ impl Trap<'_> {
                     args,
                     is_sure,
                     holds,
+                    done,
                 });
             }
         };
@@ -100,36 +103,55 @@ impl Trap<'_> {
     /// Sends the thread through the gate. Its stack pointer has been lowered.
     fn detour(&mut self, mut frame: Frame) {
         let (slot, number) = (self.slot, frame.number);
-        let args = self.substitute(number, frame.args);
-        let (mut state, stack) = (self.lock(), self.get(REG_RSP));
+        let (stack, caller) = (self.get(REG_RSP), self.caller);
+        let mut call = Call {
+            number,
+            args: self.substitute(number, frame.args),
+            stack,
+            caller,
+        };
+        call.args[1] += frame.done;
+        call.args[2] -= frame.done;
+        let mut state = self.lock();
         // A signal handler may have left the last call by `longjmp`.
         state
             .release_if(|thread, why| thread == slot.id() && matches!(why, Why::Call | Why::Entry));
-        if is_futex_wait(number, &args) || number == SYS_clock_nanosleep {
-            state.release(slot, Why::Pause);
-        }
+        slot.room(stack).inspect(|room| room.leave(&mut state));
         if frame.is_sure != 0 {
             state.hold(slot, Why::Call, &EVERYTHING);
         }
-        frame.is_sure |= u64::from(state.hold_reach(slot, number, &args));
+        frame.is_sure |= u64::from(state.prepare(slot, &mut call));
         frame.holds = state.count_holds(slot);
         state.hold(slot, Why::Moment, &bytes(stack, size_of::<Frame>() as u64));
         // SAFETY: the stack below the red zone is free, and open.
         unsafe { (stack as *mut Frame).write_unaligned(frame) };
         state.release(slot, Why::Moment);
         drop(state);
-        (ARGUMENTS.into_iter().zip(args)).for_each(|(register, value)| self.set(register, value));
+        (ARGUMENTS.into_iter().zip(call.args))
+            .for_each(|(register, value)| self.set(register, value));
         self.set(REG_RAX, number as u64);
         self.set(REG_RIP, sys::in_gate(sys::DETOUR));
     }
 
     pub fn end_call(&mut self) {
-        let (slot, stack, result) = (self.slot, self.get(REG_RSP), self.get(REG_RAX) as i64);
+        let (slot, stack, mut result) = (self.slot, self.get(REG_RSP), self.get(REG_RAX) as i64);
         let mut state = self.lock();
         state.hold(slot, Why::Moment, &bytes(stack, size_of::<Frame>() as u64));
         // SAFETY: the detour put it there, and it is open.
         let mut frame = unsafe { (stack as *const Frame).read_unaligned() };
         state.release(slot, Why::Moment);
+        if frame.resume == sys::in_gate(sys::RESTORER) {
+            drop(state);
+            return self.end_sleep();
+        }
+        let is_delivered = slot.room(stack).is_none_or(|room| {
+            let is_delivered = room.deliver(&mut state, slot, result);
+            room.leave(&mut state);
+            is_delivered
+        });
+        if frame.number == SYS_futex && !futex::is_wait(frame.args[1]) {
+            state.wake(|word| word == frame.args[0] || word == frame.args[4]);
+        }
         // Another thread, or a call in a signal handler, may have ended the holds too early.
         let was_cut_short = state.count_holds(slot) < frame.holds;
         state
@@ -143,11 +165,23 @@ impl Trap<'_> {
             .for_each(|(register, value)| self.set(register, value));
         self.set(REG_RSP, stack + sys::DETOUR_FRAME);
         self.set(REG_RIP, frame.resume);
-        if let (SYS_read | SYS_pread64 | SYS_recvfrom, Ok(len)) =
-            (frame.number, u64::try_from(result))
-        {
-            let len = len.min(frame.args[2]);
-            self.log(Action::Store, bytes(frame.args[1], len), len);
+        if !is_delivered {
+            result = BAD_ADDRESS;
+        }
+        if frame.done != 0 {
+            result = frame.done as i64 + result.max(0);
+        }
+        self.set(REG_RAX, result as u64);
+        match (frame.number, u64::try_from(result)) {
+            (SYS_read | SYS_pread64 | SYS_recvfrom, Ok(len)) => {
+                let len = len.min(frame.args[2]);
+                self.log(Action::Store, bytes(frame.args[1], len), len);
+            }
+            (SYS_io_uring_setup, Ok(_)) => self.expose(),
+            (SYS_readv | SYS_preadv | SYS_preadv2 | SYS_recvmsg, Ok(len)) => {
+                self.log_vectors(frame.number, frame.args, Action::Store, len);
+            }
+            _ => {}
         }
     }
 
@@ -175,10 +209,18 @@ impl Trap<'_> {
         args
     }
 
-    fn log_vectors(&mut self, vectors: u64, count: u64) {
-        for at in 0..count.min(1024) {
+    /// Logs the first `total` bytes of a call's vectors, or of its message's.
+    fn log_vectors(&mut self, number: c_long, args: [u64; 6], action: Action, mut total: u64) {
+        let [_, _, vectors, count] = match number {
+            SYS_sendmsg | SYS_recvmsg => self.lock().read(self.slot, args[1]).unwrap_or_default(),
+            _ => [0, 0, args[1], args[2]],
+        };
+        for at in 0..count.min(MAX_VECTORS) {
             let vector = self.lock().read(self.slot, vectors.wrapping_add(16 * at));
-            vector.map(|[start, len]| self.log(Action::Load, bytes(start, len), len));
+            let [start, len] = vector.unwrap_or_default();
+            let len = len.min(total);
+            self.log(action, bytes(start, len), len);
+            total -= len;
         }
     }
 
@@ -220,6 +262,8 @@ impl Trap<'_> {
                 self.lock().read(self.slot, new)?,
             )),
         };
+        // A guest has handlers of its own, but must keep ours until it starts its program.
+        let new = new.filter(|_| !self.is_guest() || signals::index_of(signal as c_int).is_none());
         let before = signals::change(&mut self.lock(), signal as c_int, new);
         before.map_or_else(Some, |before| self.write(old, before.words()))
     }
@@ -257,32 +301,6 @@ impl Trap<'_> {
         self.set(REG_RIP, sys::in_gate(sys::RESTORER));
     }
 
-    /// Has the call made again in place, with a step. The child inherits the step: a thread is
-    /// armed by it, and a process starts with all pages open.
-    fn spawn(&mut self, number: c_long, args: [u64; 6]) {
-        let (slot, mut state) = (self.slot, self.lock());
-        let flags = match number {
-            SYS_clone => args[0],
-            SYS_clone3 => state.read(slot, args[0]).map_or(0, |[flags]| flags),
-            _ => 0,
-        };
-        // The step would kill a child that has no handler. The C library then uses `clone`.
-        if number == SYS_clone3 && flags & CLONE_CLEAR_SIGHAND != 0 {
-            return self.set(REG_RAX, -i64::from(ENOSYS) as u64);
-        }
-        // Such a child goes on using this memory, and cannot be armed. A leak checker is one.
-        if flags as c_int & (CLONE_VM | CLONE_THREAD | CLONE_VFORK) == CLONE_VM {
-            state.surrender();
-        }
-        match flags & CLONE_THREAD as u64 {
-            0 => state.hold(slot, Why::Step, &EVERYTHING),
-            _ => (args.iter()).for_each(|start| state.hold(slot, Why::Step, &bytes(*start, 128))),
-        }
-        slot.intercepts.store(0, Relaxed);
-        self.set(REG_RIP, self.get(REG_RIP) - 2);
-        self.step();
-    }
-
     fn remap(&mut self, number: c_long, args: [u64; 6]) -> i64 {
         let [start, len, new_len, flags, to, _] = args;
         if number == SYS_munmap {
@@ -311,19 +329,19 @@ impl Trap<'_> {
         let mut state = self.lock();
         if !std::mem::replace(&mut state.is_exposed, true) {
             state.apply(&EVERYTHING);
+            state.wake(|_| true);
         }
     }
 
     /// Lets the watchers speak before a call that ends the process and runs no exit handler.
     fn die(&mut self) {
-        if self.slot.is_paused() || self.is_on_signal_stack() {
+        if self.slot.is_paused() || self.is_on_signal_stack() || self.is_guest() {
             return;
         }
-        self.lock().hold(self.slot, Why::Surrender, &EVERYTHING);
+        self.lock().open_for_good();
         self.slot.intercepts.store(0, Relaxed);
         // SAFETY: that is the interrupted stack, and all pages are open.
         unsafe { death::speak(self.get(REG_RSP)) };
         self.slot.intercepts.store(1, Relaxed);
-        self.lock().surrender();
     }
 }

@@ -68,6 +68,11 @@ fn node<'a, T>(link: &'a mut Option<&'static mut T>, makes: bool) -> Option<&'a 
 }
 
 impl Table {
+    /// Forgets all pages. The nodes stay mapped, and in a forked child cost nothing.
+    pub fn clear(&mut self) {
+        (self.0.iter_mut().filter(|it| it.is_some())).for_each(|branch| *branch = None);
+    }
+
     pub fn page(&mut self, address: u64) -> Option<&mut Page> {
         let branch = self
             .0

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
+use super::bounce::Room;
 use super::protect::Why;
 use super::signals::OURS;
 use super::state::{self, State, global};
@@ -18,7 +19,7 @@ const ENOUGH_STACK: u64 = 32 << 10;
 /// More than the C library's `struct pthread`.
 const CONTROL_BLOCK: u64 = 2560;
 
-/// Only its own thread writes a slot that is taken.
+/// Only its own thread writes a slot that is taken, or a guest for which that thread waits.
 #[repr(C)]
 pub(super) struct Slot {
     id: AtomicU64,
@@ -39,6 +40,12 @@ pub(super) struct Slot {
     pub retried: AtomicU64,
     /// The signals of ours that the program believes to be blocked.
     pub hidden: AtomicU64,
+    /// While it has a guest: its alternate stack, which the guest inherits, and its own `hidden`.
+    pub lent_stack: AtomicU64,
+    pub own_hidden: AtomicU64,
+    /// The stack pointer of a transfer that the summons has cut short, and the bytes that are done.
+    pub transfer: [AtomicU64; 2],
+    pub rooms: [Room; 4],
     /// The `stack_t` that the program believes to be its alternate stack.
     pub declared: [AtomicU64; 3],
     /// What a system call is given in place of the program's argument.
@@ -62,6 +69,11 @@ pub(super) fn find(id: u64) -> Option<&'static Slot> {
     slots().find(|slot| slot.id() == id)
 }
 
+/// The slot of the parent of a guest that has this alternate stack.
+pub(super) fn lender(stack: u64) -> Option<&'static Slot> {
+    slots().find(|slot| stack != 0 && slot.lent_stack.load(Relaxed) == stack)
+}
+
 /// The slot of the calling thread, outside a handler.
 #[cold]
 pub(super) fn own() -> Option<&'static Slot> {
@@ -79,8 +91,9 @@ pub(super) fn own() -> Option<&'static Slot> {
 }
 
 pub(super) fn is_alive(id: u64) -> bool {
+    let process = global().process.load(Relaxed);
     // SAFETY: signal 0 is not sent.
-    unsafe { sys::call(libc::SYS_tgkill, [global().process, id, 0]) == 0 }
+    unsafe { sys::call(libc::SYS_tgkill, [process, id, 0]) == 0 }
 }
 
 impl State {
@@ -108,7 +121,7 @@ impl State {
         if std::mem::take(&mut self.has_exits) {
             for slot in slots().filter(|it| it.id() != 0 && !it.is_armed.load(Relaxed)) {
                 if !is_alive(slot.id()) {
-                    self.release_if(|thread, _| thread == slot.id());
+                    self.release_if(|thread, why| thread == slot.id() && why != Why::Sharer);
                     slot.id.store(0, Relaxed);
                 }
             }
@@ -117,13 +130,26 @@ impl State {
 
     /// Notes that the calling thread is about to end.
     pub fn disarm(&mut self, slot: &Slot) {
-        self.release_if(|thread, why| thread == slot.id() && why != Why::Control);
+        let stays = |why| matches!(why, Why::Control | Why::Sharer);
+        self.release_if(|thread, why| thread == slot.id() && !stays(why));
+        slot.leave_rooms(self, |_| true);
+        slot.lent_stack.store(0, Relaxed);
         slot.intercepts.store(0, Relaxed);
         slot.is_armed.store(false, Relaxed);
         slot.pauses.store(0, Relaxed);
         slot.resume.store(0, Relaxed);
         slot.declared[2].store(0, Relaxed);
         self.has_exits = true;
+    }
+
+    /// Frees every slot in a forked child, except that `own` becomes the calling thread's.
+    pub fn forget_threads(&mut self, own: Option<&Slot>) {
+        for slot in slots().filter(|it| it.id() != 0) {
+            let is_own = own.is_some_and(|own| std::ptr::eq(own, slot));
+            self.disarm(slot);
+            slot.kept.store(0, Relaxed);
+            (slot.id).store(if is_own { sys::thread_id() } else { 0 }, Relaxed);
+        }
     }
 
     /// Arms the calling thread, from a handler that may be on its ordinary stack. The handler must
@@ -153,16 +179,7 @@ impl State {
         let mask = mask_of(context);
         slot.hidden.store(*mask & OURS, Relaxed);
         *mask &= !OURS;
-        let selector = sys::address(&slot.intercepts);
-        let args = [
-            PR_SET_SYSCALL_USER_DISPATCH,
-            1,
-            sys::in_gate(0),
-            sys::GATE_LEN,
-            selector,
-        ];
-        // SAFETY: the selector is never freed, and the handler is installed.
-        unsafe { sys::call(libc::SYS_prctl, args) };
+        slot.intercept_calls();
         slot.intercepts.store(1, Relaxed);
         slot.is_armed.store(true, Release);
     }
@@ -208,6 +225,19 @@ impl Slot {
 
     pub fn is_paused(&self) -> bool {
         self.pauses.load(Relaxed) != 0
+    }
+
+    /// Has the kernel ask `intercepts` about each system call of the calling thread.
+    pub fn intercept_calls(&self) {
+        let args = [
+            PR_SET_SYSCALL_USER_DISPATCH,
+            1,
+            sys::in_gate(0),
+            sys::GATE_LEN,
+            sys::address(&self.intercepts),
+        ];
+        // SAFETY: the selector is never freed, and the handler is installed.
+        unsafe { sys::call(libc::SYS_prctl, args) };
     }
 
     pub fn work_stack(&self) -> u64 {
