@@ -125,7 +125,7 @@ pub(super) const SUITES: &[Suite] = &[
     // use too.
     google(
         "miopen",
-        "libmiopen1-tests",
+        "libmiopen1-tests librocrand-dev",
         "libmiopen1-tests/miopen_gtest",
         "--gtest_filter=Smoke/GPU_*-*Large*:*Tuning*:*GPU_ConvBias*:*SolverAsm*:*Wino*",
         53,

@@ -70,7 +70,8 @@ macro_rules! entry_points {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($param: $type),*) -> i32 {
             let params: &[(&str, &dyn crate::param::Param)] = &[$((stringify!($param), &$param)),*];
-            crate::entry::conclude(crate::entry::call(stringify!($name), params, || $body))
+            let name = stringify!($name);
+            crate::entry::conclude(name, crate::entry::call(name, params, || $body))
         }
     };
 }
@@ -146,8 +147,12 @@ fn run(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result)
 }
 
 /// Turns a result into a `hipError_t`, and keeps it for `hipGetLastError`.
-pub(crate) fn conclude(result: Result) -> i32 {
+pub(crate) fn conclude(name: &str, result: Result) -> i32 {
     let code = code_of(&result);
+    // AMD's runtime does not keep this one, and MIOpen destroys some events twice.
+    if code == ErrorCode::ContextIsDestroyed as i32 && name == "hipEventDestroy" {
+        return code;
+    }
     LAST_RESULT.set(code);
     if code != 0 && code != ErrorCode::NotReady as i32 {
         LAST_ERROR.set(code);

@@ -147,8 +147,12 @@ entry_points! {
         event.set(hip()?.event_create_with_flags(flags(bits)?)?)
     }
 
+    /// A second call gives `hipErrorContextIsDestroyed`, which does not become the last error.
     fn hipEventDestroy(event: Event) {
-        hip()?.event_destroy(event)
+        hip()?.event_destroy(event).map_err(|error| match event == Event::NULL {
+            true => error,
+            false => ErrorCode::ContextIsDestroyed.because(error.reason().to_owned()),
+        })
     }
 
     fn hipEventRecord | hipEventRecord_spt(event: Event, stream: CStream) {

@@ -7,9 +7,10 @@ use crate::{Function, Group};
 
 fn refuse(name: &'static str) -> i32 {
     let cause = "Ironwave does not implement this function";
-    conclude(call(name, &[], || {
-        Err(ErrorCode::NotSupported.because(cause))
-    }))
+    conclude(
+        name,
+        call(name, &[], || Err(ErrorCode::NotSupported.because(cause))),
+    )
 }
 
 // The caller removes the arguments in every C calling convention that Linux uses.

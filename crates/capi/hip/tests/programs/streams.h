@@ -163,3 +163,12 @@ CASE(the_null_stream_follows_a_destroyed_stream) {
   gate.open();
   EQ(fetch(x), 6);
 }
+
+CASE(destroying_an_event_twice_leaves_no_last_error) {
+  hipEvent_t event = GET(hipEvent_t, hipEventCreate(&out));
+  OK(hipEventDestroy(event));
+  EQ(hipEventDestroy(event), hipErrorContextIsDestroyed);
+  OK(hipGetLastError());
+  EQ(hipEventDestroy(nullptr), hipErrorInvalidHandle);
+  EQ(hipGetLastError(), hipErrorInvalidHandle);
+}
