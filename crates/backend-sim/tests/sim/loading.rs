@@ -5,6 +5,7 @@ use std::time::Duration;
 use ironwave_backend_sim::Config;
 use ironwave_backend_sim::closure::Closures;
 use ironwave_core::{Error, Source};
+use ironwave_report::{Kind, Severity};
 use libtest_mimic::Trial;
 
 use crate::support::{Build, HIP, OPENCL, OPENCL_ABIS, Rig, assert_says, for_builds};
@@ -28,6 +29,9 @@ pub fn trials() -> Vec<Trial> {
         the_checks_read_a_function_of_another_program,
         an_empty_kernel_does_not_cost_the_others,
         a_lenient_device_lets_kernels_fill_a_constant_by_its_address,
+        a_fill_of_a_constant_races_with_its_reader,
+        lanes_clash_through_two_mappings,
+        the_checks_report_a_store_to_an_unprotected_constant,
     ]);
     trials
 }
@@ -84,6 +88,61 @@ fn a_lenient_device_lets_kernels_fill_a_constant_by_its_address(_: Build) {
         let table = rig.program.variable::<i32>("table", 0).unwrap();
         assert_eq!(rig.run("fill", 1, &table).is_ok(), is_lenient);
         assert!(!is_lenient || rig.read(&table) == [7]);
+    }
+}
+
+fn the_checks_report_a_store_to_an_unprotected_constant(_: Build) {
+    let text = "constant int table[1] = {1}, other[1] = {2};
+        kernel void fill(global int *p, long step) { p[step] = 7; }";
+    for (name, severity) in [("table", Severity::Warning), ("other", Severity::Error)] {
+        let config = Config::default().with_lenient_bounds(true);
+        let rig = Rig::new(config.with_checks(true), Source::opencl(text));
+        let [table, target] = ["table", name].map(|it| rig.program.variable::<i32>(it, 0).unwrap());
+        let [from, to] = [&table, &target].map(|it| it.device_address().unwrap() as i64);
+        rig.run("fill", 1, (&table, (to - from) / 4)).unwrap();
+        let [finding] = &rig.sim.findings()[..] else {
+            panic!("{:?}", rig.sim.findings());
+        };
+        let message = format!("kernel `fill` writes the variable `{name}`, which is constant");
+        assert_eq!((finding.severity, &finding.message), (severity, &message));
+    }
+}
+
+fn a_fill_of_a_constant_races_with_its_reader(_: Build) {
+    let text = "constant int table[2] = {1, 2}; kernel void get(global int *p) { *p = table[*p]; }";
+    for waits in [false, true] {
+        let rig = Rig::new(Config::default().with_checks(true), Source::opencl(text));
+        let table = rig.program.variable::<i32>("table", 0).unwrap();
+        let (out, other) = (rig.zeros::<i32>(1), rig.context.queue().unwrap());
+        let launched = rig.launch_on(&rig.queue, "get", 1, &out).unwrap();
+        if waits {
+            launched.wait().unwrap();
+        }
+        other.fill(&table, 7).unwrap().wait().unwrap();
+        rig.queue.finish_blocking().unwrap();
+        let kinds = Vec::from_iter(rig.sim.findings().iter().map(|it| it.kind));
+        assert_eq!(kinds, [Kind::StreamRace][..usize::from(!waits)]);
+    }
+}
+
+fn lanes_clash_through_two_mappings(_: Build) {
+    let text = "kernel void put(global int *p) { p[get_global_id(0) * 1024] = get_global_id(0); }";
+    for is_same in [false, true] {
+        let rig = Rig::new(Config::default().with_checks(true), Source::opencl(text));
+        let pages = [rig.zeros::<u8>(4096), rig.zeros(4096)];
+        let reservation = rig.context.reserve_addresses(8192, 4096, 0).unwrap();
+        let mappings = [0, 1].map(|index| {
+            let address = reservation.range().start + 4096 * index as u64;
+            let page = &pages[if is_same { 0 } else { index }];
+            let mapping = reservation.map(address, page, 0).unwrap();
+            mapping.set_access(1, 1);
+            mapping
+        });
+        rig.run("put", 2, &mappings[0].buffer().cast::<i32>().unwrap())
+            .unwrap();
+        let found = Vec::from_iter(rig.sim.findings().into_iter().map(|it| it.message));
+        assert_eq!(found.len(), usize::from(is_same), "{found:?}");
+        assert!(found.iter().all(|it| it.starts_with("two lanes")));
     }
 }
 

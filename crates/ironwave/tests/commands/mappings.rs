@@ -45,6 +45,28 @@ fn two_addresses_of_the_same_bytes_race() {
 }
 
 #[test]
+fn work_items_race_through_two_addresses_of_the_same_bytes() {
+    for (seed, is_fixed) in (0..4).flat_map(|seed| [(seed, false), (seed, true)]) {
+        let found = errors(checked(seed), |rig| {
+            let handle = rig.create()?;
+            let other = if is_fixed { rig.create()? } else { handle };
+            let (input, output) = (rig.map(&[handle])?, rig.map(&[other])?.byte_add(BYTES));
+            rig.hip.memset(input, 0, GRAIN)?;
+            rig.hip.device_synchronize()?;
+            rig.launch_items("consume", 2 * N, &[&input, &output], rig.a)?;
+            Ok(rig.hip.device_synchronize()?)
+        });
+        match is_fixed {
+            true => assert_eq!(found, []),
+            false => assert_eq!(
+                sole(Kind::KernelRace, found).bytes.unwrap().size,
+                Some(4096)
+            ),
+        }
+    }
+}
+
+#[test]
 fn a_race_is_found_in_the_second_of_two_adjacent_mappings() {
     HipRig::pair(Kind::StreamRace, |rig, is_fixed| {
         let ([o], base) = (rig.buffers(), rig.map(&[rig.create()?, rig.create()?])?);

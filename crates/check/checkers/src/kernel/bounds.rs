@@ -153,6 +153,60 @@ pub(super) fn global(
     );
 }
 
+/// Reports `lanes`, which write to the constant data in `region`.
+#[cold]
+pub(super) fn constant(
+    cx: &mut CheckContext<'_>,
+    facts: &mut Facts,
+    wave: WaveId,
+    (access, lanes): (&Access<'_>, u64),
+    region: &Region,
+) {
+    let (dispatch, origin, addresses) = (cx.dispatch, cx.origin, cx.space);
+    let entry = &dispatch.entry;
+    // Programs fill a constant by giving its address to a kernel that does not read it.
+    let words = dispatch.arguments().as_chunks().0.iter();
+    let pointers = words.map(|word| u64::from_le_bytes(*word));
+    let pointers = pointers.filter(|pointer| region.range.contains(pointer));
+    let given: Vec<_> = pointers
+        .filter_map(|it| Some(wording::variable(dispatch, it)?.1))
+        .collect();
+    let others = strays(access, lanes, &given).lanes;
+    let is_given = others == 0;
+    let lanes = if is_given { lanes } else { others };
+    let key = (
+        &entry.name,
+        facts.site(entry, access.pc).line,
+        "constant",
+        is_given,
+    );
+    cx.findings
+        .report(Kind::OutOfBounds, key, lanes.count_ones().into(), || {
+            let (lane, verb) = (lanes.trailing_zeros(), Mode::of(access.kind).verb());
+            let span = access.address(lane)..access.address(lane) + u64::from(access.width);
+            let variable = wording::variable(dispatch, span.start);
+            let (bytes, name) = wording::memory(dispatch, addresses, access.space, span).unzip();
+            let tail = if variable.is_some() {
+                ", which is constant"
+            } else {
+                ""
+            };
+            let name = name.unwrap_or("constant data".into());
+            let message = format!("kernel `{}` {verb} {name}{tail}", entry.name);
+            let mut finding = Finding::new(Kind::OutOfBounds, message);
+            (finding.sides).push(dispatch.side(origin, verb, access.pc, (wave, lane)));
+            let help = "set a constant from the host, or make it a variable";
+            (finding.bytes, finding.help) = (bytes, Some(help.into()));
+            if is_given {
+                finding.severity = Severity::Warning;
+                let note =
+                    "the kernel was given its address, and only later launches see the change";
+                finding.notes.push(note.into());
+            }
+            finding
+        });
+}
+
 fn report(
     cx: &mut CheckContext<'_>,
     facts: &mut Facts,

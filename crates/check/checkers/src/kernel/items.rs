@@ -163,6 +163,7 @@ impl Items {
                 lanes: 1,
                 width: (element.width - done).min(CHUNK as usize) as u32,
                 pattern: Pattern::Uniform,
+                shift: 0,
             };
             let enter = |piece| shadow.enter(&self.now, piece, &mut self.conflicts);
             shape.cut(|_| start + done as u64, enter);

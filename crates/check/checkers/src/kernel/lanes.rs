@@ -30,7 +30,7 @@ pub(super) fn clash(access: &Access<'_>, lanes: u64) -> Option<Clash> {
     match width.is_power_of_two() && spread % width == 0 {
         _ if ascends => None,
         true => among_equals(access, lanes),
-        false => among_overlaps(access, lanes),
+        false => among_overlaps(access, lanes, |lane| access.address(lane)),
     }
 }
 
@@ -60,13 +60,17 @@ fn among_equals(access: &Access<'_>, lanes: u64) -> Option<Clash> {
     clash
 }
 
-fn among_overlaps(access: &Access<'_>, lanes: u64) -> Option<Clash> {
+pub(super) fn among_overlaps(
+    access: &Access<'_>,
+    lanes: u64,
+    address: impl Fn(u32) -> u64,
+) -> Option<Clash> {
     let mut lanes: smallvec::SmallVec<[u32; 64]> = bits(lanes).collect();
-    lanes.sort_by_key(|lane| access.address(*lane));
+    lanes.sort_by_key(|lane| address(*lane));
     let mut clash = None;
     // If each lane agrees with the next, then all agree where they overlap.
     for &[low, high] in lanes.array_windows() {
-        let apart = access.address(high) - access.address(low);
+        let apart = address(high) - address(low);
         if apart < access.width.into() {
             let common = u128::MAX >> (128 - 8 * (u64::from(access.width) - apart));
             if access.written(low, 0)? >> (8 * apart) != access.written(high, 0)? & common {

@@ -44,6 +44,8 @@ pub(super) struct Shape {
     /// From 1 to 64.
     pub width: u32,
     pub pattern: Pattern,
+    /// What is added to each lane's address.
+    pub shift: u64,
 }
 
 impl Shape {
@@ -65,6 +67,7 @@ impl Shape {
     #[inline]
     pub fn cut(self, address: impl Fn(u32) -> u64, mut emit: impl FnMut(Piece)) {
         let first = self.lanes.trailing_zeros();
+        let address = |lane| address(lane).wrapping_add(self.shift);
         match self.pattern {
             Pattern::Scattered => self.cut_scattered(address, emit),
             Pattern::Uniform => self.cut_run(first, address(first), 1, &mut emit),
@@ -160,7 +163,7 @@ mod tests {
             let is_run = lanes == u64::MAX && period >= 64 && stride == i64::from(width);
             let pattern = if is_run { Pattern::Contiguous } else { Pattern::Scattered };
             let mut found = BTreeSet::new();
-            Shape { lanes, width, pattern }.cut(address, |piece| {
+            Shape { lanes, width, pattern, shift: 0 }.cut(address, |piece| {
                 for byte in bits(piece.bytes) {
                     let ((lane, offset), at) = (piece.lanes.at(byte), piece.chunk * CHUNK);
                     assert!(lanes >> lane & 1 == 1 && offset < width);

@@ -6,10 +6,13 @@ use ironwave_observe::BufferArgument;
 use smallvec::SmallVec;
 
 use super::CheckContext;
-use ironwave_amdgpu_memory::Label;
+use super::map::{self, Map};
+use ironwave_amdgpu_memory::{Label, Mapping, RESERVED_ZONE};
 
 /// How many regions are remembered that are no argument.
 const MAX_OTHERS: usize = 32;
+/// From here on there is no memory, so the shadow has room for what is mapped at reserved addresses.
+const HOMES: u64 = 1 << 60;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Watch {
@@ -29,17 +32,39 @@ pub(super) struct Region {
     pub argument: Option<usize>,
     /// If the kernel was given only parts of it, their addresses.
     pub slices: SmallVec<[Range<u64>; 1]>,
+    /// Added to an address, it gives a number that is the same at every address of those bytes.
+    pub shift: u64,
+    /// It is constant data that the device does not protect.
+    pub is_constant: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Regions {
     list: Vec<Region>,
     pub trusts_read_only: bool,
+    /// The offset from [`HOMES`] of each allocation that is mapped, by its place in the host.
+    homes: Map<u64, u64>,
+    housed: u64,
 }
 
 impl Regions {
     pub fn clear(&mut self) {
         self.list.clear();
+        map::empty(&mut self.homes);
+        self.housed = 0;
+    }
+
+    /// Only reserved addresses can show the same bytes twice.
+    fn shift(&mut self, mapping: &Mapping) -> u64 {
+        let (start, site) = (mapping.range.start, &mapping.site);
+        if !RESERVED_ZONE.contains(&start) {
+            return 0;
+        }
+        let home = *self.homes.entry(site.pages.address()).or_insert_with(|| {
+            let next = self.housed + site.pages.len() as u64;
+            std::mem::replace(&mut self.housed, next)
+        });
+        HOMES + home + site.offset() as u64 - start
     }
 
     #[inline]
@@ -58,8 +83,11 @@ impl Regions {
         let (range, label) = (mapping.range.clone(), mapping.label);
         let given = dispatch.buffers.iter();
         let given = given.filter(|given| Label::Allocation(given.allocation) == label);
+        let shift = self.shift(mapping);
         let mut region = Region {
             watch: match label {
+                // Another address of the same bytes may allow what this one does not.
+                _ if shift != 0 => Watch::All,
                 _ if !mapping.writable => Watch::Nothing,
                 Label::Heap | Label::Runtime => Watch::Atomics,
                 _ => Watch::All,
@@ -67,6 +95,8 @@ impl Regions {
             argument: given.clone().next().map(|given| given.index),
             slices: SmallVec::new(),
             range: range.clone(),
+            shift,
+            is_constant: label == Label::Constants && mapping.writable,
         };
         // A struct among the arguments may hold another pointer into the same allocation.
         let words = dispatch.arguments().as_chunks().0.iter();
@@ -74,6 +104,7 @@ impl Regions {
         if region.argument.is_some() && pointers.count() <= given.clone().count() {
             if region.watch == Watch::All
                 && self.trusts_read_only
+                && shift == 0
                 && given.clone().all(|given| !given.writes)
             {
                 region.watch = Watch::Writes;

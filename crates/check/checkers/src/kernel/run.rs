@@ -204,7 +204,7 @@ impl LaunchChecks {
             self.check_lanes(cx, wave, access, lanes);
         }
         if lanes != 0 && self.is_shared[0] {
-            self.track(cx, wave, access, lanes, Watch::All);
+            self.track(cx, wave, access, lanes, (Watch::All, 0));
         }
     }
 
@@ -231,12 +231,18 @@ impl LaunchChecks {
             if writes && region.watch == Watch::Writes {
                 region.watch = Watch::All;
             }
-            let watch = region.watch;
+            if writes && region.is_constant {
+                bounds::constant(cx, &mut self.facts, wave, (access, lanes), region);
+            }
+            let (watch, shift) = (region.watch, region.shift);
+            if shift != 0 && !is_whole && std::mem::take(&mut checks_lanes) {
+                self.check_mapped_lanes(cx, wave, access);
+            }
             if watch == Watch::All && std::mem::take(&mut checks_lanes) {
                 self.check_lanes(cx, wave, access, access.lanes);
             }
             if matches!(watch, Watch::All | Watch::Atomics) && self.is_shared[1] {
-                self.track(cx, wave, access, lanes, watch);
+                self.track(cx, wave, access, lanes, (watch, shift));
             }
         }
     }
@@ -254,6 +260,20 @@ impl LaunchChecks {
         }
     }
 
+    /// The same for a store to several mappings, which may be of the same bytes.
+    #[cold]
+    fn check_mapped_lanes(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {
+        let mut shifted = [0; 64];
+        for (lane, address) in access.addresses() {
+            let region = self.tables.regions.find(cx, address);
+            shifted[lane as usize] = address + region.map_or(0, |it| it.shift);
+        }
+        let address = |lane| shifted[lane as usize];
+        if let Some(clash) = lanes::among_overlaps(access, access.lanes, address) {
+            self.judge_clash(cx, wave, access, clash);
+        }
+    }
+
     #[inline]
     fn track(
         &mut self,
@@ -261,7 +281,7 @@ impl LaunchChecks {
         wave: WaveId,
         access: &Access<'_>,
         lanes: u64,
-        watch: Watch,
+        (watch, shift): (Watch, u64),
     ) {
         let (time, base) = (self.tick(), cx.dispatch.entry.base);
         let group = self.select(cx.dispatch, wave.group);
@@ -282,6 +302,7 @@ impl LaunchChecks {
             lanes: access.lanes,
             width: access.width,
             pattern: access.pattern,
+            shift,
         };
         let shape = shape.only(lanes);
         match mode {
@@ -317,6 +338,7 @@ impl LaunchChecks {
             shape.cut(address, |piece| global.enter(touch, piece, conflicts));
         }
         if !conflicts.is_empty() {
+            conflicts.iter_mut().for_each(|it| it.shift = shape.shift);
             self.settle(cx, touch, access);
         }
     }
@@ -445,7 +467,8 @@ fn dwords<'a>(access: &'a Access<'_>, shape: Shape) -> impl Iterator<Item = u64>
     } else {
         64
     };
-    let addresses = bits(shape.lanes).take(count).map(|l| access.address(l));
+    let addresses = bits(shape.lanes).take(count);
+    let addresses = addresses.map(move |lane| access.address(lane).wrapping_add(shape.shift));
     addresses.flat_map(move |address| (address..address + u64::from(shape.width)).step_by(4))
 }
 

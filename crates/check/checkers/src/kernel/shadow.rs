@@ -104,12 +104,19 @@ pub(super) struct Conflict {
     pub later: Record,
     pub chunk: u64,
     pub bytes: u64,
+    /// What was added to the later side's addresses.
+    pub shift: u64,
 }
 
 impl Conflict {
-    /// The address of its first byte.
+    /// The later side's address of a byte of the chunk.
+    pub fn address_of(&self, byte: u32) -> u64 {
+        self.chunk * CHUNK + u64::from(byte) - self.shift
+    }
+
+    /// The same for its first byte.
     pub fn address(&self) -> u64 {
-        self.chunk * CHUNK + u64::from(self.bytes.trailing_zeros())
+        self.address_of(self.bytes.trailing_zeros())
     }
 }
 
@@ -238,6 +245,7 @@ impl Shadow {
                         later: Record::new(touch, piece, NONE),
                         chunk: piece.chunk,
                         bytes,
+                        shift: 0,
                     });
                 }
                 if touch.mode == Mode::Write || is_peer && is_ordered {

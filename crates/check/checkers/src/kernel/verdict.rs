@@ -6,7 +6,6 @@ use ironwave_report::Kind;
 use super::code::{Fate, Polling, Site, Update};
 use super::lanes::Clash;
 use super::map::Map;
-use super::pieces::CHUNK;
 use super::run::LaunchChecks;
 use super::shadow::{Conflict, Record, Touch};
 use super::{CheckContext, wording};
@@ -193,7 +192,7 @@ impl LaunchChecks {
         // A byte keeps only its last write, so memory still holds what the earlier one stored.
         let is_same = bits(conflict.bytes).all(|byte| {
             let (lane, offset) = conflict.later.lanes.at(byte);
-            let old = cx.peek(access.space, conflict.chunk * CHUNK + u64::from(byte), 1);
+            let old = cx.peek(access.space, conflict.address_of(byte), 1);
             let new = access
                 .written(lane, 0)
                 .map(|new| new >> (8 * offset) & 0xff);

@@ -16,6 +16,16 @@ use ironwave_observe::WaveId;
 use ironwave_observe::unflatten;
 use ironwave_programs::signature::demangle;
 
+/// The symbol and the addresses of the variable of the kernel's program that holds `address`.
+pub(super) fn variable(dispatch: &LaunchInfo, address: u64) -> Option<(&str, Range<u64>)> {
+    let entry = &dispatch.entry;
+    let offset = address.wrapping_sub(entry.base);
+    let mut variables = entry.object.variables().iter();
+    let variable = variables.find(|it| offset.wrapping_sub(it.offset) < it.size)?;
+    let start = entry.base + variable.offset;
+    Some((&variable.name, start..start + variable.size))
+}
+
 /// Some bytes of a memory, and what a sentence calls that memory.
 pub(super) fn memory(
     dispatch: &LaunchInfo,
@@ -32,13 +42,10 @@ pub(super) fn memory(
         Space::Private => return own("private memory", dispatch.private_size),
         Space::Global => addresses.nearest(span.start)?,
     };
-    let (entry, mut name, mut range) = (&dispatch.entry, near.label.to_string(), near.range);
-    let offset = span.start.wrapping_sub(entry.base);
-    let mut variables = entry.object.variables().iter();
-    if let Some(variable) = variables.find(|it| offset.wrapping_sub(it.offset) < it.size) {
-        let plain = demangle(&variable.name).unwrap_or_else(|| variable.name.clone());
-        name = format!("the variable `{plain}`");
-        range = entry.base + variable.offset..entry.base + variable.offset + variable.size;
+    let (mut name, mut range) = (near.label.to_string(), near.range);
+    if let Some((symbol, addresses)) = variable(dispatch, span.start) {
+        let plain = demangle(symbol).unwrap_or_else(|| symbol.into());
+        (name, range) = (format!("the variable `{plain}`"), addresses);
     }
     let start = span.start.wrapping_sub(range.start) as i64;
     let bytes = bytes(&name, range.end - range.start, start);
@@ -111,6 +118,10 @@ pub(super) fn race(
         )
     }));
     (finding.bytes, finding.help) = (bytes, Some(help(modes, in_group).into()));
+    if conflict.shift != 0 {
+        let note = "the memory is mapped, so the two may reach these bytes at different addresses";
+        finding.notes.push(note.into());
+    }
     if let Some(doubt) = race.doubt {
         finding.severity = Severity::Warning;
         finding.notes.push(reason(doubt).into());
@@ -139,7 +150,9 @@ pub(super) fn clash(
     lanes: [u32; 2],
 ) -> Finding {
     let [low, high] = lanes.map(|lane| access.address(lane));
-    let span = high..low.wrapping_add(access.width.into());
+    // Lanes that are far apart meet through two mappings.
+    let (width, apart) = (u64::from(access.width), high.wrapping_sub(low));
+    let span = high..high.wrapping_add(if apart < width { width - apart } else { width });
     let (bytes, name) = memory(dispatch, addresses, access.space, span).unzip();
     let (kernel, name) = (&dispatch.entry.name, name.unwrap_or("memory".into()));
     let message = format!(

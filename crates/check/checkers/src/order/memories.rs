@@ -151,7 +151,8 @@ impl Memories {
     pub fn area(&self, mapping: &Mapping) -> Area {
         let name = match mapping.label {
             Label::Allocation(id) => Name::Allocation(id),
-            Label::Variables => Name::Variables,
+            // The host can write constants.
+            Label::Variables | Label::Constants => Name::Variables,
             Label::Heap => Name::Heap,
             _ => Name::Exempt,
         };
