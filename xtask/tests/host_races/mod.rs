@@ -219,6 +219,7 @@ pub fn sleeping_calls_hide_no_race(scene: &Scene) {
     let pairs = cases.map(|case| (case, "reads in `look`"));
     assert_pairs(scene, PLAIN, program, &pairs);
     assert_silent(scene, PLAIN, program, "early_writer");
+    assert_silent(scene, PLAIN, program, "stray_signals");
 }
 
 pub fn new_processes_hide_no_race(scene: &Scene) {

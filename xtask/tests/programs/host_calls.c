@@ -117,7 +117,12 @@ static void idle(void) {
     int shared = MAP_SHARED | MAP_ANONYMOUS;
     volatile pid_t *told = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, shared, -1, 0);
     pid_t watcher = fork();
-    if (watcher == 0) await_sleep(getppid(), told), told[1] = 1, _exit(0);
+    if (watcher == 0) {
+        await_sleep(getppid(), told);
+        // It stays, since `pthread_create` blocks `SIGCHLD`, which would then wake the thread.
+        for (told[1] = 1; !told[2];) usleep(1000);
+        _exit(0);
+    }
     if (is("wait") && (reader = fork()) == 0) _exit(read(ends[0], page.text, 16));
     page.vectors[0] = (struct iovec){page.text, 2};
     page.vectors[1] = (struct iovec){page.text + 2, 14};
@@ -144,6 +149,7 @@ static void idle(void) {
     if (is("sleep")) pthread_kill(thread, SIGUSR1);
     REQUIRE(write(ends[1], "hello", 6) == 6 && sem_post(&page.posted) == 0);
     pthread_join(thread, NULL);
+    told[2] = 1;
     await_status(watcher, 0);
 }
 
@@ -265,6 +271,43 @@ static void early_writer(void) {
     pthread_join(thread, NULL);
 }
 
+static void *wait_for_events(void *thread) {
+    struct epoll_event event;
+    *(volatile pid_t *)thread = gettid();
+    REQUIRE(epoll_wait(events, &event, 1, -1) == 1);
+    return NULL;
+}
+
+static void count(int signal) { stage += signal * getppid() != 0; }
+
+// A signal that is ignored wakes no thread, and one that is blocked or handled still arrives.
+static void stray_signals(void) {
+    pthread_t thread;
+    sigset_t urgent;
+    events = epoll_create(1);
+    epoll_ctl(events, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){EPOLLIN, {0}});
+    sigemptyset(&urgent), sigaddset(&urgent, SIGURG);
+    sigprocmask(SIG_BLOCK, &urgent, NULL);
+    raise(SIGURG);
+    download();
+    pthread_create(&thread, NULL, wait_for_events, (void *)sleepers);
+    await_sleep(getpid(), sleepers);
+    pid_t parent = getpid(), sender = fork();
+    if (sender == 0) {
+        if (read(ends[1], page.large + PAGE, 1) != 1) _exit(1);
+        while (getppid() == parent && kill(parent, SIGWINCH) == 0) usleep(200);
+        _exit(0);
+    }
+    REQUIRE(write(ends[0], "", 1) == 1);
+    for (int at = 0; at < 10000; at++) getppid();
+    REQUIRE(write(ends[1], "", 1) == 1 && pthread_join(thread, NULL) == 0);
+    signal(SIGWINCH, count);
+    while (stage < 100) getppid();
+    REQUIRE(kill(sender, SIGKILL) == 0 && waitpid(sender, NULL, 0) == sender);
+    OK(clFinish(queue));
+    REQUIRE(sigtimedwait(&urgent, NULL, &(struct timespec){0, 0}) == SIGURG);
+}
+
 static void asynchronous_io(void) {
     download();
     syscall(SYS_io_submit, 0, 0, NULL);
@@ -292,6 +335,7 @@ int main(int argc, char **argv) {
     static const struct { const char *name; void (*run)(void); } cases[] = {
         CASE(idle), CASE(spawner), CASE(early_child), CASE(grandchild), CASE(untouched_memory),
         CASE(early_sleepers), CASE(early_writer), CASE(asynchronous_io), CASE(plain),
+        CASE(stray_signals),
     };
     name = argv[1], broken = argc > 2;
     if (getenv("TRACED")) be_traced();

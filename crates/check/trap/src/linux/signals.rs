@@ -1,8 +1,9 @@
 //! Standing in for the program's handlers of our signals, and making its other handlers safe.
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::state::{State, global};
+use super::state::{Global, State, global};
 use super::{sys, thread};
 
 pub(super) const SIGNALS: [c_int; 3] = [libc::SIGSEGV, libc::SIGTRAP, libc::SIGSYS];
@@ -16,6 +17,12 @@ const IGNORE: u64 = 1;
 
 const fn bit(signal: c_int) -> u64 {
     1 << (signal - 1)
+}
+
+/// The signals that wait while our code runs. One that the program ignores is not among them: the
+/// kernel would then not drop it, and would cut another thread's sleep short for it.
+pub(super) fn blocked() -> u64 {
+    !(OURS | global().ignored.load(Relaxed))
 }
 
 /// The kernel's `struct sigaction`.
@@ -48,8 +55,18 @@ impl Action {
             handler: global().handler,
             flags: (libc::SA_SIGINFO | libc::SA_RESTART | flags) as u64 | SA_RESTORER,
             restorer: sys::in_gate(sys::RESTORER),
-            mask: !OURS,
+            mask: blocked(),
         }
+    }
+
+    fn ignores(self, signal: c_int) -> bool {
+        let is_harmless = matches!(
+            signal,
+            libc::SIGCHLD | libc::SIGCONT | libc::SIGURG | libc::SIGWINCH
+        );
+        // The summons stays blocked, though it is ignored once all threads are armed.
+        (self.handler == IGNORE || (self.handler == DEFAULT && is_harmless))
+            && signal != super::enlist::SIGNAL
     }
 
     pub fn or_ignored(mut self) -> Self {
@@ -83,12 +100,39 @@ pub(super) fn exchange(signal: c_int, new: Option<&Action>) -> Result<Action, i6
     }
 }
 
-pub(super) fn index_of(signal: c_int) -> Option<usize> {
+fn index_of(signal: c_int) -> Option<usize> {
     SIGNALS.iter().position(|it| *it == signal)
 }
 
 /// Puts our handler in place of the program's, and tames the others.
 pub(super) fn install(state: &mut State) {
+    for signal in (1..=64).filter(|signal| bit(*signal) & OURS == 0) {
+        _ = exchange(signal, None).map(|action| note(signal, action));
+    }
+    install_ours(state);
+    tame_all(state);
+}
+
+/// Notes whether the program ignores `signal`, and says whether that has changed.
+fn note(signal: c_int, action: Action) -> bool {
+    let Global {
+        ignored, heeded, ..
+    } = global();
+    let (bit, is_ignored) = (bit(signal), action.ignores(signal));
+    if is_ignored == (ignored.load(Relaxed) & bit != 0) {
+        return false;
+    }
+    ignored.fetch_xor(bit, Relaxed);
+    if is_ignored {
+        heeded.fetch_and(!bit, Relaxed);
+    } else {
+        heeded.fetch_or(bit, Relaxed);
+        sys::block(bit);
+    }
+    true
+}
+
+fn install_ours(state: &mut State) {
     let ours = Action::ours(libc::SA_ONSTACK | libc::SA_NODEFER);
     for (signal, theirs) in SIGNALS.into_iter().zip(&mut state.actions) {
         match exchange(signal, Some(&ours)) {
@@ -96,11 +140,12 @@ pub(super) fn install(state: &mut State) {
             _ => {}
         }
     }
-    tame_all(state);
 }
 
 /// Gives the program its handlers back.
 pub(super) fn uninstall(state: &State) {
+    global().ignored.store(0, Relaxed);
+    global().heeded.store(0, Relaxed);
     for (signal, theirs) in SIGNALS.into_iter().zip(&state.actions) {
         if exchange(signal, None).is_ok_and(|found| found.handler == global().handler) {
             _ = exchange(signal, Some(theirs));
@@ -118,13 +163,25 @@ pub(super) fn tame_all(state: &State) {
     }
 }
 
-/// Does what the program means by `rt_sigaction`.
-pub(super) fn change(state: &mut State, signal: c_int, new: Option<Action>) -> Result<Action, i64> {
+/// Does what the program means by `rt_sigaction`. A guest has handlers of its own, but keeps ours
+/// until it starts its program.
+pub(super) fn change(
+    state: &mut State,
+    signal: c_int,
+    new: Option<Action>,
+    is_guest: bool,
+) -> Result<Action, i64> {
+    let lasting = new.filter(|_| !is_guest);
     let Some(index) = index_of(signal) else {
+        let can_change =
+            (1..=64).contains(&signal) && ![libc::SIGKILL, libc::SIGSTOP].contains(&signal);
+        if lasting.is_some_and(|new| can_change && note(signal, new)) {
+            install_ours(state);
+        }
         return exchange(signal, new.map(|it| it.tamed(signal, state)).as_ref());
     };
     let old = state.actions[index];
-    state.actions[index] = new.unwrap_or(old);
+    state.actions[index] = lasting.unwrap_or(old);
     Ok(old)
 }
 

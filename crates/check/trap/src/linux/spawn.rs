@@ -105,7 +105,7 @@ impl Trap<'_> {
 pub(super) fn notice_fork() -> bool {
     let is_new = global().process.load(Relaxed) != sys::process_id();
     if is_new {
-        let mask = sys::set_mask(!OURS);
+        let mask = sys::block(!OURS);
         state::break_lock();
         state::lock(sys::thread_id()).start_afresh(None);
         sys::set_mask(mask);

@@ -16,7 +16,7 @@ use super::futex::Waiter;
 use super::list::List;
 use super::log::Book;
 use super::protect::Hold;
-use super::signals::{Action, OURS};
+use super::signals::{self, Action};
 use super::table::Table;
 use super::thread::{Slot, Slots};
 use super::{Id, handler, process, sys};
@@ -74,6 +74,9 @@ pub(super) struct Global {
     owner: AtomicU64,
     /// How far the threads are enlisted.
     pub phase: AtomicU8,
+    /// The signals that the program ignores, and those that it has stopped ignoring.
+    pub ignored: AtomicU64,
+    pub heeded: AtomicU64,
     /// Counts the system calls that changed a mapping.
     pub remaps: AtomicU64,
     /// For each copy of the crate, the function that says its watchers' last words.
@@ -125,13 +128,20 @@ pub(super) fn join() -> bool {
 
 pub(super) struct Guard(());
 
-/// Takes the lock for `thread`, in a handler. All signals but ours must be blocked.
+/// Takes the lock for `thread`, in a handler. The signals of `signals::blocked` must be.
 pub(super) fn lock(thread: u64) -> Guard {
-    while (global().owner.compare_exchange(0, thread, Acquire, Relaxed)).is_err() {
+    loop {
+        // The handler may have begun while the program still ignored them.
+        let heeded = global().heeded.load(Relaxed);
+        if heeded != 0 {
+            sys::block(heeded);
+        }
+        if (global().owner.compare_exchange(0, thread, Acquire, Relaxed)).is_ok() {
+            return Guard(());
+        }
         // SAFETY: it only yields.
         unsafe { sys::call(libc::SYS_sched_yield, []) };
     }
-    Guard(())
 }
 
 /// Frees the lock of a holder that is gone.
@@ -150,7 +160,7 @@ pub(super) fn locked<T: Copy>(slot: &Slot, work: impl FnOnce(&mut State, &Slot) 
         // The argument may be a pointer into the ordinary stack, and so may the result.
         // SAFETY: it is a value that can be copied.
         let work = unsafe { (&raw const work).read_volatile() };
-        let mask = sys::set_mask(!OURS);
+        let mask = sys::block(signals::blocked());
         let mut result = std::mem::MaybeUninit::new(work(&mut lock(slot.id()), slot));
         sys::set_mask(mask);
         // SAFETY: it was just written, and is read once.

@@ -1,7 +1,7 @@
 //! The assembly: system calls that are never intercepted, and the ways out of a handler.
 
 use std::arch::{asm, naked_asm};
-use std::ffi::c_long;
+use std::ffi::{c_int, c_long};
 
 use super::state::global;
 
@@ -122,9 +122,17 @@ pub(super) fn map(len: u64) -> Option<u64> {
 
 /// Replaces the calling thread's mask of blocked signals, and gives the old one.
 pub(super) fn set_mask(mask: u64) -> u64 {
+    change_mask(libc::SIG_SETMASK, mask)
+}
+
+/// Adds to that mask, and gives the old one.
+pub(super) fn block(mask: u64) -> u64 {
+    change_mask(libc::SIG_BLOCK, mask)
+}
+
+fn change_mask(how: c_int, mask: u64) -> u64 {
     let mut old = 0u64;
-    let how = libc::SIG_SETMASK as u64;
-    let args = [how, address(&mask), address(&raw mut old), 8];
+    let args = [how as u64, address(&mask), address(&raw mut old), 8];
     // SAFETY: both are masks.
     unsafe { call(libc::SYS_rt_sigprocmask, args) };
     old

@@ -262,9 +262,7 @@ impl Trap<'_> {
                 self.lock().read(self.slot, new)?,
             )),
         };
-        // A guest has handlers of its own, but must keep ours until it starts its program.
-        let new = new.filter(|_| !self.is_guest() || signals::index_of(signal as c_int).is_none());
-        let before = signals::change(&mut self.lock(), signal as c_int, new);
+        let before = signals::change(&mut self.lock(), signal as c_int, new, self.is_guest());
         before.map_or_else(Some, |before| self.write(old, before.words()))
     }
 

@@ -80,7 +80,7 @@ pub(super) fn own() -> Option<&'static Slot> {
     let id = sys::thread_id();
     // Once a page is protected, every thread has a slot. So the ordinary stack is safe here.
     find(id).or_else(|| {
-        let mask = sys::set_mask(!OURS);
+        let mask = sys::block(!OURS);
         let mut state = state::lock(id);
         // The signal that arms the thread may have come meanwhile.
         let slot = find(id).or_else(|| state.slot(id));
