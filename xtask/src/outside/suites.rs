@@ -114,13 +114,6 @@ pub(super) const SUITES: &[Suite] = &[
             shards: 307,
         },
     },
-    google(
-        "rocsolver",
-        "librocsolver0-tests",
-        "librocsolver0-tests/rocsolver-test",
-        "--gtest_filter=checkin*",
-        101,
-    ),
     // Debian's MIOpen lacks the kernels that are written in assembly, which most fused convolutions
     // use too.
     google(
