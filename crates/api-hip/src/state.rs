@@ -111,8 +111,8 @@ pub(crate) struct State {
     /// Texture and surface objects.
     pub textures: BTreeMap<crate::DevicePtr, TextureState>,
     pub pools: Table<MemPool, PoolState>,
-    /// Each device that may use the allocation nodes of an owner, with that owner.
-    pub graph_grants: BTreeSet<[usize; 2]>,
+    /// Each device that may use the allocation nodes or a destroyed pool of an owner, with that owner.
+    pub lasting_grants: BTreeSet<[usize; 2]>,
     pub modules: Table<Module, ModuleState>,
     pub functions: Table<Function, FunctionState>,
     pub graphs: Table<Graph, GraphState>,
@@ -206,7 +206,7 @@ impl Hip {
             arrays: Table::default(),
             textures: BTreeMap::new(),
             pools: Table::default(),
-            graph_grants: BTreeSet::new(),
+            lasting_grants: BTreeSet::new(),
             modules: Table::default(),
             functions: Table::default(),
             graphs: Table::default(),

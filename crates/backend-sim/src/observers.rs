@@ -134,7 +134,7 @@ mod tests {
                 None,
             ))?;
             let context = runtime.create_context(runtime.devices())?;
-            let source = Source::binary(include_bytes!("../kernels/sweeps.hsaco").to_vec());
+            let source = Source::binary(include_bytes!("../kernels/batches.hsaco").to_vec());
             let (kernel, queue) = (
                 context.build_blocking(&source)?.kernel("map")?,
                 context.queue()?,

@@ -66,11 +66,14 @@ impl Simulator {
         let (recorder, is_observed) = (Arc::<Recorder>::default(), observer.is_some());
         let machine = Machine::new(&config, &recorder, observer);
         let is_eager = Scheduler::can_be_eager(&config.schedule);
+        #[expect(unsafe_code, reason = "the token keeps accesses to memory apart")]
+        // SAFETY: a simulator has this one token, and shares no pages with another.
+        let token = unsafe { MemoryToken::new() };
         Self(Arc::new(Shared {
             is_observed,
             host_observer,
             refusal: None,
-            token: Mutex::new(MemoryToken::new()),
+            token: Mutex::new(token),
             machine: Mutex::new(machine),
             congested: AtomicBool::new(false),
             is_opened: AtomicBool::new(false),
@@ -236,7 +239,7 @@ impl Shared {
                 *self.closure_thread.lock() = None;
                 result
             });
-            machine.end_batch(queue, &batch, result);
+            machine.end_batch(queue, batch, result);
         }
         self.clock.store(machine.world.now, Relaxed);
         progress

@@ -166,6 +166,9 @@ pub trait Observer: Any + Send {
     /// A lane ends its launch at `pc` for another reason, such as a trap.
     fn on_abort(&mut self, launch: &LaunchInfo, lane: (WaveId, u32), pc: u64, error: &Error) {}
 
+    /// The running kernel is about to fail at the step limit, so it may only be slow.
+    fn on_step_limit(&mut self) {}
+
     // Closures.
 
     /// A closure is launched. The answer sees it run.

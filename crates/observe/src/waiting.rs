@@ -6,8 +6,6 @@ use ironwave_core::Error;
 use ironwave_core::backend::observer::{CommandId, Verdict};
 use ironwave_report::Finding;
 
-/// What tells an error at the step limit from that of a kernel which is known to be endless.
-pub const STILL_RUNNING: &str = "is still running";
 /// Where the error of a spinning kernel turns from what it does to why nothing helps it.
 pub const NO_OTHER: &str = "no other command can run";
 

@@ -135,6 +135,7 @@ pub fn hip_hosts_are_checked(scene: &Scene) {
         ("two_halves", "in `two_halves"),
         ("reset_counter", "may still be updating"),
         ("late_input", "in `late_input"),
+        ("other_threads_wait", "in `other_threads_wait"),
     ];
     for setting in SETTINGS {
         assert_pairs(scene, setting, program, &pairs);

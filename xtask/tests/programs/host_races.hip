@@ -34,6 +34,8 @@ __global__ void serve(volatile int *flags, int *data, int rounds) {
     }
 }
 
+__global__ void increment(volatile int *in, int *out) { *out = *in + 1; }
+
 static void finish() { OK(hipStreamSynchronize(stream)); }
 
 static void finish_if_fixed() {
@@ -150,6 +152,19 @@ static void mailbox_slow_thread() { talk_to_kernel(true); }
 // The same while no thread waits, so that the runtime runs the kernel by itself.
 static void mailbox_unattended() { talk_to_kernel(true, false); }
 
+// Another thread's wait is over before the load, and a volatile read is no poll.
+static void other_threads_wait() {
+    hipStream_t other;
+    OK(hipStreamCreateWithFlags(&other, hipStreamNonBlocking));
+    increment<<<1, 1, 0, stream>>>(flags, pinned);
+    OK(hipMemsetAsync(device, 0, BYTES, other));
+    std::thread([&] { OK(hipStreamSynchronize(other)); }).join();
+    usleep(700000);
+    finish_if_fixed();
+    sink = pinned[0];
+    finish();
+}
+
 static void late_input() {
     serve<<<1, 1, 0, stream>>>(flags, pinned, 1);
     if (!broken) pinned[0] = 4;
@@ -175,7 +190,7 @@ int main(int argc, char **argv) {
         CASE(changed_source), CASE(early_result), CASE(early_event), CASE(hidden_pointer),
         CASE(registered), CASE(two_halves), CASE(reset_counter), CASE(pageable), CASE(mailbox),
         CASE(late_input), CASE(callback), CASE(mailbox_thread), CASE(mailbox_slow_thread),
-        CASE(mailbox_unattended),
+        CASE(mailbox_unattended), CASE(other_threads_wait),
     };
     broken = argc > 2;
     if (getenv("IDLE_THREAD")) std::thread([] { for (;;) pause(); }).detach();

@@ -204,12 +204,11 @@ impl Site {
 pub struct MemoryToken(());
 
 impl MemoryToken {
-    /// A simulator makes exactly one.
-    #[expect(
-        clippy::new_without_default,
-        reason = "a second one must not be made by accident"
-    )]
-    pub fn new() -> Self {
+    /// The token of a new simulator.
+    ///
+    /// # Safety
+    /// No pages may be reached through both this token and another.
+    pub unsafe fn new() -> Self {
         Self(())
     }
 

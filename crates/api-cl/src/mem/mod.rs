@@ -130,7 +130,7 @@ impl Mem {
         self.flags & flags != 0
     }
 
-    /// The bytes that a command asks for. The checks hear if it has no such bytes.
+    /// The bytes that a command asks for. The checks are told if it has no such bytes.
     pub(crate) fn range(&self, offset: usize, size: usize) -> Result<Buffer<u8>> {
         self.check_buffer()?;
         (self.part(offset, size))

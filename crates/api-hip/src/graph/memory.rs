@@ -91,7 +91,7 @@ impl Hip {
     /// `InvalidDevice` if either device does not exist.
     pub fn graph_mem_grant_access(&self, owner: usize, device: usize) -> Result {
         self.info(owner).and(self.info(device))?;
-        self.state().graph_grants.insert([device, owner]);
+        self.state().lasting_grants.insert([device, owner]);
         self.note_peer([device, owner], true, true);
         Ok(())
     }

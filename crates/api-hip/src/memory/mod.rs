@@ -132,7 +132,7 @@ impl Block {
         }
     }
 
-    /// The bytes that a command asks for. The checks hear if it has no such bytes.
+    /// The bytes that a command asks for. The checks are told if it has no such bytes.
     fn bytes(&self, offset: usize, len: usize) -> Result<Buffer<u8>> {
         (self.check_range(offset, len))
             .inspect_err(|error| self.buffer.note_overrun(offset, len, error.reason()))?;

@@ -221,6 +221,9 @@ impl Hip {
         if pools.current == pool {
             pools.current = pools.default;
         }
+        // Its blocks may live on.
+        let users = known.access.iter().filter(|it| *it.1 != MemAccess::None);
+        (state.lasting_grants).extend(users.map(|(device, _)| [*device, known.device]));
         state.untrack("memory pool", pool.0);
         state.pools.remove(pool).map(drop)
     }
@@ -355,7 +358,7 @@ impl Hip {
                 .get(&device)
                 .is_some_and(|it| *it != MemAccess::None)
         };
-        let is_granted = state.graph_grants.contains(&[device, owner])
+        let is_granted = state.lasting_grants.contains(&[device, owner])
             || state
                 .pools
                 .0

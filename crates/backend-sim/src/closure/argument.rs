@@ -7,7 +7,6 @@ use bytemuck::{Pod, bytes_of};
 use ironwave_core::FaultKind;
 
 use ironwave_amdgpu_memory as memory;
-use ironwave_observe::waiting::STILL_RUNNING;
 use ironwave_observe::{ClosureObserver, Element, Mode};
 
 /// The observer of a launch, which its arguments and its work-items share.
@@ -107,9 +106,8 @@ impl Argument<'_> {
 
 #[cold]
 fn out_of_fuel() -> ! {
-    let what = format!(
-        "{STILL_RUNNING} at the step limit; if the kernel needs more, raise it with the \
+    let what = "is still running at the step limit; if the kernel needs more, raise it with the \
          simulator's `Config::with_step_limit`"
-    );
+        .into();
     abort(FaultKind::Endless, what)
 }

@@ -112,6 +112,13 @@ pub(crate) struct Batch {
 impl Batch {
     /// Has `observer` take what has been seen of this slice.
     pub fn show(&self, observer: &mut dyn Observer, error: Option<&Error>) {
+        if let Some(Error::Kernel {
+            kind: FaultKind::Endless,
+            ..
+        }) = error
+        {
+            observer.on_step_limit();
+        }
         if let Some(own) = &self.plan.observer {
             observer.on_closure_slice_end(&mut **own.lock().get_mut(), error);
         }

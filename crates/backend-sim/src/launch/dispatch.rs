@@ -63,7 +63,7 @@ impl DerefMut for Dispatch {
 
 impl Dispatch {
     #[inline(always)]
-    pub fn new(entry: Arc<Entry>, op: &LaunchOp, id: u64, config: &Config) -> Result<Self> {
+    pub fn new(entry: Arc<Entry>, op: &LaunchOp, id: u64, config: &Config) -> Result<Box<Self>> {
         let mut dispatch = Self::bare(entry, Grid::new(op), op.local_memory(), config)?;
         (dispatch.cooperative, dispatch.multi_grid) = (op.cooperative, op.multi_grid);
         if op.cooperative
@@ -96,7 +96,7 @@ impl Dispatch {
     }
 
     /// One work-item with no arguments, as constructors run.
-    pub fn single(entry: Arc<Entry>, config: &Config) -> Result<Self> {
+    pub fn single(entry: Arc<Entry>, config: &Config) -> Result<Box<Self>> {
         let grid = Grid {
             dimensions: 1,
             size: [1; 3],
@@ -116,7 +116,7 @@ impl Dispatch {
         grid: Grid,
         local_size: usize,
         config: &Config,
-    ) -> Result<Self> {
+    ) -> Result<Box<Self>> {
         let kernel = entry.kernel();
         if local_size > LOCAL_MEMORY {
             return Err(Error::Launch {
@@ -129,17 +129,22 @@ impl Dispatch {
         } else {
             0
         };
-        let private_size = u64::from(kernel.private_segment_size) + u64::from(stack);
+        let private_size =
+            (u64::from(kernel.private_segment_size) + u64::from(stack)).next_multiple_of(16);
         let kernarg_size = (kernel.kernarg_size as usize).next_multiple_of(16);
-        let mut segment = vec![0; KERNARG + kernarg_size + KERNARG_PADDING];
+        // `vec![0; _]` would call `calloc`, which has no cache for each thread.
+        let len = KERNARG + kernarg_size + KERNARG_PADDING;
+        let mut segment = Vec::with_capacity(len);
+        segment.extend_from_slice(&header(&entry, &grid, [private_size, local_size as u64]));
+        segment.resize(len, 0);
         let dynamic = local_size.saturating_sub(kernel.group_segment_size as usize);
         entry.hidden.fill(&mut segment[KERNARG..], &grid, dynamic);
-        let mut dispatch = Self {
+        Ok(Box::new(Self {
             info: LaunchInfo {
                 entry,
                 grid,
                 local_size,
-                private_size: private_size.next_multiple_of(16),
+                private_size,
                 is_lenient: config.is_lenient,
                 segment,
                 buffers: SmallVec::new(),
@@ -152,11 +157,7 @@ impl Dispatch {
             nested: None,
             printf: None,
             user_sgprs: SmallVec::new(),
-        };
-        dispatch.write_packet();
-        dispatch.put(QUEUE + 0x40, 4, abi::SHARED_APERTURE >> 32);
-        dispatch.put(QUEUE + 0x44, 4, abi::PRIVATE_APERTURE >> 32);
-        Ok(dispatch)
+        }))
     }
 
     /// The most work-groups that the real device would hold.
@@ -167,24 +168,6 @@ impl Dispatch {
     #[inline]
     pub(super) fn put(&mut self, offset: usize, size: usize, value: u64) {
         self.segment[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
-    }
-
-    fn write_packet(&mut self) {
-        const KERNEL_DISPATCH: u64 = 2;
-        self.put(0, 2, KERNEL_DISPATCH);
-        self.put(2, 2, self.grid.dimensions as u64);
-        for d in 0..3 {
-            self.put(4 + 2 * d, 2, self.grid.group[d] as u64);
-            self.put(12 + 4 * d, 4, self.grid.size[d] as u64);
-        }
-        self.put(24, 4, self.private_size);
-        self.put(28, 4, self.local_size as u64);
-        self.put(
-            32,
-            8,
-            self.entry.base + self.entry.kernel().descriptor_offset,
-        );
-        self.put(40, 8, SEGMENT + KERNARG as u64);
     }
 
     pub(super) fn set_user_sgprs(&mut self, id: u64) {
@@ -286,6 +269,29 @@ impl Dispatch {
             output.write(&text);
         }
     }
+}
+
+/// The dispatch packet and the queue. `sizes` are those of private and of local memory.
+#[inline(always)]
+fn header(entry: &Entry, grid: &Grid, sizes: [u64; 2]) -> [u8; KERNARG] {
+    const KERNEL_DISPATCH: u64 = 2;
+    let mut header = [0; KERNARG];
+    let mut put = |offset: usize, size: usize, value: u64| {
+        header[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
+    };
+    put(0, 2, KERNEL_DISPATCH);
+    put(2, 2, grid.dimensions as u64);
+    for d in 0..3 {
+        put(4 + 2 * d, 2, grid.group[d] as u64);
+        put(12 + 4 * d, 4, grid.size[d] as u64);
+    }
+    put(24, 4, sizes[0]);
+    put(28, 4, sizes[1]);
+    put(32, 8, entry.base + entry.kernel().descriptor_offset);
+    put(40, 8, SEGMENT + KERNARG as u64);
+    put(QUEUE + 0x40, 4, abi::SHARED_APERTURE >> 32);
+    put(QUEUE + 0x44, 4, abi::PRIVATE_APERTURE >> 32);
+    header
 }
 
 pub(super) fn printf_buffer(entry: &Entry) -> Result<Option<Box<Mapping>>> {

@@ -43,7 +43,7 @@ const STARVATION: u64 = 32 << 20;
 const GLANCE: usize = 4;
 
 pub(crate) struct Launch {
-    dispatch: Dispatch,
+    dispatch: Box<Dispatch>,
     unstarted: Unstarted,
     /// Resident groups that can run, oldest first.
     awake: VecDeque<Box<Group>>,
@@ -70,7 +70,7 @@ pub(crate) struct Launch {
 
 impl Launch {
     #[inline(always)]
-    pub fn new(dispatch: Dispatch) -> Self {
+    pub fn new(dispatch: Box<Dispatch>) -> Self {
         Self {
             unstarted: Unstarted::new(&dispatch.grid),
             awake: VecDeque::new(),
@@ -276,6 +276,7 @@ impl Launch {
                 world.pool.recycle(self.awake.remove(index));
             }
             None if is_overdue && !config.is_driver => {
+                world.observer.iter_mut().for_each(|it| it.on_step_limit());
                 return Err(report::over_limit(dispatch, group, config.step_limit));
             }
             None if let Some(others) = group.awaited.take() => self.arrive(index, others, world),

@@ -19,7 +19,7 @@ use ironwave_observe::absent_feature;
 use ironwave_observe::launch::KERNARG;
 use ironwave_observe::launch::NULL_PAGES;
 use ironwave_observe::launch::SEGMENT;
-use ironwave_observe::waiting::{NO_OTHER, STILL_RUNNING};
+use ironwave_observe::waiting::NO_OTHER;
 
 pub(super) fn fault(
     dispatch: &Dispatch,
@@ -183,7 +183,7 @@ pub(super) fn closed_loop(dispatch: &Dispatch, group: &Group) -> Error {
 
 pub(super) fn over_limit(dispatch: &Dispatch, group: &Group, limit: u64) -> Error {
     let detail = format!(
-        "{} {STILL_RUNNING} after its work-group has taken {limit} steps; if the kernel needs \
+        "{} is still running after its work-group has taken {limit} steps; if the kernel needs \
          more, raise the limit with the simulator's `Config::with_step_limit`",
         running(dispatch, group)
     );

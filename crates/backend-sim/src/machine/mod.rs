@@ -229,10 +229,12 @@ impl Machine {
     }
 
     /// Takes the result of a batch: whether it was its launch's last.
-    pub fn end_batch(&mut self, key: u64, batch: &Batch, result: Result<bool>) {
+    pub fn end_batch(&mut self, key: u64, batch: Batch, result: Result<bool>) {
         if let Some(observer) = self.world.observer.as_deref_mut() {
             batch.show(observer, result.as_ref().err());
         }
+        // It holds the user's closure, which core must be the last to drop.
+        drop(batch);
         if result != Ok(false) {
             self.finish(key, result.map(drop));
         }

@@ -1,6 +1,8 @@
 //! Concluding a checked process's simulators when it exits.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::Simulator;
 
@@ -15,7 +17,7 @@ static OPEN: Mutex<Vec<(u32, Simulator)>> = Mutex::new(Vec::new());
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = {
     extern "C" fn at_exit() {
-        if let Ok(open) = OPEN.try_lock().map(|mut open| std::mem::take(&mut *open)) {
+        if let Some(open) = OPEN.try_lock().map(|mut open| std::mem::take(&mut *open)) {
             let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| conclude(open)));
         }
     }
@@ -27,7 +29,7 @@ impl Simulator {
     /// another is opened.
     #[doc(hidden)]
     pub fn conclude_at_exit(&self) {
-        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = OPEN.lock();
         let unused = open.extract_if(.., |(_, it)| Arc::strong_count(&it.0) == 1);
         let unused = unused.collect();
         open.push((std::process::id(), self.clone()));

@@ -218,6 +218,10 @@ impl Observer for Checker {
         kernel::failed(&mut self.findings, error, site, side);
     }
 
+    fn on_step_limit(&mut self) {
+        self.order.at_step_limit = Some(self.running.id());
+    }
+
     fn on_closure(&mut self, op: &LaunchOp) -> Option<Box<dyn ClosureObserver>> {
         Some(Box::new(ClosureChecks::new(op, &self.order.memories)))
     }

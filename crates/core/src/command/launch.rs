@@ -49,7 +49,7 @@ pub(crate) fn lower(
     grid: &Grid,
     args: &[&dyn Argument],
 ) -> Result<()> {
-    check(op, kernel, grid, args).inspect_err(|error| tell_refusal(kernel, error))
+    check(op, kernel, grid, args).inspect_err(|error| emit_refusal(kernel, error))
 }
 
 fn lowered(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Lowered<()> {
@@ -58,7 +58,7 @@ fn lowered(kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> Lowered<()> 
 }
 
 #[cold]
-fn tell_refusal(kernel: &Kernel, error: &Error) {
+fn emit_refusal(kernel: &Kernel, error: &Error) {
     if let Some(observer) = &kernel.context().engine.observer {
         let (kernel, reason) = (kernel.name(), &*error.to_string());
         observer.on_event(RuntimeEvent::RefusedLaunch { kernel, reason });

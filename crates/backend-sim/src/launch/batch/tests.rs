@@ -28,7 +28,7 @@ fn run(kernel: &str, config: Config) -> Result<(Outcome, f64)> {
 fn run_in(kind: MemoryKind, kernel: &str, config: Config) -> Result<(Outcome, f64)> {
     let simulator = Simulator::new(config.with_trace(true));
     let queue = Runtime::new(simulator.clone())?.queue()?;
-    let code = Source::binary(include_bytes!("../../../kernels/sweeps.hsaco"));
+    let code = Source::binary(include_bytes!("../../../kernels/batches.hsaco"));
     let kernel = queue.context().build_blocking(&code)?.kernel(kernel)?;
     let input = queue.upload(&input())?;
     let output = queue.context().buffer_in::<u32>(kind, 0, ITEMS)?;

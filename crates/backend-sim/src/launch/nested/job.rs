@@ -67,7 +67,7 @@ impl Job {
         self.grid.size.contains(&0)
     }
 
-    pub fn dispatch(self, config: &Config) -> Result<Dispatch> {
+    pub fn dispatch(self, config: &Config) -> Result<Box<Dispatch>> {
         let mut dispatch = Dispatch::bare(self.entry, self.grid, self.local_size, config)?;
         dispatch.segment[KERNARG..][..self.arguments.len()].copy_from_slice(&self.arguments);
         dispatch.set_user_sgprs(0);

@@ -47,7 +47,7 @@ impl NestedLaunch {
     /// queue.
     #[inline(always)]
     pub fn or_launch(
-        mut dispatch: Dispatch,
+        mut dispatch: Box<Dispatch>,
         op: &LaunchOp,
         device: usize,
         default: Option<Arc<Room>>,
@@ -164,7 +164,7 @@ impl NestedLaunch {
         Ok(())
     }
 
-    fn run(&mut self, member: u64, mut dispatch: Dispatch) {
+    fn run(&mut self, member: u64, mut dispatch: Box<Dispatch>) {
         let state = self.state.clone();
         dispatch.nested = Some(Link { state, member });
         self.running.push((member, Launch::new(dispatch)));

@@ -1,6 +1,6 @@
 //! The statuses of events, from core's notices.
 //!
-//! Core announces a command before its OpenCL event exists, so what is heard is kept until then.
+//! Core announces a command before its OpenCL event exists, so what is announced is kept until then.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
@@ -24,7 +24,7 @@ struct State {
 
 #[derive(Default)]
 struct Command {
-    heard: Vec<Change>,
+    announced: Vec<Change>,
     events: Vec<Arc<Event>>,
 }
 
@@ -45,7 +45,7 @@ impl Change {
     }
 }
 
-/// The agent of core's that hears for the C agents.
+/// The agent of core's that listens for the C agents.
 pub(super) struct Listener;
 
 impl Agent for Listener {
@@ -74,7 +74,7 @@ impl Agent for Listener {
             true => std::mem::take(&mut command.events),
             false => command.events.clone(),
         };
-        command.heard.push(change.clone());
+        command.announced.push(change.clone());
         let changes = events.into_iter().map(|event| (event, change.clone()));
         state.outbox.extend(changes);
         drop(state);
@@ -93,13 +93,13 @@ pub(super) fn enqueued(event: &Arc<Event>, device: &Arc<Device>, mems: &[&Mem]) 
     }
     let Ok(core) = event.core() else { return };
     let mut state = lock(&STATE);
-    let heard = match (core.command(), core.outcome()) {
+    let announced = match (core.command(), core.outcome()) {
         (Some(id), outcome) if outcome.is_none() || state.commands.contains_key(&id) => {
             let command = state.commands.entry(id).or_default();
-            if !command.heard.last().is_some_and(Change::is_final) {
+            if !command.announced.last().is_some_and(Change::is_final) {
                 command.events.push(event.clone());
             }
-            command.heard.clone()
+            command.announced.clone()
         }
         // It had nothing to do, and shares the end of a command that is long gone.
         (_, Some(Err(error))) => [Ok(CL_QUEUED), Err(error)].map(Change::new).into(),
@@ -107,7 +107,7 @@ pub(super) fn enqueued(event: &Arc<Event>, device: &Arc<Device>, mems: &[&Mem]) 
             .map(|status| Change::new(Ok(status)))
             .into(),
     };
-    let changes = heard.into_iter().map(|change| (event.clone(), change));
+    let changes = announced.into_iter().map(|change| (event.clone(), change));
     state.outbox.extend(changes);
     drop(state);
     drain();

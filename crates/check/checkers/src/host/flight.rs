@@ -76,9 +76,10 @@ pub(super) struct Flight {
     pub is_strict: bool,
     pub has_begun: bool,
     pub is_reported: bool,
-    /// The program's thread whose call ran its latest store, unless the runtime ran that unasked.
-    pub writer: Option<u64>,
-    /// Whether it has polled the host's memory, so that its stores may be answers.
+    /// The program's thread whose call ran its latest store, unless the runtime ran that unasked;
+    /// and how many waits had ended by then.
+    pub writer: Option<(u64, u64)>,
+    /// Whether it has polled a flag that the host stored meanwhile, so that its stores may be answers.
     pub has_polled: bool,
     pub is_in_order: bool,
 }

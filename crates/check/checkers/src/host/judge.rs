@@ -38,12 +38,12 @@ impl Judge<'_> {
     pub fn catch_up(&mut self) {
         let (polled, accesses) = (self.host.polled.take(), self.host.watcher.take());
         // A device's last load came after the last look at the log, so it may have seen these.
-        let polled = polled.filter(|flag| accesses.iter().any(|it| sets(it, flag)));
+        let polled = polled.filter(|(_, flag)| accesses.iter().any(|it| sets(it, flag)));
         for access in accesses {
             self.host.serial = self.host.serial.max(access.serials[1]);
             self.host_access(access);
         }
-        polled.inspect(|flag| self.acquire(flag));
+        polled.inspect(|(id, flag)| self.acquire(*id, flag));
     }
 
     fn host_access(&mut self, mut access: Access) {
@@ -162,13 +162,17 @@ impl Judge<'_> {
         if late && flight.done[manner as usize].is_empty() {
             return;
         }
+        // Another thread's wait has run it, and either the command or that wait still goes on.
+        let is_beside = |(thread, waits): (u64, u64)| {
+            thread != host.thread && (waits == self.host.waits || self.host.running.contains(&id))
+        };
         let meeting = Meeting {
             host,
             flight,
             manner,
             is_late: late,
             is_blocked: self.host.blocked > 0 && host.is_own(),
-            is_eager: self.host.is_eager || flight.writer.is_some_and(|it| it != host.thread),
+            is_eager: self.host.is_eager || flight.writer.is_some_and(is_beside),
         };
         let verdict = meeting.verdict();
         let mut severity = match verdict {
@@ -339,10 +343,14 @@ impl Judge<'_> {
     }
 
     /// Orders all that the host did up to its store of a flag before the device's next step.
-    fn acquire(&mut self, flag: &Range<u64>) {
+    fn acquire(&mut self, id: CommandId, flag: &Range<u64>) {
         let (host, history) = (&mut *self.host, &*self.history);
         let stores = host.seen.overlapping(flag).filter(|it| sets(it, flag));
-        let set = stores.map(|it| it.serials[1]).max().unwrap_or(u64::MAX);
+        let set = stores.map(|it| it.serials[1]).max();
+        if let Some(flight) = host.flights.get_mut(&id) {
+            flight.has_polled |= set.is_some_and(|set| set > flight.since);
+        }
+        let set = set.unwrap_or(u64::MAX);
         if std::mem::replace(&mut host.acquired, [set, host.serial]) != [set, host.serial] {
             host.seen
                 .retain(|it| is_poll(it) || (it.serials[0] > set && !it.follows_gap));
@@ -352,8 +360,8 @@ impl Judge<'_> {
 
     fn note(&mut self, id: CommandId, manner: Manner, bytes: Range<u64>) {
         if manner.acquires() {
-            self.acquire(&bytes);
-            self.host.polled = Some(bytes.clone());
+            self.acquire(id, &bytes);
+            self.host.polled = Some((id, bytes.clone()));
         }
         let (host, history) = (&mut *self.host, &*self.history);
         let Some(flight) = host.flights.get_mut(&id) else {
@@ -364,10 +372,10 @@ impl Judge<'_> {
         if manner == Manner::Write && bytes.end - bytes.start > 16 {
             flight.results.add(bytes.clone());
         }
-        flight.has_polled |= manner == Manner::Poll;
         if manner.writes() {
             let is_asked = host.blocked > 0 || Call::current().is_some();
-            flight.writer = ironwave_trap::own_thread().filter(|_| is_asked);
+            let thread = ironwave_trap::own_thread().filter(|_| is_asked);
+            flight.writer = thread.map(|thread| (thread, host.waits));
             host.snapshots.spoil(&bytes);
         }
         if is_signal && let Some(node) = history.node(id) {

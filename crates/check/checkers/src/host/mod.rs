@@ -57,8 +57,8 @@ pub(crate) struct Host {
     prune_at: usize,
     /// The store of a flag that a device last took, and the latest access by then.
     acquired: [u64; 2],
-    /// The flag that a device has polled since the last look at the log.
-    polled: Option<Range<u64>>,
+    /// The flag that a command has polled since the last look at the log.
+    polled: Option<(CommandId, Range<u64>)>,
     /// The number of the latest access.
     serial: u64,
     /// Unfinished commands through which the host can still hand data to later ones.
@@ -72,6 +72,8 @@ pub(crate) struct Host {
     snapshots: Snapshots,
     /// The threads that are in a blocking call.
     blocked: usize,
+    /// How many blocking calls have returned.
+    waits: u64,
     /// Whether commands can run before the host waits.
     is_eager: bool,
 }
@@ -114,6 +116,7 @@ impl Host {
             deferred: Vec::new(),
             snapshots: Snapshots::default(),
             blocked: 0,
+            waits: 0,
             is_eager,
         }
     }
@@ -213,7 +216,9 @@ impl Judge<'_> {
             RuntimeEvent::Enqueued(ref command) => self.enqueue(command),
             RuntimeEvent::Synchronized(_) => self.retire_known(),
             RuntimeEvent::Blocked(true) => host.blocked += 1,
-            RuntimeEvent::Blocked(false) => host.blocked = host.blocked.saturating_sub(1),
+            RuntimeEvent::Blocked(false) => {
+                (host.blocked, host.waits) = (host.blocked.saturating_sub(1), host.waits + 1)
+            }
             RuntimeEvent::Set(user) => host.open_gates(user),
             RuntimeEvent::JobBegan(command) => {
                 let start = host.serial + 1;

@@ -14,7 +14,6 @@ use super::history::{Node, Stage};
 use super::plan::Plan;
 use crate::findings::demangle_kernels;
 use crate::{Findings, Origin};
-use ironwave_observe::waiting::STILL_RUNNING;
 use ironwave_observe::waiting::spin_part;
 use ironwave_observe::waiting::{Patience, Ruling};
 
@@ -305,7 +304,7 @@ impl Order {
             return;
         };
         // One that reaches the step limit may only be slow, unless it polls.
-        if detail.contains(STILL_RUNNING) && !is_polling {
+        if self.at_step_limit == Some(id) && !is_polling {
             return;
         }
         findings.report(Kind::Deadlock, (node.origin.call, kernel), 1, || {

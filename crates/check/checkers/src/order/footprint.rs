@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::bits::Bits;
 use super::memories::Area;
 use ironwave_observe::Entry;
-use ironwave_observe::Grid;
+use ironwave_observe::{Grid, Mode};
 
 /// How bytes are used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +23,12 @@ impl UseKind {
     pub(super) const ALL: [Self; 4] = [Self::Poll, Self::Read, Self::Atomic, Self::Write];
 
     pub fn verb(self) -> &'static str {
-        ["polls", "reads", "atomically updates", "writes"][self as usize]
+        match self {
+            Self::Poll => "polls",
+            Self::Read => Mode::Read.verb(),
+            Self::Atomic => Mode::Update.verb(),
+            Self::Write => Mode::Write.verb(),
+        }
     }
 }
 

@@ -63,6 +63,8 @@ pub(crate) struct Order {
     beacons: Clock,
     pub flushes: Flushes,
     stall: Stall,
+    /// The last kernel to reach the step limit.
+    pub at_step_limit: Option<CommandId>,
     leaks: Leaks,
     pub drivers: Vec<Driver>,
 }
