@@ -21,6 +21,7 @@ pub struct Module {
     pub code: Code,
     /// Where it is loaded.
     pub base: u64,
+    size: u64,
     modules: Modules,
 }
 
@@ -28,6 +29,7 @@ impl Modules {
     /// Lists a module for as long as the result lives.
     pub fn add(&self, object: Arc<CodeObject>, code: Code, base: u64) -> Arc<Module> {
         let module = Arc::new(Module {
+            size: object.image_size(),
             object,
             code,
             base,
@@ -41,15 +43,20 @@ impl Modules {
 impl Module {
     #[inline]
     fn range(&self) -> Range<u64> {
-        self.base..self.base + self.object.image_size()
+        self.base..self.base + self.size
     }
 
     /// The module that holds `address`, if that is another one of this context.
     #[inline]
     pub fn other_at(&self, address: u64) -> Option<Arc<Self>> {
-        if self.range().contains(&address) {
-            return None;
+        match self.range().contains(&address) {
+            true => None,
+            false => self.search(address),
         }
+    }
+
+    #[cold]
+    fn search(&self, address: u64) -> Option<Arc<Self>> {
         let below = self
             .modules
             .0

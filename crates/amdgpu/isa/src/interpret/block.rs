@@ -21,6 +21,8 @@ pub(crate) struct Block {
     /// What follows that, or why the instruction there cannot be executed.
     pub exit: Result<Exit, Box<InstructionError>>,
     pub variant: Variant,
+    /// Whether what follows is surely lowered for the same one. A change of mode ends its block.
+    pub keeps_variant: bool,
     /// The same instructions, lowered for another variant.
     pub other_variant: OnceLock<Box<Block>>,
     /// One for each instruction, made when a wave first brings undefined bits here.
@@ -71,6 +73,7 @@ impl Block {
             steps: steps.steps.into(),
             marks: marks.into(),
             end: pc,
+            keeps_variant: !variant.is_indexing() && !matches!(exit, Ok(Exit::Next)),
             exit,
             variant,
             other_variant: OnceLock::new(),

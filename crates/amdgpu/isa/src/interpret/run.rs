@@ -80,37 +80,37 @@ impl Wave {
     #[inline(always)]
     fn run_blocks(&mut self, code: &Code, executor: &mut impl Executor, left: &mut u64) -> Stop {
         let (text, base) = (code.text(), code.address());
-        let mut offset = self.pc.wrapping_sub(base);
+        let (mut offset, mut variant) = (self.pc.wrapping_sub(base), self.variant());
         // Continuing in the block that was left saves lowering one from every point of pre-emption.
         let mut resumed = self.resume.take().and_then(|(entry, first)| {
-            let block = text.block(entry.wrapping_sub(base), self.variant())?;
+            let block = text.block(entry.wrapping_sub(base), variant)?;
             (first < block.len() && block.marks[first].pc == offset).then_some((block, first))
         });
         loop {
-            let (block, first) = match resumed.take() {
-                Some(resumed) => resumed,
-                None => match text.block(offset, self.variant()) {
-                    Some(block) => (block, 0),
-                    None => {
+            let block = match resumed.take() {
+                None => {
+                    let Some(block) = text.block(offset, variant) else {
                         self.pc = base.wrapping_add(offset);
                         return Stop::Error(InstructionError::OutsideCode { pc: self.pc });
+                    };
+                    if block.len() as u64 > *left {
+                        resumed = Some((block, 0));
+                        continue;
                     }
+                    if let Err(failed) = executor.execute(self, block, 0, block.len()) {
+                        return self.fault(block, (0, failed), base, left);
+                    }
+                    *left -= block.len() as u64;
+                    block
+                }
+                Some((block, first)) => match self.run_part(block, first, executor, base, left) {
+                    Some(stop) => return stop,
+                    None => block,
                 },
             };
-            let count = (block.len() - first) as u64;
-            let pause = (count > *left).then(|| first + *left as usize);
-            let end = pause.unwrap_or(block.len());
-            if let Err(failed) = executor.execute(self, block, first, end) {
-                *left -= (failed - first) as u64;
-                self.pause(block, failed, base);
-                return Stop::Fault { pc: self.pc };
+            if !block.keeps_variant {
+                variant = self.variant();
             }
-            if let Some(next) = pause {
-                *left = 0;
-                self.pause(block, next, base);
-                return Stop::Budget;
-            }
-            *left -= count;
             offset = match block.exit {
                 Ok(Exit::Branch { test, if_zero, to }) if (self.mask(test) == 0) == if_zero => to,
                 Ok(Exit::Branch { .. } | Exit::Next) => block.end,
@@ -120,11 +120,48 @@ impl Wave {
         }
     }
 
+    /// Runs a block from `first` on, as far as the budget goes. Gives the stop if that is short of
+    /// its end.
+    #[inline(never)]
+    fn run_part(
+        &mut self,
+        block: &Block,
+        first: usize,
+        executor: &mut impl Executor,
+        base: u64,
+        left: &mut u64,
+    ) -> Option<Stop> {
+        let count = ((block.len() - first) as u64).min(*left);
+        let end = first + count as usize;
+        if let Err(failed) = executor.execute(self, block, first, end) {
+            return Some(self.fault(block, (first, failed), base, left));
+        }
+        *left -= count;
+        (end < block.len()).then(|| {
+            self.pause(block, end, base);
+            Stop::Budget
+        })
+    }
+
+    #[cold]
+    fn fault(
+        &mut self,
+        block: &Block,
+        (first, failed): (usize, usize),
+        base: u64,
+        left: &mut u64,
+    ) -> Stop {
+        *left -= (failed - first) as u64;
+        self.pause(block, failed, base);
+        Stop::Fault { pc: self.pc }
+    }
+
     fn pause(&mut self, block: &Block, next: usize, base: u64) {
         self.pc = base.wrapping_add(block.marks[next].pc);
         self.resume = Some((base.wrapping_add(block.marks[0].pc), next));
     }
 
+    #[inline(always)]
     fn stop(&mut self, block: &Block, base: u64) -> Stop {
         self.pc = base.wrapping_add(block.end);
         let exit = match &block.exit {
