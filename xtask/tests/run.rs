@@ -26,36 +26,40 @@ use self::tools::*;
 const SIMULATED: &str = "gfx90a";
 const ROCM_5: &str = "/usr/lib/x86_64-linux-gnu/libamdhip64.so.5";
 
-struct Scene(TempDir);
+struct Fixture(TempDir);
 
 fn main() -> std::process::ExitCode {
     let built = std::env::current_exe().unwrap();
     let built = built.ancestors().nth(2).unwrap();
-    let scene = Scene(tempfile::tempdir().unwrap());
+    let fixture = Fixture(tempfile::tempdir().unwrap());
     let installed = built.join(ironwave_redirect::SMI).exists();
     if installed {
-        xtask::dist::pack(built, &scene.path("dist.tar")).unwrap();
-        let tar = scene
+        xtask::dist::pack(built, &fixture.path("dist.tar")).unwrap();
+        let tar = fixture
             .command("tar".as_ref())
             .args(["-xf", "dist.tar"])
             .output();
         text(tar.unwrap());
-        fs::rename(scene.path(&xtask::dist::name()), scene.path("my préfix")).unwrap();
-        scene.build("cc", "probe.c", &["-o", "probe", "-ldl"]);
+        fs::rename(
+            fixture.path(&xtask::dist::name()),
+            fixture.path("my préfix"),
+        )
+        .unwrap();
+        fixture.build("cc", "probe.c", &["-o", "probe", "-ldl"]);
     }
     let succeeds = |command: &mut Command| command.output().is_ok_and(|it| it.status.success());
     let hipcc = succeeds(Command::new("sh").args(["-c", "command -v hipcc"]));
     let headers = succeeds(Command::new("sh").args(["-c", "echo '#include <CL/cl.h>' | cc -E -"]));
-    let driver = succeeds(scene.ironwave().args(["info", "--backend", "opencl"]));
+    let driver = succeeds(fixture.ironwave().args(["info", "--backend", "opencl"]));
 
     let valgrind = headers && succeeds(Command::new("valgrind").arg("--version"));
     let rocm = Path::new(ROCM_5).exists();
 
-    let scene = Arc::new(scene);
-    let trial = |name: &str, need: &str, present: bool, test: fn(&Scene)| {
-        let scene = scene.clone();
+    let fixture = Arc::new(fixture);
+    let trial = |name: &str, need: &str, present: bool, test: fn(&Fixture)| {
+        let fixture = fixture.clone();
         let trial = Trial::test(name, move || {
-            test(&scene);
+            test(&fixture);
             Ok(())
         });
         match (installed, present) {
@@ -111,7 +115,7 @@ fn main() -> std::process::ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-impl Scene {
+impl Fixture {
     fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -164,13 +168,13 @@ fn assert_fails(output: Output, status: i32, part: &str) {
     );
 }
 
-fn status_signals_and_arguments_are_the_programs(scene: &Scene) {
+fn status_signals_and_arguments_are_the_programs(fixture: &Fixture) {
     assert_eq!(
-        scene.run(&["--", "sh", "-c", "exit 37"]).status.code(),
+        fixture.run(&["--", "sh", "-c", "exit 37"]).status.code(),
         Some(37)
     );
     assert_eq!(
-        scene
+        fixture
             .run(&["--", "sh", "-c", "kill -PIPE $$"])
             .status
             .signal(),
@@ -180,10 +184,13 @@ fn status_signals_and_arguments_are_the_programs(scene: &Scene) {
     let args = [
         "--seed", "7", "sh", "-c", script, "compile", "-fast", "a  b", "--seed",
     ];
-    assert_eq!(text(scene.run(&args)), "sim 7 compile|-fast|a  b|--seed\n");
+    assert_eq!(
+        text(fixture.run(&args)),
+        "sim 7 compile|-fast|a  b|--seed\n"
+    );
 }
 
-fn each_child_gets_the_version_that_it_was_linked_to(scene: &Scene) {
+fn each_child_gets_the_version_that_it_was_linked_to(fixture: &Fixture) {
     for (major, tags) in [
         (5, "--disable-new-dtags"),
         (6, "--enable-new-dtags"),
@@ -191,7 +198,7 @@ fn each_child_gets_the_version_that_it_was_linked_to(scene: &Scene) {
     ] {
         let library = format!("libamdhip64.so.{major}");
         let soname = format!("-Wl,-soname,{library}");
-        scene.build(
+        fixture.build(
             "cc",
             "probe.c",
             &["-DDECOY", "-shared", "-fPIC", &soname, "-o", &library],
@@ -200,61 +207,62 @@ fn each_child_gets_the_version_that_it_was_linked_to(scene: &Scene) {
             format!("-Wl,{tags},-rpath,$ORIGIN"),
             format!("linked{major}"),
         );
-        scene.build(
+        fixture.build(
             "cc",
             "probe.c",
             &["-DLINKED", &library, &rpath, "-ldl", "-o", &program],
         );
     }
     assert_eq!(
-        text(scene.command(&scene.path("linked5")).output().unwrap()),
+        text(fixture.command(&fixture.path("linked5")).output().unwrap()),
         "linked 0\n"
     );
-    fs::remove_file(scene.path("libamdhip64.so.7")).unwrap();
-    let output = text(scene.run(&["sh", "-c", "./linked5; ./linked6; ./linked7 libamdhip64.so"]));
+    fs::remove_file(fixture.path("libamdhip64.so.7")).unwrap();
+    let output = text(fixture.run(&["sh", "-c", "./linked5; ./linked6; ./linked7 libamdhip64.so"]));
     assert!(
         output.starts_with("linked 5\nlinked 6\nlinked 7\nHIP 7: "),
         "{output}"
     );
 }
 
-fn dlopen_is_redirected(scene: &Scene) {
-    fs::create_dir(scene.path("rocm")).unwrap();
-    fs::write(scene.path("rocm/libamdhip64.so.5.2.1"), "not a library").unwrap();
-    std::os::unix::fs::symlink("libamdhip64.so.5.2.1", scene.path("rocm/libamdhip64.so")).unwrap();
+fn dlopen_is_redirected(fixture: &Fixture) {
+    fs::create_dir(fixture.path("rocm")).unwrap();
+    fs::write(fixture.path("rocm/libamdhip64.so.5.2.1"), "not a library").unwrap();
+    std::os::unix::fs::symlink("libamdhip64.so.5.2.1", fixture.path("rocm/libamdhip64.so"))
+        .unwrap();
     for (name, major) in [
         ("libamdhip64.so.5", 5),
         ("libamdhip64.so", 7),
         ("rocm/libamdhip64.so", 7),
     ] {
-        let output = text(scene.run(&["./probe", name, "libhiprtc.so"]));
+        let output = text(fixture.run(&["./probe", name, "libhiprtc.so"]));
         assert!(output.starts_with(&format!("HIP {major}: ")), "{output}");
         assert!(
             output.contains(SIMULATED) && output.ends_with("hiprtc 9\n"),
             "{output}"
         );
     }
-    let output = text(scene.run(&["env", "IRONWAVE_HIP_VERSION=5", "./probe", "libamdhip64.so"]));
+    let output = text(fixture.run(&["env", "IRONWAVE_HIP_VERSION=5", "./probe", "libamdhip64.so"]));
     assert!(output.starts_with("HIP 5: "), "{output}");
     assert_fails(
-        scene.run(&["./probe", "libamdhip64.so.4"]),
+        fixture.run(&["./probe", "libamdhip64.so.4"]),
         1,
         "ROCm 5, 6 and 7, not 4",
     );
 }
 
-fn what_is_missing_is_named(scene: &Scene) {
-    assert_fails(scene.run(&[]), 2, "PROGRAM");
+fn what_is_missing_is_named(fixture: &Fixture) {
+    assert_fails(fixture.run(&[]), 2, "PROGRAM");
     assert_fails(
-        scene.run(&["./absent"]),
+        fixture.run(&["./absent"]),
         127,
         "`./absent`: there is no such file",
     );
-    assert_fails(scene.run(&["probe"]), 127, "did you mean `./probe`?");
-    assert_fails(scene.run(&["./my préfix"]), 126, "`./my préfix`");
+    assert_fails(fixture.run(&["probe"]), 127, "did you mean `./probe`?");
+    assert_fails(fixture.run(&["./my préfix"]), 126, "`./my préfix`");
 
     // Each step leaves one thing less to complain about.
-    let (ours, broken) = (scene.path("my préfix"), scene.path("broken"));
+    let (ours, broken) = (fixture.path("my préfix"), fixture.path("broken"));
     for (file, complaint) in [
         (
             "bin/ironwave",
@@ -275,7 +283,7 @@ fn what_is_missing_is_named(scene: &Scene) {
     ] {
         fs::create_dir_all(broken.join(file).parent().unwrap()).unwrap();
         fs::hard_link(ours.join(file), broken.join(file)).unwrap();
-        let mut command = scene.command(&broken.join("bin/ironwave"));
+        let mut command = fixture.command(&broken.join("bin/ironwave"));
         assert_fails(
             command
                 .args(["run", "./probe", "libamdhip64.so.5"])
@@ -285,15 +293,15 @@ fn what_is_missing_is_named(scene: &Scene) {
             complaint,
         );
     }
-    fs::rename(broken, scene.path("a:b")).unwrap();
-    let output = scene
-        .command(&scene.path("a:b/bin/ironwave"))
+    fs::rename(broken, fixture.path("a:b")).unwrap();
+    let output = fixture
+        .command(&fixture.path("a:b/bin/ironwave"))
         .args(["run", "true"])
         .output();
     assert_fails(output.unwrap(), 1, "has a colon");
 }
 
-fn the_archive_has_licences_and_completions(scene: &Scene) {
+fn the_archive_has_licences_and_completions(fixture: &Fixture) {
     for (file, part) in [
         ("doc/ironwave/LICENSE-MIT", "Permission is hereby granted"),
         ("doc/ironwave/docs/tutorial.md", "ironwave check"),
@@ -301,15 +309,15 @@ fn the_archive_has_licences_and_completions(scene: &Scene) {
         ("fish/vendor_completions.d/ironwave.fish", "-l schedules"),
         ("zsh/site-functions/_ironwave", "#compdef ironwave"),
     ] {
-        let text = fs::read_to_string(scene.path("my préfix/share").join(file));
+        let text = fs::read_to_string(fixture.path("my préfix/share").join(file));
         assert!(text.unwrap().contains(part), "{file}");
     }
 }
 
-fn nothing_links_rocm(scene: &Scene) {
-    let libraries = fs::read_dir(scene.path("my préfix/lib/ironwave")).unwrap();
+fn nothing_links_rocm(fixture: &Fixture) {
+    let libraries = fs::read_dir(fixture.path("my préfix/lib/ironwave")).unwrap();
     let libraries = libraries.map(|entry| entry.unwrap().path());
-    for file in libraries.chain([scene.path("my préfix/bin/ironwave")]) {
+    for file in libraries.chain([fixture.path("my préfix/bin/ironwave")]) {
         let dynamic = text(
             Command::new("readelf")
                 .arg("-d")
@@ -323,7 +331,7 @@ fn nothing_links_rocm(scene: &Scene) {
     }
 }
 
-fn the_hip_backend_finds_amds_library_behind_ours(scene: &Scene) {
+fn the_hip_backend_finds_amds_library_behind_ours(fixture: &Fixture) {
     let hidden = ["ROCR_VISIBLE_DEVICES=-1", "CUDA_VISIBLE_DEVICES=-1"];
     let settings = [
         "env",
@@ -331,37 +339,37 @@ fn the_hip_backend_finds_amds_library_behind_ours(scene: &Scene) {
         "LD_LIBRARY_PATH=/usr/lib/x86_64-linux-gnu",
     ];
     for library in ["libamdhip64.so.5", "libamdhip64.so.7"] {
-        let output = scene.run(&[&settings[..], &hidden, &["./probe", library]].concat());
+        let output = fixture.run(&[&settings[..], &hidden, &["./probe", library]].concat());
         assert_fails(output, 4, &format!("({ROCM_5}) finds no device"));
     }
 }
 
-fn a_hipcc_program_runs(scene: &Scene) {
-    scene.build(
+fn a_hipcc_program_runs(fixture: &Fixture) {
+    fixture.build(
         "hipcc",
         "answer.hip",
         &["--offload-arch=gfx90a", "-o", "answer"],
     );
-    let output = scene.run(&["./answer"]);
+    let output = fixture.run(&["./answer"]);
     assert_eq!(output.status.code(), Some(42), "{output:?}");
     assert_eq!(output.stdout, b"before\ndevice\nafter\n");
 }
 
-fn opencl_sees_ironwave_and_ironwave_the_driver(scene: &Scene) {
-    let simulated = text(scene.run(&["./probe", "libOpenCL.so.1"]));
+fn opencl_sees_ironwave_and_ironwave_the_driver(fixture: &Fixture) {
+    let simulated = text(fixture.run(&["./probe", "libOpenCL.so.1"]));
     assert!(
         simulated.starts_with("Ironwave: ") && simulated.contains(SIMULATED),
         "{simulated}"
     );
 
     let info = text(
-        scene
+        fixture
             .ironwave()
             .args(["info", "--backend", "opencl"])
             .output()
             .unwrap(),
     );
-    let real = text(scene.run(&[
+    let real = text(fixture.run(&[
         "--backend",
         "opencl",
         "./probe",

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use ironwave_core::{Compare, QueueOptions};
 
-use crate::gpu::Scene;
+use crate::gpu::Fixture;
 use crate::gpu::table::Table;
 use crate::process::{processor_seconds, resident};
 
@@ -20,34 +20,34 @@ fn load() -> f64 {
     (processor_seconds() - before) / SPAN.as_secs_f64()
 }
 
-pub fn idle(scene: &Scene, table: &mut Table) -> Result<()> {
+pub fn idle(fixture: &Fixture, table: &mut Table) -> Result<()> {
     let mut report = |what: &str| {
         let percent = 100.0 * load();
         let text = format!("{percent:.2}% of a core, the driver's threads included");
         table.note(what, &text, percent < 0.5);
     };
-    scene.launch()?.wait()?;
+    fixture.launch()?.wait()?;
     report("idle");
     let options = QueueOptions::new().with_manual_order();
-    let waiter = scene.queue.context().queue_with(options)?;
-    let wait = waiter.wait_value(&scene.count, 0, Compare::Equal, 2)?;
+    let waiter = fixture.queue.context().queue_with(options)?;
+    let wait = waiter.wait_value(&fixture.count, 0, Compare::Equal, 2)?;
     report("idle, with a value wait unmet");
-    scene.launch()?;
+    fixture.launch()?;
     wait.wait()?;
-    scene.take_count().map(drop)
+    fixture.take_count().map(drop)
 }
 
 fn resident_kib() -> Result<i64> {
     Ok((resident()? >> 10) as i64)
 }
 
-pub fn soak(scene: &Scene, table: &mut Table) -> Result<()> {
+pub fn soak(fixture: &Fixture, table: &mut Table) -> Result<()> {
     const LAUNCHES: usize = 10_000_000;
     const WARM_UP: usize = 100_000;
     let run = |count: usize| -> Result<i64> {
-        (0..count).try_for_each(|_| scene.launch().map(drop))?;
+        (0..count).try_for_each(|_| fixture.launch().map(drop))?;
         let resident = resident_kib()?;
-        ensure!(scene.take_count()? == count, "a kernel did not run");
+        ensure!(fixture.take_count()? == count, "a kernel did not run");
         Ok(resident)
     };
     let before = run(WARM_UP)?;

@@ -17,7 +17,7 @@ use self::table::Table;
 const USAGE: &str = "usage: ironwave-bench gpu [hip | opencl]... [PART]...
 The parts are launch, await, pageable, pinned, pool, graph and idle, and only if it is named, soak.";
 
-type Part = fn(&Scene, &mut Table) -> Result<()>;
+type Part = fn(&Fixture, &mut Table) -> Result<()>;
 
 const PARTS: [(&str, Part); 8] = [
     ("launch", commands::launch),
@@ -44,7 +44,7 @@ const GROUP: usize = 32;
 const LARGEST: usize = 256 << 20;
 
 /// The same device, through Ironwave and by hand.
-struct Scene {
+struct Fixture {
     queue: Queue,
     kernel: Kernel,
     /// A kernel with no parameter and no body.
@@ -55,7 +55,7 @@ struct Scene {
     raw: Box<dyn Driver>,
 }
 
-impl Scene {
+impl Fixture {
     fn new(runtime: &Runtime) -> Result<Self> {
         let context = runtime.create_context(&runtime.devices()[..1])?;
         let (queue, is_hip) = (context.queue()?, runtime.backend() == "hip");
@@ -137,10 +137,10 @@ pub fn run(args: &[&str]) -> Result<()> {
             continue;
         }
         println!("\n{backend}: {}, driver {}", info.name, info.driver);
-        let (scene, mut table) = (Scene::new(&runtime)?, Table::begin());
+        let (fixture, mut table) = (Fixture::new(&runtime)?, Table::begin());
         for (name, part) in PARTS {
             if is_named(name) || (all_parts && name != "soak") {
-                part(&scene, &mut table)?;
+                part(&fixture, &mut table)?;
             }
         }
         is_met &= table.is_met();

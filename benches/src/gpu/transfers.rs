@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::gpu::table::{Goal, Table, Unit, race};
-use crate::gpu::{LARGEST, Scene};
+use crate::gpu::{Fixture, LARGEST};
 
 /// Two timings of one thing differ by about this much, so a tie may come out this low.
 const TIE: f64 = 0.95;
@@ -19,10 +19,10 @@ fn label(len: usize) -> String {
     }
 }
 
-pub fn pageable(scene: &Scene, table: &mut Table) -> Result<()> {
+pub fn pageable(fixture: &Fixture, table: &mut Table) -> Result<()> {
     let (source, whole) = (
         Vec::from_iter(pattern(LARGEST)),
-        scene.queue.buffer(LARGEST)?,
+        fixture.queue.buffer(LARGEST)?,
     );
     let (mut theirs, mut ours) = (vec![1_u8; LARGEST], vec![1_u8; LARGEST]);
     let mebibytes = [1, 2, 4, 8, 12, 16, 64, 256].map(|count: usize| count << 20);
@@ -31,8 +31,8 @@ pub fn pageable(scene: &Scene, table: &mut Table) -> Result<()> {
         let goal = Goal::SpeedAtLeast(if len == LARGEST { 4.0 } else { TIE });
         let (source, unit) = (&source[..len], Unit::Bytes(len * repeats));
         let times = race(
-            || (0..repeats).try_for_each(|_| scene.raw.upload(source)),
-            || (0..repeats).try_for_each(|_| Ok(scene.queue.write_blocking(&device, source)?)),
+            || (0..repeats).try_for_each(|_| fixture.raw.upload(source)),
+            || (0..repeats).try_for_each(|_| Ok(fixture.queue.write_blocking(&device, source)?)),
         )?;
         table.add(
             &format!("pageable upload, {}", label(len)),
@@ -42,8 +42,8 @@ pub fn pageable(scene: &Scene, table: &mut Table) -> Result<()> {
         );
         let (theirs, ours) = (&mut theirs[..len], &mut ours[..len]);
         let times = race(
-            || (0..repeats).try_for_each(|_| scene.raw.download(theirs)),
-            || (0..repeats).try_for_each(|_| Ok(scene.queue.read_blocking(&device, ours)?)),
+            || (0..repeats).try_for_each(|_| fixture.raw.download(theirs)),
+            || (0..repeats).try_for_each(|_| Ok(fixture.queue.read_blocking(&device, ours)?)),
         )?;
         table.add(
             &format!("pageable download, {}", label(len)),
@@ -59,26 +59,30 @@ pub fn pageable(scene: &Scene, table: &mut Table) -> Result<()> {
     Ok(())
 }
 
-pub fn pinned(scene: &Scene, table: &mut Table) -> Result<()> {
-    let (queue, goal, unit) = (&scene.queue, Goal::SpeedAtLeast(0.97), Unit::Bytes(LARGEST));
+pub fn pinned(fixture: &Fixture, table: &mut Table) -> Result<()> {
+    let (queue, goal, unit) = (
+        &fixture.queue,
+        Goal::SpeedAtLeast(0.97),
+        Unit::Bytes(LARGEST),
+    );
     let (device, mut ours) = (
         queue.buffer(LARGEST)?,
         queue.context().host_buffer(LARGEST)?,
     );
-    let mut theirs = scene.raw.pinned().context("cannot pin memory")?;
+    let mut theirs = fixture.raw.pinned().context("cannot pin memory")?;
     // SAFETY: the memory is never freed, and this is the only reference to it.
     let theirs = unsafe { theirs.as_mut() };
     for ((ours, theirs), byte) in ours.iter_mut().zip(&mut *theirs).zip(pattern(LARGEST)) {
         (*ours, *theirs) = (byte, byte);
     }
     let times = race(
-        || scene.raw.upload(theirs),
+        || fixture.raw.upload(theirs),
         || Ok(queue.write_blocking(&device, &ours)?),
     )?;
     table.add("pinned upload, 256 MiB", times, unit, goal);
     ours.fill(0);
     let download = || Ok(queue.read_blocking(&device, &mut ours)?);
-    let times = race(|| scene.raw.download(theirs), download)?;
+    let times = race(|| fixture.raw.download(theirs), download)?;
     table.add("pinned download, 256 MiB", times, unit, goal);
     ensure!(*ours == *theirs, "the bytes came back changed");
     Ok(())

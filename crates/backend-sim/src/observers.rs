@@ -69,7 +69,12 @@ impl Drop for Announced {
 
 impl runtime::Observer for Shared {
     fn on_event(&self, event: RuntimeEvent<'_>) {
+        // HIP builds a kernel at its first launch, so an injected fault refuses a correct one.
+        let is_refusal = matches!(event, RuntimeEvent::RefusedLaunch { .. });
         self.unobserved(false, || {
+            if is_refusal && self.machine.lock().faults.has_failed_build {
+                return;
+            }
             self.observe(|it| it.on_event(&event));
             if matches!(event, RuntimeEvent::Set(_) | RuntimeEvent::JobEnded(_)) {
                 self.machine.lock().on_host_progress();
@@ -134,7 +139,7 @@ mod tests {
                 None,
             ))?;
             let context = runtime.create_context(runtime.devices())?;
-            let source = Source::binary(include_bytes!("../kernels/batches.hsaco").to_vec());
+            let source = Source::binary(include_bytes!("../kernels/batches.hsaco"));
             let (kernel, queue) = (
                 context.build_blocking(&source)?.kernel("map")?,
                 context.queue()?,

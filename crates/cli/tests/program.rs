@@ -17,9 +17,9 @@ macro_rules! trials {
     };
 }
 
-fn trial(name: &str, present: bool, need: &str, test: fn(Scene)) -> Trial {
+fn trial(name: &str, present: bool, need: &str, test: fn(Fixture)) -> Trial {
     let trial = Trial::test(name, move || {
-        test(Scene(tempfile::tempdir()?));
+        test(Fixture(tempfile::tempdir()?));
         Ok(())
     });
     if present {
@@ -50,7 +50,7 @@ fn main() {
 }
 
 /// An empty working directory.
-struct Scene(TempDir);
+struct Fixture(TempDir);
 
 /// Settings under which no compiler and no OpenCL driver is found.
 const BARE: &[(&str, &str)] = &[
@@ -88,7 +88,7 @@ impl Ran {
     }
 }
 
-impl Scene {
+impl Fixture {
     fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -127,8 +127,8 @@ impl Scene {
     }
 }
 
-fn the_demo_needs_no_compiler(scene: Scene) {
-    let ran = scene.run("demo", BARE);
+fn the_demo_needs_no_compiler(fixture: Fixture) {
+    let ran = fixture.run("demo", BARE);
     ran.prints(&[
         "backend sim, seed 0",
         "matmul",
@@ -143,44 +143,46 @@ fn the_demo_needs_no_compiler(scene: Scene) {
     );
 }
 
-fn the_demo_runs_on_a_driver(scene: Scene) {
-    scene
+fn the_demo_runs_on_a_driver(fixture: Fixture) {
+    fixture
         .run("demo", &[("IRONWAVE_BACKEND", "OpenCL")])
         .prints(&["backend opencl", "All 4 results match"]);
 }
 
-fn a_flag_wins_over_its_variable(scene: Scene) {
-    scene
+fn a_flag_wins_over_its_variable(fixture: Fixture) {
+    fixture
         .run("demo", &[("IRONWAVE_SEED", "5"), ("IRONWAVE_BACKEND", "")])
         .prints(&["seed 5"]);
     let variables = [("IRONWAVE_SEED", "5"), ("IRONWAVE_BACKEND", "hip")];
-    scene
+    fixture
         .run("--seed 9 demo --backend SIM", &variables)
         .prints(&["backend sim, seed 9"]);
 }
 
-fn bad_settings_are_named(scene: Scene) {
-    scene
+fn bad_settings_are_named(fixture: Fixture) {
+    fixture
         .run("demo --backend cuda", &[])
         .fails(2, &["cuda", "sim, hip and opencl"]);
-    scene.run("demo --seed x", &[]).fails(2, &["--seed"]);
-    scene.run("", &[]).fails(2, &["Usage"]);
+    fixture.run("demo --seed x", &[]).fails(2, &["--seed"]);
+    fixture.run("", &[]).fails(2, &["Usage"]);
     for (name, value) in [
         ("IRONWAVE_SEED", "-1"),
         ("IRONWAVE_BACKEND", "cuda"),
         ("IRONWAVE_LOG", "a=loud"),
         ("IRONWAVE_LOG", "warning"),
     ] {
-        scene.run("info", &[(name, value)]).fails(1, &[name, value]);
+        fixture
+            .run("info", &[(name, value)])
+            .fails(1, &[name, value]);
     }
     let threads = [("IRONWAVE_THREADS", "all")];
-    scene
+    fixture
         .run("demo", &threads)
         .fails(1, &["IRONWAVE_THREADS", "all"]);
 }
 
-fn info_says_what_is_missing(scene: Scene) {
-    scene.run("info", BARE).prints(&[
+fn info_says_what_is_missing(fixture: Fixture) {
+    fixture.run("info", BARE).prints(&[
         "sim (selected): 2 devices",
         "gfx90a",
         "OpenCL C compiler: none",
@@ -190,18 +192,18 @@ fn info_says_what_is_missing(scene: Scene) {
     ]);
 }
 
-fn a_missing_backend_is_never_replaced(scene: Scene) {
+fn a_missing_backend_is_never_replaced(fixture: Fixture) {
     for command in ["demo", "info"] {
-        scene
+        fixture
             .run(&format!("{command} --backend hip"), BARE)
             .fails(1, &["hip backend is not available"]);
-        scene
+        fixture
             .run(&format!("{command} --backend opencl"), BARE)
             .fails(1, &["opencl backend is not available"]);
     }
 }
 
-fn a_closed_pipe_is_no_failure(scene: Scene) {
+fn a_closed_pipe_is_no_failure(fixture: Fixture) {
     for (args, status) in [
         ("info", 0),
         ("demo", 0),
@@ -211,7 +213,7 @@ fn a_closed_pipe_is_no_failure(scene: Scene) {
     ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let mut command = scene.command(args, BARE);
+        let mut command = fixture.command(args, BARE);
         command
             .env("IRONWAVE_LOG", "trace")
             .stdout(writer.try_clone().unwrap())
@@ -220,12 +222,12 @@ fn a_closed_pipe_is_no_failure(scene: Scene) {
     }
 }
 
-fn compile_refuses_before_it_starts(scene: Scene) {
+fn compile_refuses_before_it_starts(fixture: Fixture) {
     let text = "kernel void k() {}";
     for name in ["k.cl", "k.txt", "k.h"] {
-        scene.write(name, text);
+        fixture.write(name, text);
     }
-    std::os::unix::fs::symlink("k.txt", scene.path("link")).unwrap();
+    std::os::unix::fs::symlink("k.txt", fixture.path("link")).unwrap();
     for (args, message) in [
         ("k.cl -o ./k.cl", "is the source file"),
         ("-x cl k.txt -o link", "is the source file"),
@@ -235,25 +237,25 @@ fn compile_refuses_before_it_starts(scene: Scene) {
         ("k.cl -o out -- -E", "`-E`"),
         ("k.cl -o out", "apt install clang-19"),
     ] {
-        scene
+        fixture
             .run(&format!("compile {args}"), BARE)
             .fails(1, &[message]);
     }
     assert!(
         ["k.cl", "k.txt", "k.h"]
             .iter()
-            .all(|name| fs::read_to_string(scene.path(name)).unwrap() == text)
+            .all(|name| fs::read_to_string(fixture.path(name)).unwrap() == text)
     );
-    assert!(!scene.path("out").exists());
+    assert!(!fixture.path("out").exists());
 }
 
-fn compile_passes_its_options_on(scene: Scene) {
-    scene.write(
+fn compile_passes_its_options_on(fixture: Fixture) {
+    fixture.write(
         "src/k.cl",
         "#include <n.h>\n#warning noted\nkernel void NAME() {}",
     );
-    scene.write("inc/n.h", "#define NAME CHOICE");
-    let ran = scene.run(
+    fixture.write("inc/n.h", "#define NAME CHOICE");
+    let ran = fixture.run(
         "compile src/k.cl -UCHOICE -DCHOICE=mine -isystem inc -O0 -g -std=CL2.0 --code-object-version 4 -o out",
         &[],
     );
@@ -263,7 +265,7 @@ fn compile_passes_its_options_on(scene: Scene) {
         "{}",
         ran.err
     );
-    let object = scene.object("out");
+    let object = fixture.object("out");
     assert_eq!(
         (
             object.version(),
@@ -279,35 +281,35 @@ fn compile_passes_its_options_on(scene: Scene) {
     );
 }
 
-fn a_failure_keeps_the_old_output(scene: Scene) {
-    scene.write("bad.cl", "kernel void k() { oops }");
-    scene.write("good.cl", "kernel void k() {}");
-    scene.write("dir/out", "old");
-    scene
+fn a_failure_keeps_the_old_output(fixture: Fixture) {
+    fixture.write("bad.cl", "kernel void k() { oops }");
+    fixture.write("good.cl", "kernel void k() {}");
+    fixture.write("dir/out", "old");
+    fixture
         .run("compile bad.cl -o dir/out", &[])
         .fails(1, &["bad.cl:1:19: error"]);
-    assert_eq!(fs::read_to_string(scene.path("dir/out")).unwrap(), "old");
-    scene
+    assert_eq!(fs::read_to_string(fixture.path("dir/out")).unwrap(), "old");
+    fixture
         .run("compile good.cl -o absent/out", &[])
         .fails(1, &["cannot write absent/out"]);
-    scene.run("compile good.cl -o dir/out", &[]).prints(&[]);
-    assert!(scene.object("dir/out").kernel("k").is_some());
-    assert_eq!(fs::read_dir(scene.path("dir")).unwrap().count(), 1);
+    fixture.run("compile good.cl -o dir/out", &[]).prints(&[]);
+    assert!(fixture.object("dir/out").kernel("k").is_some());
+    assert_eq!(fs::read_dir(fixture.path("dir")).unwrap().count(), 1);
 }
 
-fn the_cache_follows_the_working_directory(scene: Scene) {
+fn the_cache_follows_the_working_directory(fixture: Fixture) {
     for dir in ["one", "two"] {
-        scene.write(
+        fixture.write(
             &format!("{dir}/k.cl"),
             "#include <n.h>\nkernel void NAME() {}",
         );
-        scene.write(&format!("{dir}/inc/n.h"), &format!("#define NAME {dir}"));
+        fixture.write(&format!("{dir}/inc/n.h"), &format!("#define NAME {dir}"));
     }
     for (dir, cached) in [("one", false), ("one", true), ("two", false)] {
         let mut command =
-            scene.command("compile k.cl -Iinc -o ../out", &[("IRONWAVE_LOG", "debug")]);
+            fixture.command("compile k.cl -Iinc -o ../out", &[("IRONWAVE_LOG", "debug")]);
         let log = command
-            .current_dir(scene.path(dir))
+            .current_dir(fixture.path(dir))
             .output()
             .unwrap()
             .stderr;
@@ -315,17 +317,17 @@ fn the_cache_follows_the_working_directory(scene: Scene) {
             String::from_utf8_lossy(&log).contains("found in the cache"),
             cached
         );
-        assert!(scene.object("out").kernel(dir).is_some());
+        assert!(fixture.object("out").kernel(dir).is_some());
     }
 }
 
-fn compile_takes_hip(scene: Scene) {
-    scene.write(
+fn compile_takes_hip(fixture: Fixture) {
+    fixture.write(
         "k.txt",
         "extern \"C\" __global__ void k(int *p) { *p = threadIdx.x; }",
     );
-    scene
+    fixture
         .run("compile -x hip k.txt -std=c++14 -o out", &[])
         .prints(&[]);
-    assert!(scene.object("out").kernel("k").is_some());
+    assert!(fixture.object("out").kernel("k").is_some());
 }

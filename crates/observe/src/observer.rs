@@ -4,7 +4,7 @@ use std::any::Any;
 use std::time::Duration;
 
 use ironwave_amdgpu_isa::{Access, Decision, Taint, Wave};
-use ironwave_amdgpu_memory::{Key, Mapping, MemoryToken, Pages, Site};
+use ironwave_amdgpu_memory::{Key, Label, Mapping, MemoryToken, Pages, Site};
 use ironwave_core::backend::observer::{Cause, CommandId, RuntimeEvent};
 use ironwave_core::backend::{LaunchOp, MemoryDesc};
 use ironwave_core::{BusAddress, Error, Result};
@@ -162,6 +162,9 @@ pub trait Observer: Any + Send {
 
     /// An access leaves its memory.
     fn on_stray(&mut self, launch: LaunchView<'_>, stray: Stray<'_>) {}
+
+    /// A lane's floating-point atomic does nothing, as on hardware, because `memory` is fine-grained.
+    fn on_ignored_atomic(&mut self, wave: WaveView<'_>, pc: u64, lane: u32, memory: Label) {}
 
     /// A lane ends its launch at `pc` for another reason, such as a trap.
     fn on_abort(&mut self, launch: &LaunchInfo, lane: (WaveId, u32), pc: u64, error: &Error) {}

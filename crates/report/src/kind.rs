@@ -35,6 +35,8 @@ pub enum Kind {
     ProgramFailed,
     /// A kernel fails an assertion, aborts, traps or panics.
     Trap,
+    /// A floating-point atomic does nothing, because the hardware ignores it on such memory.
+    IgnoredAtomic,
 }
 
 impl Kind {
@@ -53,6 +55,7 @@ impl Kind {
         Self::BadLaunch,
         Self::ProgramFailed,
         Self::Trap,
+        Self::IgnoredAtomic,
     ];
 
     /// Its name in reports and suppressions.
@@ -71,6 +74,7 @@ impl Kind {
             Self::BadLaunch => "bad-launch",
             Self::ProgramFailed => "program-failed",
             Self::Trap => "trap",
+            Self::IgnoredAtomic => "ignored-atomic",
         }
     }
 
@@ -91,6 +95,7 @@ impl Kind {
             Self::BadLaunch => "A launch has the wrong arguments or an impossible grid.",
             Self::ProgramFailed => "The program fails, crashes or hangs under a legal schedule.",
             Self::Trap => "A kernel fails an assertion, aborts or traps.",
+            Self::IgnoredAtomic => "The hardware ignores a floating-point atomic on this memory.",
         }
     }
 }

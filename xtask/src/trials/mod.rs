@@ -3,9 +3,9 @@
 //! The quick trials build unoptimised, and take the third-party crates from the checkout's target.
 //! They leave the archive to xtask's test `run`, which packs what the tests have built.
 
+mod fixture;
 mod packages;
 mod program;
-mod scene;
 
 use std::fs;
 use std::process::Command;
@@ -13,22 +13,22 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use self::scene::Scene;
+use self::fixture::Fixture;
 use crate::{dist, output};
 
 /// Stops at the first trial that fails. With `is_release` every build is the one that users make.
 pub fn run(is_release: bool) -> Result<()> {
-    let scene = trial("a repository of the working tree", || {
-        Scene::new(is_release)
+    let fixture = trial("a repository of the working tree", || {
+        Fixture::new(is_release)
     })?;
-    trial("cargo install", || install(&scene))?;
-    trial("a crate that depends on the library", || depend(&scene))?;
-    trial("cargo package", || packages::check(&scene))?;
+    trial("cargo install", || install(&fixture))?;
+    trial("a crate that depends on the library", || depend(&fixture))?;
+    trial("cargo package", || packages::check(&fixture))?;
     if is_release {
-        trial("a backend in a crate of its own", || plug_in(&scene))?;
-        trial("cargo xtask dist", || unpack(&scene))?;
+        trial("a backend in a crate of its own", || plug_in(&fixture))?;
+        trial("cargo xtask dist", || unpack(&fixture))?;
     }
-    scene.remove()
+    fixture.remove()
 }
 
 fn trial<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -38,42 +38,45 @@ fn trial<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     Ok(value)
 }
 
-fn install(scene: &Scene) -> Result<()> {
-    let root = scene.path("instâlled here");
-    let mut cargo = scene.cargo("install");
-    cargo.args(["--git", &scene.url(), "ironwave-cli"]);
-    if !scene.is_release {
+fn install(fixture: &Fixture) -> Result<()> {
+    let root = fixture.path("instâlled here");
+    let mut cargo = fixture.cargo("install");
+    cargo.args(["--git", &fixture.url(), "ironwave-cli"]);
+    if !fixture.is_release {
         cargo.args(["--debug", "--locked"]);
     }
     crate::run(cargo.arg("--root").arg(&root))?;
-    let has_unpacked = program::exercise(scene, &root.join("bin/ironwave"))?;
+    let has_unpacked = program::exercise(fixture, &root.join("bin/ironwave"))?;
     ensure!(has_unpacked, "the libraries came from elsewhere");
     Ok(())
 }
 
 /// The `cargo run` of a new crate, with the repository's file `main` and `dependencies` by git URL.
-fn new_crate(scene: &Scene, name: &str, dependencies: &[&str], main: &str) -> Result<Command> {
-    let (directory, repository) = (scene.path(&format!("my créate {name}")), scene.repository());
+fn new_crate(fixture: &Fixture, name: &str, dependencies: &[&str], main: &str) -> Result<Command> {
+    let (directory, repository) = (
+        fixture.path(&format!("my créate {name}")),
+        fixture.repository(),
+    );
     fs::create_dir_all(directory.join("src"))?;
     let mut manifest = format!(
         "[package]\nname = {name:?}\nedition = \"2024\"\n\n[workspace]\n\n[dependencies]\n"
     );
     for dependency in dependencies {
-        manifest += &format!("{dependency} = {{ git = {:?} }}\n", scene.url());
+        manifest += &format!("{dependency} = {{ git = {:?} }}\n", fixture.url());
     }
     fs::write(directory.join("Cargo.toml"), manifest)?;
     fs::copy(repository.join(main), directory.join("src/main.rs"))?;
-    if !scene.is_release {
+    if !fixture.is_release {
         fs::copy(repository.join("Cargo.lock"), directory.join("Cargo.lock"))?;
     }
-    let mut run = scene.cargo("run");
+    let mut run = fixture.cargo("run");
     run.current_dir(directory);
     Ok(run)
 }
 
-fn depend(scene: &Scene) -> Result<()> {
+fn depend(fixture: &Fixture) -> Result<()> {
     let example = "crates/ironwave/examples/vector_add.rs";
-    let printed = output(&mut new_crate(scene, "newcomer", &["ironwave"], example)?)?;
+    let printed = output(&mut new_crate(fixture, "newcomer", &["ironwave"], example)?)?;
     ensure!(
         printed == "[11.0, 22.0, 33.0, 44.0]\n",
         "it printed {printed:?}"
@@ -81,14 +84,14 @@ fn depend(scene: &Scene) -> Result<()> {
     Ok(())
 }
 
-fn plug_in(scene: &Scene) -> Result<()> {
+fn plug_in(fixture: &Fixture) -> Result<()> {
     let crates = [
         "ironwave-core",
         "ironwave-conformance",
         "ironwave-backend-sim",
     ];
     let mut run = new_crate(
-        scene,
+        fixture,
         "backend",
         &crates,
         "crates/conformance/tests/outside.rs",
@@ -101,13 +104,13 @@ fn plug_in(scene: &Scene) -> Result<()> {
     Ok(())
 }
 
-fn unpack(scene: &Scene) -> Result<()> {
-    let directory = scene.path("unpäcked here");
+fn unpack(fixture: &Fixture) -> Result<()> {
+    let directory = fixture.path("unpäcked here");
     fs::create_dir(&directory)?;
     let mut tar = Command::new("tar");
     crate::run(tar.arg("-xzf").arg(dist::run()?).current_dir(&directory))?;
     let has_unpacked =
-        program::exercise(scene, &directory.join(dist::name()).join("bin/ironwave"))?;
+        program::exercise(fixture, &directory.join(dist::name()).join("bin/ironwave"))?;
     ensure!(!has_unpacked, "the archive has its libraries twice");
     Ok(())
 }

@@ -11,26 +11,26 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Scene;
+use super::Fixture;
 
 /// The files of each package, by the name of its folder.
 type Contents<'a> = BTreeMap<&'a OsStr, BTreeSet<String>>;
 
 const IN_EVERY_PACKAGE: [&str; 3] = ["LICENSE-APACHE", "LICENSE-MIT", "README.md"];
 
-pub(super) fn check(scene: &Scene) -> Result<()> {
+pub(super) fn check(fixture: &Fixture) -> Result<()> {
     let packages = crate::packages()?;
     let published = packages.iter().filter(|it| it["publish"].is_null());
     let published = Vec::from_iter(published.filter_map(|it| Some((it["name"].as_str()?, it))));
-    let target = scene.path("packaged");
-    let mut cargo = scene.command(crate::cargo(&[]).get_program());
+    let target = fixture.path("packaged");
+    let mut cargo = fixture.command(crate::cargo(&[]).get_program());
     // Without `--quiet` it warns of each test that is left out.
     cargo
         .args(["package", "--quiet", "--locked", "--target-dir"])
         .arg(&target);
     cargo.args(published.iter().flat_map(|(name, _)| ["--package", name]));
-    cargo.args((!scene.is_release).then_some("--no-verify"));
-    crate::run(cargo.current_dir(scene.repository()))?;
+    cargo.args((!fixture.is_release).then_some("--no-verify"));
+    crate::run(cargo.current_dir(fixture.repository()))?;
 
     let mut contents = Contents::new();
     for (name, package) in published {
@@ -46,10 +46,13 @@ pub(super) fn check(scene: &Scene) -> Result<()> {
         contents.insert(manifest.iter().nth_back(1).unwrap_or_default(), files);
     }
     let mut compared = 0;
-    for entry in fs::read_dir(scene.compiled())? {
+    for entry in fs::read_dir(fixture.compiled())? {
         let name = entry?.file_name().to_string_lossy().into_owned();
         if name.starts_with("ironwave") && name.ends_with(".d") {
-            compared += compare(&fs::read_to_string(scene.compiled().join(name))?, &contents)?;
+            compared += compare(
+                &fs::read_to_string(fixture.compiled().join(name))?,
+                &contents,
+            )?;
         }
     }
     ensure!(compared > contents.len(), "cargo named too few files");

@@ -6,11 +6,11 @@ use std::process::{Child, Stdio};
 
 use anyhow::{Result, ensure};
 
-use super::Scene;
+use super::Fixture;
 
 /// Gives whether it unpacked libraries into its cache.
-pub(super) fn exercise(scene: &Scene, ironwave: &Path) -> Result<bool> {
-    let sources = scene.repository().join("xtask/tests/programs");
+pub(super) fn exercise(fixture: &Fixture, ironwave: &Path) -> Result<bool> {
+    let sources = fixture.repository().join("xtask/tests/programs");
     for (compiler, source, options) in [
         ("cc", "squares.c", &["-osquares", "-lOpenCL"][..]),
         ("cc", "probe.c", &["-oprobe", "-ldl"]),
@@ -22,13 +22,13 @@ pub(super) fn exercise(scene: &Scene, ironwave: &Path) -> Result<bool> {
         ),
     ] {
         // hipcc passes its arguments through a shell, so they have no spaces.
-        fs::copy(sources.join(source), scene.path(source))?;
-        crate::run(scene.command(compiler).arg(source).args(options))?;
+        fs::copy(sources.join(source), fixture.path(source))?;
+        crate::run(fixture.command(compiler).arg(source).args(options))?;
     }
-    let home = scene.path("my hôme");
+    let home = fixture.path("my hôme");
     let _ = fs::remove_dir_all(&home);
     let start = |args: &str| {
-        let mut command = scene.command(ironwave);
+        let mut command = fixture.command(ironwave);
         command.env("HOME", &home).env_remove("XDG_CACHE_HOME");
         command.args(args.split(' ')).stdin(Stdio::null());
         command

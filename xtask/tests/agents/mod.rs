@@ -6,16 +6,16 @@ use std::sync::Once;
 
 use serde_json::Value;
 
-use crate::{Scene, assert_fails, text};
+use crate::{Fixture, assert_fails, text};
 
-fn build(scene: &Scene) {
+fn build(fixture: &Fixture) {
     static BUILT: Once = Once::new();
-    BUILT.call_once(|| scene.build("cc", "observed.c", &["-o", "observed", "-ldl", "-lOpenCL"]));
+    BUILT.call_once(|| fixture.build("cc", "observed.c", &["-o", "observed", "-ldl", "-lOpenCL"]));
 }
 
 /// The API calls that enqueued the commands of each runtime, all of which must have ended.
-fn calls(scene: &Scene, file: &str) -> Vec<String> {
-    let trace: Value = serde_json::from_slice(&fs::read(scene.path(file)).unwrap()).unwrap();
+fn calls(fixture: &Fixture, file: &str) -> Vec<String> {
+    let trace: Value = serde_json::from_slice(&fs::read(fixture.path(file)).unwrap()).unwrap();
     let mut runtimes = BTreeMap::<_, (String, i32)>::new();
     for event in trace["traceEvents"].as_array().unwrap() {
         let (calls, open) = match event["cat"].as_str() {
@@ -33,35 +33,35 @@ fn calls(scene: &Scene, file: &str) -> Vec<String> {
 }
 
 /// What a page's script is given.
-fn page(scene: &Scene, file: &str) -> Value {
-    let html = fs::read_to_string(scene.path(file)).unwrap();
+fn page(fixture: &Fixture, file: &str) -> Value {
+    let html = fs::read_to_string(fixture.path(file)).unwrap();
     let data = html.split_once("application/json\">").unwrap().1;
     serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap()
 }
 
-pub fn a_trace_outlasts_children_both_libraries_and_a_crash(scene: &Scene) {
-    build(scene);
+pub fn a_trace_outlasts_children_both_libraries_and_a_crash(fixture: &Fixture) {
+    build(fixture);
     let script = "cd / && $0 fork && $0 opencl crash";
-    let program = scene.path("observed").display().to_string();
+    let program = fixture.path("observed").display().to_string();
     for file in ["one.json", "two.json"] {
-        let output = scene.run(&["--trace", file, "sh", "-c", script, &program]);
+        let output = fixture.run(&["--trace", file, "sh", "-c", script, &program]);
         assert!(!output.status.success(), "{output:?}");
     }
     let hip = "hipMemsetAsync";
     let expected = [hip, hip, hip, "clEnqueueWriteBuffer"];
-    assert_eq!(calls(scene, "one.json"), expected);
-    let bytes = |file| fs::read(scene.path(file)).unwrap();
+    assert_eq!(calls(fixture, "one.json"), expected);
+    let bytes = |file| fs::read(fixture.path(file)).unwrap();
     assert!(bytes("one.json") == bytes("two.json"));
 
-    text(scene.run(&["--trace", "one.json", "true"]));
-    assert_eq!(calls(scene, "one.json"), [""; 0]);
-    let output = scene.run(&["--trace", "absent/trace.json", "true"]);
+    text(fixture.run(&["--trace", "one.json", "true"]));
+    assert_eq!(calls(fixture, "one.json"), [""; 0]);
+    let output = fixture.run(&["--trace", "absent/trace.json", "true"]);
     assert_fails(output, 1, "cannot write absent/trace.json");
 }
 
-pub fn the_summary_and_the_leaks_come_last(scene: &Scene) {
-    build(scene);
-    let output = scene.run(&["--summary", "--leaks", "./observed", "opencl"]);
+pub fn the_summary_and_the_leaks_come_last(fixture: &Fixture) {
+    build(fixture);
+    let output = fixture.run(&["--summary", "--leaks", "./observed", "opencl"]);
     let errors = String::from_utf8_lossy(&output.stderr);
     for part in [
         "4.00 KiB on devices",
@@ -73,9 +73,9 @@ pub fn the_summary_and_the_leaks_come_last(scene: &Scene) {
     }
 }
 
-pub fn a_c_agent_sees_a_hip_program(scene: &Scene) {
-    build(scene);
-    let include = scene.path("my préfix/include");
+pub fn a_c_agent_sees_a_hip_program(fixture: &Fixture) {
+    build(fixture);
+    let include = fixture.path("my préfix/include");
     let flags = [
         "-shared",
         "-fPIC",
@@ -84,20 +84,20 @@ pub fn a_c_agent_sees_a_hip_program(scene: &Scene) {
         "-I",
         include.to_str().unwrap(),
     ];
-    scene.build(
+    fixture.build(
         "cc",
         "../../../crates/capi/cl/tests/programs/logger.c",
         &flags,
     );
-    let log = text(scene.run(&["env", "CL_AGENT=./logger.so", "./observed"]));
+    let log = text(fixture.run(&["env", "CL_AGENT=./logger.so", "./observed"]));
     insta::assert_snapshot!("hip_callbacks", log);
 }
 
-pub fn a_run_and_a_check_give_a_page(scene: &Scene) {
-    build(scene);
-    let output = scene.run(&["--html", "run.html", "./observed", "crash"]);
+pub fn a_run_and_a_check_give_a_page(fixture: &Fixture) {
+    build(fixture);
+    let output = fixture.run(&["--html", "run.html", "./observed", "crash"]);
     assert_eq!(output.status.code(), Some(137), "{output:?}");
-    let run = page(scene, "run.html");
+    let run = page(fixture, "run.html");
     assert_eq!(run["ending"], "Died of SIGKILL");
     let ends = |page: &Value| {
         page["timelines"][0]["runtimes"][0]["ends"]
@@ -115,9 +115,9 @@ pub fn a_run_and_a_check_give_a_page(scene: &Scene) {
         "./observed",
         "race",
     ];
-    let output = scene.ironwave().args(args).output().unwrap();
+    let output = fixture.ironwave().args(args).output().unwrap();
     assert_fails(output, 1, "stream-race");
-    let check = page(scene, "check.html");
+    let check = page(fixture, "check.html");
     let sides = check["report"]["findings"][0]["sides"].as_array().unwrap();
     assert_eq!((sides.len(), &check["shown_in"][0]), (2, &0.into()));
     for side in sides {

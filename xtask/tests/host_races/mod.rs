@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Output;
 
-use super::{Scene, assert_fails};
+use super::{Fixture, assert_fails};
 
 /// A variable to set, and its value.
 type Setting<'a> = (&'a str, &'a str);
@@ -13,39 +13,39 @@ const PLAIN: Setting = ("IRONWAVE_HOST_TRAPS", "");
 const SETTINGS: [Setting; 2] = [PLAIN, ("IDLE_THREAD", "1")];
 
 /// The standard output and the JSON report of one case.
-fn check(scene: &Scene, setting: Setting, program: &[&str]) -> (String, String) {
+fn check(fixture: &Fixture, setting: Setting, program: &[&str]) -> (String, String) {
     let json = format!("{}.json", program.join("-"));
-    let mut command = scene.ironwave();
+    let mut command = fixture.ironwave();
     command.args(["check", "--schedules", "1", "--json", &json, "--"]);
     command.args(program).env(setting.0, setting.1);
     let output = command.output().unwrap();
-    let report = fs::read_to_string(scene.path(&json));
+    let report = fs::read_to_string(fixture.path(&json));
     let report = report.unwrap_or_else(|_| panic!("{program:?}: {output:?}"));
     (String::from_utf8(output.stdout).unwrap(), report)
 }
 
 #[track_caller]
-fn assert_silent(scene: &Scene, setting: Setting, program: &str, case: &str) {
-    let (output, report) = check(scene, setting, &[program, case]);
+fn assert_silent(fixture: &Fixture, setting: Setting, program: &str, case: &str) {
+    let (output, report) = check(fixture, setting, &[program, case]);
     let is_silent = !report.contains("host-race") && output == "done\n";
     assert!(is_silent, "{case} with {setting:?}: {output}{report}");
 }
 
 /// Each case comes with words of its broken form's report.
 #[track_caller]
-fn assert_pairs(scene: &Scene, setting: Setting, program: &str, cases: &[(&str, &str)]) {
+fn assert_pairs(fixture: &Fixture, setting: Setting, program: &str, cases: &[(&str, &str)]) {
     for (case, words) in cases {
-        assert_silent(scene, setting, program, case);
-        let (_, report) = check(scene, setting, &[program, case, "broken"]);
+        assert_silent(fixture, setting, program, case);
+        let (_, report) = check(fixture, setting, &[program, case, "broken"]);
         let is_found = report.contains("host-race") && report.contains(words);
         assert!(is_found, "{case} with {setting:?}: {report}");
     }
 }
 
-pub fn opencl_hosts_are_checked(scene: &Scene) {
+pub fn opencl_hosts_are_checked(fixture: &Fixture) {
     let program = "./opencl-host";
     let options = ["-g", "-pthread", "-lOpenCL", "-o", program];
-    scene.build("cc", "host_races.c", &options);
+    fixture.build("cc", "host_races.c", &options);
     let pairs = [
         ("stack_load", "reads in `stack_load`"),
         ("heap_store", "writes in `heap_store`"),
@@ -73,29 +73,38 @@ pub fn opencl_hosts_are_checked(scene: &Scene) {
         "busy_neighbour",
     ];
     for setting in SETTINGS {
-        assert_pairs(scene, setting, program, &pairs);
+        assert_pairs(fixture, setting, program, &pairs);
         for case in silent {
-            assert_silent(scene, setting, program, case);
+            assert_silent(fixture, setting, program, case);
         }
-        let (output, report) = check(scene, setting, &[program, "crash"]);
+        let (output, report) = check(fixture, setting, &[program, "crash"]);
         assert!(output.is_empty() && report.contains("SIGSEGV"), "{report}");
-        let (_, report) = check(scene, setting, &[program, "dead_frame_in_a_call", "broken"]);
+        let (_, report) = check(
+            fixture,
+            setting,
+            &[program, "dead_frame_in_a_call", "broken"],
+        );
         let blames_us = report.contains("in `ironwave_");
         assert!(report.contains("host-race") && !blames_us, "{report}");
     }
-    assert_silent(scene, PLAIN, program, "ignored_children");
-    let blind = run_check(scene, PLAIN, &[program, "no_descriptors"]);
+    assert_silent(fixture, PLAIN, program, "ignored_children");
+    let blind = run_check(fixture, PLAIN, &[program, "no_descriptors"]);
     assert_fails(blind, 2, "no file descriptor left");
     let off = ("IRONWAVE_HOST_TRAPS", " OFF");
-    assert_pairs(scene, off, program, &[("heap_store", "not trapped")]);
+    assert_pairs(fixture, off, program, &[("heap_store", "not trapped")]);
     let rank = ("PMIX_RANK", "0");
-    assert_pairs(scene, rank, program, &[("stack_load", "in `stack_load`")]);
+    assert_pairs(fixture, rank, program, &[("stack_load", "in `stack_load`")]);
     // The C library has other string functions for older processors.
     for more in ["", ",-AVX2", ",-AVX2,-SSE4_2,-SSSE3,-Fast_Unaligned_Load"] {
         let features = format!("glibc.cpu.hwcaps=-AVX512F,-AVX512VL{more}");
         let older = ("GLIBC_TUNABLES", &*features);
-        assert_silent(scene, older, program, "neighbours");
-        assert_pairs(scene, older, program, &[("short_copy", "in `short_copy`")]);
+        assert_silent(fixture, older, program, "neighbours");
+        assert_pairs(
+            fixture,
+            older,
+            program,
+            &[("short_copy", "in `short_copy`")],
+        );
     }
     for (setting, case, gap) in [
         (PLAIN, "second_map", None),
@@ -105,7 +114,7 @@ pub fn opencl_hosts_are_checked(scene: &Scene) {
         (off, "sudden_end", Some("at all")),
         (rank, "second_map", None),
     ] {
-        let (_, report) = check(scene, setting, &[program, case]);
+        let (_, report) = check(fixture, setting, &[program, case]);
         let note = report.split_once("were not trapped ").map(|it| it.1);
         let is_noted = note
             .zip(gap)
@@ -114,7 +123,7 @@ pub fn opencl_hosts_are_checked(scene: &Scene) {
     }
 }
 
-pub fn hip_hosts_are_checked(scene: &Scene) {
+pub fn hip_hosts_are_checked(fixture: &Fixture) {
     let program = "./hip-host";
     let options = [
         "--offload-arch=gfx90a",
@@ -125,7 +134,7 @@ pub fn hip_hosts_are_checked(scene: &Scene) {
         "-o",
         program,
     ];
-    scene.build("hipcc", "host_races.hip", &options);
+    fixture.build("hipcc", "host_races.hip", &options);
     let pairs = [
         ("changed_source", "hipMemcpyAsync may still be reading"),
         ("early_result", "hipMemcpyAsync may still be writing"),
@@ -138,7 +147,7 @@ pub fn hip_hosts_are_checked(scene: &Scene) {
         ("other_threads_wait", "in `other_threads_wait"),
     ];
     for setting in SETTINGS {
-        assert_pairs(scene, setting, program, &pairs);
+        assert_pairs(fixture, setting, program, &pairs);
         for case in [
             "pageable",
             "mailbox",
@@ -147,12 +156,12 @@ pub fn hip_hosts_are_checked(scene: &Scene) {
             "mailbox_unattended",
             "callback",
         ] {
-            assert_silent(scene, setting, program, case);
+            assert_silent(fixture, setting, program, case);
         }
     }
 }
 
-pub fn threaded_hosts_are_checked(scene: &Scene) {
+pub fn threaded_hosts_are_checked(fixture: &Fixture) {
     let program = "./threaded-host";
     let options = [
         "-g",
@@ -163,7 +172,7 @@ pub fn threaded_hosts_are_checked(scene: &Scene) {
         "-o",
         program,
     ];
-    scene.build("cc", "host_threads.c", &options);
+    fixture.build("cc", "host_threads.c", &options);
     let pairs = [
         ("new_thread", "reads in `read_result`"),
         ("old_thread", "reads in `read_result`"),
@@ -176,7 +185,7 @@ pub fn threaded_hosts_are_checked(scene: &Scene) {
         ("signals", "reads in `signals`"),
         ("child", "reads in `child`"),
     ];
-    assert_pairs(scene, PLAIN, program, &pairs);
+    assert_pairs(fixture, PLAIN, program, &pairs);
     for case in [
         "sleepers",
         "slow_poller",
@@ -185,24 +194,24 @@ pub fn threaded_hosts_are_checked(scene: &Scene) {
         "busy_threads",
         "long_sum",
     ] {
-        assert_silent(scene, PLAIN, program, case);
+        assert_silent(fixture, PLAIN, program, case);
     }
-    let (_, report) = check(scene, PLAIN, &[program, "long_fill"]);
+    let (_, report) = check(fixture, PLAIN, &[program, "long_fill"]);
     assert!(!report.contains("not trapped"), "{report}");
     // Among so many loads, the one that races is found by a schedule that runs the kernel early.
-    let mut all_schedules = scene.ironwave();
+    let mut all_schedules = fixture.ironwave();
     all_schedules.args(["check", "--", program, "long_sum", "broken"]);
     assert_fails(all_schedules.output().unwrap(), 1, "reads in `long_sum`");
 }
 
-fn build_calls(scene: &Scene, program: &str) {
+fn build_calls(fixture: &Fixture, program: &str) {
     let options = ["-g", "-pthread", "-fexceptions", "-lOpenCL", "-o", program];
-    scene.build("cc", "host_calls.c", &options);
+    fixture.build("cc", "host_calls.c", &options);
 }
 
-pub fn sleeping_calls_hide_no_race(scene: &Scene) {
+pub fn sleeping_calls_hide_no_race(fixture: &Fixture) {
     let program = "./sleeping-host";
-    build_calls(scene, program);
+    build_calls(fixture, program);
     let cases = [
         "idle_read",
         "idle_long_read",
@@ -218,49 +227,49 @@ pub fn sleeping_calls_hide_no_race(scene: &Scene) {
         "early_sleepers",
     ];
     let pairs = cases.map(|case| (case, "reads in `look`"));
-    assert_pairs(scene, PLAIN, program, &pairs);
-    assert_silent(scene, PLAIN, program, "early_writer");
-    assert_silent(scene, PLAIN, program, "stray_signals");
+    assert_pairs(fixture, PLAIN, program, &pairs);
+    assert_silent(fixture, PLAIN, program, "early_writer");
+    assert_silent(fixture, PLAIN, program, "stray_signals");
 }
 
-pub fn new_processes_hide_no_race(scene: &Scene) {
+pub fn new_processes_hide_no_race(fixture: &Fixture) {
     let program = "./spawning-host";
-    build_calls(scene, program);
+    build_calls(fixture, program);
     let pairs = ["spawner", "early_child", "grandchild"].map(|case| (case, "reads in `look`"));
-    assert_pairs(scene, PLAIN, program, &pairs);
-    assert_silent(scene, PLAIN, program, "untouched_memory");
+    assert_pairs(fixture, PLAIN, program, &pairs);
+    assert_silent(fixture, PLAIN, program, "untouched_memory");
 }
 
-fn run_check(scene: &Scene, setting: Setting, program: &[&str]) -> Output {
-    let mut command = scene.ironwave();
+fn run_check(fixture: &Fixture, setting: Setting, program: &[&str]) -> Output {
+    let mut command = fixture.ironwave();
     command.args(["check", "--schedules", "1", "--"]);
     command.args(program).env(setting.0, setting.1);
     command.output().unwrap()
 }
 
-pub fn an_unexpected_gap_fails_the_check(scene: &Scene) {
+pub fn an_unexpected_gap_fails_the_check(fixture: &Fixture) {
     let program = "./hidden-host";
-    build_calls(scene, program);
+    build_calls(fixture, program);
     let single_copy = "OMPI_MCA_btl_vader_single_copy_mechanism=cma";
     for (words, cause) in [
         (&[program, "asynchronous_io"][..], "Linux AIO"),
         (&["env", "TRACED=1", program, "plain"], "a debugger"),
         (&["env", "PMI_RANK=0", single_copy, program, "plain"], "MPI"),
     ] {
-        assert_fails(run_check(scene, PLAIN, words), 2, cause);
-        let off = run_check(scene, ("IRONWAVE_HOST_TRAPS", "off"), words);
+        assert_fails(run_check(fixture, PLAIN, words), 2, cause);
+        let off = run_check(fixture, ("IRONWAVE_HOST_TRAPS", "off"), words);
         assert_fails(off, 0, "IRONWAVE_HOST_TRAPS is off");
     }
 }
 
-pub fn valgrind_leaves_a_note(scene: &Scene) {
+pub fn valgrind_leaves_a_note(fixture: &Fixture) {
     let program = "./ground-host";
-    build_calls(scene, program);
+    build_calls(fixture, program);
     let words = ["valgrind", "--tool=none", "-q", program, "plain"];
-    assert_fails(run_check(scene, PLAIN, &words), 0, "valgrind runs");
+    assert_fails(run_check(fixture, PLAIN, &words), 0, "valgrind runs");
 }
 
-pub fn sanitized_hosts_are_checked(scene: &Scene) {
+pub fn sanitized_hosts_are_checked(fixture: &Fixture) {
     for sanitizer in ["address", "thread", "leak"] {
         let (program, option) = (
             format!("./{sanitizer}-host"),
@@ -269,10 +278,10 @@ pub fn sanitized_hosts_are_checked(scene: &Scene) {
         let options = [
             "-g", "-pthread", &option, "-lOpenCL", "-ldl", "-o", &program,
         ];
-        scene.build("cc", "host_threads.c", &options);
+        fixture.build("cc", "host_threads.c", &options);
         let pairs = [("new_thread", "read_result"), ("long_fill", "long_fill")];
-        assert_pairs(scene, PLAIN, &program, &pairs);
-        let (_, report) = check(scene, PLAIN, &[&program, "new_thread"]);
+        assert_pairs(fixture, PLAIN, &program, &pairs);
+        let (_, report) = check(fixture, PLAIN, &[&program, "new_thread"]);
         assert!(!report.contains("not trapped"), "{report}");
     }
 }

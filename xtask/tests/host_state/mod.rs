@@ -2,42 +2,42 @@
 
 use std::process::Output;
 
-use crate::{Scene, text};
+use crate::{Fixture, text};
 
 const CHECK: [&str; 3] = ["check", "--schedules", "1"];
 
-fn start(scene: &Scene, task: &[&str], program: &[&str]) -> Output {
-    let mut command = scene.ironwave();
+fn start(fixture: &Fixture, task: &[&str], program: &[&str]) -> Output {
+    let mut command = fixture.ironwave();
     command.args(task).arg("--").args(program).output().unwrap()
 }
 
-fn build(scene: &Scene, program: &str) {
+fn build(fixture: &Fixture, program: &str) {
     let options = ["-pthread", "-lOpenCL", "-lm", "-o", program];
-    scene.build("cc", "host_state.c", &options);
+    fixture.build("cc", "host_state.c", &options);
 }
 
-pub fn host_state_and_kernels_stay_apart(scene: &Scene) {
-    build(scene, "./state");
+pub fn host_state_and_kernels_stay_apart(fixture: &Fixture) {
+    build(fixture, "./state");
     for task in [&["run"][..], &CHECK] {
-        let output = text(start(scene, task, &["./state", "modes"]));
+        let output = text(start(fixture, task, &["./state", "modes"]));
         assert_eq!(output, "0.1 0.3\n".repeat(5) + "done\n");
-        let output = text(start(scene, task, &["./state", "small_stack"]));
+        let output = text(start(fixture, task, &["./state", "small_stack"]));
         assert_eq!(output, "0.1 0.3\ndone\n");
     }
 }
 
-pub fn host_stack_may_be_small_for_hip(scene: &Scene) {
+pub fn host_stack_may_be_small_for_hip(fixture: &Fixture) {
     let options = ["--offload-arch=gfx90a", "-w", "-pthread", "-o", "small"];
-    scene.build("hipcc", "small_stack.hip", &options);
+    fixture.build("hipcc", "small_stack.hip", &options);
     for task in [&["run"][..], &CHECK] {
-        assert_eq!(text(start(scene, task, &["./small"])), "42 42\n");
+        assert_eq!(text(start(fixture, task, &["./small"])), "42 42\n");
     }
 }
 
-pub fn host_memory_that_must_be_zero_is_named(scene: &Scene) {
-    build(scene, "./zeros");
+pub fn host_memory_that_must_be_zero_is_named(fixture: &Fixture) {
+    build(fixture, "./zeros");
     for (case, is_named) in [("needs_zeros", true), ("fails_anyway", false)] {
-        let output = start(scene, &CHECK, &["./zeros", case]);
+        let output = start(fixture, &CHECK, &["./zeros", case]);
         let report = String::from_utf8_lossy(&output.stderr);
         assert_eq!(output.status.code(), Some(1), "{report}");
         assert_eq!(report.contains("holds zeros"), is_named, "{report}");

@@ -21,6 +21,7 @@ pub const LAUNCH_ZONE: Range<u64> = 0x9f00_0000_0000..0xa000_0000_0000;
 
 /// The least alignment of a device address, and the least gap after an allocation.
 const GRANULE: u64 = 2 << 20;
+/// The gap grows with an allocation so that large overruns fault too, but must not use up the zone.
 const MAX_GAP: u64 = 1 << 30;
 /// The hardware maps memory in pages of this size.
 const PAGE: u64 = 4 << 10;

@@ -10,11 +10,11 @@ cases! {
 }
 
 /// A resident buffer of two words, and its addresses.
-fn resident(scene: &Scene) -> (Arc<Mem>, [u64; 2]) {
-    let mem = Mem::new(&scene.context, CL_MEM_BUS_ADDRESSABLE_AMD, 8).unwrap();
+fn resident(fixture: &Fixture) -> (Arc<Mem>, [u64; 2]) {
+    let mem = Mem::new(&fixture.context, CL_MEM_BUS_ADDRESSABLE_AMD, 8).unwrap();
     let (sender, addresses) = std::sync::mpsc::channel();
     let made =
-        scene
+        fixture
             .queue
             .enqueue_make_resident(&[&mem], move |all| sender.send(all[0]).unwrap(), &[]);
     made.unwrap().wait().unwrap();
@@ -34,18 +34,18 @@ fn external(context: &Arc<Context>, flags: u64, mut address: [u64; 2]) -> Result
     }
 }
 
-fn one_context_writes_and_signals_another(scene: &Scene) {
+fn one_context_writes_and_signals_another(fixture: &Fixture) {
     for order in [0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE] {
-        let (target, address) = resident(scene);
-        let (reader, copy) = (scene.queue_with(order), scene.buffer(&[0, 0]));
+        let (target, address) = resident(fixture);
+        let (reader, copy) = (fixture.queue_with(order), fixture.buffer(&[0, 0]));
         reader.enqueue_wait_signal(&target, 2, &[]).unwrap();
         let copied = reader
             .enqueue_copy((&target, 0), (&copy, 0), 8, &[])
             .unwrap();
 
-        let other = Context::new(&scene.devices[1..], ContextOptions::new()).unwrap();
+        let other = Context::new(&fixture.devices[1..], ContextOptions::new()).unwrap();
         let (writer, gate) = (
-            Queue::new(&other, &scene.devices[1], order).unwrap(),
+            Queue::new(&other, &fixture.devices[1], order).unwrap(),
             [Event::user(&other)],
         );
         let view = external(&other, 0, address).unwrap();
@@ -59,15 +59,15 @@ fn one_context_writes_and_signals_another(scene: &Scene) {
         assert!((0..20).all(|_| copied.status() > CL_COMPLETE));
         gate[0].set_status(CL_COMPLETE).unwrap();
         copied.wait().unwrap();
-        assert_eq!(scene.read(&copy), [4, 5]);
+        assert_eq!(fixture.read(&copy), [4, 5]);
     }
 }
 
-fn flags_and_addresses_are_checked(scene: &Scene) {
-    let (target, address @ [surface, marker]) = resident(scene);
-    let view = |flags, address| external(&scene.context, flags, address);
+fn flags_and_addresses_are_checked(fixture: &Fixture) {
+    let (target, address @ [surface, marker]) = resident(fixture);
+    let view = |flags, address| external(&fixture.context, flags, address);
     let pinned = Mem::new(
-        &scene.context,
+        &fixture.context,
         CL_MEM_BUS_ADDRESSABLE_AMD | CL_MEM_ALLOC_HOST_PTR,
         8,
     );
@@ -89,14 +89,14 @@ fn flags_and_addresses_are_checked(scene: &Scene) {
         [CL_INVALID_MEM_OBJECT; 2]
     );
     assert_eq!(
-        code(scene.queue.read::<u8>(&sign_extended, 0, 1, &[])),
+        code(fixture.queue.read::<u8>(&sign_extended, 0, 1, &[])),
         CL_INVALID_OPERATION
     );
 }
 
-fn commands_are_checked(scene: &Scene) {
-    let ((target, address), queue) = (resident(scene), &scene.queue);
-    let view = external(&scene.context, 0, address).unwrap();
+fn commands_are_checked(fixture: &Fixture) {
+    let ((target, address), queue) = (resident(fixture), &fixture.queue);
+    let view = external(&fixture.context, 0, address).unwrap();
     let wrong_kind = [
         queue.enqueue_make_resident(&[&view], |_| (), &[]),
         queue.enqueue_wait_signal(&view, 0, &[]),
@@ -113,19 +113,19 @@ fn commands_are_checked(scene: &Scene) {
         [CL_INVALID_BUFFER_SIZE; 2]
     );
     signal(4100).unwrap();
-    let astray = external(&scene.context, 0, address.map(|it| it + (1 << 32))).unwrap();
+    let astray = external(&fixture.context, 0, address.map(|it| it + (1 << 32))).unwrap();
     let stray = queue.enqueue_write_signal(&astray, 1, 0, &[]).unwrap();
     assert_eq!(code(stray.wait()), CL_OUT_OF_RESOURCES);
-    let other = Context::new(&scene.devices, ContextOptions::new()).unwrap();
-    let stranger = Queue::new(&other, &scene.devices[0], 0).unwrap();
+    let other = Context::new(&fixture.devices, ContextOptions::new()).unwrap();
+    let stranger = Queue::new(&other, &fixture.devices[0], 0).unwrap();
     assert_eq!(
         code(stranger.enqueue_wait_signal(&target, 0, &[])),
         CL_INVALID_CONTEXT
     );
 }
 
-fn it_works_exactly_where_it_is_listed(scene: &Scene) {
-    let extensions = scene.devices[0]
+fn it_works_exactly_where_it_is_listed(fixture: &Fixture) {
+    let extensions = fixture.devices[0]
         .info(CL_DEVICE_EXTENSIONS)
         .unwrap()
         .text()
@@ -136,7 +136,7 @@ fn it_works_exactly_where_it_is_listed(scene: &Scene) {
         CL_INVALID_VALUE
     };
     assert_eq!(
-        code(Mem::new(&scene.context, CL_MEM_BUS_ADDRESSABLE_AMD, 8)),
+        code(Mem::new(&fixture.context, CL_MEM_BUS_ADDRESSABLE_AMD, 8)),
         expected
     );
 }

@@ -14,7 +14,7 @@ cases! {
 const ON_DEVICE: u64 = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 const DEFAULT: u64 = ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
 
-impl Scene {
+impl Fixture {
     fn device_queue(&self, device: usize, flags: u64, size: u64) -> Result<Arc<DeviceQueue>> {
         let list = [(CL_QUEUE_PROPERTIES, flags), (CL_QUEUE_SIZE, size)];
         let list = list.map(|(name, value)| (name.into(), value));
@@ -33,7 +33,7 @@ impl Scene {
     }
 }
 
-fn the_capability_and_the_queues_agree(s: &Scene) {
+fn the_capability_and_the_queues_agree(s: &Fixture) {
     let capabilities = s.device_number(CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES);
     if capabilities == 0 {
         assert_eq!(s.device_number(CL_DEVICE_MAX_ON_DEVICE_QUEUES), 0);
@@ -52,7 +52,7 @@ fn the_capability_and_the_queues_agree(s: &Scene) {
     }
 }
 
-fn there_is_one_default_and_it_can_be_replaced(s: &Scene) {
+fn there_is_one_default_and_it_can_be_replaced(s: &Fixture) {
     let default = || match s.queue.info(CL_QUEUE_DEVICE_DEFAULT).unwrap() {
         Info::Object(queue) => queue.map(|it| it.handle()),
         other => panic!("{other:?}"),
@@ -72,7 +72,7 @@ fn there_is_one_default_and_it_can_be_replaced(s: &Scene) {
     assert_eq!(default(), None);
 }
 
-fn the_limit_counts_live_queues_of_one_device(s: &Scene) {
+fn the_limit_counts_live_queues_of_one_device(s: &Fixture) {
     let most = s.device_number(CL_DEVICE_MAX_ON_DEVICE_QUEUES);
     let make = |device| s.device_queue(device, ON_DEVICE, 0);
     let mut queues: Vec<_> = (0..most).map(|_| make(0).unwrap()).collect();
@@ -81,7 +81,7 @@ fn the_limit_counts_live_queues_of_one_device(s: &Scene) {
     assert_eq!(code(make(0)), CL_SUCCESS);
 }
 
-fn children_obey_their_flags_and_events(s: &Scene) {
+fn children_obey_their_flags_and_events(s: &Fixture) {
     let text = "
         void descend(global int *out, int depth) {
             out[0] += 1;
@@ -126,7 +126,7 @@ fn children_obey_their_flags_and_events(s: &Scene) {
     program.build(&[], "-cl-std=CL3.0").unwrap();
     assert_eq!(program.kernel_names().unwrap(), ["k"]);
     for seed in 0..8 {
-        let s = Scene::new(simulator(seed));
+        let s = Fixture::new(simulator(seed));
         let kernel = s.kernel(
             text,
             ["-cl-std=CL3.0", "-cl-std=CL2.0 -cl-opt-disable"][seed as usize / 7],
@@ -145,7 +145,7 @@ fn children_obey_their_flags_and_events(s: &Scene) {
     }
 }
 
-fn a_full_queue_gives_the_specified_error(s: &Scene) {
+fn a_full_queue_gives_the_specified_error(s: &Fixture) {
     let text = "kernel void k(global int *out) {
         while (!(out[0] = enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL,
                                          ndrange_1D(1), ^{ atomic_inc(out + 2); })))
@@ -159,7 +159,7 @@ fn a_full_queue_gives_the_specified_error(s: &Scene) {
     }
 }
 
-fn each_bad_request_has_its_error(s: &Scene) {
+fn each_bad_request_has_its_error(s: &Fixture) {
     let text = "kernel void k(global int *out) {
         queue_t q = get_default_queue();
         void (^nothing)(void) = ^{};
@@ -189,7 +189,7 @@ fn each_bad_request_has_its_error(s: &Scene) {
     }
 }
 
-fn a_family_that_cannot_complete_fails(_: &Scene) {
+fn a_family_that_cannot_complete_fails(_: &Fixture) {
     let text = "
         void again(void) { enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ again(); }); }
         kernel void k(global int *out) {
@@ -202,7 +202,7 @@ fn a_family_that_cannot_complete_fails(_: &Scene) {
     let causes = ["no running kernel", "status -7", "offset 4000", "children"];
     for (mode, cause) in causes.into_iter().enumerate() {
         let config = Config::default().with_step_limit(100_000);
-        let s = Scene::new(Runtime::new(Simulator::new(config)).unwrap());
+        let s = Fixture::new(Runtime::new(Simulator::new(config)).unwrap());
         let _queue = s.device_queue(0, DEFAULT, 0).unwrap();
         let (kernel, out) = (s.kernel(text, "-cl-std=CL3.0"), s.buffer(&[mode as u32]));
         s.launch(&kernel, &out, NdRange::new(&[1])).unwrap();

@@ -29,7 +29,7 @@ enum On {
     BothWithClang,
 }
 
-type Case = (&'static str, On, fn(&Scene));
+type Case = (&'static str, On, fn(&Fixture));
 
 macro_rules! cases {
     ($($on:ident: $($test:ident),*;)*) => {
@@ -38,7 +38,7 @@ macro_rules! cases {
 }
 use cases;
 
-struct Scene {
+struct Fixture {
     platform: Arc<Platform>,
     devices: Vec<Arc<Device>>,
     context: Arc<Context>,
@@ -49,7 +49,7 @@ fn simulator(seed: u64) -> Runtime {
     Runtime::new(Simulator::new(Config::default().with_seed(seed))).unwrap()
 }
 
-impl Scene {
+impl Fixture {
     fn new(runtime: Runtime) -> Self {
         let platform = Platform::new(runtime);
         let devices = platform.devices(CL_DEVICE_TYPE_ALL).unwrap();
@@ -120,7 +120,7 @@ fn main() {
         for (backend, runtime, need) in runs {
             let kind = if runtime.is_some() { "" } else { need };
             let trial = Trial::test(format!("{backend}::{name}"), move || {
-                test(&Scene::new(runtime.ok_or(need)?));
+                test(&Fixture::new(runtime.ok_or(need)?));
                 Ok(())
             });
             trials.push(trial.with_kind(kind).with_ignored_flag(!kind.is_empty()));

@@ -13,8 +13,8 @@ cases! {
     BothWithClang: kernels_use_the_host_pointer, kernels_follow_svm_pointers;
 }
 
-fn bad_buffers_get_their_codes(scene: &Scene) {
-    let new = |flags, size| code(Mem::new(&scene.context, flags, size));
+fn bad_buffers_get_their_codes(fixture: &Fixture) {
+    let new = |flags, size| code(Mem::new(&fixture.context, flags, size));
     assert_eq!([new(0, 0), new(0, usize::MAX)], [CL_INVALID_BUFFER_SIZE; 2]);
     assert_eq!(
         new(CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY, 4),
@@ -25,29 +25,29 @@ fn bad_buffers_get_their_codes(scene: &Scene) {
         CL_INVALID_VALUE
     );
     assert_eq!(new(CL_MEM_COPY_HOST_PTR, 4), CL_INVALID_HOST_PTR);
-    let mem = Mem::new(&scene.context, CL_MEM_HOST_WRITE_ONLY, 8).unwrap();
+    let mem = Mem::new(&fixture.context, CL_MEM_HOST_WRITE_ONLY, 8).unwrap();
     assert_eq!(
-        code(scene.queue.read::<u8>(&mem, 0, 1, &[])),
+        code(fixture.queue.read::<u8>(&mem, 0, 1, &[])),
         CL_INVALID_OPERATION
     );
     assert_eq!(
-        code(scene.queue.enqueue_write(&mem, usize::MAX, &[0_u16], &[])),
+        code(fixture.queue.enqueue_write(&mem, usize::MAX, &[0_u16], &[])),
         CL_INVALID_VALUE
     );
     assert_eq!(
-        code(scene.queue.enqueue_fill(&mem, &[0; 3], 0, 6, &[])),
+        code(fixture.queue.enqueue_fill(&mem, &[0; 3], 0, 6, &[])),
         CL_INVALID_VALUE
     );
-    let other = Context::new(&scene.devices, ContextOptions::new()).unwrap();
+    let other = Context::new(&fixture.devices, ContextOptions::new()).unwrap();
     let foreign = Mem::new(&other, 0, 4).unwrap();
     assert_eq!(
-        code(scene.queue.enqueue_migrate(&[&foreign], 0, &[])),
+        code(fixture.queue.enqueue_migrate(&[&foreign], 0, &[])),
         CL_INVALID_CONTEXT
     );
 }
 
-fn sub_buffers_share_and_inherit(scene: &Scene) {
-    let whole = Mem::with_data(&scene.context, CL_MEM_READ_ONLY, &[1_u32; 64]).unwrap();
+fn sub_buffers_share_and_inherit(fixture: &Fixture) {
+    let whole = Mem::with_data(&fixture.context, CL_MEM_READ_ONLY, &[1_u32; 64]).unwrap();
     assert_eq!(
         code(whole.sub_buffer(0, 4, 4)),
         CL_MISALIGNED_SUB_BUFFER_OFFSET
@@ -64,18 +64,18 @@ fn sub_buffers_share_and_inherit(scene: &Scene) {
         flags,
         Some((CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR).into())
     );
-    scene
+    fixture
         .queue
         .enqueue_fill(&part, &[2, 0, 0, 0], 4, 4, &[])
         .unwrap();
-    assert_eq!(scene.read(&whole)[32..35], [1, 2, 1]);
+    assert_eq!(fixture.read(&whole)[32..35], [1, 2, 1]);
 }
 
-fn maps_of_each_kind_of_buffer(scene: &Scene) {
+fn maps_of_each_kind_of_buffer(fixture: &Fixture) {
     for flags in [0, CL_MEM_ALLOC_HOST_PTR] {
-        let mem = Mem::with_data(&scene.context, flags, &[1_u32, 2, 3]).unwrap();
+        let mem = Mem::with_data(&fixture.context, flags, &[1_u32, 2, 3]).unwrap();
         let map = |flags, offset| {
-            let (bytes, event) = scene
+            let (bytes, event) = fixture
                 .queue
                 .enqueue_map(&mem, flags, offset, 4, &[])
                 .unwrap();
@@ -94,15 +94,15 @@ fn maps_of_each_kind_of_buffer(scene: &Scene) {
             words[1].write(words[1].read() + 20);
         }
         let unmap =
-            |word: NonNull<u32>| code(scene.queue.enqueue_unmap(&mem, word.as_ptr().cast(), &[]));
+            |word: NonNull<u32>| code(fixture.queue.enqueue_unmap(&mem, word.as_ptr().cast(), &[]));
         assert_eq!(words.map(unmap), [CL_SUCCESS; 3]);
         assert_eq!(unmap(words[0]), CL_INVALID_VALUE);
-        assert_eq!(scene.read(&mem), [1, 22, 11]);
+        assert_eq!(fixture.read(&mem), [1, 22, 11]);
     }
 }
 
-fn rectangles_take_any_origin(scene: &Scene) {
-    let mem = Mem::with_data(&scene.context, 0, &Vec::from_iter(0..32_u8)).unwrap();
+fn rectangles_take_any_origin(fixture: &Fixture) {
+    let mem = Mem::with_data(&fixture.context, 0, &Vec::from_iter(0..32_u8)).unwrap();
     let src = Rect {
         origin: [7, 0, 0],
         row_pitch: 4,
@@ -113,7 +113,7 @@ fn rectangles_take_any_origin(scene: &Scene) {
         let dst = (NonNull::from(&mut host).cast(), Rect::default());
         // SAFETY: the box has eight bytes, and is waited for.
         unsafe {
-            scene
+            fixture
                 .queue
                 .enqueue_read_rect((&mem, src), dst, [2, 2, 2], &[])
         }?
@@ -137,11 +137,11 @@ fn rectangles_take_any_origin(scene: &Scene) {
     assert_eq!(host, [7, 8, 11, 12, 19, 20, 23, 24]);
 }
 
-fn overlapping_copies_are_refused(scene: &Scene) {
-    let mem = scene.buffer(&[1, 2, 3, 4]);
+fn overlapping_copies_are_refused(fixture: &Fixture) {
+    let mem = fixture.buffer(&[1, 2, 3, 4]);
     let part = mem.sub_buffer(0, 0, 8).unwrap();
     assert_eq!(
-        code(scene.queue.enqueue_copy((&part, 0), (&mem, 4), 8, &[])),
+        code(fixture.queue.enqueue_copy((&part, 0), (&mem, 4), 8, &[])),
         CL_MEM_COPY_OVERLAP
     );
     // The rows of these two boxes alternate.
@@ -155,26 +155,26 @@ fn overlapping_copies_are_refused(scene: &Scene) {
             },
         )
     });
-    scene
+    fixture
         .queue
         .enqueue_copy_rect(even, odd, [4, 2, 1], &[])
         .unwrap();
-    assert_eq!(scene.read(&mem), [1, 1, 3, 3]);
+    assert_eq!(fixture.read(&mem), [1, 1, 3, 3]);
 }
 
-fn destructors_wait_for_commands(scene: &Scene) {
-    let (mem, gate) = (scene.buffer(&[0]), [Event::user(&scene.context)]);
+fn destructors_wait_for_commands(fixture: &Fixture) {
+    let (mem, gate) = (fixture.buffer(&[0]), [Event::user(&fixture.context)]);
     let (sender, calls) = std::sync::mpsc::channel();
     mem.on_destroy(move || sender.send(()).unwrap());
-    scene.queue.enqueue_fill(&mem, &[1], 0, 4, &gate).unwrap();
+    fixture.queue.enqueue_fill(&mem, &[1], 0, 4, &gate).unwrap();
     drop(mem);
     assert!(calls.try_recv().is_err());
     gate[0].set_status(CL_COMPLETE).unwrap();
     calls.recv_timeout(Duration::from_secs(60)).unwrap();
 }
 
-fn kernels_use_the_host_pointer(scene: &Scene) {
-    let kernel = scene.kernel(
+fn kernels_use_the_host_pointer(fixture: &Fixture) {
+    let kernel = fixture.kernel(
         "kernel void k(global uchar *p) { p[get_global_id(0)] += 1; }",
         "",
     );
@@ -184,9 +184,9 @@ fn kernels_use_the_host_pointer(scene: &Scene) {
         let start = host.as_mut_ptr().cast::<u8>().wrapping_add(skip);
         // SAFETY: `host` outlives the buffer's commands.
         let mem =
-            unsafe { Mem::with_host_ptr(&scene.context, CL_MEM_USE_HOST_PTR, 4, start) }.unwrap();
-        scene.launch(&kernel, &mem, NdRange::new(&[4])).unwrap();
-        let (bytes, event) = scene
+            unsafe { Mem::with_host_ptr(&fixture.context, CL_MEM_USE_HOST_PTR, 4, start) }.unwrap();
+        fixture.launch(&kernel, &mem, NdRange::new(&[4])).unwrap();
+        let (bytes, event) = fixture
             .queue
             .enqueue_map(&mem, CL_MAP_READ, 0, 4, &[])
             .unwrap();
@@ -197,14 +197,14 @@ fn kernels_use_the_host_pointer(scene: &Scene) {
     }
 }
 
-fn kernels_follow_svm_pointers(scene: &Scene) {
-    let kernel = scene.kernel(
+fn kernels_follow_svm_pointers(fixture: &Fixture) {
+    let kernel = fixture.kernel(
         "kernel void k(global ulong *p) { *(global ulong *)*p += 1; }",
         "",
     );
-    let queue = &scene.queue;
+    let queue = &fixture.queue;
     let [link, target] =
-        [0, CL_MEM_SVM_FINE_GRAIN_BUFFER].map(|it| scene.context.svm_alloc(it, 16, 0).unwrap());
+        [0, CL_MEM_SVM_FINE_GRAIN_BUFFER].map(|it| fixture.context.svm_alloc(it, 16, 0).unwrap());
     queue
         .enqueue_svm_map(CL_MAP_WRITE, link.as_ptr(), 16, &[])
         .unwrap()

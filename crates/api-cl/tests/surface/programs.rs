@@ -13,26 +13,26 @@ cases! {
 
 const STORE: &str = "kernel void k(global uint *p) { *p = VALUE; }";
 
-fn run(scene: &Scene, program: &Arc<Program>) -> u32 {
-    let (kernel, mem) = (Kernel::new(program, "k").unwrap(), scene.buffer(&[0]));
-    scene.launch(&kernel, &mem, NdRange::new(&[1])).unwrap();
-    scene.read(&mem)[0]
+fn run(fixture: &Fixture, program: &Arc<Program>) -> u32 {
+    let (kernel, mem) = (Kernel::new(program, "k").unwrap(), fixture.buffer(&[0]));
+    fixture.launch(&kernel, &mem, NdRange::new(&[1])).unwrap();
+    fixture.read(&mem)[0]
 }
 
-fn reload(scene: &Scene, program: &Program) -> Arc<Program> {
+fn reload(fixture: &Fixture, program: &Program) -> Arc<Program> {
     let files = program.binaries().unwrap();
-    let files: Vec<_> = scene
+    let files: Vec<_> = fixture
         .devices
         .iter()
         .cloned()
         .zip(files.iter().map(|it| &**it))
         .collect();
-    Program::with_binaries(&scene.context, &files).unwrap()
+    Program::with_binaries(&fixture.context, &files).unwrap()
 }
 
-fn failed_builds_have_logs(scene: &Scene) {
-    let program = Program::with_source(&scene.context, STORE);
-    let info = |name| program.build_info(&scene.devices[0], name).unwrap();
+fn failed_builds_have_logs(fixture: &Fixture) {
+    let program = Program::with_source(&fixture.context, STORE);
+    let info = |name| program.build_info(&fixture.devices[0], name).unwrap();
     assert_eq!(
         code(program.build(&[], "-nonsense")),
         CL_INVALID_BUILD_OPTIONS
@@ -49,30 +49,33 @@ fn failed_builds_have_logs(scene: &Scene) {
     );
     program.build(&[], "-D VALUE=\"1 + 2\"").unwrap();
     assert_eq!(
-        (run(scene, &program), code(Kernel::new(&program, "j"))),
+        (run(fixture, &program), code(Kernel::new(&program, "j"))),
         (3, CL_INVALID_KERNEL_NAME)
     );
     let _kernel = Kernel::new(&program, "k").unwrap();
     assert_eq!(code(program.build(&[], "")), CL_INVALID_OPERATION);
 }
 
-fn binaries_load_again(scene: &Scene) {
-    let kernel = scene.kernel(STORE, "-DVALUE=7");
-    let program = reload(scene, kernel.program());
-    assert_eq!(run(scene, &program), 7);
+fn binaries_load_again(fixture: &Fixture) {
+    let kernel = fixture.kernel(STORE, "-DVALUE=7");
+    let program = reload(fixture, kernel.program());
+    assert_eq!(run(fixture, &program), 7);
     program.build(&[], "-DVALUE=8").unwrap();
-    assert_eq!(run(scene, &program), 7);
+    assert_eq!(run(fixture, &program), 7);
     let binary = program.binaries().unwrap().remove(0);
-    let half = (scene.devices[0].clone(), &binary[..binary.len() / 2]);
+    let half = (fixture.devices[0].clone(), &binary[..binary.len() / 2]);
     assert_eq!(
-        code(Program::with_binaries(&scene.context, &[half])),
+        code(Program::with_binaries(&fixture.context, &[half])),
         CL_INVALID_BINARY
     );
 }
 
-fn compile(scene: &Scene, text: &str) -> Arc<Program> {
-    let header = Program::with_source(&scene.context, "uint twice(uint x);");
-    let program = Program::with_source(&scene.context, format!("#include \"dir/twice.h\"\n{text}"));
+fn compile(fixture: &Fixture, text: &str) -> Arc<Program> {
+    let header = Program::with_source(&fixture.context, "uint twice(uint x);");
+    let program = Program::with_source(
+        &fixture.context,
+        format!("#include \"dir/twice.h\"\n{text}"),
+    );
     program
         .compile(&[], "", &[("dir/twice.h", &header)])
         .unwrap();
@@ -81,62 +84,63 @@ fn compile(scene: &Scene, text: &str) -> Arc<Program> {
 
 const CALLER: &str = "kernel void k(global uint *p) { *p = twice(21); }";
 
-fn objects_and_libraries_link(scene: &Scene) {
+fn objects_and_libraries_link(fixture: &Fixture) {
     let kind = |program: &Program| {
         program
-            .build_info(&scene.devices[0], CL_PROGRAM_BINARY_TYPE)
+            .build_info(&fixture.devices[0], CL_PROGRAM_BINARY_TYPE)
             .unwrap()
             .number()
     };
     let (caller, callee) = (
-        compile(scene, CALLER),
-        compile(scene, "uint twice(uint x) { return 2 * x; }"),
+        compile(fixture, CALLER),
+        compile(fixture, "uint twice(uint x) { return 2 * x; }"),
     );
-    let library = Program::link(&scene.context, &[], "-create-library", &[&callee]).unwrap();
-    let (caller, library) = (reload(scene, &caller), reload(scene, &library));
-    let linked = Program::link(&scene.context, &[], "", &[&caller, &library]).unwrap();
+    let library = Program::link(&fixture.context, &[], "-create-library", &[&callee]).unwrap();
+    let (caller, library) = (reload(fixture, &caller), reload(fixture, &library));
+    let linked = Program::link(&fixture.context, &[], "", &[&caller, &library]).unwrap();
     assert_eq!(
         [&caller, &library, &linked].map(|it| kind(it)),
         [Some(1), Some(2), Some(4)]
     );
-    assert_eq!(run(scene, &linked), 42);
-    let again = Program::link(&scene.context, &[], "", &[&linked]);
+    assert_eq!(run(fixture, &linked), 42);
+    let again = Program::link(&fixture.context, &[], "", &[&linked]);
     assert_eq!(again.unwrap_err().error.code(), CL_INVALID_OPERATION);
 }
 
 /// The files are what the first release wrote for `CALLER` and `twice`. Never rewrite them.
-fn binaries_of_the_first_release_load(scene: &Scene) {
+fn binaries_of_the_first_release_load(fixture: &Fixture) {
     let files: [&[u8]; 3] = [
         include_bytes!("../stored/object.bin"),
         include_bytes!("../stored/library.bin"),
         include_bytes!("../stored/executable.bin"),
     ];
     let [object, library, executable] = files.map(|file| {
-        let each = Vec::from_iter(scene.devices.iter().map(|it| (it.clone(), file)));
-        Program::with_binaries(&scene.context, &each).unwrap()
+        let each = Vec::from_iter(fixture.devices.iter().map(|it| (it.clone(), file)));
+        Program::with_binaries(&fixture.context, &each).unwrap()
     });
-    let linked = Program::link(&scene.context, &[], "", &[&object, &library]).unwrap();
-    assert_eq!([run(scene, &linked), run(scene, &executable)], [42; 2]);
+    let linked = Program::link(&fixture.context, &[], "", &[&object, &library]).unwrap();
+    assert_eq!([run(fixture, &linked), run(fixture, &executable)], [42; 2]);
 }
 
-fn failed_links_have_logs(scene: &Scene) {
-    let failed = Program::link(&scene.context, &[], "", &[&compile(scene, CALLER)]).unwrap_err();
+fn failed_links_have_logs(fixture: &Fixture) {
+    let failed =
+        Program::link(&fixture.context, &[], "", &[&compile(fixture, CALLER)]).unwrap_err();
     assert_eq!(failed.error.code(), CL_LINK_PROGRAM_FAILURE);
     let log = failed
         .program
         .unwrap()
-        .build_info(&scene.devices[0], CL_PROGRAM_BUILD_LOG);
+        .build_info(&fixture.devices[0], CL_PROGRAM_BUILD_LOG);
     // PoCL does not say what is missing.
-    let is_sim = scene.platform.runtime().unwrap().backend() == "sim";
+    let is_sim = fixture.platform.runtime().unwrap().backend() == "sim";
     let cause = if is_sim { "twice" } else { "" };
     let log = log.unwrap().text().unwrap();
     assert!(!log.is_empty() && log.contains(cause), "{log}");
 }
 
-fn arguments_are_described_and_checked(scene: &Scene) {
+fn arguments_are_described_and_checked(fixture: &Fixture) {
     let text = "kernel void k(global uint *restrict out, constant uint *table, local uint *own, uint2 add) {
         *own = add.y; *out = *own + (table ? *table : 0); }";
-    let kernel = scene.kernel(text, "");
+    let kernel = fixture.kernel(text, "");
     let info = |index, name| kernel.arg_info(index, name).unwrap();
     let spaces = [0, 1, 2, 3].map(|index| {
         info(index, CL_KERNEL_ARG_ADDRESS_QUALIFIER)
@@ -165,29 +169,29 @@ fn arguments_are_described_and_checked(scene: &Scene) {
         [set(4, KernelArg::Mem(None)), set(3, KernelArg::Mem(None))],
         [CL_INVALID_ARG_INDEX, CL_INVALID_ARG_VALUE]
     );
-    let out = scene.buffer(&[0]);
-    let launch = |kernel: &Kernel| code(scene.launch(kernel, &out, NdRange::new(&[1])));
+    let out = fixture.buffer(&[0]);
+    let launch = |kernel: &Kernel| code(fixture.launch(kernel, &out, NdRange::new(&[1])));
     assert_eq!(launch(&kernel), CL_INVALID_KERNEL_ARGS);
     set(1, KernelArg::Mem(None));
     set(2, KernelArg::Local(4));
     set(3, KernelArg::Value(&[0, 0, 0, 0, 5, 0, 0, 0]));
     let copy = kernel.duplicate();
     kernel
-        .set_arg(1, KernelArg::Mem(Some(&scene.buffer(&[1]))))
+        .set_arg(1, KernelArg::Mem(Some(&fixture.buffer(&[1]))))
         .unwrap();
     assert_eq!(
         [launch(&kernel), launch(&copy)],
         [CL_INVALID_MEM_OBJECT, CL_SUCCESS]
     );
-    assert_eq!(scene.read(&out), [5]);
+    assert_eq!(fixture.read(&out), [5]);
 }
 
 const GROUP_SIZES: &str =
     "kernel void k(global uint *p) { p[get_global_id(0)] = get_local_size(0); }";
 
-fn ranges_are_checked(scene: &Scene) {
-    let (kernel, mem) = (scene.kernel(GROUP_SIZES, ""), scene.buffer(&[0; 5]));
-    let launch = |range| code(scene.launch(&kernel, &mem, range));
+fn ranges_are_checked(fixture: &Fixture) {
+    let (kernel, mem) = (fixture.kernel(GROUP_SIZES, ""), fixture.buffer(&[0; 5]));
+    let launch = |range| code(fixture.launch(&kernel, &mem, range));
     assert_eq!(launch(NdRange::new(&[1; 4])), CL_INVALID_WORK_DIMENSION);
     assert_eq!(
         launch(NdRange::new(&[5]).with_local(&[2][..])),
@@ -210,40 +214,43 @@ fn ranges_are_checked(scene: &Scene) {
         ),
         CL_SUCCESS
     );
-    assert_eq!(scene.read(&mem), [0, 2, 2, 2, 2]);
+    assert_eq!(fixture.read(&mem), [0, 2, 2, 2, 2]);
 }
 
-fn groups_can_be_large_or_partial(scene: &Scene) {
+fn groups_can_be_large_or_partial(fixture: &Fixture) {
     let (kernel, mem) = (
-        scene.kernel(GROUP_SIZES, "-cl-std=CL3.0"),
-        scene.buffer(&[0; 1026]),
+        fixture.kernel(GROUP_SIZES, "-cl-std=CL3.0"),
+        fixture.buffer(&[0; 1026]),
     );
     let most = kernel
-        .work_group_info(Some(&scene.devices[0]), CL_KERNEL_WORK_GROUP_SIZE)
+        .work_group_info(Some(&fixture.devices[0]), CL_KERNEL_WORK_GROUP_SIZE)
         .unwrap();
     assert_eq!(
         most.number(),
-        scene.devices[0]
+        fixture.devices[0]
             .info(CL_DEVICE_MAX_WORK_GROUP_SIZE)
             .unwrap()
             .number()
     );
-    scene
+    fixture
         .launch(&kernel, &mem, NdRange::new(&[1026]).with_local(&[1024][..]))
         .unwrap();
-    assert_eq!(scene.read(&mem)[1022..], [1024, 1024, 2, 2]);
+    assert_eq!(fixture.read(&mem)[1022..], [1024, 1024, 2, 2]);
 }
 
-fn sub_groups_are_as_reported(scene: &Scene) {
+fn sub_groups_are_as_reported(fixture: &Fixture) {
     let text = "kernel void k(global uint *p) { if (!get_local_id(0)) { p[0] = get_max_sub_group_size(); p[1] = get_num_sub_groups(); } }";
-    let (kernel, mem) = (scene.kernel(text, "-cl-std=CL3.0"), scene.buffer(&[0; 2]));
+    let (kernel, mem) = (
+        fixture.kernel(text, "-cl-std=CL3.0"),
+        fixture.buffer(&[0; 2]),
+    );
     let info = |name, input| {
         kernel
-            .sub_group_info(Some(&scene.devices[0]), name, &[input], 2)
+            .sub_group_info(Some(&fixture.devices[0]), name, &[input], 2)
             .unwrap()
     };
     for items in [10, 130] {
-        scene
+        fixture
             .launch(
                 &kernel,
                 &mem,
@@ -255,7 +262,7 @@ fn sub_groups_are_as_reported(scene: &Scene) {
             CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE,
         ];
         assert_eq!(
-            scene.read(&mem),
+            fixture.read(&mem),
             names.map(|name| info(name, items).number().unwrap() as u32)
         );
     }
@@ -264,29 +271,29 @@ fn sub_groups_are_as_reported(scene: &Scene) {
     );
 }
 
-fn devices_can_differ_in_options(scene: &Scene) {
-    let program = Program::with_source(&scene.context, STORE);
-    program.build(&scene.devices[1..], "-DVALUE=2").unwrap();
-    let mem = scene.buffer(&[0]);
-    let launched = scene.launch(
+fn devices_can_differ_in_options(fixture: &Fixture) {
+    let program = Program::with_source(&fixture.context, STORE);
+    program.build(&fixture.devices[1..], "-DVALUE=2").unwrap();
+    let mem = fixture.buffer(&[0]);
+    let launched = fixture.launch(
         &Kernel::new(&program, "k").unwrap(),
         &mem,
         NdRange::new(&[1]),
     );
     assert_eq!(code(launched), CL_INVALID_PROGRAM_EXECUTABLE);
-    program.build(&scene.devices[..1], "-DVALUE=1").unwrap();
-    let second = Scene {
-        queue: Queue::new(&scene.context, &scene.devices[1], 0).unwrap(),
-        context: scene.context.clone(),
-        ..Scene::new(simulator(0))
+    program.build(&fixture.devices[..1], "-DVALUE=1").unwrap();
+    let second = Fixture {
+        queue: Queue::new(&fixture.context, &fixture.devices[1], 0).unwrap(),
+        context: fixture.context.clone(),
+        ..Fixture::new(simulator(0))
     };
-    assert_eq!([run(scene, &program), run(&second, &program)], [1, 2]);
+    assert_eq!([run(fixture, &program), run(&second, &program)], [1, 2]);
 }
 
-fn three_halves_leave_the_fourth_alone(scene: &Scene) {
+fn three_halves_leave_the_fourth_alone(fixture: &Fixture) {
     let text = "kernel void k(global half *p) { vstorea_half3(2 * vloada_half3(0, p), 1, p); }";
-    let mem = scene.buffer(&[0x4000_3c00, 0x4400, 0, 0x1234_0000]);
-    let launched = scene.launch(&scene.kernel(text, ""), &mem, NdRange::new(&[1]));
+    let mem = fixture.buffer(&[0x4000_3c00, 0x4400, 0, 0x1234_0000]);
+    let launched = fixture.launch(&fixture.kernel(text, ""), &mem, NdRange::new(&[1]));
     launched.unwrap();
-    assert_eq!(scene.read(&mem)[2..], [0x4400_4000, 0x1234_4800]);
+    assert_eq!(fixture.read(&mem)[2..], [0x4400_4000, 0x1234_4800]);
 }

@@ -14,46 +14,46 @@ cases! {
         callbacks_come_at_their_status, profiling_is_ordered, properties_are_checked;
 }
 
-fn a_missing_wait_shows_under_some_seed(_: &Scene) {
+fn a_missing_wait_shows_under_some_seed(_: &Fixture) {
     let outcomes = |waits: usize| -> BTreeSet<u32> {
         let outcome = |seed| {
-            let scene = Scene::new(simulator(seed));
+            let fixture = Fixture::new(simulator(seed));
             let (queue, mem) = (
-                scene.queue_with(OUT_OF_ORDER),
-                Mem::new(&scene.context, 0, 4).unwrap(),
+                fixture.queue_with(OUT_OF_ORDER),
+                Mem::new(&fixture.context, 0, 4).unwrap(),
             );
             let first = [queue.enqueue_write(&mem, 0, &[1_u32], &[]).unwrap()];
             queue
                 .enqueue_write(&mem, 0, &[2_u32], &first[..waits])
                 .unwrap();
             queue.finish().unwrap();
-            scene.read(&mem)[0]
+            fixture.read(&mem)[0]
         };
         (0..16).map(outcome).collect()
     };
     assert_eq!((outcomes(0), outcomes(1)), ([1, 2].into(), [2].into()));
 }
 
-fn flushed_work_runs_with_no_further_call(scene: &Scene) {
-    let (mem, flag) = (scene.buffer(&[1]), std::sync::atomic::AtomicU32::new(0));
+fn flushed_work_runs_with_no_further_call(fixture: &Fixture) {
+    let (mem, flag) = (fixture.buffer(&[1]), std::sync::atomic::AtomicU32::new(0));
     let bytes = NonNull::slice_from_raw_parts(NonNull::from(&flag).cast(), 4);
     // SAFETY: the flag is only polled, and outlives the command.
-    unsafe { scene.queue.enqueue_read_raw(&mem, 0, bytes, &[]) }.unwrap();
-    scene.queue.flush().unwrap();
+    unsafe { fixture.queue.enqueue_read_raw(&mem, 0, bytes, &[]) }.unwrap();
+    fixture.queue.flush().unwrap();
     let has_arrived = (0..6000).any(|_| {
         std::thread::sleep(Duration::from_millis(10));
         flag.load(std::sync::atomic::Ordering::SeqCst) == 1
     });
-    scene.queue.finish().unwrap();
+    fixture.queue.finish().unwrap();
     assert!(has_arrived);
 }
 
-fn commands_pass_those_that_wait(scene: &Scene) {
+fn commands_pass_those_that_wait(fixture: &Fixture) {
     let (queue, gate) = (
-        scene.queue_with(OUT_OF_ORDER),
-        [Event::user(&scene.context)],
+        fixture.queue_with(OUT_OF_ORDER),
+        [Event::user(&fixture.context)],
     );
-    let mem = scene.buffer(&[0; 80]);
+    let mem = fixture.buffer(&[0; 80]);
     let write = |index: usize| {
         queue
             .enqueue_write(&mem, 4 * index, &[1_u32], &gate[..index % 2])
@@ -66,20 +66,20 @@ fn commands_pass_those_that_wait(scene: &Scene) {
         .step_by(2)
         .for_each(|event| event.wait().unwrap());
     assert_eq!(
-        (scene.read(&mem), events[1].status()),
+        (fixture.read(&mem), events[1].status()),
         ([1, 0].repeat(40), CL_QUEUED)
     );
     gate[0].set_status(CL_COMPLETE).unwrap();
     queue.finish().unwrap();
-    assert_eq!(scene.read(&mem), [1; 80]);
+    assert_eq!(fixture.read(&mem), [1; 80]);
 }
 
-fn barriers_and_markers_order(scene: &Scene) {
+fn barriers_and_markers_order(fixture: &Fixture) {
     let (queue, gate) = (
-        scene.queue_with(OUT_OF_ORDER),
-        [Event::user(&scene.context)],
+        fixture.queue_with(OUT_OF_ORDER),
+        [Event::user(&fixture.context)],
     );
-    let mem = scene.buffer(&[0, 0, 0]);
+    let mem = fixture.buffer(&[0, 0, 0]);
     queue.enqueue_write(&mem, 0, &[1_u32], &gate).unwrap();
     let marker = queue.enqueue_marker(&[]).unwrap();
     queue
@@ -92,31 +92,34 @@ fn barriers_and_markers_order(scene: &Scene) {
     assert_eq!([marker.status(), copy.status()], [CL_QUEUED; 2]);
     gate[0].set_status(CL_COMPLETE).unwrap();
     Event::wait_all(&[marker, copy]).unwrap();
-    assert_eq!(scene.read(&mem), [1, 2, 1]);
+    assert_eq!(fixture.read(&mem), [1, 2, 1]);
 }
 
-fn a_failed_user_event_fails_its_dependents(scene: &Scene) {
-    let (mem, gate) = (scene.buffer(&[1]), [Event::user(&scene.context)]);
-    let write = scene.queue.enqueue_write(&mem, 0, &[2_u32], &gate).unwrap();
+fn a_failed_user_event_fails_its_dependents(fixture: &Fixture) {
+    let (mem, gate) = (fixture.buffer(&[1]), [Event::user(&fixture.context)]);
+    let write = fixture
+        .queue
+        .enqueue_write(&mem, 0, &[2_u32], &gate)
+        .unwrap();
     assert_eq!(gate[0].status(), CL_SUBMITTED);
     let set = |status| code(gate[0].set_status(status));
     assert_eq!(
         [set(1), set(-9), set(0)],
         [CL_INVALID_VALUE, CL_SUCCESS, CL_INVALID_OPERATION]
     );
-    scene.queue.finish().unwrap();
+    fixture.queue.finish().unwrap();
     let in_wait_list = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     assert_eq!([gate[0].status(), write.status()], [-9, in_wait_list]);
     assert_eq!(
-        code(scene.queue.read::<u8>(&mem, 0, 1, &gate)),
+        code(fixture.queue.read::<u8>(&mem, 0, 1, &gate)),
         in_wait_list
     );
-    assert_eq!(scene.read(&mem), [1]);
+    assert_eq!(fixture.read(&mem), [1]);
 }
 
-fn callbacks_come_at_their_status(scene: &Scene) {
-    let (mem, gate) = (scene.buffer(&[1]), [Event::user(&scene.context)]);
-    let fill = scene.queue.enqueue_fill(&mem, &[0], 0, 4, &gate).unwrap();
+fn callbacks_come_at_their_status(fixture: &Fixture) {
+    let (mem, gate) = (fixture.buffer(&[1]), [Event::user(&fixture.context)]);
+    let fill = fixture.queue.enqueue_fill(&mem, &[0], 0, 4, &gate).unwrap();
     let (sender, calls) = std::sync::mpsc::channel();
     for status in [CL_COMPLETE, CL_RUNNING, CL_SUBMITTED] {
         let sender = sender.clone();
@@ -141,10 +144,13 @@ fn callbacks_come_at_their_status(scene: &Scene) {
     );
 }
 
-fn profiling_is_ordered(scene: &Scene) {
-    let mem = scene.buffer(&[0; 1024]);
+fn profiling_is_ordered(fixture: &Fixture) {
+    let mem = fixture.buffer(&[0; 1024]);
     let fill = || {
-        let event = scene.queue.enqueue_fill(&mem, &[1], 0, 4096, &[]).unwrap();
+        let event = fixture
+            .queue
+            .enqueue_fill(&mem, &[1], 0, 4096, &[])
+            .unwrap();
         event.wait().map(|()| event).unwrap()
     };
     assert_eq!(
@@ -152,7 +158,7 @@ fn profiling_is_ordered(scene: &Scene) {
         CL_PROFILING_INFO_NOT_AVAILABLE
     );
     assert_eq!(
-        scene.queue.set_property(CL_QUEUE_PROFILING_ENABLE, true),
+        fixture.queue.set_property(CL_QUEUE_PROFILING_ENABLE, true),
         Ok(0)
     );
     let (event, names) = (
@@ -165,11 +171,11 @@ fn profiling_is_ordered(scene: &Scene) {
     assert!(times.is_sorted() && times[0] < times[4], "{times:?}");
 }
 
-fn properties_are_checked(scene: &Scene) {
+fn properties_are_checked(fixture: &Fixture) {
     let with = |list: &[(u64, u64)]| {
         code(Queue::with_properties(
-            &scene.context,
-            &scene.devices[0],
+            &fixture.context,
+            &fixture.devices[0],
             list,
         ))
     };

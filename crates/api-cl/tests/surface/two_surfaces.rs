@@ -171,12 +171,13 @@ fn through_hip(
 }
 
 fn through_opencl(steps: &[Step], binary: &[u8], seed: u64) -> Result<Vec<Vec<u32>>> {
-    let scene = Scene::new(simulator(seed));
-    let program = Program::with_binaries(&scene.context, &[(scene.devices[0].clone(), binary)])?;
+    let fixture = Fixture::new(simulator(seed));
+    let program =
+        Program::with_binaries(&fixture.context, &[(fixture.devices[0].clone(), binary)])?;
     program.build(&[], "")?;
     let mix = Kernel::new(&program, "k")?;
-    let queues = [0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0].map(|it| scene.queue_with(it));
-    let buffers = [(); BUFFERS].map(|()| scene.buffer(&[1; WORDS]));
+    let queues = [0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0].map(|it| fixture.queue_with(it));
+    let buffers = [(); BUFFERS].map(|()| fixture.buffer(&[1; WORDS]));
     let mut events = Vec::new();
     for step in steps {
         let (queue, wait) = (&queues[step.lane], needed(steps, &events));
@@ -201,11 +202,11 @@ fn through_opencl(steps: &[Step], binary: &[u8], seed: u64) -> Result<Vec<Vec<u3
         });
     }
     queues.iter().try_for_each(|queue| queue.finish())?;
-    Ok(buffers.iter().map(|buffer| scene.read(buffer)).collect())
+    Ok(buffers.iter().map(|buffer| fixture.read(buffer)).collect())
 }
 
-fn agree_on_random_programs(scene: &Scene) {
-    let binary = scene
+fn agree_on_random_programs(fixture: &Fixture) {
+    let binary = fixture
         .kernel(MIX, "")
         .program()
         .binaries()

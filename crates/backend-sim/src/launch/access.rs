@@ -49,7 +49,7 @@ pub(super) struct View<'a> {
     pub overrun: Option<(u64, Refusal)>,
     /// Whether the current access is known to stray and go on.
     pub has_passed: bool,
-    /// Whether an atomic did nothing, because its memory is fine-grained.
+    /// Whether an atomic did nothing, because its memory is fine-grained, and no observer was told.
     pub dropped_atomic: bool,
 }
 
@@ -203,7 +203,11 @@ impl Memory for View<'_> {
         };
         self.steps += 1;
         if is_float_atomic(access.kind) && mapping.site.pages.fine_grained.load(Ordering::Relaxed) {
-            self.dropped_atomic = true;
+            let memory = mapping.label;
+            match self.observed() {
+                Some((observer, view)) => observer.on_ignored_atomic(view, access.pc, lane, memory),
+                None => self.dropped_atomic = true,
+            }
             return Ok(0);
         }
         let offset = mapping.offset(span.start);

@@ -14,7 +14,7 @@ use crate::machine::World;
 
 impl View<'_> {
     #[inline(always)]
-    fn observed(&mut self) -> Option<(&mut dyn Observer, WaveView<'_>)> {
+    pub(super) fn observed(&mut self) -> Option<(&mut dyn Observer, WaveView<'_>)> {
         let view = WaveView {
             launch: LaunchView {
                 dispatch: self.dispatch,

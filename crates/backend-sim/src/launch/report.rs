@@ -109,10 +109,11 @@ pub(super) fn trap(
 }
 
 pub(super) fn dropped_atomic(dispatch: &Dispatch) -> String {
+    let name = &dispatch.entry.name;
     format!(
         "kernel `{}` uses a hardware floating-point atomic on fine-grained memory, where a gfx90a \
          ignores it; use `safeAtomicAdd`, or memory that is not coherent",
-        dispatch.entry.name
+        demangle(name).unwrap_or_else(|| name.clone())
     )
 }
 

@@ -28,6 +28,8 @@ pub(crate) struct Faults {
     /// The last allocation that was asked for, and whether it failed. Core may ask again.
     last_allocation: Option<(u64, bool)>,
     lost: BTreeSet<usize>,
+    /// Whether a build was made to fail.
+    pub has_failed_build: bool,
     pub recorder: Arc<Recorder>,
 }
 
@@ -40,6 +42,7 @@ impl Faults {
             calls: SmallVec::new(),
             last_allocation: None,
             lost: BTreeSet::new(),
+            has_failed_build: false,
             recorder,
         }
     }
@@ -72,6 +75,7 @@ impl Faults {
             self.recorder.record(Entry::Fallible(fault));
         }
         if strikes {
+            self.has_failed_build |= fault == Fault::Build;
             self.recorder.record(Entry::Injected(fault, nth));
         }
         strikes

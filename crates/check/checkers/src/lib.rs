@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use ironwave_amdgpu_isa::{Access, AccessKind};
 use ironwave_core::backend::observer::{CommandId, Driver};
-use ironwave_report::{Finding, Side};
+use ironwave_report::{Finding, Kind, Side};
 pub use ironwave_trap::{Gap, check_setting, is_paused};
 
 use self::findings::Findings;
@@ -77,9 +77,13 @@ impl Checker {
         self.host().close();
     }
 
-    /// Reports the objects that are still alive.
+    /// Reports the objects that are still alive, unless the program has deadlocked.
     pub fn report_leaks(&mut self) {
-        self.order.report_leaks(&mut self.findings);
+        // A free waits first, so after a deadlock it can fail through no further fault.
+        let is_stuck = |it: &Finding| it.kind == Kind::Deadlock && it.is_error();
+        if !self.findings().iter().any(is_stuck) {
+            self.order.report_leaks(&mut self.findings);
+        }
     }
 }
 

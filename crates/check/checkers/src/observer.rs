@@ -4,7 +4,7 @@ use std::any::Any;
 use std::time::Duration;
 
 use ironwave_amdgpu_isa::{Access, Decision, Taint, Wave};
-use ironwave_amdgpu_memory::{Key, Mapping, MemoryToken, is_host};
+use ironwave_amdgpu_memory::{Key, Label, Mapping, MemoryToken, is_host};
 use ironwave_core::backend::observer::{Cause, CommandId, RuntimeEvent};
 use ironwave_core::backend::{LaunchOp, MemoryDesc};
 use ironwave_core::{Error, FaultKind, Result};
@@ -210,6 +210,11 @@ impl Observer for Checker {
         if !(stray.is_fatal && self.order.is_stale(stray.refusal.address)) {
             kernel::refused(&mut self.in_kernel(launch, &[]).1, &stray);
         }
+    }
+
+    fn on_ignored_atomic(&mut self, view: WaveView<'_>, pc: u64, lane: u32, memory: Label) {
+        let (_, mut cx) = self.in_kernel(view.launch, &[]);
+        kernel::ignored_atomic(&mut cx, (view.wave, lane), pc, memory);
     }
 
     fn on_abort(&mut self, launch: &LaunchInfo, lane: (WaveId, u32), pc: u64, error: &Error) {

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use ironwave_report::Kind;
 use libtest_mimic::Trial;
 
-use crate::scene::{HIPCC, Need, OPENCL, Scene, is_met, trial};
+use crate::fixture::{Fixture, HIPCC, Need, OPENCL, is_met, trial};
 
 pub const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
 pub const PYOPENCL: Need = (
@@ -19,11 +19,11 @@ pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     let omitted = [Kind::Deadlock];
     for &kind in Kind::ALL.iter().filter(|kind| !omitted.contains(kind)) {
-        let test = move |scene: &Scene| pair(scene, &format!("{} {kind}", hip()), kind);
+        let test = move |fixture: &Fixture| pair(fixture, &format!("{} {kind}", hip()), kind);
         trials.push(trial(format!("hip::{kind}"), &[hipcc], test));
     }
     for kind in [Kind::StreamRace, Kind::Deadlock] {
-        let test = move |scene: &Scene| pair(scene, &format!("{} {kind}", c()), kind);
+        let test = move |fixture: &Fixture| pair(fixture, &format!("{} {kind}", c()), kind);
         trials.push(trial(format!("opencl::{kind}"), &[opencl], test));
     }
     macro_rules! add {
@@ -35,6 +35,7 @@ pub fn trials() -> Vec<Trial> {
         no_finding_is_lost_however_the_program_ends: [hipcc],
         a_failure_shrinks_and_replays: [hipcc],
         a_program_for_another_gpu_does_not_pass: [hipcc],
+        a_launch_that_an_injected_fault_refuses_is_no_finding: [hipcc],
         a_crash_on_an_error_path_is_found: [hipcc]
     }
     trials
@@ -60,53 +61,63 @@ pub fn c() -> &'static str {
     BUILT.get_or_init(|| build("opencl", "cc", "bugs.c", &["-lOpenCL"]))
 }
 
-fn pair(scene: &Scene, program: &str, kind: Kind) {
+fn pair(fixture: &Fixture, program: &str, kind: Kind) {
     // All else must be found in the first schedule.
     let schedules = if kind == Kind::ProgramFailed { 12 } else { 1 };
-    let broken = scene.run(&format!("CHECK --schedules {schedules} {program} broken"));
+    let broken = fixture.run(&format!("CHECK --schedules {schedules} {program} broken"));
     let broken = broken.ends(i32::from(kind != Kind::Leak), &[&format!("[{kind}]")]);
     assert_eq!(broken.kinds(), [kind], "{}", broken.stderr);
     if kind == Kind::Trap {
         broken.ends(1, &["assert(holds);"]);
     }
-    let fixed = scene.run(&format!("CHECK --schedules 5 {program} fixed"));
+    let fixed = fixture.run(&format!("CHECK --schedules 5 {program} fixed"));
     assert_eq!(fixed.kinds(), [], "{}", fixed.stderr);
     fixed.ends(0, &["checked 5 schedules"]);
 }
 
-fn a_program_for_another_gpu_does_not_pass(scene: &Scene) {
+fn a_program_for_another_gpu_does_not_pass(fixture: &Fixture) {
     let source =
         "#include <hip/hip_runtime.h>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }";
-    scene.write("k.hip", source);
-    let checked = scene.run("hipcc --offload-arch=gfx1030 k.hip -o k && CHECK --schedules 1 ./k");
+    fixture.write("k.hip", source);
+    let checked = fixture.run("hipcc --offload-arch=gfx1030 k.hip -o k && CHECK --schedules 1 ./k");
     let checked = checked.ends(1, &["kernel `k`", "--offload-arch=gfx90a"]);
     assert_eq!(checked.kinds(), [Kind::BadLaunch]);
 }
 
-fn python_is_checked(scene: &Scene) {
-    let check = format!("CHECK --schedules 1 /usr/bin/python3 {PROGRAMS}/race.py");
-    scene
-        .run(&format!("{check} broken"))
-        .ends(1, &["[stream-race]"]);
-    scene.run(&format!("{check} fixed")).ends(0, &["0 errors"]);
+fn a_launch_that_an_injected_fault_refuses_is_no_finding(fixture: &Fixture) {
+    let source = "#include <hip/hip_runtime.h>\n__global__ void k() {}\n\
+        int main() { k<<<1, 1>>>(); return hipGetLastError() || hipDeviceSynchronize() ? 3 : 0; }";
+    fixture.write("k.hip", source);
+    let checked = fixture.run("hipcc --offload-arch=gfx90a k.hip -o k && CHECK --faults each ./k");
+    assert_eq!(checked.ends(0, &["injected fault"]).kinds(), []);
 }
 
-fn one_process_can_use_both_libraries(scene: &Scene) {
+fn python_is_checked(fixture: &Fixture) {
+    let check = format!("CHECK --schedules 1 /usr/bin/python3 {PROGRAMS}/race.py");
+    fixture
+        .run(&format!("{check} broken"))
+        .ends(1, &["[stream-race]"]);
+    fixture
+        .run(&format!("{check} fixed"))
+        .ends(0, &["0 errors"]);
+}
+
+fn one_process_can_use_both_libraries(fixture: &Fixture) {
     let options = ["-shared", "-fPIC", "-lOpenCL"];
     let library = build("opencl.so", "cc", "bugs.c", &options);
     let check = format!("OPENCL_CASES={library} CHECK --schedules 2 {} both", hip());
-    let broken = scene.run(&format!("{check} broken"));
+    let broken = fixture.run(&format!("{check} broken"));
     broken.ends(1, &["[out-of-bounds]", "[stream-race]"]);
-    scene
+    fixture
         .run(&format!("{check} fixed"))
         .ends(0, &["0 warnings"]);
 }
 
-fn no_finding_is_lost_however_the_program_ends(scene: &Scene) {
+fn no_finding_is_lost_however_the_program_ends(fixture: &Fixture) {
     for ending in ["abort", "_exit", "kill", "hang", "fork"] {
         let limit = if ending == "hang" { 3 } else { 60 };
         let check = format!("CHECK --schedules 2 --timeout {limit} {}", hip());
-        let checked = scene.run(&format!("{check} {ending} broken"));
+        let checked = fixture.run(&format!("{check} {ending} broken"));
         let kinds = checked.ends(1, &[]).kinds();
         match ending {
             "hang" => assert_eq!(kinds, [Kind::StreamRace, Kind::ProgramFailed]),
@@ -115,9 +126,9 @@ fn no_finding_is_lost_however_the_program_ends(scene: &Scene) {
     }
 }
 
-fn a_failure_shrinks_and_replays(scene: &Scene) {
+fn a_failure_shrinks_and_replays(fixture: &Fixture) {
     let program = format!("{} program-failed broken", hip());
-    let checked = scene.run(&format!("CHECK --shrink -- {program}"));
+    let checked = fixture.run(&format!("CHECK --shrink -- {program}"));
     let checked = checked.ends(1, &["order ba", "needs 1 reordering, and no fewer"]);
     let finding = checked.report.errors().next().unwrap();
     let (seed, schedule) = (finding.seed, finding.schedule.as_ref().unwrap());
@@ -126,12 +137,13 @@ fn a_failure_shrinks_and_replays(scene: &Scene) {
         format!("ironwave run --seed {seed} -- {program}"),
         format!("IRONWAVE_REPLAY={schedule} ironwave run -- {program}"),
     ] {
-        assert_eq!(scene.run(&command).stdout, "order ba\n");
+        assert_eq!(fixture.run(&command).stdout, "order ba\n");
     }
 }
 
-fn a_crash_on_an_error_path_is_found(scene: &Scene) {
-    let check = |options, form| scene.run(&format!("CHECK {options} {} error-path {form}", hip()));
+fn a_crash_on_an_error_path_is_found(fixture: &Fixture) {
+    let check =
+        |options, form| fixture.run(&format!("CHECK {options} {} error-path {form}", hip()));
     let parts = ["dies of SIGSEGV after an injected", "fail=allocation:4"];
     check("--faults each", "broken").ends(1, &parts);
     check("--fail allocation:4 --schedules 1", "broken").ends(1, &parts);

@@ -1,9 +1,9 @@
 //! `ironwave check`, through the real program and its C libraries.
 
 mod contract;
+mod fixture;
 mod kinds;
 mod recipes;
-mod scene;
 mod stored;
 mod tutorial;
 mod verdicts;

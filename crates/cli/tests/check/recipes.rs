@@ -4,8 +4,8 @@ use std::fs;
 
 use libtest_mimic::Trial;
 
+use crate::fixture::{Fixture, Need, OPENCL, is_met, trial};
 use crate::kinds::{self, PROGRAMS, PYOPENCL};
-use crate::scene::{Need, OPENCL, Scene, is_met, trial};
 
 const PAGE: &str = include_str!("../../../../docs/ci.md");
 const CMAKE: Need = ("cmake and make", "command -v ctest && command -v make");
@@ -29,10 +29,10 @@ fn block(heading: &str, language: &str) -> &'static str {
 }
 
 /// Runs the commands under `heading`. The test program takes its form from `FORM`.
-fn follow(scene: &Scene, heading: &str, setup: &str) {
+fn follow(fixture: &Fixture, heading: &str, setup: &str) {
     let commands = block(heading, "sh");
     for (form, passes) in [("fixed", true), ("broken", false)] {
-        let ran = scene.run(&format!("set -e; export FORM={form}; {setup}\n{commands}"));
+        let ran = fixture.run(&format!("set -e; export FORM={form}; {setup}\n{commands}"));
         let output = ran.stdout + &ran.stderr;
         assert_eq!(ran.status == Some(0), passes, "{output}");
         assert_eq!(output.contains("[stream-race]"), !passes, "{output}");
@@ -40,38 +40,38 @@ fn follow(scene: &Scene, heading: &str, setup: &str) {
     }
 }
 
-fn ctest(scene: &Scene) {
+fn ctest(fixture: &Fixture) {
     let main = format!(
         "#define main bugs\n#include \"{PROGRAMS}/bugs.c\"\n#undef main\n\
         int main(void) {{ race(!strcmp(getenv(\"FORM\"), \"fixed\")); }}"
     );
-    scene.write("app.c", &main);
+    fixture.write("app.c", &main);
     let project = "cmake_minimum_required(VERSION 3.20)\nproject(app C)\n\
         add_executable(app app.c)\ntarget_link_libraries(app OpenCL)\n";
-    scene.write(
+    fixture.write(
         "CMakeLists.txt",
         &(project.to_owned() + block("ctest", "cmake")),
     );
-    follow(scene, "ctest", "");
-    assert!(scene.read("build/app.json").contains("stream-race"));
+    follow(fixture, "ctest", "");
+    assert!(fixture.read("build/app.json").contains("stream-race"));
 }
 
-fn pytest(scene: &Scene) {
+fn pytest(fixture: &Fixture) {
     let test = format!(
         "import os, runpy, sys\ndef test_fill():\n    sys.argv = ['', os.environ['FORM']]\n    \
         runpy.run_path('{PROGRAMS}/race.py')\n"
     );
-    scene.write("test_fill.py", &test);
+    fixture.write("test_fill.py", &test);
     // Debian's Python is the one with pyopencl.
-    follow(scene, "pytest", "PATH=${PATH%%:*}:/usr/bin:$PATH");
+    follow(fixture, "pytest", "PATH=${PATH%%:*}:/usr/bin:$PATH");
 }
 
-fn cargo(scene: &Scene) {
+fn cargo(fixture: &Fixture) {
     for folder in [".cargo", "tests"] {
-        fs::create_dir(scene.path().join(folder)).unwrap();
+        fs::create_dir(fixture.path().join(folder)).unwrap();
     }
-    scene.write(".cargo/config.toml", block("cargo", "toml"));
-    scene.write("Cargo.toml", "[package]\nname = 'app'\nedition = '2024'");
+    fixture.write(".cargo/config.toml", block("cargo", "toml"));
+    fixture.write("Cargo.toml", "[package]\nname = 'app'\nedition = '2024'");
     let test = format!(
         r#"#[test] fn fills() {{
             let mut program = std::process::Command::new({:?});
@@ -80,6 +80,6 @@ fn cargo(scene: &Scene) {
         }}"#,
         kinds::c()
     );
-    scene.write("tests/fills.rs", &test);
-    follow(scene, "cargo", "export CARGO_TARGET_DIR=target");
+    fixture.write("tests/fills.rs", &test);
+    follow(fixture, "cargo", "export CARGO_TARGET_DIR=target");
 }

@@ -4,7 +4,7 @@ use ironwave_report::{Kind, Report};
 use libtest_mimic::Trial;
 use serde_json::Value;
 
-use crate::scene::{OPENCL, Scene, is_met, trial};
+use crate::fixture::{Fixture, OPENCL, is_met, trial};
 
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored");
 const REPORT: &str = include_str!("../stored/report.json");
@@ -38,14 +38,14 @@ fn assert_covers(new: &str, old: &str) {
     assert!(covers(&parsed, &stored), "{new}\nlacks something of\n{old}");
 }
 
-fn report(_: &Scene) {
+fn report(_: &Fixture) {
     assert_covers(&Report::from_json(REPORT).unwrap().to_json(), REPORT);
 }
 
-fn replay(scene: &Scene) {
+fn replay(fixture: &Fixture) {
     let stored: Value = serde_json::from_str(REPORT).unwrap();
     let schedule = stored["findings"][0]["schedule"].as_str().unwrap();
-    let checked = scene.run(&format!(
+    let checked = fixture.run(&format!(
         "cc {STORED}/race.c -o race -lOpenCL && \
          CHECK --replay {schedule} --suppressions {STORED}/suppressions.txt -- ./race"
     ));
@@ -55,12 +55,12 @@ fn replay(scene: &Scene) {
     );
 }
 
-fn trace(scene: &Scene) {
+fn trace(fixture: &Fixture) {
     let script =
         format!("cc {STORED}/race.c -o race -lOpenCL && ironwave run --trace trace.json -- ./race");
-    scene.run(&script).ends(0, &[]);
+    fixture.run(&script).ends(0, &[]);
     assert_covers(
-        &scene.read("trace.json"),
+        &fixture.read("trace.json"),
         include_str!("../stored/trace.json"),
     );
 }

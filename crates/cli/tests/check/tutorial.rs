@@ -2,7 +2,7 @@
 
 use libtest_mimic::Trial;
 
-use crate::scene::{HIPCC, Scene, is_met, trial};
+use crate::fixture::{Fixture, HIPCC, is_met, trial};
 
 const TUTORIAL: &str = include_str!("../../../../docs/tutorial.md");
 
@@ -17,25 +17,25 @@ fn stable(text: &str) -> Vec<&str> {
     lines.flat_map(|it| it.split(", with `").next()).collect()
 }
 
-fn the_tutorial_is_true(scene: &Scene) {
+fn the_tutorial_is_true(fixture: &Fixture) {
     let mut commands = 0;
     for block in TUTORIAL.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {
-            ("cpp", program) => scene.write("scale.hip", program),
+            ("cpp", program) => fixture.write("scale.hip", program),
             ("diff", diff) => {
                 let side = |sign| {
                     let lines = diff.lines().filter_map(|it| it.strip_prefix([' ', sign]));
                     lines.collect::<Vec<_>>().join("\n")
                 };
-                let program = scene.read("scale.hip");
+                let program = fixture.read("scale.hip");
                 assert!(program.contains(&side('-')), "{diff}");
-                scene.write("scale.hip", &program.replace(&side('-'), &side('+')));
+                fixture.write("scale.hip", &program.replace(&side('-'), &side('+')));
             }
             ("console", session) => {
                 for step in format!("\n{session}").split("\n$ ").skip(1) {
                     let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
-                    let output = scene.run(&format!("{command} 2>&1")).stdout;
-                    let output = output.replace(&format!("{}/", scene.path().display()), "");
+                    let output = fixture.run(&format!("{command} 2>&1")).stdout;
+                    let output = output.replace(&format!("{}/", fixture.path().display()), "");
                     assert_eq!(stable(&output), stable(expected), "$ {command}\n{output}");
                     commands += 1;
                 }

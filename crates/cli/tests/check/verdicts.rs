@@ -7,8 +7,8 @@ use ironwave_report::Kind;
 use libtest_mimic::Trial;
 
 use crate::contract;
+use crate::fixture::{Checked, Fixture, HIPCC, Need, OPENCL, is_met, trial};
 use crate::kinds::{self, build};
-use crate::scene::{Checked, HIPCC, Need, OPENCL, Scene, is_met, trial};
 
 const ROOT: Need = ("root", "test $(id -u) = 0");
 
@@ -38,55 +38,55 @@ fn program() -> &'static str {
     BUILT.get_or_init(|| build("verdicts", "hipcc", "verdicts.hip", &options))
 }
 
-fn check(scene: &Scene, steps: &str) -> Checked {
-    scene.run(&format!("CHECK --schedules 2 {} {steps}", program()))
+fn check(fixture: &Fixture, steps: &str) -> Checked {
+    fixture.run(&format!("CHECK --schedules 2 {} {steps}", program()))
 }
 
-fn findings_need_no_descriptor_and_no_disk(scene: &Scene) {
+fn findings_need_no_descriptor_and_no_disk(fixture: &Fixture) {
     for steps in ["spend race", "open spend race", "work close race"] {
-        check(scene, steps).ends(1, &["[kernel-race]"]);
+        check(fixture, steps).ends(1, &["[kernel-race]"]);
     }
     // The first run writes what the cache lacks. In the second no file can grow.
     let check = format!("ironwave check --schedules 2 {} race", program());
     let full = format!("{check} 2>&-; trap '' XFSZ; ulimit -f 0; TMPDIR=absent {check}");
-    scene
+    fixture
         .run(&full)
         .ends(1, &["[kernel-race]", "checked 2 sch"]);
 }
 
-fn findings_survive_a_dropped_user(scene: &Scene) {
+fn findings_survive_a_dropped_user(fixture: &Fixture) {
     for steps in ["drop race", "work drop race"] {
-        check(scene, steps).ends(1, &["[kernel-race]"]);
+        check(fixture, steps).ends(1, &["[kernel-race]"]);
     }
     let mode = "awk -v id=${IRONWAVE_JOURNAL#v2-} '$2 == id + 0 { print $3 }' /proc/sysvipc/shm";
-    scene.write("mode", mode);
+    fixture.write("mode", mode);
     // The first digit says that it is removed with its last user.
-    let checked = scene.run("CHECK --allow-idle --schedules 1 sh mode");
+    let checked = fixture.run("CHECK --allow-idle --schedules 1 sh mode");
     assert_eq!(checked.stdout, "1600\n");
     let other = "setpriv --reuid=65534 cat /sys/module/amdgpu/initstate";
     let cache = "chmod 755 .; IRONWAVE_CACHE_DIR=$PWD/cache";
-    let ran = scene.run(&format!("{cache} ironwave run {other}"));
+    let ran = fixture.run(&format!("{cache} ironwave run {other}"));
     assert_eq!((&*ran.stdout, &*ran.stderr), ("live\n", ""));
 }
 
-fn what_ironwave_lacks_is_named(scene: &Scene) {
+fn what_ironwave_lacks_is_named(fixture: &Fixture) {
     for (steps, cause) in [
         ("work instruction", "0xbfff0000"),
         ("work call", "hipDestroyExternalMemory"),
         ("work call fail", "hipDestroyExternalMemory"),
     ] {
-        let checked = check(scene, steps).ends(2, &["cannot be judged"]);
+        let checked = check(fixture, steps).ends(2, &["cannot be judged"]);
         assert!(checked.report.error.unwrap().contains(cause), "{steps}");
     }
-    let both = check(scene, "call race").ends(1, &["[kernel-race]"]);
+    let both = check(fixture, "call race").ends(1, &["[kernel-race]"]);
     assert!(both.report.error.is_some());
-    let pipe = scene.run(&format!("CHECK --schedules 1 {} pipe fixed", kinds::c()));
+    let pipe = fixture.run(&format!("CHECK --schedules 1 {} pipe fixed", kinds::c()));
     pipe.ends(2, &["clCreatePipe: pipes are not supported"]);
     let unbuilt = format!("IRONWAVE_CLANG=absent CHECK {} overrun fixed", kinds::c());
-    scene
+    fixture
         .run(&unbuilt)
         .ends(2, &["cannot be judged", "IRONWAVE_CLANG"]);
-    scene
+    fixture
         .run(&format!("ironwave run {} call", program()))
         .ends(0, &[]);
 }
@@ -114,14 +114,14 @@ pub fn greedy_program(is_own: bool) -> ironwave::Result<()> {
     spread(1 << 22)
 }
 
-fn ironwaves_lack_of_memory_is_not_the_programs(scene: &Scene) {
+fn ironwaves_lack_of_memory_is_not_the_programs(fixture: &Fixture) {
     for steps in ["work no-pages", "work no-heap"] {
-        check(scene, steps).ends(2, &["Ironwave ran out of memory"]);
+        check(fixture, steps).ends(2, &["Ironwave ran out of memory"]);
     }
     for backtrace in [0, 1] {
         let check = |form| {
             let program = contract::rust(form);
-            scene.run(&format!(
+            fixture.run(&format!(
                 "RUST_BACKTRACE={backtrace} CHECK --schedules 1 {program}"
             ))
         };
@@ -129,17 +129,17 @@ fn ironwaves_lack_of_memory_is_not_the_programs(scene: &Scene) {
         check("too-large").ends(1, &["dies of SIGABRT"]);
     }
     let killed = format!("CHECK sh -c '{} work; kill -KILL $$'", program());
-    scene.run(&killed).ends(2, &["killed from outside"]);
-    let own = check(scene, "work too-large").ends(1, &["exits with status 3"]);
+    fixture.run(&killed).ends(2, &["killed from outside"]);
+    let own = check(fixture, "work too-large").ends(1, &["exits with status 3"]);
     assert_eq!(own.report.error, None);
 }
 
-fn an_idle_program_passes_only_on_request(scene: &Scene) {
+fn an_idle_program_passes_only_on_request(fixture: &Fixture) {
     for (words, cause) in [
         ("true".to_owned(), "never opened"),
         (format!("{} open", program()), "no command reached a device"),
     ] {
-        let checked = scene.run(&format!("CHECK --schedules 2 {words}"));
+        let checked = fixture.run(&format!("CHECK --schedules 2 {words}"));
         assert!(
             checked
                 .ends(2, &["--allow-idle"])
@@ -148,23 +148,23 @@ fn an_idle_program_passes_only_on_request(scene: &Scene) {
                 .unwrap()
                 .contains(cause)
         );
-        let allowed = scene.run(&format!("CHECK --schedules 2 --allow-idle {words}"));
+        let allowed = fixture.run(&format!("CHECK --schedules 2 --allow-idle {words}"));
         allowed.ends(0, &[cause]);
-        scene.run(&format!("ironwave run {words}")).ends(0, &[]);
+        fixture.run(&format!("ironwave run {words}")).ends(0, &[]);
     }
-    check(scene, "work").ends(0, &["0 errors"]);
+    check(fixture, "work").ends(0, &["0 errors"]);
 }
 
-fn a_daemon_is_checked_to_its_end(scene: &Scene) {
+fn a_daemon_is_checked_to_its_end(fixture: &Fixture) {
     let daemon = format!("setsid --fork {} work sleep race", program());
-    let checked = scene.run(&format!("CHECK --schedules 1 {daemon}"));
+    let checked = fixture.run(&format!("CHECK --schedules 1 {daemon}"));
     assert!(checked.ends(1, &[]).kinds().contains(&Kind::KernelRace));
 }
 
-fn a_replay_line_keeps_the_machine(scene: &Scene) {
+fn a_replay_line_keeps_the_machine(fixture: &Fixture) {
     let words = format!("sh -c 'rocminfo | grep Compute; {} race'", program());
     let size = "--devices 3 --memory 2048M";
-    let checked = scene.run(&format!(
+    let checked = fixture.run(&format!(
         "IRONWAVE_COMPUTE_UNITS=7 CHECK --schedules 1 {size} {words}"
     ));
     let replay = checked.report.findings[0].replay.clone().unwrap();
@@ -173,7 +173,7 @@ fn a_replay_line_keeps_the_machine(scene: &Scene) {
         "{replay}"
     );
     assert_eq!(checked.stdout.matches(" 7\n").count(), 3);
-    assert_eq!(scene.run(&replay).ends(1, &[]).stdout, checked.stdout);
+    assert_eq!(fixture.run(&replay).ends(1, &[]).stdout, checked.stdout);
     for (script, status, cause) in [
         ("CHECK --devices 0 true", 2, "from 1 to 64"),
         (
@@ -193,37 +193,37 @@ fn a_replay_line_keeps_the_machine(scene: &Scene) {
         ),
         ("ironwave demo --memory 1K", 1, "out of memory"),
     ] {
-        scene.run(script).ends(status, &[cause]);
+        fixture.run(script).ends(status, &[cause]);
     }
 }
 
-fn a_report_is_replaced_whole_or_not_at_all(scene: &Scene) {
-    scene.write("old", "the last report");
+fn a_report_is_replaced_whole_or_not_at_all(fixture: &Fixture) {
+    fixture.write("old", "the last report");
     let check = "ironwave check --allow-idle --schedules 1 --json link true";
     let setup = "ln -s old link; chmod 640 old; ironwave run true";
-    let full = scene.run(&format!("{setup}; trap '' XFSZ; ulimit -f 0; {check}"));
+    let full = fixture.run(&format!("{setup}; trap '' XFSZ; ulimit -f 0; {check}"));
     full.ends(2, &["cannot write link"]);
-    assert_eq!(scene.read("old"), "the last report");
-    let written = scene.run(&format!(
+    assert_eq!(fixture.read("old"), "the last report");
+    let written = fixture.run(&format!(
         "{check} && ls -A && readlink link && stat -c %a old"
     ));
     assert_eq!(written.ends(0, &[]).stdout, "link\nold\nold\n640\n");
-    assert!(scene.read("old").contains("\"version\": 1"));
+    assert!(fixture.read("old").contains("\"version\": 1"));
 }
 
-fn a_killed_check_leaves_nothing(scene: &Scene) {
+fn a_killed_check_leaves_nothing(fixture: &Fixture) {
     let program = "trap '' TERM; env -i sleep 600 & echo $! $$ > pids
         build=tmp/ironwave-build-0123456789abcdef; mkdir -m 700 $build; : > $build/source
         setsid --fork sh -c 'echo $$ >> pids; kill -KILL $0; exec sleep 600' $PPID; wait";
-    scene.write("program", program);
+    fixture.write("program", program);
     let check = "mkdir tmp; TMPDIR=tmp ironwave check --html page sh program >&- 2>&-";
-    scene.run(check);
-    let pids = scene.read("pids");
+    fixture.run(check);
+    let pids = fixture.read("pids");
     assert_eq!(pids.split_whitespace().count(), 3);
     // A process that has ended and that nobody collects has no command line.
     let runs = |pid| std::fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|it| !it.is_empty());
     let has_files = || {
-        scene
+        fixture
             .path()
             .join("tmp")
             .read_dir()

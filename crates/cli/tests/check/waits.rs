@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 use ironwave_report::Kind;
 use libtest_mimic::Trial;
 
+use crate::fixture::{Fixture, HIPCC, is_met, trial};
 use crate::kinds::build;
-use crate::scene::{HIPCC, Scene, is_met, trial};
 
-type Test = fn(&Scene);
+type Test = fn(&Fixture);
 
 pub fn trials() -> Vec<Trial> {
     let hipcc = [(HIPCC, is_met(HIPCC))];
@@ -32,13 +32,13 @@ fn program() -> &'static str {
 }
 
 /// Runs a wait under `run` and under `check`, side by side, and gives what each printed.
-fn side_by_side(scene: &Scene, cases: &[&str]) -> Vec<String> {
+fn side_by_side(fixture: &Fixture, cases: &[&str]) -> Vec<String> {
     let tools = ["run", "check --schedules 1"];
     let commands = cases.iter().flat_map(|case| {
         tools.map(|tool| format!("ironwave {tool} -- {} {case} 2>&1; echo $?", program()))
     });
     let start = |command: String| {
-        let mut shell = scene.shell(&command);
+        let mut shell = fixture.shell(&command);
         std::thread::spawn(move || String::from_utf8(shell.output().unwrap().stdout).unwrap())
     };
     let started = Vec::from_iter(commands.map(start));
@@ -51,21 +51,21 @@ fn assert_passes(printed: &str) {
     assert!(printed.ends_with("\n0\n"), "{printed}");
 }
 
-fn a_slow_thread_is_waited_for(scene: &Scene) {
-    for printed in side_by_side(scene, &["spin thread", "value thread"]) {
+fn a_slow_thread_is_waited_for(fixture: &Fixture) {
+    for printed in side_by_side(fixture, &["spin thread", "value thread"]) {
         assert_passes(&printed);
         assert_eq!(printed.matches("still waiting").count(), 1, "{printed}");
         assert!(printed.contains("--timeout") && !printed.contains("Config"));
     }
 }
 
-fn a_long_kernel_ends(scene: &Scene) {
-    let ran = scene.run(&format!("ironwave run -- {} long nobody", program()));
+fn a_long_kernel_ends(fixture: &Fixture) {
+    let ran = fixture.run(&format!("ironwave run -- {} long nobody", program()));
     let ran = ran.ends(0, &["kernel `churn` has run more than a billion steps"]);
     assert_eq!(ran.stderr.lines().count(), 1, "{}", ran.stderr);
 }
 
-fn outside_writers_count(scene: &Scene) {
+fn outside_writers_count(fixture: &Fixture) {
     let cases = [
         "spin signal",
         "spin termination",
@@ -76,20 +76,20 @@ fn outside_writers_count(scene: &Scene) {
         "spin callback",
         "value process",
     ];
-    for printed in side_by_side(scene, &cases) {
+    for printed in side_by_side(fixture, &cases) {
         assert_passes(&printed);
     }
 }
 
-fn what_is_stuck_is_stopped(scene: &Scene) {
-    for printed in side_by_side(scene, &["spin nobody"]) {
+fn what_is_stuck_is_stopped(fixture: &Fixture) {
+    for printed in side_by_side(fixture, &["spin nobody"]) {
         assert!(printed.contains("hipErrorLaunchTimeOut"), "{printed}");
         assert!(printed.contains("no thread of the host is left to act"));
         assert!(printed.ends_with("\n1\n") && !printed.contains("Config"));
     }
 }
 
-fn the_time_limit_names_the_wait(scene: &Scene) {
+fn the_time_limit_names_the_wait(fixture: &Fixture) {
     let cases = [
         (
             "value",
@@ -101,7 +101,7 @@ fn the_time_limit_names_the_wait(scene: &Scene) {
     ];
     for (what, part) in cases {
         let check = |limit| {
-            scene.run(&format!(
+            fixture.run(&format!(
                 "CHECK --timeout {limit} {} {what} sleeper",
                 program()
             ))

@@ -132,6 +132,18 @@ static void error_path() {
     OK(hipHostFree(block));
 }
 
+__global__ void add_half(float *sum) {
+    __builtin_amdgcn_global_atomic_fadd_f32((__attribute__((address_space(1))) float *)sum, 0.5f);
+}
+
+static void ignored_atomic() {
+    float *sum;
+    OK(hipHostMalloc(&sum, 4, fixed ? hipHostMallocNonCoherent : hipHostMallocCoherent));
+    *sum = 0;
+    add_half<<<1, 1, 0, a>>>(sum);
+    OK(hipHostFree(sum));
+}
+
 static void in_a_fork() {
     if (fork() == 0) exit(0);
     wait(nullptr);
@@ -175,6 +187,7 @@ int main(int, char **argv) {
     else if (name == "bad-launch") count<<<1, fixed ? 128 : 256, 0, a>>>(device);
     else if (name == "program-failed") program_failed();
     else if (name == "trap") insist<<<1, 1, 0, a>>>(fixed);
+    else if (name == "ignored-atomic") ignored_atomic();
     else if (name == "error-path") error_path();
     else if (name == "fork") in_a_fork();
     else if (name == "both") both_libraries();

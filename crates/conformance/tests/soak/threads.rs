@@ -28,7 +28,7 @@ const KERNEL: &str = "kernel void advance(global uint *data, uint addend) {
     data[get_global_id(0)] = data[get_global_id(0)] * 31 + addend;
 }";
 
-struct Scene {
+struct Fixture {
     context: Context,
     kernel: Kernel,
     simulator: Option<Simulator>,
@@ -52,7 +52,7 @@ fn soak(
         None => Source::opencl(KERNEL),
     };
     let mut tokio = tokio::runtime::Builder::new_multi_thread();
-    let scene = Scene {
+    let fixture = Fixture {
         kernel: context.build_blocking(&source)?.kernel("advance")?,
         context,
         simulator,
@@ -63,16 +63,16 @@ fn soak(
     let (rounds, (sender, called)) = (ROUNDS * crate::scale(), mpsc::channel());
     std::thread::scope(|scope| {
         for id in 0..THREADS {
-            let (scene, sender) = (&scene, sender.clone());
+            let (fixture, sender) = (&fixture, sender.clone());
             let work = move || {
                 let mut random = Random::new(id.into());
                 for round in 0..rounds {
                     if loses_device && id == 0 && round == rounds - 2 {
-                        scene.inject(Fault::Device);
+                        fixture.inject(Fault::Device);
                     }
-                    scene.round(&mut |below| random.below(below), &sender);
+                    fixture.round(&mut |below| random.below(below), &sender);
                 }
-                scene.end_gates();
+                fixture.end_gates();
             };
             let thread = std::thread::Builder::new().stack_size(crate::STACK);
             thread.spawn_scoped(scope, work).unwrap();
@@ -80,14 +80,14 @@ fn soak(
     });
     drop(sender);
     assert_eq!(called.iter().sum::<i32>(), 0, "callbacks that never came");
-    let seen = scene.seen.each_ref().map(|it| it.load(SeqCst));
+    let seen = fixture.seen.each_ref().map(|it| it.load(SeqCst));
     assert!(seen[0] > 0 && seen[1] > 0, "{seen:?}");
     Ok(())
 }
 
 type Choose<'a> = &'a mut dyn FnMut(u32) -> u32;
 
-impl Scene {
+impl Fixture {
     fn inject(&self, fault: Fault) {
         self.simulator.iter().for_each(|it| it.fail_next(fault));
     }

@@ -76,6 +76,7 @@ impl MatrixShape {
     pub fn sum_type(self) -> Type {
         match self.element {
             Element::F64 => Type::F64,
+            Element::I8 => Type::I32,
             _ => Type::F32,
         }
     }

@@ -141,7 +141,7 @@ fn mover(stores: bool, registers: impl Iterator<Item = u32>) -> Code {
 }
 
 /// A wave, and two memories that hold its registers and differ only in undefined bits.
-fn scene(rng: &mut Random, addresses: bool, store: &Code) -> [(Wave, Shadowed); 2] {
+fn fixture(rng: &mut Random, addresses: bool, store: &Code) -> [(Wave, Shadowed); 2] {
     let (mut wave, mut machine) = (seeded_wave(rng, addresses), Machine::new());
     if addresses && rng.below(2) == 0 {
         // An image of 16 x 16 texels of four bytes in s[8:15], and a sampler in s[16:19].
@@ -232,7 +232,7 @@ fn results(code: &Code) -> std::ops::Range<u32> {
 
 pub fn no_defined_bit_depends_on_an_undefined_one() {
     let (mut rng, store) = (Random::new(5), mover(true, 0..2 * VECTORS));
-    let scenes = Vec::from_iter((0..48).map(|n| scene(&mut rng, n % 2 == 1, &store)));
+    let fixtures = Vec::from_iter((0..48).map(|n| fixture(&mut rng, n % 2 == 1, &store)));
     let (mut untried, mut changed) = (executable(), BTreeSet::new());
     for words in candidates(5, 24).into_iter().map(crate::random::with_index) {
         let code = Code::new(TARGET, &bytes_of(&words), CODE, Vectors::Detect);
@@ -249,8 +249,8 @@ pub fn no_defined_bit_depends_on_an_undefined_one() {
                 0..0
             }),
         );
-        let scene = scenes[2 * rng.below(24) as usize + usize::from(is_memory)].clone();
-        let [first, second] = scene.map(|(mut wave, mut memory)| {
+        let fixture = fixtures[2 * rng.below(24) as usize + usize::from(is_memory)].clone();
+        let [first, second] = fixture.map(|(mut wave, mut memory)| {
             wave.set_pc(CODE);
             let run = wave.run(&code, &mut memory, 1);
             let control = (run, wave.pc(), wave.exec());

@@ -50,7 +50,7 @@ fn multiplies(
     let (blocks, width) = (64 * per_lane / (size * depth), encode(output, 0).1 / 32);
     let (items, mut wave, mut rng) = (blocks * size * size / 64, wave(), Random::new(9));
     let [a, b] = [0, 2].map(|first| {
-        let factor = [[(); 4]; 64].map(|lane| lane.map(|()| rng.below(19) as i32 - 9));
+        let factor = [[(); 4]; 64].map(|lane| lane.map(|()| rng.below(19) - 9));
         set_pair(&mut wave, first, |lane| {
             let elements = factor[lane][..per_lane].iter().map(|&x| encode(input, x));
             elements

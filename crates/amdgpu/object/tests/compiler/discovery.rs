@@ -18,46 +18,49 @@ fn missing(result: Result<Compiled, CompileError>) -> CompileError {
     error
 }
 
-fn a_missing_compiler_says_what_to_install(mut scene: Scene) {
-    for clang in [scene.path("absent"), scene.write("text", "not a program")] {
-        scene.set("IRONWAVE_CLANG", clang);
+fn a_missing_compiler_says_what_to_install(mut fixture: Fixture) {
+    for clang in [
+        fixture.path("absent"),
+        fixture.write("text", "not a program"),
+    ] {
+        fixture.set("IRONWAVE_CLANG", clang);
         assert_mentions(
-            missing(scene.opencl(EMPTY, "")),
+            missing(fixture.opencl(EMPTY, "")),
             &["IRONWAVE_CLANG", "apt install clang-19"],
         );
     }
 }
 
-fn an_unreadable_source_is_named(scene: Scene) {
-    let error = Source::file(Language::OpenCl, scene.path("absent.cl")).unwrap_err();
+fn an_unreadable_source_is_named(fixture: Fixture) {
+    let error = Source::file(Language::OpenCl, fixture.path("absent.cl")).unwrap_err();
     assert_mentions(error, &["cannot read", "absent.cl"]);
 }
 
-fn missing_parts_say_what_to_install(mut scene: Scene) {
-    scene.set("IRONWAVE_HIP_PATH", scene.path("absent"));
+fn missing_parts_say_what_to_install(mut fixture: Fixture) {
+    fixture.set("IRONWAVE_HIP_PATH", fixture.path("absent"));
     assert_mentions(
-        missing(scene.compile(&Source::text(Language::Hip, ""), "")),
+        missing(fixture.compile(&Source::text(Language::Hip, ""), "")),
         &["libamdhip64-dev"],
     );
-    scene.set("IRONWAVE_DEVICE_LIBS", scene.path("libraries"));
+    fixture.set("IRONWAVE_DEVICE_LIBS", fixture.path("libraries"));
     assert_mentions(
-        missing(scene.opencl(EMPTY, "")),
+        missing(fixture.opencl(EMPTY, "")),
         &["ocml.bc", "rocm-device-libs"],
     );
     for name in ["opencl", "ocml", "ockl", "oclc_isa_version_90a"] {
-        scene.write(&format!("libraries/{name}.bc"), "not bitcode");
+        fixture.write(&format!("libraries/{name}.bc"), "not bitcode");
     }
     assert_mentions(
-        missing(scene.opencl(EMPTY, "")),
+        missing(fixture.opencl(EMPTY, "")),
         &["cannot compile for gfx90a", "rocm-device-libs"],
     );
 }
 
 /// A ROCm installation, which is preferred to any other, whose clang always fails.
-fn a_broken_clang_is_passed_over(mut scene: Scene) {
-    let broken = scene.path("rocm/llvm/bin/clang-30");
+fn a_broken_clang_is_passed_over(mut fixture: Fixture) {
+    let broken = fixture.path("rocm/llvm/bin/clang-30");
     for name in ["opencl", "ocml", "ockl", "oclc_isa_version_90a"] {
-        scene.write(&format!("rocm/llvm/amdgcn/bitcode/{name}.bc"), "");
+        fixture.write(&format!("rocm/llvm/amdgcn/bitcode/{name}.bc"), "");
     }
     fs::create_dir_all(broken.parent().unwrap()).unwrap();
     // Copied by another process, so that no thread here holds it open for writing when it is run.
@@ -72,26 +75,26 @@ fn a_broken_clang_is_passed_over(mut scene: Scene) {
     symlink(&broken, broken.with_file_name("clang")).unwrap();
     symlink(&broken, broken.with_file_name("ld.lld")).unwrap();
     let working = clang(Language::OpenCl).unwrap();
-    scene.set("ROCM_PATH", scene.path("rocm"));
-    scene.set(
+    fixture.set("ROCM_PATH", fixture.path("rocm"));
+    fixture.set(
         "HIP_CLANG_PATH",
         fs::canonicalize(&working).unwrap().parent().unwrap(),
     );
-    scene.set("IRONWAVE_CLANG", "");
-    assert_eq!(name(&scene.opencl(EMPTY, "").unwrap()), "k");
+    fixture.set("IRONWAVE_CLANG", "");
+    assert_eq!(name(&fixture.opencl(EMPTY, "").unwrap()), "k");
     assert_mentions(
-        scene.opencl("nonsense", "").unwrap_err(),
+        fixture.opencl("nonsense", "").unwrap_err(),
         &["source.cl:1:1: error"],
     );
-    scene.set("IRONWAVE_CLANG", &broken);
+    fixture.set("IRONWAVE_CLANG", &broken);
     assert_mentions(
-        missing(scene.opencl(EMPTY, "")),
+        missing(fixture.opencl(EMPTY, "")),
         &["clang-30 cannot compile"],
     );
 }
 
 /// Libraries with nothing in them suffice for a kernel that calls nothing.
-fn changed_libraries_are_in_the_key(mut scene: Scene) {
+fn changed_libraries_are_in_the_key(mut fixture: Fixture) {
     let build = |text: &str, library: &str| {
         let status = std::process::Command::new(clang(Language::OpenCl).unwrap())
             .args([
@@ -102,8 +105,8 @@ fn changed_libraries_are_in_the_key(mut scene: Scene) {
                 "-o",
             ])
             .args([
-                scene.path(&format!("{library}.bc")),
-                scene.write("library.cl", text),
+                fixture.path(&format!("{library}.bc")),
+                fixture.write("library.cl", text),
             ])
             .status();
         assert!(status.unwrap().success());
@@ -112,12 +115,12 @@ fn changed_libraries_are_in_the_key(mut scene: Scene) {
     build("int answer() { return 2; }", "two");
     build("", "ocml");
     for name in ["ockl.bc", "oclc_isa_version_90a.bc"] {
-        fs::copy(scene.path("ocml.bc"), scene.path(name)).unwrap();
+        fs::copy(fixture.path("ocml.bc"), fixture.path(name)).unwrap();
     }
-    scene.set("IRONWAVE_DEVICE_LIBS", scene.path(""));
+    fixture.set("IRONWAVE_DEVICE_LIBS", fixture.path(""));
     let [one, two] = ["one.bc", "two.bc"].map(|library| {
-        fs::rename(scene.path(library), scene.path("opencl.bc")).unwrap();
-        scene
+        fs::rename(fixture.path(library), fixture.path("opencl.bc")).unwrap();
+        fixture
             .opencl(
                 "int answer(); kernel void k(global int *p) { *p = answer(); }",
                 "",

@@ -17,9 +17,9 @@ pub fn trials(tools: &Tools) -> Vec<Trial> {
     opencl.into_iter().chain(hip).chain(bundles).collect()
 }
 
-fn language_versions(scene: Scene) {
+fn language_versions(fixture: Fixture) {
     let version =
-        |text, options| load(&scene.opencl(text, options).unwrap()).kernels()[0].language_version;
+        |text, options| load(&fixture.opencl(text, options).unwrap()).kernels()[0].language_version;
     let modern = "global atomic_int total; int get(int *p) { return *p; }
         kernel void k(global int *p) {
             atomic_fetch_add(&total, work_group_reduce_add(get(p)) + sub_group_reduce_max(p[1]));
@@ -35,14 +35,14 @@ fn language_versions(scene: Scene) {
         ),
         Some([1, 2])
     );
-    assert!(load(&scene.opencl("", "").unwrap()).kernels().is_empty());
+    assert!(load(&fixture.opencl("", "").unwrap()).kernels().is_empty());
 }
 
-fn code_object_versions(scene: Scene) {
+fn code_object_versions(fixture: Fixture) {
     let text = "kernel void k(global int *p) { *p = get_global_id(0); }";
     for (version, offset) in [(4, 8), (5, 48), (6, 48)] {
         let object = load(
-            &scene
+            &fixture
                 .opencl(text, &format!("-mcode-object-version={version}"))
                 .unwrap(),
         );
@@ -55,7 +55,7 @@ fn code_object_versions(scene: Scene) {
             offset
         );
     }
-    let other = scene.opencl(text, "-mcpu=gfx1030").unwrap().code_object;
+    let other = fixture.opencl(text, "-mcpu=gfx1030").unwrap().code_object;
     assert_eq!(
         CodeObject::parse(&other, &"gfx1030".parse().unwrap())
             .unwrap()
@@ -65,10 +65,10 @@ fn code_object_versions(scene: Scene) {
     );
 }
 
-fn math_options_change_the_code(scene: Scene) {
+fn math_options_change_the_code(fixture: Fixture) {
     let build = |options| {
         load(
-            &scene
+            &fixture
                 .opencl(
                     "kernel void k(global float *p) { *p = sin(*p) / p[1]; }",
                     options,
@@ -95,10 +95,10 @@ fn math_options_change_the_code(scene: Scene) {
     assert!(size(&build("-cl-opt-disable")) > size(&plain));
 }
 
-fn printf_survives_every_level(scene: Scene) {
+fn printf_survives_every_level(fixture: Fixture) {
     for options in ["-O0", "-O3", "-cl-std=CL2.0 -g"] {
         let object = load(
-            &scene
+            &fixture
                 .opencl(r#"kernel void k(int n) { printf("n: %d\n", n); }"#, options)
                 .unwrap(),
         );
@@ -114,9 +114,9 @@ fn printf_survives_every_level(scene: Scene) {
     }
 }
 
-fn errors_and_warnings_name_the_file(scene: Scene) {
-    let path = scene.write("my kernel.cl", "\nkernel void k() { nonsense; }");
-    let error = scene.compile(&file(&path), "").unwrap_err();
+fn errors_and_warnings_name_the_file(fixture: Fixture) {
+    let path = fixture.write("my kernel.cl", "\nkernel void k() { nonsense; }");
+    let error = fixture.compile(&file(&path), "").unwrap_err();
     assert!(matches!(error, CompileError::Build { .. }));
     assert_mentions(
         error,
@@ -126,7 +126,7 @@ fn errors_and_warnings_name_the_file(scene: Scene) {
         .named("main.cl")
         .header("a/h.h", "#warning careful");
     for cached in [false, true] {
-        let compiled = scene.compile(&source, "").unwrap();
+        let compiled = fixture.compile(&source, "").unwrap();
         assert_eq!(compiled.cached, cached);
         assert_mentions(
             &compiled.log,
@@ -134,14 +134,14 @@ fn errors_and_warnings_name_the_file(scene: Scene) {
         );
     }
     assert!(matches!(
-        scene.compile(&source, "-Werror"),
+        fixture.compile(&source, "-Werror"),
         Err(CompileError::Build { .. })
     ));
-    assert_eq!(scene.compile(&source, "-w").unwrap().log, "");
+    assert_eq!(fixture.compile(&source, "-w").unwrap().log, "");
 }
 
-fn an_undefined_function_is_a_build_error(scene: Scene) {
-    let error = scene
+fn an_undefined_function_is_a_build_error(fixture: Fixture) {
+    let error = fixture
         .opencl(
             "int absent(int); kernel void k(global int *p) { *p = absent(1); }",
             "",
@@ -152,31 +152,31 @@ fn an_undefined_function_is_a_build_error(scene: Scene) {
     );
 }
 
-fn bad_options_are_told_apart(scene: Scene) {
+fn bad_options_are_told_apart(fixture: Fixture) {
     for option in ["-cl-no-such-option", "-fno-such-option", "--help"] {
-        let error = scene.opencl(EMPTY, option).unwrap_err();
+        let error = fixture.opencl(EMPTY, option).unwrap_err();
         assert!(
             matches!(&error, CompileError::InvalidOptions { reason } if reason.contains(option)),
             "{error}"
         );
     }
     let source = Source::text(Language::OpenCl, EMPTY).header("../out.h", "");
-    assert_mentions(scene.compile(&source, "").unwrap_err(), &["../out.h"]);
+    assert_mentions(fixture.compile(&source, "").unwrap_err(), &["../out.h"]);
     assert_mentions(
-        scene.opencl(EMPTY, "-mcpu=gfx999").unwrap_err(),
+        fixture.opencl(EMPTY, "-mcpu=gfx999").unwrap_err(),
         &["gfx999"],
     );
     // A shell would expand the value.
-    let compiled = scene.opencl(
+    let compiled = fixture.opencl(
         "kernel void k() { _Static_assert(sizeof(S) == 10, \"\"); }",
         r#"-D 'S="$(true) *"'"#,
     );
     assert_eq!(name(&compiled.unwrap()), "k");
 }
 
-fn sources_as_people_save_them(scene: Scene) {
+fn sources_as_people_save_them(fixture: Fixture) {
     let clean = "#define ONE \\\n 1\nkernel void k(global int *p) { *p = ONE + __LINE__; }\n";
-    let expected = scene.opencl(clean, "").unwrap().code_object;
+    let expected = fixture.opencl(clean, "").unwrap().code_object;
     let utf16 = [0xfeff]
         .into_iter()
         .chain(clean.encode_utf16())
@@ -188,8 +188,8 @@ fn sources_as_people_save_them(scene: Scene) {
         clean.replace("\nkernel", "\n\u{feff}kernel").into(),
         utf16,
     ] {
-        let compiled = scene
-            .compile(&file(&scene.write("-\u{fc}ber \"x\".CL", text)), "")
+        let compiled = fixture
+            .compile(&file(&fixture.write("-\u{fc}ber \"x\".CL", text)), "")
             .unwrap();
         assert_eq!(
             (compiled.log, compiled.code_object == expected),
@@ -198,36 +198,36 @@ fn sources_as_people_save_them(scene: Scene) {
     }
 }
 
-fn headers_are_found_in_order(scene: Scene) {
-    let path = scene.write(
+fn headers_are_found_in_order(fixture: Fixture) {
+    let path = fixture.write(
         "src/k.cl",
         "#include \"n.h\"\n#include \"../up.h\"\nkernel void NAME() {}",
     );
-    scene.write("up.h", "");
-    scene.write("include/n.h", "#define NAME searched");
-    let options = scene.include("include");
+    fixture.write("up.h", "");
+    fixture.write("include/n.h", "#define NAME searched");
+    let options = fixture.include("include");
     assert_eq!(
-        name(&scene.compile(&file(&path), &options).unwrap()),
+        name(&fixture.compile(&file(&path), &options).unwrap()),
         "searched"
     );
-    scene.write("src/n.h", "#define NAME beside");
+    fixture.write("src/n.h", "#define NAME beside");
     assert_eq!(
-        name(&scene.compile(&file(&path), &options).unwrap()),
+        name(&fixture.compile(&file(&path), &options).unwrap()),
         "beside"
     );
     let source = file(&path)
         .header("n.h", "#define NAME first")
         .header("n.h", "#define NAME second");
-    assert_eq!(name(&scene.compile(&source, &options).unwrap()), "first");
+    assert_eq!(name(&fixture.compile(&source, &options).unwrap()), "first");
 }
 
-fn output_has_no_temporary_path(mut scene: Scene) {
-    scene.set("IRONWAVE_CACHE_MIB", "0");
+fn output_has_no_temporary_path(mut fixture: Fixture) {
+    fixture.set("IRONWAVE_CACHE_MIB", "0");
     let source = Source::text(Language::OpenCl, "#include \"h.h\"").header(
         "h.h",
         "constant char where[] = __FILE__; kernel void k() {}",
     );
-    let [first, second] = [(); 2].map(|()| scene.compile(&source, "-g").unwrap());
+    let [first, second] = [(); 2].map(|()| fixture.compile(&source, "-g").unwrap());
     assert!(!second.cached && first.code_object == second.code_object);
     assert_eq!(
         load(&first).variable("where").unwrap().size,
@@ -235,12 +235,12 @@ fn output_has_no_temporary_path(mut scene: Scene) {
     );
 }
 
-fn hip_with_and_without_its_header(scene: Scene) {
+fn hip_with_and_without_its_header(fixture: Fixture) {
     let body =
         "template <int N> __global__ void k(float *p) { printf(\"%f\", sinf(p[threadIdx.x + N])); }
         template __global__ void k<3>(float *);";
     let bare = Source::text(Language::Hip, body);
-    let compiled = scene.compile(&bare, "").unwrap();
+    let compiled = fixture.compile(&bare, "").unwrap();
     assert_eq!(
         (name(&compiled), compiled.log.as_str()),
         ("_Z1kILi3EEvPf".into(), "")
@@ -250,22 +250,22 @@ fn hip_with_and_without_its_header(scene: Scene) {
             .hidden_arg(Hidden::HostcallBuffer)
             .is_some()
     );
-    assert!(scene.compile(&bare, "").unwrap().cached);
+    assert!(fixture.compile(&bare, "").unwrap().cached);
     let whole =
         format!("#include <hip/hip_runtime.h>\n{body}\nint main() {{ k<3><<<1, 1>>>(nullptr); }}");
     assert_eq!(
         name(
-            &scene
-                .compile(&file(&scene.write("k.hip", whole)), "-O1")
+            &fixture
+                .compile(&file(&fixture.write("k.hip", whole)), "-O1")
                 .unwrap()
         ),
         "_Z1kILi3EEvPf"
     );
 }
 
-fn bundles_from_clang_load(scene: Scene) {
-    let code = scene.opencl(EMPTY, "").unwrap().code_object;
-    let inputs = [scene.write("host", ""), scene.write("device", &code)];
+fn bundles_from_clang_load(fixture: Fixture) {
+    let code = fixture.opencl(EMPTY, "").unwrap().code_object;
+    let inputs = [fixture.write("host", ""), fixture.write("device", &code)];
     for compress in [None, Some("--compress")] {
         let status = Command::new(beside_clang("clang-offload-bundler").unwrap())
             .args([
@@ -279,10 +279,10 @@ fn bundles_from_clang_load(scene: Scene) {
             )
             .args(compress)
             .arg("--output")
-            .arg(scene.path("bundle"))
+            .arg(fixture.path("bundle"))
             .status();
         assert!(status.unwrap().success());
-        let bundle = fs::read(scene.path("bundle")).unwrap();
+        let bundle = fs::read(fixture.path("bundle")).unwrap();
         assert_eq!(bundle.starts_with(b"CCOB"), compress.is_some());
         assert_eq!(
             CodeObject::parse(&bundle, &Target::gfx90a()).unwrap().elf(),

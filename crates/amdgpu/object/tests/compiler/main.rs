@@ -29,9 +29,9 @@ struct Tools {
     bundler: Need,
 }
 
-fn trial(name: &str, Need(reason, present): Need, test: fn(Scene)) -> Trial {
+fn trial(name: &str, Need(reason, present): Need, test: fn(Fixture)) -> Trial {
     let trial = Trial::test(name, move || {
-        test(Scene::new());
+        test(Fixture::new());
         Ok(())
     });
     if present {
@@ -95,24 +95,24 @@ fn main() {
 }
 
 /// A directory with an awkward name, and a compiler whose cache is in it.
-struct Scene {
+struct Fixture {
     dir: TempDir,
     variables: Vec<(OsString, OsString)>,
 }
 
-impl Scene {
+impl Fixture {
     fn new() -> Self {
         let dir = tempfile::Builder::new()
             .prefix("caf\u{e9} $x; #")
             .tempdir()
             .unwrap();
-        let mut scene = Self {
+        let mut fixture = Self {
             dir,
             variables: std::env::vars_os().collect(),
         };
-        scene.set("IRONWAVE_CACHE_DIR", scene.path("cache"));
-        scene.set("IRONWAVE_CACHE_MIB", "");
-        scene
+        fixture.set("IRONWAVE_CACHE_DIR", fixture.path("cache"));
+        fixture.set("IRONWAVE_CACHE_MIB", "");
+        fixture
     }
 
     fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -145,7 +145,7 @@ impl Scene {
         self.compile(&Source::text(Language::OpenCl, text), options)
     }
 
-    /// The option that searches a directory of the scene for headers.
+    /// The option that searches a directory of the fixture for headers.
     fn include(&self, name: &str) -> String {
         format!(" -I \"{}\" ", self.path(name).display())
     }

@@ -8,7 +8,7 @@ use ironwave_amdgpu::CompileError;
 use ironwave_amdgpu::rtc::Program;
 use libtest_mimic::Trial;
 
-use crate::{Need, Scene, Tools, trials};
+use crate::{Fixture, Need, Tools, trials};
 
 pub fn trials(tools: &Tools) -> Vec<Trial> {
     let rocm6 = Need(
@@ -28,10 +28,10 @@ fn built_ins() -> Option<PathBuf> {
     Some(root.join("lib/libhiprtc-builtins.so.6")).filter(|path| path.is_file())
 }
 
-fn hiprtc_leaves_options_to_clang(mut scene: Scene) {
-    scene.set("HIPRTC_COMPILE_OPTIONS_APPEND", " -DB=2  -DC=3");
+fn hiprtc_leaves_options_to_clang(mut fixture: Fixture) {
+    fixture.set("HIPRTC_COMPILE_OPTIONS_APPEND", " -DB=2  -DC=3");
     let program = Program::new("static_assert(A + B + C == 6 && __FAST_MATH__);");
-    let compile = |line: &str| program.compile_with(&scene.compiler(), line.split(' '));
+    let compile = |line: &str| program.compile_with(&fixture.compiler(), line.split(' '));
     let line = "-nocudainc -nocudalib -flegacy-pass-manager -x hip -Ofast --define-macro=A=1";
     assert_eq!(compile(line).unwrap().log, "");
     for option in ["--no-such-option", "-E", "-oelsewhere"] {
@@ -43,11 +43,11 @@ fn hiprtc_leaves_options_to_clang(mut scene: Scene) {
     }
 }
 
-fn a_missing_header_of_hip_says_where_to_get_it(scene: Scene) {
+fn a_missing_header_of_hip_says_where_to_get_it(fixture: Fixture) {
     let advice = |header: &str| {
         let program = Program::new(format!("#include <{header}>"));
         let error = program
-            .compile_with(&scene.compiler(), ["-O0"])
+            .compile_with(&fixture.compiler(), ["-O0"])
             .unwrap_err();
         error.to_string().contains("set IRONWAVE_HIP_PATH")
     };
@@ -55,8 +55,8 @@ fn a_missing_header_of_hip_says_where_to_get_it(scene: Scene) {
 }
 
 /// The installation is laid out as from ROCm 7.14.
-fn hiprtc_declares_what_rocms_does_and_no_more(mut scene: Scene) {
-    let root = scene.path("core-6.3");
+fn hiprtc_declares_what_rocms_does_and_no_more(mut fixture: Fixture) {
+    let root = fixture.path("core-6.3");
     for dir in ["include/hip", "lib"] {
         fs::create_dir_all(root.join(dir)).unwrap();
     }
@@ -69,8 +69,8 @@ fn hiprtc_declares_what_rocms_does_and_no_more(mut scene: Scene) {
         root.join("lib/libhiprtc-builtins.so.6"),
     )
     .unwrap();
-    scene.set("HIP_PATH", scene.path(""));
-    let compile = |text: &str| Program::new(text).compile_with(&scene.compiler(), ["-Werror"]);
+    fixture.set("HIP_PATH", fixture.path(""));
+    let compile = |text: &str| Program::new(text).compile_with(&fixture.compiler(), ["-Werror"]);
     let own_names = "namespace std { template <class T> struct numeric_limits {}; }
         typedef char uint8_t[2];
         static_assert(HIP_VERSION_MINOR == 3);

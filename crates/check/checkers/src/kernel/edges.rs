@@ -10,7 +10,7 @@ use super::map::{self, Map};
 use super::shadow::{Point, Touch};
 
 const NONE: u32 = u32::MAX;
-/// With more entries than this, the launch's past is forgotten.
+/// With more entries than this, the launch's past is forgotten, which bounds the memory.
 const MAX_ENTRIES: usize = 4 << 20;
 /// The steps that searches may take: at first, and for each one.
 const FUEL: (u64, u64) = (64 << 20, 64);

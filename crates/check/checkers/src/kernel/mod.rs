@@ -1,5 +1,6 @@
 //! The checks inside one launch: races, bounds and barriers. `docs/checks-kernels.md` has the rules.
 
+mod atomics;
 mod barrier;
 mod bounds;
 mod code;
@@ -20,6 +21,7 @@ use std::ops::Range;
 
 use ironwave_amdgpu_isa::{Access, Wave};
 
+pub(crate) use self::atomics::ignored_atomic;
 pub(crate) use self::bounds::refused;
 use self::code::Facts;
 pub(crate) use self::failure::failed;

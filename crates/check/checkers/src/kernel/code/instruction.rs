@@ -243,8 +243,8 @@ mod tests {
 
     #[test]
     fn a_refused_instruction_ends_the_flow() {
-        let return_from_exception = read(&[0xbe80_1f00]);
-        assert_eq!(return_from_exception.successors().count(), 0);
+        let write_of_status = read(&[0xb900_f802]);
+        assert_eq!(write_of_status.successors().count(), 0);
     }
 
     #[test]

@@ -25,10 +25,10 @@ pub fn is_met((_, probe): Need) -> bool {
 pub fn trial(
     name: impl Into<String>,
     needs: &[(Need, bool)],
-    test: impl FnOnce(&Scene) + Send + 'static,
+    test: impl FnOnce(&Fixture) + Send + 'static,
 ) -> Trial {
     let trial = Trial::test(name, || {
-        test(&Scene(tempfile::tempdir()?));
+        test(&Fixture(tempfile::tempdir()?));
         Ok(())
     });
     match needs.iter().find(|(_, is_met)| !is_met) {
@@ -39,7 +39,7 @@ pub fn trial(
     }
 }
 
-pub struct Scene(TempDir);
+pub struct Fixture(TempDir);
 
 pub struct Checked {
     pub status: Option<i32>,
@@ -48,7 +48,7 @@ pub struct Checked {
     pub report: Report,
 }
 
-impl Scene {
+impl Fixture {
     pub fn path(&self) -> &Path {
         self.0.path()
     }

@@ -17,12 +17,12 @@ const UNOPTIMISED: [&str; 4] = [
     "profile.dev.package.ironwave-backend-sim.opt-level=0",
 ];
 
-pub(super) struct Scene {
+pub(super) struct Fixture {
     directory: PathBuf,
     pub is_release: bool,
 }
 
-impl Scene {
+impl Fixture {
     pub fn new(is_release: bool) -> Result<Self> {
         // Cargo keeps a clone for each URL, so a checkout always gets the same one.
         let checkout = BuildHasherDefault::<DefaultHasher>::new().hash_one(crate::root());
@@ -31,20 +31,20 @@ impl Scene {
         let _ = fs::remove_dir_all(&directory);
         let created = fs::create_dir(&directory);
         created.with_context(|| format!("cannot create {}", directory.display()))?;
-        let scene = Self {
+        let fixture = Self {
             directory,
             is_release,
         };
-        scene.snapshot()?;
+        fixture.snapshot()?;
         if !is_release {
-            scene.borrow_dependencies()?;
+            fixture.borrow_dependencies()?;
         }
         // The linker finds these first, so a build that needs an SDK fails although it is installed.
-        fs::create_dir(scene.path("lib"))?;
+        fs::create_dir(fixture.path("lib"))?;
         for library in ["libOpenCL.so", "libamdhip64.so", "libhiprtc.so"] {
-            fs::write(scene.path("lib").join(library), "must not be linked")?;
+            fs::write(fixture.path("lib").join(library), "must not be linked")?;
         }
-        Ok(scene)
+        Ok(fixture)
     }
 
     /// Takes every file that is not ignored, whether or not the checkout is a repository.
