@@ -69,11 +69,10 @@ struct Apply<M>(Operands, PhantomData<fn(M)>);
 
 impl<M: Meaning> VectorStep for Apply<M> {
     #[inline(always)]
-    #[allow(
-        clippy::needless_range_loop,
-        reason = "iterators keep the results out of registers"
-    )]
     fn run<S: Simd>(&self, simd: S, wave: &mut Wave, _: &mut Context<'_>) -> Result<(), Fault> {
+        if const { M::SIGNATURE.result.dwords() == 2 } {
+            return self.run_wide(simd, wave);
+        }
         let (operands, rows) = (&self.0, &wave.rows);
         let (lanes, flags_in) = (
             wave.mask(operands.lanes),
@@ -89,40 +88,97 @@ impl<M: Meaning> VectorStep for Apply<M> {
             0 => (S::Packed::zeroed(), S::Packed::zeroed(), 0),
             _ => each::<S, M>(simd, [low, high], 1, (flags_in >> 32) as u32),
         };
-        let (results, flags) = (
-            [[lower.0, upper.0], [lower.1, upper.1]],
-            join(upper.2, lower.2),
-        );
         if M::SIGNATURE.gives_flag {
-            operands.set_flags(wave, flags, lanes);
+            operands.set_flags(wave, join(upper.2, lower.2), lanes);
         }
-        let dwords = const { M::SIGNATURE.result.dwords() as usize };
-        if dwords == 0 {
+        if const { M::SIGNATURE.result.dwords() == 0 } {
             return Ok(());
         }
 
-        // Most results go straight to their registers, with no call. The others wait in spare ones.
-        let has_nans =
-            M::SETTLES_NANS && may_have_nans(simd, M::SIGNATURE.result, results[dwords - 1]);
-        if !has_nans && let Some(rows) = wave.rows.existing(operands.dst, dwords) {
-            for n in 0..dwords {
-                match lanes == wave.all_lanes {
-                    true => rows[n].0 = bytemuck::cast(results[n]),
-                    false => simd.blend_packed(&mut rows[n], results[n], lanes),
-                }
+        // Most results go straight to their register, with no call. The others wait in a spare one.
+        let result = [lower.0, upper.0];
+        let has_nans = M::SETTLES_NANS && may_have_nans(simd, M::SIGNATURE.result, result);
+        if !has_nans && let Some([row]) = wave.rows.existing(operands.dst, 1) {
+            match lanes == wave.all_lanes {
+                true => row.0 = bytemuck::cast(result),
+                false => simd.blend_packed(row, result, lanes),
             }
             return Ok(());
         }
-        if let Some(rows) = wave.rows.existing(SPARE, dwords) {
-            for n in 0..dwords {
-                rows[n].0 = bytemuck::cast(results[n]);
-            }
+        if let Some([row]) = wave.rows.existing(SPARE, 1) {
+            row.0 = bytemuck::cast(result);
         }
         wave.waiting = Waiting { lanes, has_nans };
         simd.outlined(
             #[inline(always)]
             move || operands.finish(simd, wave),
         )
+    }
+}
+
+impl<M: Meaning> Apply<M> {
+    /// A 64-bit result for all lanes does not fit the host's registers, so each half is stored by
+    /// itself. No lane reads another's sources.
+    #[inline(always)]
+    fn run_wide<S: Simd>(&self, simd: S, wave: &mut Wave) -> Result<(), Fault> {
+        let (operands, mut waiting) = (&self.0, Waiting::default());
+        let (lanes, flags_in) = (
+            wave.mask(operands.lanes),
+            wave.scalars.pair(operands.mask_in),
+        );
+        let lower = self.half(simd, &mut wave.rows, (0, lanes, flags_in), &mut waiting);
+        let upper = match (lanes >> 32) as u32 {
+            0 => 0,
+            _ => self.half(simd, &mut wave.rows, (1, lanes, flags_in), &mut waiting),
+        };
+        if M::SIGNATURE.gives_flag {
+            operands.set_flags(wave, join(upper, lower), lanes);
+        }
+        if waiting.lanes == 0 {
+            return Ok(());
+        }
+        wave.waiting = waiting;
+        simd.outlined(
+            #[inline(always)]
+            move || operands.finish(simd, wave),
+        )
+    }
+
+    /// Runs one half of the `lanes`, and returns its flags.
+    #[inline(always)]
+    fn half<S: Simd>(
+        &self,
+        simd: S,
+        rows: &mut Rows,
+        (half, lanes, flags_in): (usize, u64, u64),
+        waiting: &mut Waiting,
+    ) -> u32 {
+        let (operands, own) = (&self.0, u64::from(u32::MAX) << (32 * half));
+        let [a, b, c] = &operands.low;
+        let low = [rows.operand(a), rows.operand(b), rows.operand(c)];
+        let [a, b, c] = &operands.high;
+        let high = [rows.operand(a), rows.operand(b), rows.operand(c)];
+        let (bottom, top, flags) =
+            each::<S, M>(simd, [low, high], half, (flags_in >> (32 * half)) as u32);
+        let has_nans = M::SETTLES_NANS && may_have_nans(simd, M::SIGNATURE.result, [top; 2]);
+        let store = |row: &mut Row, value| {
+            row.0.as_chunks_mut::<32>().0[half] = bytemuck::cast::<S::Packed, _>(value)
+        };
+        if !has_nans && let Some([low, high]) = rows.existing(operands.dst, 2) {
+            if lanes & own == own {
+                store(low, bottom);
+                store(high, top);
+            } else {
+                simd.blend_half(low, half, bottom, lanes);
+                simd.blend_half(high, half, top, lanes);
+            }
+        } else if let Some([low, high]) = rows.existing(SPARE, 2) {
+            store(low, bottom);
+            store(high, top);
+            waiting.lanes |= lanes & own;
+            waiting.has_nans |= has_nans;
+        }
+        flags
     }
 }
 

@@ -16,8 +16,14 @@ pub(super) trait Simd: Copy {
     fn expand(self, mask: u32) -> Half;
     /// The top bit of each lane.
     fn compress(self, half: &Half) -> u32;
+    /// Copies the lanes of `mask` to one half of a row.
+    fn blend_half(self, to: &mut Row, half: usize, from: Self::Packed, mask: u64);
     /// Copies the lanes of `mask`.
-    fn blend_packed(self, to: &mut Row, from: [Self::Packed; 2], mask: u64);
+    #[inline(always)]
+    fn blend_packed(self, to: &mut Row, from: [Self::Packed; 2], mask: u64) {
+        self.blend_half(to, 0, from[0], mask);
+        self.blend_half(to, 1, from[1], mask);
+    }
     #[inline(always)]
     fn blend(self, to: &mut Row, from: &Row, mask: u64) {
         match mask {
@@ -64,8 +70,9 @@ impl Simd for Portable {
         (half.iter().rev()).fold(0, |mask, &lane| mask << 1 | lane >> 31)
     }
 
-    fn blend_packed(self, to: &mut Row, from: [Half; 2], mask: u64) {
-        crate::memory::active(mask).for_each(|lane| to.0[lane] = from[lane / 32][lane % 32]);
+    fn blend_half(self, to: &mut Row, half: usize, from: Half, mask: u64) {
+        let lanes = crate::memory::active(mask).filter(|lane| lane / 32 == half);
+        lanes.for_each(|lane| to.0[lane] = from[lane % 32]);
     }
 
     fn has_nan(self, row: [u32; 64]) -> bool {
@@ -267,16 +274,19 @@ mod avx2 {
         }
 
         #[inline(always)]
-        fn blend_packed(self, to: &mut Row, from: [Self::Packed; 2], mask: u64) {
-            let from: [__m256; 8] = cast(from);
-            for (group, to) in vectors_mut(to).iter_mut().enumerate() {
+        fn blend_half(self, to: &mut Row, half: usize, from: Self::Packed, mask: u64) {
+            let from: [__m256; 4] = cast(from);
+            for (group, to) in vectors_mut(to).as_chunks_mut::<4>().0[half]
+                .iter_mut()
+                .enumerate()
+            {
                 // SAFETY: `self` proves the features, and `to` is a reference. Reading it as
                 // volatile keeps this from becoming a masked store, which is slow on AMD processors.
                 *to = unsafe {
                     _mm256_castps_si256(_mm256_blendv_ps(
                         _mm256_castsi256_ps(std::ptr::read_volatile(to)),
                         from[group],
-                        _mm256_castsi256_ps(self.top_bits(mask, group)),
+                        _mm256_castsi256_ps(self.top_bits(mask, 4 * half + group)),
                     ))
                 };
             }
