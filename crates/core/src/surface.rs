@@ -6,3 +6,5 @@ pub use crate::memory::{AddressMap, HostBlock, Mapping, Reservation};
 pub use crate::queue_set::QueueSet;
 #[doc(hidden)]
 pub use crate::sync::lock;
+#[doc(hidden)]
+pub use crate::workers::without_signals;

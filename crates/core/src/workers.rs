@@ -130,7 +130,7 @@ impl Pool {
         let thread = thread::Builder::new()
             .name("ironwave".into())
             .stack_size(STACK_SIZE);
-        if let Err(error) = thread.spawn(move || pool.serve()) {
+        if let Err(error) = without_signals(|| thread.spawn(move || pool.serve())) {
             tracing::warn!(%error, "cannot start a thread, so the caller does its work");
             let job = lock(&self.state).jobs.pop_back();
             job.into_iter().for_each(shield);
@@ -156,6 +156,45 @@ impl Pool {
             if state.jobs.is_empty() {
                 return;
             }
+        }
+    }
+}
+
+/// Calls `spawn`, whose threads then take none of the signals that are sent to the process. A
+/// program's handlers and its `sigwait` expect those on its own threads.
+pub fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
+    #[cfg(all(target_os = "linux", not(miri)))]
+    let _blocked = signals::Blocked::new();
+    spawn()
+}
+
+#[cfg(all(target_os = "linux", not(miri)))]
+mod signals {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, sigset_t};
+
+    /// Holds the calling thread's earlier mask.
+    pub struct Blocked(sigset_t);
+
+    impl Blocked {
+        /// Blocks all signals but those that a thread raises itself.
+        pub fn new() -> Self {
+            // SAFETY: zeros are a set, and each call gets sets that live through it.
+            unsafe {
+                let [mut blocked, mut before]: [sigset_t; 2] = std::mem::zeroed();
+                libc::sigfillset(&mut blocked);
+                for own in [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
+                    libc::sigdelset(&mut blocked, own);
+                }
+                libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+                Self(before)
+            }
+        }
+    }
+
+    impl Drop for Blocked {
+        fn drop(&mut self) {
+            // SAFETY: the set is valid, and the old one is not asked for.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };
         }
     }
 }

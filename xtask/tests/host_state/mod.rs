@@ -21,8 +21,10 @@ pub fn host_state_and_kernels_stay_apart(fixture: &Fixture) {
     for task in [&["run"][..], &CHECK] {
         let output = text(start(fixture, task, &["./state", "modes"]));
         assert_eq!(output, "0.1 0.3\n".repeat(5) + "done\n");
-        let output = text(start(fixture, task, &["./state", "small_stack"]));
-        assert_eq!(output, "0.1 0.3\ndone\n");
+        for case in ["small_stack", "awaited_signal"] {
+            let output = text(start(fixture, task, &["./state", case]));
+            assert_eq!(output, "0.1 0.3\ndone\n");
+        }
     }
 }
 

@@ -229,7 +229,7 @@ static void *sleep_early(void *which) {
     __attribute__((cleanup(tidy))) int kind = (volatile pid_t *)which - sleepers;
     *(volatile pid_t *)which = gettid();
     if (kind == 0) REQUIRE(nanosleep(&page.time, NULL) == 0);
-    if (kind == 1) REQUIRE(poll(&page.polled, 1, 900) == 0 && page.polled.revents == 0);
+    if (kind == 1) REQUIRE(poll(&page.polled, 1, 3000) == 0 && page.polled.revents == 0);
     if (kind >= 2) REQUIRE(usleep(2000000000) == -1 && errno == EINTR);
     return NULL;
 }
@@ -237,7 +237,7 @@ static void *sleep_early(void *which) {
 // They sleep before the first watch. One that began again would read its time again.
 static void early_sleepers(void) {
     pthread_t threads[4];
-    page.time.tv_nsec = 900000000;
+    page.time.tv_sec = 3;
     page.polled = (struct pollfd){ends[0], POLLIN, -1};
     signal(SIGUSR1, ignore);
     for (int at = 0; at < 4; at++) pthread_create(threads + at, NULL, sleep_early, (void *)(sleepers + at));

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fenv.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -118,6 +119,16 @@ static void small_stack(void) {
     pthread_join(thread, NULL);
 }
 
+// The runtime's threads start while the signal is still unblocked. One that took it would die.
+static void awaited_signal(void) {
+    sigset_t set;
+    int taken;
+    do_everything(NULL);
+    sigemptyset(&set), sigaddset(&set, SIGTERM);
+    REQUIRE(pthread_sigmask(SIG_BLOCK, &set, NULL) == 0 && kill(getpid(), SIGTERM) == 0);
+    REQUIRE(sigwait(&set, &taken) == 0 && taken == SIGTERM);
+}
+
 static int first_word_of_new_memory(void) {
     open_device();
     int *words = clSVMAlloc(context, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, 64, 0);
@@ -131,6 +142,7 @@ int main(int argc, char **argv) {
     REQUIRE(argc == 2);
     if (strcmp(argv[1], "modes") == 0) modes();
     if (strcmp(argv[1], "small_stack") == 0) small_stack();
+    if (strcmp(argv[1], "awaited_signal") == 0) awaited_signal();
     if (strcmp(argv[1], "needs_zeros") == 0) REQUIRE(first_word_of_new_memory() == 0);
     if (strcmp(argv[1], "fails_anyway") == 0) REQUIRE(first_word_of_new_memory() == 1);
     puts("done");

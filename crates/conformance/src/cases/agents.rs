@@ -1,8 +1,9 @@
 //! What agents are told.
 
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use ironwave_core::surface::lock;
 use ironwave_core::{Agent, AgentId, Error, Interests, MemoryKind, Notice, Queue, Result, Stamp};
 
 use crate::fixture::{Fixture, LEN, PATIENCE, eventually};
@@ -32,10 +33,7 @@ impl Recorder {
     }
 
     pub fn notices(&self) -> Vec<Notice> {
-        self.notices
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
+        lock(&self.notices).clone()
     }
 
     /// The notices once `count` commands have ended.
@@ -59,7 +57,7 @@ impl Agent for Recorder {
     }
 
     fn notify(&self, notice: &Notice, _: Stamp) {
-        let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut notices = lock(&self.notices);
         notices.push(notice.clone());
     }
 }
@@ -155,7 +153,7 @@ fn commands_are_timed_on_the_clock_of_the_stamps(f: &Fixture) -> Result<()> {
         }
 
         fn notify(&self, notice: &Notice, stamp: Stamp) {
-            let mut list = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut list = lock(&self.0);
             match notice {
                 Notice::CommandEnqueued { .. } => list.push(stamp.time),
                 Notice::CommandFinished {
@@ -171,7 +169,7 @@ fn commands_are_timed_on_the_clock_of_the_stamps(f: &Fixture) -> Result<()> {
     let fill = queue.fill(&queue.buffer::<u32>(1 << 20)?, 7)?;
     fill.wait()?;
     f.runtime.detach(id);
-    let list = times.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let list = lock(&times.0);
     assert!(list.len() == 4 && list.is_sorted(), "{list:?}");
     assert!(fill.timestamps().is_err(), "the program asked for none");
     Ok(())
@@ -201,7 +199,7 @@ fn an_agent_may_enqueue_and_wait(f: &Fixture) -> Result<()> {
         }
 
         fn notify(&self, notice: &Notice, _: Stamp) {
-            let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut slot = lock(&self.0);
             if let Some(queue) = slot.take_if(|_| variant(notice) == "CommandFinished") {
                 let work = || {
                     let buffer = queue.upload(&[1_u32, 2, 3])?;

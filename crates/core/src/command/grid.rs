@@ -8,10 +8,16 @@ const CHOSEN_GROUP: usize = 256;
 const POOR_GROUP: usize = 32;
 
 /// A size or a position in one, two or three dimensions, made from a `usize` or an array of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub struct Dims {
     values: [usize; 3],
     count: usize,
+}
+
+impl PartialEq for Dims {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_slice() == other.as_slice()
+    }
 }
 
 impl Dims {

@@ -3,9 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::sync::{Arc, Mutex, Once, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, Once, mpsc};
 
 use ironwave_core::backend::panic_message;
+use ironwave_core::surface::lock;
 use ironwave_core::{Error, Runtime};
 use ironwave_explore::{Ending, Failure, Journal, Outcome, Request, Subject};
 use ironwave_report::{Finding, Kind, Report, Schedule, SourceLine};
@@ -85,12 +86,7 @@ impl Subject for Attempts<'_> {
             if request.leaves_zeros {
                 simulator.leave_zeros();
             }
-            let sink = move |entry| {
-                theirs
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .add(entry)
-            };
+            let sink = move |entry| lock(&theirs).add(entry);
             simulator.watch(Watcher {
                 sink: Box::new(sink),
                 is_detailed: request.is_detailed,
@@ -102,7 +98,7 @@ impl Subject for Attempts<'_> {
             simulator.conclude();
             Ok(failure)
         }))?;
-        let mut journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut journal = lock(&journal);
         let mut journals = vec![std::mem::take(&mut *journal)];
         journals.extend(others.into_journals());
         Ok(Outcome {

@@ -186,7 +186,9 @@ fn each_on_a_thread<T: Send>(jobs: impl Iterator<Item = T>, work: impl Fn(T) + S
     thread::scope(|scope| {
         for _ in 1..count {
             let builder = thread::Builder::new().name("ironwave-waves".into());
-            if builder.spawn_scoped(scope, serve).is_err() {
+            if ironwave_core::surface::without_signals(|| builder.spawn_scoped(scope, serve))
+                .is_err()
+            {
                 break;
             }
         }
