@@ -28,7 +28,9 @@ const LOOK_BACK: u64 = 256;
 #[derive(Default)]
 pub(super) struct Logged {
     repeats: u64,
-    callers: Option<Callers>,
+    /// All zeros if they were not needed. Moving an `Option` of them would call `memcpy`, which a
+    /// sanitizer takes over, and cannot run on a thread that is ending.
+    callers: Callers,
 }
 
 impl Trap<'_> {
@@ -79,7 +81,10 @@ impl Trap<'_> {
             self.step();
         } else {
             drop(state);
-            let callers = logged.callers.unwrap_or_else(|| self.callers(address));
+            let callers = match logged.callers.0[0] {
+                0 => self.callers(address),
+                _ => logged.callers,
+            };
             self.lock().lapse(self.slot, address, action, &callers);
         }
         true
@@ -98,10 +103,12 @@ impl Trap<'_> {
             pc,
         };
         let (owners, repeats) = self.lock().merge(self.slot, &seen);
-        let mut callers = None;
+        let mut callers = Callers::default();
         for id in owners.into_iter().filter(|id| *id != 0) {
-            let callers = callers.get_or_insert_with(|| self.callers(seen.bytes.start));
-            self.lock().append(id, self.slot, &seen, callers);
+            if callers.0[0] == 0 {
+                callers = self.callers(seen.bytes.start);
+            }
+            self.lock().append(id, self.slot, &seen, &callers);
         }
         Logged { repeats, callers }
     }
