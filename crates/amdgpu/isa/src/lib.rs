@@ -18,6 +18,8 @@
 
 pub mod abi;
 mod code;
+#[macro_use]
+mod entry;
 mod gfx9;
 pub mod inst;
 mod interpret;

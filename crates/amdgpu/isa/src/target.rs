@@ -1,26 +1,79 @@
 //! The GPU that code is decoded for, the width of a kernel's waves, and the host instructions
 //! that run their lanes.
 
-/// A GPU architecture.
+/// An instruction set, named after one of the processors that have it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {
     /// CDNA 2 (Instinct MI200).
     Gfx90a,
+    /// CDNA 3 (Instinct MI300).
+    Gfx942,
+    /// CDNA 4 (Instinct MI350).
+    Gfx950,
+    /// RDNA 2 (Radeon RX 6000).
+    Gfx1030,
+    /// RDNA 3 (Radeon RX 7000).
+    Gfx1100,
+    /// RDNA 3.5 (Ryzen AI).
+    Gfx1151,
+    /// RDNA 4 (Radeon RX 9000).
+    Gfx1201,
 }
 
 impl Target {
-    /// The processor name.
-    pub fn name(self) -> &'static str {
+    /// Every instruction set.
+    pub const ALL: [Self; 7] = [
+        Self::Gfx90a,
+        Self::Gfx942,
+        Self::Gfx950,
+        Self::Gfx1030,
+        Self::Gfx1100,
+        Self::Gfx1151,
+        Self::Gfx1201,
+    ];
+
+    /// The instruction set of a processor, such as `gfx1102`.
+    pub fn of(processor: &str) -> Option<Self> {
+        let has = |target: &Self| target.processors().contains(&processor);
+        Self::ALL.into_iter().find(has)
+    }
+
+    /// The processors that have it, the one that it is named after first.
+    pub const fn processors(self) -> &'static [&'static str] {
         match self {
-            Self::Gfx90a => "gfx90a",
+            Self::Gfx90a => &["gfx90a"],
+            Self::Gfx942 => &["gfx942"],
+            Self::Gfx950 => &["gfx950"],
+            Self::Gfx1030 => &[
+                "gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036",
+            ],
+            Self::Gfx1100 => &["gfx1100", "gfx1101", "gfx1102", "gfx1103"],
+            Self::Gfx1151 => &["gfx1151", "gfx1150", "gfx1152", "gfx1153"],
+            Self::Gfx1201 => &["gfx1201", "gfx1200"],
+        }
+    }
+
+    /// The processor that it is named after.
+    pub const fn name(self) -> &'static str {
+        self.processors()[0]
+    }
+
+    /// The major version of its processors: 9 for CDNA, and 10, 11 or 12 for RDNA.
+    pub const fn generation(self) -> u8 {
+        match self {
+            Self::Gfx90a | Self::Gfx942 | Self::Gfx950 => 9,
+            Self::Gfx1030 => 10,
+            Self::Gfx1100 | Self::Gfx1151 => 11,
+            Self::Gfx1201 => 12,
         }
     }
 
     /// The sizes that its kernels can ask for, the compilers' default first.
     pub const fn wave_sizes(self) -> &'static [WaveSize] {
-        match self {
-            Self::Gfx90a => &[WaveSize::Wave64],
+        match self.generation() {
+            9 => &[WaveSize::Wave64],
+            _ => &[WaveSize::Wave32, WaveSize::Wave64],
         }
     }
 

@@ -1,0 +1,159 @@
+//! An entry of an opcode table: a number, a mnemonic and an [`Opcode`]. Every decoder has such tables.
+
+/// `number "mnemonic" entry,` for each opcode. A first `"prefix":` is put before every mnemonic.
+macro_rules! entries {
+    ($prefix:literal: $($number:literal $name:literal $entry:expr,)*) => {
+        &[$($entry.named($number, concat!($prefix, $name))),*]
+    };
+    ($($number:literal $name:literal $entry:expr,)*) => {
+        &[$($entry.named($number, $name)),*]
+    };
+}
+
+use crate::inst::{
+    Action, Alu, Control, Element, MatrixShape, MemoryOp, Move, Opcode, Part, Traits,
+};
+use crate::meaning::{Op, Type};
+
+pub const NOT_COMPUTE: &str = "it serves graphics, debuggers or trap handlers";
+
+/// One opcode, and what its number says about its operands that other targets say in fields.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub number: u32,
+    pub name: &'static str,
+    pub opcode: Opcode,
+    /// SOPK: its source is a literal.
+    pub has_literal: bool,
+    /// `ds_*2`: the elements that one unit of an offset counts.
+    pub pair_stride: Option<u32>,
+    /// DS: an atomic returns the old value.
+    pub returns: bool,
+    /// DS: the address is M0 plus the lane's number.
+    pub by_lane: bool,
+    /// SMEM: the base is a buffer descriptor.
+    pub has_descriptor: bool,
+    /// MUBUF: the channels of a format have 16 bits.
+    pub is_narrow: bool,
+}
+
+pub const fn entry(opcode: Opcode) -> Entry {
+    Entry {
+        number: 0,
+        name: "",
+        opcode,
+        has_literal: false,
+        pair_stride: None,
+        returns: false,
+        by_lane: false,
+        has_descriptor: false,
+        is_narrow: false,
+    }
+}
+
+pub const fn alu(op: Op, ty: Type) -> Alu {
+    Alu {
+        function: op.of(ty),
+        traits: Traits::empty(),
+    }
+}
+
+pub const fn scalar(op: Op, ty: Type) -> Entry {
+    entry(Opcode::Scalar(alu(op, ty)))
+}
+
+pub const fn vector(op: Op, ty: Type) -> Entry {
+    entry(Opcode::Vector(alu(op, ty)))
+}
+
+pub const fn control(control: Control) -> Entry {
+    entry(Opcode::Control(control))
+}
+
+pub const fn moving(kind: Move) -> Entry {
+    entry(Opcode::Move(kind))
+}
+
+pub const fn matrix(size: u8, depth: u8, element: Element, per_lane: u8) -> Entry {
+    entry(Opcode::Matrix(MatrixShape {
+        size,
+        depth,
+        element,
+        per_lane,
+    }))
+}
+
+pub const fn memory(action: Action, bytes: u32) -> Entry {
+    entry(Opcode::Memory(MemoryOp {
+        action,
+        bytes,
+        is_signed: false,
+        part: Part::WHOLE,
+    }))
+}
+
+pub const fn unsupported(reason: &'static str) -> Entry {
+    entry(Opcode::Unsupported(reason))
+}
+
+impl Entry {
+    pub const fn named(mut self, number: u32, name: &'static str) -> Self {
+        (self.number, self.name) = (number, name);
+        self
+    }
+
+    pub const fn with(mut self, traits: Traits) -> Self {
+        let (Opcode::Scalar(alu) | Opcode::Vector(alu)) = &mut self.opcode else {
+            panic!("only an ALU instruction has traits");
+        };
+        alu.traits = alu.traits.union(traits);
+        self
+    }
+
+    pub const fn access(&mut self) -> &mut MemoryOp {
+        match &mut self.opcode {
+            Opcode::Memory(op) => op,
+            _ => panic!("it is no memory instruction"),
+        }
+    }
+
+    pub const fn signed(mut self) -> Self {
+        self.access().is_signed = true;
+        self
+    }
+
+    pub const fn in_half(mut self, n: u8) -> Self {
+        self.access().part = Part::nth(n, 16);
+        self
+    }
+
+    pub const fn with_literal(mut self) -> Self {
+        self.has_literal = true;
+        self
+    }
+
+    pub const fn paired(mut self, stride: u32) -> Self {
+        self.pair_stride = Some(stride);
+        self
+    }
+
+    pub const fn returning(mut self) -> Self {
+        self.returns = true;
+        self
+    }
+
+    pub const fn by_lane(mut self) -> Self {
+        self.by_lane = true;
+        self
+    }
+
+    pub const fn through_descriptor(mut self) -> Self {
+        self.has_descriptor = true;
+        self
+    }
+
+    pub const fn narrow(mut self) -> Self {
+        self.is_narrow = true;
+        self
+    }
+}
