@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use crate::gfx9::Encoded;
-use crate::inst::Inst;
+use crate::inst::{Counter, Inst};
 use crate::interpret::{Block, Environment};
 use crate::micro::MicroOp;
 use crate::{InstructionError, Refusal, Target, Variant, Vectors, WaveSize, lower};
@@ -132,7 +132,9 @@ impl Text {
     fn decode(&self, pc: u64, wave_size: WaveSize) -> Result<Inst, InstructionError> {
         let encoded = self.encoded(pc)?;
         let inst = encoded.decode(wave_size, self.sram_ecc);
-        inst.map_err(|refusal| self.refused(refusal, pc, encoded.mnemonic()))
+        let mut inst = inst.map_err(|refusal| self.refused(refusal, pc, encoded.mnemonic()))?;
+        inst.counters = Counter::of(&inst, self.target.generation());
+        Ok(inst)
     }
 
     /// Appends the micro-ops of the instruction at `pc`, and returns its size.
@@ -143,7 +145,7 @@ impl Text {
         ops: &mut Vec<MicroOp>,
     ) -> Result<u32, InstructionError> {
         let inst = self.decode(pc, variant.wave_size())?;
-        let lowered = lower::lower(&inst, pc, variant, ops);
+        let lowered = lower::lower(&inst, pc, variant.on(self.target), ops);
         lowered.map_err(|refusal| self.refused(refusal, pc, inst.mnemonic))?;
         Ok(inst.size)
     }

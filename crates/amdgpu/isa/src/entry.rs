@@ -92,6 +92,17 @@ pub const fn memory(action: Action, bytes: u32) -> Entry {
     }))
 }
 
+pub const fn permute(backward: bool, reads_inactive: bool, within_halves: bool) -> Entry {
+    memory(
+        Action::Permute {
+            backward,
+            reads_inactive,
+            within_halves,
+        },
+        4,
+    )
+}
+
 pub const fn unsupported(reason: &'static str) -> Entry {
     entry(Opcode::Unsupported(reason))
 }

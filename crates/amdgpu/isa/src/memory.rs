@@ -132,6 +132,10 @@ pub enum AtomicOp {
     Sub,
     /// The operand minus memory.
     ReverseSub,
+    /// Memory minus the operand, or zero if that borrows.
+    ClampedSub,
+    /// Memory minus the operand, unless that borrows.
+    ConditionalSub,
     /// Signed minimum.
     SignedMin,
     /// Unsigned minimum.

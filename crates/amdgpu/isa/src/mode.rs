@@ -1,7 +1,7 @@
 //! The MODE register, and the rest of a wave's state that changes what an instruction means.
 
-use crate::WaveSize;
 use crate::meaning::Type;
+use crate::{Target, WaveSize};
 
 /// The direction in which inexact results are rounded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,6 +108,17 @@ impl Variant {
         };
         let mode = u64::from(mode.0 & FloatMode::EFFECTIVE);
         Self(mode | u64::from(index) << 32 | u64::from(wave_size.lanes()) << 48)
+    }
+
+    /// The same without the bits of MODE that mean something else on `target`.
+    pub(crate) fn on(self, target: Target) -> Self {
+        let indexing = FloatMode::INDEXING | FloatMode::SKIP_VECTOR;
+        let (cleared, set) = match target.generation() {
+            9 => (0, 0),
+            10 | 11 => (indexing, 0),
+            _ => (indexing | FloatMode::IEEE, FloatMode::DX10_CLAMP),
+        };
+        Self(self.0 & !u64::from(cleared) | u64::from(set))
     }
 
     pub(crate) fn mode(self) -> FloatMode {

@@ -22,6 +22,12 @@ pub enum Stop {
         /// Which barrier.
         pc: u64,
     },
+    /// `s_barrier_signal`: the wave has arrived at its group's barrier, and goes on. Its
+    /// `s_barrier_wait` then gives [`Stop::Barrier`].
+    Signal {
+        /// Where.
+        pc: u64,
+    },
     /// `ds_gws_barrier`: run the wave again when waves of other work-groups have arrived.
     GridBarrier {
         /// Where.

@@ -1,6 +1,8 @@
 //! The GPU that code is decoded for, the width of a kernel's waves, and the host instructions
 //! that run their lanes.
 
+use crate::inst::DescriptorLayout;
+
 /// An instruction set, named after one of the processors that have it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -66,6 +68,16 @@ impl Target {
             Self::Gfx1030 => 10,
             Self::Gfx1100 | Self::Gfx1151 => 11,
             Self::Gfx1201 => 12,
+        }
+    }
+
+    /// How its descriptors of buffers, images and samplers are arranged.
+    pub const fn descriptor_layout(self) -> DescriptorLayout {
+        match self.generation() {
+            9 => DescriptorLayout::Gfx9,
+            10 => DescriptorLayout::Gfx10,
+            11 => DescriptorLayout::Gfx11,
+            _ => DescriptorLayout::Gfx12,
         }
     }
 

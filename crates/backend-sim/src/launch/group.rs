@@ -165,7 +165,7 @@ impl Group {
         self.steps += steps;
         env.world.now += steps;
         match run.stop {
-            Stop::Budget | Stop::Trap { id: DEBUG_TRAP, .. } => {}
+            Stop::Budget | Stop::Signal { .. } | Stop::Trap { id: DEBUG_TRAP, .. } => {}
             Stop::End => self.end_wave(index),
             Stop::Barrier { .. } => self.hold_wave(index),
             Stop::GridBarrier { others, .. } if dispatch.cooperative => {

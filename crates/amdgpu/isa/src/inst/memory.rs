@@ -39,6 +39,10 @@ pub enum Action {
     Permute {
         /// Whether a lane reads.
         backward: bool,
+        /// Whether inactive lanes can be read.
+        reads_inactive: bool,
+        /// Whether each 32 lanes keep to themselves.
+        within_halves: bool,
     },
     /// Each active lane counts by one, and all receive the value from before the first.
     Count(AtomicOp),
@@ -113,18 +117,36 @@ pub enum Segment {
     Image,
 }
 
+/// How the descriptors of buffers, images and samplers are arranged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DescriptorLayout {
+    /// As on CDNA.
+    #[default]
+    Gfx9,
+    /// As on RDNA 2.
+    Gfx10,
+    /// As on RDNA 3.
+    Gfx11,
+    /// As on RDNA 4.
+    Gfx12,
+}
+
 /// Where an instruction accesses memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Addressing {
     /// How the rest is put together.
     pub segment: Segment,
-    /// Each lane's address, offset or first coordinate. Local memory with none is addressed by M0
-    /// and the lane's number.
+    /// Each lane's address, offset or first coordinate. With none, local memory is addressed by M0
+    /// and the lane's number, and global memory by the base and the lane's number.
     pub vector: Tuple,
+    /// The registers of an image's further coordinates, unless they follow the first.
+    pub further: [Tuple; 2],
     /// Each lane's record in a buffer.
     pub index: Tuple,
     /// The scalar base address or descriptor.
     pub base: Tuple,
+    /// How a descriptor's bits are arranged.
+    pub layout: DescriptorLayout,
     /// A scalar offset.
     pub scalar_offset: Tuple,
     /// A constant offset in bytes.
@@ -182,34 +204,4 @@ pub enum CacheControl {
     Invalidate(Cache),
     /// Earlier stores become visible to others.
     WriteBack(Cache),
-}
-
-/// A count of a wave's instructions that are not complete.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Counter {
-    /// Vector accesses to global and private memory (`vmcnt`).
-    VectorMemory,
-    /// Accesses to local memory, scalar accesses and messages (`lgkmcnt`).
-    LocalAndScalar,
-    /// Exports, and data on its way out of registers (`expcnt`).
-    Export,
-}
-
-/// A wait until counters have fallen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Wait([Option<u8>; 3]);
-
-impl Wait {
-    /// Waits for nothing.
-    pub const NONE: Self = Self([None; 3]);
-
-    /// How many instructions of `counter` may still be under way afterwards, if it waits for them.
-    pub fn limit(self, counter: Counter) -> Option<u8> {
-        self.0[counter as usize]
-    }
-
-    pub(crate) fn with(mut self, counter: Counter, limit: Option<u8>) -> Self {
-        self.0[counter as usize] = limit;
-        self
-    }
 }

@@ -3,6 +3,7 @@
 //! Nothing after the decoder looks at a mnemonic, an encoding or an operand's number, because
 //! targets rename and renumber all of those.
 
+mod counters;
 mod effects;
 mod matrix;
 mod memory;
@@ -10,11 +11,12 @@ mod modifiers;
 mod opcode;
 mod operand;
 
+pub use self::counters::{Counter, Wait};
 pub use self::effects::Effects;
 pub use self::matrix::{Element, MatrixBroadcast, MatrixShape};
 pub use self::memory::{
-    Action, Addressing, Cache, CacheControl, CachePolicy, Counter, ImageFormat, ImageVerb,
-    MemoryOp, Scope, Segment, Wait,
+    Action, Addressing, Cache, CacheControl, CachePolicy, DescriptorLayout, ImageFormat, ImageVerb,
+    MemoryOp, Scope, Segment,
 };
 pub use self::modifiers::{Dpp, LanePattern, Modifiers, Part, Rest, SourceModifiers};
 pub use self::opcode::{Alu, Condition, Control, HardwareRegister, Move, Opcode, Traits};
@@ -45,6 +47,10 @@ pub struct Inst {
     pub address: Addressing,
     /// How that access uses the caches.
     pub cache: CachePolicy,
+    /// The counters that count it until it is complete.
+    pub counters: &'static [Counter],
+    /// An instruction that is issued with it. Both read their sources before either writes.
+    pub dual: Option<Box<Inst>>,
 }
 
 impl Inst {
@@ -62,20 +68,8 @@ impl Inst {
             modifiers: Modifiers::default(),
             address: Addressing::default(),
             cache: CachePolicy::default(),
-        }
-    }
-
-    /// The counters that count it until it is complete.
-    pub fn counters(&self) -> &'static [Counter] {
-        use Counter::{LocalAndScalar, VectorMemory};
-        match (self.opcode, self.address.segment) {
-            (Opcode::Control(Control::Message { .. }), _) => &[LocalAndScalar],
-            (Opcode::Memory(_), Segment::Scalar | Segment::ScalarBuffer | Segment::Local) => {
-                &[LocalAndScalar]
-            }
-            (Opcode::Memory(_), Segment::Flat) => &[VectorMemory, LocalAndScalar],
-            (Opcode::Memory(_), _) => &[VectorMemory],
-            _ => &[],
+            counters: &[],
+            dual: None,
         }
     }
 }

@@ -91,6 +91,8 @@ pub struct Dpp {
     pub enabled: u64,
     /// Whether a lane with no source reads zero. Otherwise it is not written.
     pub zero_fills: bool,
+    /// Whether an inactive lane can be a source.
+    pub reads_inactive: bool,
 }
 
 /// Which lane each lane reads. A row is sixteen lanes.
@@ -98,6 +100,8 @@ pub struct Dpp {
 pub enum LanePattern {
     /// Two bits for each lane of four say which of them.
     Quad(u8),
+    /// Three bits for each lane of eight say which of them.
+    Octet(u32),
     /// The lane so many higher in the row, if there is one.
     RowShift(i8),
     /// The same, around the row.
@@ -130,6 +134,7 @@ impl LanePattern {
         };
         Some(match self {
             Self::Quad(choices) => lane & !3 | u32::from(choices) >> (lane % 4 * 2) & 3,
+            Self::Octet(choices) => lane & !7 | choices >> (lane % 8 * 3) & 7,
             Self::RowShift(by) => shifted(by, 16)?,
             Self::RowRotate(by) => rotated(by, 16),
             Self::WaveShift(by) => shifted(by, lanes)?,

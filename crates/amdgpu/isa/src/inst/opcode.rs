@@ -1,6 +1,7 @@
 //! What an instruction does, whatever a target calls it.
 
 use super::{MatrixShape, MemoryOp, Part, Wait};
+use crate::Clock;
 use crate::meaning::{Function, Type};
 
 /// An instruction without its operands.
@@ -69,6 +70,12 @@ bitflags::bitflags! {
         const TO_HIGH = 1 << 14;
         /// The first two sources are pairs, whose halves it can rearrange.
         const PAIRS = 1 << 15;
+        /// It is a function of floats in scalar registers, so it runs once, whatever EXEC is.
+        const UNIFORM = 1 << 28;
+        /// Its source is the high half of a register.
+        const FROM_HIGH = 1 << 29;
+        /// The bits that would negate its first two sources say whether they are signed.
+        const CHOOSES_SIGNS = 1 << 30;
     }
 }
 
@@ -127,6 +134,10 @@ pub enum HardwareRegister {
     MemoryBases,
     /// One that reads as zero here: the exceptions that occurred, or where the wave runs.
     Blank,
+    /// One that can also be written, to no effect here: the base of scratch, or how to schedule.
+    Unused,
+    /// One dword of a clock.
+    Clock(Clock, u8),
     /// One that is not simulated.
     Other,
 }
@@ -144,6 +155,8 @@ pub enum Control {
     Branch(Condition),
     /// Waits for the other waves of the work-group.
     Barrier,
+    /// Arrives at that barrier, and goes on.
+    Signal,
     /// Ends the wave.
     End,
     /// Sleeps for about as many cycles as the immediate says.
@@ -199,6 +212,19 @@ pub enum Move {
     WriteLane,
     /// Exchanges two registers.
     Swap,
+    /// Exchanges two halves of registers.
+    SwapShorts,
+    /// Each lane reads the one 32 away. In a wave of 32 it does nothing.
+    OtherHalf,
+    /// Each lane reads one of a row of sixteen, by four bits that its other sources have for it.
+    WithinRow {
+        /// Whether that is the row beside its own.
+        across: bool,
+        /// Whether each lane has its own bits. Otherwise two scalars have those of a row.
+        by_lane: bool,
+    },
+    /// A copy with these bits of M0 added to the numbers of its source and its destination.
+    Relative([Option<Part>; 2]),
     /// Makes a pair of one dword of each source.
     Pair,
     /// Copies an accumulation register to a vector register.
@@ -217,6 +243,7 @@ impl Move {
         match self {
             Self::Nothing => (0, [0; 3]),
             Self::ReadLane | Self::WriteLane => (1, [1, 1, 0]),
+            Self::WithinRow { by_lane, .. } => (1, [1, 1, (!by_lane).into()]),
             Self::Pair => (2, [2, 2, 0]),
             Self::QuadDifferences => (4, [2, 1, 4]),
             _ => (1, [1, 0, 0]),

@@ -171,6 +171,7 @@ impl Wave {
         let pc = base.wrapping_add(block.marks[block.len() - 1].pc);
         match exit {
             Exit::Barrier => Stop::Barrier { pc },
+            Exit::Signal => Stop::Signal { pc },
             Exit::GridBarrier(others) => Stop::GridBarrier {
                 pc,
                 others: self.rows.get(others).0[self.first_lane()],

@@ -5,7 +5,7 @@ use super::run::Context;
 use super::simd::Simd;
 use super::steps::{Steps, VectorStep};
 use crate::memory::active;
-use crate::micro::{Route, ScalarSource, Shuffle, Source};
+use crate::micro::{IndexedCopy, Route, ScalarSource, Shuffle, Source};
 use crate::register::{Sreg, Vreg};
 use crate::{Fault, Wave};
 
@@ -71,7 +71,7 @@ impl VectorStep for Fixed {
     fn run<S: Simd>(&self, simd: S, wave: &mut Wave, _: &mut Context<'_>) -> Result<(), Fault> {
         let exec = wave.exec();
         let mut found = self.has_source & exec;
-        if exec != wave.all_lanes {
+        if exec != wave.all_lanes && !self.op.reads_inactive {
             let mut is_active = Row::ZERO;
             simd.blend(&mut is_active, &Row([1; 64]), exec);
             found &= simd.equal(&self.gather(&is_active), 1);
@@ -92,7 +92,12 @@ impl VectorStep for Named {
     fn run<S: Simd>(&self, simd: S, wave: &mut Wave, _: &mut Context<'_>) -> Result<(), Fault> {
         let Self(op, source) = self;
         let (exec, mut data, mut moved) = (wave.exec(), Row::ZERO, Row::ZERO);
-        simd.blend(&mut data, wave.rows.operand(source), exec);
+        let readable = if op.reads_inactive {
+            wave.all_lanes
+        } else {
+            exec
+        };
+        simd.blend(&mut data, wave.rows.operand(source), readable);
         if let Route::Pull(lanes, offset) | Route::Push(lanes, offset) = op.route {
             let addresses = wave.rows.get(lanes);
             let other = |lane: usize| wave.lane(addresses.0[lane].wrapping_add(offset) >> 2);
@@ -100,8 +105,24 @@ impl VectorStep for Named {
                 Route::Pull(..) => (0..64).for_each(|lane| moved.0[lane] = data.0[other(lane)]),
                 _ => active(exec).for_each(|lane| moved.0[other(lane)] = data.0[lane]),
             }
+            if op.found != Sreg::SINK {
+                let has_source = |lane: usize| (readable >> other(lane) & 1) << lane;
+                wave.set_mask(op.found, active(exec).map(has_source).sum());
+            }
         }
         simd.blend(wave.rows.get_mut(op.dst), &moved, exec);
+        Ok(())
+    }
+}
+
+impl VectorStep for IndexedCopy {
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, wave: &mut Wave, _: &mut Context<'_>) -> Result<(), Fault> {
+        let (source, dst) = self.operands(self.indices.map(|index| wave.scalars.get(index)));
+        if let Some(dst) = dst {
+            let (value, exec) = (wave.rows.get(source).clone(), wave.exec());
+            simd.blend(wave.rows.get_mut(dst), &value, exec);
+        }
         Ok(())
     }
 }

@@ -80,6 +80,7 @@ impl<'a> Steps<'a> {
             MicroOp::ReadLane { dst, source, lane } => self.read_lane(dst, source, lane),
             MicroOp::WriteLane { dst, source, lane } => self.write_lane(dst, source, lane),
             MicroOp::MoveRelative(op) => self.move_relative(op),
+            MicroOp::IndexedCopy(op) => self.vector(op),
             MicroOp::Matrix(op) => self.matrix(op),
             MicroOp::Access(op) => self.access(op),
             MicroOp::ScalarAccess(op) => self.scalar_access(op),

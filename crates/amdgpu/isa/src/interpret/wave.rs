@@ -109,6 +109,14 @@ impl Wave {
         (self.scalars.span_mut(Sreg(first), count)).copy_from_slice(&values[..count]);
     }
 
+    /// Sets one of the sixteen registers of the trap handler's. From gfx12 on they bring a wave its
+    /// work-group's id.
+    #[inline]
+    pub fn set_trap_temporary(&mut self, index: u8, value: u32) {
+        let register = Sreg::TRAP_TEMPORARIES.plus((index % 16).into());
+        self.scalars.set(register, value);
+    }
+
     /// A vector register, by lane.
     pub fn vgpr(&self, index: u8) -> &[u32; 64] {
         &self.rows.get(Vreg::V0.plus(index.into())).0

@@ -25,6 +25,7 @@ impl Lowering<'_> {
             Control::Wait(wait) => self.push(MicroOp::Wait(wait)),
             Control::Branch(condition) => self.exit(branch(condition, to)),
             Control::Barrier => self.exit(Exit::Barrier),
+            Control::Signal => self.exit(Exit::Signal),
             Control::End => self.exit(Exit::End),
             Control::Sleep => self.exit(Exit::Sleep(immediate as u32)),
             Control::Message { halt } => {
@@ -49,6 +50,7 @@ impl Lowering<'_> {
                 self.compute(Op::Extract.of(Type::U32), &[value, first, width], dst);
             }
             Control::SetRegister(HardwareRegister::Mode, part) => self.set_mode(part, source),
+            Control::SetRegister(HardwareRegister::Unused, _) => {}
             Control::SetRegister(..) => {
                 return Err(Refusal::Unsupported(
                     "of the hardware registers only MODE can be written",
@@ -116,10 +118,15 @@ impl Lowering<'_> {
             HardwareRegister::MemoryBases => {
                 Constant(SHARED_APERTURE >> 48 << 16 | PRIVATE_APERTURE >> 48)
             }
-            HardwareRegister::Blank => Constant(0),
+            HardwareRegister::Blank | HardwareRegister::Unused => Constant(0),
+            HardwareRegister::Clock(clock, dword) => {
+                let time = self.scalar_temporary();
+                self.push(MicroOp::Clock(time, clock));
+                Register(time.plus(dword.into()))
+            }
             HardwareRegister::Other => {
                 return Err(Refusal::Unsupported(
-                    "only MODE, STATUS, TRAPSTS, HW_ID and SH_MEM_BASES can be read",
+                    "this hardware register is not simulated",
                 ));
             }
         })

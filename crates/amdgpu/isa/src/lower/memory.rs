@@ -14,7 +14,7 @@ use crate::micro::{
     Source, VectorAccess,
 };
 use crate::register::{Sreg, Vreg};
-use crate::{AccessKind, AtomicOp, Refusal};
+use crate::{AccessKind, AtomicOp, Refusal, WaveSize};
 
 impl Lowering<'_> {
     pub(super) fn memory(&mut self, inst: &Inst, op: MemoryOp) -> Result<(), Refusal> {
@@ -27,11 +27,22 @@ impl Lowering<'_> {
             Action::Swizzle => self.shuffle(
                 inst,
                 Route::Fixed(LanePattern::Swizzle(inst.immediate as u16)),
+                false,
             )?,
-            Action::Permute { backward } => {
+            Action::Permute {
+                backward,
+                reads_inactive,
+                within_halves,
+            } => {
                 let route = if backward { Route::Pull } else { Route::Push };
-                let lanes = vector_registers(inst.address.vector)?;
-                self.shuffle(inst, route(lanes, inst.address.offset as u32))?;
+                let (mut lanes, mut offset) = (
+                    vector_registers(inst.address.vector)?,
+                    inst.address.offset as u32,
+                );
+                if within_halves && self.wave_size == WaveSize::Wave64 {
+                    (lanes, offset) = (self.within_halves(lanes, offset), 0);
+                }
+                self.shuffle(inst, route(lanes, offset), reads_inactive)?;
             }
             Action::Count(operation) => self.count(inst, operation)?,
             Action::Image(verb) => self.image(inst, verb)?,
@@ -42,12 +53,13 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn shuffle(&mut self, inst: &Inst, route: Route) -> Result<(), Refusal> {
+    fn shuffle(&mut self, inst: &Inst, route: Route, reads_inactive: bool) -> Result<(), Refusal> {
         self.push(MicroOp::Shuffle(Shuffle {
             route,
             source: Source::Vector(vector_registers(inst.src[0])?),
             dst: vector_registers(inst.dst)?,
             found: Sreg::SINK,
+            reads_inactive,
         }));
         Ok(())
     }
@@ -185,7 +197,13 @@ impl Lowering<'_> {
                 offset,
             },
             Segment::Global => Address::Global {
-                vector: vector()?,
+                vector: match address.vector.is_some() {
+                    true => vector()?,
+                    false => self.applied(
+                        Op::ShiftLeft.of(Type::U32),
+                        &[single(Source::LaneNumber), word(2)],
+                    ),
+                },
                 is_wide: address.vector.dwords == 2,
                 base,
                 offset,
@@ -197,6 +215,7 @@ impl Lowering<'_> {
             },
             Segment::Buffer | Segment::Image => Address::Buffer {
                 descriptor: base,
+                layout: address.layout,
                 index: optional_vector(address.index)?,
                 vector: optional_vector(address.vector)?,
                 scalar_offset: self.scalar(address.scalar_offset, Type::U32)?,
@@ -234,6 +253,14 @@ impl Lowering<'_> {
             cache: inst.cache,
         };
         self.push(MicroOp::ScalarAccess(access));
+        if op.is_signed {
+            let extend = if op.bytes == 1 {
+                Op::ExtendByte
+            } else {
+                Op::ExtendShort
+            };
+            self.compute(extend.of(Type::I32), &[ScalarSource::Register(dst)], dst);
+        }
         if let Some(old) = old.filter(|_| access.returns) {
             self.compute(
                 Op::Move.of(Type::unsigned(op.dwords())),
@@ -255,19 +282,24 @@ impl Lowering<'_> {
         } else {
             inst.dst
         })?;
+        let first = vector_registers(if is_buffer {
+            address.index
+        } else {
+            address.vector
+        })?;
+        let [second, third] = address.further.map(optional_vector);
+        let second = second?.unwrap_or(first.plus(1));
+        let coordinates = [first, second, third?.unwrap_or(second.plus(1))];
         self.push(MicroOp::Image(ImageAccess {
             verb,
             format: address.image,
             descriptor: scalar_registers(address.base)?,
+            layout: address.layout,
             buffer_offset: is_buffer.then_some(offset),
             sampler: (address.sampler.is_some())
                 .then(|| scalar_registers(address.sampler))
                 .transpose()?,
-            coordinates: vector_registers(if is_buffer {
-                address.index
-            } else {
-                address.vector
-            })?,
+            coordinates,
             data,
             cache: inst.cache,
         }));

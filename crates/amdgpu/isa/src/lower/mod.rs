@@ -1,14 +1,17 @@
 //! Lowers an [`Inst`] to micro-ops. Each modifier and each mode is dealt with here, once.
 
 mod control;
+mod dual;
 mod indexed;
 mod memory;
 mod moves;
 mod packed;
+mod permute;
 mod scalar;
+mod uniform;
 mod vector;
 
-use crate::inst::{Inst, Opcode, Operand, Segment, Tuple};
+use crate::inst::{Inst, Opcode, Operand, Segment, Traits, Tuple};
 use crate::meaning::{Function, Op, Type};
 use crate::micro::{Lanes, MicroOp, Output, Scalar, ScalarSource, Source, Value};
 use crate::register::{Sreg, Vreg};
@@ -33,7 +36,10 @@ pub(crate) fn lower(
     };
     match variant.is_indexing() {
         true => lowering.indexed(inst, variant),
-        false => lowering.instruction(inst),
+        false => match &inst.dual {
+            Some(second) => lowering.dual(inst, second),
+            None => lowering.instruction(inst),
+        },
     }
 }
 
@@ -151,6 +157,9 @@ impl Lowering<'_> {
         );
         match inst.opcode {
             Opcode::Unsupported(reason) => Err(Refusal::Unsupported(reason)),
+            Opcode::Scalar(alu) | Opcode::Vector(alu) if alu.has(Traits::UNIFORM) => {
+                self.uniform(inst, alu)
+            }
             Opcode::Scalar(alu) => self.scalar_alu(inst, alu),
             Opcode::Control(control) => self.control(inst, control),
             _ if self.mode.skips_vector() && !is_scalar => Ok(()),

@@ -33,6 +33,10 @@ impl Lowering<'_> {
                 let (a, b) = (vector_registers(inst.dst)?, vector_registers(first)?);
                 self.copy_both([(Source::Vector(b), a), (Source::Vector(a), b)]);
             }
+            Move::SwapShorts => self.swap_shorts(inst)?,
+            Move::OtherHalf => self.other_half(inst)?,
+            Move::WithinRow { across, .. } => self.within_row(inst, across)?,
+            Move::Relative(parts) => self.relative(inst, parts)?,
             Move::Pair => {
                 let dst = vector_registers(inst.dst)?;
                 let mut part = |i: usize| -> Result<Source, Refusal> {

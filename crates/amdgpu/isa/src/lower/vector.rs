@@ -93,7 +93,7 @@ impl Lowering<'_> {
         };
         let place = Stage::placement(modifiers.result, modifiers.rest, output.dst);
         self.in_mode(op, alu, modifiers, place.as_slice())?;
-        if alu.has(Traits::WRITES_EXEC) {
+        if alu.has(Traits::WRITES_EXEC) && output.mask != Sreg::EXEC {
             let copy = Op::Move.of(self.mask_type());
             self.compute(copy, &[ScalarSource::Register(output.mask)], Sreg::EXEC);
         }
@@ -109,7 +109,7 @@ impl Lowering<'_> {
     }
 
     /// `value` after its move across lanes, and the mask of the lanes that are to be written.
-    fn across_lanes(&mut self, dpp: Dpp, value: Value, dwords: u16) -> (Value, Sreg) {
+    pub(super) fn across_lanes(&mut self, dpp: Dpp, value: Value, dwords: u16) -> (Value, Sreg) {
         let (moved, found) = (self.temporaries(dwords), self.scalar_temporary());
         for (n, source) in (0..dwords).zip(value) {
             let (route, dst) = (Route::Fixed(dpp.pattern), moved.plus(n));
@@ -118,6 +118,7 @@ impl Lowering<'_> {
                 source,
                 dst,
                 found,
+                reads_inactive: dpp.reads_inactive,
             }));
         }
         let mut lanes = if dpp.zero_fills { Sreg::EXEC } else { found };

@@ -62,6 +62,8 @@ impl Atomic {
             Add => old + data,
             Sub => old - data,
             ReverseSub => data - old,
+            ClampedSub => old - old.min(data),
+            ConditionalSub => old.less(data).select(old, old - data),
             SignedMin => old.cast::<Signed>().min(data.cast::<Signed>()).cast(),
             SignedMax => old.cast::<Signed>().max(data.cast::<Signed>()).cast(),
             UnsignedMin => old.min(data),

@@ -102,6 +102,18 @@ pub(super) fn dot<T: Integer, const BITS: u32>(a: T, b: T, c: T) -> i64 {
     sum
 }
 
+/// The same where the fields of `b` are unsigned and the sum is signed, whatever those of `a` are.
+#[inline(always)]
+pub(super) fn mixed_dot<const BITS: u32>(a: impl Integer, b: u32, c: i32) -> i64 {
+    let mut sum = 0;
+    let mut left = 0;
+    while left < 32 {
+        sum += a.left(left).right(32 - BITS).extended() as i32 * (b << left >> (32 - BITS)) as i32;
+        left += BITS;
+    }
+    i64::from(sum) + i64::from(c)
+}
+
 /// The low `count` bits.
 #[inline(always)]
 pub(super) fn ones<D: Domain, T: Integer>(count: Word<D>) -> Var<D, T> {

@@ -16,6 +16,8 @@ pub(super) trait Float: Input {
     fn approximated(a: Of<Self>) -> Of<Self>;
     fn min<const IEEE: bool>(a: Of<Self>, b: Of<Self>) -> Of<Self>;
     fn max<const IEEE: bool>(a: Of<Self>, b: Of<Self>) -> Of<Self>;
+    fn minimum(a: Of<Self>, b: Of<Self>) -> Of<Self>;
+    fn maximum(a: Of<Self>, b: Of<Self>) -> Of<Self>;
     fn ldexp(a: Of<Self>, exponent: i32) -> Of<Self>;
     fn frexp(a: Of<Self>) -> (Of<Self>, i32);
     fn div_scale(a: Of<Self>, denominator: Of<Self>, numerator: Of<Self>) -> (Of<Self>, bool);
@@ -30,6 +32,8 @@ macro_rules! floats {
             floats!(@each
                 fma(a: $t, b: $t, c: $t) -> $t = $fma;
                 approximated(a: $t) -> $t = $approximated;
+                minimum(a: $t, b: $t) -> $t = $math::minimum;
+                maximum(a: $t, b: $t) -> $t = $math::maximum;
                 ldexp(a: $t, exponent: i32) -> $t = $math::ldexp;
                 frexp(a: $t) -> ($t, i32) = $math::frexp;
                 div_scale(a: $t, d: $t, n: $t) -> ($t, bool) = $math::div_scale;

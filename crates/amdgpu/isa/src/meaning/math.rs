@@ -69,6 +69,26 @@ macro_rules! common {
                 -min::<IEEE>(-a, -b)
             }
 
+            /// IEEE 754's `minimum`: a NaN wins, and a signalling one before a quiet one.
+            #[inline(always)]
+            pub fn minimum(a: $t, b: $t) -> $t {
+                let nan = if signals(a) | a.is_nan() & !signals(b) {
+                    a
+                } else {
+                    b
+                };
+                if a.is_nan() | b.is_nan() {
+                    quiet(nan)
+                } else {
+                    min::<false>(a, b)
+                }
+            }
+
+            #[inline(always)]
+            pub fn maximum(a: $t, b: $t) -> $t {
+                -minimum(-a, -b)
+            }
+
             /// The mantissa in [0.5, 1) and the exponent. Zero, infinity and NaN have exponent 0.
             #[inline(always)]
             pub fn frexp(x: $t) -> ($t, i32) {
@@ -217,6 +237,13 @@ pub(crate) fn single_mad(a: f32, b: f32, c: f32) -> f32 {
 pub(crate) fn half_mad(a: f32, b: f32, c: f32) -> f32 {
     use half::{flush, narrow, widen};
     flush(flush(widen(narrow(flush(a) * flush(b)))) + flush(c))
+}
+
+/// The nearest 16-bit integer toward zero, in the low bits.
+#[inline(always)]
+pub(crate) fn to_short<const SIGNED: bool>(a: f32) -> u32 {
+    let least = if SIGNED { -32768.0 } else { 0.0 };
+    to_integer(a.into(), least, least + 65535.0) & 0xffff
 }
 
 /// Zero times anything is zero.

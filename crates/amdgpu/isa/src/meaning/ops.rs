@@ -69,18 +69,19 @@ macro_rules! operations {
 
 operations! {
     // Moves and logic.
-    Move[U32, U64](a: T) -> T = a;
-    Select[U32, U64](a: T, b: T, second: Bool) -> T = second.select(b, a);
-    Not[U32, U64](a: T) -> T = !a;
-    And[U32, U64](a: T, b: T) -> T = a & b;
-    Or[U32, U64](a: T, b: T) -> T = a | b;
-    Xor[U32, U64](a: T, b: T) -> T = a ^ b;
+    Move[U16, U32, U64](a: T) -> T = a;
+    Select[U16, U32, U64](a: T, b: T, second: Bool) -> T = second.select(b, a);
+    Not[U16, U32, U64](a: T) -> T = !a;
+    And[U16, U32, U64](a: T, b: T) -> T = a & b;
+    Or[U16, U32, U64](a: T, b: T) -> T = a | b;
+    Xor[U16, U32, U64](a: T, b: T) -> T = a ^ b;
     Nand[U32, U64](a: T, b: T) -> T = !(a & b);
     Nor[U32, U64](a: T, b: T) -> T = !(a | b);
     Xnor[U32, U64](a: T, b: T) -> T = !(a ^ b);
     AndNot[U32, U64](a: T, b: T) -> T = a & !b;
     OrNot[U32, U64](a: T, b: T) -> T = a | !b;
     Or3[U32](a: T, b: T, c: T) -> T = a | b | c;
+    Xor3[U32](a: T, b: T, c: T) -> T = a ^ b ^ c;
     AndOr[U32](a: T, b: T, c: T) -> T = a & b | c;
     AbsXor[U32](a: T, sign: T, flip: T) -> T = D::computed(a & !sign) ^ flip;
     Blend[U32](mask: T, a: T, b: T) -> T = a & mask | b & !mask;
@@ -101,11 +102,13 @@ operations! {
     ExtendShift[I32](a: T, width: U32, first: U32) -> T = a.extend(width) << first;
     ExtendByte[I32](a: T) -> T = a.extend(8);
     ExtendShort[I32](a: T) -> T = a.extend(16);
+    Widen[U16, I16](a: T) -> U32 = a.cast();
     Deposit[U32](a: T, field: U64, into: T) -> T = deposit(a, field, into);
     ClearBit[U32, U64](n: U32, a: T) -> T = a & !(D::constant::<N>(1) << n);
     SetBit[U32, U64](n: U32, a: T) -> T = a | D::constant::<N>(1) << n;
     PackLows[U32](a: T, b: T) -> T = pack(a, b);
     PackLowHigh[U32](a: T, b: T) -> T = pack(a, b >> 16);
+    PackHighLow[U32](a: T, b: T) -> T = pack(a >> 16, b);
     PackHighs[U32](a: T, b: T) -> T = pack(a >> 16, b >> 16);
     PackHalves[HalfBits](a: T, b: T) -> U32 = pack(a, b);
 
@@ -124,8 +127,8 @@ operations! {
     Replicate[U32](a: T) -> U64 = helper!(a => bits::replicate(a));
 
     // Sums.
-    Add[U16, I16, U32, I32, F16, F32, F64](a: T, b: T) -> T = a + b;
-    Sub[U16, I16, U32, I32, F16, F32, F64](a: T, b: T) -> T = a - b;
+    Add[U16, I16, U32, I32, U64, F16, F32, F64](a: T, b: T) -> T = a + b;
+    Sub[U16, I16, U32, I32, U64, F16, F32, F64](a: T, b: T) -> T = a - b;
     AddSaturating[U16, I16, U32, I32](a: T, b: T) -> T = helper!(a, b => a.saturating_add(b));
     SubSaturating[U16, I16, U32, I32](a: T, b: T) -> T = helper!(a, b => a.saturating_sub(b));
     AddOverflow[I32](a: T, b: T) -> (T, Bool) = (a + b, (((a + b) ^ a) & ((a + b) ^ b)).less(0));
@@ -150,7 +153,7 @@ operations! {
     AbsDifference[I32](a: T, b: T) -> T = helper!(a, b => a.wrapping_sub(b).wrapping_abs());
 
     // Products.
-    Mul[U16, U32, I32, F16, F32, F64](a: T, b: T) -> T = a * b;
+    Mul[U16, U32, I32, U64, F16, F32, F64](a: T, b: T) -> T = a * b;
     MulHigh[U32, I32](a: T, b: T) -> T = mul_high(a, b);
     Mul24[U32, I32](a: T, b: T) -> T = a.extend(24) * b.extend(24);
     MulHigh24[U32, I32](a: T, b: T) -> T = mul_high(a.extend(24), b.extend(24));
@@ -174,6 +177,10 @@ operations! {
     Dot2Saturating[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::saturate(bits::dot::<N, 16>(a, b, c)));
     Dot4Saturating[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::saturate(bits::dot::<N, 8>(a, b, c)));
     Dot8Saturating[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::saturate(bits::dot::<N, 4>(a, b, c)));
+    MixedDot4[U32, I32](a: T, b: U32, c: I32) -> I32 = helper!(a, b, c => bits::mixed_dot::<8>(a, b, c) as i32);
+    MixedDot8[U32, I32](a: T, b: U32, c: I32) -> I32 = helper!(a, b, c => bits::mixed_dot::<4>(a, b, c) as i32);
+    MixedDot4Saturating[U32, I32](a: T, b: U32, c: I32) -> I32 = helper!(a, b, c => bits::saturate(bits::mixed_dot::<8>(a, b, c)));
+    MixedDot8Saturating[U32, I32](a: T, b: U32, c: I32) -> I32 = helper!(a, b, c => bits::saturate(bits::mixed_dot::<4>(a, b, c)));
 
     // Sums of differences, for images.
     Sad[U32](a: T, b: T, c: T) -> T = helper!(a, b => a.abs_diff(b)) + c;
@@ -208,16 +215,28 @@ operations! {
     Min3[U16, I16, U32, I32](a: T, b: T, c: T) -> T = a.min(b).min(c);
     Max3[U16, I16, U32, I32](a: T, b: T, c: T) -> T = a.max(b).max(c);
     Median[U16, I16, U32, I32](a: T, b: T, c: T) -> T = a.min(b).max(a.max(b).min(c));
+    MinMax[U32, I32](a: T, b: T, c: T) -> T = a.min(b).max(c);
+    MaxMin[U32, I32](a: T, b: T, c: T) -> T = a.max(b).min(c);
     FloatMin[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::min::<true>(a, b));
     FloatMax[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::max::<true>(a, b));
     FloatMin3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::min::<true>(T::min::<true>(a, b), c));
     FloatMax3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::max::<true>(T::max::<true>(a, b), c));
     FloatMedian[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => math::median::<true>(a, b, c));
+    FloatMinMax[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::max::<true>(T::min::<true>(a, b), c));
+    FloatMaxMin[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::min::<true>(T::max::<true>(a, b), c));
     QuietMin[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::min::<false>(a, b));
     QuietMax[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::max::<false>(a, b));
     QuietMin3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::min::<false>(T::min::<false>(a, b), c));
     QuietMax3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::max::<false>(T::max::<false>(a, b), c));
     QuietMedian[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => math::median::<false>(a, b, c));
+    QuietMinMax[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::max::<false>(T::min::<false>(a, b), c));
+    QuietMaxMin[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::min::<false>(T::max::<false>(a, b), c));
+    Minimum[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::minimum(a, b));
+    Maximum[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::maximum(a, b));
+    Minimum3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::minimum(T::minimum(a, b), c));
+    Maximum3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::maximum(T::maximum(a, b), c));
+    MinimumMaximum[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::maximum(T::minimum(a, b), c));
+    MaximumMinimum[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::minimum(T::maximum(a, b), c));
 
     // Floats.
     Fma[F16, F32, F64](a: T, b: T, c: T) -> T = helper!(a, b, c => T::fma(a, b, c));
@@ -227,6 +246,9 @@ operations! {
     LegacyMad[F32](a: T, b: T, c: T) -> T =
         helper!(a, b, c => math::single_mad(math::legacy_mul(single::flush(a), single::flush(b)), 1.0, c));
     HalfDot[HalfPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => math::half_dot(a, b, c));
+    LegacyFma[F32](a: T, b: T, c: T) -> T = helper!(a, b, c => if (a == 0.0) | (b == 0.0) { c } else { a.mul_add(b, c) });
+    LightingMul[F32](a: T, b: T, c: T) -> T =
+        helper!(a, b, c => if (b > f32::MIN) & (c > 0.0) { math::legacy_mul(a, b) } else { f32::MIN });
     Truncate[F16, F32, F64](a: T) -> T = helper!(a => a.trunc());
     Ceiling[F16, F32, F64](a: T) -> T = helper!(a => a.ceil());
     Floor[F16, F32, F64](a: T) -> T = helper!(a => a.floor());
@@ -282,7 +304,9 @@ operations! {
     PackTruncated[F32](a: T, b: T) -> U32 = pack(helper!(a => narrow_toward_zero(a)), helper!(b => narrow_toward_zero(b)));
     PackUnsigned[U32](a: T, b: T) -> U32 = pack(a.min(0xffff), b.min(0xffff));
     PackSigned[I32](a: T, b: T) -> U32 = pack(a.max(-0x8000).min(0x7fff), b.max(-0x8000).min(0x7fff));
-    PackBytes[I32](a: T) -> U32 = (a.extend(16).max(0).min(255) | (a >> 16).max(0).min(255) << 8).cast();
+    PackToU16[F32](a: T, b: T) -> U32 = pack(helper!(a => math::to_short::<false>(a)), helper!(b => math::to_short::<false>(b)));
+    PackToI16[F32](a: T, b: T) -> U32 = pack(helper!(a => math::to_short::<true>(a)), helper!(b => math::to_short::<true>(b)));
+    PackBytes[I32](a: T) -> U16 = (a.extend(16).max(0).min(255) | (a >> 16).max(0).min(255) << 8).cast();
     InsertByte[F32](a: T, n: U32, into: U32) -> U32 = {
         let byte = helper!(a => to_integer(a.round_ties_even().into(), 0.0, 255.0));
         into & !(D::constant(0xff_u32) << (n << 3)) | (byte & 0xff) << (n << 3)
@@ -311,6 +335,8 @@ impl Op {
             Dot2 => Dot2Saturating,
             Dot4 => Dot4Saturating,
             Dot8 => Dot8Saturating,
+            MixedDot4 => MixedDot4Saturating,
+            MixedDot8 => MixedDot8Saturating,
             Sad => SadSaturating,
             ByteSad => ByteSadSaturating,
             ByteSadHigh => ByteSadHighSaturating,
@@ -329,6 +355,8 @@ impl Op {
             FloatMin3 => QuietMin3,
             FloatMax3 => QuietMax3,
             FloatMedian => QuietMedian,
+            FloatMinMax => QuietMinMax,
+            FloatMaxMin => QuietMaxMin,
             _ => return None,
         })
     }
@@ -337,7 +365,10 @@ impl Op {
     pub(super) fn rounds(self) -> bool {
         use Op::*;
         matches!(self, Add | Sub | Mul | Fma | Scale | ToHalf | ToSingle)
-            || matches!(self, HalfMad | SingleMad | LegacyMul | LegacyMad | DivFmas)
+            || matches!(
+                self,
+                HalfMad | SingleMad | LegacyMul | LegacyMad | LegacyFma | DivFmas
+            )
     }
 
     /// Whether its expression gives the very NaN that the hardware does.
@@ -349,7 +380,9 @@ impl Op {
         ) || matches!(
             self,
             QuietMin | QuietMax | QuietMin3 | QuietMax3 | QuietMedian
-        ) || matches!(self, Mantissa | DivFixup)
+        ) || matches!(self, FloatMinMax | FloatMaxMin | QuietMinMax | QuietMaxMin)
+            || matches!(self, Minimum | Maximum | Minimum3 | Maximum3)
+            || matches!(self, MinimumMaximum | MaximumMinimum | Mantissa | DivFixup)
     }
 
     /// Whether denormal sources count, whatever the mode.

@@ -2,7 +2,7 @@
 
 use super::ScalarSource;
 use crate::AccessKind;
-use crate::inst::{CachePolicy, ImageFormat, ImageVerb};
+use crate::inst::{CachePolicy, DescriptorLayout, ImageFormat, ImageVerb};
 use crate::register::{Sreg, Vreg};
 
 /// An access of each active lane's.
@@ -86,6 +86,8 @@ pub enum Address {
     Buffer {
         /// Four registers.
         descriptor: Sreg,
+        /// How their bits are arranged.
+        layout: DescriptorLayout,
         /// The lane's record.
         index: Option<Vreg>,
         /// The lane's offset in it.
@@ -97,7 +99,8 @@ pub enum Address {
     },
 }
 
-/// One access to global memory for the whole wave. The low two bits of its address are ignored.
+/// One access to global memory for the whole wave. Its address is rounded down to a dword,
+/// or to the size of a narrower load, which is zero-extended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ScalarAccess {
     /// What it does.
@@ -138,12 +141,14 @@ pub struct ImageAccess {
     pub format: ImageFormat,
     /// The image's descriptor of eight registers, or a buffer's of four.
     pub descriptor: Sreg,
+    /// How the descriptors' bits are arranged.
+    pub layout: DescriptorLayout,
     /// For a buffer whose records are texels, both parts of the offset in each.
     pub buffer_offset: Option<(ScalarSource, i32)>,
     /// The sampler's descriptor of four registers.
     pub sampler: Option<Sreg>,
-    /// The first of the coordinates. Only the descriptor says how many there are.
-    pub coordinates: Vreg,
+    /// The registers of the coordinates. Only the descriptor says how many there are.
+    pub coordinates: [Vreg; 3],
     /// The first register of the channels.
     pub data: Vreg,
     /// How it uses the caches.

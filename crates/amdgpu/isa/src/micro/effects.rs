@@ -2,7 +2,7 @@
 
 use super::{Address, Exit, MicroOp, Route, ScalarSource, Source};
 use crate::inst::ImageVerb;
-use crate::register::{Register, Sreg};
+use crate::register::{Register, Sreg, Vreg};
 use crate::{WaveSize, micro};
 
 /// A list of registers that is being made.
@@ -82,8 +82,14 @@ impl micro::ImageAccess {
     /// The registers that its addresses are made of, if so many of them are coordinates.
     pub fn address_registers(&self, coordinates: u16) -> Vec<Register> {
         let mut list = List::default();
-        list.span(self.coordinates, coordinates)
-            .each([self.sampler], 4);
+        list.each(
+            self.coordinates
+                .map(Some)
+                .into_iter()
+                .take(coordinates.into()),
+            1,
+        )
+        .each([self.sampler], 4);
         match self.buffer_offset {
             Some((scalar, _)) => list.span(self.descriptor, 4).scalar(scalar, 1),
             None => list.span(self.descriptor, 8),
@@ -127,6 +133,10 @@ impl MicroOp {
                 list.span(dst, 1).scalar(source, 1).scalar(lane, 1)
             }
             Self::MoveRelative(_) => list.span(Sreg(0), Sreg::NAMED.0.into()),
+            Self::IndexedCopy(op) => list
+                .span(op.source, 1)
+                .span(Vreg::V0, 256)
+                .each(op.indices.map(Some), 1),
             Self::Indexed => list.span(Sreg::M0, 1),
             Self::Matrix(op) => (0..op.shape.sums())
                 .fold(&mut list, |list, item| list.sources(&op.addend(item)))
@@ -172,6 +182,7 @@ impl MicroOp {
                 list.span(op.dst, Sreg::NAMED.0.saturating_sub(op.dst.0).into())
             }
             Self::MoveRelative(op) => list.span(op.dst, op.dwords),
+            Self::IndexedCopy(op) => list.span(op.dst, op.reach()),
             Self::Matrix(op) => list.span(op.dst, op.shape.sum_dwords()),
             Self::Access(op) => list.each([op.dst], op.dwords() * op.count()),
             Self::ScalarAccess(op) => list.each([op.dst], op.dwords()),

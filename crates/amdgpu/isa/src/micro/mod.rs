@@ -42,6 +42,8 @@ pub enum MicroOp {
     },
     /// A scalar move with M0 added to a register's number.
     MoveRelative(MoveRelative),
+    /// The same for the active lanes of vector registers.
+    IndexedCopy(IndexedCopy),
     /// Marks micro-ops that were lowered for the index that M0 holds. It does nothing.
     Indexed,
     /// A matrix product.
@@ -143,8 +145,10 @@ pub struct Shuffle {
     pub source: Source,
     /// Where it goes.
     pub dst: Vreg,
-    /// The mask that gets the active lanes that had a source, under a fixed route.
+    /// The mask that gets the active lanes that had a source, unless they push.
     pub found: Sreg,
+    /// Whether an inactive lane can be a source after all.
+    pub reads_inactive: bool,
 }
 
 /// How a [`Shuffle`] pairs lanes. A register and an offset add up to four times a lane's number.
@@ -186,6 +190,41 @@ impl MoveRelative {
                 (ScalarSource::Register(source), self.dst)
             }
             source => (source, indexed(self.dst).unwrap_or(Sreg::SINK)),
+        }
+    }
+}
+
+/// A copy between vector registers whose numbers have an index added. Out of range, a source reads
+/// v0 and a destination is not written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IndexedCopy {
+    /// What is read.
+    pub source: Vreg,
+    /// Where it goes.
+    pub dst: Vreg,
+    /// The register that is added to each of those. A temporary has no index, which is
+    /// [`Sreg::ZERO`].
+    pub indices: [Sreg; 2],
+}
+
+impl IndexedCopy {
+    /// The source and the destination for these values of the indices.
+    pub(crate) fn operands(&self, [from, to]: [u32; 2]) -> (Vreg, Option<Vreg>) {
+        let indexed = |first: Vreg, index: u32| {
+            let number = index.saturating_add(first.0.into());
+            (number < Vreg::A0.0.into()).then_some(Vreg(number as u16))
+        };
+        (
+            indexed(self.source, from).unwrap_or(Vreg::V0),
+            indexed(self.dst, to),
+        )
+    }
+
+    /// How many registers from `dst` on it can write.
+    pub(crate) fn reach(&self) -> u16 {
+        match self.indices[1] {
+            Sreg::ZERO => 1,
+            _ => Vreg::A0.0 - self.dst.0,
         }
     }
 }
@@ -239,6 +278,8 @@ pub enum Exit {
     Jump(Sreg),
     /// The next one, once the work-group has arrived.
     Barrier,
+    /// The next one, with the wave counted as having arrived.
+    Signal,
     /// The next one, once as many other waves have arrived as this register's first lane says.
     GridBarrier(Vreg),
     /// Nothing.

@@ -4,7 +4,7 @@ use super::Decision;
 use super::frame::Frame;
 use super::value::Value;
 use crate::memory::active;
-use crate::micro::{Matrix, MoveRelative, Route, ScalarSource, Shuffle, Source};
+use crate::micro::{IndexedCopy, Matrix, MoveRelative, Route, ScalarSource, Shuffle, Source};
 use crate::register::{Sreg, Vreg};
 
 impl Frame<'_> {
@@ -27,7 +27,8 @@ impl Frame<'_> {
             let byte = self.dword(lanes, lane) + Value::known(offset.into());
             self.lane_number(byte.field(2, 6))
         };
-        let held = |lane: Value| match lane.is_defined() && exec >> lane.bits & 1 == 0 {
+        let readable = if op.reads_inactive { u64::MAX } else { exec };
+        let held = |lane: Value| match lane.is_defined() && readable >> lane.bits & 1 == 0 {
             true => Value::default(),
             false => self.picked(op.source, lane),
         };
@@ -80,6 +81,14 @@ impl Frame<'_> {
         self.decide(Decision::Address, self.wave.exec(), index);
         let (source, dst) = op.operands(index.bits as u32);
         self.write(dst, op.dwords, 0, self.scalar(source, op.dwords));
+    }
+
+    pub fn indexed_copy(&mut self, op: &IndexedCopy) {
+        let (exec, indices) = (self.wave.exec(), op.indices.map(|it| self.dword(it, 0)));
+        (indices.iter()).for_each(|&index| self.decide(Decision::Address, exec, index));
+        if let (source, Some(dst)) = op.operands(indices.map(|index| index.bits as u32)) {
+            active(exec).for_each(|lane| self.write(dst, 1, lane, self.dword(source, lane)));
+        }
     }
 
     /// An element of the result depends on its row of A, its column of B and its element of C.

@@ -74,6 +74,7 @@ impl Rule {
             MicroOp::Matrix(_) => u64::MAX,
             // These keep most of what they might write, and read that too.
             MicroOp::WriteLane { .. } | MicroOp::MoveRelative(_) => return,
+            MicroOp::IndexedCopy(op) if op.reach() > 1 => return,
             _ => wave.exec(),
         };
         registers.define(&self.writes, lanes);
@@ -89,6 +90,7 @@ impl Rule {
             MicroOp::ReadLane { dst, source, lane } => frame.read_lane(*dst, *source, *lane),
             MicroOp::WriteLane { dst, source, lane } => frame.write_lane(*dst, *source, *lane),
             MicroOp::MoveRelative(op) => frame.move_relative(op),
+            MicroOp::IndexedCopy(op) => frame.indexed_copy(op),
             MicroOp::Matrix(op) => frame.matrix(op),
             MicroOp::Indexed => {
                 let index = frame.dword(Sreg::M0, 0);

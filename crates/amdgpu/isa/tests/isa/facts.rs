@@ -87,18 +87,18 @@ pub fn waits() {
     );
     assert_eq!(ops("s_nop 6"), [MicroOp::Idle(7)]);
     assert_eq!(
-        inst("global_load_dword v0, v[0:1], off").counters(),
+        inst("global_load_dword v0, v[0:1], off").counters,
         [VectorMemory]
     );
     assert_eq!(
-        inst("flat_store_dword v[0:1], v2").counters(),
+        inst("flat_store_dword v[0:1], v2").counters,
         [VectorMemory, LocalAndScalar]
     );
     assert_eq!(
-        inst("s_load_dword s0, s[0:1], 0").counters(),
+        inst("s_load_dword s0, s[0:1], 0").counters,
         [LocalAndScalar]
     );
-    assert_eq!(inst("v_mov_b32 v0, 0").counters(), []);
+    assert_eq!(inst("v_mov_b32 v0, 0").counters, []);
 }
 
 pub fn scopes() {

@@ -93,7 +93,7 @@ impl Worker {
             let has_read_clock = view.has_read_clock;
             match run.stop {
                 _ if has_read_clock || size(&areas) > MAX_LISTED => return Err(Fault),
-                Stop::Budget => {}
+                Stop::Budget | Stop::Signal { .. } => {}
                 Stop::End => group.end_wave(index),
                 Stop::Barrier { .. } => group.hold_wave(index),
                 _ => return Err(Fault),

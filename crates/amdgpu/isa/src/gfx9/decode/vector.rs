@@ -183,5 +183,6 @@ fn data_parallel(fields: DppFields) -> Result<Dpp, Refusal> {
         pattern,
         enabled: (0..64).fold(0, |all, lane| all | u64::from(enables(lane)) << lane),
         zero_fills: fields.bound_control,
+        reads_inactive: false,
     })
 }

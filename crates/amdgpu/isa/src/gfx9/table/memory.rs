@@ -1,6 +1,6 @@
 //! The opcodes of the memory units.
 
-use super::{Entry, memory};
+use super::{Entry, memory, permute};
 use crate::AtomicOp::{self, *};
 use crate::Clock;
 use crate::inst::CacheControl::{self, Invalidate, WriteBack};
@@ -292,8 +292,8 @@ pub(super) const DS: &[Entry] = entries! {
     59 "ds_read_i16" load(2).signed(),
     60 "ds_read_u16" load(2),
     61 "ds_swizzle_b32" memory(Action::Swizzle, 4),
-    62 "ds_permute_b32" memory(Action::Permute { backward: false }, 4),
-    63 "ds_bpermute_b32" memory(Action::Permute { backward: true }, 4),
+    62 "ds_permute_b32" permute(false, false, false),
+    63 "ds_bpermute_b32" permute(true, false, false),
     64 "ds_add_u64" atomic(Add, 8),
     65 "ds_sub_u64" atomic(Sub, 8),
     66 "ds_rsub_u64" atomic(ReverseSub, 8),

@@ -71,7 +71,7 @@ fn print_control(line: &mut Line, control: Control, name: &str, fields: &ScalarF
         }
         Control::Branch(_) => line.operand(immediate.to_string()),
         Control::End => line.flag(immediate != 0, immediate.to_string()),
-        Control::Barrier | Control::IndexingOff => {}
+        Control::Barrier | Control::Signal | Control::IndexingOff => {}
         Control::Message { .. } => line.operand(message(immediate)),
         Control::GetPc => line.registers(fields.dst, 2),
         Control::SetPc => line.source(fields.src[0], Type::U64),

@@ -2,53 +2,16 @@
 
 use super::super::registers::{Row, ScalarOperand, Scalars};
 use super::super::simd::Simd;
+use super::descriptor::Descriptor;
 use super::{Addresses, Mode, NONE, State};
+use crate::inst::DescriptorLayout;
 use crate::memory::active;
 use crate::register::{Sreg, Vreg};
 use crate::{AccessKind, Fault, Space};
 
-/// A buffer resource descriptor.
-pub(super) struct Descriptor {
-    pub base: u64,
-    pub stride: u32,
-    pub records: u32,
-    swizzled: bool,
-    index_stride: u32,
-    adds_lane: bool,
-    /// With `adds_lane` these are the stride's top bits. Otherwise zero means that nothing is bound.
-    data_format: u32,
-}
-
-impl Descriptor {
-    #[inline(always)]
-    pub fn read(scalars: &Scalars, first: Sreg) -> Self {
-        let [low, high, records, flags] = scalars.array(first);
-        Self {
-            base: u64::from(high & 0xffff) << 32 | u64::from(low),
-            stride: high >> 16 & 0x3fff,
-            records,
-            swizzled: high >> 31 == 1,
-            index_stride: 8 << (flags >> 21 & 3),
-            adds_lane: flags >> 23 & 1 == 1,
-            data_format: flags >> 15 & 15,
-        }
-    }
-
-    /// The byte that an index and an offset name. Swizzling interleaves records by dwords.
-    #[inline(always)]
-    fn locate(&self, index: u32, offset: u32) -> u64 {
-        let top = if self.adds_lane { self.data_format } else { 0 };
-        let [index, offset, stride] = [index, offset, top << 14 | self.stride].map(u64::from);
-        if !self.swizzled {
-            return index * stride + offset;
-        }
-        let group = u64::from(self.index_stride);
-        (index / group * stride + (offset & !3)) * group + index % group * 4 + offset % 4
-    }
-}
-
 pub(super) struct Buffer {
     pub descriptor: Sreg,
+    pub layout: DescriptorLayout,
     pub index: Option<Vreg>,
     pub vector: Vreg,
     pub scalar_offset: ScalarOperand,
@@ -58,9 +21,9 @@ pub(super) struct Buffer {
 impl Mode for Buffer {
     #[inline(always)]
     fn access<S: Simd>(&self, simd: S, state: &mut State<'_, '_>, lanes: u64) -> Result<(), Fault> {
-        let descriptor = Descriptor::read(state.scalars, self.descriptor);
+        let descriptor = self.descriptor(state.scalars);
         // Only its base tells `abi::scratch_descriptor` from a swizzled buffer in global memory.
-        let by_lane = descriptor.swizzled && descriptor.adds_lane && self.index.is_none();
+        let by_lane = descriptor.swizzle.is_some() && descriptor.adds_lane && self.index.is_none();
         if !(by_lane && descriptor.base == 0) {
             return self.global(simd, state, lanes);
         }
@@ -73,11 +36,16 @@ impl Mode for Buffer {
 }
 
 impl Buffer {
+    #[inline(always)]
+    fn descriptor(&self, scalars: &Scalars) -> Descriptor {
+        Descriptor::read(scalars, self.descriptor, self.layout, self.index.is_some())
+    }
+
     /// Those of `lanes` whose `width` bytes, `skip` bytes into their value, are in range, and
     /// their offsets.
     #[inline(always)]
     fn locate(&self, state: &State<'_, '_>, lanes: u64, skip: u32, width: u32) -> (u64, [Row; 2]) {
-        let descriptor = Descriptor::read(state.scalars, self.descriptor);
+        let descriptor = self.descriptor(state.scalars);
         let scalar_offset = u64::from(self.scalar_offset.get(state.scalars));
         let (indices, offsets) = (
             state.rows.get(self.index.unwrap_or(NONE)),
@@ -89,12 +57,7 @@ impl Buffer {
                 indices.0[lane].wrapping_add(if descriptor.adds_lane { lane as u32 } else { 0 });
             let offset = offsets.0[lane].wrapping_add(self.offset + skip);
             let end = u64::from(offset) + u64::from(width);
-            let fits = match (descriptor.adds_lane, self.index) {
-                (false, _) if descriptor.data_format == 0 => false,
-                (true, None) => true,
-                (_, Some(_)) if descriptor.stride != 0 => index < descriptor.records,
-                _ => end + scalar_offset <= descriptor.records.into(),
-            };
+            let fits = descriptor.holds(index, end, scalar_offset);
             inside |= u64::from(fits) << lane;
             let byte = descriptor.locate(index, offset);
             (located[0].0[lane], located[1].0[lane]) = (byte as u32, (byte >> 32) as u32);
@@ -126,15 +89,12 @@ impl Buffer {
         state: &mut State<'_, '_>,
         lanes: u64,
     ) -> Result<(), Fault> {
-        let (whole, descriptor) = (
-            state.operation,
-            Descriptor::read(state.scalars, self.descriptor),
-        );
+        let (whole, descriptor) = (state.operation, self.descriptor(state.scalars));
         let base = descriptor.base + u64::from(self.scalar_offset.get(state.scalars));
         let (mut inside, mut located) = self.locate(state, lanes, 0, whole.width);
         let split = whole.width > 4
             && !matches!(whole.kind, AccessKind::Atomic(_))
-            && (descriptor.swizzled || inside != self.locate(state, lanes, 0, 4).0);
+            && (descriptor.swizzle.is_some() || inside != self.locate(state, lanes, 0, 4).0);
         for n in 0..if split { whole.dwords() } else { 1 } {
             let mut part = whole;
             if split {

@@ -5,6 +5,7 @@ mod buffer;
 mod copy;
 mod data;
 mod deferred;
+mod descriptor;
 mod operation;
 mod scalar;
 
@@ -214,6 +215,7 @@ impl Steps<'_> {
             }
             Address::Buffer {
                 descriptor,
+                layout,
                 index,
                 vector,
                 scalar_offset,
@@ -224,6 +226,7 @@ impl Steps<'_> {
                     op,
                     buffer::Buffer {
                         descriptor,
+                        layout,
                         index,
                         vector,
                         scalar_offset,

@@ -3,7 +3,7 @@
 use super::super::registers::{ScalarOperand, Scalars};
 use super::super::run::Context;
 use super::super::steps::Steps;
-use super::buffer::Descriptor;
+use super::descriptor::Descriptor;
 use super::{Addresses, Operation};
 use crate::meaning::atomic::Atomic;
 use crate::micro::ScalarAccess;
@@ -19,12 +19,13 @@ impl Steps<'_> {
             base: op.base,
             scalar_offset: op.scalar_offset.into(),
             offset: i64::from(op.offset) as u64,
+            alignment: !u64::from(op.width.min(4) - 1),
         };
         match (op.is_buffer, op.kind, op.dwords()) {
             (true, ..) => {
                 self.fallible(move |wave, context| step.buffer(&mut wave.scalars, context))
             }
-            (_, AccessKind::ScalarLoad, 1) => self.scalar_load::<1>(step),
+            (_, AccessKind::ScalarLoad, 1) if op.width == 4 => self.scalar_load::<1>(step),
             (_, AccessKind::ScalarLoad, 2) => self.scalar_load::<2>(step),
             (_, AccessKind::ScalarLoad, 4) => self.scalar_load::<4>(step),
             (_, AccessKind::ScalarLoad, 8) => self.scalar_load::<8>(step),
@@ -54,13 +55,15 @@ struct Step {
     base: Sreg,
     scalar_offset: ScalarOperand,
     offset: u64,
+    /// The bits of an address that count.
+    alignment: u64,
 }
 
 #[inline(always)]
 fn describe(operation: &Operation, context: &Context<'_>, address: u64) -> Access<'static> {
     operation.describe(
         context.base,
-        (Space::Global, address & !3),
+        (Space::Global, address),
         &Addresses::uniform(1),
     )
 }
@@ -74,20 +77,20 @@ impl Step {
     #[inline(always)]
     fn describe(&self, scalars: &Scalars, context: &Context<'_>) -> Access<'static> {
         let address = scalars.pair(self.base).wrapping_add(self.offset(scalars));
-        describe(&self.operation, context, address)
+        describe(&self.operation, context, address & self.alignment)
     }
 
     fn buffer(&self, scalars: &mut Scalars, context: &mut Context<'_>) -> Result<(), Fault> {
-        let descriptor = Descriptor::read(scalars, self.base);
-        let offset = self.offset(scalars) & !3;
-        let size = u64::from(descriptor.records) * u64::from(descriptor.stride.max(1));
+        let (base, size) = Descriptor::extent(scalars, self.base);
+        let offset = self.offset(scalars) & self.alignment;
         let mut inside = self.operation;
-        inside.width = size.saturating_sub(offset).min(inside.width.into()) as u32 & !3;
+        inside.width =
+            (size.saturating_sub(offset).min(inside.width.into()) & self.alignment) as u32;
         if matches!(inside.kind, AccessKind::Atomic(_)) && inside.width < self.operation.width {
             inside.width = 0;
         }
         if inside.width != 0 {
-            let access = describe(&inside, context, descriptor.base.wrapping_add(offset));
+            let access = describe(&inside, context, base.wrapping_add(offset) & self.alignment);
             self.perform(&access, scalars, context.memory)?;
         }
         scalars.span_mut(self.dst, self.operation.dwords())[inside.dwords()..].fill(0);
@@ -101,6 +104,12 @@ impl Step {
         memory: &mut dyn Memory,
     ) -> Result<(), Fault> {
         let (width, dwords) = (access.width as usize, access.width as usize / 4);
+        if access.kind == AccessKind::ScalarLoad && width < 4 {
+            let mut bytes = [0; 4];
+            read_bytes(access, memory, &mut bytes[..width])?;
+            scalars.set(self.dst, u32::from_le_bytes(bytes));
+            return Ok(());
+        }
         if access.kind == AccessKind::ScalarLoad {
             return read(access, memory, scalars.span_mut(self.dst, dwords));
         }
@@ -134,12 +143,17 @@ impl Step {
 }
 
 #[inline(always)]
-fn read(access: &Access<'_>, memory: &mut dyn Memory, registers: &mut [u32]) -> Result<(), Fault> {
-    let bytes: &mut [u8] = bytemuck::cast_slice_mut(registers);
+fn read_bytes(access: &Access<'_>, memory: &mut dyn Memory, bytes: &mut [u8]) -> Result<(), Fault> {
     match memory.access(access)?.readable() {
         Some(window) => bytes.copy_from_slice(window.get(..bytes.len()).ok_or(Fault)?),
         None => memory.read(access, 0, bytes)?,
     }
+    Ok(())
+}
+
+#[inline(always)]
+fn read(access: &Access<'_>, memory: &mut dyn Memory, registers: &mut [u32]) -> Result<(), Fault> {
+    read_bytes(access, memory, bytemuck::cast_slice_mut(registers))?;
     registers
         .iter_mut()
         .for_each(|register| *register = u32::from_le(*register));

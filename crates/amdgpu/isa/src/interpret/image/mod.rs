@@ -65,11 +65,8 @@ impl Texels {
         };
         let mut coordinates = [[0; 3]; 64];
         for axis in 0..image.coordinates() {
-            let row = wave.rows.get(
-                self.op
-                    .coordinates
-                    .plus(axis as u16 >> u8::from(self.op.format.has_short_address)),
-            );
+            let register = self.op.coordinates[axis >> u8::from(self.op.format.has_short_address)];
+            let row = wave.rows.get(register);
             for (coordinates, &bits) in coordinates.iter_mut().zip(&row.0) {
                 let short = bits >> (axis % 2 * 16) & 0xffff;
                 coordinates[axis] = match (self.op.format.has_short_address, &sampler) {

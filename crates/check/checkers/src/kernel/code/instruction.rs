@@ -133,6 +133,10 @@ fn effects(inst: &Inst, ops: &[MicroOp], wave_size: WaveSize) -> Effects {
             reads: inst.src[0].registers().collect(),
             writes: inst.dst.registers().filter(|_| !to).collect(),
         },
+        Opcode::Move(Move::Relative([_, to])) => Effects {
+            reads: inst.src[0].registers().collect(),
+            writes: inst.dst.registers().filter(|_| to.is_none()).collect(),
+        },
         _ => Effects::of(ops, wave_size),
     }
 }
