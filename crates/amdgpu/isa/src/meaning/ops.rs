@@ -90,8 +90,8 @@ operations! {
     ShiftLeft[U16, U32, U64](a: T, n: Count<T>) -> T = a << n.cast::<u32>();
     ShiftRight[U16, I16, U32, I32, U64, I64](a: T, n: Count<T>) -> T = a >> n.cast::<u32>();
     ShiftOr[U32](a: T, n: T, c: T) -> T = a << n | c;
-    AlignBit[U32](high: T, low: T, n: T) -> T = D::funnel(high, low, n);
-    AlignByte[U32](high: T, low: T, n: T) -> T = D::funnel(high, low, n << 3);
+    AlignBit[U32](high: T, low: T, n: U16) -> T = D::funnel(high, low, n.cast());
+    AlignByte[U32](high: T, low: T, n: U16) -> T = D::funnel(high, low, n.cast::<u32>() << 3);
     Permute[U32](high: T, low: T, selectors: T) -> T = bits::permute(high, low, selectors);
     Reverse[U32, U64](a: T) -> T = D::reverse(a);
     FieldMask[U32, U64](width: U32, first: U32) -> T = ones::<D, N>(width) << first;

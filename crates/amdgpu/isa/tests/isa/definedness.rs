@@ -10,7 +10,7 @@ use ironwave_amdgpu_isa::*;
 
 use crate::disassembly::mnemonic;
 use crate::encodings::candidates;
-use crate::random::{executable, seeded_wave};
+use crate::random::{executable, is_memory, seeded_wave, with_index};
 use crate::support::*;
 
 /// The scalar and vector registers that seeded instructions name, and the accumulation registers.
@@ -43,7 +43,7 @@ impl Shadowed {
     ) {
         for n in 0..len {
             let address = access.address(lane).wrapping_add((skip + n).into());
-            let index = Machine::index(access.space, lane, address);
+            let index = self.machine.index(access.space, lane, address);
             if let Some(mask) = self.undefined[access.space as usize].get_mut(index) {
                 visit(n, mask);
             }
@@ -105,7 +105,8 @@ impl ShadowMemory for Shadowed {
     }
 }
 
-/// Code that moves the registers between the wave and their home. SCC goes through s24.
+/// Code that moves the registers between the wave and their home. SCC goes through s24. It is
+/// gfx90a's, which any wave can run.
 fn mover(stores: bool, registers: impl Iterator<Item = u32>) -> Code {
     let mut words = Vec::new();
     let scalar = |words: &mut Vec<u32>, register: u32| {
@@ -141,8 +142,8 @@ fn mover(stores: bool, registers: impl Iterator<Item = u32>) -> Code {
 }
 
 /// A wave, and two memories that hold its registers and differ only in undefined bits.
-fn fixture(rng: &mut Random, addresses: bool, store: &Code) -> [(Wave, Shadowed); 2] {
-    let (mut wave, mut machine) = (seeded_wave(rng, addresses), Machine::new());
+fn fixture(gpu: Gpu, rng: &mut Random, addresses: bool, store: &Code) -> [(Wave, Shadowed); 2] {
+    let (mut wave, mut machine) = (seeded_wave(gpu, rng, addresses), gpu.machine());
     if addresses && rng.below(2) == 0 {
         // An image of 16 x 16 texels of four bytes in s[8:15], and a sampler in s[16:19].
         let (base, format) = (GLOBAL >> 8, 10 << 20 | rng.pick(&[0, 4]) << 26);
@@ -217,9 +218,9 @@ fn fixture(rng: &mut Random, addresses: bool, store: &Code) -> [(Wave, Shadowed)
 }
 
 /// The vector registers that an instruction writes, numbered as in their home.
-fn results(code: &Code) -> std::ops::Range<u32> {
+fn results(gpu: Gpu, code: &Code) -> std::ops::Range<u32> {
     let dst = code
-        .decode(CODE, WAVE)
+        .decode(CODE, gpu.wave_size)
         .map(|inst| inst.dst)
         .unwrap_or_default();
     let first = match dst.first {
@@ -230,20 +231,21 @@ fn results(code: &Code) -> std::ops::Range<u32> {
     first..first + u32::from(dst.dwords)
 }
 
-pub fn no_defined_bit_depends_on_an_undefined_one() {
+pub fn no_defined_bit_depends_on_an_undefined_one(gpu: Gpu) {
     let (mut rng, store) = (Random::new(5), mover(true, 0..2 * VECTORS));
-    let fixtures = Vec::from_iter((0..48).map(|n| fixture(&mut rng, n % 2 == 1, &store)));
-    let (mut untried, mut changed) = (executable(), BTreeSet::new());
-    for words in candidates(5, 24).into_iter().map(crate::random::with_index) {
-        let code = Code::new(TARGET, &bytes_of(&words), CODE, Vectors::Detect);
+    let fixtures = Vec::from_iter((0..48).map(|n| fixture(gpu, &mut rng, n % 2 == 1, &store)));
+    let (mut untried, mut changed) = (executable(gpu), BTreeSet::new());
+    for words in candidates(gpu.target, 5, 24) {
+        let words = with_index(gpu, words);
+        let code = Code::new(gpu.target, &bytes_of(&words), CODE, Vectors::Detect);
         let Ok(Disassembly { text, .. }) = code.disassemble(CODE) else {
             continue;
         };
-        let is_memory = words[0] >> 26 == 0x30 || words[0] >> 26 > 0x35;
-        // `v_swap_b32` also writes its source.
+        let is_memory = is_memory(gpu, &code);
+        // A swap also writes its source.
         let store = mover(
             true,
-            results(&code).chain(if text.contains("v_swap") {
+            results(gpu, &code).chain(if text.contains("_swap_b") {
                 0..VECTORS
             } else {
                 0..0

@@ -17,9 +17,11 @@ struct Listed {
     words: Vec<u32>,
 }
 
-fn objdump(objects: &[impl AsRef<OsStr>]) -> Vec<Listed> {
-    let output = Command::new("llvm-objdump-19")
-        .args(["-d", "-z", "--mcpu=gfx90a"])
+fn objdump(gpu: Gpu, objects: &[impl AsRef<OsStr>]) -> Vec<Listed> {
+    let output = Command::new("llvm-objdump-22")
+        .args(["-d", "-z"])
+        .arg(format!("--mcpu={}", gpu.target.name()))
+        .arg(format!("--mattr={}", gpu.feature()))
         .args(objects)
         .output()
         .unwrap();
@@ -48,7 +50,9 @@ fn objdump(objects: &[impl AsRef<OsStr>]) -> Vec<Listed> {
 }
 
 /// Lists words, with padding after each group so that a refused one cannot spoil the next.
-fn list_each(groups: &[Vec<u8>]) -> Vec<Listed> {
+fn list_each(gpu: Gpu, groups: &[Vec<u8>]) -> Vec<Listed> {
+    let padding = if gpu.target.generation() == 9 { 1 } else { 4 };
+    let stride = groups.iter().map(Vec::len).max().unwrap() / 4 + padding;
     let directory = tempfile::tempdir().unwrap();
     let object = directory.path().join("words.o");
     let line = |bytes: &Vec<u8>| {
@@ -57,11 +61,11 @@ fn list_each(groups: &[Vec<u8>]) -> Vec<Listed> {
             .0
             .iter()
             .map(|&word| u32::from_le_bytes(word))
-            .chain([0xbf80_0000; 2]);
+            .chain(std::iter::repeat(0xbf80_0000));
         format!(
             ".long {}\n",
             words
-                .take(3)
+                .take(stride)
                 .map(|word| word.to_string())
                 .collect::<Vec<_>>()
                 .join(",")
@@ -69,32 +73,32 @@ fn list_each(groups: &[Vec<u8>]) -> Vec<Listed> {
     };
     let source: String = groups.iter().map(line).collect();
     assert!(
-        llvm_mc(&["-filetype=obj", "-o", object.to_str().unwrap()], &source)
+        gpu.llvm_mc(&["-filetype=obj", "-o", object.to_str().unwrap()], &source)
             .status
             .success()
     );
     let valid = |listed: &Listed| {
-        listed.address.is_multiple_of(12)
+        listed.address.is_multiple_of(4 * stride as u64)
             && !listed.text.starts_with('.')
             && !listed.text.contains("/*")
     };
-    objdump(&[object]).into_iter().filter(valid).collect()
+    objdump(gpu, &[object]).into_iter().filter(valid).collect()
 }
 
 pub fn mnemonic(text: &str) -> &str {
     let name = text.split(' ').next().unwrap();
-    ["_e32", "_e64", "_sdwa", "_dpp"]
+    ["_e64_dpp", "_e32", "_e64", "_sdwa", "_dpp"]
         .iter()
         .find_map(|suffix| name.strip_suffix(suffix))
         .unwrap_or(name)
 }
 
 /// Returns the mnemonics that occurred.
-fn compare(what: &str, listing: &[Listed], at_least: usize) -> BTreeSet<String> {
+fn compare(gpu: Gpu, what: &str, listing: &[Listed], at_least: usize) -> BTreeSet<String> {
     let mut differences = BTreeMap::new();
     for listed in listing {
         let bytes = bytes_of(&listed.words);
-        let ours = Code::new(TARGET, &bytes, 0, Vectors::Portable)
+        let ours = Code::new(gpu.target, &bytes, 0, Vectors::Portable)
             .disassemble(0)
             .map(|ours| (ours.text, ours.size as usize));
         if ours != Ok((listed.text.clone(), bytes.len())) {
@@ -136,38 +140,33 @@ fn compare(what: &str, listing: &[Listed], at_least: usize) -> BTreeSet<String> 
 }
 
 /// LLVM reads seeded words, and assembles what it read. That leaves only canonical encodings.
-pub fn every_opcode_and_encoding() {
-    let words: Vec<_> = candidates(1, 64)
-        .iter()
-        .map(|words| bytes_of(words))
-        .collect();
-    let source: BTreeSet<String> = list_each(&words)
-        .into_iter()
-        .map(|listed| listed.text + "\n")
-        .collect();
-    let canonical = encodings(&llvm_mc(
-        &["-show-encoding"],
-        &source.into_iter().collect::<String>(),
-    ));
-    let seen = compare("the sweep", &list_each(&canonical), 20_000);
-    let missed: Vec<_> = TARGET
+pub fn every_opcode_and_encoding(gpu: Gpu) {
+    let words = candidates(gpu.target, 1, 64);
+    let words = Vec::from_iter(words.iter().map(|words| bytes_of(words)));
+    let read = list_each(gpu, &words).into_iter();
+    let source: BTreeSet<String> = read.map(|listed| listed.text + "\n").collect();
+    let canonical = encodings(&gpu.llvm_mc(&["-show-encoding"], &String::from_iter(source)));
+    let seen = compare(gpu, "the sweep", &list_each(gpu, &canonical), 20_000);
+    let missed: Vec<_> = gpu
+        .target
         .mnemonics()
         .filter(|name| !seen.contains(*name))
         .collect();
     assert!(missed.is_empty(), "the sweep did not reach {missed:?}");
 }
 
-fn compile(source: &Path, options: &[&str]) -> Result<TempPath, String> {
+fn compile(gpu: Gpu, source: &Path, options: &[&str]) -> Result<TempPath, String> {
     let object = NamedTempFile::new().unwrap().into_temp_path();
-    let output = Command::new("clang-19")
+    let output = Command::new("clang-22")
         .args([
             "-target",
             "amdgcn-amd-amdhsa",
-            "-mcpu=gfx90a",
+            &format!("-mcpu={}", gpu.target.name()),
             "-nogpulib",
             "-w",
             "-c",
         ])
+        .args((gpu.lanes() == 64).then_some("-mwavefrontsize64"))
         .args(options)
         .args([source, "-o".as_ref(), &object])
         .output()
@@ -179,15 +178,16 @@ fn compile(source: &Path, options: &[&str]) -> Result<TempPath, String> {
     }
 }
 
-pub fn our_kernels() {
+pub fn our_kernels(gpu: Gpu) {
     let source = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/isa/kernels.cl");
-    let objects = ["-O0", "-O3"].map(|level| compile(&source, &["-cl-std=CL2.0", level]).unwrap());
-    compare("our kernels", &objdump(&objects), 5000);
+    let objects =
+        ["-O0", "-O3"].map(|level| compile(gpu, &source, &["-cl-std=CL2.0", level]).unwrap());
+    compare(gpu, "our kernels", &objdump(gpu, &objects), 5000);
 }
 
 /// Left out are functions that have no instructions on this target, and for the sake of time
 /// OpenCL's vector overloads and its many conversions and images.
-pub fn device_libraries() {
+pub fn device_libraries(gpu: Gpu) {
     let (libraries, directory) = (
         library_directory("amdgcn/bitcode").unwrap(),
         tempfile::tempdir().unwrap(),
@@ -199,26 +199,26 @@ pub fn device_libraries() {
         ("opencl.bc", "Dv|image|convert_|atomic_|vstore"),
     ] {
         let part = directory.path().join(name);
-        let mut extract = Command::new("llvm-extract-19");
+        let mut extract = Command::new("llvm-extract-22");
         extract
             .args(["--delete", "--rfunc", left_out, "-o"])
             .args([&part, &libraries.join(name)]);
         assert!(extract.status().unwrap().success());
         // Without the optimiser, functions that nothing calls are kept.
-        objects.push(compile(&part, &["-O1", "-Xclang", "-disable-llvm-passes"]).unwrap());
+        objects.push(compile(gpu, &part, &["-O1", "-Xclang", "-disable-llvm-passes"]).unwrap());
     }
-    compare("the device libraries", &objdump(&objects), 50_000);
+    compare(gpu, "the device libraries", &objdump(gpu, &objects), 50_000);
 }
 
 /// Some of piglit's kernels need macros from their test's header, and are left out.
-pub fn piglit_kernels() {
+pub fn piglit_kernels(gpu: Gpu) {
     let sources = files_in(
         &library_directory("piglit/tests/cl/program/execute").unwrap(),
         "cl",
     );
     let objects: Vec<_> = sources
         .iter()
-        .filter_map(|source| compile(source, &["-O1"]).ok())
+        .filter_map(|source| compile(gpu, source, &["-O1"]).ok())
         .collect();
-    compare("piglit", &objdump(&objects), 10_000);
+    compare(gpu, "piglit", &objdump(gpu, &objects), 10_000);
 }

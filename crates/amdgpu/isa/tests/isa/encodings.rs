@@ -1,9 +1,11 @@
 //! Seeded instruction words for every opcode of every encoding, made without an assembler.
 
+use ironwave_amdgpu_isa::Target;
+
 use crate::support::Random;
 
 #[derive(Clone, Copy)]
-enum Field {
+pub enum Field {
     /// A low register number, often aligned.
     Register,
     /// A scalar register or a constant.
@@ -20,16 +22,20 @@ enum Field {
 use Field::*;
 
 /// A first bit, a width and how to fill them.
-type Fields = &'static [(u32, u32, Field)];
+pub type Fields = &'static [(u32, u32, Field)];
+
+/// An encoding: its fixed bits, its opcode's first bit and count, and two lists of fields.
+pub type Layout = (u32, u32, u32, Fields, Fields);
 
 const DPP_CONTROLS: &[u32] = &[
     0x1b, 0xe4, 0x101, 0x10f, 0x113, 0x127, 0x130, 0x134, 0x138, 0x13c, 0x140, 0x141, 0x142, 0x143,
     0x150, 0x155, 0x15f,
 ];
+const LITERAL: u32 = 255;
 const SELECT: Field = OneOf(&[0, 1, 2, 3, 4, 5, 6, 6]);
 
 #[rustfmt::skip]
-mod layouts {
+mod gfx9 {
     use super::*;
 
     const SHORT: Fields = &[(0, 9, Source), (32, 32, Any)];
@@ -44,8 +50,7 @@ mod layouts {
     const BUFFER: Fields = &[(0, 12, Rare), (12, 2, Rare), (14, 1, Rare), (32, 8, Register), (40, 8, Register), (48, 5, OneOf(&[0, 2])),
         (55, 1, Rare), (56, 8, Scalar)];
 
-    /// The fixed bits, the opcode's first bit and count, and the fields.
-    pub const ALL: &[(u32, u32, u32, Fields, Fields)] = &[
+    pub const ALL: &[Layout] = &[
         (0x8000_0000, 23, 96, &[(0, 8, Scalar), (8, 8, Scalar), (16, 7, Register), (32, 32, Any)], &[]),
         (0xb000_0000, 23, 29, &[(0, 6, OneOf(&[1, 1, 2, 4, 15, 40])), (6, 10, Any), (16, 7, Register), (32, 32, Any)], &[]),
         (0xbe80_0000, 8, 64, &[(0, 8, Scalar), (16, 7, Register), (32, 32, Any)], &[]),
@@ -88,22 +93,37 @@ fn fill(rng: &mut Random, field: Field) -> u32 {
     }
 }
 
-/// `variants` pairs of words for each opcode number, whether or not it is an instruction.
-pub fn candidates(seed: u64, variants: u32) -> Vec<[u32; 2]> {
+fn layouts(target: Target) -> &'static [Layout] {
+    match target.generation() {
+        9 => gfx9::ALL,
+        _ => panic!("{} has no layouts", target.name()),
+    }
+}
+
+/// `variants` groups of two to four words for each opcode number, whether or not it is an
+/// instruction.
+pub fn candidates(target: Target, seed: u64, variants: u32) -> Vec<Vec<u32>> {
     let (mut rng, mut all) = (Random::new(seed), Vec::new());
-    for &(fixed, opcode_bit, opcodes, fields, more) in layouts::ALL {
+    for &(fixed, opcode_bit, opcodes, fields, more) in layouts(target) {
+        let ends = fields.iter().chain(more).map(|field| field.0 + field.1);
+        let words = ends.fold(64, u32::max).div_ceil(32);
+        // LLVM 22 crashes on a literal that would make an instruction longer than its target's longest.
+        let refuses_literal = target.generation() == 9 && fixed >> 30 == 3;
         for (opcode, variant) in
             (0..opcodes).flat_map(|opcode| (0..variants).map(move |variant| (opcode, variant)))
         {
-            let mut bits = u64::from(fixed | opcode << opcode_bit);
+            let mut bits = u128::from(fixed | opcode << opcode_bit);
             for &(first, count, field) in fields.iter().chain(more) {
                 // Unused fields must be zero, so a part of the variants has few that are not.
                 let plain = variant % 4 == 0 && matches!(field, Rare)
                     || variant % 8 == 0 && !matches!(field, Fixed(_)) && rng.below(8) != 0;
-                let value = if plain { 0 } else { fill(&mut rng, field) };
-                bits |= (u64::from(value) & ((1 << count) - 1)) << first;
+                let value = match (field, if plain { 0 } else { fill(&mut rng, field) }) {
+                    (Scalar | Source, LITERAL) if refuses_literal => 0,
+                    (_, value) => value,
+                };
+                bits |= (u128::from(value) & ((1 << count) - 1)) << first;
             }
-            all.push([bits as u32, (bits >> 32) as u32]);
+            all.push((0..words).map(|n| (bits >> (32 * n)) as u32).collect());
         }
     }
     all

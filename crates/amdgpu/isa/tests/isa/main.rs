@@ -16,15 +16,31 @@ mod random;
 mod support;
 
 use libtest_mimic::{Arguments, Trial};
+use support::{GFX90A, Gpu};
 
-/// Trials for the functions of a module, which need the given tools or files.
+/// Those that the tests of every opcode run on.
+const GPUS: &[Gpu] = &[GFX90A];
+
+/// Trials for the functions of a module, which need the given tools or files. After `on gpus`,
+/// each is run with each of those.
 macro_rules! trials {
-    ($($module:ident $needs:tt: $($test:ident)*;)*) => {
-        [$($(trial(concat!(stringify!($module), "::", stringify!($test)), &$needs, $module::$test),)*)*]
+    ($($module:ident $needs:tt $(on $gpus:tt)?: $($test:ident)*;)*) => {{
+        let mut all = Vec::new();
+        $(trials!(@add all, $module $needs $($gpus)?: $($test)*);)*
+        all
+    }};
+    (@add $all:ident, $module:ident $needs:tt: $($test:ident)*) => {
+        $($all.push(trial(concat!(stringify!($module), "::", stringify!($test)), &$needs, $module::$test));)*
+    };
+    (@add $all:ident, $module:ident $needs:tt $gpus:tt: $($test:ident)*) => {
+        $(for &gpu in $gpus.iter() {
+            let name = format!("{}::{}::{gpu}", stringify!($module), stringify!($test));
+            $all.push(trial(&name, &$needs, move || $module::$test(gpu)));
+        })*
     };
 }
 
-fn trial(name: &str, needs: &[&str], test: fn()) -> Trial {
+fn trial(name: &str, needs: &[&str], test: impl FnOnce() + Send + 'static) -> Trial {
     let trial = Trial::test(name, move || {
         test();
         Ok(())
@@ -39,24 +55,24 @@ fn trial(name: &str, needs: &[&str], test: fn()) -> Trial {
 
 fn main() {
     let trials = trials! {
-        random []: common_instructions_execute only_the_documented_instructions_are_refused
-            streams_never_panic;
-        definedness []: no_defined_bit_depends_on_an_undefined_one;
-        random ["AVX2"]: both_paths_give_the_same_bits;
-        disassembly ["llvm-mc-19", "llvm-objdump-19"]: every_opcode_and_encoding;
-        disassembly ["clang-19", "llvm-objdump-19"]: our_kernels;
-        disassembly ["clang-19", "llvm-objdump-19", "llvm-extract-19", "rocm-device-libs"]: device_libraries;
-        disassembly ["clang-19", "llvm-objdump-19", "piglit"]: piglit_kernels;
-        integers ["llvm-mc-19"]: arithmetic bits carries compares packed_and_dot sub_dword scalar;
-        floats ["llvm-mc-19"]: singles doubles halves conversions compares modifiers division flushed_division
+        random [] on [GFX90A]: common_instructions_execute;
+        random [] on GPUS: only_the_documented_instructions_are_refused streams_never_panic;
+        definedness [] on GPUS: no_defined_bit_depends_on_an_undefined_one;
+        random ["AVX2"] on GPUS: both_paths_give_the_same_bits;
+        disassembly ["llvm-mc-22", "llvm-objdump-22"] on GPUS: every_opcode_and_encoding;
+        disassembly ["clang-22", "llvm-objdump-22"] on GPUS: our_kernels;
+        disassembly ["clang-22", "llvm-objdump-22", "llvm-extract-22", "rocm-device-libs"] on [GFX90A]: device_libraries;
+        disassembly ["clang-22", "llvm-objdump-22", "piglit"] on [GFX90A]: piglit_kernels;
+        integers ["llvm-mc-22"]: arithmetic bits carries compares packed_and_dot sub_dword scalar;
+        floats ["llvm-mc-22"]: singles doubles halves conversions compares modifiers division flushed_division
             approximations trig_preop denormal_modes rounding_modes;
-        nans ["llvm-mc-19"]: arithmetic extremes others;
-        facts ["llvm-mc-19"]: effects waits scopes;
-        lanes ["llvm-mc-19"]: waves_of_32 inactive_lanes dpp permutes moves indexing;
-        matrices ["llvm-mc-19"]: layouts broadcasts denormals;
-        memory ["llvm-mc-19"]: global local private flat half_registers atomics scalar faults;
-        buffers ["llvm-mc-19"]: ranges descriptors;
-        control ["llvm-mc-19"]: stops any_budget calls refusals spinning;
+        nans ["llvm-mc-22"]: arithmetic extremes others;
+        facts ["llvm-mc-22"]: effects waits scopes;
+        lanes ["llvm-mc-22"]: waves_of_32 inactive_lanes dpp permutes moves indexing;
+        matrices ["llvm-mc-22"]: layouts broadcasts denormals;
+        memory ["llvm-mc-22"]: global local private flat half_registers atomics scalar faults;
+        buffers ["llvm-mc-22"]: ranges descriptors;
+        control ["llvm-mc-22"]: stops any_budget calls refusals spinning;
     };
-    libtest_mimic::run(&Arguments::from_args(), trials.into()).exit();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -9,12 +9,12 @@ use crate::encodings::candidates;
 use crate::support::*;
 
 /// A wave whose low registers hold any values, or (`addresses`) ones that point into memory.
-pub fn seeded_wave(rng: &mut Random, addresses: bool) -> Wave {
-    let mut wave = wave();
+pub fn seeded_wave(gpu: Gpu, rng: &mut Random, addresses: bool) -> Wave {
+    let mut wave = gpu.wave();
     let any = rng.bits() as u32;
     wave.reset(
         CODE,
-        WAVE,
+        gpu.wave_size,
         if rng.below(3) == 0 {
             FloatMode::from_rsrc1(any)
         } else {
@@ -35,7 +35,7 @@ pub fn seeded_wave(rng: &mut Random, addresses: bool) -> Wave {
                 high + lane as u64 * step % if first == 8 { 100 } else { 4096 }
             });
         }
-        wave.set_sgprs(0, &abi::scratch_descriptor(WAVE));
+        wave.set_sgprs(0, &abi::scratch_descriptor(gpu.wave_size));
         set_scalar_pair(&mut wave, 4, GLOBAL);
         wave.set_sgprs(
             8,
@@ -55,24 +55,31 @@ pub fn seeded_wave(rng: &mut Random, addresses: bool) -> Wave {
 }
 
 /// A formatted access to a buffer needs `idxen`, and neither `offen` nor `lds`.
-pub fn with_index(mut words: [u32; 2]) -> [u32; 2] {
-    if words[0] >> 26 == 0x38 && words[0] >> 18 & 0x7f < 16 {
+pub fn with_index(gpu: Gpu, mut words: Vec<u32>) -> Vec<u32> {
+    if gpu.target.generation() == 9 && words[0] >> 26 == 0x38 && words[0] >> 18 & 0x7f < 16 {
         words[0] = words[0] & !(1 << 12 | 1 << 16) | 1 << 13;
     }
     words
 }
 
+/// Whether the instruction at [`CODE`] is one of a memory unit's.
+pub fn is_memory(gpu: Gpu, code: &Code) -> bool {
+    let inst = code.decode(CODE, gpu.wave_size);
+    inst.is_ok_and(|inst| matches!(inst.opcode, inst::Opcode::Memory(_)))
+}
+
 /// The mnemonics that were seen to execute.
-pub fn executable() -> BTreeSet<String> {
-    let (mut names, mut machine) = (BTreeSet::new(), Machine::new());
-    for words in candidates(2, 64).into_iter().map(with_index) {
-        let code = Code::new(TARGET, &bytes_of(&words), 0, Vectors::Detect);
+pub fn executable(gpu: Gpu) -> BTreeSet<String> {
+    let (mut names, mut machine) = (BTreeSet::new(), gpu.machine());
+    for words in candidates(gpu.target, 2, 64) {
+        let words = with_index(gpu, words);
+        let code = Code::new(gpu.target, &bytes_of(&words), 0, Vectors::Detect);
         let Ok(instruction) = code.disassemble(0) else {
             continue;
         };
         let name = mnemonic(&instruction.text);
         if !names.contains(name) {
-            let run = wave().run(&code, &mut machine, 1);
+            let run = gpu.wave().run(&code, &mut machine, 1);
             if run.executed == 1 || matches!(run.stop, Stop::Fault { .. }) {
                 names.insert(name.to_owned());
             }
@@ -81,8 +88,8 @@ pub fn executable() -> BTreeSet<String> {
     names
 }
 
-pub fn common_instructions_execute() {
-    let executable = executable();
+pub fn common_instructions_execute(gpu: Gpu) {
+    let executable = executable(gpu);
     let common = include_str!("common_mnemonics.txt")
         .lines()
         .skip(1)
@@ -91,11 +98,11 @@ pub fn common_instructions_execute() {
     assert_eq!(refused, [""; 0]);
 }
 
-pub fn only_the_documented_instructions_are_refused() {
+pub fn only_the_documented_instructions_are_refused(gpu: Gpu) {
     const REFUSED: &str = "_mip _pck image_get image_atomic tbuffer_ format_d16_hi ds_gws_init ds_gws_sema ds_condxchg32 buffer_store_lds s_scratch_ _fork s_cbranch_join \
                            s_rfe_ s_setkill s_sethalt v_screen_partition";
-    let executable = executable();
-    for name in TARGET.mnemonics() {
+    let executable = executable(gpu);
+    for name in gpu.target.mnemonics() {
         let refused =
             REFUSED.split(' ').any(|part| name.contains(part)) && name != "ds_gws_barrier";
         assert_eq!(executable.contains(name), !refused, "{name}");
@@ -103,26 +110,26 @@ pub fn only_the_documented_instructions_are_refused() {
     println!(
         "{} of {} mnemonics execute",
         executable.len(),
-        TARGET.mnemonics().count()
+        gpu.target.mnemonics().count()
     );
 }
 
 /// The portable path also takes its memory lane by lane, so the fast copies have a reference too.
-pub fn both_paths_give_the_same_bits() {
+pub fn both_paths_give_the_same_bits(gpu: Gpu) {
     let mut rng = Random::new(3);
     let waves: Vec<Wave> = (0..512)
-        .map(|n| seeded_wave(&mut rng, n % 2 == 1))
+        .map(|n| seeded_wave(gpu, &mut rng, n % 2 == 1))
         .collect();
-    let mut machines = [Machine::new(), Machine::new()];
+    let mut machines = [gpu.machine(), gpu.machine()];
     let mut executed = 0;
-    for words in candidates(3, 32) {
-        let is_memory = words[0] >> 26 == 0x30 || words[0] >> 26 > 0x35;
-        let start = &waves[2 * rng.below(256) as usize + usize::from(is_memory)];
+    for words in candidates(gpu.target, 3, 32) {
         let codes = [Vectors::Detect, Vectors::Portable]
-            .map(|vectors| Code::new(TARGET, &bytes_of(&words), CODE, vectors));
+            .map(|vectors| Code::new(gpu.target, &bytes_of(&words), CODE, vectors));
         let Ok(instruction) = codes[0].disassemble(CODE) else {
             continue;
         };
+        let is_memory = is_memory(gpu, &codes[0]);
+        let start = &waves[2 * rng.below(256) as usize + usize::from(is_memory)];
         machines[1].per_lane = rng.below(2) == 0;
         let [fast, portable] = [0, 1].map(|path| {
             let mut wave = start.clone();
@@ -140,9 +147,9 @@ pub fn both_paths_give_the_same_bits() {
     assert!(executed > 40_000, "only {executed} executed");
 }
 
-pub fn streams_never_panic() {
-    let (mut rng, mut machine, mut executed) = (Random::new(4), Machine::new(), 0);
-    let plausible = candidates(4, 8);
+pub fn streams_never_panic(gpu: Gpu) {
+    let (mut rng, mut machine, mut executed) = (Random::new(4), gpu.machine(), 0);
+    let plausible = candidates(gpu.target, 4, 8);
     for round in 0..3000 {
         let mut words = Vec::new();
         while words.len() < 64 {
@@ -151,19 +158,20 @@ pub fn streams_never_panic() {
                 1 => rng.bits() & rng.bits() & !0xfc00_0000,
                 _ => 0,
             };
-            let [first, second] = rng.pick(&plausible);
-            words.extend([first ^ noise as u32, second ^ (noise >> 32) as u32]);
+            let group = &plausible[rng.below(plausible.len() as u64) as usize];
+            let noise = [noise as u32, (noise >> 32) as u32].into_iter().cycle();
+            words.extend(group.iter().zip(noise).map(|(word, noise)| word ^ noise));
         }
         let bytes = bytes_of(&words);
         let address = rng.pick(&[CODE, CODE, u64::MAX - 63]);
         let code = Code::new(
-            TARGET,
+            gpu.target,
             &bytes[..bytes.len() - rng.below(8) as usize],
             address,
             Vectors::Detect,
         );
         // One wave goes through all entries, so it keeps whatever modes the stream sets.
-        let mut wave = seeded_wave(&mut rng, round % 2 == 0);
+        let mut wave = seeded_wave(gpu, &mut rng, round % 2 == 0);
         for offset in (0..=bytes.len() as u64).step_by(8) {
             let pc = address.wrapping_add(offset);
             wave.set_pc(pc);

@@ -2,13 +2,22 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 
 use ironwave_amdgpu_isa::*;
 pub use ironwave_random::Random;
 
-pub const TARGET: Target = Target::Gfx90a;
-pub const WAVE: WaveSize = WaveSize::Wave64;
+/// An instruction set, and the size of the waves that run its code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gpu {
+    pub target: Target,
+    pub wave_size: WaveSize,
+}
+
+/// What the helpers that are given no [`Gpu`] run on.
+pub const GFX90A: Gpu = Gpu::wave64(Target::Gfx90a);
+pub const TARGET: Target = GFX90A.target;
+pub const WAVE: WaveSize = GFX90A.wave_size;
 pub const CODE: u64 = 0x7000_0000_1000;
 /// Global memory straddles a 4 GiB boundary, so that high dwords of addresses differ.
 pub const GLOBAL: u64 = 0x5_ffff_8000;
@@ -39,22 +48,66 @@ pub fn is_present(need: &str) -> bool {
     }
 }
 
-pub fn llvm_mc(arguments: &[&str], source: &str) -> Output {
-    let mut child = Command::new("llvm-mc-19")
-        .args(["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx90a"])
-        .args(arguments)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    child
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(source.as_bytes())
-        .unwrap();
-    child.wait_with_output().unwrap()
+impl Gpu {
+    pub const fn wave64(target: Target) -> Self {
+        let wave_size = WaveSize::Wave64;
+        Self { target, wave_size }
+    }
+
+    pub fn lanes(self) -> usize {
+        self.wave_size.lanes() as usize
+    }
+
+    /// The wave size as a feature of LLVM's.
+    pub fn feature(self) -> String {
+        format!("+wavefrontsize{}", self.lanes())
+    }
+
+    pub fn llvm_mc(self, arguments: &[&str], source: &str) -> Output {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        file.write_all(source.as_bytes()).unwrap();
+        Command::new("llvm-mc-22")
+            .arg("-triple=amdgcn-amd-amdhsa")
+            .arg(format!("-mcpu={}", self.target.name()))
+            .arg(format!("-mattr={}", self.feature()))
+            .args(arguments)
+            .arg(file.path())
+            .output()
+            .unwrap()
+    }
+
+    /// Assembles instructions that `;` separates, followed by `s_endpgm`.
+    pub fn machine_code(self, source: &str) -> Vec<u8> {
+        let source = source.replace(';', "\n") + "\ns_endpgm\n";
+        let output = self.llvm_mc(&["-show-encoding"], &source);
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{errors}");
+        encodings(&output).concat()
+    }
+
+    /// The same, loaded at [`CODE`].
+    pub fn assemble(self, source: &str) -> Code {
+        Code::new(
+            self.target,
+            &self.machine_code(source),
+            CODE,
+            Vectors::Detect,
+        )
+    }
+
+    pub fn wave(self) -> Wave {
+        Wave::new(self.wave_size)
+    }
+
+    pub fn machine(self) -> Machine {
+        Machine::of(self.wave_size)
+    }
+}
+
+impl std::fmt::Display for Gpu {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}_wave{}", self.target.name(), self.lanes())
+    }
 }
 
 /// The bytes of each instruction that `-show-encoding` printed.
@@ -71,22 +124,12 @@ pub fn encodings(output: &Output) -> Vec<Vec<u8>> {
         .collect()
 }
 
-/// Assembles instructions that `;` separates, followed by `s_endpgm`.
 pub fn assemble(source: &str) -> Code {
-    Code::new(TARGET, &machine_code(source), CODE, Vectors::Detect)
+    GFX90A.assemble(source)
 }
 
 pub fn machine_code(source: &str) -> Vec<u8> {
-    let output = llvm_mc(
-        &["-show-encoding"],
-        &(source.replace(';', "\n") + "\ns_endpgm\n"),
-    );
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    encodings(&output).concat()
+    GFX90A.machine_code(source)
 }
 
 pub fn bytes_of(words: &[u32]) -> Vec<u8> {
@@ -141,6 +184,7 @@ impl Operands for Random {
 #[derive(Clone, PartialEq)]
 pub struct Machine {
     pub spaces: [Vec<u8>; 3],
+    pub wave_size: WaveSize,
     pub per_lane: bool,
     pub log: Vec<(u64, AccessKind, Space, u64, Pattern)>,
     time: u64,
@@ -148,6 +192,10 @@ pub struct Machine {
 
 impl Machine {
     pub fn new() -> Self {
+        Self::of(WAVE)
+    }
+
+    pub fn of(wave_size: WaveSize) -> Self {
         let mut rng = Random::new(7);
         let spaces = [0x10000, 0x2000, 0x4000].map(|size| {
             (0..size / 8)
@@ -156,23 +204,24 @@ impl Machine {
         });
         Self {
             spaces,
+            wave_size,
             per_lane: false,
             log: Vec::new(),
             time: 0,
         }
     }
 
-    pub fn index(space: Space, lane: u32, address: u64) -> usize {
+    pub fn index(&self, space: Space, lane: u32, address: u64) -> usize {
         (match space {
             Space::Global => address.wrapping_sub(GLOBAL),
             Space::Local => address,
-            Space::Private => abi::scratch_index(WAVE, lane, address),
+            Space::Private => abi::scratch_index(self.wave_size, lane, address),
         }) as usize
     }
 
     /// The little-endian value that a lane sees at an address.
     pub fn get(&self, space: Space, lane: u32, address: u64, width: u64) -> u128 {
-        let byte = |n| self.spaces[space as usize][Self::index(space, lane, address + n)];
+        let byte = |n| self.spaces[space as usize][self.index(space, lane, address + n)];
         (0..width)
             .rev()
             .fold(0, |value, n| value << 8 | u128::from(byte(n)))
@@ -180,8 +229,8 @@ impl Machine {
 
     pub fn set(&mut self, space: Space, lane: u32, address: u64, width: u64, value: u128) {
         for n in 0..width {
-            self.spaces[space as usize][Self::index(space, lane, address + n)] =
-                (value >> (8 * n)) as u8;
+            let index = self.index(space, lane, address + n);
+            self.spaces[space as usize][index] = (value >> (8 * n)) as u8;
         }
     }
 
@@ -252,7 +301,7 @@ impl Memory for Machine {
 }
 
 pub fn wave() -> Wave {
-    Wave::new(WAVE)
+    GFX90A.wave()
 }
 
 pub fn lanes(value: impl FnMut(usize) -> u32) -> [u32; 64] {
@@ -280,22 +329,28 @@ pub fn set_scalar_pair(wave: &mut Wave, first: u8, value: u64) {
     wave.set_sgprs(first, &[value as u32, (value >> 32) as u32]);
 }
 
+type Judge<'a> = &'a mut dyn FnMut([u64; 3], bool, u64, bool);
+
+pub fn sample(source: &str, waves: u32, judge: Judge<'_>) {
+    sample_on(GFX90A, source, waves, judge);
+}
+
 /// Runs `source` on seeded operands in v[2:3], v[4:5] and v[6:7], and a seeded VCC. Gives `judge`
 /// each lane's operands with its VCC bit, and its v[0:1] with its VCC bit afterwards.
-pub fn sample(source: &str, waves: u32, judge: &mut dyn FnMut([u64; 3], bool, u64, bool)) {
-    let (code, mut rng, mut wave, mut machine) =
-        (assemble(source), Random::new(1), wave(), Machine::new());
+pub fn sample_on(gpu: Gpu, source: &str, waves: u32, judge: Judge<'_>) {
+    let (code, mut rng) = (gpu.assemble(source), Random::new(1));
+    let (mut wave, mut machine) = (gpu.wave(), gpu.machine());
     for _ in 0..waves {
         let operands: [[u64; 3]; 64] = std::array::from_fn(|_| {
             let [a, b, c] = [(); 3].map(|()| rng.operand());
             [a, if rng.below(16) == 0 { a } else { b }, c]
         });
-        wave.reset(CODE, WAVE, FloatMode::default());
+        wave.reset(CODE, gpu.wave_size, FloatMode::default());
         (0..3).for_each(|i| set_pair(&mut wave, 2 + 2 * i as u8, |lane| operands[lane][i]));
         let before = rng.bits();
         set_scalar_pair(&mut wave, VCC, before);
         machine.finish(&code, &mut wave);
-        for (lane, &operands) in operands.iter().enumerate() {
+        for (lane, &operands) in operands[..gpu.lanes()].iter().enumerate() {
             let after = scalar_pair(&wave, VCC) >> lane & 1 == 1;
             judge(
                 operands,
@@ -349,7 +404,16 @@ pub fn agrees(source: &str, expected: &dyn Fn([u64; 3]) -> u64) {
 }
 
 pub fn agrees_after(view: fn(u64, u64) -> u64, source: &str, expected: &dyn Fn([u64; 3]) -> u64) {
-    sample(source, 200, &mut |operands, _, result, _| {
+    agrees_on(GFX90A, view, source, expected);
+}
+
+pub fn agrees_on(
+    gpu: Gpu,
+    view: fn(u64, u64) -> u64,
+    source: &str,
+    expected: &dyn Fn([u64; 3]) -> u64,
+) {
+    sample_on(gpu, source, 200, &mut |operands, _, result, _| {
         let expected = expected(operands);
         assert!(
             view(result, expected) == expected,
@@ -358,17 +422,21 @@ pub fn agrees_after(view: fn(u64, u64) -> u64, source: &str, expected: &dyn Fn([
     });
 }
 
-/// `check!(source, |a: T, ...| expected)`: v[0:1] holds what the host computes.
+/// `check!(source, |a: T, ...| expected)`: v[0:1] holds what the host computes. A first
+/// `on gpu;` chooses another than gfx90a.
 macro_rules! check {
-    ($source:expr, |$($name:ident: $t:ty),*| $expected:expr) => {
-        crate::support::check!(|result, _| result, $source, |$($name: $t),*| $expected)
+    (on $gpu:expr; $source:expr, |$($name:ident: $t:ty),*| $expected:expr) => {
+        crate::support::check!(on $gpu; |result, _| result, $source, |$($name: $t),*| $expected)
     };
-    ($view:expr, $source:expr, |$($name:ident: $t:ty),*| $expected:expr) => {
-        crate::support::agrees_after($view, &$source, &|[$($name,)* ..]| {
+    (on $gpu:expr; $view:expr, $source:expr, |$($name:ident: $t:ty),*| $expected:expr) => {
+        crate::support::agrees_on($gpu, $view, &$source, &|[$($name,)* ..]| {
             $(let $name = <$t as crate::support::Bits>::of($name);)*
             let expected = $expected;
             crate::support::Bits::bits(expected)
         })
+    };
+    ($($rest:tt)*) => {
+        crate::support::check!(on crate::support::GFX90A; $($rest)*)
     };
 }
 

@@ -106,6 +106,8 @@ fn swizzle(pattern: u32) -> String {
             pattern >> 4 & 3,
             pattern >> 6 & 3
         ),
+        0xe000.. => format!("FFT,{and}"),
+        0xc000.. => format!("ROTATE,{},{or}", xor & 1),
         0x8100.. => return pattern.to_string(),
         _ if (and, or) == (31, 0) && xor.is_power_of_two() => format!("SWAP,{xor}"),
         _ if (and, or) == (31, 0) && xor > 0 && (xor + 1).is_power_of_two() => {

@@ -124,17 +124,30 @@ fn source(operand: Number, ty: Type, dwords: u16, literal: u32) -> String {
         193..=208 => (192 - i32::from(operand)).to_string(),
         248 if ty.dwords() == 2 => "0.15915494309189532".into(),
         240..=248 => FLOATS[usize::from(operand - 240)].into(),
-        LITERAL => {
-            // A literal that equals an inline constant is printed as one.
-            match (InlineFloat::ALL.iter()).position(|it| it.bits(ty) == literal.into()) {
-                _ if literal <= 64 && ty != Type::F64 => literal.to_string(),
-                _ if ty.dwords() == 2 => format!("{literal:#x}"),
-                _ if (-16..0).contains(&(literal as i32)) => (literal as i32).to_string(),
+        LITERAL if could_be_inline(literal, ty) => format!("lit({literal:#x})"),
+        LITERAL if ty.is_16_bit() => format!("{:#x}", literal as u16),
+        LITERAL if matches!(ty, Type::F64 | Type::DoubleBits) => {
+            let bits = u64::from(literal) << 32;
+            match InlineFloat::ALL.iter().position(|it| it.bits(ty) == bits) {
                 Some(index) => FLOATS[index].into(),
-                None if ty.is_16_bit() => format!("{:#x}", literal as u16),
+                None if literal == 0 => "0".into(),
                 None => format!("{literal:#x}"),
             }
         }
+        LITERAL => format!("{literal:#x}"),
         _ => registers(operand, dwords),
+    }
+}
+
+/// Whether an inline constant has the literal's value.
+fn could_be_inline(literal: u32, ty: Type) -> bool {
+    let is_float = |bits: u32| InlineFloat::ALL.iter().any(|it| it.bits(ty) == bits.into());
+    match ty {
+        Type::F64 | Type::DoubleBits => false,
+        Type::U64 | Type::I64 => literal <= 64,
+        Type::F16 | Type::HalfBits => {
+            (-16..=64).contains(&(literal as i16)) || is_float(literal & 0xffff)
+        }
+        _ => (-16..=64).contains(&(literal as i32)) || is_float(literal),
     }
 }

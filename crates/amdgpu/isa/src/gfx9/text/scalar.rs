@@ -1,6 +1,7 @@
 //! The text of scalar instructions.
 
 use super::super::fields::{ScalarFields, wait_limits};
+use super::super::number::LITERAL;
 use super::super::table::{Encoding, Entry};
 use super::Line;
 use crate::inst::{Control, Opcode};
@@ -93,7 +94,10 @@ fn print_control(line: &mut Line, control: Control, name: &str, fields: &ScalarF
         }
         Control::SetRegister(..) => {
             line.operand(hardware_register(immediate));
-            line.source(fields.src[0], Type::U32);
+            match (fields.src[0], line.literal as i32) {
+                (LITERAL, small @ -16..=64) => line.operand(small.to_string()),
+                (source, _) => line.source(source, Type::U32),
+            }
         }
         Control::SkipVector => fields
             .src
