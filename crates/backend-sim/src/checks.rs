@@ -8,6 +8,7 @@ use ironwave_observe::Observer;
 use ironwave_report::Finding;
 use ironwave_report::journal::Entry;
 
+use crate::observers::Observers;
 use crate::schedule::{Recorder, Scheduler};
 use crate::simulator::Shared;
 use crate::{Config, Simulator};
@@ -21,16 +22,17 @@ impl Simulator {
 
     /// A machine with these settings.
     pub fn new(config: Config) -> Self {
+        let is_eager = Scheduler::can_be_eager(&config.schedule);
         if !config.checks {
-            return Self::with_observers(config, None, None);
+            return Self::with_observers(config, is_eager, Observers::default());
         }
-        let (checker, monitor) =
-            Checker::new(config.seed(), Scheduler::can_be_eager(&config.schedule));
-        let mut simulator =
-            Self::with_observers(config, Some(Box::new(checker)), Some(Box::new(monitor)));
-        if let Some(shared) = Arc::get_mut(&mut simulator.0) {
-            shared.refusal = ironwave_checkers::check_setting().err();
-        }
+        let (checker, monitor) = Checker::new(config.seed(), is_eager);
+        let observers = Observers {
+            machine: Some(Box::new(checker)),
+            host: Some(Box::new(monitor)),
+            refusal: ironwave_checkers::check_setting().err(),
+        };
+        let simulator = Self::with_observers(config, is_eager, observers);
         simulator.connect();
         simulator
     }

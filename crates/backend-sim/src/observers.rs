@@ -5,10 +5,19 @@ use std::sync::Arc;
 use ironwave_amdgpu_memory::Pages;
 use ironwave_core::backend::observer::{self as runtime, Cause, CommandId, RuntimeEvent, Verdict};
 use ironwave_core::backend::{Memory as _, MemoryDesc};
-use ironwave_observe::{Allocated, Observer};
+use ironwave_observe::{Allocated, HostObserver, Observer};
 
 use crate::context::Backing;
 use crate::simulator::Shared;
+
+/// Who is shown what a machine and its host do.
+#[derive(Default)]
+pub(crate) struct Observers {
+    pub machine: Option<Box<dyn Observer>>,
+    pub host: Option<Box<dyn HostObserver>>,
+    /// Why they cannot work.
+    pub refusal: Option<String>,
+}
 
 impl Shared {
     /// Locks the machine and calls `visit`, if there is an observer.
@@ -69,12 +78,7 @@ impl Drop for Announced {
 
 impl runtime::Observer for Shared {
     fn on_event(&self, event: RuntimeEvent<'_>) {
-        // HIP builds a kernel at its first launch, so an injected fault refuses a correct one.
-        let is_refusal = matches!(event, RuntimeEvent::RefusedLaunch { .. });
         self.unobserved(false, || {
-            if is_refusal && self.machine.lock().faults.has_failed_build {
-                return;
-            }
             self.observe(|it| it.on_event(&event));
             if matches!(event, RuntimeEvent::Set(_) | RuntimeEvent::JobEnded(_)) {
                 self.machine.lock().on_host_progress();
@@ -132,11 +136,14 @@ mod tests {
     fn an_observer_sees_the_resolved_accesses_that_it_asks_for() -> ironwave_core::Result<()> {
         for (detail, expected) in [(Detail::Accesses, 4 * 256), (Detail::Outcome, 0)] {
             let stored = Arc::<AtomicU64>::default();
-            let counter = Box::new(Counter(detail, stored.clone()));
+            let observers = Observers {
+                machine: Some(Box::new(Counter(detail, stored.clone()))),
+                ..Observers::default()
+            };
             let runtime = Runtime::new(Simulator::with_observers(
                 Config::default(),
-                Some(counter),
-                None,
+                false,
+                observers,
             ))?;
             let context = runtime.create_context(runtime.devices())?;
             let source = Source::binary(include_bytes!("../kernels/batches.hsaco"));

@@ -16,11 +16,12 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::context::Context;
 use crate::device::Device;
 use crate::machine::{Machine, Progress};
+use crate::observers::Observers;
 use crate::program::compile;
-use crate::schedule::{Recorder, Scheduler, Strategy, Turns};
+use crate::schedule::{Recorder, Strategy, Turns};
 use crate::{Config, Trace};
 use ironwave_amdgpu_memory::MemoryToken;
-use ironwave_observe::{HostObserver, Observer};
+use ironwave_observe::HostObserver;
 
 /// How long a step rests when only the host can help a spinning kernel.
 const REST: Duration = Duration::from_micros(250);
@@ -37,7 +38,7 @@ pub(crate) struct Shared {
     pub is_observed: bool,
     pub host_observer: Option<Box<dyn HostObserver>>,
     /// Why its observers cannot work.
-    pub refusal: Option<String>,
+    refusal: Option<String>,
     /// Held by the one thread that is stepping.
     pub token: Mutex<MemoryToken>,
     /// Never held while the user's code runs, so a closure can call the runtime.
@@ -57,22 +58,18 @@ pub(crate) struct Shared {
 }
 
 impl Simulator {
-    /// A machine that shows `observer` what it does.
-    pub(crate) fn with_observers(
-        config: Config,
-        observer: Option<Box<dyn Observer>>,
-        host_observer: Option<Box<dyn HostObserver>>,
-    ) -> Self {
-        let (recorder, is_observed) = (Arc::<Recorder>::default(), observer.is_some());
-        let machine = Machine::new(&config, &recorder, observer);
-        let is_eager = Scheduler::can_be_eager(&config.schedule);
+    /// A machine that shows `observers` what it does. `is_eager` says whether its schedule can run
+    /// work before the host waits.
+    pub(crate) fn with_observers(config: Config, is_eager: bool, observers: Observers) -> Self {
+        let (recorder, is_observed) = (Arc::<Recorder>::default(), observers.machine.is_some());
+        let machine = Machine::new(&config, &recorder, observers.machine);
         #[expect(unsafe_code, reason = "the token keeps accesses to memory apart")]
         // SAFETY: a simulator has this one token, and shares no pages with another.
         let token = unsafe { MemoryToken::new() };
         Self(Arc::new(Shared {
             is_observed,
-            host_observer,
-            refusal: None,
+            host_observer: observers.host,
+            refusal: observers.refusal,
             token: Mutex::new(token),
             machine: Mutex::new(machine),
             congested: AtomicBool::new(false),

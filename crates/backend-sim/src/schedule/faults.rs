@@ -28,8 +28,6 @@ pub(crate) struct Faults {
     /// The last allocation that was asked for, and whether it failed. Core may ask again.
     last_allocation: Option<(u64, bool)>,
     lost: BTreeSet<usize>,
-    /// Whether a build was made to fail.
-    pub has_failed_build: bool,
     pub recorder: Arc<Recorder>,
 }
 
@@ -42,7 +40,6 @@ impl Faults {
             calls: SmallVec::new(),
             last_allocation: None,
             lost: BTreeSet::new(),
-            has_failed_build: false,
             recorder,
         }
     }
@@ -75,7 +72,6 @@ impl Faults {
             self.recorder.record(Entry::Fallible(fault));
         }
         if strikes {
-            self.has_failed_build |= fault == Fault::Build;
             self.recorder.record(Entry::Injected(fault, nth));
         }
         strikes

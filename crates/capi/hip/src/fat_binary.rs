@@ -123,8 +123,11 @@ pub(crate) fn kernel(host: DevicePtr) -> Result<Function> {
 pub(crate) fn kernel_to_launch(host: DevicePtr) -> Result<Function> {
     let hip = &process()?.hip;
     kernel(host).inspect_err(|error| {
-        let name = symbol(host).map(|symbol| symbol.name);
-        hip.note_refused_launch(Function::from_raw(0), name.as_deref(), error);
+        // Machine code fails to build only by an injected fault, and then the launch is correct.
+        if error.code() != ErrorCode::InvalidSource {
+            let name = symbol(host).map(|symbol| symbol.name);
+            hip.note_refused_launch(Function::from_raw(0), name.as_deref(), error);
+        }
     })
 }
 
