@@ -223,6 +223,11 @@ impl Config {
         self.schedule.seed
     }
 
+    /// Whether waves run as on hardware: for a C program that is not checked and names no seed.
+    pub(crate) fn is_lockstep(&self) -> bool {
+        self.is_driver && !self.checks && self.seed() == 0
+    }
+
     /// Says which part of the machine's size cannot be simulated.
     pub(crate) fn check_size(&self) -> Result<(), String> {
         let limits = [

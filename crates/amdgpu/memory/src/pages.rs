@@ -239,23 +239,54 @@ impl MemoryToken {
 
     /// Clears bytes. Long runs go back to the system, so that they stay free.
     pub fn zero(&mut self, site: &Site, offset: usize, len: usize) {
-        #[cfg(target_os = "linux")]
-        if let (Owner::System(map), true) = (&site.pages.owner, len >= 16 * Pages::GUARD) {
+        if len >= 16 * Pages::GUARD {
             let first = site.at(offset, len).addr();
             let head = first.next_multiple_of(Pages::GUARD) - first;
             let whole = (len - head) / Pages::GUARD * Pages::GUARD;
-            let (advice, at) = (memmap2::UncheckedAdvice::DontNeed, first + head);
-            // SAFETY: these whole pages are in bounds, and nothing borrows them. Linux reads
-            // dropped pages of a private anonymous mapping as zeros.
-            if unsafe { map.unchecked_advise_range(advice, at - map.as_ptr().addr(), whole) }
-                .is_ok()
-            {
+            if self.discard(site, offset + head, whole) {
                 self.bytes(site, offset, head).fill(0);
                 let done = head + whole;
                 return self.bytes(site, offset + done, len - done).fill(0);
             }
         }
         self.bytes(site, offset, len).fill(0);
+    }
+
+    /// Gives the system the pages in and around some bytes that hold only zeros. No byte changes.
+    /// Pages that the host can write meanwhile are left alone.
+    pub fn release_zeros(&mut self, site: &Site, offset: usize, len: usize) {
+        const STEP: usize = Pages::GUARD;
+        static ZEROS: [u8; STEP] = [0; STEP];
+        let (pages, start) = (&site.pages, site.offset + offset);
+        if !matches!(&pages.owner, Owner::System(map) if map.as_mut_ptr() == pages.start.as_ptr()) {
+            return;
+        }
+        let whole = Site::new(pages.clone());
+        let end = (start + len).div_ceil(STEP).min(pages.len / STEP);
+        let mut run = start / STEP;
+        for step in run..=end {
+            if step == end || *self.bytes(&whole, step * STEP, STEP) != ZEROS {
+                if run < step {
+                    self.discard(&whole, run * STEP, (step - run) * STEP);
+                }
+                run = step + 1;
+            }
+        }
+    }
+
+    /// Makes whole pages zero by giving them to the system, and returns whether it took them.
+    fn discard(&mut self, site: &Site, offset: usize, len: usize) -> bool {
+        match &site.pages.owner {
+            #[cfg(target_os = "linux")]
+            Owner::System(map) => {
+                let at = site.at(offset, len).addr() - map.as_ptr().addr();
+                let advice = memmap2::UncheckedAdvice::DontNeed;
+                // SAFETY: these whole pages are in bounds, and nothing borrows them. Linux reads
+                // dropped pages of a private anonymous mapping as zeros.
+                unsafe { map.unchecked_advise_range(advice, at, len) }.is_ok()
+            }
+            _ => false,
+        }
     }
 
     /// Replaces up to eight bytes by `update(old)`, unless that is `None`, and returns `old`.

@@ -7,9 +7,10 @@ use ironwave_amdgpu_isa::{
     Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, ShadowMemory, Space, abi,
 };
 
-use super::Dispatch;
 use super::lenient::{local_part, needed};
+use super::lockstep::Turn;
 use super::spin::Watch;
+use super::{Dispatch, Written};
 use ironwave_amdgpu_memory::{AddressSpace, GARBAGE, Mapping, MemoryToken, Resolved, is_host};
 use ironwave_observe::WaveId;
 use ironwave_observe::{Detail, GroupState, Observer, Refusal};
@@ -38,6 +39,8 @@ pub(super) struct View<'a> {
     pub group_state: &'a mut GroupState,
     /// While this is set, shared memory is reached lane by lane, and each access reported to it.
     pub watch: Option<&'a mut Watch>,
+    pub turn: &'a mut Turn,
+    pub written: &'a mut Written,
     /// What the accesses have cost on top of their instructions.
     pub steps: u64,
     /// Whether the wave has read global memory in a way that can see others' writes.
@@ -109,6 +112,7 @@ pub(super) fn scratch_window<'a>(scratch: &'a mut Vec<u8>, access: &Access<'_>) 
 
 impl Memory for View<'_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
+        self.turn.admit(access)?;
         match self.dispatch.subscription.detail {
             Detail::Outcome => self.grant(access, None),
             _ => self.shadowed_access(access).1,
@@ -177,6 +181,11 @@ impl Memory for View<'_> {
         let bytes = &bytes[..target.len()];
         if let Some(watch) = &mut self.watch {
             watch.write(access.space, span.start, target, bytes);
+            // A watched wave is stepped alone, so a change must wait for the others. Its earlier
+            // lanes have changed nothing.
+            if access.kind == AccessKind::Store && target != bytes {
+                self.turn.end()?;
+            }
         }
         target.copy_from_slice(bytes);
         Ok(())
@@ -285,6 +294,10 @@ impl View<'_> {
         match mapping {
             Some(mapping) if mapping.writable || !writes => {
                 let (offset, len) = (mapping.offset(span.start), span.end - span.start);
+                if writes {
+                    let bytes = access.lanes.count_ones() * access.width;
+                    self.written.note(mapping, &span, bytes.into());
+                }
                 Grant::Window(self.token.bytes(&mapping.site, offset, len as usize))
             }
             _ => Grant::PerLane,

@@ -37,6 +37,8 @@ pub(crate) struct Dispatch {
     /// Whether the observer has been shown its start, and not yet its end.
     pub(super) is_shown: bool,
     compute_units: usize,
+    /// Whether the waves of a group run in step.
+    pub(super) is_lockstep: bool,
     pub(super) cooperative: bool,
     pub(super) multi_grid: Option<MultiGrid>,
     pub(super) nested: Option<super::nested::Link>,
@@ -152,6 +154,7 @@ impl Dispatch {
             },
             is_shown: false,
             compute_units: config.compute_units,
+            is_lockstep: config.is_lockstep(),
             cooperative: false,
             multi_grid: None,
             nested: None,

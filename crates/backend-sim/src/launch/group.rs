@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 
-use ironwave_amdgpu_isa::{FloatMode, Stop, Wave};
+use ironwave_amdgpu_isa::{FloatMode, Run, Stop, Wave};
 use ironwave_core::Result;
 
 use super::access::View;
 use super::hostcall::{DOORBELL_EVENT, Hostcall};
+use super::lockstep::{Lockstep, Turn};
 use super::observe;
 use super::spin::Watch;
 use super::{Dispatch, report};
@@ -51,6 +52,8 @@ pub(super) struct Group {
     /// The waves that can run, and those at the barrier, as bits. The others have ended.
     pub ready: u32,
     pub waiting: u32,
+    /// Orders the waves in place of the seed.
+    lockstep: Option<Lockstep>,
     /// While it stands at the grid barrier: how many other groups it waits for.
     pub awaited: Option<u32>,
     pub steps: u64,
@@ -69,7 +72,7 @@ impl Group {
         self.ready | self.waiting == 0
     }
 
-    /// Runs waves in a seeded order for about `budget` steps, or fewer if they seem to wait.
+    /// Runs waves for about `budget` steps, or fewer if they seem to wait.
     pub fn run(&mut self, env: &mut Env<'_>, budget: u64) -> Result<()> {
         let (start, mut end) = (self.steps, self.steps + budget);
         self.polls = false;
@@ -87,9 +90,30 @@ impl Group {
     /// One of the waves that can run, and how many instructions it gets.
     #[inline]
     pub fn choose_wave(&self, choices: &mut Choices) -> (usize, u64) {
+        if let Some(lockstep) = &self.lockstep {
+            return lockstep.next(self.ready);
+        }
         let skipped = choices.below(self.ready.count_ones() as usize);
         let rest = (0..skipped).fold(self.ready, |ready, _| ready & (ready - 1));
         (rest.trailing_zeros() as usize, choices.slice(32, 2 << 10))
+    }
+
+    /// The first of `waves` to be stepped.
+    pub fn first_of(&self, waves: u32) -> usize {
+        let lowest = waves.trailing_zeros() as usize;
+        (self.lockstep.as_ref()).map_or(lowest, |it| it.next(waves).0)
+    }
+
+    #[inline]
+    pub fn begin_turn(&self) -> Turn {
+        Turn::new(self.lockstep.is_some() && !self.ready.is_power_of_two())
+    }
+
+    #[inline]
+    pub fn end_turn(&mut self, index: usize, turn: &Turn, run: &mut Run) {
+        if let Some(lockstep) = &mut self.lockstep {
+            lockstep.end_turn(index, turn, run);
+        }
     }
 
     pub fn end_wave(&mut self, index: usize) {
@@ -106,6 +130,9 @@ impl Group {
     pub fn open_barrier(&mut self) {
         if self.ready == 0 {
             self.ready = std::mem::take(&mut self.waiting);
+            if let Some(lockstep) = &mut self.lockstep {
+                *lockstep = Lockstep::default();
+            }
         }
     }
 
@@ -117,6 +144,7 @@ impl Group {
         budget: u64,
         mut watch: Option<&mut Watch>,
     ) -> Result<()> {
+        let mut turn = self.begin_turn();
         let Slot { wave, scratch } = &mut self.slots[index];
         let dispatch = env.dispatch;
         let mut view = View {
@@ -134,6 +162,8 @@ impl Group {
             scratch,
             group_state: &mut self.state,
             watch: watch.as_deref_mut(),
+            turn: &mut turn,
+            written: &mut env.world.written,
             steps: 0,
             polls: false,
             waits: false,
@@ -142,7 +172,7 @@ impl Group {
             has_passed: false,
             dropped_atomic: false,
         };
-        let run = dispatch.entry.run(wave, &mut view, budget);
+        let mut run = dispatch.entry.run(wave, &mut view, budget);
         let steps = run.executed.max(1) + view.steps;
         let (refusal, overrun) = (view.refusal, view.overrun);
         self.polls |= view.polls;
@@ -162,6 +192,7 @@ impl Group {
             let warning = || report::overrun(dispatch, space, wave, overrun);
             (env.world.output).warn_once_about(&dispatch.entry.name, warning);
         }
+        self.end_turn(index, &turn, &mut run);
         self.steps += steps;
         env.world.now += steps;
         match run.stop {
@@ -193,7 +224,7 @@ impl Group {
                 watch.into_iter().for_each(Watch::spoil);
                 // Its child must get turns beside it.
                 self.waits = true;
-                let group = self.id;
+                let (group, wave) = (self.id, &mut self.slots[index].wave);
                 super::nested::serve(dispatch, WaveId { group, index }, wave);
             }
             Stop::Sleep { cycles } => {
@@ -270,6 +301,7 @@ impl Pool {
         (group.ready, group.waiting) = (u32::MAX >> (32 - waves), 0);
         (group.steps, group.woke_at, group.probed_at) = (0, 0, 0);
         group.clock_reads = 0;
+        group.lockstep = dispatch.is_lockstep.then(Lockstep::default);
         group.local.clear();
         group.state = None;
         group.local.resize(dispatch.local_size, GARBAGE);
@@ -311,4 +343,10 @@ impl Pool {
             self.groups.push(group);
         }
     }
+}
+
+/// The set bits of a mask of waves, lowest first.
+#[inline]
+pub(super) fn waves(mask: u32) -> impl Iterator<Item = usize> {
+    ironwave_observe::mask::bits(mask.into()).map(|index| index as usize)
 }

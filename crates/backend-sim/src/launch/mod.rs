@@ -11,11 +11,13 @@ mod dispatch;
 mod group;
 mod hostcall;
 mod lenient;
+mod lockstep;
 mod nested;
 mod observe;
 mod report;
 mod services;
 mod spin;
+mod zeros;
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -30,6 +32,7 @@ use self::group::{Env, Group};
 pub(crate) use self::nested::NestedLaunch;
 use self::services::Services;
 use self::spin::Watch;
+pub(crate) use self::zeros::Written;
 use crate::Config;
 use crate::grid::Unstarted;
 use crate::machine::World;
@@ -128,6 +131,7 @@ impl Launch {
         let mut result = self
             .start(token, world, config)
             .and_then(|()| self.run_slice(token, world, config));
+        world.written.release_zeros(token);
         let ended = self.awake.is_empty() && self.parked.is_empty() && self.unstarted.is_empty();
         if ended && result.is_ok() && !self.arrived.is_empty() {
             result = Err(report::deserted(&self.dispatch, self.arrived.len()));

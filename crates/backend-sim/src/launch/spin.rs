@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use super::Dispatch;
 use super::access::resolve;
-use super::group::{Env, Group, Slot};
+use super::group::{Env, Group, Slot, waves};
 use ironwave_amdgpu_memory::{AddressSpace, MemoryToken, is_host};
 
 /// A loop that reads more places than this is left to the step limit.
@@ -91,8 +91,10 @@ fn attempt(group: &mut Group, env: &mut Env<'_>, effort: u64) -> Result<Option<W
     let end = group.steps + 2 * effort * u64::from((group.ready | group.waiting).count_ones());
     let mut earlier = None;
     for round in 1u32.. {
-        let mut spins = false;
-        for index in waves(group.ready) {
+        let (mut spins, mut left) = (false, group.ready);
+        while left != 0 {
+            let index = group.first_of(left);
+            left &= !(1 << index);
             match follow(group, env, index, effort, &mut watch)? {
                 Some(cycles) => spins |= cycles,
                 None => return Ok(None),
@@ -148,9 +150,4 @@ fn follow(
         }
     }
     Ok(None)
-}
-
-/// The set bits of a mask of waves, lowest first.
-fn waves(mask: u32) -> impl Iterator<Item = usize> {
-    ironwave_observe::mask::bits(mask.into()).map(|index| index as usize)
 }

@@ -24,7 +24,7 @@ use crate::choices::Choices;
 use crate::closure::Batch;
 use crate::fabric::Fabric;
 use crate::heap::Heap;
-use crate::launch::{Pool, Workers};
+use crate::launch::{Pool, Workers, Written};
 use crate::output::Output;
 use crate::reserved::Reservations;
 use crate::schedule::{Faults, Recorder, Scheduler};
@@ -51,6 +51,7 @@ pub(crate) struct World {
     pub space: AddressSpace,
     pub pool: Pool,
     pub workers: Workers,
+    pub written: Written,
     pub output: Output,
     /// By context.
     pub heaps: BTreeMap<u64, Heap>,
@@ -107,6 +108,7 @@ impl Machine {
                 space: AddressSpace::default(),
                 pool: Pool::default(),
                 workers: Workers::default(),
+                written: Written::default(),
                 heaps: BTreeMap::new(),
                 output: Output::new(config.capture_output),
                 observer,

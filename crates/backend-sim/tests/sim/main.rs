@@ -14,6 +14,7 @@ mod images;
 mod kernel_checks;
 mod lenient;
 mod loading;
+mod lockstep;
 mod memory;
 mod model;
 mod opengl;
@@ -41,6 +42,7 @@ fn main() {
         images::trials(),
         lenient::trials(),
         loading::trials(),
+        lockstep::trials(),
         memory::trials(),
         model::trials(),
         opengl::trials(),

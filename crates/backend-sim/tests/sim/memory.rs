@@ -3,10 +3,10 @@
 use ironwave_backend_sim::closure::Closures;
 use ironwave_backend_sim::{Config, Simulator};
 use ironwave_core::command::{CopyBuffer, FillBuffer};
-use ironwave_core::{Error, Layout, MemoryKind, Runtime};
+use ironwave_core::{Error, Grid, Layout, MemoryKind, Runtime, Source};
 use libtest_mimic::Trial;
 
-use crate::support::{Rig, assert_says, name, plain, trial};
+use crate::support::{OPENCL, Rig, assert_says, name, plain, trial};
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = plain![
@@ -21,6 +21,11 @@ pub fn trials() -> Vec<Trial> {
     let missing = (!cfg!(target_os = "linux")).then_some("Linux");
     let test = untouched_memory_costs_nothing;
     trials.push(trial(name!(untouched_memory_costs_nothing), missing, test));
+    let (name, test) = (
+        name!(what_a_kernel_clears_costs_nothing),
+        what_a_kernel_clears_costs_nothing,
+    );
+    trials.push(trial(name, missing.or(OPENCL[2].missing()), test));
     trials
 }
 
@@ -47,6 +52,42 @@ fn untouched_memory_costs_nothing() {
             .unwrap();
         assert_eq!(rig.read(&buffer.slice(len - 2..).unwrap()), [0, 9]);
         assert!(resident_bytes() < len / 4);
+    }
+}
+
+/// Measures in a process of its own, where no other test allocates.
+fn what_a_kernel_clears_costs_nothing() {
+    const CHILD: &str = "IRONWAVE_TEST_CLEARING_CHILD";
+    const KERNEL: &str = "kernel void clear(global uint4 *to) {
+        size_t id = get_global_id(0);
+        to[id] = (uint4)(0, 0, 0, id % 1000003 == 7);
+    }";
+    if std::env::var_os(CHILD).is_none() {
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        child.args(["--exact", name!(what_a_kernel_clears_costs_nothing)]);
+        let output = child.env(CHILD, "1").output().unwrap();
+        let text = String::from_utf8_lossy(&output.stdout);
+        return assert!(text.contains("ok. 1 passed"), "{output:?}");
+    }
+    for threads in [1, 2] {
+        let rig = Rig::new(
+            Config::default().with_threads(threads),
+            Source::opencl(KERNEL),
+        );
+        let buffer = rig.context.buffer::<[u32; 4]>(64 << 20).unwrap();
+        let (items, before) = (16 << 20, resident_bytes());
+        rig.queue
+            .fill(&buffer.slice(items..items + 1).unwrap(), [9; 4])
+            .unwrap();
+        rig.run("clear", Grid::from(items).with_group(256), (&buffer,))
+            .unwrap();
+        let grown = resident_bytes().saturating_sub(before);
+        assert!(grown < 16 * items / 2, "{grown} bytes on {threads}");
+        let at = |index: usize| rig.read(&buffer.slice(index..index + 1).unwrap())[0];
+        for marked in (7..items).step_by(1_000_003) {
+            assert_eq!([at(marked), at(marked + 1)], [[0, 0, 0, 1], [0; 4]]);
+        }
+        assert_eq!(at(items), [9; 4]);
     }
 }
 

@@ -13,6 +13,7 @@ use super::marks::Marks;
 use crate::launch::Dispatch;
 use crate::launch::access::{copy_padded, cost, lane_span, scratch_window, writes};
 use crate::launch::group::{Group, Pool, Slot};
+use crate::launch::lockstep::Turn;
 use ironwave_amdgpu_memory::{AddressSpace, Mapping, Snapshot, is_host};
 use ironwave_observe::launch::is_masked;
 
@@ -78,6 +79,7 @@ impl Worker {
     pub fn speculate(&mut self, chunk: &Chunk<'_>, cx: BatchContext<'_>) -> Speculation {
         let mut areas = Vec::new();
         let run_wave = |group: &mut Group, index: usize, budget: u64| {
+            let mut turn = group.begin_turn();
             let Slot { wave, scratch } = &mut group.slots[index];
             let mut view = View {
                 cx,
@@ -85,12 +87,14 @@ impl Worker {
                 spare: &mut self.spare,
                 local: &mut group.local,
                 scratch,
+                turn: &mut turn,
                 steps: 0,
                 has_read_clock: false,
             };
-            let run = wave.run(&cx.dispatch.entry.code, &mut view, budget);
+            let mut run = wave.run(&cx.dispatch.entry.code, &mut view, budget);
             group.steps += run.executed.max(1) + view.steps;
             let has_read_clock = view.has_read_clock;
+            group.end_turn(index, &turn, &mut run);
             match run.stop {
                 _ if has_read_clock || size(&areas) > MAX_LISTED => return Err(Fault),
                 Stop::Budget | Stop::Signal { .. } => {}
@@ -117,12 +121,14 @@ struct View<'a, 'b> {
     spare: &'a mut Vec<Lists>,
     local: &'a mut [u8],
     scratch: &'a mut Vec<u8>,
+    turn: &'a mut Turn,
     steps: u64,
     has_read_clock: bool,
 }
 
 impl Memory for View<'_, '_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
+        self.turn.admit(access)?;
         self.steps += cost(access);
         match access.space {
             Space::Global => self.global(access).ok_or(Fault),

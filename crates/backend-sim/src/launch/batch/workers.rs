@@ -12,7 +12,7 @@ use super::Chunk;
 use super::ledger::{Ledger, Mixed};
 use super::speculation::{self, BatchContext, Speculation, Worker};
 use crate::Config;
-use crate::launch::Dispatch;
+use crate::launch::{Dispatch, Written};
 use ironwave_amdgpu_memory::{AddressSpace, Mapping, MemoryToken};
 
 /// The most threads that are used unasked.
@@ -176,6 +176,9 @@ fn commit(token: &mut MemoryToken, mapping: &Arc<Mapping>, filed: &[Filed], thre
             }
         }
     });
+    let mut written = Written::default();
+    written.note(mapping, &all, listed as u64);
+    written.release_zeros(token);
 }
 
 /// Does the jobs at once, one of them on this thread. So it does those whose thread cannot start.
