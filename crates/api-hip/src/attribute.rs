@@ -1,6 +1,6 @@
 //! The facts about a device, as HIP names them.
 
-use ironwave_core::{DeviceInfo, DeviceKind, Features};
+use ironwave_core::{Board, DeviceInfo, DeviceKind, Features};
 
 use crate::error::invalid;
 use crate::handle::c_enum;
@@ -153,39 +153,6 @@ pub struct DeviceProp {
     pub max_texture_layers: usize,
 }
 
-/// What a data sheet says and a backend does not. Zero means unknown.
-#[derive(Default)]
-struct Sheet {
-    clock_khz: u64,
-    memory_clock_khz: u64,
-    wall_clock_khz: u64,
-    bus_width: u64,
-    l2_cache: u64,
-    registers: u64,
-    /// Vector and accumulation registers together.
-    registers_per_thread: u64,
-    chip_id: u64,
-}
-
-impl Sheet {
-    fn of(info: &DeviceInfo) -> Self {
-        match info.kind {
-            // An Instinct MI210, but for the clocks, which are those that kernels read.
-            DeviceKind::Simulated => Self {
-                clock_khz: 1_000_000,
-                memory_clock_khz: 1_600_000,
-                wall_clock_khz: 100_000,
-                bus_width: 4096,
-                l2_cache: 8 << 20,
-                registers: 65536,
-                registers_per_thread: 512,
-                chip_id: 0x740f,
-            },
-            _ => Self::default(),
-        }
-    }
-}
-
 pub(crate) fn warp_size(info: &DeviceInfo) -> usize {
     info.wave_size.unwrap_or(1).max(1) as usize
 }
@@ -215,9 +182,9 @@ impl Hip {
         uuid.copy_from_slice(format!("{:016x}", 0x1207_3a7e_0000_0001 + device as u64).as_bytes());
         Ok(DeviceProp {
             name: info.name.clone(),
-            gcn_arch_name: match (&info.target, info.kind) {
-                (Some(target), DeviceKind::Simulated) => format!("{target}:sramecc+:xnack-"),
-                (target, _) => target.clone().unwrap_or_default(),
+            gcn_arch_name: match &info.details.board {
+                Some(board) => board.target_id.clone(),
+                None => info.target.clone().unwrap_or_default(),
             },
             uuid,
             total_global_mem: self.device_total_mem(device)?,
@@ -275,7 +242,8 @@ impl Hip {
     pub fn device_get_attribute(&self, attribute: DeviceAttribute, device: usize) -> Result<i32> {
         use DeviceAttribute as A;
         let info = self.info(device)?;
-        let (sheet, images) = (Sheet::of(info), &info.details.images);
+        let (board, images) = (info.details.board.as_ref(), &info.details.images);
+        let sheet = |fact: fn(&Board) -> u32| board.map_or(0, fact).into();
         let has = |features: Features| u64::from(info.features.contains(features));
         let value: u64 = match attribute {
             A::MaxThreadsPerBlock | A::MaxThreadsDim => info.max_group_size as u64,
@@ -297,14 +265,16 @@ impl Hip {
             A::MaxBlocksPerMultiProcessor => (resident_threads(info) / warp_size(info)) as u64,
             A::ComputeCapabilityMajor => capability(info).unwrap_or_default().0,
             A::ComputeCapabilityMinor => capability(info).unwrap_or_default().1,
-            A::ClockRate | A::ClockInstructionRate => sheet.clock_khz,
-            A::MemoryClockRate => sheet.memory_clock_khz,
-            A::WallClockRate => sheet.wall_clock_khz,
-            A::MemoryBusWidth => sheet.bus_width,
-            A::L2CacheSize => sheet.l2_cache,
-            A::MaxRegistersPerBlock | A::MaxRegistersPerMultiprocessor => sheet.registers,
-            A::MaxAvailableVgprsPerThread => sheet.registers_per_thread,
-            A::PciChipId => sheet.chip_id,
+            // The clocks are those that the simulator's kernels read.
+            A::ClockRate | A::ClockInstructionRate => sheet(|_| 1_000_000),
+            A::MemoryClockRate => sheet(|it| it.memory_clock_mhz * 1000),
+            A::WallClockRate => sheet(|_| 100_000),
+            A::MemoryBusWidth => sheet(|it| it.memory_width),
+            A::L2CacheSize => board.map_or(0, |_| info.details.cache_size),
+            A::MaxRegistersPerBlock | A::MaxRegistersPerMultiprocessor => sheet(|_| 65536),
+            A::MaxAvailableVgprsPerThread => sheet(|it| it.registers),
+            A::PciChipId => sheet(|it| it.pci_id),
+            A::NumberOfXccs => board.map_or(1, |it| it.dies).into(),
             A::VirtualMemoryManagementSupported => has(Features::VIRTUAL_MEMORY),
             A::PciBusId => device as u64 + 1,
             A::TextureAlignment | A::TexturePitchAlignment | A::SurfaceAlignment => {
@@ -325,7 +295,7 @@ impl Hip {
             A::MaxTexture3DHeight => images.size_3d[1] as u64,
             A::MaxTexture3DDepth => images.size_3d[2] as u64,
             A::MaxTexture1DLinear => images.buffer_pixels as u64,
-            A::Integrated => (info.kind == DeviceKind::Cpu).into(),
+            A::Integrated => (info.kind == DeviceKind::Cpu || info.details.unified_memory).into(),
             A::CooperativeLaunch | A::CooperativeMultiDeviceLaunch => {
                 has(Features::COOPERATIVE_LAUNCH)
             }
@@ -344,7 +314,6 @@ impl Hip {
             | A::HostRegisterSupported
             | A::LocalL1CacheSupported
             | A::MemoryPoolsSupported
-            | A::NumberOfXccs
             | A::SingleToDoublePrecisionPerfRatio
             | A::StreamPrioritiesSupported
             | A::UnifiedAddressing => 1,

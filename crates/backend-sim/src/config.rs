@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use ironwave_amdgpu::{Model, Target};
 use ironwave_amdgpu_isa::Vectors;
 use ironwave_report::{Fault, Schedule};
 
@@ -11,8 +12,8 @@ pub(crate) const LARGEST_STACK: u32 = 128 << 10;
 
 /// The settings of a [`Simulator`](crate::Simulator).
 ///
-/// No setter fails. With a number of devices or compute units that is out of range, opening a
-/// runtime gives [`Error::Unavailable`](ironwave_core::Error::Unavailable).
+/// No setter fails. With an unknown target, or a number of devices or compute units that is out of
+/// range, opening a runtime gives [`Error::Unavailable`](ironwave_core::Error::Unavailable).
 ///
 /// # Examples
 /// A small device whose second allocation fails, to test a program's error handling:
@@ -33,8 +34,11 @@ pub(crate) const LARGEST_STACK: u32 = 128 << 10;
 pub struct Config {
     pub(crate) schedule: Schedule,
     pub(crate) devices: usize,
-    pub(crate) memory: u64,
-    pub(crate) compute_units: usize,
+    /// The device that was asked for, or why there is none such.
+    pub(crate) target: Option<Result<Target, String>>,
+    /// These two are the model's unless they are set.
+    memory: Option<u64>,
+    compute_units: Option<usize>,
     pub(crate) stack_size: u32,
     pub(crate) is_lenient: bool,
     /// It serves a C program, whose user has no `Config`.
@@ -54,8 +58,9 @@ impl Default for Config {
         Self {
             schedule: Schedule::default(),
             devices: 2,
-            memory: 64 << 30,
-            compute_units: 104,
+            target: None,
+            memory: None,
+            compute_units: None,
             stack_size: 16 << 10,
             is_lenient: false,
             is_driver: false,
@@ -104,6 +109,22 @@ impl Config {
         self
     }
 
+    /// Sets the GPU that is simulated, such as `gfx942`, `gfx1100` or `gfx90a:xnack+`. The default
+    /// is gfx90a, unless the first program that is loaded has code only for other targets.
+    ///
+    /// ```
+    /// # use ironwave_backend_sim::{Config, Simulator};
+    /// # use ironwave_core::Runtime;
+    /// let radeon = Runtime::new(Simulator::new(Config::default().with_target("gfx1100")))?;
+    /// assert_eq!(radeon.devices()[0].info().wave_size, Some(32));
+    /// # Ok::<(), ironwave_core::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_target(mut self, target: impl AsRef<str>) -> Self {
+        self.target = Some(Model::device(target.as_ref()));
+        self
+    }
+
     /// Sets the number of devices, from 1 to 64. The default is 2.
     #[must_use]
     pub fn with_devices(mut self, devices: usize) -> Self {
@@ -111,19 +132,19 @@ impl Config {
         self
     }
 
-    /// Sets the memory of each device, in bytes. The default is 64 GiB.
+    /// Sets the memory of each device, in bytes. The default is the target's: 64 GiB on gfx90a.
     /// Only the pages that are touched cost the host anything.
     #[must_use]
     pub fn with_memory(mut self, bytes: u64) -> Self {
-        self.memory = bytes;
+        self.memory = Some(bytes);
         self
     }
 
-    /// Sets the compute units of each device, from 1 to 1,024. The default is 104. Programs size
-    /// their grids by it, and it bounds the work-groups that are resident at once.
+    /// Sets the compute units of each device, from 1 to 1,024. The default is the target's: 104 on
+    /// gfx90a. Programs size their grids by it, and it bounds the work-groups that are resident at once.
     #[must_use]
     pub fn with_compute_units(mut self, units: usize) -> Self {
-        self.compute_units = units;
+        self.compute_units = Some(units);
         self
     }
 
@@ -228,11 +249,39 @@ impl Config {
         self.is_driver && !self.checks && self.seed() == 0
     }
 
-    /// Says which part of the machine's size cannot be simulated.
-    pub(crate) fn check_size(&self) -> Result<(), String> {
+    /// Whether [`Config::with_target`] has been called.
+    #[doc(hidden)]
+    pub fn has_target(&self) -> bool {
+        self.target.is_some()
+    }
+
+    /// Settles the memory and the compute units of each device.
+    pub(crate) fn sized(mut self) -> Self {
+        (self.memory, self.compute_units) = (Some(self.memory()), Some(self.compute_units()));
+        self
+    }
+
+    fn model(&self) -> &'static Model {
+        let target = self.target.as_ref().and_then(|it| it.as_ref().ok());
+        target.and_then(Model::of).unwrap_or(Model::DEFAULT)
+    }
+
+    #[inline]
+    pub(crate) fn memory(&self) -> u64 {
+        (self.memory).unwrap_or_else(|| u64::from(self.model().memory_gib) << 30)
+    }
+
+    #[inline]
+    pub(crate) fn compute_units(&self) -> usize {
+        (self.compute_units).unwrap_or_else(|| self.model().compute_units as usize)
+    }
+
+    /// Says which part of the machine cannot be simulated.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        self.target.clone().transpose()?;
         let limits = [
             (self.devices, Self::DEVICES, "devices"),
-            (self.compute_units, Self::COMPUTE_UNITS, "compute units"),
+            (self.compute_units(), Self::COMPUTE_UNITS, "compute units"),
         ];
         match limits.iter().find(|(it, range, _)| !range.contains(it)) {
             Some((count, range, what)) => Err(format!(

@@ -51,7 +51,7 @@ impl Context {
         let device = self.devices[desc.device];
         let charge = if host.is_none() { size } else { 0 };
         let used = machine.used[device].checked_add(charge);
-        let used = used.filter(|used| *used <= self.shared.config.memory)?;
+        let used = used.filter(|used| *used <= self.shared.config.memory())?;
         let address = match host {
             Some(address) => address,
             None => machine.world.space.reserve(Zone::Buffers, size, 1)?,
@@ -133,7 +133,10 @@ impl backend::Context for Context {
     }
 
     fn image_formats(&self, kind: ImageKind, access: ImageAccess) -> Vec<ImageFormat> {
-        image::formats(kind, access)
+        match self.shared.selection.gpu().model.has_images() {
+            true => image::formats(kind, access),
+            false => Vec::new(),
+        }
     }
 
     fn texture_object(&self, at: u64, desc: &ImageDesc, how: SamplerDesc) -> Result<Vec<u32>> {

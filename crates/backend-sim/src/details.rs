@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use ironwave_amdgpu::{Compiler, Target};
-use ironwave_core::{Arithmetic, DeviceDetails, DeviceInfo, DeviceKind, backend};
+use ironwave_amdgpu::{Compiler, Model, Target};
+use ironwave_core::{Arithmetic, Board, DeviceDetails, DeviceInfo, DeviceKind, backend};
 
 use crate::Config;
-use crate::device::{DEFAULT_WAVE_SIZE, Device, TARGET};
+use crate::target::Gpu;
 
 const EXTENSIONS: &[&str] = &[
     "cl_khr_3d_image_writes",
@@ -42,38 +42,65 @@ const FEATURES: &[&str] = &[
     "__opencl_c_work_group_collective_functions",
 ];
 
-pub(crate) fn details(config: &Config) -> DeviceDetails {
-    let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
+pub(crate) fn details(gpu: &Gpu, config: &Config) -> DeviceDetails {
+    let model = gpu.model;
+    let is_offered = |name: &&&str| model.has_images() || !name.contains("image");
+    let owned = |names: &[&str]| {
+        names
+            .iter()
+            .filter(is_offered)
+            .map(|&it| it.into())
+            .collect()
+    };
     let ieee = Arithmetic::all() - Arithmetic::SOFTWARE - Arithmetic::EXACT_DIVIDE_SQRT;
     let mut details = DeviceDetails::default();
     details.vendor_id = 0x1002;
-    details.clock_mhz = 1700;
+    details.clock_mhz = model.clock_mhz;
     details.timer_resolution = 1;
-    details.cache_size = 8 << 20;
-    details.cache_line = 64;
+    details.cache_size = u64::from(model.cache_kib) << 10;
+    details.cache_line = if model == Model::DEFAULT { 64 } else { 128 };
     details.alignment = 128;
     // Constant memory is device memory, and arguments have no fixed bound: these three are promises.
-    details.constant_memory = config.memory.min(1 << 20);
+    details.constant_memory = config.memory().min(1 << 20);
     details.max_constant_arguments = 64;
     details.max_argument_bytes = 4096;
-    details.max_variable_size = config.memory.min(1 << 30) as usize;
+    details.max_variable_size = config.memory().min(1 << 30) as usize;
     details.printf_buffer = 4 << 20;
     details.device_queues = Some(crate::device_queue::limits());
     details.dedicated_local_memory = true;
     details.fine_grained_memory = true;
     details.partial_groups = true;
     details.linker = true;
-    details.images = crate::image::limits();
+    details.unified_memory = model.is_integrated;
+    if model.has_images() {
+        details.images = crate::image::limits();
+    }
     details.vector_widths = [4, 2, 1, 1, 1, 1, 2];
     details.arithmetic = [ieee | Arithmetic::EXACT_DIVIDE_SQRT, ieee, ieee];
-    details.sub_group_size = Some(DEFAULT_WAVE_SIZE.lanes() as usize);
+    details.sub_group_size = Some(gpu.isa.wave_sizes()[0].lanes() as usize);
     details.opencl_c.versions = vec![(1, 0), (1, 1), (1, 2), (3, 0)];
     details.opencl_c.extensions = owned(EXTENSIONS);
     details.opencl_c.features = owned(FEATURES);
+    details.board = Some(board(gpu));
     details
 }
 
-/// A processor that the compiler knows and the simulator does not run.
+fn board(gpu: &Gpu) -> Board {
+    let (model, mut board) = (gpu.model, Board::default());
+    board.pci_id = model.pci_id;
+    board.target_id = gpu.target_id();
+    board.memory_clock_mhz = model.memory_clock_mhz;
+    board.memory_width = model.memory_width;
+    board.dies = model.dies;
+    (board.simd_width, board.registers) = if model.is_rdna() {
+        (32, 256)
+    } else {
+        (16, 512)
+    };
+    board
+}
+
+/// A processor that the compiler knows and this machine is not.
 struct Offline(DeviceInfo);
 
 impl backend::Device for Offline {
@@ -82,9 +109,10 @@ impl backend::Device for Offline {
     }
 }
 
-pub(crate) fn offline_devices(config: &Config) -> Vec<Arc<dyn backend::Device>> {
+pub(crate) fn offline_devices(gpu: &Gpu, config: &Config) -> Vec<Arc<dyn backend::Device>> {
     let device = |target: Target| {
-        let mut info = backend::Device::info(&Device::new(0, config)).clone();
+        let mut info = crate::device::describe(gpu, config);
+        info.details.board = None;
         info.name = target.to_string();
         info.target = Some(target.to_string());
         info.kind = DeviceKind::Gpu;
@@ -94,6 +122,6 @@ pub(crate) fn offline_devices(config: &Config) -> Vec<Arc<dyn backend::Device>> 
         Arc::new(Offline(info)) as _
     };
     let targets = Compiler::new().targets().into_iter();
-    let absent = targets.filter(|target| target.processor() != TARGET.name());
+    let absent = targets.filter(|target| target.processor() != gpu.model.processor);
     absent.map(device).collect()
 }

@@ -1,6 +1,6 @@
 //! A deterministic simulated AMD GPU.
 //!
-//! [`Simulator`] is a backend that runs gfx90a machine code, and Rust [`closure`]s for people with
+//! [`Simulator`] is a backend that runs AMD's machine code, and Rust [`closure`]s for people with
 //! no GPU compiler. It has no background thread: waiting for a command advances it. Wherever the
 //! API leaves an order open, the seed of its [`Config`] chooses one.
 //!
@@ -40,9 +40,12 @@ mod queue;
 mod reserved;
 mod schedule;
 mod simulator;
+mod target;
 mod trace;
 
 pub use config::Config;
+#[doc(hidden)]
+pub use ironwave_amdgpu::Model;
 #[doc(hidden)]
 pub use schedule::{Watcher, mix, yield_now};
 pub use simulator::Simulator;

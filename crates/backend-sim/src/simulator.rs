@@ -19,6 +19,7 @@ use crate::machine::{Machine, Progress};
 use crate::observers::Observers;
 use crate::program::compile;
 use crate::schedule::{Recorder, Strategy, Turns};
+use crate::target::Selection;
 use crate::{Config, Trace};
 use ironwave_amdgpu_memory::MemoryToken;
 use ironwave_observe::HostObserver;
@@ -34,6 +35,7 @@ pub struct Simulator(pub(crate) Arc<Shared>);
 /// What all objects of one simulator share. Lock `token` before `machine`.
 pub(crate) struct Shared {
     pub config: Config,
+    pub selection: Arc<Selection>,
     /// Whether the machine has an observer.
     pub is_observed: bool,
     pub host_observer: Option<Box<dyn HostObserver>>,
@@ -61,12 +63,14 @@ impl Simulator {
     /// A machine that shows `observers` what it does. `is_eager` says whether its schedule can run
     /// work before the host waits.
     pub(crate) fn with_observers(config: Config, is_eager: bool, observers: Observers) -> Self {
+        let config = config.sized();
         let (recorder, is_observed) = (Arc::<Recorder>::default(), observers.machine.is_some());
         let machine = Machine::new(&config, &recorder, observers.machine);
         #[expect(unsafe_code, reason = "the token keeps accesses to memory apart")]
         // SAFETY: a simulator has this one token, and shares no pages with another.
         let token = unsafe { MemoryToken::new() };
         Self(Arc::new(Shared {
+            selection: Arc::new(Selection::new(&config)),
             is_observed,
             host_observer: observers.host,
             refusal: observers.refusal,
@@ -160,7 +164,7 @@ unsafe impl Backend for Simulator {
 
     async fn open(&self, _: &Workers) -> Result<Vec<Arc<dyn backend::Device>>> {
         let config = &self.0.config;
-        if let Some(reason) = config.check_size().err().or(self.0.refusal.clone()) {
+        if let Some(reason) = config.check().err().or(self.0.refusal.clone()) {
             let backend = self.name().into();
             return Err(Error::Unavailable { backend, reason });
         }
@@ -190,7 +194,7 @@ unsafe impl Backend for Simulator {
     }
 
     fn offline_devices(&self) -> Vec<Arc<dyn backend::Device>> {
-        crate::details::offline_devices(&self.0.config)
+        crate::details::offline_devices(self.0.selection.gpu(), &self.0.config)
     }
 
     async fn translate(
@@ -200,6 +204,11 @@ unsafe impl Backend for Simulator {
         stage: Stage,
         workers: &Workers,
     ) -> Result<Binary> {
+        match is_online(device) {
+            true => _ = self.0.gpu_for(source),
+            // A program that builds for other targets knows its own.
+            false => self.0.selection.settle(),
+        }
         let (target, source) = (compile::target(&**device)?, source.clone());
         let lines = self.0.config.checks;
         let work = move || compile::translate(&source, &target, stage, lines);
@@ -207,7 +216,11 @@ unsafe impl Backend for Simulator {
     }
 
     fn identify(&self, device: &Arc<dyn backend::Device>, bytes: &[u8]) -> Result<Stage> {
-        compile::identify(bytes, &compile::target(&**device)?)
+        if !is_online(device) {
+            return compile::identify(bytes, &compile::target(&**device)?);
+        }
+        let stage = compile::identify(bytes, &self.0.gpu_for_binary(bytes).model.target());
+        stage.inspect_err(|error| self.0.note_refusal(bytes, error))
     }
 
     fn stepper(&self) -> Option<Arc<dyn Stepper>> {
@@ -217,6 +230,10 @@ unsafe impl Backend for Simulator {
     fn observer(&self) -> Option<Arc<dyn backend::observer::Observer>> {
         self.0.is_observed.then(|| self.0.clone() as _)
     }
+}
+
+fn is_online(device: &Arc<dyn backend::Device>) -> bool {
+    (&**device as &dyn Any).is::<Device>()
 }
 
 impl Shared {

@@ -25,9 +25,11 @@ pub(crate) struct Args {
     #[arg(short = 'x', long, ignore_case = true)]
     language: Option<LanguageName>,
     /// The processor to compile for, with any features, as in gfx90a:xnack-
-    #[arg(long, visible_alias = "offload-arch", default_value = "gfx90a")]
-    target: Target,
-    /// The code object version: 4, 5 or 6 [default: 5, or 4 before clang 17]
+    /// [env: IRONWAVE_TARGET] [default: gfx90a]
+    #[arg(long, visible_alias = "offload-arch")]
+    #[arg(value_parser = |text: &str| text.parse::<Target>().map(|it| it.to_string()))]
+    target: Option<String>,
+    /// The code object version: 4, 5 or 6 [default: 5; 4 before clang 17; 6 for a generic target]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(4..=6))]
     code_object_version: Option<u32>,
     /// Define a macro
@@ -117,7 +119,10 @@ pub(crate) fn run(args: Args, matches: &ArgMatches) -> anyhow::Result<()> {
         );
     }
 
-    let mut options = CompileOptions::new(args.target);
+    let mut options = CompileOptions::new(match args.target {
+        Some(target) => target.parse()?,
+        None => Compiler::new().default_target()?,
+    });
     if let Some(version) = args.code_object_version {
         options = options.code_object_version(version);
     }

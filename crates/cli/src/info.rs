@@ -1,7 +1,7 @@
 //! `ironwave info`: the backends, their devices, and the compilers for the simulator.
 
 use ironwave::{BackendKind, Device, Error, Options};
-use ironwave_amdgpu::{Compiler, Language, Target};
+use ironwave_amdgpu::{Compiler, Language, Model, Target};
 
 use crate::output::Output;
 
@@ -12,7 +12,7 @@ pub(crate) fn run(
     out: &mut Output,
 ) -> anyhow::Result<()> {
     let (selected, seed) = (options.backend()?, options.seed()?);
-    options.size()?;
+    options.sim_config()?;
     out.line(format!("Ironwave {}", env!("CARGO_PKG_VERSION")))?;
     for &backend in BackendKind::ALL {
         if only.is_some_and(|only| only != backend) {
@@ -48,7 +48,10 @@ pub(crate) fn run(
         }
         if backend == BackendKind::Sim {
             out.line(format!("  seed: {seed}"))?;
-            compilers(out)?;
+            let target = runtime.devices()[0].info().target.as_deref();
+            compilers(&target.unwrap_or_default().parse()?, out)?;
+            let names = Vec::from_iter(Model::ALL.iter().map(|it| it.processor));
+            out.line(format!("  targets: {}", names.join(" ")))?;
         }
     }
     Ok(())
@@ -75,10 +78,10 @@ fn describe(device: &Device, out: &mut Output) -> anyhow::Result<()> {
     out.line(format!("     features: {}", features.join(" ")))
 }
 
-fn compilers(out: &mut Output) -> anyhow::Result<()> {
+fn compilers(target: &Target, out: &mut Output) -> anyhow::Result<()> {
     let compiler = Compiler::new();
     for (name, language) in [("OpenCL C", Language::OpenCl), ("HIP", Language::Hip)] {
-        out.line(match compiler.find(language, &Target::gfx90a()) {
+        out.line(match compiler.find(language, target) {
             Ok(clang) => format!("  {name} compiler: {}", clang.display()),
             Err(error) => format!("  {name} compiler: none; {error}"),
         })?;

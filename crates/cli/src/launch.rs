@@ -11,6 +11,7 @@ use ironwave::Options;
 use ironwave::report::Schedule;
 
 /// The variables that give a program Ironwave.
+#[derive(Default)]
 pub(crate) struct Environment(Vec<(String, OsString)>);
 
 impl Environment {
@@ -24,6 +25,9 @@ impl Environment {
         set("IRONWAVE_BACKEND", backend.name().into());
         for (dimension, value) in options.size()? {
             set(dimension.variable(), value.to_string().into());
+        }
+        if let Some(target) = options.target() {
+            set(ironwave_amdgpu::Target::VARIABLE, target.into());
         }
         let (auditor, preload) = (libraries.path(AUDIT), Path::new(PRELOAD_ALIAS));
         let auditors = [auditor.clone()]

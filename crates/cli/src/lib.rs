@@ -18,6 +18,7 @@ mod run;
 mod size;
 #[cfg(target_os = "linux")]
 mod store;
+mod target;
 
 use std::process::ExitCode;
 
@@ -43,6 +44,10 @@ struct Cli {
     /// The seed of the simulator's schedule [env: IRONWAVE_SEED] [default: 0]
     #[arg(long, global = true, value_name = "N")]
     seed: Option<u64>,
+    /// The GPU to simulate, such as gfx942 or gfx1100; for check also T,T or all
+    /// [env: IRONWAVE_TARGET] [default: gfx90a, or one that the program has code for]
+    #[arg(long, global = true, value_name = "T", value_parser = target::parse)]
+    target: Option<String>,
     #[command(flatten)]
     size: size::Args,
     #[command(subcommand)]
@@ -95,6 +100,12 @@ fn run(cli: Cli, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
     }
     if let Some(seed) = cli.seed {
         options = options.with_seed(seed);
+    }
+    if !matches!(cli.command, Command::Compile(_)) {
+        options = target::apply(options, cli.target)?;
+    }
+    if matches!(cli.command, Command::Info | Command::Demo | Command::Run(_)) {
+        target::ensure_one(&options)?;
     }
     let options = cli.size.apply(options)?;
     let mut out = Output::new(std::io::stdout());

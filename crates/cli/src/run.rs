@@ -20,6 +20,7 @@ pub(crate) struct Args {
 
 /// Returns only if the program could not be started, or has a page to be written.
 pub(crate) fn run(args: Args, options: &Options) -> anyhow::Result<ExitCode> {
+    let options = &crate::target::for_command(options, &args.command);
     let (backend, schedule) = (options.backend()?, options.schedule()?);
     let mut command = launch::Environment::new(options)?.command(&args.command, &schedule)?;
     if backend != BackendKind::Sim {

@@ -10,11 +10,11 @@ pub(crate) struct Args {
     #[arg(long, global = true, value_name = "N")]
     #[arg(value_parser = |text: &str| Dimension::Devices.parse(text))]
     devices: Option<u64>,
-    /// The memory of each simulated device [env: IRONWAVE_MEMORY] [default: 64GiB]
+    /// The memory of each simulated device [env: IRONWAVE_MEMORY] [default: the target's]
     #[arg(long, global = true, value_name = "SIZE")]
     #[arg(value_parser = |text: &str| Dimension::Memory.parse(text))]
     memory: Option<u64>,
-    /// The compute units of each simulated device [env: IRONWAVE_COMPUTE_UNITS] [default: 104]
+    /// The compute units of each simulated device [env: IRONWAVE_COMPUTE_UNITS] [default: the target's]
     #[arg(long, global = true, value_name = "N")]
     #[arg(value_parser = |text: &str| Dimension::ComputeUnits.parse(text))]
     compute_units: Option<u64>,
@@ -55,5 +55,9 @@ pub(crate) fn flags(options: &Options) -> anyhow::Result<String> {
         let (count, unit) = (value >> (10 * power), units[power]);
         format!(" {} {count}{unit}", flag(dimension))
     };
-    Ok(options.size()?.into_iter().map(spell).collect())
+    let target = options.target().map(|it| format!(" --target {it}"));
+    Ok(target
+        .into_iter()
+        .chain(options.size()?.into_iter().map(spell))
+        .collect())
 }

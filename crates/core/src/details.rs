@@ -51,6 +51,28 @@ pub struct DeviceDetails {
     pub images: crate::ImageLimits,
     /// The OpenCL C that it builds.
     pub opencl_c: Dialect,
+    /// What only the data sheet of an AMD GPU says. The simulator knows it.
+    pub board: Option<Board>,
+}
+
+/// The facts about an AMD GPU that its own runtimes and tools report.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Board {
+    /// Its PCI device id.
+    pub pci_id: u32,
+    /// Its target with its features, such as `gfx90a:sramecc+:xnack-`.
+    pub target_id: String,
+    /// The clock of its memory, in MHz.
+    pub memory_clock_mhz: u32,
+    /// The bits of its memory's bus.
+    pub memory_width: u32,
+    /// The dies that hold its compute units.
+    pub dies: u32,
+    /// The lanes of each of a compute unit's four SIMD units.
+    pub simd_width: u32,
+    /// The most vector registers of a work-item, with those for accumulation.
+    pub registers: u32,
 }
 
 /// The versions, extensions and optional features of a kernel language that a compiler accepts.

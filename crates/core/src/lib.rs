@@ -56,7 +56,7 @@ pub use self::command::{
 };
 pub use self::completion::{Completion, Failed};
 pub use self::context::Context;
-pub use self::details::{Arithmetic, DeviceDetails, Dialect};
+pub use self::details::{Arithmetic, Board, DeviceDetails, Dialect};
 pub use self::device_queue::{DeviceQueue, DeviceQueueLimits};
 pub use self::engine::Milestone;
 pub use self::error::{Error, FaultKind, Result};

@@ -10,6 +10,7 @@ mod merge;
 mod outcome;
 mod search;
 mod shrink;
+mod targets;
 mod zeros;
 
 use ironwave_report::{Report, Schedule, Suppressions};
@@ -17,6 +18,7 @@ use ironwave_report::{Report, Schedule, Suppressions};
 use self::merge::Tally;
 pub use self::outcome::{Ending, Failure, Journal, Outcome};
 use self::search::Frontier;
+pub use self::targets::add_target;
 
 /// Something that can run under a schedule.
 pub trait Subject: Sync {

@@ -74,6 +74,12 @@ pub struct Journal {
     pub(crate) fallible: BTreeMap<Fault, u64>,
     pub(crate) injected: Vec<(Fault, u64)>,
     turns: Vec<(Turn, u64)>,
+    /// The targets that its binaries have code for.
+    pub targets: BTreeSet<String>,
+    /// Whether one of them was loaded.
+    pub has_loaded: bool,
+    /// Whether one of them has no code for the device.
+    pub has_wrong_target: bool,
 }
 
 impl Journal {
@@ -86,6 +92,14 @@ impl Journal {
             Entry::Waiting(finding) => self.waiting = finding,
             Entry::Tier(tier) => self.determinism = self.determinism.max(tier),
             Entry::Noted(note) => self.notes.push(note),
+            Entry::Loaded(targets) => {
+                self.targets.extend(targets);
+                self.has_loaded = true;
+            }
+            Entry::WrongTarget(targets) => {
+                self.targets.extend(targets);
+                self.has_wrong_target = true;
+            }
             Entry::Worked => self.has_worked = true,
             Entry::Inconclusive(cause) => self.inconclusive.push(cause),
             Entry::Decided(decision) => self.decisions.push(decision),

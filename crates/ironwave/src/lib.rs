@@ -79,15 +79,15 @@ pub use ironwave_macros::test;
 pub use ironwave_report as report;
 // All of core but `surface`. The list is spelled out because each name on it is a promise.
 pub use ironwave_core::{
-    Addressing, Agent, AgentId, Argument, ArgumentValue, Arguments, Arithmetic, Binary, Buffer,
-    BusAddress, ChannelOrder, ChannelType, Command, CommandId, Compare, Completion, Context,
-    Device, DeviceDetails, DeviceInfo, DeviceKind, DeviceQueue, DeviceQueueLimits, Dialect,
-    Endpoint, Error, Event, Failed, FaultKind, Features, Filter, Graph, Grid, HostBuffer, Image,
-    ImageAccess, ImageDesc, ImageFormat, ImageKind, ImageLimits, Interests, Kernel, KernelInfo,
-    Layout, Local, Mapped, MemoryKind, Milestone, Notice, Null, Param, ParamKind, Pod, Pool,
-    PoolUsage, Pooled, Program, Qualifiers, Queue, QueueOptions, ReadOnly, Result, Reuse, Runtime,
-    Sampler, SamplerDesc, Source, Stage, Stamp, Status, Timestamps, UserEvent, Wait, Work, backend,
-    bytemuck, command, gl, graph,
+    Addressing, Agent, AgentId, Argument, ArgumentValue, Arguments, Arithmetic, Binary, Board,
+    Buffer, BusAddress, ChannelOrder, ChannelType, Command, CommandId, Compare, Completion,
+    Context, Device, DeviceDetails, DeviceInfo, DeviceKind, DeviceQueue, DeviceQueueLimits,
+    Dialect, Endpoint, Error, Event, Failed, FaultKind, Features, Filter, Graph, Grid, HostBuffer,
+    Image, ImageAccess, ImageDesc, ImageFormat, ImageKind, ImageLimits, Interests, Kernel,
+    KernelInfo, Layout, Local, Mapped, MemoryKind, Milestone, Notice, Null, Param, ParamKind, Pod,
+    Pool, PoolUsage, Pooled, Program, Qualifiers, Queue, QueueOptions, ReadOnly, Result, Reuse,
+    Runtime, Sampler, SamplerDesc, Source, Stage, Stamp, Status, Timestamps, UserEvent, Wait, Work,
+    backend, bytemuck, command, gl, graph,
 };
 
 pub use self::select::{BackendKind, Options, open};

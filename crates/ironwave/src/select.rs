@@ -12,6 +12,8 @@ const REPLAY: &str = "IRONWAVE_REPLAY";
 const SEED: &str = "IRONWAVE_SEED";
 #[cfg(feature = "sim")]
 const THREADS: &str = "IRONWAVE_THREADS";
+#[cfg(feature = "sim")]
+const TARGET: &str = "IRONWAVE_TARGET";
 
 /// Opens the backend that `IRONWAVE_BACKEND` names, with the seed in `IRONWAVE_SEED`.
 /// See [`Options`] for the defaults.
@@ -90,7 +92,8 @@ impl FromStr for BackendKind {
 /// What is not set here comes from `IRONWAVE_BACKEND` and `IRONWAVE_SEED`. With neither, the seed
 /// is 0 and the backend is the simulator, or in a build without it the first of `hip` and `opencl`.
 /// `IRONWAVE_REPLAY` holds a report's schedule, and wins over `IRONWAVE_SEED`.
-/// `IRONWAVE_DEVICES`, `IRONWAVE_MEMORY` and `IRONWAVE_COMPUTE_UNITS` size the simulated machine.
+/// `IRONWAVE_TARGET` chooses the simulated GPU, and `IRONWAVE_DEVICES`, `IRONWAVE_MEMORY` and
+/// `IRONWAVE_COMPUTE_UNITS` size the machine.
 /// A backend that cannot open is an error: no other is tried in its place.
 ///
 /// For every other setting of a backend, pass the backend itself to [`Runtime::new`].
@@ -109,6 +112,8 @@ pub struct Options {
     backend: Option<BackendKind>,
     seed: Option<u64>,
     is_driver: bool,
+    #[cfg(feature = "sim")]
+    target: Option<String>,
     #[cfg(feature = "sim")]
     size: [Option<u64>; crate::Dimension::ALL.len()],
 }
@@ -131,6 +136,21 @@ impl Options {
     pub fn with_seed(mut self, seed: u64) -> Self {
         self.seed = Some(seed);
         self
+    }
+
+    /// Sets the GPU that the simulator is, such as `gfx1100`. Hardware has no use for it.
+    #[cfg(feature = "sim")]
+    #[must_use]
+    pub fn with_target(mut self, target: impl Into<String>) -> Self {
+        self.target = Some(target.into());
+        self
+    }
+
+    /// The text that names the simulator's target, here or in the environment.
+    #[cfg(feature = "sim")]
+    #[doc(hidden)]
+    pub fn target(&self) -> Option<String> {
+        (self.target.clone()).or_else(|| setting(std::env::var_os(TARGET)))
     }
 
     /// Opens the simulator as the C libraries need it: with the hardware's bounds and limits.
@@ -165,14 +185,23 @@ impl Options {
     /// The settings that the simulator would have.
     ///
     /// # Errors
-    /// Those of [`Options::schedule`], and [`Error::Invalid`] if `IRONWAVE_DEVICES`,
-    /// `IRONWAVE_MEMORY`, `IRONWAVE_COMPUTE_UNITS` or `IRONWAVE_THREADS` is malformed or out of
-    /// range.
+    /// Those of [`Options::schedule`], and [`Error::Invalid`] if the target is not simulated, or
+    /// `IRONWAVE_DEVICES`, `IRONWAVE_MEMORY`, `IRONWAVE_COMPUTE_UNITS` or `IRONWAVE_THREADS` is
+    /// malformed or out of range.
     #[cfg(feature = "sim")]
     pub fn sim_config(&self) -> Result<crate::sim::Config> {
         let mut config = crate::sim::Config::default().with_schedule(self.schedule()?);
         for (dimension, value) in self.size()? {
             config = dimension.apply(config, value);
+        }
+        if let Some(target) = self.target() {
+            let what = if self.target.is_some() {
+                "target"
+            } else {
+                TARGET
+            };
+            crate::sim::Model::device(&target).map_err(|reason| Error::invalid(what, reason))?;
+            config = config.with_target(target);
         }
         if self.is_driver {
             config = config.for_driver();
@@ -272,7 +301,7 @@ impl Options {
     /// The runtime of the test whose body is running, unless these options ask for another.
     fn under_test(&self) -> Option<Runtime> {
         #[cfg(feature = "testing")]
-        if self.backend.is_none() && self.seed.is_none() {
+        if self.backend.is_none() && self.seed.is_none() && self.target.is_none() {
             return crate::testing::current_runtime();
         }
         None
@@ -282,8 +311,9 @@ impl Options {
     fn simulator(&self) -> Result<crate::sim::Simulator> {
         let config = self.sim_config()?;
         #[cfg(feature = "testing")]
-        if let Some(checked) =
-            crate::testing::other_threads::simulator(self.seed.and(Some(&config)))
+        if let is_own = (self.seed.is_some() || self.target.is_some())
+            && let Some(checked) =
+                crate::testing::other_threads::simulator(is_own.then_some(&config))
         {
             return Ok(checked);
         }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use ironwave_amdgpu::{CodeObject, Kernel};
-use ironwave_amdgpu_isa::{Code, InstructionError, Memory, Run, Stop, Wave, WaveSize};
+use ironwave_amdgpu::{CodeObject, Kernel, Model};
+use ironwave_amdgpu_isa::{Code, InstructionError, Memory, Run, Stop, Target, Wave, WaveSize};
 use ironwave_programs::signature::demangle;
 
 use crate::{HiddenArguments, Module};
@@ -25,6 +25,10 @@ pub struct Entry {
     pub module: Arc<Module>,
     /// The arguments that the runtime adds.
     pub hidden: HiddenArguments,
+    /// The GPU that it is loaded on.
+    pub model: &'static Model,
+    /// The instruction set of that.
+    pub target: Target,
     /// The lanes of each wave.
     pub wave_size: WaveSize,
     index: usize,
@@ -36,7 +40,7 @@ impl Entry {
         module: &Arc<Module>,
         (index, name): (usize, &str),
         context: u64,
-        wave_size: WaveSize,
+        (model, target, wave_size): (&'static Model, Target, WaveSize),
     ) -> Self {
         Self {
             name: name.into(),
@@ -46,6 +50,8 @@ impl Entry {
             base: module.base,
             module: module.clone(),
             hidden: HiddenArguments::new(&module.object.kernels()[index]),
+            model,
+            target,
             wave_size,
             index,
         }

@@ -148,7 +148,11 @@ pub trait Observer: Any + Send {
     ) {
     }
 
-    /// No wave of `group` can run: `waiting` stand at a barrier, and the others have ended.
+    /// A wave has arrived at a split barrier, and goes on. What it does until it waits there is not
+    /// ordered before what the others do next.
+    fn on_signal(&mut self, launch: &LaunchInfo, wave: WaveId) {}
+
+    /// A barrier of `group` opens: `waiting` stand at it, and the others have ended or signalled it.
     fn on_barrier(
         &mut self,
         launch: LaunchView<'_>,

@@ -92,6 +92,7 @@ pub fn describe(object: &CodeObject, index: usize, name: &str, is_hip: bool) -> 
     info.local_memory = kernel.group_segment_size as usize;
     info.private_memory = kernel.private_segment_size as usize;
     info.registers = kernel.vgpr_count as usize;
+    info.wave_size = Some(kernel.wave_size as usize);
     info.attributes = attributes(kernel);
     info
 }

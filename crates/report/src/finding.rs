@@ -17,6 +17,9 @@ pub struct Finding {
     pub message: String,
     /// The seed of the schedule that found it.
     pub seed: u64,
+    /// The targets that it was met on, if the check named any. The rest is as on the first.
+    #[cfg_attr(feature = "json", serde(default))]
+    pub targets: Vec<String>,
     /// Who took part, in the order of the program's calls. A race has two.
     pub sides: Vec<Side>,
     /// The bytes in question, where it was first met.
@@ -44,6 +47,7 @@ impl Finding {
             },
             message: message.into(),
             seed: 0,
+            targets: Vec::new(),
             sides: Vec::new(),
             bytes: None,
             notes: Vec::new(),

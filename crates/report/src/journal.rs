@@ -37,6 +37,10 @@ pub enum Entry {
     Inconclusive(String),
     /// New pinned or managed memory was filled with a pattern.
     Poisoned,
+    /// A program was loaded. If it is a bundle, it has code for these targets.
+    Loaded(Vec<String>),
+    /// A binary was refused, because it has code only for these.
+    WrongTarget(Vec<String>),
     /// An order was chosen.
     Decided(Decision),
     /// There are too many decisions, and no more follow.
@@ -80,6 +84,8 @@ impl Entry {
             Self::Worked => ("worked", "null".into()),
             Self::Inconclusive(cause) => ("inconclusive", text(cause)),
             Self::Poisoned => ("poisoned", "null".into()),
+            Self::Loaded(all) => ("loaded", list(all, |it| text(it))),
+            Self::WrongTarget(all) => ("wrong-target", list(all, |it| text(it))),
             Self::Decided(it) => ("decided", decision(it)),
             Self::Overflowed => ("overflowed", "null".into()),
             Self::Fallible(fault) => ("fallible", text(fault)),
@@ -117,6 +123,7 @@ object!(finding: Finding {
     severity: text(severity),
     message: text(message),
     seed: seed,
+    targets: list(targets, |it| text(it)),
     sides: list(sides, side),
     bytes: maybe(bytes, range_of),
     notes: list(notes, text),

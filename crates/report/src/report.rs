@@ -17,6 +17,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// How many schedules ran, not counting those that shrank a failure.
     pub schedules: u64,
+    /// The targets that they ran on, if the check named any.
+    pub targets: Vec<String>,
     /// Whether those were all the orders that whole commands can have.
     pub exhausted: bool,
     /// How well the least repeatable of them repeats.

@@ -74,6 +74,9 @@ impl Finding {
         };
         let mut rows: Vec<_> = self.sides.iter().enumerate().map(side).collect();
         rows.extend(self.bytes.iter().map(|it| ("bytes", it.to_string())));
+        if !self.targets.is_empty() {
+            rows.push(("target", plain(&self.targets.join(", "))));
+        }
         rows.extend(self.notes.iter().map(|note| ("note", plain(note))));
         if self.count > 1 {
             rows.push(("note", format!("met {} times", self.count)));
@@ -108,8 +111,12 @@ impl Report {
         if self.schedules > 0 {
             let errors = self.errors().count();
             lines.push(format!(
-                "checked {}{} ({}): {}, {}",
+                "checked {}{}{} ({}): {}, {}",
                 counted(self.schedules, "schedule"),
+                match self.targets.is_empty() {
+                    true => String::new(),
+                    false => format!(" on {}", plain(&self.targets.join(", "))),
+                },
                 match self.exhausted {
                     true => ", which is every order of whole commands",
                     false => "",

@@ -16,6 +16,7 @@ pub struct CodeObject {
     pub(crate) elf: Vec<u8>,
     pub(crate) version: u32,
     pub(crate) target: Target,
+    pub(crate) bundled: Vec<Target>,
     pub(crate) image: Image,
     pub(crate) kernels: Vec<Kernel>,
     pub(crate) variables: Vec<Variable>,
@@ -73,6 +74,21 @@ impl CodeObject {
     /// GPU or a bundle.
     pub fn recognises(bytes: &[u8]) -> bool {
         load::recognises(bytes)
+    }
+
+    /// The targets that a file for [`parse`](Self::parse) has code for.
+    pub fn targets(bytes: &[u8]) -> Result<Vec<Target>, LoadError> {
+        load::targets(bytes)
+    }
+
+    /// The targets that a HIP executable has code for. Any other file has none.
+    pub fn targets_of_program(file: std::fs::File) -> Vec<Target> {
+        load::targets_of_program(file).unwrap_or_default()
+    }
+
+    /// The targets of the bundle that it was in, if any.
+    pub fn bundled_targets(&self) -> &[Target] {
+        &self.bundled
     }
 
     /// The bare ELF file, without any bundle around it.

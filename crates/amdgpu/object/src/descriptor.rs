@@ -64,13 +64,15 @@ pub struct KernelDescriptor {
     pub enable_sgpr_workgroup_id: [bool; 3],
     /// One system SGPR: the first-wave flag and the number of waves in the work-group.
     pub enable_sgpr_workgroup_info: bool,
-    /// Scratch memory is set up. Without architected flat scratch (gfx90a), the last system SGPR
-    /// holds the wave's offset into it.
+    /// Scratch memory is set up. Without architected flat scratch (gfx90a and gfx10), the last
+    /// system SGPR holds the wave's offset into it.
     pub enable_private_segment: bool,
     /// The last dimension whose work-item id is set up in vector registers: 0, 1 or 2.
     pub enable_vgpr_workitem_id: u32,
     /// Waves have 32 lanes.
     pub enable_wavefront_size32: bool,
+    /// On RDNA, a work-group may spread over both compute units of a work-group processor.
+    pub enable_wgp_mode: bool,
     /// The stack's size is not known at compile time.
     pub uses_dynamic_stack: bool,
 }
@@ -120,6 +122,7 @@ impl KernelDescriptor {
             enable_private_segment: bit(rsrc2, 0),
             enable_vgpr_workitem_id: field(rsrc2, 11, 2).min(2),
             enable_wavefront_size32: wave32,
+            enable_wgp_mode: bit(rsrc1, 29),
             uses_dynamic_stack: bit(properties, 11),
         }
     }

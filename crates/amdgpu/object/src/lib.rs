@@ -1,6 +1,7 @@
 //! AMD GPU code objects, offload bundles, kernel metadata and the compiler driver.
 //!
 //! - [`CodeObject`] reads a code object (bare, bundled or compressed) for a [`Target`].
+//! - [`Model`] has the facts of each GPU that is simulated.
 //! - [`kpack`] finds the code objects that ROCm keeps in archives beside a library.
 //! - [`printf`] turns what a kernel wrote into its printf buffer into text.
 //! - [`Compiler`] turns OpenCL C or HIP [`Source`] into a code object with the installed clang.
@@ -29,6 +30,7 @@ mod kernel;
 pub mod limits;
 mod lines;
 mod load;
+mod model;
 pub mod printf;
 pub mod sealed;
 mod target;
@@ -43,4 +45,5 @@ pub use descriptor::{DenormMode, KernelDescriptor};
 pub use kernel::{Access, AddressSpace, Arg, ArgKind, Hidden, Kernel, KernelKind};
 pub use lines::SourcePlace;
 pub use load::{LoadError, kpack};
+pub use model::Model;
 pub use target::{Target, TargetError};

@@ -54,13 +54,36 @@ const MACHINES: &[(u8, &str)] = &[
 ];
 
 impl Target {
+    /// The variable that chooses the simulated device, and so what source is compiled for.
+    pub const VARIABLE: &str = "IRONWAVE_TARGET";
+
     /// `gfx90a`, with both features unspecified.
     pub fn gfx90a() -> Self {
+        Self::bare("gfx90a")
+    }
+
+    pub(crate) fn bare(processor: &str) -> Self {
         Self {
-            processor: "gfx90a".into(),
+            processor: processor.into(),
             sramecc: None,
             xnack: None,
         }
+    }
+
+    /// The same features on another processor.
+    pub(crate) fn with_processor(self, processor: &str) -> Self {
+        let processor = processor.into();
+        Self { processor, ..self }
+    }
+
+    /// Whether it stands for a family of processors.
+    pub fn is_generic(&self) -> bool {
+        self.processor.ends_with("-generic")
+    }
+
+    /// The setting of the `xnack` feature.
+    pub fn xnack(&self) -> Option<bool> {
+        self.xnack
     }
 
     /// The processor's name, such as `gfx90a` or `gfx11-generic`.

@@ -83,7 +83,9 @@ impl Kernel {
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
                 Info::Sizes(info.required_group.unwrap_or_default().into())
             }
-            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => device.group_multiple().into(),
+            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+                info.wave_size.unwrap_or(device.group_multiple()).into()
+            }
             CL_KERNEL_PRIVATE_MEM_SIZE => (info.private_memory as u64).into(),
             CL_KERNEL_LOCAL_MEM_SIZE => {
                 let add = |sum: usize, arg: &Option<Stored>| match arg {
@@ -117,6 +119,7 @@ impl Kernel {
                 device.facts().name
             );
         };
+        let size = info.wave_size.unwrap_or(size);
         let items = || -> Result<usize> {
             ensure!(
                 (1..=3).contains(&input.len()),

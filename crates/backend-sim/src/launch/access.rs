@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use ironwave_amdgpu_isa::{
-    Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, ShadowMemory, Space, abi,
+    Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, ShadowMemory, Space, Target, abi,
 };
 
 use super::lenient::{local_part, needed};
@@ -73,6 +73,11 @@ pub(super) fn resolve<'a>(
 
 pub(super) fn writes(kind: AccessKind) -> bool {
     matches!(kind, AccessKind::Store | AccessKind::Atomic(_))
+}
+
+/// Whether floating-point atomics do nothing to memory that is coherent with the host.
+fn ignores_fine_grained_floats(target: Target) -> bool {
+    !matches!(target, Target::Gfx942 | Target::Gfx950 | Target::Gfx1201)
 }
 
 fn is_float_atomic(kind: AccessKind) -> bool {
@@ -211,7 +216,10 @@ impl Memory for View<'_> {
             return Ok(old);
         };
         self.steps += 1;
-        if is_float_atomic(access.kind) && mapping.site.pages.fine_grained.load(Ordering::Relaxed) {
+        if is_float_atomic(access.kind)
+            && ignores_fine_grained_floats(self.dispatch.entry.target)
+            && mapping.site.pages.fine_grained.load(Ordering::Relaxed)
+        {
             let memory = mapping.label;
             match self.observed() {
                 Some((observer, view)) => observer.on_ignored_atomic(view, access.pc, lane, memory),

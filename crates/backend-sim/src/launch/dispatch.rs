@@ -13,7 +13,6 @@ use ironwave_core::{Error, Result};
 use smallvec::SmallVec;
 
 use crate::Config;
-use crate::device::{LOCAL_MEMORY, resident_groups};
 use crate::output::Output;
 use ironwave_amdgpu_memory::{Label, Mapping, MemoryToken, Pages, Site};
 use ironwave_observe::Entry;
@@ -120,10 +119,25 @@ impl Dispatch {
         config: &Config,
     ) -> Result<Box<Self>> {
         let kernel = entry.kernel();
-        if local_size > LOCAL_MEMORY {
+        if let most = entry.model.local_memory()
+            && local_size > most
+        {
             return Err(Error::Launch {
                 kernel: entry.name.clone(),
-                reason: format!("it needs {local_size} bytes of local memory, of {LOCAL_MEMORY}"),
+                reason: format!("it needs {local_size} bytes of local memory, of {most}"),
+            });
+        }
+        // A wave gets two of its work-group's ids in one register.
+        if entry.target.generation() >= 12
+            && let [_, y, z] = grid.groups()
+            && y.max(z) > 1 << 16
+        {
+            let (count, processor) = (y.max(z), entry.model.processor);
+            return Err(Error::Launch {
+                kernel: entry.name.clone(),
+                reason: format!(
+                    "it has {count} work-groups in y or z, and {processor} counts 65536"
+                ),
             });
         }
         let stack = if entry.has_dynamic_stack() {
@@ -153,8 +167,8 @@ impl Dispatch {
                 subscription: Subscription::default(),
             },
             is_shown: false,
-            compute_units: config.compute_units,
             is_lockstep: config.is_lockstep(),
+            compute_units: config.compute_units(),
             cooperative: false,
             multi_grid: None,
             nested: None,
@@ -165,7 +179,17 @@ impl Dispatch {
 
     /// The most work-groups that the real device would hold.
     pub(super) fn capacity(&self) -> usize {
-        resident_groups(self.compute_units, self.waves(), self.local_size)
+        const WAVES_PER_UNIT: usize = 32;
+        let (model, descriptor) = (self.entry.model, &self.entry.kernel().descriptor);
+        // On RDNA, what programs count as a compute unit is two. They serve a group as one, or apart.
+        let (joined, apart) = match (model.is_rdna(), descriptor.enable_wgp_mode) {
+            (false, _) => (1, 1),
+            (true, true) => (2, 1),
+            (true, false) => (1, 2),
+        };
+        let by_memory = joined * model.local_memory() / self.local_size.max(1);
+        let groups = by_memory.min(joined * WAVES_PER_UNIT / self.waves());
+        self.compute_units * apart * groups.max(1)
     }
 
     #[inline]

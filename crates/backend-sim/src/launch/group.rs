@@ -54,6 +54,10 @@ pub(super) struct Group {
     pub waiting: u32,
     /// Orders the waves in place of the seed.
     lockstep: Option<Lockstep>,
+    /// Those that have signalled a split barrier which is not open, and those whose barrier has
+    /// opened before they came to wait for it.
+    signalled: u32,
+    released: u32,
     /// While it stands at the grid barrier: how many other groups it waits for.
     pub awaited: Option<u32>,
     pub steps: u64,
@@ -122,6 +126,10 @@ impl Group {
 
     /// Makes a wave stand at the barrier.
     pub fn hold_wave(&mut self, index: usize) {
+        if self.released >> index & 1 == 1 {
+            self.released &= !(1 << index);
+            return;
+        }
         self.end_wave(index);
         self.waiting |= 1 << index;
     }
@@ -129,11 +137,31 @@ impl Group {
     /// Releases the waves at the barrier if no other is left to arrive.
     pub fn open_barrier(&mut self) {
         if self.ready == 0 {
-            self.ready = std::mem::take(&mut self.waiting);
             if let Some(lockstep) = &mut self.lockstep {
                 *lockstep = Lockstep::default();
             }
+            (self.ready, self.signalled) = (std::mem::take(&mut self.waiting), 0);
         }
+    }
+
+    /// Notes that a wave has arrived at a split barrier, and goes on.
+    pub fn signal(&mut self, index: usize) {
+        self.signalled |= 1 << index;
+    }
+
+    /// Opens a split barrier that all have signalled, though some do not wait yet. Returns whether
+    /// there was one.
+    ///
+    /// A barrier usually opens once all wait, so that an observer sees them meet. This is for those
+    /// that take long to, as they may be waiting for the others to go on.
+    pub fn open_signalled(&mut self, env: &mut Env<'_>) -> bool {
+        if self.waiting == 0 || self.ready == 0 || self.ready & !self.signalled != 0 {
+            return false;
+        }
+        observe::meeting(env, self);
+        (self.released, self.signalled) = (self.released | self.ready, 0);
+        self.ready |= std::mem::take(&mut self.waiting);
+        true
     }
 
     /// Runs one wave for at most `budget` instructions. `watch` is told what it does to memory.
@@ -196,9 +224,13 @@ impl Group {
         self.steps += steps;
         env.world.now += steps;
         match run.stop {
-            Stop::Budget | Stop::Signal { .. } | Stop::Trap { id: DEBUG_TRAP, .. } => {}
+            Stop::Budget | Stop::Trap { id: DEBUG_TRAP, .. } => {}
             Stop::End => self.end_wave(index),
             Stop::Barrier { .. } => self.hold_wave(index),
+            Stop::Signal { .. } => {
+                self.signal(index);
+                observe::signal(env, self, index);
+            }
             Stop::GridBarrier { others, .. } if dispatch.cooperative => {
                 watch.into_iter().for_each(Watch::spoil);
                 (self.awaited, self.waits) = (Some(others), true);
@@ -274,9 +306,10 @@ pub(crate) struct Pool {
     groups: Vec<Box<Group>>,
     /// An empty one, which a running launch borrows.
     pub(super) queue: VecDeque<Box<Group>>,
-    /// The packed work-item ids of each wave of a group of `shape`.
+    /// The packed work-item ids of each wave of a group of `shape`, in waves of `lanes`.
     ids: Vec<[u32; 64]>,
     shape: [usize; 3],
+    lanes: usize,
 }
 
 impl Pool {
@@ -287,8 +320,8 @@ impl Pool {
             dispatch.entry.wave_size.lanes() as usize,
         );
         let waves = items.div_ceil(lanes);
-        if shape != self.shape {
-            self.shape = shape;
+        if (shape, lanes) != (self.shape, self.lanes) {
+            (self.shape, self.lanes) = (shape, lanes);
             self.ids.clear();
             self.ids.resize(waves, [0; 64]);
             for (item, [x, y, z]) in Points::new(shape).enumerate() {
@@ -300,8 +333,8 @@ impl Pool {
         (group.id, group.polls, group.waits) = (id, false, false);
         (group.ready, group.waiting) = (u32::MAX >> (32 - waves), 0);
         (group.steps, group.woke_at, group.probed_at) = (0, 0, 0);
-        group.clock_reads = 0;
         group.lockstep = dispatch.is_lockstep.then(Lockstep::default);
+        (group.clock_reads, group.signalled, group.released) = (0, 0, 0);
         group.local.clear();
         group.state = None;
         group.local.resize(dispatch.local_size, GARBAGE);
@@ -320,6 +353,7 @@ impl Pool {
         let needs_mask = shape[descriptor.enable_vgpr_workitem_id as usize + 1..]
             .iter()
             .any(|n| *n > 1);
+        let generation = dispatch.entry.target.generation();
         let (mut system, count) = dispatch.system_sgprs(id, waves);
         for (index, Slot { wave, scratch }) in group.slots[..waves].iter_mut().enumerate() {
             scratch.clear();
@@ -329,7 +363,17 @@ impl Pool {
                 dispatch.clear_first_wave(&mut system);
             }
             wave.set_sgprs(dispatch.user_sgprs.len() as u8, &system[..count]);
+            if generation >= 12 {
+                let [x, y, z] = id.map(|it| it as u32);
+                wave.set_trap_temporary(9, x);
+                wave.set_trap_temporary(7, y | z << 16);
+                wave.set_trap_temporary(8, (index as u32) << 25);
+            }
             match needs_mask {
+                // Only gfx10 has a register for each dimension.
+                _ if generation == 10 => (0..=descriptor.enable_vgpr_workitem_id).for_each(|d| {
+                    wave.set_vgpr(d as u8, &self.ids[index].map(|ids| ids >> (10 * d) & 0x3ff));
+                }),
                 true => wave.set_vgpr(0, &self.ids[index].map(|ids| ids & id_mask)),
                 false => wave.set_vgpr(0, &self.ids[index]),
             }

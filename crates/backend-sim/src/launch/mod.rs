@@ -256,7 +256,9 @@ impl Launch {
         let mut watch = None;
         if let Some(effort) = group.probe_due(self.proven_effort) {
             watch = spin::prove(group, &mut env, effort)?;
-            if watch.is_some() {
+            if group.open_signalled(&mut env) {
+                watch = None;
+            } else if watch.is_some() {
                 (self.credit, self.proven_effort) = (self.credit + 1, effort);
                 self.pace.waits = true;
             } else if (group.polls && !self.pace.is_steady()) || self.starved > STARVATION {

@@ -126,6 +126,16 @@ pub(super) fn meeting(env: &mut Env<'_>, group: &Group) {
     }
 }
 
+/// A wave has signalled a split barrier.
+pub(super) fn signal(env: &mut Env<'_>, group: &Group, index: usize) {
+    if env.dispatch.subscription.detail != Detail::Outcome
+        && let Some(observer) = &mut env.world.observer
+    {
+        let group = group.id;
+        observer.on_signal(env.dispatch, WaveId { group, index });
+    }
+}
+
 pub(super) fn grid_meeting(dispatch: &Dispatch, world: &mut World) {
     if dispatch.subscription.detail != Detail::Outcome
         && let Some(observer) = &mut world.observer

@@ -111,9 +111,10 @@ pub(super) fn trap(
 pub(super) fn dropped_atomic(dispatch: &Dispatch) -> String {
     let name = &dispatch.entry.name;
     format!(
-        "kernel `{}` uses a hardware floating-point atomic on fine-grained memory, where a gfx90a \
+        "kernel `{}` uses a hardware floating-point atomic on fine-grained memory, where a {} \
          ignores it; use `safeAtomicAdd`, or memory that is not coherent",
-        demangle(name).unwrap_or_else(|| name.clone())
+        demangle(name).unwrap_or_else(|| name.clone()),
+        dispatch.entry.model.processor
     )
 }
 

@@ -34,7 +34,7 @@ impl Services {
                 ArgKind::Hidden(Hidden::HostcallBuffer) => {
                     let size = Hostcall::size(waves);
                     let (address, site) = self.lend(&mut world.space, entry.context, size)?;
-                    let hostcall = Hostcall::new(token, site, address, waves, config.memory);
+                    let hostcall = Hostcall::new(token, site, address, waves, config.memory());
                     self.hostcall = Some(Box::new(hostcall));
                     address
                 }

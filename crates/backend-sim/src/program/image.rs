@@ -2,25 +2,23 @@
 
 use std::sync::Arc;
 
-use ironwave_amdgpu::{CodeObject, Kernel, KernelKind};
+use ironwave_amdgpu::{Arg, ArgKind, CodeObject, Kernel, KernelKind};
 use ironwave_amdgpu_isa::{Code, WaveSize};
 use ironwave_core::{Error, Result};
 use ironwave_observe::{Entry, Module};
 
 use crate::choices::Choices;
 use crate::context::{Context, Lease};
-use crate::device::{DEFAULT_WAVE_SIZE, TARGET};
 use crate::launch::{Dispatch, Launch};
 use crate::simulator::Shared;
+use crate::target::Gpu;
 use ironwave_amdgpu_memory::{Label, Mapping, Pages, Site, Zone};
-
-/// The most private memory that a gfx9 work-item can have.
-const MAX_PRIVATE_SIZE: u32 = 128 << 10;
 
 /// One device's copy of a program, so also of its variables.
 pub(super) struct Image {
     module: Arc<Module>,
     context: u64,
+    gpu: Gpu,
     pub base: u64,
     pub site: Site,
 }
@@ -28,25 +26,26 @@ pub(super) struct Image {
 impl Image {
     pub fn entry(&self, index: usize, name: &str) -> Arc<Entry> {
         let kernel = &self.module.object.kernels()[index];
-        let wave_size = wave_size(kernel).unwrap_or(DEFAULT_WAVE_SIZE);
+        let wave_size = wave_size(kernel, &self.gpu).unwrap_or(self.gpu.isa.wave_sizes()[0]);
         Arc::new(Entry::new(
             &self.module,
             (index, name),
             self.context,
-            wave_size,
+            (self.gpu.model, self.gpu.isa, wave_size),
         ))
     }
 }
 
 /// Loads `object` on every device of `context`.
 pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<Image>, Lease)> {
+    let gpu = context.shared.selection.gpu();
     // The others are checked when they are asked for, so that one of them does not cost the rest.
     let unnamed = |kernel: &&Kernel| kernel.kind != KernelKind::Normal;
     object
         .kernels()
         .iter()
         .filter(unnamed)
-        .try_for_each(check)?;
+        .try_for_each(|kernel| check(kernel, gpu))?;
     let mut lease = Lease {
         shared: context.shared.clone(),
         keys: Vec::new(),
@@ -102,7 +101,7 @@ pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<I
                     _ => Code::new,
                 };
                 new(
-                    TARGET,
+                    gpu.isa,
                     bytes,
                     base + text.start,
                     context.shared.config.vectors,
@@ -112,6 +111,7 @@ pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<I
         images.push(Image {
             module: context.modules.add(object.clone(), code, base),
             context: context.id,
+            gpu: gpu.clone(),
             base,
             site,
         });
@@ -120,21 +120,32 @@ pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<I
 }
 
 /// The size of a kernel's waves, if the device has it.
-fn wave_size(kernel: &Kernel) -> Option<WaveSize> {
-    let mut sizes = TARGET.wave_sizes().iter().copied();
+fn wave_size(kernel: &Kernel, gpu: &Gpu) -> Option<WaveSize> {
+    let mut sizes = gpu.isa.wave_sizes().iter().copied();
     sizes.find(|size| size.lanes() == kernel.wave_size)
 }
 
 /// Refuses a kernel that the device could not start.
-pub(super) fn check(kernel: &Kernel) -> Result<()> {
+pub(super) fn check(kernel: &Kernel, gpu: &Gpu) -> Result<()> {
     let (lanes, private) = (kernel.wave_size, kernel.private_segment_size);
-    let problem = if wave_size(kernel).is_none() {
+    let wave_scratch: u32 = if gpu.isa.generation() < 12 {
+        8 << 20
+    } else {
+        64 << 20
+    };
+    let is_image = |arg: &Arg| arg.kind == ArgKind::Image;
+    let problem = if wave_size(kernel, gpu).is_none() {
+        let usual = gpu.isa.wave_sizes()[0].lanes();
+        format!("waves of {lanes} lanes, and the device's have {usual}")
+    } else if let most = wave_scratch / lanes
+        && private > most
+    {
+        format!("{private} bytes of private memory, and a work-item has {most}")
+    } else if !gpu.model.has_images() && kernel.args.iter().any(is_image) {
         format!(
-            "waves of {lanes} lanes, and the device's have {}",
-            DEFAULT_WAVE_SIZE.lanes()
+            "an image, and {} has no image instructions",
+            gpu.model.processor
         )
-    } else if private > MAX_PRIVATE_SIZE {
-        format!("{private} bytes of private memory, and a work-item has {MAX_PRIVATE_SIZE}")
     } else {
         return Ok(());
     };

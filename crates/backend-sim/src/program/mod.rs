@@ -4,7 +4,7 @@ mod image;
 
 use std::sync::Arc;
 
-use ironwave_amdgpu::{CodeObject, KernelKind, Target};
+use ironwave_amdgpu::{CodeObject, KernelKind};
 use ironwave_core::backend::{self, Code, Stepper, Workers};
 use ironwave_core::{Error, KernelInfo, Result, Source};
 pub(crate) use ironwave_programs::compile;
@@ -27,17 +27,12 @@ pub(crate) async fn build(
         return Ok(Box::new(closures.ok_or_else(refuse)?.build()?));
     }
     let is_hip = matches!(source.code(), Code::Hip(_));
-    let lines = context.shared.config.checks;
     let (object, log) = match source.code() {
         // Reading a small file takes less time than waking a thread.
-        Code::Binary(bytes) if bytes.len() < 64 << 10 => {
-            compile::executable(source, &Target::gfx90a(), lines)?
-        }
+        Code::Binary(bytes) if bytes.len() < 64 << 10 => context.shared.executable(source)?,
         _ => {
-            let source = source.clone();
-            workers
-                .run(move || compile::executable(&source, &Target::gfx90a(), lines))
-                .await?
+            let (shared, source) = (context.shared.clone(), source.clone());
+            workers.run(move || shared.executable(&source)).await?
         }
     };
     let object = Arc::new(object);
@@ -112,7 +107,10 @@ impl backend::Program for Program {
         let Some(index) = signature::find(self.kernels(KernelKind::Normal), name)? else {
             return Ok(None);
         };
-        image::check(&self.object.kernels()[index])?;
+        image::check(
+            &self.object.kernels()[index],
+            self.lease.shared.selection.gpu(),
+        )?;
         let info = signature::describe(&self.object, index, name, self.is_hip);
         let entries = self.images.iter().map(|image| image.entry(index, name));
         Ok(Some(Box::new(Kernel {

@@ -106,7 +106,7 @@ impl Shared {
     /// that a real machine of this size would serve.
     pub fn on_host_out_of_memory(&self, device: usize, desc: &MemoryDesc) {
         let (size, used) = (desc.size as u64, self.machine.lock().used[device]);
-        if size <= self.config.memory.saturating_sub(used) {
+        if size <= self.config.memory().saturating_sub(used) {
             self.recorder.inconclusive(format!(
                 "Ironwave ran out of memory: the system has no {size} bytes for an allocation that \
                  the device has room for"

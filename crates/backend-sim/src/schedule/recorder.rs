@@ -28,6 +28,7 @@ pub(crate) struct Recorder {
     has_worked: AtomicBool,
     causes: Mutex<Vec<String>>,
     notes: Mutex<Vec<String>>,
+    loads: Mutex<Vec<Vec<String>>>,
 }
 
 impl Recorder {
@@ -89,6 +90,15 @@ impl Recorder {
         if !notes.contains(&note) {
             notes.push(note.clone());
             self.record(Entry::Noted(note));
+        }
+    }
+
+    /// Notes that a program was loaded, once for each list of targets.
+    pub fn note_load(&self, targets: Vec<String>) {
+        let mut loads = self.loads.lock();
+        if self.is_watched() && !loads.contains(&targets) {
+            loads.push(targets.clone());
+            self.record(Entry::Loaded(targets));
         }
     }
 

@@ -205,7 +205,7 @@ fn bundles_load_plain_and_compressed() {
     let packed = miniz_oxide::deflate::compress_to_vec_zlib(&plain, 1);
     check_runs(Source::binary([header, packed].concat()));
 
-    let context = Rig::new(Config::default(), Closures::new()).context;
+    let context = Rig::new(Config::default().with_target("gfx90a"), Closures::new()).context;
     let error = context
         .build_blocking(&Source::binary(bundle("gfx1100")))
         .unwrap_err();

@@ -95,6 +95,15 @@ impl Loaded {
     }
 }
 
+/// The wrappers of the binaries that are registered, oldest first.
+pub(crate) fn wrappers() -> Vec<In<u8>> {
+    let registry = lock(&REGISTRY);
+    let live = (registry.binaries.iter()).filter(|(binary, _)| !registry.retired.contains(binary));
+    live.map(|(_, wrapper)| wrapper.0)
+        .filter(|it| it.is_mapped(1))
+        .collect()
+}
+
 fn symbol(host: DevicePtr) -> Option<Symbol> {
     lock(&REGISTRY).symbols.get(&host)?.first().cloned()
 }

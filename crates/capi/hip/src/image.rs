@@ -86,10 +86,19 @@ fn plausible(number: u64, most: u64) -> Result<u64> {
 
 /// A copy of the code object, offload bundle or fat binary at `start`.
 pub(crate) fn read(start: In<u8>) -> Result<Source> {
-    let mut image = Image(start);
-    if image.starts_with(crate::kpack::WRAPPER) {
-        return crate::kpack::read(start);
+    match is_kpack(start) {
+        true => crate::kpack::read(start),
+        false => Ok(Source::binary(bytes(start)?)),
     }
+}
+
+pub(crate) fn is_kpack(start: In<u8>) -> bool {
+    Image(start).starts_with(crate::kpack::WRAPPER)
+}
+
+/// The same in place, unless it is in a kpack archive.
+pub(crate) fn bytes<'call>(start: In<u8>) -> Result<&'call [u8]> {
+    let mut image = Image(start);
     if image.starts_with(WRAPPER) {
         image = Image(start.at(8).cast().get()?);
     }
@@ -103,5 +112,5 @@ pub(crate) fn read(start: In<u8>) -> Result<Source> {
         let cause = "the image is neither a code object nor an offload bundle";
         return Err(ErrorCode::InvalidImage.because(cause));
     };
-    Ok(Source::binary(image.bytes(0, len)?))
+    image.bytes(0, len)
 }

@@ -26,6 +26,7 @@ mod param;
 mod process;
 mod properties;
 mod stream;
+mod target;
 mod texture;
 mod unsupported;
 mod version;

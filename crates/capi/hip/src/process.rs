@@ -56,7 +56,8 @@ fn start() -> Result<Process> {
     static HOOK: Once = Once::new();
     // SAFETY: the library is never unloaded, so the function stays.
     HOOK.call_once(|| _ = unsafe { libc::atexit(at_exit) });
-    let runtime = open_unless_inherited(|| Options::new().for_driver().open_blocking());
+    let options = || crate::target::choose(Options::new().for_driver());
+    let runtime = open_unless_inherited(|| options().open_blocking());
     let runtime = runtime.map_err(|error| ErrorCode::NoDevice.because(error.to_string()))?;
     ironwave_capi_common::relay(&runtime, || at_exit());
     ironwave_capi_common::finish_last(&runtime);

@@ -201,6 +201,10 @@ impl Observer for Checker {
         kernels.meet(&mut cx, group, waiting);
     }
 
+    fn on_signal(&mut self, launch: &LaunchInfo, wave: WaveId) {
+        self.kernels.signal(launch, wave);
+    }
+
     fn on_grid_barrier(&mut self, launch: &LaunchInfo) {
         self.kernels.meet_grid(launch);
     }

@@ -15,6 +15,8 @@ mod program;
 mod progress;
 #[cfg(target_os = "linux")]
 mod tail;
+#[cfg(target_os = "linux")]
+mod targets;
 mod traces;
 #[cfg(target_os = "linux")]
 mod tree;
@@ -87,8 +89,7 @@ fn explore(
     plan: &Plan,
     traces: Option<&Traces>,
 ) -> anyhow::Result<Explored> {
-    let program = program::Program::new(args, options, traces)?;
-    Ok(ironwave_explore::explore(&program, plan))
+    targets::check(args, options, plan, traces)
 }
 
 #[cfg(not(target_os = "linux"))]

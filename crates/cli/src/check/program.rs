@@ -1,10 +1,12 @@
 //! A program as the explorer sees it: one process tree for each schedule.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use ironwave::Options;
 use ironwave_explore::{Failure, Outcome, Request, Subject};
 use ironwave_journal::Log;
@@ -21,34 +23,100 @@ const FIRST_LIMIT: Duration = Duration::from_secs(600);
 
 pub(super) struct Program<'a> {
     traces: Option<&'a Traces>,
-    /// The flags that give a replay the same machine.
-    size: String,
-    environment: Environment,
     words: Vec<OsString>,
     timeout: Option<u64>,
-    first_took: OnceLock<Duration>,
     supervisor: Supervisor,
     input: Input,
     progress: Progress,
+    /// Whether any run has written to our own output.
+    has_printed: AtomicBool,
+    machine: Machine,
+}
+
+/// What differs from one target to the next.
+#[derive(Default)]
+struct Machine {
+    target: Option<String>,
+    /// The flags that give a replay the same machine.
+    flags: String,
+    environment: Environment,
+    /// Whether the runs end once the program proves to have no code for it.
+    is_tentative: bool,
+    first_took: OnceLock<Duration>,
+    runs: Mutex<Runs>,
+}
+
+/// What the runs on one target have shown, beside their report.
+#[derive(Default)]
+pub(super) struct Runs {
+    /// The targets that the program's binaries have code for.
+    pub targets: BTreeSet<String>,
+    /// Whether they ended because it has none for this one.
+    pub has_wrong_target: bool,
+    /// What the first printed, unless that was passed through.
+    pub output: Vec<u8>,
 }
 
 impl<'a> Program<'a> {
-    pub fn new(args: &Args, options: &Options, traces: Option<&'a Traces>) -> anyhow::Result<Self> {
+    pub fn new(args: &Args, traces: Option<&'a Traces>) -> anyhow::Result<Self> {
         Ok(Self {
             traces,
-            size: crate::size::flags(options)?,
-            environment: Environment::new(options)?,
             words: args.command.clone(),
             timeout: args.timeout,
-            first_took: OnceLock::new(),
             supervisor: Supervisor::new().context("cannot watch for signals")?,
             input: Input::new().context("cannot keep standard input for later schedules")?,
             progress: Progress::new(),
+            has_printed: AtomicBool::new(false),
+            machine: Machine::default(),
         })
     }
 
+    /// Has the next runs use the machine of `options`.
+    pub fn start(&mut self, options: &Options, is_tentative: bool) -> anyhow::Result<()> {
+        self.machine = Machine {
+            target: options.target(),
+            flags: crate::size::flags(options)?,
+            environment: Environment::new(options)?,
+            is_tentative,
+            ..Machine::default()
+        };
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Runs {
+        let runs = std::mem::take(&mut self.machine.runs).into_inner();
+        runs.unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.supervisor.ensure_uninterrupted().is_err()
+    }
+
+    /// Keeps what a run says of targets. It fails if that ends a tentative check.
+    fn learn(&self, outcome: &Outcome, is_first: bool) -> anyhow::Result<()> {
+        let mut runs = self
+            .machine
+            .runs
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let journals = || outcome.journals.iter();
+        runs.targets
+            .extend(journals().flat_map(|it| it.targets.clone()));
+        if is_first {
+            runs.output.clone_from(&outcome.output);
+            // A program that goes on to other code has some for this target.
+            let is_stopped = outcome.failure.is_some() || !journals().any(|it| it.has_loaded);
+            runs.has_wrong_target = is_stopped && journals().any(|it| it.has_wrong_target);
+        }
+        ensure!(
+            !(self.machine.is_tentative && runs.has_wrong_target),
+            "the program has no code for the target"
+        );
+        Ok(())
+    }
+
     fn limit(&self) -> Option<Duration> {
-        match (self.timeout, self.first_took.get()) {
+        match (self.timeout, self.machine.first_took.get()) {
             (Some(0), _) => None,
             (Some(seconds), _) => Some(Duration::from_secs(seconds)),
             (None, None) => Some(FIRST_LIMIT),
@@ -59,7 +127,7 @@ impl<'a> Program<'a> {
     fn try_run(&self, schedule: &Schedule, request: Request) -> anyhow::Result<Outcome> {
         self.supervisor.ensure_uninterrupted()?;
         let log = Log::create().context("cannot make shared memory for the findings")?;
-        let mut command = self.environment.command(&self.words, schedule)?;
+        let mut command = self.machine.environment.command(&self.words, schedule)?;
         command.env(ironwave_journal::VARIABLE, log.name());
         command.envs(ironwave_trap::MPI_SETTINGS);
         // hiprtc is a library of its own, which knows nothing of the simulator.
@@ -72,7 +140,8 @@ impl<'a> Program<'a> {
             true => command.env(journal::ZEROS, "1"),
             false => command.env_remove(journal::ZEROS),
         };
-        let output = (!request.is_first).then(|| Tail::capture(&mut command));
+        let prints = request.is_first && !self.has_printed.swap(true, Relaxed);
+        let output = (!prints).then(|| Tail::capture(&mut command));
         let output = output
             .transpose()
             .context("cannot take the program's output")?;
@@ -85,33 +154,30 @@ impl<'a> Program<'a> {
         let child = self.supervisor.spawn(command, &log);
         let child = child.map_err(|error| anyhow!(launch::explain(&self.words[0], &error).1))?;
         let tick = || {
-            if !request.is_first {
+            if !prints {
                 self.progress.tick();
             }
         };
         let mut outcome = self.supervisor.wait(child, &log, self.limit(), tick)?;
         // Only the first schedule writes to our own output, whose reader may be `head`.
-        let is_cut_off = |it: &Failure| request.is_first && it.what.ends_with("SIGPIPE");
+        let is_cut_off = |it: &Failure| prints && it.what.ends_with("SIGPIPE");
         if outcome.failure.as_ref().is_some_and(is_cut_off) {
-            let is_first = false;
-            let mut outcome = self.try_run(
-                schedule,
-                Request {
-                    is_first,
-                    ..request
-                },
-            )?;
+            let mut outcome = self.try_run(schedule, request)?;
             let note = "the first schedule ran twice, because its output was closed";
             outcome.notes.push(note.into());
             return Ok(outcome);
         }
-        self.first_took.get_or_init(|| start.elapsed());
+        self.machine.first_took.get_or_init(|| start.elapsed());
         journals::read(&log, &mut outcome)?;
         outcome.inconclusive.extend(self.input.loss());
         outcome.output = output.map(Tail::finish).unwrap_or_default();
         if let (Some(traces), Some(trace)) = (self.traces, trace) {
-            traces.keep(outcome.replay(schedule), trace);
+            traces.keep(
+                (self.machine.target.clone(), outcome.replay(schedule)),
+                trace,
+            );
         }
+        self.learn(&outcome, request.is_first)?;
         Ok(outcome)
     }
 }
@@ -128,7 +194,7 @@ impl Subject for Program<'_> {
             shlex::try_quote(&word).map_or_else(|_| word.to_string(), String::from)
         };
         let words: Vec<_> = self.words.iter().map(quote).collect();
-        let (size, words) = (&self.size, words.join(" "));
+        let (size, words) = (&self.machine.flags, words.join(" "));
         format!("ironwave check{size} --replay {schedule} -- {words}")
     }
 

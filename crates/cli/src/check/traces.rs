@@ -17,8 +17,11 @@ const MAX_TIMELINES: usize = 8;
 /// The end of a longer schedule is left out of its timeline's label.
 const MAX_LABEL: usize = 40;
 
-/// In the order of the runs, each under the schedule that repeats it.
-pub(super) struct Traces(Mutex<Vec<(Schedule, TempPath)>>, TempDir);
+/// The target and the schedule that repeat a run.
+type Run = (Option<String>, Schedule);
+
+/// In the order of the runs.
+pub(super) struct Traces(Mutex<Vec<(Run, TempPath)>>, TempDir);
 
 impl Traces {
     pub fn new() -> anyhow::Result<Self> {
@@ -38,24 +41,29 @@ impl Traces {
         Ok(file.into_temp_path())
     }
 
-    pub fn keep(&self, schedule: Schedule, trace: TempPath) {
+    pub fn keep(&self, run: Run, trace: TempPath) {
         let mut traces = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        traces.push((schedule, trace));
+        traces.push((run, trace));
     }
 
     /// Writes the page, with the schedules that met the findings, or else with the first.
     pub fn write_page(self, args: &Args, report: &Report, path: &Path) -> anyhow::Result<()> {
         let traces = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let read = |(schedule, trace): &(Schedule, TempPath)| {
-            Timeline::read(
-                trace,
-                format!("schedule {:.MAX_LABEL$}", schedule.to_string()),
-            )
+        let read = |((target, schedule), trace): &(Run, TempPath)| {
+            let mut label = format!("schedule {:.MAX_LABEL$}", schedule.to_string());
+            label.extend(target.iter().map(|target| format!(" on {target}")));
+            Timeline::read(trace, label)
         };
         let (mut page, mut shown) = (Page::new(&args.command), HashMap::new());
         page.report = Some(report);
         for finding in &report.findings {
-            let is_its = |it: &&(Schedule, _)| finding.schedule.as_ref() == Some(&it.0);
+            let is_its = |((target, schedule), _): &&(Run, _)| {
+                let is_on_target = finding
+                    .targets
+                    .first()
+                    .is_none_or(|it| Some(it) == target.as_ref());
+                is_on_target && finding.schedule.as_ref() == Some(schedule)
+            };
             let run = traces.iter().find(is_its);
             if let Some(run) = run.filter(|it| !shown.contains_key(&it.0))
                 && shown.len() < MAX_TIMELINES

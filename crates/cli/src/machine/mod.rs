@@ -20,6 +20,7 @@ use anyhow::Context;
 use ironwave::hip::{DeviceAttribute, DeviceProp, Hip};
 use ironwave::sim::Simulator;
 use ironwave::{Options, Runtime};
+use ironwave_amdgpu::Model;
 
 use self::rocm::Installation;
 use crate::libraries::Libraries;
@@ -30,6 +31,7 @@ struct Gpu {
     properties: DeviceProp,
     /// The processor alone, such as `gfx90a`.
     target: String,
+    model: &'static Model,
     bus: u64,
     clock_mhz: u64,
     memory_clock_mhz: u64,
@@ -44,9 +46,10 @@ impl Gpu {
             let number = |it| anyhow::Ok(hip.device_get_attribute(it, device)?.try_into()?);
             let megahertz = |it| number(it).map(|kilohertz: u64| kilohertz / 1000);
             let properties = hip.get_device_properties(device)?;
-            let target = properties.gcn_arch_name.split(':').next();
+            let target = properties.gcn_arch_name.parse()?;
             Ok(Self {
-                target: target.unwrap_or_default().into(),
+                model: Model::of(&target).context("the device is of no known model")?,
+                target: target.processor().into(),
                 properties,
                 bus: number(DeviceAttribute::PciBusId)?,
                 clock_mhz: megahertz(DeviceAttribute::ClockRate)?,
@@ -56,6 +59,16 @@ impl Gpu {
             })
         };
         (0..hip.get_device_count()).map(describe).collect()
+    }
+
+    /// The driver's compute units in each that HIP counts. On RDNA, that is a work-group processor.
+    fn pairing(&self) -> u64 {
+        1 + u64::from(self.model.is_rdna())
+    }
+
+    /// Its compute units, as the driver counts them.
+    fn compute_units(&self) -> u64 {
+        self.properties.multi_processor_count as u64 * self.pairing()
     }
 
     /// Sixteen hexadecimal digits.

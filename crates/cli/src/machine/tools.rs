@@ -40,7 +40,7 @@ fn agent((gpu, node): (&Gpu, u32)) -> String {
         ("Device Type", "GPU".into()),
         ("Max Clock Freq. (MHz)", gpu.clock_mhz.to_string()),
         ("BDFID", (gpu.bus << 8).to_string()),
-        ("Compute Unit", facts.multi_processor_count.to_string()),
+        ("Compute Unit", gpu.compute_units().to_string()),
         ("Wavefront Size", facts.warp_size.to_string()),
         (
             "Workgroup Max Size",

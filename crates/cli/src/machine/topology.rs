@@ -8,9 +8,9 @@ use super::Gpu;
 use crate::store::{Entry, Layout};
 
 const TOPOLOGY: &str = "sys/class/kfd/kfd/topology";
+/// Those of what HIP counts as a compute unit.
 const SIMDS_PER_UNIT: u64 = 4;
 const AMD: u64 = 0x1002;
-const INSTINCT_MI210: u64 = 0x740f;
 /// The driver's cost of one link over PCI Express.
 const WEIGHT: u64 = 20;
 
@@ -78,7 +78,7 @@ fn add_cards(layout: &mut Layout, gpus: &[Gpu]) {
     for (index, gpu) in gpus.iter().enumerate() {
         for (file, value) in [
             ("vendor", format!("{AMD:#x}")),
-            ("device", format!("{INSTINCT_MI210:#x}")),
+            ("device", format!("{:#x}", gpu.model.pci_id)),
             (
                 "mem_info_vram_total",
                 gpu.properties.total_global_mem.to_string(),
@@ -117,13 +117,18 @@ fn add_host(mut node: Node<'_>, gpus: u64) {
 fn add_gpu(mut node: Node<'_>, gpu: &Gpu, gpus: u64) -> anyhow::Result<()> {
     const VISIBLE_TO_HOST: u64 = 1;
     let (facts, number) = (&gpu.properties, node.1);
-    let (units, lanes) = (facts.multi_processor_count as u64, facts.warp_size as u64);
+    let (units, lanes) = (gpu.compute_units(), facts.warp_size as u64);
+    let simds = SIMDS_PER_UNIT / gpu.pairing();
+    // Its units are shared evenly among its dies.
+    let dies = Some(u64::from(gpu.model.dies))
+        .filter(|dies| units % dies == 0)
+        .unwrap_or(1);
     let version = version(&gpu.target).with_context(|| format!("{} is no target", gpu.target))?;
     node.text("name", format!("{}\n", facts.name));
     node.text("gpu_id", format!("{}\n", 1000 + number));
     let device = [
         ("cpu_cores_count", 0),
-        ("simd_count", units * SIMDS_PER_UNIT),
+        ("simd_count", units * simds),
         ("mem_banks_count", 1),
         ("caches_count", 0),
         ("io_links_count", 1),
@@ -135,13 +140,13 @@ fn add_gpu(mut node: Node<'_>, gpu: &Gpu, gpus: u64) -> anyhow::Result<()> {
         ("lds_size_in_kb", facts.shared_mem_per_block as u64 >> 10),
         ("gds_size_in_kb", 0),
         ("wave_front_size", lanes),
-        ("array_count", 1),
+        ("array_count", dies),
         ("simd_arrays_per_engine", 1),
-        ("cu_per_simd_array", units),
-        ("simd_per_cu", SIMDS_PER_UNIT),
+        ("cu_per_simd_array", units / dies),
+        ("simd_per_cu", simds),
         ("gfx_target_version", version),
         ("vendor_id", AMD),
-        ("device_id", INSTINCT_MI210),
+        ("device_id", gpu.model.pci_id.into()),
         ("location_id", gpu.bus << 8),
         ("domain", 0),
         ("drm_render_minor", 127 + number),
@@ -149,7 +154,7 @@ fn add_gpu(mut node: Node<'_>, gpu: &Gpu, gpus: u64) -> anyhow::Result<()> {
         ("max_engine_clk_fcompute", gpu.clock_mhz),
         ("local_mem_size", 0),
         ("unique_id", u64::from_str_radix(&gpu.uuid(), 16)?),
-        ("num_xcc", 1),
+        ("num_xcc", dies),
     ];
     node.properties("", &device);
     let memory = [

@@ -117,6 +117,7 @@ function findingCard(finding, index) {
     element('h2', '', element('span', 'badge', `${index + 1}`), element('span', 'kind', finding.kind), finding.message),
     finding.sides.length && element('div', 'sides', ...finding.sides.map(sideCard)),
     note('Bytes', bytes && `${bytes.range.start}..${bytes.range.end} of ${bytes.memory}`),
+    note('Target', finding.targets.join(', ')),
     ...finding.notes.map((it) => note('Note', it)),
     note('Met', finding.count > 1 && `${finding.count} times`),
     note('Help', finding.help),

@@ -26,6 +26,8 @@ pub struct KernelInfo {
     pub private_memory: usize,
     /// The vector registers of a work-item, or zero where the backend cannot tell.
     pub registers: usize,
+    /// The work-items of each of its waves, where the backend can tell.
+    pub wave_size: Option<usize>,
     /// Its attributes as the source spells them, such as `vec_type_hint(float4)`.
     pub attributes: String,
 }

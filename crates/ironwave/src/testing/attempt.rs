@@ -13,7 +13,7 @@ use ironwave_report::{Finding, Kind, Report, Schedule, SourceLine};
 
 use super::other_threads::OtherThreads;
 use super::{Check, Run};
-use crate::sim::{Simulator, Watcher};
+use crate::sim::{Config, Simulator, Watcher};
 
 /// As much as a main thread has.
 const STACK_SIZE: usize = 8 << 20;
@@ -22,6 +22,7 @@ pub(super) type Body = Arc<dyn Fn(Run) -> Result<(), String> + Send + Sync>;
 
 pub(super) struct Attempts<'a> {
     pub check: &'a Check,
+    pub target: Option<String>,
     pub body: Body,
     /// A replay prints its panic as usual, with a backtrace on request.
     pub is_replay: bool,
@@ -78,6 +79,7 @@ impl Attempts<'_> {
 impl Subject for Attempts<'_> {
     fn run(&self, schedule: &Schedule, request: Request) -> Result<Outcome, String> {
         let config = self.check.config.clone().with_schedule(schedule.clone());
+        let config = self.target.iter().fold(config, Config::with_target);
         let journal = Arc::new(Mutex::new(Journal::default()));
         let (body, is_quiet, theirs) = (self.body.clone(), !self.is_replay, journal.clone());
         let others = OtherThreads::new(config.clone(), request);
@@ -111,7 +113,12 @@ impl Subject for Attempts<'_> {
     fn replay_command(&self, schedule: &Schedule) -> String {
         let filter = self.check.name.iter().map(|it| format!(" -- --exact {it}"));
         let filter: String = filter.collect();
-        format!("IRONWAVE_REPLAY={schedule} cargo test{filter}")
+        let target = self
+            .target
+            .as_ref()
+            .map(|it| format!("IRONWAVE_TARGET={it} "));
+        let target = target.unwrap_or_default();
+        format!("{target}IRONWAVE_REPLAY={schedule} cargo test{filter}")
     }
 }
 

@@ -38,15 +38,15 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ironwave_core::Result;
-use ironwave_explore::{Plan, Search, explore};
+use ironwave_core::{Error, Result};
+use ironwave_explore::{Plan, Search, add_target, explore};
 use ironwave_report::{Report, Suppressions};
 
 use self::attempt::{Attempts, Body};
 pub(crate) use self::run::current_runtime;
 pub use self::run::{Run, Verdict};
 pub use self::tasks::{Task, spawn, yield_now};
-use crate::sim::Config;
+use crate::sim::{Config, Model};
 use crate::{BackendKind, Options};
 
 /// Runs `body` with the default settings. See [`Check::run`].
@@ -86,6 +86,7 @@ pub fn check<V: Verdict>(body: impl Fn(Run) -> V + Send + Sync + 'static) {
 pub struct Check {
     config: Config,
     has_seed: bool,
+    targets: Vec<String>,
     schedules: Option<u64>,
     search: Search,
     shrinks: bool,
@@ -99,6 +100,7 @@ impl Default for Check {
         Self {
             config: Config::default(),
             has_seed: false,
+            targets: Vec::new(),
             schedules: None,
             search: Search::Seeds,
             shrinks: true,
@@ -136,6 +138,14 @@ impl Check {
             0 => config.with_seed(self.config.seed()),
             _ => config,
         };
+        self
+    }
+
+    /// Runs all schedules on each of these targets, such as `["gfx90a", "gfx1100"]`. `"all"` stands
+    /// for one of each instruction set. The default is the target of the simulator's settings, or
+    /// else those that `IRONWAVE_TARGET` lists.
+    pub fn with_targets(mut self, targets: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.targets = targets.into_iter().map(Into::into).collect();
         self
     }
 
@@ -229,8 +239,9 @@ impl Check {
 
     fn explore(&self, body: Body) -> Result<Report> {
         let options = Options::new();
-        let attempts = Attempts {
+        let mut attempts = Attempts {
             check: self,
+            target: None,
             body,
             is_replay: options.is_replaying(),
         };
@@ -248,6 +259,26 @@ impl Check {
             (plan.search, plan.limit, plan.shrink) = (self.search, self.schedules, self.shrinks);
         }
         plan.suppressions = self.suppressions.clone();
-        Ok(explore(&attempts, &plan).report)
+        let targets = self.targets(&options)?;
+        if targets.is_empty() {
+            return Ok(explore(&attempts, &plan).report);
+        }
+        let mut all = Report::default();
+        for target in targets {
+            attempts.target = Some(target.clone());
+            add_target(&mut all, &target, explore(&attempts, &plan).report);
+        }
+        Ok(all)
+    }
+
+    /// The targets to run on. A replay names the one of its schedule.
+    fn targets(&self, options: &Options) -> Result<Vec<String>> {
+        let is_set = !self.targets.is_empty() || self.config.has_target();
+        let (what, list) = match options.target() {
+            Some(list) if !is_set || options.is_replaying() => ("IRONWAVE_TARGET", list),
+            _ => ("targets", self.targets.join(",")),
+        };
+        let devices = Model::devices(&list).map_err(|reason| Error::invalid(what, reason))?;
+        Ok(devices.iter().map(ToString::to_string).collect())
     }
 }

@@ -1,5 +1,6 @@
 //! Finds installed compilers, linkers, device libraries and HIP headers by looking at directories.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -12,6 +13,9 @@ use super::{CompileError, Language};
 
 pub(super) const INSTALL: &str =
     "install ROCm, or on Debian and Ubuntu run `apt install clang-19 lld-19 rocm-device-libs`";
+
+/// The active conda environment.
+const CONDA: &str = "CONDA_PREFIX";
 
 /// Older compilers cannot write code object version 4 or read current device libraries.
 const OLDEST: u32 = 15;
@@ -73,33 +77,44 @@ fn search(env: &Environment, language: Language) -> Result<Vec<Toolchain>, Compi
     roots.extend(numbered(Path::new("/opt"), "rocm-"));
     let roots: Vec<PathBuf> = roots.into_iter().flat_map(with_cores).collect();
     let clangs = clangs(env, &roots)?;
-    let shared = shared_libraries(&roots, &clangs);
+    let shared = shared_libraries(env, &roots, &clangs);
     let forced = env.path("IRONWAVE_DEVICE_LIBS");
     let mut found = Vec::new();
     let mut first_error = None;
     for clang in &clangs {
         let own = own_libraries(clang);
         // The closer a clang is in age to the libraries, the likelier they work together.
-        let rank = (
-            clang.major < FULL_SUPPORT,
-            own.is_none(),
-            if own.is_some() { 0 } else { clang.major },
-        );
-        let toolchain = libraries(forced.clone(), own.or(shared.clone())).and_then(|libraries| {
-            Ok(Toolchain {
-                clang: clang.path.clone(),
-                home: clang.home.clone(),
-                major: clang.major,
-                linker: linker(env, clang, &clangs)?,
-                libraries,
-                hip: (language == Language::Hip)
-                    .then(|| hip(env, clang, &roots))
-                    .transpose()?,
-            })
-        });
-        match toolchain {
-            Ok(toolchain) => found.push((rank, toolchain)),
-            Err(error) => first_error = first_error.or(Some(error)),
+        let age = (own.is_none(), if own.is_some() { 0 } else { clang.major });
+        let parts = || -> Result<_, CompileError> {
+            let usable = own.map_or_else(|| shared.clone(), |own| vec![own]);
+            let libraries = libraries(forced.clone(), usable)?;
+            let linker = linker(env, clang, &clangs)?;
+            let hips = match language {
+                Language::Hip => hips(env, clang, &roots)?.into_iter().map(Some).collect(),
+                Language::OpenCl => vec![None],
+            };
+            Ok((libraries, linker, hips))
+        };
+        let (libraries, linker, hips) = match parts() {
+            Ok(parts) => parts,
+            Err(error) => {
+                first_error = first_error.or(Some(error));
+                continue;
+            }
+        };
+        // Further libraries and headers serve the targets that the first are too old for.
+        for (nth, libraries) in libraries.iter().enumerate() {
+            for (mth, hip) in hips.iter().enumerate() {
+                let toolchain = Toolchain {
+                    clang: clang.path.clone(),
+                    home: clang.home.clone(),
+                    major: clang.major,
+                    linker: linker.clone(),
+                    libraries: libraries.clone(),
+                    hip: hip.clone(),
+                };
+                found.push(((nth + mth, clang.major < FULL_SUPPORT, age), toolchain));
+            }
         }
     }
     if found.is_empty() {
@@ -267,7 +282,13 @@ fn own_libraries(clang: &Clang) -> Option<PathBuf> {
         .find(|dir| has_libraries(dir))
 }
 
-fn shared_libraries(roots: &[PathBuf], clangs: &[Clang]) -> Option<PathBuf> {
+/// `paths` without those that are another name of an earlier one.
+fn distinct(paths: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = PathBuf> {
+    let mut seen = HashSet::new();
+    paths.filter(move |path| fs::canonicalize(path).is_ok_and(|real| seen.insert(real)))
+}
+
+fn shared_libraries(env: &Environment, roots: &[PathBuf], clangs: &[Clang]) -> Vec<PathBuf> {
     let system = [
         &format!("/usr/{}", multiarch()),
         "/usr/lib64",
@@ -281,16 +302,18 @@ fn shared_libraries(roots: &[PathBuf], clangs: &[Clang]) -> Option<PathBuf> {
         .iter()
         .flat_map(|dir| numbered(&dir.join("lib/clang"), ""))
         .collect();
-    (roots.iter().chain(&system).chain(&resources))
+    let conda = env.path(CONDA).map(|it| it.join("lib/amdgcn/bitcode"));
+    let places = (roots.iter().chain(&system).chain(&resources))
         .map(|prefix| prefix.join("amdgcn/bitcode"))
-        .find(|dir| has_libraries(dir))
-        .or_else(|| clangs.iter().find_map(own_libraries))
+        .chain(clangs.iter().filter_map(own_libraries))
+        .chain(conda);
+    distinct(places.filter(|dir| has_libraries(dir))).collect()
 }
 
-fn libraries(forced: Option<PathBuf>, found: Option<PathBuf>) -> Result<PathBuf, CompileError> {
+fn libraries(forced: Option<PathBuf>, found: Vec<PathBuf>) -> Result<Vec<PathBuf>, CompileError> {
     let remedy = "install ROCm or the package rocm-device-libs, or set IRONWAVE_DEVICE_LIBS to the directory of ocml.bc";
     match forced {
-        Some(dir) if has_libraries(&dir) => Ok(dir),
+        Some(dir) if has_libraries(&dir) => Ok(vec![dir]),
         Some(dir) => Err(CompileError::missing(
             format!(
                 "IRONWAVE_DEVICE_LIBS is {}, which has no ocml.bc",
@@ -298,7 +321,7 @@ fn libraries(forced: Option<PathBuf>, found: Option<PathBuf>) -> Result<PathBuf,
             ),
             remedy,
         )),
-        None => found.ok_or_else(|| {
+        None => Some(found).filter(|it| !it.is_empty()).ok_or_else(|| {
             CompileError::missing("the ROCm device libraries were not found", remedy)
         }),
     }
@@ -327,24 +350,28 @@ fn linker(env: &Environment, clang: &Clang, clangs: &[Clang]) -> Result<PathBuf,
         })
 }
 
-fn hip(env: &Environment, clang: &Clang, roots: &[PathBuf]) -> Result<Hip, CompileError> {
+fn hips(env: &Environment, clang: &Clang, roots: &[PathBuf]) -> Result<Vec<Hip>, CompileError> {
     let remedy = "install ROCm or the package libamdhip64-dev, or set IRONWAVE_HIP_PATH to the directory above include/hip";
     if let Some(root) = env.path("IRONWAVE_HIP_PATH") {
         let problem = format!(
             "IRONWAVE_HIP_PATH is {}, which has no HIP headers",
             root.display()
         );
-        return hip_at(&root).ok_or_else(|| CompileError::missing(problem, remedy));
+        let hip = hip_at(&root).ok_or_else(|| CompileError::missing(problem, remedy));
+        return Ok(vec![hip?]);
     }
     let named = env.path("HIP_PATH").map(with_cores).unwrap_or_default();
-    (named.iter().map(PathBuf::as_path))
+    let conda = env.path(CONDA);
+    let places = (named.iter().map(PathBuf::as_path))
         .chain(clang.home.ancestors().skip(1).take(3))
         .chain(roots.iter().map(PathBuf::as_path))
         .chain(["/usr", "/usr/local"].map(Path::new))
-        .find_map(hip_at)
-        .ok_or_else(|| {
-            CompileError::missing("HIP's headers (hip/hip_runtime.h) were not found", remedy)
-        })
+        .chain(conda.as_deref());
+    let headers = distinct(places.map(|root| root.join("include/hip")));
+    let hips = Vec::from_iter(headers.filter_map(|it| hip_at(it.ancestors().nth(2)?)));
+    Some(hips).filter(|it| !it.is_empty()).ok_or_else(|| {
+        CompileError::missing("HIP's headers (hip/hip_runtime.h) were not found", remedy)
+    })
 }
 
 fn hip_at(root: &Path) -> Option<Hip> {
@@ -353,12 +380,14 @@ fn hip_at(root: &Path) -> Option<Hip> {
         let rest = header.split_once(&format!("#define HIP_VERSION_{name}"))?.1;
         rest.split_whitespace().next()?.parse::<u32>().ok()
     };
-    let version = format!("{}.{}.{}", part("MAJOR")?, part("MINOR")?, part("PATCH")?);
+    let release = (part("MAJOR")?, part("MINOR")?);
+    let version = format!("{}.{}.{}", release.0, release.1, part("PATCH")?);
     root.join("include/hip/hip_runtime.h")
         .is_file()
         .then(|| Hip {
             root: root.into(),
             version,
+            release,
             built_in: part("MAJOR").and_then(|major| built_in_library(root, major)),
         })
 }

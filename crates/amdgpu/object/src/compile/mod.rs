@@ -17,6 +17,7 @@ mod process;
 mod request;
 pub mod rtc;
 mod scratch;
+mod support;
 mod toolchain;
 mod workspace;
 
@@ -32,7 +33,7 @@ pub use objects::Object;
 pub use request::{CompileOptions, Language, Source};
 use toolchain::{Plan, Toolchain};
 
-use crate::Target;
+use crate::{Model, Target};
 
 /// Programs that need the language's headers and each of the device libraries.
 const OPENCL_PROBE: &str = "kernel void probe(global float *p) {
@@ -110,6 +111,17 @@ impl Compiler {
         cache::root(&self.env)
     }
 
+    /// What source is compiled for when nothing names a target: the device that `IRONWAVE_TARGET`
+    /// chooses, or gfx90a.
+    pub fn default_target(&self) -> Result<Target, CompileError> {
+        let text = self.env.get(Target::VARIABLE).unwrap_or_default();
+        match text.to_string_lossy().trim() {
+            "" => Ok(Model::DEFAULT.target()),
+            text => Model::device(text)
+                .map_err(|reason| CompileError::options(format!("{}: {reason}", Target::VARIABLE))),
+        }
+    }
+
     /// Compiles `source`, or takes the result from the cache. Blocks until it is done.
     pub fn compile(
         &self,
@@ -148,7 +160,7 @@ impl Compiler {
     /// decide whether to skip. It compiles a small program, once for each cache.
     pub fn find(&self, language: Language, target: &Target) -> Result<PathBuf, CompileError> {
         let mut first_failure = None;
-        for toolchain in discover::toolchains(&self.env, language)? {
+        for toolchain in support::toolchains(&self.env, language, target)? {
             match self.probe(&toolchain, language, &CompileOptions::new(target.clone())) {
                 Ok(()) => return Ok(toolchain.clang),
                 Err(failure) => first_failure = first_failure.or(Some(failure)),
@@ -185,7 +197,7 @@ impl Compiler {
     ) -> Result<Vec<(Toolchain, Plan)>, CompileError> {
         let mut candidates = Vec::new();
         let mut first_failure = None;
-        for toolchain in discover::toolchains(&self.env, language)? {
+        for toolchain in support::toolchains(&self.env, language, &flags.target)? {
             match toolchain.plan(language, flags) {
                 Ok(plan) => candidates.push((toolchain, plan)),
                 Err(failure) => first_failure = first_failure.or(Some(failure)),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::flags::Flags;
 use super::request::Dialect;
 use super::{CompileError, Language};
+use crate::Model;
 
 /// The first clang that links device libraries into bitcode, which OpenCL's `printf` needs, and
 /// whose code object version 5 is final.
@@ -60,6 +61,8 @@ pub(super) struct Toolchain {
 pub(super) struct Hip {
     pub root: PathBuf,
     pub version: String,
+    /// The first two numbers of that.
+    pub release: (u32, u32),
     /// `libhiprtc-builtins`, of the same release.
     pub built_in: Option<PathBuf>,
 }
@@ -86,9 +89,11 @@ fn joined(option: &str, path: &Path) -> OsString {
 impl Toolchain {
     pub fn plan(&self, language: Language, flags: &Flags) -> Result<Plan, CompileError> {
         let current = self.major >= FULL_SUPPORT;
-        let version = flags
-            .code_object_version
-            .unwrap_or(if current { 5 } else { 4 });
+        let usual = match flags.target.is_generic() {
+            true => 6,
+            false => 4 + u32::from(current),
+        };
+        let version = flags.code_object_version.unwrap_or(usual);
         let libraries = self.device_libraries(language, flags, version)?;
         let common = [
             "-c",
@@ -110,6 +115,13 @@ impl Toolchain {
         match &self.hip {
             Some(hip) => front.extend(hip_args(hip, flags)),
             None => front.extend(device.into_iter().chain(opencl_args(flags))),
+        }
+        // Clang dropped this macro while HIP's headers still read it.
+        if self.major >= 22 && self.hip.as_ref().is_some_and(|hip| hip.release.0 < 7) {
+            let lanes = if flags.wave64 { 64 } else { 32 };
+            for name in ["__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__"] {
+                front.push(format!("-D{name}={lanes}").into());
+            }
         }
         if flags.line_tables {
             front.extend(["-gline-tables-only", "-fdebug-compilation-dir=."].map(OsString::from));
@@ -228,10 +240,14 @@ fn opencl_args(flags: &Flags) -> Vec<OsString> {
         &standard_arg,
         "-cl-kernel-arg-info",
         "-D__OPENCL_VERSION__=300",
-        "-D__IMAGE_SUPPORT__=1",
-        "-Dcl_khr_depth_images=1",
-        "-Dcl_khr_image2d_from_buffer=1",
     ];
+    if Model::of(&flags.target).is_none_or(Model::has_images) {
+        args.extend([
+            "-D__IMAGE_SUPPORT__=1",
+            "-Dcl_khr_depth_images=1",
+            "-Dcl_khr_image2d_from_buffer=1",
+        ]);
+    }
     if flags.largest_groups {
         args.push("-S");
     }

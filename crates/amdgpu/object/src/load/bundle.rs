@@ -16,16 +16,60 @@ pub(super) fn is_bundle(bytes: &[u8]) -> bool {
     bytes.starts_with(PLAIN) || bytes.starts_with(COMPRESSED)
 }
 
-/// The entry that suits `device` best.
-pub(super) fn select<'a>(bytes: &'a [u8], device: &Target) -> Result<Cow<'a, [u8]>, LoadError> {
+/// The entry that suits `device` best, and the targets of all entries.
+pub(super) fn select<'a>(
+    bytes: &'a [u8],
+    device: &Target,
+) -> Result<(Cow<'a, [u8]>, Vec<Target>), LoadError> {
+    let plain = expand(bytes)?;
+    let entries = entries(&plain)?;
+    let fit = |entry: &Entry| device.fit(entry.target.as_ref().ok()?);
+    let best = entries.iter().rev().max_by_key(|entry| fit(entry));
+    let Some(&Entry { offset, size, .. }) = best.filter(|entry| fit(entry).is_some()) else {
+        let name = |entry: Entry| entry.target.map_or_else(|id| id, |it| it.to_string());
+        return Err(LoadError::NoCodeForTarget {
+            device: device.clone(),
+            found: entries.into_iter().map(name).collect(),
+        });
+    };
+    let code = match plain {
+        Cow::Borrowed(plain) => slice(plain, offset, size).map(Cow::Borrowed),
+        Cow::Owned(plain) => slice(&plain, offset, size).map(|code| code.to_vec().into()),
+    };
+    let truncated = || {
+        corrupt(format!(
+            "the bundle is truncated within its code for {device}"
+        ))
+    };
+    Ok((code.ok_or_else(truncated)?, known(entries)))
+}
+
+/// The targets that a bundle has code for.
+pub(super) fn targets(bytes: &[u8]) -> Result<Vec<Target>, LoadError> {
+    Ok(known(entries(&expand(bytes)?)?))
+}
+
+fn expand(bytes: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
     if !bytes.starts_with(COMPRESSED) {
-        return select_plain(bytes, device).map(Cow::Borrowed);
+        return Ok(bytes.into());
     }
     let plain = decompress(bytes)?;
-    if !plain.starts_with(PLAIN) {
-        return Err(corrupt("the compressed data is not an offload bundle"));
+    match plain.starts_with(PLAIN) {
+        true => Ok(plain.into()),
+        false => Err(corrupt("the compressed data is not an offload bundle")),
     }
-    Ok(Cow::Owned(select_plain(&plain, device)?.to_vec()))
+}
+
+/// Where a bundle has the code for one device.
+struct Entry {
+    /// Its target, or the name of what is no AMD GPU.
+    target: Result<Target, String>,
+    offset: u64,
+    size: u64,
+}
+
+fn known(entries: Vec<Entry>) -> Vec<Target> {
+    entries.into_iter().flat_map(|it| it.target).collect()
 }
 
 /// What is left of a bundle's header.
@@ -48,49 +92,36 @@ pub(super) fn little_endian(bytes: &[u8]) -> u64 {
     (bytes.iter()).rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
-fn select_plain<'a>(bytes: &'a [u8], device: &Target) -> Result<&'a [u8], LoadError> {
+fn entries(bytes: &[u8]) -> Result<Vec<Entry>, LoadError> {
     let mut header = Header(&bytes[PLAIN.len()..]);
     let count = within(
         "the number of bundle entries",
         header.integer(8)?,
         MAX_BUNDLE_ENTRIES,
     )?;
-    let mut found = Vec::new();
-    let mut best = None;
+    let mut entries = Vec::new();
     for _ in 0..count {
         let (offset, size, id_size) = (header.integer(8)?, header.integer(8)?, header.integer(8)?);
         let id = String::from_utf8_lossy(header.bytes(id_size)?);
         // An id is the offload kind, a triple and a target id, joined by dashes.
         let (kind, triple) = id.split_once('-').unwrap_or(("", &id));
-        if kind == "host" {
-            continue;
-        }
-        let Ok(target) = triple.parse::<Target>() else {
-            found.push(
+        if kind != "host" {
+            let shown = |_| {
                 triple
                     .chars()
                     .take(80)
                     .flat_map(char::escape_debug)
-                    .collect(),
-            );
-            continue;
-        };
-        found.push(target.to_string());
-        if let Some(fit) = device.fit(&target)
-            && best.is_none_or(|(best, _, _)| fit > best)
-        {
-            best = Some((fit, offset, size));
+                    .collect()
+            };
+            let target = triple.parse().map_err(shown);
+            entries.push(Entry {
+                target,
+                offset,
+                size,
+            });
         }
     }
-    let (_, offset, size) = best.ok_or_else(|| LoadError::NoCodeForTarget {
-        device: device.clone(),
-        found,
-    })?;
-    slice(bytes, offset, size).ok_or_else(|| {
-        corrupt(format!(
-            "the bundle is truncated within its code for {device}"
-        ))
-    })
+    Ok(entries)
 }
 
 fn decompress(bytes: &[u8]) -> Result<Vec<u8>, LoadError> {

@@ -78,6 +78,7 @@ pub(super) fn read(file: &[u8]) -> Result<CodeObject, LoadError> {
         .sort_by(|a, b| (a.offset, a.size, &a.name).cmp(&(b.offset, b.size, &b.name)));
     symbols.functions.dedup();
     Ok(CodeObject {
+        bundled: Vec::new(),
         elf: file[..extent(header, segments, &sections).min(file.len())].to_vec(),
         version,
         target,

@@ -13,8 +13,8 @@ use rmpv::ValueRef;
 
 use super::msgpack::{self, Map, array, text};
 use super::{LoadError, bundle, corrupt, within};
-use crate::Target;
 use crate::limits::{MAX_BUNDLE_BYTES, MAX_METADATA_BYTES};
+use crate::{Model, Target};
 
 /// What a search path has in place of the target.
 const PLACEHOLDER: &str = "@GFXARCH@";
@@ -39,6 +39,12 @@ impl Reference {
             name: map.require("kernel_name", text)?,
             paths: paths.iter().filter_map(text).collect(),
         })
+    }
+
+    /// The simulated processors that have an archive, for a reference in the file `library`.
+    pub fn targets(&self, library: &Path) -> Vec<Target> {
+        let has = |device: &Target| self.archives(library, device).iter().any(|it| it.is_file());
+        Model::ALL.iter().map(Model::target).filter(has).collect()
     }
 
     /// The archives that could have code for `device`, for a reference in the file `library`.

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod elf;
+mod host;
 mod image;
 pub mod kpack;
 mod metadata;
@@ -9,6 +10,7 @@ mod msgpack;
 
 use std::borrow::Cow;
 
+pub(crate) use host::targets_of_program;
 pub(crate) use image::Image;
 
 use crate::{CodeObject, Target};
@@ -111,16 +113,30 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
     bundle::is_bundle(bytes) || elf::is_amdgpu(bytes)
 }
 
-/// A bundle's entry for `device`, or any other file as it is.
-pub(crate) fn unbundle<'a>(bytes: &'a [u8], device: &Target) -> Result<Cow<'a, [u8]>, LoadError> {
+/// A bundle's entry for `device` and the targets of all its entries, or any other file as it is.
+pub(crate) fn unbundle<'a>(
+    bytes: &'a [u8],
+    device: &Target,
+) -> Result<(Cow<'a, [u8]>, Vec<Target>), LoadError> {
     match bundle::is_bundle(bytes) {
         true => bundle::select(bytes, device),
-        false => Ok(Cow::Borrowed(bytes)),
+        false => Ok((Cow::Borrowed(bytes), Vec::new())),
+    }
+}
+
+pub(crate) fn targets(bytes: &[u8]) -> Result<Vec<Target>, LoadError> {
+    match bundle::is_bundle(bytes) {
+        true => bundle::targets(bytes),
+        false => Ok(vec![elf::read(bytes)?.target]),
     }
 }
 
 pub(crate) fn load(bytes: &[u8], device: &Target) -> Result<CodeObject, LoadError> {
-    let object = elf::read(&unbundle(bytes, device)?)?;
+    let (code, bundled) = unbundle(bytes, device)?;
+    let object = CodeObject {
+        bundled,
+        ..elf::read(&code)?
+    };
     if !device.runs(&object.target) {
         let found = vec![object.target.to_string()];
         return Err(LoadError::NoCodeForTarget {

@@ -97,9 +97,10 @@ impl Worker {
             group.end_turn(index, &turn, &mut run);
             match run.stop {
                 _ if has_read_clock || size(&areas) > MAX_LISTED => return Err(Fault),
-                Stop::Budget | Stop::Signal { .. } => {}
+                Stop::Budget => {}
                 Stop::End => group.end_wave(index),
                 Stop::Barrier { .. } => group.hold_wave(index),
+                Stop::Signal { .. } => group.signal(index),
                 _ => return Err(Fault),
             }
             Ok(())

@@ -7,7 +7,6 @@ use ironwave_core::Result;
 
 use super::request::{Refusal, Words};
 use crate::Config;
-use crate::device::LOCAL_MEMORY;
 use crate::launch::Dispatch;
 use ironwave_observe::Entry;
 use ironwave_observe::Grid;
@@ -45,7 +44,7 @@ impl Job {
             } else {
                 &block
             };
-            if local_size > LOCAL_MEMORY as u64 {
+            if local_size > entry.model.local_memory() as u64 {
                 return Err(Refusal::Resources);
             }
             let pairs = arguments[slot].iter_mut().zip(value);

@@ -5,7 +5,7 @@
 
 use ironwave_amdgpu_isa::{Access, Pattern};
 
-use super::pieces::Shape;
+use super::pieces::{Piece, Shape};
 use super::shadow::{Conflict, Shadow, Touch};
 use ironwave_observe::Mode;
 use ironwave_observe::mask::ones;
@@ -15,7 +15,7 @@ const MAX_LOGGED: usize = 1024;
 struct Logged {
     touch: Touch,
     shape: Shape,
-    addresses: [u16; 64],
+    addresses: [u32; 64],
 }
 
 pub(super) struct Local {
@@ -76,8 +76,8 @@ impl Local {
             return;
         }
         let addresses = match shape.pattern {
-            Pattern::Scattered => std::array::from_fn(|lane| access.address(lane as u32) as u16),
-            _ => [start as u16; 64],
+            Pattern::Scattered => std::array::from_fn(|lane| access.address(lane as u32) as u32),
+            _ => [start as u32; 64],
         };
         self.logged[mode as usize] |= parts;
         self.log.push(Logged {
@@ -89,6 +89,12 @@ impl Local {
             self.is_busy = true;
             self.replay(conflicts);
         }
+    }
+
+    /// Enters a piece of an access from before the last barrier, which that does not order.
+    pub fn carry(&mut self, touch: &Touch, piece: Piece, conflicts: &mut Vec<Conflict>) {
+        self.touched[touch.mode as usize] = u64::MAX;
+        self.shadow.enter(touch, piece, conflicts);
     }
 
     /// Empties the log. It held nothing that had a rival, so `conflicts` does not grow.

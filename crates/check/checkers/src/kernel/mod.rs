@@ -120,6 +120,13 @@ impl Kernels {
         }
     }
 
+    /// A wave has arrived at a split barrier, and goes on.
+    pub fn signal(&mut self, dispatch: &LaunchInfo, wave: WaveId) {
+        if let Some(run) = self.run(dispatch) {
+            run.signal(dispatch, wave);
+        }
+    }
+
     /// The grid barrier has opened.
     pub fn meet_grid(&mut self, dispatch: &LaunchInfo) {
         if let Some(run) = self.run(dispatch) {

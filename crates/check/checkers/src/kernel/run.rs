@@ -6,7 +6,7 @@ use super::code::{Facts, Update};
 use super::edges::{Edges, Source};
 use super::local::Local;
 use super::map::{self, Map};
-use super::pieces::Shape;
+use super::pieces::{Piece, Shape};
 use super::regions::{Regions, Watch};
 use super::shadow::{Conflict, Point, Shadow, Touch};
 use super::verdict::Verdicts;
@@ -32,6 +32,9 @@ pub(super) struct Group {
     /// Since its last barrier it has written or updated global memory.
     has_published: bool,
     pub local: Local,
+    /// The waves that have signalled a split barrier, and what they have touched since.
+    signalled: u32,
+    late: Vec<(Space, Touch, Piece)>,
     /// When each wave last made an atomic update.
     updated: [u32; WAVES],
     /// Each wave's last access in the kernel's own function.
@@ -146,7 +149,8 @@ impl LaunchChecks {
             });
             let group = &mut tables.groups[place];
             group.local.clear();
-            (group.number, group.barrier) = (number, 0);
+            group.late.clear();
+            (group.number, group.barrier, group.signalled) = (number, 0, 0);
             (group.has_acquired, group.has_published) = (false, false);
             (group.updated, group.last_pc) = ([0; WAVES], [0; WAVES]);
             place
@@ -176,6 +180,30 @@ impl LaunchChecks {
             let keeps_last = std::mem::take(&mut group.has_published);
             self.tables.edges.barrier(number, time, keeps_last);
         }
+        group.signalled = 0;
+        if !group.late.is_empty() {
+            self.carry_over();
+        }
+    }
+
+    pub fn signal(&mut self, dispatch: &LaunchInfo, wave: WaveId) {
+        self.select(dispatch, wave.group).signalled |= 1 << (wave.index % WAVES);
+    }
+
+    /// Enters what waves did between their signal and their wait again, after the barrier. Its
+    /// conflicts so far have been judged.
+    #[cold]
+    fn carry_over(&mut self) {
+        let (time, tables) = (self.tick(), &mut self.tables);
+        let group = &mut tables.groups[self.place];
+        for (space, mut touch, piece) in group.late.drain(..) {
+            (touch.point.time, touch.barrier) = (time, group.barrier);
+            match space {
+                Space::Local => group.local.carry(&touch, piece, &mut tables.conflicts),
+                _ => tables.global.enter(&touch, piece, &mut tables.conflicts),
+            }
+        }
+        tables.conflicts.clear();
     }
 
     #[inline]
@@ -330,9 +358,14 @@ impl LaunchChecks {
             conflicts,
             ..
         } = &mut self.tables;
+        let group = &mut groups[self.place];
+        if group.signalled >> (usize::from(touch.point.wave) % WAVES) & 1 == 1 {
+            let keep = |piece| group.late.push((access.space, *touch, piece));
+            shape.cut(|lane| access.address(lane), keep);
+        }
         if access.space == Space::Local {
             let size = cx.local.len() as u64;
-            (groups[self.place].local).enter(touch, (access, shape), size, conflicts);
+            group.local.enter(touch, (access, shape), size, conflicts);
         } else {
             let address = |lane| access.address(lane);
             shape.cut(address, |piece| global.enter(touch, piece, conflicts));

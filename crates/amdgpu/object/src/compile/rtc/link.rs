@@ -1,5 +1,6 @@
 //! Links the bitcode of separately compiled programs into one code object.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use crate::{Target, load};
 
 const BITCODE: &[u8] = b"BC\xc0\xde";
 
-/// Links programs that were compiled with `-fgpu-rdc`, for gfx90a.
+/// Links programs that were compiled with `-fgpu-rdc`, for the processor that they were compiled for.
 #[derive(Clone, Debug, Default)]
 pub struct Linker {
     inputs: Vec<Vec<u8>>,
@@ -31,9 +32,10 @@ impl Linker {
     /// Adds LLVM bitcode, bare or in an offload bundle.
     ///
     /// # Errors
-    /// [`CompileError::InvalidOptions`] if it is no bitcode, or a bundle with none for gfx90a.
+    /// [`CompileError::InvalidOptions`] if it is no bitcode, or a bundle with none for the target
+    /// in `IRONWAVE_TARGET`, or gfx90a.
     pub fn add(&mut self, input: &[u8]) -> Result<(), CompileError> {
-        let bitcode = load::unbundle(input, &Target::gfx90a())
+        let (bitcode, _) = load::unbundle(input, &Compiler::new().default_target()?)
             .map_err(|error| CompileError::options(error.to_string()))?;
         if !bitcode.starts_with(BITCODE) {
             return Err(CompileError::options(
@@ -63,10 +65,14 @@ impl Linker {
             .iter()
             .try_for_each(|arg| refuse_argument_file(arg))?;
         let compiler = Compiler::new();
+        let text = disassemble(&compiler, &self.inputs[0]).unwrap_or_default();
+        let named = text.split(r#""target-cpu"=""#).nth(1);
+        let named = named.and_then(|rest| rest.split('"').next()?.parse::<Target>().ok());
+        let target = named.map_or_else(|| compiler.default_target(), Ok)?;
         transform(&compiler, &self.inputs, |toolchain| {
             let mut command = compiler.env.command(&toolchain.linker);
             command.args(["-shared", "--no-undefined", "-plugin-opt=O3"]);
-            command.arg(format!("-plugin-opt=mcpu={}", Target::gfx90a().processor()));
+            command.arg(format!("-plugin-opt=mcpu={}", target.processor()));
             command.arg("-plugin-opt=-amdgpu-internalize-symbols");
             command.args(&self.args);
             command
@@ -105,7 +111,12 @@ fn transform(
     }
     let output: &Path = &workspace.root().join("output");
     let mut first_failure = None;
-    for toolchain in discover::toolchains(&compiler.env, Language::Hip)? {
+    let (mut toolchains, mut seen) = (
+        discover::toolchains(&compiler.env, Language::Hip)?,
+        HashSet::new(),
+    );
+    toolchains.retain(|toolchain| seen.insert(toolchain.clang.clone()));
+    for toolchain in toolchains {
         let mut command = tool(&toolchain);
         command.current_dir(workspace.root());
         command.args(&files).arg("-o").arg(output);

@@ -24,8 +24,7 @@ use self::names::Anchors;
 pub use super::CompileError;
 use super::flags::Flags;
 use super::request::Dialect;
-use super::{CompileOptions, Compiled, Compiler, Language, Source, discover};
-use crate::Target;
+use super::{CompileOptions, Compiled, Compiler, Language, Source, support};
 
 /// Options that ask for what is done anyway, for files that only hiprtc's own steps have, or for
 /// what only an old clang knows.
@@ -122,7 +121,8 @@ impl Program {
         self
     }
 
-    /// Compiles with the installed clang, for gfx90a unless an option names another target.
+    /// Compiles with the installed clang, for the target that an option names, or else for the one
+    /// in `IRONWAVE_TARGET`, or gfx90a.
     ///
     /// # Errors
     /// - [`CompileError::Build`] if the source or a name expression has errors.
@@ -155,7 +155,7 @@ impl Program {
         let choice = |arg: &&OsString| *arg == "-fgpu-rdc" || *arg == "-fno-gpu-rdc";
         let relocatable = args.iter().rfind(choice).is_some_and(|a| a == "-fgpu-rdc");
         args.retain(|arg| arg != "-fgpu-rdc" && !IGNORED.iter().any(|ignored| arg == ignored));
-        let mut options = CompileOptions::new(Target::gfx90a()).args(args);
+        let mut options = CompileOptions::new(compiler.default_target()?).args(args);
         options.dialect = Dialect::Rtc;
         // Programs that are linked together must not share the names that are made up for them.
         let unique = XxHash3_128::oneshot(format!("{self:?}{options:?}").as_bytes());
@@ -201,8 +201,8 @@ impl Program {
             compiler.compile(&source, options)
         };
         // A bad option is named even where there is no compiler.
-        Flags::new(Language::Hip, options)?;
-        let toolchains = discover::toolchains(&compiler.env, Language::Hip)?;
+        let target = Flags::new(Language::Hip, options)?.target;
+        let toolchains = support::toolchains(&compiler.env, Language::Hip, &target)?;
         if toolchains[0]
             .hip
             .as_ref()
