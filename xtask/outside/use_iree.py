@@ -1,4 +1,6 @@
-"""IREE compiles a small classifier for gfx90a, and runs it with its HIP driver."""
+"""IREE compiles a small classifier for the device, and runs it with its HIP driver."""
+
+import os
 
 import numpy as np
 from iree import compiler, runtime
@@ -28,7 +30,8 @@ def two_layers_and_softmax() -> None:
     random = np.random.default_rng(1)
     shapes = [(16, 64), (64, 128), (128, 10)]
     x, w, v = (random.standard_normal(shape, np.float32) / 4 for shape in shapes)
-    options = ["--iree-hal-target-device=hip", "--iree-rocm-target=gfx90a"]
+    target = os.environ["IRONWAVE_TARGET"].split(":")[0]
+    options = ["--iree-hal-target-device=hip", f"--iree-rocm-target={target}"]
     built = compiler.compile_str(MODEL, extra_args=options)
     odds = runtime.load_vm_flatbuffer(built, driver="hip").main(x, w, v).to_host()
     powers = np.exp(np.maximum(x @ w, 0) @ v)

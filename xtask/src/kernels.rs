@@ -1,7 +1,8 @@
 //! The committed code objects, which let the tests and the demo run with no compiler.
 //!
 //! Each `kernels/NAME.cl` or `NAME.hip` of a crate has its `NAME.hsaco` beside it, compiled for
-//! gfx90a with default options.
+//! gfx90a with default options. A file `NAME.TARGET.hsaco` is the same for another target; to add
+//! one, make it empty and rebuild.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,12 +10,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use ironwave_amdgpu::{CompileOptions, Compiler, Language, Source, Target};
 
-/// A source file that has a committed code object.
+/// A source file, and a target that it has a committed code object for.
 pub struct Kernel {
     /// Its path from the workspace's directory.
     pub path: PathBuf,
     /// Its language.
     pub language: Language,
+    /// What it is compiled for.
+    pub target: Target,
 }
 
 fn children(dir: &Path) -> Result<Vec<PathBuf>> {
@@ -26,7 +29,7 @@ fn children(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Every such source. It is an error if a code object has none, or two.
+/// Every such source, for each of its targets. It is an error if a code object has none, or two.
 pub fn all() -> Result<Vec<Kernel>> {
     let root = crate::root();
     let mut kernels = Vec::new();
@@ -36,34 +39,49 @@ pub fn all() -> Result<Vec<Kernel>> {
         .filter(|dir| dir.is_dir())
     {
         for path in children(&dir)? {
-            let language = match path.extension().and_then(|extension| extension.to_str()) {
-                Some("cl") => Language::OpenCl,
-                Some("hip") => Language::Hip,
-                Some("hsaco") => {
-                    let sources = ["cl", "hip"]
-                        .iter()
-                        .filter(|extension| path.with_extension(extension).exists());
-                    ensure!(
-                        sources.count() == 1,
-                        "{} needs exactly one source",
-                        path.display()
-                    );
-                    continue;
-                }
-                _ => continue,
+            let kernel = |path: &Path, target| -> Result<Option<Kernel>> {
+                let language = match path.extension().and_then(|it| it.to_str()) {
+                    Some("cl") => Language::OpenCl,
+                    Some("hip") => Language::Hip,
+                    _ => return Ok(None),
+                };
+                let path = path.strip_prefix(&root)?.into();
+                Ok(Some(Kernel {
+                    path,
+                    language,
+                    target,
+                }))
             };
-            kernels.push(Kernel {
-                path: path.strip_prefix(&root)?.into(),
-                language,
-            });
+            kernels.extend(kernel(&path, Target::gfx90a())?);
+            if path.extension().is_some_and(|it| it == "hsaco") {
+                let stem = path.with_extension("");
+                let sources = ["cl", "hip"].map(|it| stem.with_extension(it));
+                let sources = Vec::from_iter(sources.iter().filter(|it| it.exists()));
+                ensure!(
+                    sources.len() == 1,
+                    "{} needs exactly one source",
+                    path.display()
+                );
+                if let Some(target) = stem.extension() {
+                    kernels.extend(kernel(sources[0], target.to_string_lossy().parse()?)?);
+                }
+            }
         }
     }
     Ok(kernels)
 }
 
 impl Kernel {
+    /// The path of its code object, from the workspace's directory.
+    pub fn object(&self) -> PathBuf {
+        match self.target == Target::gfx90a() {
+            true => self.path.with_extension("hsaco"),
+            false => self.path.with_extension(format!("{}.hsaco", self.target)),
+        }
+    }
+
     fn object_path(&self) -> PathBuf {
-        crate::root().join(self.path.with_extension("hsaco"))
+        crate::root().join(self.object())
     }
 
     /// The committed code object, if there is one.
@@ -75,13 +93,14 @@ impl Kernel {
         // `assert` records the file's name, which must not depend on where the checkout is.
         let name = self.path.file_name().unwrap_or_default();
         let source = Source::file(self.language, crate::root().join(&self.path))?.named(name);
-        let compiled = Compiler::new().compile(&source, &CompileOptions::new(Target::gfx90a()))?;
+        let compiled =
+            Compiler::new().compile(&source, &CompileOptions::new(self.target.clone()))?;
         Ok(compiled.code_object)
     }
 
     /// Fails unless the committed code object is what its source compiles to.
     pub fn check(&self) -> Result<()> {
-        let path = self.path.with_extension("hsaco");
+        let path = self.object();
         ensure!(
             self.committed() == Some(self.compile()?),
             "{} is out of date; run `cargo xtask kernels`",
@@ -111,7 +130,7 @@ pub fn rebuild() -> Result<()> {
         let (code, path) = (kernel.compile()?, kernel.object_path());
         if kernel.committed().as_ref() != Some(&code) {
             fs::write(&path, code).with_context(|| format!("cannot write {}", path.display()))?;
-            println!("rebuilt {}", kernel.path.with_extension("hsaco").display());
+            println!("rebuilt {}", kernel.object().display());
         }
         Ok(())
     })

@@ -20,32 +20,31 @@ fn makers(code: &[u8]) -> BTreeSet<String> {
 }
 
 /// The makers of a kernel that uses the device libraries, if one can be compiled.
-fn installed(language: Language) -> Option<BTreeSet<String>> {
+fn installed(language: Language, target: &Target) -> Option<BTreeSet<String>> {
     let text = match language {
         Language::Hip => "__global__ void k(float *p) { *p = sinf(*p); }",
         _ => "kernel void k(global float *p) { *p = sin(*p); }",
     };
     let compiled = Compiler::new().compile(
         &Source::text(language, text),
-        &CompileOptions::new(Target::gfx90a()),
+        &CompileOptions::new(target.clone()),
     );
     Some(makers(&compiled.ok()?.code_object))
 }
 
 fn main() -> anyhow::Result<()> {
-    let (opencl, hip) = (installed(Language::OpenCl), installed(Language::Hip));
     let mut trials = Vec::new();
     for kernel in xtask::kernels::all()? {
         // Another toolchain writes other bytes, which says nothing about the source.
         let wanted = makers(&kernel.committed().unwrap_or_default());
-        let skip = match (kernel.language, &opencl, &hip) {
-            (Language::Hip, _, None) => "needs clang and HIP's headers",
-            (Language::OpenCl, None, _) => "needs clang",
-            (Language::Hip, _, Some(found)) | (_, Some(found), _) if wanted.is_subset(found) => "",
+        let skip = match (kernel.language, installed(kernel.language, &kernel.target)) {
+            (Language::Hip, None) => "needs clang and HIP's headers",
+            (_, None) => "needs clang, and device libraries for its target",
+            (_, Some(found)) if wanted.is_subset(&found) => "",
             _ => "needs the toolchain that built it",
         };
         let trial = Trial::test(
-            format!("{} is compiled", kernel.path.display()),
+            format!("{} is compiled", kernel.object().display()),
             move || Ok(kernel.check()?),
         );
         trials.push(trial.with_kind(skip).with_ignored_flag(!skip.is_empty()));

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use ironwave_amdgpu::Model;
 
 use self::root::Root;
 use self::suites::{SUITES, Suite};
@@ -27,6 +28,8 @@ struct Options {
     first: usize,
     /// The directory of a build to use in place of a new one.
     built: Option<PathBuf>,
+    /// The GPU that is simulated.
+    target: String,
     suites: Vec<&'static Suite>,
 }
 
@@ -36,6 +39,7 @@ fn options(args: &[&str]) -> Result<Options> {
         time: Duration::from_secs(300),
         first: 0,
         built: None,
+        target: Model::DEFAULT.processor.into(),
         suites: Vec::new(),
     };
     let mut args = args.iter().copied();
@@ -44,6 +48,10 @@ fn options(args: &[&str]) -> Result<Options> {
         match (arg, SUITES.iter().find(|suite| suite.name == arg)) {
             ("--root", _) => options.root = std::path::absolute(value()?)?,
             ("--built", _) => options.built = Some(value()?.into()),
+            ("--target", _) => {
+                let device = Model::device(value()?).map_err(anyhow::Error::msg)?;
+                options.target = device.to_string();
+            }
             ("--first", _) => {
                 options.first = value()?.parse().context("--first needs a whole number")?
             }
@@ -67,10 +75,17 @@ fn options(args: &[&str]) -> Result<Options> {
 /// Installs and samples the suites that `args` name, or all. Gives whether all were as expected.
 pub fn run(args: &[&str]) -> Result<bool> {
     let options = options(args)?;
-    let root = Root::open(options.root)?;
+    let root = Root::open(options.root, &options.target)?;
     root.install_ironwave(&options.built.map_or_else(crate::install::build, Ok)?)?;
     let mut is_expected = true;
     for suite in options.suites {
+        if !suite.has_code_for(&options.target) {
+            println!(
+                "{}: skipped, as it has no code for {}",
+                suite.name, options.target
+            );
+            continue;
+        }
         root.install(suite)?;
         let (start, log) = (processor_time(None), root.log(suite));
         let outcomes = sample::run(&root, suite, (options.first, options.time), &log)?;

@@ -25,11 +25,12 @@ Pin-Priority: 600
 const ENTER: &str = r#"for dir in dev proc sys; do mount --rbind "/$dir" "$0/$dir" || exit; done
 exec chroot "$0" env --chdir=/tmp "$@""#;
 
-pub(super) struct Root(PathBuf);
+/// Its directory, and the target that programs in it are run on.
+pub(super) struct Root(PathBuf, String);
 
 impl Root {
     /// Takes the system in `dir`, or makes one there.
-    pub fn open(dir: PathBuf) -> Result<Self> {
+    pub fn open(dir: PathBuf, target: &str) -> Result<Self> {
         if !dir.join("etc/debian_version").exists() {
             let query = ["indextargets", "--format", "$(REPO_URI)", "Label: Debian"];
             let mirrors = crate::output(Command::new("apt-get").args(query))?;
@@ -44,7 +45,7 @@ impl Root {
             let sources = ["sid", "experimental"].map(|suite| format!("deb {mirror} {suite} main"));
             crate::run(make.arg("sid").arg(&dir).args(sources))?;
         }
-        Ok(Self(dir))
+        Ok(Self(dir, target.into()))
     }
 
     /// Where `path` of the system is on this machine.
@@ -61,6 +62,7 @@ impl Root {
         let mut command = Command::new("unshare");
         command.args(["--mount", "sh", "-c", ENTER]);
         command.arg(&self.0).args(words);
+        command.env(ironwave_amdgpu::Target::VARIABLE, &self.1);
         command
     }
 

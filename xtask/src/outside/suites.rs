@@ -31,6 +31,22 @@ pub(super) enum Tests {
 }
 
 impl Suite {
+    /// Whether Debian builds its libraries for a target. The others compile when they run.
+    pub fn has_code_for(&self, target: &str) -> bool {
+        let built: &[&str] = match self.name {
+            "rocblas" | "rocrand" | "rocsparse" | "miopen" | "rccl" | "cupy" | "jax" => &[
+                "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1151",
+                "gfx1200", "gfx1201",
+            ],
+            "hipblaslt" => &[
+                "gfx90a", "gfx1100", "gfx1101", "gfx1151", "gfx1200", "gfx1201",
+            ],
+            "llama" => &["gfx90a", "gfx1030", "gfx1100"],
+            _ => return true,
+        };
+        built.iter().any(|it| target.starts_with(it))
+    }
+
     /// Whether it has more tests than there is time for.
     pub fn is_sampled(&self) -> bool {
         !matches!(self.tests, Tests::Script)

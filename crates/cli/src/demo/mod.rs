@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use anyhow::{Context, ensure};
 use ironwave::{BackendKind, Options, Program, Queue, Result, Source};
+use ironwave_amdgpu::Target;
 
 use crate::output::Output;
 
@@ -30,16 +31,25 @@ struct Demo {
     /// The name of its file in `kernels/`.
     name: &'static str,
     source: &'static str,
-    code_object: &'static [u8],
+    /// Each code object, with its target.
+    code_objects: &'static [(&'static str, &'static [u8])],
     new: fn(Queue, &Program) -> Result<Box<dyn Workload>>,
 }
 
 macro_rules! demo {
     ($name:ident) => {
+        demo!($name: "gfx9-4-generic", "gfx10-3-generic", "gfx11-generic", "gfx12-generic")
+    };
+    ($name:ident: $($target:literal),*) => {
         Demo {
             name: stringify!($name),
             source: include_str!(concat!("../../kernels/", stringify!($name), ".cl")),
-            code_object: include_bytes!(concat!("../../kernels/", stringify!($name), ".hsaco")),
+            code_objects: &[
+                ("gfx90a", include_bytes!(concat!("../../kernels/", stringify!($name), ".hsaco"))),
+                $(($target, include_bytes!(
+                    concat!("../../kernels/", stringify!($name), ".", $target, ".hsaco")
+                )),)*
+            ],
             new: $name::prepare,
         }
     };
@@ -54,12 +64,26 @@ const DEMOS: &[Demo] = &[
 ];
 
 impl Demo {
-    /// Builds the program and uploads the inputs. The simulator loads the committed code object,
+    /// Builds the program and uploads the inputs. The simulator loads a committed code object,
     /// so needs no compiler; any other backend compiles the source.
     fn prepare(&self, queue: &Queue) -> Result<Box<dyn Workload>> {
-        let source = match queue.context().runtime().backend() == BackendKind::Sim.name() {
-            true => Source::binary(self.code_object),
-            false => Source::opencl(self.source).with_name(format!("{}.cl", self.name)),
+        let is_simulated = queue.context().runtime().backend() == BackendKind::Sim.name();
+        let device = queue
+            .device()
+            .info()
+            .target
+            .as_deref()
+            .filter(|_| is_simulated);
+        let parse = |text: &str| text.parse::<Target>().ok();
+        let runs = |code| {
+            device
+                .and_then(parse)
+                .zip(parse(code))
+                .is_some_and(|(it, code)| it.runs(&code))
+        };
+        let source = match self.code_objects.iter().find(|(target, _)| runs(target)) {
+            Some((_, code_object)) => Source::binary(*code_object),
+            None => Source::opencl(self.source).with_name(format!("{}.cl", self.name)),
         };
         (self.new)(queue.clone(), &queue.context().build_blocking(&source)?)
     }
@@ -163,6 +187,17 @@ mod tests {
             assert_eq!(workload.mismatch().unwrap(), None, "{}", demo.name);
             workload.reset().unwrap();
             assert!(workload.mismatch().unwrap().is_some(), "{}", demo.name);
+        }
+    }
+
+    #[test]
+    fn each_model_has_a_code_object() {
+        for model in ironwave_amdgpu::Model::ALL {
+            let runs = |(_, code): &(_, &[u8])| {
+                ironwave_amdgpu::CodeObject::parse(code, &model.target()).is_ok()
+            };
+            let has_one = |demo: &Demo| demo.code_objects.iter().any(runs);
+            assert!(DEMOS.iter().all(has_one), "{}", model.processor);
         }
     }
 
