@@ -11,7 +11,8 @@ macro_rules! entries {
 }
 
 use crate::inst::{
-    Action, Alu, Control, Element, MatrixShape, MemoryOp, Move, Opcode, Part, Traits,
+    Action, Alu, Control, Conversion, Element, MatrixLayout, MatrixShape, MemoryOp, Move, Opcode,
+    Part, Summation, Traits, Transposition,
 };
 use crate::meaning::{Op, Type};
 
@@ -35,6 +36,8 @@ pub struct Entry {
     pub has_descriptor: bool,
     /// MUBUF: the channels of a format have 16 bits.
     pub is_narrow: bool,
+    /// A load goes to local memory.
+    pub to_local: bool,
 }
 
 pub const fn entry(opcode: Opcode) -> Entry {
@@ -48,6 +51,7 @@ pub const fn entry(opcode: Opcode) -> Entry {
         by_lane: false,
         has_descriptor: false,
         is_narrow: false,
+        to_local: false,
     }
 }
 
@@ -74,13 +78,50 @@ pub const fn moving(kind: Move) -> Entry {
     entry(Opcode::Move(kind))
 }
 
-pub const fn matrix(size: u8, depth: u8, element: Element, per_lane: u8) -> Entry {
+/// The type of the sums follows from that of the factors.
+pub const fn matrix(
+    layout: MatrixLayout,
+    size: u8,
+    depth: u8,
+    factors: [Element; 2],
+    summation: Summation,
+) -> Entry {
     entry(Opcode::Matrix(MatrixShape {
         size,
         depth,
-        element,
-        per_lane,
+        factors,
+        sum: match factors[0] {
+            Element::F64 => Element::F64,
+            element if element.is_integer() => Element::I32,
+            _ => Element::F32,
+        },
+        is_sparse: false,
+        layout,
+        summation,
     }))
+}
+
+/// A conversion of `count` elements.
+pub const fn convert(count: u8, from: Element, to: Element) -> Entry {
+    entry(Opcode::Convert(Conversion {
+        from,
+        to,
+        count,
+        alternates: false,
+        is_stochastic: false,
+        is_scaled: false,
+    }))
+}
+
+/// A load whose groups of so many lanes transpose elements of so many bits.
+pub const fn transposing(dwords: u8, bits: u8, group: u8) -> Entry {
+    let shape = Transposition {
+        bits,
+        group,
+        dwords,
+        is_folded: false,
+    };
+    memory(Action::Transpose(shape), 4 * dwords as u32)
 }
 
 pub const fn memory(action: Action, bytes: u32) -> Entry {
@@ -160,6 +201,45 @@ impl Entry {
 
     pub const fn through_descriptor(mut self) -> Self {
         self.has_descriptor = true;
+        self
+    }
+
+    pub const fn into_local(mut self) -> Self {
+        self.to_local = true;
+        self
+    }
+
+    const fn shape(&mut self) -> &mut MatrixShape {
+        match &mut self.opcode {
+            Opcode::Matrix(shape) => shape,
+            _ => panic!("it is no matrix product"),
+        }
+    }
+
+    pub const fn sparse(mut self) -> Self {
+        self.shape().is_sparse = true;
+        self
+    }
+
+    const fn conversion(&mut self) -> &mut Conversion {
+        match &mut self.opcode {
+            Opcode::Convert(conversion) => conversion,
+            _ => panic!("it is no conversion"),
+        }
+    }
+
+    pub const fn alternating(mut self) -> Self {
+        self.conversion().alternates = true;
+        self
+    }
+
+    pub const fn stochastic(mut self) -> Self {
+        self.conversion().is_stochastic = true;
+        self
+    }
+
+    pub const fn scaled(mut self) -> Self {
+        self.conversion().is_scaled = true;
         self
     }
 

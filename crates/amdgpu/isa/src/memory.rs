@@ -168,6 +168,8 @@ pub enum AtomicOp {
     FloatCompareSwap,
     /// Adds two pairs of halves.
     PackedHalfAdd,
+    /// Adds two pairs of bfloats.
+    PackedBfloatAdd,
 }
 
 impl AtomicOp {

@@ -81,10 +81,12 @@ fn ignores_fine_grained_floats(target: Target) -> bool {
 }
 
 fn is_float_atomic(kind: AccessKind) -> bool {
-    use ironwave_amdgpu_isa::AtomicOp::{FloatAdd, FloatMax, FloatMin, PackedHalfAdd};
+    use ironwave_amdgpu_isa::AtomicOp::{
+        FloatAdd, FloatMax, FloatMin, PackedBfloatAdd, PackedHalfAdd,
+    };
     matches!(
         kind,
-        AccessKind::Atomic(FloatAdd | FloatMin | FloatMax | PackedHalfAdd)
+        AccessKind::Atomic(FloatAdd | FloatMin | FloatMax | PackedHalfAdd | PackedBfloatAdd)
     )
 }
 

@@ -1,18 +1,19 @@
 //! Cuts an instruction's words into their fields.
 
 use super::number::{AGPR, LITERAL, Number, VCC, VGPR};
-use super::table::{Encoding, Entry};
+use super::table::{Encoding, Entry, LOAD_SCALES, SCALED};
 use crate::Target;
 use crate::inst::{MatrixBroadcast, Move, Opcode, Traits};
 
 /// An instruction as gfx9 encodes it.
 pub(crate) struct Encoded {
+    pub(super) target: Target,
     pub(super) entry: &'static Entry,
     /// The encoding that numbers its opcode. One of VOP1, VOP2 or VOPC may have the form of VOP3.
     pub(super) encoding: Encoding,
     pub(super) fields: Fields,
     pub(super) literal: u32,
-    is_long: bool,
+    words: u32,
 }
 
 pub(super) enum Fields {
@@ -42,6 +43,24 @@ pub(super) struct VectorFields {
     pub op_sel: u8,
     pub clamp: bool,
     pub omod: u8,
+    /// The sources of a matrix product's scales, each with the number of its byte.
+    pub scales: Option<[(Number, u8); 2]>,
+}
+
+impl VectorFields {
+    /// The truth table of `v_bitop3`, which takes the place of the modifiers.
+    pub fn truth_table(&self) -> u8 {
+        self.omod << 6 | self.abs << 3 | self.neg
+    }
+
+    pub fn without_truth_table(&self) -> Self {
+        Self {
+            omod: 0,
+            abs: 0,
+            neg: 0,
+            ..self.clone()
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -89,8 +108,12 @@ pub(super) struct MemoryFields {
     /// A scalar offset, or an image's sampler.
     pub scalar_offset: Option<Number>,
     pub offset: Option<i32>,
+    /// From gfx942 on, vector accesses call these three `sc0`, `nt` and `sc1`.
     pub glc: bool,
     pub slc: bool,
+    pub scc: bool,
+    /// Whether a scratch address has a part in each lane.
+    pub has_vector: bool,
     pub offen: bool,
     pub idxen: bool,
     pub lds: bool,
@@ -138,13 +161,20 @@ impl Encoded {
     pub fn read(target: Target, words: &[u32]) -> Result<Self, String> {
         use Encoding::*;
         let word = |index: usize| words.get(index).copied().unwrap_or(0);
-        let bits = Bits(u64::from(word(1)) << 32 | u64::from(word(0)));
+        let pair = |first: usize| Bits(u64::from(word(first + 1)) << 32 | u64::from(word(first)));
+        let scales = Some(pair(0)).filter(|_| has_scales(target, pair(0), pair(2)));
+        let (skipped, scaled) = if scales.is_some() {
+            (2, SCALED)
+        } else {
+            (0, 0)
+        };
+        let bits = pair(skipped);
         let (form, opcode) = classify(bits).ok_or("no known encoding")?;
         let (encoding, number) = match (form, opcode) {
             (Vop3, 0..256) => (Vopc, opcode),
             (Vop3, 256..320) => (Vop2, opcode - 256),
             (Vop3, 320..448) => (Vop1, opcode - 320),
-            own => own,
+            _ => (form, opcode + scaled),
         };
         let entry = encoding
             .entries(target)
@@ -153,21 +183,27 @@ impl Encoded {
             let form = format!("{form:?}").to_uppercase();
             format!("{form} opcode {opcode} does not exist on {}", target.name())
         })?;
-        let (fields, is_long) = match form {
+        let (mut fields, is_long) = match form {
             Sop2 | Sopk | Sop1 | Sopc | Sopp => scalar(form, entry, bits),
             Vop2 | Vop1 | Vopc | Vop3 | Vop3p => vector(form, encoding == Vopc, entry, bits)
                 .map_err(|what| format!("{} with {what}", entry.name))?,
-            _ => (Fields::Memory(memory(form, bits)), true),
+            _ => (Fields::Memory(memory(target, form, entry, bits)), true),
         };
-        if is_long && words.len() < 2 {
+        if let (Fields::Vector(fields), Some(bits)) = (&mut fields, scales) {
+            let byte = |i: u32| bits.small(11 + i, 1) | bits.small(59 + i, 1) << 1;
+            fields.scales = Some([0, 1].map(|i| (bits.operand(32 + 9 * i, 9), byte(i))));
+        }
+        let length = skipped + 1 + usize::from(is_long);
+        if words.len() < length {
             return Err(format!("{} cut off by the end of the code", entry.name));
         }
         Ok(Self {
+            target,
             entry,
             encoding,
             fields,
             literal: word(1),
-            is_long,
+            words: length as u32,
         })
     }
 
@@ -177,7 +213,7 @@ impl Encoded {
 
     /// Its length in bytes.
     pub fn size(&self) -> u32 {
-        if self.is_long { 8 } else { 4 }
+        4 * self.words
     }
 }
 
@@ -189,6 +225,17 @@ pub(super) fn wait_limits(bits: u16) -> [(u8, u8); 3] {
         (bits >> 8 & 15, 15),
     ];
     limits.map(|(limit, most)| (limit as u8, most))
+}
+
+/// Whether two instructions are one: the load of scales, and a product that asks for them.
+fn has_scales(target: Target, load: Bits, product: Bits) -> bool {
+    target == Target::Gfx950
+        && classify(load) == Some((Encoding::Vop3p, LOAD_SCALES))
+        && matches!(classify(product), Some((Encoding::Vop3p, 45 | 46)))
+        && product.flag(11)
+        && ![32, 41]
+            .iter()
+            .any(|&first| load.operand(first, 9) == LITERAL)
 }
 
 fn classify(bits: Bits) -> Option<(Encoding, u32)> {
@@ -249,7 +296,9 @@ fn vector(
     };
     let mut fields = match encoding {
         Encoding::Vop3 => long(bits, mask_out, compares),
-        Encoding::Vop3p if matches!(entry.opcode, Opcode::Matrix(_)) => matrix(bits),
+        Encoding::Vop3p if let Opcode::Matrix(shape) = entry.opcode => {
+            matrix(bits, shape.is_sparse)
+        }
         Encoding::Vop3p => packed(bits),
         _ => short(encoding, bits)?,
     };
@@ -373,7 +422,7 @@ fn packed(bits: Bits) -> VectorFields {
     }
 }
 
-fn matrix(bits: Bits) -> VectorFields {
+fn matrix(bits: Bits, is_sparse: bool) -> VectorFields {
     let form = Form::Matrix(MatrixBroadcast {
         shared: bits.small(8, 3),
         chosen: bits.small(11, 4),
@@ -381,7 +430,8 @@ fn matrix(bits: Bits) -> VectorFields {
     });
     let mut fields = three_sources(form, bits);
     fields.dst = bits.data(0, 15);
-    for (source, acc) in fields.src.iter_mut().zip([59, 60, 15]) {
+    let sources = &mut fields.src[..if is_sparse { 2 } else { 3 }];
+    for (source, acc) in sources.iter_mut().zip([59, 60, 15]) {
         if *source >= VGPR && bits.flag(acc) {
             *source += AGPR - VGPR;
         }
@@ -389,7 +439,8 @@ fn matrix(bits: Bits) -> VectorFields {
     fields
 }
 
-fn memory(encoding: Encoding, bits: Bits) -> MemoryFields {
+fn memory(target: Target, encoding: Encoding, entry: &Entry, bits: Bits) -> MemoryFields {
+    let has_scopes = target != Target::Gfx90a;
     let common = MemoryFields {
         address: bits.vgpr(32),
         raw: bits,
@@ -429,7 +480,17 @@ fn memory(encoding: Encoding, bits: Bits) -> MemoryFields {
             } else {
                 bits.signed(0, 13)
             }),
-            lds: bits.flag(13),
+            lds: if has_scopes {
+                entry.to_local
+            } else {
+                bits.flag(13)
+            },
+            has_vector: if has_scopes {
+                bits.flag(13)
+            } else {
+                bits.field(48, 7) == 0x7f
+            },
+            scc: bits.flag(25),
             glc: bits.flag(16),
             slc: bits.flag(17),
             ..common
@@ -453,6 +514,7 @@ fn memory(encoding: Encoding, bits: Bits) -> MemoryFields {
             glc: bits.flag(14),
             lds: encoding == Encoding::Mubuf && bits.flag(16),
             slc: bits.flag(if encoding == Encoding::Mubuf { 17 } else { 54 }),
+            scc: bits.flag(if encoding == Encoding::Mubuf { 15 } else { 53 }),
             ..common
         },
     }

@@ -1,6 +1,6 @@
 //! Memory instructions: what they do, where, and what they say about caches and waiting.
 
-use super::{Part, Tuple};
+use super::{Part, Transposition, Tuple};
 use crate::{AtomicOp, Clock};
 
 /// An instruction of a memory unit.
@@ -21,6 +21,8 @@ pub struct MemoryOp {
 pub enum Action {
     /// Reads memory.
     Load,
+    /// Reads it, and moves the elements between lanes.
+    Transpose(Transposition),
     /// Writes it.
     Store,
     /// Updates it, and returns the old value if it has a destination.

@@ -3,17 +3,22 @@
 //! Nothing after the decoder looks at a mnemonic, an encoding or an operand's number, because
 //! targets rename and renumber all of those.
 
+mod conversion;
 mod counters;
 mod effects;
+mod element;
 mod matrix;
 mod memory;
 mod modifiers;
 mod opcode;
 mod operand;
+mod transposition;
 
+pub use self::conversion::Conversion;
 pub use self::counters::{Counter, Wait};
 pub use self::effects::Effects;
-pub use self::matrix::{Element, MatrixBroadcast, MatrixShape};
+pub use self::element::Element;
+pub use self::matrix::{MatrixBroadcast, MatrixLayout, MatrixModifiers, MatrixShape, Summation};
 pub use self::memory::{
     Action, Addressing, Cache, CacheControl, CachePolicy, DescriptorLayout, ImageFormat, ImageVerb,
     MemoryOp, Scope, Segment,
@@ -21,6 +26,7 @@ pub use self::memory::{
 pub use self::modifiers::{Dpp, LanePattern, Modifiers, Part, Rest, SourceModifiers};
 pub use self::opcode::{Alu, Condition, Control, HardwareRegister, Move, Opcode, Traits};
 pub use self::operand::{InlineFloat, Operand, Tuple};
+pub use self::transposition::Transposition;
 
 /// One instruction. What its opcode does not use has its default value.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! What a vector instruction does to its sources and its result, whichever encoding says so.
 
-use super::{InlineFloat, MatrixBroadcast};
+use super::{InlineFloat, MatrixModifiers};
 
 /// Some bits of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,8 +78,10 @@ pub struct Modifiers {
     pub result: Part,
     /// What becomes of the others.
     pub rest: Rest,
-    /// How the factors of a matrix product are shared.
-    pub broadcast: MatrixBroadcast,
+    /// What a matrix product does besides.
+    pub matrix: MatrixModifiers,
+    /// Whether an atomic sum of singles has no denormals, whatever the mode.
+    pub flushes: bool,
 }
 
 /// A move between lanes as part of another instruction.

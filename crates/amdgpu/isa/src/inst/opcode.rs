@@ -1,6 +1,6 @@
 //! What an instruction does, whatever a target calls it.
 
-use super::{MatrixShape, MemoryOp, Part, Wait};
+use super::{Conversion, MatrixShape, MemoryOp, Part, Wait};
 use crate::Clock;
 use crate::meaning::{Function, Type};
 
@@ -17,6 +17,8 @@ pub enum Opcode {
     Move(Move),
     /// `D = A * B + C` on matrices that are spread over the lanes.
     Matrix(MatrixShape),
+    /// A conversion of packed floats in each active lane.
+    Convert(Conversion),
     /// An instruction of a memory unit.
     Memory(MemoryOp),
     /// An instruction that is not simulated, for this reason.
@@ -70,6 +72,8 @@ bitflags::bitflags! {
         const TO_HIGH = 1 << 14;
         /// The first two sources are pairs, whose halves it can rearrange.
         const PAIRS = 1 << 15;
+        /// The immediate is the truth table of a function of three bits.
+        const TRUTH_TABLE = 1 << 16;
         /// It is a function of floats in scalar registers, so it runs once, whatever EXEC is.
         const UNIFORM = 1 << 28;
         /// Its source is the high half of a register.
@@ -225,6 +229,8 @@ pub enum Move {
     },
     /// A copy with these bits of M0 added to the numbers of its source and its destination.
     Relative([Option<Part>; 2]),
+    /// Exchanges the destination's odd rows of so many lanes with the source's even ones.
+    SwapRows(u8),
     /// Makes a pair of one dword of each source.
     Pair,
     /// Copies an accumulation register to a vector register.

@@ -12,6 +12,7 @@ mod shuffle;
 #[allow(unsafe_code)]
 mod simd;
 mod steps;
+mod transpose;
 mod wave;
 
 pub(crate) use self::access::Data;

@@ -82,6 +82,7 @@ impl<'a> Steps<'a> {
             MicroOp::MoveRelative(op) => self.move_relative(op),
             MicroOp::IndexedCopy(op) => self.vector(op),
             MicroOp::Matrix(op) => self.matrix(op),
+            MicroOp::Transpose(op) => self.transpose(op),
             MicroOp::Access(op) => self.access(op),
             MicroOp::ScalarAccess(op) => self.scalar_access(op),
             MicroOp::Image(op) => self.image(op),

@@ -17,7 +17,7 @@ impl Lowering<'_> {
         self.instruction(inst)?;
         if matches!(
             inst.opcode,
-            Opcode::Vector(_) | Opcode::Move(_) | Opcode::Matrix(_)
+            Opcode::Vector(_) | Opcode::Move(_) | Opcode::Matrix(_) | Opcode::Convert(_)
         ) {
             (self.free_vector, self.free_scalar) = free;
             self.ops.truncate(start);

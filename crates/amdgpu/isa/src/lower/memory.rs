@@ -47,6 +47,7 @@ impl Lowering<'_> {
             Action::Count(operation) => self.count(inst, operation)?,
             Action::Image(verb) => self.image(inst, verb)?,
             Action::Load => self.access(inst, op, AccessKind::Load)?,
+            Action::Transpose(shape) => self.transposed(inst, shape)?,
             Action::Store => self.access(inst, op, AccessKind::Store)?,
             Action::Atomic(operation) => self.access(inst, op, AccessKind::Atomic(operation))?,
         }
@@ -65,7 +66,13 @@ impl Lowering<'_> {
     }
 
     /// An access with no data and no destination yet.
-    fn bare(&self, inst: &Inst, kind: AccessKind, width: u32, address: Address) -> VectorAccess {
+    pub(super) fn bare(
+        &self,
+        inst: &Inst,
+        kind: AccessKind,
+        width: u32,
+        address: Address,
+    ) -> VectorAccess {
         VectorAccess {
             kind,
             width,
@@ -74,7 +81,10 @@ impl Lowering<'_> {
             dst: None,
             returns: matches!(kind, AccessKind::Atomic(_)) && inst.dst.is_some(),
             cache: inst.cache,
-            flushes: self.mode.flushes_output(Type::F32),
+            flushes: match address {
+                Address::Local { .. } => self.mode.flushes_output(Type::F32),
+                _ => inst.modifiers.flushes,
+            },
         }
     }
 
@@ -107,7 +117,7 @@ impl Lowering<'_> {
     /// A load that needs more than zero extension goes through a temporary.
     fn load(&mut self, inst: &Inst, op: MemoryOp, mut access: VectorAccess) {
         let is_plain = !op.is_signed && op.part == Part::WHOLE;
-        let dst = access.dst.unwrap_or_else(|| self.temporaries(1));
+        let dst = access.dst.unwrap_or_else(|| self.temporaries(op.dwords()));
         let loaded = if is_plain { dst } else { self.temporaries(1) };
         access.dst = Some(loaded);
         self.push(MicroOp::Access(access));
@@ -118,8 +128,11 @@ impl Lowering<'_> {
         let stages = Vec::from_iter(extension.into_iter().chain(place));
         self.finish(stored(loaded, 1), &stages, Output::active(dst));
         if inst.address.to_local {
-            let address = self.local_by_lane(4, inst.address.offset);
-            let mut store = self.bare(inst, AccessKind::Store, 4, address);
+            // Three dwords take the room of four.
+            let width = op.bytes.max(4);
+            let address =
+                self.local_within(0x3_ffff, width.next_power_of_two(), inst.address.offset);
+            let mut store = self.bare(inst, AccessKind::Store, width, address);
             (store.data[0], store.cache) = (Some(dst), Default::default());
             self.push(MicroOp::Access(store));
         }
@@ -162,9 +175,14 @@ impl Lowering<'_> {
 
     /// The low half of M0 and `offset`, plus `stride` for each lane.
     fn local_by_lane(&mut self, stride: u32, offset: i32) -> Address {
+        self.local_within(0xffff, stride, offset)
+    }
+
+    /// The same with the bits of M0 that `mask` has.
+    fn local_within(&mut self, mask: u64, stride: u32, offset: i32) -> Address {
         let sources = [
             ScalarSource::Register(Sreg::M0),
-            ScalarSource::Constant(0xffff),
+            ScalarSource::Constant(mask),
         ];
         let base = single(Source::Scalar(
             self.computed(Op::And.of(Type::U32), &sources),
@@ -181,7 +199,7 @@ impl Lowering<'_> {
     }
 
     /// The address of each lane, unless there is one for the whole wave.
-    fn address(&mut self, address: &Addressing) -> Result<Option<Address>, Refusal> {
+    pub(super) fn address(&mut self, address: &Addressing) -> Result<Option<Address>, Refusal> {
         let (offset, base) = (address.offset, scalar_registers(address.base)?);
         let vector = || vector_registers(address.vector);
         Ok(Some(match address.segment {

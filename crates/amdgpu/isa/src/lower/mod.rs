@@ -1,8 +1,10 @@
 //! Lowers an [`Inst`] to micro-ops. Each modifier and each mode is dealt with here, once.
 
 mod control;
+mod conversion;
 mod dual;
 mod indexed;
+mod matrix;
 mod memory;
 mod moves;
 mod packed;
@@ -166,6 +168,7 @@ impl Lowering<'_> {
             Opcode::Memory(op) => self.memory(inst, op),
             Opcode::Vector(alu) => self.vector_alu(inst, alu),
             Opcode::Move(kind) => self.moving(inst, kind),
+            Opcode::Convert(conversion) => self.convert(inst, conversion),
             Opcode::Matrix(shape) => self.matrix(inst, shape),
         }
     }

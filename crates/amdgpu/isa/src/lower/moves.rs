@@ -1,10 +1,10 @@
-//! Moves between lanes and between register files, and matrix products.
+//! Moves between lanes and between register files.
 
 use super::{Lowering, scalar_destination, single, stored, vector_registers, word};
 use crate::Refusal;
-use crate::inst::{Inst, MatrixShape, Move, Tuple};
+use crate::inst::{Dpp, Inst, Move};
 use crate::meaning::{Op, Type};
-use crate::micro::{Matrix, MicroOp, Source};
+use crate::micro::{MicroOp, Output, Source};
 use crate::register::Vreg;
 
 impl Lowering<'_> {
@@ -37,6 +37,7 @@ impl Lowering<'_> {
             Move::OtherHalf => self.other_half(inst)?,
             Move::WithinRow { across, .. } => self.within_row(inst, across)?,
             Move::Relative(parts) => self.relative(inst, parts)?,
+            Move::SwapRows(lanes) => self.swap_rows(inst, lanes)?,
             Move::Pair => {
                 let dst = vector_registers(inst.dst)?;
                 let mut part = |i: usize| -> Result<Source, Refusal> {
@@ -65,6 +66,26 @@ impl Lowering<'_> {
         self.copy(second, second_to);
     }
 
+    fn swap_rows(&mut self, inst: &Inst, lanes: u8) -> Result<(), Refusal> {
+        let (a, b) = (vector_registers(inst.dst)?, vector_registers(inst.src[0])?);
+        let dpp = (inst.modifiers.dpp).ok_or(Refusal::Illegal("no lane pattern"))?;
+        let even = u64::MAX / ((1 << lanes) + 1);
+        let moves = [(b, a, !even), (a, b, even)].map(|(from, to, enabled)| {
+            let (moved, lanes) = self.across_lanes(Dpp { enabled, ..dpp }, stored(from, 1), 1);
+            (
+                moved,
+                Output {
+                    lanes,
+                    ..Output::active(to)
+                },
+            )
+        });
+        for (moved, output) in moves {
+            self.apply(Op::Move.of(Type::U32), &[moved], output);
+        }
+        Ok(())
+    }
+
     fn quad_differences(&mut self, inst: &Inst) -> Result<(), Refusal> {
         let (dst, sums) = (vector_registers(inst.dst)?, vector_registers(inst.src[2])?);
         let [low, high] = self.value(inst.src[0], Type::U64)?.map(single);
@@ -84,30 +105,6 @@ impl Lowering<'_> {
         for (n, [result, _]) in (0..).zip(results) {
             self.copy(result, dst.plus(n));
         }
-        Ok(())
-    }
-
-    pub(super) fn matrix(&mut self, inst: &Inst, shape: MatrixShape) -> Result<(), Refusal> {
-        let ([a, b, c], broadcast) = (inst.src, inst.modifiers.broadcast);
-        if 1 << broadcast.shared > shape.blocks() {
-            return Err(Refusal::Illegal(
-                "a broadcast to more blocks than there are",
-            ));
-        }
-        let ty = shape.sum_type();
-        let addend = self.value(Tuple::new(c.first, ty.dwords()), ty)?;
-        if let Source::Vector(_) = addend[0] {
-            vector_registers(c)?;
-        }
-        self.push(MicroOp::Matrix(Matrix {
-            shape,
-            broadcast,
-            factors: [vector_registers(a)?, vector_registers(b)?],
-            addend,
-            dst: vector_registers(inst.dst)?,
-            flushes_input: self.mode.flushes_input(Type::F32),
-            flushes_output: self.mode.flushes_output(Type::F32),
-        }));
         Ok(())
     }
 }

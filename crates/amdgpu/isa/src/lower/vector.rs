@@ -87,6 +87,11 @@ impl Lowering<'_> {
                 _ => self.modified(value, types[i], modifiers.sources[i]),
             };
         }
+        if alu.has(Traits::TRUTH_TABLE) {
+            let ([_, b, c], table) = (sources, inst.immediate as u32);
+            [sources[1], sources[2]] = [table >> 4, table]
+                .map(|half| self.derive(Op::Truth.of(Type::U32), &[b, c, word(half)]));
+        }
         let op = Lanes {
             mask_in: self.mask(inst.mask_in)?,
             ..Lanes::new(alu.function, &sources, output)
@@ -153,7 +158,7 @@ impl Lowering<'_> {
         modifiers: SourceModifiers,
     ) -> Value {
         if modifiers.abs || modifiers.neg {
-            let sign = if ty.is_16_bit() || ty == Type::HalfPair {
+            let sign = if ty.is_16_bit() || matches!(ty, Type::HalfPair | Type::BfloatPair) {
                 1 << 15
             } else {
                 1 << 31
@@ -233,7 +238,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn float_stages(&self, ty: Type, modifiers: &Modifiers) -> Vec<Stage> {
+    pub(super) fn float_stages(&self, ty: Type, modifiers: &Modifiers) -> Vec<Stage> {
         let (mode, mut stages) = (self.mode, Vec::new());
         // The hardware ignores a scale in IEEE mode and where results may be denormal.
         let scale = (modifiers.scale).filter(|_| mode.flushes_output(ty) && !mode.ieee());

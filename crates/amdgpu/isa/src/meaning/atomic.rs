@@ -5,9 +5,8 @@ use super::float::Float;
 use super::math::single;
 use super::number::{Arithmetic, Integer, Number};
 use super::types::names::{F32, F64};
-use super::{Type, bits, half, nan};
+use super::{Type, bits, half, nan, small};
 use crate::AtomicOp::{self, *};
-use crate::Space;
 
 /// One atomic operation on 4 or 8 bytes.
 #[derive(Clone, Copy)]
@@ -19,13 +18,12 @@ pub(crate) struct Atomic {
 }
 
 impl Atomic {
-    /// On gfx90a the global unit's sum of singles has no denormals; the local one follows the mode.
     #[inline]
-    pub fn new(operation: AtomicOp, (space, width): (Space, u32), mode_flushes: bool) -> Self {
+    pub fn new(operation: AtomicOp, width: u32, flushes: bool) -> Self {
         Self {
             operation,
             wide: width == 8,
-            flushes: mode_flushes || space == Space::Global,
+            flushes,
         }
     }
 
@@ -85,12 +83,25 @@ impl Atomic {
                 let (a, b) = (old.cast::<u32>(), data.cast::<u32>());
                 bits::pack(half_sum(a & 0xffff, b & 0xffff), half_sum(a >> 16, b >> 16)).cast()
             }
+            PackedBfloatAdd => {
+                let (a, b) = (old.cast::<u32>(), data.cast::<u32>());
+                bits::pack(
+                    bfloat_sum(a << 16, b << 16),
+                    bfloat_sum(a >> 16 << 16, b >> 16 << 16),
+                )
+                .cast()
+            }
         }
     }
 }
 
 fn half_sum<D: Domain>(a: Var<D, u32>, b: Var<D, u32>) -> Var<D, u32> {
     helper!(a, b => float_sum(Type::F16, false, a.into(), b.into()) as u32)
+}
+
+/// The bfloats are the tops of singles. Those have so many more bits that rounding twice is harmless.
+fn bfloat_sum<D: Domain>(a: Var<D, u32>, b: Var<D, u32>) -> Var<D, u32> {
+    helper!(a, b => small::narrow_to_bfloat(f32::of(float_sum(Type::F32, false, a.into(), b.into()))))
 }
 
 fn float_sum(ty: Type, flushes: bool, a: u64, b: u64) -> u64 {

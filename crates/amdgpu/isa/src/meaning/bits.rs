@@ -236,3 +236,37 @@ pub(super) fn shift_add<D: Domain>(a: Word<D>, n: u32, b: Word<D>) -> (Word<D>, 
 pub(super) fn to_single<D: Domain>(a: Var<D, i32>) -> Var<D, f32> {
     helper!(a => a as f32)
 }
+
+/// `a` where `mask` has a bit, else `b`. Where those agree, the mask is seen not to matter.
+#[inline(always)]
+pub(super) fn choose<D: Domain, T: Integer>(
+    mask: Var<D, T>,
+    a: Var<D, T>,
+    b: Var<D, T>,
+) -> Var<D, T> {
+    a & mask | b & !mask | a & b
+}
+
+/// In each place, the bit of `table` whose number the bits of `a` and `b` make.
+#[inline(always)]
+pub(super) fn truth<D: Domain>(a: Word<D>, b: Word<D>, table: Word<D>) -> Word<D> {
+    let table = table.cast::<i32>();
+    let (a, b) = (a.cast::<i32>(), b.cast::<i32>());
+    let without_a = choose(b, table << 30 >> 31, table << 31 >> 31);
+    choose(
+        a,
+        choose(b, table << 28 >> 31, table << 29 >> 31),
+        without_a,
+    )
+    .cast()
+}
+
+/// Two bytes, each as near its value as the 256 values from `least` on come.
+#[inline(always)]
+pub(super) fn pack_bytes<D: Domain>(
+    low: Var<D, i32>,
+    high: Var<D, i32>,
+    least: i32,
+) -> Var<D, i32> {
+    low.max(least).min(least + 255) & 0xff | high.max(least).min(least + 255) << 8
+}

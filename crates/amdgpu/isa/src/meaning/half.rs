@@ -34,10 +34,14 @@ pub(crate) fn narrow(value: f32) -> u32 {
 }
 
 #[inline(always)]
+pub(crate) fn narrow_quietly(value: f32) -> u32 {
+    narrow(value) | if value.is_nan() { QUIET } else { 0 }
+}
+
+#[inline(always)]
 pub(crate) fn narrow_toward_zero(value: f32) -> u32 {
-    let nearest = narrow(value);
-    let quiet = if value.is_nan() { QUIET } else { 0 };
-    (nearest - u32::from(widen(nearest).abs() > value.abs())) | quiet
+    let nearest = narrow_quietly(value);
+    nearest - u32::from(widen(nearest).abs() > value.abs())
 }
 
 /// Zero of the same sign for what is denormal as a half.

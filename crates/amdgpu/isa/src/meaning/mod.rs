@@ -16,10 +16,12 @@ pub(crate) mod math;
 pub(crate) mod nan;
 mod number;
 mod ops;
+pub(crate) mod small;
+pub(crate) mod sums;
 mod types;
 
 pub(crate) use self::domain::{Concrete, Domain, Var};
-pub(crate) use self::number::{Arithmetic, Integer, Logical, Number, join};
+pub(crate) use self::number::{Arithmetic, Integer, Logical, Number, funnel, join};
 pub use self::ops::Op;
 pub(crate) use self::types::Inputs;
 pub use self::types::{Signature, Type};

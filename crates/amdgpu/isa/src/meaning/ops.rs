@@ -16,8 +16,10 @@ use super::bits::{
 };
 use super::domain::{Domain, Var};
 use super::float::Float;
-use super::half::narrow_toward_zero;
+use super::half::{self, narrow_toward_zero};
 use super::math::{self, single, snorm, to_integer, to_signed, unorm};
+use super::small::{Format, narrow_to_bfloat};
+use super::sums;
 use super::types::names::*;
 use super::types::{Input, Inputs, Output};
 use super::{Function, Meaning, Signature, Type, Visitor};
@@ -85,6 +87,9 @@ operations! {
     AndOr[U32](a: T, b: T, c: T) -> T = a & b | c;
     AbsXor[U32](a: T, sign: T, flip: T) -> T = D::computed(a & !sign) ^ flip;
     Blend[U32](mask: T, a: T, b: T) -> T = a & mask | b & !mask;
+    Choose[U16, U32](mask: T, a: T, b: T) -> T = bits::choose(mask, a, b);
+    Truth[U32](a: T, b: T, table: T) -> T = bits::truth(a, b, table);
+    NextRandom[U32](a: T) -> T = a << 1 ^ (a.cast::<i32>() >> 31).cast::<u32>() & 197;
 
     // Shifts and fields.
     ShiftLeft[U16, U32, U64](a: T, n: Count<T>) -> T = a << n.cast::<u32>();
@@ -144,6 +149,7 @@ operations! {
     Add3[U32](a: T, b: T, c: T) -> T = a + b + c;
     XorAdd[U32](a: T, b: T, c: T) -> T = (a ^ b) + c;
     ShiftAdd[U32](a: T, n: T, c: T) -> T = (a << n) + c;
+    ShortShiftAdd[U64](a: T, n: U32, c: T) -> T = (a << (n & 7)) + c;
     AddShift[U32](a: T, b: T, n: T) -> T = (a + b) << n;
     Shift1Add[U32](a: T, b: T) -> (T, Bool) = bits::shift_add(a, 1, b);
     Shift2Add[U32](a: T, b: T) -> (T, Bool) = bits::shift_add(a, 2, b);
@@ -249,6 +255,7 @@ operations! {
     LegacyFma[F32](a: T, b: T, c: T) -> T = helper!(a, b, c => if (a == 0.0) | (b == 0.0) { c } else { a.mul_add(b, c) });
     LightingMul[F32](a: T, b: T, c: T) -> T =
         helper!(a, b, c => if (b > f32::MIN) & (c > 0.0) { math::legacy_mul(a, b) } else { f32::MIN });
+    GradualDot[HalfPair, BfloatPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => sums::rounded_once(<T as Input>::TYPE, a, b, c));
     Truncate[F16, F32, F64](a: T) -> T = helper!(a => a.trunc());
     Ceiling[F16, F32, F64](a: T) -> T = helper!(a => a.ceil());
     Floor[F16, F32, F64](a: T) -> T = helper!(a => a.floor());
@@ -302,6 +309,16 @@ operations! {
     PackSnorms[F16, F32](a: T, b: T) -> U32 = pack(helper!(a => snorm(a)), helper!(b => snorm(b)));
     PackUnorms[F16, F32](a: T, b: T) -> U32 = pack(helper!(a => unorm(a)), helper!(b => unorm(b)));
     PackTruncated[F32](a: T, b: T) -> U32 = pack(helper!(a => narrow_toward_zero(a)), helper!(b => narrow_toward_zero(b)));
+    PackRounded[F32](a: T, b: T) -> U32 = pack(helper!(a => half::narrow_quietly(a)), helper!(b => half::narrow_quietly(b)));
+    PackBfloats[F32](a: T, b: T) -> U32 = pack(helper!(a => narrow_to_bfloat(a)), helper!(b => narrow_to_bfloat(b)));
+    Decode[U32](a: T, first: T, format: T) -> T = {
+        let code = a >> first & ones::<D, u32>(format & Format::WIDTH);
+        helper!(code, format => Format(format).decode(code)).cast()
+    };
+    Encode[U32](a: T, random: T, format: T) -> T =
+        helper!(a, random, format => Format(format).encode(f32::from_bits(a), random)) & D::constant(u32::MAX) >> (!format + 1);
+    ShiftToSignedBytes[I32](a: T, b: T, n: U32) -> U16 = bits::pack_bytes(a >> n, b >> n, -128).cast();
+    ShiftToUnsignedBytes[I32](a: T, b: T, n: U32) -> U16 = bits::pack_bytes(a >> n, b >> n, 0).cast();
     PackUnsigned[U32](a: T, b: T) -> U32 = pack(a.min(0xffff), b.min(0xffff));
     PackSigned[I32](a: T, b: T) -> U32 = pack(a.max(-0x8000).min(0x7fff), b.max(-0x8000).min(0x7fff));
     PackToU16[F32](a: T, b: T) -> U32 = pack(helper!(a => math::to_short::<false>(a)), helper!(b => math::to_short::<false>(b)));

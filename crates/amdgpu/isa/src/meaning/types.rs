@@ -21,6 +21,8 @@ pub enum Type {
     HalfBits,
     /// Two halves in a dword.
     HalfPair,
+    /// Two bfloats in a dword.
+    BfloatPair,
     /// An unsigned integer of 32 bits.
     U32,
     /// A signed integer of 32 bits.
@@ -188,6 +190,7 @@ pub(super) mod names {
         F64: f64, by I32, |bits| bits.cast(), |value| value;
         HalfBits: u32, by U16, |bits| bits.cast::<u32>() & 0xffff, |value| value;
         HalfPair: u32, by U32, |bits| bits.cast(), |value| value;
+        BfloatPair: u32, by U32, |bits| bits.cast(), |value| value;
         DoubleBits: u64, by U32, |bits| bits, |value| value;
     }
 

@@ -22,7 +22,7 @@ pub struct VectorAccess {
     pub returns: bool,
     /// How it uses the caches.
     pub cache: CachePolicy,
-    /// Whether the float mode makes denormal singles zero.
+    /// Whether an atomic sum of singles has no denormals.
     pub flushes: bool,
 }
 

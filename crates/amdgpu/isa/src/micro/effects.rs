@@ -139,8 +139,15 @@ impl MicroOp {
                 .each(op.indices.map(Some), 1),
             Self::Indexed => list.span(Sreg::M0, 1),
             Self::Matrix(op) => (0..op.shape.sums())
-                .fold(&mut list, |list, item| list.sources(&op.addend(item)))
-                .each(op.factors.map(Some), op.shape.factor_dwords()),
+                .fold(&mut list, |list, item| {
+                    list.sources(&op.addend(op.sum_place(item).0))
+                })
+                .span(op.factors[0], op.shape.factor_dwords(0))
+                .span(op.factors[1], op.shape.factor_dwords(1))
+                .each([op.indices.map(|it| it.0)], 1)
+                .sources(&Vec::from_iter(op.scales.iter().flatten().map(|it| it.0)))
+                .span(op.dst, op.shape.sum_dwords() * u16::from(op.keeps_halves())),
+            Self::Transpose(op) => list.span(op.source, op.shape.dwords.into()),
             Self::Access(op) => list
                 .each(op.address.registers().into_iter().map(Some), 1)
                 .each(op.data, op.dwords()),
@@ -184,6 +191,7 @@ impl MicroOp {
             Self::MoveRelative(op) => list.span(op.dst, op.dwords),
             Self::IndexedCopy(op) => list.span(op.dst, op.reach()),
             Self::Matrix(op) => list.span(op.dst, op.shape.sum_dwords()),
+            Self::Transpose(op) => list.span(op.dst, op.shape.result_dwords()),
             Self::Access(op) => list.each([op.dst], op.dwords() * op.count()),
             Self::ScalarAccess(op) => list.each([op.dst], op.dwords()),
             Self::Image(op) => list.span(

@@ -6,9 +6,11 @@
 
 mod access;
 mod effects;
+mod matrix;
 
 pub use self::access::{Address, ImageAccess, ScalarAccess, VectorAccess};
-use crate::inst::{CacheControl, LanePattern, MatrixBroadcast, MatrixShape, Wait};
+pub use self::matrix::{Matrix, Transpose};
+use crate::inst::{CacheControl, LanePattern, Wait};
 use crate::meaning::Function;
 use crate::register::{Sreg, Vreg};
 use crate::{Clock, Rounding};
@@ -48,6 +50,8 @@ pub enum MicroOp {
     Indexed,
     /// A matrix product.
     Matrix(Matrix),
+    /// A move of packed elements between lanes.
+    Transpose(Transpose),
     /// An access of each active lane's.
     Access(VectorAccess),
     /// One access for the whole wave.
@@ -226,37 +230,6 @@ impl IndexedCopy {
             Sreg::ZERO => 1,
             _ => Vreg::A0.0 - self.dst.0,
         }
-    }
-}
-
-/// `D = A * B + C`, in all lanes whatever EXEC is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Matrix {
-    /// How the matrices lie in the registers.
-    pub shape: MatrixShape,
-    /// How the factors are shared.
-    pub broadcast: MatrixBroadcast,
-    /// The first registers of A and B.
-    pub factors: [Vreg; 2],
-    /// The first element of C. The others follow it in vector registers, or else equal it.
-    pub addend: Value,
-    /// The first register of D.
-    pub dst: Vreg,
-    /// Whether denormal sources count as zero. Only products of singles follow this.
-    pub flushes_input: bool,
-    /// Whether denormal results do, likewise.
-    pub flushes_output: bool,
-}
-
-impl Matrix {
-    /// The `item`th element of C in each lane.
-    pub(crate) fn addend(&self, item: u16) -> Value {
-        self.addend.map(|source| match source {
-            Source::Vector(first) => {
-                Source::Vector(first.plus(item * self.shape.sum_type().dwords()))
-            }
-            uniform => uniform,
-        })
     }
 }
 

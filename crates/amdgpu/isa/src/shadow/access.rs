@@ -128,7 +128,7 @@ impl Frame<'_> {
         let operands = operands
             .map(|it| Var(it.map_or_else(Value::default, |it| self.read(it, dwords, lane))));
         // Flushing changes no taint.
-        let atomic = Atomic::new(operation, (access.space, access.width), false);
+        let atomic = Atomic::new(operation, access.width, false);
         let Var(mut new) = atomic.evaluate::<Definedness>(operands);
         if !matches!(
             operation,

@@ -12,6 +12,7 @@ mod alu;
 mod definedness;
 mod frame;
 mod image;
+mod matrix;
 mod moves;
 mod registers;
 mod rule;

@@ -4,7 +4,7 @@ use super::Decision;
 use super::frame::Frame;
 use super::value::Value;
 use crate::memory::active;
-use crate::micro::{IndexedCopy, Matrix, MoveRelative, Route, ScalarSource, Shuffle, Source};
+use crate::micro::{IndexedCopy, MoveRelative, Route, ScalarSource, Shuffle, Source};
 use crate::register::{Sreg, Vreg};
 
 impl Frame<'_> {
@@ -88,25 +88,6 @@ impl Frame<'_> {
         (indices.iter()).for_each(|&index| self.decide(Decision::Address, exec, index));
         if let (source, Some(dst)) = op.operands(indices.map(|index| index.bits as u32)) {
             active(exec).for_each(|lane| self.write(dst, 1, lane, self.dword(source, lane)));
-        }
-    }
-
-    /// An element of the result depends on its row of A, its column of B and its element of C.
-    pub fn matrix(&mut self, op: &Matrix) {
-        let (shape, width) = (op.shape, op.shape.sum_type().dwords());
-        let [a, b] = op.factors.map(|first| -> [Value; 64] {
-            std::array::from_fn(|lane| self.read(first, shape.factor_dwords(), lane))
-        });
-        let places = || (0..shape.sums()).flat_map(|item| (0..64).map(move |lane| (item, lane)));
-        let element = |(item, lane): (u16, usize)| {
-            let factors = shape.factor_lanes(op.broadcast, item.into(), lane);
-            let mut terms = factors.flat_map(|[row, column]| [a[row], b[column]]);
-            let undefined = terms.find(|term| !term.is_defined());
-            (undefined.unwrap_or_else(|| self.value(op.addend(item), lane))).spread()
-        };
-        let results: Vec<Value> = places().map(element).collect();
-        for ((item, lane), result) in places().zip(results) {
-            self.write(op.dst.plus(item * width), width, lane, result);
         }
     }
 }

@@ -92,6 +92,7 @@ impl Rule {
             MicroOp::MoveRelative(op) => frame.move_relative(op),
             MicroOp::IndexedCopy(op) => frame.indexed_copy(op),
             MicroOp::Matrix(op) => frame.matrix(op),
+            MicroOp::Transpose(op) => frame.transpose(op),
             MicroOp::Indexed => {
                 let index = frame.dword(Sreg::M0, 0);
                 frame.decide(

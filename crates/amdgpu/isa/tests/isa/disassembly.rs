@@ -143,10 +143,25 @@ fn compare(gpu: Gpu, what: &str, listing: &[Listed], at_least: usize) -> BTreeSe
 pub fn every_opcode_and_encoding(gpu: Gpu) {
     let words = candidates(gpu.target, 1, 64);
     let words = Vec::from_iter(words.iter().map(|words| bytes_of(words)));
-    let read = list_each(gpu, &words).into_iter();
-    let source: BTreeSet<String> = read.map(|listed| listed.text + "\n").collect();
+    let read = list_each(gpu, &words);
+    let source: BTreeSet<String> = read.iter().map(|it| format!("{}\n", it.text)).collect();
     let canonical = encodings(&gpu.llvm_mc(&["-show-encoding"], &String::from_iter(source)));
-    let seen = compare(gpu, "the sweep", &list_each(gpu, &canonical), 20_000);
+    let mut seen = compare(gpu, "the sweep", &list_each(gpu, &canonical), 20_000);
+    // LLVM reads a few that it refuses to assemble.
+    let others = Vec::from_iter(read.iter().filter(|it| !seen.contains(mnemonic(&it.text))));
+    for listed in others {
+        let code = Code::new(gpu.target, &bytes_of(&listed.words), 0, Vectors::Portable);
+        let ours = code
+            .disassemble(0)
+            .map(|ours| mnemonic(&ours.text).to_owned());
+        assert_eq!(
+            ours.as_deref(),
+            Ok(mnemonic(&listed.text)),
+            "{:08x?}",
+            listed.words
+        );
+        seen.extend(ours);
+    }
     let missed: Vec<_> = gpu
         .target
         .mnemonics()

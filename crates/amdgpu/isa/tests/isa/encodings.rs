@@ -32,6 +32,8 @@ const DPP_CONTROLS: &[u32] = &[
     0x150, 0x155, 0x15f,
 ];
 const LITERAL: u32 = 255;
+const FORMAT: Field = OneOf(&[0, 1, 2, 3, 4]);
+const ALIGNED: Field = OneOf(&[0, 4, 8, 16]);
 const SELECT: Field = OneOf(&[0, 1, 2, 3, 4, 5, 6, 6]);
 
 #[rustfmt::skip]
@@ -47,12 +49,14 @@ mod gfx9 {
     const VOP2: Fields = &[(9, 8, Register), (17, 8, Register)];
     const VOP1: Fields = &[(17, 8, Register)];
     const VOPC: Fields = &[(9, 8, Register)];
+    const SCALED: Fields = &[(64, 32, OneOf(&[0xd3ad_0800, 0xd3ae_0800])), (64, 8, Register), (72, 3, FORMAT), (79, 1, Rare),
+        (96, 8, Register), (104, 1, Fixed(1)), (105, 8, Register), (113, 1, Fixed(1)), (114, 9, Source), (123, 2, Rare), (125, 3, FORMAT)];
     const BUFFER: Fields = &[(0, 12, Rare), (12, 2, Rare), (14, 1, Rare), (32, 8, Register), (40, 8, Register), (48, 5, OneOf(&[0, 2])),
         (55, 1, Rare), (56, 8, Scalar)];
 
     pub const ALL: &[Layout] = &[
         (0x8000_0000, 23, 96, &[(0, 8, Scalar), (8, 8, Scalar), (16, 7, Register), (32, 32, Any)], &[]),
-        (0xb000_0000, 23, 29, &[(0, 6, OneOf(&[1, 1, 2, 4, 15, 40])), (6, 10, Any), (16, 7, Register), (32, 32, Any)], &[]),
+        (0xb000_0000, 23, 29, &[(0, 6, OneOf(&[1, 1, 2, 4, 15, 20, 22, 40])), (6, 10, Any), (16, 7, Register), (32, 32, Any)], &[]),
         (0xbe80_0000, 8, 64, &[(0, 8, Scalar), (16, 7, Register), (32, 32, Any)], &[]),
         (0xbf00_0000, 16, 32, &[(0, 8, Scalar), (8, 8, Scalar), (32, 32, Any)], &[]),
         (0xbf80_0000, 16, 40, &[(0, 16, OneOf(&[0, 0, 1, 5, 0x70, 0xc07f, 0xf72, 0xfff0]))], &[]),
@@ -63,15 +67,20 @@ mod gfx9 {
         (0x7c00_0000, 17, 256, VOPC, SHORT), (0x7c00_0000, 17, 256, VOPC, SDWA),
         (0xd000_0000, 16, 704, SOURCES, &[(8, 3, Rare), (11, 4, Rare), (15, 1, Rare), (59, 2, Rare), (61, 3, Rare)]),
         (0xd380_0000, 16, 128, SOURCES, &[(8, 3, Rare), (11, 3, Rare), (14, 1, Any), (15, 1, Rare), (59, 2, Any), (61, 3, Rare)]),
+        // Matrix products, whose registers must be aligned.
+        (0xd380_0000, 16, 128, &[(0, 8, ALIGNED), (32, 8, ALIGNED), (41, 8, ALIGNED), (50, 8, ALIGNED)], &[(8, 3, Rare), (11, 2, Rare),
+            (15, 1, Rare), (40, 1, Fixed(1)), (49, 1, Fixed(1)), (58, 1, Fixed(1)), (59, 2, Rare), (61, 3, Rare)]),
+        // The load of two scales, and a product that takes them.
+        (0xd3ac_0000, 0, 1, &[(11, 2, Any), (32, 9, Source), (41, 9, Source), (59, 2, Any)], SCALED),
         (0xd800_0000, 17, 256, &[(0, 8, Rare), (8, 8, Rare), (16, 1, Rare), (25, 1, Rare), (32, 8, Register), (40, 8, Register),
             (48, 8, Register), (56, 8, Register)], &[]),
-        (0xdc00_0000, 18, 128, &[(0, 13, Rare), (13, 1, Rare), (14, 2, OneOf(&[0, 1, 2])), (16, 1, Any), (17, 1, Rare),
+        (0xdc00_0000, 18, 128, &[(0, 13, Rare), (13, 1, Rare), (14, 2, OneOf(&[0, 1, 2])), (16, 1, Any), (17, 1, Rare), (25, 1, Rare),
             (32, 8, Register), (40, 8, Register), (48, 7, OneOf(&[0, 4, 0x7f])), (55, 1, Rare), (56, 8, Register)], &[]),
         // The semaphores, which must have the gds bit, and the two with a 16-bit literal.
         (0xd801_0000 | 152 << 17, 17, 6, &[(0, 16, Rare), (32, 8, Register)], &[]),
         (36 << 25, 25, 2, VOP2, &[(0, 9, Source), (32, 16, Any)]),
-        (0xe000_0000, 18, 128, BUFFER, &[(16, 1, Rare), (17, 1, Rare)]),
-        (0xe800_0000, 15, 16, BUFFER, &[(19, 7, Any), (54, 1, Rare)]),
+        (0xe000_0000, 18, 128, BUFFER, &[(15, 1, Rare), (16, 1, Rare), (17, 1, Rare)]),
+        (0xe800_0000, 15, 16, BUFFER, &[(19, 7, Any), (53, 2, Rare)]),
         (0xf000_0000, 18, 64, &[(8, 4, OneOf(&[1, 3, 15])), (12, 3, Rare), (25, 1, Rare), (32, 8, Register), (40, 8, Register),
             (48, 5, OneOf(&[0, 2])), (53, 5, OneOf(&[0, 4]))], &[]),
     ];

@@ -16,10 +16,10 @@ mod random;
 mod support;
 
 use libtest_mimic::{Arguments, Trial};
-use support::{GFX90A, Gpu};
+use support::{GFX90A, GFX942, GFX950, Gpu};
 
 /// Those that the tests of every opcode run on.
-const GPUS: &[Gpu] = &[GFX90A];
+const GPUS: &[Gpu] = &[GFX90A, GFX942, GFX950];
 
 /// Trials for the functions of a module, which need the given tools or files. After `on gpus`,
 /// each is run with each of those.

@@ -100,7 +100,7 @@ pub fn common_instructions_execute(gpu: Gpu) {
 
 pub fn only_the_documented_instructions_are_refused(gpu: Gpu) {
     const REFUSED: &str = "_mip _pck image_get image_atomic tbuffer_ format_d16_hi ds_gws_init ds_gws_sema ds_condxchg32 buffer_store_lds s_scratch_ _fork s_cbranch_join \
-                           s_rfe_ s_setkill s_sethalt v_screen_partition";
+                           s_rfe_ s_setkill s_sethalt v_screen_partition v_mfma_ld_scale";
     let executable = executable(gpu);
     for name in gpu.target.mnemonics() {
         let refused =

@@ -16,6 +16,8 @@ pub struct Gpu {
 
 /// What the helpers that are given no [`Gpu`] run on.
 pub const GFX90A: Gpu = Gpu::wave64(Target::Gfx90a);
+pub const GFX942: Gpu = Gpu::wave64(Target::Gfx942);
+pub const GFX950: Gpu = Gpu::wave64(Target::Gfx950);
 pub const TARGET: Target = GFX90A.target;
 pub const WAVE: WaveSize = GFX90A.wave_size;
 pub const CODE: u64 = 0x7000_0000_1000;

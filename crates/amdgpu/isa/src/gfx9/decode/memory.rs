@@ -4,9 +4,10 @@ use super::super::fields::{Encoded, MemoryFields};
 use super::super::number::LITERAL;
 use super::super::table::{Encoding, NO_GDS};
 use crate::inst::{
-    Action, ImageFormat, ImageVerb, Inst, MemoryOp, Opcode, Part, Rest, Scope, Segment, Tuple,
+    Action, Cache, CacheControl, ImageFormat, ImageVerb, Inst, MemoryOp, Opcode, Part, Rest, Scope,
+    Segment, Tuple,
 };
-use crate::{AtomicOp, Refusal};
+use crate::{AtomicOp, Refusal, Target};
 
 impl Encoded {
     pub(super) fn memory(
@@ -30,6 +31,15 @@ impl Encoded {
         };
         match op.action {
             Action::Unsupported(reason) => return Err(Refusal::Unsupported(reason)),
+            Action::Cache(control) if self.has_scopes() => {
+                let cache = Cache::Vector(named_scope(fields));
+                let action = Action::Cache(match control {
+                    CacheControl::Invalidate(_) => CacheControl::Invalidate(cache),
+                    CacheControl::WriteBack(_) => CacheControl::WriteBack(cache),
+                });
+                inst.opcode = Opcode::Memory(MemoryOp { action, ..op });
+                return Ok(());
+            }
             Action::Hint | Action::Cache(_) => return Ok(()),
             Action::GridBarrier => inst.src[0] = self.tuple(fields.address, 1),
             _ if fields.gds => return Err(Refusal::Unsupported(NO_GDS)),
@@ -50,18 +60,31 @@ impl Encoded {
         }
         inst.modifiers.rest = if sram_ecc { Rest::Zero } else { Rest::Kept };
         inst.cache.is_streaming = fields.slc;
-        // Stores and atomics of every scope look alike, and so do loads of the two wider ones.
-        if matches!(
-            op.action,
-            Action::Load | Action::Image(ImageVerb::Load | ImageVerb::Sample)
-        ) {
-            inst.cache.scope = Some(if fields.glc {
+        inst.modifiers.flushes = self.target == Target::Gfx90a;
+        inst.cache.scope = self.scope(op.action, fields);
+        Ok(())
+    }
+
+    /// Whether its `sc0` and `sc1` bits name a scope.
+    fn has_scopes(&self) -> bool {
+        self.target != Target::Gfx90a && !matches!(self.encoding, Encoding::Smem | Encoding::Ds)
+    }
+
+    fn scope(&self, action: Action, fields: &MemoryFields) -> Option<Scope> {
+        match action {
+            // An atomic's `sc0` says whether it returns, so the two narrower scopes look alike.
+            Action::Atomic(_) => (self.has_scopes() && fields.scc).then_some(Scope::System),
+            _ if self.has_scopes() => Some(named_scope(fields)),
+            // Stores of every scope look alike, and so do loads of the two wider ones.
+            Action::Load
+            | Action::Transpose(_)
+            | Action::Image(ImageVerb::Load | ImageVerb::Sample) => Some(if fields.glc {
                 Scope::Agent
             } else {
                 Scope::WorkGroup
-            });
+            }),
+            _ => None,
         }
-        Ok(())
     }
 
     fn address(&self, inst: &mut Inst, op: MemoryOp, fields: &MemoryFields) {
@@ -72,7 +95,7 @@ impl Encoded {
             Segment::ScalarBuffer => (0, 4),
             Segment::Local => ((!is_by_lane).into(), 0),
             Segment::Flat | Segment::Global => (2 - has_base, 2 * has_base),
-            Segment::Scratch => (1 - has_base, has_base),
+            Segment::Scratch => (fields.has_vector.into(), has_base),
             Segment::Buffer => (fields.offen.into(), 4),
             Segment::Image => (1, 8),
         };
@@ -93,13 +116,14 @@ impl Encoded {
 
     fn data(&self, inst: &mut Inst, op: MemoryOp, fields: &MemoryFields) -> Result<(), Refusal> {
         let (dwords, is_pair) = (op.dwords(), self.entry.pair_stride.is_some());
-        if fields.lds && (op.action != Action::Load || op.bytes > 4 || op.part != Part::WHOLE) {
+        let is_direct = op.bytes <= 4 || op.bytes >= 12 && self.target == Target::Gfx950;
+        if fields.lds && (op.action != Action::Load || !is_direct || op.part != Part::WHOLE) {
             return Err(Refusal::Illegal("the lds bit"));
         }
         inst.address.to_local = fields.lds;
         let (operands, returns) = match op.action {
             Action::Load => (0, !fields.lds),
-            Action::Count(_) => (0, true),
+            Action::Count(_) | Action::Transpose(_) => (0, true),
             Action::Permute { .. } => (1, true),
             Action::Store => (1 + usize::from(is_pair), false),
             _ => (
@@ -164,5 +188,13 @@ impl Encoded {
             inst.address.sampler = self.tuple(fields.scalar_offset.unwrap_or(0), 4);
         }
         Ok(())
+    }
+}
+
+fn named_scope(fields: &MemoryFields) -> Scope {
+    match (fields.scc, fields.glc) {
+        (false, _) => Scope::WorkGroup,
+        (true, false) => Scope::Agent,
+        (true, true) => Scope::System,
     }
 }

@@ -1,5 +1,6 @@
 //! Makes an [`Inst`] of an instruction's fields.
 
+mod matrix;
 mod memory;
 mod scalar;
 mod vector;

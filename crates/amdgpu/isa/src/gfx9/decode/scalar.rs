@@ -3,6 +3,7 @@
 use super::super::fields::{Encoded, ScalarFields, wait_limits};
 use super::super::number::EXEC;
 use super::super::table::Encoding;
+use crate::Target;
 use crate::inst::{
     Alu, Control, Counter, HardwareRegister, Inst, Opcode, Operand, Part, Traits, Tuple, Wait,
 };
@@ -60,7 +61,7 @@ impl Encoded {
             Control::Message { .. } => bits.into(),
             _ => 0,
         };
-        let (register, part) = hardware_field(bits);
+        let (register, part) = hardware_field(self.target, bits);
         inst.opcode = Opcode::Control(match control {
             Control::Wait(_) => Control::Wait(wait(bits)),
             Control::GetRegister(..) => Control::GetRegister(register, part),
@@ -83,11 +84,12 @@ fn wait(bits: u16) -> Wait {
 }
 
 /// What a `hwreg` immediate names.
-fn hardware_field(bits: u16) -> (HardwareRegister, Part) {
+fn hardware_field(target: Target, bits: u16) -> (HardwareRegister, Part) {
     let register = match bits & 63 {
         1 => HardwareRegister::Mode,
         2 => HardwareRegister::Status,
         3 | 4 => HardwareRegister::Blank,
+        20 if target != Target::Gfx90a => HardwareRegister::Blank,
         15 => HardwareRegister::MemoryBases,
         _ => HardwareRegister::Other,
     };

@@ -2,8 +2,8 @@
 
 use super::super::fields::{DppFields, Encoded, Form, VectorFields};
 use crate::inst::{
-    Alu, Dpp, Element, InlineFloat, Inst, LanePattern, Modifiers, Move, Opcode, Part, Rest,
-    SourceModifiers, Traits,
+    Alu, Dpp, InlineFloat, Inst, LanePattern, Modifiers, Move, Opcode, Part, Rest, SourceModifiers,
+    Traits,
 };
 use crate::meaning::Type;
 use crate::{Refusal, WaveSize};
@@ -20,7 +20,13 @@ impl Encoded {
                 let (signature, mask) = (alu.function.signature(), wave_size.mask_dwords());
                 inst.mask_in = self.tuple(fields.mask_in, mask * u16::from(signature.takes_flag));
                 inst.mask_out = self.tuple(fields.mask_out, mask * u16::from(signature.gives_flag));
-                inst.modifiers = modifiers(alu, fields)?;
+                inst.modifiers = match alu.has(Traits::TRUTH_TABLE) {
+                    true => {
+                        inst.immediate = fields.truth_table().into();
+                        modifiers(alu, &fields.without_truth_table())?
+                    }
+                    false => modifiers(alu, fields)?,
+                };
                 let mut sources = alu.sources().map(|ty| alu.dwords(ty));
                 sources[2] *= u16::from(!alu.has(Traits::LANE_NUMBER));
                 (alu.dwords(signature.result), sources)
@@ -35,14 +41,22 @@ impl Encoded {
                         source.part = Part::nth(fields.op_sel >> i & 1, 32);
                     }
                 }
+                if let Move::SwapRows(lanes) = kind {
+                    inst.modifiers.dpp = Some(Dpp {
+                        pattern: LanePattern::Xor(lanes),
+                        enabled: u64::MAX,
+                        zero_fills: fields.op_sel & 2 != 0,
+                        reads_inactive: fields.op_sel & 1 != 0,
+                    });
+                }
                 kind.dwords()
             }
             (Opcode::Matrix(shape), Form::Matrix(broadcast)) => {
-                if shape.element != Element::F64 {
-                    inst.modifiers.broadcast = broadcast;
-                }
-                let (sums, factors) = (shape.sum_dwords(), shape.factor_dwords());
-                (sums, [factors, factors, sums])
+                self.matrix(inst, shape, (fields, broadcast))?
+            }
+            (Opcode::Convert(conversion), _) => {
+                super::matrix::conversion(inst, conversion, fields)?;
+                conversion.dwords()
             }
             _ => return Err(Refusal::Illegal("a vector encoding")),
         };
@@ -52,15 +66,17 @@ impl Encoded {
     }
 }
 
+/// What each value of `omod` multiplies by.
+pub(super) const SCALES: [Option<InlineFloat>; 4] = [
+    None,
+    Some(InlineFloat::TWO),
+    Some(InlineFloat::FOUR),
+    Some(InlineFloat::HALF),
+];
+
 fn modifiers(alu: Alu, fields: &VectorFields) -> Result<Modifiers, Refusal> {
-    let scales = [
-        None,
-        Some(InlineFloat::TWO),
-        Some(InlineFloat::FOUR),
-        Some(InlineFloat::HALF),
-    ];
     let mut modifiers = Modifiers {
-        scale: scales[usize::from(fields.omod)],
+        scale: SCALES[usize::from(fields.omod)],
         clamp: fields.clamp,
         ..Modifiers::default()
     };
@@ -114,7 +130,7 @@ fn modifiers(alu: Alu, fields: &VectorFields) -> Result<Modifiers, Refusal> {
     Ok(modifiers)
 }
 
-fn signs(fields: &VectorFields, i: usize) -> SourceModifiers {
+pub(super) fn signs(fields: &VectorFields, i: usize) -> SourceModifiers {
     SourceModifiers {
         abs: fields.abs >> i & 1 == 1,
         neg: fields.neg >> i & 1 == 1,
@@ -151,7 +167,7 @@ fn packed(modifiers: &mut Modifiers, alu: Alu, fields: &VectorFields, op_sel_hi:
 }
 
 /// What an SDWA selector takes.
-fn selected(selector: u8) -> Part {
+pub(super) fn selected(selector: u8) -> Part {
     match selector {
         0..4 => Part::nth(selector, 8),
         4..6 => Part::nth(selector - 4, 16),
@@ -159,7 +175,7 @@ fn selected(selector: u8) -> Part {
     }
 }
 
-fn data_parallel(fields: DppFields) -> Result<Dpp, Refusal> {
+pub(super) fn data_parallel(fields: DppFields) -> Result<Dpp, Refusal> {
     let n = (fields.control & 15) as i8;
     let pattern = match fields.control {
         0x000..=0x0ff => LanePattern::Quad(fields.control as u8),

@@ -12,7 +12,7 @@ const OTHER_FORMATS: &str = "this kind of formatted buffer access is not simulat
 const PLAIN_IMAGES: &str =
     "of the image instructions, only plain loads, stores and samples are simulated";
 
-const fn load(bytes: u32) -> Entry {
+pub(super) const fn load(bytes: u32) -> Entry {
     memory(Action::Load, bytes)
 }
 
@@ -20,15 +20,15 @@ const fn store(bytes: u32) -> Entry {
     memory(Action::Store, bytes)
 }
 
-const fn atomic(operation: AtomicOp, bytes: u32) -> Entry {
+pub(super) const fn atomic(operation: AtomicOp, bytes: u32) -> Entry {
     memory(Action::Atomic(operation), bytes)
 }
 
-const fn cache(control: CacheControl) -> Entry {
+pub(super) const fn cache(control: CacheControl) -> Entry {
     memory(Action::Cache(control), 0)
 }
 
-const fn refused(reason: &'static str, bytes: u32) -> Entry {
+pub(super) const fn refused(reason: &'static str, bytes: u32) -> Entry {
     memory(Action::Unsupported(reason), bytes)
 }
 
@@ -99,7 +99,7 @@ macro_rules! atomics {
     };
 }
 
-/// Those that FLAT lacks.
+/// Those that FLAT lacks on gfx90a.
 macro_rules! global_atomics {
     ($prefix:literal) => {
         entries! { $prefix:
@@ -129,13 +129,10 @@ const MUBUF_ONLY: &[Entry] = entries! {
     38 "buffer_load_format_d16_hi_x" refused(OTHER_FORMATS, 2),
     39 "buffer_store_format_d16_hi_x" refused(OTHER_FORMATS, 2),
     40 "buffer_wbl2" cache(WriteBack(Cache::Vector(Scope::System))),
-    41 "buffer_invl2" cache(Invalidate(Cache::Vector(Scope::System))),
-    61 "buffer_store_lds_dword" refused("stores from local memory are not simulated", 4),
-    62 "buffer_wbinvl1" cache(Invalidate(Cache::Vector(Scope::Agent))),
-    63 "buffer_wbinvl1_vol" cache(Invalidate(Cache::Vector(Scope::Agent))),
 };
 
 pub(super) const FLAT: &[&[Entry]] = &[accesses!("flat_"), atomics!("flat_")];
+pub(super) const FLAT_SUMS: &[Entry] = global_atomics!("flat_");
 pub(super) const SCRATCH: &[&[Entry]] = &[accesses!("scratch_")];
 pub(super) const GLOBAL: &[&[Entry]] = &[
     accesses!("global_"),

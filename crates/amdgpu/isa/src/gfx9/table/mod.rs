@@ -1,10 +1,14 @@
 //! The opcode table: for each encoding and number, a mnemonic and an [`Opcode`].
 
 mod compare;
+mod conversion;
+mod matrix;
 mod memory;
 mod scalar;
+mod targets;
 mod vector;
 
+pub(super) use self::matrix::{LOAD_SCALES, SCALED};
 pub(super) use self::memory::NO_GDS;
 use crate::Target;
 pub(super) use crate::entry::*;
@@ -41,9 +45,6 @@ impl Encoding {
 
     /// Its opcodes on `target`.
     pub fn entries(self, target: Target) -> impl Iterator<Item = &'static Entry> {
-        if target != Target::Gfx90a {
-            return (&[] as &[&[Entry]]).iter().copied().flatten();
-        }
         let groups: &[&[Entry]] = match self {
             Self::Sop2 => &[scalar::SOP2],
             Self::Sopk => &[scalar::SOPK],
@@ -62,8 +63,11 @@ impl Encoding {
             Self::Scratch => memory::SCRATCH,
             Self::Mubuf => memory::MUBUF,
             Self::Mtbuf => &[memory::MTBUF],
-            Self::Mimg => &[memory::MIMG],
+            Self::Mimg => &[],
         };
-        groups.iter().copied().flatten()
+        let additions = targets::additions(target).iter().copied().flatten();
+        let additions = additions.filter(move |it| it.0 == self).map(|it| it.1);
+        let groups = groups.iter().copied().chain(additions);
+        groups.filter(move |_| target.generation() == 9).flatten()
     }
 }

@@ -1,7 +1,7 @@
-//! The opcodes of the vector ALU, but for its compares.
+//! The opcodes of the vector ALU that all of CDNA has, but for its compares.
 
-use super::{Entry, NOT_COMPUTE, matrix, moving, unsupported, vector};
-use crate::inst::{Element, Move, Traits};
+use super::{Entry, NOT_COMPUTE, moving, unsupported, vector};
+use crate::inst::{Move, Traits};
 use crate::meaning::Op::{self, *};
 use crate::meaning::Type::*;
 
@@ -28,9 +28,6 @@ pub(super) const VOP2: &[Entry] = entries! {
     19 "v_and_b32" vector(And, U32),
     20 "v_or_b32" vector(Or, U32),
     21 "v_xor_b32" vector(Xor, U32),
-    22 "v_mac_f32" vector(SingleMad, F32).with(Traits::ACCUMULATES),
-    23 "v_madmk_f32" vector(SingleMad, F32).with(Traits::LITERAL_FACTOR),
-    24 "v_madak_f32" vector(SingleMad, F32).with(Traits::LITERAL_ADDEND),
     25 "v_add_co_u32" vector(AddCarry, U32),
     26 "v_sub_co_u32" vector(SubBorrow, U32),
     27 "v_subrev_co_u32" vector(SubBorrow, U32).with(Traits::REVERSED),
@@ -61,7 +58,6 @@ pub(super) const VOP2: &[Entry] = entries! {
     52 "v_add_u32" vector(Add, U32),
     53 "v_sub_u32" vector(Sub, U32),
     54 "v_subrev_u32" vector(Sub, U32).with(Traits::REVERSED),
-    55 "v_dot2c_f32_f16" vector(HalfDot, HalfPair).with(Traits::ACCUMULATES),
     56 "v_dot2c_i32_i16" vector(Dot2, I32).with(Traits::ACCUMULATES),
     57 "v_dot4c_i32_i8" vector(Dot4, I32).with(Traits::ACCUMULATES),
     58 "v_dot8c_i32_i4" vector(Dot8, I32).with(Traits::ACCUMULATES),
@@ -153,8 +149,6 @@ pub(super) const VOP1: &[Entry] = entries! {
 };
 
 pub(super) const VOP3: &[Entry] = entries! {
-    448 "v_mad_legacy_f32" vector(LegacyMad, F32),
-    449 "v_mad_f32" vector(SingleMad, F32),
     450 "v_mad_i32_i24" vector(Mad24, I32),
     451 "v_mad_u32_u24" vector(Mad24, U32),
     452 "v_cubeid_f32" vector(CubeFace, F32),
@@ -282,7 +276,6 @@ pub(super) const VOP3P: &[Entry] = entries! {
     32 "v_fma_mix_f32" vector(Fma, F32).with(Traits::MIXED),
     33 "v_fma_mixlo_f16" vector(Fma, F32).with(Traits::MIXED).with(Traits::TO_LOW),
     34 "v_fma_mixhi_f16" vector(Fma, F32).with(Traits::MIXED).with(Traits::TO_HIGH),
-    35 "v_dot2_f32_f16" vector(HalfDot, HalfPair).with(Traits::PAIRS),
     38 "v_dot2_i32_i16" vector(Dot2, I32).with(Traits::PAIRS),
     39 "v_dot2_u32_u16" vector(Dot2, U32).with(Traits::PAIRS),
     40 "v_dot4_i32_i8" vector(Dot4, I32),
@@ -293,33 +286,6 @@ pub(super) const VOP3P: &[Entry] = entries! {
     49 "v_pk_mul_f32" vector(Mul, F32).with(Traits::PACKED),
     50 "v_pk_add_f32" vector(Add, F32).with(Traits::PACKED),
     51 "v_pk_mov_b32" moving(Move::Pair),
-    64 "v_mfma_f32_32x32x1f32" matrix(32, 1, Element::F32, 1),
-    65 "v_mfma_f32_16x16x1f32" matrix(16, 1, Element::F32, 1),
-    66 "v_mfma_f32_4x4x1f32" matrix(4, 1, Element::F32, 1),
-    68 "v_mfma_f32_32x32x2f32" matrix(32, 2, Element::F32, 1),
-    69 "v_mfma_f32_16x16x4f32" matrix(16, 4, Element::F32, 1),
-    72 "v_mfma_f32_32x32x4f16" matrix(32, 4, Element::F16, 4),
-    73 "v_mfma_f32_16x16x4f16" matrix(16, 4, Element::F16, 4),
-    74 "v_mfma_f32_4x4x4f16" matrix(4, 4, Element::F16, 4),
-    76 "v_mfma_f32_32x32x8f16" matrix(32, 8, Element::F16, 4),
-    77 "v_mfma_f32_16x16x16f16" matrix(16, 16, Element::F16, 4),
-    80 "v_mfma_i32_32x32x4i8" matrix(32, 4, Element::I8, 4),
-    81 "v_mfma_i32_16x16x4i8" matrix(16, 4, Element::I8, 4),
-    82 "v_mfma_i32_4x4x4i8" matrix(4, 4, Element::I8, 4),
-    84 "v_mfma_i32_32x32x8i8" matrix(32, 8, Element::I8, 4),
-    85 "v_mfma_i32_16x16x16i8" matrix(16, 16, Element::I8, 4),
     88 "v_accvgpr_read_b32" moving(Move::ReadAccumulator),
     89 "v_accvgpr_write_b32" moving(Move::WriteAccumulator),
-    99 "v_mfma_f32_32x32x4bf16_1k" matrix(32, 4, Element::Bf16, 4),
-    100 "v_mfma_f32_16x16x4bf16_1k" matrix(16, 4, Element::Bf16, 4),
-    101 "v_mfma_f32_4x4x4bf16_1k" matrix(4, 4, Element::Bf16, 4),
-    102 "v_mfma_f32_32x32x8bf16_1k" matrix(32, 8, Element::Bf16, 4),
-    103 "v_mfma_f32_16x16x16bf16_1k" matrix(16, 16, Element::Bf16, 4),
-    104 "v_mfma_f32_32x32x2bf16" matrix(32, 2, Element::Bf16, 2),
-    105 "v_mfma_f32_16x16x2bf16" matrix(16, 2, Element::Bf16, 2),
-    107 "v_mfma_f32_4x4x2bf16" matrix(4, 2, Element::Bf16, 2),
-    108 "v_mfma_f32_32x32x4bf16" matrix(32, 4, Element::Bf16, 2),
-    109 "v_mfma_f32_16x16x8bf16" matrix(16, 8, Element::Bf16, 2),
-    110 "v_mfma_f64_16x16x4f64" matrix(16, 4, Element::F64, 1),
-    111 "v_mfma_f64_4x4x4f64" matrix(4, 4, Element::F64, 1),
 };

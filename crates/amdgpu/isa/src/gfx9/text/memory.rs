@@ -4,6 +4,7 @@ use super::super::fields::MemoryFields;
 use super::super::number::INLINE_ZERO;
 use super::super::table::{Encoding, Entry};
 use super::{Line, registers};
+use crate::Target;
 use crate::inst::{Action, MemoryOp, Opcode};
 use crate::meaning::Type;
 
@@ -12,6 +13,11 @@ pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: 
         return;
     };
     match encoding {
+        Encoding::Mubuf
+            if matches!(op.action, Action::Cache(_)) && line.target != Target::Gfx90a =>
+        {
+            policy(line, fields)
+        }
         _ if matches!(op.action, Action::Cache(_)) => {}
         Encoding::Smem => scalar(line, op, entry.name, fields),
         Encoding::Ds => local(line, op, entry, fields),
@@ -57,7 +63,7 @@ fn local(line: &mut Line, op: &MemoryOp, entry: &Entry, fields: &MemoryFields) {
     let values = 1 + u16::from(entry.pair_stride.is_some());
     let (returns, addressed, operands) = match op.action {
         Action::Hint => return,
-        Action::Load => (true, !entry.by_lane, 0),
+        Action::Load | Action::Transpose(_) => (true, !entry.by_lane, 0),
         Action::Swizzle => (true, true, 0),
         Action::Permute { .. } => (true, true, 1),
         Action::Count(_) => (true, false, 0),
@@ -139,7 +145,11 @@ fn flat(line: &mut Line, op: &MemoryOp, encoding: Encoding, fields: &MemoryField
         line.registers(fields.dst, op.dwords());
     }
     let whole = if encoding == Encoding::Scratch { 1 } else { 2 };
-    match whole - u16::from(fields.base.is_some()) {
+    let vector = match encoding {
+        Encoding::Scratch => fields.has_vector.into(),
+        _ => whole - u16::from(fields.base.is_some()),
+    };
+    match vector {
         0 => line.operand("off"),
         dwords => line.registers(fields.address, dwords),
     }
@@ -155,12 +165,14 @@ fn flat(line: &mut Line, op: &MemoryOp, encoding: Encoding, fields: &MemoryField
     }
     line.number("offset", fields.offset.unwrap_or(0));
     policy(line, fields);
+    line.flag(fields.lds && line.target == Target::Gfx90a, "lds");
 }
 
 fn policy(line: &mut Line, fields: &MemoryFields) {
-    line.flag(fields.glc, "glc");
-    line.flag(fields.slc, "slc");
-    line.flag(fields.lds, "lds");
+    let is_renamed = line.target != Target::Gfx90a;
+    line.flag(fields.glc, if is_renamed { "sc0" } else { "glc" });
+    line.flag(fields.slc, if is_renamed { "nt" } else { "slc" });
+    line.flag(fields.scc, if is_renamed { "sc1" } else { "scc" });
 }
 
 fn buffer(
@@ -191,8 +203,7 @@ fn buffer(
     line.flag(fields.offen, "offen");
     line.number("offset", fields.offset.unwrap_or(0));
     line.flag(from_local, "lds");
-    line.flag(fields.glc, "glc");
-    line.flag(fields.slc, "slc");
+    policy(line, fields);
     line.flag(fields.lds && !from_local, "lds");
 }
 

@@ -1,16 +1,19 @@
 //! Prints instructions in the syntax of LLVM's disassembler.
 
+mod matrix;
 mod memory;
 mod scalar;
 mod vector;
 
 use super::fields::{Encoded, Fields};
 use super::number::{AGPR, LITERAL, Number, VGPR};
+use crate::Target;
 use crate::inst::InlineFloat;
 use crate::meaning::Type;
 
 /// An instruction's text: operands with commas between them, then modifiers with spaces.
 struct Line {
+    target: Target,
     text: String,
     operands: usize,
     literal: u32,
@@ -20,6 +23,7 @@ impl Encoded {
     pub(crate) fn text(&self) -> String {
         let (entry, encoding) = (self.entry, self.encoding);
         let mut line = Line {
+            target: self.target,
             text: entry.name.to_owned(),
             operands: 0,
             literal: self.literal,

@@ -4,6 +4,7 @@ use super::super::fields::{ScalarFields, wait_limits};
 use super::super::number::LITERAL;
 use super::super::table::{Encoding, Entry};
 use super::Line;
+use crate::Target;
 use crate::inst::{Control, Opcode};
 use crate::meaning::Type;
 
@@ -90,10 +91,10 @@ fn print_control(line: &mut Line, control: Control, name: &str, fields: &ScalarF
         }
         Control::GetRegister(..) => {
             line.registers(fields.dst, 1);
-            line.operand(hardware_register(immediate));
+            line.operand(hardware_register(line.target, immediate));
         }
         Control::SetRegister(..) => {
-            line.operand(hardware_register(immediate));
+            line.operand(hardware_register(line.target, immediate));
             match (fields.src[0], line.literal as i32) {
                 (LITERAL, small @ -16..=64) => line.operand(small.to_string()),
                 (source, _) => line.source(source, Type::U32),
@@ -142,7 +143,7 @@ fn message(bits: u16) -> String {
     format!("sendmsg(MSG_{name})")
 }
 
-fn hardware_register(bits: u16) -> String {
+fn hardware_register(target: Target, bits: u16) -> String {
     const LOW: [&str; 7] = [
         "MODE",
         "STATUS",
@@ -156,6 +157,13 @@ fn hardware_register(bits: u16) -> String {
     let name = match usize::from(bits & 63) {
         id @ 1..=7 => format!("HW_REG_{}", LOW[id - 1]),
         id @ 15..=19 => format!("HW_REG_{}", HIGH[id - 15]),
+        20 if target != Target::Gfx90a => "HW_REG_XCC_ID".into(),
+        id @ 21..=24 if target != Target::Gfx90a => {
+            format!(
+                "HW_REG_SQ_PERF_SNAPSHOT_{}",
+                ["DATA", "DATA1", "PC_LO", "PC_HI"][id - 21]
+            )
+        }
         id => id.to_string(),
     };
     match (bits >> 6 & 31, (bits >> 11) + 1) {

@@ -3,7 +3,7 @@
 use super::super::fields::{DppFields, Form, Sdwa, VectorFields};
 use super::super::number::LITERAL;
 use super::super::table::{Encoding, Entry};
-use super::{Line, is_constant, source};
+use super::{Line, is_constant, matrix, source};
 use crate::inst::{Alu, Move, Opcode, Traits};
 use crate::meaning::{Op, Type};
 
@@ -11,7 +11,7 @@ pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: 
     let one_encoding = match entry.opcode {
         Opcode::Vector(alu) => alu.has(Traits::LITERAL),
         Opcode::Move(Move::Nothing) => !matches!(fields.form, Form::Long),
-        Opcode::Unsupported(_) => false,
+        Opcode::Unsupported(_) | Opcode::Convert(_) | Opcode::Move(Move::SwapRows(_)) => false,
         _ => true,
     };
     line.text += match fields.form {
@@ -25,20 +25,17 @@ pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: 
         (Opcode::Vector(alu), _) => print_lane_function(line, alu, encoding, fields),
         (Opcode::Move(kind), _) => print_move(line, kind, fields),
         (Opcode::Matrix(shape), Form::Matrix(broadcast)) => {
-            line.registers(fields.dst, shape.sum_dwords());
-            line.registers(fields.src[0], shape.factor_dwords());
-            line.registers(fields.src[1], shape.factor_dwords());
-            line.operand(source(
-                fields.src[2],
-                shape.sum_type(),
-                shape.sum_dwords(),
-                0,
-            ));
-            line.number("cbsz", broadcast.shared);
-            line.number("abid", broadcast.chosen);
-            line.number("blgp", broadcast.pattern);
+            matrix::print(line, shape, broadcast, fields)
         }
-        // The one instruction without a meaning has the operands of a move.
+        (Opcode::Convert(conversion), _) => {
+            matrix::print_conversion(line, conversion, encoding, fields)
+        }
+        (_, Form::Packed { op_sel_hi }) => {
+            line.source(fields.src[0], Type::U32);
+            line.source(fields.src[1], Type::U32);
+            print_packed(line, fields, op_sel_hi, 2, false);
+        }
+        // The other instruction without a meaning has the operands of a move.
         _ => {
             let (function, traits) = (Op::Move.of(Type::U32), Traits::empty());
             print_lane_function(line, Alu { function, traits }, encoding, fields);
@@ -60,11 +57,19 @@ fn print_move(line: &mut Line, kind: Move, fields: &VectorFields) {
     if let (Move::Pair, Form::Packed { op_sel_hi }) = (kind, fields.form) {
         print_packed(line, fields, op_sel_hi, 2, false);
     }
+    if let Move::SwapRows(_) = kind {
+        line.number("bound_ctrl", fields.op_sel >> 1 & 1);
+        line.number("fi", fields.op_sel & 1);
+    }
     line.flag(fields.clamp, "clamp");
 }
 
 fn print_lane_function(line: &mut Line, alu: Alu, encoding: Encoding, fields: &VectorFields) {
     let (signature, types) = (alu.function.signature(), alu.sources());
+    let (table, fields) = match alu.has(Traits::TRUTH_TABLE) {
+        true => (fields.truth_table(), &fields.without_truth_table()),
+        false => (0, fields),
+    };
     if signature.result != Type::None {
         line.registers(fields.dst, alu.dwords(signature.result));
     }
@@ -88,19 +93,15 @@ fn print_lane_function(line: &mut Line, alu: Alu, encoding: Encoding, fields: &V
         {
             text = format!("sext({text})");
         } else if mixed || !matches!(fields.form, Form::Packed { .. }) {
-            text = match (bit(fields.neg), bit(fields.abs)) {
-                (true, true) => format!("-|{text}|"),
-                (false, true) => format!("|{text}|"),
-                (true, false) if is_constant(operand) => format!("neg({text})"),
-                (true, false) => format!("-{text}"),
-                (false, false) => text,
-            };
+            text = with_signs(text, fields, i);
         }
         line.operand(text);
     }
     if signature.takes_flag && !alu.has(Traits::READS_VCC) {
         line.source(fields.mask_in, Type::U64);
     }
+    line.flag(table > 10, format!("bitop3:{table:#x}"));
+    line.number("bitop3", if table > 10 { 0 } else { table });
     match fields.form {
         Form::Packed { op_sel_hi } => print_packed(line, fields, op_sel_hi, count, mixed),
         Form::Long if alu.has(Traits::SELECTS_HALVES) && encoding == Encoding::Vop3 => {
@@ -115,16 +116,32 @@ fn print_lane_function(line: &mut Line, alu: Alu, encoding: Encoding, fields: &V
         }
         _ => {}
     }
+    print_ending(line, fields, count, signature.result != Type::None);
+}
+
+/// The text of the `i`th source, with `neg` and `abs`.
+pub(super) fn with_signs(text: String, fields: &VectorFields, i: usize) -> String {
+    match (fields.neg >> i & 1 == 1, fields.abs >> i & 1 == 1) {
+        (true, true) => format!("-|{text}|"),
+        (false, true) => format!("|{text}|"),
+        (true, false) if is_constant(fields.src[i]) => format!("neg({text})"),
+        (true, false) => format!("-{text}"),
+        (false, false) => text,
+    }
+}
+
+/// The modifiers of the result, and those of SDWA or DPP.
+pub(super) fn print_ending(line: &mut Line, fields: &VectorFields, sources: usize, has_dst: bool) {
     line.flag(fields.clamp, "clamp");
     line.flag(
         fields.omod != 0,
         ["", "mul:2", "mul:4", "div:2"][usize::from(fields.omod)],
     );
-    print_extension(line, fields, count, signature.result != Type::None);
+    print_extension(line, fields, sources, has_dst);
 }
 
 /// `name:[...]` with one bit for each of `count` operands, unless they are the `usual` ones.
-fn list(line: &mut Line, name: &str, bits: u8, count: usize, usual: u8) {
+pub(super) fn list(line: &mut Line, name: &str, bits: u8, count: usize, usual: u8) {
     let items: Vec<String> = (0..count).map(|i| (bits >> i & 1).to_string()).collect();
     line.flag(
         (bits ^ usual) & ((1 << count) - 1) != 0,

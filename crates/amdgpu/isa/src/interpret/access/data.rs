@@ -10,13 +10,13 @@ use crate::{Access, AccessKind, AtomicOp};
 pub(crate) struct Data<'a> {
     /// A store's dwords, or the low and high dwords of an atomic's two operands.
     pub(super) rows: [&'a Row; 4],
-    pub(super) mode_flushes: bool,
+    pub(super) flushes: bool,
 }
 
 impl Data<'_> {
     #[inline(always)]
     pub(super) fn atomic(self, access: &Access<'_>, operation: AtomicOp) -> Atomic {
-        Atomic::new(operation, (access.space, access.width), self.mode_flushes)
+        Atomic::new(operation, access.width, self.flushes)
     }
 
     /// What `lane` leaves in memory that holds `old`. Bytes past the width are of no account.

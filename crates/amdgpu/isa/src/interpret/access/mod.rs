@@ -259,7 +259,7 @@ impl Steps<'_> {
         let overlaps =
             Register::span(dst, op.dwords() * op.count()).any(|it| address.contains(&it));
         let mut operation = self.operation(op.kind, op.width, op.returns, op.cache);
-        operation.mode_flushes = op.flushes;
+        operation.flushes = op.flushes;
         let results = if overlaps { SPARE } else { dst };
         self.vector(AccessStep::<M, FORM> {
             mode,

@@ -21,7 +21,7 @@ pub(crate) struct Operation {
     can_poll: bool,
     scope: Option<Scope>,
     pub wave_size: WaveSize,
-    pub mode_flushes: bool,
+    pub flushes: bool,
     pub first_dword: u8,
 }
 
@@ -49,7 +49,7 @@ impl Steps<'_> {
             can_poll: returns || is_load && cache.is_coherent(),
             scope: cache.scope,
             wave_size: self.wave_size,
-            mode_flushes: false,
+            flushes: false,
             first_dword: 0,
         }
     }
@@ -126,7 +126,7 @@ impl Operation {
         let mut access = self.describe(context.base, (space, base), addresses);
         let written = Data {
             rows: data,
-            mode_flushes: self.mode_flushes,
+            flushes: self.flushes,
         };
         access.data = (self.kind != AccessKind::Load).then_some(written);
         if space != Space::Global && access.end > 1 << 32 {

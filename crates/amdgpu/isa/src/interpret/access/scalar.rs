@@ -119,7 +119,7 @@ impl Step {
         });
         let new = |old: u64| match access.kind {
             AccessKind::Atomic(operation) => {
-                let atomic = Atomic::new(operation, (access.space, access.width), false);
+                let atomic = Atomic::new(operation, access.width, false);
                 atomic.apply(old, data as u64, second as u64).into()
             }
             _ => data,

@@ -1,0 +1,133 @@
+//! Takes the elements of C out of their registers, and puts those of D into theirs.
+
+use super::super::registers::{Operand, Rows};
+use super::super::simd::Simd;
+use super::super::steps::Steps;
+use super::STRIP;
+use super::factors::sixteen;
+use crate::inst::Element;
+use crate::meaning::{Type, half, join, nan};
+use crate::micro::Matrix;
+use crate::register::Vreg;
+
+/// The low and high dwords of a strip's sums.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sums {
+    pub low: [u32; STRIP],
+    pub high: [u32; STRIP],
+}
+
+/// A row of A, to be multiplied with a strip of B.
+pub(super) struct Task {
+    /// Its lines of A and of B.
+    pub row: u8,
+    pub column: u8,
+    /// The first lane of its results. Of a block of four columns, only four are kept.
+    lane: u8,
+    first_bit: u8,
+    dst: Vreg,
+    addend: [Operand; 2],
+}
+
+impl Task {
+    pub fn all(steps: &mut Steps<'_>, op: &Matrix) -> Vec<Self> {
+        let (shape, mut tasks) = (op.shape, Vec::new());
+        for item in 0..shape.sums() {
+            let (register, first_bit) = op.sum_place(item);
+            let addend = op.addend(register).map(|it| steps.operand(it));
+            for lane in (0..shape.lanes()).step_by(STRIP.min(shape.size.into())) {
+                let [row, column] = shape.start(op.broadcast, item.into(), lane);
+                tasks.push(Self {
+                    row: row as u8,
+                    column: column as u8,
+                    lane: lane as u8,
+                    first_bit: first_bit as u8,
+                    dst: op.dst.plus(register),
+                    addend: addend.clone(),
+                });
+            }
+        }
+        tasks
+    }
+}
+
+/// Each task's elements of C. Those of 16 bits become singles.
+#[inline(always)]
+pub(super) fn read<S: Simd>(simd: S, op: &Matrix, tasks: &[Task], rows: &Rows) -> Vec<Sums> {
+    let [cleared, flipped] = op.addend_signs.map(|it| u32::from(it) << 31);
+    simd.outlined(
+        #[inline(always)]
+        move || {
+            let mut all = Vec::with_capacity(tasks.len());
+            for task in tasks {
+                let (strip, first) = (task.lane / STRIP as u8, task.first_bit % 32);
+                let mut low = *sixteen(rows.operand(&task.addend[0]), strip);
+                let mut high = *sixteen(rows.operand(&task.addend[1]), strip);
+                for lane in 0..STRIP {
+                    match op.shape.sum {
+                        Element::F16 => low[lane] = half::widen(low[lane] >> first).to_bits(),
+                        Element::Bf16 => low[lane] = low[lane] >> first << 16,
+                        _ => {}
+                    }
+                    match op.shape.sum {
+                        Element::F64 => high[lane] = high[lane] & !cleared ^ flipped,
+                        _ => low[lane] = low[lane] & !cleared ^ flipped,
+                    }
+                }
+                all.push(Sums { low, high });
+            }
+            all
+        },
+    )
+}
+
+/// Unless `keeps_nans`, no payload passes through a product.
+#[inline(always)]
+pub(super) fn write<S: Simd>(
+    simd: S,
+    op: &Matrix,
+    tasks: &[Task],
+    all: &[Sums],
+    rows: &mut Rows,
+    keeps_nans: bool,
+) {
+    let settle = |bits: u64, ty: Type| nan::settle(bits, ty, [Type::None; 3], [0; 3]);
+    simd.outlined(
+        #[inline(always)]
+        move || {
+            for (task, &Sums { mut low, mut high }) in tasks.iter().zip(all) {
+                let (strip, first) = (task.lane / STRIP as u8, task.first_bit % 32);
+                let (old, others) = (sixteen(rows.get(task.dst), strip), !(0xffff << first));
+                for lane in 0..STRIP {
+                    let bits = low[lane];
+                    low[lane] = match op.shape.sum {
+                        Element::F16 => {
+                            old[lane] & others | half::narrow(f32::from_bits(bits)) << first
+                        }
+                        Element::Bf16 => old[lane] & others | bits >> 16 << first,
+                        Element::F32 if !keeps_nans => settle(bits.into(), Type::F32) as u32,
+                        Element::F64 => {
+                            let double = settle(join(high[lane], bits), Type::F64);
+                            high[lane] = (double >> 32) as u32;
+                            double as u32
+                        }
+                        _ => bits,
+                    };
+                }
+                store(rows, op, task.dst, task.lane, &low);
+                if op.shape.sum == Element::F64 {
+                    store(rows, op, task.dst.plus(1), task.lane, &high);
+                }
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn store(rows: &mut Rows, op: &Matrix, register: Vreg, lane: u8, strip: &[u32; STRIP]) {
+    let (row, lane) = (&mut rows.get_mut(register).0, usize::from(lane) % 64);
+    match op.shape.size {
+        4 => row.as_chunks_mut::<4>().0[lane / 4] = strip.as_chunks().0[lane % STRIP / 4],
+        _ => row.as_chunks_mut().0[lane / STRIP] = *strip,
+    }
+}
