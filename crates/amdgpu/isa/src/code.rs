@@ -73,10 +73,23 @@ impl Code {
     ///
     /// If `pc` is outside the code, or its bytes are no instruction.
     pub fn disassemble(&self, pc: u64) -> Result<Disassembly, InstructionError> {
+        self.disassemble_for(pc, self.text.target.wave_sizes()[0])
+    }
+
+    /// The same in a kernel with waves of `wave_size`, which is the size of its lane masks.
+    ///
+    /// # Errors
+    ///
+    /// As [`Code::disassemble`].
+    pub fn disassemble_for(
+        &self,
+        pc: u64,
+        wave_size: WaveSize,
+    ) -> Result<Disassembly, InstructionError> {
         let encoded = self.text.encoded(pc.wrapping_sub(self.address));
         let encoded = encoded.map_err(|error| error.relocated(self.address))?;
         Ok(Disassembly {
-            text: encoded.text(),
+            text: encoded.text(wave_size),
             size: encoded.size(),
         })
     }

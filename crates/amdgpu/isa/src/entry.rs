@@ -10,13 +10,27 @@ macro_rules! entries {
     };
 }
 
+use crate::AtomicOp;
 use crate::inst::{
-    Action, Alu, Control, Conversion, Element, MatrixLayout, MatrixShape, MemoryOp, Move, Opcode,
-    Part, Summation, Traits, Transposition,
+    Action, Alu, CacheControl, Control, Conversion, Element, MatrixLayout, MatrixShape, MemoryOp,
+    Move, Opcode, Part, Summation, Traits, Transposition,
 };
 use crate::meaning::{Op, Type};
 
 pub const NOT_COMPUTE: &str = "it serves graphics, debuggers or trap handlers";
+
+pub const NO_GDS: &str = "the global data share is not simulated";
+pub const OTHER_FORMATS: &str = "this kind of formatted buffer access is not simulated";
+pub const PLAIN_IMAGES: &str =
+    "of the image instructions, only plain loads, stores and samples are simulated";
+
+pub const PLAIN: Traits = Traits::empty();
+pub const REVERSED: Traits = Traits::REVERSED;
+pub const NEGATED: Traits = Traits::NEGATED;
+pub const TESTS: Traits = Traits::TESTS;
+pub const WRITE_EXEC: Traits = Traits::WRITES_EXEC.union(TESTS);
+pub const SAVE_EXEC: Traits = Traits::SAVES_EXEC.union(WRITE_EXEC);
+pub const BOTH: Traits = REVERSED.union(NEGATED);
 
 /// One opcode, and what its number says about its operands that other targets say in fields.
 #[derive(Clone, Copy)]
@@ -38,6 +52,8 @@ pub struct Entry {
     pub is_narrow: bool,
     /// A load goes to local memory.
     pub to_local: bool,
+    /// A sample's gradients for each dimension, and its levels of detail.
+    pub detail: (u8, u8),
 }
 
 pub const fn entry(opcode: Opcode) -> Entry {
@@ -52,6 +68,7 @@ pub const fn entry(opcode: Opcode) -> Entry {
         has_descriptor: false,
         is_narrow: false,
         to_local: false,
+        detail: (0, 0),
     }
 }
 
@@ -133,6 +150,26 @@ pub const fn memory(action: Action, bytes: u32) -> Entry {
     }))
 }
 
+pub const fn load(bytes: u32) -> Entry {
+    memory(Action::Load, bytes)
+}
+
+pub const fn store(bytes: u32) -> Entry {
+    memory(Action::Store, bytes)
+}
+
+pub const fn atomic(operation: AtomicOp, bytes: u32) -> Entry {
+    memory(Action::Atomic(operation), bytes)
+}
+
+pub const fn cache(control: CacheControl) -> Entry {
+    memory(Action::Cache(control), 0)
+}
+
+pub const fn refused(reason: &'static str, bytes: u32) -> Entry {
+    memory(Action::Unsupported(reason), bytes)
+}
+
 pub const fn permute(backward: bool, reads_inactive: bool, within_halves: bool) -> Entry {
     memory(
         Action::Permute {
@@ -152,6 +189,53 @@ impl Entry {
     pub const fn named(mut self, number: u32, name: &'static str) -> Self {
         (self.number, self.name) = (number, name);
         self
+    }
+
+    pub fn traits(&self) -> Traits {
+        match self.opcode {
+            Opcode::Scalar(alu) | Opcode::Vector(alu) => alu.traits,
+            _ => Traits::empty(),
+        }
+    }
+
+    /// Whether it writes a lane mask.
+    pub fn gives_flag(&self) -> bool {
+        matches!(self.opcode, Opcode::Vector(alu) if alu.function.signature().gives_flag)
+    }
+
+    pub fn is_atomic(&self) -> bool {
+        matches!(
+            self.opcode,
+            Opcode::Memory(MemoryOp {
+                action: Action::Atomic(_),
+                ..
+            })
+        )
+    }
+
+    pub fn is_query(&self) -> bool {
+        matches!(self.opcode, Opcode::Control(Control::Query { .. }))
+    }
+
+    /// How many of a vector instruction's three fields for sources it uses.
+    pub fn encoded_sources(&self) -> usize {
+        match self.opcode {
+            Opcode::Vector(alu) => {
+                let implied = alu.has(Traits::ACCUMULATES | Traits::LANE_NUMBER | Traits::LITERAL);
+                let signature = alu.function.signature();
+                match signature.takes_flag && !alu.has(Traits::READS_VCC) {
+                    true => 3,
+                    false => signature.arity() - usize::from(implied),
+                }
+            }
+            Opcode::Move(kind) => kind
+                .dwords()
+                .1
+                .iter()
+                .filter(|&&dwords| dwords != 0)
+                .count(),
+            _ => 3,
+        }
     }
 
     pub const fn with(mut self, traits: Traits) -> Self {

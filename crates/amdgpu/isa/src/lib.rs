@@ -28,6 +28,7 @@ pub mod meaning;
 mod memory;
 pub mod micro;
 mod mode;
+mod rdna;
 pub mod register;
 mod shadow;
 mod stop;

@@ -91,7 +91,11 @@ impl Target {
 
     /// The mnemonic of every instruction that is decoded.
     pub fn mnemonics(self) -> impl Iterator<Item = &'static str> {
-        crate::gfx9::mnemonics(self)
+        let names: Vec<_> = match self.generation() {
+            9 => crate::gfx9::mnemonics(self).collect(),
+            _ => crate::rdna::mnemonics(self).collect(),
+        };
+        names.into_iter()
     }
 }
 

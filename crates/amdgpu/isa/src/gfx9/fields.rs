@@ -1,36 +1,40 @@
 //! Cuts an instruction's words into their fields.
 
-use super::number::{AGPR, LITERAL, Number, VCC, VGPR};
+use super::number::{AGPR, LITERAL, Number, SDWA, VCC, VGPR};
 use super::table::{Encoding, Entry, LOAD_SCALES, SCALED};
 use crate::Target;
 use crate::inst::{MatrixBroadcast, Move, Opcode, Traits};
+use crate::rdna::{self, MoreFields};
 
 /// An instruction as gfx9 encodes it.
 pub(crate) struct Encoded {
-    pub(super) target: Target,
-    pub(super) entry: &'static Entry,
+    pub(crate) target: Target,
+    pub(crate) entry: Entry,
     /// The encoding that numbers its opcode. One of VOP1, VOP2 or VOPC may have the form of VOP3.
-    pub(super) encoding: Encoding,
-    pub(super) fields: Fields,
-    pub(super) literal: u32,
-    words: u32,
+    pub(crate) encoding: Encoding,
+    pub(crate) fields: Fields,
+    pub(crate) literal: u32,
+    /// Its length in dwords.
+    pub(crate) words: usize,
+    /// The second half of a dual instruction.
+    pub(crate) dual: Option<Box<Encoded>>,
 }
 
-pub(super) enum Fields {
+pub(crate) enum Fields {
     Scalar(ScalarFields),
     Vector(VectorFields),
     Memory(MemoryFields),
 }
 
-pub(super) struct ScalarFields {
+pub(crate) struct ScalarFields {
     pub dst: Number,
-    pub src: [Number; 2],
+    pub src: [Number; 3],
     pub immediate: u16,
 }
 
 /// A vector ALU instruction in any of its encodings. Modifiers have one bit for each source.
 #[derive(Clone, Default)]
-pub(super) struct VectorFields {
+pub(crate) struct VectorFields {
     pub form: Form,
     pub dst: Number,
     pub src: [Number; 3],
@@ -43,6 +47,7 @@ pub(super) struct VectorFields {
     pub op_sel: u8,
     pub clamp: bool,
     pub omod: u8,
+    pub dpp: Option<DppFields>,
     /// The sources of a matrix product's scales, each with the number of its byte.
     pub scales: Option<[(Number, u8); 2]>,
 }
@@ -64,7 +69,7 @@ impl VectorFields {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) enum Form {
+pub(crate) enum Form {
     #[default]
     Short,
     Long,
@@ -74,12 +79,11 @@ pub(super) enum Form {
     },
     Matrix(MatrixBroadcast),
     Sdwa(Sdwa),
-    Dpp(DppFields),
 }
 
 /// Selectors are 0 to 3 for a byte, 4 and 5 for a word, and 6 for the dword.
 #[derive(Clone, Copy)]
-pub(super) struct Sdwa {
+pub(crate) struct Sdwa {
     pub src_select: [u8; 2],
     pub sign_extend: u8,
     pub dst_select: u8,
@@ -88,17 +92,42 @@ pub(super) struct Sdwa {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct DppFields {
+pub(crate) struct DppFields {
     pub control: u16,
     pub row_mask: u8,
     pub bank_mask: u8,
     /// A lane with no source reads zero instead of being disabled.
     pub bound_control: bool,
+    pub fetches_inactive: bool,
+    /// DPP8's choices, which take the place of the control.
+    pub octet: Option<u32>,
+}
+
+impl DppFields {
+    pub const EVERY_LANE: Self = Self {
+        control: 0xe4,
+        row_mask: 15,
+        bank_mask: 15,
+        bound_control: true,
+        fetches_inactive: false,
+        octet: None,
+    };
+
+    /// Those in the word that follows an instruction.
+    pub fn new(word: Bits) -> Self {
+        Self {
+            control: word.operand(8, 9),
+            bound_control: word.flag(19),
+            bank_mask: word.small(24, 4),
+            row_mask: word.small(28, 4),
+            ..Self::EVERY_LANE
+        }
+    }
 }
 
 /// A memory instruction of any encoding.
 #[derive(Default)]
-pub(super) struct MemoryFields {
+pub(crate) struct MemoryFields {
     pub dst: Number,
     pub data: [Number; 2],
     /// The first vector register of the address.
@@ -120,12 +149,17 @@ pub(super) struct MemoryFields {
     pub gds: bool,
     /// The first two words, for the fields of images and formats.
     pub raw: Bits,
+    pub more: MoreFields,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Bits(u64);
+pub(crate) struct Bits(u64);
 
 impl Bits {
+    pub fn new(low: u32, high: u32) -> Self {
+        Self(u64::from(high) << 32 | u64::from(low))
+    }
+
     pub fn field(self, first: u32, count: u32) -> u32 {
         (self.0 >> first) as u32 & ((1 << count) - 1)
     }
@@ -134,19 +168,19 @@ impl Bits {
         self.field(bit, 1) == 1
     }
 
-    fn small(self, first: u32, count: u32) -> u8 {
+    pub fn small(self, first: u32, count: u32) -> u8 {
         self.field(first, count) as u8
     }
 
-    fn signed(self, first: u32, count: u32) -> i32 {
+    pub fn signed(self, first: u32, count: u32) -> i32 {
         (self.field(first, count) << (32 - count)) as i32 >> (32 - count)
     }
 
-    fn operand(self, first: u32, count: u32) -> Number {
+    pub fn operand(self, first: u32, count: u32) -> Number {
         self.field(first, count) as Number
     }
 
-    fn vgpr(self, first: u32) -> Number {
+    pub fn vgpr(self, first: u32) -> Number {
         VGPR + self.operand(first, 8)
     }
 
@@ -160,8 +194,11 @@ impl Encoded {
     /// Reads the first instruction of `words`, or says why there is none.
     pub fn read(target: Target, words: &[u32]) -> Result<Self, String> {
         use Encoding::*;
+        if target.generation() > 9 {
+            return rdna::read(target, words);
+        }
         let word = |index: usize| words.get(index).copied().unwrap_or(0);
-        let pair = |first: usize| Bits(u64::from(word(first + 1)) << 32 | u64::from(word(first)));
+        let pair = |first: usize| Bits::new(word(first), word(first + 1));
         let scales = Some(pair(0)).filter(|_| has_scales(target, pair(0), pair(2)));
         let (skipped, scaled) = if scales.is_some() {
             (2, SCALED)
@@ -179,12 +216,13 @@ impl Encoded {
         let entry = encoding
             .entries(target)
             .find(|entry| entry.number == number);
-        let entry = entry.ok_or_else(|| {
-            let form = format!("{form:?}").to_uppercase();
-            format!("{form} opcode {opcode} does not exist on {}", target.name())
-        })?;
+        let entry = entry.ok_or_else(|| no_such_opcode(target, form, opcode))?;
         let (mut fields, is_long) = match form {
-            Sop2 | Sopk | Sop1 | Sopc | Sopp => scalar(form, entry, bits),
+            Sop2 | Sopk | Sop1 | Sopc | Sopp => {
+                let fields = scalar(form, entry, bits);
+                let is_long = fields.src.contains(&LITERAL);
+                (Fields::Scalar(fields), is_long)
+            }
             Vop2 | Vop1 | Vopc | Vop3 | Vop3p => vector(form, encoding == Vopc, entry, bits)
                 .map_err(|what| format!("{} with {what}", entry.name))?,
             _ => (Fields::Memory(memory(target, form, entry, bits)), true),
@@ -199,11 +237,12 @@ impl Encoded {
         }
         Ok(Self {
             target,
-            entry,
+            entry: *entry,
             encoding,
             fields,
             literal: word(1),
-            words: length as u32,
+            words: length,
+            dual: None,
         })
     }
 
@@ -213,17 +252,36 @@ impl Encoded {
 
     /// Its length in bytes.
     pub fn size(&self) -> u32 {
-        4 * self.words
+        4 * self.words as u32
+    }
+}
+
+pub(crate) fn no_such_opcode(target: Target, encoding: Encoding, number: u32) -> String {
+    let encoding = format!("{encoding:?}").to_uppercase();
+    format!(
+        "{encoding} opcode {number} does not exist on {}",
+        target.name()
+    )
+}
+
+/// `sources` with those that an instruction has no field for.
+pub(crate) fn with_implied(traits: Traits, dst: Number, [a, b, c]: [Number; 3]) -> [Number; 3] {
+    match () {
+        () if traits.contains(Traits::ACCUMULATES) => [a, b, dst],
+        () if traits.contains(Traits::LITERAL_FACTOR) => [a, LITERAL, b],
+        () if traits.contains(Traits::LITERAL_ADDEND) => [a, b, LITERAL],
+        () => [a, b, c],
     }
 }
 
 /// The limits of `s_waitcnt` for `vmcnt`, `expcnt` and `lgkmcnt`, each with the value that means none.
-pub(super) fn wait_limits(bits: u16) -> [(u8, u8); 3] {
-    let limits = [
-        (bits & 15 | bits >> 14 << 4, 63),
-        (bits >> 4 & 7, 7),
-        (bits >> 8 & 15, 15),
-    ];
+pub(crate) fn wait_limits(bits: u16, target: Target) -> [(u8, u8); 3] {
+    let split = [(bits & 15 | bits >> 14 << 4, 63), (bits >> 4 & 7, 7)];
+    let limits = match target.generation() {
+        9 => [split[0], split[1], (bits >> 8 & 15, 15)],
+        10 => [split[0], split[1], (bits >> 8 & 63, 63)],
+        _ => [(bits >> 10, 63), (bits & 7, 7), (bits >> 4 & 63, 63)],
+    };
     limits.map(|(limit, most)| (limit as u8, most))
 }
 
@@ -266,34 +324,30 @@ fn classify(bits: Bits) -> Option<(Encoding, u32)> {
     Some((encoding, bits.field(first, count)))
 }
 
-/// The fields, and whether a second word follows.
-fn scalar(encoding: Encoding, entry: &Entry, bits: Bits) -> (Fields, bool) {
+pub(crate) fn scalar(encoding: Encoding, entry: &Entry, bits: Bits) -> ScalarFields {
     let dst = bits.operand(16, 7);
-    let src = match encoding {
+    let [a, b] = match encoding {
         Encoding::Sop2 | Encoding::Sopc => [bits.operand(0, 8), bits.operand(8, 8)],
         // Those of SOP1 that take two values modify their destination.
         Encoding::Sop1 => [bits.operand(0, 8), dst],
         _ if entry.has_literal => [LITERAL, 0],
         _ => [dst, 0],
     };
-    let fields = ScalarFields {
+    ScalarFields {
         dst,
-        src,
+        src: [a, b, 0],
         immediate: bits.operand(0, 16),
-    };
-    (Fields::Scalar(fields), src.contains(&LITERAL))
+    }
 }
 
+/// The fields, and whether a second word follows.
 fn vector(
     encoding: Encoding,
     compares: bool,
     entry: &Entry,
     bits: Bits,
 ) -> Result<(Fields, bool), &'static str> {
-    let (traits, mask_out) = match entry.opcode {
-        Opcode::Vector(alu) => (alu.traits, alu.function.signature().gives_flag),
-        _ => (Traits::empty(), false),
-    };
+    let (traits, mask_out) = (entry.traits(), entry.gives_flag());
     let mut fields = match encoding {
         Encoding::Vop3 => long(bits, mask_out, compares),
         Encoding::Vop3p if let Opcode::Matrix(shape) = entry.opcode => {
@@ -302,17 +356,12 @@ fn vector(
         Encoding::Vop3p => packed(bits),
         _ => short(encoding, bits)?,
     };
-    let is_short = matches!(fields.form, Form::Short);
+    let is_short = matches!(fields.form, Form::Short) && fields.dpp.is_none();
     if !is_short && (fields.src.contains(&LITERAL) || traits.intersects(Traits::LITERAL)) {
         return Err("a literal in a two-word encoding");
     }
-    if traits.contains(Traits::ACCUMULATES) {
-        fields.src[2] = fields.dst;
-    } else if traits.contains(Traits::LITERAL_FACTOR) {
-        fields.src = [fields.src[0], LITERAL, fields.src[1]];
-    } else if traits.contains(Traits::LITERAL_ADDEND) {
-        fields.src[2] = LITERAL;
-    } else if traits.contains(Traits::READS_VCC) {
+    fields.src = with_implied(traits, fields.dst, fields.src);
+    if traits.contains(Traits::READS_VCC) {
         fields.mask_in = VCC;
     }
     if let Opcode::Move(kind) = entry.opcode {
@@ -330,17 +379,21 @@ fn vector(
     Ok((Fields::Vector(fields), long))
 }
 
-/// VOP1, VOP2 and VOPC, with their SDWA and DPP extensions.
-fn short(encoding: Encoding, bits: Bits) -> Result<VectorFields, &'static str> {
-    const SDWA: Number = 249;
-    const DPP: Number = 250;
-    let mut fields = VectorFields {
+/// VOP1, VOP2 and VOPC.
+pub(crate) fn plain(bits: Bits) -> VectorFields {
+    VectorFields {
         dst: bits.vgpr(17),
         src: [bits.operand(0, 9), bits.vgpr(9), 0],
         mask_out: VCC,
         mask_in: VCC,
         ..VectorFields::default()
-    };
+    }
+}
+
+/// The same with their SDWA and DPP extensions.
+pub(crate) fn short(encoding: Encoding, bits: Bits) -> Result<VectorFields, &'static str> {
+    const DPP: Number = 250;
+    let mut fields = plain(bits);
     let both = |first: u32, second: u32| bits.small(first, 1) | bits.small(second, 1) << 1;
     match fields.src[0] {
         SDWA => {
@@ -372,12 +425,7 @@ fn short(encoding: Encoding, bits: Bits) -> Result<VectorFields, &'static str> {
         DPP => {
             fields.src[0] = bits.vgpr(32);
             (fields.neg, fields.abs) = (both(52, 54), both(53, 55));
-            fields.form = Form::Dpp(DppFields {
-                control: bits.operand(40, 9),
-                bound_control: bits.flag(51),
-                bank_mask: bits.small(56, 4),
-                row_mask: bits.small(60, 4),
-            });
+            fields.dpp = Some(DppFields::new(Bits(bits.0 >> 32)));
         }
         _ => {}
     }
@@ -399,7 +447,7 @@ fn three_sources(form: Form, bits: Bits) -> VectorFields {
 }
 
 /// VOP3. An instruction with a carry has its register where the others have `abs` and `op_sel`.
-fn long(bits: Bits, has_mask_out: bool, compares: bool) -> VectorFields {
+pub(crate) fn long(bits: Bits, has_mask_out: bool, compares: bool) -> VectorFields {
     let mut fields = three_sources(Form::Long, bits);
     (fields.neg, fields.clamp, fields.omod) = (bits.small(61, 3), bits.flag(15), bits.small(59, 2));
     if has_mask_out && !compares {
@@ -411,7 +459,7 @@ fn long(bits: Bits, has_mask_out: bool, compares: bool) -> VectorFields {
     fields
 }
 
-fn packed(bits: Bits) -> VectorFields {
+pub(crate) fn packed(bits: Bits) -> VectorFields {
     let op_sel_hi = bits.small(59, 2) | bits.small(14, 1) << 2;
     VectorFields {
         neg: bits.small(61, 3),

@@ -4,13 +4,13 @@
 //! apart. From those fields `decode` makes an [`Inst`](crate::inst::Inst), and `text` prints them.
 
 mod decode;
-mod fields;
-mod number;
+pub(crate) mod fields;
+pub(crate) mod number;
 mod table;
-mod text;
+pub(crate) mod text;
 
 pub(crate) use self::fields::Encoded;
-use self::table::Encoding;
+pub(crate) use self::table::Encoding;
 use crate::Target;
 
 pub(crate) fn mnemonics(target: Target) -> impl Iterator<Item = &'static str> {

@@ -22,6 +22,17 @@ pub enum Counter {
 }
 
 impl Counter {
+    /// Every counter, those of vector memory first.
+    pub const ALL: [Self; 7] = [
+        Self::VectorMemory,
+        Self::VectorStore,
+        Self::Sample,
+        Self::LocalAndScalar,
+        Self::Local,
+        Self::Scalar,
+        Self::Export,
+    ];
+
     /// Those that count `inst` on a processor of this generation.
     pub(crate) fn of(inst: &Inst, generation: u8) -> &'static [Self] {
         use Counter::*;
@@ -54,11 +65,11 @@ impl Counter {
 
 /// A wait until counters have fallen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Wait([Option<u8>; 7]);
+pub struct Wait([Option<u8>; Counter::ALL.len()]);
 
 impl Wait {
     /// Waits for nothing.
-    pub const NONE: Self = Self([None; 7]);
+    pub const NONE: Self = Self([None; _]);
 
     /// How many instructions of `counter` may still be under way afterwards, if it waits for them.
     pub fn limit(self, counter: Counter) -> Option<u8> {

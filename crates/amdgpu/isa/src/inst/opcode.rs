@@ -170,6 +170,12 @@ pub enum Control {
         /// Whether the wave then halts.
         halt: bool,
     },
+    /// Sends a message, and writes the answer to so many registers. Decoding makes it the reading
+    /// of a clock or a register.
+    Query {
+        /// The dwords of the answer.
+        dwords: u16,
+    },
     /// Enters the trap handler, with the immediate as the cause.
     Trap,
     /// Writes the address of the next instruction.

@@ -72,7 +72,7 @@ impl InlineFloat {
         let (half, single, double) = *self.0;
         match ty {
             Type::F16 | Type::HalfBits | Type::HalfPair => half.into(),
-            Type::BfloatPair => (single >> 16).into(),
+            Type::BfloatBits | Type::BfloatPair => (single >> 16).into(),
             _ if ty.dwords() == 2 => double,
             _ => single.into(),
         }

@@ -25,6 +25,7 @@ impl Lowering<'_> {
             Control::Wait(wait) => self.push(MicroOp::Wait(wait)),
             Control::Branch(condition) => self.exit(branch(condition, to)),
             Control::Barrier => self.exit(Exit::Barrier),
+            Control::Query { .. } => return Err(Refusal::Illegal("an unknown message")),
             Control::Signal => self.exit(Exit::Signal),
             Control::End => self.exit(Exit::End),
             Control::Sleep => self.exit(Exit::Sleep(immediate as u32)),

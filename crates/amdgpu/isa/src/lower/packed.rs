@@ -26,9 +26,9 @@ impl Lowering<'_> {
     pub(super) fn both_halves(&mut self, inst: &Inst, alu: Alu) -> Result<(), Refusal> {
         let (modifiers, types) = (&inst.modifiers, alu.sources());
         let (dst, is_pair) = (vector_registers(inst.dst)?, inst.dst.dwords == 2);
-        let (mut low, mut high) = ([ZERO; 3], [ZERO; 3]);
+        let (mut low, mut high, mut to_low) = ([ZERO; 3], [ZERO; 3], Output::active(dst));
         for i in (0..3).filter(|&i| inst.src[i].is_some()) {
-            let value = self.value(inst.src[i], types[i])?;
+            let value = self.source(inst, i, types[i], &mut to_low.lanes)?;
             low[i] = self.modified(value, types[i], modifiers.sources[i]);
             high[i] = self.modified(value, types[i], modifiers.high.unwrap_or_default()[i]);
         }
@@ -43,7 +43,7 @@ impl Lowering<'_> {
         let reads = |sources: [Value; 3], register: Vreg| {
             sources.iter().any(|it| it[0] == Source::Vector(register))
         };
-        let (to_low, to_high) = (Output::active(dst), Output::active(dst.plus(1)));
+        let to_high = Output::active(dst.plus(1));
         if is_pair && !reads(high, dst) {
             half(self, low, to_low, &[])?;
             return half(self, high, to_high, &[]);
@@ -66,10 +66,11 @@ impl Lowering<'_> {
     /// A function of singles, some of whose sources are halves, and whose result may become one.
     pub(super) fn mixed(&mut self, inst: &Inst, alu: Alu) -> Result<(), Refusal> {
         let (mode, modifiers, dst) = (self.mode, &inst.modifiers, vector_registers(inst.dst)?);
-        let mut sources = [ZERO; 3];
-        for ((value, tuple), modifiers) in sources.iter_mut().zip(inst.src).zip(modifiers.sources) {
+        let (mut sources, mut output) = ([ZERO; 3], Output::active(dst));
+        for (i, (value, modifiers)) in sources.iter_mut().zip(modifiers.sources).enumerate() {
             let (part, is_half) = (modifiers.part, modifiers.part != Part::WHOLE);
-            *value = self.value(tuple, if is_half { Type::F16 } else { Type::F32 })?;
+            let ty = if is_half { Type::F16 } else { Type::F32 };
+            *value = self.source(inst, i, ty, &mut output.lanes)?;
             if is_half {
                 *value = self.modified(
                     *value,
@@ -97,7 +98,7 @@ impl Lowering<'_> {
             last.extend((mode.flushes_output(Type::F16)).then(|| Stage::plain(flush(Type::F16))));
             last.push(place);
         }
-        let op = Lanes::new(alu.function, &sources, Output::active(dst));
+        let op = Lanes::new(alu.function, &sources, output);
         self.in_mode(op, alu, modifiers, &last)
     }
 }

@@ -78,10 +78,7 @@ impl Lowering<'_> {
         }
         let mut sources = [ZERO, ZERO, single(Source::LaneNumber)];
         for i in (0..3).filter(|&i| inst.src[i].is_some()) {
-            let mut value = self.value(inst.src[i], types[i])?;
-            if let (0, Some(dpp)) = (i, modifiers.dpp) {
-                (value, output.lanes) = self.across_lanes(dpp, value, types[i].dwords());
-            }
+            let value = self.source(inst, i, types[i], &mut output.lanes)?;
             sources[i] = match modifiers.high {
                 Some(high) if i < 2 => self.rearranged(value, [modifiers.sources[i], high[i]]),
                 _ => self.modified(value, types[i], modifiers.sources[i]),
@@ -111,6 +108,21 @@ impl Lowering<'_> {
             ScalarSource::Register(first) => first,
             constant => self.computed(Op::Move.of(self.mask_type()), &[constant]),
         })
+    }
+
+    /// The `i`th source. If it moves across lanes, `lanes` becomes the mask of those to be written.
+    pub(super) fn source(
+        &mut self,
+        inst: &Inst,
+        i: usize,
+        ty: Type,
+        lanes: &mut Sreg,
+    ) -> Result<Value, Refusal> {
+        let mut value = self.value(inst.src[i], ty)?;
+        if let (0, Some(dpp)) = (i, inst.modifiers.dpp) {
+            (value, *lanes) = self.across_lanes(dpp, value, ty.dwords());
+        }
+        Ok(value)
     }
 
     /// `value` after its move across lanes, and the mask of the lanes that are to be written.

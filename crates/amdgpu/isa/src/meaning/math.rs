@@ -129,35 +129,27 @@ macro_rules! common {
             #[inline(always)]
             pub fn div_scale(value: $t, denominator: $t, numerator: $t) -> ($t, bool) {
                 let (up, down) = (value * power($guard), value * power(-$guard));
-                let tiny_reciprocal = denominator.abs() > power(BIAS - 1);
-                let tiny_quotient = numerator.abs() * power(BIAS - 1) < denominator.abs();
-                if (numerator == 0.0) | (denominator == 0.0) {
-                    ($t::NAN, false)
-                } else if exponent(numerator) - exponent(denominator) >= $huge_ratio {
-                    (if value == denominator { up } else { value }, true)
-                } else if exponent(denominator) == 0 {
-                    (up, false)
-                } else if tiny_reciprocal {
-                    (
-                        if !tiny_quotient | (value == denominator) {
-                            down
-                        } else {
-                            value
-                        },
-                        tiny_quotient,
-                    )
-                } else if tiny_quotient {
-                    (if value == numerator { up } else { value }, true)
+                let (above, below) = (exponent(numerator), exponent(denominator));
+                let (is_huge, is_tiny) =
+                    (above - below >= $huge_ratio, below - above >= $huge_ratio);
+                let is_denominator = value.to_bits() == denominator.to_bits();
+                let scaled = if is_huge {
+                    if is_denominator { up } else { value }
+                } else if below >= 2 * BIAS - 1 {
+                    if is_tiny & !is_denominator {
+                        value
+                    } else {
+                        down
+                    }
+                } else if is_tiny {
+                    if is_denominator { value } else { up }
+                } else if (below == 0) | (above <= $tiny) {
+                    up
                 } else {
-                    (
-                        if exponent(numerator) <= $tiny {
-                            up
-                        } else {
-                            value
-                        },
-                        false,
-                    )
-                }
+                    value
+                };
+                let has_zero = (numerator == 0.0) | (denominator == 0.0);
+                (if has_zero { $t::NAN } else { scaled }, is_huge | is_tiny)
             }
 
             /// The division's last fused step. If `scale`, it undoes `div_scale`, in the direction
@@ -210,7 +202,7 @@ macro_rules! common {
     };
 }
 
-common!(single, f32, u32, 64, 96, 23);
+common!(single, f32, u32, 64, 96, 24);
 common!(double, f64, u64, 128, 768, 53);
 
 #[inline(always)]

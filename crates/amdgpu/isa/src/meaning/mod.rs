@@ -10,6 +10,7 @@ mod domain;
 pub(crate) mod atomic;
 mod bits;
 pub(crate) mod directed;
+mod dot;
 mod float;
 pub(crate) mod half;
 pub(crate) mod math;

@@ -15,11 +15,11 @@ use super::bits::{
     sub_with,
 };
 use super::domain::{Domain, Var};
+use super::dot;
 use super::float::Float;
 use super::half::{self, narrow_toward_zero};
 use super::math::{self, single, snorm, to_integer, to_signed, unorm};
 use super::small::{Format, narrow_to_bfloat};
-use super::sums;
 use super::types::names::*;
 use super::types::{Input, Inputs, Output};
 use super::{Function, Meaning, Signature, Type, Visitor};
@@ -211,7 +211,7 @@ operations! {
     Ordered[F16, F32, F64](a: T, b: T) -> Bool = a.equal(a) & b.equal(b);
     Never[U16, I16, U32, I32, U64, I64, F16, F32, F64](_a: T, _b: T) -> Bool = D::constant(false);
     TestBit[U32, U64](a: T, n: U32) -> Bool = (a >> n).cast();
-    HalfClass[HalfBits](a: T, classes: U32) -> Bool = helper!(a, classes => math::is_class(a << 16, 0, 26, classes));
+    HalfClass[HalfBits](a: T, classes: U16) -> Bool = helper!(a, classes => math::is_class(a << 16, 0, 26, classes.into()));
     SingleClass[U32](a: T, classes: U32) -> Bool = helper!(a, classes => math::is_class(a, 0, 23, classes));
     DoubleClass[DoubleBits](a: T, classes: U32) -> Bool = helper!(a, classes => math::is_class((a >> 32) as u32, a as u32, 20, classes));
     Min[U16, I16, U32, I32](a: T, b: T) -> T = a.min(b);
@@ -252,10 +252,12 @@ operations! {
     LegacyMad[F32](a: T, b: T, c: T) -> T =
         helper!(a, b, c => math::single_mad(math::legacy_mul(single::flush(a), single::flush(b)), 1.0, c));
     HalfDot[HalfPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => math::half_dot(a, b, c));
+    HalfDotToHalf[HalfPair](a: T, b: T, c: F16) -> F16 = helper!(a, b, c => dot::to_odd(dot::sum(Type::HalfPair, a, b, c)));
+    BfloatDotToBfloat[BfloatPair](a: T, b: T, c: BfloatBits) -> BfloatBits = helper!(a, b, c => dot::to_bfloat(a, b, c));
     LegacyFma[F32](a: T, b: T, c: T) -> T = helper!(a, b, c => if (a == 0.0) | (b == 0.0) { c } else { a.mul_add(b, c) });
     LightingMul[F32](a: T, b: T, c: T) -> T =
         helper!(a, b, c => if (b > f32::MIN) & (c > 0.0) { math::legacy_mul(a, b) } else { f32::MIN });
-    GradualDot[HalfPair, BfloatPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => sums::rounded_once(<T as Input>::TYPE, a, b, c));
+    GradualDot[HalfPair, BfloatPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::sum(<T as Input>::TYPE, a, b, c) as f32);
     Truncate[F16, F32, F64](a: T) -> T = helper!(a => a.trunc());
     Ceiling[F16, F32, F64](a: T) -> T = helper!(a => a.ceil());
     Floor[F16, F32, F64](a: T) -> T = helper!(a => a.floor());

@@ -7,8 +7,8 @@
 //! The rules for CDNA are those that Microsoft's MMA-Sim found on the hardware, and the rules for
 //! RDNA those of AMD's rocjitsu.
 
+use super::half;
 use super::math::single;
-use super::{Type, half, small};
 use crate::inst::Element;
 
 /// An element of A or B.
@@ -393,14 +393,4 @@ impl<const N: usize> Rule<N> for Floored {
     fn nan(self, factors: &Factors<f64, N>, sum: u32) -> u32 {
         self.0.nan(factors, sum)
     }
-}
-
-/// The dot product of two pairs of halves or of bfloats, and `c`, as doubles.
-#[inline(always)]
-pub(super) fn rounded_once(pairs: Type, a: u32, b: u32, c: f32) -> f32 {
-    let widen = |bits: u32| match pairs {
-        Type::HalfPair => f64::from(half::widen(bits)),
-        _ => f64::from(small::widen_bfloat(bits)),
-    };
-    (widen(a) * widen(b) + widen(a >> 16) * widen(b >> 16) + f64::from(c)) as f32
 }

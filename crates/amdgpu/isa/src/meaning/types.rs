@@ -21,7 +21,9 @@ pub enum Type {
     HalfBits,
     /// Two halves in a dword.
     HalfPair,
-    /// Two bfloats in a dword.
+    /// A bfloat16, which is the top half of a single, as its bits.
+    BfloatBits,
+    /// Two of those in a dword.
     BfloatPair,
     /// An unsigned integer of 32 bits.
     U32,
@@ -51,7 +53,10 @@ impl Type {
 
     /// Whether a value takes half of a register.
     pub const fn is_16_bit(self) -> bool {
-        matches!(self, Self::U16 | Self::I16 | Self::F16 | Self::HalfBits)
+        matches!(
+            self,
+            Self::U16 | Self::I16 | Self::F16 | Self::HalfBits | Self::BfloatBits
+        )
     }
 
     /// Whether the float mode applies.
@@ -190,6 +195,7 @@ pub(super) mod names {
         F64: f64, by I32, |bits| bits.cast(), |value| value;
         HalfBits: u32, by U16, |bits| bits.cast::<u32>() & 0xffff, |value| value;
         HalfPair: u32, by U32, |bits| bits.cast(), |value| value;
+        BfloatBits: u32, by U16, |bits| bits.cast::<u32>() & 0xffff, |value| value & 0xffff;
         BfloatPair: u32, by U32, |bits| bits.cast(), |value| value;
         DoubleBits: u64, by U32, |bits| bits, |value| value;
     }

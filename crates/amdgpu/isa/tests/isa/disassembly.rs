@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ironwave_amdgpu_isa::{Code, Vectors};
+use ironwave_amdgpu_isa::{Code, InstructionError, Vectors};
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::encodings::candidates;
@@ -39,7 +39,7 @@ fn objdump(gpu: Gpu, objects: &[impl AsRef<OsStr>]) -> Vec<Listed> {
             .collect();
         Some(Listed {
             address: u64::from_str_radix(address, 16).ok()?,
-            text: text.trim().to_owned(),
+            text: text.trim().replace("  ", " "),
             words,
         })
     };
@@ -98,10 +98,19 @@ fn compare(gpu: Gpu, what: &str, listing: &[Listed], at_least: usize) -> BTreeSe
     let mut differences = BTreeMap::new();
     for listed in listing {
         let bytes = bytes_of(&listed.words);
-        let ours = Code::new(gpu.target, &bytes, 0, Vectors::Portable)
-            .disassemble(0)
+        let code = Code::new(gpu.target, &bytes, 0, Vectors::Portable);
+        let ours = code
+            .disassemble_for(0, gpu.wave_size)
             .map(|ours| (ours.text, ours.size as usize));
-        if ours != Ok((listed.text.clone(), bytes.len())) {
+        // On RDNA, an opcode that is never simulated is printed without operands.
+        let is_refused = matches!(
+            code.decode(0, gpu.wave_size),
+            Err(InstructionError::Unsupported { .. })
+        );
+        let is_bare = is_refused
+            && gpu.target.generation() > 9
+            && ours == Ok((mnemonic(&listed.text).into(), bytes.len()));
+        if !is_bare && ours != Ok((listed.text.clone(), bytes.len())) {
             differences.insert(
                 mnemonic(&listed.text),
                 format!(
@@ -129,7 +138,8 @@ fn compare(gpu: Gpu, what: &str, listing: &[Listed], at_least: usize) -> BTreeSe
     );
     let names: BTreeSet<String> = listing
         .iter()
-        .map(|listed| mnemonic(&listed.text).to_owned())
+        .flat_map(|listed| listed.text.split(" :: "))
+        .map(|text| mnemonic(text).to_owned())
         .collect();
     println!(
         "{what}: {} instructions of {} mnemonics agree",

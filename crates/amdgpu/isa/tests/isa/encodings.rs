@@ -102,10 +102,10 @@ fn fill(rng: &mut Random, field: Field) -> u32 {
     }
 }
 
-fn layouts(target: Target) -> &'static [Layout] {
+fn layouts(target: Target) -> Vec<Layout> {
     match target.generation() {
-        9 => gfx9::ALL,
-        _ => panic!("{} has no layouts", target.name()),
+        9 => gfx9::ALL.into(),
+        later => crate::rdna_encodings::layouts(later),
     }
 }
 
@@ -113,11 +113,17 @@ fn layouts(target: Target) -> &'static [Layout] {
 /// instruction.
 pub fn candidates(target: Target, seed: u64, variants: u32) -> Vec<Vec<u32>> {
     let (mut rng, mut all) = (Random::new(seed), Vec::new());
-    for &(fixed, opcode_bit, opcodes, fields, more) in layouts(target) {
+    for (fixed, opcode_bit, opcodes, fields, more) in layouts(target) {
         let ends = fields.iter().chain(more).map(|field| field.0 + field.1);
         let words = ends.fold(64, u32::max).div_ceil(32);
         // LLVM 22 crashes on a literal that would make an instruction longer than its target's longest.
         let refuses_literal = target.generation() == 9 && fixed >> 30 == 3;
+        // RDNA has twice the layouts, and the ones with most opcodes are the most regular.
+        let variants = if target.generation() > 9 && opcodes > 256 {
+            variants / 4
+        } else {
+            variants
+        };
         for (opcode, variant) in
             (0..opcodes).flat_map(|opcode| (0..variants).map(move |variant| (opcode, variant)))
         {

@@ -19,8 +19,10 @@ kernel void lanes(global int *p, global float16 *m, global half4 *h, local int *
     int x = p[ID];
     x += __builtin_amdgcn_update_dpp(0, x, 0x111, 15, 15, true);
     x ^= __builtin_amdgcn_ds_bpermute(x, x) + __builtin_amdgcn_ds_swizzle(x, 0x41f);
+#ifdef __GFX9__
     x = __builtin_amdgcn_sdot4(x, __builtin_amdgcn_readlane(x, 3), x, true);
-    p[ID] = __sync_fetch_and_max(l, x) + __sync_val_compare_and_swap(p, x, 1);
     m[ID] = __builtin_amdgcn_mfma_f32_32x32x8f16(h[ID], h[ID + 64], m[ID], 0, 0, 0);
+#endif
+    p[ID] = __sync_fetch_and_max(l, x) + __sync_val_compare_and_swap(p, x, 1);
     p[1] = m[0][p[0] & 15];
 }

@@ -13,13 +13,14 @@ mod matrices;
 mod memory;
 mod nans;
 mod random;
+mod rdna_encodings;
 mod support;
 
 use libtest_mimic::{Arguments, Trial};
-use support::{GFX90A, GFX942, GFX950, Gpu};
+use support::{GFX90A, GFX942, GFX950, GFX1030, GFX1100, GFX1151, GFX1201, Gpu};
 
 /// Those that the tests of every opcode run on.
-const GPUS: &[Gpu] = &[GFX90A, GFX942, GFX950];
+const GPUS: &[Gpu] = &[GFX90A, GFX942, GFX950, GFX1030, GFX1100, GFX1151, GFX1201];
 
 /// Trials for the functions of a module, which need the given tools or files. After `on gpus`,
 /// each is run with each of those.

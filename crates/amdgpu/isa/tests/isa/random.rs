@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use ironwave_amdgpu_isa::*;
 
-use crate::disassembly::mnemonic;
 use crate::encodings::candidates;
 use crate::support::*;
 
@@ -74,14 +73,19 @@ pub fn executable(gpu: Gpu) -> BTreeSet<String> {
     for words in candidates(gpu.target, 2, 64) {
         let words = with_index(gpu, words);
         let code = Code::new(gpu.target, &bytes_of(&words), 0, Vectors::Detect);
-        let Ok(instruction) = code.disassemble(0) else {
+        let Ok(inst) = code.decode(0, gpu.wave_size) else {
             continue;
         };
-        let name = mnemonic(&instruction.text);
-        if !names.contains(name) {
+        let halves = Vec::from_iter(
+            [Some(&inst), inst.dual.as_deref()]
+                .into_iter()
+                .flatten()
+                .map(|it| it.mnemonic),
+        );
+        if halves.iter().any(|&name| !names.contains(name)) {
             let run = gpu.wave().run(&code, &mut machine, 1);
             if run.executed == 1 || matches!(run.stop, Stop::Fault { .. }) {
-                names.insert(name.to_owned());
+                names.extend(halves.into_iter().map(str::to_owned));
             }
         }
     }
@@ -101,12 +105,23 @@ pub fn common_instructions_execute(gpu: Gpu) {
 pub fn only_the_documented_instructions_are_refused(gpu: Gpu) {
     const REFUSED: &str = "_mip _pck image_get image_atomic tbuffer_ format_d16_hi ds_gws_init ds_gws_sema ds_condxchg32 buffer_store_lds s_scratch_ _fork s_cbranch_join \
                            s_rfe_ s_setkill s_sethalt v_screen_partition v_mfma_ld_scale";
+    const ON_RDNA: &str = "s_subvector s_movrelsd_2 v_swaprel s_code_end v_illegal v_interp _param_load _direct_load ds_ordered _gs_reg \
+                           bvh_ _block ordered_add s_barrier_signal_ _barrier_state s_barrier_init s_barrier_join s_barrier_leave \
+                           s_alloc_vgpr d16_hi_format";
+    const IMAGES: &str =
+        "image_load image_store image_sample image_sample_l image_sample_lz image_sample_d";
     let executable = executable(gpu);
-    for name in gpu.target.mnemonics() {
-        let refused =
-            REFUSED.split(' ').any(|part| name.contains(part)) && name != "ds_gws_barrier";
-        assert_eq!(executable.contains(name), !refused, "{name}");
-    }
+    let has = |list: &str, name: &str| list.split(' ').any(|part| name.contains(part));
+    let is_refused = |name: &str| match name {
+        "exp" | "export" => true,
+        _ if name.starts_with("image_") => !IMAGES.split(' ').any(|it| it == name),
+        _ => has(REFUSED, name) || has(ON_RDNA, name),
+    };
+    let wrong = gpu
+        .target
+        .mnemonics()
+        .filter(|name| executable.contains(*name) == is_refused(name));
+    assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
     println!(
         "{} of {} mnemonics execute",
         executable.len(),

@@ -18,6 +18,10 @@ pub struct Gpu {
 pub const GFX90A: Gpu = Gpu::wave64(Target::Gfx90a);
 pub const GFX942: Gpu = Gpu::wave64(Target::Gfx942);
 pub const GFX950: Gpu = Gpu::wave64(Target::Gfx950);
+pub const GFX1030: Gpu = Gpu::wave32(Target::Gfx1030);
+pub const GFX1100: Gpu = Gpu::wave32(Target::Gfx1100);
+pub const GFX1151: Gpu = Gpu::wave32(Target::Gfx1151);
+pub const GFX1201: Gpu = Gpu::wave32(Target::Gfx1201);
 pub const TARGET: Target = GFX90A.target;
 pub const WAVE: WaveSize = GFX90A.wave_size;
 pub const CODE: u64 = 0x7000_0000_1000;
@@ -56,13 +60,23 @@ impl Gpu {
         Self { target, wave_size }
     }
 
+    pub const fn wave32(target: Target) -> Self {
+        let wave_size = WaveSize::Wave32;
+        Self { target, wave_size }
+    }
+
     pub fn lanes(self) -> usize {
         self.wave_size.lanes() as usize
     }
 
-    /// The wave size as a feature of LLVM's.
+    /// The wave size as a feature of LLVM's, and its syntax for halves of registers.
     pub fn feature(self) -> String {
-        format!("+wavefrontsize{}", self.lanes())
+        let halves = if self.target.generation() > 10 {
+            ",+real-true16"
+        } else {
+            ""
+        };
+        format!("+wavefrontsize{}{halves}", self.lanes())
     }
 
     pub fn llvm_mc(self, arguments: &[&str], source: &str) -> Output {

@@ -59,20 +59,17 @@ pub(super) fn conversion(
     (modifiers.clamp, modifiers.scale) = (fields.clamp, SCALES[usize::from(fields.omod)]);
     let to = fields.op_sel >> if conversion.result_bits() == 8 { 2 } else { 3 };
     conversion.select(modifiers, fields.op_sel, to);
-    match fields.form {
-        Form::Dpp(dpp) => modifiers.dpp = Some(data_parallel(dpp)?),
-        Form::Sdwa(sdwa) => {
-            let part = selected(sdwa.src_select[0]);
-            if u16::from(part.width) < conversion.input_bits()
-                || sdwa.dst_select != 6 && conversion.from.bits() > 8
-            {
-                return Err(Refusal::Unsupported(
-                    "SDWA may choose only which elements it reads",
-                ));
-            }
-            (modifiers.sources[0].part, modifiers.rest) = (part, Rest::Zero);
+    modifiers.dpp = fields.dpp.map(data_parallel).transpose()?;
+    if let Form::Sdwa(sdwa) = fields.form {
+        let part = selected(sdwa.src_select[0]);
+        if u16::from(part.width) < conversion.input_bits()
+            || sdwa.dst_select != 6 && conversion.from.bits() > 8
+        {
+            return Err(Refusal::Unsupported(
+                "SDWA may choose only which elements it reads",
+            ));
         }
-        _ => {}
+        (modifiers.sources[0].part, modifiers.rest) = (part, Rest::Zero);
     }
     Ok(())
 }

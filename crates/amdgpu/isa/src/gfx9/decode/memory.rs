@@ -10,7 +10,7 @@ use crate::inst::{
 use crate::{AtomicOp, Refusal, Target};
 
 impl Encoded {
-    pub(super) fn memory(
+    pub(crate) fn memory(
         &self,
         inst: &mut Inst,
         fields: &MemoryFields,
@@ -67,7 +67,8 @@ impl Encoded {
 
     /// Whether its `sc0` and `sc1` bits name a scope.
     fn has_scopes(&self) -> bool {
-        self.target != Target::Gfx90a && !matches!(self.encoding, Encoding::Smem | Encoding::Ds)
+        matches!(self.target, Target::Gfx942 | Target::Gfx950)
+            && !matches!(self.encoding, Encoding::Smem | Encoding::Ds)
     }
 
     fn scope(&self, action: Action, fields: &MemoryFields) -> Option<Scope> {
@@ -179,6 +180,12 @@ impl Encoded {
                 ..ImageFormat::default()
             },
         };
+        self.texels(inst, verb, fields);
+        Ok(())
+    }
+
+    /// The data and the sampler of an access whose format is known.
+    pub(crate) fn texels(&self, inst: &mut Inst, verb: ImageVerb, fields: &MemoryFields) {
         let data = self.tuple(fields.dst, inst.address.image.registers());
         match verb {
             ImageVerb::Store => inst.src[0] = data,
@@ -187,7 +194,6 @@ impl Encoded {
         if verb == ImageVerb::Sample {
             inst.address.sampler = self.tuple(fields.scalar_offset.unwrap_or(0), 4);
         }
-        Ok(())
     }
 }
 

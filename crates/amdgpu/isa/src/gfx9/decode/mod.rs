@@ -16,14 +16,23 @@ impl Encoded {
         let mut inst = Inst::new(self.entry.opcode, self.entry.name, self.size());
         match (inst.opcode, &self.fields) {
             (Opcode::Unsupported(reason), _) => return Err(Refusal::Unsupported(reason)),
-            (_, Fields::Scalar(fields)) => self.scalar(&mut inst, fields),
+            (_, Fields::Scalar(fields)) => self.scalar(&mut inst, fields)?,
             (_, Fields::Vector(fields)) => self.vector(&mut inst, fields, wave_size)?,
+            (_, Fields::Memory(fields)) if self.target.generation() > 9 => {
+                self.rdna_memory(&mut inst, fields, wave_size)?
+            }
             (_, Fields::Memory(fields)) => self.memory(&mut inst, fields, sram_ecc)?,
+        }
+        if let Some(second) = &self.dual {
+            if wave_size != WaveSize::Wave32 {
+                return Err(Refusal::Illegal("a wave of 64"));
+            }
+            inst.dual = Some(Box::new(second.decode(wave_size, sram_ecc)?));
         }
         Ok(inst)
     }
 
-    fn tuple(&self, first: Number, dwords: u16) -> Tuple {
+    pub(crate) fn tuple(&self, first: Number, dwords: u16) -> Tuple {
         Tuple::new(operand(first, self.literal), dwords)
     }
 }

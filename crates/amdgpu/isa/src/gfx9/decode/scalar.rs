@@ -3,6 +3,7 @@
 use super::super::fields::{Encoded, ScalarFields, wait_limits};
 use super::super::number::EXEC;
 use super::super::table::Encoding;
+use crate::Refusal;
 use crate::Target;
 use crate::inst::{
     Alu, Control, Counter, HardwareRegister, Inst, Opcode, Operand, Part, Traits, Tuple, Wait,
@@ -10,12 +11,18 @@ use crate::inst::{
 use crate::meaning::Type;
 
 impl Encoded {
-    pub(super) fn scalar(&self, inst: &mut Inst, fields: &ScalarFields) {
+    pub(super) fn scalar(&self, inst: &mut Inst, fields: &ScalarFields) -> Result<(), Refusal> {
         match inst.opcode {
             Opcode::Scalar(alu) => self.scalar_alu(inst, alu, fields),
-            Opcode::Control(control) => self.control(inst, control, fields),
+            Opcode::Control(control) => {
+                self.control(inst, control, fields);
+                if self.target.generation() > 9 {
+                    self.rdna_control(inst, control, fields)?;
+                }
+            }
             _ => {}
         }
+        Ok(())
     }
 
     fn scalar_alu(&self, inst: &mut Inst, alu: Alu, fields: &ScalarFields) {
@@ -35,6 +42,10 @@ impl Encoded {
             }
             _ => [source(0, 0), source(1, 1)],
         };
+        inst.src[2] = source(2, 2);
+        if alu.has(Traits::FROM_HIGH) {
+            inst.modifiers.sources[0].part = Part::nth(1, 16);
+        }
     }
 
     fn control(&self, inst: &mut Inst, control: Control, fields: &ScalarFields) {
@@ -44,6 +55,7 @@ impl Encoded {
             Control::SetPc => (0, [2, 0]),
             Control::SwapPc => (2, [2, 0]),
             Control::GetRegister(..) => (1, [0, 0]),
+            Control::SetRegister(..) if self.encoding == Encoding::Sopp => (0, [0, 0]),
             Control::SetRegister(..) | Control::IndexingOn | Control::IndexingIndex => (0, [1, 0]),
             Control::SkipVector => (0, [1, 1]),
             Control::MoveRelative { dwords, .. } => (dwords, [dwords, 0]),
@@ -63,7 +75,7 @@ impl Encoded {
         };
         let (register, part) = hardware_field(self.target, bits);
         inst.opcode = Opcode::Control(match control {
-            Control::Wait(_) => Control::Wait(wait(bits)),
+            Control::Wait(_) => Control::Wait(wait(bits, self.target)),
             Control::GetRegister(..) => Control::GetRegister(register, part),
             Control::SetRegister(..) => Control::SetRegister(register, part),
             _ => control,
@@ -71,13 +83,13 @@ impl Encoded {
     }
 }
 
-fn wait(bits: u16) -> Wait {
+fn wait(bits: u16, target: Target) -> Wait {
     let counters = [
         Counter::VectorMemory,
         Counter::Export,
         Counter::LocalAndScalar,
     ];
-    let limits = counters.into_iter().zip(wait_limits(bits));
+    let limits = counters.into_iter().zip(wait_limits(bits, target));
     limits.fold(Wait::NONE, |wait, (counter, (limit, most))| {
         wait.with(counter, (limit != most).then_some(limit))
     })

@@ -5,7 +5,7 @@ use crate::inst::{
     Alu, Dpp, InlineFloat, Inst, LanePattern, Modifiers, Move, Opcode, Part, Rest, SourceModifiers,
     Traits,
 };
-use crate::meaning::Type;
+use crate::meaning::{Op, Type};
 use crate::{Refusal, WaveSize};
 
 impl Encoded {
@@ -27,11 +27,17 @@ impl Encoded {
                     }
                     false => modifiers(alu, fields)?,
                 };
+                if alu.has(Traits::CHOOSES_SIGNS) {
+                    inst.opcode = Opcode::Vector(with_signs(alu, fields.neg));
+                }
                 let mut sources = alu.sources().map(|ty| alu.dwords(ty));
                 sources[2] *= u16::from(!alu.has(Traits::LANE_NUMBER));
                 (alu.dwords(signature.result), sources)
             }
-            (Opcode::Move(kind), Form::Sdwa(_) | Form::Dpp(_)) if kind != Move::Nothing => {
+            (Opcode::Move(kind), form)
+                if kind != Move::Nothing
+                    && (fields.dpp.is_some() || matches!(form, Form::Sdwa(_))) =>
+            {
                 return Err(Refusal::Illegal("SDWA or DPP"));
             }
             (Opcode::Move(kind), _) => {
@@ -48,6 +54,21 @@ impl Encoded {
                         zero_fills: fields.op_sel & 2 != 0,
                         reads_inactive: fields.op_sel & 1 != 0,
                     });
+                }
+                if let Move::WithinRow { .. } = kind {
+                    let (fetches_inactive, bound_control) =
+                        (fields.op_sel & 1 != 0, fields.op_sel & 2 != 0);
+                    let dpp = DppFields {
+                        bound_control,
+                        fetches_inactive,
+                        ..DppFields::EVERY_LANE
+                    };
+                    inst.modifiers.dpp = Some(data_parallel(dpp)?);
+                }
+                if kind == Move::SwapShorts {
+                    inst.modifiers.sources[0] = half_by_op_sel(fields, 0);
+                    (inst.modifiers.result, inst.modifiers.rest) =
+                        (Part::nth(fields.op_sel >> 3, 16), Rest::Kept);
                 }
                 kind.dwords()
             }
@@ -74,10 +95,26 @@ pub(super) const SCALES: [Option<InlineFloat>; 4] = [
     Some(InlineFloat::HALF),
 ];
 
+/// A dot product whose first two sources are signed where `signs` has their bit.
+fn with_signs(alu: Alu, signs: u8) -> Alu {
+    let (op, all_signed) = match alu.function.op() {
+        Op::MixedDot4 => (Op::MixedDot4, Op::Dot4),
+        _ => (Op::MixedDot8, Op::Dot8),
+    };
+    let (function, traits) = match signs & 3 {
+        0 => (op.of(Type::U32), Traits::empty()),
+        1 => (op.of(Type::I32), Traits::empty()),
+        2 => (op.of(Type::I32), Traits::REVERSED),
+        _ => (all_signed.of(Type::I32), Traits::empty()),
+    };
+    Alu { function, traits }
+}
+
 fn modifiers(alu: Alu, fields: &VectorFields) -> Result<Modifiers, Refusal> {
     let mut modifiers = Modifiers {
         scale: SCALES[usize::from(fields.omod)],
         clamp: fields.clamp,
+        dpp: fields.dpp.map(data_parallel).transpose()?,
         ..Modifiers::default()
     };
     let types = alu.sources();
@@ -114,13 +151,17 @@ fn modifiers(alu: Alu, fields: &VectorFields) -> Result<Modifiers, Refusal> {
         _ => {
             let selects = |ty: Type| ty.is_16_bit() && alu.has(Traits::SELECTS_HALVES);
             modifiers.sources = [0, 1, 2].map(|i| match selects(types[i]) {
-                _ if i == 2 && alu.has(Traits::ACCUMULATES) => SourceModifiers::default(),
+                is_half if i == 2 && alu.has(Traits::ACCUMULATES) => SourceModifiers {
+                    part: if is_half {
+                        Part::nth(fields.op_sel >> 3, 16)
+                    } else {
+                        Part::WHOLE
+                    },
+                    ..SourceModifiers::default()
+                },
                 true => half_by_op_sel(fields, i),
                 false => signs(fields, i),
             });
-            if let Form::Dpp(dpp) = fields.form {
-                modifiers.dpp = Some(data_parallel(dpp)?);
-            }
             if selects(alu.result()) {
                 (modifiers.result, modifiers.rest) =
                     (Part::nth(fields.op_sel >> 3, 16), Rest::Kept);
@@ -178,6 +219,7 @@ pub(super) fn selected(selector: u8) -> Part {
 pub(super) fn data_parallel(fields: DppFields) -> Result<Dpp, Refusal> {
     let n = (fields.control & 15) as i8;
     let pattern = match fields.control {
+        _ if let Some(choices) = fields.octet => LanePattern::Octet(choices),
         0x000..=0x0ff => LanePattern::Quad(fields.control as u8),
         0x101..=0x10f => LanePattern::RowShift(n),
         0x111..=0x11f => LanePattern::RowShift(-n),
@@ -191,6 +233,7 @@ pub(super) fn data_parallel(fields: DppFields) -> Result<Dpp, Refusal> {
         0x142 => LanePattern::LastOfRowBefore,
         0x143 => LanePattern::LastOfHalfBefore,
         0x150..=0x15f => LanePattern::OfRow(n as u8),
+        0x160..=0x16f => LanePattern::Xor(n as u8),
         _ => return Err(Refusal::Illegal("a reserved DPP control")),
     };
     let enables =
@@ -199,6 +242,6 @@ pub(super) fn data_parallel(fields: DppFields) -> Result<Dpp, Refusal> {
         pattern,
         enabled: (0..64).fold(0, |all, lane| all | u64::from(enables(lane)) << lane),
         zero_fills: fields.bound_control,
-        reads_inactive: false,
+        reads_inactive: fields.fetches_inactive,
     })
 }

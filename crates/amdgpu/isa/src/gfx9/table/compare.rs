@@ -1,14 +1,9 @@
 //! The opcodes of vector compares. Each type has a run of relations, and a second that writes EXEC.
 
-use super::{Entry, vector};
+use super::{BOTH, Entry, NEGATED, PLAIN, REVERSED, vector};
 use crate::inst::Traits;
 use crate::meaning::Op::*;
 use crate::meaning::Type::*;
-
-const PLAIN: Traits = Traits::empty();
-const REVERSED: Traits = Traits::REVERSED;
-const NEGATED: Traits = Traits::NEGATED;
-const BOTH: Traits = REVERSED.union(NEGATED);
 
 macro_rules! relations {
     ($first:literal, $second:literal, $name:literal, $ty:ident: $($n:literal $relation:literal $op:ident $traits:ident,)*) => {

@@ -1,36 +1,15 @@
 //! The opcodes of the memory units.
 
-use super::{Entry, memory, permute};
-use crate::AtomicOp::{self, *};
+use super::{
+    Entry, NO_GDS, OTHER_FORMATS, PLAIN_IMAGES, atomic, cache, load, memory, permute, refused,
+    store,
+};
+use crate::AtomicOp::*;
 use crate::Clock;
-use crate::inst::CacheControl::{self, Invalidate, WriteBack};
+use crate::inst::CacheControl::{Invalidate, WriteBack};
 use crate::inst::{Action, Cache, ImageVerb, Scope};
 
-pub(crate) const NO_GDS: &str = "the global data share is not simulated";
 const SCALAR_SCRATCH: &str = "scalar access to scratch is not simulated";
-const OTHER_FORMATS: &str = "this kind of formatted buffer access is not simulated";
-const PLAIN_IMAGES: &str =
-    "of the image instructions, only plain loads, stores and samples are simulated";
-
-pub(super) const fn load(bytes: u32) -> Entry {
-    memory(Action::Load, bytes)
-}
-
-const fn store(bytes: u32) -> Entry {
-    memory(Action::Store, bytes)
-}
-
-pub(super) const fn atomic(operation: AtomicOp, bytes: u32) -> Entry {
-    memory(Action::Atomic(operation), bytes)
-}
-
-pub(super) const fn cache(control: CacheControl) -> Entry {
-    memory(Action::Cache(control), 0)
-}
-
-pub(super) const fn refused(reason: &'static str, bytes: u32) -> Entry {
-    memory(Action::Unsupported(reason), bytes)
-}
 
 /// The loads and stores that FLAT, GLOBAL, SCRATCH and MUBUF number alike.
 macro_rules! accesses {

@@ -9,13 +9,12 @@ mod targets;
 mod vector;
 
 pub(super) use self::matrix::{LOAD_SCALES, SCALED};
-pub(super) use self::memory::NO_GDS;
 use crate::Target;
 pub(super) use crate::entry::*;
 
 /// A family of instructions with one opcode space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Encoding {
+pub(crate) enum Encoding {
     Sop2,
     Sopk,
     Sop1,
@@ -27,6 +26,7 @@ pub(super) enum Encoding {
     Vopc,
     Vop3,
     Vop3p,
+    Vopd,
     Ds,
     Flat,
     Global,
@@ -34,13 +34,18 @@ pub(super) enum Encoding {
     Mubuf,
     Mtbuf,
     Mimg,
+    Sample,
+    Export,
+    Interpolation,
+    LocalDirect,
 }
 
 impl Encoding {
     #[rustfmt::skip]
-    pub const ALL: [Self; 18] = {
+    pub const ALL: [Self; 23] = {
         use Encoding::*;
-        [Sop2, Sopk, Sop1, Sopc, Sopp, Smem, Vop2, Vop1, Vopc, Vop3, Vop3p, Ds, Flat, Global, Scratch, Mubuf, Mtbuf, Mimg]
+        [Sop2, Sopk, Sop1, Sopc, Sopp, Smem, Vop2, Vop1, Vopc, Vop3, Vop3p, Vopd, Ds, Flat, Global, Scratch, Mubuf, Mtbuf, Mimg, Sample,
+            Export, Interpolation, LocalDirect]
     };
 
     /// Its opcodes on `target`.
@@ -63,7 +68,7 @@ impl Encoding {
             Self::Scratch => memory::SCRATCH,
             Self::Mubuf => memory::MUBUF,
             Self::Mtbuf => &[memory::MTBUF],
-            Self::Mimg => &[],
+            _ => &[],
         };
         let additions = targets::additions(target).iter().copied().flatten();
         let additions = additions.filter(move |it| it.0 == self).map(|it| it.1);

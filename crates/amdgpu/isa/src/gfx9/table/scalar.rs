@@ -1,18 +1,15 @@
 //! The opcodes of the scalar ALU and of program control.
 
-use super::{Entry, NOT_COMPUTE, control, scalar, unsupported};
+use super::{
+    Entry, NEGATED, NOT_COMPUTE, REVERSED, SAVE_EXEC, TESTS, WRITE_EXEC, control, scalar,
+    unsupported,
+};
 use crate::inst::Condition::*;
 use crate::inst::Control::*;
 use crate::inst::HardwareRegister::Other;
-use crate::inst::{Part, Traits};
+use crate::inst::Part;
 use crate::meaning::Op::{self, *};
 use crate::meaning::Type::*;
-
-const REVERSED: Traits = Traits::REVERSED;
-const NEGATED: Traits = Traits::NEGATED;
-const TESTS: Traits = Traits::TESTS;
-const WRITE_EXEC: Traits = Traits::WRITES_EXEC.union(TESTS);
-const SAVE_EXEC: Traits = Traits::SAVES_EXEC.union(WRITE_EXEC);
 
 pub(super) const SOP2: &[Entry] = entries! {
     0 "s_add_u32" scalar(AddCarry, U32),

@@ -1,7 +1,8 @@
 //! The opcodes that only some of CDNA's targets have.
 
-use super::memory::{FLAT_SUMS, MIMG, atomic, cache, load, refused};
+use super::memory::{FLAT_SUMS, MIMG};
 use super::{Encoding, Entry, conversion, matrix, moving, transposing, vector};
+use super::{atomic, cache, load, refused};
 use crate::AtomicOp::{PackedBfloatAdd, PackedHalfAdd};
 use crate::Target;
 use crate::inst::CacheControl::Invalidate;

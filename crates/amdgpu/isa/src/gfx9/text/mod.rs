@@ -6,54 +6,75 @@ mod scalar;
 mod vector;
 
 use super::fields::{Encoded, Fields};
-use super::number::{AGPR, LITERAL, Number, VGPR};
-use crate::Target;
+use super::number::{AGPR, HIGH_SGPR, LITERAL, Number, VGPR};
+use super::table::Encoding;
 use crate::inst::InlineFloat;
+use crate::inst::{Action, MemoryOp, Opcode};
 use crate::meaning::Type;
+use crate::{Target, WaveSize, rdna};
 
 /// An instruction's text: operands with commas between them, then modifiers with spaces.
-struct Line {
-    target: Target,
+pub(crate) struct Line {
+    pub target: Target,
+    pub wave_size: WaveSize,
     text: String,
     operands: usize,
     literal: u32,
 }
 
 impl Encoded {
-    pub(crate) fn text(&self) -> String {
-        let (entry, encoding) = (self.entry, self.encoding);
+    pub(crate) fn text(&self, wave_size: WaveSize) -> String {
+        let (entry, encoding, is_rdna) = (&self.entry, self.encoding, self.target.generation() > 9);
         let mut line = Line {
             target: self.target,
+            wave_size,
             text: entry.name.to_owned(),
             operands: 0,
             literal: self.literal,
         };
-        match &self.fields {
-            Fields::Scalar(fields) => scalar::print(&mut line, entry, encoding, fields),
-            Fields::Vector(fields) => vector::print(&mut line, entry, encoding, fields),
-            Fields::Memory(fields) => memory::print(&mut line, entry, encoding, fields),
+        match (entry.opcode, &self.fields) {
+            // The operands of what serves graphics are not worth a printer.
+            (
+                Opcode::Unsupported(_)
+                | Opcode::Memory(MemoryOp {
+                    action: Action::Unsupported(_),
+                    ..
+                }),
+                _,
+            ) if is_rdna => {}
+            (_, Fields::Scalar(fields))
+                if is_rdna && rdna::text::control::print(&mut line, entry, encoding, fields) => {}
+            (Opcode::Memory(op), Fields::Memory(fields)) if is_rdna && encoding != Encoding::Ds => {
+                rdna::text::memory::print(&mut line, entry, (encoding, &op), fields);
+            }
+            (_, Fields::Scalar(fields)) => scalar::print(&mut line, entry, encoding, fields),
+            (_, Fields::Vector(fields)) => vector::print(&mut line, entry, encoding, fields),
+            (_, Fields::Memory(fields)) => memory::print(&mut line, entry, encoding, fields),
         }
-        line.text
+        match &self.dual {
+            Some(second) => format!("{} :: {}", line.text, second.text(wave_size)),
+            None => line.text,
+        }
     }
 }
 
 impl Line {
-    fn operand(&mut self, text: impl AsRef<str>) {
+    pub fn operand(&mut self, text: impl AsRef<str>) {
         self.text += if self.operands == 0 { " " } else { ", " };
         self.text += text.as_ref();
         self.operands += 1;
     }
 
-    fn registers(&mut self, first: Number, count: u16) {
+    pub fn registers(&mut self, first: Number, count: u16) {
         self.operand(registers(first, count));
     }
 
     /// A register or a constant.
-    fn source(&mut self, operand: Number, ty: Type) {
+    pub fn source(&mut self, operand: Number, ty: Type) {
         self.operand(source(operand, ty, ty.dwords(), self.literal));
     }
 
-    fn flag(&mut self, present: bool, text: impl AsRef<str>) {
+    pub fn flag(&mut self, present: bool, text: impl AsRef<str>) {
         if present {
             self.text += " ";
             self.text += text.as_ref();
@@ -61,14 +82,15 @@ impl Line {
     }
 
     /// `name:value`, unless the value is zero.
-    fn number(&mut self, name: &str, value: impl Into<i64>) {
+    pub fn number(&mut self, name: &str, value: impl Into<i64>) {
         let value = value.into();
         self.flag(value != 0, format!("{name}:{value}"));
     }
 }
 
-fn registers(first: Number, count: u16) -> String {
+pub(crate) fn registers(first: Number, count: u16) -> String {
     let (file, index) = match first {
+        HIGH_SGPR.. => ("s", first - HIGH_SGPR),
         AGPR.. => ("a", first - AGPR),
         VGPR.. => ("v", first - VGPR),
         0..102 => ("s", first),

@@ -4,9 +4,9 @@ use super::super::fields::{ScalarFields, wait_limits};
 use super::super::number::LITERAL;
 use super::super::table::{Encoding, Entry};
 use super::Line;
-use crate::Target;
-use crate::inst::{Control, Opcode};
+use crate::inst::{Control, Opcode, Traits};
 use crate::meaning::Type;
+use crate::{Target, rdna};
 
 pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: &ScalarFields) {
     let immediate = fields.immediate;
@@ -19,9 +19,25 @@ pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: 
             if alu.result() != Type::None {
                 line.registers(fields.dst, alu.result().dwords());
             }
-            line.source(fields.src[0], alu.sources()[0]);
-            if encoding != Encoding::Sop1 {
-                line.source(fields.src[1], alu.sources()[1]);
+            let count = if encoding == Encoding::Sop1 {
+                1
+            } else {
+                2 + usize::from(alu.has(Traits::LITERAL))
+            };
+            for (i, (source, ty)) in fields
+                .src
+                .into_iter()
+                .zip(alu.sources())
+                .take(count)
+                .enumerate()
+            {
+                match source {
+                    LITERAL if i > 0 && alu.has(Traits::LITERAL) => {
+                        line.operand(format!("{:#x}", line.literal))
+                    }
+                    _ if ty.is_16_bit() && source == LITERAL => line.source(source, Type::U32),
+                    _ => line.source(source, ty),
+                }
             }
         }
         Opcode::Control(control) => print_control(line, control, entry.name, fields),
@@ -66,14 +82,14 @@ fn small(immediate: u16) -> String {
 fn print_control(line: &mut Line, control: Control, name: &str, fields: &ScalarFields) {
     let immediate = fields.immediate;
     match control {
-        Control::Wait(_) => line.operand(counters(immediate)),
+        Control::Wait(_) => line.operand(counters(immediate, line.target)),
         Control::Hint if matches!(name, "s_wakeup" | "s_icache_inv" | "s_ttracedata") => {}
         Control::Hint | Control::Idle | Control::Sleep | Control::Trap => {
             line.operand(small(immediate))
         }
         Control::Branch(_) => line.operand(immediate.to_string()),
         Control::End => line.flag(immediate != 0, immediate.to_string()),
-        Control::Barrier | Control::Signal | Control::IndexingOff => {}
+        Control::Barrier | Control::Signal | Control::Query { .. } | Control::IndexingOff => {}
         Control::Message { .. } => line.operand(message(immediate)),
         Control::GetPc => line.registers(fields.dst, 2),
         Control::SetPc => line.source(fields.src[0], Type::U64),
@@ -100,8 +116,7 @@ fn print_control(line: &mut Line, control: Control, name: &str, fields: &ScalarF
                 (source, _) => line.source(source, Type::U32),
             }
         }
-        Control::SkipVector => fields
-            .src
+        Control::SkipVector => fields.src[..2]
             .iter()
             .for_each(|&source| line.source(source, Type::U32)),
         Control::IndexingOn => {
@@ -114,8 +129,8 @@ fn print_control(line: &mut Line, control: Control, name: &str, fields: &ScalarF
 }
 
 /// A counter at its maximum is not waited for, and is left out unless all are.
-fn counters(bits: u16) -> String {
-    let limits = wait_limits(bits);
+fn counters(bits: u16, target: Target) -> String {
+    let limits = wait_limits(bits, target);
     let none = limits.iter().all(|(count, most)| count == most);
     let named = ["vmcnt", "expcnt", "lgkmcnt"].into_iter().zip(limits);
     named
@@ -155,6 +170,10 @@ fn hardware_register(target: Target, bits: u16) -> String {
     ];
     const HIGH: [&str; 5] = ["SH_MEM_BASES", "TBA_LO", "TBA_HI", "TMA_LO", "TMA_HI"];
     let name = match usize::from(bits & 63) {
+        id if target.generation() > 9 => {
+            rdna::text::control::register_name(bits & 63, target.generation())
+                .map_or(id.to_string(), |name| format!("HW_REG_{name}"))
+        }
         id @ 1..=7 => format!("HW_REG_{}", LOW[id - 1]),
         id @ 15..=19 => format!("HW_REG_{}", HIGH[id - 15]),
         20 if target != Target::Gfx90a => "HW_REG_XCC_ID".into(),

@@ -1,26 +1,15 @@
 //! The text of vector ALU instructions.
 
 use super::super::fields::{DppFields, Form, Sdwa, VectorFields};
-use super::super::number::LITERAL;
+use super::super::number::{AGPR, LITERAL, Number, VGPR};
 use super::super::table::{Encoding, Entry};
 use super::{Line, is_constant, matrix, source};
+use crate::Target;
 use crate::inst::{Alu, Move, Opcode, Traits};
 use crate::meaning::{Op, Type};
 
 pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: &VectorFields) {
-    let one_encoding = match entry.opcode {
-        Opcode::Vector(alu) => alu.has(Traits::LITERAL),
-        Opcode::Move(Move::Nothing) => !matches!(fields.form, Form::Long),
-        Opcode::Unsupported(_) | Opcode::Convert(_) | Opcode::Move(Move::SwapRows(_)) => false,
-        _ => true,
-    };
-    line.text += match fields.form {
-        _ if one_encoding || matches!(encoding, Encoding::Vop3 | Encoding::Vop3p) => "",
-        Form::Sdwa(_) => "_sdwa",
-        Form::Dpp(_) => "_dpp",
-        Form::Short => "_e32",
-        _ => "_e64",
-    };
+    line.text += suffix(line.target, entry, encoding, fields);
     match (entry.opcode, fields.form) {
         (Opcode::Vector(alu), _) => print_lane_function(line, alu, encoding, fields),
         (Opcode::Move(kind), _) => print_move(line, kind, fields),
@@ -43,16 +32,73 @@ pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: 
     }
 }
 
+/// What tells an instruction's encoding from its others.
+fn suffix(
+    target: Target,
+    entry: &Entry,
+    encoding: Encoding,
+    fields: &VectorFields,
+) -> &'static str {
+    let (generation, is_long) = (
+        target.generation(),
+        !matches!(fields.form, Form::Short | Form::Sdwa(_)),
+    );
+    let one_encoding = match entry.opcode {
+        _ if matches!(encoding, Encoding::Vop3 | Encoding::Vop3p | Encoding::Vopd) => true,
+        Opcode::Vector(alu) if fields.dpp.is_some() && !is_long => {
+            encoding == Encoding::Vopc || alu.has(Traits::LITERAL)
+        }
+        Opcode::Vector(alu) => {
+            let is_packed = alu.has(Traits::PACKED) || entry.name.starts_with("v_dot");
+            alu.has(Traits::LITERAL) || is_packed && generation > 9
+        }
+        Opcode::Move(Move::Nothing) => !is_long,
+        Opcode::Move(Move::Relative(_) | Move::SwapRows(_))
+        | Opcode::Unsupported(_)
+        | Opcode::Convert(_) => false,
+        _ => true,
+    };
+    match (fields.form, fields.dpp) {
+        (_, Some(_)) if is_long => "_e64_dpp",
+        _ if one_encoding => "",
+        (Form::Sdwa(_), _) => "_sdwa",
+        (_, Some(_)) => "_dpp",
+        (Form::Short, _) => "_e32",
+        _ => "_e64",
+    }
+}
+
+/// From gfx11 on, a vector register that holds a 16-bit operand says which half it is.
+fn half(line: &Line, operand: Number, is_16_bit: bool, is_high: bool) -> &'static str {
+    match is_16_bit && line.target.generation() > 10 && (VGPR..AGPR).contains(&operand) {
+        true if is_high => ".h",
+        true => ".l",
+        false => "",
+    }
+}
+
 fn print_move(line: &mut Line, kind: Move, fields: &VectorFields) {
     if kind == Move::Nothing {
         return print_extension(line, fields, 0, false);
     }
     let (dst, sources) = kind.dwords();
+    let swaps = kind == Move::SwapShorts;
     line.registers(fields.dst, dst);
+    line.text += half(line, fields.dst, swaps, fields.op_sel & 8 != 0);
     for (operand, dwords) in fields.src.into_iter().zip(sources).filter(|it| it.1 != 0) {
         let is_wide = kind == Move::QuadDifferences && dwords == 2;
         let ty = if is_wide { Type::U64 } else { Type::U32 };
-        line.operand(source(operand, ty, dwords, line.literal));
+        let text = source(operand, ty, dwords, line.literal);
+        let extends = matches!(fields.form, Form::Sdwa(sdwa) if sdwa.sign_extend & 1 == 1);
+        line.operand(if extends {
+            format!("sext({text})")
+        } else {
+            text
+        });
+        line.text += half(line, operand, swaps, fields.op_sel & 1 != 0);
+    }
+    if let Move::WithinRow { .. } = kind {
+        list(line, "op_sel", fields.op_sel, 2, 0);
     }
     if let (Move::Pair, Form::Packed { op_sel_hi }) = (kind, fields.form) {
         print_packed(line, fields, op_sel_hi, 2, false);
@@ -62,6 +108,7 @@ fn print_move(line: &mut Line, kind: Move, fields: &VectorFields) {
         line.number("fi", fields.op_sel & 1);
     }
     line.flag(fields.clamp, "clamp");
+    print_extension(line, fields, 1, true);
 }
 
 fn print_lane_function(line: &mut Line, alu: Alu, encoding: Encoding, fields: &VectorFields) {
@@ -70,11 +117,21 @@ fn print_lane_function(line: &mut Line, alu: Alu, encoding: Encoding, fields: &V
         true => (fields.truth_table(), &fields.without_truth_table()),
         false => (0, fields),
     };
+    let (is_rdna, selects) = (
+        line.target.generation() > 9,
+        alu.has(Traits::SELECTS_HALVES),
+    );
     if signature.result != Type::None {
         line.registers(fields.dst, alu.dwords(signature.result));
+        line.text += half(
+            line,
+            fields.dst,
+            selects && signature.result.is_16_bit(),
+            fields.op_sel & 8 != 0,
+        );
     }
-    if signature.gives_flag {
-        line.registers(fields.mask_out, 2);
+    if signature.gives_flag && !(is_rdna && alu.has(Traits::WRITES_EXEC)) {
+        line.registers(fields.mask_out, line.wave_size.mask_dwords());
     }
     let count = signature.arity() - usize::from(alu.has(Traits::ACCUMULATES | Traits::LANE_NUMBER));
     let mixed = alu.has(Traits::MIXED);
@@ -86,6 +143,13 @@ fn print_lane_function(line: &mut Line, alu: Alu, encoding: Encoding, fields: &V
         if operand == LITERAL && (is_pair || alu.has(Traits::LITERAL) && i > 0) {
             text = format!("{:#x}", line.literal);
         }
+        if operand == LITERAL
+            && matches!(alu.function.op(), Op::AlignBit | Op::AlignByte)
+            && line.target.generation() == 10
+        {
+            text = source(operand, Type::U32, 1, line.literal);
+        }
+        text += half(line, operand, selects && ty.is_16_bit(), bit(fields.op_sel));
         // LLVM has this name also for the `neg` bit of a float instruction's integer source.
         let integer = types[0].is_float() && !ty.is_float();
         if integer && bit(fields.neg)
@@ -98,21 +162,20 @@ fn print_lane_function(line: &mut Line, alu: Alu, encoding: Encoding, fields: &V
         line.operand(text);
     }
     if signature.takes_flag && !alu.has(Traits::READS_VCC) {
-        line.source(fields.mask_in, Type::U64);
+        line.source(fields.mask_in, Type::unsigned(line.wave_size.mask_dwords()));
     }
     line.flag(table > 10, format!("bitop3:{table:#x}"));
     line.number("bitop3", if table > 10 { 0 } else { table });
     match fields.form {
         Form::Packed { op_sel_hi } => print_packed(line, fields, op_sel_hi, count, mixed),
-        Form::Long if alu.has(Traits::SELECTS_HALVES) && encoding == Encoding::Vop3 => {
-            let sources = fields.op_sel & ((1 << count) - 1);
-            list(
-                line,
-                "op_sel",
-                sources | fields.op_sel >> 3 << count,
-                count + 1,
-                0,
-            );
+        Form::Long if signature.takes_flag && fields.dpp.is_some() => {}
+        Form::Long if selects && (encoding == Encoding::Vop3 || is_rdna) => {
+            // A selector has a place too, and a compare's result has none where it is not printed.
+            let count = signature.arity() + usize::from(signature.takes_flag);
+            let is_bare = encoding == Encoding::Vopc
+                && (fields.dpp.is_some() || alu.has(Traits::WRITES_EXEC));
+            let bits = fields.op_sel & ((1 << count) - 1) | fields.op_sel >> 3 << count;
+            list(line, "op_sel", bits, count + usize::from(!is_bare), 0);
         }
         _ => {}
     }
@@ -165,9 +228,9 @@ fn print_packed(line: &mut Line, fields: &VectorFields, op_sel_hi: u8, count: us
 }
 
 fn print_extension(line: &mut Line, fields: &VectorFields, sources: usize, has_dst: bool) {
-    match fields.form {
-        Form::Sdwa(sdwa) => print_sdwa(line, sdwa, sources, has_dst),
-        Form::Dpp(dpp) => print_dpp(line, dpp),
+    match (fields.form, fields.dpp) {
+        (Form::Sdwa(sdwa), _) => print_sdwa(line, sdwa, sources, has_dst),
+        (_, Some(dpp)) => print_dpp(line, dpp),
         _ => {}
     }
 }
@@ -192,6 +255,13 @@ fn print_sdwa(line: &mut Line, sdwa: Sdwa, sources: usize, has_dst: bool) {
 }
 
 fn print_dpp(line: &mut Line, dpp: DppFields) {
+    if let Some(choices) = dpp.octet {
+        let lanes: Vec<String> = (0..8)
+            .map(|n| (choices >> (3 * n) & 7).to_string())
+            .collect();
+        line.flag(true, format!("dpp8:[{}]", lanes.join(",")));
+        return line.flag(dpp.fetches_inactive, "fi:1");
+    }
     let (control, n) = (dpp.control, dpp.control & 15);
     let text = match control {
         0x000..=0x0ff => format!(
@@ -212,7 +282,9 @@ fn print_dpp(line: &mut Line, dpp: DppFields) {
         0x141 => "row_half_mirror".into(),
         0x142 => "row_bcast:15".into(),
         0x143 => "row_bcast:31".into(),
-        0x150..=0x15f => format!("row_newbcast:{n}"),
+        0x150..=0x15f if line.target.generation() == 9 => format!("row_newbcast:{n}"),
+        0x150..=0x15f => format!("row_share:{n}"),
+        0x160..=0x16f => format!("row_xmask:{n}"),
         _ => format!("<control {control:#x}>"),
     };
     line.flag(
@@ -223,4 +295,5 @@ fn print_dpp(line: &mut Line, dpp: DppFields) {
         ),
     );
     line.flag(dpp.bound_control, "bound_ctrl:1");
+    line.flag(dpp.fetches_inactive, "fi:1");
 }
