@@ -234,6 +234,7 @@ impl Entry {
                 .iter()
                 .filter(|&&dwords| dwords != 0)
                 .count(),
+            Opcode::Convert(conversion) => conversion.arity(),
             _ => 3,
         }
     }

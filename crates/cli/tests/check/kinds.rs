@@ -79,7 +79,8 @@ fn a_program_for_another_gpu_does_not_pass(fixture: &Fixture) {
     let source =
         "#include <hip/hip_runtime.h>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }";
     fixture.write("k.hip", source);
-    let checked = fixture.run("hipcc --offload-arch=gfx1030 k.hip -o k && CHECK --target gfx90a --schedules 1 ./k");
+    let checked = fixture
+        .run("hipcc --offload-arch=gfx1030 k.hip -o k && CHECK --target gfx90a --schedules 1 ./k");
     let checked = checked.ends(1, &["kernel `k`", "--offload-arch=gfx90a"]);
     assert_eq!(checked.kinds(), [Kind::BadLaunch]);
 }

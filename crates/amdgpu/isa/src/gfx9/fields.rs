@@ -3,7 +3,7 @@
 use super::number::{AGPR, LITERAL, Number, SDWA, VCC, VGPR};
 use super::table::{Encoding, Entry, LOAD_SCALES, SCALED};
 use crate::Target;
-use crate::inst::{MatrixBroadcast, Move, Opcode, Traits};
+use crate::inst::{Conversion, MatrixBroadcast, Move, Opcode, Traits};
 use crate::rdna::{self, MoreFields};
 
 /// An instruction as gfx9 encodes it.
@@ -56,6 +56,14 @@ impl VectorFields {
     /// The truth table of `v_bitop3`, which takes the place of the modifiers.
     pub fn truth_table(&self) -> u8 {
         self.omod << 6 | self.abs << 3 | self.neg
+    }
+
+    /// The byte or the half of its source that a conversion reads. RDNA has a byte's two bits reversed.
+    pub fn source_part(&self, target: Target, conversion: Conversion) -> u8 {
+        match conversion.input_bits() {
+            8 if target.generation() > 9 => self.op_sel >> 1 & 1 | self.op_sel << 1 & 2,
+            _ => self.op_sel,
+        }
     }
 
     pub fn without_truth_table(&self) -> Self {

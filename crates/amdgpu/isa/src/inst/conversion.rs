@@ -27,6 +27,11 @@ impl Conversion {
         1 + usize::from(self.alternates)
     }
 
+    /// The number of its sources.
+    pub fn arity(self) -> usize {
+        self.inputs() + usize::from(self.is_stochastic) + usize::from(self.is_scaled)
+    }
+
     /// The bits that it takes of each of those.
     pub fn input_bits(self) -> u16 {
         u16::from(self.count) * self.from.bits() / self.inputs() as u16

@@ -91,6 +91,14 @@ impl MatrixBroadcast {
 }
 
 impl MatrixShape {
+    /// The same product in a wave of `size`, if its layout allows a choice.
+    pub(crate) fn in_wave(mut self, size: WaveSize) -> Self {
+        if let MatrixLayout::Replicated(old) | MatrixLayout::Interleaved(old) = &mut self.layout {
+            *old = size;
+        }
+        self
+    }
+
     pub(crate) fn blocks(self) -> usize {
         match self.layout {
             MatrixLayout::Blocks(blocks) => blocks.into(),

@@ -23,6 +23,7 @@ use super::small::{Format, narrow_to_bfloat};
 use super::types::names::*;
 use super::types::{Input, Inputs, Output};
 use super::{Function, Meaning, Signature, Type, Visitor};
+use crate::inst::Element::{Bf8, Fp8};
 
 macro_rules! operations {
     ($($op:ident [$($ty:ident),+] $sources:tt -> $result:ty = $body:expr;)*) => {
@@ -258,6 +259,11 @@ operations! {
     LightingMul[F32](a: T, b: T, c: T) -> T =
         helper!(a, b, c => if (b > f32::MIN) & (c > 0.0) { math::legacy_mul(a, b) } else { f32::MIN });
     GradualDot[HalfPair, BfloatPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::sum(<T as Input>::TYPE, a, b, c) as f32);
+    ComplementedDot[HalfPair, BfloatPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::complemented(<T as Input>::TYPE, a, b, c));
+    FlooredDot[HalfPair, BfloatPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::floored(<T as Input>::TYPE, a, b, c));
+    Fp8Dot[U32](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::of_bytes((a, Fp8), (b, Fp8), c));
+    Bf8Dot[U32](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::of_bytes((a, Bf8), (b, Bf8), c));
+    Fp8Bf8Dot[U32](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::of_bytes((a, Fp8), (b, Bf8), c));
     Truncate[F16, F32, F64](a: T) -> T = helper!(a => a.trunc());
     Ceiling[F16, F32, F64](a: T) -> T = helper!(a => a.ceil());
     Floor[F16, F32, F64](a: T) -> T = helper!(a => a.floor());
@@ -402,6 +408,10 @@ impl Op {
         ) || matches!(self, FloatMinMax | FloatMaxMin | QuietMinMax | QuietMaxMin)
             || matches!(self, Minimum | Maximum | Minimum3 | Maximum3)
             || matches!(self, MinimumMaximum | MaximumMinimum | Mantissa | DivFixup)
+            || matches!(
+                self,
+                ComplementedDot | FlooredDot | Fp8Dot | Bf8Dot | Fp8Bf8Dot
+            )
     }
 
     /// Whether denormal sources count, whatever the mode.

@@ -282,6 +282,11 @@ pub(crate) struct Accumulator {
 }
 
 impl Accumulator {
+    pub const SINGLE: Self = Self {
+        element: Element::F32,
+        saturates: false,
+    };
+
     /// Whatever rounds to zero is the positive one. A bfloat is the top of the rounded single.
     #[inline(always)]
     fn round(self, total: f64) -> u64 {
@@ -307,18 +312,22 @@ impl Accumulator {
     }
 
     /// A factor's NaN has a mark of its own. Then come invalid products, and last the sum's NaN.
+    #[inline(always)]
     fn nan<const N: usize>(self, [a, b]: &Factors<f64, N>, sum: u32) -> u32 {
         let marked = match self.element {
             Element::F16 => half::widen(0xfe3d).to_bits(),
             Element::Bf16 => 0xfffd_0000,
             _ => 0xffc0_0a3d,
         };
-        let products: f64 = a.iter().zip(b).map(|(a, b)| a.value * b.value).sum();
-        if a.iter().chain(b).any(|factor| factor.value.is_nan()) {
-            marked
-        } else if f32::from_bits(sum).is_nan() && !products.is_nan() {
+        let (mut products, mut has_nan, mut n) = (0.0, false, 0);
+        while n < N {
+            products += a[n].value * b[n].value;
+            has_nan |= a[n].value.is_nan() | b[n].value.is_nan();
+            n += 1;
+        }
+        if f32::from_bits(sum).is_nan() & !products.is_nan() {
             sum | 1 << 22
-        } else if N == 8 {
+        } else if has_nan | (N == 8) {
             marked
         } else {
             DEFAULT_NAN
@@ -359,6 +368,7 @@ impl Rule<2> for Complemented {
         self.0.round(if total.abs() < LEAST { 0.0 } else { total })
     }
 
+    #[inline(always)]
     fn nan(self, factors: &Factors<f64, 2>, sum: u32) -> u32 {
         self.0.nan(factors, sum)
     }
@@ -390,6 +400,7 @@ impl<const N: usize> Rule<N> for Floored {
         self.0.round(units * (both * two_to(-24)))
     }
 
+    #[inline(always)]
     fn nan(self, factors: &Factors<f64, N>, sum: u32) -> u32 {
         self.0.nan(factors, sum)
     }

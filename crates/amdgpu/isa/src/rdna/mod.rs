@@ -5,6 +5,7 @@
 
 mod control;
 mod fields;
+pub(crate) mod matrix;
 mod memory;
 mod table;
 pub(crate) mod text;

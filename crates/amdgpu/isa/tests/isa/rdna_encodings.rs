@@ -74,6 +74,9 @@ mod layouts {
         (0x7c00_0000, 17, 256, VOPC, DPP), (0xd400_0000, 16, 1024, LONG_DPP, LONG), (0xcc00_0000, 16, 64, LONG_DPP, PACKED),
         (0xc800_0000, 17, 512, &[(0, 9, Source), (9, 8, OneOf(&[0, 4])), (32, 9, OneOf(&[257, 1, 255, 242])), (41, 8, OneOf(&[0, 2, 5])),
             (49, 7, Register), (56, 8, Register), (64, 32, Any)], &[]),
+        // Matrix products, whose sums must not overlap their factors.
+        (0xcc40_0010, 16, 32, &[(32, 9, Fixed(256)), (41, 9, Fixed(264)), (50, 9, OneOf(&[272, 272, 272, 280, 128, 242]))],
+            &[(8, 3, Rare), (11, 3, Rare), (14, 1, Fixed(1)), (15, 1, Rare), (59, 2, Fixed(3)), (61, 3, Rare)]),
         (0xcd00_0000, 16, 8, &[(32, 9, Fixed(256)), (41, 9, Fixed(256)), (50, 9, Fixed(256))], &[]),
         (0xce00_0000, 20, 2, &[], &[]), (0xf800_0000, 0, 1, &[], &[]),
     ];

@@ -42,15 +42,9 @@ impl Encoded {
         inst.opcode = Opcode::Matrix(shape);
         Ok(shape.dwords())
     }
-}
-
-/// Whether it is one of the `f8f6f4` products.
-fn chooses_types(shape: MatrixShape) -> bool {
-    shape.per_lane(0) == 32
-}
 
 pub(super) fn conversion(
-    inst: &mut Inst,
+&self,    inst: &mut Inst,
     conversion: Conversion,
     fields: &VectorFields,
 ) -> Result<(), Refusal> {
@@ -58,7 +52,7 @@ pub(super) fn conversion(
     modifiers.sources = [0, 1, 2].map(|i| signs(fields, i));
     (modifiers.clamp, modifiers.scale) = (fields.clamp, SCALES[usize::from(fields.omod)]);
     let to = fields.op_sel >> if conversion.result_bits() == 8 { 2 } else { 3 };
-    conversion.select(modifiers, fields.op_sel, to);
+    conversion.select(modifiers, fields.source_part(self.target, conversion), to);
     modifiers.dpp = fields.dpp.map(data_parallel).transpose()?;
     if let Form::Sdwa(sdwa) = fields.form {
         let part = selected(sdwa.src_select[0]);
@@ -73,3 +67,10 @@ pub(super) fn conversion(
     }
     Ok(())
 }
+}
+
+/// Whether it is one of the `f8f6f4` products.
+fn chooses_types(shape: MatrixShape) -> bool {
+    shape.per_lane(0) == 32
+}
+

@@ -75,8 +75,9 @@ impl Encoded {
             (Opcode::Matrix(shape), Form::Matrix(broadcast)) => {
                 self.matrix(inst, shape, (fields, broadcast))?
             }
+            (Opcode::Matrix(shape), _) if fields.dpp.is_none() => crate::rdna::matrix::product(inst, shape, fields, wave_size),
             (Opcode::Convert(conversion), _) => {
-                super::matrix::conversion(inst, conversion, fields)?;
+                self.conversion(inst, conversion, fields)?;
                 conversion.dwords()
             }
             _ => return Err(Refusal::Illegal("a vector encoding")),
@@ -203,6 +204,11 @@ fn packed(modifiers: &mut Modifiers, alu: Alu, fields: &VectorFields, op_sel_hi:
         })
     };
     modifiers.sources = halves(fields.op_sel, fields.neg);
+    // A dot product of 8-bit floats has modifiers only for its addend, and those of a single.
+    if types[0] == Type::U32 && alu.result().is_float() {
+        modifiers.sources = Default::default();
+        modifiers.sources[2] = signs(fields, 2);
+    }
     modifiers.high =
         (alu.has(Traits::PACKED | Traits::PAIRS)).then(|| halves(op_sel_hi, fields.abs));
 }

@@ -2,7 +2,7 @@
 
 use super::super::fields::{Encoded, Form, VectorFields};
 use super::super::table::Encoding;
-use super::vector::{list, print_ending, with_signs};
+use super::vector::{half, list, print_ending, print_packed, with_signs};
 use super::{Line, source};
 use crate::Target;
 use crate::inst::{Conversion, Element, MatrixBroadcast, MatrixShape};
@@ -34,6 +34,23 @@ pub(super) fn print(
     }
 }
 
+/// A product of RDNA's.
+pub(super) fn print_wave_product(line: &mut Line, shape: MatrixShape, op_sel_hi: u8, fields: &VectorFields) {
+    let (dst, sources) = shape.in_wave(line.wave_size).dwords();
+    line.registers(fields.dst, dst);
+    for (operand, dwords) in fields.src.into_iter().zip(sources) {
+        line.operand(source(operand, shape.sum_type(), dwords, line.literal));
+    }
+    if shape.is_sparse {
+        line.number("index_key", fields.op_sel & 3);
+        list(line, "neg_lo", fields.neg, 3, 0);
+        list(line, "neg_hi", fields.abs, 3, 0);
+    } else {
+        print_packed(line, fields, op_sel_hi, 3, false);
+    }
+    line.flag(fields.clamp, "clamp");
+}
+
 pub(super) fn print_conversion(
     line: &mut Line,
     conversion: Conversion,
@@ -41,10 +58,12 @@ pub(super) fn print_conversion(
     fields: &VectorFields,
 ) {
     line.registers(fields.dst, conversion.dwords().0);
-    let sources = conversion.sources();
-    let mut count = sources.iter().filter(|it| it.1 != 0).count();
+    line.text += half(line, fields.dst, conversion.result_bits() == 16, fields.op_sel & 8 != 0);
+    let (sources, mut count) = (conversion.sources(), conversion.arity());
     for (i, &(ty, dwords)) in sources[..count].iter().enumerate() {
-        let text = source(fields.src[i], ty, dwords, line.literal);
+        let is_half = conversion.input_bits() == 16 && line.target.generation() > 9;
+        let text = source(fields.src[i], if is_half { Type::U16 } else { ty }, dwords, line.literal)
+            + half(line, fields.src[i], is_half, fields.op_sel & 1 != 0);
         let extends = matches!(fields.form, Form::Sdwa(sdwa) if sdwa.sign_extend >> i & 1 == 1);
         let is_integer = matches!(ty, Type::U32 | Type::I32);
         line.operand(match extends || is_integer && fields.neg >> i & 1 == 1 {
@@ -52,8 +71,12 @@ pub(super) fn print_conversion(
             false => with_signs(text, fields, i),
         });
     }
-    if matches!(fields.form, Form::Long)
-        && (encoding == Encoding::Vop3 || conversion.from.bits() == 16)
+    let is_rdna = line.target.generation() > 9;
+    if is_rdna && conversion.count == 1 {
+        let from = fields.source_part(line.target, conversion);
+        line.number("byte_sel", if conversion.is_stochastic { fields.op_sel >> 2 } else { from });
+    } else if matches!(fields.form, Form::Long)
+        && (encoding == Encoding::Vop3 || conversion.from.bits() == 16 || is_rdna)
     {
         // The third bit helps to choose a byte of the destination.
         count = if conversion.result_bits() == 8 {

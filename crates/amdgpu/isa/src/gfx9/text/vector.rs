@@ -16,6 +16,7 @@ pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: 
         (Opcode::Matrix(shape), Form::Matrix(broadcast)) => {
             matrix::print(line, shape, broadcast, fields)
         }
+        (Opcode::Matrix(shape), Form::Packed { op_sel_hi }) => matrix::print_wave_product(line, shape, op_sel_hi, fields),
         (Opcode::Convert(conversion), _) => {
             matrix::print_conversion(line, conversion, encoding, fields)
         }
@@ -69,7 +70,7 @@ fn suffix(
 }
 
 /// From gfx11 on, a vector register that holds a 16-bit operand says which half it is.
-fn half(line: &Line, operand: Number, is_16_bit: bool, is_high: bool) -> &'static str {
+pub(super) fn half(line: &Line, operand: Number, is_16_bit: bool, is_high: bool) -> &'static str {
     match is_16_bit && line.target.generation() > 10 && (VGPR..AGPR).contains(&operand) {
         true if is_high => ".h",
         true => ".l",
@@ -212,7 +213,7 @@ pub(super) fn list(line: &mut Line, name: &str, bits: u8, count: usize, usual: u
     );
 }
 
-fn print_packed(line: &mut Line, fields: &VectorFields, op_sel_hi: u8, count: usize, mixed: bool) {
+pub(super) fn print_packed(line: &mut Line, fields: &VectorFields, op_sel_hi: u8, count: usize, mixed: bool) {
     list(line, "op_sel", fields.op_sel, count, 0);
     list(
         line,

@@ -149,6 +149,7 @@ fn halves_by_number(fields: &mut VectorFields, entry: &Entry) {
         Opcode::Vector(alu) if alu.has(Traits::SELECTS_HALVES) => {
             [alu.sources()[0], alu.sources()[1], alu.result()].map(|ty| ty.is_16_bit())
         }
+        Opcode::Convert(conversion) => [conversion.input_bits() == 16, false, false],
         Opcode::Move(Move::SwapShorts) => [true, false, true],
         _ => return,
     };

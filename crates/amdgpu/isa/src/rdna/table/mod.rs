@@ -19,6 +19,7 @@ mod compare;
 mod graphics;
 mod image;
 mod local;
+mod matrix;
 mod memory;
 mod scalar;
 mod vector;
@@ -82,4 +83,5 @@ pub(super) fn entries(encoding: Encoding, target: Target) -> impl Iterator<Item 
             row.entry
                 .named(row.numbers[column].into(), row.names[column])
         })
+        .chain(matrix::entries(encoding, target.generation()).iter().copied())
 }
