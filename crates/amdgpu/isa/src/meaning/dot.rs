@@ -45,7 +45,12 @@ fn factor((bits, element): Packed, n: usize, flushes: bool) -> Factor<f64> {
 
 /// One step of a rule, whose further factors are zero.
 #[inline(always)]
-fn step<const N: usize>(rule: impl Rule<N, Number = f64>, [a, b]: [Packed; 2], c: f32, flushes: bool) -> f32 {
+fn step<const N: usize>(
+    rule: impl Rule<N, Number = f64>,
+    [a, b]: [Packed; 2],
+    c: f32,
+    flushes: bool,
+) -> f32 {
     let (mut factors, mut n) = ([[Factor::default(); N]; 2], 0);
     while n * usize::from(a.1.bits()) < 32 {
         (factors[0][n], factors[1][n]) = (factor(a, n, flushes), factor(b, n, flushes));
@@ -66,12 +71,22 @@ fn pairs_of(pairs: Type, a: u32, b: u32) -> [Packed; 2] {
 
 #[inline(always)]
 pub(super) fn complemented(pairs: Type, a: u32, b: u32, c: f32) -> f32 {
-    step(Complemented(Accumulator::SINGLE), pairs_of(pairs, a, b), c, true)
+    step(
+        Complemented(Accumulator::SINGLE),
+        pairs_of(pairs, a, b),
+        c,
+        true,
+    )
 }
 
 #[inline(always)]
 pub(super) fn floored(pairs: Type, a: u32, b: u32, c: f32) -> f32 {
-    step::<4>(Floored(Accumulator::SINGLE), pairs_of(pairs, a, b), c, false)
+    step::<4>(
+        Floored(Accumulator::SINGLE),
+        pairs_of(pairs, a, b),
+        c,
+        false,
+    )
 }
 
 #[inline(always)]

@@ -6,7 +6,12 @@ use crate::inst::Element::{I8, I32, U4, U8};
 use crate::inst::{Inst, MatrixShape, Opcode, Part, SourceModifiers};
 
 /// Sets the shape and the modifiers of a product, and returns the widths of its operands.
-pub(crate) fn product(inst: &mut Inst, shape: MatrixShape, fields: &VectorFields, wave_size: WaveSize) -> (u16, [u16; 3]) {
+pub(crate) fn product(
+    inst: &mut Inst,
+    shape: MatrixShape,
+    fields: &VectorFields,
+    wave_size: WaveSize,
+) -> (u16, [u16; 3]) {
     let (mut shape, modifiers) = (shape.in_wave(wave_size), &mut inst.modifiers);
     let negated = |bits: u8| {
         [0, 1, 2].map(|i| SourceModifiers {

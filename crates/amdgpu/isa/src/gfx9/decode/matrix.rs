@@ -43,34 +43,34 @@ impl Encoded {
         Ok(shape.dwords())
     }
 
-pub(super) fn conversion(
-&self,    inst: &mut Inst,
-    conversion: Conversion,
-    fields: &VectorFields,
-) -> Result<(), Refusal> {
-    let modifiers = &mut inst.modifiers;
-    modifiers.sources = [0, 1, 2].map(|i| signs(fields, i));
-    (modifiers.clamp, modifiers.scale) = (fields.clamp, SCALES[usize::from(fields.omod)]);
-    let to = fields.op_sel >> if conversion.result_bits() == 8 { 2 } else { 3 };
-    conversion.select(modifiers, fields.source_part(self.target, conversion), to);
-    modifiers.dpp = fields.dpp.map(data_parallel).transpose()?;
-    if let Form::Sdwa(sdwa) = fields.form {
-        let part = selected(sdwa.src_select[0]);
-        if u16::from(part.width) < conversion.input_bits()
-            || sdwa.dst_select != 6 && conversion.from.bits() > 8
-        {
-            return Err(Refusal::Unsupported(
-                "SDWA may choose only which elements it reads",
-            ));
+    pub(super) fn conversion(
+        &self,
+        inst: &mut Inst,
+        conversion: Conversion,
+        fields: &VectorFields,
+    ) -> Result<(), Refusal> {
+        let modifiers = &mut inst.modifiers;
+        modifiers.sources = [0, 1, 2].map(|i| signs(fields, i));
+        (modifiers.clamp, modifiers.scale) = (fields.clamp, SCALES[usize::from(fields.omod)]);
+        let to = fields.op_sel >> if conversion.result_bits() == 8 { 2 } else { 3 };
+        conversion.select(modifiers, fields.source_part(self.target, conversion), to);
+        modifiers.dpp = fields.dpp.map(data_parallel).transpose()?;
+        if let Form::Sdwa(sdwa) = fields.form {
+            let part = selected(sdwa.src_select[0]);
+            if u16::from(part.width) < conversion.input_bits()
+                || sdwa.dst_select != 6 && conversion.from.bits() > 8
+            {
+                return Err(Refusal::Unsupported(
+                    "SDWA may choose only which elements it reads",
+                ));
+            }
+            (modifiers.sources[0].part, modifiers.rest) = (part, Rest::Zero);
         }
-        (modifiers.sources[0].part, modifiers.rest) = (part, Rest::Zero);
+        Ok(())
     }
-    Ok(())
-}
 }
 
 /// Whether it is one of the `f8f6f4` products.
 fn chooses_types(shape: MatrixShape) -> bool {
     shape.per_lane(0) == 32
 }
-

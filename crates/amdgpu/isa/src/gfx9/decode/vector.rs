@@ -75,7 +75,9 @@ impl Encoded {
             (Opcode::Matrix(shape), Form::Matrix(broadcast)) => {
                 self.matrix(inst, shape, (fields, broadcast))?
             }
-            (Opcode::Matrix(shape), _) if fields.dpp.is_none() => crate::rdna::matrix::product(inst, shape, fields, wave_size),
+            (Opcode::Matrix(shape), _) if fields.dpp.is_none() => {
+                crate::rdna::matrix::product(inst, shape, fields, wave_size)
+            }
             (Opcode::Convert(conversion), _) => {
                 self.conversion(inst, conversion, fields)?;
                 conversion.dwords()

@@ -35,11 +35,22 @@ pub(super) fn print(
 }
 
 /// A product of RDNA's.
-pub(super) fn print_wave_product(line: &mut Line, shape: MatrixShape, op_sel_hi: u8, fields: &VectorFields) {
+pub(super) fn print_wave_product(
+    line: &mut Line,
+    shape: MatrixShape,
+    op_sel_hi: u8,
+    fields: &VectorFields,
+) {
     let (dst, sources) = shape.in_wave(line.wave_size).dwords();
     line.registers(fields.dst, dst);
     for (operand, dwords) in fields.src.into_iter().zip(sources) {
-        line.operand(source(operand, shape.sum_type(), dwords, line.literal));
+        // LLVM gives a constant for eight registers the digits of a double.
+        let ty = if dwords == 8 && shape.sum.bits() == 32 {
+            Type::F64
+        } else {
+            shape.sum_type()
+        };
+        line.operand(source(operand, ty, dwords, line.literal));
     }
     if shape.is_sparse {
         line.number("index_key", fields.op_sel & 3);
@@ -58,12 +69,21 @@ pub(super) fn print_conversion(
     fields: &VectorFields,
 ) {
     line.registers(fields.dst, conversion.dwords().0);
-    line.text += half(line, fields.dst, conversion.result_bits() == 16, fields.op_sel & 8 != 0);
+    line.text += half(
+        line,
+        fields.dst,
+        conversion.result_bits() == 16,
+        fields.op_sel & 8 != 0,
+    );
     let (sources, mut count) = (conversion.sources(), conversion.arity());
     for (i, &(ty, dwords)) in sources[..count].iter().enumerate() {
         let is_half = conversion.input_bits() == 16 && line.target.generation() > 9;
-        let text = source(fields.src[i], if is_half { Type::U16 } else { ty }, dwords, line.literal)
-            + half(line, fields.src[i], is_half, fields.op_sel & 1 != 0);
+        let text = source(
+            fields.src[i],
+            if is_half { Type::U16 } else { ty },
+            dwords,
+            line.literal,
+        ) + half(line, fields.src[i], is_half, fields.op_sel & 1 != 0);
         let extends = matches!(fields.form, Form::Sdwa(sdwa) if sdwa.sign_extend >> i & 1 == 1);
         let is_integer = matches!(ty, Type::U32 | Type::I32);
         line.operand(match extends || is_integer && fields.neg >> i & 1 == 1 {
@@ -74,7 +94,14 @@ pub(super) fn print_conversion(
     let is_rdna = line.target.generation() > 9;
     if is_rdna && conversion.count == 1 {
         let from = fields.source_part(line.target, conversion);
-        line.number("byte_sel", if conversion.is_stochastic { fields.op_sel >> 2 } else { from });
+        line.number(
+            "byte_sel",
+            if conversion.is_stochastic {
+                fields.op_sel >> 2
+            } else {
+                from
+            },
+        );
     } else if matches!(fields.form, Form::Long)
         && (encoding == Encoding::Vop3 || conversion.from.bits() == 16 || is_rdna)
     {

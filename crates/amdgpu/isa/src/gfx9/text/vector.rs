@@ -16,7 +16,9 @@ pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: 
         (Opcode::Matrix(shape), Form::Matrix(broadcast)) => {
             matrix::print(line, shape, broadcast, fields)
         }
-        (Opcode::Matrix(shape), Form::Packed { op_sel_hi }) => matrix::print_wave_product(line, shape, op_sel_hi, fields),
+        (Opcode::Matrix(shape), Form::Packed { op_sel_hi }) => {
+            matrix::print_wave_product(line, shape, op_sel_hi, fields)
+        }
         (Opcode::Convert(conversion), _) => {
             matrix::print_conversion(line, conversion, encoding, fields)
         }
@@ -213,7 +215,13 @@ pub(super) fn list(line: &mut Line, name: &str, bits: u8, count: usize, usual: u
     );
 }
 
-pub(super) fn print_packed(line: &mut Line, fields: &VectorFields, op_sel_hi: u8, count: usize, mixed: bool) {
+pub(super) fn print_packed(
+    line: &mut Line,
+    fields: &VectorFields,
+    op_sel_hi: u8,
+    count: usize,
+    mixed: bool,
+) {
     list(line, "op_sel", fields.op_sel, count, 0);
     list(
         line,

@@ -1,11 +1,11 @@
 //! The opcodes of matrix products and of 8-bit floats.
 
+use crate::WaveSize;
 use crate::entry::{Entry, convert, matrix, vector};
-use crate::inst::Element::{self, *};
 use crate::gfx9::Encoding;
+use crate::inst::Element::{self, *};
 use crate::inst::{MatrixLayout, Opcode, Summation, Traits};
 use crate::meaning::{Op, Type};
-use crate::WaveSize;
 
 /// Those of an encoding in a generation.
 pub(super) fn entries(encoding: Encoding, generation: u8) -> &'static [Entry] {

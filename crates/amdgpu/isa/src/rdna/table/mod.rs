@@ -83,5 +83,9 @@ pub(super) fn entries(encoding: Encoding, target: Target) -> impl Iterator<Item 
             row.entry
                 .named(row.numbers[column].into(), row.names[column])
         })
-        .chain(matrix::entries(encoding, target.generation()).iter().copied())
+        .chain(
+            matrix::entries(encoding, target.generation())
+                .iter()
+                .copied(),
+        )
 }
