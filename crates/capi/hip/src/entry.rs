@@ -96,7 +96,7 @@ pub(crate) fn default_stream() -> Stream {
     DEFAULT_STREAM.get()
 }
 
-type Params<'a> = &'a [(&'a str, &'a dyn Param)];
+pub(crate) type Params<'a> = &'a [(&'a str, &'a dyn Param)];
 
 pub(crate) fn call<T>(
     name: &'static str,
@@ -113,8 +113,14 @@ pub(crate) fn call<T>(
 }
 
 fn isolate(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result) -> Result {
-    let _paused = ironwave_trap::pause();
-    ironwave_isolation::call(|| run(name, params, body))
+    let mut isolated = || {
+        let _paused = ironwave_trap::pause();
+        ironwave_isolation::call(|| run(name, params, body))
+    };
+    match crate::profile::is_wanted() {
+        true => crate::profile::around(name, params, isolated),
+        false => isolated(),
+    }
 }
 
 fn run(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result) -> Result {

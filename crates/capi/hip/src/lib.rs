@@ -24,6 +24,7 @@ mod memory;
 mod module;
 mod param;
 mod process;
+mod profile;
 mod properties;
 mod stream;
 mod target;
@@ -33,6 +34,7 @@ mod version;
 
 pub use self::abi::{Abi, StructLayout};
 pub use self::entry::{Function, Group};
+pub use self::profile::{TracedCall, traced_calls};
 
 /// Tells Ironwave's HIP backend that this library is not AMD's.
 #[unsafe(no_mangle)]
@@ -66,6 +68,7 @@ pub const GROUPS: &[Group] = &[
     graph::structure::GROUP,
     graph::nodes::GROUP,
     graph::resources::GROUP,
+    profile::GROUP,
     unsupported::GROUP,
 ];
 

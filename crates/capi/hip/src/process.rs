@@ -12,6 +12,7 @@ use ironwave_capi_common::{PerProcess, open_unless_inherited};
 use crate::entry::{explain, say};
 use crate::fat_binary::{self, Loaded};
 use crate::graph::Lent;
+use crate::profile::{self, Watch};
 
 /// How long the end of a program waits for work that the program did not wait for.
 const EXIT_LIMIT: Duration = Duration::from_secs(10);
@@ -21,6 +22,7 @@ pub(crate) struct Process {
     pub hip: Hip,
     pub loaded: Mutex<Loaded>,
     pub lent: Mutex<Lent>,
+    pub watch: Watch,
     is_stuck: AtomicBool,
 }
 
@@ -67,6 +69,7 @@ fn start() -> Result<Process> {
         hip,
         loaded: Mutex::default(),
         lent: Mutex::default(),
+        watch: Watch::new(&runtime),
         is_stuck: AtomicBool::new(false),
     })
 }
@@ -94,6 +97,7 @@ fn visible(runtime: &Runtime) -> Result<Context> {
 
 extern "C" fn at_exit() {
     let _ = std::panic::catch_unwind(|| started().map(Process::drain));
+    let _ = std::panic::catch_unwind(profile::finish);
 }
 
 impl Process {

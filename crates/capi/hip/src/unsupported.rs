@@ -46,9 +46,7 @@ unsupported! {
     hipMemImportFromShareableHandle hipMemPoolExportPointer hipMemPoolExportToShareableHandle
     hipMemPoolImportFromShareableHandle hipMemPoolImportPointer hipMipmappedArrayCreate
     hipMipmappedArrayDestroy hipMipmappedArrayGetLevel hipMipmappedArrayGetMemoryRequirements
-    hipProfilerDisableExt hipProfilerEnableExt hipProfilerGetRecordsExt
-    hipProfilerRegisterChunkCallbackExt hipRegisterActivityCallback hipRegisterApiCallback
-    hipRegisterTracerCallback hipRemoveActivityCallback hipRemoveApiCallback
+    hipRegisterActivityCallback hipRegisterApiCallback hipRemoveActivityCallback hipRemoveApiCallback
     hipSignalExternalSemaphoresAsync hipTexRefGetMipMappedArray hipTexRefGetMipmapFilterMode
     hipTexRefGetMipmapLevelBias hipTexRefGetMipmapLevelClamp hipTexRefSetMipmapFilterMode
     hipTexRefSetMipmapLevelBias hipTexRefSetMipmapLevelClamp hipTexRefSetMipmappedArray

@@ -156,13 +156,8 @@ entry_points! {
         Ok(())
     }
 
-    /// There is no profiler to start or stop.
-    fn hipProfilerStart | hipProfilerStop() {
-        Ok(())
-    }
-
     /// Gives an empty string.
-    fn hipApiName | hipGetCmdName | amd_dbgapi_get_build_name | amd_dbgapi_get_git_hash() -> Text {
+    fn amd_dbgapi_get_build_name | amd_dbgapi_get_git_hash() -> Text {
         Ok(Text::default())
     }
 

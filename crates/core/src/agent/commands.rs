@@ -121,6 +121,7 @@ impl Agents {
         after.reverse();
         let enqueued = self.post(Interests::COMMANDS, || Notice::CommandEnqueued {
             command,
+            device,
             work: Work::of(op),
             description: op.to_string(),
             after: after.clone(),

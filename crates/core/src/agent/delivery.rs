@@ -168,7 +168,13 @@ impl Agents {
         }
         let time = self.now();
         let call = Call::current().filter(|_| notice.has_caller());
-        let stamp = Stamp { time, thread, call };
+        let tag = call.map_or([0; 2], |_| Call::tag());
+        let stamp = Stamp {
+            time,
+            thread,
+            call,
+            tag,
+        };
         state.outbox.push_back((class, notice, stamp));
         time
     }

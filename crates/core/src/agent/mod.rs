@@ -99,6 +99,9 @@ pub struct Stamp {
     pub thread: u64,
     /// The HIP or OpenCL call that caused it, such as `hipMemcpyAsync`.
     pub call: Option<&'static str>,
+    /// The numbers by which a surface knows that call, or zeros.
+    #[doc(hidden)]
+    pub tag: [u64; 2],
 }
 
 /// Names an attached agent.

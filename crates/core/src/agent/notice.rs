@@ -27,11 +27,13 @@ pub enum Notice {
     /// A queue was dropped and has no work left.
     #[non_exhaustive]
     QueueFreed { queue: u64 },
-    /// A command was enqueued. `description` is its operation as text, and `after` are the commands
-    /// of other queues that it was told to wait for, or must wait for because of its buffers.
+    /// A command was enqueued for the device of the index `device`. `description` is its operation
+    /// as text, and `after` are the commands of other queues that it was told to wait for, or must
+    /// wait for because of its buffers.
     #[non_exhaustive]
     CommandEnqueued {
         command: CommandId,
+        device: usize,
         work: Work,
         description: String,
         after: Vec<CommandId>,

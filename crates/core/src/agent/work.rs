@@ -9,9 +9,15 @@ use crate::backend::{Arg, LaunchOp, Op, Place, Storage};
 #[non_exhaustive]
 #[expect(missing_docs, reason = "a variant's sentence covers its fields")]
 pub enum Work {
-    /// It launches the kernel of this number and name.
+    /// It launches the kernel of this number and name. `size` and `group` count the work-items of
+    /// the grid and of a work-group.
     #[non_exhaustive]
-    Launch { kernel: u64, name: String },
+    Launch {
+        kernel: u64,
+        name: String,
+        size: [usize; 3],
+        group: [usize; 3],
+    },
     /// It copies this many bytes.
     #[non_exhaustive]
     Copy {
@@ -50,6 +56,8 @@ impl Work {
             Op::Launch(launch) => Self::Launch {
                 kernel: launch.kernel.id(),
                 name: launch.kernel.name().to_owned(),
+                size: launch.size,
+                group: launch.group,
             },
             Op::Copy(copy) => Self::Copy {
                 bytes: copy.extent.iter().product(),

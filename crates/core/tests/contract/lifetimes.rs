@@ -160,7 +160,7 @@ fn agents_hear_of_each_object_in_causal_order() {
     QueueCreated { queue: 1, context: 2, device: 0 }
     MemoryCreated { memory: 1, size: 2, kind: Device }
     MemoryAcquired { memory: 1, device: 0 }
-    CommandEnqueued { command: q1#1, work: Fill { bytes: 2 }, description: "fill mem1[0..2] with 0x00", after: [] }
+    CommandEnqueued { command: q1#1, device: 0, work: Fill { bytes: 2 }, description: "fill mem1[0..2] with 0x00", after: [] }
     CommandSubmitted { command: q1#1 }
     CommandStarted { command: q1#1 }
     CommandFinished { command: q1#1, result: Ok(()), times: None }

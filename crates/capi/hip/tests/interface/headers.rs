@@ -88,6 +88,9 @@ pub fn agree(abi: Abi, include: &Path) -> Result<(), Failed> {
     for (name, value) in all_constants(abi).into_iter().filter(|it| is_known(&it.0)) {
         check(&name, value);
     }
+    if abi >= Abi::V6 {
+        checks += &crate::profilers::assertions(abi, include)?;
+    }
     fs::write(&file, checks)?;
     compiler(&file, &["-fsyntax-only"]).map(drop)
 }

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod headers;
+mod profilers;
 mod rocm7;
 
 use std::collections::BTreeSet;
@@ -36,6 +37,15 @@ fn all_of_amds_symbols_are_there(amds: &Path, version: u32) -> Result<(), Failed
     let (theirs, ours) = (symbols(amds)?, symbols(&library(version))?);
     assert!(theirs.contains("hip_4.2") && theirs.contains("hipMalloc"));
     assert_eq!(theirs.difference(&ours).collect::<Vec<_>>(), [""; 0]);
+    Ok(())
+}
+
+/// A program that names a version node which the library lacks does not load.
+fn the_newest_version_nodes_are_there() -> Result<(), Failed> {
+    let ours = symbols(&library(7))?;
+    for node in "7.0 7.1 7.2 7.14 7.15 7.16 7.17 7.18 profiler_ext".split(' ') {
+        assert!(ours.contains(&format!("hip_{node}")), "{node}");
+    }
     Ok(())
 }
 
@@ -98,6 +108,9 @@ fn has_its_own_meanings(version: u32) -> Result<(), Failed> {
     );
 
     rocm7::changes_apply_from_7(open, version >= 7);
+    if version == 7 {
+        profilers::a_tracer_sees_calls_and_commands(open);
+    }
 
     let names = GROUPS
         .iter()
@@ -203,6 +216,15 @@ fn main() {
         let check = move || all_of_amds_symbols_are_there(&amds, version);
         trials.push(needs(what, is_there, Trial::test(name, check)));
     }
+    let nodes = Trial::test(
+        "the_newest_version_nodes_are_there",
+        the_newest_version_nodes_are_there,
+    );
+    trials.push(needs(
+        "binutils",
+        has_tool("nm") && has_tool("readelf"),
+        nodes,
+    ));
     trials.extend([5, 6, 7].map(|version| {
         Trial::test(format!("rocm_{version}_has_its_own_meanings"), move || {
             has_its_own_meanings(version)

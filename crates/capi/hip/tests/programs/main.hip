@@ -26,5 +26,6 @@
 #include "graph_resources.h"
 #include "libraries.h"
 #include "mappings.h"
+#include "profiles.h"
 
 int main(int, char** argv) { cases().at(argv[1])(); }

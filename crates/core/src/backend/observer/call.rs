@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 thread_local! {
     static IS_RETRY: Cell<bool> = const { Cell::new(false) };
     static NAME: Cell<Option<&'static str>> = const { Cell::new(None) };
+    static TAG: Cell<[u64; 2]> = const { Cell::new([0; 2]) };
     static MANNER: Cell<Manner> = const { Cell::new(Manner::PLAIN) };
 }
 
@@ -65,6 +66,18 @@ impl Call {
     /// The call that this thread is in, if a surface has named one.
     pub fn current() -> Option<&'static str> {
         NAME.get()
+    }
+
+    /// Gives the notices that `call` causes a [`Stamp::tag`](crate::Stamp::tag).
+    pub fn tagged<R>(tag: [u64; 2], call: impl FnOnce() -> R) -> R {
+        let outer = TAG.replace(tag);
+        let result = call();
+        TAG.set(outer);
+        result
+    }
+
+    pub(crate) fn tag() -> [u64; 2] {
+        TAG.get()
     }
 
     /// Has `allocate` ask again for what was just refused, so that an injected fault stays one.
