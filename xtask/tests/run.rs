@@ -188,6 +188,13 @@ fn status_signals_and_arguments_are_the_programs(fixture: &Fixture) {
         text(fixture.run(&args)),
         "sim 7 compile|-fast|a  b|--seed\n"
     );
+    // Seed 0 is the first schedule of a check, and no seed is the hardware's order.
+    let seed = ["sh", "-c", "echo ${IRONWAVE_SEED-none}"];
+    assert_eq!(text(fixture.run(&seed)), "none\n");
+    assert_eq!(
+        text(fixture.run(&[&["--seed", "0"][..], &seed].concat())),
+        "0\n"
+    );
 }
 
 fn each_child_gets_the_version_that_it_was_linked_to(fixture: &Fixture) {

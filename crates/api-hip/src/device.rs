@@ -236,8 +236,8 @@ impl Hip {
         state.untrack_all();
         for (other, device) in state.devices.iter_mut().enumerate() {
             device.peers.remove(&index);
-            self.note_peer([other, index], false, false);
-            self.note_peer([index, other], false, false);
+            self.note_peer([other, index], false);
+            self.note_peer([index, other], false);
         }
         let device = &mut state.devices[index];
         for (pools, kind) in device.pools.iter_mut().zip(PoolKind::ALL) {
@@ -325,7 +325,7 @@ impl Hip {
         let device = self.get_device();
         self.check_peers(device, peer)?;
         let is_new = self.state().devices[device].peers.insert(peer);
-        self.note_peer([device, peer], false, true);
+        self.note_peer([device, peer], true);
         ErrorCode::PeerAccessAlreadyEnabled.unless(is_new, "it was enabled before")
     }
 
@@ -337,17 +337,16 @@ impl Hip {
         let device = self.get_device();
         self.check_peers(device, peer)?;
         let was_enabled = self.state().devices[device].peers.remove(&peer);
-        self.note_peer([device, peer], false, false);
+        self.note_peer([device, peer], false);
         ErrorCode::PeerAccessNotEnabled.unless(was_enabled, "it was not enabled")
     }
 
-    /// Tells the checks whether the first device may use the second's memory, or its pools'.
-    pub(crate) fn note_peer(&self, pair: [usize; 2], is_pool: bool, is_enabled: bool) {
+    /// Tells the checks whether the first device may use the second's memory.
+    pub(crate) fn note_peer(&self, pair: [usize; 2], is_enabled: bool) {
         let [device, owner] = pair.map(|ordinal| self.context().devices()[ordinal].index());
         self.context().runtime().emit(|| RuntimeEvent::Peer {
             device,
             owner,
-            is_pool,
             is_enabled,
         });
     }

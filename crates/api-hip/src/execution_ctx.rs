@@ -9,7 +9,7 @@ use crate::error::require;
 use crate::event::Record;
 use crate::order::Events;
 use crate::state::State;
-use crate::{ErrorCode, Event, ExecutionCtx, Hip, LaunchHints, Result, Stream, StreamFlags};
+use crate::{ErrorCode, Event, ExecutionCtx, Hip, Result, Stream, StreamFlags};
 
 pub(crate) struct ExecutionCtxState {
     device: usize,
@@ -159,16 +159,11 @@ impl Hip {
         let _call = Call::enter("hipExecutionCtxStreamCreate");
         let mut state = self.state();
         let ExecutionCtxState { device, own, .. } = *state.execution_ctxs.get(ctx)?;
-        let stream = state.new_stream(device, flags)?;
+        let stream = state.new_stream_with_priority(device, flags, priority)?;
         state.track("stream", stream.0, 0);
         state.stream(stream)?.ctx = Some(ctx);
         let earlier = own.and_then(|own| Some(state.streams.0.get(&own)?.queue.last_event()));
         drop(state);
-        let hints = LaunchHints {
-            priority,
-            ..LaunchHints::default()
-        };
-        self.stream_set_attributes(stream, hints)?;
         if let Some(earlier) = earlier {
             let mut route = self.state().route(stream)?;
             route.after.push(earlier);

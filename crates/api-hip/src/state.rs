@@ -111,8 +111,6 @@ pub(crate) struct State {
     /// Texture and surface objects.
     pub textures: BTreeMap<crate::DevicePtr, TextureState>,
     pub pools: Table<MemPool, PoolState>,
-    /// Each device that may use the allocation nodes or a destroyed pool of an owner, with that owner.
-    pub lasting_grants: BTreeSet<[usize; 2]>,
     pub modules: Table<Module, ModuleState>,
     pub functions: Table<Function, FunctionState>,
     pub graphs: Table<Graph, GraphState>,
@@ -206,7 +204,6 @@ impl Hip {
             arrays: Table::default(),
             textures: BTreeMap::new(),
             pools: Table::default(),
-            lasting_grants: BTreeSet::new(),
             modules: Table::default(),
             functions: Table::default(),
             graphs: Table::default(),

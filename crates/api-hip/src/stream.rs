@@ -57,14 +57,29 @@ impl StreamState {
 
 impl State {
     pub fn new_stream(&mut self, device: usize, flags: StreamFlags) -> Result<Stream> {
-        let options = QueueOptions::new().with_device(device);
+        self.new_stream_with_priority(device, flags, 0)
+    }
+
+    pub fn new_stream_with_priority(
+        &mut self,
+        device: usize,
+        flags: StreamFlags,
+        priority: i32,
+    ) -> Result<Stream> {
+        let priority = priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY);
+        let options = QueueOptions::new()
+            .with_device(device)
+            .with_priority(-priority);
         let options = options.with_manual_order().with_timed_markers();
         let stream = StreamState {
             device,
             queue: self.context.queue_with(options)?,
             capture: None,
             flags,
-            hints: LaunchHints::default(),
+            hints: LaunchHints {
+                priority,
+                ..LaunchHints::default()
+            },
             ctx: None,
             is_detached: false,
             cu_mask: None,
@@ -139,9 +154,8 @@ impl Hip {
         let _call = Call::enter("hipStreamCreate");
         let mut state = self.state();
         let device = state.activate();
-        let stream = state.new_stream(device, flags)?;
+        let stream = state.new_stream_with_priority(device, flags, priority)?;
         state.track("stream", stream.0, 0);
-        state.stream(stream)?.hints.priority = priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY);
         Ok(stream)
     }
 

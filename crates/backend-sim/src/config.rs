@@ -43,6 +43,7 @@ pub struct Config {
     pub(crate) is_lenient: bool,
     /// It serves a C program, whose user has no `Config`.
     pub(crate) is_driver: bool,
+    prefers_hardware_order: bool,
     pub(crate) step_limit: u64,
     pub(crate) host_timeout: Duration,
     pub(crate) trace: bool,
@@ -64,6 +65,7 @@ impl Default for Config {
             stack_size: 16 << 10,
             is_lenient: false,
             is_driver: false,
+            prefers_hardware_order: false,
             step_limit: 1_000_000_000,
             host_timeout: Duration::from_secs(10),
             trace: false,
@@ -174,6 +176,14 @@ impl Config {
             .with_stack_size(LARGEST_STACK)
     }
 
+    /// Unless the checks are on, keeps waves in step and follows the priorities of queues.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_hardware_order(mut self) -> Self {
+        self.prefers_hardware_order = true;
+        self
+    }
+
     /// Sets how many steps one work-group may take before its kernel fails as endless. A step is
     /// an instruction of one wave, and a memory access counts as several. The default is 10⁹.
     #[must_use]
@@ -244,9 +254,9 @@ impl Config {
         self.schedule.seed
     }
 
-    /// Whether waves run as on hardware: for a C program that is not checked and names no seed.
-    pub(crate) fn is_lockstep(&self) -> bool {
-        self.is_driver && !self.checks && self.seed() == 0
+    /// Whether waves and queues are ordered as hardware would.
+    pub(crate) fn follows_hardware(&self) -> bool {
+        self.prefers_hardware_order && !self.checks
     }
 
     /// Whether [`Config::with_target`] has been called.

@@ -31,7 +31,7 @@ impl Queue {
         let mut machine = context.shared.machine.lock();
         Self {
             shared: context.shared.clone(),
-            key: machine.add_queue(desc.id, context.devices[desc.device]),
+            key: machine.add_queue(desc, context.devices[desc.device]),
             device: desc.device,
             profiling: desc.profiling,
             default_queues: context.default_queues.clone(),

@@ -23,6 +23,10 @@ pub(crate) fn run(args: Args, options: &Options) -> anyhow::Result<ExitCode> {
     let options = &crate::target::for_command(options, &args.command);
     let (backend, schedule) = (options.backend()?, options.schedule()?);
     let mut command = launch::Environment::new(options)?.command(&args.command, &schedule)?;
+    if !options.names_schedule() {
+        // The libraries then order waves and streams as hardware would.
+        command.env_remove("IRONWAVE_SEED");
+    }
     if backend != BackendKind::Sim {
         // All that the program could say is that there is no device.
         options.open_blocking()?;

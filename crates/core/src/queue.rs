@@ -89,6 +89,7 @@ impl Queue {
         let native = make(&QueueDesc {
             id,
             device,
+            priority: options.priority,
             profiling: options.times(&Op::Marker) || core.engine.agents.want(Interests::TIMES),
         })?;
         let notice = || Notice::QueueCreated {

@@ -22,6 +22,7 @@ pub struct QueueOptions {
     pub(crate) device: usize,
     pub(crate) profiling: bool,
     timed_markers: bool,
+    pub(crate) priority: i32,
     pub(crate) isolated_failures: bool,
     pub(crate) automatic_order: bool,
     /// The queues that are flushed together, if commands need a flush.
@@ -35,6 +36,7 @@ impl QueueOptions {
             device: 0,
             profiling: false,
             timed_markers: false,
+            priority: 0,
             isolated_failures: false,
             automatic_order: true,
             batch: None,
@@ -85,6 +87,14 @@ impl QueueOptions {
     pub fn with_explicit_flush(mut self) -> Self {
         self.batch = Some(0);
         self
+    }
+
+    /// Hints that its work should run before that of queues with a lower priority. Only the
+    /// simulator behind the C libraries takes the hint.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_priority(self, priority: i32) -> Self {
+        Self { priority, ..self }
     }
 
     /// Whether the command `op` gets timestamps.

@@ -206,6 +206,9 @@ impl Options {
         if self.is_driver {
             config = config.for_driver();
         }
+        if self.is_driver && !self.names_schedule() {
+            config = config.in_hardware_order();
+        }
         Ok(config.with_threads(threads()?))
     }
 
@@ -246,6 +249,13 @@ impl Options {
             (None, None, Some(text)) => parse_seed(&text).map(Schedule::new),
             (None, None, None) => Ok(Schedule::default()),
         }
+    }
+
+    /// Whether a seed or a schedule is set, here or in the environment.
+    #[doc(hidden)]
+    pub fn names_schedule(&self) -> bool {
+        let is_set = |name| setting(std::env::var_os(name)).is_some();
+        self.seed.is_some() || is_set(REPLAY) || is_set(SEED)
     }
 
     /// Whether [`Options::schedule`] comes from `IRONWAVE_REPLAY`.

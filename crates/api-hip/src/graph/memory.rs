@@ -12,7 +12,7 @@ use crate::error::invalid;
 use crate::handle::c_enum;
 use crate::memory::Block;
 use crate::state::{Shared, State};
-use crate::{Hip, Result};
+use crate::{GraphNode, Hip, NodeParams, Result};
 
 c_enum! {
     /// `hipGraphMemAttributeType`
@@ -84,15 +84,20 @@ impl State {
 }
 
 impl Hip {
-    /// An entry of `hipMemAllocNodeParams::accessDescs`: lets `device` use the memory of the
-    /// allocation nodes of `owner`.
+    /// `hipMemAllocNodeParams::accessDescs`: the devices that may use the memory of an allocation
+    /// node without peer access.
     ///
     /// # Errors
-    /// `InvalidDevice` if either device does not exist.
-    pub fn graph_mem_grant_access(&self, owner: usize, device: usize) -> Result {
-        self.info(owner).and(self.info(device))?;
-        self.state().lasting_grants.insert([device, owner]);
-        self.note_peer([device, owner], true, true);
+    /// `InvalidDevice` if a device does not exist, and `InvalidValue` for another kind of node.
+    pub fn graph_mem_set_access(&self, node: GraphNode, devices: &[usize]) -> Result {
+        devices.iter().try_for_each(|it| self.info(*it).map(drop))?;
+        let NodeParams::MemAlloc { ptr, .. } = self.graph_node_get_params(node)? else {
+            return Err(invalid("the node does not allocate"));
+        };
+        let state = self.state();
+        if let Some((block, _)) = state.memory.find(ptr.0) {
+            (block.buffer).note_confined(state.device_bits(devices.iter().copied()));
+        }
         Ok(())
     }
 

@@ -251,6 +251,17 @@ impl Hip {
         Ok(self.state().virtual_memory.allocations.get(handle)?.prop)
     }
 
+    /// Where the memory lies that is mapped at `ptr`.
+    #[doc(hidden)]
+    pub fn mapping_location(&self, ptr: DevicePtr) -> Result<Location> {
+        let memory = &self.state().virtual_memory;
+        Ok(memory
+            .allocations
+            .get(memory.mapped(ptr)?.0.handle)?
+            .prop
+            .location)
+    }
+
     /// `hipMemMap`: the first `size` bytes of an allocation. No device has access to them yet.
     ///
     /// # Errors

@@ -177,7 +177,10 @@ impl State {
             Origin::Malloc | Origin::Array | Origin::Pool(_) | Origin::Graph
         ) && buffer.kind() == MemoryKind::Device
         {
-            buffer.note_confined(matches!(origin, Origin::Pool(_) | Origin::Graph));
+            buffer.note_confined(match origin {
+                Origin::Pool(pool) => self.guests_of(pool),
+                _ => 0,
+            });
         }
         self.blocks += 1;
         let block = Arc::new(Block {

@@ -8,7 +8,7 @@ use ironwave_core::{self as core, MemoryKind, Pool, Reuse};
 use super::Origin;
 use crate::error::{invalid, require};
 use crate::handle::c_enum;
-use crate::state::lock;
+use crate::state::{State, lock};
 use crate::{DevicePtr, ErrorCode, Hip, MemPool, NodeParams, Result, Stream};
 
 c_enum! {
@@ -109,6 +109,24 @@ impl PoolState {
     }
 }
 
+impl State {
+    /// The bits by which the checks know the devices with these ordinals.
+    pub(crate) fn device_bits(&self, ordinals: impl Iterator<Item = usize>) -> u64 {
+        ordinals.fold(0, |bits, it| bits | 1 << self.context.devices()[it].index())
+    }
+
+    /// The devices that have access to a pool, as such bits.
+    pub(super) fn guests_of(&self, pool: MemPool) -> u64 {
+        let access = self
+            .pools
+            .0
+            .get(&pool)
+            .into_iter()
+            .flat_map(|it| &it.access);
+        self.device_bits(access.filter(|it| *it.1 != MemAccess::None).map(|it| *it.0))
+    }
+}
+
 impl Hip {
     /// `hipMallocAsync`: from the current pool of the stream's device.
     ///
@@ -120,11 +138,11 @@ impl Hip {
         self.malloc_from_pool_async(size, pool, stream)
     }
 
-    /// `hipMallocFromPoolAsync`
+    /// `hipMallocFromPoolAsync`. A captured allocation is device memory, even from a managed pool.
     ///
     /// # Errors
-    /// `OutOfMemory` if the device or the pool has no room, `NotSupported` for a managed pool in a
-    /// capture or on a device with no such memory, and the [work errors](Self#work-errors).
+    /// `OutOfMemory` if the device or the pool has no room, `NotSupported` for a managed pool on
+    /// a device with no such memory, and the [work errors](Self#work-errors).
     pub fn malloc_from_pool_async(
         &self,
         size: usize,
@@ -140,8 +158,6 @@ impl Hip {
         drop(state);
         if is_managed {
             self.check_managed_memory(device)?;
-            let cause = "an allocation from a pool of managed memory, during a capture";
-            ErrorCode::NotSupported.unless(!is_capturing, cause)?;
         }
         let cause = "the size exceeds the address space";
         ErrorCode::OutOfMemory.unless(isize::try_from(size).is_ok(), cause)?;
@@ -152,6 +168,8 @@ impl Hip {
         if is_capturing {
             let work = self.check(NodeParams::MemAlloc { device, size, ptr })?;
             let ptr = work.block.as_ref().map_or(ptr, |it| it.block.base);
+            let guests = self.state().guests_of(pool);
+            (work.block.iter()).for_each(|it| it.block.buffer.note_confined(guests));
             return self.submit(stream, work).map(|_| ptr);
         }
         let route = self.state().route(stream)?;
@@ -221,9 +239,6 @@ impl Hip {
         if pools.current == pool {
             pools.current = pools.default;
         }
-        // Its blocks may live on.
-        let users = known.access.iter().filter(|it| *it.1 != MemAccess::None);
-        (state.lasting_grants).extend(users.map(|(device, _)| [*device, known.device]));
         state.untrack("memory pool", pool.0);
         state.pools.remove(pool).map(drop)
     }
@@ -347,24 +362,14 @@ impl Hip {
     pub fn mem_pool_set_access(&self, pool: MemPool, device: usize, access: MemAccess) -> Result {
         self.info(device)?;
         let mut state = self.state();
-        let pool = state.pools.get_mut(pool)?;
-        let is_allowed = device != pool.device || access == MemAccess::ReadWrite;
+        let known = state.pools.get_mut(pool)?;
+        let is_allowed = device != known.device || access == MemAccess::ReadWrite;
         ErrorCode::InvalidDevice.unless(is_allowed, "a pool's own device keeps its access")?;
-        pool.access.insert(device, access);
-        // The checks know no single pool, so any grant by one of the owner's pools counts.
-        let owner = pool.device;
-        let grants = |it: &PoolState| {
-            it.access
-                .get(&device)
-                .is_some_and(|it| *it != MemAccess::None)
-        };
-        let is_granted = state.lasting_grants.contains(&[device, owner])
-            || state
-                .pools
-                .0
-                .values()
-                .any(|it| it.device == owner && grants(it));
-        self.note_peer([device, owner], true, is_granted);
+        if known.access.insert(device, access) != Some(access) && known.kind == PoolKind::Device {
+            let (guests, blocks) = (state.guests_of(pool), state.memory.iter());
+            let blocks = blocks.filter(|(_, block)| block.origin == Origin::Pool(pool));
+            blocks.for_each(|(_, block)| block.buffer.note_confined(guests));
+        }
         Ok(())
     }
 

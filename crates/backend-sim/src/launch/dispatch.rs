@@ -167,7 +167,7 @@ impl Dispatch {
                 subscription: Subscription::default(),
             },
             is_shown: false,
-            is_lockstep: config.is_lockstep(),
+            is_lockstep: config.follows_hardware(),
             compute_units: config.compute_units(),
             cooperative: false,
             multi_grid: None,

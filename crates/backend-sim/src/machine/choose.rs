@@ -2,6 +2,7 @@
 
 use ironwave_report::journal::Decision;
 
+use super::busy::Keys;
 use super::{Command, Machine, Work};
 use crate::Config;
 use crate::simulator::Shared;
@@ -9,12 +10,17 @@ use ironwave_amdgpu_memory::MemoryToken;
 
 /// The steps that a command gets before the host goes on. It may be waiting for the host.
 const EAGER_STEPS: usize = 64;
+/// One choice in so many ignores priorities.
+const FAIR_ONE_IN: usize = 8;
 
 impl Machine {
     /// One of the queues whose first command can advance.
     pub(super) fn choose(&mut self, token: &mut MemoryToken, config: &Config) -> Option<u64> {
         let mut ready = self.ready(token);
         let prompt = (config.seed() == 0 && ready.len() > 1).then(|| self.oldest_transfer(&ready));
+        if ready.len() > 1 && config.follows_hardware() {
+            self.favour_urgent(&mut ready);
+        }
         let seeded = || ready.get(self.world.choices.below(ready.len())).copied();
         let mut key = prompt.flatten().or_else(seeded)?;
         if ready.len() > 1 {
@@ -29,6 +35,16 @@ impl Machine {
         self.scheduler.running = self.front(key)?.arrival;
         self.scheduler.slices = self.scheduler.slices.saturating_add(1);
         Some(key)
+    }
+
+    /// Mostly leaves only the queues of the highest priority. The others must not starve.
+    fn favour_urgent(&mut self, ready: &mut Keys) {
+        let priority = |key: &u64| self.queues.get(key).map(|it| it.priority);
+        let highest = ready.iter().filter_map(priority).max();
+        let is_even = ready.iter().all(|key| priority(key) == highest);
+        if !is_even && self.world.choices.below(FAIR_ONE_IN) != 0 {
+            ready.retain(|key| priority(key) == highest);
+        }
     }
 
     pub(super) fn front(&self, key: u64) -> Option<&Command> {

@@ -30,6 +30,7 @@ use crate::reserved::Reservations;
 use crate::schedule::{Faults, Recorder, Scheduler};
 use crate::{Config, Trace, TraceEntry, TraceEvent};
 use ironwave_amdgpu_memory::{AddressSpace, MemoryToken};
+use ironwave_core::backend::QueueDesc;
 use ironwave_observe::Observer;
 
 /// The virtual nanoseconds after which a step returns, though no command has finished.
@@ -91,6 +92,7 @@ pub(crate) struct Machine {
 struct QueueState {
     id: u64,
     device: usize,
+    priority: i32,
     commands: VecDeque<Command>,
     failure: Option<Error>,
 }
@@ -136,11 +138,12 @@ impl Machine {
         self.last_id
     }
 
-    pub fn add_queue(&mut self, id: u64, device: usize) -> u64 {
+    pub fn add_queue(&mut self, desc: &QueueDesc, device: usize) -> u64 {
         let (key, commands, failure) = (self.next_id(), VecDeque::new(), None);
         let queue = QueueState {
-            id,
+            id: desc.id,
             device,
+            priority: desc.priority,
             commands,
             failure,
         };

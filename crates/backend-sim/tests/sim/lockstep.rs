@@ -13,7 +13,7 @@ pub fn trials() -> Vec<Trial> {
         a_c_program_gets_the_hardwares_results,
         a_long_kernel_stays_in_step_while_it_is_probed,
         large_launches_stay_in_step_on_any_number_of_threads,
-        other_seeds_and_rust_keep_their_order,
+        named_seeds_and_rust_keep_their_order,
         the_checks_report_the_races,
         a_wave_can_still_wait_for_another,
     ])
@@ -60,6 +60,10 @@ kernel void relay(global volatile uint *data, uint unused) {
 
 const RACY: [&str; 4] = ["counter", "mirror", "subtract", "reverse"];
 
+fn plain_run() -> Config {
+    Config::default().for_driver().in_hardware_order()
+}
+
 fn rig(build: Build, config: Config) -> Rig {
     let Build::Compiled(_, options) = build else {
         unreachable!("the kernels are source");
@@ -84,7 +88,7 @@ fn is_right(rig: &Rig, kernel: &str, groups: u32, rounds: u32) -> bool {
 }
 
 fn a_c_program_gets_the_hardwares_results(build: Build) {
-    let rig = rig(build, Config::default().for_driver());
+    let rig = rig(build, plain_run());
     for kernel in RACY {
         assert!(is_right(&rig, kernel, 5, 9), "{kernel}");
     }
@@ -92,7 +96,7 @@ fn a_c_program_gets_the_hardwares_results(build: Build) {
 
 /// The search for endless loops steps single waves.
 fn a_long_kernel_stays_in_step_while_it_is_probed(build: Build) {
-    let rig = rig(build, Config::default().for_driver());
+    let rig = rig(build, plain_run());
     for kernel in ["counter", "mirror"] {
         assert!(is_right(&rig, kernel, 3, 40_001), "{kernel}");
     }
@@ -100,7 +104,7 @@ fn a_long_kernel_stays_in_step_while_it_is_probed(build: Build) {
 
 fn large_launches_stay_in_step_on_any_number_of_threads(build: Build) {
     let end = |threads| {
-        let rig = rig(build, Config::default().for_driver().with_threads(threads));
+        let rig = rig(build, plain_run().with_threads(threads));
         for kernel in RACY {
             assert!(is_right(&rig, kernel, 2000, 3), "{kernel} on {threads}");
         }
@@ -109,11 +113,8 @@ fn large_launches_stay_in_step_on_any_number_of_threads(build: Build) {
     assert_eq!(end(1), end(3));
 }
 
-fn other_seeds_and_rust_keep_their_order(build: Build) {
-    for config in [
-        Config::default(),
-        Config::default().for_driver().with_seed(1),
-    ] {
+fn named_seeds_and_rust_keep_their_order(build: Build) {
+    for config in [Config::default(), Config::default().for_driver()] {
         let rig = rig(build, config);
         for kernel in RACY {
             assert!(!is_right(&rig, kernel, 20, 9), "{kernel}");
@@ -123,7 +124,7 @@ fn other_seeds_and_rust_keep_their_order(build: Build) {
 
 fn the_checks_report_the_races(build: Build) {
     for kernel in RACY {
-        let rig = rig(build, Config::default().for_driver().with_checks(true));
+        let rig = rig(build, plain_run().with_checks(true));
         assert!(!is_right(&rig, kernel, 20, 9), "{kernel}");
         let mut kinds = rig.sim.findings().into_iter().map(|it| it.kind);
         assert!(kinds.any(|kind| kind == Kind::KernelRace), "{kernel}");
@@ -131,7 +132,7 @@ fn the_checks_report_the_races(build: Build) {
 }
 
 fn a_wave_can_still_wait_for_another(build: Build) {
-    let rig = rig(build, Config::default().for_driver());
+    let rig = rig(build, plain_run());
     let data = rig.zeros::<u32>(256);
     let grid = Grid::from(256).with_group(256);
     rig.run("relay", grid, (&data, 0u32)).unwrap();

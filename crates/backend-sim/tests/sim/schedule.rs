@@ -22,6 +22,7 @@ pub fn trials() -> Vec<Trial> {
         only_a_barrier_keeps_waves_in_step,
         a_value_wait_holds_only_its_queue,
         timestamps_follow_virtual_time,
+        only_a_plain_run_of_a_c_program_follows_priorities,
     ]
 }
 
@@ -186,4 +187,34 @@ fn timestamps_follow_virtual_time() {
     assert!(small.started < small.ended && small.ended <= large.started);
     assert!(large.duration() > 10 * small.duration());
     assert_eq!(Duration::from_nanos(large.ended), rig.sim.now());
+}
+
+fn only_a_plain_run_of_a_c_program_follows_priorities() {
+    let trace = |config: &Config, priority| {
+        let config = config.clone().with_trace(true);
+        let rig = Rig::new(config, Build::Committed.source("features.cl"));
+        let ends = [0, priority].map(|priority| {
+            let options = QueueOptions::new().with_priority(priority);
+            let (queue, out) = (
+                rig.context.queue_with(options),
+                rig.context.buffer::<u32>(8),
+            );
+            let (queue, out) = (queue.unwrap(), out.unwrap());
+            let launches = (0..40).map(|_| rig.launch_on(&queue, "primes", 8, &out).unwrap());
+            Vec::from_iter(launches)
+        });
+        ends.iter().flatten().for_each(|it| it.wait().unwrap());
+        rig.sim.trace().to_string()
+    };
+    let plain = Config::default().for_driver().in_hardware_order();
+    let urgent = trace(&plain, 1);
+    assert!(urgent.find("q3#40 done").unwrap() < urgent.find("q2#20 done").unwrap());
+    assert!(urgent.find("q2#1 done") < urgent.find("q3#40 done"));
+    for config in [
+        plain.clone().with_checks(true),
+        Config::default().for_driver(),
+        Config::default(),
+    ] {
+        assert_eq!(trace(&config, 1), trace(&config, 0));
+    }
 }

@@ -37,7 +37,7 @@ entry_points! {
         stream.set(hip()?.stream_create_with_flags(flags(bits)?)?)
     }
 
-    /// The priority is kept, and promises no order.
+    /// The priority promises no order. See [hip.md](hip.md#order).
     fn hipStreamCreateWithPriority(stream: Out<Stream>, bits: u32, priority: i32) {
         stream.set(hip()?.stream_create_with_priority(flags(bits)?, priority)?)
     }

@@ -1,4 +1,4 @@
-//! HIP programs, built by hipcc and run on libamdhip64.so.5 under two seeds.
+//! HIP programs, built by hipcc and run on libamdhip64.so.5 with no seed and with another.
 //!
 //! Each `CASE` in `programs/` is a test. A comment above it can say what it prints: `stdout:` gives
 //! all lines, and `stderr:` a text that appears exactly once. Otherwise both must be empty.
@@ -60,7 +60,7 @@ fn build() -> Result<PathBuf, Failed> {
 
 fn case(name: &str, comment: &str) -> Result<(), Failed> {
     let folder = BUILT.clone()?;
-    for seed in ["0", "1"] {
+    for seed in ["", "1"] {
         let mut command = Command::new("timeout");
         command.args(["120", "./main", name]).current_dir(&folder);
         command
@@ -95,6 +95,7 @@ fn main() {
         "libraries",
         "batches",
         "graph_resources",
+        "profiles",
     ] {
         let text = fs::read_to_string(format!("{SOURCES}/{topic}.h")).unwrap();
         for (comment, line) in text.lines().zip(text.lines().skip(1)) {

@@ -25,6 +25,7 @@ pub fn trials() -> Vec<Trial> {
         what_ironwave_lacks_is_named: [hipcc, opencl],
         ironwaves_lack_of_memory_is_not_the_programs: [hipcc],
         an_idle_program_passes_only_on_request: [hipcc],
+        a_failed_build_excuses_only_its_own_launches: [hipcc],
         a_daemon_is_checked_to_its_end: [hipcc],
         a_replay_line_keeps_the_machine: [hipcc],
         a_report_is_replaced_whole_or_not_at_all: [],
@@ -67,6 +68,16 @@ fn findings_survive_a_dropped_user(fixture: &Fixture) {
     let cache = "chmod 755 .; IRONWAVE_CACHE_DIR=$PWD/cache";
     let ran = fixture.run(&format!("{cache} ironwave run {other}"));
     assert_eq!((&*ran.stdout, &*ran.stderr), ("live\n", ""));
+}
+
+fn a_failed_build_excuses_only_its_own_launches(fixture: &Fixture) {
+    let check = format!(
+        "CHECK --allow-idle --schedules 1 --fail build:1 {}",
+        program()
+    );
+    fixture.run(&format!("{check} work")).ends(0, &[]);
+    let refused = fixture.run(&format!("{check} work no-kernel"));
+    refused.ends(1, &["not a `__global__` function"]);
 }
 
 fn what_ironwave_lacks_is_named(fixture: &Fixture) {

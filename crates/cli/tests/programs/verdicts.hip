@@ -39,6 +39,7 @@ int main(int argc, char **argv) {
         }
         if (step == "work" || step == "race") store<<<step == "race" ? 2 : 1, 1>>>(allocate(4));
         if (step == "instruction") unknown<<<1, 1>>>();
+        if (step == "no-kernel") hipLaunchKernel((void *)allocate, 1, 1, nullptr, 0, nullptr);
         if (step == "call") hipDestroyExternalMemory(nullptr);
         if (step == "too-large") allocate(size_t(1) << 50);
         if (step == "no-pages") limit_memory(64 << 20), allocate(1 << 30);

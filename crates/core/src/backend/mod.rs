@@ -366,6 +366,8 @@ pub struct QueueDesc {
     pub device: usize,
     /// Whether its fences have [`Timestamps`].
     pub profiling: bool,
+    /// A hint: the work of a queue with a higher one should run sooner. The usual one is 0.
+    pub priority: i32,
 }
 
 /// A request for a device-side queue.

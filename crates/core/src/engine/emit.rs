@@ -199,9 +199,10 @@ impl<T> Buffer<T> {
         self.emit(|memory| RuntimeEvent::Freed { memory, at });
     }
 
-    /// Tells the observer that other devices' kernels need leave to use the allocation.
-    pub fn note_confined(&self, is_pooled: bool) {
-        self.emit(|memory| RuntimeEvent::Confined { memory, is_pooled });
+    /// Tells the observer that other devices' kernels need peer access to use the allocation,
+    /// but for the `guests`. Each bit is a [`Device::index`](crate::Device::index).
+    pub fn note_confined(&self, guests: u64) {
+        self.emit(|memory| RuntimeEvent::Confined { memory, guests });
     }
 
     /// Tells the observer that a transfer of `len` bytes at `offset` is refused for leaving it.

@@ -154,6 +154,42 @@ fn access_to_a_pool_can_be_taken_back() {
 }
 
 #[test]
+fn access_to_one_pool_opens_no_other() {
+    HipRig::pair(WrongDevice, |rig, is_fixed| {
+        let hip = &rig.hip;
+        let (open, closed) = (hip.mem_pool_create(0)?, hip.mem_pool_create(0)?);
+        hip.mem_pool_set_access(open, 1, MemAccess::ReadWrite)?;
+        let pool = if is_fixed { open } else { closed };
+        let pooled = hip.malloc_from_pool_async(BYTES, pool, rig.a)?;
+        hip.stream_synchronize(rig.a)?;
+        hip.set_device(1)?;
+        rig.launch("produce", &[&pooled], rig.stream())?;
+        // The launch keeps the access that it was enqueued with.
+        hip.mem_pool_set_access(open, 1, MemAccess::None)?;
+        Ok([open, closed]
+            .into_iter()
+            .try_for_each(|it| hip.mem_pool_destroy(it))?)
+    });
+}
+
+#[test]
+fn a_captured_allocation_has_the_access_of_its_pool() {
+    HipRig::pair(WrongDevice, |rig, is_fixed| {
+        let hip = &rig.hip;
+        if is_fixed {
+            hip.mem_pool_set_access(hip.device_get_mem_pool(0)?, 1, MemAccess::ReadWrite)?;
+        }
+        hip.stream_begin_capture(rig.a, StreamCaptureMode::Global)?;
+        let pooled = hip.malloc_async(BYTES, rig.a)?;
+        let exec = hip.graph_instantiate(hip.stream_end_capture(rig.a)?)?;
+        hip.graph_launch(exec, rig.a)?;
+        hip.stream_synchronize(rig.a)?;
+        hip.set_device(1)?;
+        Ok(rig.launch("produce", &[&pooled], rig.stream())?)
+    });
+}
+
+#[test]
 fn copies_and_shared_memory_need_no_peer_access() {
     HipRig::silent(|rig| {
         let (hip, [near], pinned) = (&rig.hip, rig.buffers(), rig.pinned());

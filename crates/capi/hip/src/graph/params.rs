@@ -165,12 +165,13 @@ impl Alloc {
 
     /// Gives other devices their access, and keeps what `NodeParams` has no place for.
     pub fn note_added(self, node: GraphNode) -> Result {
+        let mut devices = Vec::new();
         for access in self.accessDescs.list(self.accessDescCount)? {
             if MemAccess::try_from(access.flags)? != MemAccess::None {
-                hip()?
-                    .graph_mem_grant_access(self.poolProps.device()?, access.location.device()?)?;
+                devices.push(access.location.device()?);
             }
         }
+        hip()?.graph_mem_set_access(node, &devices)?;
         let given = (
             self.poolProps,
             self.accessDescs.address(),

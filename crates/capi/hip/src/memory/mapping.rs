@@ -80,11 +80,17 @@ fn encode(found: Out<u8>, prop: AllocationProp) -> Result {
     }
 }
 
-/// The device that is given access, or asked about.
-fn accessor(location: MemLocation) -> Result<usize> {
-    let is_host = location.decode()? == Location::Cpu;
-    ErrorCode::NotSupported.unless(!is_host, "the host's own access to mapped memory")?;
-    location.device()
+/// The device that is given access to the mapping at `ptr`.
+fn accessor(location: MemLocation, ptr: DevicePtr) -> Result<usize> {
+    if location.decode()? != Location::Cpu {
+        return location.device();
+    }
+    let is_on_host = hip()?.mapping_location(ptr)? == Location::Cpu;
+    require(
+        is_on_host,
+        "the host cannot be given access to a device's memory",
+    )?;
+    Err(ErrorCode::NotSupported.because("reserved addresses lie outside the host's address space"))
 }
 
 entry_points! {
@@ -141,7 +147,7 @@ entry_points! {
     fn hipMemSetAccess(ptr: DevicePtr, size: usize, list: In<AccessDesc>, count: usize) {
         require(count > 0, "no access is given")?;
         list.list(count)?.into_iter().try_for_each(|access| {
-            hip()?.mem_set_access(ptr, size, accessor(access.location)?, access.flags.try_into()?)
+            hip()?.mem_set_access(ptr, size, accessor(access.location, ptr)?, access.flags.try_into()?)
         })
     }
 

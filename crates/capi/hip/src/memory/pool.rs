@@ -123,7 +123,7 @@ entry_points! {
         give(ptr, hip()?.malloc_async(size, stream.get()))
     }
 
-    /// An allocation of managed memory cannot be captured.
+    /// A captured allocation is device memory, even from a managed pool, as in AMD's runtime.
     fn hipMallocFromPoolAsync(ptr: Out<DevicePtr>, size: usize, pool: MemPool, stream: CStream) {
         give(ptr, hip()?.malloc_from_pool_async(size, pool, stream.get()))
     }

@@ -60,6 +60,15 @@ CASE(a_pool_of_managed_memory) {
   EQ(*x, 5);
   EQ(GET(hipPointerAttribute_t, hipPointerGetAttributes(&out, x)).isManaged, 1);
   OK(hipFreeAsync(x, a));
+
+  // A captured allocation is the graph's, and so a device's.
+  OK(hipStreamBeginCapture(a, hipStreamCaptureModeGlobal));
+  x = GET(int*, hipMallocFromPoolAsync((void**)&out, 4, own, a));
+  OK(hipMemsetAsync(x, 1, 4, a));
+  hipGraph_t graph = GET(hipGraph_t, hipStreamEndCapture(a, &out));
+  OK(hipGraphLaunch(GET(hipGraphExec_t, hipGraphInstantiate(&out, graph, nullptr, nullptr, 0)), a));
+  EQ(fetch(x), 0x01010101);
+  EQ(GET(hipPointerAttribute_t, hipPointerGetAttributes(&out, x)).isManaged, 0);
   OK(hipMemPoolDestroy(own));
   TRUE(usual == current(MANAGED));
   EQ(hipMemPoolDestroy(usual), hipErrorInvalidValue);

@@ -48,6 +48,11 @@ __global__ void sum_uniform(const Eight* __restrict__ x, int* __restrict__ sum) 
   for (int value : all.at) *sum += value;
 }
 
+CASE(the_host_gets_no_access_to_a_devices_memory) {
+  hipMemAccessDesc access = {{hipMemLocationType(2), 0}, hipMemAccessFlagsProtReadWrite};
+  EQ(hipMemSetAccess(adjacent(1), GRAIN, &access, 1), hipErrorInvalidValue);
+}
+
 CASE(work_crosses_adjacent_mappings) {
   TRUE(GET(int, hipDeviceGetAttribute(&out, hipDeviceAttribute_t(89), 0)));
   hipMemAllocationProp prop = on_device();

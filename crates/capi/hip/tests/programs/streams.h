@@ -172,3 +172,21 @@ CASE(destroying_an_event_twice_leaves_no_last_error) {
   EQ(hipEventDestroy(nullptr), hipErrorInvalidHandle);
   EQ(hipGetLastError(), hipErrorInvalidHandle);
 }
+
+// Only a run that names no seed follows priorities.
+CASE(an_urgent_stream_overtakes) {
+  if (*getenv("IRONWAVE_SEED")) return;
+  hipStream_t streams[2];
+  hipEvent_t halfway[2], ends[2];
+  int* x[] = {zeros(1), zeros(1)};
+  for (int i = 0; i < 2; i++) {
+    streams[i] = GET(hipStream_t, hipStreamCreateWithPriority(&out, hipStreamNonBlocking, -i));
+    for (hipEvent_t* mark : {&halfway[i], &ends[i]}) {
+      for (int n = 0; n < 50; n++) add<<<1, 1, 0, streams[i]>>>(x[i], 1);
+      OK(hipEventCreate(mark));
+      OK(hipEventRecord(*mark, streams[i]));
+    }
+  }
+  OK(hipDeviceSynchronize());
+  TRUE(GET(float, hipEventElapsedTime(&out, ends[1], halfway[0])) > 0);
+}

@@ -102,13 +102,38 @@ pub(super) struct Life {
     pub is_over: bool,
 }
 
+/// The devices that may use an allocation without peer access, as bits.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Guests {
+    now: u64,
+    /// Those that once could, and the serial of the last command before the latest change.
+    former: u64,
+    changed_at: u64,
+}
+
+impl Guests {
+    pub fn set(&mut self, guests: u64, serial: u64) {
+        (self.former, self.now, self.changed_at) = (self.former | self.now, guests, serial);
+    }
+
+    /// A command keeps the access that it was enqueued with.
+    pub fn of_command(self, serial: u64) -> u64 {
+        self.now
+            | if serial <= self.changed_at {
+                self.former
+            } else {
+                0
+            }
+    }
+}
+
 pub(super) struct AllocationRecord {
     pub area: Area,
     /// For bus-addressable memory, the bus address of its marker.
     pub marker: Option<u64>,
     pub device: usize,
-    /// Other devices need leave to use it, and whether it is of a pool.
-    pub confined: Option<bool>,
+    /// Present if other devices need leave to use it.
+    pub confined: Option<Guests>,
     /// For a mapping, the devices that may read it and that may write it, as bits.
     pub granted: Option<[u64; 2]>,
     /// The oldest first. Each is known by the serial of its birth.

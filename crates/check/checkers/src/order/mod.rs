@@ -57,8 +57,8 @@ pub(crate) struct Order {
     doubts: Vec<Race>,
     /// The frees that take effect at the end of a command: an allocation, a life, and the call.
     frees: BTreeMap<CommandId, Vec<(u64, u64, Act)>>,
-    /// For each device, the devices whose memory and whose pools it may use, as bits.
-    peers: BTreeMap<usize, [u64; 2]>,
+    /// For each device, the devices whose memory it may use, as bits.
+    peers: BTreeMap<usize, u64>,
     /// What the flags that have been raised for the host follow.
     beacons: Clock,
     pub flushes: Flushes,
@@ -93,9 +93,10 @@ impl Order {
             RuntimeEvent::UnrecordedWait(queue) => self.history.note_missed_record(queue),
             RuntimeEvent::Allocated { memory, at } => self.allocated(memory, at),
             RuntimeEvent::Freed { memory, at } => self.freed(memory, at, findings),
-            RuntimeEvent::Confined { memory, is_pooled } => {
+            RuntimeEvent::Confined { memory, guests } => {
+                let serial = self.history.serial();
                 (self.memories.get_mut(memory).into_iter())
-                    .for_each(|it| it.confined = Some(is_pooled));
+                    .for_each(|it| it.confined.get_or_insert_default().set(guests, serial));
             }
             RuntimeEvent::Granted {
                 memory,
@@ -106,10 +107,9 @@ impl Order {
             RuntimeEvent::Peer {
                 device,
                 owner,
-                is_pool,
                 is_enabled,
             } => {
-                let bits = &mut self.peers.entry(device).or_default()[usize::from(is_pool)];
+                let bits = self.peers.entry(device).or_default();
                 *bits = *bits & !(1 << owner) | u64::from(is_enabled) << owner;
             }
             RuntimeEvent::UnknownPointer(address) => {

@@ -143,7 +143,8 @@ impl Order {
             self.check_grant(granted, by, area, keys, findings);
         }
         // A graph's nodes all run on its stream's device, whichever they were made for.
-        if let Some(is_pooled) = memory.confined
+        if let Some(guests) = memory.confined
+            && guests.of_command(actor.serial) >> actor.origin.device & 1 == 0
             && memory.device != actor.origin.device
             && (actor.kernel().is_some() && actor.is_in_order && !actor.is_automatic)
         {
@@ -152,17 +153,16 @@ impl Order {
                 .node(actor.origin.id())
                 .and_then(|it| it.plan.as_ref());
             let (then, now) = (
-                plan.map_or([0; 2], |it| it.peers),
+                plan.map_or(0, |it| it.peers),
                 self.peers(actor.origin.device),
             );
-            let pools = if is_pooled { then[1] | now[1] } else { 0 };
-            if (then[0] | now[0] | pools) >> memory.device & 1 == 0 {
+            if (then | now) >> memory.device & 1 == 0 {
                 self.report_foreign(by, area, &keys(), memory.device, findings);
             }
         }
     }
 
-    pub(super) fn peers(&self, device: usize) -> [u64; 2] {
+    pub(super) fn peers(&self, device: usize) -> u64 {
         self.peers.get(&device).copied().unwrap_or_default()
     }
 

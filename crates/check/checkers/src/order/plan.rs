@@ -96,12 +96,12 @@ pub(crate) struct Plan {
     pub(super) touches: SmallVec<[Touch; 2]>,
     pub(super) kernel: Option<Arc<str>>,
     pub(super) is_host_fn: bool,
-    /// The devices whose memory, and whose pools, its device could use when it was enqueued.
-    pub(super) peers: [u64; 2],
+    /// The devices whose memory its device could use when it was enqueued.
+    pub(super) peers: u64,
 }
 
 impl Plan {
-    pub(super) fn new(command: &Enqueued<'_>, memories: &Memories, peers: [u64; 2]) -> Self {
+    pub(super) fn new(command: &Enqueued<'_>, memories: &Memories, peers: u64) -> Self {
         let mut touches = SmallVec::<[Touch; 2]>::new();
         let mut kernel = None;
         match command.op {

@@ -128,8 +128,8 @@ pub enum RuntimeEvent<'a> {
     Allocated { memory: u64, at: Option<CommandId> },
     /// `memory` is freed behind `at`, or else now. Its commands must come before that.
     Freed { memory: u64, at: Option<CommandId> },
-    /// Kernels of other devices need peer access for `memory`, or access to its pool.
-    Confined { memory: u64, is_pooled: bool },
+    /// Kernels of other devices need peer access for `memory`, unless their bits are in `guests`.
+    Confined { memory: u64, guests: u64 },
     /// Only the devices whose bits are in `readers` may read the mapping `memory`, and only
     /// `writers` may write it.
     Granted {
@@ -137,11 +137,10 @@ pub enum RuntimeEvent<'a> {
         readers: u64,
         writers: u64,
     },
-    /// Whether the kernels of `device` may use the memory of `owner`, or that of its pools.
+    /// Whether the kernels of `device` may use the memory of `owner`.
     Peer {
         device: usize,
         owner: usize,
-        is_pool: bool,
         is_enabled: bool,
     },
     /// A map that shows these addresses of the host's is about to be enqueued.
