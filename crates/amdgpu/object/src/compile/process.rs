@@ -2,10 +2,15 @@
 
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus, Stdio};
+#[cfg(not(target_os = "linux"))]
+use std::process::Child;
+use std::process::{Command, ExitStatus};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
+
+#[cfg(target_os = "linux")]
+use ironwave_process::child::Child;
 
 use super::CompileError;
 use super::environment::Environment;
@@ -74,6 +79,9 @@ impl Limits {
     fn restrict(self, child: &Child) {
         use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
+        let Some(id) = Pid::from_raw(child.id().cast_signed()) else {
+            return;
+        };
         for (resource, most) in [
             (Resource::Cpu, self.seconds.saturating_mul(2)),
             (Resource::Data, self.mib.saturating_mul(1 << 20)),
@@ -82,7 +90,7 @@ impl Limits {
                 let (current, maximum) = (Some(most), Some(most));
                 let limit = Rlimit { current, maximum };
                 // It may have ended already.
-                let _ = prlimit(Some(Pid::from_child(child)), resource, limit);
+                let _ = prlimit(Some(id), resource, limit);
             }
         }
     }
@@ -104,6 +112,21 @@ fn lost_status(error: io::Error, output: &[u8]) -> io::Result<Option<ExitStatus>
     Err(error)
 }
 
+#[cfg(target_os = "linux")]
+fn spawn(command: &mut Command, output: io::PipeWriter) -> io::Result<Child> {
+    Child::spawn(command, std::os::fd::AsFd::as_fd(&output))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn spawn(command: &mut Command, output: io::PipeWriter) -> io::Result<Child> {
+    use std::process::Stdio;
+
+    let spawned = command.stdout(output.try_clone()?).stderr(output).spawn();
+    // The command would keep the pipe open.
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    spawned
+}
+
 /// A child that is killed when it is dropped.
 struct Running(Child);
 
@@ -111,10 +134,7 @@ impl Running {
     /// The output arrives when it has ended, or has passed [`MAX_LOG_BYTES`].
     fn start(command: &mut Command) -> io::Result<(Self, mpsc::Receiver<io::Result<Vec<u8>>>)> {
         let (reader, writer) = io::pipe()?;
-        let spawned = command.stdout(writer.try_clone()?).stderr(writer).spawn();
-        // The command would keep the pipe open.
-        command.stdout(Stdio::null()).stderr(Stdio::null());
-        let child = Self(spawned?);
+        let child = Self(spawn(command, writer)?);
         let (sender, receiver) = mpsc::channel();
         thread::Builder::new().spawn(move || {
             let mut output = Vec::new();
