@@ -9,6 +9,8 @@ mod float;
 #[cfg(target_arch = "x86_64")]
 #[path = "x86_64.rs"]
 mod float;
+#[cfg(all(target_os = "linux", not(miri)))]
+mod tsan;
 
 /// The stack that any call may need, unoptimised too, and what it gets if it has less.
 const ENOUGH_STACK: usize = 256 << 10;
@@ -39,10 +41,12 @@ fn own_stack_size() -> Option<usize> {
     None
 }
 
-/// Runs `work` with enough stack, and leaves `errno` as it was.
+/// Runs `work` with enough stack, unseen by TSan, and leaves `errno` as it was.
 #[inline]
 pub fn call<T>(work: impl FnOnce() -> T) -> T {
     let before = errno::errno();
+    #[cfg(all(target_os = "linux", not(miri)))]
+    let _ignored = tsan::Ignored::begin();
     let result = match cfg!(miri) {
         true => work(),
         false if has_enough_stack() => work(),

@@ -48,9 +48,11 @@ pub const MACHINE: &core::ffi::CStr = c"IRONWAVE_MACHINE";
 pub const SANITIZER_OPTIONS: &core::ffi::CStr =
     c"verify_asan_link_order=0:intercept_tls_get_addr=0";
 
-/// TSan cannot see how Ironwave's threads are ordered, and would take their copies for races.
+/// TSan cannot see how Ironwave's threads are ordered, and would take their copies for races. Nor
+/// does it see the lock under which the loader frees our thread-local storage for an ended thread.
 pub const TSAN_SUPPRESSIONS: &core::ffi::CStr =
-    c"race:libironwave_\nrace:libamdhip64.so\nrace:libhiprtc.so\n";
+    c"race:libironwave_\nrace:libamdhip64.so\nrace:libhiprtc.so\n\
+      race:_dl_deallocate_tls\nrace:_dl_allocate_tls\nrace:tls_get_addr\n";
 
 /// Each hook's file name and bytes. There are no bytes on a system that has no hooks.
 #[cfg(not(any(audit, preload)))]
