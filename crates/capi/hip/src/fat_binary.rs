@@ -225,7 +225,7 @@ fn new_storage(initial: &[u8], align: usize) -> Result<DevicePtr> {
     let layout = Layout::from_size_align(initial.len().max(1), align.max(256));
     // SAFETY: the size is not zero.
     let storage = layout.map_or(std::ptr::null_mut(), |layout| unsafe {
-        alloc::alloc(layout)
+        alloc::alloc_zeroed(layout)
     });
     ErrorCode::OutOfMemory.unless(!storage.is_null(), "a managed variable does not fit")?;
     // SAFETY: the storage is new, and large enough.

@@ -127,7 +127,11 @@ pub fn greedy_program(is_own: bool) -> ironwave::Result<()> {
 
 fn ironwaves_lack_of_memory_is_not_the_programs(fixture: &Fixture) {
     for steps in ["work no-pages", "work no-heap"] {
-        check(fixture, steps).ends(2, &["Ironwave ran out of memory"]);
+        let script = format!("RUST_BACKTRACE=1 CHECK {} {steps}", program());
+        let checked = fixture
+            .run(&script)
+            .ends(2, &["Ironwave ran out of memory"]);
+        assert!(!checked.stderr.contains("backtrace"), "{}", checked.stderr);
     }
     for backtrace in [0, 1] {
         let check = |form| {
