@@ -177,8 +177,10 @@ fn is_running(fixture: &Fixture, pid_file: &str) -> bool {
 }
 
 fn a_hang_is_ended_with_its_children(fixture: &Fixture) {
-    let program = "sh -c '[ $IRONWAVE_SEED != 2 ] || { sleep 99 & echo $! > pid; wait; }'";
-    let checked = fixture.run(&format!("CHECK --timeout 2 -- {program}"));
+    let program = "sh -c '[ $IRONWAVE_SEED != 2 ] || { sleep 9999 & echo $! > pid; wait; }'";
+    // The limit grows until the program has had the time to reach its hang.
+    let mut tries = (0..10).map(|n| fixture.run(&format!("CHECK --timeout {} {program}", 1 << n)));
+    let checked = tries.find(|_| fixture.read("pid").ends_with('\n')).unwrap();
     checked.ends(1, &["does not end under 1 of 3 schedules"]);
     assert!(!is_running(fixture, "pid"));
 }

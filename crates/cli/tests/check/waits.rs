@@ -1,5 +1,7 @@
 //! Long waits of C programs: only what is proved stuck is stopped, until `--timeout` passes.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 use std::sync::OnceLock;
 
 use ironwave_report::Kind;
@@ -12,8 +14,12 @@ type Test = fn(&Fixture);
 
 pub fn trials() -> Vec<Trial> {
     let hipcc = [(HIPCC, is_met(HIPCC))];
-    let tests: [(&str, Test); 5] = [
+    let tests: [(&str, Test); 6] = [
         ("a_slow_thread_is_waited_for", a_slow_thread_is_waited_for),
+        (
+            "a_deadlock_is_not_blamed_for_leaks",
+            a_deadlock_is_not_blamed_for_leaks,
+        ),
         ("a_long_kernel_ends", a_long_kernel_ends),
         ("outside_writers_count", outside_writers_count),
         ("what_is_stuck_is_stopped", what_is_stuck_is_stopped),
@@ -31,17 +37,21 @@ fn program() -> &'static str {
     BUILT.get_or_init(|| build("waits", "hipcc", "waits.hip", &options))
 }
 
-/// Runs a wait under `run` and under `check`, side by side, and gives what each printed.
-fn side_by_side(fixture: &Fixture, cases: &[&str]) -> Vec<String> {
+/// The commands that run each wait under `run` and under `check`.
+fn commands(cases: &[&str]) -> impl Iterator<Item = String> {
     let tools = ["run", "check --schedules 1"];
-    let commands = cases.iter().flat_map(|case| {
+    cases.iter().flat_map(move |case| {
         tools.map(|tool| format!("ironwave {tool} -- {} {case} 2>&1; echo $?", program()))
-    });
+    })
+}
+
+/// Runs those side by side, and gives what each printed.
+fn side_by_side(fixture: &Fixture, cases: &[&str]) -> Vec<String> {
     let start = |command: String| {
         let mut shell = fixture.shell(&command);
         std::thread::spawn(move || String::from_utf8(shell.output().unwrap().stdout).unwrap())
     };
-    let started = Vec::from_iter(commands.map(start));
+    let started = Vec::from_iter(commands(cases).map(start));
     started.into_iter().map(|it| it.join().unwrap()).collect()
 }
 
@@ -52,11 +62,32 @@ fn assert_passes(printed: &str) {
 }
 
 fn a_slow_thread_is_waited_for(fixture: &Fixture) {
-    for printed in side_by_side(fixture, &["spin thread", "value thread"]) {
+    let start = |command: String| {
+        let mut shell = fixture.shell(&command);
+        let piped = shell.stdin(Stdio::piped()).stdout(Stdio::piped());
+        piped.spawn().unwrap()
+    };
+    let started = Vec::from_iter(commands(&["spin thread", "value thread"]).map(start));
+    for mut child in started {
+        let mut printed = String::new();
+        for line in BufReader::new(child.stdout.take().unwrap()).lines() {
+            printed += &(line.unwrap() + "\n");
+            child.stdin.take_if(|_| printed.contains("still waiting"));
+        }
+        child.wait().unwrap();
         assert_passes(&printed);
         assert_eq!(printed.matches("still waiting").count(), 1, "{printed}");
         assert!(printed.contains("--timeout") && !printed.contains("Config"));
     }
+}
+
+fn a_deadlock_is_not_blamed_for_leaks(fixture: &Fixture) {
+    let check = |what| {
+        let options = "--allow-idle --schedules 1";
+        fixture.run(&format!("CHECK {options} {} {what} careless", program()))
+    };
+    assert!(check("nothing").ends(0, &[]).kinds().contains(&Kind::Leak));
+    assert_eq!(check("value").ends(1, &[]).kinds(), [Kind::Deadlock]);
 }
 
 fn a_long_kernel_ends(fixture: &Fixture) {

@@ -1,6 +1,7 @@
 // Long waits. `waits WHAT WHO` waits as WHAT says, and WHO sets the flag: nobody, a sleeping thread
-// that never does, a thread after some seconds, a signal handler, another process, a thread that
-// another process or a signal handler wakes, a callback, or a thread that a callback starts.
+// that never does, a thread at the end of the input, a signal handler, another process, a thread that
+// another process or a signal handler wakes, a callback, or a thread that a callback starts. With
+// `careless` it is nobody, and the program passes with nothing freed.
 #include <hip/hip_runtime.h>
 
 #include <csignal>
@@ -87,9 +88,10 @@ int main(int, char **argv) {
     if (what == "busy") churn<<<1, 64>>>(~0ull);
     if (what == "long") churn<<<1, 64>>>(60000000);
     if (what == "value" && hipStreamWaitValue32(nullptr, page, 1, hipStreamWaitValueEq, ~0u)) return 3;
-    if (who == "thread") std::thread(after, 11500).detach();
+    if (who == "thread") std::thread([] { getchar(), raise_flag(0); }).detach();
     hipError_t result = hipDeviceSynchronize();
     puts(hipGetErrorName(result));
+    if (who == "careless") return 0;
     if (who == "callback" && hipStreamDestroy(other)) return 3;
     return result || hipFree(tries) || hipHostUnregister(page);
 }
