@@ -53,6 +53,7 @@ fn main() -> std::process::ExitCode {
     let driver = succeeds(fixture.ironwave().args(["info", "--backend", "opencl"]));
 
     let valgrind = headers && succeeds(Command::new("valgrind").arg("--version"));
+    let jemalloc = headers && Path::new(JEMALLOC).exists();
     let rocm = Path::new(ROCM_5).exists();
 
     let fixture = Arc::new(fixture);
@@ -88,6 +89,7 @@ fn main() -> std::process::ExitCode {
         the_tree_keeps_the_real_installation: "" if true,
         hipcc_builds_under_run: "needs hipcc" if hipcc,
         static_tls_of_any_size_loads: "" if true,
+        jemalloc_serves_the_program: "needs jemalloc and OpenCL's headers" if jemalloc,
         sanitizers_find_only_the_programs_bugs: "needs OpenCL's headers" if headers,
         valgrind_finds_only_the_programs_bugs: "needs valgrind and OpenCL's headers" if valgrind,
         a_trace_outlasts_children_both_libraries_and_a_crash: "needs OpenCL's headers" if headers,
@@ -101,6 +103,7 @@ fn main() -> std::process::ExitCode {
         hip_hosts_are_checked: "needs hipcc" if hipcc,
         opencl_hosts_are_checked: "needs OpenCL's headers" if headers,
         threaded_hosts_are_checked: "needs OpenCL's headers" if headers,
+        long_loops_hide_no_race: "needs OpenCL's headers" if headers,
         sleeping_calls_hide_no_race: "needs OpenCL's headers" if headers,
         new_processes_hide_no_race: "needs OpenCL's headers" if headers,
         an_unexpected_gap_fails_the_check: "needs OpenCL's headers" if headers,

@@ -56,11 +56,13 @@ impl Simulator {
             .on_gap(move |gap| record_gap(&recorder, gap));
         let shared = Arc::downgrade(&self.0);
         monitor.watcher().on_death(move || {
-            if let Some(shared) = shared.upgrade()
-                && shared.check(Checker::has_doubts) == Some(true)
-            {
+            let Some(shared) = shared.upgrade() else {
+                return;
+            };
+            if shared.check(Checker::has_doubts) == Some(true) {
                 shared.run_out();
             }
+            shared.record_gaps();
         });
     }
 
@@ -95,9 +97,7 @@ impl Simulator {
     pub fn conclude(&self) {
         self.0.turns.close();
         let findings = self.finish();
-        for gap in self.0.monitor().iter().flat_map(|it| it.watcher().gaps()) {
-            record_gap(&self.0.recorder, gap);
-        }
+        self.0.record_gaps();
         self.0.recorder.record(Entry::Ended(findings));
     }
 }
@@ -110,6 +110,12 @@ impl Shared {
 
     fn monitor(&self) -> Option<&HostMonitor> {
         (self.host_observer.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    fn record_gaps(&self) {
+        for gap in self.monitor().iter().flat_map(|it| it.watcher().gaps()) {
+            record_gap(&self.recorder, gap);
+        }
     }
 
     /// Runs the work that is still queued, and judges what the host did meanwhile.
@@ -127,6 +133,7 @@ fn record_gap(recorder: &Recorder, gap: Gap) {
     // Whoever steps through a Rust test has attached the debugger.
     match gap.is_unexpected() && !(gap == Gap::Debugger && recorder.is_harness()) {
         true => recorder.inconclusive(gap.to_string()),
+        false if gap == Gap::Budget => recorder.record(Entry::Lapsed(gap.to_string())),
         false => recorder.note(gap.to_string()),
     }
 }

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 #![warn(clippy::missing_errors_doc)]
 
+mod eager;
 mod merge;
 mod outcome;
 mod search;
@@ -94,6 +95,7 @@ pub fn explore(subject: &dyn Subject, plan: &Plan) -> Explored {
         let batch = frontier.take(plan.jobs.max(1));
         if batch.is_empty() {
             frontier.conclude(&mut tally.report);
+            eager::follow_up(subject, plan, &mut tally);
             break;
         }
         let request = Request {

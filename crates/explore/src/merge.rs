@@ -101,6 +101,9 @@ pub(crate) struct Tally<'a> {
     faulty_runs: u64,
     wants_faults: bool,
     has_used_gpu: bool,
+    /// The note of a run that missed accesses of the host's, and whether another run missed none.
+    lapse: Option<String>,
+    has_seen_all: bool,
     has_worked: bool,
     /// The reasons of the first run that cannot be judged.
     causes: Vec<String>,
@@ -120,6 +123,8 @@ impl<'a> Tally<'a> {
             faulty_runs: 0,
             wants_faults: false,
             has_used_gpu: false,
+            lapse: None,
+            has_seen_all: false,
             has_worked: false,
             causes: Vec::new(),
             exhibit: None,
@@ -155,6 +160,10 @@ impl<'a> Tally<'a> {
             if !self.report.notes.contains(note) {
                 self.report.notes.push(note.clone());
             }
+        }
+        match outcome.journals.iter().find_map(|it| it.lapse.as_ref()) {
+            Some(note) => self.lapse = Some(note.clone()),
+            None => self.has_seen_all |= !is_faulty,
         }
         let has_new_error = self.add_findings(&schedule, &outcome);
         let failure = outcome.blamed_failure();
@@ -205,6 +214,12 @@ impl<'a> Tally<'a> {
             self.found.push((identity, finding));
         }
         has_new_error
+    }
+
+    /// Whether it would pass, though every run has missed accesses of the host's.
+    pub fn passes_blindly(&mut self) -> bool {
+        let is_open = self.causes.is_empty() && self.failed.is_empty();
+        is_open && !self.has_seen_all && self.errors_mut().next().is_none()
     }
 
     /// The errors that will be in the report.
@@ -289,6 +304,7 @@ impl<'a> Tally<'a> {
         let mut report = self.report;
         report.findings = self.found.into_iter().map(|(_, it)| it).collect();
         self.suppressions.apply(&mut report);
+        (report.notes).extend(self.lapse.filter(|_| !self.has_seen_all));
         if self.wants_faults || self.faulty_runs > 0 {
             let runs = counted(self.faulty_runs, "schedule");
             report.notes.push(format!("{runs} had an injected fault"));

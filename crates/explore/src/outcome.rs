@@ -66,6 +66,7 @@ pub struct Journal {
     waiting: Option<Box<Finding>>,
     pub(crate) determinism: Determinism,
     pub(crate) notes: Vec<String>,
+    pub(crate) lapse: Option<String>,
     pub(crate) has_worked: bool,
     inconclusive: Vec<String>,
     pub(crate) decisions: Vec<Decision>,
@@ -100,6 +101,7 @@ impl Journal {
                 self.targets.extend(targets);
                 self.has_wrong_target = true;
             }
+            Entry::Lapsed(note) => self.lapse = Some(note),
             Entry::Worked => self.has_worked = true,
             Entry::Inconclusive(cause) => self.inconclusive.push(cause),
             Entry::Decided(decision) => self.decisions.push(decision),

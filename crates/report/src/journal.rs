@@ -31,6 +31,9 @@ pub enum Entry {
     Tier(Determinism),
     /// Something limited the check.
     Noted(String),
+    /// The host's accesses to memory that a kernel then used were too many to trap, as this note
+    /// says. A schedule that runs the kernel early may see them all.
+    Lapsed(String),
     /// The first command that is more than a marker has ended.
     Worked,
     /// The run cannot be judged, because Ironwave lacks this.
@@ -81,6 +84,7 @@ impl Entry {
             Self::Tier(Determinism::CallOrder) => ("tier", text("call-order")),
             Self::Tier(Determinism::WallClock) => ("tier", text("wall-clock")),
             Self::Noted(note) => ("noted", text(note)),
+            Self::Lapsed(note) => ("lapsed", text(note)),
             Self::Worked => ("worked", "null".into()),
             Self::Inconclusive(cause) => ("inconclusive", text(cause)),
             Self::Poisoned => ("poisoned", "null".into()),

@@ -158,6 +158,7 @@ fn journal_entries_parse_back() {
         Entry::Waiting(Some(Box::new(race(HOSTILE)))),
         Entry::Waiting(None),
         Entry::Noted(HOSTILE.into()),
+        Entry::Lapsed(HOSTILE.into()),
         Entry::Inconclusive(HOSTILE.into()),
         Entry::Worked,
         Entry::Poisoned,

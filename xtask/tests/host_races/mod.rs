@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Output;
 
-use super::{Fixture, assert_fails};
+use super::{Fixture, assert_fails, text};
 
 /// A variable to set, and its value.
 type Setting<'a> = (&'a str, &'a str);
@@ -70,7 +70,6 @@ pub fn opencl_hosts_are_checked(fixture: &Fixture) {
         "neighbours",
         "threads_and_children",
         "own_handlers",
-        "busy_neighbour",
     ];
     for setting in SETTINGS {
         assert_pairs(fixture, setting, program, &pairs);
@@ -109,7 +108,6 @@ pub fn opencl_hosts_are_checked(fixture: &Fixture) {
     for (setting, case, gap) in [
         (PLAIN, "second_map", None),
         (PLAIN, "threads_and_children", None),
-        (PLAIN, "busy_neighbour", Some("on some pages")),
         (off, "second_map", Some("at all")),
         (off, "sudden_end", Some("at all")),
         (rank, "second_map", None),
@@ -199,9 +197,46 @@ pub fn threaded_hosts_are_checked(fixture: &Fixture) {
     let (_, report) = check(fixture, PLAIN, &[program, "long_fill"]);
     assert!(!report.contains("not trapped"), "{report}");
     // Among so many loads, the one that races is found by a schedule that runs the kernel early.
-    let mut all_schedules = fixture.ironwave();
-    all_schedules.args(["check", "--", program, "long_sum", "broken"]);
-    assert_fails(all_schedules.output().unwrap(), 1, "reads in `long_sum`");
+    let sum = run_check(fixture, PLAIN, &[program, "long_sum", "broken"]);
+    assert_fails(sum, 1, "reads in `long_sum`");
+    let (_, report) = check(fixture, PLAIN, &[program, "long_sum"]);
+    assert!(!report.contains("not trapped"), "{report}");
+}
+
+pub fn long_loops_hide_no_race(fixture: &Fixture) {
+    let cases = [
+        "varied_code",
+        "counter",
+        "three_pages",
+        "other_commands",
+        "many_rounds",
+        "strings",
+        "changed_code",
+        "own_faults",
+    ];
+    for (level, cases) in [("-O0", &cases[..2]), ("-O3", &cases[..])] {
+        let program = &format!("./looping-host{level}");
+        let options = [
+            "-g",
+            level,
+            "-march=native",
+            "-lOpenCL",
+            "-lm",
+            "-o",
+            program,
+        ];
+        fixture.build("cc", "host_loops.c", &options);
+        for case in cases {
+            let (output, report) = check(fixture, PLAIN, &[program, case]);
+            let is_clean = !report.contains("host-race") && !report.contains("not trapped");
+            assert!(is_clean && output == "done\n", "{case}: {output}{report}");
+            let broken = run_check(fixture, PLAIN, &[program, case, "broken"]);
+            let function = if *case == "strings" { "move" } else { case };
+            assert_fails(broken, 1, &format!("in `{function}`"));
+        }
+    }
+    let odd = run_check(fixture, PLAIN, &["./looping-host-O3", "odd_instruction"]);
+    assert_fails(odd, 2, "cannot be translated");
 }
 
 fn build_calls(fixture: &Fixture, program: &str) {
@@ -225,6 +260,8 @@ pub fn sleeping_calls_hide_no_race(fixture: &Fixture) {
         "idle_semaphore",
         "idle_wait",
         "early_sleepers",
+        "time_limits",
+        "partial_buffers",
     ];
     let pairs = cases.map(|case| (case, "reads in `look`"));
     assert_pairs(fixture, PLAIN, program, &pairs);
@@ -235,7 +272,8 @@ pub fn sleeping_calls_hide_no_race(fixture: &Fixture) {
 pub fn new_processes_hide_no_race(fixture: &Fixture) {
     let program = "./spawning-host";
     build_calls(fixture, program);
-    let pairs = ["spawner", "early_child", "grandchild"].map(|case| (case, "reads in `look`"));
+    let cases = ["spawner", "early_child", "grandchild", "inherited_mask"];
+    let pairs = cases.map(|case| (case, "reads in `look`"));
     assert_pairs(fixture, PLAIN, program, &pairs);
     assert_silent(fixture, PLAIN, program, "untouched_memory");
 }
@@ -284,4 +322,8 @@ pub fn sanitized_hosts_are_checked(fixture: &Fixture) {
         let (_, report) = check(fixture, PLAIN, &[&program, "new_thread"]);
         assert!(!report.contains("not trapped"), "{report}");
     }
+    // One of these threads frees what the loader has allocated for another.
+    let words = ["setarch", "-R", "./thread-host", "busy_threads"];
+    assert_eq!(text(fixture.run(&words)), "done\n");
+    assert_eq!(text(run_check(fixture, PLAIN, &words)), "done\n");
 }

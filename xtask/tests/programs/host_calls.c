@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -18,6 +19,7 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -220,7 +222,7 @@ static void untouched_memory(void) {
     REQUIRE(before < PAGES / 2 && after <= before);
 }
 
-static volatile pid_t sleepers[4];
+static volatile pid_t sleepers[3];
 static int is_tidy;
 
 static void tidy(int *unused) { is_tidy = unused != NULL; }
@@ -228,27 +230,38 @@ static void tidy(int *unused) { is_tidy = unused != NULL; }
 static void *sleep_early(void *which) {
     __attribute__((cleanup(tidy))) int kind = (volatile pid_t *)which - sleepers;
     *(volatile pid_t *)which = gettid();
-    if (kind == 0) REQUIRE(nanosleep(&page.time, NULL) == 0);
-    if (kind == 1) REQUIRE(poll(&page.polled, 1, 3000) == 0 && page.polled.revents == 0);
-    if (kind >= 2) REQUIRE(usleep(2000000000) == -1 && errno == EINTR);
+    if (kind == 0) REQUIRE(nanosleep(&page.time, NULL) == -1 && errno == EINTR);
+    if (kind == 1) REQUIRE(poll(&page.polled, 1, 9000000) == 1 && page.polled.revents == POLLIN);
+    if (kind == 2) REQUIRE(usleep(2000000000) == -1 && errno == EINTR);
     return NULL;
 }
 
-// They sleep before the first watch. One that began again would read its time again.
+// Returns once the thread sleeps in this system call.
+static void await_call(volatile pid_t *thread, long number) {
+    char path[64], text[32] = "";
+    while (*thread == 0) usleep(1000);
+    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", *thread);
+    for (; atol(text) != number; usleep(1000)) {
+        int file = open(path, O_RDONLY);
+        REQUIRE(read(file, text, sizeof text - 1) > 0 && close(file) == 0);
+    }
+}
+
+// They sleep before the first watch, and go on by the call that keeps their first deadline.
 static void early_sleepers(void) {
-    pthread_t threads[4];
-    page.time.tv_sec = 3;
+    pthread_t threads[3];
+    page.time.tv_sec = 9000;
     page.polled = (struct pollfd){ends[0], POLLIN, -1};
     signal(SIGUSR1, ignore);
-    for (int at = 0; at < 4; at++) pthread_create(threads + at, NULL, sleep_early, (void *)(sleepers + at));
-    for (int at = 0; at < 4; at++) await_sleep(getpid(), sleepers + at);
-    page.time.tv_sec = 9000;
+    for (int at = 0; at < 3; at++) pthread_create(threads + at, NULL, sleep_early, (void *)(sleepers + at));
+    for (int at = 0; at < 3; at++) await_call(sleepers + at, at == 1 ? SYS_poll : SYS_clock_nanosleep);
+    page.time.tv_sec = 0;
     download();
-    pthread_join(threads[0], NULL), pthread_join(threads[1], NULL);
-    await_sleep(getpid(), sleepers + 2);
-    REQUIRE(pthread_kill(threads[2], SIGUSR1) == 0 && pthread_join(threads[2], NULL) == 0);
+    for (int at = 0; at < 3; at++) await_call(sleepers + at, SYS_restart_syscall);
+    REQUIRE(pthread_kill(threads[0], SIGUSR1) == 0 && pthread_join(threads[0], NULL) == 0);
+    REQUIRE(write(ends[1], "", 1) == 1 && pthread_join(threads[1], NULL) == 0);
     is_tidy = 0;
-    REQUIRE(pthread_cancel(threads[3]) == 0 && pthread_join(threads[3], NULL) == 0 && is_tidy);
+    REQUIRE(pthread_cancel(threads[2]) == 0 && pthread_join(threads[2], NULL) == 0 && is_tidy);
     look();
 }
 
@@ -308,6 +321,61 @@ static void stray_signals(void) {
     REQUIRE(sigtimedwait(&urgent, NULL, &(struct timespec){0, 0}) == SIGURG);
 }
 
+static sigjmp_buf escape;
+
+static void jump(int signal) { siglongjmp(escape, signal); }
+
+// A timer ends each read by a jump, at ever other points of its interception.
+static void time_limits(void) {
+    download();
+    signal(SIGALRM, jump);
+    for (volatile int at = 0; at < 3000; at++) {
+        if (sigsetjmp(escape, 1) == 0) {
+            setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 1 + at % 60}, NULL);
+            REQUIRE(read(ends[0], page.text, 16) == -2);
+        }
+    }
+    REQUIRE(write(ends[1], "hello", 6) == 6 && read(ends[0], page.text, 16) == 6);
+    REQUIRE(strcmp(page.text, "hello") == 0);
+    look();
+}
+
+// A read stops before a page that it cannot write, and takes no more from its file.
+static void partial_buffers(void) {
+    char *memory = mmap(NULL, 3 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int file = open("/bin/sh", O_RDONLY);
+    download();
+    for (int at = 0; at < 4; at++) {
+        REQUIRE(mprotect(memory + PAGE, PAGE, at & 1 ? PROT_READ : PROT_NONE) == 0);
+        REQUIRE(read(file, memory, (2 + at / 2) * PAGE) == PAGE);
+        REQUIRE(lseek(file, 0, SEEK_CUR) == (at + 1) * PAGE);
+    }
+    REQUIRE(write(ends[1], "hello", 6) == 6);
+    REQUIRE(read(ends[0], memory + PAGE, 6) == -1 && errno == EFAULT);
+    REQUIRE(read(ends[0], memory, 2 * PAGE) == 6 && strcmp(memory, "hello") == 0);
+    look();
+}
+
+// A new program inherits blocked signals, the check's own among them.
+static void inherited_mask(void) {
+    char *words[] = {"grep", "-qx", "SigBlk:.0000000040000411", "/proc/self/status", NULL};
+    sigset_t set;
+    pid_t child;
+    sigemptyset(&set);
+    sigaddset(&set, SIGHUP), sigaddset(&set, SIGTRAP), sigaddset(&set, SIGSEGV), sigaddset(&set, SIGSYS);
+    download();
+    sigprocmask(SIG_SETMASK, &set, NULL);
+    REQUIRE(execv("/absent", words) == -1 && errno == ENOENT);
+    REQUIRE(posix_spawnp(&child, "grep", NULL, NULL, words, environ) == 0);
+    await_status(child, 0);
+    if ((child = fork()) == 0) {
+        open_device(), download();
+        execvp("grep", words);
+    }
+    await_status(child, 0);
+    look();
+}
+
 static void asynchronous_io(void) {
     download();
     syscall(SYS_io_submit, 0, 0, NULL);
@@ -335,7 +403,7 @@ int main(int argc, char **argv) {
     static const struct { const char *name; void (*run)(void); } cases[] = {
         CASE(idle), CASE(spawner), CASE(early_child), CASE(grandchild), CASE(untouched_memory),
         CASE(early_sleepers), CASE(early_writer), CASE(asynchronous_io), CASE(plain),
-        CASE(stray_signals),
+        CASE(stray_signals), CASE(time_limits), CASE(partial_buffers), CASE(inherited_mask),
     };
     name = argv[1], broken = argc > 2;
     if (getenv("TRACED")) be_traced();

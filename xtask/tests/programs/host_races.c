@@ -350,14 +350,6 @@ static void other_user_event(void) {
     finish();
 }
 
-static void busy_neighbour(void) {
-    volatile long words[2] = {0};
-    download((void *)words, sizeof *words);
-    for (long i = 0; i < 50000000; i++) words[1]++;
-    finish();
-    REQUIRE(words[1] == 50000000);
-}
-
 static void *idle(void *unused) {
     for (;;) pause();
     return unused;
@@ -370,7 +362,7 @@ int main(int argc, char **argv) {
         CASE(long_copy), CASE(short_copy), CASE(written_to_a_file), CASE(other_thread),
         CASE(failed_assertion), CASE(early_map), CASE(late_map), CASE(host_pointer),
         CASE(second_map), CASE(neighbours), CASE(system_calls), CASE(threads_and_children),
-        CASE(own_handlers), CASE(crash), CASE(user_event), CASE(busy_neighbour),
+        CASE(own_handlers), CASE(crash), CASE(user_event),
         CASE(dead_frame_in_a_call), CASE(other_user_event), CASE(sent_as_a_message),
         CASE(sudden_end), CASE(no_descriptors), CASE(ignored_children),
     };

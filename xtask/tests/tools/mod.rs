@@ -2,6 +2,8 @@
 
 use crate::{Fixture, assert_fails, text};
 
+pub const JEMALLOC: &str = "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2";
+
 pub fn static_tls_of_any_size_loads(fixture: &Fixture) {
     fixture.build("cc", "tls.c", &["-pthread", "-o", "small"]);
     for size in [700, 3000, 900_000] {
@@ -16,6 +18,17 @@ pub fn static_tls_of_any_size_loads(fixture: &Fixture) {
         let script = "GLIBC_TUNABLES=glibc.malloc.check=0 ./tls 'two words'";
         let output = text(fixture.run(&["sh", "-c", script]));
         assert_eq!(output, "once\n[two words] [glibc.malloc.check=0]\n");
+    }
+}
+
+pub fn jemalloc_serves_the_program(fixture: &Fixture) {
+    let options = ["-Wl,--no-as-needed", JEMALLOC, "-lOpenCL", "-o", "jemalloc"];
+    fixture.build("cc", "squares.c", &options);
+    for tool in ["run", "check"] {
+        let words = [tool, "env", "MALLOC_CONF=stats_print:true", "./jemalloc"];
+        let output = fixture.ironwave().args(words).output().unwrap();
+        assert_eq!(output.stdout, b"0 1 4 9\n");
+        assert_fails(output, 0, "End jemalloc statistics");
     }
 }
 

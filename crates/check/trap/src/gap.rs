@@ -14,6 +14,8 @@ pub enum Gap {
     Valgrind,
     /// Some pages were given up, since there were too many traps or ranges.
     Budget,
+    /// A page was left open for a loop beside its watched bytes, which could not be translated.
+    Neighbours,
     /// A debugger would take the signals.
     Debugger,
     /// Pages that hold other bytes too were left open, since the kernel may use them at any time.
@@ -41,6 +43,10 @@ impl fmt::Display for Gap {
             Self::System => ("at all", "that needs x86-64 Linux 5.11 or later"),
             Self::Valgrind => ("at all", "valgrind runs the program"),
             Self::Budget => ("on some pages", "there were too many"),
+            Self::Neighbours => (
+                "on some pages",
+                "a loop keeps using a page that holds bytes in flight, and cannot be translated",
+            ),
             Self::Debugger => ("at all", "a debugger is attached"),
             Self::SharedPages => (
                 "on small buffers, the ends of buffers and memory that kernels reach",

@@ -12,6 +12,7 @@ use crate::{Access, Gap};
 
 /// Which accesses to a watch's bytes are logged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Scope {
     /// Stores.
     Stores,

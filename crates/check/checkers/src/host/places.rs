@@ -12,7 +12,7 @@ use ironwave_amdgpu_memory::Key;
 
 /// How many of the allocations that kernels can reach are watched. Each splits a mapping in three.
 const MAX_REACHABLE: usize = 16_384;
-/// How much of each is. The trap's tables take a 150th of that.
+/// How much of each is. The trap's tables take a 128th of that.
 const MAX_REACHABLE_BYTES: u64 = 16 << 30;
 /// How many ended maps are watched.
 const MAX_CLOSED: usize = 64;

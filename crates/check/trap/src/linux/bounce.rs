@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::state::State;
 use super::sys::{self, PAGE};
+use super::table::Level;
 use super::thread::Slot;
 
 /// The bytes that a room keeps between calls, and the most that it has for one.
@@ -49,7 +50,7 @@ struct Output {
 /// Why a call's buffers could not be copied.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Failure {
-    Unreadable,
+    OutOfReach,
     TooSmall,
 }
 
@@ -145,6 +146,17 @@ impl Room {
     }
 }
 
+impl State {
+    /// Whether the program may write a buffer, as far as its last page and those of a usual room tell.
+    fn is_writable(&mut self, start: u64, len: u64) -> bool {
+        let offsets = (0..len.min(USUAL)).step_by(PAGE as usize).chain([len - 1]);
+        offsets.map(|at| start.wrapping_add(at)).all(|address| {
+            let page = self.table.page(address);
+            page.is_some_and(|it| it.level != Level::Open) || sys::is_writable(address)
+        })
+    }
+}
+
 /// A byte of a room. The compiler cannot turn a loop of these into a call of the C library.
 fn byte(address: u64) -> u8 {
     // SAFETY: the callers stay inside a room.
@@ -176,7 +188,7 @@ impl<'a> Bounce<'a> {
     fn fill(&mut self, state: &mut State, slot: &Slot, from: u64, to: u64, len: u64) -> Option<()> {
         // SAFETY: the destination is in the room.
         if !unsafe { state.copy(slot, from, to, len) } {
-            self.failure = Some(Failure::Unreadable);
+            self.failure = Some(Failure::OutOfReach);
         }
         self.failure.is_none().then_some(())
     }
@@ -195,12 +207,15 @@ impl<'a> Bounce<'a> {
         let alignment = 1 << original.trailing_zeros().clamp(3, PAGE.ilog2());
         let snapshot = if way == Way::Both { len } else { 0 };
         let copy = self.reserve(len.saturating_add(snapshot), alignment)?;
-        let (unit, known) = match way {
-            // A wild pointer must fail before the call takes any data.
-            Way::Counted(unit) => (unit, 1),
-            _ => (0, len),
+        let unit = match way {
+            Way::Counted(unit) if state.is_writable(original, len) => unit,
+            // Only the kernel knows how much data such a call takes.
+            Way::Counted(_) => {
+                self.failure = Some(Failure::OutOfReach);
+                return None;
+            }
+            _ => self.fill(state, slot, original, copy, len).map(|()| 0)?,
         };
-        self.fill(state, slot, original, copy, known)?;
         if way != Way::In {
             let at = self.reserve(size_of::<Output>() as u64, 8)?;
             let output = Output {

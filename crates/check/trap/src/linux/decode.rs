@@ -34,68 +34,37 @@ pub(super) struct StringOp {
 }
 
 #[derive(Default)]
-struct Prefixes {
+pub(super) struct Prefixes {
     /// 0x66, 0xf2 or 0xf3, whichever selects the instruction.
-    select: u8,
+    pub select: u8,
     short: bool,
-    odd_address: bool,
+    is_locked: bool,
+    /// The prefix for `fs` or `gs`, or 0.
+    pub segment: u8,
+    pub short_address: bool,
     /// The bits W, R, X and B.
-    rex: u8,
+    pub rex: u8,
     /// 0 for opcodes of one byte, then the escapes 0f, 0f 38 and 0f 3a.
-    map: u8,
-    /// The size of a vector, in the VEX and EVEX encodings.
-    vector: Option<u64>,
-    is_evex: bool,
-    broadcasts: bool,
+    pub map: u8,
+    /// The size of a vector, and the number of a further register, in the VEX and EVEX encodings.
+    pub vector: Option<u64>,
+    pub extra: u8,
+    pub is_evex: bool,
+    pub is_masked: bool,
+    pub broadcasts: bool,
 }
 
 /// Decodes the instruction whose bytes `byte` gives. Registers are numbered as in the encoding.
 pub(super) fn decode(byte: impl Fn(u64) -> u8, register: impl Fn(u8) -> u64) -> Decoded {
     let len = std::cell::Cell::new(0);
     let next = || byte(len.replace(len.get() + 1));
-    let (mut out, mut p) = (Decoded::default(), Prefixes::default());
-    let mut opcode = next();
-    loop {
-        match opcode {
-            0xf0 => out.is_locked = true,
-            0x66 => p.short = true,
-            0xf2 | 0xf3 => p.select = opcode,
-            0x64 | 0x65 | 0x67 => p.odd_address = true,
-            0x26 | 0x2e | 0x36 | 0x3e => {}
-            0x40..=0x4f => p.rex = opcode & 15,
-            _ => break,
-        }
-        opcode = next();
-    }
-    if p.select == 0 && p.short {
-        p.select = 0x66;
-    }
-    if opcode == 0x0f {
-        (p.map, opcode) = match next() {
-            0x38 => (2, next()),
-            0x3a => (3, next()),
-            second => (1, second),
-        };
-    } else if matches!(opcode, 0xc4 | 0xc5 | 0x62) {
-        let first = next();
-        let second = if opcode == 0xc5 { first & 0x7f } else { next() };
-        p.select = [0, 0x66, 0xf3, 0xf2][usize::from(second & 3)];
-        (p.map, p.rex) = match opcode {
-            0xc5 => (1, 0),
-            _ => (first & 7, !first >> 5 | second >> 7 << 3),
-        };
-        p.vector = Some(16 << (second >> 2 & 1));
-        if opcode == 0x62 {
-            let third = next();
-            (p.is_evex, p.broadcasts) = (true, third & 0x10 != 0);
-            (p.vector, out.is_masked) = (Some(16 << (third >> 5 & 3)), third & 7 != 0);
-        }
-        opcode = next();
-    }
+    let (mut out, (p, opcode)) = (Decoded::default(), Prefixes::read(next));
+    (out.is_locked, out.is_masked) = (p.is_locked, p.is_masked);
+    let is_odd_address = p.segment != 0 || p.short_address;
 
     if let (0, 0xa4 | 0xa5 | 0xaa | 0xab) = (p.map, opcode) {
         out.width = if opcode & 1 == 0 { 1 } else { p.operand() };
-        out.string = (!p.odd_address).then_some(StringOp {
+        out.string = (!is_odd_address).then_some(StringOp {
             is_move: opcode < 0xaa,
             repeats: p.select >= 0xf2,
             len: len.get(),
@@ -136,13 +105,59 @@ pub(super) fn decode(byte: impl Fn(u64) -> u8, register: impl Fn(u8) -> u64) -> 
     };
     out.is_offset |= displacement != 0;
     out.is_backward = displacement < 0;
-    let is_known = !(is_relative || p.odd_address || (p.is_evex && mode == 1));
+    let is_known = !(is_relative || is_odd_address || (p.is_evex && mode == 1));
     out.address = is_known.then_some(address.wrapping_add_signed(displacement));
     out
 }
 
 impl Prefixes {
-    fn operand(&self) -> u64 {
+    pub const FS: u8 = 0x64;
+
+    /// Reads up to the opcode, and gives that too.
+    pub fn read(next: impl Fn() -> u8) -> (Self, u8) {
+        let (mut p, mut opcode) = (Self::default(), next());
+        loop {
+            match opcode {
+                0xf0 => p.is_locked = true,
+                0x66 => p.short = true,
+                0xf2 | 0xf3 => p.select = opcode,
+                0x64 | 0x65 => p.segment = opcode,
+                0x67 => p.short_address = true,
+                0x26 | 0x2e | 0x36 | 0x3e => {}
+                0x40..=0x4f => p.rex = opcode & 15,
+                _ => break,
+            }
+            opcode = next();
+        }
+        if p.select == 0 && p.short {
+            p.select = 0x66;
+        }
+        if opcode == 0x0f {
+            (p.map, opcode) = match next() {
+                0x38 => (2, next()),
+                0x3a => (3, next()),
+                second => (1, second),
+            };
+        } else if matches!(opcode, 0xc4 | 0xc5 | 0x62) {
+            let first = next();
+            let second = if opcode == 0xc5 { first & 0x7f } else { next() };
+            p.select = [0, 0x66, 0xf3, 0xf2][usize::from(second & 3)];
+            (p.map, p.rex) = match opcode {
+                0xc5 => (1, 0),
+                _ => (first & 15, !first >> 5 | second >> 7 << 3),
+            };
+            (p.vector, p.extra) = (Some(16 << (second >> 2 & 1)), !second >> 3 & 15);
+            if opcode == 0x62 {
+                let third = next();
+                (p.is_evex, p.broadcasts) = (true, third & 0x10 != 0);
+                (p.vector, p.is_masked) = (Some(16 << (third >> 5 & 3)), third & 7 != 0);
+            }
+            opcode = next();
+        }
+        (p, opcode)
+    }
+
+    pub fn operand(&self) -> u64 {
         match (self.rex & 8 != 0, self.short) {
             (true, _) => 8,
             (_, true) => 2,
@@ -151,7 +166,7 @@ impl Prefixes {
     }
 
     /// The size of the memory operand of a listed instruction. They all have a ModRM byte.
-    fn width(&self, opcode: u8) -> Option<u64> {
+    pub fn width(&self, opcode: u8) -> Option<u64> {
         let by_low_bit = if opcode & 1 == 0 { 1 } else { self.operand() };
         let word = if self.rex & 8 != 0 { 8 } else { 4 };
         let vector = self.vector.unwrap_or(16);
@@ -183,6 +198,10 @@ impl Prefixes {
             (1, 0x64..=0x66 | 0x6f | 0x70 | 0x74..=0x76 | 0x7f | 0xd4 | 0xd5) => packed,
             (1, 0xd8..=0xe0 | 0xe7..=0xf0 | 0xf8..=0xfe) => packed,
             (2, 0x00 | 0x17 | 0x26 | 0x27 | 0x29 | 0x37..=0x40) => packed,
+            (2, 0x96..=0x9f | 0xa6..=0xaf | 0xb6..=0xbf) if self.select == 0x66 => {
+                let is_scalar = opcode & 9 == 9;
+                if is_scalar { word } else { vector }
+            }
             (2, 0x18 | 0x58) => 4,
             (2, 0x19 | 0x59) => 8,
             (3, 0x1e | 0x1f | 0x3e | 0x3f | 0x60..=0x63) => vector,

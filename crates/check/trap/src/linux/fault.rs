@@ -15,12 +15,12 @@ use super::sys::{self, PAGE};
 use super::table::Level;
 use crate::{Action, Callers};
 
-const DIRECTION_FLAG: u64 = 1 << 10;
+pub(super) const DIRECTION_FLAG: u64 = 1 << 10;
 /// Bits of a page fault's error code.
 const FAULT_WRITE: u64 = 2;
 const FAULT_FETCH: u64 = 16;
 /// The index in a signal's frame of each register, in the order of the encoding.
-const REGISTERS: [c_int; 16] = [13, 14, 12, 11, 15, 10, 9, 8, 0, 1, 2, 3, 4, 5, 6, 7];
+pub(super) const REGISTERS: [c_int; 16] = [13, 14, 12, 11, 15, 10, 9, 8, 0, 1, 2, 3, 4, 5, 6, 7];
 /// How far before a string at the end of a page the C library may start to read.
 const LOOK_BACK: u64 = 256;
 
@@ -57,6 +57,10 @@ impl Trap<'_> {
             return true;
         }
         drop(state);
+        let is_store = error & FAULT_WRITE != 0;
+        if self.begin_run(address, is_store) {
+            return true;
+        }
 
         // SAFETY: the processor has fetched the instruction, and no byte beyond it is read.
         let byte = |at: u64| unsafe { *((pc + at) as *const u8) };
@@ -76,10 +80,14 @@ impl Trap<'_> {
             _ => self.plain(&decoded, action, address),
         };
         let mut state = self.lock();
-        if state.charge(address, logged.repeats) {
+        let is_affordable = state.charge(address, logged.repeats);
+        // Nothing that is logged would stand for the accesses which this lapse can hide.
+        let would_blind = !is_affordable && state.is_neighbour(address, is_store);
+        if is_affordable || (would_blind && !self.has_given_up()) {
             state.hold(self.slot, Why::Step, &(address..address + 1));
             self.step();
         } else {
+            state.is_blinded |= would_blind;
             drop(state);
             let callers = match logged.callers.0[0] {
                 0 => self.callers(address),

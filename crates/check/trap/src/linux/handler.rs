@@ -116,6 +116,10 @@ impl Trap<'_> {
         self.set(REG_EFL, self.get(REG_EFL) | TRAP_FLAG);
     }
 
+    pub fn is_stepping(&self) -> bool {
+        self.get(REG_EFL) & TRAP_FLAG != 0
+    }
+
     pub fn cancel_step(&mut self) {
         self.set(REG_EFL, self.get(REG_EFL) & !TRAP_FLAG);
     }
@@ -136,6 +140,7 @@ impl Trap<'_> {
         let pc = self.get(REG_RIP);
         let stand_in = pc.wrapping_sub(sys::string_instructions as *const () as u64);
         match (signal, code) {
+            (libc::SIGSEGV, 1..) if self.interrupt_run() => {}
             (libc::SIGTRAP, TRAP_TRACE) => {
                 self.end_spawn();
                 self.lock().end_load(self.slot);
@@ -153,5 +158,50 @@ impl Trap<'_> {
             _ => return false,
         }
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use crate::platform::objdump::{self, Function};
+
+    /// A sanitizer takes over the C library's functions, and fails on a thread that is ending. The
+    /// compiler calls some of them unasked, as when it moves a large value.
+    #[test]
+    fn the_handler_calls_nothing_in_the_c_library() {
+        let all = objdump::functions(&std::env::current_exe().unwrap());
+        let is_handler = |it: &&Function| it.name.contains("7handler6handle");
+        let handler = all.iter().find(is_handler).unwrap();
+        let base = super::handle as *const () as u64 - handler.lines[0].pc;
+        let starts = all.iter().filter_map(|it| Some((it.lines.first()?.pc, it)));
+        let mut unseen = BTreeMap::from_iter(starts);
+        let (mut pending, mut seen, mut calls) = (vec![handler], 0, Vec::new());
+        while let Some(function) = pending.pop() {
+            seen += 1;
+            for line in &function.lines {
+                let Some((operand, symbol)) = line.text.split_once(" <") else {
+                    continue;
+                };
+                let target = u64::from_str_radix(operand.rsplit(' ').next().unwrap(), 16).unwrap();
+                if symbol.contains('@') {
+                    calls.push(format!("{} uses {symbol}", function.name));
+                }
+                // It may be a function, or the entry for one in the global offset table.
+                let mut word = [0; 8];
+                crate::watcher::read(base + target, &mut word);
+                let targets = [target, u64::from_le_bytes(word).wrapping_sub(base)];
+                // A panic ends the process, and the unwinder is the system's.
+                let is_apart = |it: &Function| {
+                    let parts = ["panic", "_fail", "backtrace"];
+                    parts.iter().any(|part| it.name.contains(part))
+                };
+                let callees = targets.iter().filter_map(|it| unseen.remove(it));
+                pending.extend(callees.filter(|it| !is_apart(it)));
+            }
+        }
+        calls.retain(|it| !it.contains(" uses _Unwind_"));
+        assert!(seen > 30 && calls.is_empty(), "{seen}: {calls:#?}");
     }
 }

@@ -29,7 +29,9 @@ impl<T: Copy> List<T> {
 
     /// Adds an item, and says whether there was memory.
     pub fn push(&mut self, item: T) -> bool {
-        self.grow().map(|room| *room = item).is_some()
+        // SAFETY: it is a reference.
+        let write = |room: &mut T| unsafe { sys::copy(&item, room) };
+        self.grow().map(write).is_some()
     }
 
     pub fn swap_remove(&mut self, index: usize) {

@@ -20,6 +20,8 @@ const CREDIT: [u64; 2] = [24_576, 2048];
 /// The traps of one page in one round, with credit and without.
 const MANY: u16 = 8192;
 const FEW: u16 = 2;
+/// The traps of one page in one round after which its neighbours are worth a translation.
+const HOT: u16 = 128;
 /// The repeats of one access that are trapped whatever the debt, so that a poll is known as one.
 const POLL: u64 = 128;
 /// Each scattered lapse splits a mapping, and a process may have only 65,530 of them.
@@ -246,6 +248,14 @@ impl State {
         (is_same && is_near && last.is_lapse).then_some(last.callers)
     }
 
+    /// The round of the page at `address`, if it has trapped often in that or may do so no more.
+    pub fn hot_round(&mut self, address: u64) -> Option<u16> {
+        let page = self.table.page(address)?;
+        let book = &self.books[usize::from(page.owners[0])];
+        let is_hot = page.round == book.round && page.traps >= HOT;
+        (is_hot || book.debts[0] + 1 >= CREDIT[0]).then_some(book.round)
+    }
+
     /// Counts a trap at `address`, and says whether its page is still worth trapping.
     pub fn charge(&mut self, address: u64, repeats: u64) -> bool {
         let is_streaming = self.is_streaming(address);
@@ -298,7 +308,7 @@ impl State {
                 && let Some(room) = book.snapshots.grow()
             {
                 // SAFETY: the page is plain memory, and open.
-                unsafe { sys::copy_page(start, room) };
+                unsafe { sys::copy(start as *const _, room) };
                 snapshot = book.snapshots.len();
             }
             book.scattered += u64::from(is_scattered);

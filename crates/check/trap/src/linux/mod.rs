@@ -10,6 +10,9 @@ mod handler;
 mod list;
 mod log;
 mod mirror;
+#[cfg(test)]
+mod objdump;
+mod parts;
 mod process;
 mod protect;
 mod reach;
@@ -21,6 +24,7 @@ mod sys;
 mod syscalls;
 mod table;
 mod thread;
+mod translate;
 
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -170,8 +174,9 @@ pub(crate) fn gap(id: Id) -> Option<Gap> {
     }
     let gap = locked(move |state, _| match () {
         () if state.has_surrendered => Some(Gap::Limits),
+        () if state.is_blinded => Some(Gap::Neighbours),
         () if state.is_exposed => Some(Gap::SharedPages),
-        () => (state.is_open_for_good || state.book(id).has_overspent).then_some(Gap::Budget),
+        () => state.book(id).has_overspent.then_some(Gap::Budget),
     });
     enlist::gap().or(gap.unwrap_or(Some(Gap::Limits)))
 }

@@ -13,6 +13,7 @@ use crate::{Scope, Watch};
 
 /// The bytes that one fault opens, where only standing watches lie and those are off.
 const CHUNK: u64 = 64 * PAGE;
+const WHOLE: [u16; 2] = [0, PAGE as u16];
 /// The traps that a watcher earns with a watch, with the first of a series, and with a launch.
 const WAGE: u64 = 1;
 const SERIES_WAGE: u64 = 64;
@@ -28,8 +29,8 @@ pub(super) enum Why {
     Step,
     /// For a system call.
     Call,
-    /// For the start of a call that may then sleep. Other threads end these holds, and the call is
-    /// made again if that was too early.
+    /// For the start of a call that may then sleep, or for translated code. Other threads end these
+    /// holds, and the call or the instruction is made again if that was too early.
     Entry,
     /// For the rest of a pause.
     Pause,
@@ -62,7 +63,7 @@ impl Page {
 
     fn wanted(&self, is_exposed: bool) -> Level {
         let stands = self.has(Scope::Standing) && !self.is_dormant && !is_exposed;
-        let is_shared = self.has(Scope::Standing) || self.hull != [0, PAGE as u16];
+        let is_shared = self.has(Scope::Standing) || self.hull != WHOLE;
         let level = match () {
             () if !self.is_plain || self.lapses[1] || (is_exposed && is_shared) => Level::Open,
             () if stands || self.has(Scope::All) => Level::All,
@@ -75,6 +76,11 @@ impl Page {
             Level::All
         })
     }
+}
+
+/// The offsets of a watch's bytes on the page at `start`.
+fn offsets(watch: &Watch, start: u64) -> [u16; 2] {
+    [watch.start, watch.end].map(|it| (it.clamp(start, start + PAGE) - start) as u16)
 }
 
 /// Says whether it worked.
@@ -140,6 +146,7 @@ impl State {
     pub fn forget_pages(&mut self) {
         self.open_pages();
         self.table.clear();
+        self.parts.clear();
         self.holds.clear();
     }
 
@@ -239,8 +246,10 @@ impl State {
         }
         let (bytes, mut has_strangers, mut is_crowded) = (watch.start..watch.end, false, false);
         self.table.each(&bytes, true, |at, page| {
-            let [from, to] =
-                [watch.start, watch.end].map(|it| (it.clamp(at, at + PAGE) - at) as u16);
+            let [from, to] = offsets(&watch, at);
+            if [from, to] != WHOLE {
+                self.parts.add(page, watch.scope, [from, to]);
+            }
             page.hull = match page.watches {
                 [0, 0, 0] => [from, to],
                 _ => [page.hull[0].min(from), page.hull[1].max(to)],
@@ -255,12 +264,12 @@ impl State {
             }
         });
         self.apply(&bytes);
-        let book = self.book(id);
+        let book = &mut self.books[usize::from(id)];
         let wage = if book.watches == 0 { SERIES_WAGE } else { WAGE };
         book.watches += u64::from(watch.scope != Scope::Standing);
         book.debts[0] = book.debts[0].saturating_sub(wage);
         book.round = book.round.wrapping_add(1);
-        book.has_overspent |= is_crowded;
+        book.has_overspent |= is_crowded || self.is_open_for_good;
         has_strangers
     }
 
@@ -281,7 +290,10 @@ impl State {
 
     pub fn remove(&mut self, id: Id, watch: Watch) {
         let bytes = watch.start..watch.end;
-        self.table.each(&bytes, false, |_, page| {
+        self.table.each(&bytes, false, |at, page| {
+            if offsets(&watch, at) != WHOLE {
+                self.parts.remove(page, watch.scope, offsets(&watch, at));
+            }
             let count = &mut page.watches[watch.scope as usize];
             *count = count.saturating_sub(1);
             if page.watches == [0; 3] {

@@ -9,6 +9,8 @@ use super::{sys, thread};
 pub(super) const SIGNALS: [c_int; 3] = [libc::SIGSEGV, libc::SIGTRAP, libc::SIGSYS];
 /// The same as a set. If one of them is blocked when it is due, the process dies.
 pub(super) const OURS: u64 = bit(SIGNALS[0]) | bit(SIGNALS[1]) | bit(SIGNALS[2]);
+/// The other signals that an instruction can raise.
+pub(super) const FAULTS: u64 = bit(libc::SIGBUS) | bit(libc::SIGFPE) | bit(libc::SIGILL);
 /// The C library's signal for `pthread_cancel`.
 const SIGCANCEL: c_int = 32;
 const SA_RESTORER: u64 = 0x0400_0000;

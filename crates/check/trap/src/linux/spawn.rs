@@ -123,6 +123,7 @@ impl State {
         self.forget_threads(own);
         self.forget_logs();
         (self.is_open_for_good, self.has_surrendered, self.has_sharer) = (false, false, false);
+        self.is_blinded = false;
         signals::uninstall(self);
         enlist::start_again();
     }

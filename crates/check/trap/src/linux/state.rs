@@ -15,6 +15,7 @@ use std::time::Duration;
 use super::futex::Waiter;
 use super::list::List;
 use super::log::Book;
+use super::parts::Parts;
 use super::protect::Hold;
 use super::signals::{self, Action};
 use super::table::Table;
@@ -24,12 +25,13 @@ use super::{Id, handler, process, sys};
 /// Just below where programs are loaded. Every sanitizer leaves that to the program.
 const ADDRESS: u64 = 0x5520_6972_0000;
 /// Raise the last byte when the meaning of the tables changes.
-const MAGIC: u64 = u64::from_be_bytes(*b"ironwav\x02") ^ (size_of::<Global>() as u64) << 8;
+const MAGIC: u64 = u64::from_be_bytes(*b"ironwav\x03") ^ (size_of::<Global>() as u64) << 8;
 const MAX_WATCHERS: usize = 4096;
 
 #[repr(C)]
 pub(super) struct State {
     pub table: Table,
+    pub parts: Parts,
     pub holds: List<Hold>,
     pub waiters: List<Waiter>,
     pub books: [Book; MAX_WATCHERS],
@@ -46,6 +48,8 @@ pub(super) struct State {
     /// Whether no page will be protected again, and whether a limit is the cause.
     pub is_open_for_good: bool,
     pub has_surrendered: bool,
+    /// Whether a page has lapsed for accesses beside its watched bytes.
+    pub is_blinded: bool,
     /// Whether the program's signal handlers have been moved to the alternate stacks.
     pub has_moved_handlers: bool,
     /// What the program wants done with our signals.

@@ -120,6 +120,16 @@ pub(super) fn map(len: u64) -> Option<u64> {
     u64::try_from(unsafe { call(libc::SYS_mmap, [0, len, rights, flags, u64::MAX]) }).ok()
 }
 
+/// Whether the page at `address` can be written.
+pub(super) fn is_writable(address: u64) -> bool {
+    let (operation, own) = (libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG, 0u32);
+    let add_zero = libc::FUTEX_OP(libc::FUTEX_OP_ADD, 0, libc::FUTEX_OP_CMP_EQ, 0x5a5);
+    let (own, word) = (self::address(&own), address & !3);
+    let args = [own, operation as u64, 0, 0, word, add_zero as u64];
+    // SAFETY: it adds 0 to the word atomically. Every user of a futex allows for a stray wake.
+    unsafe { call(libc::SYS_futex, args) >= 0 }
+}
+
 /// Replaces the calling thread's mask of blocked signals, and gives the old one.
 pub(super) fn set_mask(mask: u64) -> u64 {
     change_mask(libc::SIG_SETMASK, mask)
@@ -138,18 +148,32 @@ fn change_mask(how: c_int, mask: u64) -> u64 {
     old
 }
 
-/// Copies a page without the C library, whose `memcpy` a sanitizer would judge.
+/// Copies a value without the C library, whose `memcpy` a sanitizer would judge.
 ///
 /// # Safety
-/// The page at `from` must be readable.
-pub(super) unsafe fn copy_page(from: u64, to: &mut [u64; 512]) {
+/// `from` must be readable.
+pub(super) unsafe fn copy<T: Copy>(from: *const T, to: &mut T) {
     // SAFETY: the caller's promise.
     unsafe {
         asm!(
             "rep movsb",
-            inout("rcx") PAGE => _,
+            inout("rcx") size_of::<T>() => _,
             inout("rsi") from => _,
-            inout("rdi") to => _,
+            inout("rdi") std::ptr::from_mut(to) => _,
+            options(nostack, preserves_flags),
+        );
+    }
+}
+
+/// Fills bytes without the C library, as [`copy`] copies.
+pub(super) fn fill(bytes: &mut [u8], value: u8) {
+    // SAFETY: it writes the slice.
+    unsafe {
+        asm!(
+            "rep stosb",
+            inout("rcx") bytes.len() => _,
+            inout("rdi") bytes.as_mut_ptr() => _,
+            in("al") value,
             options(nostack, preserves_flags),
         );
     }

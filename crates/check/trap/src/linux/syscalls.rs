@@ -127,10 +127,26 @@ impl Trap<'_> {
         unsafe { (stack as *mut Frame).write_unaligned(frame) };
         state.release(slot, Why::Moment);
         drop(state);
+        if matches!(number, SYS_execve | SYS_execveat) && slot.hidden.load(Relaxed) != 0 {
+            return self.exec_with_mask(&call);
+        }
         (ARGUMENTS.into_iter().zip(call.args))
             .for_each(|(register, value)| self.set(register, value));
         self.set(REG_RAX, number as u64);
         self.set(REG_RIP, sys::in_gate(sys::DETOUR));
+    }
+
+    /// Starts a program that must inherit blocked signals of ours. The detour could not end with
+    /// those blocked, so the call is made here, and only a failure goes on to that end.
+    fn exec_with_mask(&mut self, call: &Call) {
+        self.slot.intercepts.store(0, Relaxed);
+        let own = sys::set_mask(*thread::mask_of(self.context) | self.slot.hidden.load(Relaxed));
+        // SAFETY: the program was about to make this call.
+        let error = unsafe { sys::call(call.number, call.args) };
+        sys::set_mask(own);
+        self.slot.intercepts.store(1, Relaxed);
+        self.set(REG_RAX, error as u64);
+        self.set(REG_RIP, sys::in_gate(sys::DETOUR + 2));
     }
 
     pub fn end_call(&mut self) {

@@ -30,6 +30,8 @@ pub(super) struct Page {
     pub owners: [Id; 3],
     /// The offsets between which all their bytes lie.
     pub hull: [u16; 2],
+    /// The link to those that cover only a part of it.
+    pub parts: u32,
     /// How often it has trapped in this round of its first owner's.
     pub traps: u16,
     pub round: u16,

@@ -50,6 +50,9 @@ pub(super) struct Slot {
     pub declared: [AtomicU64; 3],
     /// What a system call is given in place of the program's argument.
     scratch: [AtomicU64; 3],
+    /// Whether it runs translated code, and the address of its cache of that, or 0.
+    pub is_translated: AtomicBool,
+    pub cache: AtomicU64,
     /// The memory of its stacks, which the slot's next thread gets.
     stacks: AtomicU64,
 }
@@ -138,6 +141,7 @@ impl State {
         slot.is_armed.store(false, Relaxed);
         slot.pauses.store(0, Relaxed);
         slot.resume.store(0, Relaxed);
+        slot.is_translated.store(false, Relaxed);
         slot.declared[2].store(0, Relaxed);
         self.has_exits = true;
     }
@@ -155,14 +159,7 @@ impl State {
     /// Arms the calling thread, from a handler that may be on its ordinary stack. The handler must
     /// have the interrupted code take a step.
     pub fn arm(&mut self, slot: &Slot, context: &mut libc::ucontext_t) {
-        let mut control = 0u64;
-        // SAFETY: it only reads a register.
-        unsafe {
-            sys::call(
-                libc::SYS_arch_prctl,
-                [ARCH_GET_FS, sys::address(&raw mut control)],
-            )
-        };
+        let control = control_block();
         self.hold(slot, Why::Control, &(control..control + CONTROL_BLOCK));
         let frames = sys::address(&control) - 4 * PAGE..sys::address(context) + 4 * PAGE;
         self.hold(slot, Why::Step, &frames);
@@ -204,6 +201,15 @@ impl State {
         self.hold(slot, Why::Stack, &(start..start.saturating_add(size)));
         stack
     }
+}
+
+/// The address of the calling thread's control block, which is the base of `fs`.
+pub(super) fn control_block() -> u64 {
+    let mut base = 0u64;
+    let args = [ARCH_GET_FS, sys::address(&raw mut base)];
+    // SAFETY: it only reads a register.
+    unsafe { sys::call(libc::SYS_arch_prctl, args) };
+    base
 }
 
 /// Whether the kernel can intercept a thread's system calls: from Linux 5.11.

@@ -1,0 +1,217 @@
+// Long loops on the pages of bytes in flight. The first argument names a case, and a second one
+// selects its broken form. A case that ends prints "done".
+#define _GNU_SOURCE
+#define CL_TARGET_OPENCL_VERSION 200
+#include <CL/cl.h>
+#include <math.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#define REQUIRE(it) ((it) ? (void)0 : (printf("line %d: %s\n", __LINE__, #it), exit(3)))
+#define OK(call) REQUIRE((call) == CL_SUCCESS)
+#define CASE __attribute__((noinline)) static void
+
+enum { PAGE = 4096, MANY = 300000 };
+static cl_command_queue queue;
+static cl_mem buffer;
+static int broken;
+static volatile long sink;
+static volatile __attribute__((aligned(PAGE))) long pages[3][PAGE / 8];
+
+static void download(volatile void *to, size_t size) {
+    OK(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, size, (void *)to, 0, NULL, NULL));
+}
+
+static void finish(void) { OK(clFinish(queue)); }
+
+static void finish_if_fixed(void) {
+    if (!broken) finish();
+}
+
+CASE counter(void) {
+    volatile long words[3] = {0};
+    download(words + 1, 8);
+    for (long i = 0; i < 10 * MANY; i++) words[0]++, words[2]--;
+    finish_if_fixed();
+    sink = words[1];
+    finish();
+    REQUIRE(words[0] == 10 * MANY && words[2] == -10 * MANY);
+}
+
+CASE three_pages(void) {
+    for (int at = 0; at < 3; at++) download(pages[at], 8), download(pages[at] + 2, 8);
+    for (int i = 0; i < MANY; i++) pages[i % 3][1] += i % 1000 == 0 ? getppid() : 1;
+    finish_if_fixed();
+    sink = pages[2][2];
+}
+
+// The loop reads an upload's source, and the bytes of a download that has finished.
+CASE other_commands(void) {
+    volatile long *page = pages[0];
+    download(page + 2, 8), finish();
+    OK(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 8, 8, (void *)(page + 1), 0, NULL, NULL));
+    download(page, 8), download(page + 3, 8);
+    for (int i = 0; i < MANY; i++) page[2] += page[1];
+    finish_if_fixed();
+    page[1] = page[1];
+}
+
+CASE many_rounds(void) {
+    for (int round = 0; round < 450; round++) {
+        download(pages[0], 8);
+        for (int i = 0; i < 125; i++) pages[0][1 + i] = i;
+        if (round == 449 && broken) sink = pages[0][0];
+        finish();
+    }
+}
+
+static inline __attribute__((always_inline)) void move(volatile long *to, volatile long *from, long words) {
+    __asm__ volatile("rep movsq" : "+D"(to), "+S"(from), "+c"(words) : : "memory");
+}
+
+CASE strings(void) {
+    download(pages[0] + 200, 8);
+    for (int i = 0; i < MANY / 10; i++) move(pages[0], pages[0] + 100, 100);
+    move(pages[0], pages[0] + 100, 100 + broken);
+}
+
+static __thread long turns;
+static jmp_buf escape;
+static volatile sig_atomic_t ticks;
+
+static void tick(int signal) { ticks += signal; }
+
+static int compare(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
+
+static long descend(int depth) {
+    if (depth == 0 && turns % 3 == 0) longjmp(escape, 1);
+    return depth == 0 ? 1 : depth * 3 + descend(depth - 1) % 1001;
+}
+
+// The C library's code and the compiler's, on every kind of register.
+static unsigned long mix(unsigned long seed, char *room) {
+    int *numbers = (int *)room;
+    float *floats = (float *)(room + 256);
+    char *text = room + 512;
+    for (int i = 0; i < 64; i++) numbers[i] = (seed = seed * 6364136223846793005 + 1) >> 44;
+    qsort(numbers, 64, sizeof *numbers, compare);
+    for (int i = 0; i < 64; i++) floats[i] = numbers[i] * 0.5f + numbers[63 - i];
+    snprintf(text, 200, "%d %.9g %Lg", numbers[7], sin(floats[9]) + exp(floats[3] / 1e6), 1.0L / seed);
+    memmove(text + 300, room, 100 + seed % 2500);
+    seed += strlen(text) + strtol(text, NULL, 10) + (unsigned long)(1e6 * fabs(atof(strchr(text, ' '))));
+    switch (seed % 6) {
+    case 0: seed ^= __atomic_add_fetch(numbers, 5, __ATOMIC_SEQ_CST); break;
+    case 1: seed += (unsigned __int128)seed * seed >> 64; break;
+    case 2: seed -= __builtin_popcountl(seed); break;
+    case 3: seed += __builtin_add_overflow(numbers[63] * 2000, numbers[62] * 2000, numbers); break;
+    case 4: free(memset(malloc(64), 0, 64)); break;
+    default: seed /= 3;
+    }
+    turns++;
+    return seed + text[320];
+}
+
+static unsigned long workload(char *room) {
+    volatile unsigned long sum = turns = 0;
+    memset(room, 0, 3500);
+    for (volatile int i = 0; i < 3000; i++) {
+        sum = mix(sum, room);
+        if (setjmp(escape) == 0) sum += descend(9);
+    }
+    return sum;
+}
+
+// It is on the stack, and beside a second download, under a timer.
+CASE varied_code(void) {
+    volatile long result = 0;
+    char *room = (char *)(pages[1] + 8);
+    unsigned long expected = workload(room);
+    signal(SIGALRM, tick);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL);
+    download(&result, 8), download(pages[1], 8);
+    REQUIRE(workload(room) == expected);
+    for (ticks = 0; ticks == 0;) pages[1][1]++;
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
+    finish_if_fixed();
+    sink = result;
+    finish();
+}
+
+CASE changed_code(void) {
+    int rights = PROT_READ | PROT_WRITE | PROT_EXEC;
+    volatile unsigned char *code = mmap(NULL, PAGE, rights, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    code[0] = 0xb8, code[5] = 0xc3; // mov eax, 0; ret
+    download(pages[0], 8);
+    for (int version = 1; version < 100; version++) {
+        code[1] = version;
+        for (int i = 0; i < 1000; i++) pages[0][1] += ((int (*)(void))code)();
+    }
+    finish_if_fixed();
+    sink = pages[0][0];
+    REQUIRE(pages[0][1] == 4950 * 1000);
+}
+
+static sigjmp_buf recovery;
+static void *fault_address, *fault_pc;
+
+static void recover(int signal, siginfo_t *info, void *context) {
+    fault_address = info->si_addr;
+    fault_pc = (void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    siglongjmp(recovery, signal);
+}
+
+// The program's handler sees a fault where it would have without the check.
+CASE own_faults(void) {
+    extern char wild_load[];
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = recover, .sa_flags = SA_SIGINFO}, NULL);
+    download(pages[0], 8);
+    for (volatile long address = 8; address < 1 << 16; address <<= 10) {
+        if (sigsetjmp(recovery, 1) == 0) {
+            for (int i = 0; i < 1000; i++) pages[0][1]++;
+            __asm__ volatile("wild_load: mov (%0), %%rax" : : "r"(address) : "rax");
+        }
+        REQUIRE(fault_address == (void *)address && fault_pc == wild_load);
+    }
+    finish_if_fixed();
+    sink = pages[0][0];
+}
+
+// No translation has `cmps`.
+CASE odd_instruction(void) {
+    download(pages[0], 8);
+    for (int i = 0; i < MANY; i++) {
+        const long *a = &turns, *b = &turns;
+        pages[0][1]++;
+        __asm__ volatile("cmpsb" : "+D"(a), "+S"(b) : : "cc");
+    }
+}
+
+int main(int argc, char **argv) {
+#define ENTRY(name) {#name, name}
+    static const struct { const char *name; void (*run)(void); } cases[] = {
+        ENTRY(counter), ENTRY(three_pages), ENTRY(other_commands), ENTRY(many_rounds), ENTRY(strings),
+        ENTRY(varied_code), ENTRY(changed_code), ENTRY(own_faults), ENTRY(odd_instruction),
+    };
+    cl_platform_id platform;
+    cl_device_id device;
+    broken = argc > 2;
+    OK(clGetPlatformIDs(1, &platform, NULL));
+    OK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
+    cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+    queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
+    buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 64, (void *)pages, NULL);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        if (strcmp(argv[1], cases[i].name) == 0) {
+            cases[i].run();
+            finish();
+            puts("done");
+        }
+    }
+    return 0;
+}
