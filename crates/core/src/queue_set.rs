@@ -276,16 +276,18 @@ impl State {
     fn choose(&mut self, after: &[Event]) -> Option<u64> {
         while (self.value_waits.pop_if(|wait| wait.point().is_retired())).is_some() {}
         // Of very many queues, only the oldest, the newest and those that it waits for are tried.
-        let oldest = self.lanes.keys().take(MAX_LANES);
-        let mut keys: SmallVec<[u64; 2 * MAX_LANES]> = oldest.copied().collect();
-        if keys.len() < self.lanes.len() {
-            let used_at = |event: &Event| self.used_at.get(&event.point().timeline.id).copied();
-            keys.extend(after.iter().filter_map(used_at).take(MAX_GATES));
-            keys.extend(self.lanes.keys().rev().take(MAX_LANES / 2).copied());
+        let oldest = self.lanes.iter().take(MAX_LANES);
+        let mut tried: SmallVec<[(&u64, &Lane); 2 * MAX_LANES]> = oldest.collect();
+        if tried.len() < self.lanes.len() {
+            let lane_of = |event: &Event| {
+                (self.lanes).get_key_value(self.used_at.get(&event.point().timeline.id)?)
+            };
+            tried.extend(after.iter().filter_map(lane_of).take(MAX_GATES));
+            tried.extend(self.lanes.iter().rev().take(MAX_LANES / 2));
         }
         let find = |fits: &dyn Fn(&Lane, &Event) -> bool| {
             let fits = |lane: &Lane| !lane.is_taken && fits(lane, &lane.queue.last_event());
-            keys.iter().copied().find(|key| fits(&self.lanes[key]))
+            tried.iter().find(|it| fits(it.1)).map(|it| *it.0)
         };
         let is_followed = |lane: &Lane, tail: &Event| {
             let sequence = tail.point().sequence;
