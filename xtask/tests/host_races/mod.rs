@@ -213,6 +213,7 @@ pub fn long_loops_hide_no_race(fixture: &Fixture) {
         "strings",
         "changed_code",
         "own_faults",
+        "printing",
     ];
     for (level, cases) in [("-O0", &cases[..2]), ("-O3", &cases[..])] {
         let program = &format!("./looping-host{level}");

@@ -182,6 +182,16 @@ CASE own_faults(void) {
     sink = pages[0][0];
 }
 
+// Each turn has what `printf` and thread-local variables need.
+CASE printing(void) {
+    char *text = (char *)(pages[0] + 8);
+    download(pages[0], 8);
+    for (volatile long *count = &turns; *count < MANY / 2; ++*count) sprintf(text, "%f", *count / 7.0);
+    finish_if_fixed();
+    sink = pages[0][0];
+    REQUIRE(strcmp(text, "21428.428571") == 0);
+}
+
 // No translation has `cmps`.
 CASE odd_instruction(void) {
     download(pages[0], 8);
@@ -196,7 +206,8 @@ int main(int argc, char **argv) {
 #define ENTRY(name) {#name, name}
     static const struct { const char *name; void (*run)(void); } cases[] = {
         ENTRY(counter), ENTRY(three_pages), ENTRY(other_commands), ENTRY(many_rounds), ENTRY(strings),
-        ENTRY(varied_code), ENTRY(changed_code), ENTRY(own_faults), ENTRY(odd_instruction),
+        ENTRY(varied_code), ENTRY(changed_code), ENTRY(own_faults), ENTRY(printing),
+        ENTRY(odd_instruction),
     };
     cl_platform_id platform;
     cl_device_id device;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::emit::{Emitter, MARK_SPAN, Mark, Saved};
-use super::instruction::decode;
+use super::instruction::{Instruction, decode};
 use crate::Scope;
 use crate::platform::protect::Why;
 use crate::platform::state::State;
@@ -96,14 +96,14 @@ impl Cache {
             // SAFETY: the destination is the window.
             let mut read = |len| unsafe { state.copy(slot, start, to, len) }.then_some(len);
             let len = read(WINDOW as u64).or_else(|| read(on_page))?;
-            self.blocks[index] = [pc, self.translate(pc, len as usize)];
+            self.blocks[index] = [pc, self.translate(state, slot, pc, len as usize)];
             self.block_count += 1;
         }
         Some(self.blocks[index][1])
     }
 
     /// Translates from the first `len` bytes of the window.
-    fn translate(&mut self, start: u64, len: usize) -> u64 {
+    fn translate(&mut self, state: &mut State, slot: &Slot, start: u64, len: usize) -> u64 {
         self.saved.blocks = sys::address(&self.blocks);
         self.saved.pages = sys::address(&self.pages);
         let mut emitter = Emitter {
@@ -120,7 +120,7 @@ impl Cache {
             let (pc, rest) = ((start & !7) + at as u64, &window[at..]);
             let decoded = decode(pc, |at| rest.get(at as usize).copied().unwrap_or(0));
             match &decoded {
-                Some(it) if it.len as usize <= rest.len() => {
+                Some(it) if it.len as usize <= rest.len() && !state.may_restart(slot, pc, it) => {
                     at += it.len as usize;
                     if emitter.instruction(pc, it, &rest[..it.len as usize]) {
                         continue;
@@ -171,6 +171,17 @@ impl Cache {
 }
 
 impl State {
+    /// Whether the instruction at `pc` takes the address of the descriptor of a restartable sequence
+    /// that follows it. The kernel would not know a copy of that sequence.
+    fn may_restart(&mut self, slot: &Slot, pc: u64, instruction: &Instruction) -> bool {
+        let taken = instruction
+            .relative
+            .filter(|_| instruction.operand.is_none());
+        let descriptor = taken.filter(|it| it.address.is_multiple_of(32));
+        let words = descriptor.and_then(|it| self.read(slot, it.address));
+        words.is_some_and(|[_, start]| start.wrapping_sub(pc) < WINDOW as u64)
+    }
+
     fn measure(&mut self, address: u64, distances: &mut Distances) {
         let Some(&mut page) = self.table.page(address) else {
             return;

@@ -248,8 +248,8 @@ impl Emitter<'_> {
                 self.copy(pc, it, bytes, true);
                 return true;
             }
-            Flow::Branch(condition, target) => {
-                self.bytes(&[0x70 | condition, EDGE]);
+            Flow::Branch(opcode, target) => {
+                self.bytes(&[opcode, EDGE]);
                 self.fall_through(next);
                 self.fall_through(target);
                 return false;

@@ -49,7 +49,7 @@ pub(super) struct Elements {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Flow {
     Next,
-    /// The condition's code, and the target.
+    /// The opcode of its short form, and the target.
     Branch(u8, u64),
     Jump(Target),
     Call(Target),
@@ -155,11 +155,7 @@ pub(super) fn decode(pc: u64, byte: impl Fn(u64) -> u8) -> Option<Instruction> {
         width: p.width(opcode).filter(|_| !p.is_masked).unwrap_or(1) as u8,
         is_store: p.stores(opcode, reg),
     });
-    // Such a store may start a restartable sequence, which the kernel knows by its address.
-    let may_restart = |it: Use| p.segment != 0 && it.is_store && it.width == 8;
-    if is_memory && (p.short_address || p.segment > Prefixes::FS)
-        || operand.is_some_and(may_restart)
-    {
+    if is_memory && (p.short_address || p.segment > Prefixes::FS) {
         return None;
     }
 
@@ -170,10 +166,13 @@ pub(super) fn decode(pc: u64, byte: impl Fn(u64) -> u8) -> Option<Instruction> {
     };
     let (flow, stack) = match (p.map, opcode, reg) {
         _ if p.vector.is_some() => (Flow::Next, None),
-        (0, 0x50..=0x57 | 0x68 | 0x6a, _) | (0, 0xff, 6) => (Flow::Next, on_stack(RSP, true)),
+        (0, 0x50..=0x57 | 0x68 | 0x6a | 0x9c, _) | (0, 0xff, 6) => {
+            (Flow::Next, on_stack(RSP, true))
+        }
         (0, 0x58..=0x5f, _) => (Flow::Next, on_stack(RSP, false)),
         (0, 0xc9, _) => (Flow::Next, on_stack(RBP, false)),
-        (0, 0x70..=0x7f, _) | (1, 0x80..=0x8f, _) => (Flow::Branch(opcode & 15, near), None),
+        (0, 0x70..=0x7f, _) | (1, 0x80..=0x8f, _) => (Flow::Branch(0x70 | opcode & 15, near), None),
+        (0, 0xe0..=0xe3, _) => (Flow::Branch(opcode, near), None),
         (0, 0xe9 | 0xeb, _) => (Flow::Jump(Target::Fixed(near)), None),
         (0, 0xff, 4) => (Flow::Jump(far), None),
         (0, 0xe8, _) => (Flow::Call(Target::Fixed(near)), on_stack(RSP, true)),
@@ -214,9 +213,10 @@ impl Prefixes {
             (0, _) if !is_legacy => return None,
             (0, 0..=0x3f) if opcode & 7 < 4 => (true, 0),
             (0, 0..=0x3f) if opcode & 7 < 6 => (false, by_low_bit),
-            (0, 0x50..=0x5f | 0x90..=0x99 | 0x9b | 0x9e | 0x9f | 0xc3 | 0xc9) => (false, 0),
+            (0, 0x50..=0x5f | 0x90..=0x99 | 0x9b | 0x9c | 0x9e | 0x9f | 0xc3 | 0xc9) => (false, 0),
             (0, 0xa4 | 0xa5 | 0xaa | 0xab | 0xf5 | 0xf8 | 0xf9 | 0xfc) => (false, 0),
             (0, 0x6a | 0x70..=0x7f | 0xa8 | 0xb0..=0xb7 | 0xeb) => (false, 1),
+            (0, 0xe0..=0xe3) if !self.short_address => (false, 1),
             (0, 0x68 | 0xa9 | 0xe8 | 0xe9) => (false, full),
             (0, 0xb8..=0xbf) => (false, self.operand()),
             (0, 0x63 | 0x84..=0x8b | 0x8d | 0xd0..=0xd3 | 0xd8..=0xdf) => (true, 0),
