@@ -179,7 +179,9 @@ impl State {
             .filter(|_| instruction.operand.is_none());
         let descriptor = taken.filter(|it| it.address.is_multiple_of(32));
         let words = descriptor.and_then(|it| self.read(slot, it.address));
-        words.is_some_and(|[_, start]| start.wrapping_sub(pc) < WINDOW as u64)
+        words.is_some_and(|[version, start]| {
+            version as u32 == 0 && start.wrapping_sub(pc) < WINDOW as u64
+        })
     }
 
     fn measure(&mut self, address: u64, distances: &mut Distances) {
