@@ -44,8 +44,8 @@ pub(super) fn print_wave_product(
     let (dst, sources) = shape.in_wave(line.wave_size).dwords();
     line.registers(fields.dst, dst);
     for (operand, dwords) in fields.src.into_iter().zip(sources) {
-        // LLVM gives a constant for eight registers the digits of a double.
-        let ty = if dwords == 8 && shape.sum.bits() == 32 {
+        // On gfx11 LLVM gives a constant for eight registers the digits of a double.
+        let ty = if dwords == 8 && shape.sum.bits() == 32 && line.target.generation() == 11 {
             Type::F64
         } else {
             shape.sum_type()
