@@ -3,6 +3,7 @@
 mod control;
 mod conversion;
 mod dual;
+mod half_overflow;
 mod indexed;
 mod matrix;
 mod memory;

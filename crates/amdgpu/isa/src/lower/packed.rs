@@ -87,18 +87,18 @@ impl Lowering<'_> {
             }
             *value = self.signed(*value, Type::F32, modifiers);
         }
-        let mut last = Vec::new();
+        let (op, mut last) = (Lanes::new(alu.function, &sources, output), Vec::new());
         if let Some(place) = Stage::placement(modifiers.result, modifiers.rest, dst) {
-            if mode.rounding(Type::F16) != Rounding::Nearest || mode.saturates_halves() {
+            if mode.rounding(Type::F16) != Rounding::Nearest {
                 return Err(Refusal::Unsupported(
                     "it is simulated only when halves round to nearest",
                 ));
             }
             last.push(Stage::plain(Op::ToHalf.of(Type::F32)));
             last.extend((mode.flushes_output(Type::F16)).then(|| Stage::plain(flush(Type::F16))));
+            last.extend(mode.saturates_halves().then(|| self.half_limit(&op)));
             last.push(place);
         }
-        let op = Lanes::new(alu.function, &sources, output);
         self.in_mode(op, alu, modifiers, &last)
     }
 }

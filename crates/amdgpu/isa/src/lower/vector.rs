@@ -196,9 +196,6 @@ impl Lowering<'_> {
     ) -> Result<(), Refusal> {
         let (mode, signature, output) = (self.mode, op.function.signature(), op.output);
         let result = signature.result;
-        if result == Type::F16 && mode.saturates_halves() {
-            return Err(Refusal::Unsupported("the FP16_OVFL mode is not simulated"));
-        }
         if alu.has(Traits::REVERSED) {
             op.sources.swap(0, 1);
         }
@@ -229,6 +226,9 @@ impl Lowering<'_> {
         }
 
         let mut stages = self.float_stages(result, modifiers);
+        if mode.saturates_halves() && (result == Type::F16 || op.function.op() == Op::PackRounded) {
+            stages.push(self.half_limit(&op));
+        }
         stages.extend(last);
         if !stages.is_empty() {
             op.output.dst = self.temporaries(result.dwords());

@@ -44,6 +44,12 @@ pub(crate) fn narrow_toward_zero(value: f32) -> u32 {
     nearest - u32::from(widen(nearest).abs() > value.abs())
 }
 
+/// The half in the low bits. An infinity becomes the largest half if bit 0 of `step` is set.
+#[inline(always)]
+pub(crate) fn limit(bits: u32, step: u32) -> u32 {
+    (bits & 0xffff) - (step & u32::from(bits & 0x7fff == 0x7c00))
+}
+
 /// Zero of the same sign for what is denormal as a half.
 #[inline(always)]
 pub(crate) fn flush(value: f32) -> f32 {

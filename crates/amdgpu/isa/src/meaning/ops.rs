@@ -275,6 +275,9 @@ operations! {
     Clamp[F16, F32, F64](a: T) -> T = helper!(a => if a <= 0.0 { 0.0 } else { a.clamp(0.0, 1.0) });
     ClampNanToZero[F16, F32, F64](a: T) -> T = helper!(a => if a > 0.0 { a.min(1.0) } else { 0.0 });
     FlushHalf[U16](a: T) -> T = (a & 0x7c00).equal(0).select(a & 0x8000, a);
+    UnlessMatch[U32](a: T, pattern: U64, b: T) -> T =
+        (a & pattern.cast::<u32>()).equal((pattern >> 32).cast::<u32>()).select(D::constant(0), b);
+    LimitHalves[U32](a: T, steps: T) -> T = helper!(a, steps => half::limit(a, steps) | half::limit(a >> 16, steps >> 16) << 16);
     FlushSingle[U32](a: T) -> T = helper!(a => single::flush(f32::from_bits(a)).to_bits());
     FlushDouble[U64](a: T) -> T = helper!(a => math::double::flush(f64::from_bits(a)).to_bits());
 
