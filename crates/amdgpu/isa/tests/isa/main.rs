@@ -2,18 +2,23 @@
 
 mod buffers;
 mod control;
+mod conversions;
 mod definedness;
 mod disassembly;
 mod encodings;
 mod facts;
 mod floats;
+mod formats;
 mod integers;
 mod lanes;
+mod later_cdna;
 mod matrices;
 mod memory;
 mod nans;
+mod products;
 mod random;
 mod rdna_encodings;
+mod summation;
 mod support;
 
 use libtest_mimic::{Arguments, Trial};
@@ -21,6 +26,14 @@ use support::{GFX90A, GFX942, GFX950, GFX1030, GFX1100, GFX1151, GFX1201, Gpu};
 
 /// Those that the tests of every opcode run on.
 const GPUS: &[Gpu] = &[GFX90A, GFX942, GFX950, GFX1030, GFX1100, GFX1151, GFX1201];
+
+/// Each of RDNA's layouts of matrices.
+const WMMA: &[Gpu] = &[
+    GFX1100,
+    GFX1201,
+    Gpu::wave64(GFX1100.target),
+    Gpu::wave64(GFX1201.target),
+];
 
 /// Trials for the functions of a module, which need the given tools or files. After `on gpus`,
 /// each is run with each of those.
@@ -70,7 +83,13 @@ fn main() {
         nans ["llvm-mc-22"]: arithmetic extremes others;
         facts ["llvm-mc-22"]: effects waits scopes;
         lanes ["llvm-mc-22"]: waves_of_32 inactive_lanes dpp permutes moves indexing;
-        matrices ["llvm-mc-22"]: layouts broadcasts denormals;
+        matrices ["llvm-mc-22"]: broadcasts cdna_modifiers special_values dot_products denormals;
+        matrices ["llvm-mc-22"] on [GFX90A, GFX942, GFX950]: every_product;
+        matrices ["llvm-mc-22"] on WMMA: every_product rdna_modifiers;
+        conversions ["llvm-mc-22"]: parts half_overflow;
+        conversions ["llvm-mc-22"] on [GFX942, GFX950, GFX1201]: every_conversion;
+        later_cdna ["llvm-mc-22"]: arithmetic truth_tables swaps scopes scratch loads_into_local
+            transposing_loads float_atomics;
         memory ["llvm-mc-22"]: global local private flat half_registers atomics scalar faults;
         buffers ["llvm-mc-22"]: ranges descriptors;
         control ["llvm-mc-22"]: stops any_budget calls refusals spinning;
