@@ -15,7 +15,9 @@ const BUFFER_ZONE: Range<u64> = 0x8100_0000_0000..0x8c00_0000_0000;
 /// The addresses that programs reserve, to map memory there themselves.
 pub const RESERVED_ZONE: Range<u64> = 0x8c00_0000_0000..0x9800_0000_0000;
 const SERVICE_ZONE: Range<u64> = 0x9800_0000_0000..0x9a00_0000_0000;
-const PROGRAM_ZONE: Range<u64> = 0x9a00_0000_0000..0x9e00_0000_0000;
+/// Code for gfx12 extends the sign of its own address from 48 bits, so programs lie in the host's
+/// half. Linux and the sanitizers put no memory of a program's there.
+const PROGRAM_ZONE: Range<u64> = 0x4a00_0000_0000..0x4e00_0000_0000;
 /// Addresses that mean something else to each launch, such as its arguments.
 pub const LAUNCH_ZONE: Range<u64> = 0x9f00_0000_0000..0xa000_0000_0000;
 
@@ -31,7 +33,7 @@ const REMEMBERED_FREES: usize = 64;
 /// Whether an address is one of the host's, and so differs from run to run.
 #[inline]
 pub fn is_host(address: u64) -> bool {
-    !DEVICE.contains(&address)
+    !DEVICE.contains(&address) && !PROGRAM_ZONE.contains(&address)
 }
 
 /// Programs have addresses of their own, so that when one loads moves no buffer.
