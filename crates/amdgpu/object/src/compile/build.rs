@@ -109,6 +109,7 @@ pub(super) fn finish(
     if flags.relocatable {
         return read(&bitcode);
     }
+    super::adapt::module(env, toolchain, &bitcode, run)?;
     if flags.largest_groups {
         // Clang has no option for this bound in OpenCL C, so the module was written as text.
         let bound = |most: u32| format!(r#""amdgpu-flat-work-group-size"="1,{most}""#);

@@ -23,6 +23,11 @@ const SIGNS: [&str; 7] = [
     "ocl_queue",
 ];
 
+/// Whether `text` names a function of the library.
+pub(super) fn defines(text: &[u8]) -> bool {
+    (SIGNS.iter()).any(|sign| memchr::memmem::find(text, sign.as_bytes()).is_some())
+}
+
 /// The arguments that link the library into `bitcode`, if that needs it. They go before those of
 /// the device libraries, since the first definition counts.
 pub(super) fn library(
@@ -32,8 +37,7 @@ pub(super) fn library(
     bitcode: &[u8],
     run: &mut Run<'_>,
 ) -> Result<Vec<OsString>, CompileError> {
-    let mentions = |sign: &&str| memchr::memmem::find(bitcode, sign.as_bytes()).is_some();
-    if toolchain.hip.is_some() || toolchain.major < FULL_SUPPORT || !SIGNS.iter().any(mentions) {
+    if toolchain.hip.is_some() || toolchain.major < FULL_SUPPORT || !defines(bitcode) {
         return Ok(Vec::new());
     }
     let [source, library] = ["enqueue.cl", "enqueue.bc"].map(|name| run.path(name));

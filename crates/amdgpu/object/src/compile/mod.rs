@@ -1,5 +1,6 @@
 //! Compiles OpenCL C and HIP to code objects with the installed clang.
 
+mod adapt;
 mod build;
 mod cache;
 mod diagnostics;
