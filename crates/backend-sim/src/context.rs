@@ -140,7 +140,12 @@ impl backend::Context for Context {
     }
 
     fn texture_object(&self, at: u64, desc: &ImageDesc, how: SamplerDesc) -> Result<Vec<u32>> {
-        Ok(image::texture_object(at, desc, how))
+        Ok(image::texture_object(
+            self.shared.selection.gpu().isa,
+            at,
+            desc,
+            how,
+        ))
     }
 
     fn create_queue(&self, desc: &QueueDesc) -> Result<Box<dyn backend::Queue>> {

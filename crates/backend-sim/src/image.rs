@@ -1,14 +1,17 @@
-//! Images and samplers as kernels receive them: the descriptors of gfx9.
+//! Images and samplers as kernels receive them. They are the same on every target, but for the
+//! format of a buffer.
 //!
 //! An image is twelve words. The first eight are the hardware's, but that words 5 to 7 hold the
 //! pitches and the low byte of the address, so that any rows of bytes can be an image. AMD's device
 //! library reads the channel type, the channel order and the width from the next three.
 
+use ironwave_amdgpu_isa::{Target, abi};
 use ironwave_core::backend::{Arg, LaunchOp};
 use ironwave_core::{
     Addressing, ChannelOrder, ChannelType, Filter, ImageAccess, ImageDesc, ImageFormat, ImageKind,
     ImageLimits, SamplerDesc,
 };
+use ironwave_observe::launch::{KERNARG, SEGMENT};
 
 /// The selectors of a channel: two constants, and the fields of a texel.
 const ZERO: u32 = 0;
@@ -49,7 +52,7 @@ pub(crate) fn formats(kind: ImageKind, access: ImageAccess) -> Vec<ImageFormat> 
 }
 
 /// The descriptor of an image whose first pixel is at `address`.
-fn image(address: u64, desc: &ImageDesc) -> [u32; 12] {
+fn image(target: Target, address: u64, desc: &ImageDesc) -> [u32; 12] {
     use {ChannelOrder::*, ChannelType::*};
     // The HSA standard's number for the order, the fields of a texel, and the selectors.
     let (order, fields, selectors) = match desc.format.order {
@@ -94,7 +97,7 @@ fn image(address: u64, desc: &ImageDesc) -> [u32; 12] {
     let (kind, height, depth) = match desc.kind {
         ImageKind::D1Buffer => {
             let high = (address >> 32) as u32 | (desc.pixel_size() as u32) << 16;
-            let flags = selectors | number << 12 | data << 15;
+            let flags = selectors | abi::buffer_format(target.descriptor_layout(), data, number);
             return [
                 address as u32,
                 high,
@@ -144,16 +147,21 @@ fn sampler(desc: SamplerDesc) -> [u32; 8] {
     [clamps, 0, filters, 0, 0, 0, 0, 0]
 }
 
-pub(crate) fn texture_object(address: u64, desc: &ImageDesc, how: SamplerDesc) -> Vec<u32> {
-    [&image(address, desc)[..], &sampler(how)].concat()
+pub(crate) fn texture_object(
+    target: Target,
+    address: u64,
+    desc: &ImageDesc,
+    how: SamplerDesc,
+) -> Vec<u32> {
+    [&image(target, address, desc)[..], &sampler(how)].concat()
 }
 
-/// Appends the descriptor of each image and sampler to the launch's `segment`, which lies at `base`
-/// and has the arguments from `kernarg` on, and points the argument at it.
-pub(crate) fn pass(op: &LaunchOp, segment: &mut Vec<u8>, base: u64, kernarg: usize) -> Option<()> {
+/// Appends the descriptor of each image and sampler to the launch's `segment`, and points the
+/// argument at it.
+pub(crate) fn pass(op: &LaunchOp, target: Target, segment: &mut Vec<u8>) -> Option<()> {
     let mut append = |index: usize, words: &[u32]| -> Option<()> {
-        let address = base + segment.len() as u64;
-        let slot = segment.get_mut(kernarg + op.kernel.info().params[index].offset..)?;
+        let address = SEGMENT + segment.len() as u64;
+        let slot = segment.get_mut(KERNARG + op.kernel.info().params[index].offset..)?;
         *slot.first_chunk_mut()? = address.to_le_bytes();
         segment.extend(words.iter().flat_map(|word| word.to_le_bytes()));
         // Compilers widen scalar loads.
@@ -163,7 +171,7 @@ pub(crate) fn pass(op: &LaunchOp, segment: &mut Vec<u8>, base: u64, kernarg: usi
     for (index, desc) in op.images() {
         if let Arg::Memory { region, .. } = &op.args()[*index] {
             let address = region.allocation.device_address()? + region.offset as u64;
-            append(*index, &image(address, desc))?;
+            append(*index, &image(target, address, desc))?;
         }
     }
     for (index, arg) in op.args().iter().enumerate() {

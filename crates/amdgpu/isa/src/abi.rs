@@ -12,6 +12,7 @@
 //! | `hidden_private_base`, and offset 0x44 of the queue | the high half of [`PRIVATE_APERTURE`] |
 
 use crate::WaveSize;
+pub use crate::interpret::buffer_format;
 
 /// The start of the 4 GiB of flat addresses that mean local memory. No host address is this high.
 pub const SHARED_APERTURE: u64 = 0x1000_0000_0000_0000;

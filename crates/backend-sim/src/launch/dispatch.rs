@@ -81,7 +81,7 @@ impl Dispatch {
         let unfit = || Error::Binary("a parameter lies outside its kernel's arguments".into());
         op.pack(&mut dispatch.segment[KERNARG..])
             .ok_or_else(unfit)?;
-        crate::image::pass(op, &mut dispatch.segment, SEGMENT, KERNARG).ok_or_else(unfit)?;
+        crate::image::pass(op, dispatch.entry.target, &mut dispatch.segment).ok_or_else(unfit)?;
         for (index, arg) in op.args().iter().enumerate() {
             if let Arg::Memory { region, writes } = arg {
                 dispatch.buffers.push(BufferArgument {

@@ -18,6 +18,7 @@ mod wave;
 pub(crate) use self::access::Data;
 pub use self::access::Writes;
 pub(crate) use self::block::Block;
+pub use self::image::buffer_format;
 pub(crate) use self::run::{Context, Executor};
 pub(crate) use self::steps::{Environment, Step};
 pub use self::wave::Wave;

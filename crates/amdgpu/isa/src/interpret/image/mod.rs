@@ -8,10 +8,12 @@ mod format;
 mod operands;
 mod resource;
 mod sampler;
+mod unified;
 
 use self::format::Format;
 use self::resource::Resource;
 use self::sampler::{Sampler, Taps};
+pub use self::unified::buffer_format;
 use super::access::{Addresses, Operation, Ports};
 use super::registers::{Row, ScalarOperand};
 use super::run::Context;

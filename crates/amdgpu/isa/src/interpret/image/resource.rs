@@ -3,8 +3,13 @@
 //! An image here is linear. Words 5 to 7 of its descriptor, which on hardware describe compression,
 //! hold what hardware derives from its tiling rules: the row pitch in bytes, the low byte of the
 //! address, and the rows from one slice to the next.
+//!
+//! Only the runtime makes an image's descriptor, and the fields that AMD's device library reads are
+//! at the same places in every generation. So gfx9's layout serves all targets. Kernels make the
+//! descriptors of buffers themselves, and those have each generation's own.
 
 use super::format::Format;
+use crate::inst::DescriptorLayout;
 
 pub(super) struct Resource {
     pub base: u64,
@@ -46,9 +51,20 @@ impl Resource {
     }
 
     /// The same for a buffer whose records are texels, `offset` bytes into each.
-    pub fn buffer([low, high, records, flags]: [u32; 4], offset: u64) -> Option<Self> {
-        let (stride, is_swizzled, adds_lane) = (high >> 16 & 0x3fff, high >> 31, flags >> 23 & 1);
-        let format = Format::new(flags >> 15 & 15, flags >> 12 & 7, flags)?;
+    pub fn buffer(
+        [low, high, records, flags]: [u32; 4],
+        layout: DescriptorLayout,
+        offset: u64,
+    ) -> Option<Self> {
+        let (stride, adds_lane) = (high >> 16 & 0x3fff, flags >> 23 & 1);
+        let is_swizzled = high
+            >> if layout < DescriptorLayout::Gfx11 {
+                31
+            } else {
+                30
+            };
+        let (data, number) = super::unified::read(layout, flags)?;
+        let format = Format::new(data, number, flags)?;
         (stride != 0 && is_swizzled | adds_lane == 0).then_some(Self {
             base: (u64::from(high & 0xffff) << 32 | u64::from(low)) + offset,
             format,
