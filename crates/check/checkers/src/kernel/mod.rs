@@ -13,6 +13,7 @@ mod map;
 mod pieces;
 mod regions;
 mod run;
+mod scopes;
 mod shadow;
 mod verdict;
 mod wording;

@@ -44,19 +44,22 @@ pub(super) struct Group {
 /// What one launch hands to the next, empty.
 pub(super) struct Tables {
     pub global: Shadow,
+    /// The atomics on global memory, from the first whose scope is a work-group.
+    pub atomics: Shadow,
     edges: Edges,
     pub regions: Regions,
     pub groups: Vec<Group>,
     /// The places in `groups` of the resident ones, and those that are unused.
     resident: Map<u32, usize>,
     unused: Vec<usize>,
-    conflicts: Vec<Conflict>,
+    pub conflicts: Vec<Conflict>,
 }
 
 impl Default for Tables {
     fn default() -> Self {
         Self {
             global: Shadow::new(false),
+            atomics: Shadow::new(false),
             edges: Edges::default(),
             regions: Regions::default(),
             groups: Vec::new(),
@@ -106,6 +109,7 @@ impl LaunchChecks {
     /// Makes all that has happened in global memory count as ordered before all that will.
     pub fn forget_global(&mut self) {
         self.tables.global.clear();
+        self.tables.atomics.clear();
         self.tables.edges.clear();
     }
 
@@ -333,6 +337,15 @@ impl LaunchChecks {
             shift,
         };
         let shape = shape.only(lanes);
+        if access.space == Space::Global && watch == Watch::All {
+            match mode {
+                Mode::Update => self.check_atomic_scope(cx, &mut touch, (access, shape)),
+                Mode::Read if access.can_poll => {
+                    self.check_polled_scope(cx, &mut touch, (access, shape))
+                }
+                _ => {}
+            }
+        }
         match mode {
             Mode::Update => self.update(cx, &mut touch, (access, shape), watch),
             Mode::Read if access.can_poll && self.acquires(cx, access) => {
@@ -370,19 +383,35 @@ impl LaunchChecks {
             let address = |lane| access.address(lane);
             shape.cut(address, |piece| global.enter(touch, piece, conflicts));
         }
-        if !conflicts.is_empty() {
-            conflicts.iter_mut().for_each(|it| it.shift = shape.shift);
-            self.settle(cx, touch, access);
-        }
+        self.settle(cx, touch, (access, shape));
     }
 
     /// Judges the conflicts that no atomic orders either.
+    #[inline]
+    pub fn settle(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        touch: &mut Touch,
+        (access, shape): (&Access<'_>, Shape),
+    ) {
+        if !self.tables.conflicts.is_empty() {
+            self.judge_unordered(cx, touch, access, shape.shift);
+        }
+    }
+
     #[inline(never)]
-    fn settle(&mut self, cx: &mut CheckContext<'_>, touch: &mut Touch, access: &Access<'_>) {
+    fn judge_unordered(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        touch: &mut Touch,
+        access: &Access<'_>,
+        shift: u64,
+    ) {
         let mut conflicts = std::mem::take(&mut self.tables.conflicts);
         // Writes come first: a store that echoes one is no news to the readers either.
         conflicts.sort_by_key(|conflict| conflict.earlier.mode != Mode::Write);
         for mut conflict in conflicts.drain(..) {
+            conflict.shift = shift;
             if (conflict.earlier.mode, touch.mode) == (Mode::Read, Mode::Write) {
                 conflict.later.echoes = self.shadow(access.space).is_echo(&conflict);
             }

@@ -175,6 +175,11 @@ impl Shadow {
         self.chunks.shrink_to(KEPT.1 * PAGE as usize);
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
+    }
+
     /// Whether its records can no longer be numbered.
     pub fn is_full(&self) -> bool {
         self.records.len() > NONE as usize / 2
@@ -286,17 +291,36 @@ impl Shadow {
 
     /// Notes that a piece is polled, and gives the writes whose values it holds.
     pub fn poll(&mut self, piece: Piece, mut writer: impl FnMut(Point)) {
+        self.each_write(piece, |record| writer(record.point()))
+            .polled |= dwords(piece.bytes);
+    }
+
+    #[inline]
+    fn each_write(&mut self, piece: Piece, mut visit: impl FnMut(&Record)) -> &mut Chunk {
         let index = self.locate(piece.chunk);
         let chunk = &mut self.chunks[index];
-        chunk.polled |= dwords(piece.bytes);
         let (mut left, mut at) = (piece.bytes & chunk.seen[Mode::Write as usize], chunk.head);
         while let Some(record) = self.records.get(at as usize).filter(|_| left != 0) {
             if record.mode == Mode::Write && record.bytes & left != 0 {
                 left &= !record.bytes;
-                writer(record.point());
+                visit(record);
             }
             at = record.next;
         }
+        chunk
+    }
+
+    /// Adds the writes whose values a piece holds to `conflicts`, and enters nothing.
+    pub fn writes(&mut self, touch: &Touch, piece: Piece, conflicts: &mut Vec<Conflict>) {
+        self.each_write(piece, |earlier| {
+            conflicts.push(Conflict {
+                earlier: *earlier,
+                later: Record::new(touch, piece, NONE),
+                chunk: piece.chunk,
+                bytes: earlier.bytes & piece.bytes,
+                shift: 0,
+            });
+        });
     }
 
     pub fn is_polled(&mut self, conflict: &Conflict) -> bool {

@@ -37,6 +37,8 @@ pub(super) struct Race {
     pub conflict: Conflict,
     pub space: Space,
     pub doubt: Option<Doubt>,
+    /// It is a race because an access has the scope of a work-group.
+    pub is_scoped: bool,
 }
 
 /// The warnings of a launch wait for its end, because the same lines may yet give an error.
@@ -108,7 +110,14 @@ impl LaunchChecks {
             }
             _ => Verdict::Race,
         };
+        let is_narrow = !in_group && (first.is_narrow || second.is_narrow);
+        let are_atomic = [first, second].iter().all(|it| it.is_atomic == Some(true));
+        let are_updates = [earlier.mode, later.mode] == [Mode::Update; 2];
+        let is_polled = later.mode == Mode::Read && access.can_poll;
+        let is_scoped = is_narrow && (are_atomic || are_updates || is_polled);
         let doubt = match verdict {
+            Verdict::Correct if is_narrow && are_atomic && earlier.mode == later.mode => None,
+            Verdict::Doubtful(Doubt::Atomic) if is_narrow => None,
             Verdict::Correct => return,
             Verdict::Doubtful(doubt) => Some(doubt),
             Verdict::Race => None,
@@ -128,6 +137,7 @@ impl LaunchChecks {
             conflict,
             space,
             doubt,
+            is_scoped,
         };
         self.verdicts.add(cx, site, race, hits.max(1).into());
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ironwave_amdgpu_isa::{Access, Space};
+use ironwave_amdgpu_isa::{Access, Space, WaveSize};
 use ironwave_report::{Bytes, Finding, Kind, Severity};
 
 use super::shadow::Record;
@@ -60,6 +60,7 @@ pub(super) fn unordered(kernel: &str, parties: &str, modes: [Mode; 2], memory: &
     let accesses = match (modes[0].min(modes[1]), modes[0].max(modes[1])) {
         (Mode::Read, Mode::Write) => "read and write",
         (Mode::Read, _) => "read and atomically update",
+        (Mode::Update, Mode::Update) => "atomically update",
         (Mode::Update, _) => "write and atomically update",
         (Mode::Write, _) => "write",
     };
@@ -118,6 +119,16 @@ pub(super) fn race(
         )
     }));
     (finding.bytes, finding.help) = (bytes, Some(help(modes, in_group).into()));
+    if race.is_scoped {
+        let help = "a plain store, or an atomic of a work-group's scope, need not reach other \
+                    work-groups: use atomics of the device's scope";
+        finding.help = Some(help.into());
+    }
+    let [one, other] = records.map(|it| it.point().wave);
+    if in_group && dispatch.entry.wave_size == WaveSize::Wave32 && one ^ other == 1 {
+        let note = "its waves have 32 lanes; in waves of 64 these work-items would run in lockstep";
+        finding.notes.push(note.into());
+    }
     if conflict.shift != 0 {
         let note = "the memory is mapped, so the two may reach these bytes at different addresses";
         finding.notes.push(note.into());

@@ -1,8 +1,8 @@
 //! What an instruction is for, as far as the checks need it.
 
 use ironwave_amdgpu_isa::inst::{
-    Action, Alu, Cache, CacheControl, Control, Effects, ImageVerb, Inst, Move, Opcode, Segment,
-    Traits, Tuple,
+    Action, Alu, Cache, CacheControl, Control, Effects, ImageVerb, Inst, Move, Opcode, Scope,
+    Segment, Traits, Tuple,
 };
 use ironwave_amdgpu_isa::meaning::{Op, Type};
 use ironwave_amdgpu_isa::micro::{Exit, MicroOp};
@@ -72,6 +72,8 @@ pub(super) struct Instruction {
     /// It is a load that sees what other compute units write, or an atomic outside local memory
     /// that returns a value.
     pub can_poll: bool,
+    /// Who a store or an atomic is coherent with, on a target that encodes that.
+    pub scope: Option<Scope>,
 }
 
 impl Instruction {
@@ -98,6 +100,13 @@ impl Instruction {
             result: if is_image { Tuple::NONE } else { inst.dst },
             is_scalar: matches!(segment, Segment::Scalar | Segment::ScalarBuffer),
             is_global: matches!(inst.opcode, Opcode::Memory(_)) && segment == Segment::Global,
+            scope: match (class, segment) {
+                // The built-ins for buffers have no scope, whatever the program means by them.
+                (Class::Atomic(_), Segment::Global | Segment::Flat) | (Class::Store, _) => {
+                    inst.cache.scope
+                }
+                _ => None,
+            },
             can_poll: match class {
                 Class::Atomic(_) => inst.dst.is_some() && segment != Segment::Local,
                 _ => inst.cache.is_coherent(),
@@ -187,7 +196,11 @@ fn classify(inst: &Inst, ops: &[MicroOp]) -> Class {
             Action::Atomic(operation) | Action::Count(operation) => {
                 Class::Atomic(update(operation))
             }
-            Action::Cache(CacheControl::Invalidate(Cache::Vector(_))) => Class::Invalidate,
+            Action::Cache(CacheControl::Invalidate(Cache::Vector(scope)))
+                if scope > Scope::WorkGroup =>
+            {
+                Class::Invalidate
+            }
             _ => Class::Other,
         },
         (Opcode::Scalar(alu) | Opcode::Vector(alu), _) => match alu.function.op() {

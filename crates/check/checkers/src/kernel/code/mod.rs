@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use ironwave_amdgpu::SourcePlace;
 use ironwave_amdgpu::limits::MAX_SOURCE_BYTES;
+use ironwave_amdgpu_isa::inst::Scope;
 
 use self::flow::Listing;
 pub(super) use self::flow::{Fate, Polling};
@@ -58,6 +59,8 @@ pub(super) struct Site {
     pub line: Option<u64>,
     pub update: Option<Update>,
     pub is_scalar: bool,
+    /// It is a store or an atomic that other work-groups need not see.
+    pub is_narrow: bool,
     /// Whether the source makes it an atomic load or store, if that is known.
     pub is_atomic: Option<bool>,
     pub polling: Polling,
@@ -130,6 +133,13 @@ impl Facts {
         })
     }
 
+    /// Whether it is a store or an atomic whose code shows the scope of a work-group.
+    pub fn is_narrow(&mut self, pc: u64) -> bool {
+        self.listing
+            .at(pc)
+            .is_some_and(|it| it.scope == Some(Scope::WorkGroup))
+    }
+
     pub fn site(&mut self, entry: &Entry, pc: u64) -> Site {
         if let Some(site) = self.sites.get(&pc) {
             return *site;
@@ -144,7 +154,13 @@ impl Facts {
             Some(place) => text(place).and_then(|text| says_atomic(&text, place.column)),
             None => None,
         };
+        let scope = instruction
+            .filter(|it| it.class == Class::Store)
+            .and_then(|it| it.scope);
+        // A volatile store has the system's scope, so only an atomic one has the device's.
+        let is_atomic = is_atomic.or((scope == Some(Scope::Agent)).then_some(true));
         let mut site = Site {
+            is_narrow: self.is_narrow(pc),
             line: place.map(|place| hash((place.file, place.line))),
             update: instruction.as_ref().and_then(update),
             is_scalar: instruction.is_some_and(|it| it.is_scalar),
