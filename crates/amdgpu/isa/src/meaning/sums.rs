@@ -133,14 +133,13 @@ impl Rule<1> for FusedSingles {
 
     #[inline(always)]
     fn add(self, [[a], [b]]: &Factors<f32, 1>, sum: u64, done: usize) -> u64 {
-        let ([reads, writes], c) = (self.0, value_of(sum));
-        let c = if reads & (done == 1) {
-            single::flush(c)
-        } else {
-            c
+        // With a branch on the flag, the lanes would not vectorise.
+        let flush = |x: f32, flushes: bool| {
+            let least = f32::from_bits(u32::from(flushes) << 23);
+            if x.abs() < least { 0f32.copysign(x) } else { x }
         };
-        let sum = a.value.mul_add(b.value, c);
-        bits_of(if writes { single::flush(sum) } else { sum })
+        let c = flush(value_of(sum), self.0[0] & (done == 1));
+        bits_of(flush(a.value.mul_add(b.value, c), self.0[1]))
     }
 }
 

@@ -63,16 +63,14 @@ pub(super) fn read<S: Simd>(simd: S, op: &Matrix, tasks: &[Task], rows: &Rows) -
                 let (strip, first) = (task.lane / STRIP as u8, task.first_bit % 32);
                 let mut low = *sixteen(rows.operand(&task.addend[0]), strip);
                 let mut high = *sixteen(rows.operand(&task.addend[1]), strip);
-                for lane in 0..STRIP {
-                    match op.shape.sum {
-                        Element::F16 => low[lane] = half::widen(low[lane] >> first).to_bits(),
-                        Element::Bf16 => low[lane] = low[lane] >> first << 16,
-                        _ => {}
-                    }
-                    match op.shape.sum {
-                        Element::F64 => high[lane] = high[lane] & !cleared ^ flipped,
-                        _ => low[lane] = low[lane] & !cleared ^ flipped,
-                    }
+                match op.shape.sum {
+                    Element::F16 => change(&mut low, |_, it| half::widen(it >> first).to_bits()),
+                    Element::Bf16 => change(&mut low, |_, it| it >> first << 16),
+                    _ => {}
+                }
+                match op.shape.sum {
+                    Element::F64 => change(&mut high, |_, it| it & !cleared ^ flipped),
+                    _ => change(&mut low, |_, it| it & !cleared ^ flipped),
                 }
                 all.push(Sums { low, high });
             }
@@ -97,27 +95,27 @@ pub(super) fn write<S: Simd>(
         move || {
             for (task, &Sums { mut low, mut high }) in tasks.iter().zip(all) {
                 let (strip, first) = (task.lane / STRIP as u8, task.first_bit % 32);
-                let (old, others) = (sixteen(rows.get(task.dst), strip), !(0xffff << first));
-                for lane in 0..STRIP {
-                    let bits = low[lane];
-                    low[lane] = match op.shape.sum {
-                        Element::F16 => {
-                            old[lane] & others | half::narrow(f32::from_bits(bits)) << first
+                let (old, others) = (*sixteen(rows.get(task.dst), strip), !(0xffff << first));
+                match op.shape.sum {
+                    Element::F16 => change(&mut low, |lane, it| {
+                        old[lane] & others | half::narrow(f32::from_bits(it)) << first
+                    }),
+                    Element::Bf16 => {
+                        change(&mut low, |lane, it| old[lane] & others | it >> 16 << first)
+                    }
+                    Element::F32 if !keeps_nans => {
+                        change(&mut low, |_, it| settle(it.into(), Type::F32) as u32)
+                    }
+                    Element::F64 => {
+                        for lane in 0..STRIP {
+                            let double = settle(join(high[lane], low[lane]), Type::F64);
+                            (high[lane], low[lane]) = ((double >> 32) as u32, double as u32);
                         }
-                        Element::Bf16 => old[lane] & others | bits >> 16 << first,
-                        Element::F32 if !keeps_nans => settle(bits.into(), Type::F32) as u32,
-                        Element::F64 => {
-                            let double = settle(join(high[lane], bits), Type::F64);
-                            high[lane] = (double >> 32) as u32;
-                            double as u32
-                        }
-                        _ => bits,
-                    };
+                        store(rows, op, task.dst.plus(1), task.lane, &high);
+                    }
+                    _ => {}
                 }
                 store(rows, op, task.dst, task.lane, &low);
-                if op.shape.sum == Element::F64 {
-                    store(rows, op, task.dst.plus(1), task.lane, &high);
-                }
             }
         },
     );
@@ -129,5 +127,12 @@ fn store(rows: &mut Rows, op: &Matrix, register: Vreg, lane: u8, strip: &[u32; S
     match op.shape.size {
         4 => row.as_chunks_mut::<4>().0[lane / 4] = strip.as_chunks().0[lane % STRIP / 4],
         _ => row.as_chunks_mut().0[lane / STRIP] = *strip,
+    }
+}
+
+#[inline(always)]
+fn change(strip: &mut [u32; STRIP], new: impl Fn(usize, u32) -> u32) {
+    for (lane, bits) in strip.iter_mut().enumerate() {
+        *bits = new(lane, *bits);
     }
 }
