@@ -52,8 +52,9 @@ impl Lowering<'_> {
             half(self, high, to_high, &[])?;
             return half(self, low, to_low, &[]);
         }
-        let kept = self.temporaries(1);
+        let (kept, first_free) = (self.temporaries(1), self.free_vector);
         half(self, low, Output::whole(kept), &[])?;
+        self.free_vector = first_free;
         if is_pair {
             half(self, high, to_high, &[])?;
             self.copy(Source::Vector(kept), dst);

@@ -270,6 +270,10 @@ pub fn half_overflow() {
             high.bits() << 16 | low.bits()
         }
     );
+    // This one has every stage, and so takes the most temporaries.
+    let source = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 6, 2), 0; v_mov_b32 v2, 0x7bff0000;
+        v_pk_fma_f16 v1, v2, v2, v2 op_sel:[1,1,1] neg_lo:[1,1,1] neg_hi:[1,1,1] clamp";
+    agrees(&of(source), &|_| 0x3c00_3c00 << 32);
     check!(on GFX950; plain_nans, of("v_cvt_pk_f16_f32 v0, v2, v4"), |a: f32, b: f32| {
         limited(b.into()).bits() << 16 | limited(a.into()).bits()
     });
