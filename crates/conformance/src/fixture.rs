@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use ironwave_core::{
-    Arguments, Buffer, Context, Error, Event, Features, Grid, Kernel, MemoryKind, Pod, Program,
-    Queue, QueueOptions, Result, Runtime, Source, UserEvent,
+    Arguments, Buffer, Context, Device, Error, Event, Features, Grid, Kernel, MemoryKind, Pod,
+    Program, Queue, QueueOptions, Result, Runtime, Source, UserEvent,
 };
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
@@ -80,8 +80,7 @@ impl Fixture {
     }
 
     pub fn runs_gfx90a(&self) -> bool {
-        let target = self.queue.device().info().target.as_deref();
-        self.has(Features::CODE_OBJECTS) && target.is_some_and(|it| it.starts_with("gfx90a"))
+        self.has(Features::CODE_OBJECTS) && runs_gfx90a(self.queue.device())
     }
 
     /// The form of `kernels` that needs the least: the code object where that runs.
@@ -173,6 +172,11 @@ impl Fixture {
         let all_rounds = |&x: &u32| (0..CHURN_ROUNDS).fold(x, round);
         Ok(before.iter().map(all_rounds).collect())
     }
+}
+
+pub(crate) fn runs_gfx90a(device: &Device) -> bool {
+    let target = device.info().target.as_deref();
+    target.is_some_and(|it| it.starts_with("gfx90a"))
 }
 
 /// The suite's one unsafe call. Only the suite's own kernels reach it.

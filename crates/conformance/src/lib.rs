@@ -123,6 +123,8 @@ impl Suite {
             if context.devices().len() < 2 {
                 lacks.push((Needs::TwoDevices, "two devices".into()));
             }
+            // The committed code objects serve one target.
+            let is_prebuilt = fixture::runs_gfx90a(&context.devices()[0]);
             for (need, source, what) in [
                 (Needs::Compiler, Source::opencl(""), "an OpenCL C compiler"),
                 (Needs::HipCompiler, Source::hip(""), "a HIP compiler"),
@@ -130,6 +132,11 @@ impl Suite {
                 match (need, context.build_blocking(&source)) {
                     (Needs::HipCompiler, Err(Error::NoCompiler(_))) if self.in_hip => {
                         lacks.push((Needs::Device, what.into()));
+                    }
+                    (Needs::Compiler, Err(Error::NoCompiler(_)))
+                        if !is_prebuilt && !self.in_hip =>
+                    {
+                        lacks.push((Needs::Device, format!("{what} for the device")));
                     }
                     (_, Err(Error::NoCompiler(_))) => lacks.push((need, what.into())),
                     (Needs::Compiler, Err(Error::Unsupported(_))) => {

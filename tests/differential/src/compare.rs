@@ -100,7 +100,7 @@ pub(crate) trait Reference {
 /// Runs `program` on the simulator at both levels. A failure has the first differing element of
 /// each output that differs, and the source of its kernel.
 pub(crate) fn compare(program: &Program, reference: &dyn Reference) -> Result<Counts, Failure> {
-    let simulator = Device::simulator(program.seed)?;
+    let simulator = Device::simulator(program.seed, program.gpu)?;
     let results = Level::ALL.map(|level| simulator.run(program, level));
     let results = results.into_iter().collect::<Result<Vec<_>, _>>()?;
     let (mut elements, mut report) = (0, String::new());

@@ -6,7 +6,7 @@ use ironwave::{BackendKind, Grid, Options, Queue, Runtime, Source};
 use ironwave_amdgpu::{CompileError, Compiler, Target};
 
 use crate::compare::Failure;
-use crate::program::{Kernel, Language, Program, UNWRITTEN};
+use crate::program::{Gpu, Kernel, Language, Program, UNWRITTEN};
 
 /// How much the compiler optimises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,13 +24,14 @@ impl Level {
 
 impl Language {
     /// Whether a compiler is installed. One that is there but broken counts, so that its tests fail.
-    pub fn has_compiler(self) -> bool {
+    pub fn has_compiler(self, gpu: Gpu) -> bool {
         let language = match self {
             Self::OpenCl => ironwave_amdgpu::Language::OpenCl,
             Self::Hip => ironwave_amdgpu::Language::Hip,
         };
-        let found = Compiler::new().find(language, &Target::gfx90a());
-        !matches!(found, Err(CompileError::MissingTool { .. }))
+        let target = gpu.target.parse::<Target>();
+        let found = target.map(|target| Compiler::new().find(language, &target));
+        !matches!(found, Ok(Err(CompileError::MissingTool { .. })))
     }
 }
 
@@ -46,9 +47,10 @@ pub struct Device {
 
 impl Device {
     /// A simulator whose schedule comes from `seed`. Even seeds have the checks on.
-    pub(crate) fn simulator(seed: u64) -> Result<Self, Failure> {
+    pub(crate) fn simulator(seed: u64, gpu: Gpu) -> Result<Self, Failure> {
         let checks = seed.is_multiple_of(2);
-        let simulator = Simulator::new(Config::default().with_seed(seed).with_checks(checks));
+        let config = Config::default().with_target(gpu.target).with_seed(seed);
+        let simulator = Simulator::new(config.with_checks(checks));
         Ok(Self {
             queue: Runtime::new(simulator.clone())?.queue()?,
             checked: checks.then_some(simulator),
@@ -91,6 +93,7 @@ impl Device {
             .options
             .iter()
             .fold(source, |source, &option| source.with_option(option));
+        let source = program.gpu.options().fold(source, Source::with_option);
         let source = match level {
             Level::O0 => source.with_option("-cl-opt-disable"),
             Level::O3 => source,

@@ -18,6 +18,7 @@
 //! | `IRONWAVE_DIFFERENTIAL_SEED` | the first seed, for programs, inputs and schedules | 0 |
 //! | `IRONWAVE_DIFFERENTIAL_PROGRAMS` | how many programs to generate, one for each seed | 2 |
 //! | `IRONWAVE_DIFFERENTIAL_INPUTS` | how many inputs each host reference gets | 2048 |
+//! | `IRONWAVE_DIFFERENTIAL_ALL` | 1 runs every comparison on every GPU, and not a sample | 0 |
 
 #![deny(unsafe_code)]
 
@@ -31,4 +32,4 @@ mod types;
 
 pub use compare::{Counts, Failure};
 pub use device::Device;
-pub use program::{Language, Program};
+pub use program::{Gpu, Language, Program};

@@ -11,11 +11,48 @@ pub enum Language {
     Hip,
 }
 
+/// A simulated GPU, and how code is compiled for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gpu {
+    /// Its processor.
+    pub target: &'static str,
+    /// The lanes of its waves.
+    pub lanes: usize,
+    /// Whether a work-group keeps to one of RDNA's compute units.
+    pub is_cu_mode: bool,
+}
+
+impl Gpu {
+    /// `target`, with the compiler's defaults.
+    pub fn new(target: &'static str) -> Self {
+        let lanes = if target.starts_with("gfx9") { 64 } else { 32 };
+        let is_cu_mode = false;
+        Self {
+            target,
+            lanes,
+            is_cu_mode,
+        }
+    }
+
+    pub(crate) fn is_rdna(self) -> bool {
+        !self.target.starts_with("gfx9")
+    }
+
+    /// What the compiler needs beside the target.
+    pub fn options(self) -> impl Iterator<Item = &'static str> {
+        let wave64 = (self.is_rdna() && self.lanes == 64).then_some("-mwavefrontsize64");
+        wave64
+            .into_iter()
+            .chain(self.is_cu_mode.then_some("-mcumode"))
+    }
+}
+
 /// Kernels that are compiled together. Each takes two byte pointers, `in` and `out`.
 #[derive(Clone)]
 pub struct Program {
     pub(crate) language: Language,
     pub(crate) seed: u64,
+    pub(crate) gpu: Gpu,
     pub(crate) options: Vec<&'static str>,
     pub(crate) kernels: Vec<Kernel>,
 }
@@ -52,6 +89,15 @@ impl Program {
             .find(|kernel| kernel.text.contains(from))?;
         kernel.text = kernel.text.replacen(from, to, 1);
         Some(edited)
+    }
+
+    /// The same program, for another GPU.
+    #[must_use]
+    pub fn on(&self, gpu: Gpu) -> Self {
+        Self {
+            gpu,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn prelude(&self) -> &'static str {

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use ironwave_differential::host::{self, Settings, Suite};
-use ironwave_differential::{Counts, Device, Failure, Language, Program, generate};
+use ironwave_differential::{Counts, Device, Failure, Gpu, Language, Program, generate};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 type Host = (&'static str, fn(Settings) -> Suite);
@@ -92,8 +92,8 @@ fn pocl() -> Result<Device, Failed> {
     Device::pocl()?.ok_or("PoCL is not installed".into())
 }
 
-fn against_pocl(program: Program) -> Result<Counts, Failed> {
-    Ok(program.agrees_with(&program, &pocl()?)?)
+fn against_pocl(program: Program, gpu: Gpu) -> Result<Counts, Failed> {
+    Ok(program.on(gpu).agrees_with(&program, &pocl()?)?)
 }
 
 fn assert_caught(outcome: Result<Counts, Failure>, words: &[&str]) {
@@ -129,34 +129,104 @@ fn planted_against_host(suite: Suite, from: &str, to: &str) -> Result<(), Failed
     Ok(())
 }
 
-fn trials(verbose: bool) -> Result<Vec<Trial>, Failed> {
-    let seed = setting("SEED", 0)?;
-    let settings = Settings {
-        seed,
-        inputs: setting("INPUTS", 2048)? as usize,
+/// The GPUs, each with the comparisons that it gets unless all are asked for: those whose names
+/// have one of these parts.
+fn gpus() -> [(Gpu, &'static [&'static str]); 10] {
+    const MAIN: &[&str] = &[
+        "catalogue",
+        "generated",
+        "conversions",
+        "maths::",
+        "halves",
+        "collectives",
+        "hip::",
+    ];
+    const SAMPLE: &[&str] = &["catalogue", "collectives"];
+    let wave64 = |target| Gpu {
+        lanes: 64,
+        ..Gpu::new(target)
     };
-    let clang = (!Language::OpenCl.has_compiler()).then_some("needs clang");
-    let hip = (!Language::Hip.has_compiler()).then_some("needs clang and HIP's headers");
-    let both = clang.or(Device::pocl()?.is_none().then_some("needs PoCL"));
+    let cu_mode = |target| Gpu {
+        is_cu_mode: true,
+        ..Gpu::new(target)
+    };
+    [
+        (Gpu::new("gfx90a"), &[""]),
+        (Gpu::new("gfx942"), MAIN),
+        (Gpu::new("gfx1100"), MAIN),
+        (Gpu::new("gfx1201"), MAIN),
+        (Gpu::new("gfx950"), SAMPLE),
+        (Gpu::new("gfx1030"), SAMPLE),
+        (cu_mode("gfx1151"), SAMPLE),
+        (wave64("gfx1030"), &["collectives"]),
+        (wave64("gfx1100"), SAMPLE),
+        (wave64("gfx1201"), &["collectives"]),
+    ]
+}
 
-    let mut trials = vec![comparison("catalogue", both, verbose, move || {
-        against_pocl(generate::catalogue(seed))
-    })];
-    for seed in (0..setting("PROGRAMS", 2)?).map(|n| seed.wrapping_add(n)) {
-        trials.push(comparison(
-            &format!("generated::seed_{seed}"),
-            both,
-            verbose,
-            move || against_pocl(generate::program(seed)),
-        ));
+/// The comparisons on one GPU whose names are `wanted`.
+fn comparisons(
+    settings: Settings,
+    has_pocl: bool,
+    verbose: bool,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Vec<Trial>, Failed> {
+    let Settings { seed, gpu, .. } = settings;
+    let clang = (!Language::OpenCl.has_compiler(gpu)).then_some("needs clang");
+    let hip = || (!Language::Hip.has_compiler(gpu)).then_some("needs clang and HIP's headers");
+    let both = clang.or((!has_pocl).then_some("needs PoCL"));
+    let label = |name: &str| {
+        let words = Vec::from_iter([gpu.target].into_iter().chain(gpu.options()));
+        format!("{name} on {}", words.join(" "))
+    };
+    let mut trials = Vec::new();
+    if wanted("catalogue") {
+        let run = move || against_pocl(generate::catalogue(seed), gpu);
+        trials.push(comparison(&label("catalogue"), both, verbose, run));
     }
-    for (suites, needs) in [(OPENCL, clang), (HIP, hip)] {
-        for &(name, suite) in suites {
-            trials.push(comparison(name, needs, verbose, move || {
-                Ok(suite(settings).check()?)
-            }));
+    for seed in (0..setting("PROGRAMS", 2)?).map(|n| seed.wrapping_add(n)) {
+        let name = format!("generated::seed_{seed}");
+        let run = move || against_pocl(generate::program(seed), gpu);
+        trials.extend(wanted(&name).then(|| comparison(&label(&name), both, verbose, run)));
+    }
+    // The matrix built-ins are gfx90a's, and HIP has no waves of 64 on RDNA.
+    let applies = |name: &str| match name {
+        "hip::matrices" => gpu.target == "gfx90a",
+        _ => !name.starts_with("hip::") || gpu.lanes == Gpu::new(gpu.target).lanes,
+    };
+    for &(name, suite) in OPENCL.iter().chain(HIP) {
+        if wanted(name) && applies(name) {
+            let needs = if name.starts_with("hip::") {
+                hip()
+            } else {
+                clang
+            };
+            let run = move || Ok(suite(settings).check()?);
+            trials.push(comparison(&label(name), needs, verbose, run));
         }
     }
+    Ok(trials)
+}
+
+fn trials(verbose: bool) -> Result<Vec<Trial>, Failed> {
+    let settings = Settings {
+        seed: setting("SEED", 0)?,
+        inputs: setting("INPUTS", 2048)? as usize,
+        gpu: Gpu::new("gfx90a"),
+    };
+    let (has_pocl, wants_all) = (Device::pocl()?.is_some(), setting("ALL", 0)? != 0);
+    let mut trials = Vec::new();
+    for (gpu, parts) in gpus() {
+        let wanted = |name: &str| wants_all || parts.iter().any(|part| name.contains(part));
+        trials.extend(comparisons(
+            Settings { gpu, ..settings },
+            has_pocl,
+            verbose,
+            wanted,
+        )?);
+    }
+    let clang = (!Language::OpenCl.has_compiler(settings.gpu)).then_some("needs clang");
+    let both = clang.or((!has_pocl).then_some("needs PoCL"));
     trials.push(trial("planted::one_bit", both, planted_against_pocl));
     for &((name, suite), from, to) in PLANTED {
         trials.push(trial(name, clang, move || {

@@ -4,11 +4,12 @@ use ironwave_backend_sim::Config;
 use ironwave_core::{FaultKind, Grid};
 use libtest_mimic::Trial;
 
+use crate::gpus::{Gpu, gpu};
 use crate::support::{Build, HIP, Rig, assert_fault, assert_says, for_builds};
 
 pub fn trials() -> Vec<Trial> {
     Vec::from_iter(for_builds![
-        [HIP[0], HIP[1], HIP[3]];
+        [HIP[0], HIP[1], HIP[3]], on Gpu::has_hip;
         the_grid_synchronises,
         grids_on_two_devices_synchronise,
         a_kernel_knows_how_it_was_launched,
@@ -65,10 +66,25 @@ fn a_kernel_knows_how_it_was_launched(build: Build) {
 
 fn misuse_is_an_error(build: Build) {
     let rig = build.rig("cooperative.hip");
+    let most = 2 * gpu().model().compute_units as usize;
     let error = rig
-        .run("desert", Grid::groups(209, 1024).with_cooperative(), ())
+        .run(
+            "desert",
+            Grid::groups(most + 1, 1024).with_cooperative(),
+            (),
+        )
         .unwrap_err();
-    assert_says(&error, &["209 work-groups", "holds 208"]);
+    assert_says(
+        &error,
+        &[
+            &format!("{} work-groups", most + 1),
+            &format!("holds {most}"),
+        ],
+    );
+    if !gpu().has_grid_barrier() {
+        let result = rig.run("desert", Grid::groups(3, 64).with_cooperative(), ());
+        return assert_fault(result, FaultKind::Endless, &["spins on"]);
+    }
     let result = rig.run("desert", Grid::groups(3, 64), ());
     assert_fault(result, FaultKind::Endless, &["needs a cooperative launch"]);
     let result = rig.run("desert", Grid::groups(3, 64).with_cooperative(), ());

@@ -40,7 +40,7 @@ fn bounds_are_exact_for_every_kind_of_memory(build: Build) {
             "`store`",
             "work-item 1023 writes 4 bytes at offset 4096",
             &place,
-            "_store_dword",
+            "_store_",
         ];
         assert_fault(
             rig.run("store", 1024, (buffer, 1i64)),

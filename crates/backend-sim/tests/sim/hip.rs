@@ -4,11 +4,12 @@ use ironwave_backend_sim::Config;
 use ironwave_core::{FaultKind, Grid};
 use libtest_mimic::Trial;
 
+use crate::gpus::Gpu;
 use crate::support::{Build, HIP, Rig, assert_fault, assert_says, for_builds};
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::from_iter(for_builds![
-        HIP;
+        HIP, on Gpu::has_hip;
         kernels_answer_to_their_plain_names,
         mangled_names_check_arguments,
         dynamic_shared_memory_follows_the_static,
@@ -18,7 +19,8 @@ pub fn trials() -> Vec<Trial> {
         pointers_in_structs_work,
         flat_lanes_go_to_three_memories,
     ]);
-    trials.extend(for_builds![[HIP[0], HIP[1]]; constructors_run_on_each_device]);
+    // Clang 22, which gfx950 needs, refuses constructors in device code.
+    trials.extend(for_builds![[HIP[0], HIP[1]], on |gpu| gpu.has_hip() && gpu.0 != "gfx950"; constructors_run_on_each_device]);
     trials
 }
 

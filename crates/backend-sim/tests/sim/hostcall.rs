@@ -5,6 +5,7 @@ use ironwave_backend_sim::Config;
 use ironwave_core::{FaultKind, Grid, Null};
 use libtest_mimic::Trial;
 
+use crate::gpus::Gpu;
 use crate::support::{Build, Rig, assert_fault, for_builds};
 
 const BUILDS: [Build; 4] = [
@@ -17,7 +18,7 @@ const BUFFERED: [Build; 1] = [Build::Compiled(Hip, "-mprintf-kind=buffered")];
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::from_iter(for_builds![
-        BUILDS;
+        BUILDS, on Gpu::has_hip;
         printf_formats_as_c_does,
         every_work_item_prints_a_whole_line,
         a_failed_assertion_is_named,
@@ -25,7 +26,7 @@ pub fn trials() -> Vec<Trial> {
         large_blocks_are_checked,
     ]);
     trials.extend(
-        for_builds![BUFFERED; printf_formats_as_c_does, every_work_item_prints_a_whole_line],
+        for_builds![BUFFERED, on |gpu| ["gfx90a", "gfx1100"].contains(&gpu.0) && gpu.has_hip(); printf_formats_as_c_does, every_work_item_prints_a_whole_line],
     );
     trials
 }

@@ -11,7 +11,7 @@ use crate::undefined::{assert_found, assert_silent, checked};
 
 pub fn trials() -> Vec<Trial> {
     for_builds![
-        OPENCL;
+        OPENCL, on |gpu| gpu.model().has_images();
         an_unwritten_pixel_is_found_once_it_has_weight,
         each_channel_is_followed_through_a_store_and_a_load,
         an_unwritten_coordinate_is_an_address,

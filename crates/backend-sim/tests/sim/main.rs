@@ -1,12 +1,13 @@
 //! The simulator, tested through core's safe API.
 //!
 //! A test of machine code runs on the committed code object, and again on what the installed
-//! compiler makes of the same source with other options.
+//! compiler makes of the same source with other options and for other targets.
 
 mod closures;
 mod cooperative;
 mod faults;
 mod features;
+mod gpus;
 mod hip;
 mod host_races;
 mod hostcall;
@@ -21,6 +22,7 @@ mod opengl;
 mod schedule;
 mod spinning;
 mod support;
+mod targets;
 mod undefined;
 mod undefined_flow;
 
@@ -48,6 +50,7 @@ fn main() {
         opengl::trials(),
         schedule::trials(),
         spinning::trials(),
+        targets::trials(),
         undefined::trials(),
         undefined_flow::trials(),
     ];

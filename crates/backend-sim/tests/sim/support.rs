@@ -1,14 +1,17 @@
 //! A simulator with a queue, the ways to build a test kernel, and the listing of tests.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::Mutex;
 
-use ironwave_amdgpu::{Compiler, Language, Target};
+use ironwave_amdgpu::{Compiler, Language};
 use ironwave_backend_sim::{Config, Simulator};
 use ironwave_core::{Arguments, Buffer, Context, Error, Event, FaultKind, Grid, Pod, Program};
 use ironwave_core::{Queue, QueueOptions, Result, Runtime, Source};
 use libtest_mimic::Trial;
+
+use crate::gpus::{self, Gpu, gpu};
 
 /// Lists tests that take no argument.
 macro_rules! plain {
@@ -17,11 +20,16 @@ macro_rules! plain {
     };
 }
 
-/// Lists tests once for each of some builds.
+/// Lists tests once for each of some builds, on each GPU of that build or on those that `on` accepts.
 macro_rules! for_builds {
     ($builds:expr; $($test:ident),* $(,)?) => {
-        $builds.iter().flat_map(|&build| {
-            [$(build.trial($crate::support::name!($test), $test)),*]
+        for_builds![$builds, on |_| true; $($test),*]
+    };
+    ($builds:expr, on $accepts:expr; $($test:ident),* $(,)?) => {
+        $builds.iter().enumerate().flat_map(|(index, &build)| {
+            let accepts: fn($crate::gpus::Gpu) -> bool = $accepts;
+            let gpus = build.gpus(index == 0).filter(move |gpu| accepts(*gpu));
+            gpus.flat_map(move |gpu| [$(build.trial(gpu, $crate::support::name!($test), $test)),*])
         })
     };
 }
@@ -89,36 +97,70 @@ pub fn kernel_path(file: &str) -> PathBuf {
 }
 
 impl Build {
+    /// The GPUs that it runs on. The first build of a test runs on all, and the others on fewer,
+    /// since each takes a compilation.
+    pub fn gpus(self, is_first: bool) -> impl Iterator<Item = Gpu> {
+        let (main, sampled): (&[Gpu], &[Gpu]) = match self {
+            Self::Hipcc(_) => (&[], &[]),
+            Self::Compiled(_, options) if options.contains("-mcode-object") => (&[], &[]),
+            _ if is_first => (&gpus::MAIN, &gpus::SAMPLED),
+            Self::Compiled(_, options) if options.contains("preload") => (&gpus::MAIN[..1], &[]),
+            Self::Compiled(Language::Hip, "-O3") => (&gpus::MAIN, &[]),
+            Self::Compiled(Language::OpenCl, options) if options.contains("-O0") => {
+                (&gpus::MAIN, &[])
+            }
+            _ => (&[], &[]),
+        };
+        [gpus::DEFAULT].iter().chain(main).chain(sampled).copied()
+    }
+
     pub fn missing(self) -> Option<&'static str> {
-        fn finds(language: Language) -> bool {
-            Compiler::new().find(language, &Target::gfx90a()).is_ok()
-        }
-        static CLANG: LazyLock<bool> = LazyLock::new(|| finds(Language::OpenCl));
-        static HIP: LazyLock<bool> = LazyLock::new(|| finds(Language::Hip));
+        self.missing_for(gpus::DEFAULT)
+    }
+
+    fn missing_for(self, gpu: Gpu) -> Option<&'static str> {
+        static FOUND: Mutex<BTreeMap<(&str, bool), bool>> = Mutex::new(BTreeMap::new());
+        let finds = |language: Language| {
+            let find = || Compiler::new().find(language, &gpu.target()).is_ok();
+            *(FOUND
+                .lock()
+                .unwrap()
+                .entry((gpu.0, language == Language::Hip)))
+            .or_insert_with(find)
+        };
         let has_hipcc = || {
             let path = std::env::var_os("PATH").unwrap_or_default();
             std::env::split_paths(&path).any(|folder| folder.join("hipcc").is_file())
         };
         match self {
-            Self::Committed => None,
-            Self::Compiled(Language::Hip, _) => (!*HIP).then_some("clang and HIP's headers"),
-            Self::Compiled(..) => (!*CLANG).then_some("clang"),
+            Self::Committed if gpu == gpus::DEFAULT => None,
+            Self::Committed | Self::Compiled(Language::Hip, _) => {
+                (!finds(Language::Hip)).then_some("clang and HIP's headers")
+            }
+            Self::Compiled(..) => (!finds(Language::OpenCl)).then_some("clang"),
             Self::Hipcc(_) => (!has_hipcc()).then_some("hipcc"),
         }
     }
 
-    pub fn trial(self, name: &str, test: fn(Build)) -> Trial {
+    pub fn trial(self, gpu: Gpu, name: &str, test: fn(Build)) -> Trial {
         let name = match self {
             Self::Committed => name.to_owned(),
             Self::Compiled(_, options) => format!("{name} [{options}]"),
             Self::Hipcc(options) => format!("{name} [hipcc {options}]"),
         };
-        trial(&name, self.missing(), move || test(self))
+        let name = match gpu {
+            gpus::DEFAULT => name,
+            _ => format!("{name} on {gpu}"),
+        };
+        trial(&name, self.missing_for(gpu), move || {
+            gpu.enter(|| test(self))
+        })
     }
 
     pub fn source(self, file: &str) -> Source {
         let path = kernel_path(file);
         match self {
+            Self::Committed if gpu() != gpus::DEFAULT => Source::from_file(path).unwrap(),
             Self::Committed => Source::from_file(path.with_extension("hsaco")).unwrap(),
             Self::Compiled(_, options) => {
                 let source = Source::from_file(path).unwrap();
@@ -135,8 +177,8 @@ impl Build {
 
 /// The bundle that `hipcc --genco` makes. Each is compiled once a run.
 fn hipcc(path: PathBuf, option: &'static str) -> Vec<u8> {
-    type Bundles = std::collections::BTreeMap<(PathBuf, &'static str), Vec<u8>>;
-    static BUNDLES: std::sync::Mutex<Bundles> = std::sync::Mutex::new(Bundles::new());
+    type Bundles = BTreeMap<(PathBuf, &'static str), Vec<u8>>;
+    static BUNDLES: Mutex<Bundles> = Mutex::new(Bundles::new());
     let compile = |(path, option): &(PathBuf, &str)| {
         let folder = tempfile::tempdir().unwrap();
         let out = folder.path().join("out.hsaco");
@@ -166,11 +208,16 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(config: Config, source: impl Into<Source>) -> Self {
+        let config = match config.has_target() {
+            true => config,
+            false => config.with_target(gpu().0),
+        };
+        let source = gpu().1.into_iter().fold(source.into(), Source::with_option);
         let sim = Simulator::new(config.with_captured_output(true));
         let runtime = Runtime::new(sim.clone()).unwrap();
         let context = runtime.create_context(runtime.devices()).unwrap();
         Self {
-            program: context.build_blocking(&source.into()).unwrap(),
+            program: context.build_blocking(&source).unwrap(),
             queue: context.queue().unwrap(),
             context,
             sim,

@@ -5,6 +5,7 @@ mod fixture;
 mod kinds;
 mod recipes;
 mod stored;
+mod targets;
 mod tutorial;
 mod verdicts;
 mod waits;
@@ -26,6 +27,7 @@ fn main() -> ExitCode {
         tutorial::trials(),
         stored::trials(),
         kinds::trials(),
+        targets::trials(),
         recipes::trials(),
         contract::trials(),
         waits::trials(),

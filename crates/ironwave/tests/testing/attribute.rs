@@ -26,6 +26,29 @@ async fn options_reach_the_simulator(run: Run) -> Result<()> {
     Ok(())
 }
 
+#[ironwave::test(schedules = 1, targets = ["gfx942", "gfx1201"])]
+#[should_panic(expected = "target: gfx1201\n")]
+fn a_failure_names_its_target(run: Run) {
+    assert_eq!(run.runtime().devices()[0].info().wave_size, Some(64));
+}
+
+#[test]
+fn each_target_gets_all_schedules() {
+    let check = Check::new()
+        .with_schedules(2)
+        .with_targets(["all", "gfx1100"]);
+    let report =
+        check.report(|run| assert_ne!(run.runtime().devices()[0].info().local_memory, 160 << 10));
+    assert_eq!((report.targets.len(), report.schedules), (7, 14));
+    let replay = report.findings[0].replay.as_deref().unwrap();
+    assert!(
+        replay.starts_with("IRONWAVE_TARGET=gfx950 IRONWAVE_REPLAY="),
+        "{replay}"
+    );
+    let unknown = Check::new().with_targets(["gfx908"]).report(|_| ());
+    assert!(unknown.error.unwrap().contains("`gfx908` is not simulated"));
+}
+
 #[ironwave::test(exhaustive)]
 #[should_panic(expected = "error[program-failed]: the program returns an error")]
 fn an_error_fails_the_test() -> Result<()> {

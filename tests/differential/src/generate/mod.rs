@@ -37,6 +37,7 @@ pub fn program(seed: u64) -> Program {
     let kernels = (0..3).map(kernel).collect();
     Program {
         language: Language::OpenCl,
+        gpu: crate::Gpu::new("gfx90a"),
         seed,
         options: vec![CORRECTLY_ROUNDED],
         kernels,
@@ -72,6 +73,7 @@ pub fn catalogue(seed: u64) -> Program {
         .collect();
     Program {
         language: Language::OpenCl,
+        gpu: crate::Gpu::new("gfx90a"),
         seed,
         options: vec![CORRECTLY_ROUNDED],
         kernels,

@@ -11,7 +11,7 @@ type Operation = (&'static str, fn(f64, f64) -> f64);
 pub fn collectives(settings: Settings) -> Suite {
     let mut suite = Suite::new(Language::OpenCl, settings);
     suite.declarations = "#pragma OPENCL EXTENSION cl_khr_subgroups : enable\n";
-    for (scope, size) in [("sub_group", 64), ("work_group", GROUP)] {
+    for (scope, size) in [("sub_group", settings.gpu.lanes), ("work_group", GROUP)] {
         for t in [Int, Uint, Long, Ulong, Float, Double] {
             // Small whole numbers add exactly in any order.
             let inputs = [suite.small(t, suite.len, 1 << 15)];
@@ -48,10 +48,10 @@ pub fn collectives(settings: Settings) -> Suite {
                 }
             }
             suite.across(
-                &format!("r[i] = {scope}_broadcast(a[i], 37);"),
+                &format!("r[i] = {scope}_broadcast(a[i], {});", size - 27),
                 &inputs,
                 t,
-                |i| inputs[0].values[i - i % size + 37],
+                |i| inputs[0].values[i - i % size + size - 27],
             );
         }
         let inputs = [suite.small(Uint, suite.len, size as i32)];

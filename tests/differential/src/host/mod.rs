@@ -17,12 +17,12 @@ pub use self::halves::halves;
 pub use self::hip::{hip_arithmetic, hip_matrices, hip_memory, hip_waves};
 pub use self::maths::{double_maths, float_maths, flushed_maths, half_maths};
 use crate::compare::{Counts, Element, Expected, Failure, Reference, compare};
-use crate::program::{Kernel, Language, Program};
+use crate::program::{Gpu, Kernel, Language, Program};
 use crate::random::Random;
 use crate::random::Values;
 use crate::types::{Scalar, Type};
 
-/// Work-items in a group: two waves.
+/// Work-items in a group: several waves.
 const GROUP: usize = 128;
 
 /// Many checks share a kernel, because each kernel costs the compiler time.
@@ -35,6 +35,8 @@ pub struct Settings {
     pub seed: u64,
     /// The least number of inputs for each check.
     pub inputs: usize,
+    /// What it runs on.
+    pub gpu: Gpu,
 }
 
 /// An input array.
@@ -67,6 +69,7 @@ struct Check {
 pub struct Suite {
     language: Language,
     seed: u64,
+    gpu: Gpu,
     options: Vec<&'static str>,
     /// Types and functions for the checks, which go before the first kernel.
     declarations: &'static str,
@@ -107,6 +110,7 @@ impl Suite {
         Program {
             language: self.language,
             seed: self.seed,
+            gpu: self.gpu,
             options: self.options.clone(),
             kernels,
         }
@@ -116,6 +120,7 @@ impl Suite {
         Self {
             language,
             seed: settings.seed,
+            gpu: settings.gpu,
             options: Vec::new(),
             declarations: "",
             len: settings.inputs.max(1).next_multiple_of(4 * GROUP),

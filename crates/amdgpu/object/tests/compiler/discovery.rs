@@ -8,6 +8,7 @@ pub fn trials(tools: &Tools) -> Vec<Trial> {
     let bare = trials!(tools.nothing => a_missing_compiler_says_what_to_install, an_unreadable_source_is_named);
     let installed = trials!(tools.clang =>
         missing_parts_say_what_to_install, a_broken_clang_is_passed_over, changed_libraries_are_in_the_key,
+        each_part_that_is_too_old_is_named,
     );
     bare.into_iter().chain(installed).collect()
 }
@@ -53,6 +54,35 @@ fn missing_parts_say_what_to_install(mut fixture: Fixture) {
     assert_mentions(
         missing(fixture.opencl(EMPTY, "")),
         &["cannot compile for gfx90a", "rocm-device-libs"],
+    );
+}
+
+fn each_part_that_is_too_old_is_named(mut fixture: Fixture) {
+    for name in ["opencl", "ocml", "ockl", "hip", "oclc_isa_version_90a"] {
+        fixture.write(&format!("old/{name}.bc"), "");
+    }
+    let numbers = ["MAJOR 5", "MINOR 2", "PATCH 3"].map(|it| format!("#define HIP_VERSION_{it}\n"));
+    fixture.write("old/include/hip/hip_version.h", &numbers.concat());
+    fixture.write("old/include/hip/hip_runtime.h", "");
+    fixture.write("old/ld.lld", "");
+    let clang = fixture.write("old/clang-17", "");
+    fixture.set("IRONWAVE_CLANG", clang);
+    fixture.set("IRONWAVE_DEVICE_LIBS", fixture.path("old"));
+    fixture.set("IRONWAVE_HIP_PATH", fixture.path("old"));
+    let hip = fixture.compile(&Source::text(Language::Hip, ""), "--offload-arch=gfx950");
+    let parts = [
+        "is clang 17",
+        "clang-22",
+        "lack oclc_isa_version_950.bc",
+        "rocm-device-libs=6.4.3",
+        "are HIP 5.2.3",
+        "ROCm 6.4 or later",
+    ];
+    assert_mentions(missing(hip), &parts);
+    let error = missing(fixture.opencl(EMPTY, "-mcpu=gfx942")).to_string();
+    assert!(
+        error.contains("rocm-device-libs=") && !error.contains("clang-22"),
+        "{error}"
     );
 }
 

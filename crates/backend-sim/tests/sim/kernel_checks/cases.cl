@@ -59,16 +59,16 @@ KERNEL(release_and_acquire) {
 
 // 2x128: silent
 KERNEL(flag_in_local_memory) {
-    local int data[64];
+    local int data[32];
     local atomic_int flag;
     if (LID == 0) atomic_init(&flag, 0);
     BARRIER;
-    if (LID < 64) {
+    if (LID < 32) {
         data[LID] = GID;
         atomic_store_explicit(&flag, 1, memory_order_release, memory_scope_work_group);
-    } else {
+    } else if (LID >= 64) {
         while (!atomic_load_explicit(&flag, memory_order_acquire, memory_scope_work_group)) {}
-        a[GID] = data[LID - 64];
+        a[GID] = data[LID % 32];
     }
 }
 
@@ -95,4 +95,28 @@ KERNEL(relaxed_stores_in_local_memory) {
     if (LID % 64 == 0) atomic_store_explicit(&last, LID, memory_order_relaxed, memory_scope_work_group);
     BARRIER;
     a[GID] = atomic_load_explicit(&last, memory_order_relaxed, memory_scope_work_group);
+}
+
+#define ATOMIC(p) ((global atomic_int *)(p))
+
+// 3x64: silent; gfx942: kernel-race; gfx950: kernel-race; gfx1201: kernel-race
+KERNEL(flag_raised_in_the_scope_of_a_group) {
+    if (GID == 0) __opencl_atomic_store(ATOMIC(b), 1, memory_order_relaxed, memory_scope_work_group);
+    while (__opencl_atomic_load(ATOMIC(b), memory_order_relaxed, memory_scope_device) == 0) {}
+}
+
+// 3x64: silent; gfx1201: kernel-race
+KERNEL(groups_count_in_the_scope_of_a_group) {
+    __opencl_atomic_fetch_add(ATOMIC(b), 1, memory_order_relaxed, memory_scope_work_group);
+}
+
+// 3x128: silent
+KERNEL(each_group_counts_in_its_own_scope) {
+    __opencl_atomic_fetch_add(ATOMIC(b + GROUP), 1, memory_order_relaxed, memory_scope_work_group);
+    __opencl_atomic_fetch_add(ATOMIC(a), 1, memory_order_relaxed, memory_scope_device);
+}
+
+// 3x64: silent; without lines and scopes: kernel-race
+KERNEL(groups_store_in_the_scope_of_the_device) {
+    if (LID == 0) __opencl_atomic_store(ATOMIC(b), GROUP + 1, memory_order_relaxed, memory_scope_device);
 }

@@ -33,7 +33,7 @@ KERNEL(grid_synchronises) {
     }
 }
 
-// 5x128 cooperative: kernel-race
+// 5x128 cooperative: kernel-race; grid barrier in memory: sometimes kernel-race
 KERNEL(grid_synchronises_once_a_round) {
     cooperative_groups::grid_group grid = cooperative_groups::this_grid();
     for (int round = 0; round < n; round++) {
@@ -79,26 +79,32 @@ KERNEL(variable_summed_without_atomic) { if (LID == 0) total += GROUP + n; }
 
 // 2x128: silent; unoptimised: unknown
 KERNEL(volatile_flag_in_local_memory) {
-    __shared__ int data[64];
+    __shared__ int data[32];
     __shared__ volatile int flag;
     if (LID == 0) flag = 0;
     __syncthreads();
-    if (LID < 64) {
+    if (LID < 32) {
         data[LID] = GID;
         __threadfence_block();
         flag = 1;
-    } else {
+    } else if (LID >= 64) {
         while (!flag) {}
         __threadfence_block();
-        a[GID] = data[LID - 64];
+        a[GID] = data[LID % 32];
     }
 }
+
+#if __AMDGCN_WAVEFRONT_SIZE == 64
+#define RAW_WORDS 0x20000
+#else
+#define RAW_WORDS 0x31014000
+#endif
 
 typedef int descriptor __attribute__((ext_vector_type(4)));
 __device__ int buffer_load(descriptor, int, int, int) __asm("llvm.amdgcn.raw.buffer.load.i32");
 
 // 1x64: silent
 KERNEL(lanes_masked_by_a_buffer) {
-    descriptor range = {(int)(size_t)a, (int)((size_t)a >> 32), 4 * 4099, 0x20000};
+    descriptor range = {(int)(size_t)a, (int)((size_t)a >> 32), 4 * 4099, RAW_WORDS};
     b[GID] = buffer_load(range, 4 * (4090 + LID), 0, 0);
 }

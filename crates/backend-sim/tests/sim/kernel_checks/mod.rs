@@ -2,8 +2,9 @@
 //!
 //! Each kernel of `cases.cl` and `cases.hip` gets two buffers of [`LEN`] zeros and the number 3. The
 //! comment before it gives its grid and what must be found, as in `2x128: kernel-race warning`.
-//! After a semicolon come other expectations, for `unoptimised` code or code `without lines`.
-//! `unknown` marks a case that such code cannot decide.
+//! After a semicolon come other expectations, for `unoptimised` code, code `without lines`,
+//! `wave32` or a target. The first that applies counts.
+//! `unknown` marks a case that such code cannot decide, and `sometimes` one that some seed must show.
 
 mod closures;
 mod lines;
@@ -11,12 +12,13 @@ mod lines;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use ironwave_amdgpu::{CompileOptions, Compiler, Language, Target};
+use ironwave_amdgpu::{CompileOptions, Compiler, Language};
 use ironwave_backend_sim::Config;
 use ironwave_core::{Grid, Source};
 use ironwave_report::{Finding, Kind};
 use libtest_mimic::Trial;
 
+use crate::gpus::{self, gpu};
 use crate::support::{Build, Rig, for_builds, kernel_path};
 
 const LEN: usize = 4099;
@@ -33,9 +35,10 @@ const BUILDS: [Build; 5] = [
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::from_iter(for_builds![BUILDS; each_case_gives_what_it_expects]);
+    trials
+        .extend(for_builds![[OPTIMISED], on |gpu| gpu.1.is_none(); the_cases_need_no_line_tables]);
     trials.extend(for_builds![
-        [OPTIMISED];
-        the_cases_need_no_line_tables,
+        [OPTIMISED], on |gpu| gpu == gpus::DEFAULT;
         findings_name_both_sides,
         checks_change_no_result_and_no_time,
         a_slice_has_its_own_bounds,
@@ -95,6 +98,12 @@ struct Case {
 fn cases(build: Build, traits: &[&str]) -> Vec<Case> {
     let text = ["races.h", "strays.h", main_file(build)].map(text).concat();
     let lines = Vec::from_iter(text.lines());
+    let wave = format!("wave{}", gpu().lanes());
+    let mut traits = [traits, &[&wave, gpu().0]].concat();
+    if traits.contains(&"without lines") && !["gfx942", "gfx950", "gfx1201"].contains(&gpu().0) {
+        traits.push("without lines and scopes");
+    }
+    traits.extend((!gpu().has_grid_barrier()).then_some("grid barrier in memory"));
     let case = |[comment, line]: &[&str; 2]| {
         let kernel = line.strip_prefix("KERNEL(")?.split(')').next()?.into();
         let mut parts = comment[3..]
@@ -128,7 +137,7 @@ fn run(rig: &Rig, case: &Case) -> (bool, Vec<Finding>) {
 }
 
 fn check_cases(source: Source, cases: &[Case]) {
-    let mut wrong = String::new();
+    let (mut wrong, mut met) = (String::new(), BTreeSet::new());
     for seed in 0..SEEDS {
         let rig = checked(seed, source.clone());
         assert_eq!(rig.program.kernel_names().len(), cases.len());
@@ -141,13 +150,19 @@ fn check_cases(source: Source, cases: &[Case]) {
             words.extend((!found.is_empty() && !has_error).then_some("warning"));
             words.extend(fails.then_some("fails"));
             let (kernel, expected, got) = (&case.kernel, &case.expected, words.join(" "));
-            if got != *expected {
+            if let Some(expected) = expected.strip_prefix("sometimes ") {
+                met.extend((got == expected).then_some(kernel));
+            } else if got != *expected {
                 let found = show(&found[..found.len().min(1)]);
                 wrong += &format!("{kernel}, seed {seed}: expected {expected}, got {got}\n{found}");
             }
         }
     }
     assert!(wrong.is_empty(), "{wrong}");
+    let rare = cases
+        .iter()
+        .filter(|it| it.expected.starts_with("sometimes "));
+    assert_eq!(met, rare.map(|it| &it.kernel).collect());
 }
 
 fn each_case_gives_what_it_expects(build: Build) {
@@ -162,7 +177,7 @@ fn each_case_gives_what_it_expects(build: Build) {
 fn the_cases_need_no_line_tables(build: Build) {
     let path = kernel_path(FOLDER).join("cases.cl");
     let source = ironwave_amdgpu::Source::file(Language::OpenCl, path).unwrap();
-    let options = CompileOptions::new(Target::gfx90a()).args(["-cl-std=CL2.0"]);
+    let options = CompileOptions::new(gpu().target()).args(["-cl-std=CL2.0"]);
     let compiled = Compiler::new().compile(&source, &options).unwrap();
     let cases = cases(build, &["without lines"]);
     check_cases(Source::binary(compiled.code_object), &cases);

@@ -44,7 +44,7 @@ KERNEL(compact_with_32_bits) {
     if (LID % 3 == 0) a[__builtin_popcount(mask & ((1u << LID % 32) - 1))] = LID;
 }
 
-// 1x64: silent
+// 1x64: silent; wave32: kernel-race
 KERNEL(compact_with_64_bits) {
     unsigned long mask = BALLOT(LID % 3 == 0);
     if (LID % 3 == 0) a[__builtin_popcountl(mask & ((1ul << LID) - 1))] = LID;

@@ -24,6 +24,7 @@ KERNEL(local_read_past_the_end) {
 KERNEL(local_read_past_the_end_is_discarded) {
     LOCAL volatile int tile[64];
     tile[LID] = GID;
+    BARRIER;
     int right = tile[LID + n];
     if (LID + n < 64) a[GID] = right;
 }

@@ -141,6 +141,11 @@ pub fn hip_arithmetic(settings: Settings) -> Suite {
 
 fn dot_products(suite: &mut Suite) {
     for (width, signed, clamp) in (0..12).map(|n| (4 << (n / 4), n & 2 != 0, n & 1 != 0)) {
+        let is_gfx11 = suite.gpu.is_rdna() && !suite.gpu.target.starts_with("gfx10");
+        // From gfx11 on there is none of shorts, and a signed one names each operand's sign.
+        if is_gfx11 && width == 16 {
+            continue;
+        }
         let (sign, short) = if signed {
             ('s', "short")
         } else {
@@ -151,10 +156,11 @@ fn dot_products(suite: &mut Suite) {
         } else {
             String::new()
         };
-        let expression = format!(
-            "__builtin_amdgcn_{sign}dot{}({cast}(x), {cast}(y), z, {clamp})",
-            32 / width
-        );
+        let count = 32 / width;
+        let expression = match is_gfx11 && signed {
+            true => format!("__builtin_amdgcn_sudot{count}(true, x, true, y, z, {clamp})"),
+            false => format!("__builtin_amdgcn_{sign}dot{count}({cast}(x), {cast}(y), z, {clamp})"),
+        };
         let t = if signed { Uint.signed() } else { Uint };
         suite.each(&expression, &[t; 3], t, |x| {
             let pairs = fields(x[0] as u32, width, signed).zip(fields(x[1] as u32, width, signed));

@@ -2,11 +2,12 @@
 
 use half::bf16;
 
-use super::WAVE;
 use crate::compare::Expected;
 use crate::host::{Check, Column, GROUP, Settings, Suite};
 use crate::program::Language;
 use crate::types::Scalar::{self, Char, Double, Float, Half, Int, Short};
+
+const WAVE: usize = 64;
 
 /// `blocks` independent products of a `size` by `depth` matrix and a `depth` by `size` one.
 #[derive(Clone, Copy)]

@@ -10,5 +10,3 @@ pub use self::arithmetic::hip_arithmetic;
 pub use self::matrices::hip_matrices;
 pub use self::memory::hip_memory;
 pub use self::waves::hip_waves;
-
-const WAVE: usize = 64;
