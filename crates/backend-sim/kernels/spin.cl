@@ -65,7 +65,13 @@ kernel void locked_add(global volatile uint *lock, global volatile uint *sum) {
     atomic_xchg(lock, 0);
 }
 
+#if __has_builtin(__builtin_amdgcn_s_memrealtime)
+#define NOW __builtin_amdgcn_s_memrealtime()
+#else
+#define NOW __builtin_readsteadycounter()
+#endif
+
 kernel void pause(ulong ticks) {
-    ulong start = __builtin_amdgcn_s_memrealtime();
-    while (__builtin_amdgcn_s_memrealtime() - start < ticks) {}
+    ulong start = NOW;
+    while (NOW - start < ticks) {}
 }

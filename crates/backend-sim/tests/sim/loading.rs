@@ -24,9 +24,10 @@ pub fn trials() -> Vec<Trial> {
     let versioned = [OPENCL_ABIS[1], OPENCL[1], OPENCL_ABIS[2]];
     trials.extend(for_builds![versioned; the_version_is_the_one_asked_for]);
     trials.extend(for_builds![HIP[3..]; hipcc_makes_a_bundle]);
-    trials.extend(for_builds![HIP[1..2];
+    // On RDNA, the stores of one clause have the first one's line.
+    trials.extend(for_builds![HIP[1..2], on |gpu| !gpu.model().is_rdna(); the_checks_read_a_function_of_another_program]);
+    trials.extend(for_builds![HIP[1..2], on |gpu| gpu.has_hip();
         a_kernel_calls_a_function_of_another_program,
-        the_checks_read_a_function_of_another_program,
         an_empty_kernel_does_not_cost_the_others,
         a_lenient_device_lets_kernels_fill_a_constant_by_its_address,
         a_fill_of_a_constant_races_with_its_reader,
@@ -51,10 +52,7 @@ fn a_kernel_calls_a_function_of_another_program(_: Build) {
     rig.run("call", 2, (&pointer, &values, 0)).unwrap();
     assert_eq!(rig.read(&values), [16, 22]);
     let stray = rig.run("call", 2, (&pointer, &values, 1 << 16));
-    assert_says(
-        &stray.unwrap_err(),
-        &["`call`", "flat_load_dword", "at triple+"],
-    );
+    assert_says(&stray.unwrap_err(), &["`call`", "flat_load_", "at triple+"]);
 }
 
 fn the_checks_read_a_function_of_another_program(_: Build) {

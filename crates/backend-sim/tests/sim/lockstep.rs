@@ -5,6 +5,7 @@ use ironwave_core::{Grid, Source};
 use ironwave_report::Kind;
 use libtest_mimic::Trial;
 
+use crate::gpus::gpu;
 use crate::support::{Build, OPENCL, Rig, for_builds};
 
 pub fn trials() -> Vec<Trial> {
@@ -49,9 +50,9 @@ kernel void subtract(global uint *data, uint unused) { data[ID] -= data[ID - ME 
 kernel void reverse(global uint *data, uint unused) { data[ID] = data[ID ^ 255]; }
 kernel void relay(global volatile uint *data, uint unused) {
     local volatile uint turn;
-    if (ME == 0) turn = 3;
+    if (ME == 0) turn = get_num_sub_groups() - 1;
     SYNC;
-    uint wave = ME / 64;
+    uint wave = get_sub_group_id();
     while (turn != wave) {}
     for (uint i = 0; i < 20000; i++) data[ID] = data[ID ^ 1] + turn;
     turn = wave - 1;
@@ -136,6 +137,6 @@ fn a_wave_can_still_wait_for_another(build: Build) {
     let data = rig.zeros::<u32>(256);
     let grid = Grid::from(256).with_group(256);
     rig.run("relay", grid, (&data, 0u32)).unwrap();
-    let expected = Vec::from_iter((0..256).map(|id| id / 64 * 20_000));
+    let expected = Vec::from_iter((0..256).map(|id| id / gpu().lanes() as u32 * 20_000));
     assert_eq!(rig.read(&data), expected);
 }

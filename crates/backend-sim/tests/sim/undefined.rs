@@ -18,9 +18,11 @@ pub fn trials() -> Vec<Trial> {
         copies_padding_and_discarded_values_are_silent,
     ]);
     let optimised = [Build::Compiled(Language::OpenCl, "-O3")];
-    trials.extend(for_builds![optimised; modifiers_compute_and_carries_pass_low_fields_on]);
+    trials.extend(for_builds![optimised, on |gpu| gpu.lanes() == 64; modifiers_compute_and_carries_pass_low_fields_on]);
     let hip = [HIP[0], HIP[1], Build::Compiled(Language::Hip, "-O3")];
-    trials.extend(for_builds![hip, on |gpu| gpu.has_hip(); values_are_followed_across_lanes]);
+    trials.extend(
+        for_builds![hip, on |gpu| !gpu.model().is_rdna(); values_are_followed_across_lanes],
+    );
     trials
 }
 

@@ -314,6 +314,7 @@ impl Lowering<'_> {
             descriptor: scalar_registers(address.base)?,
             layout: address.layout,
             buffer_offset: is_buffer.then_some(offset),
+            has_lane_offset: is_buffer && address.vector.is_some(),
             sampler: (address.sampler.is_some())
                 .then(|| scalar_registers(address.sampler))
                 .transpose()?,

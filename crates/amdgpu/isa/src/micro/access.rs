@@ -145,6 +145,8 @@ pub struct ImageAccess {
     pub layout: DescriptorLayout,
     /// For a buffer whose records are texels, both parts of the offset in each.
     pub buffer_offset: Option<(ScalarSource, i32)>,
+    /// Whether each lane adds an offset of its own, which is then its second coordinate.
+    pub has_lane_offset: bool,
     /// The sampler's descriptor of four registers.
     pub sampler: Option<Sreg>,
     /// The registers of the coordinates. Only the descriptor says how many there are.

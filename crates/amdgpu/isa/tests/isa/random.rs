@@ -53,7 +53,7 @@ pub fn seeded_wave(gpu: Gpu, rng: &mut Random, addresses: bool) -> Wave {
     wave
 }
 
-/// A formatted access to a buffer needs `idxen`, and neither `offen` nor `lds`.
+/// A formatted access to a buffer needs `idxen`, and no `lds`.
 pub fn with_index(gpu: Gpu, mut words: Vec<u32>) -> Vec<u32> {
     if gpu.target.generation() == 9 && words[0] >> 26 == 0x38 && words[0] >> 18 & 0x7f < 16 {
         words[0] = words[0] & !(1 << 12 | 1 << 16) | 1 << 13;

@@ -169,9 +169,9 @@ impl Encoded {
                 has_short_address: bits.flag(15),
                 is_unnormalized: bits.flag(12),
             },
-            _ if !fields.idxen || fields.offen || fields.lds => {
+            _ if !fields.idxen || fields.lds => {
                 return Err(Refusal::Unsupported(
-                    "a formatted access takes only an index",
+                    "a formatted access needs an index, and registers for its data",
                 ));
             }
             _ => ImageFormat {

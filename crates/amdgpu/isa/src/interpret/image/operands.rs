@@ -19,7 +19,11 @@ impl ImageAccess {
     /// The image, or the buffer with `offset` added to its base.
     pub(super) fn resource(&self, wave: &Wave, offset: u64) -> Option<Resource> {
         match self.buffer_offset {
-            Some(_) => Resource::buffer(wave.scalars.array(self.descriptor), self.layout, offset),
+            Some(_) => Resource::buffer(wave.scalars.array(self.descriptor), self.layout, offset)
+                .map(|it| Resource {
+                    is_array: self.has_lane_offset,
+                    ..it
+                }),
             None => Resource::image(wave.scalars.array(self.descriptor)),
         }
     }

@@ -16,7 +16,7 @@ pub(super) struct Resource {
     pub format: Format,
     /// The texels in each dimension, layers last, and the bytes from one to the next.
     pub size: [u32; 3],
-    pitch: [u64; 3],
+    pub pitch: [u64; 3],
     /// How many coordinates are filtered, and whether a layer follows them.
     pub dimensions: usize,
     pub is_array: bool,
@@ -50,7 +50,8 @@ impl Resource {
         })
     }
 
-    /// The same for a buffer whose records are texels, `offset` bytes into each.
+    /// The same for a buffer whose records are texels, `offset` bytes into each. Its layers are
+    /// the bytes of a record.
     pub fn buffer(
         [low, high, records, flags]: [u32; 4],
         layout: DescriptorLayout,
@@ -68,8 +69,8 @@ impl Resource {
         (stride != 0 && is_swizzled | adds_lane == 0).then_some(Self {
             base: (u64::from(high & 0xffff) << 32 | u64::from(low)) + offset,
             format,
-            size: [records, 1, 1],
-            pitch: [stride.into(), 0, 0],
+            size: [records, stride, 1],
+            pitch: [stride.into(), 1, 0],
             dimensions: 1,
             is_array: false,
         })
