@@ -161,7 +161,12 @@ fn samplers_and_images_take_nothing_else(f: &Fixture) -> Result<()> {
     let program = f.context.build_blocking(&Source::opencl(text))?;
     let launched = launch(&f.queue, &program.kernel("a")?, 1, (1_u64,));
     assert_error!(launched, Error::Argument { .. }, "`how`", "sampler_t");
-    let launched = launch(&f.queue, &program.kernel("b")?, 1, &f.queue.zeros::<u8>(4)?);
+    let takes_image = program.kernel("b");
+    if takes_image.is_err() && !f.has(Features::IMAGES) {
+        assert_error!(takes_image, Error::Binary(_), "an image");
+        return Ok(());
+    }
+    let launched = launch(&f.queue, &takes_image?, 1, &f.queue.zeros::<u8>(4)?);
     assert_error!(launched, Error::Argument { .. }, "`picture`", "image2d_t");
     Ok(())
 }

@@ -116,10 +116,12 @@ pub(super) fn finish(
         let text = String::from_utf8_lossy(&read(&bitcode)?).replace(&bound(256), &bound(1024));
         fs::write(&bitcode, text).map_err(CompileError::io("write", &bitcode))?;
     }
-    // The libraries bring an unused `printf`, on which clang 19 crashes unless an optimising pass
-    // removes it. The program's own functions are marked `optnone`, so stay as they are.
+    // The libraries bring code that an optimising pass must remove: an unused `printf`, on which
+    // clang 19 crashes, and branches for gfx9, with instructions that RDNA lacks. The program's
+    // own functions are marked `optnone`, so stay as they are.
+    let is_rdna = flags.target.default_wave_size() == 32;
     let prints = |code: Vec<u8>| memchr::memmem::find(&code, b"__printf_alloc").is_some();
-    let tidy = flags.optimisation == "-O0" && fs::read(&bitcode).is_ok_and(prints);
+    let tidy = flags.optimisation == "-O0" && (is_rdna || fs::read(&bitcode).is_ok_and(prints));
     let own_library = super::enqueue::library(env, toolchain, flags, &read(&bitcode)?, run)?;
     run.step(
         env.command(&toolchain.clang)

@@ -348,13 +348,21 @@ impl LaunchChecks {
         }
         match mode {
             Mode::Update => self.update(cx, &mut touch, (access, shape), watch),
-            Mode::Read if access.can_poll && self.acquires(cx, access) => {
-                self.poll(&mut touch, access, shape);
+            Mode::Read if access.can_poll && !self.is_volatile_local(cx, access) => {
+                if self.acquires(cx, access) {
+                    self.poll(&mut touch, access, shape);
+                }
             }
-            Mode::Read if access.can_poll => {}
             _ if watch == Watch::All => self.enter(cx, &mut touch, access, shape),
             _ => {}
         }
+    }
+
+    /// HIP reads `volatile` local memory with the flat instruction of an atomic load. It counts as
+    /// a plain load, as in OpenCL C, where the source shows which it is.
+    fn is_volatile_local(&mut self, cx: &CheckContext<'_>, access: &Access<'_>) -> bool {
+        access.space == Space::Local
+            && self.facts.site(&cx.dispatch.entry, access.pc).is_atomic == Some(false)
     }
 
     #[inline]

@@ -102,9 +102,10 @@ const PACKED: &[Packed] = &[
     ("h2rint(X)", |x, _, _| {
         f16::from_f32(x.to_f32().round_ties_even())
     }),
+    // Not a product, which clang makes for RDNA by adding +0, so that -0 loses its sign.
     (
-        "__float22half2_rn(__half22float2(X) * __half22float2(Y))",
-        |x, y, _| x * y,
+        "__float22half2_rn(__half22float2(X) - __half22float2(Y))",
+        |x, y, _| x - y,
     ),
 ];
 

@@ -33,7 +33,8 @@ impl Sampler {
             0 => Some(Clamp::Repeat),
             1 => Some(Clamp::Mirror),
             2 => Some(Clamp::Edge),
-            6 if words[3] >> 30 == 0 => Some(Clamp::Border),
+            // OpenCL's border is of type 0, or of type 1 in the device library's samplers for RDNA.
+            6 if words[3] >> 30 < 2 => Some(Clamp::Border),
             _ => None,
         };
         Some(Self {
