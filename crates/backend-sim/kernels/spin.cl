@@ -27,14 +27,15 @@ kernel void handshake(global volatile uint *flags, uint raise, uint await) {
 }
 
 // The waves of one group take turns, last first.
+#define LANES __builtin_amdgcn_wavefrontsize()
 kernel void relay_waves(global uint *order) {
     local volatile uint turn;
-    uint wave = get_local_id(0) / 64, waves = get_local_size(0) / 64;
+    uint wave = get_local_id(0) / LANES, waves = get_local_size(0) / LANES;
     if (get_local_id(0) == 0) turn = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     while (turn != waves - 1 - wave) {}
     order[turn] = wave;
-    if (get_local_id(0) % 64 == 0) turn = turn + 1;
+    if (get_local_id(0) % LANES == 0) turn = turn + 1;
 }
 
 // Every group waits until all have arrived. One that counts its tries never repeats a state.
@@ -68,7 +69,7 @@ kernel void locked_add(global volatile uint *lock, global volatile uint *sum) {
 #if __has_builtin(__builtin_amdgcn_s_memrealtime)
 #define NOW __builtin_amdgcn_s_memrealtime()
 #else
-#define NOW __builtin_readsteadycounter()
+#define NOW __builtin_amdgcn_s_sendmsg_rtnl(0x83) // MSG_RTN_GET_REALTIME
 #endif
 
 kernel void pause(ulong ticks) {

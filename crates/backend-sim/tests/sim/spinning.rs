@@ -7,6 +7,7 @@ use ironwave_backend_sim::Config;
 use ironwave_core::{Buffer, FaultKind, Grid, MemoryKind};
 use libtest_mimic::Trial;
 
+use crate::gpus::gpu;
 use crate::support::{Build, OPENCL, Rig, assert_fault, for_builds, plain};
 
 pub fn trials() -> Vec<Trial> {
@@ -42,14 +43,18 @@ fn seeds(build: Build) -> impl Iterator<Item = Rig> {
 fn waves_wait_for_each_other(build: Build) {
     for rig in seeds(build) {
         let order = rig.zeros::<u32>(4);
-        rig.run("relay_waves", Grid::groups(1, 256), &order)
+        rig.run("relay_waves", Grid::groups(1, 4 * gpu().lanes()), &order)
             .unwrap();
         assert_eq!(rig.read(&order), [3, 2, 1, 0]);
     }
 }
 
 fn resident_groups_wait_for_each_other(build: Build) {
-    for (counts, groups, size) in [(0u32, 832, 256), (0, 3328, 1), (1, 104, 128)] {
+    // A compute unit holds 32 waves.
+    let units = gpu().model().compute_units.min(104) as usize;
+    let four_waves = 4 * gpu().lanes();
+    for (counts, each, size) in [(0u32, 8, four_waves), (0, 32, 1), (1, 1, 128)] {
+        let groups = each * units;
         let rig = rig(build, Config::default());
         let (arrived, tries) = (rig.zeros::<u32>(1), rig.zeros::<u32>(groups));
         rig.run(
