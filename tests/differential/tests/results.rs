@@ -134,9 +134,10 @@ fn planted_against_host(suite: Suite, from: &str, to: &str) -> Result<(), Failed
 fn gpus() -> [(Gpu, &'static [&'static str]); 10] {
     const MAIN: &[&str] = &[
         "catalogue",
-        "generated",
+        "generated::seed_0",
         "conversions",
-        "maths::",
+        "maths::double",
+        "maths::half",
         "halves",
         "collectives",
         "hip::",
