@@ -1,6 +1,7 @@
 //! A text segment, ready to run.
 
 use std::fmt;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use crate::gfx9::Encoded;
@@ -65,6 +66,11 @@ impl Code {
     /// The address of the first byte.
     pub fn address(&self) -> u64 {
         self.address
+    }
+
+    /// How many of its instructions have been compiled to the host's machine code so far.
+    pub fn compiled(&self) -> usize {
+        self.text.environment.compiled.load(Ordering::Relaxed)
     }
 
     /// The text of the instruction at `pc`.

@@ -7,17 +7,19 @@
 //!
 //! ```text
 //! bytes --gfx9--> inst::Inst --lower--> micro::MicroOp --+--> interpret   runs it
+//!                                                        +--> compile     makes machine code of it
 //!                                                        +--> shadow      follows undefined bits
 //!                                                        +--> Effects     says what it reads and writes
 //! ```
 //!
 //! Only `gfx9` knows encodings and mnemonics. What each operation computes is written once, in
-//! [`meaning`], for both the interpreter and the shadow.
+//! [`meaning`], for the interpreter, the JIT and the shadow.
 
 #![deny(unsafe_code)]
 
 pub mod abi;
 mod code;
+mod compile;
 #[macro_use]
 mod entry;
 mod gfx9;

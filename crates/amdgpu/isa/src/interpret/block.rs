@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use super::fused::Fused;
 use super::steps::{Step, Steps};
 use crate::code::Text;
 use crate::micro::{Exit, MicroOp};
@@ -27,6 +29,9 @@ pub(crate) struct Block {
     pub other_variant: OnceLock<Box<Block>>,
     /// One for each instruction, made when a wave first brings undefined bits here.
     pub rules: OnceLock<Box<[Rules]>>,
+    /// About how often it has run, until `fused` is set.
+    runs: AtomicU32,
+    fused: OnceLock<Option<Fused>>,
 }
 
 #[derive(Clone, Copy)]
@@ -78,6 +83,8 @@ impl Block {
             variant,
             other_variant: OnceLock::new(),
             rules: OnceLock::new(),
+            runs: AtomicU32::new(0),
+            fused: OnceLock::new(),
         }
     }
 
@@ -85,6 +92,59 @@ impl Block {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.marks.len() - 1
+    }
+
+    /// Hands `run` the steps of `instructions`, in one list or several. It gives the position in its
+    /// list of one that ends the work, and this gives that one's number in [`Block::steps`].
+    #[inline(always)]
+    pub fn run(
+        &self,
+        text: &Text,
+        instructions: Range<usize>,
+        mut run: impl FnMut(&[Step]) -> Result<(), usize>,
+    ) -> Result<(), usize> {
+        match self.fused.get() {
+            Some(Some(fused)) if instructions == (0..self.len()) => fused.run_all(run),
+            _ => self.run_part(text, instructions, &mut run),
+        }
+    }
+
+    #[inline(always)]
+    fn run_part<R: FnMut(&[Step]) -> Result<(), usize>>(
+        &self,
+        text: &Text,
+        instructions: Range<usize>,
+        run: &mut R,
+    ) -> Result<(), usize> {
+        let plainly = |instructions: Range<usize>, run: &mut R| {
+            let (start, end) = (
+                self.marks[instructions.start].step,
+                self.marks[instructions.end].step,
+            );
+            run(&self.steps[start..end]).map_err(|step| start + step)
+        };
+        let fused = self
+            .fused
+            .get()
+            .or_else(|| self.warm(text))
+            .and_then(Option::as_ref);
+        let Some((middle, steps, origins)) =
+            fused.and_then(|fused| fused.within(instructions.clone()))
+        else {
+            return plainly(instructions, run);
+        };
+        plainly(instructions.start..middle.start, run)?;
+        run(steps).map_err(|step| origins[step])?;
+        plainly(middle.end..instructions.end, run)
+    }
+
+    /// Counts a run, and compiles the block once it has had enough. A count that threads lose only
+    /// delays that.
+    #[inline(always)]
+    fn warm(&self, text: &Text) -> Option<&Option<Fused>> {
+        let (enough, runs) = (text.environment.warm_up?, self.runs.load(Relaxed));
+        self.runs.store(runs.saturating_add(1), Relaxed);
+        (runs >= enough).then(|| self.fused.get_or_init(|| Fused::new(text, self)))
     }
 
     /// The instruction that a step belongs to.

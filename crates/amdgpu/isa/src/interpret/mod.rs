@@ -2,6 +2,7 @@
 
 mod access;
 mod block;
+mod fused;
 pub(crate) mod image;
 mod lanes;
 mod matrix;

@@ -54,6 +54,11 @@ impl Scalars {
     }
 
     #[inline(always)]
+    pub(super) fn file(&mut self) -> &mut [u32; 256] {
+        self.0.first_chunk_mut().expect("it has more")
+    }
+
+    #[inline(always)]
     pub(super) fn span(&self, first: Sreg, count: usize) -> &[u32] {
         &self.0[usize::from(first.0)..][..count]
     }
@@ -198,6 +203,12 @@ impl Rows {
             self.grow(end);
         }
         &mut self.0[start..end]
+    }
+
+    /// The first `count` registers.
+    #[inline(always)]
+    pub(super) fn file(&mut self, count: usize) -> &mut [[u32; 64]] {
+        super::simd::lanes_of(self.span_mut(Vreg(0), count))
     }
 
     /// `count` registers to write, and the others to read.

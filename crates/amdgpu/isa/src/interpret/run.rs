@@ -1,6 +1,8 @@
 //! The interpreter's loop.
 
 use super::block::Block;
+use super::steps::Step;
+use crate::code::Text;
 use crate::micro::Exit;
 use crate::register::Sreg;
 use crate::shadow::ShadowExecutor;
@@ -25,7 +27,13 @@ pub(crate) trait Executor {
     ) -> Result<(), usize>;
 }
 
-impl Executor for Context<'_> {
+/// The executor that only runs steps.
+struct Plain<'a> {
+    context: Context<'a>,
+    text: &'a Text,
+}
+
+impl Executor for Plain<'_> {
     #[inline(always)]
     fn execute(
         &mut self,
@@ -34,22 +42,16 @@ impl Executor for Context<'_> {
         first: usize,
         end: usize,
     ) -> Result<(), usize> {
-        let start = if first == 0 {
-            0
-        } else {
-            block.marks[first].step
+        let run = |steps: &[Step]| match steps
+            .iter()
+            .position(|step| step(wave, &mut self.context).is_err())
+        {
+            Some(failed) => Err(failed),
+            None => Ok(()),
         };
-        let stop = match end == block.len() {
-            true => block.steps.len(),
-            false => block.marks[end].step,
-        };
-        let mut steps = block.steps[start..stop].iter();
-        while let Some(step) = steps.next() {
-            if step(wave, self).is_err() {
-                return Err(block.instruction_of(stop - steps.len() - 1));
-            }
-        }
-        Ok(())
+        block
+            .run(self.text, first..end, run)
+            .map_err(|step| block.instruction_of(step))
     }
 }
 
@@ -59,7 +61,10 @@ impl Wave {
         let mut left = budget;
         let base = code.address();
         let stop = match memory.shadow() {
-            None => self.run_blocks(code, &mut Context { memory, base }, &mut left),
+            None => {
+                let (context, text) = (Context { memory, base }, code.text());
+                self.run_blocks(code, &mut Plain { context, text }, &mut left)
+            }
             Some(_) => self.run_shadowed(code, memory, &mut left),
         };
         Run {

@@ -153,7 +153,7 @@ impl Native {
 
 impl Host {
     pub fn new(vectors: Vectors) -> Self {
-        Self(Native::detect().filter(|_| vectors == Vectors::Detect))
+        Self(Native::detect().filter(|_| vectors != Vectors::Portable))
     }
 
     pub fn native(self) -> Option<Native> {
@@ -166,6 +166,13 @@ impl Host {
             None => portable(step),
         }
     }
+}
+
+/// Rows as plain arrays.
+#[inline(always)]
+pub(super) fn lanes_of(rows: &mut [Row]) -> &mut [[u32; 64]] {
+    // SAFETY: a row is its array, more strictly aligned and with no padding.
+    unsafe { std::slice::from_raw_parts_mut(rows.as_mut_ptr().cast(), rows.len()) }
 }
 
 fn portable(step: impl VectorStep) -> Step {

@@ -1,6 +1,7 @@
 //! Collects the steps of a block's micro-ops, and resolves their operands.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::registers::{BROADCASTS, Operand, Row};
@@ -9,6 +10,9 @@ use super::simd::{Host, Simd};
 use crate::micro::{MicroOp, Source};
 use crate::register::{Sreg, Vreg};
 use crate::{Fault, Vectors, Wave, WaveSize};
+
+/// Compiling a block takes about as long as it saves in this many runs.
+const WARM_UP: u32 = 500;
 
 /// A closure that does a micro-op's work. Most micro-ops are one.
 pub(crate) type Step = Box<dyn Fn(&mut Wave, &mut Context<'_>) -> Result<(), Fault> + Send + Sync>;
@@ -26,6 +30,10 @@ pub(super) trait VectorStep: Send + Sync + 'static {
 /// What all blocks of one text share.
 pub(crate) struct Environment {
     host: Host,
+    /// How often a block runs before it is compiled, if it ever is.
+    pub warm_up: Option<u32>,
+    /// How many instructions have been compiled.
+    pub compiled: AtomicUsize,
     constants: Mutex<BTreeMap<u32, Arc<Row>>>,
     zero: Arc<Row>,
 }
@@ -34,6 +42,12 @@ impl Environment {
     pub fn new(vectors: Vectors) -> Self {
         Self {
             host: Host::new(vectors),
+            warm_up: match vectors {
+                Vectors::Detect => Some(WARM_UP),
+                Vectors::Compiled => Some(0),
+                Vectors::Interpreted | Vectors::Portable => None,
+            },
+            compiled: AtomicUsize::new(0),
             constants: Mutex::default(),
             zero: Arc::new(Row::ZERO),
         }

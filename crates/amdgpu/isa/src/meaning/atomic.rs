@@ -3,7 +3,7 @@
 use super::domain::{Concrete, Domain, Var};
 use super::float::Float;
 use super::math::single;
-use super::number::{Arithmetic, Integer, Number};
+use super::number::{Integer, Number};
 use super::types::names::{F32, F64};
 use super::{Type, bits, half, nan, small};
 use crate::AtomicOp::{self, *};
@@ -46,7 +46,7 @@ impl Atomic {
     }
 
     #[inline(always)]
-    fn evaluate_as<D: Domain, T: Integer, Signed: Integer, F: Float<Number: Arithmetic>>(
+    fn evaluate_as<D: Domain, T: Integer, Signed: Integer, F: Float>(
         self,
         old: Var<D, T>,
         data: Var<D, T>,
@@ -76,8 +76,8 @@ impl Atomic {
             FloatAdd => {
                 helper!(a, b => float_sum(F::TYPE, self.flushes, a.extended(), b.extended())).cast()
             }
-            FloatMin => helper!(a, b => F::min::<true>(a, b)).cast(),
-            FloatMax => helper!(a, b => F::max::<true>(a, b)).cast(),
+            FloatMin => formula!(a, b => a.least::<true>(b)).cast(),
+            FloatMax => formula!(a, b => a.greatest::<true>(b)).cast(),
             FloatCompareSwap => a.equal(second.cast::<F::Number>()).select(data, old),
             PackedHalfAdd => {
                 let (a, b) = (old.cast::<u32>(), data.cast::<u32>());

@@ -102,7 +102,37 @@ pub(super) fn dot<T: Integer, const BITS: u32>(a: T, b: T, c: T) -> i64 {
     sum
 }
 
-/// The same where the fields of `b` are unsigned and the sum is signed, whatever those of `a` are.
+/// The dot product of the shorts of two dwords, which wraps.
+#[inline(always)]
+pub(super) fn dot_of_shorts<D: Domain, T: Integer>(a: Var<D, T>, b: Var<D, T>) -> Var<D, T> {
+    match T::IS_SIGNED {
+        true => D::dot_of_shorts(a.cast(), b.cast()).cast(),
+        false => a.extend(16) * b.extend(16) + (a >> 16) * (b >> 16),
+    }
+}
+
+/// The same of their bytes. Each source has its own sign.
+#[inline(always)]
+pub(super) fn dot_of_bytes<D: Domain, A: Integer, B: Integer>(
+    a: Var<D, A>,
+    b: Var<D, B>,
+) -> Var<D, A> {
+    let even = D::dot_of_shorts(as_shorts(a), as_shorts(b));
+    (even + D::dot_of_shorts(as_shorts(a >> 8), as_shorts(b >> 8))).cast()
+}
+
+/// The even bytes, each extended to a short.
+#[inline(always)]
+fn as_shorts<D: Domain, T: Integer>(a: Var<D, T>) -> Word<D> {
+    let bytes = a.cast::<u32>() & 0x00ff_00ff;
+    match T::IS_SIGNED {
+        // Neither half borrows from the other.
+        true => ((bytes ^ 0x8080_8080) - 0x0080_0080) ^ 0x8000_8000,
+        false => bytes,
+    }
+}
+
+/// [`dot`] where the fields of `b` are unsigned and the sum is signed, whatever those of `a` are.
 #[inline(always)]
 pub(super) fn mixed_dot<const BITS: u32>(a: impl Integer, b: u32, c: i32) -> i64 {
     let mut sum = 0;
@@ -234,7 +264,7 @@ pub(super) fn shift_add<D: Domain>(a: Word<D>, n: u32, b: Word<D>) -> (Word<D>, 
 
 #[inline(always)]
 pub(super) fn to_single<D: Domain>(a: Var<D, i32>) -> Var<D, f32> {
-    helper!(a => a as f32)
+    a.convert()
 }
 
 /// `a` where `mask` has a bit, else `b`. Where those agree, the mask is seen not to matter.

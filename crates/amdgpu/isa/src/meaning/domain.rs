@@ -1,8 +1,10 @@
 //! The primitives that meanings are made of, and the operators that spell them.
 
-use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Not, Shl, Shr, Sub};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Not, Shl, Shr, Sub};
 
-use super::number::{self, Arithmetic, Integer, Logical, Number};
+use super::half;
+use super::number::{self, Arithmetic, Integer, Logical, Number, Real};
+use crate::Rounding;
 
 /// `helper!(a, b => expression)` computes on the plain numbers in up to three variables. To every
 /// other domain it is opaque: any bit of the result may depend on any bit of them.
@@ -36,6 +38,17 @@ macro_rules! helper {
     };
 }
 
+/// `formula!(a, b => expression)` computes with the operators on up to three variables, so it can be
+/// compiled. To the shadow it is as opaque as a helper.
+macro_rules! formula {
+    ($($source:ident),+ => $body:expr) => {
+        formula!(@mixed $body, $($source),+, $($source),+, $($source),+,)
+    };
+    (@mixed $body:expr, $a:ident, $b:ident, $c:ident, $($rest:tt)*) => {
+        $crate::meaning::Domain::mixed($body, $a, $b, $c)
+    };
+}
+
 macro_rules! primitives {
     ($($(#[$doc:meta])* fn $name:ident<$($t:ident: $bound:ident),*>($($arg:ident: $ty:ty),*) -> $result:ty = $body:expr;)*) => {$(
         $(#[$doc])*
@@ -63,7 +76,40 @@ pub(crate) trait Domain: Copy + 'static {
         helper: impl Fn(A, B, C) -> R,
     ) -> Var<Self, R>;
 
+    /// `result`, any bit of which may depend on any bit of the others.
+    #[inline(always)]
+    fn mixed<R: Number, A: Number, B: Number, C: Number>(
+        result: Var<Self, R>,
+        _: Var<Self, A>,
+        _: Var<Self, B>,
+        _: Var<Self, C>,
+    ) -> Var<Self, R> {
+        result
+    }
+
+    /// The integer next to `a` in this direction.
+    #[inline(always)]
+    fn round<T: Real>(a: Var<Self, T>, rounding: Rounding) -> Var<Self, T> {
+        helper!(a => a.rounded(rounding))
+    }
+
+    /// The lesser of two numbers, or else the greater.
+    #[inline(always)]
+    fn extreme<T: Integer>(a: Var<Self, T>, b: Var<Self, T>, is_least: bool) -> Var<Self, T> {
+        let (if_less, otherwise) = if is_least { (a, b) } else { (b, a) };
+        Self::computed(a.less(b).select(if_less, otherwise))
+    }
+
     primitives! {
+        fn div<T: Real>(a: T, b: T) -> T = a.over(b);
+        fn fma<T: Real>(a: T, b: T, c: T) -> T = a.fused(b, c);
+        fn sqrt<T: Real>(a: T) -> T = a.root();
+        /// The nearest float.
+        fn convert<T: Arithmetic, R: Real>(a: T) -> R = R::near(a);
+        fn widen<>(half: u32) -> f32 = half::widen(half);
+        fn narrow<>(a: f32) -> u32 = half::narrow(a);
+        /// The sum of the products of the signed shorts in two dwords.
+        fn dot_of_shorts<>(a: u32, b: u32) -> u32 = super::bits::dot::<i32, 16>(a as i32, b as i32, 0) as u32;
         /// Keeps the low bits, or extends by the sign of `T`. Floats count as their bits.
         fn cast<T: Number, R: Number>(a: T) -> R = R::of(a.extended());
         fn select<T: Number>(test: bool, a: T, b: T) -> T = if test { a } else { b };
@@ -157,6 +203,7 @@ operators! {
     Add add: add for Arithmetic by T;
     Sub sub: sub for Arithmetic by T;
     Mul mul: mul for Arithmetic by T;
+    Div div: div for Real by T;
     Shl shl: shl for Integer by u32;
     Shr shr: shr for Integer by u32;
 }
@@ -199,12 +246,12 @@ impl<D: Domain, T: Arithmetic> Var<D, T> {
 impl<D: Domain, T: Integer> Var<D, T> {
     #[inline(always)]
     pub fn min(self, other: impl IntoVar<D, T>) -> Self {
-        D::computed(self.less(other).select(self, other.var()))
+        D::extreme(self, other.var(), true)
     }
 
     #[inline(always)]
     pub fn max(self, other: impl IntoVar<D, T>) -> Self {
-        D::computed(self.less(other).select(other, self))
+        D::extreme(self, other.var(), false)
     }
 
     #[inline(always)]

@@ -49,30 +49,3 @@ pub(crate) fn narrow_toward_zero(value: f32) -> u32 {
 pub(crate) fn limit(bits: u32, step: u32) -> u32 {
     (bits & 0xffff) - (step & u32::from(bits & 0x7fff == 0x7c00))
 }
-
-/// Zero of the same sign for what is denormal as a half.
-#[inline(always)]
-pub(crate) fn flush(value: f32) -> f32 {
-    if value.abs() < 1.0 / 16384.0 {
-        0f32.copysign(value)
-    } else {
-        value
-    }
-}
-
-/// `a * b + c` for three halves, rounded to odd so that rounding it to a half rounds only once.
-#[inline(always)]
-pub(crate) fn fma(a: f32, b: f32, c: f32) -> f32 {
-    let product = a * b;
-    let sum = product + c;
-    let from_c = sum - product;
-    let error = (product - (sum - from_c)) + (c - from_c);
-    if error.abs() > 0.0 {
-        let truncated = sum
-            .to_bits()
-            .wrapping_sub((sum.to_bits() ^ error.to_bits()) >> 31);
-        f32::from_bits(truncated | 1)
-    } else {
-        sum
-    }
-}

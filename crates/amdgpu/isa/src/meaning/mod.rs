@@ -12,6 +12,7 @@ mod bits;
 pub(crate) mod directed;
 mod dot;
 mod float;
+mod formula;
 pub(crate) mod half;
 pub(crate) mod math;
 pub(crate) mod nan;
@@ -22,7 +23,7 @@ pub(crate) mod sums;
 mod types;
 
 pub(crate) use self::domain::{Concrete, Domain, Var};
-pub(crate) use self::number::{Arithmetic, Integer, Logical, Number, funnel, join};
+pub(crate) use self::number::{Arithmetic, Integer, Logical, Number, Real, funnel, join};
 pub use self::ops::Op;
 pub(crate) use self::types::Inputs;
 pub use self::types::{Signature, Type};
@@ -38,7 +39,7 @@ pub struct Function {
 pub(crate) trait Meaning: 'static {
     const OP: Op;
     const SIGNATURE: Signature;
-    /// Whether [`nan::result`] replaces a NaN that `evaluate` gives.
+    /// Whether [`nan::settled`] replaces a NaN that `evaluate` gives.
     const SETTLES_NANS: bool = Self::SIGNATURE.can_give_nans() && !Self::OP.chooses_nans();
 
     /// The result, zero-extended, and its flag. The flag of an operation that defines none says

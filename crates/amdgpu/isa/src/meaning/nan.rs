@@ -4,7 +4,7 @@
 //! As AMD's pseudo-code has it, it is then the first source that is a NaN, made quiet. If there is none, it
 //! is the negative NaN with no payload.
 
-use super::Type;
+use super::{Concrete, Domain, Type, Var};
 
 /// The bits of a float, and those of them that are its fraction.
 #[inline(always)]
@@ -26,40 +26,49 @@ const fn magnitude_and_infinity(ty: Type) -> (u64, u64) {
 
 /// This compares dwords, which vectorises best.
 #[inline(always)]
-pub(crate) fn is_nan(ty: Type, bits: u64) -> bool {
+fn is_nan<D: Domain>(ty: Type, bits: Var<D, u64>) -> Var<D, bool> {
     let (magnitude, infinity) = magnitude_and_infinity(ty);
+    let (low, high) = (
+        (bits & magnitude).cast::<u32>(),
+        ((bits & magnitude) >> 32).cast::<u32>(),
+    );
     match ty {
-        Type::F16 => (bits & magnitude) as i32 > infinity as i32,
-        Type::F32 => f32::from_bits(bits as u32).is_nan(),
-        Type::F64 => {
-            let top = ((bits & magnitude) >> 32) as i32 | i32::from(bits as u32 != 0);
-            top > (infinity >> 32) as i32
-        }
-        _ => false,
+        Type::F16 | Type::F32 => D::constant(infinity as i32).less(low.cast::<i32>()),
+        Type::F64 => D::constant((infinity >> 32) as i32).less((high | low.min(1)).cast::<i32>()),
+        _ => D::constant(false),
     }
 }
 
-/// `value`, with the right NaN if it is one. The other arguments are those of [`result`].
+/// [`settled`] on plain numbers.
 #[inline(always)]
-pub(crate) fn settle(value: u64, ty: Type, types: [Type; 3], sources: [u64; 3]) -> u64 {
-    match is_nan(ty, value) {
-        true => result(ty, types, sources),
-        false => value,
-    }
+pub(crate) fn settle(value: u64, ty: Type, types: [Type; 3], [a, b, c]: [u64; 3]) -> u64 {
+    settled::<Concrete>(Var(value), ty, types, [Var(a), Var(b), Var(c)]).0
 }
 
-/// The NaN of type `ty` that is computed from `sources`, which have these `types`.
+/// `value`, which has the type `ty`, with the right NaN if it is one. It was computed from
+/// `sources`, which have these `types`.
 #[inline(always)]
-pub(crate) fn result(ty: Type, types: [Type; 3], sources: [u64; 3]) -> u64 {
+pub(crate) fn settled<D: Domain>(
+    value: Var<D, u64>,
+    ty: Type,
+    types: [Type; 3],
+    sources: [Var<D, u64>; 3],
+) -> Var<D, u64> {
     let (width, fraction) = layout(ty);
-    let mut chosen = 1 << (width - 1);
+    let mut chosen = D::constant(1_u64 << (width - 1));
     for i in [2, 1, 0] {
         let (bits, (from_width, from_fraction)) = (sources[i], layout(types[i]));
-        let sign = (bits >> (from_width - 1) & 1) << (width - 1);
-        let payload = bits << (64 - from_fraction) >> (64 - fraction);
-        if is_nan(types[i], bits) {
-            chosen = sign | payload;
-        }
+        let converted = match types[i] == ty {
+            true => bits & u64::MAX >> (64 - width),
+            false => {
+                (bits >> (from_width - 1) & 1) << (width - 1)
+                    | bits << (64 - from_fraction) >> (64 - fraction)
+            }
+        };
+        chosen = is_nan(types[i], bits).select(converted, chosen);
     }
-    chosen | magnitude_and_infinity(ty).1 | 1 << (fraction - 1)
+    is_nan(ty, value).select(
+        chosen | (magnitude_and_infinity(ty).1 | 1 << (fraction - 1)),
+        value,
+    )
 }

@@ -2,6 +2,8 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
+use crate::Rounding;
+
 pub(crate) trait Number: Copy + 'static {
     const BITS: u32;
     const IS_SIGNED: bool = false;
@@ -28,6 +30,37 @@ pub(crate) trait Arithmetic: Number + PartialEq {
     fn equal(self, other: Self) -> bool {
         self == other
     }
+    /// The nearest single, and the nearest double.
+    fn single(self) -> f32;
+    fn double(self) -> f64;
+}
+
+/// A single or a double.
+pub(crate) trait Real: Arithmetic {
+    /// The unsigned integer of its size.
+    type Bits: Integer;
+    /// The bits of its fraction, and the bias of its exponent.
+    const FRACTION: u32;
+    const BIAS: i32;
+    /// The nearest to `number`.
+    fn near(number: impl Arithmetic) -> Self;
+    fn over(self, other: Self) -> Self;
+    fn fused(self, factor: Self, addend: Self) -> Self;
+    fn root(self) -> Self;
+    fn rounded(self, rounding: Rounding) -> Self;
+}
+
+macro_rules! conversions {
+    () => {
+        #[inline(always)]
+        fn single(self) -> f32 {
+            self as f32
+        }
+        #[inline(always)]
+        fn double(self) -> f64 {
+            self as f64
+        }
+    };
 }
 
 /// A shift looks at as many bits of its count as the width needs.
@@ -79,6 +112,7 @@ macro_rules! integers {
             fn times(self, other: Self) -> Self {
                 self.wrapping_mul(other)
             }
+            conversions!();
             $(#[inline(always)] $compares)*
         }
         impl Integer for $t {
@@ -134,7 +168,7 @@ narrow_integers!(u16, i16, u32, i32);
 wide_integers!(u64: u32, i64: i32);
 
 macro_rules! floats {
-    ($($t:ty: $bits:ty),*) => {$(
+    ($($t:ident: $bits:ty, $near:ident),*) => {$(
         impl Number for $t {
             const BITS: u32 = <$bits>::BITS;
             const IS_FLOAT: bool = true;
@@ -164,11 +198,42 @@ macro_rules! floats {
             fn less(self, other: Self) -> bool {
                 self < other
             }
+            conversions!();
+        }
+        impl Real for $t {
+            type Bits = $bits;
+            const FRACTION: u32 = $t::MANTISSA_DIGITS - 1;
+            const BIAS: i32 = $t::MAX_EXP - 1;
+            #[inline(always)]
+            fn near(number: impl Arithmetic) -> Self {
+                number.$near()
+            }
+            #[inline(always)]
+            fn over(self, other: Self) -> Self {
+                self / other
+            }
+            #[inline(always)]
+            fn fused(self, factor: Self, addend: Self) -> Self {
+                self.mul_add(factor, addend)
+            }
+            #[inline(always)]
+            fn root(self) -> Self {
+                self.sqrt()
+            }
+            #[inline(always)]
+            fn rounded(self, rounding: Rounding) -> Self {
+                match rounding {
+                    Rounding::Nearest => self.round_ties_even(),
+                    Rounding::Up => self.ceil(),
+                    Rounding::Down => self.floor(),
+                    Rounding::TowardZero => self.trunc(),
+                }
+            }
         }
     )*};
 }
 
-floats!(f32: u32, f64: u64);
+floats!(f32: u32, single, f64: u64, double);
 
 #[inline(always)]
 pub(crate) fn join(high: u32, low: u32) -> u64 {

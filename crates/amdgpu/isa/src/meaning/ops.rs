@@ -17,12 +17,14 @@ use super::bits::{
 use super::domain::{Domain, Var};
 use super::dot;
 use super::float::Float;
+use super::formula::is_class;
 use super::half::{self, narrow_toward_zero};
-use super::math::{self, single, snorm, to_integer, to_signed, unorm};
+use super::math::{self, snorm, to_integer, unorm};
 use super::small::{Format, narrow_to_bfloat};
 use super::types::names::*;
 use super::types::{Input, Inputs, Output};
 use super::{Function, Meaning, Signature, Type, Visitor};
+use crate::Rounding;
 use crate::inst::Element::{Bf8, Fp8};
 
 macro_rules! operations {
@@ -156,7 +158,7 @@ operations! {
     Shift2Add[U32](a: T, b: T) -> (T, Bool) = bits::shift_add(a, 2, b);
     Shift3Add[U32](a: T, b: T) -> (T, Bool) = bits::shift_add(a, 3, b);
     Shift4Add[U32](a: T, b: T) -> (T, Bool) = bits::shift_add(a, 4, b);
-    Abs[I32](a: T) -> T = helper!(a => a.wrapping_abs());
+    Abs[I32](a: T) -> T = formula!(a => a.max(D::constant(0) - a));
     AbsDifference[I32](a: T, b: T) -> T = helper!(a, b => a.wrapping_sub(b).wrapping_abs());
 
     // Products.
@@ -178,13 +180,13 @@ operations! {
     MadToU64Saturating[U32](a: T, b: T, c: U64) -> (U64, Bool) = or_limit(bits::mad_u64(a, b, c), u64::MAX);
     MadToI64Saturating[I32](a: T, b: T, c: I64) -> (I64, Bool) =
         (helper!(a, b, c => c.saturating_add(i64::from(a) * i64::from(b))), bits::mad_i64(a, b, c).1);
-    Dot2[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::dot::<N, 16>(a, b, c) as N);
-    Dot4[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::dot::<N, 8>(a, b, c) as N);
+    Dot2[U32, I32](a: T, b: T, c: T) -> T = formula!(a, b, c => bits::dot_of_shorts(a, b) + c);
+    Dot4[U32, I32](a: T, b: T, c: T) -> T = formula!(a, b, c => bits::dot_of_bytes(a, b) + c);
     Dot8[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::dot::<N, 4>(a, b, c) as N);
     Dot2Saturating[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::saturate(bits::dot::<N, 16>(a, b, c)));
     Dot4Saturating[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::saturate(bits::dot::<N, 8>(a, b, c)));
     Dot8Saturating[U32, I32](a: T, b: T, c: T) -> T = helper!(a, b, c => bits::saturate(bits::dot::<N, 4>(a, b, c)));
-    MixedDot4[U32, I32](a: T, b: U32, c: I32) -> I32 = helper!(a, b, c => bits::mixed_dot::<8>(a, b, c) as i32);
+    MixedDot4[U32, I32](a: T, b: U32, c: I32) -> I32 = formula!(a, b, c => bits::dot_of_bytes(a, b).cast::<i32>() + c);
     MixedDot8[U32, I32](a: T, b: U32, c: I32) -> I32 = helper!(a, b, c => bits::mixed_dot::<4>(a, b, c) as i32);
     MixedDot4Saturating[U32, I32](a: T, b: U32, c: I32) -> I32 = helper!(a, b, c => bits::saturate(bits::mixed_dot::<8>(a, b, c)));
     MixedDot8Saturating[U32, I32](a: T, b: U32, c: I32) -> I32 = helper!(a, b, c => bits::saturate(bits::mixed_dot::<4>(a, b, c)));
@@ -212,9 +214,9 @@ operations! {
     Ordered[F16, F32, F64](a: T, b: T) -> Bool = a.equal(a) & b.equal(b);
     Never[U16, I16, U32, I32, U64, I64, F16, F32, F64](_a: T, _b: T) -> Bool = D::constant(false);
     TestBit[U32, U64](a: T, n: U32) -> Bool = (a >> n).cast();
-    HalfClass[HalfBits](a: T, classes: U16) -> Bool = helper!(a, classes => math::is_class(a << 16, 0, 26, classes.into()));
-    SingleClass[U32](a: T, classes: U32) -> Bool = helper!(a, classes => math::is_class(a, 0, 23, classes));
-    DoubleClass[DoubleBits](a: T, classes: U32) -> Bool = helper!(a, classes => math::is_class((a >> 32) as u32, a as u32, 20, classes));
+    HalfClass[HalfBits](a: T, classes: U16) -> Bool = formula!(a, classes => is_class([a << 16, D::constant(0), classes.cast()], 26));
+    SingleClass[U32](a: T, classes: U32) -> Bool = formula!(a, classes => is_class([a, D::constant(0), classes], 23));
+    DoubleClass[DoubleBits](a: T, classes: U32) -> Bool = formula!(a, classes => is_class([bits::high(a), a.cast(), classes], 20));
     Min[U16, I16, U32, I32](a: T, b: T) -> T = a.min(b);
     Max[U16, I16, U32, I32](a: T, b: T) -> T = a.max(b);
     MinIsFirst[U32, I32](a: T, b: T) -> (T, Bool) = (a.min(b), a.less(b));
@@ -224,92 +226,93 @@ operations! {
     Median[U16, I16, U32, I32](a: T, b: T, c: T) -> T = a.min(b).max(a.max(b).min(c));
     MinMax[U32, I32](a: T, b: T, c: T) -> T = a.min(b).max(c);
     MaxMin[U32, I32](a: T, b: T, c: T) -> T = a.max(b).min(c);
-    FloatMin[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::min::<true>(a, b));
-    FloatMax[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::max::<true>(a, b));
-    FloatMin3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::min::<true>(T::min::<true>(a, b), c));
-    FloatMax3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::max::<true>(T::max::<true>(a, b), c));
-    FloatMedian[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => math::median::<true>(a, b, c));
-    FloatMinMax[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::max::<true>(T::min::<true>(a, b), c));
-    FloatMaxMin[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::min::<true>(T::max::<true>(a, b), c));
-    QuietMin[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::min::<false>(a, b));
-    QuietMax[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::max::<false>(a, b));
-    QuietMin3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::min::<false>(T::min::<false>(a, b), c));
-    QuietMax3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::max::<false>(T::max::<false>(a, b), c));
-    QuietMedian[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => math::median::<false>(a, b, c));
-    QuietMinMax[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::max::<false>(T::min::<false>(a, b), c));
-    QuietMaxMin[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::min::<false>(T::max::<false>(a, b), c));
-    Minimum[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::minimum(a, b));
-    Maximum[F16, F32, F64](a: T, b: T) -> T = helper!(a, b => T::maximum(a, b));
-    Minimum3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::minimum(T::minimum(a, b), c));
-    Maximum3[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::maximum(T::maximum(a, b), c));
-    MinimumMaximum[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::maximum(T::minimum(a, b), c));
-    MaximumMinimum[F16, F32](a: T, b: T, c: T) -> T = helper!(a, b, c => T::minimum(T::maximum(a, b), c));
+    FloatMin[F16, F32, F64](a: T, b: T) -> T = formula!(a, b => a.least::<true>(b));
+    FloatMax[F16, F32, F64](a: T, b: T) -> T = formula!(a, b => a.greatest::<true>(b));
+    FloatMin3[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.least::<true>(b).least::<true>(c));
+    FloatMax3[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.greatest::<true>(b).greatest::<true>(c));
+    FloatMedian[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.median::<true>(b, c));
+    FloatMinMax[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.least::<true>(b).greatest::<true>(c));
+    FloatMaxMin[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.greatest::<true>(b).least::<true>(c));
+    QuietMin[F16, F32, F64](a: T, b: T) -> T = formula!(a, b => a.least::<false>(b));
+    QuietMax[F16, F32, F64](a: T, b: T) -> T = formula!(a, b => a.greatest::<false>(b));
+    QuietMin3[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.least::<false>(b).least::<false>(c));
+    QuietMax3[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.greatest::<false>(b).greatest::<false>(c));
+    QuietMedian[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.median::<false>(b, c));
+    QuietMinMax[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.least::<false>(b).greatest::<false>(c));
+    QuietMaxMin[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.greatest::<false>(b).least::<false>(c));
+    Minimum[F16, F32, F64](a: T, b: T) -> T = formula!(a, b => a.minimum(b));
+    Maximum[F16, F32, F64](a: T, b: T) -> T = formula!(a, b => a.maximum(b));
+    Minimum3[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.minimum(b).minimum(c));
+    Maximum3[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.maximum(b).maximum(c));
+    MinimumMaximum[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.minimum(b).maximum(c));
+    MaximumMinimum[F16, F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.maximum(b).minimum(c));
 
     // Floats.
-    Fma[F16, F32, F64](a: T, b: T, c: T) -> T = helper!(a, b, c => T::fma(a, b, c));
-    HalfMad[F16](a: T, b: T, c: T) -> T = helper!(a, b, c => math::half_mad(a, b, c));
-    SingleMad[F32](a: T, b: T, c: T) -> T = helper!(a, b, c => math::single_mad(a, b, c));
-    LegacyMul[F32](a: T, b: T) -> T = helper!(a, b => math::legacy_mul(a, b));
-    LegacyMad[F32](a: T, b: T, c: T) -> T =
-        helper!(a, b, c => math::single_mad(math::legacy_mul(single::flush(a), single::flush(b)), 1.0, c));
+    Fma[F16, F32, F64](a: T, b: T, c: T) -> T = formula!(a, b, c => T::fma(a, b, c));
+    HalfMad[F16](a: T, b: T, c: T) -> T = formula!(a, b, c => a.half_mad(b, c));
+    SingleMad[F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.single_mad(b, c));
+    LegacyMul[F32](a: T, b: T) -> T = formula!(a, b => a.legacy_mul(b));
+    LegacyMad[F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.flush().legacy_mul(b.flush()).single_mad(D::constant(1.0), c));
     HalfDot[HalfPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => math::half_dot(a, b, c));
     HalfDotToHalf[HalfPair](a: T, b: T, c: F16) -> F16 = helper!(a, b, c => dot::to_odd(dot::sum(Type::HalfPair, a, b, c)));
     BfloatDotToBfloat[BfloatPair](a: T, b: T, c: BfloatBits) -> BfloatBits = helper!(a, b, c => dot::to_bfloat(a, b, c));
-    LegacyFma[F32](a: T, b: T, c: T) -> T = helper!(a, b, c => if (a == 0.0) | (b == 0.0) { c } else { a.mul_add(b, c) });
+    LegacyFma[F32](a: T, b: T, c: T) -> T = formula!(a, b, c => (a.is_zero() | b.is_zero()).select(c, a.fma(b, c)));
     LightingMul[F32](a: T, b: T, c: T) -> T =
-        helper!(a, b, c => if (b > f32::MIN) & (c > 0.0) { math::legacy_mul(a, b) } else { f32::MIN });
+        formula!(a, b, c => (D::constant(f32::MIN).less(b) & D::constant(0.0).less(c)).select(a.legacy_mul(b), D::constant(f32::MIN)));
     GradualDot[HalfPair, BfloatPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::sum(<T as Input>::TYPE, a, b, c) as f32);
     ComplementedDot[HalfPair, BfloatPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::complemented(<T as Input>::TYPE, a, b, c));
     FlooredDot[HalfPair, BfloatPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::floored(<T as Input>::TYPE, a, b, c));
     Fp8Dot[U32](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::of_bytes((a, Fp8), (b, Fp8), c));
     Bf8Dot[U32](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::of_bytes((a, Bf8), (b, Bf8), c));
     Fp8Bf8Dot[U32](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => dot::of_bytes((a, Fp8), (b, Bf8), c));
-    Truncate[F16, F32, F64](a: T) -> T = helper!(a => a.trunc());
-    Ceiling[F16, F32, F64](a: T) -> T = helper!(a => a.ceil());
-    Floor[F16, F32, F64](a: T) -> T = helper!(a => a.floor());
-    RoundToEven[F16, F32, F64](a: T) -> T = helper!(a => a.round_ties_even());
-    Fraction[F16, F32, F64](a: T) -> T = helper!(a => (a - a.floor()).clamp(0.0, T::BELOW_ONE));
-    Scale[F16, F32, F64](a: T, n: Count<T>) -> T = helper!(a, n => T::ldexp(a, n.into()));
-    Mantissa[F16, F32, F64](a: T) -> T = helper!(a => T::frexp(a).0);
-    Exponent[F16, F32, F64](a: T) -> Count<T> = helper!(a => T::frexp(a).1).cast();
-    Clamp[F16, F32, F64](a: T) -> T = helper!(a => if a <= 0.0 { 0.0 } else { a.clamp(0.0, 1.0) });
-    ClampNanToZero[F16, F32, F64](a: T) -> T = helper!(a => if a > 0.0 { a.min(1.0) } else { 0.0 });
+    Truncate[F16, F32, F64](a: T) -> T = D::round(a, Rounding::TowardZero);
+    Ceiling[F16, F32, F64](a: T) -> T = D::round(a, Rounding::Up);
+    Floor[F16, F32, F64](a: T) -> T = D::round(a, Rounding::Down);
+    RoundToEven[F16, F32, F64](a: T) -> T = D::round(a, Rounding::Nearest);
+    Fraction[F16, F32, F64](a: T) -> T = formula!(a => (a - D::round(a, Rounding::Down)).clamp(0.0, T::BELOW_ONE));
+    Scale[F16, F32, F64](a: T, n: Count<T>) -> T = formula!(a, n => a.ldexp(n.cast()));
+    Mantissa[F16, F32, F64](a: T) -> T = formula!(a => a.frexp().0);
+    Exponent[F16, F32, F64](a: T) -> Count<T> = formula!(a => a.frexp().1).cast();
+    Clamp[F16, F32, F64](a: T) -> T = formula!(a => a.is_zero().select(0.0, a.clamp(0.0, 1.0)));
+    ClampNanToZero[F16, F32, F64](a: T) -> T = formula!(a => D::constant(0.0).less(a).select(a.clamp(0.0, 1.0), D::constant(0.0)));
     FlushHalf[U16](a: T) -> T = (a & 0x7c00).equal(0).select(a & 0x8000, a);
     UnlessMatch[U32](a: T, pattern: U64, b: T) -> T =
         (a & pattern.cast::<u32>()).equal((pattern >> 32).cast::<u32>()).select(D::constant(0), b);
     LimitHalves[U32](a: T, steps: T) -> T = helper!(a, steps => half::limit(a, steps) | half::limit(a >> 16, steps >> 16) << 16);
-    FlushSingle[U32](a: T) -> T = helper!(a => single::flush(f32::from_bits(a)).to_bits());
-    FlushDouble[U64](a: T) -> T = helper!(a => math::double::flush(f64::from_bits(a)).to_bits());
+    FlushSingle[U32](a: T) -> T = formula!(a => a.cast::<f32>().flush().cast());
+    FlushDouble[U64](a: T) -> T = formula!(a => a.cast::<f64>().flush().cast());
 
     // Division, roots and transcendentals.
-    Reciprocal[F16, F32, F64](a: T) -> T = helper!(a => T::approximated(1.0 / T::approximated(a)));
-    SquareRoot[F16, F32, F64](a: T) -> T = helper!(a => T::approximated(a).sqrt());
-    ReciprocalRoot[F16, F32, F64](a: T) -> T = helper!(a => (1.0 / f64::from(T::approximated(a)).sqrt()) as N);
-    Exp2[F16, F32](a: T) -> T = helper!(a => T::approximated(math::exp2(a)));
-    Log2[F16, F32](a: T) -> T = helper!(a => math::log2(T::approximated(a)));
+    Reciprocal[F16, F32, F64](a: T) -> T = formula!(a => T::approximated(D::constant::<N>(1.0) / T::approximated(a)));
+    SquareRoot[F16, F32, F64](a: T) -> T = formula!(a => D::sqrt(T::approximated(a)));
+    ReciprocalRoot[F16, F32, F64](a: T) -> T = formula!(a => (D::constant(1.0) / D::sqrt(T::approximated(a).convert::<f64>())).convert());
+    Exp2[F16, F32](a: T) -> T = formula!(a => T::approximated(math::exp2(a)));
+    Log2[F16, F32](a: T) -> T = formula!(a => math::log2(T::approximated(a)));
     Sine[F16, F32](a: T) -> T = helper!(a => math::sin(a));
     Cosine[F16, F32](a: T) -> T = helper!(a => math::cos(a));
     TwoOverPi[F64](a: T, segment: U32) -> T = helper!(a, segment => math::trig_preop(a, segment));
-    DivScale[F32, F64](a: T, d: T, n: T) -> (T, Bool) =
-        (helper!(a, d, n => T::div_scale(a, d, n).0), helper!(a, d, n => T::div_scale(a, d, n).1));
+    DivScale[F32, F64](a: T, d: T, n: T) -> (T, Bool) = {
+        let (scaled, flag) = a.div_scale(d, n);
+        (formula!(a, d, n => scaled), formula!(a, d, n => flag))
+    };
     DivFmas[F32, F64](a: T, b: T, c: T, scale: Bool) -> T =
-        scale.select(helper!(a, b, c => T::div_fmas(a, b, c, true)), helper!(a, b, c => T::div_fmas(a, b, c, false)));
-    DivFixup[F16, F32, F64](q: T, d: T, n: T) -> T = helper!(q, d, n => T::div_fixup(q, d, n));
+        scale.select(formula!(a, b, c => a.div_fmas(b, c)), a.fma(b, c));
+    DivFixup[F16, F32, F64](q: T, d: T, n: T) -> T = formula!(q, d, n => q.div_fixup(d, n));
     CubeFace[F32](x: T, y: T, z: T) -> T = helper!(x, y, z => math::cube(x, y, z)[0]);
     CubeS[F32](x: T, y: T, z: T) -> T = helper!(x, y, z => math::cube(x, y, z)[1]);
     CubeT[F32](x: T, y: T, z: T) -> T = helper!(x, y, z => math::cube(x, y, z)[2]);
     CubeAxis[F32](x: T, y: T, z: T) -> T = helper!(x, y, z => math::cube(x, y, z)[3]);
 
     // Conversions from `T`.
-    ToHalf[U16, I16, F32](a: T) -> F16 = helper!(a => a as f32);
-    ToSingle[U32, I32, F16, F64](a: T) -> F32 = helper!(a => a as f32);
-    ToDouble[U32, I32, F32](a: T) -> F64 = helper!(a => a as f64);
-    ToU16[F16](a: T) -> U16 = helper!(a => to_integer(a.into(), 0.0, 65535.0) as u16);
-    ToI16[F16](a: T) -> I16 = helper!(a => to_integer(a.into(), -32768.0, 32767.0) as i16);
-    ToU32[F32, F64](a: T) -> U32 = helper!(a => to_integer(a.into(), 0.0, u32::MAX.into()));
-    ToI32[F32, F64](a: T) -> I32 = helper!(a => to_signed(a.into()));
-    RoundToI32[F32](a: T) -> I32 = helper!(a => to_signed((f64::from(a) + 0.5).floor()));
-    FloorToI32[F32](a: T) -> I32 = helper!(a => to_signed(a.floor().into()));
+    ToHalf[U16, I16, F32](a: T) -> F16 = a.convert();
+    ToSingle[U32, I32, F16, F64](a: T) -> F32 = a.convert();
+    ToDouble[U32, I32, F32](a: T) -> F64 = a.convert();
+    ToU16[F16](a: T) -> U16 = formula!(a => a.to_integer(0.0, 65535.0).cast());
+    ToI16[F16](a: T) -> I16 = formula!(a => a.to_integer(-32768.0, 32767.0).cast());
+    ToU32[F32, F64](a: T) -> U32 = formula!(a => a.to_integer(0.0, u32::MAX.into()));
+    ToI32[F32, F64](a: T) -> I32 = formula!(a => a.to_signed());
+    RoundToI32[F32](a: T) -> I32 = formula!(a => D::round(a.convert::<f64>() + 0.5, Rounding::Down).to_signed());
+    FloorToI32[F32](a: T) -> I32 = formula!(a => D::round(a, Rounding::Down).to_signed());
     NibbleToSingle[I32](a: T) -> F32 = bits::to_single(a.extend(4)) * 0.0625;
     Byte0ToSingle[I32](a: T) -> F32 = bits::to_single(a & 0xff);
     Byte1ToSingle[I32](a: T) -> F32 = bits::to_single(a >> 8 & 0xff);
@@ -332,8 +335,8 @@ operations! {
     ShiftToUnsignedBytes[I32](a: T, b: T, n: U32) -> U16 = bits::pack_bytes(a >> n, b >> n, 0).cast();
     PackUnsigned[U32](a: T, b: T) -> U32 = pack(a.min(0xffff), b.min(0xffff));
     PackSigned[I32](a: T, b: T) -> U32 = pack(a.max(-0x8000).min(0x7fff), b.max(-0x8000).min(0x7fff));
-    PackToU16[F32](a: T, b: T) -> U32 = pack(helper!(a => math::to_short::<false>(a)), helper!(b => math::to_short::<false>(b)));
-    PackToI16[F32](a: T, b: T) -> U32 = pack(helper!(a => math::to_short::<true>(a)), helper!(b => math::to_short::<true>(b)));
+    PackToU16[F32](a: T, b: T) -> U32 = pack(formula!(a => a.to_integer(0.0, 65535.0)), formula!(b => b.to_integer(0.0, 65535.0)));
+    PackToI16[F32](a: T, b: T) -> U32 = pack(formula!(a => a.to_integer(-32768.0, 32767.0)), formula!(b => b.to_integer(-32768.0, 32767.0)));
     PackBytes[I32](a: T) -> U16 = (a.extend(16).max(0).min(255) | (a >> 16).max(0).min(255) << 8).cast();
     InsertByte[F32](a: T, n: U32, into: U32) -> U32 = {
         let byte = helper!(a => to_integer(a.round_ties_even().into(), 0.0, 255.0));
@@ -400,7 +403,7 @@ impl Op {
     }
 
     /// Whether its expression gives the very NaN that the hardware does.
-    pub(super) const fn chooses_nans(self) -> bool {
+    pub(crate) const fn chooses_nans(self) -> bool {
         use Op::*;
         matches!(
             self,
@@ -415,6 +418,18 @@ impl Op {
                 self,
                 ComplementedDot | FlooredDot | Fp8Dot | Bf8Dot | Fp8Bf8Dot
             )
+    }
+
+    /// Whether its expression gives the first source that is a NaN by itself, where the primitives do.
+    pub(crate) const fn passes_nans(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Add | Sub | Mul | Fma | Scale | Reciprocal | SquareRoot | ReciprocalRoot
+        ) || matches!(
+            self,
+            Truncate | Ceiling | Floor | RoundToEven | ToHalf | ToSingle | ToDouble
+        )
     }
 
     /// Whether denormal sources count, whatever the mode.

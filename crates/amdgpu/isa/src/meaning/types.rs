@@ -1,7 +1,6 @@
 //! The types of operands, and how a meaning reads and writes each.
 
 use super::domain::{Domain, Var};
-use super::half;
 use super::number::Number;
 
 /// How an operation reads or writes an operand.
@@ -202,13 +201,12 @@ pub(super) mod names {
 
     #[inline(always)]
     pub(crate) fn widen<D: Domain>(bits: Var<D, u32>) -> Var<D, f32> {
-        let bits = bits & 0xffff;
-        helper!(bits => half::widen(bits))
+        D::widen(bits & 0xffff)
     }
 
     #[inline(always)]
     pub(crate) fn narrow<D: Domain>(value: Var<D, f32>) -> Var<D, u32> {
-        helper!(value => half::narrow(value)) & 0xffff
+        D::narrow(value) & 0xffff
     }
 
     pub(crate) enum Bool {}

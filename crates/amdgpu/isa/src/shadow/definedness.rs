@@ -62,6 +62,16 @@ impl Domain for Definedness {
     }
 
     #[inline]
+    fn mixed<R: Number, A: Number, B: Number, C: Number>(
+        Var(result): Of<R>,
+        a: Of<A>,
+        b: Of<B>,
+        c: Of<C>,
+    ) -> Of<R> {
+        Self::call(a, b, c, |_, _, _| R::of(result.bits))
+    }
+
+    #[inline]
     fn cast<T: Number, R: Number>(a: Of<T>) -> Of<R> {
         var(extended(a))
     }

@@ -54,22 +54,28 @@ impl<'a> ShadowExecutor<'a> {
         block: &Block,
         (first, end): (usize, usize),
     ) -> Result<usize, usize> {
-        let steps = block.marks[first].step..block.marks[end].step;
-        for (step, number) in block.steps[steps.clone()].iter().zip(steps) {
-            self.perform(wave, step)
-                .map_err(|Fault| block.instruction_of(number))?;
-            if !self.log.is_empty() {
-                let index = block.instruction_of(number);
-                let rules = &Rules::of(self.text, block)[index];
-                let done = (rules.rules).partition_point(|rule| rule.steps.start <= number);
-                let pc = block.marks[index].pc;
-                self.finish(wave, &rules.rules[done - 1], pc);
-                self.run_rules(wave, block, (rules, done), pc)
-                    .map_err(|Fault| index)?;
-                return Ok(index + 1);
-            }
+        let mut has_faulted = false;
+        let stopped = block.run(self.text, first..end, |steps| {
+            let stops = |step: &Step| {
+                has_faulted = self.perform(wave, step).is_err();
+                has_faulted || !self.log.is_empty()
+            };
+            steps.iter().position(stops).map_or(Ok(()), Err)
+        });
+        let Err(number) = stopped else {
+            return Ok(end);
+        };
+        let index = block.instruction_of(number);
+        if has_faulted {
+            return Err(index);
         }
-        Ok(end)
+        let rules = &Rules::of(self.text, block)[index];
+        let done = (rules.rules).partition_point(|rule| rule.steps.start <= number);
+        let pc = block.marks[index].pc;
+        self.finish(wave, &rules.rules[done - 1], pc);
+        self.run_rules(wave, block, (rules, done), pc)
+            .map_err(|Fault| index)?;
+        Ok(index + 1)
     }
 
     /// Runs instructions one by one while any register has undefined bits. Returns the next.

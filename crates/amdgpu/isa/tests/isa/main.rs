@@ -1,6 +1,7 @@
 //! Tests of the wave interpreter. Those that need an absent tool are shown as ignored.
 
 mod buffers;
+mod compiled;
 mod control;
 mod conversions;
 mod definedness;
@@ -72,6 +73,8 @@ fn main() {
         random [] on [GFX90A]: common_instructions_execute;
         random [] on GPUS: only_the_documented_instructions_are_refused streams_never_panic;
         definedness [] on GPUS: no_defined_bit_depends_on_an_undefined_one;
+        compiled ["AVX2"] on [GFX90A, GFX950, GFX1030, GFX1201, Gpu::wave64(GFX1100.target)]: every_opcode generated_programs;
+        compiled ["AVX2", "llvm-mc-22"]: only_hot_code_is_compiled;
         random ["AVX2"] on GPUS: both_paths_give_the_same_bits;
         disassembly ["llvm-mc-22", "llvm-objdump-22"] on GPUS: every_opcode_and_encoding;
         disassembly ["clang-22", "llvm-objdump-22"] on GPUS: our_kernels;

@@ -1,0 +1,286 @@
+//! Gives the values of one stage the host's registers, and writes its instructions.
+//!
+//! A stage is straight code, so the next use of every value is known. When no register is free, the
+//! value whose next use is furthest away leaves its own.
+
+use crate::assembler::{Assembler, Operand, RAX, RCX, RDI, RDX, RSI, RSP};
+use crate::graph::{Graph, Node, Value};
+use crate::x86::*;
+
+/// The bytes of a row, and of a place on the stack.
+const ROW: usize = 256;
+pub(crate) const SLOT: usize = 32;
+
+/// One thing that a stage does.
+#[derive(Clone, Copy)]
+pub(crate) enum Action {
+    Compute(Value),
+    /// Leaves a value on the stack, for a later stage.
+    Keep(Value),
+    /// Writes its first lane to this place.
+    WriteDword(Operand, Value),
+    /// Writes it to a row, whose value from the start is the last, if anything uses that.
+    WriteRow(u16, Value, Option<Value>),
+    /// Adds the bits of a truth to the mask in this place.
+    Collect(Operand, Value),
+}
+
+impl Action {
+    fn sources(self, graph: &Graph) -> impl Iterator<Item = Value> {
+        let (sources, count) = match self {
+            Self::Compute(value) => match graph.node(value) {
+                Node::Op(instruction, sources) => (sources, instruction.form.sources()),
+                _ => ([value; 3], 0),
+            },
+            Self::Keep(value)
+            | Self::WriteDword(_, value)
+            | Self::WriteRow(_, value, _)
+            | Self::Collect(_, value) => ([value; 3], 1),
+        };
+        sources.into_iter().take(count)
+    }
+}
+
+pub(crate) fn row(index: u16) -> Operand {
+    Operand::at(RSI, ROW * usize::from(index))
+}
+
+pub(crate) fn scalar(index: u8) -> Operand {
+    Operand::at(RDI, 4 * usize::from(index))
+}
+
+pub(crate) struct Allocator<'a> {
+    pub code: &'a mut Assembler,
+    graph: &'a Graph,
+    /// Where each value is in memory. For a mask and for a byte of one, that is the mask's place.
+    pub homes: Vec<Option<Operand>>,
+    /// The places on the stack that have been handed out.
+    pub slots: usize,
+    held: [Option<Value>; 16],
+    /// For each value, the numbers of the actions that will still use it, the next one last.
+    uses: Vec<Vec<u32>>,
+    /// The registers that the current action needs.
+    pinned: u16,
+}
+
+impl<'a> Allocator<'a> {
+    pub fn new(code: &'a mut Assembler, graph: &'a Graph) -> Self {
+        let count = graph.entries.len();
+        Self {
+            code,
+            graph,
+            homes: vec![None; count],
+            slots: 0,
+            held: [None; 16],
+            uses: vec![Vec::new(); count],
+            pinned: 0,
+        }
+    }
+
+    pub fn slot(&mut self) -> Operand {
+        self.slots += 1;
+        Operand::at(RSP, SLOT * (self.slots - 1))
+    }
+
+    /// Writes a stage. It takes nothing over in registers, and leaves nothing there.
+    pub fn stage(&mut self, actions: &[Action]) {
+        for (number, action) in actions.iter().enumerate().rev() {
+            (action.sources(self.graph))
+                .for_each(|it| self.uses[it.0 as usize].push(number as u32));
+        }
+        self.held = [None; 16];
+        for &action in actions {
+            self.pinned = 0;
+            self.perform(action);
+        }
+    }
+
+    fn perform(&mut self, action: Action) {
+        match action {
+            Action::Compute(value) => return self.compute(value),
+            Action::Keep(value) => {
+                let register = self.register(value);
+                self.spill(value, register);
+            }
+            Action::WriteDword(place, value) => {
+                let register = self.register(value);
+                self.code.vex(VMOVD_STORE, register, 0, place);
+            }
+            Action::WriteRow(index, value, old) => {
+                let register = self.register(value);
+                if let Some(old) = old.filter(|old| self.homes[old.0 as usize] == Some(row(index)))
+                {
+                    if !self.uses[old.0 as usize].is_empty() {
+                        self.register(old);
+                    }
+                    self.homes[old.0 as usize] = None;
+                }
+                self.code.vex(VMOVDQU_STORE, register, 0, row(index));
+                self.homes[value.0 as usize].get_or_insert(row(index));
+            }
+            Action::Collect(place, truth) => {
+                let register = self.register(truth);
+                self.code
+                    .vex(VMOVMSKPS, RAX.0, 0, Operand::Register(register));
+                // shl rax, cl; or [place], rax
+                self.code.raw(&[0x48, 0xd3, 0xe0, 0x48, 0x09]);
+                self.code.operands(RAX.0, place, None);
+            }
+        }
+        self.release(action);
+    }
+
+    fn compute(&mut self, value: Value) {
+        let (instruction, operand) =
+            match (self.graph.node(value), self.homes[value.0 as usize].take()) {
+                (Node::Op(instruction, sources), _) => {
+                    return self.operation(value, instruction, sources);
+                }
+                (Node::Scalar(index), _) => (VPBROADCASTD, scalar(index)),
+                (Node::Mask(..), Some(place)) => (VPBROADCASTD, place),
+                (Node::MaskByte(_), Some(Operand::Memory { base, offset, .. })) => (
+                    VPBROADCASTB,
+                    Operand::Memory {
+                        base,
+                        index: Some(RDX),
+                        offset,
+                    },
+                ),
+                (Node::FirstLane, _) => {
+                    let register = self.claim(value);
+                    self.code.vex(VMOVD, register, 0, Operand::Register(RCX.0));
+                    return self
+                        .code
+                        .vex(VPBROADCASTD, register, 0, Operand::Register(register));
+                }
+                (node, _) => unreachable!("{node:?} is read from memory"),
+            };
+        let register = self.claim(value);
+        self.code.vex(instruction, register, 0, operand);
+    }
+
+    fn operation(
+        &mut self,
+        value: Value,
+        mut instruction: Instruction,
+        [mut a, mut b, c]: [Value; 3],
+    ) {
+        if instruction.form == Form::Commutative && self.find(a).is_none() {
+            (a, b) = (b, a);
+        }
+        // Those that are in registers already must stay there while the others are loaded.
+        for source in Action::Compute(value).sources(self.graph) {
+            self.pinned |= self.find(source).map_or(0, |register| 1 << register);
+        }
+        let (first, operand) = match instruction.form {
+            Form::Unary => (0, self.operand(a)),
+            Form::Shift(_) | Form::Narrowing => (0, Operand::Register(self.register(a))),
+            _ => (self.register(a), self.operand(b)),
+        };
+        let mut addend = None;
+        match instruction.form {
+            Form::Blend => instruction = instruction.with(self.register(c) << 4),
+            Form::Fused => addend = Some(self.operand(c)),
+            _ => {}
+        }
+        self.release(Action::Compute(value));
+        let dst = match addend {
+            Some(Operand::Register(register)) if self.held[usize::from(register)].is_none() => {
+                self.held[usize::from(register)] = Some(value);
+                register
+            }
+            Some(addend) => {
+                let dst = self.claim(value);
+                self.code.vex(VMOVDQU, dst, 0, addend);
+                dst
+            }
+            None => {
+                // The result can take the place of a source that is not used again.
+                let free = (0..16).filter(|&n| self.held[n].is_none());
+                self.pinned &= !free.fold(0, |all, n| all | 1 << n);
+                self.claim(value)
+            }
+        };
+        match (instruction.form, operand) {
+            (Form::Shift(extension), _) => self.code.vex(instruction, extension, dst, operand),
+            (Form::Narrowing, Operand::Register(source)) => {
+                self.code
+                    .vex(instruction, source, 0, Operand::Register(dst))
+            }
+            _ => self.code.vex(instruction, dst, first, operand),
+        }
+    }
+
+    fn find(&self, value: Value) -> Option<u8> {
+        self.held
+            .iter()
+            .position(|&held| held == Some(value))
+            .map(|n| n as u8)
+    }
+
+    /// Its register if it has one, and else its place in memory.
+    fn operand(&mut self, value: Value) -> Operand {
+        match self.find(value) {
+            Some(register) => {
+                self.pinned |= 1 << register;
+                Operand::Register(register)
+            }
+            None => self.homes[value.0 as usize].expect("a value is in a register or in memory"),
+        }
+    }
+
+    fn register(&mut self, value: Value) -> u8 {
+        match self.operand(value) {
+            Operand::Register(register) => register,
+            place => {
+                let register = self.claim(value);
+                self.code.vex(VMOVDQU, register, 0, place);
+                register
+            }
+        }
+    }
+
+    /// Makes a register that the current action does not need `value`'s.
+    fn claim(&mut self, value: Value) -> u8 {
+        let next_use = |register: &u8| {
+            let held = self.held[usize::from(*register)];
+            let next = held.and_then(|held| self.uses[held.0 as usize].last());
+            (
+                next.map_or(u32::MAX, |&number| number),
+                std::cmp::Reverse(*register),
+            )
+        };
+        let candidates = (0..16).filter(|register| self.pinned >> register & 1 == 0);
+        let register = candidates
+            .max_by_key(next_use)
+            .expect("an action needs at most four");
+        if let Some(old) = self.held[usize::from(register)].replace(value)
+            && !self.uses[old.0 as usize].is_empty()
+        {
+            self.spill(old, register);
+        }
+        self.pinned |= 1 << register;
+        register
+    }
+
+    fn spill(&mut self, value: Value, register: u8) {
+        if self.homes[value.0 as usize].is_none() {
+            let slot = self.slot();
+            self.homes[value.0 as usize] = Some(slot);
+            self.code.vex(VMOVDQU_STORE, register, 0, slot);
+        }
+    }
+
+    /// Counts the uses of an action, and frees the registers of values that have no more.
+    fn release(&mut self, action: Action) {
+        for source in action.sources(self.graph) {
+            let uses = &mut self.uses[source.0 as usize];
+            uses.pop();
+            if uses.is_empty()
+                && let Some(register) = self.find(source)
+            {
+                self.held[usize::from(register)] = None;
+            }
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Compiles arithmetic on the lanes of a wave to the host's vector instructions.
+//!
+//! A [`Graph`] describes a straight run of instructions: each [`Value`] is a dword in every lane,
+//! computed from scalar registers and rows of vector registers. [`Program::compile`] turns graphs into
+//! [`Routine`]s of AVX2 code, which have three stages:
+//!
+//! ```text
+//! before   what is the same in all lanes, once
+//! loop     the rest, eight lanes at a time, with values in the host's registers
+//! after    what depends on the lane masks that the loop has made
+//! ```
+//!
+//! The code touches only the registers that it is handed, at offsets that are fixed when it is
+//! compiled. No value of a kernel's ever becomes an address, so the interface is safe.
+
+#![deny(unsafe_code)]
+
+mod allocate;
+mod assembler;
+mod floats;
+mod graph;
+mod integers;
+#[allow(unsafe_code)]
+mod program;
+mod routine;
+mod x86;
+
+pub use floats::{Relation, Rounding};
+pub use graph::{Graph, Value};
+pub use program::{Program, Routine, is_available};
+pub use routine::Body;
