@@ -51,7 +51,21 @@ pub struct Config {
     pub(crate) checks: bool,
     /// 0 leaves it to the simulator.
     pub(crate) threads: usize,
-    pub(crate) vectors: Vectors,
+    uses_vector_extensions: bool,
+    jit: Jit,
+}
+
+/// When the simulator compiles a kernel's arithmetic to the host's instructions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Jit {
+    /// Never: the interpreter runs everything.
+    Off,
+    /// Once it has run often enough to repay the time.
+    #[default]
+    WhenHot,
+    /// Before it first runs.
+    Always,
 }
 
 impl Default for Config {
@@ -72,7 +86,8 @@ impl Default for Config {
             capture_output: false,
             checks: false,
             threads: 0,
-            vectors: Vectors::Detect,
+            uses_vector_extensions: true,
+            jit: Jit::default(),
         }
     }
 }
@@ -237,11 +252,25 @@ impl Config {
     /// `true`. No result depends on it.
     #[must_use]
     pub fn with_vector_extensions(mut self, is_allowed: bool) -> Self {
-        self.vectors = match is_allowed {
-            true => Vectors::Detect,
-            false => Vectors::Portable,
-        };
+        self.uses_vector_extensions = is_allowed;
         self
+    }
+
+    /// Sets when code is compiled, which needs the vector extensions. The default is
+    /// [`Jit::WhenHot`]. No result depends on it.
+    #[must_use]
+    pub fn with_jit(mut self, jit: Jit) -> Self {
+        self.jit = jit;
+        self
+    }
+
+    pub(crate) fn vectors(&self) -> Vectors {
+        match self.jit {
+            _ if !self.uses_vector_extensions => Vectors::Portable,
+            Jit::Off => Vectors::Interpreted,
+            Jit::WhenHot => Vectors::Detect,
+            Jit::Always => Vectors::Compiled,
+        }
     }
 
     /// The schedule: the seed, the faults and any fixed order.

@@ -43,7 +43,7 @@ mod simulator;
 mod target;
 mod trace;
 
-pub use config::Config;
+pub use config::{Config, Jit};
 #[doc(hidden)]
 pub use ironwave_amdgpu::Model;
 #[doc(hidden)]

@@ -1,7 +1,7 @@
 //! Builds and runs programs through Ironwave's public API.
 
 use ironwave::report::Kind;
-use ironwave::sim::{Config, Simulator};
+use ironwave::sim::{Config, Jit, Simulator};
 use ironwave::{BackendKind, Grid, Options, Queue, Runtime, Source};
 use ironwave_amdgpu::{CompileError, Compiler, Target};
 
@@ -46,10 +46,15 @@ pub struct Device {
 }
 
 impl Device {
-    /// A simulator whose schedule comes from `seed`. Even seeds have the checks on.
+    /// A simulator whose schedule comes from `seed`. Half of all seeds have the checks on,
+    /// and half of either kind have all code compiled.
     pub(crate) fn simulator(seed: u64, gpu: Gpu) -> Result<Self, Failure> {
         let checks = seed.is_multiple_of(2);
-        let config = Config::default().with_target(gpu.target).with_seed(seed);
+        let jit = if seed & 2 == 0 { Jit::Always } else { Jit::Off };
+        let config = Config::default()
+            .with_target(gpu.target)
+            .with_seed(seed)
+            .with_jit(jit);
         let simulator = Simulator::new(config.with_checks(checks));
         Ok(Self {
             queue: Runtime::new(simulator.clone())?.queue()?,

@@ -56,6 +56,10 @@ pub(crate) struct Allocator<'a> {
     pub homes: Vec<Option<Operand>>,
     /// The places on the stack that have been handed out.
     pub slots: usize,
+    /// The values that are on the stack only until their last use in this stage.
+    spilled: Vec<Value>,
+    /// The places that such values have left.
+    vacant: Vec<Operand>,
     held: [Option<Value>; 16],
     /// For each value, the numbers of the actions that will still use it, the next one last.
     uses: Vec<Vec<u32>>,
@@ -71,6 +75,8 @@ impl<'a> Allocator<'a> {
             graph,
             homes: vec![None; count],
             slots: 0,
+            spilled: Vec::new(),
+            vacant: Vec::new(),
             held: [None; 16],
             uses: vec![Vec::new(); count],
             pinned: 0,
@@ -92,6 +98,9 @@ impl<'a> Allocator<'a> {
         for &action in actions {
             self.pinned = 0;
             self.perform(action);
+            let is_dead = |value: &mut Value| self.uses[value.0 as usize].is_empty();
+            let dead = self.spilled.extract_if(.., is_dead);
+            (self.vacant).extend(dead.filter_map(|value| self.homes[value.0 as usize].take()));
         }
     }
 
@@ -101,6 +110,7 @@ impl<'a> Allocator<'a> {
             Action::Keep(value) => {
                 let register = self.register(value);
                 self.spill(value, register);
+                self.spilled.retain(|&spilled| spilled != value);
             }
             Action::WriteDword(place, value) => {
                 let register = self.register(value);
@@ -265,7 +275,8 @@ impl<'a> Allocator<'a> {
 
     fn spill(&mut self, value: Value, register: u8) {
         if self.homes[value.0 as usize].is_none() {
-            let slot = self.slot();
+            let slot = self.vacant.pop().unwrap_or_else(|| self.slot());
+            self.spilled.push(value);
             self.homes[value.0 as usize] = Some(slot);
             self.code.vex(VMOVDQU_STORE, register, 0, slot);
         }

@@ -264,7 +264,7 @@ impl MemoryToken {
         let whole = Site::new(pages.clone());
         let end = (start + len).div_ceil(STEP).min(pages.len / STEP);
         let mut run = start / STEP;
-        for step in run..=end {
+        for step in start / STEP..=end {
             if step == end || *self.bytes(&whole, step * STEP, STEP) != ZEROS {
                 if run < step {
                     self.discard(&whole, run * STEP, (step - run) * STEP);

@@ -5,7 +5,7 @@
 //! runs next, and its turn ends early where it changes between loading and storing the same
 //! memory. A kernel that only streams from some buffers to others never meets that.
 
-use ironwave_amdgpu_isa::{Access, Fault, Pattern, Run, Space, Stop};
+use ironwave_amdgpu_isa::{Access, AccessKind, Fault, Pattern, Run, Space, Stop};
 
 use super::access::writes;
 use super::group::waves;
@@ -95,7 +95,13 @@ impl Turn {
         let opposite = if writes { self.loaded } else { self.stored };
         // An instruction that has made one of its accesses cannot start again.
         let is_first = std::mem::replace(&mut self.last_pc, access.pc) != access.pc;
-        if opposite & self.roamed & bit != 0 && is_first {
+        let must_wait = match access.kind {
+            // A load and the swap that depends on it share a turn, or one wave would win every swap.
+            // An unlock and the next try for the lock do not.
+            AccessKind::Atomic(_) => access.can_poll && self.stored & bit != 0,
+            _ => opposite & self.roamed & bit != 0,
+        };
+        if must_wait && is_first {
             return self.end();
         }
         match (writes, access.space) {

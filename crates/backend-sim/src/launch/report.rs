@@ -280,7 +280,13 @@ fn running(dispatch: &Dispatch, group: &Group) -> String {
 
 fn instruction_at(dispatch: &Dispatch, pc: u64) -> String {
     let location = dispatch.entry.location(pc).unwrap_or_default();
-    match dispatch.entry.module.at(pc).code.disassemble(pc) {
+    match dispatch
+        .entry
+        .module
+        .at(pc)
+        .code
+        .disassemble_for(pc, dispatch.entry.wave_size)
+    {
         Ok(instruction) => format!("with `{}` at {location}", instruction.text),
         Err(_) => format!("at {location}"),
     }

@@ -104,7 +104,7 @@ pub(super) fn load(context: &Context, object: &Arc<CodeObject>) -> Result<(Vec<I
                     gpu.isa,
                     bytes,
                     base + text.start,
-                    context.shared.config.vectors,
+                    context.shared.config.vectors(),
                 )
             }
         };

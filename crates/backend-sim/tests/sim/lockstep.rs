@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         named_seeds_and_rust_keep_their_order,
         the_checks_report_the_races,
         a_wave_can_still_wait_for_another,
+        no_wave_loses_every_swap_or_lock,
     ])
 }
 
@@ -57,6 +58,17 @@ kernel void relay(global volatile uint *data, uint unused) {
     for (uint i = 0; i < 20000; i++) data[ID] = data[ID ^ 1] + turn;
     turn = wave - 1;
 }
+#define CONTEND(name, WINS) kernel void name(global uint *data, uint rounds) { \\
+    local volatile uint word, done; \\
+    if (ME == 0) word = done = 0; \\
+    SYNC; \\
+    for (uint tries = 0; ME % 64 == 0 && done < 4 && tries < 100 * rounds; tries++) { \\
+        uint seen; \\
+        if (WINS && data[ID] < rounds && ++data[ID] == rounds) atomic_inc(&done); \\
+    } \\
+}
+CONTEND(swap, (seen = word, atomic_cmpxchg(&word, seen, seen + 1) == seen))
+CONTEND(lock, (!atomic_xchg(&word, 1) && (word = 0, true)))
 ";
 
 const RACY: [&str; 4] = ["counter", "mirror", "subtract", "reverse"];
@@ -139,4 +151,16 @@ fn a_wave_can_still_wait_for_another(build: Build) {
     rig.run("relay", grid, (&data, 0u32)).unwrap();
     let expected = Vec::from_iter((0..256).map(|id| id / gpu().lanes() as u32 * 20_000));
     assert_eq!(rig.read(&data), expected);
+}
+
+/// Each wave goes on contending until all have won often enough.
+fn no_wave_loses_every_swap_or_lock(build: Build) {
+    let rig = rig(build, plain_run());
+    for kernel in ["swap", "lock"] {
+        let data = rig.zeros::<u32>(256);
+        let grid = Grid::from(256).with_group(256);
+        rig.run(kernel, grid, (&data, 300u32)).unwrap();
+        let wins = Vec::from_iter(rig.read(&data).into_iter().step_by(64));
+        assert_eq!(wins, [300; 4], "{kernel}");
+    }
 }

@@ -21,12 +21,12 @@ impl KernelSide for Entry {
         let mut side = origin.side(action);
         side.kernel = Some(self.name.clone());
         let module = self.module.at(pc);
-        side.instruction = self
-            .location(pc)
-            .map(|at| match module.code.disassemble(pc) {
-                Ok(instruction) => format!("`{}` at {at}", instruction.text),
-                Err(_) => at,
-            });
+        side.instruction =
+            self.location(pc)
+                .map(|at| match module.code.disassemble_for(pc, self.wave_size) {
+                    Ok(instruction) => format!("`{}` at {at}", instruction.text),
+                    Err(_) => at,
+                });
         let place = module.object.source_place(pc.wrapping_sub(module.base));
         side.source = place.map(|place| {
             let mut source = SourceLine::new(place.file, place.line, place.column);

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use ironwave_amdgpu_isa::abi;
-use ironwave_backend_sim::{Config, Simulator};
+use ironwave_backend_sim::{Config, Jit, Simulator};
 use ironwave_core::command::Raw;
 use ironwave_core::{Addressing, Buffer, ChannelOrder, ChannelType, Context, Filter, Grid, Image};
 use ironwave_core::{ImageDesc, ImageFormat, ImageKind, Kernel, ParamKind, Queue, Result};
@@ -37,7 +37,12 @@ impl Control {
 
     pub fn config(self) -> Config {
         let config = Config::default().with_checks(self.0[1] & 1 == 1);
-        config.with_seed(self.0[2].into())
+        let jit = if self.0[1] & 32 == 0 {
+            Jit::Always
+        } else {
+            Jit::Off
+        };
+        config.with_seed(self.0[2].into()).with_jit(jit)
     }
 
     fn leaves_memory_unwritten(self) -> bool {

@@ -36,8 +36,8 @@ pub(super) trait Simd: Copy {
     /// Whether the lanes of `mask` equal the first of their aligned group of eight, and whether
     /// they rise from it by `step`. The mask must have whole groups.
     fn groups(self, row: &Row, mask: u64, step: u32) -> (bool, bool);
-    /// Whether each lane is the one before plus `step`.
-    fn rises(self, row: &Row, step: u32) -> bool;
+    /// Whether each of the first 32 or 64 `lanes` is the one before plus `step`.
+    fn rises(self, row: &Row, step: u32, lanes: usize) -> bool;
     /// Asks for the `len` bytes that a later wave of a streaming kernel is likely to want.
     fn prefetch(self, _window: &[u8], _len: usize) {}
     /// The lanes that hold `value`.
@@ -88,8 +88,8 @@ impl Simd for Portable {
         (rises(0), rises(step))
     }
 
-    fn rises(self, row: &Row, step: u32) -> bool {
-        (row.0.array_windows()).all(|[before, lane]| before.wrapping_add(step) == *lane)
+    fn rises(self, row: &Row, step: u32, lanes: usize) -> bool {
+        (row.0[..lanes].array_windows()).all(|[before, lane]| before.wrapping_add(step) == *lane)
     }
 
     fn equal(self, row: &Row, value: u32) -> u64 {
@@ -323,7 +323,10 @@ mod avx2 {
                     if mask != u64::MAX && mask >> (8 * group) & 1 == 0 {
                         continue;
                     }
-                    let rise = _mm256_sub_epi32(values, _mm256_set1_epi32(row.0[group * 8] as i32));
+                    let rise = _mm256_sub_epi32(
+                        values,
+                        _mm256_broadcastd_epi32(_mm256_castsi256_si128(values)),
+                    );
                     varies = _mm256_or_si256(varies, rise);
                     strays = _mm256_or_si256(strays, _mm256_xor_si256(rise, ramp));
                 }
@@ -335,14 +338,17 @@ mod avx2 {
         }
 
         #[inline(always)]
-        fn rises(self, row: &Row, step: u32) -> bool {
+        fn rises(self, row: &Row, step: u32, lanes: usize) -> bool {
             // SAFETY: `self` proves the features.
             unsafe {
-                let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-                let ramp = _mm256_mullo_epi32(lanes, _mm256_set1_epi32(step as i32));
+                let numbers = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+                let ramp = _mm256_mullo_epi32(numbers, _mm256_set1_epi32(step as i32));
                 let mut expected = _mm256_add_epi32(ramp, _mm256_set1_epi32(row.0[0] as i32));
                 let mut strays = _mm256_setzero_si256();
-                for &values in vectors(row) {
+                for (group, &values) in vectors(row).iter().enumerate() {
+                    if group == 4 && lanes == 32 {
+                        break;
+                    }
                     strays = _mm256_or_si256(strays, _mm256_xor_si256(values, expected));
                     expected = _mm256_add_epi32(expected, _mm256_set1_epi32(8 * step as i32));
                 }

@@ -5,7 +5,7 @@ use super::{Lowering, single, stored, vector_registers, word};
 use crate::inst::{Dpp, Inst, LanePattern, Part};
 use crate::meaning::{Op, Type};
 use crate::micro::ScalarSource::{Constant, Register};
-use crate::micro::{IndexedCopy, MicroOp, Output, Route, Shuffle, Source, Value};
+use crate::micro::{IndexedCopy, Lanes, MicroOp, Output, Route, Shuffle, Source, Value};
 use crate::register::{Sreg, Vreg};
 use crate::{Refusal, WaveSize};
 
@@ -57,11 +57,11 @@ impl Lowering<'_> {
         }
         (shuffle.dst, shuffle.found) = (self.temporaries(1), self.scalar_temporary());
         self.push(MicroOp::Shuffle(shuffle));
-        let output = Output {
-            lanes: shuffle.found,
-            ..Output::active(dst)
-        };
-        self.apply(u32(Op::Move), &[stored(shuffle.dst, 1)], output);
+        let choices = [stored(dst, 1), stored(shuffle.dst, 1)];
+        self.push(MicroOp::Lanes(Lanes {
+            mask_in: shuffle.found,
+            ..Lanes::new(u32(Op::Select), &choices, Output::active(dst))
+        }));
         Ok(())
     }
 

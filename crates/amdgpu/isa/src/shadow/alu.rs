@@ -47,7 +47,8 @@ impl Frame<'_> {
         };
         let (signature, output, flags) =
             (op.function.signature(), op.output, self.mask(op.mask_in));
-        let lanes = self.wave.mask(output.lanes) & self.wave.exec();
+        // A scalar result that is computed in a row is read from its first lane, active or not.
+        let lanes = self.wave.mask(output.lanes) & (self.wave.exec() | 1);
         // The mask of flags is the last that it reads, and has a bit for each lane.
         let masks = usize::from(signature.takes_flag) * usize::from(self.wave.size.mask_dwords());
         let tainted = lanes

@@ -32,7 +32,7 @@ impl Frame<'_> {
             true => Value::default(),
             false => self.picked(op.source, lane),
         };
-        let mut stray = Value::default();
+        let (mut stray, mut found) = (Value::default(), Value::default());
         for lane in active(exec) {
             match op.route {
                 Route::Fixed(pattern) => {
@@ -40,7 +40,13 @@ impl Frame<'_> {
                     results[lane] =
                         from.map_or_else(Value::default, |from| held(Value::known(from.into())));
                 }
-                Route::Pull(lanes, offset) => results[lane] = held(named(lanes, offset, lane)),
+                Route::Pull(lanes, offset) => {
+                    let from = named(lanes, offset, lane);
+                    results[lane] = held(from);
+                    if !from.is_defined() {
+                        found = found | from.spread().low(1).up(lane as u32);
+                    }
+                }
                 Route::Push(lanes, offset) => {
                     let to = named(lanes, offset, lane);
                     results[to.bits as usize] = self.source(op.source, lane);
@@ -61,7 +67,7 @@ impl Frame<'_> {
                 },
             );
         }
-        self.write(op.found, self.wave.size.mask_dwords(), 0, Value::default());
+        self.write(op.found, self.wave.size.mask_dwords(), 0, found);
     }
 
     pub fn read_lane(&mut self, dst: Sreg, source: Source, lane: Option<ScalarSource>) {

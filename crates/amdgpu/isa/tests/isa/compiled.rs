@@ -48,31 +48,6 @@ fn listing(gpu: Gpu, code: &Code) -> String {
         .collect()
 }
 
-fn difference([compiled, interpreted]: &[Wave; 2]) -> String {
-    let scalars = (0..=255).map(|n| (format!("s{n}"), compiled.sgpr(n), interpreted.sgpr(n)));
-    let lanes = |n: u8| {
-        (0..64).map(move |lane| {
-            (
-                format!("v{n}[{lane}]"),
-                compiled.vgpr(n)[lane],
-                interpreted.vgpr(n)[lane],
-            )
-        })
-    };
-    let first = scalars
-        .chain((0..=255).flat_map(lanes))
-        .find(|(_, ours, theirs)| ours != theirs);
-    format!("{first:x?}")
-}
-
-/// A wave of 32 has no other lanes, whatever its rows hold there.
-fn are_equal(gpu: Gpu, [a, b]: &[Wave; 2]) -> bool {
-    a == b
-        || gpu.lanes() == 32
-            && a.pc() == b.pc()
-            && (0..=255).all(|n| a.sgpr(n) == b.sgpr(n) && a.vgpr(n)[..32] == b.vgpr(n)[..32])
-}
-
 pub fn every_opcode(gpu: Gpu) {
     let mut rng = Random::new(5);
     let waves = Vec::from_iter((0..256).map(|_| seeded_wave(gpu, &mut rng, false)));

@@ -128,12 +128,14 @@ pub fn candidates(target: Target, seed: u64, variants: u32) -> Vec<Vec<u32>> {
             (0..opcodes).flat_map(|opcode| (0..variants).map(move |variant| (opcode, variant)))
         {
             let mut bits = u128::from(fixed | opcode << opcode_bit);
+            // It also crashes on one that names a barrier.
+            let names_barrier = fixed == 0xbe80_0000 && (78..=82).contains(&opcode);
             for &(first, count, field) in fields.iter().chain(more) {
                 // Unused fields must be zero, so a part of the variants has few that are not.
                 let plain = variant % 4 == 0 && matches!(field, Rare)
                     || variant % 8 == 0 && !matches!(field, Fixed(_)) && rng.below(8) != 0;
                 let value = match (field, if plain { 0 } else { fill(&mut rng, field) }) {
-                    (Scalar | Source, LITERAL) if refuses_literal => 0,
+                    (Scalar | Source, LITERAL) if refuses_literal || names_barrier => 0,
                     (_, value) => value,
                 };
                 bits |= (u128::from(value) & ((1 << count) - 1)) << first;

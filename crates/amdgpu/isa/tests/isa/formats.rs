@@ -132,7 +132,8 @@ impl Format {
             return bits;
         }
         let field = (middle + self.bias + rng.below(2 * spread + 1) - spread).max(0) as u64;
-        let magnitude = (field << self.fraction | bits % (1 << self.fraction)).min(self.largest());
+        let magnitude =
+            ((field << self.fraction) | (bits % (1 << self.fraction))).min(self.largest());
         match if rng.below(12) == 0 { 0 } else { magnitude } {
             0 if self.kind == Kind::Fnuz => 0,
             magnitude => bits & self.sign() | magnitude,

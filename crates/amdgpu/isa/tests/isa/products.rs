@@ -176,7 +176,7 @@ impl Product {
             lane = self.b_lanes[lane / 16] * 16 + lane % 16;
         }
         let mut code = field(wave, FACTORS[factor], lane, n, format.bits);
-        let is_denormal = code % format.sign() >> format.fraction == 0;
+        let is_denormal = (code % format.sign()) >> format.fraction == 0;
         match self.gpu.target.generation() {
             _ if self.name.ends_with("xf32") => code &= !0x1fff,
             9 if self.gpu == GFX90A && format.bits == 16 && is_denormal => code = 0,

@@ -146,12 +146,17 @@ pub fn both_paths_give_the_same_bits(gpu: Gpu) {
         let is_memory = is_memory(gpu, &codes[0]);
         let start = &waves[2 * rng.below(256) as usize + usize::from(is_memory)];
         machines[1].per_lane = rng.below(2) == 0;
+        let mut pair = [start.clone(), start.clone()];
         let [fast, portable] = [0, 1].map(|path| {
-            let mut wave = start.clone();
-            let run = wave.run(&codes[path], &mut machines[path], 1);
-            (run, wave, std::mem::take(&mut machines[path].log))
+            let run = pair[path].run(&codes[path], &mut machines[path], 1);
+            (run, std::mem::take(&mut machines[path].log))
         });
-        assert!(fast == portable, "{}", instruction.text);
+        assert!(
+            fast == portable && are_equal(gpu, &pair),
+            "{}: {}",
+            instruction.text,
+            difference(&pair)
+        );
         assert!(
             !is_memory || machines[0].spaces == machines[1].spaces,
             "{}",

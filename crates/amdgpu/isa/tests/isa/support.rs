@@ -345,6 +345,26 @@ pub fn set_scalar_pair(wave: &mut Wave, first: u8, value: u64) {
     wave.set_sgprs(first, &[value as u32, (value >> 32) as u32]);
 }
 
+/// The first register that differs, with its two values.
+pub fn difference([a, b]: &[Wave; 2]) -> String {
+    let scalars = (0..=255).map(|n| (format!("s{n}"), a.sgpr(n), b.sgpr(n)));
+    let lanes = |n: u8| {
+        (0..64).map(move |lane| (format!("v{n}[{lane}]"), a.vgpr(n)[lane], b.vgpr(n)[lane]))
+    };
+    let first = scalars
+        .chain((0..=255).flat_map(lanes))
+        .find(|(_, ours, theirs)| ours != theirs);
+    format!("{first:x?}")
+}
+
+/// A wave of 32 has no other lanes, whatever its rows hold there.
+pub fn are_equal(gpu: Gpu, [a, b]: &[Wave; 2]) -> bool {
+    a == b
+        || gpu.lanes() == 32
+            && a.pc() == b.pc()
+            && (0..=255).all(|n| a.sgpr(n) == b.sgpr(n) && a.vgpr(n)[..32] == b.vgpr(n)[..32])
+}
+
 type Judge<'a> = &'a mut dyn FnMut([u64; 3], bool, u64, bool);
 
 pub fn sample(source: &str, waves: u32, judge: Judge<'_>) {

@@ -3,7 +3,7 @@
 use ironwave_core::{Grid, MemoryKind, Result, Runtime, Source};
 use ironwave_report::Finding;
 
-use crate::{Config, Simulator};
+use crate::{Config, Jit, Simulator};
 
 const ITEMS: usize = 1 << 18;
 
@@ -51,10 +51,14 @@ fn run_in(kind: MemoryKind, kernel: &str, config: Config) -> Result<(Outcome, f6
 /// Gives the common outcome, and the least share that threads had.
 fn compare(kernel: &str) -> (Outcome, f64) {
     let config = Config::default().with_seed(kernel.len() as u64);
-    let (alone, share) = run(kernel, config.clone().with_threads(1)).unwrap();
+    let (alone, share) = run(kernel, config.clone().with_threads(1).with_jit(Jit::Off)).unwrap();
     assert_eq!(share, 0.0);
     let portable = config.clone().with_vector_extensions(false);
-    let shares = [config.with_threads(2), portable.with_threads(5)].map(|config| {
+    let shares = [
+        config.with_threads(2).with_jit(Jit::Always),
+        portable.with_threads(5),
+    ]
+    .map(|config| {
         let (outcome, share) = run(kernel, config.clone()).unwrap();
         assert_eq!(outcome.trace, alone.trace, "{kernel} with {config:?}");
         assert!(outcome == alone, "{kernel} with {config:?}");
@@ -103,7 +107,11 @@ fn one_unusual_group_is_left_to_the_machine() {
 fn checks_change_no_result_and_find_the_same_on_the_portable_path() {
     let (kernel, checked) = ("reads_another_group", Config::default().with_checks(true));
     let (plain, _) = run(kernel, Config::default().with_threads(3)).unwrap();
-    let (found, _) = run(kernel, checked.clone().with_threads(1)).unwrap();
+    let (found, _) = run(
+        kernel,
+        checked.clone().with_threads(1).with_jit(Jit::Always),
+    )
+    .unwrap();
     assert!(!found.findings.is_empty());
     assert!((&found.memory, &found.trace) == (&plain.memory, &plain.trace));
     let portable = checked.with_threads(3).with_vector_extensions(false);

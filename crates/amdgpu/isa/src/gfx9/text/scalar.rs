@@ -19,6 +19,7 @@ pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: 
             if alu.result() != Type::None {
                 line.registers(fields.dst, alu.result().dwords());
             }
+            let constant = if entry.name == "s_fmamk_f32" { 1 } else { 2 };
             let count = if encoding == Encoding::Sop1 {
                 1
             } else {
@@ -32,7 +33,7 @@ pub(super) fn print(line: &mut Line, entry: &Entry, encoding: Encoding, fields: 
                 .enumerate()
             {
                 match source {
-                    LITERAL if i > 0 && alu.has(Traits::LITERAL) => {
+                    LITERAL if i == constant && alu.has(Traits::LITERAL) => {
                         line.operand(format!("{:#x}", line.literal))
                     }
                     _ if ty.is_16_bit() && source == LITERAL => line.source(source, Type::U32),

@@ -142,13 +142,12 @@ fn print_lane_function(line: &mut Line, alu: Alu, encoding: Encoding, fields: &V
         let (ty, dwords) = (types[i], alu.dwords(types[i]));
         let bit = |bits: u8| bits >> i & 1 == 1;
         let mut text = source(operand, ty, dwords, line.literal);
-        let is_pair = alu.has(Traits::PACKED);
-        if operand == LITERAL && (is_pair || alu.has(Traits::LITERAL) && i > 0) {
+        if operand == LITERAL && alu.has(Traits::LITERAL) && i > 0 {
             text = format!("{:#x}", line.literal);
         }
+        let aligns = matches!(alu.function.op(), Op::AlignBit | Op::AlignByte);
         if operand == LITERAL
-            && matches!(alu.function.op(), Op::AlignBit | Op::AlignByte)
-            && line.target.generation() == 10
+            && (alu.has(Traits::PACKED) || aligns && line.target.generation() == 10)
         {
             text = source(operand, Type::U32, 1, line.literal);
         }
@@ -171,10 +170,10 @@ fn print_lane_function(line: &mut Line, alu: Alu, encoding: Encoding, fields: &V
     line.number("bitop3", if table > 10 { 0 } else { table });
     match fields.form {
         Form::Packed { op_sel_hi } => print_packed(line, fields, op_sel_hi, count, mixed),
-        Form::Long if signature.takes_flag && fields.dpp.is_some() => {}
+        Form::Long if signature.takes_flag => {}
         Form::Long if selects && (encoding == Encoding::Vop3 || is_rdna) => {
-            // A selector has a place too, and a compare's result has none where it is not printed.
-            let count = signature.arity() + usize::from(signature.takes_flag);
+            // A compare's result has no place where it is not printed.
+            let count = signature.arity();
             let is_bare = encoding == Encoding::Vopc
                 && (fields.dpp.is_some() || alu.has(Traits::WRITES_EXEC));
             let bits = fields.op_sel & ((1 << count) - 1) | fields.op_sel >> 3 << count;

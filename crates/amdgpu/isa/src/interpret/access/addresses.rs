@@ -67,16 +67,17 @@ impl<'a> Addresses<'a> {
         let top = high.map_or(0, |high| high.0[first]);
         // A closure here would be compiled without the vector extensions.
         if let Some(high) = high
-            && !simd.rises(high, 0)
+            && !simd.rises(high, 0, 64)
             && simd.equal(high, top) & lanes != lanes
         {
             return this.far();
         }
         // Where a predicted branch gives the range, what follows need not wait for the vectors.
-        if lanes == u64::MAX
-            && let Some(most) = low.0[0].checked_add(63 * width)
-            && low.0[63] == most
-            && simd.rises(low, width)
+        let last = if lanes == u64::MAX { 63 } else { 31 };
+        if lanes == u64::MAX >> (63 - last)
+            && let Some(most) = low.0[0].checked_add(last as u32 * width)
+            && low.0[last] == most
+            && simd.rises(low, width, last + 1)
         {
             (this.shape, this.pattern) = (Shape::Runs, Pattern::Contiguous);
             this.least = u64::from(top) << 32 | u64::from(low.0[0]);

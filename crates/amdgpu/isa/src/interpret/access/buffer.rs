@@ -90,7 +90,20 @@ impl Buffer {
         lanes: u64,
     ) -> Result<(), Fault> {
         let (whole, descriptor) = (state.operation, self.descriptor(state.scalars));
-        let base = descriptor.base + u64::from(self.scalar_offset.get(state.scalars));
+        let scalar_offset = u64::from(self.scalar_offset.get(state.scalars));
+        let base = descriptor.base + scalar_offset;
+        if self.index.is_none() && descriptor.is_linear() {
+            // The lanes' offsets are their addresses, so the greatest one decides for all.
+            let offsets = state.rows.get(self.vector);
+            let addresses = Addresses::survey(simd, offsets, None, lanes, whole.width);
+            let last = addresses.most + u64::from(self.offset);
+            if last <= u32::MAX.into()
+                && descriptor.holds(0, last + u64::from(whole.width), scalar_offset)
+            {
+                let place = (Space::Global, base + u64::from(self.offset));
+                return state.perform(simd, whole, 0, place, &addresses);
+            }
+        }
         let (mut inside, mut located) = self.locate(state, lanes, 0, whole.width);
         let split = whole.width > 4
             && !matches!(whole.kind, AccessKind::Atomic(_))

@@ -103,6 +103,12 @@ impl Descriptor {
         }
     }
 
+    /// Whether, with no index, an offset is simply a number of bytes.
+    #[inline(always)]
+    pub fn is_linear(&self) -> bool {
+        self.swizzle.is_none() && !self.adds_lane
+    }
+
     /// The byte that an index and an offset name.
     #[inline(always)]
     pub fn locate(&self, index: u32, offset: u32) -> u64 {
