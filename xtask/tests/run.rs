@@ -55,6 +55,8 @@ fn main() -> std::process::ExitCode {
     let valgrind = headers && succeeds(Command::new("valgrind").arg("--version"));
     let jemalloc = headers && Path::new(JEMALLOC).exists();
     let rocm = Path::new(ROCM_5).exists();
+    let has_avx2 = fs::read_to_string("/proc/cpuinfo").is_ok_and(|it| it.contains(" avx2 "));
+    let has_cxx = succeeds(Command::new("c++").arg("--version"));
 
     let fixture = Arc::new(fixture);
     let trial = |name: &str, need: &str, present: bool, test: fn(&Fixture)| {
@@ -104,6 +106,8 @@ fn main() -> std::process::ExitCode {
         opencl_hosts_are_checked: "needs OpenCL's headers" if headers,
         threaded_hosts_are_checked: "needs OpenCL's headers" if headers,
         long_loops_hide_no_race: "needs OpenCL's headers" if headers,
+        gathers_are_checked_by_lane: "needs OpenCL's headers and AVX2" if headers && has_avx2,
+        a_thrown_fault_is_caught: "needs OpenCL's headers and c++" if headers && has_cxx,
         sleeping_calls_hide_no_race: "needs OpenCL's headers" if headers,
         new_processes_hide_no_race: "needs OpenCL's headers" if headers,
         an_unexpected_gap_fails_the_check: "needs OpenCL's headers" if headers,

@@ -318,9 +318,11 @@ impl<'a> Tally<'a> {
             true => "no command reached a device, so no GPU work was checked",
             false => "the program never opened Ironwave's simulator, so no GPU work was checked",
         };
+        // A program that has failed may have left commands queued.
+        let is_cut_short = self.has_used_gpu && self.is_exhibit_a_failure;
         if !self.has_worked && needs_work && report.is_clean() {
             report.error = Some(format!("{idle}; --allow-idle lets that pass"));
-        } else if !self.has_worked && report.error.is_none() {
+        } else if !self.has_worked && report.error.is_none() && !is_cut_short {
             report.notes.push(idle.into());
         }
         let exhibit = self.exhibit;

@@ -78,6 +78,7 @@ pub fn opencl_hosts_are_checked(fixture: &Fixture) {
         }
         let (output, report) = check(fixture, setting, &[program, "crash"]);
         assert!(output.is_empty() && report.contains("SIGSEGV"), "{report}");
+        assert!(!report.contains("no command reached"), "{report}");
         let (_, report) = check(
             fixture,
             setting,
@@ -214,6 +215,10 @@ pub fn long_loops_hide_no_race(fixture: &Fixture) {
         "changed_code",
         "own_faults",
         "printing",
+        "other_faults",
+        "sent_fault",
+        "other_thread",
+        "two_loops",
     ];
     for (level, cases) in [("-O0", &cases[..2]), ("-O3", &cases[..])] {
         let program = &format!("./looping-host{level}");
@@ -221,6 +226,7 @@ pub fn long_loops_hide_no_race(fixture: &Fixture) {
             "-g",
             level,
             "-march=native",
+            "-pthread",
             "-lOpenCL",
             "-lm",
             "-o",
@@ -238,6 +244,26 @@ pub fn long_loops_hide_no_race(fixture: &Fixture) {
     }
     let odd = run_check(fixture, PLAIN, &["./looping-host-O3", "odd_instruction"]);
     assert_fails(odd, 2, "cannot be translated");
+}
+
+pub fn gathers_are_checked_by_lane(fixture: &Fixture) {
+    let program = "./gathering-host";
+    let options = ["-g", "-O2", "-pthread", "-lOpenCL", "-lm", "-o", program];
+    fixture.build("cc", "host_loops.c", &options);
+    let fixed = run_check(fixture, PLAIN, &[program, "gathers"]);
+    assert!(
+        fixed.status.success() && fixed.stdout == b"done\n",
+        "{fixed:?}"
+    );
+    let broken = run_check(fixture, PLAIN, &[program, "gathers", "broken"]);
+    assert_fails(broken, 1, "error[host-race]");
+}
+
+pub fn a_thrown_fault_is_caught(fixture: &Fixture) {
+    let program = "./throwing-host";
+    let options = ["-g", "-fnon-call-exceptions", "-lOpenCL", "-o", program];
+    fixture.build("c++", "host_throw.cc", &options);
+    assert_silent(fixture, PLAIN, program, "");
 }
 
 fn build_calls(fixture: &Fixture, program: &str) {

@@ -3,7 +3,10 @@
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 200
 #include <CL/cl.h>
+#include <dlfcn.h>
+#include <immintrin.h>
 #include <math.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,7 +14,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #define REQUIRE(it) ((it) ? (void)0 : (printf("line %d: %s\n", __LINE__, #it), exit(3)))
 #define OK(call) REQUIRE((call) == CL_SUCCESS)
@@ -158,7 +163,7 @@ CASE changed_code(void) {
 }
 
 static sigjmp_buf recovery;
-static void *fault_address, *fault_pc;
+static void *volatile fault_address, *volatile fault_pc;
 
 static void recover(int signal, siginfo_t *info, void *context) {
     fault_address = info->si_addr;
@@ -180,6 +185,115 @@ CASE own_faults(void) {
     }
     finish_if_fixed();
     sink = pages[0][0];
+}
+
+extern char wild_divide[], wild_read[], wild_opcode[];
+static volatile int has_unwound;
+
+static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *unused) {
+    has_unwound |= _Unwind_GetIP(frame) == (_Unwind_Ptr)fault_pc;
+    return _URC_NO_REASON;
+}
+
+static void unwind(int signal, siginfo_t *info, void *context) {
+    fault_pc = (void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    _Unwind_Backtrace(visit, NULL);
+    recover(signal, info, context);
+}
+
+// So does one for another signal that an instruction raises. It never returns, and restores no mask.
+CASE other_faults(void) {
+    static const int signals[] = {SIGFPE, SIGBUS, SIGILL};
+    char *const places[] = {wild_divide, wild_read, wild_opcode};
+    char *beyond = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+    struct sigaction action = {.sa_sigaction = unwind, .sa_flags = SA_SIGINFO | SA_NODEFER}, old;
+    sigaction(SIGFPE, &action, NULL);
+    download(pages[0], 8);
+    sigaction(SIGBUS, &action, NULL), sigaction(SIGILL, &action, NULL);
+    for (volatile int at = 0; at < 3; at++) {
+        if (sigsetjmp(recovery, 0) == 0) {
+            for (int i = 0; i < 1000; i++) pages[0][1]++;
+            if (at == 0) __asm__ volatile("xor %%ecx, %%ecx; wild_divide: div %%ecx" : : : "rax", "rcx", "rdx");
+            if (at == 1) __asm__ volatile("wild_read: mov (%0), %%rax" : : "r"(beyond) : "rax");
+            __asm__ volatile("wild_opcode: .byte 0xf0, 0x01, 0xc0"); // lock add eax, eax
+        }
+        REQUIRE(fault_pc == places[at] && fault_address == (at == 1 ? beyond : places[at]));
+        if (broken) sink = pages[0][0];
+        sigset_t blocked;
+        sigprocmask(SIG_BLOCK, NULL, &blocked), sigaction(signals[at], NULL, &old);
+        REQUIRE(has_unwound-- && !sigismember(&blocked, SIGTERM) && old.sa_sigaction == unwind);
+    }
+}
+
+static volatile int is_hot, is_over, laps;
+
+static void *keep_counting(void *word) {
+    for (long i = 0; !is_over; i++, laps++) is_hot |= i == MANY, ++*(volatile long *)word;
+    return NULL;
+}
+
+// One thread loads while another is in its loop. Sleeps meanwhile are not cut short.
+CASE other_thread(void) {
+    pthread_t thread;
+    download(pages[0], 8);
+    pthread_create(&thread, NULL, keep_counting, (void *)(pages[0] + 1));
+    while (!is_hot) REQUIRE(usleep(100) == 0);
+    for (int i = 0; i < 20; i++) {
+        for (int seen = laps; seen == laps;) {}
+        if (i < 19) REQUIRE(usleep(1) == 0);
+    }
+    if (broken) sink = pages[0][0];
+    is_over = 1;
+    pthread_join(thread, NULL);
+}
+
+// Both threads loop on the page.
+CASE two_loops(void) {
+    pthread_t thread;
+    download(pages[0], 8);
+    pthread_create(&thread, NULL, keep_counting, (void *)(pages[0] + 1));
+    for (long i = 0; i < MANY || !is_hot; i++) pages[0][2]++;
+    for (int seen = laps; seen == laps;) {}
+    if (broken) sink = pages[0][0];
+    is_over = 1;
+    pthread_join(thread, NULL);
+}
+
+// A signal that cannot be blocked is sent to a thread in its loop. It comes in a loaded file's code.
+static void note_pc(int signal, siginfo_t *info, void *context) {
+    fault_pc = (void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+}
+
+CASE sent_fault(void) {
+    timer_t timer;
+    sigaction(SIGFPE, &(struct sigaction){.sa_sigaction = note_pc, .sa_flags = SA_SIGINFO}, NULL);
+    timer_create(CLOCK_THREAD_CPUTIME_ID, &(struct sigevent){.sigev_signo = SIGFPE}, &timer);
+    download(pages[0], 8);
+    for (int round = 1; round < 6; round++) {
+        fault_pc = NULL;
+        timer_settime(timer, 0, &(struct itimerspec){{0, 0}, {0, 5000000}}, NULL);
+        while (fault_pc == NULL) pages[0][1]++;
+        REQUIRE(dladdr(fault_pc, &(Dl_info){0}));
+    }
+    if (broken) sink = pages[0][0];
+}
+
+// A lane whose mask is clear loads nothing. Only the last lane of the last gather races.
+__attribute__((target("avx2"))) CASE gathers(void) {
+    const int *table = (const int *)pages[0] + 100;
+    __m256i sums = {0}, at = _mm256_setr_epi32(-9, 1, 2, 3, 4, 5, -1, 0);
+    __m256i far = _mm256_setr_epi64x(-3, 1, 2, 3);
+    for (int i = 0; i < PAGE / 8; i++) pages[0][i] = 1L << 32 | 1;
+    download(pages[0] + 100, 8);
+    for (int i = 0; i <= MANY; i++) {
+        __m256i mask = _mm256_setr_epi32(-1, -1, -1, -1, -1, -1, -1, i < MANY ? -1 : -broken);
+        at = _mm256_insert_epi32(at, i < MANY ? 6 : 100, 7);
+        __asm__ volatile("" : "+x"(at), "+x"(far) : : "memory");
+        sums += _mm256_mask_i32gather_epi32(_mm256_set1_epi32(1), table, at, mask, 4);
+        sums += _mm256_i64gather_epi64((const long long *)table, far, 8);
+    }
+    sink = sums[3];
+    REQUIRE(broken || (sums[0] == (2 * MANY + 2) * (1L << 32 | 1) && sums[3] == sums[0]));
 }
 
 // Each turn has what `printf` and thread-local variables need.
@@ -207,7 +321,8 @@ int main(int argc, char **argv) {
     static const struct { const char *name; void (*run)(void); } cases[] = {
         ENTRY(counter), ENTRY(three_pages), ENTRY(other_commands), ENTRY(many_rounds), ENTRY(strings),
         ENTRY(varied_code), ENTRY(changed_code), ENTRY(own_faults), ENTRY(printing),
-        ENTRY(odd_instruction),
+        ENTRY(odd_instruction), ENTRY(other_faults), ENTRY(other_thread), ENTRY(two_loops),
+        ENTRY(sent_fault), ENTRY(gathers),
     };
     cl_platform_id platform;
     cl_device_id device;

@@ -11,6 +11,7 @@ pub(super) struct Decoded {
     pub is_locked: bool,
     /// A mask chooses among its bytes.
     pub is_masked: bool,
+    pub is_gather: bool,
     /// Its other operand is a vector register.
     pub is_vector: bool,
     /// It has the VEX or the EVEX encoding.
@@ -60,6 +61,7 @@ pub(super) fn decode(byte: impl Fn(u64) -> u8, register: impl Fn(u8) -> u64) -> 
     let next = || byte(len.replace(len.get() + 1));
     let (mut out, (p, opcode)) = (Decoded::default(), Prefixes::read(next));
     (out.is_locked, out.is_masked) = (p.is_locked, p.is_masked);
+    out.is_gather = p.is_gather(opcode);
     let is_odd_address = p.segment != 0 || p.short_address;
 
     if let (0, 0xa4 | 0xa5 | 0xaa | 0xab) = (p.map, opcode) {

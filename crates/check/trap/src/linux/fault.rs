@@ -77,6 +77,7 @@ impl Trap<'_> {
                 }
                 Logged::default()
             }
+            _ if decoded.is_gather => self.gather(pc, byte, address),
             _ => self.plain(&decoded, action, address),
         };
         let mut state = self.lock();

@@ -8,7 +8,7 @@ use libc::{REG_EFL, REG_RIP};
 use super::protect::Why;
 use super::state::{self, Guard, global};
 use super::thread::{self, Slot};
-use super::{enlist, signals, sys};
+use super::{enlist, signals, sys, turns};
 
 const TRAP_FLAG: u64 = 1 << 8;
 /// Values of `si_code`.
@@ -24,7 +24,8 @@ pub(super) struct Trap<'a> {
     pub context: &'a mut libc::ucontext_t,
 }
 
-pub(super) unsafe extern "C" fn handle(
+/// The program's handler may throw an exception through it.
+pub(super) unsafe extern "C-unwind" fn handle(
     signal: c_int,
     info: *mut libc::siginfo_t,
     raw_context: *mut libc::ucontext_t,
@@ -36,6 +37,9 @@ pub(super) unsafe extern "C" fn handle(
         sys::thread_id(),
         (signal, code) == (libc::SIGTRAP, TRAP_TRACE),
     );
+    if turns::is_nudge(signal, code, address as u64) {
+        return turns::answer_nudge(id);
+    }
     let slot = find_slot(id, context);
     let action = match slot {
         None if is_step => {
@@ -54,15 +58,8 @@ pub(super) unsafe extern "C" fn handle(
                 // SAFETY: it is a whole `siginfo_t`.
                 return trap.answer(unsafe { &*info.cast() });
             }
-            if is_step && !slot.is_armed.load(Relaxed) {
-                return trap.arm();
-            }
-            if trap.take(signal, code, address as u64) {
-                return;
-            }
-            // The program's handler may never return.
-            trap.end_step();
-            signals::take(&mut trap.lock().actions, signal)
+            // SAFETY: as above.
+            return unsafe { trap.respond(signal, info, is_step) };
         }
     };
     // SAFETY: these are the handler's arguments.
@@ -94,6 +91,45 @@ fn find_slot(id: u64, context: &libc::ucontext_t) -> Option<&'static Slot> {
 }
 
 impl Trap<'_> {
+    /// Deals with the signal, or passes it on.
+    ///
+    /// # Safety
+    /// `info` must be the running handler's.
+    unsafe fn respond(&mut self, signal: c_int, info: *mut libc::siginfo_t, is_step: bool) {
+        // SAFETY: the caller's promise.
+        let (code, address, words) = unsafe { ((*info).si_code, (*info).si_addr(), &*info.cast()) };
+        if code <= 0 && self.defer(signal, words) {
+            return;
+        }
+        let is_outermost = self.enter();
+        let action = if is_step && !self.slot.is_armed.load(Relaxed) {
+            self.arm();
+            None
+        } else if self.take(signal, code, address as u64) {
+            None
+        } else {
+            // The program's handler may never return.
+            self.end_step();
+            Some(signals::take(&mut self.lock().actions, signal))
+        };
+        if let Some(action) = action {
+            if is_outermost {
+                self.leave(0);
+            }
+            // SAFETY: these are the handler's arguments.
+            unsafe { signals::pass_on(action, signal, info, self.context) };
+            sys::block(signals::blocked());
+            self.enter();
+            // A handler that has forked returns in the child too.
+            if self.slot.is_armed.load(Relaxed) {
+                drop(self.lock());
+            }
+        }
+        if is_outermost {
+            self.leave(self.destination());
+        }
+    }
+
     pub fn arm(&mut self) {
         self.lock().arm(self.slot, self.context);
         self.step();
@@ -140,7 +176,8 @@ impl Trap<'_> {
         let pc = self.get(REG_RIP);
         let stand_in = pc.wrapping_sub(sys::string_instructions as *const () as u64);
         match (signal, code) {
-            (libc::SIGSEGV, 1..) if self.interrupt_run() => {}
+            (libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGILL, 1..)
+                if self.interrupt_run() => {}
             (libc::SIGTRAP, TRAP_TRACE) => {
                 self.end_spawn();
                 self.lock().end_load(self.slot);

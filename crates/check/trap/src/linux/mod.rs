@@ -6,6 +6,7 @@ mod decode;
 mod enlist;
 mod fault;
 mod futex;
+mod gather;
 mod handler;
 mod list;
 mod log;
@@ -25,6 +26,7 @@ mod syscalls;
 mod table;
 mod thread;
 mod translate;
+mod turns;
 
 use std::cell::Cell;
 use std::sync::OnceLock;

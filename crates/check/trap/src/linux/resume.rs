@@ -110,6 +110,7 @@ impl Sleep {
             &bytes(self.buffer[0], self.buffer[1]),
         );
         drop(state);
+        self.slot.vacate();
         let mask = self.slot.lend(|_| [self.mask, 0, 0]);
         // SAFETY: the caller's promise.
         unsafe { sys::resume_sleep(self.stack, mask, self.buffer) }

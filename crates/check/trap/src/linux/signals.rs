@@ -6,18 +6,26 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::state::{Global, State, global};
 use super::{sys, thread};
 
-pub(super) const SIGNALS: [c_int; 3] = [libc::SIGSEGV, libc::SIGTRAP, libc::SIGSYS];
-/// The same as a set. If one of them is blocked when it is due, the process dies.
+/// Ours, and then the other signals that an instruction can raise. We take those only if the
+/// program has a handler, which must not see translated code.
+pub(super) const SIGNALS: [c_int; 6] = [
+    libc::SIGSEGV,
+    libc::SIGTRAP,
+    libc::SIGSYS,
+    libc::SIGBUS,
+    libc::SIGFPE,
+    libc::SIGILL,
+];
+/// Ours as a set. If one of them is blocked when it is due, the process dies.
 pub(super) const OURS: u64 = bit(SIGNALS[0]) | bit(SIGNALS[1]) | bit(SIGNALS[2]);
-/// The other signals that an instruction can raise.
-pub(super) const FAULTS: u64 = bit(libc::SIGBUS) | bit(libc::SIGFPE) | bit(libc::SIGILL);
+pub(super) const FAULTS: u64 = bit(SIGNALS[3]) | bit(SIGNALS[4]) | bit(SIGNALS[5]);
 /// The C library's signal for `pthread_cancel`.
 const SIGCANCEL: c_int = 32;
 const SA_RESTORER: u64 = 0x0400_0000;
 const DEFAULT: u64 = 0;
 const IGNORE: u64 = 1;
 
-const fn bit(signal: c_int) -> u64 {
+pub(super) const fn bit(signal: c_int) -> u64 {
     1 << (signal - 1)
 }
 
@@ -61,6 +69,18 @@ impl Action {
         }
     }
 
+    /// What the kernel gets in place of this action of the program's, for one of `SIGNALS`.
+    fn stand_in(self, signal: c_int) -> Self {
+        let mut ours = Self::ours(libc::SA_ONSTACK | libc::SA_NODEFER);
+        if bit(signal) & FAULTS != 0 {
+            if self.handler <= IGNORE {
+                return self;
+            }
+            ours.flags &= self.flags | !(libc::SA_RESTART as u64);
+        }
+        ours
+    }
+
     fn ignores(self, signal: c_int) -> bool {
         let is_harmless = matches!(
             signal,
@@ -102,7 +122,7 @@ pub(super) fn exchange(signal: c_int, new: Option<&Action>) -> Result<Action, i6
     }
 }
 
-fn index_of(signal: c_int) -> Option<usize> {
+pub(super) fn index_of(signal: c_int) -> Option<usize> {
     SIGNALS.iter().position(|it| *it == signal)
 }
 
@@ -135,12 +155,12 @@ fn note(signal: c_int, action: Action) -> bool {
 }
 
 fn install_ours(state: &mut State) {
-    let ours = Action::ours(libc::SA_ONSTACK | libc::SA_NODEFER);
     for (signal, theirs) in SIGNALS.into_iter().zip(&mut state.actions) {
-        match exchange(signal, Some(&ours)) {
-            Ok(found) if found.handler != ours.handler => *theirs = found,
+        match exchange(signal, None) {
+            Ok(found) if found.handler != global().handler => *theirs = found,
             _ => {}
         }
+        _ = exchange(signal, Some(&theirs.stand_in(signal)));
     }
 }
 
@@ -174,21 +194,25 @@ pub(super) fn change(
     is_guest: bool,
 ) -> Result<Action, i64> {
     let lasting = new.filter(|_| !is_guest);
+    let can_change = (1..=64).contains(&signal)
+        && ![libc::SIGKILL, libc::SIGSTOP].contains(&signal)
+        && bit(signal) & OURS == 0;
+    if lasting.is_some_and(|new| can_change && note(signal, new)) {
+        install_ours(state);
+    }
     let Some(index) = index_of(signal) else {
-        let can_change =
-            (1..=64).contains(&signal) && ![libc::SIGKILL, libc::SIGSTOP].contains(&signal);
-        if lasting.is_some_and(|new| can_change && note(signal, new)) {
-            install_ours(state);
-        }
         return exchange(signal, new.map(|it| it.tamed(signal, state)).as_ref());
     };
+    if let Some(new) = new.filter(|_| can_change) {
+        exchange(signal, Some(&new.stand_in(signal)))?;
+    }
     let old = state.actions[index];
     state.actions[index] = lasting.unwrap_or(old);
     Ok(old)
 }
 
 /// The program's action for a signal of ours that is about to be passed on.
-pub(super) fn take(actions: &mut [Action; 3], signal: c_int) -> Action {
+pub(super) fn take(actions: &mut [Action; SIGNALS.len()], signal: c_int) -> Action {
     let action = &mut actions[index_of(signal).unwrap_or(0)];
     match action.flags as c_int & libc::SA_RESETHAND {
         0 => *action,
@@ -220,8 +244,9 @@ pub(super) unsafe fn pass_on(
                 }
             }
             handler => {
-                sys::set_mask((*thread::mask_of(&mut *context) | action.mask) & !OURS);
-                let handler: extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void) =
+                let own = bit(signal) * u64::from(action.flags as c_int & libc::SA_NODEFER == 0);
+                sys::set_mask((*thread::mask_of(&mut *context) | action.mask | own) & !OURS);
+                let handler: extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void) =
                     std::mem::transmute(handler);
                 handler(signal, info, context.cast());
                 *thread::mask_of(&mut *context) &= !OURS;

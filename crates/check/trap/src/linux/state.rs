@@ -20,6 +20,7 @@ use super::protect::Hold;
 use super::signals::{self, Action};
 use super::table::Table;
 use super::thread::{Slot, Slots};
+use super::turns::Turns;
 use super::{Id, handler, process, sys};
 
 /// Just below where programs are loaded. Every sanitizer leaves that to the program.
@@ -53,7 +54,7 @@ pub(super) struct State {
     /// Whether the program's signal handlers have been moved to the alternate stacks.
     pub has_moved_handlers: bool,
     /// What the program wants done with our signals.
-    pub actions: [Action; 3],
+    pub actions: [Action; signals::SIGNALS.len()],
     pub system_code: [[u64; 2]; 8],
     pub copy_code: [u64; 2],
 }
@@ -86,6 +87,7 @@ pub(super) struct Global {
     /// For each copy of the crate, the function that says its watchers' last words.
     pub speakers: [AtomicU64; 8],
     pub flags: [Flags; MAX_WATCHERS],
+    pub turns: Turns,
     pub slots: Slots,
     state: UnsafeCell<State>,
 }
@@ -177,7 +179,7 @@ pub(super) fn locked<T: Copy>(slot: &Slot, work: impl FnOnce(&mut State, &Slot) 
 }
 
 /// The program's actions for our signals, where the lock cannot be taken.
-pub(super) fn actions_unlocked() -> [Action; 3] {
+pub(super) fn actions_unlocked() -> [Action; signals::SIGNALS.len()] {
     // SAFETY: they are plain numbers.
     unsafe { (&raw const (*global().state.get()).actions).read_volatile() }
 }

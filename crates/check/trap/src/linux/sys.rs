@@ -130,6 +130,14 @@ pub(super) fn is_writable(address: u64) -> bool {
     unsafe { call(libc::SYS_futex, args) >= 0 }
 }
 
+/// Sends a thread of this process the signal whose `siginfo_t` starts with `words`.
+pub(super) fn queue_signal<const N: usize>(thread: u64, words: &[u64; N]) {
+    let info: [u64; 16] = std::array::from_fn(|at| words.get(at).copied().unwrap_or(0));
+    let args = [process_id(), thread, words[0] & 0xff, address(&info)];
+    // SAFETY: it is a whole `siginfo_t`.
+    unsafe { call(libc::SYS_rt_tgsigqueueinfo, args) };
+}
+
 /// Replaces the calling thread's mask of blocked signals, and gives the old one.
 pub(super) fn set_mask(mask: u64) -> u64 {
     change_mask(libc::SIG_SETMASK, mask)

@@ -20,8 +20,9 @@ use crate::Action;
 const ARGUMENTS: [c_int; 6] = [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9];
 const BAD_ADDRESS: i64 = -(EFAULT as i64);
 const INVALID: i64 = -(EINVAL as i64);
-/// Where the mask lies in a signal's frame.
+/// Where the mask and the program counter lie in a signal's frame.
 const MASK_IN_FRAME: u64 = std::mem::offset_of!(ucontext_t, uc_sigmask) as u64;
+const PC_IN_FRAME: u64 = std::mem::offset_of!(ucontext_t, uc_mcontext) as u64 + 8 * REG_RIP as u64;
 
 /// What the detour keeps on the program's stack.
 #[derive(Clone, Copy)]
@@ -313,6 +314,14 @@ impl Trap<'_> {
             self.write(at, [mask & !OURS]);
         }
         self.set(REG_RIP, sys::in_gate(sys::RESTORER));
+    }
+
+    /// Where the thread goes on, which is in a signal's frame if it is returning from that.
+    pub fn destination(&self) -> u64 {
+        let pc = self.get(REG_RIP);
+        let at = self.get(REG_RSP).wrapping_add(PC_IN_FRAME);
+        let saved = (pc == sys::in_gate(sys::RESTORER)).then(|| self.lock().read(self.slot, at));
+        saved.flatten().map_or(pc, |[saved]| saved)
     }
 
     fn remap(&mut self, number: c_long, args: [u64; 6]) -> i64 {

@@ -8,6 +8,7 @@ use super::protect::Why;
 use super::signals::OURS;
 use super::state::{self, State, global};
 use super::sys::{self, PAGE};
+use super::turns::Seat;
 
 const PR_SET_SYSCALL_USER_DISPATCH: u64 = 59;
 const ARCH_GET_FS: u64 = 0x1003;
@@ -53,6 +54,7 @@ pub(super) struct Slot {
     /// Whether it runs translated code, and the address of its cache of that, or 0.
     pub is_translated: AtomicBool,
     pub cache: AtomicU64,
+    pub seat: Seat,
     /// The memory of its stacks, which the slot's next thread gets.
     stacks: AtomicU64,
 }
@@ -63,7 +65,7 @@ pub(super) struct Slots {
     slots: [Slot; 32_768],
 }
 
-fn slots() -> impl Iterator<Item = &'static Slot> {
+pub(super) fn slots() -> impl Iterator<Item = &'static Slot> {
     let Slots { used, slots } = &global().slots;
     slots[..used.load(Acquire)].iter()
 }
@@ -142,6 +144,7 @@ impl State {
         slot.pauses.store(0, Relaxed);
         slot.resume.store(0, Relaxed);
         slot.is_translated.store(false, Relaxed);
+        slot.vacate();
         slot.declared[2].store(0, Relaxed);
         self.has_exits = true;
     }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::emit::{Emitter, MARK_SPAN, Mark, Saved};
+use super::emit::{Emitter, Mark, Saved};
 use super::instruction::{Instruction, decode};
 use crate::Scope;
 use crate::platform::protect::Why;
+use crate::platform::signals::SIGNALS;
 use crate::platform::state::State;
 use crate::platform::sys::{self, PAGE};
 use crate::platform::thread::Slot;
@@ -21,6 +22,9 @@ const MAX_PAGES: usize = 32;
 /// For each byte of a page, how far it is to the next whose loads are watched; then for stores.
 type Distances = [[u8; PAGE as usize]; 2];
 
+/// A `siginfo_t`.
+pub(crate) type Info = [u64; 16];
+
 /// The code comes last, on pages of its own: a store near running code would slow it down.
 #[repr(C, align(4096))]
 struct Code([u8; CODE]);
@@ -31,7 +35,8 @@ pub(super) struct Cache {
     blocks: [[u64; 2]; KEYS + MAX_BLOCKS],
     pages: [[u64; 2]; KEYS],
     distances: [Distances; MAX_PAGES],
-    marks: [Mark; CODE / MARK_SPAN],
+    /// One for each byte of the code.
+    marks: [Mark; CODE],
     pub saved: Saved,
     window: [u8; WINDOW],
     block_count: usize,
@@ -42,6 +47,8 @@ pub(super) struct Cache {
     pub kept: usize,
     /// The program's signal mask, while translated code runs.
     pub mask: u64,
+    /// The signals that wait for the end of the run, since they cannot be blocked.
+    pub deferred: [Info; SIGNALS.len()],
     /// The instruction that must next run in place.
     pub refused: u64,
     /// The runs in a row that have ended early, in this round of their watcher's.
@@ -70,10 +77,10 @@ impl Cache {
         Some(start)
     }
 
-    /// What is known of the instruction at `pc`, if that is translated code which can fault.
+    /// What is known of the instruction at `pc`, if that is translated code.
     pub fn mark(&self, pc: u64) -> Option<Mark> {
         let offset = pc.wrapping_sub(sys::address(&self.code));
-        self.marks.get(offset as usize / MARK_SPAN).copied()
+        self.marks.get(offset as usize).copied()
     }
 
     pub fn forget_blocks(&mut self) {

@@ -4,6 +4,7 @@
 //! own code uses only `rax`, `rcx` and the flags, which it first saves in [`Saved`].
 
 use super::instruction::{Address, Elements, Flow, Instruction, Target, Use};
+use crate::platform::gather::Gather;
 use crate::platform::sys::{self, PAGE};
 
 const RAX: u8 = 0;
@@ -11,8 +12,6 @@ const RCX: u8 = 1;
 const HALT: u8 = 0xf4;
 /// The length of [`Emitter::save`] and [`Emitter::go_to`] together.
 const EDGE: u8 = 40;
-/// No two instructions that can fault start in the same span of this many bytes.
-pub(super) const MARK_SPAN: usize = 8;
 
 /// What translated code reads and writes.
 #[repr(C)]
@@ -31,6 +30,8 @@ pub(super) struct Saved {
     /// address and its translation's, probed linearly; and an open page's and its distances'.
     pub blocks: u64,
     pub pages: u64,
+    /// The indices of a gather.
+    pub indices: [u8; 32],
 }
 
 /// Why translated code has faulted, and so where the program's registers are.
@@ -105,13 +106,13 @@ impl Emitter<'_> {
     }
 
     fn mark(&mut self, pc: u64, exit: Exit, spare: u8) {
-        let mark = &mut self.marks[self.at / MARK_SPAN];
+        let mark = &mut self.marks[self.at];
         (mark.pc, mark.exit, mark.spare) = (pc, exit, spare);
     }
 
     fn halt(&mut self, pc: u64, exit: Exit) {
         self.mark(pc, exit, 0);
-        self.bytes(&[HALT; MARK_SPAN]);
+        self.bytes(&[HALT]);
     }
 
     fn save(&mut self) {
@@ -179,6 +180,32 @@ impl Emitter<'_> {
     /// Halts if the access would reach a watched byte of an open page.
     fn check(&mut self, pc: u64, access: Use) {
         self.address(access.address);
+        self.check_address(pc, access);
+    }
+
+    /// The same for each lane of a gather, whatever its mask.
+    fn check_lanes(&mut self, pc: u64, access: Use, gather: Gather) {
+        let (indices, number) = (sys::address(&self.saved.indices), gather.indices);
+        let spill = [0xc5, 0xfe ^ number >> 3 << 7, 0x7f, (number & 7) << 3 | 5];
+        self.relative(&spill, indices); // vmovdqu [indices], ymm
+        for lane in 0..gather.lanes {
+            self.address(access.address);
+            let opcode = if gather.index_width == 4 { 0x63 } else { 0x8b };
+            let index = indices + u64::from(lane * gather.index_width);
+            self.relative(&[0x48, opcode, 0x05], index); // movsxd or mov rax, [index]
+            self.bytes(&[0x48, 0x8d, 0x0c, gather.scale << 6 | RCX]); // lea rcx, [rcx + rax * scale]
+            self.check_address(
+                pc,
+                Use {
+                    width: gather.width,
+                    ..access
+                },
+            );
+        }
+    }
+
+    /// The same for the address in `rcx`.
+    fn check_address(&mut self, pc: u64, access: Use) {
         self.bytes(&[0x89, 0xc8, 0xc1, 0xe8, 12]); // mov eax, ecx; shr eax, 12
         self.index(&self.saved.pages);
         self.bytes(&[0x48, 0x2b, 0x08]); // sub rcx, [rax]
@@ -231,21 +258,24 @@ impl Emitter<'_> {
         if uses_memory || !matches!(it.flow, Flow::Next | Flow::Branch(..)) {
             self.save();
         }
-        it.operand.inspect(|access| self.check(pc, *access));
+        it.operand.inspect(|access| match it.gather {
+            Some(gather) => self.check_lanes(pc, *access, gather),
+            None => self.check(pc, *access),
+        });
         it.stack.inspect(|access| self.check(pc, *access));
         match it.flow {
             Flow::Next => {
                 if uses_memory {
                     self.restore();
                 }
-                self.copy(pc, it, bytes, uses_memory);
+                self.copy(pc, it, bytes);
                 return true;
             }
             Flow::String(elements) => {
-                self.marks[self.at / MARK_SPAN].elements = elements;
+                self.marks[self.at].elements = elements;
                 self.halt(pc, Exit::String);
                 self.restore();
-                self.copy(pc, it, bytes, true);
+                self.copy(pc, it, bytes);
                 return true;
             }
             Flow::Branch(opcode, target) => {
@@ -272,14 +302,12 @@ impl Emitter<'_> {
         false
     }
 
-    fn copy(&mut self, pc: u64, it: &Instruction, bytes: &[u8], can_fault: bool) {
+    fn copy(&mut self, pc: u64, it: &Instruction, bytes: &[u8]) {
         if let Some(relative) = it.relative {
             self.store(relative.spare, &self.saved.spare);
             self.constant(relative.spare, relative.address);
         }
-        if can_fault {
-            self.mark(pc, Exit::Copy, it.relative.map_or(0, |it| it.spare));
-        }
+        self.mark(pc, Exit::Copy, it.relative.map_or(0, |it| it.spare));
         let Some(relative) = it.relative else {
             return self.bytes(bytes);
         };
@@ -293,7 +321,6 @@ impl Emitter<'_> {
     /// Writes a block's entry, which makes sure that the program still has the aligned `words`
     /// around `pc`, and goes on at `body`. Gives its offset.
     pub fn entry(&mut self, pc: u64, words: &[[u8; 8]], body: usize) -> usize {
-        self.bytes(&[HALT; MARK_SPAN]);
         let stale = self.at;
         self.halt(pc, Exit::Stale);
         let entry = self.at;

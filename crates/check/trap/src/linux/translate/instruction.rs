@@ -4,13 +4,14 @@
 //! is not translated.
 
 use crate::platform::decode::Prefixes;
+use crate::platform::gather::Gather;
 
 const RSP: u8 = 4;
 const RBP: u8 = 5;
 
 /// Where a memory operand lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Address {
+pub(crate) enum Address {
     /// Registers are numbered as in the encoding, and an index comes with the log of its scale.
     Sum {
         base: Option<u8>,
@@ -23,14 +24,14 @@ pub(super) enum Address {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Use {
+pub(crate) struct Use {
     pub address: Address,
     pub width: u8,
     pub is_store: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Target {
+pub(crate) enum Target {
     Fixed(u64),
     Register(u8),
     /// The word at the memory operand.
@@ -40,14 +41,14 @@ pub(super) enum Target {
 /// What a string instruction works on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
-pub(super) struct Elements {
+pub(crate) struct Elements {
     pub width: u8,
     pub is_move: bool,
     pub repeats: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Flow {
+pub(crate) enum Flow {
     Next,
     /// The opcode of its short form, and the target.
     Branch(u8, u64),
@@ -61,7 +62,7 @@ pub(super) enum Flow {
 
 /// An operand that is relative to the instruction, which a copy must reach through a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Relative {
+pub(crate) struct Relative {
     pub address: u64,
     /// The offset of the ModRM byte, and a register that the instruction does not use.
     pub modrm: u8,
@@ -69,12 +70,14 @@ pub(super) struct Relative {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Instruction {
+pub(crate) struct Instruction {
     pub len: u64,
     pub flow: Flow,
     pub operand: Option<Use>,
     pub stack: Option<Use>,
     pub relative: Option<Relative>,
+    /// Its lanes add their indices to the operand's address.
+    pub gather: Option<Gather>,
 }
 
 fn on_stack(base: u8, is_store: bool) -> Option<Use> {
@@ -93,7 +96,7 @@ fn on_stack(base: u8, is_store: bool) -> Option<Use> {
 
 /// Decodes the instruction at `pc`, whose bytes `byte` gives.
 #[inline(always)]
-pub(super) fn decode(pc: u64, byte: impl Fn(u64) -> u8) -> Option<Instruction> {
+pub(crate) fn decode(pc: u64, byte: impl Fn(u64) -> u8) -> Option<Instruction> {
     let len = std::cell::Cell::new(0);
     let next = || byte(len.replace(len.get() + 1));
     let number = |size: u64| {
@@ -108,11 +111,14 @@ pub(super) fn decode(pc: u64, byte: impl Fn(u64) -> u8) -> Option<Instruction> {
     let is_memory = has_modrm && mode != 3;
     let (mut base, mut index, mut displacement) = (Some(rm | (p.rex & 1) << 3), None, 0);
     len.set(len.get() + u64::from(has_modrm));
+    let mut gather = None;
     if is_memory {
         if rm == RSP {
             let sib = next();
             base = Some(sib & 7 | (p.rex & 1) << 3);
-            index = Some((sib >> 3 & 7 | (p.rex & 2) << 2, sib >> 6)).filter(|it| it.0 != RSP);
+            index = Some((sib >> 3 & 7 | (p.rex & 2) << 2, sib >> 6));
+            gather = p.gather(opcode, sib);
+            index = index.filter(|it| it.0 != RSP && gather.is_none());
         }
         base = base.filter(|base| mode != 0 || base & 7 != RBP);
         displacement = match mode {
@@ -200,6 +206,7 @@ pub(super) fn decode(pc: u64, byte: impl Fn(u64) -> u8) -> Option<Instruction> {
         operand,
         stack,
         relative,
+        gather,
     })
 }
 
@@ -239,7 +246,8 @@ impl Prefixes {
             (1, 0x0d | 0x10..=0x1f | 0x28..=0x2f | 0x40..=0x76 | 0x7c..=0x7f) => (true, 0),
             (1, 0x90..=0x9f | 0xa5 | 0xad | 0xaf..=0xb1 | 0xb6..=0xb8 | 0xbc..=0xc3) => (true, 0),
             (1, 0xd0..=0xf6 | 0xf8..=0xfe) => (true, 0),
-            // Tiles, gathers, scatters and others that use more than their operand.
+            (2, _) if self.is_gather(opcode) => (true, 0),
+            // Tiles, AVX-512's gathers, scatters and others that use more than their operand.
             (2, 0x49..=0x4b | 0x90..=0x93 | 0xa0..=0xa3 | 0xc6 | 0xc7 | 0xf8) => return None,
             (2, _) => (true, 0),
             (3, _) => (true, 1),

@@ -3,26 +3,28 @@
 //! A fault for each such access would be too slow, and an open page would hide a load of the bytes
 //! themselves. So the page is opened, and the thread runs a copy of its code in which each access
 //! is checked first. The *run* ends before an access to watched bytes, a system call or an
-//! instruction that is not listed, and after some milliseconds. Signals wait until then.
+//! instruction that is not listed, and after some milliseconds. Signals and the other
+//! threads wait until then.
 
 mod cache;
 mod emit;
-mod instruction;
+pub(super) mod instruction;
 
+use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use libc::{REG_EFL, REG_RAX, REG_RCX, REG_RDI, REG_RIP, REG_RSI};
 
-use self::cache::Cache;
-use self::emit::{Exit, MARK_SPAN};
+use self::cache::{Cache, Info};
+use self::emit::Exit;
 use self::instruction::Elements;
 use super::fault::{DIRECTION_FLAG, REGISTERS};
 use super::handler::Trap;
 use super::protect::Why;
 use super::reach::bytes;
 use super::state::State;
-use super::sys::PAGE;
+use super::sys::{self, PAGE};
 use super::table::Page;
 use super::{signals, thread};
 use crate::Scope;
@@ -110,9 +112,14 @@ impl Trap<'_> {
         if std::mem::take(&mut cache.refused) == pc || cache.failures > MAX_FAILURES {
             return false;
         }
+        drop(state);
+        let Some(mut state) = self.await_turn() else {
+            return false;
+        };
         let Some(entry) = cache.block(&mut state, slot, pc) else {
             return false;
         };
+        self.begin_turn(&state);
         cache.open(&mut state, slot, address / PAGE * PAGE);
         let (saved, flags) = (&mut cache.saved, self.get(REG_EFL));
         (saved.rax, saved.rcx) = (self.get(REG_RAX), self.get(REG_RCX));
@@ -122,6 +129,19 @@ impl Trap<'_> {
         cache.mask = std::mem::replace(mask, *mask | signals::blocked() & !signals::FAULTS);
         slot.is_translated.store(true, Relaxed);
         self.set(REG_RIP, entry);
+        true
+    }
+
+    /// Keeps a signal that was sent to translated code for the end of the run. Says whether so.
+    pub fn defer(&self, signal: c_int, info: &Info) -> bool {
+        let cache = self
+            .cache()
+            .filter(|_| self.slot.is_translated.load(Relaxed));
+        let Some((cache, index)) = cache.zip(signals::index_of(signal)) else {
+            return false;
+        };
+        // SAFETY: it is a reference.
+        unsafe { sys::copy(info, &mut cache.deferred[index]) };
         true
     }
 
@@ -156,7 +176,7 @@ impl Trap<'_> {
             }
             Exit::String if !self.is_string_hit(cache, mark.elements) => {
                 cache.saved.fuel -= STRING_FUEL;
-                self.set(REG_RIP, self.get(REG_RIP) + MARK_SPAN as u64);
+                self.set(REG_RIP, self.get(REG_RIP) + 1);
                 return true;
             }
             Exit::SystemCall => {}
@@ -181,6 +201,15 @@ impl Trap<'_> {
         *thread::mask_of(self.context) = cache.mask;
         self.slot.is_translated.store(false, Relaxed);
         self.lock().release(self.slot, Why::Entry);
+        self.slot.end_turn();
+        for (info, signal) in cache.deferred.iter_mut().zip(signals::SIGNALS) {
+            if info[0] != 0 {
+                // It comes when this handler has returned.
+                sys::block(signals::bit(signal));
+                sys::queue_signal(self.caller, info);
+                info[0] = 0;
+            }
+        }
         true
     }
 }
