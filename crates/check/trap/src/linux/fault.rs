@@ -85,7 +85,23 @@ impl Trap<'_> {
         // Nothing that is logged would stand for the accesses which this lapse can hide.
         let would_blind = !is_affordable && state.is_neighbour(address, is_store);
         if is_affordable || (would_blind && !self.has_given_up()) {
-            state.hold(self.slot, Why::Step, &(address..address + 1));
+            // It may be preempted with the page open. A neighbour's access can be made twice, so
+            // its step is a turn, whose page another thread may close.
+            let is_plain = decoded.string.is_none() && !decoded.is_gather && !self.is_guest();
+            let is_beside = (0..decoded.width).all(|at| state.is_neighbour(address + at, is_store));
+            let mut why = Why::Step;
+            if is_plain && is_beside {
+                drop(state);
+                state = self.await_turn().map_or_else(
+                    || self.lock(),
+                    |state| {
+                        self.begin_turn(&state);
+                        why = Why::Entry;
+                        state
+                    },
+                );
+            }
+            state.hold(self.slot, why, &(address..address + 1));
             self.step();
         } else {
             state.is_blinded |= would_blind;

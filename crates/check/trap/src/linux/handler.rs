@@ -165,10 +165,12 @@ impl Trap<'_> {
         self.cancel_step();
         let (id, is_armed) = (self.slot.id(), self.slot.is_armed.load(Relaxed));
         self.slot.intercepts.store(is_armed.into(), Relaxed);
+        let has_turn = self.slot.has_turn();
         self.lock().release_if(|thread, why| match thread == id {
-            true => why == Why::Step,
+            true => why == Why::Step || (has_turn && why == Why::Entry),
             false => why == Why::Entry,
         });
+        self.slot.end_turn();
     }
 
     /// Deals with a signal, and says whether it was ours.

@@ -29,7 +29,7 @@ pub(super) enum Why {
     Step,
     /// For a system call.
     Call,
-    /// For the start of a call that may then sleep, or for translated code. Other threads end these
+    /// For the start of a call that may then sleep, or for a thread's turn. Other threads end these
     /// holds, and the call or the instruction is made again if that was too early.
     Entry,
     /// For the rest of a pause.

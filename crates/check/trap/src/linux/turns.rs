@@ -1,4 +1,5 @@
-//! Holding the other threads while one runs translated code, since its pages are open to all.
+//! Holding the other threads while one uses the neighbours of watched bytes, by a step or in
+//! translated code, since its pages are then open to all.
 //!
 //! A thread that is in the handler or in a system call is held when it would go back to the
 //! program. Any other gets a *nudge*, a signal that brings it into the handler. Afterwards it runs
@@ -76,7 +77,7 @@ impl Slot {
     fn go_loose(&self) {
         let (Turns { runner, rest_end }, mut since) = (&global().turns, None);
         self.seat.place.store(LOOSE, SeqCst);
-        while runner.load(SeqCst) != 0 {
+        while ![0, self.id()].contains(&runner.load(SeqCst)) {
             self.seat.place.store(HELD, SeqCst);
             let began = *since.get_or_insert_with(now);
             nap();
@@ -92,6 +93,10 @@ impl Slot {
             }
             self.seat.place.store(LOOSE, SeqCst);
         }
+    }
+
+    pub fn has_turn(&self) -> bool {
+        global().turns.runner.load(SeqCst) == self.id()
     }
 
     /// Ends its turn, if it has one.
@@ -135,6 +140,9 @@ impl Trap<'_> {
 
     /// Waits until the thread may begin a turn, for as long as it keeps the lock that this gives.
     pub fn await_turn(&self) -> Option<Guard> {
+        if self.slot.has_turn() {
+            return Some(self.lock());
+        }
         let (Turns { runner, rest_end }, began) = (&global().turns, now());
         self.slot.seat.queued.store(began, Relaxed);
         let mut time = began;
