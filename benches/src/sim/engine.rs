@@ -1,4 +1,4 @@
-//! The three OpenCL drivers. The environment chooses one, so each measurement is a process.
+//! The OpenCL drivers. The environment chooses one, so each measurement is a process.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,7 +12,10 @@ pub const INTERPRETS: &str = "BENCH_ENGINE_INTERPRETS";
 pub enum Engine {
     Ironwave,
     Oclgrind,
+    /// The system's.
     Pocl,
+    /// That of the active conda environment.
+    Pocl7,
 }
 
 /// One measurement to make.
@@ -91,7 +94,7 @@ impl Engine {
         match self {
             Self::Ironwave => "Ironwave",
             Self::Oclgrind => "Oclgrind",
-            Self::Pocl => "Portable Computing Language",
+            Self::Pocl | Self::Pocl7 => "Portable Computing Language",
         }
     }
 
@@ -104,6 +107,7 @@ impl Engine {
             "/usr/lib",
             "/usr/local/lib",
         ];
+        let conda = PathBuf::from(std::env::var_os("CONDA_PREFIX").unwrap_or_default());
         let (drivers, package): (Vec<PathBuf>, &str) = match self {
             Self::Ironwave => {
                 let mut command = Command::new(program.with_file_name("ironwave"));
@@ -126,6 +130,10 @@ impl Engine {
             Self::Pocl => (
                 vec!["/etc/OpenCL/vendors/pocl.icd".into()],
                 "pocl-opencl-icd",
+            ),
+            Self::Pocl7 => (
+                vec![conda.join("etc/OpenCL/vendors/pocl.icd")],
+                "pocl=7.1 from conda-forge, and activate its environment",
             ),
         };
         let driver = drivers.into_iter().find(|path| path.is_file());

@@ -14,7 +14,7 @@ use std::panic::resume_unwind;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::sim::engine::Engine::{Ironwave, Oclgrind, Pocl};
+use crate::sim::engine::Engine::{Ironwave, Oclgrind, Pocl, Pocl7};
 use crate::sim::engine::Trial;
 use crate::sim::kernels::KERNELS;
 
@@ -127,29 +127,36 @@ fn plain(kernels: &[&str]) -> Result<Vec<Goal>> {
     let columns = [
         "Ironwave ms",
         "Oclgrind ms",
-        "PoCL ms",
+        "PoCL 7 ms",
         "x Oclgrind",
-        "x PoCL",
+        "x PoCL 7",
     ];
-    let [.., ratio, _] = table("NO CHECKS", columns, kernels, |trial| {
+    let [.., oclgrind, pocl] = table("NO CHECKS", columns, kernels, |trial| {
         let ours = milliseconds(trial, Ironwave)?;
-        let (oclgrind, pocl) = (milliseconds(trial, Oclgrind)?, milliseconds(trial, Pocl)?);
+        let (oclgrind, pocl) = (milliseconds(trial, Oclgrind)?, milliseconds(trial, Pocl7)?);
         Ok([ours, oclgrind, pocl, oclgrind / ours, pocl / ours])
     })?;
-    Ok(vec![at_least("no checks, against Oclgrind", ratio, 250.0)])
+    Ok(vec![
+        at_least("no checks, against Oclgrind", oclgrind, 250.0),
+        at_least("no checks, against PoCL 7", pocl, 2.0),
+    ])
 }
 
 fn checks(kernels: &[&str]) -> Result<Vec<Goal>> {
-    let columns = ["Ironwave ms", "Oclgrind ms", "x Oclgrind"];
-    let [.., ratio] = table("ALL CHECKS", columns, kernels, |mut trial| {
+    let columns = ["Ironwave ms", "Oclgrind ms", "x Oclgrind", "x PoCL 7"];
+    let [.., oclgrind, pocl] = table("ALL CHECKS", columns, kernels, |mut trial| {
+        let pocl = milliseconds(trial, Pocl7)?;
         trial.checks = true;
         let (ours, theirs) = (
             milliseconds(trial, Ironwave)?,
             milliseconds(trial, Oclgrind)?,
         );
-        Ok([ours, theirs, theirs / ours])
+        Ok([ours, theirs, theirs / ours, pocl / ours])
     })?;
-    Ok(vec![at_least("all checks, against Oclgrind", ratio, 100.0)])
+    Ok(vec![
+        at_least("all checks, against Oclgrind", oclgrind, 100.0),
+        at_least("all checks, against PoCL 7", pocl, 0.7),
+    ])
 }
 
 /// A core's speed can change from one second to the next, so each figure is the best of some turns.
