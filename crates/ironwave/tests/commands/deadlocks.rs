@@ -156,8 +156,14 @@ fn a_kernel_spins_on_a_flag_that_is_raised_behind_it() {
     assert_eq!(kernels, ["receive", "send"]);
 }
 
+/// The proof needs every thread asleep, and the test runner's has a timer for a minute.
 #[test]
 fn a_blocking_read_behind_a_stuck_host_function_fails_and_never_runs() -> Outcome {
+    const NAME: &str =
+        "deadlocks::a_blocking_read_behind_a_stuck_host_function_fails_and_never_runs";
+    if crate::alone::has_passed_alone(NAME) {
+        return Ok(());
+    }
     let simulator = impatient();
     let queue = ironwave::Runtime::new(simulator.clone())?.queue()?;
     let (data, mut host) = (queue.upload(&[7u8; 4])?, [0; 4]);

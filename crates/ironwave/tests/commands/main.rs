@@ -1,5 +1,7 @@
 //! The checks between commands, through each surface. A bug is a pair: broken, and fixed.
 
+#[path = "../testing/alone.rs"]
+mod alone;
 mod deadlocks;
 mod handoffs;
 mod launches;

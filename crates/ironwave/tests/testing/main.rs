@@ -1,5 +1,6 @@
 //! The test harness, and the schedules and faults that it explores.
 
+mod alone;
 mod attribute;
 mod faults;
 mod other_threads;

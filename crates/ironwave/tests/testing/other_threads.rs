@@ -41,11 +41,8 @@ fn a_runtime_of_a_tokio_worker_is_checked() {
 #[test]
 fn a_runtime_of_an_older_pool_is_checked() {
     const NAME: &str = "other_threads::a_runtime_of_an_older_pool_is_checked";
-    if std::env::var_os("IS_ALONE").is_none() {
-        let mut alone = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = alone.args(["--exact", NAME]).env("IS_ALONE", "1").output();
-        let output = String::from_utf8(output.unwrap().stdout).unwrap();
-        return assert!(output.contains(" 1 passed"), "{output}");
+    if crate::alone::has_passed_alone(NAME) {
+        return;
     }
     let ((ask, asked), (answer, answered)) = (mpsc::channel(), mpsc::channel());
     thread::spawn(move || asked.iter().try_for_each(|it| answer.send(fill_twice(it))));

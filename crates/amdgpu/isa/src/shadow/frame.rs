@@ -87,7 +87,8 @@ impl Frame<'_> {
         let (exec, mode) = (self.mask(Sreg::EXEC), self.dword(Sreg::MODE, 0));
         self.decide(Decision::Branch, exec.undefined, exec);
         self.decide(Decision::Branch, self.wave.exec(), mode);
-        let registers = [Sreg::EXEC, Sreg::EXEC.plus(1), Sreg::MODE];
+        let last = Sreg::EXEC.plus(self.wave.size.mask_dwords() - 1);
+        let registers = [Sreg::EXEC, last, Sreg::MODE];
         self.registers.define(&registers.map(Register::from), 0);
     }
 

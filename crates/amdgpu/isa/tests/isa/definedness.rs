@@ -264,7 +264,9 @@ pub fn no_defined_bit_depends_on_an_undefined_one(gpu: Gpu) {
         });
         let ((control, memory), (other_control, other)) = (first, second);
         if control.0.executed == 1 || matches!(control.0.stop, Stop::Fault { .. }) {
-            untried.remove(mnemonic(&text));
+            for half in text.split(" :: ") {
+                untried.remove(mnemonic(half));
+            }
         }
         if memory.decisions != 0 || matches!(control.0.stop, Stop::Fault { .. }) {
             continue;

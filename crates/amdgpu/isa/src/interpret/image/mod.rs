@@ -102,7 +102,7 @@ impl Texels {
             None => None,
         };
         let offset = self.op.buffer_offset.map_or(0, |(scalar, fixed)| {
-            u64::from(ScalarOperand::from(scalar).get(&wave.scalars)) + fixed as u64
+            u64::from(ScalarOperand::from(scalar).get(&wave.scalars)) + u64::from(fixed as u32)
         });
         Some((self.op.resource(wave, offset)?, sampler))
     }
