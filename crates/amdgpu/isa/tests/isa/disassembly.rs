@@ -52,7 +52,7 @@ fn objdump(gpu: Gpu, objects: &[impl AsRef<OsStr>]) -> Vec<Listed> {
 /// Lists words, with padding after each group so that a refused one cannot spoil the next.
 fn list_each(gpu: Gpu, groups: &[Vec<u8>]) -> Vec<Listed> {
     let padding = if gpu.target.generation() == 9 { 1 } else { 4 };
-    let stride = groups.iter().map(Vec::len).max().unwrap() / 4 + padding;
+    let stride = groups.iter().map(Vec::len).max().unwrap_or(0) / 4 + padding;
     let directory = tempfile::tempdir().unwrap();
     let object = directory.path().join("words.o");
     let line = |bytes: &Vec<u8>| {
@@ -149,14 +149,37 @@ fn compare(gpu: Gpu, what: &str, listing: &[Listed], at_least: usize) -> BTreeSe
     names
 }
 
-/// LLVM reads seeded words, and assembles what it read. That leaves only canonical encodings.
+/// Few random words are valid for some opcodes, so further seeds are drawn for those that are missed.
 pub fn every_opcode_and_encoding(gpu: Gpu) {
-    let words = candidates(gpu.target, 1, 64);
+    let mut missed = BTreeSet::from_iter(gpu.target.mnemonics());
+    for seed in 1..12 {
+        let mut words = candidates(gpu.target, seed, 64);
+        words.retain(|words| {
+            let code = || Code::new(gpu.target, &bytes_of(words), 0, Vectors::Portable);
+            seed == 1
+                || code()
+                    .disassemble(0)
+                    .is_ok_and(|it| missed.contains(mnemonic(&it.text)))
+        });
+        if !words.is_empty() {
+            let seen = sweep(gpu, &words, if seed == 1 { 20_000 } else { 0 });
+            missed.retain(|name| !seen.contains(*name));
+        }
+        if missed.is_empty() {
+            return;
+        }
+    }
+    panic!("the sweep did not reach {missed:?}");
+}
+
+/// LLVM reads the words, and assembles what it read. That leaves only canonical encodings. Returns
+/// the mnemonics that occurred.
+fn sweep(gpu: Gpu, words: &[Vec<u32>], at_least: usize) -> BTreeSet<String> {
     let words = Vec::from_iter(words.iter().map(|words| bytes_of(words)));
     let read = list_each(gpu, &words);
     let source: BTreeSet<String> = read.iter().map(|it| format!("{}\n", it.text)).collect();
     let canonical = encodings(&gpu.llvm_mc(&["-show-encoding"], &String::from_iter(source)));
-    let mut seen = compare(gpu, "the sweep", &list_each(gpu, &canonical), 20_000);
+    let mut seen = compare(gpu, "the sweep", &list_each(gpu, &canonical), at_least);
     // LLVM reads a few that it refuses to assemble.
     let others = Vec::from_iter(read.iter().filter(|it| !seen.contains(mnemonic(&it.text))));
     for listed in others {
@@ -172,12 +195,7 @@ pub fn every_opcode_and_encoding(gpu: Gpu) {
         );
         seen.extend(ours);
     }
-    let missed: Vec<_> = gpu
-        .target
-        .mnemonics()
-        .filter(|name| !seen.contains(*name))
-        .collect();
-    assert!(missed.is_empty(), "the sweep did not reach {missed:?}");
+    seen
 }
 
 fn compile(gpu: Gpu, source: &Path, options: &[&str]) -> Result<TempPath, String> {
