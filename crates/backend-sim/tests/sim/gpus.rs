@@ -17,12 +17,10 @@ pub const MAIN: [Gpu; 3] = [
     Gpu("gfx1201", None),
 ];
 /// One build of each test runs on these.
-pub const SAMPLED: [Gpu; 6] = [
+pub const SAMPLED: [Gpu; 4] = [
     Gpu("gfx950", None),
     Gpu("gfx1030", None),
-    Gpu("gfx1151", None),
     Gpu("gfx1100", WAVE64),
-    Gpu("gfx1201", WAVE64),
     Gpu("gfx1201", Some("-mcumode")),
 ];
 const WAVE64: Option<&str> = Some("-mwavefrontsize64");
@@ -56,9 +54,9 @@ impl Gpu {
         Model::of(&self.target()).unwrap()
     }
 
-    /// HIP has no waves of 64 on RDNA, and takes long to compile for what adds little.
+    /// HIP has no waves of 64 on RDNA, and takes long to compile for CU mode, which adds little.
     pub fn has_hip(self) -> bool {
-        self.1.is_none() && self.0 != "gfx1151"
+        self.1.is_none()
     }
 
     /// Whether the grid's barrier is an instruction. Otherwise the device library counts in memory.

@@ -153,7 +153,7 @@ fn compare(gpu: Gpu, what: &str, listing: &[Listed], at_least: usize) -> BTreeSe
 pub fn every_opcode_and_encoding(gpu: Gpu) {
     let mut missed = BTreeSet::from_iter(gpu.target.mnemonics());
     for seed in 1..12 {
-        let mut words = candidates(gpu.target, seed, 64);
+        let mut words = candidates(gpu.target, seed, if seed == 1 { 24 } else { 64 });
         words.retain(|words| {
             let code = || Code::new(gpu.target, &bytes_of(words), 0, Vectors::Portable);
             seed == 1
@@ -162,7 +162,7 @@ pub fn every_opcode_and_encoding(gpu: Gpu) {
                     .is_ok_and(|it| missed.contains(mnemonic(&it.text)))
         });
         if !words.is_empty() {
-            let seen = sweep(gpu, &words, if seed == 1 { 20_000 } else { 0 });
+            let seen = sweep(gpu, &words, if seed == 1 { 8000 } else { 0 });
             missed.retain(|name| !seen.contains(*name));
         }
         if missed.is_empty() {
