@@ -346,14 +346,11 @@ impl LaunchChecks {
                 _ => {}
             }
         }
+        let is_poll = mode == Mode::Read && access.can_poll && !self.is_volatile_local(cx, access);
         match mode {
             Mode::Update => self.update(cx, &mut touch, (access, shape), watch),
-            Mode::Read if access.can_poll && !self.is_volatile_local(cx, access) => {
-                if self.acquires(cx, access) {
-                    self.poll(&mut touch, access, shape);
-                }
-            }
-            _ if watch == Watch::All => self.enter(cx, &mut touch, access, shape),
+            _ if is_poll && self.acquires(cx, access) => self.poll(&mut touch, access, shape),
+            _ if !is_poll && watch == Watch::All => self.enter(cx, &mut touch, access, shape),
             _ => {}
         }
     }

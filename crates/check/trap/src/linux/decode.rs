@@ -113,6 +113,10 @@ pub(super) fn decode(byte: impl Fn(u64) -> u8, register: impl Fn(u8) -> u64) -> 
 }
 
 impl Prefixes {
+    pub fn is_gather(&self, opcode: u8) -> bool {
+        matches!((self.map, opcode), (2, 0x90..=0x93)) && self.vector.is_some() && !self.is_evex
+    }
+
     pub const FS: u8 = 0x64;
 
     /// Reads up to the opcode, and gives that too.

@@ -27,10 +27,6 @@ pub(super) struct Gather {
 }
 
 impl Prefixes {
-    pub fn is_gather(&self, opcode: u8) -> bool {
-        matches!((self.map, opcode), (2, 0x90..=0x93)) && self.vector.is_some() && !self.is_evex
-    }
-
     /// The gather with this SIB byte, if it is one.
     pub fn gather(&self, opcode: u8, sib: u8) -> Option<Gather> {
         let vector = self.vector.filter(|_| self.is_gather(opcode))? as u8;
