@@ -53,6 +53,7 @@ pub struct Config {
     pub(crate) threads: usize,
     uses_vector_extensions: bool,
     jit: Jit,
+    uses_avx512: bool,
 }
 
 /// When the simulator compiles a kernel's arithmetic to the host's instructions.
@@ -88,6 +89,7 @@ impl Default for Config {
             threads: 0,
             uses_vector_extensions: true,
             jit: Jit::default(),
+            uses_avx512: true,
         }
     }
 }
@@ -264,12 +266,22 @@ impl Config {
         self
     }
 
+    /// Sets whether compiled code may use AVX-512, where the processor has it. The default is `true`.
+    /// No result depends on it.
+    #[must_use]
+    pub fn with_avx512(mut self, is_allowed: bool) -> Self {
+        self.uses_avx512 = is_allowed;
+        self
+    }
+
     pub(crate) fn vectors(&self) -> Vectors {
         match self.jit {
             _ if !self.uses_vector_extensions => Vectors::Portable,
             Jit::Off => Vectors::Interpreted,
-            Jit::WhenHot => Vectors::Detect,
-            Jit::Always => Vectors::Compiled,
+            Jit::WhenHot if self.uses_avx512 => Vectors::Detect,
+            Jit::Always if self.uses_avx512 => Vectors::Compiled,
+            Jit::WhenHot => Vectors::DetectAvx2,
+            Jit::Always => Vectors::CompiledAvx2,
         }
     }
 

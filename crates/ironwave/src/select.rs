@@ -13,6 +13,8 @@ const SEED: &str = "IRONWAVE_SEED";
 #[cfg(feature = "sim")]
 const THREADS: &str = "IRONWAVE_THREADS";
 #[cfg(feature = "sim")]
+const JIT: &str = "IRONWAVE_JIT";
+#[cfg(feature = "sim")]
 const TARGET: &str = "IRONWAVE_TARGET";
 
 /// Opens the backend that `IRONWAVE_BACKEND` names, with the seed in `IRONWAVE_SEED`.
@@ -186,8 +188,8 @@ impl Options {
     ///
     /// # Errors
     /// Those of [`Options::schedule`], and [`Error::Invalid`] if the target is not simulated, or
-    /// `IRONWAVE_DEVICES`, `IRONWAVE_MEMORY`, `IRONWAVE_COMPUTE_UNITS` or `IRONWAVE_THREADS` is
-    /// malformed or out of range.
+    /// `IRONWAVE_DEVICES`, `IRONWAVE_MEMORY`, `IRONWAVE_COMPUTE_UNITS`, `IRONWAVE_THREADS` or
+    /// `IRONWAVE_JIT` is malformed or out of range.
     #[cfg(feature = "sim")]
     pub fn sim_config(&self) -> Result<crate::sim::Config> {
         let mut config = crate::sim::Config::default().with_schedule(self.schedule()?);
@@ -209,7 +211,7 @@ impl Options {
         if self.is_driver && !self.names_schedule() {
             config = config.in_hardware_order();
         }
-        Ok(config.with_threads(threads()?))
+        with_jit(config.with_threads(threads()?))
     }
 
     /// The backend that would open.
@@ -360,6 +362,25 @@ fn threads() -> Result<usize> {
         let invalid = |_| Error::invalid(THREADS, format!("`{text}` is not a whole number"));
         text.parse().map_err(invalid)
     })
+}
+
+/// Applies `IRONWAVE_JIT`.
+#[cfg(feature = "sim")]
+fn with_jit(config: crate::sim::Config) -> Result<crate::sim::Config> {
+    use crate::sim::Jit;
+    match setting(std::env::var_os(JIT))
+        .map(|it| it.to_lowercase())
+        .as_deref()
+    {
+        None | Some("on") => Ok(config),
+        Some("off") => Ok(config.with_jit(Jit::Off)),
+        Some("always") => Ok(config.with_jit(Jit::Always)),
+        Some("avx2") => Ok(config.with_avx512(false)),
+        Some(text) => Err(Error::invalid(
+            JIT,
+            format!("`{text}` is not one of on, off, always and avx2"),
+        )),
+    }
 }
 
 #[cfg(test)]

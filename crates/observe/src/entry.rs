@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use ironwave_amdgpu::{CodeObject, Kernel, Model};
-use ironwave_amdgpu_isa::{Code, InstructionError, Memory, Run, Stop, Target, Wave, WaveSize};
+use ironwave_amdgpu_isa::{
+    Budget, Code, InstructionError, Memory, Run, Stop, Target, Wave, WaveSize,
+};
 use ironwave_programs::signature::demangle;
 
 use crate::{HiddenArguments, Module};
@@ -89,7 +91,7 @@ impl Entry {
     /// Runs a wave of this kernel in the module that it stands in. A jump to another module ends its
     /// turn.
     #[inline]
-    pub fn run(&self, wave: &mut Wave, memory: &mut dyn Memory, budget: u64) -> Run {
+    pub fn run(&self, wave: &mut Wave, memory: &mut dyn Memory, budget: Budget) -> Run {
         let other = self.module.other_at(wave.pc());
         let module = other.as_ref().unwrap_or(&self.module);
         let mut run = wave.run(&module.code, memory, budget);

@@ -47,14 +47,15 @@ pub struct Device {
 
 impl Device {
     /// A simulator whose schedule comes from `seed`. Half of all seeds have the checks on,
-    /// and half of either kind have all code compiled.
+    /// and half of either kind have all code compiled, to either width of vectors.
     pub(crate) fn simulator(seed: u64, gpu: Gpu) -> Result<Self, Failure> {
         let checks = seed.is_multiple_of(2);
         let jit = if seed & 2 == 0 { Jit::Always } else { Jit::Off };
         let config = Config::default()
             .with_target(gpu.target)
             .with_seed(seed)
-            .with_jit(jit);
+            .with_jit(jit)
+            .with_avx512(seed & 4 == 0);
         let simulator = Simulator::new(config.with_checks(checks));
         Ok(Self {
             queue: Runtime::new(simulator.clone())?.queue()?,

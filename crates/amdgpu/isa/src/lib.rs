@@ -20,6 +20,8 @@
 pub mod abi;
 mod code;
 mod compile;
+#[allow(unsafe_code)]
+mod direct;
 #[macro_use]
 mod entry;
 mod gfx9;
@@ -35,11 +37,14 @@ pub mod register;
 mod shadow;
 mod stop;
 mod target;
+mod turn;
 
 pub use code::{Code, Disassembly};
+pub use direct::{Direct, Rights, Windows};
 pub use interpret::{Wave, Writes};
 pub use memory::{Access, AccessKind, AtomicOp, Clock, Fault, Grant, Memory, Pattern, Space};
 pub use mode::{FloatMode, Rounding, Variant};
 pub use shadow::{Decision, ShadowMemory, Taint};
-pub use stop::{InstructionError, Refusal, Run, Stop};
+pub use stop::{Budget, InstructionError, Refusal, Run, Stop};
 pub use target::{Target, Vectors, WaveSize};
+pub use turn::Turn;

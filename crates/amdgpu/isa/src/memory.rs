@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use crate::inst::Scope;
 use crate::interpret::Data;
-use crate::{ShadowMemory, WaveSize};
+use crate::{Direct, ShadowMemory, WaveSize};
 
 /// The memories of one wave: the device's, its work-group's and its own.
 ///
 /// Every access is announced to [`Memory::access`], once for the whole wave, before any byte moves.
 /// That is one call an instruction, except that a `ds_*2` instruction makes one for each of its two
 /// addresses and a FLAT instruction one for each space that its lanes point into. An access with no
-/// active lane is not announced.
+/// active lane is not announced, nor one that [`Memory::direct`] covers.
 pub trait Memory {
     /// Checks an access, and says how its bytes are reached.
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault>;
@@ -40,6 +40,11 @@ pub trait Memory {
 
     /// Reads a clock. Each reading must be later than the one before, or timed loops never end.
     fn clock(&mut self, clock: Clock) -> u64;
+
+    /// What hot code may reach unannounced, unless there is a [shadow](Memory::shadow).
+    fn direct(&mut self) -> Option<Direct<'_>> {
+        None
+    }
 
     /// What knows which bytes are undefined. With it, the wave follows them through its registers.
     fn shadow(&mut self) -> Option<&mut dyn ShadowMemory> {
@@ -116,6 +121,14 @@ pub enum AccessKind {
     Atomic(AtomicOp),
     /// A scalar load, as lane 0. Compilers widen these past the end of what the source reads.
     ScalarLoad,
+}
+
+impl AccessKind {
+    /// Whether it can change memory.
+    #[inline(always)]
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Store | Self::Atomic(_))
+    }
 }
 
 /// The operation of an atomic access.

@@ -140,6 +140,11 @@ impl RegisterSet {
         self.difference(other) != self
     }
 
+    /// Whether it has this one.
+    pub fn contains(&self, register: Register) -> bool {
+        self.0[register.index() / 128] >> (register.index() % 128) & 1 == 1
+    }
+
     /// Whether it has none.
     pub fn is_empty(self) -> bool {
         self == Self::default()

@@ -1,9 +1,24 @@
 //! Why a wave stopped running.
 
+/// How many instructions a call of [`Wave::run`](crate::Wave::run) may execute. A number is `AtMost`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Budget {
+    /// No more than these.
+    AtMost(u64),
+    /// These, and the rest of the straight code that they end in. Compiled code is then never left halfway.
+    About(u64),
+}
+
+impl From<u64> for Budget {
+    fn from(instructions: u64) -> Self {
+        Self::AtMost(instructions)
+    }
+}
+
 /// What one call of [`Wave::run`](crate::Wave::run) did.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Run {
-    /// The instructions that completed, never more than the budget.
+    /// The instructions that completed.
     pub executed: u64,
     /// Why no more did.
     pub stop: Stop,

@@ -130,13 +130,16 @@ impl WaveSize {
 /// The host instructions that lanes run on. Results are the same bits with each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Vectors {
-    /// AVX2 and FMA if this processor has them, else the portable path. Code that runs often is
-    /// compiled, where the system allows that.
+    /// The widest that this processor has. Code that runs often is compiled, where the system allows that.
     #[default]
     Detect,
     /// The same, with code compiled before it first runs.
     Compiled,
-    /// The same, with nothing compiled.
+    /// As `Detect` and `Compiled`, but no wider than AVX2.
+    DetectAvx2,
+    /// See `DetectAvx2`.
+    CompiledAvx2,
+    /// AVX2 and FMA if this processor has them, with nothing compiled.
     Interpreted,
     /// One lane at a time.
     Portable,

@@ -3,24 +3,33 @@
 //! A stage is straight code, so the next use of every value is known. When no register is free, the
 //! value whose next use is furthest away leaves its own.
 
-use crate::assembler::{Assembler, Operand, RAX, RCX, RDI, RDX, RSI, RSP};
+use crate::assembler::{Assembler, Operand, R8, RAX, RCX, RDI, RDX, RSP};
 use crate::graph::{Graph, Node, Value};
 use crate::x86::*;
 
-/// The bytes of a row, and of a place on the stack.
-const ROW: usize = 256;
-pub(crate) const SLOT: usize = 32;
+/// The bytes of a row.
+pub(crate) const ROW: i32 = 256;
+/// The allocator numbers mask registers from here on. The first cannot mask anything.
+const MASKS: u8 = 32;
+/// How many of AVX-512's registers may hold a value throughout the loop.
+const MAX_RESIDENTS: usize = 12;
 
 /// One thing that a stage does.
 #[derive(Clone, Copy)]
 pub(crate) enum Action {
     Compute(Value),
-    /// Leaves a value on the stack, for a later stage.
+    /// Leaves a value in a register of its own or on the stack, for a later stage.
     Keep(Value),
-    /// Writes its first lane to this place.
-    WriteDword(Operand, Value),
-    /// Writes it to a row, whose value from the start is the last, if anything uses that.
-    WriteRow(u16, Value, Option<Value>),
+    /// Writes its first lane or lanes to this place, with this instruction.
+    Write(Instruction, Operand, Value),
+    WriteRow {
+        place: Operand,
+        value: Value,
+        /// The row's value from the start, if anything uses that.
+        old: Option<Value>,
+        /// The lanes that are written, unless all are.
+        mask: Option<Value>,
+    },
     /// Adds the bits of a truth to the mask in this place.
     Collect(Operand, Value),
 }
@@ -32,21 +41,26 @@ impl Action {
                 Node::Op(instruction, sources) => (sources, instruction.form.sources()),
                 _ => ([value; 3], 0),
             },
+            Self::WriteRow {
+                value,
+                mask: Some(mask),
+                ..
+            } => ([value, mask, mask], 2),
             Self::Keep(value)
-            | Self::WriteDword(_, value)
-            | Self::WriteRow(_, value, _)
+            | Self::Write(.., value)
+            | Self::WriteRow { value, .. }
             | Self::Collect(_, value) => ([value; 3], 1),
         };
         sources.into_iter().take(count)
     }
 }
 
-pub(crate) fn row(index: u16) -> Operand {
-    Operand::at(RSI, ROW * usize::from(index))
+pub(crate) fn scalar(index: u8) -> Operand {
+    Operand::at(RDI, 4 * i32::from(index))
 }
 
-pub(crate) fn scalar(index: u8) -> Operand {
-    Operand::at(RDI, 4 * usize::from(index))
+fn registers(graph: &Graph) -> u8 {
+    2 * graph.width.lanes() as u8
 }
 
 pub(crate) struct Allocator<'a> {
@@ -60,11 +74,14 @@ pub(crate) struct Allocator<'a> {
     spilled: Vec<Value>,
     /// The places that such values have left.
     vacant: Vec<Operand>,
-    held: [Option<Value>; 16],
+    held: [Option<Value>; 40],
+    /// The vector registers that it hands out, and the end of those above them that hold a value for good.
+    vectors: u8,
+    residents: u8,
     /// For each value, the numbers of the actions that will still use it, the next one last.
     uses: Vec<Vec<u32>>,
     /// The registers that the current action needs.
-    pinned: u16,
+    pinned: u64,
 }
 
 impl<'a> Allocator<'a> {
@@ -77,7 +94,9 @@ impl<'a> Allocator<'a> {
             slots: 0,
             spilled: Vec::new(),
             vacant: Vec::new(),
-            held: [None; 16],
+            held: [None; _],
+            vectors: registers(graph),
+            residents: registers(graph),
             uses: vec![Vec::new(); count],
             pinned: 0,
         }
@@ -85,7 +104,15 @@ impl<'a> Allocator<'a> {
 
     pub fn slot(&mut self) -> Operand {
         self.slots += 1;
-        Operand::at(RSP, SLOT * (self.slots - 1))
+        Operand::at(RSP, (self.graph.width.bytes() * (self.slots - 1)) as i32)
+    }
+
+    /// Sets registers aside for some of the `count` vectors that will be kept.
+    pub fn reserve(&mut self, count: usize) {
+        if self.graph.has_masks() {
+            self.vectors -= count.min(MAX_RESIDENTS) as u8;
+            self.residents = self.vectors;
+        }
     }
 
     /// Writes a stage. It takes nothing over in registers, and leaves nothing there.
@@ -94,7 +121,7 @@ impl<'a> Allocator<'a> {
             (action.sources(self.graph))
                 .for_each(|it| self.uses[it.0 as usize].push(number as u32));
         }
-        self.held = [None; 16];
+        self.held = [None; _];
         for &action in actions {
             self.pinned = 0;
             self.perform(action);
@@ -109,64 +136,88 @@ impl<'a> Allocator<'a> {
             Action::Compute(value) => return self.compute(value),
             Action::Keep(value) => {
                 let register = self.register(value);
+                if register < MASKS && self.residents < registers(self.graph) {
+                    self.code
+                        .vector(VMOVDQU, self.residents, 0, Operand::Register(register));
+                    self.homes[value.0 as usize] = Some(Operand::Register(self.residents));
+                    self.residents += 1;
+                }
                 self.spill(value, register);
                 self.spilled.retain(|&spilled| spilled != value);
             }
-            Action::WriteDword(place, value) => {
+            Action::Write(store, place, value) => {
                 let register = self.register(value);
-                self.code.vex(VMOVD_STORE, register, 0, place);
+                self.code.vector(store, register, 0, place);
             }
-            Action::WriteRow(index, value, old) => {
+            Action::WriteRow {
+                place,
+                value,
+                old,
+                mask,
+            } => {
                 let register = self.register(value);
-                if let Some(old) = old.filter(|old| self.homes[old.0 as usize] == Some(row(index)))
-                {
+                let mask = mask.map_or(0, |mask| self.register(mask) % MASKS);
+                if let Some(old) = old.filter(|old| self.homes[old.0 as usize] == Some(place)) {
                     if !self.uses[old.0 as usize].is_empty() {
                         self.register(old);
                     }
                     self.homes[old.0 as usize] = None;
                 }
-                self.code.vex(VMOVDQU_STORE, register, 0, row(index));
-                self.homes[value.0 as usize].get_or_insert(row(index));
+                self.code.masked(VMOVDQU_STORE, register, 0, place, mask);
+                self.homes[value.0 as usize].get_or_insert(place);
             }
             Action::Collect(place, truth) => {
                 let register = self.register(truth);
+                let bits = if register < MASKS {
+                    VMOVMSKPS
+                } else {
+                    KMOVW_TO_GPR
+                };
                 self.code
-                    .vex(VMOVMSKPS, RAX.0, 0, Operand::Register(register));
+                    .vector(bits, RAX.0, 0, Operand::Register(register % MASKS));
                 // shl rax, cl; or [place], rax
                 self.code.raw(&[0x48, 0xd3, 0xe0, 0x48, 0x09]);
-                self.code.operands(RAX.0, place, None);
+                self.code.operands(RAX.0, place);
             }
         }
         self.release(action);
     }
 
     fn compute(&mut self, value: Value) {
-        let (instruction, operand) =
-            match (self.graph.node(value), self.homes[value.0 as usize].take()) {
-                (Node::Op(instruction, sources), _) => {
-                    return self.operation(value, instruction, sources);
-                }
-                (Node::Scalar(index), _) => (VPBROADCASTD, scalar(index)),
-                (Node::Mask(..), Some(place)) => (VPBROADCASTD, place),
-                (Node::MaskByte(_), Some(Operand::Memory { base, offset, .. })) => (
-                    VPBROADCASTB,
+        let (node, has_masks) = (self.graph.node(value), self.graph.has_masks());
+        let (instruction, operand) = match (node, self.homes[value.0 as usize].take()) {
+            (Node::Op(instruction, sources), _) => {
+                return self.operation(value, instruction, sources);
+            }
+            (Node::Scalar(index), _) => (VPBROADCASTD, scalar(index)),
+            (Node::Mask(..), Some(place)) => (VPBROADCASTD, place),
+            (Node::MaskBits(_), Some(Operand::Memory { base, offset, .. })) => {
+                let (load, index) = (if has_masks { KMOVW } else { VPBROADCASTB }, Some(RDX));
+                (
+                    load,
                     Operand::Memory {
                         base,
-                        index: Some(RDX),
+                        index,
                         offset,
                     },
-                ),
-                (Node::FirstLane, _) => {
-                    let register = self.claim(value);
-                    self.code.vex(VMOVD, register, 0, Operand::Register(RCX.0));
-                    return self
-                        .code
-                        .vex(VPBROADCASTD, register, 0, Operand::Register(register));
-                }
-                (node, _) => unreachable!("{node:?} is read from memory"),
-            };
+                )
+            }
+            (Node::Active, _) if has_masks => (KMOVW_FROM_GPR, Operand::Register(R8.0)),
+            (Node::Active | Node::FirstLane, _) => {
+                let (register, from) = (
+                    self.claim(value),
+                    if node == Node::Active { R8 } else { RCX },
+                );
+                self.code
+                    .vector(VMOVD, register, 0, Operand::Register(from.0));
+                return self
+                    .code
+                    .vector(VPBROADCASTD, register, 0, Operand::Register(register));
+            }
+            _ => unreachable!("{node:?} is read from memory"),
+        };
         let register = self.claim(value);
-        self.code.vex(instruction, register, 0, operand);
+        self.code.vector(instruction, register % MASKS, 0, operand);
     }
 
     fn operation(
@@ -184,40 +235,51 @@ impl<'a> Allocator<'a> {
         }
         let (first, operand) = match instruction.form {
             Form::Unary => (0, self.operand(a)),
-            Form::Shift(_) | Form::Narrowing => (0, Operand::Register(self.register(a))),
+            Form::Direct | Form::Shift(_) | Form::Narrowing => {
+                (0, Operand::Register(self.register(a) % MASKS))
+            }
+            _ if instruction.takes == Class::Mask => (
+                self.register(a) % MASKS,
+                Operand::Register(self.register(b) % MASKS),
+            ),
             _ => (self.register(a), self.operand(b)),
         };
-        let mut addend = None;
+        let (mut addend, mut mask) = (None, 0);
         match instruction.form {
+            Form::Blend if self.graph.has_masks() => mask = self.register(c) % MASKS,
             Form::Blend => instruction = instruction.with(self.register(c) << 4),
             Form::Fused => addend = Some(self.operand(c)),
             _ => {}
         }
         self.release(Action::Compute(value));
         let dst = match addend {
-            Some(Operand::Register(register)) if self.held[usize::from(register)].is_none() => {
+            Some(Operand::Register(register))
+                if register < self.vectors && self.held[usize::from(register)].is_none() =>
+            {
                 self.held[usize::from(register)] = Some(value);
                 register
             }
             Some(addend) => {
                 let dst = self.claim(value);
-                self.code.vex(VMOVDQU, dst, 0, addend);
+                self.code.vector(VMOVDQU, dst, 0, addend);
                 dst
             }
             None => {
                 // The result can take the place of a source that is not used again.
-                let free = (0..16).filter(|&n| self.held[n].is_none());
+                let free = (0..self.held.len()).filter(|&n| self.held[n].is_none());
                 self.pinned &= !free.fold(0, |all, n| all | 1 << n);
                 self.claim(value)
             }
         };
         match (instruction.form, operand) {
-            (Form::Shift(extension), _) => self.code.vex(instruction, extension, dst, operand),
+            (Form::Shift(extension), _) => self.code.vector(instruction, extension, dst, operand),
             (Form::Narrowing, Operand::Register(source)) => {
                 self.code
-                    .vex(instruction, source, 0, Operand::Register(dst))
+                    .vector(instruction, source, 0, Operand::Register(dst))
             }
-            _ => self.code.vex(instruction, dst, first, operand),
+            _ => self
+                .code
+                .masked(instruction, dst % MASKS, first, operand, mask),
         }
     }
 
@@ -244,7 +306,8 @@ impl<'a> Allocator<'a> {
             Operand::Register(register) => register,
             place => {
                 let register = self.claim(value);
-                self.code.vex(VMOVDQU, register, 0, place);
+                let load = if register < MASKS { VMOVDQU } else { KMOVW };
+                self.code.vector(load, register % MASKS, 0, place);
                 register
             }
         }
@@ -260,7 +323,11 @@ impl<'a> Allocator<'a> {
                 std::cmp::Reverse(*register),
             )
         };
-        let candidates = (0..16).filter(|register| self.pinned >> register & 1 == 0);
+        let candidates = match self.graph.class(value) {
+            Class::Vector => 0..self.vectors,
+            Class::Mask => MASKS + 1..MASKS + 8,
+        };
+        let candidates = candidates.filter(|register| self.pinned >> register & 1 == 0);
         let register = candidates
             .max_by_key(next_use)
             .expect("an action needs at most four");
@@ -278,7 +345,12 @@ impl<'a> Allocator<'a> {
             let slot = self.vacant.pop().unwrap_or_else(|| self.slot());
             self.spilled.push(value);
             self.homes[value.0 as usize] = Some(slot);
-            self.code.vex(VMOVDQU_STORE, register, 0, slot);
+            let store = if register < MASKS {
+                VMOVDQU_STORE
+            } else {
+                KMOVW_STORE
+            };
+            self.code.vector(store, register % MASKS, 0, slot);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::x86::Instruction;
+use crate::x86::{Instruction, Width};
 
 /// A general register, by its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +14,7 @@ pub(crate) const RDX: Gpr = Gpr(2);
 pub(crate) const RSP: Gpr = Gpr(4);
 pub(crate) const RSI: Gpr = Gpr(6);
 pub(crate) const RDI: Gpr = Gpr(7);
+pub(crate) const R8: Gpr = Gpr(8);
 
 /// A register or a place in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,8 +30,8 @@ pub(crate) enum Operand {
 }
 
 impl Operand {
-    pub fn at(base: Gpr, offset: usize) -> Self {
-        let (index, offset) = (None, offset as i32);
+    pub fn at(base: Gpr, offset: i32) -> Self {
+        let index = None;
         Self::Memory {
             base,
             index,
@@ -41,15 +42,23 @@ impl Operand {
 
 #[derive(Default)]
 pub(crate) struct Assembler {
+    pub width: Width,
     pub bytes: Vec<u8>,
-    constants: Vec<[u32; 8]>,
-    numbers: FxHashMap<[u32; 8], u16>,
+    constants: Vec<[u32; 16]>,
+    numbers: FxHashMap<[u32; 16], u16>,
     /// Each use of a constant: where its distance goes, where its instruction ends, and its number.
     uses: Vec<(usize, usize, u16)>,
 }
 
 impl Assembler {
-    pub fn constant(&mut self, lanes: [u32; 8]) -> Operand {
+    pub fn new(width: Width) -> Self {
+        Self {
+            width,
+            ..Self::default()
+        }
+    }
+
+    pub fn constant(&mut self, lanes: [u32; 16]) -> Operand {
         Operand::Constant(*self.numbers.entry(lanes).or_insert_with(|| {
             self.constants.push(lanes);
             self.constants.len() as u16 - 1
@@ -61,7 +70,57 @@ impl Assembler {
     }
 
     /// `register` and `operand` go to the ModRM byte, and `extra` to the prefix.
-    pub fn vex(&mut self, instruction: Instruction, register: u8, extra: u8, operand: Operand) {
+    pub fn vector(&mut self, instruction: Instruction, register: u8, extra: u8, operand: Operand) {
+        self.masked(instruction, register, extra, operand, 0);
+    }
+
+    /// The same under one of AVX-512's masks, unless `mask` is 0.
+    pub fn masked(
+        &mut self,
+        instruction: Instruction,
+        register: u8,
+        extra: u8,
+        operand: Operand,
+        mask: u8,
+    ) {
+        let scale = match self.width == Width::Avx2 || instruction.is_vex {
+            true => {
+                self.vex(instruction, register, extra, operand);
+                1
+            }
+            false => {
+                self.evex(instruction, register, extra, operand, mask);
+                instruction.size.into()
+            }
+        };
+        self.raw(&[instruction.opcode]);
+        self.scaled(register, (operand, scale), instruction.immediate);
+    }
+
+    fn evex(
+        &mut self,
+        instruction: Instruction,
+        register: u8,
+        extra: u8,
+        operand: Operand,
+        mask: u8,
+    ) {
+        let other = if let Operand::Register(number) = operand {
+            number
+        } else {
+            0
+        };
+        let high_bits = (register & 8) << 4 | (other & 24) << 2 | register & 16;
+        let length = if instruction.is_short { 0 } else { 0x40 };
+        self.raw(&[
+            0x62,
+            !high_bits & 0xf0 | instruction.map,
+            u8::from(instruction.is_wide) << 7 | (!extra & 15) << 3 | 4 | instruction.prefix,
+            length | (!extra & 16) >> 1 | mask,
+        ]);
+    }
+
+    fn vex(&mut self, instruction: Instruction, register: u8, extra: u8, operand: Operand) {
         let is_low = |number: u8| u8::from(number < 8);
         let operand_is_low = if let Operand::Register(number) = operand {
             is_low(number)
@@ -79,12 +138,14 @@ impl Assembler {
                 ]);
             }
         }
-        self.raw(&[instruction.opcode]);
-        self.operands(register, operand, instruction.immediate);
     }
 
     /// The ModRM byte and all that follows it. Only the first eight general registers are used.
-    pub fn operands(&mut self, register: u8, operand: Operand, immediate: Option<u8>) {
+    pub fn operands(&mut self, register: u8, operand: Operand) {
+        self.scaled(register, (operand, 1), None);
+    }
+
+    fn scaled(&mut self, register: u8, (operand, scale): (Operand, i32), immediate: Option<u8>) {
         let register = (register & 7) << 3;
         match operand {
             Operand::Register(number) => self.raw(&[0xc0 | register | number & 7]),
@@ -93,7 +154,9 @@ impl Assembler {
                 index,
                 offset,
             } => {
-                let short = i8::try_from(offset).ok();
+                let short = i8::try_from(offset / scale)
+                    .ok()
+                    .filter(|_| offset % scale == 0);
                 let mode = if short.is_some() { 0x40 } else { 0x80 };
                 match (base, index) {
                     (RSP, _) | (_, Some(_)) => {
@@ -101,7 +164,10 @@ impl Assembler {
                     }
                     _ => self.raw(&[mode | register | base.0]),
                 }
-                self.raw(&offset.to_le_bytes()[..if short.is_some() { 1 } else { 4 }]);
+                match short {
+                    Some(short) => self.raw(&short.to_le_bytes()),
+                    None => self.raw(&offset.to_le_bytes()),
+                }
             }
             Operand::Constant(number) => {
                 self.raw(&[register | 5, 0, 0, 0, 0]);
@@ -140,14 +206,16 @@ impl Assembler {
         self.align(64);
         let start = self.bytes.len();
         for (at, end, number) in std::mem::take(&mut self.uses) {
-            self.patch(at, (start + 32 * usize::from(number) - end) as u32);
+            self.patch(
+                at,
+                (start + self.width.bytes() * usize::from(number) - end) as u32,
+            );
         }
-        (self.bytes).extend(
-            self.constants
-                .as_flattened()
-                .iter()
-                .flat_map(|it| it.to_le_bytes()),
-        );
+        let lanes = self
+            .constants
+            .iter()
+            .flat_map(|it| &it[..self.width.lanes()]);
+        self.bytes.extend(lanes.flat_map(|it| it.to_le_bytes()));
         self.bytes
     }
 }

@@ -3,7 +3,7 @@
 //! A NaN result is the first source that is a NaN, made quiet, or else the negative NaN with no
 //! payload.
 
-use crate::graph::{Graph, Value};
+use crate::graph::{Graph, Table, Value};
 use crate::x86::*;
 
 /// How two floats are compared. Neither holds for a NaN.
@@ -35,7 +35,7 @@ const LOW_DWORDS: Instruction = VSHUFPS.with(0x88);
 const HIGH_DWORDS: Instruction = VSHUFPS.with(0xdd);
 
 impl Graph {
-    /// Eight doubles fill two registers: lanes 0, 1, 4 and 5, and then lanes 2, 3, 6 and 7.
+    /// Doubles fill two registers: the first pair of each four lanes, and then the second.
     fn zip(&mut self, [low, high]: Float) -> [Value; 2] {
         match (
             self.made_by(low, LOW_DWORDS),
@@ -65,8 +65,13 @@ impl Graph {
             return [self.apply(instruction, &sources.map(|it| it[0])); 2];
         }
         let sources = sources.map(|it| self.zip([it[0], it[1]]));
-        let results =
-            [0, 1].map(|n| self.apply(instruction.on_doubles(), &sources.map(|it| it[n])));
+        let results = [0, 1].map(|n| {
+            let result = self.apply(instruction.on_doubles(), &sources.map(|it| it[n]));
+            match instruction.gives {
+                Class::Mask => self.apply(VPMOVM2Q, &[result]),
+                Class::Vector => result,
+            }
+        });
         self.unzip(results)
     }
 
@@ -107,7 +112,12 @@ impl Graph {
 
     /// Whether the relation holds.
     pub fn compare(&mut self, relation: Relation, a: &[Value], b: &[Value]) -> Value {
-        self.on_floats(VCMPPS.with(relation as u8), [a, b])[0]
+        let compare = if self.has_masks() {
+            VCMPPS.into_mask()
+        } else {
+            VCMPPS
+        };
+        self.on_floats(compare.with(relation as u8), [a, b])[0]
     }
 
     /// The single that is nearest to an integer.
@@ -137,9 +147,9 @@ impl Graph {
     }
 
     fn widen_with(&mut self, conversion: Instruction, a: Value) -> Float {
-        let registers = [0x08, 0x0d].map(|quads| {
-            let four = self.apply(VPERMQ.with(quads), &[a]);
-            self.apply(conversion, &[four])
+        let registers = [0, 1].map(|second| {
+            let pairs = self.permuted(a, Table::Pairs(second));
+            self.apply(conversion, &[pairs])
         });
         self.unzip(registers)
     }
@@ -147,23 +157,32 @@ impl Graph {
     /// The single that is nearest to a double.
     pub fn double_to_single(&mut self, a: Float) -> Value {
         let spread = self.zip(a).map(|doubles| {
-            let four = self.apply(VCVTPD2PS, &[doubles]);
-            self.apply(VPERMQ.with(0x10), &[four])
+            let singles = self.apply(VCVTPD2PS, &[doubles]);
+            self.permuted(singles, Table::Spread)
         });
         self.apply(VPUNPCKLQDQ, &spread)
     }
 
     /// The half in the low bits as a single. A NaN becomes a quiet one.
     pub fn half_to_single(&mut self, a: Value) -> Value {
-        let low = self.masked(a, 0xffff);
-        let packed = self.apply(VPACKUSDW, &[low, low]);
-        let eight = self.apply(VPERMQ.with(0x08), &[packed]);
-        self.apply(VCVTPH2PS, &[eight])
+        let halves = if self.has_masks() {
+            self.apply(VPMOVDW, &[a])
+        } else {
+            let low = self.masked(a, 0xffff);
+            let packed = self.apply(VPACKUSDW, &[low, low]);
+            self.permuted(packed, Table::Pairs(0))
+        };
+        self.apply(VCVTPH2PS, &[halves])
+    }
+
+    fn permuted(&mut self, a: Value, indices: Table) -> Value {
+        let indices = self.table(indices);
+        self.apply(VPERMD, &[indices, a])
     }
 
     /// The half that is nearest to a single.
     pub fn single_to_half(&mut self, a: Value) -> Value {
-        let eight = self.apply(VCVTPS2PH.with(0), &[a]);
-        self.apply_knowing(VPMOVZXWD, &[eight], !0xffff)
+        let halves = self.apply(VCVTPS2PH.with(0), &[a]);
+        self.apply_knowing(VPMOVZXWD, &[halves], !0xffff)
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::x86::{self, Instruction};
+use crate::x86::{self, Class, Instruction, Width};
 
 /// A dword in every lane. A truth has all its bits or none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,17 +15,40 @@ pub(crate) enum Node {
     /// What a scalar register, or a row, holds at the start.
     Scalar(u8),
     Row(u16),
-    /// The number of the first of the loop's eight lanes, and the numbers of eight from zero.
+    /// The number of the first of the loop's lanes.
     FirstLane,
-    Ramp,
-    /// Bit `n` in the `n`th of eight lanes.
-    LaneBits,
-    /// In every byte, that one of a mask of two dwords which has the bits of the loop's lanes.
-    MaskByte([Value; 2]),
+    Table(Table),
+    /// The bits of the loop's lanes, of the active ones or of a mask of two dwords. Under AVX2 each lane
+    /// has them all, in its low byte.
+    Active,
+    MaskBits([Value; 2]),
     /// The low or the high dword of the mask of a truth.
     Mask(Value, u8),
     /// Sources that it lacks repeat the first.
     Op(Instruction, [Value; 3]),
+}
+
+/// A constant that differs between the lanes of a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Table {
+    /// Each lane's number, and its bit.
+    Ramp,
+    Bits,
+    /// Indices that take the first or the second pair of each four lanes.
+    Pairs(u8),
+    /// Indices that give each four lanes one pair.
+    Spread,
+}
+
+impl Table {
+    pub(crate) fn lanes(self) -> [u32; 16] {
+        std::array::from_fn(|n| match self {
+            Self::Ramp => n,
+            Self::Bits => 1 << n,
+            Self::Pairs(second) => n / 2 * 4 + 2 * usize::from(second) + n % 2,
+            Self::Spread => n / 4 * 2 + n % 2,
+        } as u32)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +70,7 @@ pub(crate) struct Entry {
 /// The values of a run of instructions. Equal ones are made once, and constants are folded.
 #[derive(Default)]
 pub struct Graph {
+    pub(crate) width: Width,
     pub(crate) entries: Vec<Entry>,
     known: FxHashMap<Node, Value>,
 }
@@ -54,7 +78,7 @@ pub struct Graph {
 impl Node {
     pub(crate) fn sources(&self) -> &[Value] {
         match self {
-            Self::MaskByte(dwords) => dwords,
+            Self::MaskBits(dwords) => dwords,
             Self::Mask(truth, _) => std::slice::from_ref(truth),
             Self::Op(instruction, sources) => &sources[..instruction.form.sources()],
             _ => &[],
@@ -63,6 +87,14 @@ impl Node {
 }
 
 impl Graph {
+    /// An empty one, of these instructions.
+    pub fn new(width: Width) -> Self {
+        Self {
+            width,
+            ..Self::default()
+        }
+    }
+
     /// A value that cannot be computed. Nor can any that depends on it.
     pub fn unknown(&mut self) -> Value {
         self.add_node(Node::Unknown)
@@ -85,14 +117,30 @@ impl Graph {
 
     /// The number of each lane.
     pub fn lane_number(&mut self) -> Value {
-        let (first, ramp) = (self.add_node(Node::FirstLane), self.add_node(Node::Ramp));
+        let (first, ramp) = (self.add_node(Node::FirstLane), self.table(Table::Ramp));
         self.add(first, ramp)
     }
 
     /// The low and the high dword of the mask of the lanes in which `truth` holds. Lanes that the
     /// loop skips have no bit.
     pub fn mask(&mut self, truth: Value) -> [Value; 2] {
+        let truth = self.in_class(truth, self.truths());
         [0, 1].map(|dword| self.add_node(Node::Mask(truth, dword)))
+    }
+
+    /// Whether each lane is one of those that the routine is to run.
+    pub fn active(&mut self) -> Value {
+        self.own_bit(Node::Active)
+    }
+
+    fn own_bit(&mut self, bits: Node) -> Value {
+        let all = self.add_node(bits);
+        if self.has_masks() {
+            return all;
+        }
+        let bit = self.table(Table::Bits);
+        let own = self.and(all, bit);
+        self.equal(own, bit)
     }
 
     /// Whether each lane has its bit in a mask. In a wave of 32 it has no high dword.
@@ -112,15 +160,19 @@ impl Graph {
             ) if logic == same && self.stage(low) == Stage::After => {
                 let [first, second] =
                     [0, 1].map(|i| self.in_mask(a[i], (!is_narrow).then_some(b[i])));
-                self.apply(logic, &[first, second])
+                match logic {
+                    x86::VPAND => self.and(first, second),
+                    x86::VPOR => self.or(first, second),
+                    x86::VPXOR => self.xor(first, second),
+                    _ => {
+                        let untrue = self.not(first);
+                        self.and(untrue, second)
+                    }
+                }
             }
             _ => {
-                let (byte, bits) = (
-                    self.add_node(Node::MaskByte([low, high])),
-                    self.add_node(Node::LaneBits),
-                );
-                let own = self.and(byte, bits);
-                self.equal(own, bits)
+                let dwords = [low, high].map(|it| self.in_class(it, Class::Vector));
+                self.own_bit(Node::MaskBits(dwords))
             }
         }
     }
@@ -141,6 +193,44 @@ impl Graph {
     /// Whether it can be written to a scalar register.
     pub fn fits_scalar(&self, value: Value) -> bool {
         matches!(self.stage(value), Stage::Before | Stage::After)
+    }
+
+    pub(crate) fn table(&mut self, table: Table) -> Value {
+        self.add_node(Node::Table(table))
+    }
+
+    pub(crate) fn has_masks(&self) -> bool {
+        self.width == Width::Avx512
+    }
+
+    /// Where a truth must be to choose between values.
+    pub(crate) fn truths(&self) -> Class {
+        if self.has_masks() {
+            Class::Mask
+        } else {
+            Class::Vector
+        }
+    }
+
+    pub(crate) fn class(&self, value: Value) -> Class {
+        match self.node(value) {
+            Node::Op(instruction, _) => instruction.gives,
+            Node::Active | Node::MaskBits(_) => self.truths(),
+            _ => Class::Vector,
+        }
+    }
+
+    /// The same value in a register of `class`. Only a truth can be in a mask.
+    pub(crate) fn in_class(&mut self, value: Value, class: Class) -> Value {
+        let [there, back] = match class {
+            _ if self.class(value) == class => return value,
+            Class::Mask => [x86::VPMOVD2M, x86::VPMOVM2D],
+            Class::Vector => [x86::VPMOVM2D, x86::VPMOVD2M],
+        };
+        match self.made_by(value, back) {
+            Some([original, ..]) => original,
+            None => self.add_node(Node::Op(there, [value; 3])),
+        }
     }
 
     pub(crate) fn node(&self, value: Value) -> Node {
@@ -164,7 +254,12 @@ impl Graph {
     }
 
     pub(crate) fn apply(&mut self, instruction: Instruction, sources: &[Value]) -> Value {
-        let sources = [0, 1, 2].map(|i| *sources.get(i).unwrap_or(&sources[0]));
+        let sources = [0, 1, 2].map(|i| match sources.get(i) {
+            Some(&truth) if i == 2 && instruction.form == x86::Form::Blend => {
+                self.in_class(truth, self.truths())
+            }
+            source => self.in_class(*source.unwrap_or(&sources[0]), instruction.takes),
+        });
         self.add_node(Node::Op(instruction, sources))
     }
 
@@ -195,10 +290,14 @@ impl Graph {
         let stage = match (node, latest.unwrap_or(Stage::Before)) {
             (Node::Unknown, _)
             | (_, Stage::Never)
-            | (Node::MaskByte(_), Stage::Loop | Stage::After)
+            | (Node::MaskBits(_), Stage::Loop | Stage::After)
             | (Node::Mask(..), Stage::After) => Stage::Never,
             (
-                Node::Row(_) | Node::FirstLane | Node::Ramp | Node::LaneBits | Node::MaskByte(_),
+                Node::Row(_)
+                | Node::FirstLane
+                | Node::Table(Table::Ramp | Table::Bits)
+                | Node::Active
+                | Node::MaskBits(_),
                 _,
             ) => Stage::Loop,
             (Node::Mask(..), _) => Stage::After,

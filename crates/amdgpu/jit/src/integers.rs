@@ -1,4 +1,4 @@
-//! Arithmetic on dwords, which wraps, and logic.
+//! Arithmetic on dwords, which wraps.
 
 use crate::graph::{Graph, Value};
 use crate::x86::*;
@@ -7,18 +7,16 @@ const SIGN: u32 = 1 << 31;
 
 impl Graph {
     /// The sources with a constant second, or else both as constants.
-    fn ordered(&self, a: Value, b: Value) -> Result<(Value, Value, Option<u32>), (u32, u32)> {
+    pub(crate) fn ordered(
+        &self,
+        a: Value,
+        b: Value,
+    ) -> Result<(Value, Value, Option<u32>), (u32, u32)> {
         match (self.bits(a), self.bits(b)) {
             (Some(a), Some(b)) => Err((a, b)),
             (Some(bits), None) => Ok((b, a, Some(bits))),
             (None, bits) => Ok((a, b, bits)),
         }
-    }
-
-    /// What `value` is the complement of.
-    fn complemented(&self, value: Value) -> Option<Value> {
-        let [inner, ones, _] = self.made_by(value, VPXOR)?;
-        (self.bits(ones) == Some(u32::MAX)).then_some(inner)
     }
 
     /// `a + b`.
@@ -84,15 +82,15 @@ impl Graph {
             Ok((a, b, _)) => {
                 let down = VPSRLQ.with(32);
                 let odd = [a, b].map(|it| {
-                    if self.bits(it).is_some() {
+                    if self.fits_scalar(it) {
                         it
                     } else {
                         self.apply(down, &[it])
                     }
                 });
                 let (even, odd) = (self.apply(VPMULUDQ, &[a, b]), self.apply(VPMULUDQ, &odd));
-                let even = self.apply(down, &[even]);
-                self.apply(VPBLENDD.with(0xaa), &[even, odd])
+                let tops = self.apply(VSHUFPS.with(0xdd), &[even, odd]);
+                self.apply(VPSHUFD.with(0xd8), &[tops])
             }
         }
     }
@@ -100,60 +98,6 @@ impl Graph {
     /// The sum of the products of the signed shorts in two dwords.
     pub fn dot_of_shorts(&mut self, a: Value, b: Value) -> Value {
         self.apply(VPMADDWD, &[a, b])
-    }
-
-    /// `a & b`.
-    pub fn and(&mut self, a: Value, b: Value) -> Value {
-        match self.ordered(a, b) {
-            Err((a, b)) => self.constant(a & b),
-            Ok((a, b, bits))
-                if a == b || bits.is_some_and(|bits| bits | self.zeros(a) == u32::MAX) =>
-            {
-                a
-            }
-            Ok((a, b, _)) => {
-                let zeros = self.zeros(a) | self.zeros(b);
-                match (self.complemented(a), self.complemented(b)) {
-                    (Some(inner), _) => self.apply_knowing(VPANDN, &[inner, b], zeros),
-                    (_, Some(inner)) => self.apply_knowing(VPANDN, &[inner, a], zeros),
-                    _ => self.apply_knowing(VPAND, &[a, b], zeros),
-                }
-            }
-        }
-    }
-
-    /// `a | b`.
-    pub fn or(&mut self, a: Value, b: Value) -> Value {
-        match self.ordered(a, b) {
-            Err((a, b)) => self.constant(a | b),
-            Ok((a, b, bits)) if a == b || bits == Some(0) => a,
-            Ok((_, ones, Some(u32::MAX))) => ones,
-            Ok((a, b, _)) => self.apply_knowing(VPOR, &[a, b], self.zeros(a) & self.zeros(b)),
-        }
-    }
-
-    /// `a ^ b`.
-    pub fn xor(&mut self, a: Value, b: Value) -> Value {
-        match self.ordered(a, b) {
-            Err((a, b)) => self.constant(a ^ b),
-            Ok((a, _, Some(0))) => a,
-            Ok((a, b, _)) => match self.made_by(a, VPXOR) {
-                Some([inner, same, _]) if same == b => inner,
-                _ => self.apply_knowing(VPXOR, &[a, b], self.zeros(a) & self.zeros(b)),
-            },
-        }
-    }
-
-    /// `!a`.
-    pub fn not(&mut self, a: Value) -> Value {
-        let ones = self.constant(u32::MAX);
-        self.xor(a, ones)
-    }
-
-    /// `a & bits`.
-    pub fn masked(&mut self, a: Value, bits: u32) -> Value {
-        let bits = self.constant(bits);
-        self.and(a, bits)
     }
 
     /// `a << count`, which is zero from 32 on.
@@ -220,6 +164,7 @@ impl Graph {
         match self.ordered(a, b) {
             Err((a, b)) => self.truth(a == b),
             Ok((a, b, _)) if a == b => self.truth(true),
+            Ok((a, b, _)) if self.has_masks() => self.apply(VPCMPD.with(0), &[a, b]),
             Ok((a, b, _)) => self.apply(VPCMPEQD, &[a, b]),
         }
     }
@@ -228,6 +173,9 @@ impl Graph {
     pub fn less(&mut self, a: Value, b: Value, is_signed: bool) -> Value {
         if !is_signed && self.bits(b) == Some(0) {
             return b;
+        }
+        if self.has_masks() && a != b && self.ordered(a, b).is_ok() {
+            return self.apply(if is_signed { VPCMPD } else { VPCMPUD }.with(1), &[a, b]);
         }
         let needs_bias = !is_signed && self.zeros(a) & self.zeros(b) & SIGN == 0;
         let bias = self.constant(if needs_bias { SIGN } else { 0 });
@@ -253,30 +201,5 @@ impl Graph {
             [[VPMAXUD, VPMINUD], [VPMAXSD, VPMINSD]][usize::from(is_signed)][usize::from(is_least)],
             &[a, b],
         )
-    }
-
-    /// A truth that is the same in every lane.
-    pub fn truth(&mut self, holds: bool) -> Value {
-        self.constant(u32::from(holds).wrapping_neg())
-    }
-
-    /// `a` where `truth` holds, and elsewhere `b`.
-    pub fn select(&mut self, truth: Value, a: Value, b: Value) -> Value {
-        match (self.bits(truth), self.bits(a), self.bits(b)) {
-            (Some(0), ..) => b,
-            (Some(_), ..) => a,
-            _ if a == b => a,
-            (_, _, Some(0)) => self.and(truth, a),
-            (_, Some(0), _) => {
-                let untrue = self.not(truth);
-                self.and(untrue, b)
-            }
-            _ => match self.complemented(truth) {
-                Some(untrue) => self.select(untrue, b, a),
-                None => {
-                    self.apply_knowing(VBLENDVPS, &[b, a, truth], self.zeros(a) & self.zeros(b))
-                }
-            },
-        }
     }
 }

@@ -2,11 +2,11 @@
 //!
 //! A [`Graph`] describes a straight run of instructions: each [`Value`] is a dword in every lane,
 //! computed from scalar registers and rows of vector registers. [`Program::compile`] turns graphs into
-//! [`Routine`]s of AVX2 code, which have three stages:
+//! [`Routine`]s of AVX-512 or AVX2 code, which have three stages:
 //!
 //! ```text
 //! before   what is the same in all lanes, once
-//! loop     the rest, eight lanes at a time, with values in the host's registers
+//! loop     the rest, sixteen or eight lanes at a time, with values in the host's registers
 //! after    what depends on the lane masks that the loop has made
 //! ```
 //!
@@ -20,6 +20,7 @@ mod assembler;
 mod floats;
 mod graph;
 mod integers;
+mod logic;
 #[allow(unsafe_code)]
 mod program;
 mod routine;
@@ -27,5 +28,6 @@ mod x86;
 
 pub use floats::{Relation, Rounding};
 pub use graph::{Graph, Value};
-pub use program::{Program, Routine, is_available};
+pub use program::{Program, Routine};
 pub use routine::Body;
+pub use x86::Width;

@@ -8,6 +8,7 @@ use memmap2::{Mmap, MmapMut};
 use crate::assembler::Assembler;
 use crate::graph::Graph;
 use crate::routine::Body;
+use crate::x86::Width;
 
 /// The bytes that all compiled code of a process may take. Then no more is made until some is dropped.
 const MAX_BYTES: usize = 64 << 20;
@@ -35,35 +36,45 @@ type Function = unsafe extern "sysv64" fn(*mut u32, *mut [u32; 64], u64);
 #[cfg(not(target_arch = "x86_64"))]
 type Function = unsafe extern "C" fn(*mut u32, *mut [u32; 64], u64);
 
-/// Whether this processor and this system run compiled code.
-pub fn is_available() -> bool {
-    static IS_AVAILABLE: LazyLock<bool> =
-        LazyLock::new(|| has_instructions() && chooses_first_nan());
-    *IS_AVAILABLE
+impl Width {
+    /// The widest instructions, up to these, that this processor and this system run as compiled code.
+    pub fn available(self) -> Option<Self> {
+        static WIDEST: LazyLock<Option<Width>> =
+            LazyLock::new(|| detect().filter(|it| chooses_first_nan(*it)));
+        WIDEST.map(|widest| if self == Self::Avx2 { self } else { widest })
+    }
 }
 
-fn has_instructions() -> bool {
+fn detect() -> Option<Width> {
     #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx2")
+    if is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("f16c");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
+        && is_x86_feature_detected!("f16c")
+    {
+        let has_avx512 = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl");
+        return Some(if has_avx512 {
+            Width::Avx512
+        } else {
+            Width::Avx2
+        });
+    }
+    None
 }
 
 /// Emulators of x86 differ in which of several NaNs they give. This also finds a system that forbids
 /// new code.
-fn chooses_first_nan() -> bool {
-    let mut graph = Graph::default();
+fn chooses_first_nan(width: Width) -> bool {
+    let mut graph = Graph::new(width);
     let [a, b, c] = [0, 1, 2].map(|index| [graph.row(index)]);
     let results = [graph.fma(&a, &b, &c)[0], graph.float_mul(&a, &b)[0]];
-    let body = Body {
-        graph,
-        scalars: Vec::new(),
-        rows: (3..).zip(results).collect(),
-        skips_idle: false,
-    };
-    let Some(Some(routine)) = Program::assemble(&[body]).pop() else {
+    let mut body = Body::new(graph, false);
+    (3..)
+        .zip(results)
+        .for_each(|(index, value)| body.set_row(index, value));
+    let Some(Some(routine)) = Program::assemble(&[body], width).pop() else {
         return false;
     };
     // Each lane has NaNs where its number has bits. Later sources have greater payloads.
@@ -88,16 +99,16 @@ fn chooses_first_nan() -> bool {
 
 impl Program {
     /// Compiles each of `bodies`. One gets no routine if it is too large or has a result that cannot
-    /// be computed, and none does if the JIT [is not available](is_available) or has used up its memory.
-    pub fn compile(bodies: &[Body]) -> Vec<Option<Routine>> {
-        match is_available() {
-            true => Self::assemble(bodies),
+    /// be computed, and none does if the JIT [lacks their `width`](Width::available) or has used up its memory.
+    pub fn compile(bodies: &[Body], width: Width) -> Vec<Option<Routine>> {
+        match width.available() == Some(width) {
+            true => Self::assemble(bodies, width),
             false => vec![None; bodies.len()],
         }
     }
 
-    fn assemble(bodies: &[Body]) -> Vec<Option<Routine>> {
-        let mut code = Assembler::default();
+    fn assemble(bodies: &[Body], width: Width) -> Vec<Option<Routine>> {
+        let mut code = Assembler::new(width);
         let mut start = |body: &Body| {
             code.align(16);
             Some((code.bytes.len(), body.assemble(&mut code)?))
@@ -147,8 +158,8 @@ impl Routine {
         self.rows
     }
 
-    /// Runs it. The loop takes the first eight lanes, and goes on to the last eight that have a bit in
-    /// `lanes`.
+    /// Runs it. The loop takes the first register's worth of lanes, and goes on to the last that has a
+    /// bit in `lanes`.
     ///
     /// # Panics
     ///

@@ -195,7 +195,7 @@ impl Site {
     }
 
     #[inline]
-    fn at(&self, offset: usize, len: usize) -> *mut u8 {
+    pub(crate) fn at(&self, offset: usize, len: usize) -> *mut u8 {
         self.pages.at(self.offset + offset, len)
     }
 }

@@ -108,6 +108,13 @@ impl Mapping {
         (address - self.range.start) as usize
     }
 
+    /// Where its bytes are. Using them takes the memory token.
+    #[inline]
+    pub fn pointer(&self) -> *mut u8 {
+        self.site
+            .at(0, (self.range.end - self.range.start) as usize)
+    }
+
     /// Whether both have some of the same bytes behind them.
     pub fn aliases(&self, other: &Self) -> bool {
         let start = |it: &Self| it.site.pages.address() + it.site.offset() as u64;

@@ -1,17 +1,20 @@
-//! The one place that every memory access of a wave passes.
+//! The one place that every memory access of a wave passes, unless nobody watches and its code is hot.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use ironwave_amdgpu_isa::{
-    Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, ShadowMemory, Space, Target, abi,
+    Access, AccessKind, Clock, Direct, Fault, Grant, Memory, ShadowMemory, Space, Target, Turn,
+    Windows, abi,
 };
 
 use super::lenient::{local_part, needed};
-use super::lockstep::Turn;
+
 use super::spin::Watch;
-use super::{Dispatch, Written};
-use ironwave_amdgpu_memory::{AddressSpace, GARBAGE, Mapping, MemoryToken, Resolved, is_host};
+use super::{Dispatch, Written, direct};
+use ironwave_amdgpu_memory::{
+    AddressSpace, GARBAGE, LAUNCH_ZONE, Mapping, MemoryToken, Resolved, is_host,
+};
 use ironwave_observe::WaveId;
 use ironwave_observe::{Detail, GroupState, Observer, Refusal};
 
@@ -41,11 +44,8 @@ pub(super) struct View<'a> {
     pub watch: Option<&'a mut Watch>,
     pub turn: &'a mut Turn,
     pub written: &'a mut Written,
-    /// What the accesses have cost on top of their instructions.
-    pub steps: u64,
-    /// Whether the wave has read global memory in a way that can see others' writes.
-    pub polls: bool,
-    /// The same, and it has used what it read.
+    pub windows: &'a mut Windows,
+    /// Whether the wave has polled, and used what it read.
     pub waits: bool,
     pub refusal: Option<Refusal>,
     /// The first instruction that strayed and went on.
@@ -71,10 +71,6 @@ pub(super) fn resolve<'a>(
     printf.or_else(|| space.find(context, span))
 }
 
-pub(super) fn writes(kind: AccessKind) -> bool {
-    matches!(kind, AccessKind::Store | AccessKind::Atomic(_))
-}
-
 /// Whether floating-point atomics do nothing to memory that is coherent with the host.
 fn ignores_fine_grained_floats(target: Target) -> bool {
     !matches!(target, Target::Gfx942 | Target::Gfx950 | Target::Gfx1201)
@@ -95,23 +91,29 @@ pub(super) fn lane_span(access: &Access<'_>, lane: u32, len: usize) -> Range<u64
     start..start.saturating_add(len as u64)
 }
 
-/// The steps of an access on top of its instruction. They are roughly the host's time, so that the
-/// step limit is a time whatever a kernel does.
+/// Lets the turn admit an access. What a launch owns concerns no other wave.
 #[inline]
-pub(super) fn cost(access: &Access<'_>) -> u64 {
-    match (access.kind, access.pattern) {
-        (AccessKind::Atomic(_), _) => 2 + u64::from(access.lanes.count_ones() / 4),
-        (_, Pattern::Scattered) => 2 + u64::from(access.width / 4),
-        _ => 1,
+pub(super) fn admit(turn: &mut Turn, access: &Access<'_>) -> Result<(), Fault> {
+    match LAUNCH_ZONE.contains(&access.start) {
+        true => Ok(()),
+        false => turn.admit(access),
     }
 }
 
-/// Grants a private access that is in bounds.
+/// Grants a private access that lies within each lane's `size` bytes.
 #[inline]
-pub(super) fn scratch_window<'a>(scratch: &'a mut Vec<u8>, access: &Access<'_>) -> Grant<'a> {
+pub(super) fn scratch_window<'a>(
+    scratch: &'a mut Vec<u8>,
+    access: &Access<'_>,
+    size: u64,
+) -> Grant<'a> {
     let span = access.span();
     if span.end > scratch.len() as u64 {
-        let len = abi::scratch_index(access.wave_size, 0, access.end.next_multiple_of(16));
+        let len = abi::scratch_index(
+            access.wave_size,
+            0,
+            (4 * access.end).next_multiple_of(256).min(size),
+        );
         scratch.resize(len as usize, GARBAGE);
     }
     Grant::Window(&mut scratch[span.start as usize..])
@@ -119,7 +121,7 @@ pub(super) fn scratch_window<'a>(scratch: &'a mut Vec<u8>, access: &Access<'_>) 
 
 impl Memory for View<'_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
-        self.turn.admit(access)?;
+        admit(self.turn, access)?;
         match self.dispatch.subscription.detail {
             Detail::Outcome => self.grant(access, None),
             _ => self.shadowed_access(access).1,
@@ -133,7 +135,7 @@ impl Memory for View<'_> {
     }
 
     fn read(&mut self, access: &Access<'_>, lane: u32, bytes: &mut [u8]) -> Result<(), Fault> {
-        self.steps += 1;
+        self.turn.steps += 1;
         let span = lane_span(access, lane, bytes.len());
         if access.space == Space::Local {
             // The hardware reads zeros past the end, and correct programs discard them.
@@ -172,7 +174,7 @@ impl Memory for View<'_> {
     }
 
     fn write(&mut self, access: &Access<'_>, lane: u32, bytes: &[u8]) -> Result<(), Fault> {
-        self.steps += 1;
+        self.turn.steps += 1;
         let span = lane_span(access, lane, bytes.len());
         let target = if access.space == Space::Local {
             if span.end > self.local.len() as u64 {
@@ -217,7 +219,7 @@ impl Memory for View<'_> {
             self.write(access, lane, &update(old).to_le_bytes()[..width])?;
             return Ok(old);
         };
-        self.steps += 1;
+        self.turn.steps += 1;
         if is_float_atomic(access.kind)
             && ignores_fine_grained_floats(self.dispatch.entry.target)
             && mapping.site.pages.fine_grained.load(Ordering::Relaxed)
@@ -240,6 +242,17 @@ impl Memory for View<'_> {
         Ok(old)
     }
 
+    fn direct(&mut self) -> Option<Direct<'_>> {
+        let is_unseen =
+            self.dispatch.subscription.detail == Detail::Outcome && self.watch.is_none();
+        is_unseen.then_some(Direct {
+            local: self.local,
+            scratch: self.scratch,
+            windows: self.windows,
+            turn: self.turn,
+        })
+    }
+
     fn shadow(&mut self) -> Option<&mut dyn ShadowMemory> {
         (self.dispatch.subscription.detail == Detail::Definedness).then_some(self)
     }
@@ -250,7 +263,7 @@ impl Memory for View<'_> {
         }
         *self.clock_reads += 1;
         let is_waiting = *self.clock_reads > WAITING_READS;
-        self.polls |= is_waiting;
+        self.turn.polls |= is_waiting;
         self.waits |= is_waiting;
         *self.now += match is_waiting {
             true => WAITING_CLOCK_READ,
@@ -271,12 +284,12 @@ impl View<'_> {
         access: &Access<'_>,
         resolved: Option<Resolved>,
     ) -> Result<Grant<'_>, Fault> {
-        self.steps += cost(access);
+        self.turn.charge(access.kind, access.lanes);
         self.has_passed = false;
         match access.space {
             Space::Global => Ok(self.global(access, resolved)),
             Space::Local if access.end > self.local.len() as u64 => Ok(Grant::PerLane),
-            Space::Local if self.watch.is_some() && writes(access.kind) => Ok(Grant::PerLane),
+            Space::Local if self.watch.is_some() && access.kind.writes() => Ok(Grant::PerLane),
             Space::Local => Ok(Grant::Window(&mut self.local[access.start as usize..])),
             Space::Private => self.private(access),
         }
@@ -286,12 +299,13 @@ impl View<'_> {
     #[inline(always)]
     fn global(&mut self, access: &Access<'_>, resolved: Option<Resolved>) -> Grant<'_> {
         let span = access.start..access.end;
-        let writes = writes(access.kind);
+        let writes = access.kind.writes();
         if !writes && let Some(bytes) = self.dispatch.read(&span) {
+            direct::open_segment(self.windows, self.dispatch);
             return Grant::ReadOnly(bytes);
         }
         let polls = matches!(access.kind, AccessKind::Atomic(_)) || (access.can_poll && !writes);
-        self.polls |= polls;
+        self.turn.polls |= polls;
         self.waits |= polls && access.can_poll;
         // The host's threads may take part in this, so it needs real atomics.
         if self.watch.is_some() || (polls && is_host(span.start)) {
@@ -308,6 +322,9 @@ impl View<'_> {
                     let bytes = access.lanes.count_ones() * access.width;
                     self.written.note(mapping, &span, bytes.into());
                 }
+                if resolved.is_none() && !LAUNCH_ZONE.contains(&span.start) {
+                    direct::open(self.windows, mapping, true);
+                }
                 Grant::Window(self.token.bytes(&mapping.site, offset, len as usize))
             }
             _ => Grant::PerLane,
@@ -322,7 +339,7 @@ impl View<'_> {
             let past = access.addresses().find(|(_, address)| is_past(*address));
             return Err(self.refuse(access, past.map_or(0, |(lane, _)| lane)));
         }
-        Ok(scratch_window(self.scratch, access))
+        Ok(scratch_window(self.scratch, access, size))
     }
 
     #[cold]
@@ -337,7 +354,7 @@ impl View<'_> {
             let span = lane_span(access, *lane, access.width as usize);
             match access.space {
                 Space::Global => resolve(self.space, self.dispatch, &span)
-                    .is_none_or(|mapping| writes(access.kind) && !mapping.writable),
+                    .is_none_or(|mapping| access.kind.writes() && !mapping.writable),
                 Space::Local => span.end > self.local.len() as u64,
                 Space::Private => span.end > self.dispatch.private_size,
             }

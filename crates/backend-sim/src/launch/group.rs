@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
-use ironwave_amdgpu_isa::{FloatMode, Run, Stop, Wave};
+use ironwave_amdgpu_isa::{Budget, FloatMode, Run, Stop, Turn, Wave};
 use ironwave_core::Result;
 
 use super::access::View;
+use super::direct::Reach;
 use super::hostcall::{DOORBELL_EVENT, Hostcall};
-use super::lockstep::{Lockstep, Turn};
+use super::lockstep::Lockstep;
 use super::observe;
 use super::spin::Watch;
 use super::{Dispatch, report};
@@ -32,6 +33,7 @@ pub(super) struct Env<'a> {
     pub world: &'a mut World,
     pub dispatch: &'a Dispatch,
     pub hostcall: Option<&'a mut Hostcall>,
+    pub reach: &'a mut Reach,
 }
 
 /// A wave with its private memory.
@@ -81,8 +83,13 @@ impl Group {
         let (start, mut end) = (self.steps, self.steps + budget);
         self.polls = false;
         while self.steps < end && self.ready != 0 && self.awaited.is_none() {
-            let (index, budget) = self.choose_wave(&mut env.world.choices);
-            self.run_wave(env, index, budget.min(end - self.steps), None)?;
+            let (index, budget) = match self.choose_wave(&mut env.world.choices, false) {
+                (index, Budget::AtMost(most)) => {
+                    (index, Budget::AtMost(most.min(end - self.steps)))
+                }
+                whole => whole,
+            };
+            self.run_wave(env, index, budget, None)?;
             self.open_barrier();
             if self.polls {
                 end = end.min(start + POLLING_SLICE);
@@ -93,13 +100,19 @@ impl Group {
 
     /// One of the waves that can run, and how many instructions it gets.
     #[inline]
-    pub fn choose_wave(&self, choices: &mut Choices) -> (usize, u64) {
+    pub fn choose_wave(&self, choices: &mut Choices, is_batched: bool) -> (usize, Budget) {
         if let Some(lockstep) = &self.lockstep {
             return lockstep.next(self.ready);
         }
         let skipped = choices.below(self.ready.count_ones() as usize);
         let rest = (0..skipped).fold(self.ready, |ready, _| ready & (ready - 1));
-        (rest.trailing_zeros() as usize, choices.slice(32, 2 << 10))
+        let budget = match choices.slice(32, 2 << 10) {
+            most if !is_batched => Budget::AtMost(most),
+            // A short turn is interpreted, so the bulk of a launch has few.
+            most @ ..=32 if choices.below(16) == 0 => Budget::AtMost(most),
+            about => Budget::About(about),
+        };
+        (rest.trailing_zeros() as usize, budget)
     }
 
     /// The first of `waves` to be stepped.
@@ -109,8 +122,8 @@ impl Group {
     }
 
     #[inline]
-    pub fn begin_turn(&self) -> Turn {
-        Turn::new(self.lockstep.is_some() && !self.ready.is_power_of_two())
+    pub fn begin_turn(&self, turn: &mut Turn) {
+        turn.begin(self.lockstep.is_some() && !self.ready.is_power_of_two());
     }
 
     #[inline]
@@ -164,15 +177,15 @@ impl Group {
         true
     }
 
-    /// Runs one wave for at most `budget` instructions. `watch` is told what it does to memory.
+    /// Runs one wave for one turn. `watch` is told what it does to memory.
     pub fn run_wave(
         &mut self,
         env: &mut Env<'_>,
         index: usize,
-        budget: u64,
+        budget: Budget,
         mut watch: Option<&mut Watch>,
     ) -> Result<()> {
-        let mut turn = self.begin_turn();
+        self.begin_turn(&mut env.reach.turn);
         let Slot { wave, scratch } = &mut self.slots[index];
         let dispatch = env.dispatch;
         let mut view = View {
@@ -190,10 +203,9 @@ impl Group {
             scratch,
             group_state: &mut self.state,
             watch: watch.as_deref_mut(),
-            turn: &mut turn,
+            turn: &mut env.reach.turn,
+            windows: &mut env.reach.windows,
             written: &mut env.world.written,
-            steps: 0,
-            polls: false,
             waits: false,
             refusal: None,
             overrun: None,
@@ -201,9 +213,9 @@ impl Group {
             dropped_atomic: false,
         };
         let mut run = dispatch.entry.run(wave, &mut view, budget);
-        let steps = run.executed.max(1) + view.steps;
+        let steps = run.executed.max(1) + view.turn.steps;
         let (refusal, overrun) = (view.refusal, view.overrun);
-        self.polls |= view.polls;
+        self.polls |= view.turn.polls;
         self.waits |= view.waits;
         if view.dropped_atomic {
             env.world.output.warn_once(report::dropped_atomic(dispatch));
@@ -220,7 +232,7 @@ impl Group {
             let warning = || report::overrun(dispatch, space, wave, overrun);
             (env.world.output).warn_once_about(&dispatch.entry.name, warning);
         }
-        self.end_turn(index, &turn, &mut run);
+        self.end_turn(index, &env.reach.turn, &mut run);
         self.steps += steps;
         env.world.now += steps;
         match run.stop {
@@ -245,6 +257,7 @@ impl Group {
                 ..
             } if let Some(hostcall) = &mut env.hostcall => {
                 watch.into_iter().for_each(Watch::spoil);
+                env.reach.windows.clear();
                 let served = hostcall.serve(env.token, env.world, dispatch.entry.context);
                 if let Err(denial) = served {
                     let error = report::denied(dispatch, self, index, denial);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ironwave_amdgpu_isa::{Access, AccessKind, Fault};
 
-use super::access::{View, copy_padded, lane_span, resolve, writes};
+use super::access::{View, copy_padded, lane_span, resolve};
 use ironwave_observe::launch::is_masked;
 
 /// The part of a lane's bytes that lies within local memory.
@@ -73,7 +73,7 @@ impl View<'_> {
             let is_writable = resolve(space, dispatch, &span).map(|it| it.writable);
             let is_writable = is_writable
                 .or_else(|| Some(space.overrun(dispatch.entry.context, &span)?.writable));
-            is_writable.is_some_and(|is_writable| is_writable || !writes(access.kind))
+            is_writable.is_some_and(|is_writable| is_writable || !access.kind.writes())
         };
         self.has_passed = dispatch.is_lenient && access.addresses().all(is_reachable);
         if self.has_passed {

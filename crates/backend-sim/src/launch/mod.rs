@@ -7,6 +7,7 @@
 mod access;
 mod adjacent;
 mod batch;
+mod direct;
 mod dispatch;
 mod group;
 mod hostcall;
@@ -26,6 +27,7 @@ use ironwave_core::{Error, Result};
 
 use self::batch::Pace;
 pub(crate) use self::batch::Workers;
+use self::direct::Reach;
 pub(crate) use self::dispatch::Dispatch;
 pub(crate) use self::group::Pool;
 use self::group::{Env, Group};
@@ -247,6 +249,7 @@ impl Launch {
                 .services
                 .as_mut()
                 .and_then(|s| s.hostcall.as_deref_mut()),
+            reach: &mut Reach::default(),
         };
         let (budget, before) = (env.world.choices.slice(128, 32 << 10), group.steps);
         group.run(&mut env, budget)?;

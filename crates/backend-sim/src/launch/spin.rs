@@ -131,9 +131,9 @@ fn follow(
     effort: u64,
     watch: &mut Watch,
 ) -> Result<Option<bool>> {
-    let mut earlier = None;
+    let (mut earlier, mut due) = (None, 8);
     for step in 1..=effort {
-        group.run_wave(env, index, 1, Some(watch))?;
+        group.run_wave(env, index, 1.into(), Some(watch))?;
         if watch.spoiled {
             break;
         }
@@ -145,8 +145,8 @@ fn follow(
         if earlier.as_ref().filter(same_place) == Some(slot) {
             return Ok(Some(true));
         }
-        if step >= 8 && step.is_power_of_two() {
-            earlier = Some(slot.clone());
+        if step >= due && slot.wave.is_settled() {
+            (earlier, due) = (Some(slot.clone()), 2 * step);
         }
     }
     Ok(None)

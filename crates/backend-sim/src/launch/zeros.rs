@@ -10,6 +10,12 @@ use ironwave_amdgpu_memory::{Mapping, MemoryToken, Site};
 /// Smaller buffers keep their pages, because using one again costs a page fault.
 const HUGE: u64 = 1 << 30;
 
+/// Whether writes to a mapping must be noted.
+#[inline]
+pub(super) fn follows(mapping: &Mapping) -> bool {
+    mapping.range.end - mapping.range.start >= HUGE
+}
+
 /// What kernels have written to huge buffers since the last [`Written::release_zeros`].
 #[derive(Default)]
 pub(crate) struct Written(Vec<Stores>);
@@ -27,7 +33,7 @@ impl Written {
     /// Notes that about `bytes` bytes within `span` were written.
     #[inline]
     pub(super) fn note(&mut self, mapping: &Mapping, span: &Range<u64>, bytes: u64) {
-        if mapping.range.end - mapping.range.start >= HUGE {
+        if follows(mapping) {
             self.add(mapping, span, bytes);
         }
     }

@@ -51,6 +51,7 @@ pub fn bundle(bytes: &[u8]) -> Outcome {
 pub fn bundles() -> Vec<Vec<u8>> {
     let object = corpus::committed()
         .into_iter()
+        .filter(|object| parse(object).is_ok())
         .min_by_key(Vec::len)
         .unwrap();
     let mut plain = [b"__CLANG_OFFLOAD_BUNDLE__", &2u64.to_le_bytes()[..]].concat();

@@ -42,7 +42,8 @@ impl Control {
         } else {
             Jit::Off
         };
-        config.with_seed(self.0[2].into()).with_jit(jit)
+        let config = config.with_jit(jit).with_avx512(self.0[2] & 1 == 0);
+        config.with_seed(self.0[2].into())
     }
 
     fn leaves_memory_unwritten(self) -> bool {

@@ -1,15 +1,16 @@
 //! Compiles runs of arithmetic instructions to the host's machine code.
 //!
 //! A run is a *piece* of a block. It takes the place of its instructions' steps, and leaves every
-//! register as they would, so the interpreter can take over at either end. Accesses, moves between
+//! register that matters as they would, so the interpreter can take over at either end. Accesses, moves between
 //! lanes and functions with a helper stay steps, and end a piece.
 
+mod liveness;
 mod recorder;
 mod translate;
 
 use std::ops::Range;
 
-use ironwave_amdgpu_jit::{Program, Routine};
+use ironwave_amdgpu_jit::{Program, Routine, Width};
 
 use self::translate::Translation;
 use crate::WaveSize;
@@ -26,11 +27,16 @@ pub(crate) struct Piece {
 }
 
 /// The pieces of a block whose instructions have these micro-ops, in order.
-pub(crate) fn pieces(instructions: &[Vec<MicroOp>], wave_size: WaveSize) -> Vec<Piece> {
+pub(crate) fn pieces(
+    instructions: &[Vec<MicroOp>],
+    wave_size: WaveSize,
+    width: Width,
+) -> Vec<Piece> {
+    let dead = liveness::dead_after(instructions, wave_size);
     let (mut ranges, mut bodies, mut first) = (Vec::new(), Vec::new(), 0);
     while first < instructions.len() {
         let rest = &instructions[first..instructions.len().min(first + MAX_INSTRUCTIONS)];
-        let (count, any) = Translation::of(rest, wave_size, false);
+        let (count, any) = Translation::new(wave_size, width, false).of(rest, &dead[first..]);
         let ops = rest[..count].iter().flatten();
         // One step alone is as fast as a call.
         if ops
@@ -38,7 +44,8 @@ pub(crate) fn pieces(instructions: &[Vec<MicroOp>], wave_size: WaveSize) -> Vec<
             .count()
             > 1
         {
-            let (taken, full) = Translation::of(&rest[..count], wave_size, true);
+            let (taken, full) =
+                Translation::new(wave_size, width, true).of(&rest[..count], &dead[first..]);
             if taken == count {
                 ranges.push(first..first + count);
                 bodies.extend([full, any]);
@@ -49,7 +56,7 @@ pub(crate) fn pieces(instructions: &[Vec<MicroOp>], wave_size: WaveSize) -> Vec<
     if bodies.is_empty() {
         return Vec::new();
     }
-    let routines = Program::compile(&bodies);
+    let routines = Program::compile(&bodies, width);
     let piece = |(instructions, [full, any]): (Range<usize>, &[Option<Routine>; 2])| {
         Some(Piece {
             instructions,

@@ -1,11 +1,11 @@
 //! Follows micro-ops through the registers, to find what a run of instructions leaves in each.
 
-use ironwave_amdgpu_jit::{Body, Value};
+use ironwave_amdgpu_jit::{Body, Graph, Value, Width};
 
 use super::recorder::{Pair, Recorder, with_graph};
 use crate::meaning::{Function, Inputs, Meaning, Signature, Type, Var, Visitor, nan};
 use crate::micro::{Exit, Lanes, MicroOp, Scalar, ScalarSource, Source};
-use crate::register::{Register, Sreg, Vreg};
+use crate::register::{Register, RegisterSet, Sreg, Vreg};
 use crate::{Rounding, WaveSize};
 
 /// The registers that have been written so far. A vector one has its value in the active lanes.
@@ -30,22 +30,33 @@ fn write<R: PartialEq>(written: &mut Vec<(R, Value)>, register: R, value: Value)
 }
 
 impl Translation {
-    /// Translates as many of the first `instructions` as one loop over the lanes can do.
-    pub fn of(instructions: &[Vec<MicroOp>], wave_size: WaveSize, is_full: bool) -> (usize, Body) {
-        let mut done = Self {
+    pub fn new(wave_size: WaveSize, width: Width, is_full: bool) -> Self {
+        with_graph(|graph| *graph = Graph::new(width));
+        Self {
             wave_size,
             is_full,
             scalars: Vec::new(),
             rows: Vec::new(),
-        };
+        }
+    }
+
+    /// Translates as many of the first `instructions` as one loop over the lanes can do. `dead` has the
+    /// registers that need not be written after each.
+    pub fn of(mut self, instructions: &[Vec<MicroOp>], dead: &[RegisterSet]) -> (usize, Body) {
         let fits = |ops: &&Vec<MicroOp>| {
-            done.clone()
+            self.clone()
                 .with(ops)
-                .map(|further| done = further)
+                .map(|further| self = further)
                 .is_some()
         };
         let count = instructions.iter().take_while(fits).count();
-        (count, done.finish())
+        (count, self.finish(dead[count.saturating_sub(1)]))
+    }
+
+    fn has_other_lanes(&self) -> bool {
+        [0, 1]
+            .iter()
+            .any(|&n| latest(&self.scalars, Sreg::EXEC.plus(n)).is_some())
     }
 
     fn with(mut self, ops: &[MicroOp]) -> Option<Self> {
@@ -74,26 +85,28 @@ impl Translation {
         fits.then_some(self)
     }
 
-    fn finish(mut self) -> Body {
-        let scalars = Vec::from_iter(
-            self.scalars
-                .drain(..)
-                .map(|(register, value)| (register.0, value)),
-        );
-        let active = self.in_mask(Sreg::EXEC);
-        with_graph(|graph| {
-            let mut blended = |&(Vreg(index), new): &(Vreg, Value)| {
-                let old = graph.row(index);
-                (index, graph.select(active, new, old))
+    fn finish(mut self, mut dead: RegisterSet) -> Body {
+        if self.has_other_lanes() {
+            dead = dead.scalars();
+        }
+        let zero = self.read(Sreg::ZERO);
+        let mut body = Body::new(with_graph(std::mem::take), !self.is_full);
+        self.scalars.retain(|it| !dead.contains(it.0.into()));
+        self.scalars.sort_by_key(|it| it.0);
+        let mut scalars = self.scalars.iter().peekable();
+        while let Some(&(register, low)) = scalars.next() {
+            let high = match register {
+                Sreg::SCC => Some(zero),
+                _ => scalars
+                    .next_if(|it| register.0 % 2 == 0 && it.0 == register.plus(1))
+                    .map(|it| it.1),
             };
-            let rows = self.rows.iter().map(&mut blended).collect();
-            Body {
-                graph: std::mem::take(graph),
-                scalars,
-                rows,
-                skips_idle: !self.is_full,
-            }
-        })
+            body.set_scalar(register.0, low, high);
+        }
+        for &(register, value) in self.rows.iter().filter(|it| !dead.contains(it.0.into())) {
+            body.set_row(register.0, value);
+        }
+        body
     }
 
     fn read(&self, register: Sreg) -> Value {
@@ -112,6 +125,9 @@ impl Translation {
 
     /// Whether each lane has its bit in the mask that starts at `first`.
     fn in_mask(&self, first: Sreg) -> Value {
+        if first == Sreg::EXEC && !self.is_full && !self.has_other_lanes() {
+            return with_graph(Graph::active);
+        }
         let high = (self.wave_size == WaveSize::Wave64).then(|| self.read(first.plus(1)));
         let low = self.read(first);
         with_graph(|graph| graph.in_mask(low, high))
@@ -134,11 +150,8 @@ impl Translation {
         let is_hidden = output.lanes == Sreg::ALL_LANES
             && !Register::from(output.dst).is_architectural()
             && !gives_mask;
-        let has_other_lanes = [0, 1]
-            .iter()
-            .any(|&n| latest(&self.scalars, Sreg::EXEC.plus(n)).is_some());
         if op.rounding != Rounding::Nearest
-            || has_other_lanes
+            || self.has_other_lanes()
             || !(output.lanes == Sreg::EXEC || is_hidden)
         {
             return None;

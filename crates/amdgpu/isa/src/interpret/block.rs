@@ -104,12 +104,17 @@ impl Block {
         mut run: impl FnMut(&[Step]) -> Result<(), usize>,
     ) -> Result<(), usize> {
         match self.fused.get() {
-            Some(Some(fused)) if instructions == (0..self.len()) => fused.run_all(run),
+            Some(Some(fused))
+                if instructions.end == self.len()
+                    && let Some(first) = fused.entry(instructions.start) =>
+            {
+                fused.run_from(first, run)
+            }
             _ => self.run_part(text, instructions, &mut run),
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn run_part<R: FnMut(&[Step]) -> Result<(), usize>>(
         &self,
         text: &Text,
@@ -142,7 +147,7 @@ impl Block {
     /// delays that.
     #[inline(always)]
     fn warm(&self, text: &Text) -> Option<&Option<Fused>> {
-        let (enough, runs) = (text.environment.warm_up?, self.runs.load(Relaxed));
+        let (enough, runs) = (text.environment.jit?.warm_up, self.runs.load(Relaxed));
         self.runs.store(runs.saturating_add(1), Relaxed);
         (runs >= enough).then(|| self.fused.get_or_init(|| Fused::new(text, self)))
     }

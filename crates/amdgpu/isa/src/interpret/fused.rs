@@ -17,8 +17,9 @@ pub(super) struct Fused {
 }
 
 impl Fused {
-    /// `None` if nothing of `block` can be compiled.
+    /// `None` if the system runs no compiled code.
     pub fn new(text: &Text, block: &Block) -> Option<Self> {
+        let width = text.environment.jit?.widest.available()?;
         let lower = |pc: u64| {
             let mut ops = Vec::new();
             text.lower(pc, block.variant, &mut ops).ok().map(|_| ops)
@@ -28,10 +29,9 @@ impl Fused {
             .iter()
             .map(|mark| lower(mark.pc))
             .collect::<Option<_>>()?;
-        let mut pieces = compile::pieces(&instructions, block.variant.wave_size())
+        let mut pieces = compile::pieces(&instructions, block.variant.wave_size(), width)
             .into_iter()
             .peekable();
-        pieces.peek()?;
 
         let mut steps = Steps::new(&text.environment, block.variant.wave_size());
         let (mut origins, mut entries) = (Vec::new(), Vec::new());
@@ -46,7 +46,9 @@ impl Fused {
                 steps.piece(piece);
             } else {
                 steps.pc = mark.pc;
-                instructions[index].iter().for_each(|op| steps.add(op));
+                instructions[index]
+                    .iter()
+                    .for_each(|op| steps.add_hot(op, width));
             }
             origins.extend((mark.step..).take(steps.steps.len() - first));
         }
@@ -58,10 +60,20 @@ impl Fused {
         })
     }
 
-    /// As [`Block::run`], for all instructions.
+    /// The first step of an instruction, unless it is inside a piece.
     #[inline(always)]
-    pub fn run_all(&self, run: impl FnOnce(&[Step]) -> Result<(), usize>) -> Result<(), usize> {
-        run(&self.steps).map_err(|step| self.origins[step])
+    pub fn entry(&self, instruction: usize) -> Option<usize> {
+        self.entries[instruction]
+    }
+
+    /// As [`Block::run`], for the steps from `first` on.
+    #[inline(always)]
+    pub fn run_from(
+        &self,
+        first: usize,
+        run: impl FnOnce(&[Step]) -> Result<(), usize>,
+    ) -> Result<(), usize> {
+        run(&self.steps[first..]).map_err(|step| self.origins[first + step])
     }
 
     /// The most of `instructions` that it can run, and the steps that do.

@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 
 use bytemuck::Zeroable;
 
+use super::context::Context;
 use super::registers::{Operand, Row, Rows, SPARE};
-use super::run::Context;
 use super::simd::Simd;
 use super::steps::{Steps, VectorStep};
 use crate::meaning::{Meaning, Signature, Type, Visitor, directed, join, nan};

@@ -2,7 +2,12 @@
 
 mod access;
 mod block;
+#[allow(unsafe_code)]
+mod context;
 mod fused;
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod hot;
 pub(crate) mod image;
 mod lanes;
 mod matrix;
@@ -19,7 +24,8 @@ mod wave;
 pub(crate) use self::access::Data;
 pub use self::access::Writes;
 pub(crate) use self::block::Block;
+pub(crate) use self::context::Context;
 pub use self::image::buffer_format;
-pub(crate) use self::run::{Context, Executor};
+pub(crate) use self::run::Executor;
 pub(crate) use self::steps::{Environment, Step};
 pub use self::wave::Wave;

@@ -1,19 +1,13 @@
 //! The interpreter's loop.
 
 use super::block::Block;
+use super::context::Context;
 use super::steps::Step;
 use crate::code::Text;
 use crate::micro::Exit;
 use crate::register::Sreg;
 use crate::shadow::ShadowExecutor;
-use crate::{Code, InstructionError, Memory, Run, Stop, Wave};
-
-/// What a step can reach besides its wave.
-pub(crate) struct Context<'a> {
-    pub memory: &'a mut dyn Memory,
-    /// The address of the code.
-    pub base: u64,
-}
+use crate::{Budget, Code, InstructionError, Memory, Run, Stop, Wave};
 
 /// A way to run the instructions of a block.
 pub(crate) trait Executor {
@@ -56,63 +50,67 @@ impl Executor for Plain<'_> {
 }
 
 impl Wave {
-    /// Executes at most `budget` instructions.
-    pub fn run(&mut self, code: &Code, memory: &mut dyn Memory, budget: u64) -> Run {
-        let mut left = budget;
-        let base = code.address();
-        let stop = match memory.shadow() {
-            None => {
-                let (context, text) = (Context { memory, base }, code.text());
-                self.run_blocks(code, &mut Plain { context, text }, &mut left)
-            }
-            Some(_) => self.run_shadowed(code, memory, &mut left),
-        };
-        Run {
-            executed: budget - left,
-            stop,
+    /// Executes instructions until the budget is spent, or something else stops it.
+    #[inline]
+    pub fn run(&mut self, code: &Code, memory: &mut dyn Memory, budget: impl Into<Budget>) -> Run {
+        match memory.shadow() {
+            None => self.run_plainly(code, memory, budget.into()),
+            Some(_) => self.run_shadowed(code, memory, budget.into()),
         }
     }
 
-    #[inline(never)]
-    fn run_shadowed(&mut self, code: &Code, memory: &mut dyn Memory, left: &mut u64) -> Stop {
+    fn run_plainly(&mut self, code: &Code, memory: &mut dyn Memory, budget: Budget) -> Run {
+        let (context, text) = (Context::new(memory, code.address(), true), code.text());
+        self.run_blocks(code, &mut Plain { context, text }, budget)
+    }
+
+    fn run_shadowed(&mut self, code: &Code, memory: &mut dyn Memory, budget: Budget) -> Run {
         let mut executor =
             ShadowExecutor::new(memory, (code.text(), code.address()), self.shadow.take());
-        let stop = self.run_blocks(code, &mut executor, left);
+        let run = self.run_blocks(code, &mut executor, budget);
         self.shadow = executor.registers;
-        stop
+        run
     }
 
     #[inline(always)]
-    fn run_blocks(&mut self, code: &Code, executor: &mut impl Executor, left: &mut u64) -> Stop {
+    fn run_blocks(&mut self, code: &Code, executor: &mut impl Executor, budget: Budget) -> Run {
         let (text, base) = (code.text(), code.address());
+        let (Budget::AtMost(most) | Budget::About(most)) = budget;
         let (mut offset, mut variant) = (self.pc.wrapping_sub(base), self.variant());
         // Continuing in the block that was left saves lowering one from every point of pre-emption.
-        let mut resumed = self.resume.take().and_then(|(entry, first)| {
+        let resumed = self.resume.take().and_then(|(entry, first)| {
             let block = text.block(entry.wrapping_sub(base), variant)?;
             (first < block.len() && block.marks[first].pc == offset).then_some((block, first))
         });
-        loop {
-            let block = match resumed.take() {
-                None => {
-                    let Some(block) = text.block(offset, variant) else {
-                        self.pc = base.wrapping_add(offset);
-                        return Stop::Error(InstructionError::OutsideCode { pc: self.pc });
-                    };
-                    if block.len() as u64 > *left {
-                        resumed = Some((block, 0));
-                        continue;
-                    }
-                    if let Err(failed) = executor.execute(self, block, 0, block.len()) {
-                        return self.fault(block, (0, failed), base, left);
-                    }
-                    *left -= block.len() as u64;
-                    block
-                }
-                Some((block, first)) => match self.run_part(block, first, executor, base, left) {
-                    Some(stop) => return stop,
-                    None => block,
-                },
+        let (mut next, mut executed) = (
+            resumed.or_else(|| Some((text.block(offset, variant)?, 0))),
+            0,
+        );
+        let stop = loop {
+            let Some((block, first)) = next else {
+                self.pc = base.wrapping_add(offset);
+                break Stop::Error(InstructionError::OutsideCode { pc: self.pc });
             };
+            let mut end = block.len();
+            if executed + (end - first) as u64 > most && first < end {
+                if executed >= most {
+                    self.pause(block, first, base);
+                    break Stop::Budget;
+                }
+                if let Budget::AtMost(_) = budget {
+                    end = first + (most - executed) as usize;
+                }
+            }
+            if let Err(failed) = executor.execute(self, block, first, end) {
+                executed += (failed - first) as u64;
+                self.pause(block, failed, base);
+                break Stop::Fault { pc: self.pc };
+            }
+            executed += (end - first) as u64;
+            if end < block.len() {
+                self.pause(block, end, base);
+                break Stop::Budget;
+            }
             if !block.keeps_variant {
                 variant = self.variant();
             }
@@ -120,47 +118,20 @@ impl Wave {
                 Ok(Exit::Branch { test, if_zero, to }) if (self.mask(test) == 0) == if_zero => to,
                 Ok(Exit::Branch { .. } | Exit::Next) => block.end,
                 Ok(Exit::Jump(to)) => self.scalars.pair(to).wrapping_sub(base),
-                _ => return self.stop(block, base),
+                _ => break self.stop(block, base),
             };
-        }
+            next = text.block(offset, variant).map(|block| (block, 0));
+        };
+        Run { executed, stop }
     }
 
-    /// Runs a block from `first` on, as far as the budget goes. Gives the stop if that is short of
-    /// its end.
-    #[inline(never)]
-    fn run_part(
-        &mut self,
-        block: &Block,
-        first: usize,
-        executor: &mut impl Executor,
-        base: u64,
-        left: &mut u64,
-    ) -> Option<Stop> {
-        let count = ((block.len() - first) as u64).min(*left);
-        let end = first + count as usize;
-        if let Err(failed) = executor.execute(self, block, first, end) {
-            return Some(self.fault(block, (first, failed), base, left));
-        }
-        *left -= count;
-        (end < block.len()).then(|| {
-            self.pause(block, end, base);
-            Stop::Budget
-        })
+    /// Whether it stands at the start of some straight code. Elsewhere, compiled code may have left out
+    /// the values of registers that the rest of that code overwrites unread.
+    pub fn is_settled(&self) -> bool {
+        self.resume.is_none_or(|(_, next)| next == 0)
     }
 
-    #[cold]
-    fn fault(
-        &mut self,
-        block: &Block,
-        (first, failed): (usize, usize),
-        base: u64,
-        left: &mut u64,
-    ) -> Stop {
-        *left -= (failed - first) as u64;
-        self.pause(block, failed, base);
-        Stop::Fault { pc: self.pc }
-    }
-
+    #[inline(always)]
     fn pause(&mut self, block: &Block, next: usize, base: u64) {
         self.pc = base.wrapping_add(block.marks[next].pc);
         self.resume = Some((base.wrapping_add(block.marks[0].pc), next));

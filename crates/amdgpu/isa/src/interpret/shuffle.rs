@@ -1,7 +1,7 @@
 //! Runs the micro-ops that move values between lanes.
 
+use super::context::Context;
 use super::registers::{Operand, Row, ScalarOperand};
-use super::run::Context;
 use super::simd::Simd;
 use super::steps::{Steps, VectorStep};
 use crate::memory::active;

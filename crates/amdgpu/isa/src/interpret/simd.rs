@@ -1,9 +1,9 @@
-//! Chooses the host's vector instructions at run time. All unsafe code of the crate is here.
+//! Chooses the host's vector instructions at run time.
 //!
 //! Lane code is written once, generic over [`Simd`], and compiled twice: for AVX2 and portably.
 
+use super::context::Context;
 use super::registers::{Half, Row};
-use super::run::Context;
 use super::steps::{Step, VectorStep};
 use crate::{Vectors, Wave};
 

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use ironwave_amdgpu_jit::Width;
+
+use super::context::Context;
 use super::registers::{BROADCASTS, Operand, Row};
-use super::run::Context;
 use super::simd::{Host, Simd};
 use crate::micro::{MicroOp, Source};
 use crate::register::{Sreg, Vreg};
@@ -27,11 +29,18 @@ pub(super) trait VectorStep: Send + Sync + 'static {
     ) -> Result<(), Fault>;
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Jit {
+    /// How often a block runs first.
+    pub warm_up: u32,
+    pub widest: Width,
+}
+
 /// What all blocks of one text share.
 pub(crate) struct Environment {
     host: Host,
-    /// How often a block runs before it is compiled, if it ever is.
-    pub warm_up: Option<u32>,
+    /// How blocks are compiled, if they ever are.
+    pub jit: Option<Jit>,
     /// How many instructions have been compiled.
     pub compiled: AtomicUsize,
     constants: Mutex<BTreeMap<u32, Arc<Row>>>,
@@ -42,11 +51,14 @@ impl Environment {
     pub fn new(vectors: Vectors) -> Self {
         Self {
             host: Host::new(vectors),
-            warm_up: match vectors {
-                Vectors::Detect => Some(WARM_UP),
-                Vectors::Compiled => Some(0),
+            jit: match vectors {
+                Vectors::Detect => Some((WARM_UP, Width::Avx512)),
+                Vectors::Compiled => Some((0, Width::Avx512)),
+                Vectors::DetectAvx2 => Some((WARM_UP, Width::Avx2)),
+                Vectors::CompiledAvx2 => Some((0, Width::Avx2)),
                 Vectors::Interpreted | Vectors::Portable => None,
-            },
+            }
+            .map(|(warm_up, widest)| Jit { warm_up, widest }),
             compiled: AtomicUsize::new(0),
             constants: Mutex::default(),
             zero: Arc::new(Row::ZERO),
@@ -101,7 +113,7 @@ impl<'a> Steps<'a> {
             MicroOp::ScalarAccess(op) => self.scalar_access(op),
             MicroOp::Image(op) => self.image(op),
             MicroOp::Clock(dst, clock) => self.fallible(move |wave, context| {
-                wave.scalars.set_pair(dst, context.memory.clock(clock));
+                wave.scalars.set_pair(dst, context.memory().clock(clock));
                 Ok(())
             }),
             MicroOp::Link(dst, to) => self.fallible(move |wave, context| {
@@ -114,6 +126,13 @@ impl<'a> Steps<'a> {
             | MicroOp::Cache(_)
             | MicroOp::Exit(_) => {}
         }
+    }
+
+    /// The same in a block that runs often.
+    pub fn add_hot(&mut self, op: &MicroOp, width: Width) {
+        self.add(op);
+        #[cfg(target_arch = "x86_64")]
+        self.quicken(op, width);
     }
 
     pub fn host(&self) -> Host {

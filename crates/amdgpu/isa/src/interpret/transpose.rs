@@ -1,7 +1,7 @@
 //! Runs transpositions.
 
+use super::context::Context;
 use super::registers::Row;
-use super::run::Context;
 use super::simd::Simd;
 use super::steps::{Steps, VectorStep};
 use crate::micro::Transpose;

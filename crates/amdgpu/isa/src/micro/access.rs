@@ -32,6 +32,11 @@ impl VectorAccess {
         self.width.div_ceil(4) as u16
     }
 
+    /// Whether a wave could wait with it.
+    pub fn can_poll(&self) -> bool {
+        self.returns || self.kind == AccessKind::Load && self.cache.is_coherent()
+    }
+
     /// The addresses that each lane has.
     pub fn count(&self) -> u16 {
         match self.address {

@@ -39,7 +39,7 @@ impl<'a> ShadowExecutor<'a> {
     #[inline(always)]
     fn perform(&mut self, wave: &mut Wave, step: &Step) -> Result<(), Fault> {
         let base = self.base;
-        step(wave, &mut Context { memory: self, base })
+        step(wave, &mut Context::new(self, base, false))
     }
 
     #[inline(always)]

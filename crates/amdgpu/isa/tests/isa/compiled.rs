@@ -1,4 +1,4 @@
-//! Compiled code against the interpreter. Every register must be equal whenever a wave stops.
+//! Compiled code against the interpreter. Every register must be equal wherever a wave is settled.
 
 use ironwave_amdgpu_isa::inst::Opcode;
 use ironwave_amdgpu_isa::*;
@@ -11,7 +11,7 @@ use crate::support::*;
 const FILLER: u32 = 0x7e50_0329;
 
 /// Seeded instructions that run, each with just its own words.
-fn instructions(gpu: Gpu, variants: u32, wanted: fn(Opcode) -> bool) -> Vec<Vec<u32>> {
+pub fn instructions(gpu: Gpu, variants: u32, wanted: fn(Opcode) -> bool) -> Vec<Vec<u32>> {
     let variant = Variant::new(gpu.wave_size, FloatMode::default(), 0);
     let exact = |mut words: Vec<u32>| {
         let code = Code::new(gpu.target, &bytes_of(&words), 0, Vectors::Portable);
@@ -32,12 +32,13 @@ fn computes(opcode: Opcode) -> bool {
     )
 }
 
-fn both(gpu: Gpu, words: &[u32]) -> [Code; 2] {
-    [Vectors::Compiled, Vectors::Interpreted]
-        .map(|vectors| Code::new(gpu.target, &bytes_of(words), CODE, vectors))
+/// Compiled for the widest vectors or for AVX2, by turns, and interpreted.
+pub fn both(gpu: Gpu, bytes: &[u8], turn: usize) -> [Code; 2] {
+    let compiled = [Vectors::Compiled, Vectors::CompiledAvx2][turn % 2];
+    [compiled, Vectors::Interpreted].map(|vectors| Code::new(gpu.target, bytes, CODE, vectors))
 }
 
-fn listing(gpu: Gpu, code: &Code) -> String {
+pub fn listing(gpu: Gpu, code: &Code) -> String {
     let next = |pc: &mut u64| {
         let line = code.disassemble_for(*pc, gpu.wave_size).ok()?;
         *pc += u64::from(line.size);
@@ -53,9 +54,9 @@ pub fn every_opcode(gpu: Gpu) {
     let waves = Vec::from_iter((0..256).map(|_| seeded_wave(gpu, &mut rng, false)));
     let (mut machine, mut compiled) = (gpu.machine(), 0);
     let all = instructions(gpu, 8, computes);
-    for words in &all {
-        let codes = both(gpu, &[&[FILLER], &words[..]].concat());
-        for _ in 0..3 {
+    for (words, width) in all.iter().flat_map(|words| [(words, 0), (words, 1)]) {
+        let codes = both(gpu, &bytes_of(&[&[FILLER], &words[..]].concat()), width);
+        for _ in 0..2 {
             let mut pair = [(); 2].map(|()| gpu.wave());
             pair.fill(waves[rng.below(256) as usize].clone());
             let runs = [0, 1].map(|n| pair[n].run(&codes[n], &mut machine, 2));
@@ -70,9 +71,9 @@ pub fn every_opcode(gpu: Gpu) {
         assert_eq!(codes[1].compiled(), 0);
     }
     assert!(
-        compiled > all.len() / 2,
+        compiled > all.len(),
         "only {compiled} of {} were compiled",
-        all.len()
+        2 * all.len()
     );
 }
 
@@ -91,14 +92,15 @@ pub fn generated_programs(gpu: Gpu) {
             };
             from[rng.below(from.len() as u64) as usize].clone()
         };
-        let codes = both(gpu, &Vec::from_iter((0..64).flat_map(choose)));
+        let words = Vec::from_iter((0..64).flat_map(choose));
+        let codes = both(gpu, &bytes_of(&words), round / 8);
         for budget in [64, 64, 23, 5] {
             let start = seeded_wave(gpu, &mut rng, round % 8 == 0);
             let mut pair = [start.clone(), start];
             loop {
                 let runs = [0, 1].map(|n| pair[n].run(&codes[n], &mut machines[n], budget));
                 assert!(
-                    runs[0] == runs[1] && are_equal(gpu, &pair),
+                    runs[0] == runs[1] && (!pair[0].is_settled() || are_equal(gpu, &pair)),
                     "{}{}",
                     listing(gpu, &codes[0]),
                     difference(&pair)

@@ -154,6 +154,10 @@ pub fn every_opcode_and_encoding(gpu: Gpu) {
     let mut missed = BTreeSet::from_iter(gpu.target.mnemonics());
     for seed in 1..12 {
         let mut words = candidates(gpu.target, seed, if seed == 1 { 24 } else { 64 });
+        if gpu.target.generation() == 11 {
+            // `image_bvh64_intersect_ray`, which fixes nearly all of its fields.
+            words.push(vec![0xf068_8f80, 0x0001_0409]);
+        }
         words.retain(|words| {
             let code = || Code::new(gpu.target, &bytes_of(words), 0, Vectors::Portable);
             seed == 1

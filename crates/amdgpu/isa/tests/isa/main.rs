@@ -5,6 +5,7 @@ mod compiled;
 mod control;
 mod conversions;
 mod definedness;
+mod direct;
 mod disassembly;
 mod encodings;
 mod facts;
@@ -75,6 +76,8 @@ fn main() {
         random [] on GPUS: only_the_documented_instructions_are_refused streams_never_panic;
         definedness [] on GPUS: no_defined_bit_depends_on_an_undefined_one;
         compiled ["AVX2"] on [GFX90A, GFX950, GFX1030, GFX1201, Gpu::wave64(GFX1100.target)]: every_opcode generated_programs;
+        direct ["AVX2"] on [GFX90A, GFX950, GFX1030, GFX1201, Gpu::wave64(GFX1100.target)]: every_opcode;
+        direct ["AVX2", "llvm-mc-22"] on [GFX90A, GFX1100]: every_shape_of_addresses;
         compiled ["AVX2", "llvm-mc-22"]: only_hot_code_is_compiled;
         random ["AVX2"] on GPUS: both_paths_give_the_same_bits;
         disassembly ["llvm-mc-22", "llvm-objdump-22"] on GPUS: every_opcode_and_encoding;

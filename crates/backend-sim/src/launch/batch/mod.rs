@@ -12,10 +12,12 @@ mod speculation;
 mod tests;
 mod workers;
 
+use ironwave_amdgpu_isa::Budget;
 use ironwave_core::Result;
 
 use self::ledger::Mixed;
 pub(crate) use self::workers::Workers;
+use super::direct::Reach;
 use super::group::{Env, Group, Pool};
 use super::{Dispatch, Launch};
 use crate::Config;
@@ -87,7 +89,7 @@ struct Chunk<'a> {
 }
 
 /// How far a chunk got.
-struct Reach {
+struct Progress {
     /// The groups that have ended, and their steps.
     ended: usize,
     steps: u64,
@@ -101,15 +103,15 @@ impl Chunk<'_> {
         &self,
         pool: &mut Pool,
         dispatch: &Dispatch,
-        mut run_wave: impl FnMut(&mut Group, usize, u64) -> Result<(), E>,
-    ) -> Result<Reach, E> {
+        mut run_wave: impl FnMut(&mut Group, usize, Budget) -> Result<(), E>,
+    ) -> Result<Progress, E> {
         let mut choices = Choices::new(self.seed);
         let (mut ended, mut steps, mut straggler) = (0, 0, None);
         for id in self.ids {
             let mut group = pool.start(dispatch, *id);
             let allowance = self.allowance.saturating_sub(steps).min(self.limit);
             while !group.has_ended() && !group.waits && group.steps <= allowance {
-                let (index, budget) = group.choose_wave(&mut choices);
+                let (index, budget) = group.choose_wave(&mut choices, true);
                 run_wave(&mut group, index, budget)?;
                 group.open_barrier();
             }
@@ -120,7 +122,7 @@ impl Chunk<'_> {
             (ended, steps) = (ended + 1, steps + group.steps);
             pool.recycle(Some(group));
         }
-        Ok(Reach {
+        Ok(Progress {
             ended,
             steps,
             straggler,
@@ -167,11 +169,11 @@ impl Launch {
                 }
                 self.pace.failures += 1;
             }
-            let reach = self.run_alone(chunk, token, world)?;
-            self.pace.note_ends(reach.ended as u64, reach.steps);
-            if let Some(group) = reach.straggler {
+            let progress = self.run_alone(chunk, token, world)?;
+            self.pace.note_ends(progress.ended as u64, progress.steps);
+            if let Some(group) = progress.straggler {
                 self.unstarted
-                    .give_back(&ids[next * size + reach.ended + 1..]);
+                    .give_back(&ids[next * size + progress.ended + 1..]);
                 self.awake.push_back(group);
                 break;
             }
@@ -205,18 +207,19 @@ impl Launch {
         chunk: &Chunk<'_>,
         token: &mut MemoryToken,
         world: &mut World,
-    ) -> Result<Reach> {
+    ) -> Result<Progress> {
         let (mut pool, dispatch) = (std::mem::take(&mut world.pool), &self.dispatch);
         let mut env = Env {
             token,
             world,
             dispatch,
             hostcall: (self.services.as_mut()).and_then(|it| it.hostcall.as_deref_mut()),
+            reach: &mut Reach::default(),
         };
-        let reach = chunk.run(&mut pool, dispatch, |group, index, budget| {
+        let progress = chunk.run(&mut pool, dispatch, |group, index, budget| {
             group.run_wave(&mut env, index, budget, None)
         });
         world.pool = pool;
-        reach
+        progress
     }
 }

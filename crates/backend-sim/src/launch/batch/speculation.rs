@@ -4,16 +4,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ironwave_amdgpu_isa::{
-    Access, AccessKind, Clock, Fault, Grant, Memory, Pattern, Space, Stop, Writes,
+    Access, AccessKind, Budget, Clock, Direct, Fault, Grant, Memory, Pattern, Space, Stop, Turn,
+    Windows, Writes,
 };
 
 use super::Chunk;
 use super::ledger::Mixed;
 use super::marks::Marks;
 use crate::launch::Dispatch;
-use crate::launch::access::{copy_padded, cost, lane_span, scratch_window, writes};
+use crate::launch::access::{admit, copy_padded, lane_span, scratch_window};
+use crate::launch::direct::{self, Reach};
 use crate::launch::group::{Group, Pool, Slot};
-use crate::launch::lockstep::Turn;
 use ironwave_amdgpu_memory::{AddressSpace, Mapping, Snapshot, is_host};
 use ironwave_observe::launch::is_masked;
 
@@ -77,9 +78,9 @@ pub(super) struct Worker {
 
 impl Worker {
     pub fn speculate(&mut self, chunk: &Chunk<'_>, cx: BatchContext<'_>) -> Speculation {
-        let mut areas = Vec::new();
-        let run_wave = |group: &mut Group, index: usize, budget: u64| {
-            let mut turn = group.begin_turn();
+        let (mut areas, mut reach) = (Vec::new(), Reach::default());
+        let run_wave = |group: &mut Group, index: usize, budget: Budget| {
+            group.begin_turn(&mut reach.turn);
             let Slot { wave, scratch } = &mut group.slots[index];
             let mut view = View {
                 cx,
@@ -87,14 +88,14 @@ impl Worker {
                 spare: &mut self.spare,
                 local: &mut group.local,
                 scratch,
-                turn: &mut turn,
-                steps: 0,
+                turn: &mut reach.turn,
+                windows: &mut reach.windows,
                 has_read_clock: false,
             };
             let mut run = wave.run(&cx.dispatch.entry.code, &mut view, budget);
-            group.steps += run.executed.max(1) + view.steps;
+            group.steps += run.executed.max(1) + view.turn.steps;
             let has_read_clock = view.has_read_clock;
-            group.end_turn(index, &turn, &mut run);
+            group.end_turn(index, &reach.turn, &mut run);
             match run.stop {
                 _ if has_read_clock || size(&areas) > MAX_LISTED => return Err(Fault),
                 Stop::Budget => {}
@@ -105,11 +106,11 @@ impl Worker {
             }
             Ok(())
         };
-        let reach = chunk.run(&mut self.pool, cx.dispatch, run_wave).ok();
-        let whole = reach.filter(|reach| reach.straggler.is_none());
+        let progress = chunk.run(&mut self.pool, cx.dispatch, run_wave).ok();
+        let whole = progress.filter(|progress| progress.straggler.is_none());
         Speculation {
             areas,
-            steps: whole.map(|reach| reach.steps),
+            steps: whole.map(|progress| progress.steps),
         }
     }
 }
@@ -123,20 +124,24 @@ struct View<'a, 'b> {
     local: &'a mut [u8],
     scratch: &'a mut Vec<u8>,
     turn: &'a mut Turn,
-    steps: u64,
+    windows: &'a mut Windows,
     has_read_clock: bool,
 }
 
 impl Memory for View<'_, '_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
-        self.turn.admit(access)?;
-        self.steps += cost(access);
+        admit(self.turn, access)?;
+        self.turn.charge(access.kind, access.lanes);
         match access.space {
             Space::Global => self.global(access).ok_or(Fault),
             Space::Local if access.end > self.local.len() as u64 => Ok(Grant::PerLane),
             Space::Local => Ok(Grant::Window(&mut self.local[access.start as usize..])),
             Space::Private if access.end > self.cx.dispatch.private_size => Err(Fault),
-            Space::Private => Ok(scratch_window(self.scratch, access)),
+            Space::Private => Ok(scratch_window(
+                self.scratch,
+                access,
+                self.cx.dispatch.private_size,
+            )),
         }
     }
 
@@ -144,7 +149,7 @@ impl Memory for View<'_, '_> {
         if (access.space, access.kind) != (Space::Local, AccessKind::Load) {
             return Err(Fault);
         }
-        self.steps += 1;
+        self.turn.steps += 1;
         let local = self.local.get(access.address(lane) as usize..);
         copy_padded(local.unwrap_or_default(), bytes);
         Ok(())
@@ -154,7 +159,7 @@ impl Memory for View<'_, '_> {
         if (access.space, access.kind) != (Space::Local, AccessKind::Store) {
             return Err(Fault);
         }
-        self.steps += 1;
+        self.turn.steps += 1;
         let span = lane_span(access, lane, bytes.len());
         match self.local.get_mut(span.start as usize..span.end as usize) {
             Some(target) => target.copy_from_slice(bytes),
@@ -162,6 +167,15 @@ impl Memory for View<'_, '_> {
             None => return Err(Fault),
         }
         Ok(())
+    }
+
+    fn direct(&mut self) -> Option<Direct<'_>> {
+        Some(Direct {
+            local: self.local,
+            scratch: self.scratch,
+            windows: self.windows,
+            turn: self.turn,
+        })
     }
 
     fn clock(&mut self, _: Clock) -> u64 {
@@ -173,8 +187,9 @@ impl Memory for View<'_, '_> {
 impl View<'_, '_> {
     #[inline]
     fn global(&mut self, access: &Access<'_>) -> Option<Grant<'_>> {
-        let (span, writes) = (access.start..access.end, writes(access.kind));
+        let (span, writes) = (access.start..access.end, access.kind.writes());
         if !writes && let Some(bytes) = self.cx.dispatch.read(&span) {
+            direct::open_segment(self.windows, self.cx.dispatch);
             return Some(Grant::ReadOnly(bytes));
         }
         // The host's threads could see writes to its memory come in another order.
@@ -191,6 +206,9 @@ impl View<'_, '_> {
         }
         if !writes {
             area.is_read = true;
+            if !area.is_mixed {
+                direct::open(self.windows, &area.mapping, false);
+            }
             let (site, offset) = (&area.mapping.site, area.mapping.offset(span.start));
             let len = (span.end - span.start) as usize;
             return Some(Grant::ReadOnly(self.cx.memory.bytes(site, offset, len)));

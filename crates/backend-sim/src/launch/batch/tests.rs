@@ -50,13 +50,18 @@ fn run_in(kind: MemoryKind, kernel: &str, config: Config) -> Result<(Outcome, f6
 
 /// Gives the common outcome, and the least share that threads had.
 fn compare(kernel: &str) -> (Outcome, f64) {
-    let config = Config::default().with_seed(kernel.len() as u64);
+    let config = match kernel.len() {
+        length if length % 3 == 0 => Config::default().in_hardware_order(),
+        length => Config::default().with_seed(length as u64),
+    };
+    let always = config.clone().with_jit(Jit::Always);
     let (alone, share) = run(kernel, config.clone().with_threads(1).with_jit(Jit::Off)).unwrap();
     assert_eq!(share, 0.0);
     let portable = config.clone().with_vector_extensions(false);
     let shares = [
-        config.with_threads(2).with_jit(Jit::Always),
+        always.clone().with_threads(2),
         portable.with_threads(5),
+        always.with_threads(1).with_avx512(kernel.len() % 2 == 0),
     ]
     .map(|config| {
         let (outcome, share) = run(kernel, config.clone()).unwrap();

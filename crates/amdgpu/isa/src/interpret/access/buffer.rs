@@ -21,10 +21,7 @@ pub(super) struct Buffer {
 impl Mode for Buffer {
     #[inline(always)]
     fn access<S: Simd>(&self, simd: S, state: &mut State<'_, '_>, lanes: u64) -> Result<(), Fault> {
-        let descriptor = self.descriptor(state.scalars);
-        // Only its base tells `abi::scratch_descriptor` from a swizzled buffer in global memory.
-        let by_lane = descriptor.swizzle.is_some() && descriptor.adds_lane && self.index.is_none();
-        if !(by_lane && descriptor.base == 0) {
+        if !(self.descriptor(state.scalars).is_scratch() && self.index.is_none()) {
             return self.global(simd, state, lanes);
         }
         // Scratch. The scalar offset counts the bytes of the whole wave.

@@ -191,7 +191,7 @@ fn store_as<const W: usize>(
     Some(())
 }
 
-/// An atomic, lowest lane first.
+/// An atomic, lowest lane first. `old` is empty unless its old values are wanted.
 #[inline(never)]
 pub(super) fn update(
     atomic: Atomic,
@@ -200,21 +200,45 @@ pub(super) fn update(
     data: [&Row; 4],
     old: &mut [Row],
 ) -> Option<()> {
+    let known = |operation| Atomic {
+        operation,
+        wide: false,
+        ..atomic
+    };
     match atomic.operation {
         _ if atomic.wide => update_as::<8>(atomic, window, offsets, data, old),
-        // The most common one gets a loop of its own.
-        operation @ AtomicOp::Add => update_as::<4>(
-            Atomic {
-                operation,
-                ..atomic
-            },
-            window,
-            offsets,
-            data,
-            old,
-        ),
+        // The most common ones get loops of their own.
+        AtomicOp::Add if old.is_empty() => {
+            update_as::<4>(known(AtomicOp::Add), window, offsets, data, &mut [])
+        }
+        AtomicOp::Add => update_as::<4>(known(AtomicOp::Add), window, offsets, data, old),
+        AtomicOp::FloatAdd => update_as::<4>(known(AtomicOp::FloatAdd), window, offsets, data, old),
         _ => update_as::<4>(atomic, window, offsets, data, old),
     }
+}
+
+/// The same for `lanes` at these offsets in the window.
+#[inline(always)]
+pub(crate) fn update_at(
+    atomic: Atomic,
+    window: &mut [u8],
+    (low, lanes): (&Row, u64),
+    data: [&Row; 4],
+    old: &mut [Row],
+) -> Option<()> {
+    let (least, shape) = (0, Shape::Any);
+    update(
+        atomic,
+        window,
+        Offsets {
+            low,
+            least,
+            lanes,
+            shape,
+        },
+        data,
+        old,
+    )
 }
 
 #[inline(always)]
@@ -225,26 +249,30 @@ fn update_as<const W: usize>(
     data: [&Row; 4],
     results: &mut [Row],
 ) -> Option<()> {
-    let results = results.get_mut(..W / 4)?;
-    for lane in active(offsets.lanes) {
-        let value = value_at_mut::<W>(window, offsets.of(lane))?;
-        let operand = |n: usize| {
-            u64::from(data[n].0[lane])
-                | if W == 8 {
-                    u64::from(data[n + 1].0[lane]) << 32
-                } else {
-                    0
-                }
-        };
-        let mut bytes = [0; 8];
-        bytes[..W].copy_from_slice(value);
-        let old = u64::from_le_bytes(bytes);
-        value.copy_from_slice(&atomic.apply(old, operand(0), operand(2)).to_le_bytes()[..W]);
-        for (n, row) in results.iter_mut().enumerate() {
-            row.0[lane] = (old >> (32 * n)) as u32;
-        }
-    }
-    Some(())
+    let (results, last) = (
+        results.get_mut(..W / 4).unwrap_or_default(),
+        window.len().checked_sub(W)?,
+    );
+    each_lane(
+        offsets.lanes,
+        #[inline(always)]
+        |lane| {
+            let start = Some(offsets.of(lane)).filter(|&start| start <= last)?;
+            let value = value_at_mut::<W>(window, start)?;
+            let operand = |n: usize| {
+                let high = if W == 8 { data[n + 1].0[lane] } else { 0 };
+                u64::from(high) << 32 | u64::from(data[n].0[lane])
+            };
+            let mut bytes = [0; 8];
+            bytes[..W].copy_from_slice(value);
+            let old = u64::from_le_bytes(bytes);
+            value.copy_from_slice(&atomic.apply(old, operand(0), operand(2)).to_le_bytes()[..W]);
+            for (n, row) in results.iter_mut().enumerate() {
+                row.0[lane] = (old >> (32 * n)) as u32;
+            }
+            Some(())
+        },
+    )
 }
 
 /// Whether a private access is aligned, so that none of its dwords straddles two of the scratch's.

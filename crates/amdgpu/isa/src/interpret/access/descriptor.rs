@@ -18,7 +18,7 @@ enum Range {
 }
 
 /// The four registers, as one instruction uses them.
-pub(super) struct Descriptor {
+pub(crate) struct Descriptor {
     pub base: u64,
     stride: u32,
     records: u32,
@@ -101,6 +101,25 @@ impl Descriptor {
             Range::IndexAndOffset => index < self.records && end <= self.stride.into(),
             Range::Bytes => end + scalar_offset <= self.records.into(),
         }
+    }
+
+    /// The greatest `end` that [`Descriptor::holds`] for the first record.
+    #[inline(always)]
+    pub fn limit(&self, scalar_offset: u64) -> u64 {
+        match self.range {
+            Range::Everything => u64::MAX,
+            Range::Index if self.records != 0 => u64::MAX,
+            Range::IndexAndOffset if self.records != 0 => self.stride.into(),
+            Range::Bytes => u64::from(self.records).saturating_sub(scalar_offset),
+            _ => 0,
+        }
+    }
+
+    /// Whether, with no index, it is a wave's scratch. Only its base tells that from a swizzled buffer in
+    /// global memory.
+    #[inline(always)]
+    pub fn is_scratch(&self) -> bool {
+        self.swizzle.is_some() && self.adds_lane && self.base == 0
     }
 
     /// Whether, with no index, an offset is simply a number of bytes.

@@ -10,11 +10,13 @@ mod operation;
 mod scalar;
 
 pub(super) use self::addresses::Addresses;
+pub(super) use self::copy::update_at;
 pub(crate) use self::data::Data;
 pub use self::deferred::Writes;
+pub(super) use self::descriptor::Descriptor;
 pub(super) use self::operation::{Operation, Ports};
+use super::context::Context;
 use super::registers::{Others, Row, SPARE, Scalars, ZERO_ROW};
-use super::run::Context;
 use super::simd::Simd;
 use super::steps::{Steps, VectorStep};
 use crate::abi::{PRIVATE_APERTURE, SHARED_APERTURE};

@@ -1,7 +1,7 @@
 //! The one place where vector accesses meet the [`Memory`].
 
+use super::super::context::Context;
 use super::super::registers::Row;
-use super::super::run::Context;
 use super::super::simd::{Portable, Simd};
 use super::super::steps::Steps;
 use super::addresses::{Addresses, Shape};
@@ -140,14 +140,14 @@ impl Operation {
         };
         let fast = addresses.shape != Shape::Far
             && (space != Space::Private || copy::stays_in_dwords(simd, &access));
-        let grant = context.memory.access(&access)?;
+        let grant = context.memory().access(&access)?;
         if let (Some(bytes), Space::Global, Pattern::Contiguous) =
             (grant.readable(), space, addresses.pattern)
         {
             simd.prefetch(bytes, 64 * self.width as usize);
         }
         let copied = match (grant, self.kind, space) {
-            (Grant::PerLane, ..) => return through_calls(&access, results, context.memory),
+            (Grant::PerLane, ..) => return through_calls(&access, results, context.memory()),
             (Grant::Deferred, ..) => return Ok(()),
             (window, ..) if !fast => through_window(&access, results, window),
             (window, AccessKind::Load, _) => {
@@ -169,7 +169,7 @@ impl Operation {
                     bytes,
                     offsets,
                     data,
-                    results,
+                    if self.can_poll { results } else { &mut [] },
                 )
             }
             (window, ..) => through_window(&access, results, window),
@@ -191,8 +191,8 @@ impl Operation {
             data: access.data,
             ..self.describe(context.base, (access.space, 0), &addresses)
         };
-        match context.memory.access(&access)? {
-            Grant::PerLane => through_calls(&access, results, context.memory),
+        match context.memory().access(&access)? {
+            Grant::PerLane => through_calls(&access, results, context.memory()),
             Grant::Deferred => Ok(()),
             window => through_window(&access, results, window).ok_or(Fault),
         }

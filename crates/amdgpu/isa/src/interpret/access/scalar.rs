@@ -1,7 +1,7 @@
 //! Scalar loads, stores and atomics.
 
+use super::super::context::Context;
 use super::super::registers::{ScalarOperand, Scalars};
-use super::super::run::Context;
 use super::super::steps::Steps;
 use super::descriptor::Descriptor;
 use super::{Addresses, Operation};
@@ -31,7 +31,7 @@ impl Steps<'_> {
             (_, AccessKind::ScalarLoad, 8) => self.scalar_load::<8>(step),
             _ => self.fallible(move |wave, context| {
                 let access = step.describe(&wave.scalars, context);
-                step.perform(&access, &mut wave.scalars, context.memory)
+                step.perform(&access, &mut wave.scalars, context.memory())
             }),
         }
     }
@@ -41,7 +41,7 @@ impl Steps<'_> {
             let access = step.describe(&wave.scalars, context);
             read(
                 &access,
-                context.memory,
+                context.memory(),
                 wave.scalars.span_mut(step.dst, DWORDS),
             )
         });
@@ -91,7 +91,7 @@ impl Step {
         }
         if inside.width != 0 {
             let access = describe(&inside, context, base.wrapping_add(offset) & self.alignment);
-            self.perform(&access, scalars, context.memory)?;
+            self.perform(&access, scalars, context.memory())?;
         }
         scalars.span_mut(self.dst, self.operation.dwords())[inside.dwords()..].fill(0);
         Ok(())

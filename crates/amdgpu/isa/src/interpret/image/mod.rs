@@ -15,8 +15,8 @@ use self::resource::Resource;
 use self::sampler::{Sampler, Taps};
 pub use self::unified::buffer_format;
 use super::access::{Addresses, Operation, Ports};
+use super::context::Context;
 use super::registers::{Row, ScalarOperand};
-use super::run::Context;
 use super::simd::Portable;
 use super::steps::Steps;
 use crate::inst::ImageVerb;
@@ -58,10 +58,10 @@ impl Texels {
             // It points at nothing that a kernel can use, and the memory is told so.
             let nowhere = Addresses::uniform(wave.exec());
             let access = (self.operation).describe(context.base, (Space::Global, 0), &nowhere);
-            let _ = context.memory.access(&access)?;
+            let _ = context.memory().access(&access)?;
             let lane = wave.exec().trailing_zeros();
             return context
-                .memory
+                .memory()
                 .read(&access, lane, &mut [0; 4])
                 .and(Err(Fault));
         };

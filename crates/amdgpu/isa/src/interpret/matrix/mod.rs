@@ -7,7 +7,7 @@ mod sums;
 
 use self::factors::{Number, Strip, Unpacker};
 use self::sums::{Sums, Task};
-use super::run::Context;
+use super::context::Context;
 use super::simd::Simd;
 use super::steps::{Steps, VectorStep};
 use crate::inst::{Element, Summation};
