@@ -11,11 +11,14 @@ pub const INTERPRETS: &str = "BENCH_ENGINE_INTERPRETS";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
     Ironwave,
+    /// The same with its JIT held to AVX2.
+    Avx2,
     Oclgrind,
     /// The system's.
     Pocl,
-    /// That of the active conda environment.
+    /// Those of the active conda environment.
     Pocl7,
+    Intel,
 }
 
 /// One measurement to make.
@@ -92,7 +95,8 @@ impl<'a> Trial<'a> {
 impl Engine {
     pub fn platform(self) -> &'static str {
         match self {
-            Self::Ironwave => "Ironwave",
+            Self::Ironwave | Self::Avx2 => "Ironwave",
+            Self::Intel => "Intel(R) OpenCL",
             Self::Oclgrind => "Oclgrind",
             Self::Pocl | Self::Pocl7 => "Portable Computing Language",
         }
@@ -109,7 +113,7 @@ impl Engine {
         ];
         let conda = PathBuf::from(std::env::var_os("CONDA_PREFIX").unwrap_or_default());
         let (drivers, package): (Vec<PathBuf>, &str) = match self {
-            Self::Ironwave => {
+            Self::Ironwave | Self::Avx2 => {
                 let mut command = Command::new(program.with_file_name("ironwave"));
                 match checks {
                     true => command.args(["check", "--schedules", "1", "--timeout", "0"]),
@@ -117,6 +121,10 @@ impl Engine {
                 };
                 command
                     .env("IRONWAVE_BACKEND", "sim")
+                    .env(
+                        "IRONWAVE_JIT",
+                        if self == Self::Avx2 { "avx2" } else { "on" },
+                    )
                     .arg("--")
                     .arg(program);
                 return Ok(command);
@@ -135,11 +143,18 @@ impl Engine {
                 vec![conda.join("etc/OpenCL/vendors/pocl.icd")],
                 "pocl=7.1 from conda-forge, and activate its environment",
             ),
+            Self::Intel => (
+                vec![conda.join("etc/OpenCL/vendors/intel-ocl-cpu.icd")],
+                "intel-opencl-rt from conda-forge, and activate its environment",
+            ),
         };
         let driver = drivers.into_iter().find(|path| path.is_file());
         let missing = || format!("{self:?}'s driver is missing; install the package {package}");
         let mut command = Command::new(program);
         command.env("OCL_ICD_VENDORS", driver.with_context(missing)?);
+        if self == Self::Intel {
+            command.env("LD_LIBRARY_PATH", conda.join("lib"));
+        }
         Ok(command)
     }
 }

@@ -121,6 +121,88 @@ kernel void scratch(global const uint *in, global uint *out, uint n) {
     out[get_global_id(0)] = word;
 }
 
+// Signed bytes with a scale for each 32, as in a language model's weights, times the first 256 of them.
+kernel void quantised(global const char4 *in, global int *out, uint n) {
+    uint i = get_global_id(0), first = i & ~16383u;
+    int sum = 0;
+    for (uint block = 0; block < 8; block++) {
+        int part = 0;
+        for (uint k = 8 * block; k < 8 * block + 8; k++) {
+            int4 products = convert_int4(in[first + (i + 256 * k) % 16384]) * convert_int4(in[k]);
+            part += products.x + products.y + products.z + products.w;
+        }
+        sum += part * in[block].x;
+    }
+    out[i] = sum;
+}
+
+float of_group(local float *part, float value, bool is_sum) {
+    uint i = get_local_id(0);
+    part[i] = value;
+    for (uint step = 32; step > 0; step /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (i < step)
+            part[i] = is_sum ? part[i] + part[i + step] : fmax(part[i], part[i + step]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return part[0];
+}
+
+// A work-group has a row of 256, and a work-item four of its values.
+kernel void softmax(global const float4 *in, global float4 *out, uint n) {
+    local float tops[64], sums[64];
+    float4 x = in[get_global_id(0)];
+    x = exp(x - of_group(tops, fmax(fmax(x.x, x.y), fmax(x.z, x.w)), false));
+    out[get_global_id(0)] = x / of_group(sums, x.x + x.y + x.z + x.w, true);
+}
+
+// A bitonic network sorts each work-group's words.
+kernel void sort(global const uint *in, global uint *out, uint n) {
+    local uint words[256];
+    uint i = get_local_id(0), own = in[get_global_id(0)];
+    for (uint size = 2; size <= get_local_size(0); size *= 2)
+        for (uint step = size / 2; step > 0; step /= 2) {
+            words[i] = own;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            uint other = words[i ^ step];
+            own = !(i & size) == !(i & step) ? min(own, other) : max(own, other);
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+    out[get_global_id(0)] = own;
+}
+
+// The product and the sum of each word's two halves, whose exponents the mask keeps finite.
+kernel void halves(global const uint *in, global half *out, uint n) {
+    uint word = in[get_global_id(0)] & 0xbfffbfff;
+    float2 x = vload_half2(0, (private const half *)&word);
+    vstore_half2_rte((float2)(x.x * x.y, x.x + x.y), get_global_id(0), out);
+}
+
+float of_bf16(uint bits) {
+    return as_float((bits & 0x80ff | 0x3f00) << 16);
+}
+
+// Sums of sixteen products of bfloats, rounded to a bfloat.
+kernel void bf16(global const ushort *in, global uint *out, uint n) {
+    uint i = get_global_id(0), first = 2 * (i & ~16383u);
+    float sum = 0;
+    for (uint k = 0; k < 16; k++)
+        sum += of_bf16(in[first + (i + 2048 * k) % 32768]) * of_bf16(in[k]);
+    out[i] = as_uint(sum) + 0x7fff + (as_uint(sum) >> 16 & 1) >> 16;
+}
+
+// The mean of four texels, by the sampler.
+kernel void images(read_only image2d_t in, global float *out, uint n) {
+    const sampler_t linear = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+    int x = get_global_id(0), y = get_global_id(1);
+    out[y * get_global_size(0) + x] = read_imagef(in, linear, (float2)(x, y)).x;
+}
+
+kernel void contended(global const uint *in, global uint *out, uint n) {
+    uint word = in[get_global_id(0)];
+    atomic_add(&out[word % 4], word);
+}
+
 kernel void tiny(global const uint *in, global uint *out, uint n) {
     out[get_global_id(0)] += 1;
 }

@@ -1,19 +1,24 @@
 //! The kernels' sizes, their inputs, and their results as the host computes them.
 
 use anyhow::{Result, bail};
+use half::f16;
 
 pub const SOURCE: &str = include_str!("kernels.cl");
 
 /// The work-items of a work-group.
 const GROUP: usize = 256;
 /// The width of a two-dimensional grid.
-const WIDTH: usize = 128;
+pub const WIDTH: usize = 128;
 
 pub struct Kernel {
     pub name: &'static str,
-    /// At scale 1.
+    /// The words of its input at scale 1.
     items: usize,
     is_flat: bool,
+    /// How many of them one work-item takes.
+    each: usize,
+    /// Whether its input is an image of floats, as wide as the grid.
+    pub reads_image: bool,
     reference: Reference,
 }
 
@@ -30,6 +35,8 @@ const fn flat(name: &'static str, items: usize, reference: Reference) -> Kernel 
         name,
         items,
         is_flat: true,
+        each: 1,
+        reads_image: false,
         reference,
     }
 }
@@ -54,6 +61,19 @@ pub const KERNELS: &[Kernel] = &[
     flat("doubles", 1 << 14, Floats(doubles)),
     flat("gather", 1 << 15, Words(gather)),
     flat("scratch", 1 << 13, Words(scratch)),
+    flat("quantised", 1 << 14, Words(quantised)),
+    Kernel {
+        each: 4,
+        ..flat("softmax", 1 << 17, Floats(softmax))
+    },
+    flat("sort", 1 << 14, Words(sort)),
+    flat("halves", 1 << 17, Words(halves)),
+    flat("bf16", 1 << 15, Words(bf16)),
+    Kernel {
+        reads_image: true,
+        ..tiled("images", 1 << 14, Floats(images))
+    },
+    flat("contended", 1 << 17, Words(contended)),
 ];
 
 impl Kernel {
@@ -64,7 +84,7 @@ impl Kernel {
     /// The size of the grid and of a work-group.
     pub fn grid(&self, scale: usize) -> [Vec<usize>; 2] {
         match self.is_flat {
-            true => [vec![self.items(scale)], vec![GROUP]],
+            true => [self.items(scale), GROUP].map(|size| vec![size / self.each]),
             false => [vec![WIDTH, self.items(scale) / WIDTH], vec![16, 16]],
         }
     }
@@ -168,4 +188,56 @@ fn scratch(input: &[u32], i: usize) -> u32 {
         *cell ^= i;
     }
     word
+}
+
+fn quantised(input: &[u32], i: usize) -> u32 {
+    let bytes = |at: usize| input[at].to_le_bytes().map(|byte| i32::from(byte as i8));
+    let term = |k: usize| {
+        let (weights, values) = (bytes(i - i % 16384 + (i + 256 * k) % 16384), bytes(k));
+        (0..4).map(|n| weights[n] * values[n]).sum::<i32>() * bytes(k / 8)[0]
+    };
+    (0..64).map(term).sum::<i32>() as u32
+}
+
+fn softmax(input: &[f32], i: usize) -> f64 {
+    let power = |x: &f32| f64::from(*x).exp();
+    power(&input[i])
+        / input[i - i % GROUP..][..GROUP]
+            .iter()
+            .map(power)
+            .sum::<f64>()
+}
+
+fn sort(input: &[u32], i: usize) -> u32 {
+    *input[i - i % GROUP..][..GROUP]
+        .to_vec()
+        .select_nth_unstable(i % GROUP)
+        .1
+}
+
+fn halves(input: &[u32], i: usize) -> u32 {
+    let [x, y] = [0, 16].map(|bit| f16::from_bits((input[i] >> bit) as u16 & 0xbfff).to_f32());
+    let [low, high] = [x * y, x + y].map(|it| u32::from(f16::from_f32(it).to_bits()));
+    high << 16 | low
+}
+
+fn bf16(input: &[u32], i: usize) -> u32 {
+    let shorts: &[u16] = bytemuck::cast_slice(input);
+    let value = |at: usize| half::bf16::from_bits(shorts[at] & 0x80ff | 0x3f00).to_f32();
+    let term = |k: usize| value(2 * (i - i % 16384) + (i + 2048 * k) % 32768) * value(k);
+    let sum = (0..16).map(term).fold(0.0, |sum, term| sum + term);
+    half::bf16::from_f32(sum).to_bits().into()
+}
+
+fn images(input: &[f32], i: usize) -> f64 {
+    let [xs, ys] = [i % WIDTH, i / WIDTH].map(|at| [at.saturating_sub(1), at]);
+    let texels = ys.iter().flat_map(|y| xs.map(|x| input[y * WIDTH + x]));
+    texels.map(f64::from).sum::<f64>() / 4.0
+}
+
+fn contended(input: &[u32], i: usize) -> u32 {
+    let words = input.iter().take_while(|_| i < 4).copied();
+    words
+        .filter(|word| *word as usize % 4 == i)
+        .fold(0, u32::wrapping_add)
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::process::{peak, resident};
-use crate::sim::kernels::{KERNELS, SOURCE};
+use crate::sim::kernels::{KERNELS, SOURCE, WIDTH};
 use crate::sim::opencl::{Host, Job};
 use crate::sim::{many, schedules};
 
@@ -32,7 +32,10 @@ pub fn run(platform: &str, work: &str, scale: usize, cores: usize) -> Result<()>
             let seconds = match KERNELS.iter().find(|kernel| kernel.name == work) {
                 Some(kernel) => {
                     let (input, grid) = (kernel.input(scale), kernel.grid(scale));
-                    let job = host.job(work, &input)?;
+                    let job = match kernel.reads_image {
+                        true => host.image_job(work, &input, WIDTH)?,
+                        false => host.job(work, &input)?,
+                    };
                     time_job(&job, &grid, 1, |output| kernel.check(&input, output))?
                 }
                 None => tiny(&host, LAUNCHES * scale)?,

@@ -1,4 +1,4 @@
-//! Times the simulator beside Oclgrind and PoCL.
+//! Times the simulator beside PoCL, Intel's OpenCL for CPUs and Oclgrind.
 //!
 //! Arguments name parts and kernels; with none of either, all run. `measure PLATFORM WORK SCALE
 //! CORES` makes one measurement in this process, which suits a profiler.
@@ -14,16 +14,17 @@ use std::panic::resume_unwind;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::sim::engine::Engine::{Ironwave, Oclgrind, Pocl, Pocl7};
+use crate::sim::engine::Engine::{Avx2, Intel, Ironwave, Oclgrind, Pocl, Pocl7};
 use crate::sim::engine::Trial;
 use crate::sim::kernels::KERNELS;
 
 /// It prints its table, and gives the goals that it measured.
 type Part = fn(&[&str]) -> Result<Vec<Goal>>;
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("plain", plain),
     ("checks", checks),
+    ("oclgrind", oclgrind),
     ("cores", cores),
     ("launches", launches),
     ("schedules", fresh_runtimes),
@@ -124,38 +125,57 @@ fn milliseconds(trial: Trial<'_>, engine: engine::Engine) -> Result<f64> {
 }
 
 fn plain(kernels: &[&str]) -> Result<Vec<Goal>> {
-    let columns = [
-        "Ironwave ms",
-        "Oclgrind ms",
-        "PoCL 7 ms",
-        "x Oclgrind",
-        "x PoCL 7",
-    ];
-    let [.., oclgrind, pocl] = table("NO CHECKS", columns, kernels, |trial| {
-        let ours = milliseconds(trial, Ironwave)?;
-        let (oclgrind, pocl) = (milliseconds(trial, Oclgrind)?, milliseconds(trial, Pocl7)?);
-        Ok([ours, oclgrind, pocl, oclgrind / ours, pocl / ours])
+    let columns = ["Ironwave ms", "with AVX2 ms", "PoCL 7 ms", "Intel ms"];
+    let [ours, narrow, pocl, intel] = table("NO CHECKS", columns, kernels, |trial| {
+        let time = |engine| milliseconds(trial, engine);
+        Ok([time(Ironwave)?, time(Avx2)?, time(Pocl7)?, time(Intel)?])
     })?;
+    println!("{:.2} times as fast as Intel's", intel / ours);
     Ok(vec![
-        at_least("no checks, against Oclgrind", oclgrind, 250.0),
-        at_least("no checks, against PoCL 7", pocl, 2.0),
+        at_least("no checks, against PoCL 7", pocl / ours, 2.0),
+        at_least("the same with AVX2", pocl / narrow, 1.0),
     ])
 }
 
 fn checks(kernels: &[&str]) -> Result<Vec<Goal>> {
-    let columns = ["Ironwave ms", "Oclgrind ms", "x Oclgrind", "x PoCL 7"];
-    let [.., oclgrind, pocl] = table("ALL CHECKS", columns, kernels, |mut trial| {
-        let pocl = milliseconds(trial, Pocl7)?;
-        trial.checks = true;
-        let (ours, theirs) = (
-            milliseconds(trial, Ironwave)?,
-            milliseconds(trial, Oclgrind)?,
-        );
-        Ok([ours, theirs, theirs / ours, pocl / ours])
-    })?;
+    let [ours, pocl] = table(
+        "ALL CHECKS",
+        ["Ironwave ms", "PoCL 7 ms"],
+        kernels,
+        |trial| {
+            let checked = Trial {
+                checks: true,
+                ..trial
+            };
+            Ok([
+                milliseconds(checked, Ironwave)?,
+                milliseconds(trial, Pocl7)?,
+            ])
+        },
+    )?;
+    Ok(vec![at_least(
+        "all checks, against PoCL 7",
+        pocl / ours,
+        0.7,
+    )])
+}
+
+fn oclgrind(kernels: &[&str]) -> Result<Vec<Goal>> {
+    let [plain, checked] = table(
+        "AGAINST OCLGRIND",
+        ["no checks", "all checks"],
+        kernels,
+        |trial| {
+            let ratio = |checks| {
+                let time = |engine| milliseconds(Trial { checks, ..trial }, engine);
+                anyhow::Ok(time(Oclgrind)? / time(Ironwave)?)
+            };
+            Ok([ratio(false)?, ratio(true)?])
+        },
+    )?;
     Ok(vec![
-        at_least("all checks, against Oclgrind", oclgrind, 100.0),
-        at_least("all checks, against PoCL 7", pocl, 0.7),
+        at_least("no checks, against Oclgrind", plain, 250.0),
+        at_least("all checks, against Oclgrind", checked, 100.0),
     ])
 }
 

@@ -11,6 +11,8 @@ pub type Handle = *mut c_void;
 const PLATFORM_NAME: u32 = 0x902;
 const ALL_DEVICES: u64 = 0xffff_ffff;
 const READ_WRITE: u64 = 1;
+const READ_ONLY_COPY: u64 = 4 | 32;
+const ONE_FLOAT: [u32; 2] = [0x10b0, 0x10de];
 const OUT_OF_ORDER: u64 = 1;
 
 macro_rules! api {
@@ -43,6 +45,7 @@ api! {
     clBuildProgram(Handle, u32, *const Handle, *const c_char, Handle, Handle) -> i32;
     clCreateKernel(Handle, *const c_char, *mut i32) -> Handle;
     clCreateBuffer(Handle, u64, usize, Handle, *mut i32) -> Handle;
+    clCreateImage2D(Handle, u64, *const [u32; 2], usize, usize, usize, *const u32, *mut i32) -> Handle;
     clSetKernelArg(Handle, u32, usize, *const c_void) -> i32;
     clEnqueueWriteBuffer(Handle, Handle, u32, usize, usize, *const u32, u32, Handle, Handle) -> i32;
     clEnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut u32, u32, Handle, Handle) -> i32;
@@ -130,15 +133,41 @@ impl Host {
 
     /// The kernel gets `input`, an output of the same size, and that size.
     pub fn job(&self, name: &str, input: &[u32]) -> Result<Job<'_>> {
-        let (api, name, words) = (&self.api, CString::new(name)?, input.len());
+        let buffer = self.buffer(input.len())?;
+        self.write(buffer, input)?;
+        self.job_on(name, buffer, input.len())
+    }
+
+    /// The same where the input is an image of floats.
+    pub fn image_job(&self, name: &str, input: &[u32], width: usize) -> Result<Job<'_>> {
+        let (context, height, texels) = (self.context, input.len() / width, input.as_ptr());
+        let image = create!(
+            self.api,
+            clCreateImage2D(
+                context,
+                READ_ONLY_COPY,
+                &ONE_FLOAT,
+                width,
+                height,
+                0,
+                texels
+            )
+        );
+        self.job_on(name, image, input.len())
+    }
+
+    fn buffer(&self, words: usize) -> Result<Handle> {
+        Ok(create!(
+            self.api,
+            clCreateBuffer(self.context, READ_WRITE, 4 * words, null_mut())
+        ))
+    }
+
+    fn job_on(&self, name: &str, input: Handle, words: usize) -> Result<Job<'_>> {
+        let (api, name, output) = (&self.api, CString::new(name)?, self.buffer(words)?);
         let kernel = create!(api, clCreateKernel(self.program, name.as_ptr()));
-        let mut buffers = [null_mut(); 2];
-        for (index, buffer) in (0..).zip(&mut buffers) {
-            *buffer = create!(
-                api,
-                clCreateBuffer(self.context, READ_WRITE, 4 * words, null_mut())
-            );
-            let value = (&raw const *buffer).cast();
+        for (index, memory) in (0..).zip([input, output]) {
+            let value = (&raw const memory).cast();
             call!(
                 api,
                 clSetKernelArg(kernel, index, size_of::<Handle>(), value)
@@ -146,11 +175,10 @@ impl Host {
         }
         let count = u32::try_from(words)?;
         call!(api, clSetKernelArg(kernel, 2, 4, (&raw const count).cast()));
-        self.write(buffers[0], input)?;
         Ok(Job {
             host: self,
             kernel,
-            output: buffers[1],
+            output,
             words,
         })
     }

@@ -90,7 +90,7 @@ impl Entry {
 
     /// Runs a wave of this kernel in the module that it stands in. A jump to another module ends its
     /// turn.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, wave: &mut Wave, memory: &mut dyn Memory, budget: Budget) -> Run {
         let other = self.module.other_at(wave.pc());
         let module = other.as_ref().unwrap_or(&self.module);

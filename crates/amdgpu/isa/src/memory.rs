@@ -11,7 +11,7 @@ use crate::{Direct, ShadowMemory, WaveSize};
 /// Every access is announced to [`Memory::access`], once for the whole wave, before any byte moves.
 /// That is one call an instruction, except that a `ds_*2` instruction makes one for each of its two
 /// addresses and a FLAT instruction one for each space that its lanes point into. An access with no
-/// active lane is not announced, nor one that [`Memory::direct`] covers.
+/// active lane is not announced, nor one that [`Memory::lend`] covers.
 pub trait Memory {
     /// Checks an access, and says how its bytes are reached.
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault>;
@@ -41,10 +41,9 @@ pub trait Memory {
     /// Reads a clock. Each reading must be later than the one before, or timed loops never end.
     fn clock(&mut self, clock: Clock) -> u64;
 
-    /// What hot code may reach unannounced, unless there is a [shadow](Memory::shadow).
-    fn direct(&mut self) -> Option<Direct<'_>> {
-        None
-    }
+    /// Puts in the loan what hot code may reach unannounced, if anything. A wave with a
+    /// [shadow](Memory::shadow) does not ask.
+    fn lend<'a>(&'a mut self, _loan: &mut Option<Direct<'a>>) {}
 
     /// What knows which bytes are undefined. With it, the wave follows them through its registers.
     fn shadow(&mut self) -> Option<&mut dyn ShadowMemory> {

@@ -5,11 +5,12 @@
 //! its wave changes between loading and storing the same memory. A kernel that only streams from some
 //! buffers to others never meets that.
 
-use crate::{Access, AccessKind, Fault, Pattern, Space};
+use crate::{Access, AccessKind, Fault, Space};
 
 /// A turn tells apart this many regions of global memory, by their addresses. Local memory is one
 /// more. Regions that it confuses only end it sooner.
 const REGIONS: usize = 32;
+const LOCAL: u64 = 1 << REGIONS;
 const REGION_SIZE: u64 = 2 << 20;
 
 /// One wave's time on the machine.
@@ -24,10 +25,10 @@ pub struct Turn {
     /// The regions that it has used, as bits.
     loaded: u64,
     stored: u64,
-    /// Those in which it has used more than one place, or one word for all its lanes.
+    /// Those of global memory in which it has used more than one place, or one word for all its lanes.
     roamed: u64,
     /// The last place in each that it has used.
-    places: [u32; REGIONS + 1],
+    places: [u32; REGIONS],
     last_pc: u64,
 }
 
@@ -38,7 +39,7 @@ pub(crate) struct Touch {
     pub kind: AccessKind,
     pub space: Space,
     pub can_poll: bool,
-    /// The address of its first active lane, and whether all have that.
+    /// The address of its first active lane, and whether the last has the same low dword.
     pub first: u64,
     pub is_uniform: bool,
 }
@@ -92,29 +93,30 @@ impl Turn {
     /// Notes an access, or ends the turn if the other waves must catch up first.
     #[inline]
     pub fn admit(&mut self, access: &Access<'_>) -> Result<(), Fault> {
+        if !self.is_shared {
+            return Ok(());
+        }
+        let [first, last] =
+            [access.lanes.trailing_zeros(), access.lanes.ilog2()].map(|lane| access.address(lane));
         self.note(Touch {
             pc: access.pc,
             kind: access.kind,
             space: access.space,
             can_poll: access.can_poll,
-            first: access.address(access.lanes.trailing_zeros()),
-            is_uniform: access.pattern == Pattern::Uniform,
+            first,
+            is_uniform: first as u32 == last as u32,
         })
     }
 
     #[inline(always)]
     pub(crate) fn note(&mut self, touch: Touch) -> Result<(), Fault> {
-        let region = match touch.space {
+        let bit = match touch.space {
             _ if !self.is_shared => return Ok(()),
             Space::Private => return Ok(()),
-            Space::Local => REGIONS,
-            Space::Global => (touch.first / REGION_SIZE) as usize % REGIONS,
+            Space::Local => LOCAL,
+            Space::Global => self.visit(touch),
         };
-        let (bit, writes, place) = (1 << region, touch.kind.writes(), touch.first as u32);
-        let has_moved = std::mem::replace(&mut self.places[region], place) != place;
-        if touch.is_uniform || (has_moved && (self.loaded | self.stored) & bit != 0) {
-            self.roamed |= bit;
-        }
+        let writes = touch.kind.writes();
         let opposite = if writes { self.loaded } else { self.stored };
         // An instruction that has made one of its accesses cannot start again.
         let is_first = std::mem::replace(&mut self.last_pc, touch.pc) != touch.pc;
@@ -122,6 +124,7 @@ impl Turn {
             // A load and the swap that depends on it share a turn, or one wave would win every swap.
             // An unlock and the next try for the lock do not.
             AccessKind::Atomic(_) => touch.can_poll && self.stored & bit != 0,
+            _ if touch.space == Space::Local => opposite & bit != 0,
             _ => opposite & self.roamed & bit != 0,
         };
         if must_wait && is_first {
@@ -134,5 +137,17 @@ impl Turn {
             (false, _) => self.loaded |= bit,
         }
         Ok(())
+    }
+
+    /// Notes the place of a global access, and gives the bit of its region.
+    #[inline(always)]
+    fn visit(&mut self, touch: Touch) -> u64 {
+        let region = (touch.first / REGION_SIZE) as usize % REGIONS;
+        let (bit, place) = (1 << region, touch.first as u32);
+        let has_moved = std::mem::replace(&mut self.places[region], place) != place;
+        if touch.is_uniform || (has_moved && (self.loaded | self.stored) & bit != 0) {
+            self.roamed |= bit;
+        }
+        bit
     }
 }

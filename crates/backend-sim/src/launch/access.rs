@@ -47,11 +47,17 @@ pub(super) struct View<'a> {
     pub windows: &'a mut Windows,
     /// Whether the wave has polled, and used what it read.
     pub waits: bool,
+    pub mishaps: Option<Box<Mishaps>>,
+    /// Whether the current access is known to stray and go on.
+    pub has_passed: bool,
+}
+
+/// What has gone wrong in a turn.
+#[derive(Default)]
+pub(super) struct Mishaps {
     pub refusal: Option<Refusal>,
     /// The first instruction that strayed and went on.
     pub overrun: Option<(u64, Refusal)>,
-    /// Whether the current access is known to stray and go on.
-    pub has_passed: bool,
     /// Whether an atomic did nothing, because its memory is fine-grained, and no observer was told.
     pub dropped_atomic: bool,
 }
@@ -227,7 +233,7 @@ impl Memory for View<'_> {
             let memory = mapping.label;
             match self.observed() {
                 Some((observer, view)) => observer.on_ignored_atomic(view, access.pc, lane, memory),
-                None => self.dropped_atomic = true,
+                None => self.mishaps.get_or_insert_default().dropped_atomic = true,
             }
             return Ok(0);
         }
@@ -242,15 +248,15 @@ impl Memory for View<'_> {
         Ok(old)
     }
 
-    fn direct(&mut self) -> Option<Direct<'_>> {
+    fn lend<'a>(&'a mut self, loan: &mut Option<Direct<'a>>) {
         let is_unseen =
             self.dispatch.subscription.detail == Detail::Outcome && self.watch.is_none();
-        is_unseen.then_some(Direct {
+        *loan = is_unseen.then_some(Direct {
             local: self.local,
             scratch: self.scratch,
             windows: self.windows,
             turn: self.turn,
-        })
+        });
     }
 
     fn shadow(&mut self) -> Option<&mut dyn ShadowMemory> {
@@ -344,7 +350,7 @@ impl View<'_> {
 
     #[cold]
     pub(super) fn refuse(&mut self, access: &Access<'_>, lane: u32) -> Fault {
-        self.refusal = Some(self.stray(access, lane));
+        self.mishaps.get_or_insert_default().refusal = Some(self.stray(access, lane));
         Fault
     }
 

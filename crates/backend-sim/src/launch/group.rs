@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use ironwave_amdgpu_isa::{Budget, FloatMode, Run, Stop, Turn, Wave};
 use ironwave_core::Result;
 
-use super::access::View;
+use super::access::{Mishaps, View};
 use super::direct::Reach;
 use super::hostcall::{DOORBELL_EVENT, Hostcall};
 use super::lockstep::Lockstep;
@@ -178,6 +178,7 @@ impl Group {
     }
 
     /// Runs one wave for one turn. `watch` is told what it does to memory.
+    #[inline(always)]
     pub fn run_wave(
         &mut self,
         env: &mut Env<'_>,
@@ -207,35 +208,51 @@ impl Group {
             windows: &mut env.reach.windows,
             written: &mut env.world.written,
             waits: false,
-            refusal: None,
-            overrun: None,
+            mishaps: None,
             has_passed: false,
-            dropped_atomic: false,
         };
         let mut run = dispatch.entry.run(wave, &mut view, budget);
         let steps = run.executed.max(1) + view.turn.steps;
-        let (refusal, overrun) = (view.refusal, view.overrun);
         self.polls |= view.turn.polls;
         self.waits |= view.waits;
-        if view.dropped_atomic {
-            env.world.output.warn_once(report::dropped_atomic(dispatch));
-        }
-        // An observer has been shown it.
-        if let Some(overrun) = overrun.filter(|_| env.world.observer.is_none()) {
-            let (space, wave) = (
-                &env.world.space,
-                WaveId {
-                    group: self.id,
-                    index,
-                },
-            );
-            let warning = || report::overrun(dispatch, space, wave, overrun);
-            (env.world.output).warn_once_about(&dispatch.entry.name, warning);
-        }
+        let mishaps = view.mishaps;
         self.end_turn(index, &env.reach.turn, &mut run);
         self.steps += steps;
         env.world.now += steps;
         match run.stop {
+            _ if mishaps.is_some() => self.handle(env, index, (&run.stop, mishaps), watch)?,
+            Stop::Budget => {}
+            Stop::End => self.end_wave(index),
+            Stop::Barrier { .. } => self.hold_wave(index),
+            _ => self.handle(env, index, (&run.stop, None), watch)?,
+        }
+        if self.ready == 0 {
+            observe::meeting(env, self);
+        }
+        Ok(())
+    }
+
+    /// Deals with any end of a turn.
+    #[inline(never)]
+    fn handle(
+        &mut self,
+        env: &mut Env<'_>,
+        index: usize,
+        (stop, mishaps): (&Stop, Option<Box<Mishaps>>),
+        watch: Option<&mut Watch>,
+    ) -> Result<()> {
+        let (dispatch, mishaps) = (env.dispatch, mishaps.map(|it| *it).unwrap_or_default());
+        let refusal = mishaps.refusal;
+        if mishaps.dropped_atomic {
+            env.world.output.warn_once(report::dropped_atomic(dispatch));
+        }
+        // An observer has been shown it.
+        if let Some(overrun) = mishaps.overrun.filter(|_| env.world.observer.is_none()) {
+            let (space, group) = (&env.world.space, self.id);
+            let warning = || report::overrun(dispatch, space, WaveId { group, index }, overrun);
+            (env.world.output).warn_once_about(&dispatch.entry.name, warning);
+        }
+        match *stop {
             Stop::Budget | Stop::Trap { id: DEBUG_TRAP, .. } => {}
             Stop::End => self.end_wave(index),
             Stop::Barrier { .. } => self.hold_wave(index),
@@ -291,10 +308,9 @@ impl Group {
                 observe::fault(env, self, index, pc, refusal);
                 return Err(error);
             }
-            Stop::Error(error) => return Err(report::instruction(dispatch, self, index, &error)),
-        }
-        if self.ready == 0 {
-            observe::meeting(env, self);
+            Stop::Error(ref error) => {
+                return Err(report::instruction(dispatch, self, index, error));
+            }
         }
         Ok(())
     }

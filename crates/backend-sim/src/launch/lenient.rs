@@ -31,8 +31,10 @@ impl View<'_> {
         if !self.dispatch.is_lenient {
             return Err(self.refuse(access, lane));
         }
-        if self.overrun.is_none() && !is_masked(access.address(lane)) {
-            self.overrun = Some((access.pc, self.stray(access, lane)));
+        let is_first = self.mishaps.as_ref().is_none_or(|it| it.overrun.is_none());
+        if is_first && !is_masked(access.address(lane)) {
+            self.mishaps.get_or_insert_default().overrun =
+                Some((access.pc, self.stray(access, lane)));
         }
         Ok(())
     }
@@ -78,7 +80,10 @@ impl View<'_> {
         self.has_passed = dispatch.is_lenient && access.addresses().all(is_reachable);
         if self.has_passed {
             let stray = self.stray(access, lane);
-            self.overrun.get_or_insert((access.pc, stray));
+            self.mishaps
+                .get_or_insert_default()
+                .overrun
+                .get_or_insert((access.pc, stray));
             self.observe_overrun(access.pc, stray);
         }
         self.has_passed

@@ -37,13 +37,8 @@ pub(crate) fn pieces(
     while first < instructions.len() {
         let rest = &instructions[first..instructions.len().min(first + MAX_INSTRUCTIONS)];
         let (count, any) = Translation::new(wave_size, width, false).of(rest, &dead[first..]);
-        let ops = rest[..count].iter().flatten();
-        // One step alone is as fast as a call.
-        if ops
-            .filter(|op| matches!(op, MicroOp::Lanes(_) | MicroOp::Scalar(_)))
-            .count()
-            > 1
-        {
+        let mut ops = rest[..count].iter().flatten();
+        if ops.any(|op| matches!(op, MicroOp::Lanes(_) | MicroOp::Scalar(_))) {
             let (taken, full) =
                 Translation::new(wave_size, width, true).of(&rest[..count], &dead[first..]);
             if taken == count {

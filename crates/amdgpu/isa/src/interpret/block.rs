@@ -18,6 +18,8 @@ pub(crate) struct Block {
     pub steps: Box<[Step]>,
     /// Where each instruction starts, and then where the block ends.
     pub marks: Box<[Mark]>,
+    /// The instruction of each step.
+    owners: Box<[u16]>,
     /// The offset after the last instruction.
     pub end: u64,
     /// What follows that, or why the instruction there cannot be executed.
@@ -49,7 +51,7 @@ impl Block {
         mut visit: impl FnMut(usize, &MicroOp, Range<usize>),
     ) -> Self {
         let mut steps = Steps::new(&text.environment, variant.wave_size());
-        let (mut marks, mut ops) = (Vec::new(), Vec::new());
+        let (mut marks, mut owners, mut ops) = (Vec::new(), Vec::new(), Vec::new());
         let exit = loop {
             if text.index(pc).is_none() || marks.len() == MAX_INSTRUCTIONS {
                 break Ok(Exit::Next);
@@ -68,6 +70,7 @@ impl Block {
                 steps.add(op);
                 visit(marks.len() - 1, op, first..steps.steps.len());
             }
+            owners.resize(steps.steps.len(), marks.len() as u16 - 1);
             if let Some(&MicroOp::Exit(exit)) = ops.last() {
                 break Ok(exit);
             }
@@ -77,6 +80,7 @@ impl Block {
         Self {
             steps: steps.steps.into(),
             marks: marks.into(),
+            owners: owners.into(),
             end: pc,
             keeps_variant: !variant.is_indexing() && !matches!(exit, Ok(Exit::Next)),
             exit,
@@ -92,6 +96,12 @@ impl Block {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.marks.len() - 1
+    }
+
+    /// Its compiled form, once it has one.
+    #[inline(always)]
+    pub fn fused(&self) -> Option<&Fused> {
+        self.fused.get()?.as_ref()
     }
 
     /// Hands `run` the steps of `instructions`, in one list or several. It gives the position in its
@@ -153,7 +163,8 @@ impl Block {
     }
 
     /// The instruction that a step belongs to.
+    #[inline(always)]
     pub fn instruction_of(&self, step: usize) -> usize {
-        self.marks.partition_point(|mark| mark.step <= step) - 1
+        self.owners[step].into()
     }
 }

@@ -40,10 +40,8 @@ impl<'a> Context<'a> {
 
     #[inline(never)]
     fn ask(&mut self) {
-        let direct = self.memory.direct();
-        // SAFETY: it is dropped before `memory` is next used, and is only handed out for less long.
-        self.direct =
-            unsafe { std::mem::transmute::<Option<Direct<'_>>, Option<Direct<'a>>>(direct) };
+        // SAFETY: the loan is dropped before `memory` is next used, and is only handed out for less long.
+        unsafe { &mut *std::ptr::from_mut(self.memory) }.lend(&mut self.direct);
         self.lends = self.direct.is_some();
     }
 

@@ -8,10 +8,10 @@ use super::steps::{Step, Steps};
 use crate::code::Text;
 use crate::compile::{self, Piece};
 
-pub(super) struct Fused {
-    steps: Box<[Step]>,
+pub(crate) struct Fused {
+    pub steps: Box<[Step]>,
     /// For each of them, the number of the block's own step that it stands for, or starts with.
-    origins: Box<[usize]>,
+    pub origins: Box<[usize]>,
     /// For each instruction, and then for the end: its first step, unless it is inside a piece.
     entries: Box<[Option<usize>]>,
 }
@@ -34,6 +34,7 @@ impl Fused {
             .peekable();
 
         let mut steps = Steps::new(&text.environment, block.variant.wave_size());
+        steps.width = width;
         let (mut origins, mut entries) = (Vec::new(), Vec::new());
         while let Some(mark) = marks.get(entries.len()) {
             let (index, first) = (entries.len(), steps.steps.len());
@@ -46,9 +47,7 @@ impl Fused {
                 steps.piece(piece);
             } else {
                 steps.pc = mark.pc;
-                instructions[index]
-                    .iter()
-                    .for_each(|op| steps.add_hot(op, width));
+                instructions[index].iter().for_each(|op| steps.add_hot(op));
             }
             origins.extend((mark.step..).take(steps.steps.len() - first));
         }

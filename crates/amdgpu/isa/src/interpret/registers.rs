@@ -176,7 +176,9 @@ impl Rows {
     #[inline]
     pub(super) fn clear(&mut self, is_alike: bool) {
         match is_alike {
-            true => self.0[Self::FIRST_NAMED..].fill(Row::ZERO),
+            true => super::simd::lanes_of(&mut self.0[Self::FIRST_NAMED..])
+                .as_flattened_mut()
+                .fill(0),
             false => self.0.truncate(Self::FIRST_NAMED),
         }
     }

@@ -2,12 +2,13 @@
 
 use super::block::Block;
 use super::context::Context;
+use super::fused::Fused;
 use super::steps::Step;
 use crate::code::Text;
 use crate::micro::Exit;
 use crate::register::Sreg;
 use crate::shadow::ShadowExecutor;
-use crate::{Budget, Code, InstructionError, Memory, Run, Stop, Wave};
+use crate::{Budget, Code, InstructionError, Memory, Run, Stop, Variant, Wave};
 
 /// A way to run the instructions of a block.
 pub(crate) trait Executor {
@@ -19,6 +20,12 @@ pub(crate) trait Executor {
         first: usize,
         end: usize,
     ) -> Result<(), usize>;
+
+    /// The same for all of a block that has been compiled.
+    #[inline(always)]
+    fn execute_fused(&mut self, wave: &mut Wave, block: &Block, _: &Fused) -> Result<(), usize> {
+        self.execute(wave, block, 0, block.len())
+    }
 }
 
 /// The executor that only runs steps.
@@ -29,6 +36,24 @@ struct Plain<'a> {
 
 impl Executor for Plain<'_> {
     #[inline(always)]
+    fn execute_fused(
+        &mut self,
+        wave: &mut Wave,
+        block: &Block,
+        fused: &Fused,
+    ) -> Result<(), usize> {
+        let mut steps = fused.steps.iter();
+        while let Some(step) = steps.next() {
+            if step(wave, &mut self.context).is_err() {
+                return Err(
+                    block.instruction_of(fused.origins[fused.steps.len() - steps.len() - 1])
+                );
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
     fn execute(
         &mut self,
         wave: &mut Wave,
@@ -77,39 +102,42 @@ impl Wave {
         let (text, base) = (code.text(), code.address());
         let (Budget::AtMost(most) | Budget::About(most)) = budget;
         let (mut offset, mut variant) = (self.pc.wrapping_sub(base), self.variant());
-        // Continuing in the block that was left saves lowering one from every point of pre-emption.
-        let resumed = self.resume.take().and_then(|(entry, first)| {
-            let block = text.block(entry.wrapping_sub(base), variant)?;
-            (first < block.len() && block.marks[first].pc == offset).then_some((block, first))
-        });
-        let (mut next, mut executed) = (
-            resumed.or_else(|| Some((text.block(offset, variant)?, 0))),
-            0,
-        );
+        let (mut resumed, mut executed) = (self.resume.take().filter(|it| it.1 != 0), 0);
         let stop = loop {
-            let Some((block, first)) = next else {
-                self.pc = base.wrapping_add(offset);
-                break Stop::Error(InstructionError::OutsideCode { pc: self.pc });
+            // Continuing in the block that was left saves lowering one from every point of pre-emption.
+            let (block, first) = match resumed
+                .take()
+                .and_then(|place| resumption(code, place, offset, variant))
+            {
+                Some(place) => place,
+                None if let Some(block) = text.block(offset, variant) => (block, 0),
+                None => {
+                    self.pc = base.wrapping_add(offset);
+                    break Stop::Error(InstructionError::OutsideCode { pc: self.pc });
+                }
             };
-            let mut end = block.len();
-            if executed + (end - first) as u64 > most && first < end {
-                if executed >= most {
-                    self.pause(block, first, base);
-                    break Stop::Budget;
+            let count = block.len() as u64;
+            if let Some(fused) = block
+                .fused()
+                .filter(|_| first == 0 && executed + count <= most)
+            {
+                if let Err(failed) = executor.execute_fused(self, block, fused) {
+                    executed += failed as u64;
+                    self.pause(block, failed, base);
+                    break Stop::Fault { pc: self.pc };
                 }
-                if let Budget::AtMost(_) = budget {
-                    end = first + (most - executed) as usize;
+                executed += count;
+            } else {
+                let (next, has_faulted) = self.run_part(executor, (block, first), budget, executed);
+                executed += (next - first) as u64;
+                if next < block.len() {
+                    self.pause(block, next, base);
+                    break if has_faulted {
+                        Stop::Fault { pc: self.pc }
+                    } else {
+                        Stop::Budget
+                    };
                 }
-            }
-            if let Err(failed) = executor.execute(self, block, first, end) {
-                executed += (failed - first) as u64;
-                self.pause(block, failed, base);
-                break Stop::Fault { pc: self.pc };
-            }
-            executed += (end - first) as u64;
-            if end < block.len() {
-                self.pause(block, end, base);
-                break Stop::Budget;
             }
             if !block.keeps_variant {
                 variant = self.variant();
@@ -120,9 +148,32 @@ impl Wave {
                 Ok(Exit::Jump(to)) => self.scalars.pair(to).wrapping_sub(base),
                 _ => break self.stop(block, base),
             };
-            next = text.block(offset, variant).map(|block| (block, 0));
         };
         Run { executed, stop }
+    }
+
+    /// Runs what the budget allows of a block. Gives the next instruction, and whether that has faulted.
+    #[inline(always)]
+    fn run_part(
+        &mut self,
+        executor: &mut impl Executor,
+        (block, first): (&Block, usize),
+        budget: Budget,
+        executed: u64,
+    ) -> (usize, bool) {
+        let end = match budget {
+            Budget::AtMost(most) | Budget::About(most) if executed >= most => {
+                return (first, false);
+            }
+            Budget::AtMost(most) => {
+                first + (most - executed).min((block.len() - first) as u64) as usize
+            }
+            Budget::About(_) => block.len(),
+        };
+        match executor.execute(self, block, first, end) {
+            Ok(()) => (end, false),
+            Err(failed) => (failed, true),
+        }
     }
 
     /// Whether it stands at the start of some straight code. Elsewhere, compiled code may have left out
@@ -167,4 +218,18 @@ impl Wave {
             Exit::Next | Exit::Branch { .. } | Exit::Jump(_) => Stop::Budget,
         }
     }
+}
+
+/// The block that starts at `entry`, if its instruction `next` is the one at `offset`.
+#[inline(never)]
+fn resumption(
+    code: &Code,
+    (entry, next): (u64, usize),
+    offset: u64,
+    variant: Variant,
+) -> Option<(&Block, usize)> {
+    let block = code
+        .text()
+        .block(entry.wrapping_sub(code.address()), variant)?;
+    (next < block.len() && block.marks[next].pc == offset).then_some((block, next))
 }

@@ -7,8 +7,14 @@ use super::registers::{Half, Row};
 use super::steps::{Step, VectorStep};
 use crate::{Vectors, Wave};
 
+/// Some vector instructions that code can be compiled for.
+pub(super) trait Features: Copy {
+    /// Runs `body` in a function of its own, so that its callers share one copy of it.
+    fn outlined<R>(self, body: impl FnOnce() -> R) -> R;
+}
+
 /// The few whole-wave operations that a compiler does not vectorise well by itself.
-pub(super) trait Simd: Copy {
+pub(super) trait Simd: Features {
     /// 32 lanes in a form that the compiler keeps in the host's registers.
     type Packed: bytemuck::Pod;
     fn pack(self, half: Half) -> Self::Packed;
@@ -47,8 +53,6 @@ pub(super) trait Simd: Copy {
     /// Joins the low and high dwords of eight lanes, in an order that only `unzip` knows.
     fn zip(self, low: [u32; 8], high: [u32; 8]) -> [u64; 8];
     fn unzip(self, values: [u64; 8]) -> ([u32; 8], [u32; 8]);
-    /// Runs `body` in a function of its own, so that its callers share one copy of it.
-    fn outlined<R>(self, body: impl FnOnce() -> R) -> R;
 }
 
 #[derive(Clone, Copy)]
@@ -118,7 +122,9 @@ impl Simd for Portable {
             values.map(|value| (value >> 32) as u32),
         )
     }
+}
 
+impl Features for Portable {
     #[inline(never)]
     fn outlined<R>(self, body: impl FnOnce() -> R) -> R {
         body()
@@ -238,6 +244,14 @@ mod avx2 {
                 let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
                 _mm256_sllv_epi32(word, _mm256_sub_epi32(_mm256_set1_epi32(top), lanes))
             }
+        }
+    }
+
+    impl Features for Avx2 {
+        #[inline(always)]
+        fn outlined<R>(self, body: impl FnOnce() -> R) -> R {
+            // SAFETY: `self` proves the features.
+            unsafe { outlined(body) }
         }
     }
 
@@ -431,12 +445,6 @@ mod avx2 {
                     cast(_mm256_shuffle_ps::<0xdd>(a, b)),
                 )
             }
-        }
-
-        #[inline(always)]
-        fn outlined<R>(self, body: impl FnOnce() -> R) -> R {
-            // SAFETY: `self` proves the features.
-            unsafe { outlined(body) }
         }
     }
 }

@@ -81,6 +81,8 @@ pub(super) struct Steps<'a> {
     pub steps: Vec<Step>,
     /// The offset of the current instruction.
     pub pc: u64,
+    /// The widest vectors that its steps may use. Only a block that runs often has more than AVX2.
+    pub width: Width,
     /// The scalar register that the current micro-op has put in each of [`BROADCASTS`].
     broadcasts: [Option<Sreg>; BROADCASTS as usize],
 }
@@ -92,6 +94,7 @@ impl<'a> Steps<'a> {
             wave_size,
             steps: Vec::new(),
             pc: 0,
+            width: Width::Avx2,
             broadcasts: [None; _],
         }
     }
@@ -129,10 +132,10 @@ impl<'a> Steps<'a> {
     }
 
     /// The same in a block that runs often.
-    pub fn add_hot(&mut self, op: &MicroOp, width: Width) {
+    pub fn add_hot(&mut self, op: &MicroOp) {
         self.add(op);
         #[cfg(target_arch = "x86_64")]
-        self.quicken(op, width);
+        self.quicken(op);
     }
 
     pub fn host(&self) -> Host {

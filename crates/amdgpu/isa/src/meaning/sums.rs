@@ -39,6 +39,8 @@ pub(crate) trait Rule<const N: usize>: Copy + Send + Sync + 'static {
     type Number: Copy;
     /// Whether a NaN that `add` gives must be replaced by [`Rule::nan`].
     const CHOOSES_NANS: bool = false;
+    /// Whether its sums have a high dword.
+    const IS_WIDE: bool = false;
 
     /// `done` counts the products of the sum up to and with these.
     fn add(self, factors: &Factors<Self::Number, N>, sum: u64, done: usize) -> u64;
@@ -149,6 +151,7 @@ pub(crate) struct FusedDoubles;
 
 impl Rule<1> for FusedDoubles {
     type Number = f64;
+    const IS_WIDE: bool = true;
 
     #[inline(always)]
     fn add(self, [[a], [b]]: &Factors<f64, 1>, sum: u64, _: usize) -> u64 {
@@ -203,24 +206,32 @@ impl Rule<2> for Saturating {
 }
 
 /// Two or four products in a tree of singles, none of which is denormal (CDNA 2).
+/// Products of halves are too large to become so.
 #[derive(Clone, Copy)]
-pub(crate) struct Pairwise;
+pub(crate) struct Pairwise<const OF_HALVES: bool>;
 
-impl<const N: usize> Rule<N> for Pairwise {
+impl<const N: usize, const OF_HALVES: bool> Rule<N> for Pairwise<OF_HALVES> {
     type Number = f32;
 
     #[inline(always)]
     fn add(self, [a, b]: &Factors<f32, N>, sum: u64, _: usize) -> u64 {
+        let flush = |value: f32| {
+            if OF_HALVES {
+                value
+            } else {
+                single::flush(value)
+            }
+        };
         let (mut terms, mut n) = ([0.0; 4], 0);
         while n < N {
-            terms[n] = single::flush(a[n].value * b[n].value + 0.0);
+            terms[n] = flush(a[n].value * b[n].value + 0.0);
             n += 1;
         }
-        let mut products = single::flush(terms[0] + terms[1]);
+        let mut products = flush(terms[0] + terms[1]);
         if N == 4 {
-            products = single::flush(products + single::flush(terms[2] + terms[3]));
+            products = flush(products + flush(terms[2] + terms[3]));
         }
-        bits_of(single::flush(single::flush(value_of(sum)) + products))
+        bits_of(flush(single::flush(value_of(sum)) + products))
     }
 }
 

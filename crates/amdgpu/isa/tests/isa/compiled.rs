@@ -7,9 +7,6 @@ use crate::encodings::candidates;
 use crate::random::seeded_wave;
 use crate::support::*;
 
-/// `v_mov_b32 v40, v41` on every target. One instruction alone is not compiled.
-const FILLER: u32 = 0x7e50_0329;
-
 /// Seeded instructions that run, each with just its own words.
 pub fn instructions(gpu: Gpu, variants: u32, wanted: fn(Opcode) -> bool) -> Vec<Vec<u32>> {
     let variant = Variant::new(gpu.wave_size, FloatMode::default(), 0);
@@ -55,11 +52,11 @@ pub fn every_opcode(gpu: Gpu) {
     let (mut machine, mut compiled) = (gpu.machine(), 0);
     let all = instructions(gpu, 8, computes);
     for (words, width) in all.iter().flat_map(|words| [(words, 0), (words, 1)]) {
-        let codes = both(gpu, &bytes_of(&[&[FILLER], &words[..]].concat()), width);
+        let codes = both(gpu, &bytes_of(words), width);
         for _ in 0..2 {
             let mut pair = [(); 2].map(|()| gpu.wave());
             pair.fill(waves[rng.below(256) as usize].clone());
-            let runs = [0, 1].map(|n| pair[n].run(&codes[n], &mut machine, 2));
+            let runs = [0, 1].map(|n| pair[n].run(&codes[n], &mut machine, 1));
             assert!(
                 runs[0] == runs[1] && are_equal(gpu, &pair),
                 "{}{}",

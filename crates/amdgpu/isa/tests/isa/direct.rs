@@ -22,18 +22,18 @@ impl Memory for Lender {
     }
 
     #[expect(unsafe_code, reason = "opening a window")]
-    fn direct(&mut self) -> Option<Direct<'_>> {
+    fn lend<'a>(&'a mut self, loan: &mut Option<Direct<'a>>) {
         let [global, local, scratch] = &mut self.machine.spaces;
         let range = GLOBAL..GLOBAL + global.len() as u64;
         self.windows.clear();
         // SAFETY: the window is opened anew for each loan.
         unsafe { (self.windows).open(range, global.as_mut_ptr(), Rights::Update) };
-        Some(Direct {
+        *loan = Some(Direct {
             local,
             scratch,
             windows: &self.windows,
             turn: &mut self.turn,
-        })
+        });
     }
 
     fn read(&mut self, access: &Access<'_>, lane: u32, bytes: &mut [u8]) -> Result<(), Fault> {

@@ -154,7 +154,7 @@ impl Launch {
         };
         let chunks: Vec<Chunk<'_>> = (0..).zip(ids.chunks(size)).map(chunk).collect();
 
-        let mut next = 0;
+        let (mut next, mut reach) = (0, Reach::default());
         while let Some(chunk) = chunks.get(next) {
             let rest = &chunks[next..];
             let is_long = rest.len() > 1 && (rest.len() * size) as u64 * each >= WARM_UP;
@@ -169,7 +169,7 @@ impl Launch {
                 }
                 self.pace.failures += 1;
             }
-            let progress = self.run_alone(chunk, token, world)?;
+            let progress = self.run_alone(chunk, &mut reach, token, world)?;
             self.pace.note_ends(progress.ended as u64, progress.steps);
             if let Some(group) = progress.straggler {
                 self.unstarted
@@ -205,6 +205,7 @@ impl Launch {
     fn run_alone(
         &mut self,
         chunk: &Chunk<'_>,
+        reach: &mut Reach,
         token: &mut MemoryToken,
         world: &mut World,
     ) -> Result<Progress> {
@@ -214,7 +215,7 @@ impl Launch {
             world,
             dispatch,
             hostcall: (self.services.as_mut()).and_then(|it| it.hostcall.as_deref_mut()),
-            reach: &mut Reach::default(),
+            reach,
         };
         let progress = chunk.run(&mut pool, dispatch, |group, index, budget| {
             group.run_wave(&mut env, index, budget, None)

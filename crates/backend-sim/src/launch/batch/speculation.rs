@@ -169,13 +169,13 @@ impl Memory for View<'_, '_> {
         Ok(())
     }
 
-    fn direct(&mut self) -> Option<Direct<'_>> {
-        Some(Direct {
+    fn lend<'a>(&'a mut self, loan: &mut Option<Direct<'a>>) {
+        *loan = Some(Direct {
             local: self.local,
             scratch: self.scratch,
             windows: self.windows,
             turn: self.turn,
-        })
+        });
     }
 
     fn clock(&mut self, _: Clock) -> u64 {

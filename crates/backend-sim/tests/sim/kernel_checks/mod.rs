@@ -138,10 +138,23 @@ fn run(rig: &Rig, case: &Case) -> (bool, Vec<Finding>) {
 
 fn check_cases(source: Source, cases: &[Case]) {
     let (mut wrong, mut met) = (String::new(), BTreeSet::new());
-    for seed in 0..SEEDS {
+    let rare = cases
+        .iter()
+        .filter(|it| it.expected.starts_with("sometimes "));
+    let rare = BTreeSet::from_iter(rare.map(|it| &it.kernel));
+    // What only some schedules show gets more of them.
+    for seed in 0..4 * SEEDS {
+        if seed >= SEEDS && met == rare {
+            break;
+        }
         let rig = checked(seed, source.clone());
         assert_eq!(rig.program.kernel_names().len(), cases.len());
-        for case in cases.iter().filter(|case| case.expected != "unknown") {
+        let is_due = |case: &&Case| seed < SEEDS || rare.contains(&case.kernel);
+        for case in cases
+            .iter()
+            .filter(|case| case.expected != "unknown")
+            .filter(is_due)
+        {
             let (fails, found) = run(&rig, case);
             let has_error = found.iter().any(Finding::is_error);
             let worst = found.iter().filter(|it| it.is_error() == has_error);
@@ -159,10 +172,7 @@ fn check_cases(source: Source, cases: &[Case]) {
         }
     }
     assert!(wrong.is_empty(), "{wrong}");
-    let rare = cases
-        .iter()
-        .filter(|it| it.expected.starts_with("sometimes "));
-    assert_eq!(met, rare.map(|it| &it.kernel).collect());
+    assert_eq!(met, rare);
 }
 
 fn each_case_gives_what_it_expects(build: Build) {

@@ -169,7 +169,7 @@ impl Operation {
                     bytes,
                     offsets,
                     data,
-                    if self.can_poll { results } else { &mut [] },
+                    results,
                 )
             }
             (window, ..) => through_window(&access, results, window),

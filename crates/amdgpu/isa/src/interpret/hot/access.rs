@@ -1,4 +1,4 @@
-//! Vector loads, stores and atomics in direct memory.
+//! Vector loads, stores and atomics in direct memory, at any addresses.
 
 use super::super::access::update_at;
 use super::super::context::Context;
@@ -12,25 +12,20 @@ use crate::register::{Sreg, Vreg};
 use crate::turn::Touch;
 use crate::{AccessKind, Fault, Rights, Space, Turn, Wave};
 
-/// The forms of access that have steps of their own: loads and stores of a dword, and then all others.
-const LOAD: u8 = 0;
-const STORE: u8 = 1;
-const ANY: u8 = 2;
-
-struct Access<P, const FORM: u8> {
-    place: P,
-    op: VectorAccess,
+pub(super) struct Access<P> {
+    pub place: P,
+    pub op: VectorAccess,
     pc: u64,
     can_poll: bool,
     /// The registers of the lanes' part of the address.
-    low: Option<Vreg>,
-    is_wide: bool,
+    pub low: Option<Vreg>,
+    pub is_wide: bool,
     /// What each of two addresses adds to the place.
-    pair: Option<[u32; 2]>,
+    pub pair: Option<[u32; 2]>,
     /// The first register that is loaded or stored at each address.
-    registers: [usize; 2],
+    pub registers: [usize; 2],
     /// The end of the vector registers that it uses.
-    rows: usize,
+    pub rows: usize,
 }
 
 impl<W: Wide, const LANES: usize> Maker<'_, '_, W, LANES> {
@@ -114,28 +109,9 @@ impl<W: Wide, const LANES: usize> Maker<'_, '_, W, LANES> {
         &mut self,
         op: VectorAccess,
         place: P,
-        parts: (Option<Vreg>, bool),
-        pair: Option<[u32; 2]>,
-    ) {
-        let pc = self.steps.pc;
-        match (op.kind, op.width) {
-            (AccessKind::Load, 4) => self.wrap(Access::<P, LOAD>::new(op, pc, place, parts, pair)),
-            (AccessKind::Store, 4) => {
-                self.wrap(Access::<P, STORE>::new(op, pc, place, parts, pair))
-            }
-            _ => self.wrap(Access::<P, ANY>::new(op, pc, place, parts, pair)),
-        }
-    }
-}
-
-impl<P: Place, const FORM: u8> Access<P, FORM> {
-    fn new(
-        op: VectorAccess,
-        pc: u64,
-        place: P,
         (low, is_wide): (Option<Vreg>, bool),
         pair: Option<[u32; 2]>,
-    ) -> Self {
+    ) {
         let registers = match op.kind {
             AccessKind::Store => op.data,
             _ => [op.dst, op.dst.map(|it| it.plus(op.dwords()))],
@@ -146,113 +122,68 @@ impl<P: Place, const FORM: u8> Access<P, FORM> {
             .into_iter()
             .max();
         let end = last.unwrap_or(0) + usize::from(op.dwords() * op.count());
-        Self {
+        self.coalesce(Access {
             place,
             op,
-            pc,
+            pc: self.steps.pc,
             can_poll: op.can_poll(),
             low,
             is_wide,
             pair,
             registers: registers.map(index),
             rows: end.max(index(low) + 1 + usize::from(is_wide)),
-        }
+        });
     }
+}
 
-    /// Its kind and its width, which the optimiser knows from the form.
-    #[inline(always)]
-    fn form(&self) -> (AccessKind, u32) {
-        match FORM {
-            LOAD => (AccessKind::Load, 4),
-            STORE => (AccessKind::Store, 4),
-            _ => (self.op.kind, self.op.width),
-        }
+#[inline(always)]
+pub(super) fn rights(kind: AccessKind) -> Rights {
+    match kind {
+        AccessKind::Store => Rights::Write,
+        AccessKind::Atomic(_) => Rights::Update,
+        _ => Rights::Constant,
     }
+}
 
+impl<P: Place> Access<P> {
     #[inline(always)]
-    fn rights(&self) -> Rights {
-        match self.form().0 {
-            AccessKind::Store => Rights::Write,
-            AccessKind::Atomic(_) => Rights::Update,
-            _ => Rights::Constant,
-        }
-    }
-
-    #[inline(always)]
-    fn parts<'a>(&self, rows: &'a [Row]) -> Parts<'a> {
+    pub fn parts<'a>(&self, rows: &'a [Row]) -> Parts<'a> {
         let row = |register: Vreg| &rows[usize::from(register.0)];
+        let high = self.low.filter(|_| P::MAY_BE_WIDE && self.is_wide);
         Parts {
             low: self.low.map_or(&ZERO_ROW, row),
-            high: self
-                .low
-                .filter(|_| self.is_wide)
-                .map(|low| row(low.plus(1))),
+            high: high.map(|low| row(low.plus(1))),
         }
     }
 
-    /// Accounts for one access, whose first lane is at `offset`.
+    /// Accounts for the instruction. `kind` is its own, for the optimiser to know.
     #[inline(always)]
-    fn admit(
+    pub fn admit(
         &self,
         (turn, code): (&mut Turn, u64),
-        span: Span,
-        offset: u32,
+        kind: AccessKind,
+        (span, low): (Span, &Row),
         lanes: u64,
-        is_uniform: bool,
     ) -> Result<(), Fault> {
-        let kind = self.form().0;
+        let [first, last] = [lanes.trailing_zeros(), 63 - lanes.leading_zeros() % 64];
+        let [first, last] = [low.0[first as usize % 64], low.0[last as usize]];
         if !span.is_constant {
             turn.note(Touch {
                 pc: code.wrapping_add(self.pc),
                 kind,
                 space: span.space,
                 can_poll: self.can_poll,
-                first: span.address + u64::from(offset),
-                is_uniform,
+                first: span.address + u64::from(first.wrapping_sub(span.origin)),
+                is_uniform: first == last,
             })?;
         }
         turn.charge(kind, lanes);
+        if P::MAY_BE_PAIRED && self.pair.is_some() {
+            turn.charge(kind, lanes);
+        }
         Ok(())
     }
 
-    /// A dword for each lane, if they follow each other in the host's memory.
-    #[inline(always)]
-    fn run<W: Wide, const LANES: usize>(
-        &self,
-        w: W,
-        wave: &mut Wave,
-        context: &mut Context<'_>,
-    ) -> Outcome {
-        let (code, lanes) = (context.base, wave.exec());
-        let (rows, mut direct) = (wave.rows.span_mut(Vreg(0), self.rows), context.direct()?);
-        let parts = self.parts(rows);
-        let is_spill = self.low.is_none();
-        (is_spill || lanes == all(LANES) && parts.are_consecutive::<W, LANES>(w)).then_some(())?;
-        let span =
-            self.place
-                .span::<LANES>(&wave.scalars, &mut direct, parts.of(0), self.rights())?;
-        let offset = parts.low.0[0].wrapping_sub(span.origin);
-        let (room, start) = match (span.space == Space::Private, is_spill) {
-            (true, true) if offset % 4 == 0 => (4, offset as usize * LANES),
-            (false, false) => (4 * LANES as u64, offset as usize),
-            _ => return None,
-        };
-        (u64::from(offset) + room <= span.len).then_some(())?;
-        if let Err(fault) = self.admit((direct.turn, code), span, offset, lanes, false) {
-            return Some(Err(fault));
-        }
-        let (bytes, row) = (span.bytes.wrapping_add(start), &mut rows[self.registers[0]]);
-        // SAFETY: the span has a dword for each lane of the wave, and the rights.
-        unsafe {
-            match FORM {
-                LOAD => load::run::<W, LANES>(w, bytes, lanes, row),
-                _ => store::run::<W, LANES>(w, bytes, lanes, row),
-            }
-        }
-        Some(Ok(()))
-    }
-
-    /// Any addresses of `lanes`.
     #[inline(always)]
     fn anywhere<W: Wide, const LANES: usize>(
         &self,
@@ -261,38 +192,25 @@ impl<P: Place, const FORM: u8> Access<P, FORM> {
         context: &mut Context<'_>,
         lanes: u64,
     ) -> Outcome {
-        let (code, (kind, width)) = (context.base, self.form());
+        let (code, kind, width) = (context.base, self.op.kind, self.op.width);
         let (rows, mut direct) = (wave.rows.span_mut(Vreg(0), self.rows), context.direct()?);
         let (parts, lane) = (self.parts(rows), lanes.trailing_zeros() as usize % LANES);
         let span =
             self.place
-                .span::<LANES>(&wave.scalars, &mut direct, parts.of(lane), self.rights())?;
-        let first = parts.low.0[lane].wrapping_sub(span.origin);
+                .span::<LANES>(&wave.scalars, &mut direct, parts.of(lane), rights(kind))?;
         let (mut offsets, mut len) = (Row::ZERO, span.len as usize);
-        let room = width + self.pair.map_or(0, |[a, b]| a.max(b));
-        let is_uniform = parts.locate::<W, LANES>(w, (span, room), lanes, &mut offsets)?;
+        let pair = self.pair.filter(|_| P::MAY_BE_PAIRED);
+        let room = width + pair.map_or(0, |[a, b]| a.max(b));
+        parts.locate::<W, LANES>(w, (span, room), lanes, &mut offsets)?;
         let is_private = span.space == Space::Private;
-        // Each address, or each dword of a private value: how far on it is, and its first register.
-        let (mut pieces, mut count) = ([(0, self.registers[0]); 4], 1);
         if is_private {
             interleave::<W, LANES>(w, &mut offsets, width.min(4))?;
-            pieces = [0, 1, 2, 3].map(|n| (4 * LANES * n, self.registers[0] + n));
-            (len, count) = (len * LANES, width.div_ceil(4) as usize);
-        } else if let Some([a, b]) = self.pair {
-            (pieces[0].0, pieces[1], count) = (a as usize, (b as usize, self.registers[1]), 2);
+            len *= LANES;
         }
-        for &(distance, _) in &pieces[..if is_private { 1 } else { count }] {
-            if let Err(fault) = self.admit(
-                (direct.turn, code),
-                span,
-                first + distance as u32,
-                lanes,
-                is_uniform,
-            ) {
-                return Some(Err(fault));
-            }
+        if let Err(fault) = self.admit((direct.turn, code), kind, (span, parts.low), lanes) {
+            return Some(Err(fault));
         }
-        let located = Located {
+        let at = Located {
             bytes: span.bytes,
             len,
             offsets: &offsets,
@@ -300,27 +218,27 @@ impl<P: Place, const FORM: u8> Access<P, FORM> {
         };
         if let AccessKind::Atomic(operation) = kind {
             direct.turn.polls |= span.space == Space::Global;
-            return Some(self.update(
-                Atomic::new(operation, width, self.op.flushes),
-                wave,
-                located,
-            ));
+            return Some(self.update(Atomic::new(operation, width, self.op.flushes), wave, at));
         }
-        let (width, is_uniform) = if is_private {
-            (width.min(4), false)
-        } else {
-            (width, is_uniform)
+        // Each address is moved by itself, and so is each dword of a private value.
+        let (count, width) = match is_private {
+            true => (width.div_ceil(4) as usize, width.min(4)),
+            false => (1 + usize::from(pair.is_some()), width),
         };
-        for &(distance, register) in &pieces[..count] {
-            let (at, rows) = (located.advanced(distance), &mut rows[register..]);
+        for n in 0..count {
+            let (distance, register) = match pair {
+                Some(pair) => (pair[n % 2] as usize, self.registers[n % 2]),
+                None => (4 * LANES * n, self.registers[0] + n),
+            };
             // SAFETY: `locate` has proved that the span has each lane's bytes, and it has the rights.
             unsafe {
-                match FORM {
-                    LOAD => load::values::<W, LANES, 4>(w, at, is_uniform, rows),
-                    STORE => store::values::<W, LANES, 4>(w, at, rows),
-                    _ => copy::<W, LANES>(w, (kind, width), at, is_uniform, rows),
-                }
-            }
+                copy::<W, LANES>(
+                    w,
+                    (kind, width),
+                    at.advanced(distance),
+                    &mut rows[register..],
+                )
+            };
         }
         Some(Ok(()))
     }
@@ -350,7 +268,6 @@ unsafe fn copy<W: Wide, const LANES: usize>(
     w: W,
     (kind, width): (AccessKind, u32),
     at: Located<'_>,
-    is_uniform: bool,
     rows: &mut [Row],
 ) {
     macro_rules! by_width {
@@ -359,7 +276,7 @@ unsafe fn copy<W: Wide, const LANES: usize>(
                 // SAFETY: the caller's.
                 $((AccessKind::Store, $width) => w.outlined(#[inline(always)] || unsafe { store::values::<W, LANES, $width>(w, at, rows) }),
                 // SAFETY: the caller's.
-                (_, $width) => w.outlined(#[inline(always)] || unsafe { load::values::<W, LANES, $width>(w, at, is_uniform, rows) }),)*
+                (_, $width) => w.outlined(#[inline(always)] || unsafe { load::values::<W, LANES, $width>(w, at, rows) }),)*
                 _ => unreachable!("no vector access has {width} bytes"),
             }
         };
@@ -367,24 +284,17 @@ unsafe fn copy<W: Wide, const LANES: usize>(
     by_width!(1 2 4 8 12 16);
 }
 
-impl<P: Place, const FORM: u8, const LANES: usize> Usual<LANES> for Access<P, FORM> {
+impl<P: Place, const LANES: usize> Usual<LANES> for Access<P> {
     #[inline(always)]
     fn attempt<W: Wide>(&self, w: W, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
-        let lanes = wave.exec();
-        if lanes == 0 {
-            return Some(Ok(()));
-        }
-        if FORM != ANY
-            && self.pair.is_none()
-            && let Some(result) = self.run::<W, LANES>(w, wave, context)
-        {
-            return Some(result);
-        }
         w.outlined(
             #[inline(always)]
-            || match lanes == all(LANES) {
-                true => self.anywhere::<W, LANES>(w, wave, context, all(LANES)),
-                false => self.anywhere::<W, LANES>(w, wave, context, lanes),
+            || match wave.exec() {
+                0 => Some(Ok(())),
+                lanes if lanes == all(LANES) => {
+                    self.anywhere::<W, LANES>(w, wave, context, all(LANES))
+                }
+                lanes => self.anywhere::<W, LANES>(w, wave, context, lanes),
             },
         )
     }

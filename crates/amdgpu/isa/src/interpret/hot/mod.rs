@@ -4,6 +4,7 @@
 //! is usual if all its lanes lie in one piece of [`Direct`](crate::Direct) memory.
 
 mod access;
+mod coalesced;
 mod load;
 mod place;
 mod scalar;
@@ -13,7 +14,8 @@ mod wide;
 
 use ironwave_amdgpu_jit::Width;
 
-use self::wide::{Avx2, Avx512, Wide};
+pub(super) use self::wide::Avx512;
+use self::wide::{Avx2, Wide};
 use super::context::Context;
 use super::steps::{Step, Steps};
 use crate::micro::MicroOp;
@@ -32,15 +34,16 @@ trait Usual<const LANES: usize>: Send + Sync + 'static {
 
 impl Steps<'_> {
     /// Gives the last step, which is `op`'s, a quicker way for its usual cases.
-    pub(super) fn quicken(&mut self, op: &MicroOp, width: Width) {
-        match (
-            Avx512::detect().filter(|_| width == Width::Avx512),
-            Avx2::detect(),
-        ) {
+    pub(super) fn quicken(&mut self, op: &MicroOp) {
+        match (self.avx512(), Avx2::detect()) {
             (Some(wide), _) => self.quicken_with(wide, op),
             (_, Some(wide)) => self.quicken_with(wide, op),
             _ => {}
         }
+    }
+
+    pub(super) fn avx512(&self) -> Option<Avx512> {
+        Avx512::detect().filter(|_| self.width == Width::Avx512)
     }
 
     fn quicken_with<W: Wide>(&mut self, wide: W, op: &MicroOp) {

@@ -2,7 +2,6 @@
 
 use super::super::access::Descriptor;
 use super::super::registers::{Row, ScalarOperand, Scalars};
-use super::all;
 use super::wide::Wide;
 use crate::inst::DescriptorLayout;
 use crate::register::Sreg;
@@ -23,6 +22,12 @@ pub(super) struct Span {
 
 /// What is added to the lanes' part of an address. Mark `span` `#[inline(always)]`.
 pub(super) trait Place: Send + Sync + 'static {
+    /// Whether the lanes' part can have 64 bits, whether an instruction can have two addresses here, and
+    /// whether it can be in private memory.
+    const MAY_BE_WIDE: bool = false;
+    const MAY_BE_PAIRED: bool = false;
+    const MAY_BE_PRIVATE: bool = false;
+
     /// The bytes around the lane whose part is `first`, for an access that needs `rights`.
     fn span<const LANES: usize>(
         &self,
@@ -55,6 +60,8 @@ fn window(direct: &Direct<'_>, base: u64, first: u64, rights: Rights) -> Option<
 }
 
 impl Place for Global {
+    const MAY_BE_WIDE: bool = true;
+
     #[inline(always)]
     fn span<const LANES: usize>(
         &self,
@@ -90,6 +97,8 @@ pub(super) struct Local {
 }
 
 impl Place for Local {
+    const MAY_BE_PAIRED: bool = true;
+
     #[inline(always)]
     fn span<const LANES: usize>(
         &self,
@@ -111,6 +120,8 @@ pub(super) struct Described {
 }
 
 impl Place for Described {
+    const MAY_BE_PRIVATE: bool = true;
+
     #[inline(always)]
     fn span<const LANES: usize>(
         &self,
@@ -135,7 +146,7 @@ impl Place for Described {
             // The scalar offset counts the bytes of the whole wave.
             frame /= LANES as u32;
         }
-        let len = direct.scratch.len() / LANES & !3;
+        let len = (direct.scratch.len() / LANES) & !3;
         (rights != Rights::Update).then_some(own(
             Space::Private,
             direct.scratch,
@@ -159,28 +170,25 @@ impl Parts<'_> {
         u64::from(high) << 32 | u64::from(self.low.0[lane])
     }
 
-    /// Whether all lanes of the wave have consecutive dwords, unless those wrap.
+    /// Whether `lanes` have the same high dword.
     #[inline(always)]
-    pub fn are_consecutive<W: Wide, const LANES: usize>(self, w: W) -> bool {
-        let first = self.low.0[0];
-        if self.low.0[LANES - 1].wrapping_sub(first) != 4 * (LANES as u32 - 1) {
-            return false;
-        }
-        let mut strays = w.splat(0);
+    pub fn share_high<W: Wide, const LANES: usize>(self, w: W, lanes: u64) -> bool {
+        let Some(high) = self.high else {
+            return true;
+        };
+        let (first, mut strays) = (
+            w.splat(high.0[lanes.trailing_zeros() as usize % LANES]),
+            w.splat(0),
+        );
         for part in 0..LANES / W::LANES {
-            let expected = w.add(w.splat(first), w.dwords(part));
-            strays = w.or(strays, w.xor(w.get(self.low, part), expected));
-        }
-        if let Some(high) = self.high {
-            for part in 0..LANES / W::LANES {
-                strays = w.or(strays, w.xor(w.get(high, part), w.splat(high.0[0])));
-            }
+            let other = w.xor(w.get(high, part), first);
+            strays = w.select(W::bits(lanes, part), w.or(strays, other), strays);
         }
         w.is_zero(strays)
     }
 
     /// Puts each lane's offset in `span` into `offsets`, if each has `room` bytes there. Idle lanes get
-    /// the first active one's. Gives whether all are equal.
+    /// the first active one's.
     #[inline(always)]
     pub fn locate<W: Wide, const LANES: usize>(
         self,
@@ -188,30 +196,17 @@ impl Parts<'_> {
         (span, room): (Span, u32),
         lanes: u64,
         offsets: &mut Row,
-    ) -> Option<bool> {
-        let (lane, last) = (
-            lanes.trailing_zeros() as usize % LANES,
-            span.len.checked_sub(room.into())?,
-        );
-        let (first, last) = (w.splat(self.low.0[lane]), w.splat(last as u32));
-        let (mut varies, mut most, mut strays) = (w.splat(0), last, w.splat(0));
+    ) -> Option<()> {
+        let first = w.splat(self.low.0[lanes.trailing_zeros() as usize % LANES]);
+        let last = w.splat(span.len.checked_sub(room.into())? as u32);
+        let mut most = last;
         for part in 0..LANES / W::LANES {
-            let mut low = w.get(self.low, part);
-            if lanes != all(LANES) {
-                low = w.select(W::bits(lanes, part), low, first);
-            }
+            let low = w.select(W::bits(lanes, part), w.get(self.low, part), first);
             let offset = w.sub(low, w.splat(span.origin));
-            (varies, most) = (w.or(varies, w.xor(low, first)), w.max(most, offset));
+            most = w.max(most, offset);
             w.set(offsets, part, offset);
         }
-        if let Some(high) = self.high {
-            for part in 0..LANES / W::LANES {
-                let other = w.xor(w.get(high, part), w.splat(high.0[lane]));
-                strays = w.select(W::bits(lanes, part), w.or(strays, other), strays);
-            }
-        }
-        let fits = w.is_zero(w.or(strays, w.xor(most, last)));
-        fits.then_some(w.is_zero(varies))
+        (w.is_zero(w.xor(most, last)) && self.share_high::<W, LANES>(w, lanes)).then_some(())
     }
 }
 
@@ -247,12 +242,6 @@ impl Located<'_> {
     #[inline(always)]
     pub fn at(self, lane: usize) -> *mut u8 {
         self.bytes.wrapping_add(self.offsets.0[lane] as usize)
-    }
-
-    /// The first active lane of a part, or else the part's last, counted within it.
-    #[inline(always)]
-    pub fn leader<W: Wide>(self, part: usize) -> usize {
-        (W::bits(self.lanes, part) | 1 << (W::LANES - 1)).trailing_zeros() as usize
     }
 
     /// The same lanes, `bytes` further on.

@@ -9,28 +9,6 @@ use super::place::Located;
 use super::wide::Wide;
 use crate::memory::active;
 
-#[inline(always)]
-unsafe fn part_of_run<W: Wide>(w: W, to: *mut u8, lanes: u64, dwords: W::Vector) {
-    // SAFETY: see the module.
-    unsafe {
-        match lanes {
-            0 => {}
-            _ if lanes == all(W::LANES) => to.cast::<W::Vector>().write_unaligned(dwords),
-            _ => w.write_lanes(to, lanes, dwords),
-        }
-    }
-}
-
-/// Consecutive dwords.
-#[inline(always)]
-pub(super) unsafe fn run<W: Wide, const LANES: usize>(w: W, to: *mut u8, lanes: u64, row: &Row) {
-    for part in 0..LANES / W::LANES {
-        let to = to.wrapping_add(4 * part * W::LANES);
-        // SAFETY: see the module.
-        unsafe { part_of_run(w, to, W::bits(lanes, part), w.get(row, part)) };
-    }
-}
-
 /// `WIDTH` bytes for each lane, from as many of `rows` as that takes.
 #[inline(always)]
 pub(super) unsafe fn values<W: Wide, const LANES: usize, const WIDTH: usize>(
@@ -43,7 +21,7 @@ pub(super) unsafe fn values<W: Wide, const LANES: usize, const WIDTH: usize>(
     unsafe {
         if WIDTH > 4 {
             transposed::<W, LANES, WIDTH>(w, to, rows);
-        } else if WIDTH < 4 || runs::<W, LANES>(w, to, &rows[0]).is_none() {
+        } else {
             each_lane::<LANES>(
                 to.lanes,
                 #[inline(always)]
@@ -67,27 +45,6 @@ fn each_lane<const LANES: usize>(lanes: u64, mut body: impl FnMut(usize)) {
             body(lane);
         }
     }
-}
-
-/// Writes dwords, if those of each part are consecutive.
-#[inline(always)]
-unsafe fn runs<W: Wide, const LANES: usize>(w: W, to: Located<'_>, row: &Row) -> Option<()> {
-    let mut strays = w.splat(0);
-    for part in 0..LANES / W::LANES {
-        let leader = to.leader::<W>(part);
-        let start = to.offsets.0[part * W::LANES + leader].wrapping_sub(4 * leader as u32);
-        let other = w.xor(w.get(to.offsets, part), w.add(w.splat(start), w.dwords(0)));
-        strays = w.select(W::bits(to.lanes, part), w.or(strays, other), strays);
-    }
-    // A run could wrap around in more bytes than these.
-    (w.is_zero(strays) && to.len < 1 << 31).then_some(())?;
-    for part in 0..LANES / W::LANES {
-        let leader = to.leader::<W>(part);
-        let start = to.at(part * W::LANES + leader).wrapping_sub(4 * leader);
-        // SAFETY: each active lane's dword is the one at its offset.
-        unsafe { part_of_run(w, start, W::bits(to.lanes, part), w.get(row, part)) };
-    }
-    Some(())
 }
 
 /// Values of several dwords.

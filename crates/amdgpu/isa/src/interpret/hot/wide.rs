@@ -5,12 +5,13 @@ use std::mem::transmute;
 
 use super::super::context::Context;
 use super::super::registers::Row;
+use super::super::simd::Features;
 use super::super::steps::Step;
 use super::{Either, Usual};
 use crate::Wave;
 
 /// Proof that the processor has some vector instructions. A *part* of a row is one vector of it.
-pub(super) trait Wide: Copy + Send + Sync + 'static {
+pub(super) trait Wide: Features + Send + Sync + 'static {
     const LANES: usize;
     type Vector: Copy;
 
@@ -37,8 +38,6 @@ pub(super) trait Wide: Copy + Send + Sync + 'static {
     /// # Safety
     /// The dwords of `lanes` must be writable.
     unsafe fn write_lanes(self, to: *mut u8, lanes: u64, a: Self::Vector);
-    /// Runs `body` in a function of its own, so that its callers share one copy of it.
-    fn outlined<R>(self, body: impl FnOnce() -> R) -> R;
     fn step<U: Usual<N>, const N: usize>(self, either: Either<U, N>) -> Step;
 
     #[inline(always)]
@@ -72,6 +71,13 @@ pub(super) trait Wide: Copy + Send + Sync + 'static {
         self.set(row, part, a);
     }
 
+    /// Asks for a line of the cache, which need not exist.
+    #[inline(always)]
+    fn prefetch(self, at: *const u8) {
+        // SAFETY: every x86-64 processor has it, and it never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(at.cast()) }
+    }
+
     /// A part's bits of a wave's mask.
     #[inline(always)]
     fn bits(lanes: u64, part: usize) -> u64 {
@@ -99,7 +105,7 @@ macro_rules! wide {
      $(fn $method:ident($($argument:ident: $ty:ty),*) -> $result:ty = $body:expr;)*
      write($to:ident, $bits:ident, $a:ident) = $write:expr;) => {
         #[derive(Clone, Copy)]
-        pub(super) struct $name(());
+        pub(in crate::interpret) struct $name(());
 
         impl $name {
             pub fn detect() -> Option<Self> {
@@ -119,6 +125,14 @@ macro_rules! wide {
             }
         }
 
+        impl Features for $name {
+            #[inline(always)]
+            fn outlined<R>(self, body: impl FnOnce() -> R) -> R {
+                // SAFETY: `self` proves the features.
+                unsafe { Self::apart(body) }
+            }
+        }
+
         impl Wide for $name {
             const LANES: usize = $lanes;
             type Vector = $vector;
@@ -133,12 +147,6 @@ macro_rules! wide {
             unsafe fn write_lanes(self, $to: *mut u8, $bits: u64, $a: $vector) {
                 // SAFETY: `self` proves the features, and the caller the rest.
                 unsafe { $write }
-            }
-
-            #[inline(always)]
-            fn outlined<R>(self, body: impl FnOnce() -> R) -> R {
-                // SAFETY: `self` proves the features.
-                unsafe { Self::apart(body) }
             }
 
             fn step<U: Usual<N>, const N: usize>(self, either: Either<U, N>) -> Step {
@@ -176,7 +184,7 @@ unsafe fn top_bits(lanes: u64) -> __m256i {
 }
 
 wide! {
-    Avx2: 8 of __m256i, with "avx2,bmi1,bmi2,popcnt" if ["avx2" "bmi1" "bmi2" "popcnt"];
+    Avx2: 8 of __m256i, with "avx2,bmi1,bmi2,lzcnt,popcnt" if ["avx2" "bmi1" "bmi2" "lzcnt" "popcnt"];
     fn splat(value: u32) -> __m256i = _mm256_set1_epi32(value as i32);
     fn add(a: __m256i, b: __m256i) -> __m256i = _mm256_add_epi32(a, b);
     fn sub(a: __m256i, b: __m256i) -> __m256i = _mm256_sub_epi32(a, b);
@@ -205,8 +213,8 @@ wide! {
 }
 
 wide! {
-    Avx512: 16 of __m512i, with "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,popcnt"
-        if ["avx512f" "avx512bw" "avx512dq" "avx512vl" "bmi1" "bmi2" "popcnt"];
+    Avx512: 16 of __m512i, with "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt"
+        if ["avx512f" "avx512bw" "avx512dq" "avx512vl" "bmi1" "bmi2" "lzcnt" "popcnt"];
     fn splat(value: u32) -> __m512i = _mm512_set1_epi32(value as i32);
     fn add(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi32(a, b);
     fn sub(a: __m512i, b: __m512i) -> __m512i = _mm512_sub_epi32(a, b);

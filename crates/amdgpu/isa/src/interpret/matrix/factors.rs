@@ -1,7 +1,7 @@
 //! Takes the elements of A and B out of their registers.
 
 use super::super::registers::{Operand, Row, Rows};
-use super::super::simd::Simd;
+use super::super::simd::Features;
 use super::super::steps::Steps;
 use super::STRIP;
 use crate::inst::{Element, Summation};
@@ -31,7 +31,7 @@ impl Number for f64 {
 
 /// One element of each of sixteen lines.
 #[derive(Clone, Copy, Default)]
-#[repr(align(32))]
+#[repr(align(64))]
 pub(super) struct Strip<T> {
     values: [T; STRIP],
     powers: [T; STRIP],
@@ -119,7 +119,7 @@ impl Unpacker {
 
     /// All rules of one precision share this code.
     #[inline(always)]
-    pub fn unpack<S: Simd, T: Number>(&self, simd: S, rows: &Rows) -> Vec<Strip<T>> {
+    pub fn unpack<S: Features, T: Number>(&self, simd: S, rows: &Rows) -> Vec<Strip<T>> {
         simd.outlined(
             #[inline(always)]
             move || {

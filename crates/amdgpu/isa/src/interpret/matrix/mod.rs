@@ -8,7 +8,7 @@ mod sums;
 use self::factors::{Number, Strip, Unpacker};
 use self::sums::{Sums, Task};
 use super::context::Context;
-use super::simd::Simd;
+use super::simd::{Features, Simd};
 use super::steps::{Steps, VectorStep};
 use crate::inst::{Element, Summation};
 use crate::meaning::join;
@@ -42,8 +42,13 @@ impl Steps<'_> {
             Summation::Integer(period) if saturates => self.multiply(plan, Saturating(period)),
             Summation::Integer(_) if length == 4 => self.multiply::<_, 4>(plan, Wrapping),
             Summation::Integer(_) => self.multiply::<_, 8>(plan, Wrapping),
-            Summation::Pairwise if shape.per_lane(0) == 2 => self.multiply::<_, 2>(plan, Pairwise),
-            Summation::Pairwise => self.multiply::<_, 4>(plan, Pairwise),
+            Summation::Pairwise if shape.per_lane(0) == 2 => {
+                self.multiply::<_, 2>(plan, Pairwise::<false>)
+            }
+            Summation::Pairwise if shape.factors[0] == Element::F16 => {
+                self.multiply::<_, 4>(plan, Pairwise::<true>)
+            }
+            Summation::Pairwise => self.multiply::<_, 4>(plan, Pairwise::<false>),
             Summation::Truncated if has_bytes => self.multiply::<_, 16>(plan, Truncated),
             Summation::Truncated if has_fours => self.multiply::<_, 4>(plan, Truncated),
             Summation::Truncated => self.multiply::<_, 8>(plan, Truncated),
@@ -54,7 +59,17 @@ impl Steps<'_> {
     }
 
     fn multiply<R: Rule<N, Number: Number>, const N: usize>(&mut self, plan: Plan, rule: R) {
-        self.vector(Multiply { plan, rule });
+        let multiply = Multiply { plan, rule };
+        #[cfg(target_arch = "x86_64")]
+        if let Some(wide) = self.avx512() {
+            return self.plain(move |wave| {
+                wide.outlined(
+                    #[inline(always)]
+                    || multiply.on(wide, wave),
+                )
+            });
+        }
+        self.vector(multiply);
     }
 }
 
@@ -92,37 +107,7 @@ struct Multiply<R, const N: usize> {
 impl<R: Rule<N, Number: Number>, const N: usize> VectorStep for Multiply<R, N> {
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, wave: &mut Wave, _: &mut Context<'_>) -> Result<(), Fault> {
-        let (plan, shape) = (&self.plan, self.plan.op.shape);
-        let a = plan.factors[0].unpack::<S, R::Number>(simd, &wave.rows);
-        let b = plan.factors[1].unpack::<S, R::Number>(simd, &wave.rows);
-        let (length, depth, choices) = (shape.length(0), shape.length(1), plan.choices(wave));
-        let mut sums = sums::read(simd, &plan.op, &plan.tasks, &wave.rows);
-        // Tasks do not wait for each other, as the steps of one do.
-        for k in (0..length).step_by(N) {
-            for (n, (task, sums)) in plan.tasks.iter().zip(&mut sums).enumerate() {
-                let (row, column) = (usize::from(task.row), usize::from(task.column));
-                let (a, b) = (
-                    &a[row / STRIP * length + k..][..N],
-                    &b[column / STRIP * depth..],
-                );
-                let (mut row_factors, mut strips) = ([Factor::default(); N], [&b[0]; N]);
-                for i in 0..N {
-                    row_factors[i] = a[i].get(row % STRIP);
-                    strips[i] = &b[choices
-                        .get(n * length + k + i)
-                        .map_or(k + i, |&it| it.into())];
-                }
-                self.step(&row_factors, strips, sums, k + N);
-            }
-        }
-        sums::write(
-            simd,
-            &plan.op,
-            &plan.tasks,
-            &sums,
-            &mut wave.rows,
-            R::CHOOSES_NANS,
-        );
+        self.on(simd, wave);
         Ok(())
     }
 }
@@ -143,6 +128,48 @@ fn factors_of<T: Number, const N: usize>(
 
 impl<R: Rule<N, Number: Number>, const N: usize> Multiply<R, N> {
     #[inline(always)]
+    fn on<S: Features>(&self, simd: S, wave: &mut Wave) {
+        let (plan, length) = (&self.plan, self.plan.op.shape.length(0));
+        let a = plan.factors[0].unpack::<S, R::Number>(simd, &wave.rows);
+        let b = plan.factors[1].unpack::<S, R::Number>(simd, &wave.rows);
+        let (choices, mut sums) = (
+            plan.choices(wave),
+            sums::read(simd, &plan.op, &plan.tasks, &wave.rows),
+        );
+        // Tasks do not wait for each other, as the steps of one do.
+        for k in (0..length).step_by(N) {
+            for (n, (task, sums)) in plan.tasks.iter().zip(&mut sums).enumerate() {
+                let (a, b) = (
+                    &a[usize::from(task.strips[0]) + k..][..N],
+                    &b[usize::from(task.strips[1])..],
+                );
+                let (mut row, mut strips) = ([Factor::default(); N], [&a[0]; N]);
+                for (factor, strip) in row.iter_mut().zip(a) {
+                    *factor = strip.get(usize::from(task.row) % STRIP);
+                }
+                if choices.is_empty() {
+                    for (strip, dense) in strips.iter_mut().zip(&b[k..][..N]) {
+                        *strip = dense;
+                    }
+                } else {
+                    for (strip, &choice) in strips.iter_mut().zip(&choices[n * length + k..][..N]) {
+                        *strip = &b[usize::from(choice)];
+                    }
+                }
+                self.step(&row, strips, sums, k + N);
+            }
+        }
+        sums::write(
+            simd,
+            &plan.op,
+            &plan.tasks,
+            &sums,
+            &mut wave.rows,
+            R::CHOOSES_NANS,
+        );
+    }
+
+    #[inline(always)]
     fn step(
         &self,
         row: &[Factor<R::Number>; N],
@@ -152,12 +179,15 @@ impl<R: Rule<N, Number: Number>, const N: usize> Multiply<R, N> {
     ) {
         let (rule, old, mut new, mut lane) = (self.rule, *sums, Sums::default(), 0);
         while lane < STRIP {
-            let sum = join(old.high[lane], old.low[lane]);
+            let sum = join(if R::IS_WIDE { old.high[lane] } else { 0 }, old.low[lane]);
             let sum = rule.add(&factors_of(row, strips, lane), sum, done);
             (new.high[lane], new.low[lane]) = ((sum >> 32) as u32, sum as u32);
             lane += 1;
         }
-        *sums = new;
+        sums.low = new.low;
+        if R::IS_WIDE {
+            sums.high = new.high;
+        }
         let mut has_nans = false;
         for bits in new.low {
             has_nans |= f32::from_bits(bits).is_nan();

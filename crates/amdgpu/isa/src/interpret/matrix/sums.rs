@@ -1,7 +1,7 @@
 //! Takes the elements of C out of their registers, and puts those of D into theirs.
 
 use super::super::registers::{Operand, Rows};
-use super::super::simd::Simd;
+use super::super::simd::Features;
 use super::super::steps::Steps;
 use super::STRIP;
 use super::factors::sixteen;
@@ -12,6 +12,7 @@ use crate::register::Vreg;
 
 /// The low and high dwords of a strip's sums.
 #[derive(Clone, Copy, Default)]
+#[repr(align(64))]
 pub(super) struct Sums {
     pub low: [u32; STRIP],
     pub high: [u32; STRIP],
@@ -19,9 +20,10 @@ pub(super) struct Sums {
 
 /// A row of A, to be multiplied with a strip of B.
 pub(super) struct Task {
-    /// Its lines of A and of B.
+    /// Its line of A.
     pub row: u8,
-    pub column: u8,
+    /// The first strips of its lines of A and of B.
+    pub strips: [u16; 2],
     /// The first lane of its results. Of a block of four columns, only four are kept.
     lane: u8,
     first_bit: u8,
@@ -39,7 +41,8 @@ impl Task {
                 let [row, column] = shape.start(op.broadcast, item.into(), lane);
                 tasks.push(Self {
                     row: row as u8,
-                    column: column as u8,
+                    strips: [(0, row), (1, column)]
+                        .map(|(n, line)| (line / STRIP * shape.length(n)) as u16),
                     lane: lane as u8,
                     first_bit: first_bit as u8,
                     dst: op.dst.plus(register),
@@ -53,7 +56,7 @@ impl Task {
 
 /// Each task's elements of C. Those of 16 bits become singles.
 #[inline(always)]
-pub(super) fn read<S: Simd>(simd: S, op: &Matrix, tasks: &[Task], rows: &Rows) -> Vec<Sums> {
+pub(super) fn read<S: Features>(simd: S, op: &Matrix, tasks: &[Task], rows: &Rows) -> Vec<Sums> {
     let [cleared, flipped] = op.addend_signs.map(|it| u32::from(it) << 31);
     simd.outlined(
         #[inline(always)]
@@ -81,7 +84,7 @@ pub(super) fn read<S: Simd>(simd: S, op: &Matrix, tasks: &[Task], rows: &Rows) -
 
 /// Unless `keeps_nans`, no payload passes through a product.
 #[inline(always)]
-pub(super) fn write<S: Simd>(
+pub(super) fn write<S: Features>(
     simd: S,
     op: &Matrix,
     tasks: &[Task],
