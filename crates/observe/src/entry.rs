@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use ironwave_amdgpu::{CodeObject, Kernel, Model};
-use ironwave_amdgpu_isa::{
-    Budget, Code, InstructionError, Memory, Run, Stop, Target, Wave, WaveSize,
-};
+use ironwave_amdgpu_isa::{Budget, Code, InstructionError, Memory, Run, Target, Wave, WaveSize};
 use ironwave_programs::signature::demangle;
 
 use crate::{HiddenArguments, Module};
@@ -89,18 +87,18 @@ impl Entry {
     }
 
     /// Runs a wave of this kernel in the module that it stands in. A jump to another module ends its
-    /// turn.
+    /// turn with an error that [`Entry::has_jumped`] knows.
     #[inline(always)]
     pub fn run(&self, wave: &mut Wave, memory: &mut dyn Memory, budget: Budget) -> Run {
-        let other = self.module.other_at(wave.pc());
-        let module = other.as_ref().unwrap_or(&self.module);
-        let mut run = wave.run(&module.code, memory, budget);
-        if let Stop::Error(InstructionError::OutsideCode { pc }) = run.stop
-            && module.other_at(pc).is_some()
-        {
-            run.stop = Stop::Budget;
+        match self.module.range().contains(&wave.pc()) {
+            true => wave.run(&self.module.code, memory, budget),
+            false => wave.run(&self.module.at(wave.pc()).code, memory, budget),
         }
-        run
+    }
+
+    /// Whether `error` only says that a wave which began its turn at `start` has reached another module.
+    pub fn has_jumped(&self, start: u64, error: &InstructionError) -> bool {
+        matches!(*error, InstructionError::OutsideCode { pc } if self.module.at(start).other_at(pc).is_some())
     }
 
     /// The instruction whose distance from `base` has these low bits. It may be in an earlier module.

@@ -42,7 +42,7 @@ impl Modules {
 
 impl Module {
     #[inline]
-    fn range(&self) -> Range<u64> {
+    pub(crate) fn range(&self) -> Range<u64> {
         self.base..self.base + self.size
     }
 

@@ -50,10 +50,10 @@ pub trait Memory {
         None
     }
 
-    /// Takes the place of [`Memory::access`] where there is a [shadow](Memory::shadow). It defines
-    /// the bytes of a store, and gives the lanes of any other access that meet undefined bits.
-    fn shadowed_access(&mut self, access: &Access<'_>) -> (u64, Result<Grant<'_>, Fault>) {
-        (0, self.access(access))
+    /// Precedes each [`Memory::access`] where there is a [shadow](Memory::shadow). It defines the
+    /// bytes of a store, and gives the lanes of any other access that meet undefined bits.
+    fn show(&mut self, _: &Access<'_>) -> u64 {
+        0
     }
 }
 
@@ -263,6 +263,24 @@ impl Access<'_> {
     #[inline]
     pub fn is_in_eights(&self) -> bool {
         self.is_in_eights
+    }
+
+    /// If it [is in eights](Access::is_in_eights): gives the first lane and the length of each contiguous run.
+    #[inline]
+    pub fn each_run(&self, mut visit: impl FnMut(u32, u32)) {
+        let (mut groups, step) = (self.lanes & 0x0101_0101_0101_0101, u64::from(self.width));
+        while groups != 0 {
+            let (first, mut count) = (groups.trailing_zeros(), 8);
+            groups &= groups - 1;
+            while groups != 0
+                && groups.trailing_zeros() == first + count
+                && self.address(first + count)
+                    == self.address(first).wrapping_add(u64::from(count) * step)
+            {
+                (groups, count) = (groups & (groups - 1), count + 8);
+            }
+            visit(first, count);
+        }
     }
 
     /// The active lanes and their addresses, lowest lane first.

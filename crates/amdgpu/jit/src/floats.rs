@@ -100,6 +100,32 @@ impl Graph {
         self.on_floats(VFMADD231PS, [a, b, c])
     }
 
+    /// `a` times two to an integer, rounded once. `None` if no instruction does that.
+    pub fn scale(&mut self, a: &[Value], exponent: Value) -> Option<Float> {
+        self.has_masks().then(|| {
+            let exponent = match a.len() {
+                1 => [self.integer_to_single(exponent, true); 2],
+                _ => self.integer_to_double(exponent, true),
+            };
+            self.on_floats(VSCALEFPS, [a, &exponent[..a.len()]])
+        })
+    }
+
+    /// A single as a signed integer, toward zero. It saturates, and a NaN gives zero.
+    pub fn single_to_integer(&mut self, a: Value) -> Value {
+        let [limit, zero, most] =
+            [2_147_483_648_f32.to_bits(), 0, i32::MAX as u32].map(|it| self.constant(it));
+        let (fits, is_number) = (
+            self.compare(Relation::Less, &[a], &[limit]),
+            self.compare(Relation::Equal, &[a], &[a]),
+        );
+        let (truncated, beyond) = (
+            self.apply(VCVTTPS2DQ, &[a]),
+            self.select(is_number, most, zero),
+        );
+        self.select(fits, truncated, beyond)
+    }
+
     /// The square root.
     pub fn sqrt(&mut self, a: &[Value]) -> Float {
         self.on_floats(VSQRTPS, [a])

@@ -38,6 +38,8 @@ pub(crate) enum Table {
     Pairs(u8),
     /// Indices that give each four lanes one pair.
     Spread,
+    /// The same in each four lanes.
+    Bytes(&'static [u8; 16]),
 }
 
 impl Table {
@@ -47,6 +49,7 @@ impl Table {
             Self::Bits => 1 << n,
             Self::Pairs(second) => n / 2 * 4 + 2 * usize::from(second) + n % 2,
             Self::Spread => n / 4 * 2 + n % 2,
+            Self::Bytes(bytes) => u32::from_le_bytes(bytes.as_chunks().0[n % 4]) as usize,
         } as u32)
     }
 }

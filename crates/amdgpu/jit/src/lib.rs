@@ -17,6 +17,7 @@
 
 mod allocate;
 mod assembler;
+mod bytes;
 mod floats;
 mod graph;
 mod integers;
@@ -26,6 +27,7 @@ mod program;
 mod routine;
 mod x86;
 
+pub use bytes::{Pick, Picks};
 pub use floats::{Relation, Rounding};
 pub use graph::{Graph, Value};
 pub use program::{Program, Routine};

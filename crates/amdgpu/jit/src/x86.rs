@@ -174,6 +174,7 @@ instructions! {
     VPXOR = 1 1 0xef Commutative;
     VPCMPEQD = 1 1 0x76 Commutative;
     VPCMPGTD = 1 1 0x66 Binary;
+    VPMINUB = 1 1 0xda Commutative;
     VPMINSD = 1 2 0x39 Commutative;
     VPMINUD = 1 2 0x3b Commutative;
     VPMAXSD = 1 2 0x3d Commutative;
@@ -192,6 +193,7 @@ instructions! {
     VPUNPCKLQDQ = 1 1 0x6c Binary.wide;
     VSHUFPS = 0 1 0xc6 Binary;
     VPSHUFD = 1 1 0x70 Unary;
+    VPSHUFB = 1 2 0x00 Binary;
     VPERMD = 1 2 0x36 Binary;
     VPACKUSDW = 1 2 0x2b Binary;
     VPMOVZXWD = 1 2 0x33 Unary.sized(32);
@@ -207,6 +209,7 @@ instructions! {
     VFMADD231PS = 1 2 0xb8 Fused;
 
     VCVTDQ2PS = 0 1 0x5b Unary;
+    VCVTTPS2DQ = 2 1 0x5b Unary;
     VCVTDQ2PD = 2 1 0xe6 Unary.sized(32);
     VCVTPS2PD = 0 1 0x5a Unary.sized(32);
     VCVTPD2PS = 1 1 0x5a Unary.wide;
@@ -218,6 +221,7 @@ instructions! {
     VPCMPUD = 1 3 0x1e Binary.into_mask;
     VPBLENDMD = 1 2 0x64 Blend;
     VPTERNLOGD = 1 3 0x25 Fused;
+    VSCALEFPS = 1 2 0x2c Binary;
     VPRORD = 1 1 0x72 Shift(0);
     VPMOVDW = 2 2 0x33 Narrowing;
     VPMOVD2M = 2 2 0x39 Direct.into_mask;

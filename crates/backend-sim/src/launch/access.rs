@@ -48,6 +48,8 @@ pub(super) struct View<'a> {
     /// Whether the wave has polled, and used what it read.
     pub waits: bool,
     pub mishaps: Option<Box<Mishaps>>,
+    /// The mapping of the access that an observer has just been shown.
+    pub resolved: Option<Resolved>,
     /// Whether the current access is known to stray and go on.
     pub has_passed: bool,
 }
@@ -127,17 +129,21 @@ pub(super) fn scratch_window<'a>(
 
 impl Memory for View<'_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
-        admit(self.turn, access)?;
-        match self.dispatch.subscription.detail {
-            Detail::Outcome => self.grant(access, None),
-            _ => self.shadowed_access(access).1,
+        let detail = self.dispatch.subscription.detail;
+        if detail != Detail::Definedness {
+            admit(self.turn, access)?;
         }
+        if detail == Detail::Accesses {
+            self.show(access);
+        }
+        self.grant(access, self.resolved)
     }
 
     #[inline(never)]
-    fn shadowed_access(&mut self, access: &Access<'_>) -> (u64, Result<Grant<'_>, Fault>) {
-        let (undefined, resolved) = self.observe(access);
-        (undefined, self.grant(access, resolved))
+    fn show(&mut self, access: &Access<'_>) -> u64 {
+        let undefined;
+        (undefined, self.resolved) = self.observe(access);
+        undefined
     }
 
     fn read(&mut self, access: &Access<'_>, lane: u32, bytes: &mut [u8]) -> Result<(), Fault> {

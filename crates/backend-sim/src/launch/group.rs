@@ -99,7 +99,7 @@ impl Group {
     }
 
     /// One of the waves that can run, and how many instructions it gets.
-    #[inline]
+    #[inline(always)]
     pub fn choose_wave(&self, choices: &mut Choices, is_batched: bool) -> (usize, Budget) {
         if let Some(lockstep) = &self.lockstep {
             return lockstep.next(self.ready);
@@ -126,10 +126,16 @@ impl Group {
         turn.begin(self.lockstep.is_some() && !self.ready.is_power_of_two());
     }
 
-    #[inline]
-    pub fn end_turn(&mut self, index: usize, turn: &Turn, run: &mut Run) {
+    /// Counts a turn, and gives why it ended. One that ended early has merely spent its budget.
+    #[inline(always)]
+    pub fn end_turn<'a>(&mut self, index: usize, turn: &Turn, run: &'a Run) -> &'a Stop {
         if let Some(lockstep) = &mut self.lockstep {
-            lockstep.end_turn(index, turn, run);
+            lockstep.count(index, run.executed);
+        }
+        if turn.is_over() {
+            &Stop::Budget
+        } else {
+            &run.stop
         }
     }
 
@@ -188,7 +194,7 @@ impl Group {
     ) -> Result<()> {
         self.begin_turn(&mut env.reach.turn);
         let Slot { wave, scratch } = &mut self.slots[index];
-        let dispatch = env.dispatch;
+        let (dispatch, start) = (env.dispatch, wave.pc());
         let mut view = View {
             token: env.token,
             space: &mut env.world.space,
@@ -209,22 +215,23 @@ impl Group {
             written: &mut env.world.written,
             waits: false,
             mishaps: None,
+            resolved: None,
             has_passed: false,
         };
-        let mut run = dispatch.entry.run(wave, &mut view, budget);
+        let run = dispatch.entry.run(wave, &mut view, budget);
         let steps = run.executed.max(1) + view.turn.steps;
         self.polls |= view.turn.polls;
         self.waits |= view.waits;
         let mishaps = view.mishaps;
-        self.end_turn(index, &env.reach.turn, &mut run);
+        let stop = self.end_turn(index, &env.reach.turn, &run);
         self.steps += steps;
         env.world.now += steps;
-        match run.stop {
-            _ if mishaps.is_some() => self.handle(env, index, (&run.stop, mishaps), watch)?,
+        match stop {
+            _ if mishaps.is_some() => self.handle(env, index, (start, stop, mishaps), watch)?,
             Stop::Budget => {}
             Stop::End => self.end_wave(index),
             Stop::Barrier { .. } => self.hold_wave(index),
-            _ => self.handle(env, index, (&run.stop, None), watch)?,
+            _ => self.handle(env, index, (start, stop, None), watch)?,
         }
         if self.ready == 0 {
             observe::meeting(env, self);
@@ -232,13 +239,13 @@ impl Group {
         Ok(())
     }
 
-    /// Deals with any end of a turn.
+    /// Deals with any end of a turn that began at `start`.
     #[inline(never)]
     fn handle(
         &mut self,
         env: &mut Env<'_>,
         index: usize,
-        (stop, mishaps): (&Stop, Option<Box<Mishaps>>),
+        (start, stop, mishaps): (u64, &Stop, Option<Box<Mishaps>>),
         watch: Option<&mut Watch>,
     ) -> Result<()> {
         let (dispatch, mishaps) = (env.dispatch, mishaps.map(|it| *it).unwrap_or_default());
@@ -308,6 +315,7 @@ impl Group {
                 observe::fault(env, self, index, pc, refusal);
                 return Err(error);
             }
+            Stop::Error(ref error) if dispatch.entry.has_jumped(start, error) => {}
             Stop::Error(ref error) => {
                 return Err(report::instruction(dispatch, self, index, error));
             }

@@ -1,9 +1,9 @@
 //! Keeps the waves of a work-group nearly in step, as hardware does.
 //!
-//! The wave that is furthest behind runs next, and its [`Turn`] ends early where it could overtake the
+//! The wave that is furthest behind runs next, and its turn ends early where it could overtake the
 //! others' accesses.
 
-use ironwave_amdgpu_isa::{Budget, Run, Stop, Turn};
+use ironwave_amdgpu_isa::Budget;
 
 use super::group::waves;
 
@@ -24,12 +24,8 @@ impl Lockstep {
         (index.unwrap_or(0), Budget::About(budget))
     }
 
-    /// Counts a turn. One that ended before an access has merely spent its budget.
     #[inline]
-    pub fn end_turn(&mut self, index: usize, turn: &Turn, run: &mut Run) {
-        self.0[index] += run.executed;
-        if turn.is_over() {
-            run.stop = Stop::Budget;
-        }
+    pub fn count(&mut self, index: usize, instructions: u64) {
+        self.0[index] += instructions;
     }
 }

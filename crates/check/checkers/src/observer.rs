@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::time::Duration;
 
-use ironwave_amdgpu_isa::{Access, Decision, Taint, Wave};
-use ironwave_amdgpu_memory::{Key, Label, Mapping, MemoryToken, is_host};
+use ironwave_amdgpu_isa::{Access, AccessKind, Decision, Taint, Wave};
+use ironwave_amdgpu_memory::{Key, LAUNCH_ZONE, Label, Mapping, MemoryToken, is_host};
 use ironwave_core::backend::observer::{Cause, CommandId, RuntimeEvent};
 use ironwave_core::backend::{LaunchOp, MemoryDesc};
 use ironwave_core::{Error, FaultKind, Result};
@@ -126,6 +126,14 @@ impl Observer for Checker {
         access: &Access<'_>,
         mapping: Option<&Mapping>,
     ) -> u64 {
+        if access.kind == AccessKind::ScalarLoad
+            && LAUNCH_ZONE.contains(&access.start)
+            && LAUNCH_ZONE.contains(&access.end)
+        {
+            self.kernels
+                .pass(view.launch.dispatch, view.wave, access.pc);
+            return 0;
+        }
         let undefined = WaveShadow::new(self, &mut view).announce(access, mapping);
         // It wraps around the last address, so it is about to be refused, and is reported then.
         if access.end == u64::MAX {

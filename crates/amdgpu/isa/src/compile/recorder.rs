@@ -128,6 +128,45 @@ impl Domain for Recorder {
     }
 
     #[inline(never)]
+    fn scale<T: Real>(a: Of<T>, n: Of<i32>) -> Of<T> {
+        with_graph(|graph| graph.scale(used(&a), n.0[0])).map_or_else(|| a.ldexp(n), Var)
+    }
+
+    #[inline(never)]
+    fn to_signed<T: Real>(a: Of<T>) -> Of<i32> {
+        match T::BITS {
+            32 => with_graph(|graph| Var([graph.single_to_integer(a.0[0]); 2])),
+            _ => a.to_signed(),
+        }
+    }
+
+    #[inline(never)]
+    fn permute(high: Of<u32>, low: Of<u32>, selectors: Of<u32>) -> Of<u32> {
+        use jit::Pick::{Byte, Constant, Sign};
+        #[rustfmt::skip]
+        static PICKS: jit::Picks = jit::Picks::new([
+            Byte(0), Byte(1), Byte(2), Byte(3), Byte(4), Byte(5), Byte(6), Byte(7),
+            Sign(1), Sign(3), Sign(5), Sign(7), Constant(0), Constant(0xff), Constant(0xff), Constant(0xff),
+        ]);
+        with_graph(|graph| Var([graph.permute([low.0[0], high.0[0]], selectors.0[0], &PICKS); 2]))
+    }
+
+    #[inline(never)]
+    fn count_ones<T: Integer>(a: Of<T>) -> Of<u32> {
+        let bits = a.cast::<u64>() & u64::MAX >> (64 - T::BITS);
+        with_graph(|graph| {
+            let [low, high] = bits.0.map(|it| graph.count_ones(it));
+            Var([graph.add(low, high); 2])
+        })
+    }
+
+    #[inline(never)]
+    fn leading_zeros<T: Integer>(a: Of<T>) -> Of<u32> {
+        let smeared = (0..T::BITS.ilog2()).fold(a, |bits, n| bits | bits >> (1 << n));
+        Self::count_ones(!smeared)
+    }
+
+    #[inline(never)]
     fn div<T: Real>(a: Of<T>, b: Of<T>) -> Of<T> {
         with_graph(|graph| Var(graph.float_div(used(&a), used(&b))))
     }

@@ -173,13 +173,34 @@ pub(super) fn deposit<D: Domain>(a: Word<D>, field: Var<D, u64>, into: Word<D>) 
 pub(super) fn count_below<D: Domain>(mask: Word<D>, lane: Var<D, i32>) -> Word<D> {
     let below = ones(lane.max(0).cast());
     let mask = mask & (!lane.less(32)).select(u32::MAX, below);
-    helper!(mask => mask.count_ones())
+    D::count_ones(mask)
 }
 
 /// A bit position, or -1 where `count` ran through all `bits`.
 #[inline(always)]
-pub(super) fn position(count: u32, bits: u32) -> u32 {
-    if count == bits { u32::MAX } else { count }
+pub(super) fn position<D: Domain>(count: Word<D>, bits: u32) -> Word<D> {
+    count.equal(bits).select(u32::MAX, count)
+}
+
+/// The sum, or else the difference, as near as `T` can hold it.
+#[inline(always)]
+pub(super) fn saturating<D: Domain, T: Integer, const SUBTRACTS: bool>(
+    a: Var<D, T>,
+    b: Var<D, T>,
+) -> Var<D, T> {
+    let (wrapped, zero) = (if SUBTRACTS { a - b } else { a + b }, T::of(0));
+    match (T::IS_SIGNED, SUBTRACTS) {
+        (false, false) => a + b.min(!a),
+        (false, true) => a - b.min(a),
+        (true, _) => {
+            let overflows =
+                ((wrapped ^ a) & if SUBTRACTS { a ^ b } else { wrapped ^ b }).less(zero);
+            overflows.select(
+                a >> (T::BITS - 1) ^ T::of(u64::MAX >> (65 - T::BITS)),
+                wrapped,
+            )
+        }
+    }
 }
 
 /// One bit for each group of four that has any set.

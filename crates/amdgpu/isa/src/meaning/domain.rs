@@ -100,7 +100,31 @@ pub(crate) trait Domain: Copy + 'static {
         Self::computed(a.less(b).select(if_less, otherwise))
     }
 
+    /// `a` times two to the `n`.
+    #[inline(always)]
+    fn scale<T: Real>(a: Var<Self, T>, n: Var<Self, i32>) -> Var<Self, T> {
+        a.ldexp(n)
+    }
+
+    /// Truncates and saturates. A NaN gives zero.
+    #[inline(always)]
+    fn to_signed<T: Real>(a: Var<Self, T>) -> Var<Self, i32> {
+        a.to_signed()
+    }
+
+    /// The bytes that those of `selectors` pick.
+    #[inline(always)]
+    fn permute(
+        high: Var<Self, u32>,
+        low: Var<Self, u32>,
+        selectors: Var<Self, u32>,
+    ) -> Var<Self, u32> {
+        super::bits::permute(high, low, selectors)
+    }
+
     primitives! {
+        fn count_ones<T: Integer>(a: T) -> u32 = (a.extended() << (64 - T::BITS)).count_ones();
+        fn leading_zeros<T: Integer>(a: T) -> u32 = (a.extended() << (64 - T::BITS)).leading_zeros().min(T::BITS);
         fn div<T: Real>(a: T, b: T) -> T = a.over(b);
         fn fma<T: Real>(a: T, b: T, c: T) -> T = a.fused(b, c);
         fn sqrt<T: Real>(a: T) -> T = a.root();

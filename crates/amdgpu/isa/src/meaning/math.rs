@@ -4,7 +4,8 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, TAU};
 
 use super::formula::INTEGER_BIAS;
-use super::{Concrete, Domain, Var, half};
+use super::{Concrete, Domain, Var};
+use crate::Rounding;
 
 /// Functions of `formula` on plain singles.
 pub(crate) mod single {
@@ -23,10 +24,12 @@ pub(crate) fn to_integer(x: f64, least: f64, most: f64) -> u32 {
 
 /// The dot product of two pairs of halves, plus `c`. It has no denormals, whatever the mode.
 #[inline(always)]
-pub(crate) fn half_dot(a: u32, b: u32, c: f32) -> f32 {
-    let wide = |bits: u32| Var::<Concrete, f32>(half::widen(bits)).flush_half().0;
-    let (low, high) = (wide(a) * wide(b), wide(a >> 16) * wide(b >> 16));
-    single::flush((f64::from(low) + f64::from(high) + f64::from(single::flush(c))) as f32)
+pub(crate) fn half_dot<D: Domain>(a: Var<D, u32>, b: Var<D, u32>, c: Var<D, f32>) -> Var<D, f32> {
+    let low = D::widen(a).flush_half() * D::widen(b).flush_half();
+    let high = D::widen(a >> 16).flush_half() * D::widen(b >> 16).flush_half();
+    (low.convert::<f64>() + high.convert() + c.flush().convert())
+        .convert::<f32>()
+        .flush()
 }
 
 /// Maps [-1, 1] to 16 signed bits.
@@ -103,31 +106,32 @@ pub(crate) fn log2<D: Domain>(x: Var<D, f32>) -> Var<D, f32> {
 
 /// The sine of at most a quarter turn.
 #[inline(always)]
-fn quarter_sine(turns: f64) -> f32 {
+fn quarter_sine<D: Domain>(turns: Var<D, f64>) -> Var<D, f32> {
     let t = turns * TAU;
-    let z = -t * t;
-    (t * polynomial::<Concrete, _>(Var(z), [E[1], E[3], E[5], E[7], E[9], E[11], E[13], E[15]]).0)
-        as f32
+    (t * polynomial(
+        t * -1.0 * t,
+        [E[1], E[3], E[5], E[7], E[9], E[11], E[13], E[15]],
+    ))
+    .convert()
+}
+
+/// What is left beside whole turns: at most half a turn.
+#[inline(always)]
+fn part_of<D: Domain>(turns: Var<D, f32>) -> Var<D, f64> {
+    (turns - D::round(turns, Rounding::Nearest)).convert()
 }
 
 #[inline(always)]
-pub(crate) fn sin(turns: f32) -> f32 {
-    let part = f64::from(turns - turns.round_ties_even());
-    let folded = if part.abs() > 0.25 {
-        0.5f64.copysign(part) - part
-    } else {
-        part
-    };
-    if turns == 0.0 {
-        turns
-    } else {
-        quarter_sine(folded)
-    }
+pub(crate) fn sin<D: Domain>(turns: Var<D, f32>) -> Var<D, f32> {
+    let part = part_of(turns);
+    let mirrored = part.less(0.0).select(-0.5, D::constant(0.5)) - part;
+    let folded = D::constant(0.25).less(part.abs()).select(mirrored, part);
+    turns.is_zero().select(turns, quarter_sine(folded))
 }
 
 #[inline(always)]
-pub(crate) fn cos(turns: f32) -> f32 {
-    quarter_sine(0.25 - f64::from(turns - turns.round_ties_even()).abs())
+pub(crate) fn cos<D: Domain>(turns: Var<D, f32>) -> Var<D, f32> {
+    quarter_sine(D::constant(0.25) - part_of(turns).abs())
 }
 
 /// The first 1201 bits of 2 / pi.

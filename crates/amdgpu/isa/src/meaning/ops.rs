@@ -100,7 +100,7 @@ operations! {
     ShiftOr[U32](a: T, n: T, c: T) -> T = a << n | c;
     AlignBit[U32](high: T, low: T, n: U16) -> T = D::funnel(high, low, n.cast());
     AlignByte[U32](high: T, low: T, n: U16) -> T = D::funnel(high, low, n.cast::<u32>() << 3);
-    Permute[U32](high: T, low: T, selectors: T) -> T = bits::permute(high, low, selectors);
+    Permute[U32](high: T, low: T, selectors: T) -> T = D::permute(high, low, selectors);
     Reverse[U32, U64](a: T) -> T = D::reverse(a);
     FieldMask[U32, U64](width: U32, first: U32) -> T = ones::<D, N>(width) << first;
     UnsignedField[U32](a: T, first: U32, width: U32) -> T = a >> first & ones::<D, N>(width);
@@ -121,15 +121,15 @@ operations! {
     PackHalves[HalfBits](a: T, b: T) -> U32 = pack(a, b);
 
     // Counts of bits.
-    CountOnes[U32, U64](a: T) -> U32 = helper!(a => a.count_ones());
-    CountZeros[U32, U64](a: T) -> U32 = helper!(a => a.count_zeros());
-    CountOnesAdd[U32](a: T, b: T) -> T = helper!(a => a.count_ones()) + b;
+    CountOnes[U32, U64](a: T) -> U32 = D::count_ones(a);
+    CountZeros[U32, U64](a: T) -> U32 = D::count_ones(!a);
+    CountOnesAdd[U32](a: T, b: T) -> T = D::count_ones(a) + b;
     CountBelowLow[U32](mask: T, b: T, lane: I32) -> T = bits::count_below(mask, lane) + b;
     CountBelowHigh[U32](mask: T, b: T, lane: I32) -> T = bits::count_below(mask, lane - 32) + b;
-    LeadingZeros[U32, U64](a: T) -> U32 = helper!(a => bits::position(a.leading_zeros(), N::BITS));
-    LeadingSigns[I32, I64](a: T) -> U32 = helper!(a => bits::position((a ^ a >> (N::BITS - 1)).leading_zeros(), N::BITS));
-    TrailingZeros[U32, U64](a: T) -> U32 = helper!(a => bits::position(a.trailing_zeros(), N::BITS));
-    TrailingOnes[U32, U64](a: T) -> U32 = helper!(a => bits::position(a.trailing_ones(), N::BITS));
+    LeadingZeros[U32, U64](a: T) -> U32 = formula!(a => bits::position(D::leading_zeros(a), N::BITS));
+    LeadingSigns[I32, I64](a: T) -> U32 = formula!(a => bits::position(D::leading_zeros(a ^ a >> (N::BITS - 1)), N::BITS));
+    TrailingZeros[U32, U64](a: T) -> U32 = formula!(a => bits::position(D::count_ones(!a & (a - 1)), N::BITS));
+    TrailingOnes[U32, U64](a: T) -> U32 = formula!(a => bits::position(D::count_ones(a & !(a + 1)), N::BITS));
     WholeQuads[U32, U64](a: T) -> T = helper!(a => bits::whole_quads(a.into()) as N);
     QuadMask[U32, U64](a: T) -> T = helper!(a => bits::quad_mask(a.into()) as N);
     Replicate[U32](a: T) -> U64 = helper!(a => bits::replicate(a));
@@ -137,8 +137,8 @@ operations! {
     // Sums.
     Add[U16, I16, U32, I32, U64, F16, F32, F64](a: T, b: T) -> T = a + b;
     Sub[U16, I16, U32, I32, U64, F16, F32, F64](a: T, b: T) -> T = a - b;
-    AddSaturating[U16, I16, U32, I32](a: T, b: T) -> T = helper!(a, b => a.saturating_add(b));
-    SubSaturating[U16, I16, U32, I32](a: T, b: T) -> T = helper!(a, b => a.saturating_sub(b));
+    AddSaturating[U16, I16, U32, I32](a: T, b: T) -> T = formula!(a, b => bits::saturating::<D, N, false>(a, b));
+    SubSaturating[U16, I16, U32, I32](a: T, b: T) -> T = formula!(a, b => bits::saturating::<D, N, true>(a, b));
     AddOverflow[I32](a: T, b: T) -> (T, Bool) = (a + b, (((a + b) ^ a) & ((a + b) ^ b)).less(0));
     SubOverflow[I32](a: T, b: T) -> (T, Bool) = (a - b, (((a - b) ^ a) & (a ^ b)).less(0));
     AddCarry[U32](a: T, b: T) -> (T, Bool) = add(a, b);
@@ -253,7 +253,7 @@ operations! {
     SingleMad[F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.single_mad(b, c));
     LegacyMul[F32](a: T, b: T) -> T = formula!(a, b => a.legacy_mul(b));
     LegacyMad[F32](a: T, b: T, c: T) -> T = formula!(a, b, c => a.flush().legacy_mul(b.flush()).single_mad(D::constant(1.0), c));
-    HalfDot[HalfPair](a: T, b: T, c: F32) -> F32 = helper!(a, b, c => math::half_dot(a, b, c));
+    HalfDot[HalfPair](a: T, b: T, c: F32) -> F32 = formula!(a, b, c => math::half_dot(a, b, c));
     HalfDotToHalf[HalfPair](a: T, b: T, c: F16) -> F16 = helper!(a, b, c => dot::to_odd(dot::sum(Type::HalfPair, a, b, c)));
     BfloatDotToBfloat[BfloatPair](a: T, b: T, c: BfloatBits) -> BfloatBits = helper!(a, b, c => dot::to_bfloat(a, b, c));
     LegacyFma[F32](a: T, b: T, c: T) -> T = formula!(a, b, c => (a.is_zero() | b.is_zero()).select(c, a.fma(b, c)));
@@ -270,7 +270,7 @@ operations! {
     Floor[F16, F32, F64](a: T) -> T = D::round(a, Rounding::Down);
     RoundToEven[F16, F32, F64](a: T) -> T = D::round(a, Rounding::Nearest);
     Fraction[F16, F32, F64](a: T) -> T = formula!(a => (a - D::round(a, Rounding::Down)).clamp(0.0, T::BELOW_ONE));
-    Scale[F16, F32, F64](a: T, n: Count<T>) -> T = formula!(a, n => a.ldexp(n.cast()));
+    Scale[F16, F32, F64](a: T, n: Count<T>) -> T = formula!(a, n => D::scale(a, n.cast()));
     Mantissa[F16, F32, F64](a: T) -> T = formula!(a => a.frexp().0);
     Exponent[F16, F32, F64](a: T) -> Count<T> = formula!(a => a.frexp().1).cast();
     Clamp[F16, F32, F64](a: T) -> T = formula!(a => a.is_zero().select(0.0, a.clamp(0.0, 1.0)));
@@ -288,8 +288,8 @@ operations! {
     ReciprocalRoot[F16, F32, F64](a: T) -> T = formula!(a => (D::constant(1.0) / D::sqrt(T::approximated(a).convert::<f64>())).convert());
     Exp2[F16, F32](a: T) -> T = formula!(a => T::approximated(math::exp2(a)));
     Log2[F16, F32](a: T) -> T = formula!(a => math::log2(T::approximated(a)));
-    Sine[F16, F32](a: T) -> T = helper!(a => math::sin(a));
-    Cosine[F16, F32](a: T) -> T = helper!(a => math::cos(a));
+    Sine[F16, F32](a: T) -> T = formula!(a => math::sin(a));
+    Cosine[F16, F32](a: T) -> T = formula!(a => math::cos(a));
     TwoOverPi[F64](a: T, segment: U32) -> T = helper!(a, segment => math::trig_preop(a, segment));
     DivScale[F32, F64](a: T, d: T, n: T) -> (T, Bool) = {
         let (scaled, flag) = a.div_scale(d, n);
@@ -310,9 +310,9 @@ operations! {
     ToU16[F16](a: T) -> U16 = formula!(a => a.to_integer(0.0, 65535.0).cast());
     ToI16[F16](a: T) -> I16 = formula!(a => a.to_integer(-32768.0, 32767.0).cast());
     ToU32[F32, F64](a: T) -> U32 = formula!(a => a.to_integer(0.0, u32::MAX.into()));
-    ToI32[F32, F64](a: T) -> I32 = formula!(a => a.to_signed());
+    ToI32[F32, F64](a: T) -> I32 = formula!(a => D::to_signed(a));
     RoundToI32[F32](a: T) -> I32 = formula!(a => D::round(a.convert::<f64>() + 0.5, Rounding::Down).to_signed());
-    FloorToI32[F32](a: T) -> I32 = formula!(a => D::round(a, Rounding::Down).to_signed());
+    FloorToI32[F32](a: T) -> I32 = formula!(a => D::to_signed(D::round(a, Rounding::Down)));
     NibbleToSingle[I32](a: T) -> F32 = bits::to_single(a.extend(4)) * 0.0625;
     Byte0ToSingle[I32](a: T) -> F32 = bits::to_single(a & 0xff);
     Byte1ToSingle[I32](a: T) -> F32 = bits::to_single(a >> 8 & 0xff);

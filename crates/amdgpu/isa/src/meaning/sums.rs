@@ -194,6 +194,7 @@ pub(crate) struct Saturating(pub u8);
 
 impl Rule<2> for Saturating {
     type Number = f32;
+    const IS_WIDE: bool = true;
 
     #[inline(always)]
     fn add(self, factors: &Factors<f32, 2>, sum: u64, done: usize) -> u64 {
@@ -224,13 +225,20 @@ impl<const N: usize, const OF_HALVES: bool> Rule<N> for Pairwise<OF_HALVES> {
         };
         let (mut terms, mut n) = ([0.0; 4], 0);
         while n < N {
-            terms[n] = flush(a[n].value * b[n].value + 0.0);
+            let product = a[n].value * b[n].value;
+            terms[n] = if OF_HALVES {
+                product
+            } else {
+                flush(product + 0.0)
+            };
             n += 1;
         }
         let mut products = flush(terms[0] + terms[1]);
         if N == 4 {
             products = flush(products + flush(terms[2] + terms[3]));
         }
+        // No product is a negative zero.
+        let products = if OF_HALVES { products + 0.0 } else { products };
         bits_of(flush(single::flush(value_of(sum)) + products))
     }
 }

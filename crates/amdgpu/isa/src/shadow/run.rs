@@ -167,12 +167,12 @@ impl Executor for ShadowExecutor<'_> {
 
 impl Memory for ShadowExecutor<'_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
-        let (undefined, grant) = self.memory.shadowed_access(access);
+        let undefined = self.memory.show(access);
         // A micro-op's first atomic can leave a taint for its second.
         if undefined != 0 || self.stores_undefined || !self.log.is_empty() {
             self.log.push(Logged::new(access, undefined));
         }
-        grant
+        self.memory.access(access)
     }
 
     fn read(&mut self, access: &Access<'_>, lane: u32, bytes: &mut [u8]) -> Result<(), Fault> {

@@ -72,7 +72,7 @@ impl Memory for Shadowed {
         Some(self)
     }
 
-    fn shadowed_access(&mut self, access: &Access<'_>) -> (u64, Result<Grant<'_>, Fault>) {
+    fn show(&mut self, access: &Access<'_>) -> u64 {
         let mut lanes = 0;
         for (lane, _) in access.addresses() {
             self.masks(access, lane, 0, access.width, |_, mask| match access.kind {
@@ -80,7 +80,7 @@ impl Memory for Shadowed {
                 _ => lanes |= u64::from(*mask != 0) << lane,
             });
         }
-        (lanes, self.access(access))
+        lanes
     }
 }
 

@@ -62,7 +62,7 @@ fn each_part_that_is_too_old_is_named(mut fixture: Fixture) {
         fixture.write(&format!("old/{name}.bc"), "");
     }
     let numbers = ["MAJOR 5", "MINOR 2", "PATCH 3"].map(|it| format!("#define HIP_VERSION_{it}\n"));
-    fixture.write("old/include/hip/hip_version.h", &numbers.concat());
+    fixture.write("old/include/hip/hip_version.h", numbers.concat());
     fixture.write("old/include/hip/hip_runtime.h", "");
     fixture.write("old/ld.lld", "");
     let clang = fixture.write("old/clang-17", "");

@@ -92,11 +92,10 @@ impl Worker {
                 windows: &mut reach.windows,
                 has_read_clock: false,
             };
-            let mut run = wave.run(&cx.dispatch.entry.code, &mut view, budget);
+            let run = wave.run(&cx.dispatch.entry.code, &mut view, budget);
             group.steps += run.executed.max(1) + view.turn.steps;
             let has_read_clock = view.has_read_clock;
-            group.end_turn(index, &reach.turn, &mut run);
-            match run.stop {
+            match group.end_turn(index, &reach.turn, &run) {
                 _ if has_read_clock || size(&areas) > MAX_LISTED => return Err(Fault),
                 Stop::Budget => {}
                 Stop::End => group.end_wave(index),

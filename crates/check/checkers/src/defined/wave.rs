@@ -65,10 +65,7 @@ fn each_range(access: &Access<'_>, mut visit: impl FnMut(Range<u64>)) {
         }
     };
     if !is_private && access.is_in_eights() {
-        let firsts = (0..64)
-            .step_by(8)
-            .filter(|lane| access.lanes >> lane & 1 == 1);
-        firsts.for_each(|lane| add(access.address(lane), 8 * width));
+        access.each_run(|lane, count| add(access.address(lane), u64::from(count) * width));
         return visit(run);
     }
     for (lane, address) in access.addresses() {
@@ -321,6 +318,7 @@ impl<'a, 'b> WaveShadow<'a, 'b> {
         if access.space == Space::Global {
             found = self.scan_global(access, mapping, writes);
         } else if let Some(shadow) = self.own_shadow(access)
+            && !shadow.is_defined()
             && shadow.any(offsets(access.span()))
         {
             match writes {

@@ -37,7 +37,7 @@ struct Link {
 
 struct Acquire {
     time: u32,
-    wave: u16,
+    wave: u32,
     source: Source,
     search: u32,
 }
@@ -64,14 +64,14 @@ pub(super) struct Edges {
     chains: Map<u64, u32>,
     links: Vec<Link>,
     /// The acquires so far, so that a polling loop makes one.
-    made: Map<(u32, u16, Source), ()>,
+    made: Map<(u32, u32, Source), ()>,
     entries: usize,
     search: u32,
     spent: u64,
     /// What `spent` may reach in this search.
     limit: u64,
     /// The last path found: from a wave, to a point.
-    found: Option<(u32, u16, Point)>,
+    found: Option<(u32, u32, Point)>,
     queue: VecDeque<Source>,
 }
 

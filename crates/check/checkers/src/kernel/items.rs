@@ -19,7 +19,7 @@ use ironwave_observe::Mode;
 use ironwave_observe::unflatten;
 
 /// Stands for the code of a work-group outside its phases.
-const WHOLE_GROUP: u16 = u16::MAX;
+const WHOLE_GROUP: u32 = u16::MAX as u32;
 /// Each memory has addresses of its own, this many bits apart.
 const MEMORY_BITS: u32 = 48;
 
@@ -124,7 +124,7 @@ impl Items {
 
     /// The work-item with this index runs, or the work-group as a whole.
     pub fn run(&mut self, item: Option<usize>) {
-        self.now.point.wave = item.map_or(WHOLE_GROUP, |index| index as u16);
+        self.now.point.wave = item.map_or(WHOLE_GROUP, |index| index as u32);
     }
 
     pub fn barrier(&mut self) {
@@ -279,7 +279,7 @@ impl Items {
         side.kernel = Some(self.kernel.clone());
         side.work_item = Some(match point.wave {
             WHOLE_GROUP => self.grid.name_group(group),
-            index => self.grid.name_item(group, index.into()),
+            index => self.grid.name_item(group, index as usize),
         });
         side.source = Some(SourceLine::new(line.file(), line.line(), line.column()));
         side

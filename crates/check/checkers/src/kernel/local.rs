@@ -67,10 +67,7 @@ impl Local {
                 self.replay(conflicts);
             }
             let shadow = &mut self.shadow;
-            return shape.cut(
-                |lane| access.address(lane),
-                |piece| shadow.enter(touch, piece, conflicts),
-            );
+            return shape.cut_access(access, |piece| shadow.enter(touch, piece, conflicts));
         }
         if self.is_busy && !touch.has_acquired && self.shadow.is_saturated(start, end, mode) {
             return;

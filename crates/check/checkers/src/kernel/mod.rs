@@ -101,6 +101,14 @@ impl Kernels {
         self.runs.get_mut(dispatch.subscription.tag)?.as_mut()
     }
 
+    /// A wave has read its launch's arguments, which needs no check.
+    #[inline]
+    pub fn pass(&mut self, dispatch: &LaunchInfo, wave: WaveId, pc: u64) {
+        if let Some(run) = self.run(dispatch) {
+            run.pass(dispatch, wave, pc);
+        }
+    }
+
     /// Checks an access before any byte moves.
     #[inline]
     pub fn access(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {

@@ -1,6 +1,6 @@
 //! Cuts the lanes of an access into the chunks that the shadow is kept in.
 
-use ironwave_amdgpu_isa::Pattern;
+use ironwave_amdgpu_isa::{Access, Pattern};
 
 use ironwave_observe::mask::{bits, ones};
 
@@ -63,6 +63,25 @@ impl Shape {
         }
     }
 
+    /// [`Shape::cut`] for lanes of `access`.
+    #[inline]
+    pub fn cut_access(self, access: &Access<'_>, mut emit: impl FnMut(Piece)) {
+        if self.pattern != Pattern::Scattered
+            || self.lanes != access.lanes
+            || !access.is_in_eights()
+        {
+            return self.cut(|lane| access.address(lane), emit);
+        }
+        access.each_run(|first, count| {
+            self.cut_run(
+                first,
+                access.address(first).wrapping_add(self.shift),
+                count,
+                &mut emit,
+            );
+        });
+    }
+
     /// Gives pieces that together hold all the bytes touched. There must be a lane.
     #[inline]
     pub fn cut(self, address: impl Fn(u32) -> u64, mut emit: impl FnMut(Piece)) {
@@ -83,12 +102,16 @@ impl Shape {
         while done < total {
             let at = start + u64::from(done);
             let len = (CHUNK - at % CHUNK).min((total - done).into());
+            let passed = match self.width.is_power_of_two() {
+                true => done >> self.width.trailing_zeros(),
+                false => done / self.width,
+            };
             emit(Piece {
                 chunk: at / CHUNK,
                 bytes: ones(len) << (at % CHUNK),
                 lanes: Lanes {
-                    first: (first + done / self.width) as u8,
-                    origin: (at % CHUNK) as i8 - (done % self.width) as i8,
+                    first: (first + passed) as u8,
+                    origin: (at % CHUNK) as i8 - (done - passed * self.width) as i8,
                     stride: self.width as i8,
                     width: self.width as u8,
                 },

@@ -210,11 +210,17 @@ impl LaunchChecks {
         tables.conflicts.clear();
     }
 
+    /// Notes where a wave is.
+    #[inline]
+    pub fn pass(&mut self, dispatch: &LaunchInfo, wave: WaveId, pc: u64) {
+        if self.facts.body.contains(&pc) {
+            self.select(dispatch, wave.group).last_pc[wave.index % WAVES] = pc;
+        }
+    }
+
     #[inline]
     pub fn access(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {
-        if self.facts.body.contains(&access.pc) {
-            self.select(cx.dispatch, wave.group).last_pc[wave.index % WAVES] = access.pc;
-        }
+        self.pass(cx.dispatch, wave, access.pc);
         match access.space {
             Space::Private => {}
             Space::Global if LAUNCH_ZONE.contains(&access.start) => {}
@@ -322,7 +328,7 @@ impl LaunchChecks {
         let mut touch = Touch {
             point: Point {
                 group: group.number,
-                wave: wave.index as u16,
+                wave: wave.index as u32,
                 time,
             },
             barrier: group.barrier,
@@ -377,7 +383,7 @@ impl LaunchChecks {
             ..
         } = &mut self.tables;
         let group = &mut groups[self.place];
-        if group.signalled >> (usize::from(touch.point.wave) % WAVES) & 1 == 1 {
+        if group.signalled >> (touch.point.wave as usize % WAVES) & 1 == 1 {
             let keep = |piece| group.late.push((access.space, *touch, piece));
             shape.cut(|lane| access.address(lane), keep);
         }
@@ -385,8 +391,7 @@ impl LaunchChecks {
             let size = cx.local.len() as u64;
             group.local.enter(touch, (access, shape), size, conflicts);
         } else {
-            let address = |lane| access.address(lane);
-            shape.cut(address, |piece| global.enter(touch, piece, conflicts));
+            shape.cut_access(access, |piece| global.enter(touch, piece, conflicts));
         }
         self.settle(cx, touch, (access, shape));
     }
@@ -473,7 +478,7 @@ impl LaunchChecks {
             self.poll(touch, access, shape.only(late));
         }
         let Point { wave, time, .. } = touch.point;
-        self.tables.groups[self.place].updated[usize::from(wave) % WAVES] = time;
+        self.tables.groups[self.place].updated[wave as usize % WAVES] = time;
         if access.space == Space::Global && self.facts.survey(&cx.dispatch.entry).polls {
             for address in dwords(access, shape.only(releasing)) {
                 self.tables.edges.release(address, touch.point);

@@ -20,7 +20,7 @@ const KEPT: (usize, usize) = (1 << 21, 1 << 14);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Point {
     pub group: u32,
-    pub wave: u16,
+    pub wave: u32,
     pub time: u32,
 }
 
@@ -78,7 +78,7 @@ impl Record {
             bytes: piece.bytes,
             group: touch.point.group,
             time: touch.point.time,
-            wave: touch.point.wave,
+            wave: touch.point.wave as u16,
             next,
             site: touch.site,
             mode: touch.mode,
@@ -91,7 +91,7 @@ impl Record {
     pub fn point(&self) -> Point {
         Point {
             group: self.group,
-            wave: self.wave,
+            wave: self.wave.into(),
             time: self.time,
         }
     }

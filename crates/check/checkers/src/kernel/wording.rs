@@ -108,7 +108,7 @@ pub(super) fn race(
     finding.sides.extend(records.map(|record| {
         let wave = WaveId {
             group: unflatten(record.point().group as usize, dispatch.grid.groups()),
-            index: record.point().wave.into(),
+            index: record.point().wave as usize,
         };
         let lane = record.lanes.at(byte).0;
         dispatch.side(

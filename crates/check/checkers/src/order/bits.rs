@@ -94,11 +94,17 @@ impl Bits {
         let mut new = 0;
         while start < end {
             let stop = end.min((start / PAGE + 1) * PAGE);
-            let mask = self.page(start / PAGE);
-            for (word, bits) in words(&(start..stop)) {
-                new |= bits & !mask.0[word];
-                mask.0[word] |= bits;
+            let (first, last) = (start % PAGE, (stop - 1) % PAGE);
+            let mut bits = u64::MAX << (first % 64);
+            let mask = &mut self.page(start / PAGE).0;
+            for word in &mut mask[first as usize / 64..last as usize / 64] {
+                (new, *word, bits) = (new | bits & !*word, *word | bits, u64::MAX);
             }
+            let (word, bits) = (
+                &mut mask[last as usize / 64],
+                bits & u64::MAX >> (63 - last % 64),
+            );
+            (new, *word) = (new | bits & !*word, *word | bits);
             start = stop;
         }
         new != 0

@@ -172,13 +172,10 @@ impl Order {
                     layer.add_block(keys, accessor, item, lanes);
                 }
                 _ if access.is_in_eights() => {
-                    for lane in (0..64)
-                        .step_by(8)
-                        .filter(|lane| access.lanes >> lane & 1 == 1)
-                    {
-                        let keys = area.keys(access.address(lane), 8 * width);
-                        layer.add_block(keys, accessor, first + lane as usize, 8);
-                    }
+                    access.each_run(|lane, count| {
+                        let keys = area.keys(access.address(lane), u64::from(count) * width);
+                        layer.add_block(keys, accessor, first + lane as usize, count);
+                    });
                 }
                 _ => {
                     let (shift, mut last) = (area.key.wrapping_sub(area.address), u64::MAX);

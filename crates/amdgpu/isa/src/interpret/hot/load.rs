@@ -1,7 +1,7 @@
 //! Reads each lane's bytes into registers.
 //!
 //! # Safety
-//! Each function needs the bytes of every lane, active or not, to be readable.
+//! Each function needs the bytes of every lane, active or not, to be readable, and so all `len` bytes.
 
 use std::arch::x86_64::__m128i;
 
@@ -42,14 +42,33 @@ unsafe fn scattered<W: Wide, const LANES: usize, const WIDTH: usize>(
     row: &mut Row,
 ) {
     for part in 0..LANES / W::LANES {
-        if W::bits(from.lanes, part) != 0 {
+        if W::bits(from.lanes, part) == 0 {
+            continue;
+        }
+        let (offsets, last) = (w.get(from.offsets, part), from.len.wrapping_sub(4));
+        let values = if last < 1 << 31 {
+            // The dword around a narrow value must lie within the bytes too.
+            let starts = if WIDTH < 4 {
+                w.min(offsets, w.splat(last as u32))
+            } else {
+                offsets
+            };
+            // SAFETY: see the module.
+            let dwords = unsafe { w.gather(from.bytes, starts) };
+            let shifts = w.left(w.sub(offsets, starts), w.splat(3));
+            w.and(
+                w.right(dwords, shifts),
+                w.splat(super::all(8 * WIDTH.min(4)) as u32),
+            )
+        } else {
             let mut values = Row::ZERO;
             for lane in 0..W::LANES {
                 // SAFETY: see the module.
                 values.0[lane] = unsafe { value::<WIDTH>(from.at(part * W::LANES + lane)) }[0];
             }
-            w.merge::<LANES>(row, part, from.lanes, w.get(&values, 0));
-        }
+            w.get(&values, 0)
+        };
+        w.merge::<LANES>(row, part, from.lanes, values);
     }
 }
 

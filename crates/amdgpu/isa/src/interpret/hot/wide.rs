@@ -22,6 +22,7 @@ pub(super) trait Wide: Features + Send + Sync + 'static {
     fn or(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn xor(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn min(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn left(self, a: Self::Vector, counts: Self::Vector) -> Self::Vector;
     fn right(self, a: Self::Vector, counts: Self::Vector) -> Self::Vector;
     fn is_zero(self, a: Self::Vector) -> bool;
@@ -35,6 +36,9 @@ pub(super) trait Wide: Features + Send + Sync + 'static {
     fn join(self, quads: [__m128i; 4]) -> Self::Vector;
     /// Transposes each square of four lanes of the four.
     fn transpose(self, rows: [Self::Vector; 4]) -> [Self::Vector; 4];
+    /// # Safety
+    /// The dword at each offset, which is signed, must be readable.
+    unsafe fn gather(self, from: *const u8, offsets: Self::Vector) -> Self::Vector;
     /// # Safety
     /// The dwords of `lanes` must be writable.
     unsafe fn write_lanes(self, to: *mut u8, lanes: u64, a: Self::Vector);
@@ -103,6 +107,7 @@ pub(super) trait Wide: Features + Send + Sync + 'static {
 macro_rules! wide {
     ($name:ident: $lanes:literal of $vector:ty, with $features:literal if [$($feature:tt)+];
      $(fn $method:ident($($argument:ident: $ty:ty),*) -> $result:ty = $body:expr;)*
+     gather($from:ident, $offsets:ident) = $gather:expr;
      write($to:ident, $bits:ident, $a:ident) = $write:expr;) => {
         #[derive(Clone, Copy)]
         pub(in crate::interpret) struct $name(());
@@ -142,6 +147,12 @@ macro_rules! wide {
                 // SAFETY: `self` proves the features.
                 unsafe { $body }
             })*
+
+            #[inline(always)]
+            unsafe fn gather(self, $from: *const u8, $offsets: $vector) -> $vector {
+                // SAFETY: `self` proves the features, and the caller the rest.
+                unsafe { $gather }
+            }
 
             #[inline(always)]
             unsafe fn write_lanes(self, $to: *mut u8, $bits: u64, $a: $vector) {
@@ -192,6 +203,7 @@ wide! {
     fn or(a: __m256i, b: __m256i) -> __m256i = _mm256_or_si256(a, b);
     fn xor(a: __m256i, b: __m256i) -> __m256i = _mm256_xor_si256(a, b);
     fn max(a: __m256i, b: __m256i) -> __m256i = _mm256_max_epu32(a, b);
+    fn min(a: __m256i, b: __m256i) -> __m256i = _mm256_min_epu32(a, b);
     fn left(a: __m256i, counts: __m256i) -> __m256i = _mm256_sllv_epi32(a, counts);
     fn right(a: __m256i, counts: __m256i) -> __m256i = _mm256_srlv_epi32(a, counts);
     fn is_zero(a: __m256i) -> bool = _mm256_testz_si256(a, a) == 1;
@@ -205,6 +217,7 @@ wide! {
     fn join(quads: [__m128i; 4]) -> __m256i = _mm256_set_m128i(quads[1], quads[0]);
     fn transpose(rows: [__m256i; 4]) -> [__m256i; 4] =
         transposed!(rows, _mm256_unpacklo_epi32 _mm256_unpackhi_epi32 _mm256_unpacklo_epi64 _mm256_unpackhi_epi64);
+    gather(from, offsets) = _mm256_i32gather_epi32::<1>(from.cast(), offsets);
     // Its masked store is slow on AMD's processors.
     write(to, lanes, a) = for lane in crate::memory::active(lanes) {
         let dword = transmute::<__m256i, [u32; 8]>(a)[lane % 8];
@@ -222,6 +235,7 @@ wide! {
     fn or(a: __m512i, b: __m512i) -> __m512i = _mm512_or_si512(a, b);
     fn xor(a: __m512i, b: __m512i) -> __m512i = _mm512_xor_si512(a, b);
     fn max(a: __m512i, b: __m512i) -> __m512i = _mm512_max_epu32(a, b);
+    fn min(a: __m512i, b: __m512i) -> __m512i = _mm512_min_epu32(a, b);
     fn left(a: __m512i, counts: __m512i) -> __m512i = _mm512_sllv_epi32(a, counts);
     fn right(a: __m512i, counts: __m512i) -> __m512i = _mm512_srlv_epi32(a, counts);
     fn is_zero(a: __m512i) -> bool = _mm512_test_epi32_mask(a, a) == 0;
@@ -235,5 +249,6 @@ wide! {
     };
     fn transpose(rows: [__m512i; 4]) -> [__m512i; 4] =
         transposed!(rows, _mm512_unpacklo_epi32 _mm512_unpackhi_epi32 _mm512_unpacklo_epi64 _mm512_unpackhi_epi64);
+    gather(from, offsets) = _mm512_i32gather_epi32::<1>(offsets, from.cast());
     write(to, lanes, a) = _mm512_mask_storeu_epi32(to.cast(), lanes as u16, a);
 }

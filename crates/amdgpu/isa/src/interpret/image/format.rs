@@ -1,5 +1,6 @@
 //! Conversion between the bits of a texel and the four values that a lane sees.
 
+use super::super::registers::Row;
 use crate::meaning::half;
 
 /// How a field of bits stands for a number.
@@ -78,34 +79,53 @@ impl Format {
         Some((self.fields[..index].iter().sum(), bits))
     }
 
-    /// The value of each field of a texel.
-    pub fn unpack(&self, mut texel: u128) -> [u32; 4] {
-        let mut values = [0; 4];
-        for (index, (value, &bits)) in values.iter_mut().zip(self.fields).enumerate() {
-            let most = u32::MAX >> (32 - bits);
-            let field = texel as u32 & most;
-            let signed = (field << (32 - bits)) as i32 >> (32 - bits);
-            texel >>= bits;
-            *value = match self.number {
-                Number::Srgb if index < 3 => (to_linear(f64::from(field) / 255.0) as f32).to_bits(),
-                Number::Unorm | Number::Srgb => (field as f32 / most as f32).to_bits(),
-                Number::Snorm => (signed as f32 / (most / 2) as f32).max(-1.0).to_bits(),
-                Number::Float if bits == 16 => half::widen(field).to_bits(),
-                Number::Uint | Number::Float => field,
-                Number::Sint => signed as u32,
-            };
-        }
-        values
+    /// The number of its fields.
+    pub fn count(&self) -> usize {
+        self.fields.len()
     }
 
-    /// The channels that the selectors make of the values of the fields.
-    pub fn select(&self, values: [u32; 4]) -> [u32; 4] {
-        self.selectors.map(|selector| match selector {
-            1 if self.is_integer() => 1,
-            1 => 1_f32.to_bits(),
-            4.. => values[selector as usize % 4],
-            _ => 0,
-        })
+    /// Gives `values` those of each field of each lane's texel. No field lies in two dwords.
+    #[inline(always)]
+    pub fn unpack(&self, texels: &[Row; 4], values: &mut [Row; 4]) {
+        let mut first = 0;
+        for (index, (row, &bits)) in values.iter_mut().zip(self.fields).enumerate() {
+            let (dwords, most) = (&texels[first as usize / 32].0, u32::MAX >> (32 - bits));
+            macro_rules! each {
+                ($field:ident => $value:expr) => {
+                    for (value, dword) in row.0.iter_mut().zip(dwords) {
+                        let $field = dword >> (first % 32) & most;
+                        *value = $value;
+                    }
+                };
+            }
+            let signed = |field: u32| (field << (32 - bits)) as i32 >> (32 - bits);
+            match self.number {
+                Number::Srgb if index < 3 => {
+                    each!(field => (to_linear(f64::from(field) / 255.0) as f32).to_bits())
+                }
+                Number::Unorm | Number::Srgb => {
+                    each!(field => (field as i32 as f32 / most as f32).to_bits())
+                }
+                Number::Snorm => {
+                    each!(field => (signed(field) as f32 / (most / 2) as f32).max(-1.0).to_bits())
+                }
+                Number::Float if bits == 16 => each!(field => half::widen(field).to_bits()),
+                Number::Uint | Number::Float => each!(field => field),
+                Number::Sint => each!(field => signed(field) as u32),
+            }
+            first += bits;
+        }
+    }
+
+    /// What its selector makes of the values of the fields for `channel`.
+    #[inline(always)]
+    pub fn select(&self, values: &[Row; 4], channel: usize) -> Row {
+        match self.selectors[channel] {
+            1 if self.is_integer() => Row([1; 64]),
+            1 => Row([1_f32.to_bits(); 64]),
+            selector @ 4.. => values[selector as usize % 4].clone(),
+            _ => Row::ZERO,
+        }
     }
 
     /// The texel that stores four channels. A field takes the first channel that selects it,

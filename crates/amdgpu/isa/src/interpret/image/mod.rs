@@ -17,8 +17,8 @@ pub use self::unified::buffer_format;
 use super::access::{Addresses, Operation, Ports};
 use super::context::Context;
 use super::registers::{Row, ScalarOperand};
-use super::simd::Portable;
-use super::steps::Steps;
+use super::simd::Simd;
+use super::steps::{Steps, VectorStep};
 use crate::inst::ImageVerb;
 use crate::meaning::half;
 use crate::memory::active;
@@ -32,16 +32,12 @@ impl Steps<'_> {
             ImageVerb::Load | ImageVerb::Sample => AccessKind::Load,
         };
         let operation = self.operation(kind, 4, false, op.cache);
-        let step = Texels { op, operation };
-        self.fallible(move |wave, context| step.run(wave, context));
+        self.vector(Texels { op, operation });
     }
 }
 
-/// Four values for each lane.
-type Colours = [[u32; 4]; 64];
-
-/// The dwords of a texel for each lane.
-type Packed = [Row; 4];
+/// Four values for each lane, or the dwords of its texel.
+type Quad = [Row; 4];
 
 struct Texels {
     op: ImageAccess,
@@ -49,8 +45,14 @@ struct Texels {
     operation: Operation,
 }
 
-impl Texels {
-    fn run(&self, wave: &mut Wave, context: &mut Context<'_>) -> Result<(), Fault> {
+impl VectorStep for Texels {
+    #[inline(always)]
+    fn run<S: Simd>(
+        &self,
+        simd: S,
+        wave: &mut Wave,
+        context: &mut Context<'_>,
+    ) -> Result<(), Fault> {
         if wave.exec() == 0 {
             return Ok(());
         }
@@ -65,34 +67,45 @@ impl Texels {
                 .read(&access, lane, &mut [0; 4])
                 .and(Err(Fault));
         };
-        let mut coordinates = [[0; 3]; 64];
-        for axis in 0..image.coordinates() {
-            let register = self.op.coordinates[axis >> u8::from(self.op.format.has_short_address)];
-            let row = wave.rows.get(register);
-            for (coordinates, &bits) in coordinates.iter_mut().zip(&row.0) {
-                let short = bits >> (axis % 2 * 16) & 0xffff;
-                coordinates[axis] = match (self.op.format.has_short_address, &sampler) {
-                    (false, _) => bits,
-                    (true, None) => short,
-                    (true, Some(_)) => half::widen(short).to_bits(),
-                };
+        let (mut coordinates, lanes) = ([Row::ZERO; 3], wave.exec());
+        for (axis, row) in coordinates[..image.coordinates()].iter_mut().enumerate() {
+            let is_short = self.op.format.has_short_address;
+            row.clone_from(
+                wave.rows
+                    .get(self.op.coordinates[axis >> u8::from(is_short)]),
+            );
+            for bits in row.0.iter_mut().filter(|_| is_short) {
+                let short = *bits >> (axis % 2 * 16) & 0xffff;
+                *bits = sampler
+                    .as_ref()
+                    .map_or(short, |_| half::widen(short).to_bits());
             }
         }
-        let values = match (self.operation.kind, sampler) {
+        let (mut values, place) = ([Row::ZERO; 4], (&image, coordinates.each_ref()));
+        match (self.operation.kind, sampler) {
             (AccessKind::Store, _) => {
-                let mut packed = self.pack(wave, &image.format);
-                return (self.access(context, &image, wave.exec(), &coordinates, &mut packed))
-                    .map(drop);
+                return self.access(
+                    simd,
+                    context,
+                    place,
+                    lanes,
+                    &mut self.pack(wave, &image.format),
+                );
             }
-            (_, None) => self.fetch(context, &image, wave.exec(), &coordinates)?,
+            (_, None) => self.fetch(simd, context, place, lanes, &mut values)?,
             (_, Some(sampler)) => {
-                self.sample(context, &image, &sampler, wave.exec(), &coordinates)?
+                self.sample(simd, context, (place, &sampler), lanes, &mut values)?
             }
-        };
-        self.deliver(wave, &image.format, &values);
+        }
+        self.deliver(simd, wave, &image.format, &values);
         Ok(())
     }
+}
 
+/// An image, and each lane's coordinates in it.
+type Place<'a> = (&'a Resource, [&'a Row; 3]);
+
+impl Texels {
     fn descriptors(&self, wave: &Wave) -> Option<(Resource, Option<Sampler>)> {
         let sampler = match self.op.sampler {
             Some(first) => Some(Sampler::new(
@@ -107,109 +120,128 @@ impl Texels {
         Some((self.op.resource(wave, offset)?, sampler))
     }
 
-    /// Loads or stores one texel for each of `lanes`. Returns those whose texel is in the image.
-    fn access(
+    /// Loads or stores one texel for each of `lanes` that is in the image.
+    #[inline(always)]
+    fn access<S: Simd>(
         &self,
+        simd: S,
         context: &mut Context<'_>,
-        image: &Resource,
+        (image, texels): Place<'_>,
         lanes: u64,
-        texels: &[[u32; 3]; 64],
-        packed: &mut Packed,
-    ) -> Result<u64, Fault> {
-        let (mut inside, mut low, mut high) = (0, Row::ZERO, Row::ZERO);
-        for lane in active(lanes) {
-            if let Some(offset) = image.locate(texels[lane]) {
-                inside |= 1 << lane;
-                (low.0[lane], high.0[lane]) = (offset as u32, (offset >> 32) as u32);
-            }
-        }
-        if inside != 0 {
-            let mut operation = self.operation;
-            operation.width = image.format.bytes();
-            let ports = match operation.kind {
-                AccessKind::Store => Ports {
-                    data: packed.each_ref(),
-                    results: &mut [],
-                },
-                _ => Ports {
-                    data: [&Row::ZERO; 4],
-                    results: packed,
-                },
-            };
-            let addresses = Addresses::survey(Portable, &low, Some(&high), inside, operation.width);
-            operation.perform(
-                Portable,
-                ports,
-                context,
-                (Space::Global, image.base),
-                &addresses,
-            )?;
-        }
-        Ok(inside)
-    }
-
-    /// The fields of one texel for each of `lanes`.
-    fn fetch(
-        &self,
-        context: &mut Context<'_>,
-        image: &Resource,
-        lanes: u64,
-        texels: &[[u32; 3]; 64],
-    ) -> Result<Colours, Fault> {
-        let (mut values, mut packed) = ([[0; 4]; 64], [Row::ZERO; 4]);
-        for lane in active(self.access(context, image, lanes, texels, &mut packed)?) {
-            let dwords = packed.iter().rev();
-            let texel = dwords.fold(0, |texel, row| texel << 32 | u128::from(row.0[lane]));
-            values[lane] = image.format.unpack(texel);
-        }
-        Ok(values)
-    }
-
-    fn sample(
-        &self,
-        context: &mut Context<'_>,
-        image: &Resource,
-        sampler: &Sampler,
-        lanes: u64,
-        coordinates: &[[u32; 3]; 64],
-    ) -> Result<Colours, Fault> {
-        let blends = sampler.is_linear && !image.format.is_integer();
-        let mut taps = [[Taps::default(); 3]; 64];
-        for lane in active(lanes) {
-            for axis in 0..image.coordinates() {
-                let (at, size) = (f32::from_bits(coordinates[lane][axis]), image.size[axis]);
-                taps[lane][axis] = match axis < image.dimensions {
-                    true => sampler.taps(axis, at, size, blends),
-                    false => sampler::layer(at, size),
+        packed: &mut Quad,
+    ) -> Result<(), Fault> {
+        simd.outlined(
+            #[inline(always)]
+            || {
+                let [low, high, is_outside] = &image.locate(texels);
+                let (inside, mut operation) = (lanes & simd.equal(is_outside, 0), self.operation);
+                if inside == 0 {
+                    return Ok(());
+                }
+                operation.width = image.format.bytes();
+                let ports = match operation.kind {
+                    AccessKind::Store => Ports {
+                        data: packed.each_ref(),
+                        results: &mut [],
+                    },
+                    _ => Ports {
+                        data: [&Row::ZERO; 4],
+                        results: packed,
+                    },
                 };
+                let addresses = Addresses::survey(simd, low, Some(high), inside, operation.width);
+                operation.perform(
+                    simd,
+                    ports,
+                    context,
+                    (Space::Global, image.base),
+                    &addresses,
+                )
+            },
+        )
+    }
+
+    /// Gives `values` the fields of one texel for each of `lanes`, and zeros for the other lanes.
+    #[inline(always)]
+    fn fetch<S: Simd>(
+        &self,
+        simd: S,
+        context: &mut Context<'_>,
+        place: Place<'_>,
+        lanes: u64,
+        values: &mut Quad,
+    ) -> Result<(), Fault> {
+        let mut packed = [Row::ZERO; 4];
+        self.access(simd, context, place, lanes, &mut packed)?;
+        simd.outlined(
+            #[inline(always)]
+            || place.0.format.unpack(&packed, values),
+        );
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn sample<S: Simd>(
+        &self,
+        simd: S,
+        context: &mut Context<'_>,
+        ((image, coordinates), sampler): (Place<'_>, &Sampler),
+        lanes: u64,
+        values: &mut Quad,
+    ) -> Result<(), Fault> {
+        let (blends, mut taps) = (
+            sampler.is_linear && !image.format.is_integer(),
+            [Taps::ZERO; 3],
+        );
+        for (axis, taps) in taps[..image.coordinates()].iter_mut().enumerate() {
+            match axis < image.dimensions {
+                true => sampler.taps((axis, image.size[axis]), coordinates[axis], blends, taps),
+                false => sampler::layers(coordinates[axis], image.size[axis], taps),
             }
         }
+        let texels = |corner: usize| [0, 1, 2].map(|axis| &taps[axis].texels[corner >> axis & 1]);
         if !blends {
-            let texels = taps.map(|taps| taps.map(|it| it.texels[0]));
-            return self.fetch(context, image, lanes, &texels);
+            return self.fetch(simd, context, (image, texels(0)), lanes, values);
         }
-        let mut sums = [[0_f64; 4]; 64];
+        let mut sums = [[0_f64; 64]; 4];
+        let sums = &mut sums[..image.format.count()];
         for corner in 0..1_usize << image.dimensions {
-            let side = |axis: usize| corner >> axis & 1;
-            let weights = taps.map(|taps| {
-                let along = |axis: usize| [1.0 - taps[axis].weight, taps[axis].weight][side(axis)];
-                f64::from(along(0) * along(1) * along(2))
-            });
-            let weighty = active(lanes).filter(|&lane| weights[lane] != 0.0);
-            let weighty = weighty.fold(0, |all, lane| all | 1 << lane);
-            let texels = taps.map(|taps| [0, 1, 2].map(|axis| taps[axis].texels[side(axis)]));
-            let values = self.fetch(context, image, weighty, &texels)?;
-            for lane in active(weighty) {
-                for (sum, value) in sums[lane].iter_mut().zip(values[lane]) {
-                    *sum += weights[lane] * f64::from(f32::from_bits(value));
+            let mut weights = Row([1_f32.to_bits(); 64]);
+            for (axis, taps) in taps[..image.dimensions].iter().enumerate() {
+                for (weight, &second) in weights.0.iter_mut().zip(&taps.weights) {
+                    let along = if corner >> axis & 1 == 1 {
+                        second
+                    } else {
+                        1.0 - second
+                    };
+                    *weight = (f32::from_bits(*weight) * along).to_bits();
+                }
+            }
+            self.fetch(
+                simd,
+                context,
+                (image, texels(corner)),
+                lanes & !simd.equal(&weights, 0),
+                values,
+            )?;
+            for (sums, row) in sums.iter_mut().zip(&*values) {
+                for (lane, sum) in sums.iter_mut().enumerate() {
+                    *sum += f64::from(f32::from_bits(weights.0[lane]))
+                        * f64::from(f32::from_bits(row.0[lane]));
                 }
             }
         }
-        Ok(sums.map(|sums| sums.map(|sum| (sum as f32).to_bits())))
+        for (sums, row) in sums.iter().zip(values) {
+            for (bits, &sum) in row.0.iter_mut().zip(sums) {
+                // Hosts differ in which of several NaNs they give.
+                *bits = if sum.is_nan() { f32::NAN } else { sum as f32 }.to_bits();
+            }
+        }
+        Ok(())
     }
 
     /// Converts the data registers to texels.
-    fn pack(&self, wave: &Wave, format: &Format) -> Packed {
+    fn pack(&self, wave: &Wave, format: &Format) -> Quad {
         let mut packed = [Row::ZERO; 4];
         for lane in active(wave.exec()) {
             let mut channels = [0; 4];
@@ -229,18 +261,20 @@ impl Texels {
         packed
     }
 
-    fn deliver(&self, wave: &mut Wave, format: &Format, values: &Colours) {
-        let (lanes, colours) = (wave.exec(), values.map(|values| format.select(values)));
+    #[inline(always)]
+    fn deliver<S: Simd>(&self, simd: S, wave: &mut Wave, format: &Format, values: &Quad) {
+        let lanes = wave.exec();
         for (channel, register, first) in self.op.places() {
-            let row = &mut wave.rows.get_mut(register).0;
-            for lane in active(lanes) {
-                let value = colours[lane][channel];
-                row[lane] = match (self.op.format.is_narrow, first) {
-                    (false, _) => value,
-                    (true, 0) => format.narrow(value),
-                    (true, _) => row[lane] | format.narrow(value) << first,
-                };
+            let (mut new, row) = (format.select(values, channel), wave.rows.get_mut(register));
+            for (new, old) in new
+                .0
+                .iter_mut()
+                .zip(row.0)
+                .filter(|_| self.op.format.is_narrow)
+            {
+                *new = format.narrow(*new) << first | if first == 0 { 0 } else { old };
             }
+            simd.blend(row, &new, lanes);
         }
     }
 }

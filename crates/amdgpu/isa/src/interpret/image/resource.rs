@@ -8,6 +8,7 @@
 //! at the same places in every generation. So gfx9's layout serves all targets. Kernels make the
 //! descriptors of buffers themselves, and those have each generation's own.
 
+use super::super::registers::Row;
 use super::format::Format;
 use crate::inst::DescriptorLayout;
 
@@ -81,11 +82,25 @@ impl Resource {
         self.dimensions + usize::from(self.is_array)
     }
 
-    /// The offset of a texel from the base, unless it lies outside.
-    pub fn locate(&self, texel: [u32; 3]) -> Option<u64> {
-        (0..3).try_fold(0_u64, |offset, axis| {
-            let step = u64::from(texel[axis]).wrapping_mul(self.pitch[axis]);
-            (texel[axis] < self.size[axis]).then(|| offset.wrapping_add(step))
-        })
+    /// The low and the high dword of each texel's offset from the base, and 1 if it lies outside.
+    #[inline(always)]
+    pub fn locate(&self, texels: [&Row; 3]) -> [Row; 3] {
+        let (mut offsets, [mut low, mut high, mut is_outside]) = ([0_u64; 64], [Row::ZERO; 3]);
+        for (axis, texels) in texels.into_iter().enumerate() {
+            is_outside
+                .0
+                .iter_mut()
+                .zip(&texels.0)
+                .for_each(|(it, &texel)| *it |= u32::from(texel >= self.size[axis]));
+            if axis < self.coordinates() {
+                for (offset, &texel) in offsets.iter_mut().zip(&texels.0) {
+                    *offset = offset.wrapping_add(u64::from(texel).wrapping_mul(self.pitch[axis]));
+                }
+            }
+        }
+        for (lane, &offset) in offsets.iter().enumerate() {
+            (low.0[lane], high.0[lane]) = (offset as u32, (offset >> 32) as u32);
+        }
+        [low, high, is_outside]
     }
 }

@@ -1,5 +1,7 @@
 //! Sampler descriptors: which texels a coordinate takes, and their weights.
 
+use super::super::registers::Row;
+
 /// Hardware holds a coordinate in fixed point, with this many steps from one texel to the next.
 const STEPS: f64 = 256.0;
 /// The index of a texel of the border, which lies outside every image.
@@ -19,11 +21,29 @@ pub(super) struct Sampler {
     pub is_linear: bool,
 }
 
-/// The two texels around a coordinate in one dimension, and the weight of the second.
-#[derive(Clone, Copy, Default)]
+/// For each lane, the two texels around its coordinate in one dimension, and the weight of the second.
 pub(super) struct Taps {
-    pub texels: [u32; 2],
-    pub weight: f32,
+    pub texels: [Row; 2],
+    pub weights: [f32; 64],
+}
+
+impl Taps {
+    pub const ZERO: Self = Self {
+        texels: [Row::ZERO; 2],
+        weights: [0.0; 64],
+    };
+}
+
+/// What `texel` makes of each index and of the next. All are whole numbers, which doubles hold exactly.
+#[inline(always)]
+fn place(taps: &mut Taps, firsts: &[f64; 64], texel: impl Fn(f64) -> f64) {
+    /// A whole number that is added to it is then in the low bits.
+    const BASE: f64 = (1_u64 << 52) as f64;
+    for (row, next) in taps.texels.iter_mut().zip([0.0, 1.0]) {
+        for (to, first) in row.0.iter_mut().zip(firsts) {
+            *to = (texel(first + next) + BASE).to_bits() as u32;
+        }
+    }
 }
 
 impl Sampler {
@@ -44,40 +64,72 @@ impl Sampler {
         })
     }
 
-    /// Where `coordinate` lies along `axis`, which has `size` texels.
-    pub fn taps(&self, axis: usize, coordinate: f32, size: u32, blends: bool) -> Taps {
-        let scale = if self.normalized { size.into() } else { 1.0 };
-        // Far beyond any texel, and small enough to be exact as an integer.
-        let at = (f64::from(coordinate) * scale).clamp(-1e12, 1e12);
-        let (first, weight) = if blends {
-            let steps = ((at - 0.5) * STEPS).round_ties_even() as i64;
-            (steps >> 8, (steps & 0xff) as f32 / STEPS as f32)
+    /// Finds where `coordinates` lie along `axis`, which has `size` texels.
+    #[inline(always)]
+    pub fn taps(
+        &self,
+        (axis, size): (usize, u32),
+        coordinates: &Row,
+        blends: bool,
+        taps: &mut Taps,
+    ) {
+        let (size, mut firsts) = (f64::from(size), [0.0; 64]);
+        let (scale, most_slack) = if self.normalized {
+            (size, 0.5)
         } else {
-            // The device library rounds down to a texel's edge and divides by the size again. The
-            // slack undoes the error of that division.
-            let error = at.abs() * f64::from(f32::EPSILON) * 2.0;
-            let slack = if self.normalized { error.min(0.5) } else { 0.0 };
-            let at = at + slack.max(0.5 / STEPS);
-            (at as i64 - i64::from(at < at as i64 as f64), 0.0)
+            (1.0, 0.0)
         };
-        let size = i64::from(size);
-        let texels = [first, first + 1].map(|texel| match self.clamps[axis] {
-            Clamp::Repeat => texel.rem_euclid(size) as u32,
-            Clamp::Mirror => {
-                let within_pair = texel.rem_euclid(2 * size);
-                within_pair.min(2 * size - 1 - within_pair) as u32
-            }
-            Clamp::Edge => texel.clamp(0, size - 1) as u32,
-            Clamp::Border => u32::try_from(texel).unwrap_or(BORDER),
-        });
-        Taps { texels, weight }
+        for (lane, &bits) in coordinates.0.iter().enumerate() {
+            // Far beyond any texel, and small enough to be exact as an integer.
+            let at = (f64::from(f32::from_bits(bits)) * scale).clamp(-1e12, 1e12);
+            let place = if blends {
+                ((at - 0.5) * STEPS).round_ties_even() / STEPS
+            } else {
+                // The device library rounds down to a texel's edge and divides by the size again. The
+                // slack undoes the error of that division.
+                let error = at.abs() * f64::from(f32::EPSILON) * 2.0;
+                (at + error.min(most_slack).max(0.5 / STEPS)).floor()
+            };
+            let place = if place.is_nan() { 0.0 } else { place };
+            (firsts[lane], taps.weights[lane]) = (place.floor(), (place - place.floor()) as f32);
+        }
+        let border = f64::from(BORDER);
+        match self.clamps[axis] {
+            Clamp::Repeat => place(
+                taps,
+                &firsts,
+                #[inline(always)]
+                |it| it - (it / size).floor() * size,
+            ),
+            Clamp::Mirror => place(
+                taps,
+                &firsts,
+                #[inline(always)]
+                |it| {
+                    let within_pair = it - (it / (2.0 * size)).floor() * 2.0 * size;
+                    within_pair.min(2.0 * size - 1.0 - within_pair)
+                },
+            ),
+            Clamp::Edge => place(
+                taps,
+                &firsts,
+                #[inline(always)]
+                |it| it.min(size - 1.0).max(0.0),
+            ),
+            Clamp::Border => place(
+                taps,
+                &firsts,
+                #[inline(always)]
+                |it| if it < 0.0 { border } else { it.min(border) },
+            ),
+        }
     }
 }
 
-/// The layer of an array that a coordinate names.
-pub(super) fn layer(coordinate: f32, layers: u32) -> Taps {
-    Taps {
-        texels: [(coordinate.round_ties_even() as u32).min(layers - 1); 2],
-        weight: 0.0,
+/// Finds the layers of an array that `coordinates` name.
+#[inline(always)]
+pub(super) fn layers(coordinates: &Row, count: u32, taps: &mut Taps) {
+    for (lane, &bits) in coordinates.0.iter().enumerate() {
+        taps.texels[0].0[lane] = (f32::from_bits(bits).round_ties_even() as u32).min(count - 1);
     }
 }

@@ -6,7 +6,7 @@ use super::super::steps::Steps;
 use super::STRIP;
 use crate::inst::{Element, Summation};
 use crate::meaning::sums::Factor;
-use crate::meaning::{funnel, join};
+use crate::meaning::{funnel, half, join};
 use crate::micro::Matrix;
 use crate::register::Vreg;
 
@@ -124,8 +124,11 @@ impl Unpacker {
             #[inline(always)]
             move || {
                 let mut strips = Vec::with_capacity(self.fetches.len());
-                for fetch in &self.fetches {
-                    strips.push(self.strip(rows, fetch));
+                match self.element {
+                    // The most common ones get loops of their own.
+                    Element::F16 => self.fill(Element::F16, rows, &mut strips),
+                    Element::Bf16 => self.fill(Element::Bf16, rows, &mut strips),
+                    element => self.fill(element, rows, &mut strips),
                 }
                 if let Some((scale, first)) = &self.scale {
                     for (strip, fetch) in strips.iter_mut().zip(&self.fetches) {
@@ -138,11 +141,18 @@ impl Unpacker {
     }
 
     #[inline(always)]
-    fn strip<T: Number>(&self, rows: &Rows, fetch: &Fetch) -> Strip<T> {
+    fn fill<T: Number>(&self, element: Element, rows: &Rows, strips: &mut Vec<Strip<T>>) {
+        for fetch in &self.fetches {
+            strips.push(self.strip(element, rows, fetch));
+        }
+    }
+
+    #[inline(always)]
+    fn strip<T: Number>(&self, element: Element, rows: &Rows, fetch: &Fetch) -> Strip<T> {
         let low = sixteen(rows.get(fetch.register), fetch.lanes);
         let high = sixteen(rows.get(fetch.register.plus(1)), fetch.lanes);
         let (mut strip, sign) = (Strip::default(), u32::from(fetch.negates) << 31);
-        if self.element == Element::F64 {
+        if element == Element::F64 {
             for lane in 0..STRIP {
                 strip.values[lane] = T::of(f64::from_bits(join(high[lane] ^ sign, low[lane])));
             }
@@ -150,10 +160,13 @@ impl Unpacker {
         }
         let mut bits = [0; STRIP];
         for lane in 0..STRIP {
-            bits[lane] = funnel(high[lane], low[lane], fetch.first_bit.into());
+            bits[lane] = match element.bits() {
+                16 => low[lane] >> (fetch.first_bit % 32),
+                _ => funnel(high[lane], low[lane], fetch.first_bit.into()),
+            };
         }
-        let least_normal = self.element.format().least_normal();
-        for (lane, value) in singles(self.element, bits).into_iter().enumerate() {
+        let least_normal = element.format().least_normal();
+        for (lane, value) in singles(element, bits).into_iter().enumerate() {
             let kept = if value.abs() < self.least {
                 self.zero_sign
             } else {
@@ -184,7 +197,7 @@ fn singles(element: Element, bits: [u32; STRIP]) -> [f32; STRIP] {
     match element {
         Element::I4 | Element::I8 => each!(bits => ((bits << unused) as i32 >> unused) as f32),
         Element::U4 | Element::U8 => each!(bits => (bits << unused >> unused) as i32 as f32),
-        Element::F16 => each!(bits => const { Element::F16.format() }.decode(bits)),
+        Element::F16 => each!(bits => half::widen(bits)),
         Element::Bf16 => each!(bits => f32::from_bits(bits << 16)),
         Element::Xf32 => each!(bits => f32::from_bits(bits & !0x1fff)),
         Element::F32 => each!(bits => f32::from_bits(bits)),

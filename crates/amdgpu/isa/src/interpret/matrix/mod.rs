@@ -129,35 +129,13 @@ fn factors_of<T: Number, const N: usize>(
 impl<R: Rule<N, Number: Number>, const N: usize> Multiply<R, N> {
     #[inline(always)]
     fn on<S: Features>(&self, simd: S, wave: &mut Wave) {
-        let (plan, length) = (&self.plan, self.plan.op.shape.length(0));
+        let plan = &self.plan;
         let a = plan.factors[0].unpack::<S, R::Number>(simd, &wave.rows);
         let b = plan.factors[1].unpack::<S, R::Number>(simd, &wave.rows);
-        let (choices, mut sums) = (
-            plan.choices(wave),
-            sums::read(simd, &plan.op, &plan.tasks, &wave.rows),
-        );
-        // Tasks do not wait for each other, as the steps of one do.
-        for k in (0..length).step_by(N) {
-            for (n, (task, sums)) in plan.tasks.iter().zip(&mut sums).enumerate() {
-                let (a, b) = (
-                    &a[usize::from(task.strips[0]) + k..][..N],
-                    &b[usize::from(task.strips[1])..],
-                );
-                let (mut row, mut strips) = ([Factor::default(); N], [&a[0]; N]);
-                for (factor, strip) in row.iter_mut().zip(a) {
-                    *factor = strip.get(usize::from(task.row) % STRIP);
-                }
-                if choices.is_empty() {
-                    for (strip, dense) in strips.iter_mut().zip(&b[k..][..N]) {
-                        *strip = dense;
-                    }
-                } else {
-                    for (strip, &choice) in strips.iter_mut().zip(&choices[n * length + k..][..N]) {
-                        *strip = &b[usize::from(choice)];
-                    }
-                }
-                self.step(&row, strips, sums, k + N);
-            }
+        let mut sums = sums::read(simd, &plan.op, &plan.tasks, &wave.rows);
+        match plan.choices(wave).as_slice() {
+            [] => self.accumulate::<false>([&a, &b], &[], &mut sums),
+            choices => self.accumulate::<true>([&a, &b], choices, &mut sums),
         }
         sums::write(
             simd,
@@ -167,6 +145,34 @@ impl<R: Rule<N, Number: Number>, const N: usize> Multiply<R, N> {
             &mut wave.rows,
             R::CHOOSES_NANS,
         );
+    }
+
+    #[inline(always)]
+    fn accumulate<const IS_SPARSE: bool>(
+        &self,
+        [a, b]: [&[Strip<R::Number>]; 2],
+        choices: &[u8],
+        all: &mut [Sums],
+    ) {
+        let length = self.plan.op.shape.length(0);
+        // Tasks do not wait for each other, as the steps of one do.
+        for k in (0..length).step_by(N) {
+            let [a_steps, b_steps] = [a[k..].as_chunks::<N>().0, b[k..].as_chunks::<N>().0];
+            for (n, (task, sums)) in self.plan.tasks.iter().zip(&mut *all).enumerate() {
+                let [first_a, first_b] = [usize::from(task.strips[0]), usize::from(task.strips[1])];
+                let (mut row, mut strips) =
+                    ([Factor::default(); N], b_steps[first_b / N].each_ref());
+                for (factor, strip) in row.iter_mut().zip(&a_steps[first_a / N]) {
+                    *factor = strip.get(usize::from(task.row) % STRIP);
+                }
+                if IS_SPARSE {
+                    for (strip, &choice) in strips.iter_mut().zip(&choices[n * length + k..][..N]) {
+                        *strip = &b[first_b + usize::from(choice)];
+                    }
+                }
+                self.step(&row, strips, sums, k + N);
+            }
+        }
     }
 
     #[inline(always)]

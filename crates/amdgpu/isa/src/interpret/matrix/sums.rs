@@ -62,6 +62,16 @@ pub(super) fn read<S: Features>(simd: S, op: &Matrix, tasks: &[Task], rows: &Row
         #[inline(always)]
         move || {
             let mut all = Vec::with_capacity(tasks.len());
+            if op.shape.sum.bits() == 32 && cleared | flipped == 0 {
+                for task in tasks {
+                    let low = *sixteen(rows.operand(&task.addend[0]), task.lane / STRIP as u8);
+                    all.push(Sums {
+                        low,
+                        high: [0; STRIP],
+                    });
+                }
+                return all;
+            }
             for task in tasks {
                 let (strip, first) = (task.lane / STRIP as u8, task.first_bit % 32);
                 let mut low = *sixteen(rows.operand(&task.addend[0]), strip);
@@ -96,6 +106,22 @@ pub(super) fn write<S: Features>(
     simd.outlined(
         #[inline(always)]
         move || {
+            if op.shape.sum == Element::F32 && op.shape.size != 4 {
+                for (task, sums) in tasks.iter().zip(all) {
+                    let strips = rows.get_mut(task.dst).0.as_chunks_mut::<STRIP>().0;
+                    for (to, &bits) in strips[usize::from(task.lane) / STRIP % 4]
+                        .iter_mut()
+                        .zip(&sums.low)
+                    {
+                        *to = if keeps_nans {
+                            bits
+                        } else {
+                            settle(bits.into(), Type::F32) as u32
+                        };
+                    }
+                }
+                return;
+            }
             for (task, &Sums { mut low, mut high }) in tasks.iter().zip(all) {
                 let (strip, first) = (task.lane / STRIP as u8, task.first_bit % 32);
                 let (old, others) = (*sixteen(rows.get(task.dst), strip), !(0xffff << first));
