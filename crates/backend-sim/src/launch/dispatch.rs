@@ -232,17 +232,18 @@ impl Dispatch {
         sgprs.resize(descriptor.user_sgpr_count as usize, 0);
     }
 
-    /// Makes the first wave's system registers those of the others.
-    pub(super) fn clear_first_wave(&self, system: &mut [u32; 5]) {
+    /// Makes the first wave's registers those of the others.
+    pub(super) fn clear_first_wave(&self, sgprs: &mut Sgprs) {
         let descriptor = &self.entry.kernel().descriptor;
         if descriptor.enable_sgpr_workgroup_info {
             let ids = descriptor.enable_sgpr_workgroup_id.map(usize::from);
-            system[ids.iter().sum::<usize>()] &= !FIRST_WAVE;
+            sgprs[self.user_sgprs.len() + ids.iter().sum::<usize>()] &= !FIRST_WAVE;
         }
     }
 
-    /// The registers that follow the user's, for the first of the `waves` of a work-group.
-    pub(super) fn system_sgprs(&self, group: [usize; 3], waves: usize) -> ([u32; 5], usize) {
+    /// The user's registers and then the system's, for the first of the `waves` of a work-group.
+    #[inline]
+    pub(super) fn sgprs(&self, group: [usize; 3], waves: usize) -> Sgprs {
         let descriptor = &self.entry.kernel().descriptor;
         let [x, y, z] = descriptor.enable_sgpr_workgroup_id;
         let info = FIRST_WAVE | waves as u32;
@@ -253,12 +254,13 @@ impl Dispatch {
             (descriptor.enable_sgpr_workgroup_info, info),
             (descriptor.enable_private_segment, abi::SCRATCH_WAVE_OFFSET),
         ];
-        let (mut values, mut count) = ([0; 5], 0);
+        let (mut values, mut count) = ([0; _], self.user_sgprs.len());
+        values[..count].copy_from_slice(&self.user_sgprs);
         for (enabled, value) in candidates {
-            values[count] = value;
+            values[count] = if enabled { value } else { 0 };
             count += usize::from(enabled);
         }
-        (values, count)
+        values
     }
 
     /// The address of a wave's first instruction.
@@ -297,6 +299,9 @@ impl Dispatch {
         }
     }
 }
+
+/// A wave's first scalar registers. A descriptor asks for at most 31 of the user's.
+type Sgprs = [u32; 36];
 
 /// The dispatch packet and the queue. `sizes` are those of private and of local memory.
 #[inline(always)]

@@ -391,15 +391,14 @@ impl Pool {
             .iter()
             .any(|n| *n > 1);
         let generation = dispatch.entry.target.generation();
-        let (mut system, count) = dispatch.system_sgprs(id, waves);
+        let mut sgprs = dispatch.sgprs(id, waves);
         for (index, Slot { wave, scratch }) in group.slots[..waves].iter_mut().enumerate() {
             scratch.clear();
             wave.reset(pc, dispatch.entry.wave_size, mode);
-            wave.set_sgprs(0, &dispatch.user_sgprs);
             if index == 1 {
-                dispatch.clear_first_wave(&mut system);
+                dispatch.clear_first_wave(&mut sgprs);
             }
-            wave.set_sgprs(dispatch.user_sgprs.len() as u8, &system[..count]);
+            wave.set_sgprs(0, &sgprs);
             if generation >= 12 {
                 let [x, y, z] = id.map(|it| it as u32);
                 wave.set_trap_temporary(9, x);

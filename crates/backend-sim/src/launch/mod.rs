@@ -88,7 +88,7 @@ impl Launch {
             glances: 0,
             starved: 0,
             proven_effort: 0,
-            pace: Pace::default(),
+            pace: Pace::new(&dispatch),
             dispatch,
         }
     }

@@ -26,7 +26,7 @@ use crate::machine::World;
 use ironwave_amdgpu_memory::MemoryToken;
 use ironwave_observe::Detail;
 
-/// The steps that a launch's ended groups must have taken before it is batched.
+/// The steps that a launch's ended groups must have taken before it is batched, under a seed.
 const WARM_UP: u64 = 32 << 10;
 /// The steps that a batch aims for. The host waits for the end of a slice, so it is short.
 const STEPS: u64 = 2 << 20;
@@ -39,6 +39,8 @@ const HEAVIEST: u64 = MAX_STEPS / 4;
 const CHUNKS: usize = 128;
 /// A chunk may take this many times its expected steps, and [`WARM_UP`] more.
 const LEEWAY: u64 = 4;
+/// Fewer steps take less time than starting threads saves, so they get none unasked.
+const WORTH_THREADS: u64 = 128 << 10;
 /// How often threads may get nothing done for a launch before it stays on one.
 const MAX_FAILURES: u8 = 3;
 
@@ -49,6 +51,8 @@ pub(super) struct Pace {
     pub waits: bool,
     /// The steps of all that have ended.
     total: u64,
+    /// Nobody looks for races, so one group's end is enough.
+    is_eager: bool,
     /// The number and the steps of those since the last batch began.
     groups: u64,
     steps: u64,
@@ -57,6 +61,14 @@ pub(super) struct Pace {
 }
 
 impl Pace {
+    pub fn new(dispatch: &Dispatch) -> Self {
+        let is_eager = dispatch.is_lockstep;
+        Self {
+            is_eager,
+            ..Self::default()
+        }
+    }
+
     pub fn note_ends(&mut self, groups: u64, steps: u64) {
         self.groups += groups;
         self.steps += steps;
@@ -65,7 +77,8 @@ impl Pace {
 
     /// Whether the groups that have not started are left to batches.
     pub fn is_steady(&self) -> bool {
-        self.total >= WARM_UP && !self.waits && self.each() <= HEAVIEST
+        let warm_up = if self.is_eager { 1 } else { WARM_UP };
+        self.total >= warm_up && !self.waits && self.each() <= HEAVIEST
     }
 
     /// Whether a group has gone on so long that it may be waiting for one that has not started.
@@ -141,7 +154,8 @@ impl Launch {
         let pace = &mut self.pace;
         let each = pace.each();
         let least = ENOUGH_GROUPS.min(MAX_STEPS / each);
-        let count = (pace.total.saturating_mul(64).min(STEPS) / each).clamp(least, MAX_GROUPS);
+        let count =
+            (pace.total.max(WARM_UP).saturating_mul(64).min(STEPS) / each).clamp(least, MAX_GROUPS);
         (pace.groups, pace.steps) = (1, each);
 
         let ids = self.unstarted.take_many(count as usize, &mut world.choices);
@@ -157,7 +171,12 @@ impl Launch {
         let (mut next, mut reach) = (0, Reach::default());
         while let Some(chunk) = chunks.get(next) {
             let rest = &chunks[next..];
-            let is_long = rest.len() > 1 && (rest.len() * size) as u64 * each >= WARM_UP;
+            let least = if config.threads == 0 {
+                WORTH_THREADS
+            } else {
+                WARM_UP
+            };
+            let is_long = rest.len() > 1 && (rest.len() * size) as u64 * each >= least;
             if is_long
                 && self.pace.failures < MAX_FAILURES
                 && self.dispatch.subscription.detail == Detail::Outcome

@@ -61,7 +61,9 @@ fn compare(kernel: &str) -> (Outcome, f64) {
     let shares = [
         always.clone().with_threads(2),
         portable.with_threads(5),
-        always.with_threads(1).with_avx512(kernel.len().is_multiple_of(2)),
+        always
+            .with_threads(1)
+            .with_avx512(kernel.len().is_multiple_of(2)),
     ]
     .map(|config| {
         let (outcome, share) = run(kernel, config.clone()).unwrap();

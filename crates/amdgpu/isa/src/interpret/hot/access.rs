@@ -10,7 +10,7 @@ use crate::meaning::atomic::Atomic;
 use crate::micro::{Address, ScalarSource, VectorAccess};
 use crate::register::{Sreg, Vreg};
 use crate::turn::Touch;
-use crate::{AccessKind, Fault, Rights, Space, Turn, Wave};
+use crate::{AccessKind, AtomicOp, Fault, Rights, Space, Turn, Wave};
 
 pub(super) struct Access<P> {
     pub place: P,
@@ -213,12 +213,17 @@ impl<P: Place> Access<P> {
         let at = Located {
             bytes: span.bytes,
             len,
-            offsets: &offsets,
+            // The optimiser would take every lane out of its vector at once, for paths that are rare.
+            offsets: std::hint::black_box(&offsets),
             lanes,
         };
         if let AccessKind::Atomic(operation) = kind {
             direct.turn.polls |= span.space == Space::Global;
-            return Some(self.update(Atomic::new(operation, width, self.op.flushes), wave, at));
+            return Some(self.update::<LANES>(
+                Atomic::new(operation, width, self.op.flushes),
+                wave,
+                at,
+            ));
         }
         // Each address is moved by itself, and so is each dword of a private value.
         let (count, width) = match is_private {
@@ -244,7 +249,18 @@ impl<P: Place> Access<P> {
     }
 
     #[inline(always)]
-    fn update(&self, atomic: Atomic, wave: &mut Wave, at: Located<'_>) -> Result<(), Fault> {
+    fn update<const LANES: usize>(
+        &self,
+        atomic: Atomic,
+        wave: &mut Wave,
+        at: Located<'_>,
+    ) -> Result<(), Fault> {
+        if atomic.operation == AtomicOp::Add && !atomic.wide && !self.op.returns {
+            let addends = self.op.data[0].map_or(&ZERO_ROW, |it| wave.rows.get(it));
+            // SAFETY: these are the bytes of a span that may be updated.
+            unsafe { store::add::<LANES>(at, addends) };
+            return Ok(());
+        }
         let dwords = if self.op.returns { self.op.dwords() } else { 0 };
         let (others, old) = wave
             .rows

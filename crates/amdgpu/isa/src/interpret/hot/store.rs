@@ -7,6 +7,8 @@ use super::super::registers::Row;
 use super::all;
 use super::place::Located;
 use super::wide::Wide;
+use crate::AtomicOp;
+use crate::meaning::atomic::Atomic;
 use crate::memory::active;
 
 /// `WIDTH` bytes for each lane, from as many of `rows` as that takes.
@@ -32,6 +34,27 @@ pub(super) unsafe fn values<W: Wide, const LANES: usize, const WIDTH: usize>(
             );
         }
     }
+}
+
+/// Adds a dword for each lane, as counters and histograms do.
+#[inline(always)]
+pub(super) unsafe fn add<const LANES: usize>(to: Located<'_>, addends: &Row) {
+    let atomic = Atomic::new(AtomicOp::Add, 4, false);
+    each_lane::<LANES>(
+        to.lanes,
+        #[inline(always)]
+        |lane| {
+            let place = to.at(lane).cast::<u32>();
+            // SAFETY: see the module.
+            unsafe {
+                place.write_unaligned(atomic.apply(
+                    place.read_unaligned().into(),
+                    addends.0[lane].into(),
+                    0,
+                ) as u32)
+            };
+        },
+    );
 }
 
 #[inline(always)]

@@ -163,6 +163,13 @@ impl<R: Rule<N, Number: Number>, const N: usize> Multiply<R, N> {
                 let (mut row, mut strips) =
                     ([Factor::default(); N], b_steps[first_b / N].each_ref());
                 for (factor, strip) in row.iter_mut().zip(&a_steps[first_a / N]) {
+                    // The optimiser would fetch doubles with a slow gather, and then take them apart.
+                    let is_double = size_of::<R::Number>() == 8;
+                    let strip = if is_double {
+                        std::hint::black_box(strip)
+                    } else {
+                        strip
+                    };
                     *factor = strip.get(usize::from(task.row) % STRIP);
                 }
                 if IS_SPARSE {

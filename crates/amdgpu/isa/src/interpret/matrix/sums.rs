@@ -108,17 +108,12 @@ pub(super) fn write<S: Features>(
         move || {
             if op.shape.sum == Element::F32 && op.shape.size != 4 {
                 for (task, sums) in tasks.iter().zip(all) {
-                    let strips = rows.get_mut(task.dst).0.as_chunks_mut::<STRIP>().0;
-                    for (to, &bits) in strips[usize::from(task.lane) / STRIP % 4]
-                        .iter_mut()
-                        .zip(&sums.low)
-                    {
-                        *to = if keeps_nans {
-                            bits
-                        } else {
-                            settle(bits.into(), Type::F32) as u32
-                        };
+                    let mut low = sums.low;
+                    if !keeps_nans {
+                        change(&mut low, |_, it| settle(it.into(), Type::F32) as u32);
                     }
+                    rows.get_mut(task.dst).0.as_chunks_mut().0
+                        [usize::from(task.lane) / STRIP % 4] = low;
                 }
                 return;
             }
