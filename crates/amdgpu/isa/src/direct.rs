@@ -1,5 +1,6 @@
 //! Memory that hot code reaches without asking its [`Memory`](crate::Memory).
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use crate::Turn;
@@ -46,6 +47,8 @@ pub struct Windows {
     open: [Window; WINDOWS],
     /// How many have been opened.
     count: usize,
+    /// The one that was last found, by a few bits of the address.
+    hints: [Cell<u8>; 32],
 }
 
 impl Windows {
@@ -76,14 +79,23 @@ impl Windows {
     /// Closes all.
     #[inline]
     pub fn clear(&mut self) {
-        self.count = 0;
+        *self = Self::default();
     }
 
     /// The window that holds `address`, and how far into it that is.
     #[inline(always)]
     pub(crate) fn find(&self, address: u64) -> Option<(&Window, u64)> {
-        let open = self.open[..self.count.min(WINDOWS)].iter();
-        open.map(|it| (it, address.wrapping_sub(it.start)))
-            .find(|(it, at)| *at < it.len)
+        let hint = &self.hints[(address >> 21 ^ address >> 44) as usize % 32];
+        let mut window = &self.open[usize::from(hint.get()) % WINDOWS];
+        if address.wrapping_sub(window.start) >= window.len {
+            std::hint::cold_path();
+            let index = self
+                .open
+                .iter()
+                .position(|it| address.wrapping_sub(it.start) < it.len)?;
+            hint.set(index as u8);
+            window = &self.open[index];
+        }
+        Some((window, address - window.start))
     }
 }

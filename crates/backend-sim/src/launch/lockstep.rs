@@ -19,7 +19,9 @@ impl Lockstep {
     /// The one of the `ready` waves that is furthest behind, and how many instructions it gets.
     #[inline]
     pub fn next(&self, ready: u32) -> (usize, Budget) {
-        let index = waves(ready).min_by_key(|index| self.0[*index]);
+        // Most turns end at a barrier, so the first wave is usually yet to start.
+        let first = waves(ready).next().filter(|index| self.0[*index] == 0);
+        let index = first.or_else(|| waves(ready).min_by_key(|index| self.0[*index]));
         let budget = if ready.is_power_of_two() { ALONE } else { LEAD };
         (index.unwrap_or(0), Budget::About(budget))
     }
