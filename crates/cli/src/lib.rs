@@ -5,15 +5,18 @@ mod compile;
 mod completions;
 mod demo;
 mod info;
+mod junit;
 mod launch;
 #[cfg(target_os = "linux")]
 mod libraries;
 #[cfg(target_os = "linux")]
 mod machine;
+mod merge;
 mod observe;
 mod output;
 #[doc(hidden)]
 pub mod page;
+mod reports;
 mod run;
 mod size;
 #[cfg(target_os = "linux")]
@@ -64,6 +67,8 @@ enum Command {
     Run(run::Args),
     /// Run a program under many schedules of the simulator, and report its GPU bugs
     Check(Box<check::Args>),
+    /// Join the JSON reports of several checks, such as the shards of one
+    Merge(merge::Args),
     /// Compile OpenCL C or HIP source to an AMD code object
     Compile(Box<compile::Args>),
     /// Print the completion script of a shell
@@ -80,7 +85,7 @@ pub fn main() -> ExitCode {
     let matches = Cli::command().get_matches_from(compile::spell_out(std::env::args_os()));
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let failure = match cli.command {
-        Command::Check(_) => ExitCode::from(check::COULD_NOT_RUN),
+        Command::Check(_) | Command::Merge(_) => ExitCode::from(reports::COULD_NOT_RUN),
         _ => ExitCode::FAILURE,
     };
     match run(cli, matches.subcommand().map_or(&matches, |(_, own)| own)) {
@@ -114,6 +119,7 @@ fn run(cli: Cli, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
         Command::Demo => demo::run(&options, &mut out),
         Command::Run(args) => return run::run(args, &options),
         Command::Check(args) => return check::run(*args, &options, cli.seed.is_some()),
+        Command::Merge(args) => return merge::run(&args),
         Command::Compile(args) => compile::run(*args, matches),
         Command::Completions(args) => completions::run(&args, Cli::command(), &mut out),
     }

@@ -6,20 +6,23 @@
 #![forbid(unsafe_code)]
 #![warn(clippy::missing_errors_doc)]
 
+mod baseline;
 mod eager;
+mod join;
+mod likeness;
 mod merge;
 mod outcome;
 mod search;
 mod shrink;
-mod targets;
 mod zeros;
 
-use ironwave_report::{Report, Schedule, Suppressions};
+use ironwave_report::{Report, Schedule, Shard, Suppressions};
 
 use self::merge::Tally;
 pub use self::outcome::{Ending, Failure, Journal, Outcome};
 use self::search::Frontier;
-pub use self::targets::add_target;
+pub use self::baseline::Baseline;
+pub use self::join::{add_target, join};
 
 /// Something that can run under a schedule.
 pub trait Subject: Sync {
@@ -76,6 +79,21 @@ pub struct Plan {
     pub suppressions: Suppressions,
     /// Whether it is an error that no schedule gives a device a command.
     pub needs_work: bool,
+    /// What is left out too, because an earlier check found it.
+    pub baseline: Option<Baseline>,
+}
+
+impl Plan {
+    /// The seeds of this plan that fall to `shard`, if any do. It is for the target at `position`
+    /// among `targets`.
+    pub fn share(&self, shard: Shard, (position, targets): (usize, usize)) -> Option<Self> {
+        let each = self.limit.unwrap_or(search::SEEDS).min(u64::MAX / targets as u64);
+        let (own, first) = (shard.of(each * targets as u64), each * position as u64);
+        let [start, end] = [own.start, own.end].map(|it| it.saturating_sub(first).min(each));
+        let mut plan = self.clone();
+        (plan.start.seed, plan.limit) = (plan.start.seed.wrapping_add(start), Some(end - start));
+        (start < end).then_some(plan)
+    }
 }
 
 /// What an exploration gives.
@@ -89,7 +107,7 @@ pub struct Explored {
 
 /// Runs `subject` as `plan` says.
 pub fn explore(subject: &dyn Subject, plan: &Plan) -> Explored {
-    let (mut frontier, mut tally) = (Frontier::new(plan), Tally::new(&plan.suppressions));
+    let (mut frontier, mut tally) = (Frontier::new(plan), Tally::new(plan));
     'search: loop {
         let is_first = tally.runs() == 0;
         let batch = frontier.take(plan.jobs.max(1));

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use ironwave_report::{Fault, Finding, Kind, Report, Schedule, Side, Suppressions};
+use ironwave_report::{Fault, Finding, Kind, Report, Schedule, Side, Suppressed, Suppressions};
 use ironwave_wording::counted;
 
-use crate::{Ending, Explored, Failure, Outcome, Subject, zeros};
+use crate::likeness::by_instruction;
+use crate::{Baseline, Ending, Explored, Failure, Outcome, Plan, Subject, zeros};
 
 /// How many reasons a report gives for not judging a run.
 const MAX_CAUSES: usize = 8;
@@ -35,20 +36,6 @@ impl Identity {
     }
 }
 
-/// Leaves out which command, work-item and bytes came first, for a schedule changes that.
-fn name_of(finding: &Finding) -> String {
-    let side = |side: &Side| {
-        let line = side.source.as_ref().map(|it| (&it.file, it.line));
-        format!("{:?}", (&side.call, &side.kernel, &side.instruction, line))
-    };
-    let mut parts: Vec<_> = finding.sides.iter().map(side).collect();
-    parts.sort();
-    if parts.is_empty() {
-        parts.push(finding.message.replace(|c: char| c.is_ascii_digit(), ""));
-    }
-    format!("{} {} {parts:?}", finding.severity, finding.kind)
-}
-
 /// The findings of all simulators of a run. Those that are alike in every word count as one.
 fn findings(outcome: &Outcome) -> Vec<(Identity, Finding)> {
     let programs: BTreeSet<_> = outcome.journals.iter().map(|it| &it.program).collect();
@@ -67,7 +54,7 @@ fn findings(outcome: &Outcome) -> Vec<(Identity, Finding)> {
             }
             let index = *by_text.entry(finding.to_string()).or_insert(all.len());
             if index == all.len() {
-                let name = name_of(&finding);
+                let name = by_instruction(&finding);
                 let earlier: &mut usize = namesakes.entry(name.clone()).or_default();
                 all.push((Identity::Found(name, *earlier), finding));
                 *earlier += 1;
@@ -93,6 +80,7 @@ pub(crate) struct Tally<'a> {
     /// All but the findings.
     pub report: Report,
     suppressions: &'a Suppressions,
+    baseline: Option<&'a Baseline>,
     found: Vec<(Identity, Finding)>,
     positions: HashMap<Identity, usize>,
     failed: Vec<Failed>,
@@ -112,10 +100,11 @@ pub(crate) struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(suppressions: &'a Suppressions) -> Self {
+    pub fn new(plan: &'a Plan) -> Self {
         Self {
             report: Report::default(),
-            suppressions,
+            suppressions: &plan.suppressions,
+baseline: plan.baseline.as_ref(),
             found: Vec::new(),
             positions: HashMap::new(),
             failed: Vec::new(),
@@ -225,7 +214,12 @@ impl<'a> Tally<'a> {
     /// The errors that will be in the report.
     pub fn errors_mut(&mut self) -> impl Iterator<Item = (&Identity, &mut Finding)> {
         let all = self.found.iter_mut().map(|(id, finding)| (&*id, finding));
-        all.filter(|(_, finding)| finding.is_error() && !self.suppressions.hides(finding))
+        let mut shown = Vec::from_iter(all.filter(|(_, finding)| !self.suppressions.hides(finding)));
+        if let Some(baseline) = self.baseline {
+            let mut is_known = baseline.knows(shown.iter().map(|it| &*it.1)).into_iter();
+            shown.retain(|_| is_known.next() == Some(false));
+        }
+        shown.into_iter().filter(|(_, finding)| finding.is_error())
     }
 
     /// Turns the program's own failures into findings, once all runs are in.
@@ -304,6 +298,13 @@ impl<'a> Tally<'a> {
         let mut report = self.report;
         report.findings = self.found.into_iter().map(|(_, it)| it).collect();
         self.suppressions.apply(&mut report);
+        if let Some(baseline) = self.baseline {
+            let mut is_known = baseline.knows(report.findings.iter()).into_iter();
+            let known = report.findings.extract_if(.., |_| is_known.next() == Some(true)).count();
+            let mut hidden = Suppressed::default();
+            (hidden.rule, hidden.count) = (format!("--baseline {}", baseline.name), known as u64);
+            report.suppressed.push(hidden);
+        }
         (report.notes).extend(self.lapse.filter(|_| !self.has_seen_all));
         if self.wants_faults || self.faulty_runs > 0 {
             let runs = counted(self.faulty_runs, "schedule");

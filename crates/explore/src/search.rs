@@ -8,7 +8,7 @@ use ironwave_wording::counted;
 use crate::{Outcome, Plan, Search};
 
 /// Three of each of the simulator's four ways to schedule.
-const SEEDS: u64 = 12;
+pub(crate) const SEEDS: u64 = 12;
 /// The default limit of a search that ends by itself.
 const MANY: u64 = 1000;
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fault, FormatError, Kind, Point, Report, Schedule, Turn};
+use crate::{Fault, FormatError, Kind, Point, Report, Schedule, Shard, Turn};
 
 const VERSION: u64 = 1;
 
@@ -62,4 +62,4 @@ macro_rules! as_text {
     )*};
 }
 
-as_text!(Fault, Kind, Point, Schedule, Turn);
+as_text!(Fault, Kind, Point, Schedule, Shard, Turn);

@@ -29,6 +29,7 @@ mod report;
 #[cfg(feature = "json")]
 mod sarif;
 mod schedule;
+mod shard;
 #[cfg(feature = "snippets")]
 mod snippets;
 #[cfg(any(feature = "json", feature = "snippets"))]
@@ -43,4 +44,5 @@ pub use self::report::{Determinism, Report, Suppressed};
 pub use self::schedule::{Fault, Schedule};
 #[doc(hidden)]
 pub use self::schedule::{Point, Turn};
+pub use self::shard::Shard;
 pub use self::suppress::Suppressions;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Finding;
+use crate::{Finding, Shard};
 
 /// The result of checking one program under many schedules.
 ///
@@ -19,6 +19,8 @@ pub struct Report {
     pub schedules: u64,
     /// The targets that they ran on, if the check named any.
     pub targets: Vec<String>,
+    /// The parts of a larger check that they are. It is empty for a whole one.
+    pub shards: Vec<Shard>,
     /// Whether those were all the orders that whole commands can have.
     pub exhausted: bool,
     /// How well the least repeatable of them repeats.

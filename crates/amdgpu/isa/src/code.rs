@@ -26,10 +26,14 @@ pub(crate) struct Text {
     /// Whether registers have ECC, so that a load cannot write half of one.
     sram_ecc: bool,
     words: Box<[u32]>,
-    /// The block that starts at each word, if a wave has started one there.
-    blocks: Box<[OnceLock<Box<Block>>]>,
+    /// Most of a library's code never runs, so a page is made when a wave first reaches it.
+    pages: Box<[OnceLock<Box<Page>>]>,
     pub environment: Environment,
 }
+
+/// The block that starts at each of some words, if a wave has started one there.
+type Page = [OnceLock<Box<Block>>; PAGE];
+const PAGE: usize = 256;
 
 /// One instruction as text, in LLVM's syntax.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -123,7 +127,7 @@ impl Text {
         Self {
             target,
             sram_ecc,
-            blocks: words.iter().map(|_| OnceLock::new()).collect(),
+            pages: words.chunks(PAGE).map(|_| OnceLock::new()).collect(),
             words,
             environment: Environment::new(vectors),
         }
@@ -134,7 +138,7 @@ impl Text {
     pub fn index(&self, pc: u64) -> Option<usize> {
         // Rotating makes a misaligned offset huge.
         let index = pc.rotate_right(2);
-        (index < self.blocks.len() as u64).then_some(index as usize)
+        (index < self.words.len() as u64).then_some(index as usize)
     }
 
     fn encoded(&self, pc: u64) -> Result<Encoded, InstructionError> {
@@ -172,7 +176,9 @@ impl Text {
     /// The block that starts at `pc`.
     #[inline(always)]
     pub fn block(&self, pc: u64, variant: Variant) -> Option<&Block> {
-        let place = &self.blocks[self.index(pc)?];
+        let index = self.index(pc)?;
+        let page = self.pages[index / PAGE].get_or_init(|| Box::new([const { OnceLock::new() }; PAGE]));
+        let place = &page[index % PAGE];
         match place.get() {
             Some(block) if block.variant == variant => Some(block),
             _ => Some(self.find_or_build(place, pc, variant)),

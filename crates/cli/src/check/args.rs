@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use clap::value_parser;
 use ironwave::Options;
-use ironwave_explore::{Plan, Search};
-use ironwave_report::{Fault, Schedule, Suppressions};
+use ironwave_explore::{Baseline, Plan, Search};
+use ironwave_report::{Fault, Schedule, Shard, Suppressions};
+
+use crate::reports;
 
 /// One in this many calls fails under `--faults seeded`.
 const ODDS: u32 = 10;
@@ -20,18 +22,20 @@ pub(crate) struct Args {
     /// How many schedules to run [default: 12, or at most 1000 for --exhaustive and --faults each]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     schedules: Option<u64>,
-    /// Write the report as JSON
-    #[arg(long, value_name = "FILE")]
-    pub(super) json: Option<PathBuf>,
-    /// Write the report as SARIF 2.1.0
-    #[arg(long, value_name = "FILE")]
-    pub(super) sarif: Option<PathBuf>,
-    /// Write the report as one HTML page, with each finding on a timeline
+        #[command(flatten)]
+    pub(super) files: reports::Files,
+/// Write the report as one HTML page, with each finding on a timeline
     #[arg(long, value_name = "FILE")]
     pub(super) html: Option<PathBuf>,
     /// Leave out the findings that this file lists; may be repeated
     #[arg(long, value_name = "FILE")]
     suppressions: Vec<PathBuf>,
+    /// Leave out the findings that this earlier JSON report has
+    #[arg(long, value_name = "REPORT")]
+    baseline: Option<PathBuf>,
+    /// Run only part I of N equal parts of the schedules and targets
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["replay", "exhaustive"])]
+    pub(super) shard: Option<Shard>,
     /// Run only the schedule that a report printed [env: IRONWAVE_REPLAY]
     #[arg(long, value_name = "SCHEDULE")]
     #[arg(conflicts_with_all = ["schedules", "exhaustive", "faults"])]
@@ -76,8 +80,8 @@ enum Faults {
 impl Args {
     /// Checks that the report can go to its files.
     pub(super) fn reserve_outputs(&self) -> anyhow::Result<()> {
-        let outputs = [&self.json, &self.sarif, &self.html].into_iter().flatten();
-        crate::output::reserve(outputs, &self.suppressions)
+        let inputs = [&self.suppressions, self.baseline.as_slice()].concat();
+        crate::output::reserve(self.files.paths().chain(&self.html), &inputs)
     }
 
     pub(super) fn plan(&self, options: &Options, has_seed: bool) -> anyhow::Result<Plan> {
@@ -93,6 +97,14 @@ impl Args {
         if self.faults == Some(Faults::Seeded) && !is_replay {
             start = start.with_seeded_faults(ODDS);
         }
+        ensure!(
+            self.shard.is_none() || !(is_replay || self.faults == Some(Faults::Each)),
+            "--shard divides seeds, so it cannot go with a replay or with `--faults each`"
+        );
+        let baseline = |path: &PathBuf| {
+            let (name, findings) = (path.display().to_string(), reports::read(path)?.findings);
+            anyhow::Ok(Baseline { name, findings })
+        };
         let mut suppressions = Suppressions::new();
         for path in &self.suppressions {
             suppressions = suppressions.and(Suppressions::read(path)?);
@@ -110,6 +122,7 @@ impl Args {
             shrink: self.shrink,
             suppressions,
             needs_work: !self.allow_idle,
+baseline: self.baseline.as_ref().map(baseline).transpose()?,
         })
     }
 }

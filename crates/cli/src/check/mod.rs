@@ -21,7 +21,6 @@ mod traces;
 #[cfg(target_os = "linux")]
 mod tree;
 
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::ensure;
@@ -31,40 +30,28 @@ use ironwave_report::Report;
 
 pub(crate) use self::args::Args;
 use self::traces::Traces;
-use crate::output::{self, diagnostic};
-
-const FINDINGS: u8 = 1;
-pub(crate) const COULD_NOT_RUN: u8 = 2;
+use crate::output::diagnostic;
+use crate::reports;
 
 pub(crate) fn run(args: Args, options: &Options, has_seed: bool) -> anyhow::Result<ExitCode> {
     args.reserve_outputs()?;
     let traces = args.html.as_ref().map(|_| Traces::new()).transpose()?;
     #[cfg(target_os = "linux")]
     guard::start(traces.as_ref().map(Traces::directory))?;
-    let explored = check(&args, options, has_seed, traces.as_ref()).unwrap_or_else(|error| {
+    let mut explored = check(&args, options, has_seed, traces.as_ref()).unwrap_or_else(|error| {
         let mut report = Report::default();
         report.error = Some(format!("{error:#}"));
         let exhibit = None;
         Explored { report, exhibit }
     });
+        explored.report.shards.extend(args.shard);
     show(&explored);
     let report = explored.report;
-    if let Some(path) = &args.json {
-        output::write(path, report.to_json())?;
-    }
-    if let Some(path) = &args.sarif {
-        let root = std::env::current_dir().unwrap_or_default();
-        let sarif = report.to_sarif(&root, &args.command[0].to_string_lossy());
-        output::write(path, &sarif)?;
-    }
-    if let (Some(path), Some(traces)) = (&args.html, traces) {
+    args.files.write(&report, &args.command[0].to_string_lossy())?;
+if let (Some(path), Some(traces)) = (&args.html, traces) {
         traces.write_page(&args, &report, path)?;
     }
-    Ok(match (report.errors().next(), &report.error) {
-        (Some(_), _) => ExitCode::from(FINDINGS),
-        (None, Some(_)) => ExitCode::from(COULD_NOT_RUN),
-        (None, None) => ExitCode::SUCCESS,
-    })
+    Ok(reports::status(&report))
 }
 
 fn check(
@@ -103,11 +90,5 @@ fn show(Explored { report, exhibit }: &Explored) {
         let output = output.trim_end_matches('\n');
         diagnostic(&format!("--- output under {schedule}\n{output}\n---\n\n"));
     }
-    let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|it| !it.is_empty());
-    diagnostic(&(report.render(has_terminal() && !is_unwanted) + "\n"));
-}
-
-/// Whether standard error understands colours and moves of the cursor.
-fn has_terminal() -> bool {
-    io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    reports::show(report);
 }

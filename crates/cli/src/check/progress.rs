@@ -23,7 +23,7 @@ struct State {
 impl Progress {
     pub fn new() -> Self {
         Self {
-            has_terminal: super::has_terminal(),
+            has_terminal: crate::reports::has_terminal(),
             start: Instant::now(),
             state: Mutex::default(),
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use ironwave::Options;
 use ironwave_amdgpu::{Compiler, Language, Model, Target};
 use ironwave_explore::{Explored, Plan, add_target, explore};
@@ -13,6 +13,8 @@ use super::program::Program;
 use super::traces::Traces;
 use crate::target;
 
+const NO_SHARE: &str = "this shard has no schedule to run; use fewer shards or more --schedules";
+
 pub(super) fn check(
     args: &Args,
     options: &Options,
@@ -20,9 +22,14 @@ pub(super) fn check(
     traces: Option<&Traces>,
 ) -> anyhow::Result<Explored> {
     let mut program = Program::new(args, traces)?;
+    let share = |place| match args.shard {
+        Some(shard) => plan.share(shard, place),
+        None => Some(plan.clone()),
+    };
     let Some(list) = options.target() else {
+        let plan = share((0, 1)).context(NO_SHARE)?;
         program.start(&target::for_command(options, &args.command), false)?;
-        return Ok(explore(&program, plan));
+        return Ok(explore(&program, &plan));
     };
     let is_all = list.eq_ignore_ascii_case("all");
     let own = target::of_program(&args.command);
@@ -40,10 +47,15 @@ pub(super) fn check(
     let mut seen = BTreeSet::from_iter(own.iter().map(Target::to_string));
     let mut next = 0;
     while let Some(target) = targets.get(next).cloned() {
+        // While the targets are still being found, every shard has a part of each.
+        let own = share(if is_search { (0, 1) } else { (next, targets.len()) });
         next += 1;
-        let name = target.to_string();
+        let (name, Some(mut plan)) = (target.to_string(), own) else {
+            continue;
+        };
+        plan.baseline = plan.baseline.map(|it| it.on(&name));
         program.start(&options.clone().with_target(&name), is_search)?;
-        let explored = explore(&program, plan);
+        let explored = explore(&program, &plan);
         let run = program.finish();
         if is_search {
             let is_new = |it: &Target| !targets.iter().any(|old| old.processor() == it.processor());
@@ -80,6 +92,7 @@ pub(super) fn check(
         all.notes
             .push(format!("{name} is not checked: it is not simulated"));
     }
+    ensure!(!all.targets.is_empty() || !all.notes.is_empty() || args.shard.is_none(), NO_SHARE);
     ensure!(
         !all.targets.is_empty(),
         "the program runs on no simulated target: {}",

@@ -3,6 +3,7 @@
 mod contract;
 mod fixture;
 mod kinds;
+mod large;
 mod recipes;
 mod stored;
 mod targets;
@@ -28,7 +29,8 @@ fn main() -> ExitCode {
         stored::trials(),
         kinds::trials(),
         targets::trials(),
-        recipes::trials(),
+        large::trials(),
+recipes::trials(),
         contract::trials(),
         waits::trials(),
         verdicts::trials(),

@@ -1,0 +1,34 @@
+//! `ironwave merge`: joins the JSON reports of several checks.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use ironwave_report::Report;
+
+use crate::{output, reports};
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 clean, 1 errors were found, 2 a report is missing or incomplete.")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    files: reports::Files,
+    /// The JSON reports
+    #[arg(value_name = "REPORT", required = true)]
+    reports: Vec<PathBuf>,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    output::reserve(args.files.paths(), &args.reports)?;
+    // The findings of the others are worth having.
+    let read = |path: &PathBuf| {
+        reports::read(path).unwrap_or_else(|error| {
+            let mut report = Report::default();
+            report.error = Some(format!("{error:#}"));
+            report
+        })
+    };
+    let report = ironwave_explore::join(args.reports.iter().map(read));
+    reports::show(&report);
+    args.files.write(&report, &args.reports[0].to_string_lossy())?;
+    Ok(reports::status(&report))
+}
