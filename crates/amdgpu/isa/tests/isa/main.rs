@@ -97,7 +97,7 @@ fn main() {
         conversions ["llvm-mc-22"] on [GFX942, GFX950, GFX1201]: every_conversion;
         later_cdna ["llvm-mc-22"]: arithmetic truth_tables swaps scopes scratch loads_into_local
             transposing_loads float_atomics;
-        rdna ["llvm-mc-22"] on [GFX1100, GFX1201]: dual_issue halves_of_registers;
+        rdna ["llvm-mc-22"] on [GFX1100, GFX1201]: dual_issue halves_of_registers words_of_libraries;
         rdna ["llvm-mc-22"] on [GFX1151, GFX1201]: scalar_floats;
         rdna ["llvm-mc-22"] on [GFX1030, GFX1100, GFX1201, Gpu::wave64(GFX1100.target)]: permutes indexing buffers;
         rdna ["llvm-mc-22"]: gfx12_scalars;

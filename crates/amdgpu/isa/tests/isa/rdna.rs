@@ -1,7 +1,7 @@
 //! What RDNA adds: dual issue, halves of registers, scalar floats, permutes and descriptors.
 
 use half::f16;
-use ironwave_amdgpu_isa::{Space, Wave};
+use ironwave_amdgpu_isa::{Code, Space, Vectors, Wave};
 
 use crate::support::*;
 
@@ -42,6 +42,23 @@ pub fn halves_of_registers(gpu: Gpu) {
         |a: u32, b: u32| b & 0xffff_0000 | a >> 16);
     check!(on gpu; plain_nans, "v_mov_b32 v0, 0; v_mul_f16 v0.h, v2.l, v4.h",
         |a: f16, b: u32| (a * f16::from_bits((b >> 16) as u16)).bits() << 16);
+}
+
+/// Encodings that RCCL and llama.cpp have, with LLVM's text for them.
+pub fn words_of_libraries(gpu: Gpu) {
+    let (fmac, halt) = ([0xd536_5000, 0x0002_050a], [0xbf82_0005]);
+    let text = |words: &[u32]| {
+        let code = Code::new(gpu.target, &bytes_of(words), 0, Vectors::Portable);
+        code.disassemble(0).unwrap().text
+    };
+    let expected = "v_fmac_f16_e64 v0.h, v10.l, v2.h op_sel:[0,1,0,1]";
+    assert_eq!(text(&fmac), expected);
+    assert_eq!(text(&halt), "s_sethalt 5");
+    // The addend is the destination's half, although its own bit of `op_sel` is clear: 1 + 2 * 3.
+    let setup = "v_mov_b32 v0, 0x3c004500; v_mov_b32 v10, 0x4000; v_mov_b32 v2, 0x42000000";
+    let source = "v_fmac_f16_e64 v0.h, v10.l, v2.h";
+    assert!(gpu.machine_code(source).starts_with(&bytes_of(&fmac)));
+    leaves(gpu, &format!("{setup}; {source}"), &[], |_| 0x4700_4500);
 }
 
 pub fn scalar_floats(gpu: Gpu) {

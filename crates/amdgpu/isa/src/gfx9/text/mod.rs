@@ -33,7 +33,8 @@ impl Encoded {
             literal: self.literal,
         };
         match (entry.opcode, &self.fields) {
-            // The operands of what serves graphics are not worth a printer.
+            // The operands of what serves graphics are not worth a printer. Compilers put
+            // `s_sethalt` after a trap.
             (
                 Opcode::Unsupported(_)
                 | Opcode::Memory(MemoryOp {
@@ -41,7 +42,7 @@ impl Encoded {
                     ..
                 }),
                 _,
-            ) if is_rdna => {}
+            ) if is_rdna && entry.name != "s_sethalt" => {}
             (_, Fields::Scalar(fields))
                 if is_rdna && rdna::text::control::print(&mut line, entry, encoding, fields) => {}
             (Opcode::Memory(op), Fields::Memory(fields)) if is_rdna && encoding != Encoding::Ds => {

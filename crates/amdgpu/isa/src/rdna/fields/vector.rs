@@ -64,9 +64,6 @@ impl Reader<'_> {
             Form::Long if self.generation() == 10 && encoding != Vop3 => fields.op_sel = 0,
             _ => {}
         }
-        if traits.contains(Traits::ACCUMULATES) && matches!(fields.form, Form::Short | Form::Long) {
-            fields.op_sel = fields.op_sel & !4 | fields.op_sel >> 1 & 4;
-        }
         let is_scalar = matches!(
             entry.opcode,
             Opcode::Move(Move::ReadLane | Move::ReadFirstLane)
