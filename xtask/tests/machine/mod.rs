@@ -41,7 +41,8 @@ pub fn the_smi_libraries_agree_with_hip(fixture: &Fixture) {
     assert_eq!(
         sized(fixture, "./smi"),
         "rocm 3 amd 3\nhip 0000:03:00.0 10 units 1536 MiB\nrocm bus 3, 3 of 1536 MiB\n\
-         amd Simulated gfx90a, gfx90a, 10 units\nerrors 1 1 1 2 11 Sim\n"
+         amd Simulated gfx90a, gfx90a, 10 units\nfirmware 177, 1 of block 7 at 177\n\
+         errors 1 1 1 2 2 11 Sim\n"
     );
 }
 

@@ -12,13 +12,20 @@ int main(void) {
     void *amd = dlopen("libamd_smi.so.26", RTLD_NOW), *hip = dlopen("libamdhip64.so", RTLD_NOW);
     void *sockets[64], *processor;
     uint32_t count, socket_count = 64, one = 1;
-    uint64_t location, total, used, heat;
+    uint64_t location, total, used, heat, version;
     char address[16], name[4];
     struct {
         char name[256], between[532];
         uint32_t before, units;
         uint64_t target, after[32];
     } asic;
+    struct {
+        uint8_t count;
+        struct {
+            uint32_t block;
+            uint64_t version, reserved[2];
+        } list[80];
+    } firmware;
     int units;
     if (!rocm || !amd || !hip) return 1;
     if (TRY(amd, amdsmi_get_socket_handles, &socket_count, sockets) != 32) return 2;
@@ -44,10 +51,16 @@ int main(void) {
     CALL(amd, amdsmi_get_gpu_asic_info, processor, &asic);
     printf("amd %s, gfx%lx, %u units\n", asic.name, asic.target, asic.units);
 
+    CALL(rocm, rsmi_dev_firmware_version_get, 0, 5, &version);
+    CALL(amd, amdsmi_get_fw_info, processor, &firmware);
+    printf("firmware %lu, %u of block %u at %lu\n", version, firmware.count, firmware.list[0].block,
+           firmware.list[0].version);
+
     printf("errors %d", TRY(rocm, rsmi_dev_pci_id_get, count, &location));
     printf(" %d", TRY(amd, amdsmi_get_gpu_asic_info, &one, &asic));
     printf(" %d", TRY(amd, amdsmi_get_gpu_asic_info, processor, NULL));
     printf(" %d", TRY(rocm, rsmi_dev_temp_metric_get, 0, 0, 0, &heat));
+    printf(" %d", TRY(rocm, rsmi_dev_firmware_version_get, 0, 0, &version));
     printf(" %d", TRY(rocm, rsmi_dev_name_get, 0, name, sizeof name));
     printf(" %s\n", name);
 }

@@ -1,4 +1,4 @@
-//! The calls on what a simulated device lacks: sensors, counters, firmware, settings, processes,
+//! The calls on what a simulated device lacks: sensors, counters, settings, processes,
 //! and AMD's processors and network cards. They are exported so that programs load.
 
 use crate::call::{NOT_SUPPORTED, answer};
@@ -14,7 +14,7 @@ answer! { u32 = NOT_SUPPORTED;
     rsmi_dev_device_identifiers_get rsmi_dev_ecc_count_get rsmi_dev_ecc_enabled_get
     rsmi_dev_ecc_status_get rsmi_dev_energy_count_get rsmi_dev_fan_reset rsmi_dev_fan_rpms_get
     rsmi_dev_fan_speed_get rsmi_dev_fan_speed_max_get rsmi_dev_fan_speed_set
-    rsmi_dev_firmware_version_get rsmi_dev_gpu_clk_freq_set rsmi_dev_gpu_metrics_info_get
+    rsmi_dev_gpu_clk_freq_set rsmi_dev_gpu_metrics_info_get
     rsmi_dev_gpu_reset rsmi_dev_mem_overdrive_level_get rsmi_dev_memory_busy_percent_get
     rsmi_dev_memory_partition_capabilities_get rsmi_dev_memory_partition_get
     rsmi_dev_memory_partition_reset rsmi_dev_memory_partition_set rsmi_dev_memory_reserved_pages_get
@@ -62,7 +62,7 @@ answer! { u32 = NOT_SUPPORTED;
     amdsmi_get_cpu_socket_power_cap_max amdsmi_get_cpu_socket_temperature
     amdsmi_get_cpu_svi3_vr_controller_temp amdsmi_get_cpu_tdelta amdsmi_get_cpu_xgmi_pstate_range
     amdsmi_get_cpucore_handles amdsmi_get_energy_count amdsmi_get_esmi_err_msg
-    amdsmi_get_fabric_telemetry_data amdsmi_get_fw_info
+    amdsmi_get_fabric_telemetry_data
     amdsmi_get_gpu_accelerator_partition_mem_alloc_mode amdsmi_get_gpu_accelerator_partition_profile
     amdsmi_get_gpu_accelerator_partition_profile_config amdsmi_get_gpu_activity
     amdsmi_get_gpu_available_counters amdsmi_get_gpu_bad_page_info amdsmi_get_gpu_bad_page_threshold

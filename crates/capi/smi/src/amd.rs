@@ -6,7 +6,7 @@ use std::ffi::c_char;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::call::*;
-use crate::gpu::{self, DRIVER, Gpu, VENDOR};
+use crate::gpu::{self, DRIVER, FIRMWARE, Gpu, VENDOR};
 use crate::usage::used;
 
 const NOT_FOUND: u32 = 31;
@@ -81,6 +81,17 @@ struct Vram {
     vendor: Name,
     mebibytes: u64,
     bus_width: u32,
+}
+
+/// A list of one.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Firmware {
+    count: u8,
+    /// The entries are aligned to 8 bytes.
+    padding: u32,
+    block: u32,
+    version: u64,
 }
 
 entry_points! {
@@ -184,6 +195,12 @@ entry_points! {
     // The version, the date and the name.
     fn amdsmi_get_gpu_driver_info(processor: Handle, info: Out<[Name; 3]>) {
         of(processor).and_then(|_| info.set([DRIVER, "", "amdgpu"].map(name)))
+    }
+
+    fn amdsmi_get_fw_info(processor: Handle, info: Out<Firmware>) {
+        const MEC: u32 = 7;
+        of(processor)?;
+        info.set(Firmware { count: 1, padding: 0, block: MEC, version: FIRMWARE })
     }
 
     fn amdsmi_get_gpu_enumeration_info(processor: Handle, info: Out<Enumeration>) {

@@ -7,6 +7,9 @@ use std::sync::LazyLock;
 
 pub(crate) const VENDOR: &str = "Advanced Micro Devices, Inc. [AMD/ATI]";
 pub(crate) const DRIVER: &str = concat!("Ironwave ", env!("CARGO_PKG_VERSION"));
+/// The version of the compute queues' firmware (MEC), the only firmware that is reported. RCCL does
+/// not start on gfx942 with an older one, nor on gfx950 with none.
+pub(crate) const FIRMWARE: u64 = 177;
 
 pub(crate) struct Gpu {
     pub index: usize,

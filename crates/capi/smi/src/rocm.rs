@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use crate::call::*;
-use crate::gpu::{self, DRIVER, Gpu, VENDOR};
+use crate::gpu::{self, DRIVER, FIRMWARE, Gpu, VENDOR};
 use crate::usage::used;
 
 const INIT_ERROR: u32 = 8;
@@ -95,6 +95,12 @@ entry_points! {
 
     fn rsmi_dev_target_graphics_version_get(index: u32, version: Out<u64>) {
         version.set(at(index)?.target())
+    }
+
+    fn rsmi_dev_firmware_version_get(index: u32, block: u32, version: Out<u64>) {
+        const MEC: u32 = 5;
+        at(index)?;
+        version.set((block == MEC).then_some(FIRMWARE).ok_or(NOT_SUPPORTED)?)
     }
 
     fn rsmi_dev_metrics_xcd_counter_get(index: u32, count: Out<u16>) {
