@@ -153,6 +153,16 @@ mod tests {
     }
 
     #[test]
+    fn a_suite_is_skipped_on_targets_that_it_has_no_code_for() {
+        let has_code = |suite, target| options(&[suite]).unwrap().suites[0].has_code_for(target);
+        assert!(has_code("rccl", "gfx942:xnack+") && !has_code("rccl", "gfx1151"));
+        assert!(has_code("rocfft", "gfx942") && !has_code("rocfft", "gfx950"));
+        assert!(has_code("cupy", "gfx1201") && !has_code("cupy", "gfx1151"));
+        assert!(has_code("iree", "gfx950") && !has_code("iree", "gfx1030"));
+        assert!(has_code("triton", "gfx1100") && !has_code("triton", "gfx1030"));
+    }
+
+    #[test]
     fn each_expected_failure_has_a_suite_and_a_reason() {
         for line in EXPECTED.lines() {
             let fields: Vec<&str> = line.split('\t').filter(|it| !it.is_empty()).collect();

@@ -31,20 +31,21 @@ pub(super) enum Tests {
 }
 
 impl Suite {
-    /// Whether Debian builds its libraries for a target. The others compile when they run.
+    /// Whether its libraries and programs are built for a target, or its compiler knows that.
     pub fn has_code_for(&self, target: &str) -> bool {
-        let built: &[&str] = match self.name {
-            "rocblas" | "rocrand" | "rocsparse" | "miopen" | "rccl" | "cupy" | "jax" => &[
-                "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1151",
-                "gfx1200", "gfx1201",
-            ],
-            "hipblaslt" => &[
-                "gfx90a", "gfx1100", "gfx1101", "gfx1151", "gfx1200", "gfx1201",
-            ],
-            "llama" => &["gfx90a", "gfx1030", "gfx1100"],
+        let built = match self.name {
+            "rocblas" | "rocfft" | "rocrand" | "rocsparse" | "miopen" | "jax" => {
+                "gfx90a gfx942 gfx1030 gfx1100 gfx1101 gfx1102 gfx1151 gfx1200 gfx1201"
+            }
+            "hipblaslt" => "gfx90a gfx1100 gfx1101 gfx1102 gfx1151 gfx1200 gfx1201",
+            // Both have kernels for gfx950 too. RCCL was built without a flag that it insists on
+            // there, and CuPy needs rocBLAS.
+            "rccl" | "cupy" => "gfx90a gfx942 gfx1030 gfx1100 gfx1101 gfx1200 gfx1201",
+            "llama" => "gfx90a gfx1030 gfx1100 gfx1101 gfx1102",
+            "triton" | "iree" => return !target.starts_with("gfx10"),
             _ => return true,
         };
-        built.iter().any(|it| target.starts_with(it))
+        built.split(' ').any(|it| target.starts_with(it))
     }
 
     /// Whether it has more tests than there is time for.
