@@ -55,7 +55,8 @@ fn main() -> std::process::ExitCode {
     let valgrind = headers && succeeds(Command::new("valgrind").arg("--version"));
     let jemalloc = headers && Path::new(JEMALLOC).exists();
     let rocm = Path::new(ROCM_5).exists();
-    let has_avx2 = fs::read_to_string("/proc/cpuinfo").is_ok_and(|it| it.contains(" avx2 "));
+    let [has_avx2, has_avx512] = [" avx2 ", " avx512bw "]
+        .map(|flag| fs::read_to_string("/proc/cpuinfo").is_ok_and(|it| it.contains(flag)));
     let has_cxx = succeeds(Command::new("c++").arg("--version"));
 
     let fixture = Arc::new(fixture);
@@ -107,6 +108,7 @@ fn main() -> std::process::ExitCode {
         threaded_hosts_are_checked: "needs OpenCL's headers" if headers,
         long_loops_hide_no_race: "needs OpenCL's headers" if headers,
         gathers_are_checked_by_lane: "needs OpenCL's headers and AVX2" if headers && has_avx2,
+        avx512_is_checked_by_lane: "excluded: needs a processor with AVX-512, and OpenCL's headers" if headers && has_avx512,
         a_thrown_fault_is_caught: "needs OpenCL's headers and c++" if headers && has_cxx,
         sleeping_calls_hide_no_race: "needs OpenCL's headers" if headers,
         new_processes_hide_no_race: "needs OpenCL's headers" if headers,

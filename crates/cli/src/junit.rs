@@ -26,25 +26,55 @@ pub(crate) fn write(report: &Report, program: &str) -> io::Result<Vec<u8>> {
     let mut cases = vec![Case {
         class: "ironwave".into(),
         name: format!("{program} is checked"),
-        element: if report.error.is_some() { "error" } else { "system-out" },
-        text: plain(&report.error.clone().unwrap_or_else(|| report.notes.join("; "))),
+        element: if report.error.is_some() {
+            "error"
+        } else {
+            "system-out"
+        },
+        text: plain(
+            &report
+                .error
+                .clone()
+                .unwrap_or_else(|| report.notes.join("; ")),
+        ),
     }];
     cases.extend(report.findings.iter().map(|finding| Case {
         class: format!("ironwave.{}", finding.kind),
         name: legal(&plain(&finding.message)),
-        element: if finding.is_error() { "failure" } else { "system-out" },
+        element: if finding.is_error() {
+            "failure"
+        } else {
+            "system-out"
+        },
         text: finding.to_string(),
     }));
-    let count = |element| cases.iter().filter(|it| it.element == element).count().to_string();
-    let counts = [("tests", cases.len().to_string()), ("failures", count("failure")), ("errors", count("error"))];
+    let count = |element| {
+        cases
+            .iter()
+            .filter(|it| it.element == element)
+            .count()
+            .to_string()
+    };
+    let counts = [
+        ("tests", cases.len().to_string()),
+        ("failures", count("failure")),
+        ("errors", count("error")),
+    ];
     let counts = || counts.iter().map(|(name, count)| (*name, count.as_str()));
 
     let mut xml = Writer::new_with_indent(Vec::new(), b' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-    xml.create_element("testsuites").with_attributes(counts()).write_inner_content(|xml| {
-        let suite = xml.create_element("testsuite").with_attribute(("name", &*program));
-        suite.with_attributes(counts()).write_inner_content(|xml| cases.iter().try_for_each(|it| it.write(xml))).map(drop)
-    })?;
+    xml.create_element("testsuites")
+        .with_attributes(counts())
+        .write_inner_content(|xml| {
+            let suite = xml
+                .create_element("testsuite")
+                .with_attribute(("name", &*program));
+            suite
+                .with_attributes(counts())
+                .write_inner_content(|xml| cases.iter().try_for_each(|it| it.write(xml)))
+                .map(drop)
+        })?;
     Ok([xml.into_inner(), b"\n".into()].concat())
 }
 
@@ -54,8 +84,11 @@ impl Case {
         let case = case.with_attributes([("classname", &*self.class), ("name", &*self.name)]);
         case.write_inner_content(|xml| {
             let message = text.lines().next().filter(|_| self.element != "system-out");
-            let element = xml.create_element(self.element).with_attributes(message.map(|it| ("message", it)));
+            let element = xml
+                .create_element(self.element)
+                .with_attributes(message.map(|it| ("message", it)));
             element.write_text_content(BytesText::new(&text)).map(drop)
-        }).map(drop)
+        })
+        .map(drop)
     }
 }

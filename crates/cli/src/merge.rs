@@ -8,7 +8,9 @@ use ironwave_report::Report;
 use crate::{output, reports};
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 clean, 1 errors were found, 2 a report is missing or incomplete.")]
+#[command(
+    after_help = "Exit status: 0 clean, 1 errors were found, 2 a report is missing or incomplete."
+)]
 pub(crate) struct Args {
     #[command(flatten)]
     files: reports::Files,
@@ -29,6 +31,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     };
     let report = ironwave_explore::join(args.reports.iter().map(read));
     reports::show(&report);
-    args.files.write(&report, &args.reports[0].to_string_lossy())?;
+    args.files
+        .write(&report, &args.reports[0].to_string_lossy())?;
     Ok(reports::status(&report))
 }

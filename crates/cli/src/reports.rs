@@ -53,10 +53,18 @@ impl Files {
 pub(crate) fn read(path: &Path) -> anyhow::Result<Report> {
     let read = || {
         let mut bytes = Vec::new();
-        let len = File::open(path)?.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)?;
-        ensure!(len as u64 <= MAX_MIB << 20, "it has more than {MAX_MIB} MiB");
+        let len = File::open(path)?
+            .take((MAX_MIB << 20) + 1)
+            .read_to_end(&mut bytes)?;
+        ensure!(
+            len as u64 <= MAX_MIB << 20,
+            "it has more than {MAX_MIB} MiB"
+        );
         let report = Report::from_json(&ironwave_wording::decode(&bytes))?;
-        ensure!(report.schedules > 0 || !report.is_clean(), "it tells of no check");
+        ensure!(
+            report.schedules > 0 || !report.is_clean(),
+            "it tells of no check"
+        );
         Ok(report)
     };
     read().with_context(|| format!("cannot read the report {}", path.display()))

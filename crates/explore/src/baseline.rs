@@ -17,7 +17,8 @@ impl Baseline {
     /// What it knows of one target.
     #[must_use]
     pub fn on(mut self, target: &str) -> Self {
-        (self.findings).retain(|it| it.targets.is_empty() || it.targets.iter().any(|it| it == target));
+        (self.findings)
+            .retain(|it| it.targets.is_empty() || it.targets.iter().any(|it| it == target));
         self
     }
 
@@ -37,7 +38,10 @@ mod tests {
     #[test]
     fn a_known_bug_may_move_but_hides_no_second_one() {
         let findings = races(&[10, 20]).findings;
-        let baseline = Baseline { findings, ..Baseline::default() };
+        let baseline = Baseline {
+            findings,
+            ..Baseline::default()
+        };
         let knows = |lines: &[u32]| baseline.knows(races(lines).findings.iter());
         assert_eq!(knows(&[13, 23]), [true, true]);
         assert_eq!(knows(&[5, 10, 20]), [false, true, true]);

@@ -27,19 +27,28 @@ pub fn join(reports: impl IntoIterator<Item = Report>) -> Report {
     }
     let present = BTreeSet::from_iter(std::mem::take(&mut all.shards));
     let firsts = BTreeSet::from_iter(present.iter().filter_map(|it| it.siblings().next()));
-    let mut missing = firsts.into_iter().flat_map(Shard::siblings).filter(|it| !present.contains(it));
+    let mut missing = firsts
+        .into_iter()
+        .flat_map(Shard::siblings)
+        .filter(|it| !present.contains(it));
     if let Some(first) = missing.next() {
-        add_error(&mut all, match missing.count() {
-            0 => format!("there is no report of shard {first}"),
-            more => format!("there is no report of shard {first}, or of {more} more"),
-        });
+        add_error(
+            &mut all,
+            match missing.count() {
+                0 => format!("there is no report of shard {first}"),
+                more => format!("there is no report of shard {first}, or of {more} more"),
+            },
+        );
     }
     all
 }
 
 /// `total` adds up what a suppression has hidden.
 fn add(all: &mut Report, report: Report, total: fn(u64, u64) -> u64) {
-    let (old, new) = (Vec::from_iter(&all.findings), Vec::from_iter(&report.findings));
+    let (old, new) = (
+        Vec::from_iter(&all.findings),
+        Vec::from_iter(&report.findings),
+    );
     let partners = pair(&old, &new, &[by_instruction, by_line]);
     for (finding, partner) in report.findings.into_iter().zip(partners) {
         match partner {
@@ -47,7 +56,8 @@ fn add(all: &mut Report, report: Report, total: fn(u64, u64) -> u64) {
             None => all.findings.push(finding),
         }
     }
-    all.exhausted = report.exhausted && (all.exhausted || all.schedules == 0 && all.error.is_none());
+    all.exhausted =
+        report.exhausted && (all.exhausted || all.schedules == 0 && all.error.is_none());
     all.schedules = all.schedules.saturating_add(report.schedules);
     all.determinism = all.determinism.max(report.determinism);
     all.shards.extend(report.shards);
@@ -59,7 +69,10 @@ fn add(all: &mut Report, report: Report, total: fn(u64, u64) -> u64) {
             None => all.suppressed.push(rule),
         }
     }
-    report.error.into_iter().for_each(|error| add_error(all, error));
+    report
+        .error
+        .into_iter()
+        .for_each(|error| add_error(all, error));
 }
 
 fn unite(all: &mut Vec<String>, more: Vec<String>) {
@@ -119,6 +132,9 @@ pub(crate) mod tests {
         assert_eq!((whole.findings.len(), whole.schedules), (3, 4));
         assert_eq!((whole.shards, whole.error), (Vec::new(), None));
         let part = join([shard("1/3", &[]), shard("1/3", &[])]);
-        assert_eq!(part.error.unwrap(), "there is no report of shard 2/3, or of 1 more");
+        assert_eq!(
+            part.error.unwrap(),
+            "there is no report of shard 2/3, or of 1 more"
+        );
     }
 }

@@ -18,11 +18,11 @@ mod zeros;
 
 use ironwave_report::{Report, Schedule, Shard, Suppressions};
 
+pub use self::baseline::Baseline;
+pub use self::join::{add_target, join};
 use self::merge::Tally;
 pub use self::outcome::{Ending, Failure, Journal, Outcome};
 use self::search::Frontier;
-pub use self::baseline::Baseline;
-pub use self::join::{add_target, join};
 
 /// Something that can run under a schedule.
 pub trait Subject: Sync {
@@ -87,7 +87,10 @@ impl Plan {
     /// The seeds of this plan that fall to `shard`, if any do. It is for the target at `position`
     /// among `targets`.
     pub fn share(&self, shard: Shard, (position, targets): (usize, usize)) -> Option<Self> {
-        let each = self.limit.unwrap_or(search::SEEDS).min(u64::MAX / targets as u64);
+        let each = self
+            .limit
+            .unwrap_or(search::SEEDS)
+            .min(u64::MAX / targets as u64);
         let (own, first) = (shard.of(each * targets as u64), each * position as u64);
         let [start, end] = [own.start, own.end].map(|it| it.saturating_sub(first).min(each));
         let mut plan = self.clone();

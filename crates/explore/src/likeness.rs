@@ -47,7 +47,11 @@ pub(crate) fn pair(old: &[&Finding], new: &[&Finding], keys: &[Key]) -> Vec<Opti
     let (mut partners, mut is_taken) = (vec![None; new.len()], vec![false; old.len()]);
     for key in keys.iter().filter(|_| !old.is_empty()) {
         let mut free: HashMap<String, VecDeque<usize>> = HashMap::new();
-        for (index, finding) in old.iter().enumerate().filter(|(index, _)| !is_taken[*index]) {
+        for (index, finding) in old
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !is_taken[*index])
+        {
             free.entry(key(finding)).or_default().push_back(index);
         }
         for (partner, finding) in partners.iter_mut().zip(new).filter(|(it, _)| it.is_none()) {

@@ -104,7 +104,7 @@ impl<'a> Tally<'a> {
         Self {
             report: Report::default(),
             suppressions: &plan.suppressions,
-baseline: plan.baseline.as_ref(),
+            baseline: plan.baseline.as_ref(),
             found: Vec::new(),
             positions: HashMap::new(),
             failed: Vec::new(),
@@ -214,7 +214,8 @@ baseline: plan.baseline.as_ref(),
     /// The errors that will be in the report.
     pub fn errors_mut(&mut self) -> impl Iterator<Item = (&Identity, &mut Finding)> {
         let all = self.found.iter_mut().map(|(id, finding)| (&*id, finding));
-        let mut shown = Vec::from_iter(all.filter(|(_, finding)| !self.suppressions.hides(finding)));
+        let mut shown =
+            Vec::from_iter(all.filter(|(_, finding)| !self.suppressions.hides(finding)));
         if let Some(baseline) = self.baseline {
             let mut is_known = baseline.knows(shown.iter().map(|it| &*it.1)).into_iter();
             shown.retain(|_| is_known.next() == Some(false));
@@ -300,7 +301,10 @@ baseline: plan.baseline.as_ref(),
         self.suppressions.apply(&mut report);
         if let Some(baseline) = self.baseline {
             let mut is_known = baseline.knows(report.findings.iter()).into_iter();
-            let known = report.findings.extract_if(.., |_| is_known.next() == Some(true)).count();
+            let known = report
+                .findings
+                .extract_if(.., |_| is_known.next() == Some(true))
+                .count();
             let mut hidden = Suppressed::default();
             (hidden.rule, hidden.count) = (format!("--baseline {}", baseline.name), known as u64);
             report.suppressed.push(hidden);

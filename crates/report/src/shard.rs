@@ -16,7 +16,8 @@ pub struct Shard {
 impl Shard {
     /// Its share of `total` things.
     pub fn of(self, total: u64) -> Range<u64> {
-        let edge = |number: u16| (u128::from(total) * u128::from(number) / u128::from(self.count)) as u64;
+        let edge =
+            |number: u16| (u128::from(total) * u128::from(number) / u128::from(self.count)) as u64;
         edge(self.number - 1)..edge(self.number)
     }
 
@@ -36,10 +37,16 @@ impl FromStr for Shard {
     type Err = FormatError;
 
     fn from_str(text: &str) -> Result<Self, FormatError> {
-        let numbers = text.split_once('/').map(|(a, b)| [a, b].map(|it| it.trim().parse()));
+        let numbers = text
+            .split_once('/')
+            .map(|(a, b)| [a, b].map(|it| it.trim().parse()));
         match numbers {
-            Some([Ok(number), Ok(count)]) if (1..=count).contains(&number) => Ok(Self { count, number }),
-            _ => Err(FormatError::new("a shard is I/N, where I counts from 1 to N and N is at most 65535")),
+            Some([Ok(number), Ok(count)]) if (1..=count).contains(&number) => {
+                Ok(Self { count, number })
+            }
+            _ => Err(FormatError::new(
+                "a shard is I/N, where I counts from 1 to N and N is at most 65535",
+            )),
         }
     }
 }

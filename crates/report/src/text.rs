@@ -104,7 +104,11 @@ impl Report {
     pub(crate) fn summary(&self) -> String {
         let note = |note: &String| format!("note: {}", plain(note));
         let mut lines: Vec<_> = self.notes.iter().map(note).collect();
-        lines.extend(self.shards.iter().map(|it| format!("note: this is shard {it}")));
+        lines.extend(
+            self.shards
+                .iter()
+                .map(|it| format!("note: this is shard {it}")),
+        );
         for rule in &self.suppressed {
             let (hidden, rule) = (counted(rule.count, "finding"), plain(&rule.rule));
             lines.push(format!("note: `{rule}` suppressed {hidden}"));

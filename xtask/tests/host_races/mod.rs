@@ -247,16 +247,35 @@ pub fn long_loops_hide_no_race(fixture: &Fixture) {
 }
 
 pub fn gathers_are_checked_by_lane(fixture: &Fixture) {
+    check_lanes(fixture, &["gathers", "load_by_signs", "store_by_signs"]);
+}
+
+pub fn avx512_is_checked_by_lane(fixture: &Fixture) {
+    check_lanes(
+        fixture,
+        &[
+            "load_bytes",
+            "store_doubles",
+            "narrow_shorts",
+            "wide_gather",
+            "scatter",
+        ],
+    );
+}
+
+fn check_lanes(fixture: &Fixture, cases: &[&str]) {
     let program = "./gathering-host";
     let options = ["-g", "-O2", "-pthread", "-lOpenCL", "-lm", "-o", program];
     fixture.build("cc", "host_loops.c", &options);
-    let fixed = run_check(fixture, PLAIN, &[program, "gathers"]);
-    assert!(
-        fixed.status.success() && fixed.stdout == b"done\n",
-        "{fixed:?}"
-    );
-    let broken = run_check(fixture, PLAIN, &[program, "gathers", "broken"]);
-    assert_fails(broken, 1, "error[host-race]");
+    for case in cases {
+        let fixed = run_check(fixture, PLAIN, &[program, case]);
+        assert!(
+            fixed.status.success() && fixed.stdout == b"done\n",
+            "{case}: {fixed:?}"
+        );
+        let broken = run_check(fixture, PLAIN, &[program, case, "broken"]);
+        assert_fails(broken, 1, "error[host-race]");
+    }
 }
 
 pub fn a_thrown_fault_is_caught(fixture: &Fixture) {

@@ -296,6 +296,26 @@ __attribute__((target("avx2"))) CASE gathers(void) {
     REQUIRE(broken || (sums[0] == (2 * MANY + 2) * (1L << 32 | 1) && sums[3] == sums[0]));
 }
 
+// Vectors span the eight bytes in flight, and their masks leave those out unless the case is broken.
+#define MASKED(name, features, type, access) \
+    __attribute__((target(features))) CASE name(void) { \
+        type *at = (type *)(pages[0] + 100) - 16 / sizeof(type); \
+        unsigned long flying = ((1UL << 8 / sizeof(type)) - 1) << 16 / sizeof(type); \
+        volatile unsigned long mask = broken ? flying & ~(flying >> 1) : ~flying; \
+        __m256i signs = _mm256_setr_epi32(-1, -1, -1, -1, 0, -broken, -1, -1); \
+        download(pages[0] + 100, 8); \
+        for (int i = 0; i < 300; i++) pages[0][0]++; \
+        access; \
+    }
+#define RAMP _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+MASKED(load_by_signs, "avx2", int, sink = _mm256_maskload_epi32(at, signs)[2])
+MASKED(store_by_signs, "avx2", float, _mm256_maskstore_ps(at, signs, _mm256_set1_ps(1)))
+MASKED(load_bytes, "avx512bw", char, sink = _mm512_maskz_loadu_epi8(mask, at)[2])
+MASKED(store_doubles, "avx512bw", double, _mm512_mask_storeu_pd(at, mask, _mm512_set1_pd(1)))
+MASKED(narrow_shorts, "avx512bw", short, _mm512_mask_cvtepi32_storeu_epi16(at, mask, RAMP))
+MASKED(wide_gather, "avx512bw", int, sink = _mm512_mask_i32gather_epi32(RAMP, mask, RAMP, at, 4)[2])
+MASKED(scatter, "avx512bw", int, _mm512_mask_i32scatter_epi32(at - 10, mask << 10, RAMP, RAMP, 4))
+
 // Each turn has what `printf` and thread-local variables need.
 CASE printing(void) {
     char *text = (char *)(pages[0] + 8);
@@ -322,7 +342,8 @@ int main(int argc, char **argv) {
         ENTRY(counter), ENTRY(three_pages), ENTRY(other_commands), ENTRY(many_rounds), ENTRY(strings),
         ENTRY(varied_code), ENTRY(changed_code), ENTRY(own_faults), ENTRY(printing),
         ENTRY(odd_instruction), ENTRY(other_faults), ENTRY(other_thread), ENTRY(two_loops),
-        ENTRY(sent_fault), ENTRY(gathers),
+        ENTRY(sent_fault), ENTRY(gathers), ENTRY(load_by_signs), ENTRY(store_by_signs), ENTRY(load_bytes),
+        ENTRY(store_doubles), ENTRY(narrow_shorts), ENTRY(wide_gather), ENTRY(scatter),
     };
     cl_platform_id platform;
     cl_device_id device;

@@ -177,7 +177,8 @@ impl Text {
     #[inline(always)]
     pub fn block(&self, pc: u64, variant: Variant) -> Option<&Block> {
         let index = self.index(pc)?;
-        let page = self.pages[index / PAGE].get_or_init(|| Box::new([const { OnceLock::new() }; PAGE]));
+        let page =
+            self.pages[index / PAGE].get_or_init(|| Box::new([const { OnceLock::new() }; PAGE]));
         let place = &page[index % PAGE];
         match place.get() {
             Some(block) if block.variant == variant => Some(block),

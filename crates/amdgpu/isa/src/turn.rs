@@ -12,6 +12,8 @@ use crate::{Access, AccessKind, Fault, Space};
 const REGIONS: usize = 32;
 const LOCAL: u64 = 1 << REGIONS;
 const REGION_SIZE: u64 = 2 << 20;
+/// The host's addresses lie below this. They differ from run to run, so all are in one region.
+const HOST_END: u64 = 1 << 47;
 
 /// One wave's time on the machine.
 pub struct Turn {
@@ -142,7 +144,7 @@ impl Turn {
     /// Notes the place of a global access, and gives the bit of its region.
     #[inline(always)]
     fn visit(&mut self, touch: Touch) -> u64 {
-        let region = (touch.first / REGION_SIZE) as usize % REGIONS;
+        let region = (touch.first.max(HOST_END - 1) / REGION_SIZE) as usize % REGIONS;
         let (bit, place) = (1 << region, touch.first as u32);
         let has_moved = std::mem::replace(&mut self.places[region], place) != place;
         if touch.is_uniform || (has_moved && (self.loaded | self.stored) & bit != 0) {

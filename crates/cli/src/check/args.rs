@@ -22,9 +22,9 @@ pub(crate) struct Args {
     /// How many schedules to run [default: 12, or at most 1000 for --exhaustive and --faults each]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     schedules: Option<u64>,
-        #[command(flatten)]
+    #[command(flatten)]
     pub(super) files: reports::Files,
-/// Write the report as one HTML page, with each finding on a timeline
+    /// Write the report as one HTML page, with each finding on a timeline
     #[arg(long, value_name = "FILE")]
     pub(super) html: Option<PathBuf>,
     /// Leave out the findings that this file lists; may be repeated
@@ -122,7 +122,7 @@ impl Args {
             shrink: self.shrink,
             suppressions,
             needs_work: !self.allow_idle,
-baseline: self.baseline.as_ref().map(baseline).transpose()?,
+            baseline: self.baseline.as_ref().map(baseline).transpose()?,
         })
     }
 }

@@ -44,11 +44,12 @@ pub(crate) fn run(args: Args, options: &Options, has_seed: bool) -> anyhow::Resu
         let exhibit = None;
         Explored { report, exhibit }
     });
-        explored.report.shards.extend(args.shard);
+    explored.report.shards.extend(args.shard);
     show(&explored);
     let report = explored.report;
-    args.files.write(&report, &args.command[0].to_string_lossy())?;
-if let (Some(path), Some(traces)) = (&args.html, traces) {
+    args.files
+        .write(&report, &args.command[0].to_string_lossy())?;
+    if let (Some(path), Some(traces)) = (&args.html, traces) {
         traces.write_page(&args, &report, path)?;
     }
     Ok(reports::status(&report))

@@ -48,7 +48,11 @@ pub(super) fn check(
     let mut next = 0;
     while let Some(target) = targets.get(next).cloned() {
         // While the targets are still being found, every shard has a part of each.
-        let own = share(if is_search { (0, 1) } else { (next, targets.len()) });
+        let own = share(if is_search {
+            (0, 1)
+        } else {
+            (next, targets.len())
+        });
         next += 1;
         let (name, Some(mut plan)) = (target.to_string(), own) else {
             continue;
@@ -92,7 +96,10 @@ pub(super) fn check(
         all.notes
             .push(format!("{name} is not checked: it is not simulated"));
     }
-    ensure!(!all.targets.is_empty() || !all.notes.is_empty() || args.shard.is_none(), NO_SHARE);
+    ensure!(
+        !all.targets.is_empty() || !all.notes.is_empty() || args.shard.is_none(),
+        NO_SHARE
+    );
     ensure!(
         !all.targets.is_empty(),
         "the program runs on no simulated target: {}",

@@ -30,7 +30,7 @@ fn main() -> ExitCode {
         kinds::trials(),
         targets::trials(),
         large::trials(),
-recipes::trials(),
+        recipes::trials(),
         contract::trials(),
         waits::trials(),
         verdicts::trials(),

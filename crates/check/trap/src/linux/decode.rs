@@ -4,14 +4,25 @@
 //! an instruction that is not listed takes one byte. Nothing here allocates, or reads beyond the
 //! instruction, which a general decoder does not promise.
 
+/// What chooses the lanes of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mask {
+    /// The sign bits of a vector register.
+    Signs(u8),
+    /// One of AVX-512's mask registers.
+    Bits(u8),
+}
+
 /// What one instruction does.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Decoded {
     pub width: u64,
     pub is_locked: bool,
-    /// A mask chooses among its bytes.
-    pub is_masked: bool,
+    /// What chooses among its bytes.
+    pub mask: Option<Mask>,
     pub is_gather: bool,
+    /// It is `maskmovdqu`, whose mask has a byte for each lane.
+    pub is_unsure: bool,
     /// Its other operand is a vector register.
     pub is_vector: bool,
     /// It has the VEX or the EVEX encoding.
@@ -51,7 +62,9 @@ pub(super) struct Prefixes {
     pub vector: Option<u64>,
     pub extra: u8,
     pub is_evex: bool,
-    pub is_masked: bool,
+    /// EVEX's mask register, or 0, and what it adds to the number of a gather's indices.
+    pub mask: u8,
+    pub upper_index: u8,
     pub broadcasts: bool,
 }
 
@@ -60,7 +73,7 @@ pub(super) fn decode(byte: impl Fn(u64) -> u8, register: impl Fn(u8) -> u64) -> 
     let len = std::cell::Cell::new(0);
     let next = || byte(len.replace(len.get() + 1));
     let (mut out, (p, opcode)) = (Decoded::default(), Prefixes::read(next));
-    (out.is_locked, out.is_masked) = (p.is_locked, p.is_masked);
+    (out.is_locked, out.mask) = (p.is_locked, p.mask(opcode));
     out.is_gather = p.is_gather(opcode);
     let is_odd_address = p.segment != 0 || p.short_address;
 
@@ -74,7 +87,7 @@ pub(super) fn decode(byte: impl Fn(u64) -> u8, register: impl Fn(u8) -> u64) -> 
         return out;
     }
     out.is_locked |= matches!((p.map, opcode), (0, 0x86 | 0x87));
-    out.is_masked |= matches!((p.map, opcode), (1, 0xf7) | (2, 0x2c..=0x2f | 0x8c | 0x8e));
+    out.is_unsure = (p.map, opcode) == (1, 0xf7);
     let is_general = p.map == 0 || (p.map == 1 && matches!(opcode, 0x40..=0x4f | 0xaf..=0xc1));
     out.is_vector = !is_general;
     let Some(width) = p.width(opcode) else {
@@ -113,11 +126,20 @@ pub(super) fn decode(byte: impl Fn(u64) -> u8, register: impl Fn(u8) -> u64) -> 
 }
 
 impl Prefixes {
+    pub const FS: u8 = 0x64;
+
     pub fn is_gather(&self, opcode: u8) -> bool {
-        matches!((self.map, opcode), (2, 0x90..=0x93)) && self.vector.is_some() && !self.is_evex
+        matches!((self.map, opcode), (2, 0x90..=0x93 | 0xa0..=0xa3)) && self.vector.is_some()
     }
 
-    pub const FS: u8 = 0x64;
+    pub fn mask(&self, opcode: u8) -> Option<Mask> {
+        let has_signs =
+            self.is_gather(opcode) || matches!((self.map, opcode), (2, 0x2c..=0x2f | 0x8c | 0x8e));
+        match self.is_evex {
+            true => (self.mask != 0).then_some(Mask::Bits(self.mask)),
+            false => (has_signs && self.vector.is_some()).then_some(Mask::Signs(self.extra)),
+        }
+    }
 
     /// Reads up to the opcode, and gives that too.
     pub fn read(next: impl Fn() -> u8) -> (Self, u8) {
@@ -156,7 +178,8 @@ impl Prefixes {
             if opcode == 0x62 {
                 let third = next();
                 (p.is_evex, p.broadcasts) = (true, third & 0x10 != 0);
-                (p.vector, p.is_masked) = (Some(16 << (third >> 5 & 3)), third & 7 != 0);
+                (p.vector, p.mask) = (Some(16 << (third >> 5 & 3)), third & 7);
+                p.upper_index = (!third & 8) << 1;
             }
             opcode = next();
         }
@@ -254,7 +277,10 @@ mod tests {
     #[test]
     fn locks_masks_and_strings_are_told_apart() {
         assert!(of(&[0xf0, 0x0f, 0xc1, 0x07]).is_locked);
-        assert!(of(&[0x62, 0xe1, 0x7f, 0x29, 0x7f, 0x00]).is_masked);
+        assert_eq!(
+            of(&[0x62, 0xe1, 0x7f, 0x29, 0x7f, 0x00]).mask,
+            Some(Mask::Bits(1))
+        );
         let fill = of(&[0xf3, 0x48, 0xab]);
         let string = fill.string.unwrap();
         assert!(string.repeats && !string.is_move);

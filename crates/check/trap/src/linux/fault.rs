@@ -27,7 +27,7 @@ const LOOK_BACK: u64 = 256;
 /// What logging an access has found out.
 #[derive(Default)]
 pub(super) struct Logged {
-    repeats: u64,
+    pub repeats: u64,
     /// All zeros if they were not needed. Moving an `Option` of them would call `memcpy`, which a
     /// sanitizer takes over, and cannot run on a thread that is ending.
     callers: Callers,
@@ -77,8 +77,7 @@ impl Trap<'_> {
                 }
                 Logged::default()
             }
-            _ if decoded.is_gather => self.gather(pc, byte, address),
-            _ => self.plain(&decoded, action, address),
+            _ => self.plain(&decoded, (byte, action), address),
         };
         let mut state = self.lock();
         let is_affordable = state.charge(address, logged.repeats);
@@ -154,7 +153,12 @@ impl Trap<'_> {
         callers
     }
 
-    fn plain(&mut self, decoded: &Decoded, action: Action, address: u64) -> Logged {
+    fn plain(
+        &mut self,
+        decoded: &Decoded,
+        (byte, action): (impl Fn(u64) -> u8, Action),
+        address: u64,
+    ) -> Logged {
         // An access that starts on the page before faults at the first byte of this one.
         let may_straddle = address.is_multiple_of(PAGE)
             && decoded
@@ -165,6 +169,19 @@ impl Trap<'_> {
         let is_copy = range(state.copy_code).contains(&pc);
         let is_system = state.system_code.iter().any(|it| range(*it).contains(&pc));
         drop(state);
+        // The C library's masks can take in more than a string has.
+        let (is_exact, mut logged) = (
+            !is_system || is_copy || action != Action::Load,
+            Logged::default(),
+        );
+        if decoded.mask.is_some()
+            && is_exact
+            && self
+                .log_lanes((pc, byte), action, address, &mut logged)
+                .is_some()
+        {
+            return logged;
+        }
         // The C library scans strings by vectors that may lie wholly before or after them. Only
         // its AVX versions keep those apart from the others, by their addressing.
         let may_look_back = address % PAGE >= PAGE - LOOK_BACK && address.is_multiple_of(16);
@@ -180,7 +197,10 @@ impl Trap<'_> {
             return self.log(action, start..bytes.end, 1);
         }
         let meant = match () {
-            () if decoded.is_masked => 0,
+            () if decoded.is_unsure => 0,
+            () if let Some(mask) = decoded.mask => {
+                (self.is_chosen(mask, 0, 4) && (!is_system || is_first_vector)).into()
+            }
             () if action != Action::Load || !decoded.is_vector || is_copy => width,
             () if is_system => is_first_vector.into(),
             () if width < 16 => width,

@@ -1,96 +1,160 @@
-//! The lanes of AVX2's gathers, each of which is a load of its own.
+//! Gathers, scatters and masked vectors, each of whose lanes is an access of its own.
 
-use super::decode::Prefixes;
+use std::ops::Range;
+
+use super::decode::{Mask, Prefixes};
 use super::fault::{Logged, REGISTERS};
 use super::handler::Trap;
 use super::reach::bytes;
 use super::sys::PAGE;
-use super::translate::instruction::{Address, Use, decode};
+use super::translate::instruction::{Address, decode};
 use crate::Action;
 
-/// Offsets in a signal's floating-point state: the low halves of the vector registers, the set of
-/// the parts that are not zeros, and the high halves.
-const LOW_HALVES: usize = 160;
-const PARTS: usize = 512;
-const HIGH_HALVES: usize = 576;
+/// The lanes of an instruction's memory operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Lanes {
+    pub count: u8,
+    /// The size of an element.
+    pub width: u8,
+    pub mask: Mask,
+}
 
+/// What the lanes of a gather or a scatter add to its address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Gather {
-    pub lanes: u8,
     /// The vector register of the indices, their size in bytes, and the log of their scale.
     pub indices: u8,
     pub index_width: u8,
     pub scale: u8,
-    /// The vector register whose sign bits choose the lanes, and the size of an element.
-    pub mask: u8,
-    pub width: u8,
 }
 
 impl Prefixes {
     /// The gather with this SIB byte, if it is one.
     pub fn gather(&self, opcode: u8, sib: u8) -> Option<Gather> {
-        let vector = self.vector.filter(|_| self.is_gather(opcode))? as u8;
-        let (index_width, width) = (4 << (opcode & 1), 4 << (self.rex >> 3));
-        Some(Gather {
-            lanes: vector / u8::max(index_width, width),
-            indices: sib >> 3 & 7 | (self.rex & 2) << 2,
-            index_width,
+        self.is_gather(opcode).then_some(Gather {
+            indices: sib >> 3 & 7 | (self.rex & 2) << 2 | self.upper_index,
+            index_width: 4 << (opcode & 1),
             scale: sib >> 6,
-            mask: self.extra,
+        })
+    }
+
+    /// The lanes of a listed instruction that uses only those elements which a mask chooses.
+    pub fn lanes(&self, opcode: u8) -> Option<Lanes> {
+        let (mask, vector) = (
+            self.mask(opcode).filter(|_| !self.broadcasts)?,
+            self.vector? as u8,
+        );
+        let (short, long) = (1 << (self.rex >> 3), 4 << (self.rex >> 3));
+        // The bytes of an element in memory, and the room of its lane in a register.
+        let (width, room) = match (self.map, opcode) {
+            _ if self.is_gather(opcode) => (long, u8::max(long, 4 << (opcode & 1))),
+            (2, 0x2c..=0x2f) if !self.is_evex => (4 << (opcode & 1), 4 << (opcode & 1)),
+            (2, 0x8c | 0x8e) if !self.is_evex => (long, long),
+            // Those that widen or narrow integers.
+            (2, 0x10..=0x15 | 0x20..=0x25 | 0x30..=0x35)
+                if opcode >= 0x20 || self.select == 0xf3 =>
+            {
+                [(1, 2), (1, 4), (1, 8), (2, 4), (2, 8), (4, 8)][usize::from(opcode & 7)]
+            }
+            _ => {
+                let width = self.element(opcode, [short, long])?;
+                (
+                    width,
+                    if self.width(opcode)? < 16 {
+                        vector
+                    } else {
+                        width
+                    },
+                )
+            }
+        };
+        Some(Lanes {
+            count: vector / room,
             width,
+            mask,
+        })
+    }
+
+    /// The size of the elements of one of AVX-512's moves, comparisons and arithmetic instructions.
+    fn element(&self, opcode: u8, [short, long]: [u8; 2]) -> Option<u8> {
+        Some(match (self.map, opcode) {
+            (1, 0x6f | 0x7f) if self.select == 0xf2 => short,
+            (2, 0x26 | 0x66) | (3, 0x3e | 0x3f) => short,
+            (1, 0x64 | 0x74 | 0xd8 | 0xda | 0xdc | 0xde | 0xe0 | 0xe8 | 0xec | 0xf8 | 0xfc) => 1,
+            (1, 0x65 | 0x75 | 0xd5 | 0xd9 | 0xdd | 0xe9 | 0xea | 0xed | 0xee | 0xf9 | 0xfd) => 2,
+            (1, 0x10 | 0x11 | 0x28 | 0x29 | 0x51 | 0x54..=0x59 | 0x5b..=0x5f | 0xc2) => long,
+            (
+                1,
+                0x66 | 0x6f | 0x76 | 0x7f | 0xd4 | 0xdb | 0xdf | 0xeb | 0xef | 0xfa | 0xfb | 0xfe,
+            ) => long,
+            (2, 0x27 | 0x29 | 0x37 | 0x39 | 0x3b | 0x3d | 0x3f | 0x40 | 0x64 | 0x65) => long,
+            (2, 0x96..=0x9f | 0xa6..=0xaf | 0xb6..=0xbf) | (3, 0x1e | 0x1f | 0x25) => long,
+            _ => return None,
         })
     }
 }
 
 impl Trap<'_> {
-    /// A signed element of a vector register.
-    fn element(&self, register: u8, lane: u8, width: u8) -> i64 {
-        let (state, offset) = (self.context.uc_mcontext.fpregs, usize::from(lane * width));
-        // SAFETY: a processor that has gathers saves these parts in each signal's frame.
-        let word = |at: usize| unsafe { state.byte_add(at).cast::<i32>().read() };
-        let halves = match offset < 16 {
-            true => LOW_HALVES,
-            false => HIGH_HALVES,
-        };
-        let at = halves + 16 * usize::from(register) + offset % 16;
-        match width {
-            _ if word(PARTS) & 2 << (offset / 16) == 0 => 0,
-            4 => word(at).into(),
-            _ => i64::from(word(at + 4)) << 32 | i64::from(word(at) as u32),
+    /// Logs the lanes that an instruction has yet to use on the page of `address`, unless it is not
+    /// listed. The fault tells only of one byte, which need not even be a chosen lane's.
+    pub fn log_lanes(
+        &mut self,
+        (pc, byte): (u64, impl Fn(u64) -> u8),
+        action: Action,
+        address: u64,
+        logged: &mut Logged,
+    ) -> Option<()> {
+        let instruction = decode(pc, byte)?;
+        let (Lanes { count, width, mask }, size) =
+            instruction.lanes.map(|it| (it, u64::from(it.width)))?;
+        let base = self.address(instruction.operand?.address);
+        let mut run = 0..0;
+        for lane in 0..count {
+            let start = base.wrapping_add_signed(match instruction.gather {
+                Some(it) => self.element(it.indices, lane, it.index_width) << it.scale,
+                None => (lane * width).into(),
+            });
+            let is_near =
+                [start, start.wrapping_add(size - 1)].map(|it| it / PAGE == address / PAGE);
+            if (is_near[0] || is_near[1]) && self.is_chosen(mask, lane, width) {
+                if run.end != start {
+                    self.log_run(action, std::mem::replace(&mut run, start..start), logged);
+                }
+                run.end = bytes(start, size).end;
+            }
+        }
+        self.log_run(action, run, logged);
+        Some(())
+    }
+
+    fn log_run(&mut self, action: Action, run: Range<u64>, logged: &mut Logged) {
+        if !run.is_empty() {
+            logged.repeats = self.log(action, run.clone(), run.end - run.start).repeats;
         }
     }
 
-    /// Logs the lanes that a gather has yet to load from the page of `address`. The fault tells
-    /// only of the first.
-    pub fn gather(&mut self, pc: u64, byte: impl Fn(u64) -> u8, address: u64) -> Logged {
-        let decoded = decode(pc, byte).and_then(|it| it.gather.zip(it.operand));
-        let Some((
-            gather,
-            Use {
-                address:
-                    Address::Sum {
-                        base,
-                        displacement,
-                        is_thread_local: false,
-                        ..
-                    },
-                ..
-            },
-        )) = decoded
-        else {
-            return self.log(Action::Load, address..address + 1, 1);
-        };
-        let base = base.map_or(0, |it| self.get(REGISTERS[usize::from(it)]));
-        let (base, width) = (base.wrapping_add(displacement as u64), gather.width.into());
-        for lane in 0..gather.lanes {
-            let index = self.element(gather.indices, lane, gather.index_width);
-            let start = base.wrapping_add_signed(index << gather.scale);
-            let is_near =
-                [start, start.wrapping_add(width - 1)].map(|it| it / PAGE == address / PAGE);
-            if (is_near[0] || is_near[1]) && self.element(gather.mask, lane, gather.width) < 0 {
-                self.log(Action::Load, bytes(start, width), width);
+    fn address(&self, address: Address) -> u64 {
+        let register = |number: u8| self.get(REGISTERS[usize::from(number)]);
+        match address {
+            Address::Fixed(address) => address,
+            Address::Sum {
+                base,
+                index,
+                displacement,
+                is_thread_local,
+            } => {
+                let segment = if is_thread_local {
+                    super::thread::control_block()
+                } else {
+                    0
+                };
+                let index = index.map_or(0, |(number, scale)| register(number) << scale);
+                let sum = base
+                    .map_or(0, register)
+                    .wrapping_add(index)
+                    .wrapping_add(segment);
+                sum.wrapping_add_signed(displacement.into())
             }
         }
-        Logged::default()
     }
 }

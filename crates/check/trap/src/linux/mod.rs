@@ -27,6 +27,7 @@ mod table;
 mod thread;
 mod translate;
 mod turns;
+mod vectors;
 
 use std::cell::Cell;
 use std::sync::OnceLock;

@@ -13,7 +13,7 @@ use super::turns::Seat;
 const PR_SET_SYSCALL_USER_DISPATCH: u64 = 59;
 const ARCH_GET_FS: u64 = 0x1003;
 /// The stack for signals, above a guard page, and above that the one for work under the lock.
-const SIGNAL_STACK: u64 = 1 << 20;
+const SIGNAL_STACK: u64 = 8 << 20;
 const WORK_STACK: u64 = 128 << 10;
 /// A program's alternate stack that is smaller than this cannot take our frames on top of its own.
 const ENOUGH_STACK: u64 = 32 << 10;

@@ -127,7 +127,11 @@ impl Cache {
             let (pc, rest) = ((start & !7) + at as u64, &window[at..]);
             let decoded = decode(pc, |at| rest.get(at as usize).copied().unwrap_or(0));
             match &decoded {
-                Some(it) if it.len as usize <= rest.len() && !state.may_restart(slot, pc, it) => {
+                Some(it)
+                    if it.len as usize <= rest.len()
+                        && it.can_be_checked()
+                        && !state.may_restart(slot, pc, it) =>
+                {
                     at += it.len as usize;
                     if emitter.instruction(pc, it, &rest[..it.len as usize]) {
                         continue;

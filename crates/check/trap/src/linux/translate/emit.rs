@@ -184,23 +184,17 @@ impl Emitter<'_> {
     }
 
     /// The same for each lane of a gather, whatever its mask.
-    fn check_lanes(&mut self, pc: u64, access: Use, gather: Gather) {
+    fn check_lanes(&mut self, pc: u64, access: Use, gather: Gather, lanes: u8) {
         let (indices, number) = (sys::address(&self.saved.indices), gather.indices);
         let spill = [0xc5, 0xfe ^ number >> 3 << 7, 0x7f, (number & 7) << 3 | 5];
         self.relative(&spill, indices); // vmovdqu [indices], ymm
-        for lane in 0..gather.lanes {
+        for lane in 0..lanes {
             self.address(access.address);
             let opcode = if gather.index_width == 4 { 0x63 } else { 0x8b };
             let index = indices + u64::from(lane * gather.index_width);
             self.relative(&[0x48, opcode, 0x05], index); // movsxd or mov rax, [index]
             self.bytes(&[0x48, 0x8d, 0x0c, gather.scale << 6 | RCX]); // lea rcx, [rcx + rax * scale]
-            self.check_address(
-                pc,
-                Use {
-                    width: gather.width,
-                    ..access
-                },
-            );
+            self.check_address(pc, access);
         }
     }
 
@@ -258,8 +252,8 @@ impl Emitter<'_> {
         if uses_memory || !matches!(it.flow, Flow::Next | Flow::Branch(..)) {
             self.save();
         }
-        it.operand.inspect(|access| match it.gather {
-            Some(gather) => self.check_lanes(pc, *access, gather),
+        it.operand.inspect(|access| match it.gather.zip(it.lanes) {
+            Some((gather, lanes)) => self.check_lanes(pc, *access, gather, lanes.count),
             None => self.check(pc, *access),
         });
         it.stack.inspect(|access| self.check(pc, *access));

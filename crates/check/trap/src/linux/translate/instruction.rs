@@ -3,8 +3,8 @@
 //! What an instruction computes does not matter, since its copy does that. One that is not listed
 //! is not translated.
 
-use crate::platform::decode::Prefixes;
-use crate::platform::gather::Gather;
+use crate::platform::decode::{Mask, Prefixes};
+use crate::platform::gather::{Gather, Lanes};
 
 const RSP: u8 = 4;
 const RBP: u8 = 5;
@@ -76,8 +76,20 @@ pub(crate) struct Instruction {
     pub operand: Option<Use>,
     pub stack: Option<Use>,
     pub relative: Option<Relative>,
+    /// The elements of the operand, if a mask chooses among them.
+    pub lanes: Option<Lanes>,
     /// Its lanes add their indices to the operand's address.
     pub gather: Option<Gather>,
+}
+
+impl Instruction {
+    /// Whether translated code can find its addresses, which it cannot for AVX-512's gathers.
+    pub fn can_be_checked(&self) -> bool {
+        self.gather.is_none()
+            || self
+                .lanes
+                .is_some_and(|it| matches!(it.mask, Mask::Signs(_)))
+    }
 }
 
 fn on_stack(base: u8, is_store: bool) -> Option<Use> {
@@ -158,7 +170,7 @@ pub(crate) fn decode(pc: u64, byte: impl Fn(u64) -> u8) -> Option<Instruction> {
     let is_hint = matches!((p.map, opcode), (0, 0x8d) | (1, 0x0d | 0x18..=0x1f));
     let operand = (is_memory && !is_hint).then(|| Use {
         address,
-        width: p.width(opcode).filter(|_| !p.is_masked).unwrap_or(1) as u8,
+        width: p.size(opcode).unwrap_or(1) as u8,
         is_store: p.stores(opcode, reg),
     });
     if is_memory && (p.short_address || p.segment > Prefixes::FS) {
@@ -206,6 +218,7 @@ pub(crate) fn decode(pc: u64, byte: impl Fn(u64) -> u8) -> Option<Instruction> {
         operand,
         stack,
         relative,
+        lanes: p.lanes(opcode),
         gather,
     })
 }
@@ -247,12 +260,21 @@ impl Prefixes {
             (1, 0x90..=0x9f | 0xa5 | 0xad | 0xaf..=0xb1 | 0xb6..=0xb8 | 0xbc..=0xc3) => (true, 0),
             (1, 0xd0..=0xf6 | 0xf8..=0xfe) => (true, 0),
             (2, _) if self.is_gather(opcode) => (true, 0),
-            // Tiles, AVX-512's gathers, scatters and others that use more than their operand.
+            // Tiles and others that use more than their operand.
             (2, 0x49..=0x4b | 0x90..=0x93 | 0xa0..=0xa3 | 0xc6 | 0xc7 | 0xf8) => return None,
             (2, _) => (true, 0),
             (3, _) => (true, 1),
             _ => return None,
         })
+    }
+
+    /// The size of its memory operand whatever the mask, or of one lane's in a gather.
+    fn size(&self, opcode: u8) -> Option<u64> {
+        match self.lanes(opcode) {
+            Some(lanes) if self.is_gather(opcode) => Some(lanes.width.into()),
+            Some(lanes) => Some((lanes.count * lanes.width).into()),
+            None => self.width(opcode),
+        }
     }
 
     /// The unit of EVEX's short displacement, where that is known.
@@ -263,7 +285,7 @@ impl Prefixes {
         );
         match self.broadcasts {
             true if self.map < 3 => Some(if self.rex & 8 != 0 { 8 } else { 4 }),
-            _ => Some(self.width(opcode).filter(|_| !is_unsure)? as i32),
+            _ => Some(self.size(opcode).filter(|_| !is_unsure)? as i32),
         }
     }
 
