@@ -188,7 +188,7 @@ kernel void bf16(global const ushort *in, global uint *out, uint n) {
     float sum = 0;
     for (uint k = 0; k < 16; k++)
         sum += of_bf16(in[first + (i + 2048 * k) % 32768]) * of_bf16(in[k]);
-    out[i] = as_uint(sum) + 0x7fff + (as_uint(sum) >> 16 & 1) >> 16;
+    out[i] = (as_uint(sum) + 0x7fff + (as_uint(sum) >> 16 & 1)) >> 16;
 }
 
 // The mean of four texels, by the sampler.

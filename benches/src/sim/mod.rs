@@ -161,6 +161,8 @@ fn checks(kernels: &[&str]) -> Result<Vec<Goal>> {
 }
 
 fn oclgrind(kernels: &[&str]) -> Result<Vec<Goal>> {
+    // Oclgrind's checks crash on this one.
+    let kernels = &Vec::from_iter(kernels.iter().copied().filter(|it| *it != "softmax"));
     let [plain, checked] = table(
         "AGAINST OCLGRIND",
         ["no checks", "all checks"],

@@ -56,7 +56,7 @@ pub struct Config {
     uses_avx512: bool,
 }
 
-/// When the simulator compiles a kernel's arithmetic to the host's instructions.
+/// When the simulator compiles a kernel's code to the host's instructions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Jit {
