@@ -313,8 +313,8 @@ MASKED(store_by_signs, "avx2", float, _mm256_maskstore_ps(at, signs, _mm256_set1
 MASKED(load_bytes, "avx512bw", char, sink = _mm512_maskz_loadu_epi8(mask, at)[2])
 MASKED(store_doubles, "avx512bw", double, _mm512_mask_storeu_pd(at, mask, _mm512_set1_pd(1)))
 MASKED(narrow_shorts, "avx512bw", short, _mm512_mask_cvtepi32_storeu_epi16(at, mask, RAMP))
-MASKED(wide_gather, "avx512bw", int, sink = _mm512_mask_i32gather_epi32(RAMP, mask, RAMP, at, 4)[2])
-MASKED(scatter, "avx512bw", int, _mm512_mask_i32scatter_epi32(at - 10, mask << 10, RAMP, RAMP, 4))
+MASKED(wide_gather, "avx512bw", int, sink = (_mm512_mask_i32gather_epi32(RAMP, mask, RAMP, at, 4))[2])
+MASKED(scatter, "avx512bw", int, _mm512_mask_i32scatter_epi32((at - 10), (mask << 10), RAMP, RAMP, 4))
 
 // Each turn has what `printf` and thread-local variables need.
 CASE printing(void) {
