@@ -84,11 +84,63 @@ pub use ironwave_core::{
     Context, Device, DeviceDetails, DeviceInfo, DeviceKind, DeviceQueue, DeviceQueueLimits,
     Dialect, Endpoint, Error, Event, Failed, FaultKind, Features, Filter, Graph, Grid, HostBuffer,
     Image, ImageAccess, ImageDesc, ImageFormat, ImageKind, ImageLimits, Interests, Kernel,
-    KernelInfo, Layout, Local, Mapped, MemoryKind, Milestone, Notice, Null, Param, ParamKind, Pod,
-    Pool, PoolUsage, Pooled, Program, Qualifiers, Queue, QueueOptions, ReadOnly, Result, Reuse,
-    Runtime, Sampler, SamplerDesc, Source, Stage, Stamp, Status, Timestamps, UserEvent, Wait, Work,
-    backend, bytemuck, command, gl, graph,
+    KernelInfo, Layout, Local, Mapped, MemoryKind, Milestone, Notice, Null, Param, ParamKind, Pool,
+    PoolUsage, Pooled, Program, Qualifiers, Queue, QueueOptions, ReadOnly, Result, Reuse, Runtime,
+    Sampler, SamplerDesc, Source, Stage, Stamp, Status, Timestamps, UserEvent, Wait, Work, backend,
+    bytemuck, command, gl, graph,
 };
+/// # Examples
+/// ```
+/// #[derive(Clone, Copy, ironwave::Pod)]
+/// #[repr(C)]
+/// struct Particle {
+///     place: [f32; 3],
+///     id: u32,
+/// }
+///
+/// let queue = ironwave::open()?.queue()?;
+/// let particles = queue.upload(&[Particle { place: [0.0; 3], id: 7 }])?;
+/// assert_eq!(queue.download(&particles)?.wait()?[0].id, 7);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
+///
+/// Padding is refused, and so is a field for which some bits are no value:
+///
+/// ```compile_fail,E0080
+/// #[derive(Clone, Copy, ironwave::Pod)]
+/// #[repr(C)]
+/// struct Padded(u8, u32);
+/// ```
+///
+/// ```compile_fail,E0277
+/// #[derive(Clone, Copy, ironwave::Pod)]
+/// #[repr(C)]
+/// struct Flag(bool);
+/// ```
+pub use ironwave_macros::Pod;
+
+// The trait comes by a glob, so that the derive above takes the place of bytemuck's, if that is built.
+pub use self::pod::*;
+mod pod {
+    pub use ironwave_core::Pod;
+}
+
+/// The names that most programs use. Unlike `use ironwave::*`, it leaves `#[test]` and `Result` alone.
+///
+/// ```
+/// use ironwave::prelude::*;
+///
+/// let queue: Queue = ironwave::open()?.queue()?;
+/// let data: Buffer<u32> = queue.upload(&[1, 2])?;
+/// assert_eq!(queue.download(&data)?.wait()?, [1, 2]);
+/// # Ok::<(), ironwave::Error>(())
+/// ```
+pub mod prelude {
+    pub use crate::{
+        Buffer, Context, Device, Event, Graph, Grid, HostBuffer, Kernel, Local, MemoryKind, Pod,
+        Program, Queue, QueueOptions, Runtime, Source,
+    };
+}
 
 pub use self::select::{BackendKind, Options, open};
 #[cfg(feature = "sim")]

@@ -1,12 +1,11 @@
-//! The attribute `#[ironwave::test]`. Use it through the `testing` feature of `ironwave`.
+//! The macros of the crate `ironwave`. Use them through it.
 
 #![forbid(unsafe_code)]
 
-use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
-use syn::parse::Parser;
-use syn::punctuated::Punctuated;
-use syn::{Error, ItemFn, Meta, Token};
+mod attribute;
+mod pod;
+
+use syn::Error;
 
 /// Makes a test that runs under many schedules of the simulator, with all checks on.
 ///
@@ -19,50 +18,16 @@ pub fn test(
     options: proc_macro::TokenStream,
     item: proc_macro::TokenStream,
 ) -> proc_macro::TokenStream {
-    let expanded = expand(options.into(), item.into());
+    let expanded = attribute::expand(options.into(), item.into());
     expanded.unwrap_or_else(Error::into_compile_error).into()
 }
 
-fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
-    let options = Punctuated::<Meta, Token![,]>::parse_terminated.parse2(options)?;
-    let options: Vec<_> = options.iter().map(option).collect::<Result<_, _>>()?;
-    let mut body: ItemFn = syn::parse2(item)?;
-    let attributes = std::mem::take(&mut body.attrs);
-    let (name, inputs) = (&body.sig.ident, &body.sig.inputs);
-    let run = match inputs.len() {
-        0 => quote!(),
-        1 => quote!(_run),
-        _ => {
-            let text = "a test takes nothing, or one `ironwave::testing::Run`";
-            return Err(Error::new_spanned(inputs, text));
-        }
-    };
-    let call = match body.sig.asyncness {
-        Some(_) => quote!(run_async(async |_run| #name(#run).await)),
-        None => quote!(run(|_run| #name(#run))),
-    };
-    Ok(quote! {
-        #[::core::prelude::v1::test]
-        #(#attributes)*
-        fn #name() {
-            #body
-            ::ironwave::testing::Check::new()
-                .named(::core::concat!(::core::module_path!(), "::", ::core::stringify!(#name)))
-                #(#options)*
-                .#call
-        }
-    })
-}
-
-fn option(option: &Meta) -> syn::Result<TokenStream> {
-    let name = option.path().require_ident()?;
-    let method = format_ident!("with_{name}", span = name.span());
-    match option {
-        Meta::Path(_) => Ok(quote!(.#method())),
-        Meta::NameValue(pair) => {
-            let value = &pair.value;
-            Ok(quote!(.#method(#value)))
-        }
-        Meta::List(list) => Err(Error::new_spanned(list, "write `name` or `name = value`")),
-    }
+/// Implements `Pod` and `Zeroable` for a struct, so that it can be in a buffer or a kernel's argument.
+///
+/// The struct must be `Copy` and `#[repr(C)]` or `#[repr(transparent)]`, with no generic parameters,
+/// no padding, and only fields that are `Pod`. The crate `ironwave` has examples.
+#[proc_macro_derive(Pod)]
+pub fn pod(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let expanded = pod::expand(item.into());
+    expanded.unwrap_or_else(Error::into_compile_error).into()
 }

@@ -153,3 +153,32 @@ impl Turn {
         bit
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_host_memory_lies_decides_no_turn() {
+        let ends_early = |host: u64| {
+            let (mut turn, device) = (Turn::default(), 0x8100_0060_0000);
+            turn.begin(true);
+            [(AccessKind::Load, host), (AccessKind::Store, device)]
+                .into_iter()
+                .zip(1..)
+                .any(|((kind, first), pc)| {
+                    let (space, can_poll, is_uniform) = (Space::Global, false, true);
+                    turn.note(Touch {
+                        pc,
+                        kind,
+                        space,
+                        can_poll,
+                        first,
+                        is_uniform,
+                    })
+                    .is_err()
+                })
+        };
+        assert!(!(0..64).any(|n| ends_early(0x7f00_0000_0000 + n * REGION_SIZE)));
+    }
+}

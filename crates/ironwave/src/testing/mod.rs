@@ -194,20 +194,25 @@ impl Check {
     /// error or passes the time limit is an error.
     #[track_caller]
     pub fn run<V: Verdict>(&self, body: impl Fn(Run) -> V + Send + Sync + 'static) {
-        self.run_async(async move |run| body(run));
+        self.require_clean(|check| check.report(body));
     }
 
-    /// Like [`Check::run`], for an async body, which may [`spawn`] tasks.
+    /// Like [`Check::run`], for an async body, which may [`spawn`] tasks and use tokio's.
     ///
     /// # Panics
     /// As for [`Check::run`].
     #[track_caller]
     pub fn run_async<V: Verdict>(&self, body: impl AsyncFn(Run) -> V + Send + Sync + 'static) {
+        self.require_clean(|check| check.report_async(body));
+    }
+
+    #[track_caller]
+    fn require_clean(&self, report: impl FnOnce(&Self) -> Report) {
         let thread = std::thread::current();
         let test = thread.name().filter(|name| *name != "main");
         let mut check = self.clone();
         check.name = check.name.or(test.map(String::from));
-        let report = check.report_async(body);
+        let report = report(&check);
         let is_plain = std::env::var_os("NO_COLOR").is_some_and(|it| !it.is_empty());
         let text = report.render(std::io::stderr().is_terminal() && !is_plain);
         assert!(report.is_clean(), "{text}");
@@ -219,7 +224,7 @@ impl Check {
     /// Runs `body` as [`Check::run`] does, and returns the report, whatever is in it. If the check
     /// itself cannot run, [`Report::error`] says why.
     pub fn report<V: Verdict>(&self, body: impl Fn(Run) -> V + Send + Sync + 'static) -> Report {
-        self.report_async(async move |run| body(run))
+        self.report_on(Arc::new(move |run| tasks::call(|| body(run).into_result())))
     }
 
     /// Like [`Check::report`], for an async body.
@@ -227,9 +232,15 @@ impl Check {
         &self,
         body: impl AsyncFn(Run) -> V + Send + Sync + 'static,
     ) -> Report {
-        let body: Body = Arc::new(move |run: Run| {
-            tasks::block_on(run.seed(), async { body(run).await.into_result() })
-        });
+        self.report_on(Arc::new(move |run: Run| {
+            let (seed, is_simulated) = (run.seed(), run.simulator().is_some());
+            let result =
+                tasks::block_on(seed, is_simulated, async { body(run).await.into_result() });
+            result.map_err(|error| format!("cannot start tokio: {error}"))?
+        }))
+    }
+
+    fn report_on(&self, body: Body) -> Report {
         self.explore(body).unwrap_or_else(|error| {
             let mut report = Report::default();
             report.error = Some(error.to_string());

@@ -2,12 +2,12 @@
 
 use std::cell::RefCell;
 use std::fmt;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
 
 use crate::sim::mix;
 
@@ -79,49 +79,74 @@ impl<T> fmt::Debug for Task<T> {
 
 struct Alarm {
     is_woken: AtomicBool,
-    thread: Thread,
+    executor: Waker,
 }
 
 impl Wake for Alarm {
     fn wake(self: Arc<Self>) {
         self.is_woken.store(true, SeqCst);
-        self.thread.unpark();
+        self.executor.wake_by_ref();
     }
 }
 
-/// Runs `body`, and the tasks that it spawns, until it ends.
-pub(super) fn block_on<T>(seed: u64, body: impl Future<Output = T>) -> T {
+/// Runs a body that is not async. It may start an executor of its own.
+pub(super) fn call<T>(body: impl FnOnce() -> T) -> T {
+    SPAWNED.set(Some(Vec::new()));
+    let value = body();
+    drop(SPAWNED.take());
+    value
+}
+
+/// Runs `body`, and the tasks that it spawns, until it ends. They can use tokio's tasks and timers.
+///
+/// On a simulator, tokio's clock moves only when nothing can run, so that no order depends on real time.
+pub(super) fn block_on<T>(
+    seed: u64,
+    is_simulated: bool,
+    body: impl Future<Output = T>,
+) -> std::io::Result<T> {
+    let mut tokio = tokio::runtime::Builder::new_current_thread();
+    let tokio = tokio.enable_all().start_paused(is_simulated).build()?;
+    Ok(call(|| tokio.block_on(interleave(seed, body))))
+}
+
+async fn interleave<T>(seed: u64, body: impl Future<Output = T>) -> T {
+    let executor = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
     let alarm = || {
-        let (is_woken, thread) = (AtomicBool::new(true), thread::current());
-        Arc::new(Alarm { is_woken, thread })
+        let (is_woken, executor) = (AtomicBool::new(true), executor.clone());
+        Arc::new(Alarm { is_woken, executor })
     };
     let result = RefCell::new(None);
     let body: Work<'_> = Box::pin(async { drop(result.replace(Some(body.await))) });
-    let mut tasks = vec![(body, alarm())];
-    let mut draws = 0;
-    SPAWNED.set(Some(Vec::new()));
-    loop {
-        while !tasks.iter().any(|(_, alarm)| alarm.is_woken.load(SeqCst)) {
-            thread::park();
-        }
-        // The draw is among all tasks, woken or not: a timer wakes stalled ones to look again, and
-        // that must not move the stream.
-        draws += u64::from(tasks.len() > 1);
-        let index = (mix(seed, STREAM, draws) % tasks.len() as u64) as usize;
-        let (work, own) = &mut tasks[index];
-        if own.is_woken.swap(false, SeqCst) {
-            let waker = Waker::from(own.clone());
-            let poll = work.as_mut().poll(&mut Context::from_waker(&waker));
-            if poll.is_ready() {
-                drop(tasks.remove(index));
+    let (mut tasks, mut draws) = (vec![(body, alarm())], 0);
+    let is_woken = |(_, alarm): &(Work<'_>, Arc<Alarm>)| alarm.is_woken.load(SeqCst);
+    // Each call polls one task, and then tokio's have their turn.
+    poll_fn(|_| {
+        while tasks.iter().any(is_woken) {
+            // The draw is among all tasks, woken or not: a timer wakes stalled ones to look again, and
+            // that must not move the stream.
+            draws += u64::from(tasks.len() > 1);
+            let index = (mix(seed, STREAM, draws) % tasks.len() as u64) as usize;
+            let (work, own) = &mut tasks[index];
+            if own.is_woken.swap(false, SeqCst) {
+                let waker = Waker::from(own.clone());
+                if work
+                    .as_mut()
+                    .poll(&mut Context::from_waker(&waker))
+                    .is_ready()
+                {
+                    drop(tasks.remove(index));
+                }
+                break;
             }
-        }
-        if let Some(value) = result.take() {
-            drop(SPAWNED.take());
-            return value;
         }
         for work in SPAWNED.replace(Some(Vec::new())).into_iter().flatten() {
             tasks.push((work, alarm()));
         }
-    }
+        if tasks.iter().any(is_woken) {
+            executor.wake_by_ref();
+        }
+        result.take().map_or(Poll::Pending, Poll::Ready)
+    })
+    .await
 }

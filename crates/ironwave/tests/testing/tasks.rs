@@ -89,3 +89,71 @@ fn a_task_that_never_starts_leaks_nothing() {
     });
     assert!(report.is_clean() && report.findings.is_empty(), "{report}");
 }
+
+/// The order in which tokio's tasks end. Each waits for the device, and some for hours.
+async fn tokio_order(run: Run) -> Result<Vec<u64>> {
+    let order = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let tasks = [0, 0, 2, 1]
+        .into_iter()
+        .zip(0..)
+        .zip(queues::<4>(&run))
+        .map(|((hours, me), queue)| {
+            let order = order.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(Duration::from_secs(3600 * hours)).await;
+                let zeros = queue.download(&queue.zeros::<u8>(1 << 16)?)?;
+                let slow = queue.host_fn(|| std::thread::sleep(Duration::from_millis(3)))?;
+                let both = async { (zeros.await, slow.await) };
+                let (zeros, slow) = tokio::time::timeout(Duration::from_millis(1), both)
+                    .await
+                    .unwrap();
+                order.lock().unwrap().push(me);
+                assert_eq!(zeros?.len(), 1 << 16);
+                Ok::<_, ironwave::Error>(slow?)
+            })
+        });
+    for task in Vec::from_iter(tasks) {
+        task.await.unwrap()?;
+    }
+    Ok(order.lock().unwrap().clone())
+}
+
+#[test]
+fn tokios_tasks_and_timers_work_and_replay() {
+    let orders = || {
+        let seen = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+        let theirs = seen.clone();
+        let report = Check::new().with_seed(0).report_async(async move |run| {
+            let order = tokio_order(run).await?;
+            theirs.lock().unwrap().push(order);
+            Ok::<_, ironwave::Error>(())
+        });
+        assert!(
+            report.is_clean() && report.determinism == Determinism::Exact,
+            "{report}"
+        );
+        seen.lock().unwrap().clone()
+    };
+    let first = orders();
+    assert!(
+        first.len() == 12 && first.iter().all(|order| order[2..] == [3, 2]),
+        "{first:?}"
+    );
+    assert_eq!(orders(), first);
+}
+
+mod with_the_prelude {
+    use ironwave::prelude::*;
+
+    #[derive(Clone, Copy, Debug, PartialEq, Pod)]
+    #[repr(C, align(8))]
+    struct Pair(u32, [i16; 2]);
+
+    #[test]
+    fn the_usual_test_attribute_works() -> Result<(), ironwave::Error> {
+        let queue: Queue = Runtime::new(ironwave::sim::Simulator::default())?.queue()?;
+        let pairs = [Pair(1, [-2, 3])];
+        assert_eq!(queue.download(&queue.upload(&pairs)?)?.wait()?, pairs);
+        Ok(())
+    }
+}
