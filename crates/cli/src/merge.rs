@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use ironwave_report::Report;
-
 use crate::{output, reports};
 
 #[derive(clap::Args)]
@@ -22,13 +20,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     output::reserve(args.files.paths(), &args.reports)?;
     // The findings of the others are worth having.
-    let read = |path: &PathBuf| {
-        reports::read(path).unwrap_or_else(|error| {
-            let mut report = Report::default();
-            report.error = Some(format!("{error:#}"));
-            report
-        })
-    };
+    let read = |path: &PathBuf| reports::read(path).unwrap_or_else(|error| reports::failed(&error));
     let report = ironwave_explore::join(args.reports.iter().map(read));
     reports::show(&report);
     args.files

@@ -70,6 +70,13 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Report> {
     read().with_context(|| format!("cannot read the report {}", path.display()))
 }
 
+/// The report of a check that `error` has stopped.
+pub(crate) fn failed(error: &anyhow::Error) -> Report {
+    let mut report = Report::default();
+    report.error = Some(format!("{error:#}"));
+    report
+}
+
 /// Prints it to standard error.
 pub(crate) fn show(report: &Report) {
     let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|it| !it.is_empty());

@@ -22,8 +22,16 @@ impl Baseline {
         self
     }
 
+    /// Removes the `items` whose findings it knows, and gives their number.
+    pub(crate) fn remove_from<T>(&self, items: &mut Vec<T>, finding: fn(&T) -> &Finding) -> usize {
+        let mut is_known = self.knows(items.iter().map(finding)).into_iter();
+        items
+            .extract_if(.., |_| is_known.next() == Some(true))
+            .count()
+    }
+
     /// Whether it knows each of `findings`.
-    pub(crate) fn knows<'a>(&self, findings: impl Iterator<Item = &'a Finding>) -> Vec<bool> {
+    fn knows<'a>(&self, findings: impl Iterator<Item = &'a Finding>) -> Vec<bool> {
         let (old, new) = (Vec::from_iter(&self.findings), Vec::from_iter(findings));
         let partners = pair(&old, &new, &[by_instruction, by_line, by_action]);
         partners.iter().map(Option::is_some).collect()

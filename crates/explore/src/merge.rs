@@ -217,8 +217,7 @@ impl<'a> Tally<'a> {
         let mut shown =
             Vec::from_iter(all.filter(|(_, finding)| !self.suppressions.hides(finding)));
         if let Some(baseline) = self.baseline {
-            let mut is_known = baseline.knows(shown.iter().map(|it| &*it.1)).into_iter();
-            shown.retain(|_| is_known.next() == Some(false));
+            baseline.remove_from(&mut shown, |it| it.1);
         }
         shown.into_iter().filter(|(_, finding)| finding.is_error())
     }
@@ -300,11 +299,7 @@ impl<'a> Tally<'a> {
         report.findings = self.found.into_iter().map(|(_, it)| it).collect();
         self.suppressions.apply(&mut report);
         if let Some(baseline) = self.baseline {
-            let mut is_known = baseline.knows(report.findings.iter()).into_iter();
-            let known = report
-                .findings
-                .extract_if(.., |_| is_known.next() == Some(true))
-                .count();
+            let known = baseline.remove_from(&mut report.findings, |it| it);
             let mut hidden = Suppressed::default();
             (hidden.rule, hidden.count) = (format!("--baseline {}", baseline.name), known as u64);
             report.suppressed.push(hidden);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::inst::Scope;
+use crate::inst::{CachePolicy, Scope};
 use crate::interpret::Data;
 use crate::{Direct, ShadowMemory, WaveSize};
 
@@ -127,6 +127,11 @@ impl AccessKind {
     #[inline(always)]
     pub fn writes(self) -> bool {
         matches!(self, Self::Store | Self::Atomic(_))
+    }
+
+    /// Whether a wave could wait with it. `returns` is whether it is an atomic that gives the old value.
+    pub(crate) fn can_poll(self, returns: bool, cache: CachePolicy) -> bool {
+        returns || matches!(self, Self::Load | Self::ScalarLoad) && cache.is_coherent()
     }
 }
 

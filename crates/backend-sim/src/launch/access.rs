@@ -9,7 +9,6 @@ use ironwave_amdgpu_isa::{
 };
 
 use super::lenient::{local_part, needed};
-
 use super::spin::Watch;
 use super::{Dispatch, Written, direct};
 use ironwave_amdgpu_memory::{

@@ -26,7 +26,6 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use ironwave::{BackendKind, Options};
 use ironwave_explore::{Explored, Plan};
-use ironwave_report::Report;
 
 pub(crate) use self::args::Args;
 use self::traces::Traces;
@@ -39,8 +38,7 @@ pub(crate) fn run(args: Args, options: &Options, has_seed: bool) -> anyhow::Resu
     #[cfg(target_os = "linux")]
     guard::start(traces.as_ref().map(Traces::directory))?;
     let mut explored = check(&args, options, has_seed, traces.as_ref()).unwrap_or_else(|error| {
-        let mut report = Report::default();
-        report.error = Some(format!("{error:#}"));
+        let report = reports::failed(&error);
         let exhibit = None;
         Explored { report, exhibit }
     });

@@ -34,7 +34,7 @@ impl VectorAccess {
 
     /// Whether a wave could wait with it.
     pub fn can_poll(&self) -> bool {
-        self.returns || self.kind == AccessKind::Load && self.cache.is_coherent()
+        self.kind.can_poll(self.returns, self.cache)
     }
 
     /// The addresses that each lane has.

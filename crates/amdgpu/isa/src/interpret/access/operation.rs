@@ -41,12 +41,11 @@ impl Steps<'_> {
         returns: bool,
         cache: CachePolicy,
     ) -> Operation {
-        let is_load = matches!(kind, AccessKind::Load | AccessKind::ScalarLoad);
         Operation {
             pc: self.pc,
             kind,
             width,
-            can_poll: returns || is_load && cache.is_coherent(),
+            can_poll: kind.can_poll(returns, cache),
             scope: cache.scope,
             wave_size: self.wave_size,
             flushes: false,
