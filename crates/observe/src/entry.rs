@@ -86,6 +86,15 @@ impl Entry {
         &self.object.kernels()[self.index]
     }
 
+    /// Where its waves start.
+    #[inline]
+    pub fn first_pc(&self) -> u64 {
+        // A kernel with preloaded arguments starts with 256 bytes for firmware that cannot do that.
+        let kernel = self.kernel();
+        let preloads = kernel.descriptor.kernarg_preload_length != 0;
+        self.base + kernel.entry_offset + if preloads { 256 } else { 0 }
+    }
+
     /// Runs a wave of this kernel in the module that it stands in. A jump to another module ends its
     /// turn with an error that [`Entry::has_jumped`] knows.
     #[inline(always)]

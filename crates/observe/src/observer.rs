@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::time::Duration;
 
-use ironwave_amdgpu_isa::{Access, Decision, Taint, Wave};
+use ironwave_amdgpu_isa::{Access, Decision, Notice, Taint, Wave};
 use ironwave_amdgpu_memory::{Key, Label, Mapping, MemoryToken, Pages, Site};
 use ironwave_core::backend::observer::{Cause, CommandId, RuntimeEvent};
 use ironwave_core::backend::{LaunchOp, MemoryDesc};
@@ -136,6 +136,15 @@ pub trait Observer: Any + Send {
         taint: Taint,
     ) {
     }
+
+    /// The taint of what `lane` gets from an inactive one, through the shuffle at `pc`.
+    fn inactive_taint(&mut self, wave: WaveView<'_>, pc: u64, lane: u32) -> Taint {
+        Taint::default()
+    }
+
+    /// With [`Detail::Definedness`](crate::Detail): a wave jumps or stops, or a buffer turns its lanes
+    /// off. Its jumps give every instruction that it runs.
+    fn on_notice(&mut self, wave: WaveView<'_>, notice: Notice) {}
 
     /// The instruction at `pc` lets an undefined value from `origin` decide something, in `lanes`.
     fn on_undefined_use(

@@ -25,7 +25,7 @@ pub enum Kind {
     OutOfBounds,
     /// A value that comes from memory which nobody wrote is used.
     Uninitialized,
-    /// The waves of one work-group meet at different barriers.
+    /// The waves of one work-group meet at different barriers, or some lanes skip one.
     BarrierDivergence,
     /// Objects that are alive at exit.
     Leak,
@@ -37,6 +37,10 @@ pub enum Kind {
     Trap,
     /// A floating-point atomic does nothing, because the hardware ignores it on such memory.
     IgnoredAtomic,
+    /// A wave goes on before an access or a matrix product that it depends on is complete.
+    MissingWait,
+    /// A result changes with the order of floating-point atomics.
+    OrderDependent,
 }
 
 impl Kind {
@@ -56,6 +60,8 @@ impl Kind {
         Self::ProgramFailed,
         Self::Trap,
         Self::IgnoredAtomic,
+        Self::MissingWait,
+        Self::OrderDependent,
     ];
 
     /// Its name in reports and suppressions.
@@ -75,6 +81,8 @@ impl Kind {
             Self::ProgramFailed => "program-failed",
             Self::Trap => "trap",
             Self::IgnoredAtomic => "ignored-atomic",
+            Self::MissingWait => "missing-wait",
+            Self::OrderDependent => "order-dependent",
         }
     }
 
@@ -90,12 +98,14 @@ impl Kind {
             Self::KernelRace => "Two work-items use the same bytes in no order, and one writes.",
             Self::OutOfBounds => "An access lies outside the requested size of its memory.",
             Self::Uninitialized => "A value from memory that nobody wrote is used.",
-            Self::BarrierDivergence => "The waves of a work-group meet at different barriers.",
+            Self::BarrierDivergence => "The work-items of a work-group do not all reach a barrier.",
             Self::Leak => "Objects are alive at exit.",
             Self::BadLaunch => "A launch has the wrong arguments or an impossible grid.",
             Self::ProgramFailed => "The program fails, crashes or hangs under a legal schedule.",
             Self::Trap => "A kernel fails an assertion, aborts or traps.",
             Self::IgnoredAtomic => "The hardware ignores a floating-point atomic on this memory.",
+            Self::MissingWait => "A wave does not wait for an instruction that it depends on.",
+            Self::OrderDependent => "A result changes with the order of floating-point atomics.",
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::inst::{CachePolicy, Scope};
 use crate::interpret::Data;
-use crate::{Direct, ShadowMemory, WaveSize};
+use crate::{Direct, Notice, ShadowMemory, WaveSize};
 
 /// The memories of one wave: the device's, its work-group's and its own.
 ///
@@ -55,6 +55,9 @@ pub trait Memory {
     fn show(&mut self, _: &Access<'_>) -> u64 {
         0
     }
+
+    /// Is told what else the wave does. Only a memory with a [shadow](Memory::shadow) misses none.
+    fn notice(&mut self, _: Notice) {}
 }
 
 /// How the bytes of an [`Access`] are reached.

@@ -1,5 +1,7 @@
 //! The registers that micro-ops name. Their numbers are the same on every target.
 
+use crate::memory::active;
+
 /// A scalar register. A value of several dwords takes the following ones too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sreg(pub(crate) u8);
@@ -55,7 +57,7 @@ impl Vreg {
 }
 
 /// A register of either kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Register(u16);
 
 impl From<Sreg> for Register {
@@ -91,6 +93,11 @@ impl Register {
     #[inline(always)]
     pub(crate) fn index(self) -> usize {
         usize::from(self.0) % Self::COUNT
+    }
+
+    /// Whether it has a value for each lane.
+    pub fn is_vector(self) -> bool {
+        self.0 >= Self::SCALARS
     }
 
     /// Which kind it is.
@@ -143,6 +150,17 @@ impl RegisterSet {
     /// Whether it has this one.
     pub fn contains(&self, register: Register) -> bool {
         self.0[register.index() / 128] >> (register.index() % 128) & 1 == 1
+    }
+
+    /// Its registers, in order.
+    pub fn iter(self) -> impl Iterator<Item = Register> {
+        let words = self
+            .0
+            .into_iter()
+            .flat_map(|it| [it as u64, (it >> 64) as u64]);
+        let each =
+            |(word, first): (u64, u16)| active(word).map(move |bit| Register(first + bit as u16));
+        words.zip((0..).step_by(64)).flat_map(each)
     }
 
     /// Whether it has none.

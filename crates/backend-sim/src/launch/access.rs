@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use ironwave_amdgpu_isa::{
-    Access, AccessKind, Clock, Direct, Fault, Grant, Memory, ShadowMemory, Space, Target, Turn,
-    Windows, abi,
+    Access, AccessKind, Clock, Direct, Fault, Grant, Memory, Notice, ShadowMemory, Space, Target,
+    Turn, Windows, abi,
 };
 
 use super::lenient::{local_part, needed};
@@ -266,6 +266,12 @@ impl Memory for View<'_> {
 
     fn shadow(&mut self) -> Option<&mut dyn ShadowMemory> {
         (self.dispatch.subscription.detail == Detail::Definedness).then_some(self)
+    }
+
+    fn notice(&mut self, notice: Notice) {
+        if let Some((observer, view)) = self.observed() {
+            observer.on_notice(view, notice);
+        }
     }
 
     fn clock(&mut self, clock: Clock) -> u64 {

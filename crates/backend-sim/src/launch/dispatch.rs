@@ -263,14 +263,6 @@ impl Dispatch {
         values
     }
 
-    /// The address of a wave's first instruction.
-    pub(super) fn first_pc(&self) -> u64 {
-        // A kernel with preloaded arguments starts with 256 bytes for firmware that cannot do that.
-        let kernel = self.entry.kernel();
-        let preloads = kernel.descriptor.kernarg_preload_length != 0;
-        self.entry.base + kernel.entry_offset + if preloads { 256 } else { 0 }
-    }
-
     /// The bytes of [`LaunchInfo::segment`] from the start of `span` on, if they hold all of it.
     #[inline]
     pub(super) fn read(&self, span: &Range<u64>) -> Option<&[u8]> {

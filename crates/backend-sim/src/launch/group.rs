@@ -382,7 +382,7 @@ impl Pool {
 
         let descriptor = &dispatch.entry.kernel().descriptor;
         let (pc, mode) = (
-            dispatch.first_pc(),
+            dispatch.entry.first_pc(),
             FloatMode::from_rsrc1(descriptor.compute_pgm_rsrc1),
         );
         // The hardware sets only the ids that the kernel asks for.

@@ -73,6 +73,13 @@ impl ShadowMemory for View<'_> {
         }
     }
 
+    fn inactive(&mut self, pc: u64, lane: u32) -> Taint {
+        let taint = self
+            .observed()
+            .map(|(it, view)| it.inactive_taint(view, pc, lane));
+        taint.unwrap_or_default()
+    }
+
     fn decide(&mut self, decision: Decision, pc: u64, lanes: u64, origin: u64) {
         if let Some((observer, view)) = self.observed() {
             observer.on_undefined_use(view, decision, pc, lanes, origin);

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::time::Duration;
 
-use ironwave_amdgpu_isa::{Access, AccessKind, Decision, Taint, Wave};
+use ironwave_amdgpu_isa::{Access, AccessKind, Decision, Notice, Taint, Wave};
 use ironwave_amdgpu_memory::{Key, LAUNCH_ZONE, Label, Mapping, MemoryToken, is_host};
 use ironwave_core::backend::observer::{Cause, CommandId, RuntimeEvent};
 use ironwave_core::backend::{LaunchOp, MemoryDesc};
@@ -186,6 +186,15 @@ impl Observer for Checker {
         taint: Taint,
     ) {
         WaveShadow::new(self, &mut view).store(access, lane, dword, taint);
+    }
+
+    fn inactive_taint(&mut self, mut view: WaveView<'_>, pc: u64, lane: u32) -> Taint {
+        WaveShadow::new(self, &mut view).inactive(pc, lane)
+    }
+
+    fn on_notice(&mut self, view: WaveView<'_>, notice: Notice) {
+        let (kernels, mut cx) = self.in_kernel(view.launch, view.local);
+        kernels.notice(&mut cx, view.wave, notice);
     }
 
     fn on_undefined_use(

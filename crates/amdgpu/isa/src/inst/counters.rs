@@ -1,6 +1,7 @@
 //! The counters of a wave's instructions that are not complete, and waits for them.
 
 use super::{Action, CacheControl, Control, ImageVerb, Inst, Opcode, Segment};
+use crate::Target;
 
 /// A count of a wave's instructions that are not complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +33,14 @@ impl Counter {
         Self::Scalar,
         Self::Export,
     ];
+
+    /// The most instructions that it can count. A wave stands still rather than issue another.
+    pub fn capacity(self, target: Target) -> u8 {
+        match self {
+            Self::LocalAndScalar if target.generation() == 9 => 15,
+            _ => 63,
+        }
+    }
 
     /// Those that count `inst` on a processor of this generation.
     pub(crate) fn of(inst: &Inst, generation: u8) -> &'static [Self] {

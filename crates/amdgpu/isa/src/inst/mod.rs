@@ -7,6 +7,7 @@ mod conversion;
 mod counters;
 mod effects;
 mod element;
+mod latency;
 mod matrix;
 mod memory;
 mod modifiers;
@@ -18,6 +19,7 @@ pub use self::conversion::Conversion;
 pub use self::counters::{Counter, Wait};
 pub use self::effects::Effects;
 pub use self::element::Element;
+pub use self::latency::Latency;
 pub use self::matrix::{MatrixBroadcast, MatrixLayout, MatrixModifiers, MatrixShape, Summation};
 pub use self::memory::{
     Action, Addressing, Cache, CacheControl, CachePolicy, DescriptorLayout, ImageFormat, ImageVerb,

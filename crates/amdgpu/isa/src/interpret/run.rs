@@ -26,6 +26,10 @@ pub(crate) trait Executor {
     fn execute_fused(&mut self, wave: &mut Wave, block: &Block, _: &Fused) -> Result<(), usize> {
         self.execute(wave, block, 0, block.len())
     }
+
+    /// The wave has run up to the offset `end`, and jumps to `to` or stops there.
+    #[inline(always)]
+    fn leave(&mut self, _end: u64, _to: u64) {}
 }
 
 /// The executor that only runs steps.
@@ -146,8 +150,14 @@ impl Wave {
                 Ok(Exit::Branch { test, if_zero, to }) if (self.mask(test) == 0) == if_zero => to,
                 Ok(Exit::Branch { .. } | Exit::Next) => block.end,
                 Ok(Exit::Jump(to)) => self.scalars.pair(to).wrapping_sub(base),
-                _ => break self.stop(block, base),
+                _ => {
+                    executor.leave(block.end, block.end);
+                    break self.stop(block, base);
+                }
             };
+            if offset != block.end {
+                executor.leave(block.end, offset);
+            }
         };
         Run { executed, stop }
     }

@@ -7,7 +7,7 @@ use super::steps::{Steps, VectorStep};
 use crate::memory::active;
 use crate::micro::{IndexedCopy, Route, ScalarSource, Shuffle, Source};
 use crate::register::{Sreg, Vreg};
-use crate::{Fault, Wave};
+use crate::{Fault, Notice, Wave};
 
 impl Steps<'_> {
     pub(super) fn shuffle(&mut self, op: Shuffle) {
@@ -47,6 +47,28 @@ impl Steps<'_> {
     }
 }
 
+/// Tells a shadow of the lanes that are about to read inactive ones.
+#[inline(always)]
+fn note_inactive(op: &Shuffle, wave: &Wave, context: &mut Context<'_>) {
+    if op.needs_active && wave.inactive() != 0 && !context.borrow() {
+        let lanes = readers_of_inactive(op.route, wave);
+        context.memory().notice(Notice::InactiveSources(lanes));
+    }
+}
+
+#[inline(never)]
+fn readers_of_inactive(route: Route, wave: &Wave) -> u64 {
+    let source = |lane: usize| match route {
+        Route::Fixed(pattern) => Some(pattern.source(lane as u32, wave.size.lanes())? as usize),
+        Route::Pull(lanes, offset) => {
+            Some(wave.lane(wave.rows.get(lanes).0[lane].wrapping_add(offset) >> 2))
+        }
+        Route::Push(..) => None,
+    };
+    let reads = |lane| Some((wave.inactive() >> source(lane)? & 1) << lane);
+    active(wave.exec()).filter_map(reads).sum()
+}
+
 /// A shuffle with a fixed route.
 struct Fixed {
     op: Shuffle,
@@ -68,7 +90,13 @@ impl Fixed {
 
 impl VectorStep for Fixed {
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, wave: &mut Wave, _: &mut Context<'_>) -> Result<(), Fault> {
+    fn run<S: Simd>(
+        &self,
+        simd: S,
+        wave: &mut Wave,
+        context: &mut Context<'_>,
+    ) -> Result<(), Fault> {
+        note_inactive(&self.op, wave, context);
         let exec = wave.exec();
         let mut found = self.has_source & exec;
         if exec != wave.all_lanes && !self.op.reads_inactive {
@@ -89,8 +117,14 @@ struct Named(Shuffle, Operand);
 
 impl VectorStep for Named {
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, wave: &mut Wave, _: &mut Context<'_>) -> Result<(), Fault> {
+    fn run<S: Simd>(
+        &self,
+        simd: S,
+        wave: &mut Wave,
+        context: &mut Context<'_>,
+    ) -> Result<(), Fault> {
         let Self(op, source) = self;
+        note_inactive(op, wave, context);
         let (exec, mut data, mut moved) = (wave.exec(), Row::ZERO, Row::ZERO);
         let readable = if op.reads_inactive {
             wave.all_lanes

@@ -23,6 +23,8 @@ pub struct Wave {
     entry: u64,
     pub(crate) size: WaveSize,
     pub(crate) all_lanes: u64,
+    /// The lanes that hold work-items.
+    launched: u64,
     /// The address of the block that the wave was pre-empted in, and its next instruction there.
     pub(crate) resume: Option<(u64, usize)>,
     /// The undefined bits of the registers. They are no part of what `==` compares.
@@ -40,6 +42,7 @@ impl Wave {
             entry: 0,
             size,
             all_lanes: 0,
+            launched: 0,
             resume: None,
             shadow: None,
         };
@@ -85,10 +88,17 @@ impl Wave {
         self.mask(Sreg::EXEC)
     }
 
-    /// Sets the active lanes.
+    /// Sets the lanes that hold work-items, and makes them the active ones.
     #[inline]
     pub fn set_exec(&mut self, lanes: u64) {
-        self.scalars.set_pair(Sreg::EXEC, lanes & self.all_lanes);
+        self.launched = lanes & self.all_lanes;
+        self.scalars.set_pair(Sreg::EXEC, self.launched);
+    }
+
+    /// The lanes that hold work-items, and are not active.
+    #[inline]
+    pub fn inactive(&self) -> u64 {
+        self.launched & !self.exec()
     }
 
     /// A scalar register by its number: s0 to s101, then FLAT_SCRATCH at 102, VCC at 106, M0 at

@@ -61,6 +61,7 @@ impl Lowering<'_> {
             dst: vector_registers(inst.dst)?,
             found: Sreg::SINK,
             reads_inactive,
+            needs_active: !reads_inactive,
         }));
         Ok(())
     }

@@ -19,6 +19,7 @@ impl Lowering<'_> {
             dst: vector_registers(inst.dst)?,
             found: Sreg::SINK,
             reads_inactive: true,
+            needs_active: false,
         };
         if self.wave_size == WaveSize::Wave64 {
             self.push(MicroOp::Shuffle(shuffle));
@@ -50,6 +51,7 @@ impl Lowering<'_> {
             dst,
             found: Sreg::SINK,
             reads_inactive: has(|dpp| dpp.reads_inactive),
+            needs_active: false,
         };
         if has(|dpp| dpp.zero_fills || dpp.reads_inactive) {
             self.push(MicroOp::Shuffle(shuffle));

@@ -131,6 +131,7 @@ impl Lowering<'_> {
         for (n, source) in (0..dwords).zip(value) {
             let (route, dst) = (Route::Fixed(dpp.pattern), moved.plus(n));
             self.push(MicroOp::Shuffle(Shuffle {
+                needs_active: false,
                 route,
                 source,
                 dst,

@@ -153,6 +153,8 @@ pub struct Shuffle {
     pub found: Sreg,
     /// Whether an inactive lane can be a source after all.
     pub reads_inactive: bool,
+    /// Whether source languages leave open what an inactive source gives, as for `__shfl`.
+    pub needs_active: bool,
 }
 
 /// How a [`Shuffle`] pairs lanes. A register and an offset add up to four times a lane's number.

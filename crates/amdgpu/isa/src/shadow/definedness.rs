@@ -151,6 +151,10 @@ impl Domain for Definedness {
         var(a.0.derived())
     }
 
+    fn count_ones<T: Integer>(a: Of<T>) -> Of<u32> {
+        var(a.0.count_ones())
+    }
+
     fn reverse<T: Integer>(a: Of<T>) -> Of<T> {
         var(a
             .0

@@ -35,6 +35,12 @@ pub struct Taint {
     pub origin: u64,
 }
 
+impl Taint {
+    /// The bits of an origin that a [`ShadowMemory`] leaves clear and ignores. They mark a count of
+    /// undefined bits, so that subtracting the same count gives a defined value.
+    pub const COUNT: u64 = 7 << 60;
+}
+
 /// What an undefined value decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Decision {
@@ -52,6 +58,11 @@ pub trait ShadowMemory {
     /// Sets the taint of a dword of one lane's bytes, after the instruction. A narrower access
     /// takes the low bits.
     fn store(&mut self, access: &Access<'_>, lane: u32, dword: u32, taint: Taint);
+
+    /// The taint of what `lane` gets from an inactive one, through the shuffle at `pc`.
+    fn inactive(&mut self, _pc: u64, _lane: u32) -> Taint {
+        Taint::default()
+    }
 
     /// The instruction at `pc` lets a value from `origin` decide something, in `lanes`.
     fn decide(&mut self, decision: Decision, pc: u64, lanes: u64, origin: u64);

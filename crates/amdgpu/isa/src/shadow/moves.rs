@@ -70,6 +70,14 @@ impl Frame<'_> {
         self.write(op.found, self.wave.size.mask_dwords(), 0, found);
     }
 
+    /// Makes `lanes` of a shuffle's result undefined, since their sources are inactive.
+    pub fn read_inactive(&mut self, dst: Vreg, lanes: u64) {
+        for lane in active(lanes) {
+            let taint = self.memory.inactive(self.pc, lane as u32);
+            self.registers.set(dst.into(), lane, taint);
+        }
+    }
+
     pub fn read_lane(&mut self, dst: Sreg, source: Source, lane: Option<ScalarSource>) {
         let first = Value::known(self.wave.first_lane() as u64);
         let lane = lane.map_or(first, |lane| self.lane_number(self.scalar(lane, 1)));

@@ -6,7 +6,8 @@ use super::frame::Frame;
 use super::rule::{Rule, Rules};
 use crate::code::Text;
 use crate::interpret::{Block, Context, Executor, Step};
-use crate::{Access, Clock, Fault, Grant, Memory, Wave};
+use crate::micro::MicroOp;
+use crate::{Access, Clock, Fault, Grant, Memory, Notice, Wave};
 
 /// Stands between a wave and its memory for one call of [`Wave::run`].
 pub(crate) struct ShadowExecutor<'a> {
@@ -18,6 +19,10 @@ pub(crate) struct ShadowExecutor<'a> {
     /// Whether the running micro-op may store undefined bits.
     stores_undefined: bool,
     log: Vec<Logged>,
+    /// The lanes of the running micro-op that have read inactive ones.
+    orphans: u64,
+    /// The last jump since an access, and how often it has been taken.
+    repeated: ([u64; 2], u8),
 }
 
 impl<'a> ShadowExecutor<'a> {
@@ -33,6 +38,8 @@ impl<'a> ShadowExecutor<'a> {
             registers,
             stores_undefined: false,
             log: Vec::new(),
+            orphans: 0,
+            repeated: Default::default(),
         }
     }
 
@@ -58,7 +65,7 @@ impl<'a> ShadowExecutor<'a> {
         let stopped = block.run(self.text, first..end, |steps| {
             let stops = |step: &Step| {
                 has_faulted = self.perform(wave, step).is_err();
-                has_faulted || !self.log.is_empty()
+                has_faulted || !self.log.is_empty() || self.orphans != 0
             };
             steps.iter().position(stops).map_or(Ok(()), Err)
         });
@@ -117,7 +124,7 @@ impl<'a> ShadowExecutor<'a> {
                 self.perform(wave, step)?;
             }
             self.stores_undefined = false;
-            if rule.is_access() {
+            if rule.is_access() || self.orphans != 0 {
                 self.finish(wave, rule, pc);
             }
         }
@@ -126,8 +133,12 @@ impl<'a> ShadowExecutor<'a> {
         Ok(())
     }
 
-    /// Moves the taints of an access that has run.
+    /// Moves the taints of an access that has run, or gives them to a shuffle's result.
     fn finish(&mut self, wave: &Wave, rule: &Rule, pc: u64) {
+        if let MicroOp::Shuffle(op) = rule.op {
+            let lanes = std::mem::take(&mut self.orphans);
+            return self.in_frame(wave, pc, |frame| frame.read_inactive(op.dst, lanes));
+        }
         match (std::mem::take(&mut self.log), &mut self.registers) {
             (log, Some(registers)) if log.is_empty() => rule.define(registers, wave),
             (log, _) => self.in_frame(wave, pc, |frame| rule.after(frame, &log)),
@@ -163,11 +174,24 @@ impl Executor for ShadowExecutor<'_> {
         }
         Ok(())
     }
+
+    #[inline(always)]
+    fn leave(&mut self, end: u64, to: u64) {
+        if self.repeated.0 != [end, to] {
+            self.repeated = ([end, to], 0);
+        }
+        if self.repeated.1 < 2 {
+            self.repeated.1 += 1;
+            let [end, to] = [end, to].map(|offset| self.base.wrapping_add(offset));
+            self.memory.notice(Notice::Flow { end, to });
+        }
+    }
 }
 
 impl Memory for ShadowExecutor<'_> {
     fn access(&mut self, access: &Access<'_>) -> Result<Grant<'_>, Fault> {
         let undefined = self.memory.show(access);
+        self.repeated.1 = 0;
         // A micro-op's first atomic can leave a taint for its second.
         if undefined != 0 || self.stores_undefined || !self.log.is_empty() {
             self.log.push(Logged::new(access, undefined));
@@ -194,5 +218,12 @@ impl Memory for ShadowExecutor<'_> {
 
     fn clock(&mut self, clock: Clock) -> u64 {
         self.memory.clock(clock)
+    }
+
+    fn notice(&mut self, notice: Notice) {
+        match notice {
+            Notice::InactiveSources(lanes) => self.orphans = lanes,
+            _ => self.memory.notice(notice),
+        }
     }
 }

@@ -98,6 +98,16 @@ impl Value {
         }
     }
 
+    /// The number of its set bits.
+    pub fn count_ones(self) -> Self {
+        let mark = u64::from(self.undefined.count_ones() % 7 + 1) << Taint::COUNT.trailing_zeros();
+        Self {
+            bits: self.bits.count_ones().into(),
+            origin: self.origin & !Taint::COUNT | mark,
+            ..self.spread()
+        }
+    }
+
     /// Moves, repeats or clears bits.
     #[inline]
     pub fn map(self, rearrange: impl Fn(u64) -> u64) -> Self {
@@ -254,6 +264,10 @@ impl Add for Value {
 impl Sub for Value {
     type Output = Self;
     fn sub(self, other: Self) -> Self {
+        let are_undefined = !self.is_defined() && !other.is_defined();
+        if are_undefined && self.origin == other.origin && self.origin & Taint::COUNT != 0 {
+            return Self::known(self.bits.wrapping_sub(other.bits));
+        }
         let least = self.least().wrapping_sub(other.most());
         let most = self.most().wrapping_sub(other.least());
         self.carried(other, self.bits.wrapping_sub(other.bits), [least, most])

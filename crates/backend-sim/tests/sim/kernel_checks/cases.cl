@@ -9,7 +9,8 @@
 #define GROUP (int)get_group_id(0)
 #define GROUPS (int)get_num_groups(0)
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#define FENCE mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define FENCE atomic_work_item_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE, memory_order_seq_cst, memory_scope_device)
+#define GROUP_FENCE mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define BALLOT(test) __builtin_amdgcn_uicmp(test, 0, 33)
 #define ADD atomic_add
 #define MAX atomic_max
@@ -18,6 +19,9 @@
 
 #include "races.h"
 #include "strays.h"
+#include "fences.h"
+#include "lanes.h"
+#include "waits.h"
 
 // 3x256: silent
 KERNEL(work_group_functions) {

@@ -13,6 +13,7 @@
 #define GROUPS (int)gridDim.x
 #define BARRIER __syncthreads()
 #define FENCE __threadfence()
+#define GROUP_FENCE __threadfence_block()
 #define BALLOT __ballot
 #define ADD atomicAdd
 #define MAX atomicMax
@@ -21,6 +22,8 @@
 
 #include "races.h"
 #include "strays.h"
+#include "fences.h"
+#include "lanes.h"
 
 // 5x128 cooperative: silent
 KERNEL(grid_synchronises) {
@@ -107,4 +110,29 @@ __device__ int buffer_load(descriptor, int, int, int) __asm("llvm.amdgcn.raw.buf
 KERNEL(lanes_masked_by_a_buffer) {
     descriptor range = {(int)(size_t)a, (int)((size_t)a >> 32), 4 * 4099, RAW_WORDS};
     b[GID] = buffer_load(range, 4 * (4090 + LID), 0, 0);
+}
+
+// 1x64: out-of-bounds
+KERNEL(negative_offset_into_an_endless_buffer) {
+    descriptor range = {(int)(size_t)a, (int)((size_t)a >> 32), 0x7ffffffe, RAW_WORDS};
+    b[GID] = buffer_load(range, 4 * (LID - 1), 0, 0);
+}
+
+// 1x64: silent
+KERNEL(lane_masked_in_an_endless_buffer) {
+    descriptor range = {(int)(size_t)a, (int)((size_t)a >> 32), 0x7ffffffe, RAW_WORDS};
+    b[GID] = buffer_load(range, LID > 0 ? 4 * (LID - 1) : 0x80000000, 0, 0);
+}
+
+// 1x64: silent
+KERNEL(negative_offset_as_padding) {
+    descriptor range = {(int)(size_t)a, (int)((size_t)a >> 32), 4 * 4099, RAW_WORDS};
+    b[GID] = buffer_load(range, 4 * (LID - 1), 0, 0);
+}
+
+// 32x1: order-dependent warning; unoptimised: unknown
+KERNEL(hardware_adds_rounded_floats) {
+#ifdef __OPTIMIZE__ // Clang 19 cannot compile it otherwise.
+    unsafeAtomicAdd((float *)a, 1.0f / (GROUP + n));
+#endif
 }

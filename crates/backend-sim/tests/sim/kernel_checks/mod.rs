@@ -7,6 +7,7 @@
 //! `unknown` marks a case that such code cannot decide, and `sometimes` one that some seed must show.
 
 mod closures;
+mod generated;
 mod lines;
 
 use std::collections::BTreeSet;
@@ -48,6 +49,7 @@ pub fn trials() -> Vec<Trial> {
         a_huge_buffer_costs_what_is_touched,
     ]);
     trials.extend(closures::trials());
+    trials.extend(generated::trials());
     trials.extend(lines::trials());
     trials
 }
@@ -77,13 +79,10 @@ fn checked(seed: u64, source: Source) -> Rig {
 
 /// The findings of the kinds that are tested here.
 fn findings(rig: &Rig) -> Vec<Finding> {
-    use Kind::{BarrierDivergence, KernelRace, OutOfBounds, UseAfterFree};
     let mut findings = rig.sim.findings();
-    findings.retain(|it| {
-        matches!(
-            it.kind,
-            KernelRace | OutOfBounds | BarrierDivergence | UseAfterFree
-        )
+    findings.retain(|it| match it.kind {
+        Kind::Uninitialized => it.message.contains("inactive lane"),
+        kind => kind != Kind::Leak,
     });
     findings
 }
@@ -96,13 +95,33 @@ struct Case {
 
 /// The cases of a build. `traits` are the conditions of other expectations that hold.
 fn cases(build: Build, traits: &[&str]) -> Vec<Case> {
-    let text = ["races.h", "strays.h", main_file(build)].map(text).concat();
+    let mut text = [
+        "races.h",
+        "strays.h",
+        "fences.h",
+        "lanes.h",
+        main_file(build),
+    ]
+    .map(text)
+    .concat();
+    if main_file(build) == "cases.cl" {
+        text += &self::text("waits.h");
+    }
     let lines = Vec::from_iter(text.lines());
     let wave = format!("wave{}", gpu().lanes());
     let mut traits = [traits, &[&wave, gpu().0]].concat();
     if traits.contains(&"without lines") && !["gfx942", "gfx950", "gfx1201"].contains(&gpu().0) {
         traits.push("without lines and scopes");
     }
+    // The waves of a work-group have caches of their own, and stores stay in a cache, on these.
+    traits
+        .extend((gpu().model().is_rdna() && gpu().1 != Some("-mcumode")).then_some("split groups"));
+    traits.extend(
+        ["gfx942", "gfx950"]
+            .contains(&gpu().0)
+            .then_some("write-back"),
+    );
+    traits.extend(gpu().model().is_rdna().then_some("RDNA"));
     traits.extend((!gpu().has_grid_barrier()).then_some("grid barrier in memory"));
     let case = |[comment, line]: &[&str; 2]| {
         let kernel = line.strip_prefix("KERNEL(")?.split(')').next()?.into();
@@ -133,6 +152,9 @@ fn run(rig: &Rig, case: &Case) -> (bool, Vec<Finding>) {
     let known = findings(rig).len();
     let (a, b) = (rig.zeros::<i32>(LEN), rig.zeros::<i32>(LEN));
     let result = rig.run(&case.kernel, case.grid, (&a, &b, 3));
+    if result.is_ok() {
+        rig.read(&a);
+    }
     (result.is_err(), findings(rig).split_off(known))
 }
 
@@ -232,6 +254,17 @@ fn findings_name_both_sides(build: Build) {
         "null_pointer",
         "local_read_past_the_end",
         "barrier_in_each_branch",
+        "hand_off_without_acquire",
+        "hand_off_without_release",
+        "group_retires_before_its_barrier",
+        "shuffle_from_the_other_branch",
+        "lanes_skip_a_barrier_and_read",
+        "lanes_leave_a_loop_one_round_early",
+        "groups_add_rounded_floats",
+        "scalar_loads_awaited_in_order",
+        "barrier_passed_before_a_local_store",
+        "load_into_local_memory_not_awaited",
+        "product_read_too_soon",
     ];
     let mut text = String::new();
     for case in cases(build, &[])

@@ -218,6 +218,7 @@ KERNEL(last_group_sums) {
     if (LID == 0) is_last = ADD(&b[0], 1) == GROUPS - 1;
     BARRIER;
     if (is_last && LID == 64) {
+        FENCE;
         int sum = 0;
         for (int i = 0; i < GROUPS; i++) sum += a[i];
         b[1] = sum;
@@ -283,6 +284,7 @@ KERNEL(relay) {
 KERNEL(relay_raised_before_the_barrier) {
     GLOBAL volatile int *flags = b;
     if (LID == 0 && GROUP > 0) while (flags[GROUP - 1] == 0) {}
+    FENCE;
     BARRIER;
     a[GID] = GROUP > 0 ? a[GID - 128] + 1 : 1;
     FENCE;
@@ -313,6 +315,7 @@ KERNEL(look_back_scan) {
     if (LID == 0) {                                             \
         ADD(count, 1);                                          \
         while (*(GLOBAL volatile int *)(count) < goal) {}       \
+        FENCE;                                                  \
     }                                                           \
     BARRIER
 
@@ -433,4 +436,62 @@ KERNEL(all_store_what_they_then_read) {
     LOCAL volatile int value;
     value = n;
     a[GID] = value;
+}
+
+// Clang loads and stores both components.
+// 8x64: kernel-race warning; unoptimised: unknown
+KERNEL(one_changes_the_other_component) {
+    typedef float pair __attribute__((ext_vector_type(2)));
+    GLOBAL pair *steps = (GLOBAL pair *)b;
+    pair step = steps[0];
+    if (GID == 0) {
+        step.x = step.y + 1;
+        steps[0] = step;
+    }
+    ((GLOBAL float *)a)[GID] = 1 / step.y;
+}
+
+// 2x32: kernel-race warning
+KERNEL(lanes_add_to_a_word_that_is_overwritten) {
+    LOCAL int side[32];
+    side[LID] = 0;
+    BARRIER;
+    for (int j = 0; j < n; j++) side[j] += LID;
+    BARRIER;
+    side[LID] = LID;
+    BARRIER;
+    a[GID] = side[31 - LID];
+}
+
+// 2x32: kernel-race
+KERNEL(lanes_add_to_a_word_that_is_used) {
+    LOCAL int side[32];
+    side[LID] = 0;
+    BARRIER;
+    for (int j = 0; j < n; j++) side[j] += LID;
+    BARRIER;
+    a[GID] = side[31 - LID];
+}
+
+// 2x256: kernel-race warning; unoptimised: unknown
+KERNEL(flag_is_set_if_unset) {
+    LOCAL int full;
+    if (LID == 0) full = 0;
+    BARRIER;
+    if (!full && LID % n == 0) full = 1;
+    BARRIER;
+    a[GID] = full;
+}
+
+// 2x256: kernel-race
+KERNEL(flag_is_claimed_if_unset) {
+    LOCAL int taken;
+    if (LID == 0) taken = 0;
+    BARRIER;
+    if (!taken && LID % 64 == 0) {
+        taken = 1;
+        ADD(&b[GROUP], 1);
+    }
+    BARRIER;
+    a[GID] = taken;
 }

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use ironwave_amdgpu_isa::Taint;
 use ironwave_report::Side;
 
 use crate::Origin;
@@ -36,7 +37,9 @@ impl MemoryId {
     pub const LOCAL: Self = Self((1 << 27) - 1);
     pub const PRIVATE: Self = Self((1 << 27) - 2);
     pub const HEAP: Self = Self((1 << 27) - 3);
-    const UNKNOWN: Self = Self((1 << 27) - 4);
+    /// The registers of lanes that are not active.
+    pub const INACTIVE: Self = Self((1 << 27) - 4);
+    const UNKNOWN: Self = Self((1 << 27) - 5);
 
     pub fn allocation(id: u64) -> Self {
         Self(id.min(Self::UNKNOWN.0.into()) as u32)
@@ -62,6 +65,7 @@ impl fmt::Display for MemoryId {
             Self::LOCAL => f.write_str("local memory"),
             Self::PRIVATE => f.write_str("private memory"),
             Self::HEAP => Label::Heap.fmt(f),
+            Self::INACTIVE => f.write_str("an inactive lane"),
             Self::UNKNOWN => f.write_str("an allocation"),
             Self(id) => Label::Allocation(id.into()).fmt(f),
         }
@@ -85,7 +89,7 @@ pub(super) fn lane(origin: u64) -> u32 {
 
 /// The number of the load's record.
 pub(super) fn record(origin: u64) -> usize {
-    ((origin & !IS_READ) >> (OFFSET_BITS + LANE_BITS)) as usize
+    ((origin & !IS_READ & !Taint::COUNT) >> (OFFSET_BITS + LANE_BITS)) as usize
 }
 
 /// A wave at an instruction, kept beyond its launch.

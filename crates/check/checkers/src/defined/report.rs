@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use ironwave_report::{Bytes, Finding, Kind, Side};
+use ironwave_report::{Bytes, Finding, Kind, Severity, Side};
 
 use super::origin::{self, Load, MemoryId};
 use super::shadow::{Extent, Level, Shadow};
@@ -105,6 +105,7 @@ fn describe(load: &Load, origin: u64, used: Use<'_>, users: Vec<Side>) -> Findin
     let source = match memory.id() {
         Some(_) => format!("unwritten bytes of {memory}"),
         None if memory == MemoryId::HEAP => "an unwritten block of the device heap".into(),
+        None if memory == MemoryId::INACTIVE => memory.to_string(),
         None => format!("unwritten {memory}"),
     };
     let computed = format!("a value that kernel `{kernel}` computed from {source}");
@@ -120,9 +121,22 @@ fn describe(load: &Load, origin: u64, used: Use<'_>, users: Vec<Side>) -> Findin
         Use::Exposure => format!("{computed} reaches the host"),
     };
     let mut finding = Finding::new(Kind::Uninitialized, message);
-    let action = "reads bytes that were never written";
+    let action = match memory {
+        MemoryId::INACTIVE => "shuffles from a lane that is not active",
+        _ => "reads bytes that were never written",
+    };
     finding.sides = vec![load.at.side(action, origin::lane(origin))];
     finding.sides.extend(users);
+    if memory == MemoryId::INACTIVE {
+        let help = "shuffle before the branch, where the lane that is read takes part too";
+        finding.help = Some(help.into());
+        if let Use::Branch(_) = used {
+            let note = "this is harmless if that work-item's result is never used";
+            finding.notes.push(note.into());
+            finding.severity = Severity::Warning;
+        }
+        return finding;
+    }
     let start = origin::offset(origin) as i64;
     let end = start + i64::from(load.width).min(4 - start % 4);
     finding.bytes = Some(Bytes::new(memory.to_string(), load.size, start..end));

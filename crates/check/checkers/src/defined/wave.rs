@@ -355,6 +355,24 @@ impl<'a, 'b> WaveShadow<'a, 'b> {
         taint
     }
 
+    /// The taint of what `lane` gets from an inactive one. Even a copy of it is a wrong result.
+    pub fn inactive(&mut self, pc: u64, lane: u32) -> Taint {
+        let (command, wave, memory) = (self.checker.running, self.view.wave, MemoryId::INACTIVE);
+        let describe = || Load {
+            at: Instruction::new(self.view.launch.dispatch, command, pc, wave),
+            width: 4,
+            memory,
+            size: None,
+            copy: None,
+        };
+        let loads = &mut self.checker.defined.loads;
+        Taint {
+            undefined: u32::MAX,
+            computed: u32::MAX,
+            origin: loads.read((command, pc, wave, lane), (memory, 0), describe),
+        }
+    }
+
     pub fn store(&mut self, access: &Access<'_>, lane: u32, dword: u32, taint: Taint) {
         let (address, len) = dword_of(access, lane, dword);
         match (access.space, self.own_shadow(access)) {

@@ -51,7 +51,7 @@ pub(super) fn check<'a>(
             // A function that has made a call of its own holds that one's return address.
             let call = facts.call_before(high << 32 | low);
             stand.places[1] = call.filter(|call| function(*call) != function(pc));
-            stand.places[2] = facts.call_after(group.last_pc[index]);
+            stand.places[2] = facts.call_after(group.waves[index].last_pc);
         }
         let first: Stand = *first.get_or_insert(stand);
         let mut pairs = first.places.into_iter().zip(stand.places);

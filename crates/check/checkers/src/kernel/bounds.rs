@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ironwave_amdgpu_isa::{Access, AccessKind, Space};
+use ironwave_amdgpu_isa::{Access, AccessKind, Space, Underrun};
 use ironwave_report::{Bytes, Finding, Kind, Severity};
 
 use super::code::{Facts, Fate};
@@ -151,6 +151,31 @@ pub(super) fn global(
         &strays(access, lanes, allowed),
         slices,
     );
+}
+
+/// Reports lanes whose negative offsets a buffer instruction takes for huge ones.
+#[cold]
+pub(super) fn underrun(cx: &mut CheckContext<'_>, facts: &mut Facts, wave: WaveId, it: Underrun) {
+    let (dispatch, origin, addresses) = (cx.dispatch, cx.origin, cx.space);
+    let (kernel, verb) = (&dispatch.entry.name, Mode::of(it.kind).verb());
+    let key = (kernel, facts.site(&dispatch.entry, it.pc).line, "underrun");
+    cx.findings.report(Kind::OutOfBounds, key, it.lanes.count_ones().into(), || {
+        let span = it.base..it.base + u64::from(it.width);
+        let (mut bytes, name) = wording::memory(dispatch, addresses, Space::Global, span).unzip();
+        let (name, offset) = (name.unwrap_or("memory".into()), i64::from(it.offset));
+        if let Some(bytes) = &mut bytes {
+            bytes.range = bytes.range.start + offset..bytes.range.end + offset;
+        }
+        let message = format!("kernel `{kernel}` {verb} at offset {offset} from its pointer into {name}");
+        let mut finding = Finding::new(Kind::OutOfBounds, message);
+        let who = (wave, it.lanes.trailing_zeros());
+        finding.sides.push(dispatch.side(origin, verb, it.pc, who));
+        let note = "a buffer instruction has no negative offsets, so a load gives zero and a store is lost";
+        finding.notes.push(note.into());
+        let help = "mask the work-items whose index is below zero";
+        (finding.bytes, finding.help) = (bytes, Some(help.into()));
+        finding
+    });
 }
 
 /// Reports `lanes`, which write to the constant data in `region`.

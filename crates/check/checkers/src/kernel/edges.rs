@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 
 use super::map::{self, Map};
+use super::run::WAVES;
 use super::shadow::{Point, Touch};
 
 const NONE: u32 = u32::MAX;
@@ -70,8 +71,8 @@ pub(super) struct Edges {
     spent: u64,
     /// What `spent` may reach in this search.
     limit: u64,
-    /// The last path found: from a wave, to a point.
-    found: Option<(u32, u32, Point)>,
+    /// The ends of the last path that was found, the later first.
+    found: Option<(Point, Point)>,
     queue: VecDeque<Source>,
 }
 
@@ -141,21 +142,37 @@ impl Edges {
         true
     }
 
-    /// Whether edges lead from `earlier` to `touch`. A search that takes too long says that they do.
-    pub fn orders(&mut self, earlier: Point, touch: &Touch) -> bool {
-        let Point { group, wave, .. } = touch.point;
-        if let Some((from_group, from_wave, to)) = self.found
-            && (from_group, from_wave) == (group, wave)
-            && (to.group, to.wave) == (earlier.group, earlier.wave)
-            && earlier.time <= to.time
-        {
+    /// Whether the work-group of `point` has updated global memory atomically since then.
+    pub fn has_updated(&self, point: Point) -> bool {
+        let last = self
+            .groups
+            .get(&point.group)
+            .and_then(|it| it.releases.last());
+        last.is_some_and(|link| self.links[*link as usize].point.time > point.time)
+    }
+
+    /// Whether `later` comes after some atomic update of the work-group of `earlier`, by another wave.
+    pub fn is_after_others(&mut self, earlier: Point, later: (Point, u32)) -> bool {
+        let releases = self.groups.get(&earlier.group).map(|it| &it.releases[..]);
+        let points = releases.unwrap_or_default().iter().rev();
+        let points = points.map(|link| self.links[*link as usize].point);
+        let others = points.filter(|it| it.wave != earlier.wave).take(WAVES);
+        Vec::from_iter(others)
+            .into_iter()
+            .any(|it| self.orders(it, later))
+    }
+
+    /// Whether edges lead from `earlier` to `later`, whose work-group last passed a barrier at
+    /// `barrier`. A search that takes too long says that they do.
+    pub fn orders(&mut self, earlier: Point, (later, barrier): (Point, u32)) -> bool {
+        if (self.found).is_some_and(|(from, to)| covers(later, 0, from) && covers(to, 0, earlier)) {
             return true;
         }
         self.search += 1;
         self.spent = self.spent.saturating_sub(FUEL.1);
         self.queue.clear();
         self.limit = FUEL.0.max(self.spent + FUEL.1);
-        let mut found = self.expand(touch.point, touch.barrier, earlier);
+        let mut found = self.expand(later, barrier, earlier);
         while !found && let Some(source) = self.queue.pop_front() {
             self.spent += 1;
             let point = match source {
@@ -178,7 +195,7 @@ impl Edges {
                 || self.expand(point, barrier, earlier);
         }
         if found {
-            self.found = Some((group, wave, earlier));
+            self.found = Some((later, earlier));
         }
         found
     }
@@ -240,7 +257,5 @@ impl Edges {
 
 /// Whether `goal` comes before `point`, whose work-group last passed a barrier at `barrier`.
 fn covers(point: Point, barrier: u32, goal: Point) -> bool {
-    point.group == goal.group
-        && goal.time <= point.time
-        && (point.wave == goal.wave || goal.time < barrier)
+    goal.time <= point.time && point.follows(barrier, goal)
 }

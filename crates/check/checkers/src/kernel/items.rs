@@ -169,8 +169,9 @@ impl Items {
             shape.cut(|_| start + done as u64, enter);
         }
         let (now, edges) = (&self.now, &mut self.edges);
-        self.conflicts
-            .retain(|it| !(now.has_acquired && edges.orders(it.earlier.point(), now)));
+        self.conflicts.retain(|it| {
+            !(now.has_acquired && edges.orders(it.earlier.point(), (now.point, now.barrier)))
+        });
         let echoes = |it: &Conflict| is_same && it.earlier.mode == Mode::Write;
         let mut is_echo = false;
         for conflict in self.conflicts.iter().filter(|it| echoes(it)) {

@@ -1,18 +1,32 @@
 //! Finds lanes of one store that write different values to the same bytes.
 
-use ironwave_amdgpu_isa::{Access, Pattern};
+use ironwave_amdgpu_isa::{Access, Pattern, Space};
+use ironwave_observe::WaveId;
 
 use ironwave_observe::mask::bits;
 
 /// Two lanes that disagree, and how many lanes do in all.
-pub(super) struct Clash {
+#[derive(Clone, Copy)]
+pub(super) struct Pair {
     pub lanes: [u32; 2],
     pub count: u64,
 }
 
+/// A store with such lanes.
+#[derive(Clone, Copy)]
+pub(super) struct Clash {
+    pub pair: Pair,
+    pub wave: WaveId,
+    pub pc: u64,
+    pub space: Space,
+    /// Those of the two lanes.
+    pub addresses: [u64; 2],
+    pub width: u32,
+}
+
 /// Looks among `lanes`, which are some of the active ones.
 #[inline]
-pub(super) fn clash(access: &Access<'_>, lanes: u64) -> Option<Clash> {
+pub(super) fn clash(access: &Access<'_>, lanes: u64) -> Option<Pair> {
     if access.pattern == Pattern::Contiguous || lanes.count_ones() < 2 {
         return None;
     }
@@ -34,12 +48,12 @@ pub(super) fn clash(access: &Access<'_>, lanes: u64) -> Option<Clash> {
     }
 }
 
-fn note(clash: &mut Option<Clash>, lanes: [u32; 2]) {
-    clash.get_or_insert(Clash { lanes, count: 0 }).count += 1;
+fn note(clash: &mut Option<Pair>, lanes: [u32; 2]) {
+    clash.get_or_insert(Pair { lanes, count: 0 }).count += 1;
 }
 
 /// For lanes that overlap wholly or not at all.
-fn among_equals(access: &Access<'_>, lanes: u64) -> Option<Clash> {
+fn among_equals(access: &Access<'_>, lanes: u64) -> Option<Pair> {
     let (mut table, mut clash) = ([u8::MAX; 256], None);
     for lane in bits(lanes) {
         let address = access.address(lane);
@@ -64,7 +78,7 @@ pub(super) fn among_overlaps(
     access: &Access<'_>,
     lanes: u64,
     address: impl Fn(u32) -> u64,
-) -> Option<Clash> {
+) -> Option<Pair> {
     let mut lanes: smallvec::SmallVec<[u32; 64]> = bits(lanes).collect();
     lanes.sort_by_key(|lane| address(*lane));
     let mut clash = None;

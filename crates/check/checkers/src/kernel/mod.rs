@@ -1,26 +1,32 @@
-//! The checks inside one launch: races, bounds and barriers. `docs/checks-kernels.md` has the rules.
+//! The checks inside one launch: races, waits, bounds and barriers. `docs/checks-kernels.md` has the rules.
 
 mod atomics;
 mod barrier;
 mod bounds;
+mod clashes;
 mod code;
 mod edges;
 mod failure;
+mod fences;
 mod items;
 mod lanes;
 mod local;
 mod map;
 mod pieces;
+mod pipeline;
 mod regions;
 mod run;
 mod scopes;
 mod shadow;
+mod skips;
+mod sums;
 mod verdict;
+mod waits;
 mod wording;
 
 use std::ops::Range;
 
-use ironwave_amdgpu_isa::{Access, Wave};
+use ironwave_amdgpu_isa::{Access, Notice, Wave};
 
 pub(crate) use self::atomics::ignored_atomic;
 pub(crate) use self::bounds::refused;
@@ -114,6 +120,16 @@ impl Kernels {
     pub fn access(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {
         if let Some(run) = self.run(cx.dispatch) {
             run.access(cx, wave, access);
+        }
+    }
+
+    /// A wave has done something that moves no byte.
+    #[inline]
+    pub fn notice(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, notice: Notice) {
+        match (self.run(cx.dispatch), notice) {
+            (Some(run), Notice::Flow { end, to }) => run.flow(cx, wave, end, to),
+            (Some(run), Notice::Underrun(it)) => bounds::underrun(cx, &mut run.facts, wave, it),
+            _ => {}
         }
     }
 

@@ -4,41 +4,67 @@ use ironwave_amdgpu_isa::{Access, AccessKind, Pattern, Space, Wave};
 
 use super::code::{Facts, Update};
 use super::edges::{Edges, Source};
+use super::fences::{Fence, Fences, Order};
+use super::lanes::Clash;
 use super::local::Local;
 use super::map::{self, Map};
 use super::pieces::{Piece, Shape};
+use super::pipeline::StateId;
 use super::regions::{Regions, Watch};
 use super::shadow::{Conflict, Point, Shadow, Touch};
+use super::skips::{Departure, Skips};
+use super::sums::Sums;
 use super::verdict::Verdicts;
+use super::waits::Flight;
 use super::{CheckContext, barrier, bounds, lanes};
 use ironwave_amdgpu_memory::LAUNCH_ZONE;
 use ironwave_observe::LaunchInfo;
 use ironwave_observe::Mode;
 use ironwave_observe::WaveId;
 use ironwave_observe::mask::bits;
+use smallvec::SmallVec;
 
 /// The most waves that a work-group can have.
-const WAVES: usize = 32;
+pub(super) const WAVES: usize = 32;
 const NO_GROUP: [usize; 3] = [usize::MAX; 3];
+
+/// A wave of a resident work-group.
+#[derive(Default)]
+pub(super) struct WaveState {
+    pub state: StateId,
+    pub flights: Vec<Flight>,
+    pub skips: Skips,
+    /// When it last made an atomic update.
+    updated: u32,
+    /// When a fence of each kind was last kept.
+    pub fenced: [u32; 4],
+    /// The last thing that it acquired, it took with a compare-and-swap.
+    pub holds_lock: bool,
+    /// Its last access in the kernel's own function.
+    pub last_pc: u64,
+}
 
 /// A resident work-group.
 #[derive(Default)]
 pub(super) struct Group {
     /// Its position in the grid, x fastest.
-    number: u32,
+    pub number: u32,
     /// When it last passed a barrier.
-    barrier: u32,
-    has_acquired: bool,
-    /// Since its last barrier it has written or updated global memory.
-    has_published: bool,
+    pub barrier: u32,
+    /// When it last wrote global memory, and when it last synchronised by anything but barriers. The
+    /// next barrier moves each to its own time, since that tells the other waves.
+    pub published: u32,
+    pub acquired: u32,
     pub local: Local,
     /// The waves that have signalled a split barrier, and what they have touched since.
     signalled: u32,
-    late: Vec<(Space, Touch, Piece)>,
-    /// When each wave last made an atomic update.
-    updated: [u32; WAVES],
-    /// Each wave's last access in the kernel's own function.
-    pub last_pc: [u64; WAVES],
+    pub late: Vec<(Space, Touch, Piece)>,
+    /// The time of the accesses that were not complete at the last barrier.
+    pub unawaited: u32,
+    pub departure: Option<Departure>,
+    /// Stores of different values to one place in local memory, which nothing has read yet.
+    pub clashes: Vec<Clash>,
+    pub waves: Vec<WaveState>,
 }
 
 /// What one launch hands to the next, empty.
@@ -46,7 +72,9 @@ pub(super) struct Tables {
     pub global: Shadow,
     /// The atomics on global memory, from the first whose scope is a work-group.
     pub atomics: Shadow,
-    edges: Edges,
+    pub edges: Edges,
+    pub fences: Fences,
+    pub sums: Sums,
     pub regions: Regions,
     pub groups: Vec<Group>,
     /// The places in `groups` of the resident ones, and those that are unused.
@@ -61,6 +89,8 @@ impl Default for Tables {
             global: Shadow::new(false),
             atomics: Shadow::new(false),
             edges: Edges::default(),
+            fences: Fences::default(),
+            sums: Sums::default(),
             regions: Regions::default(),
             groups: Vec::new(),
             resident: Map::default(),
@@ -101,6 +131,8 @@ impl LaunchChecks {
         self.forget_global();
         let tables = &mut self.tables;
         tables.regions.clear();
+        // The next launch may be of another kernel, whose states have other numbers.
+        (tables.resident.values()).for_each(|place| tables.groups[*place].waves.clear());
         tables.unused.extend(tables.resident.values());
         map::empty(&mut tables.resident);
         (self.facts, self.tables)
@@ -111,6 +143,8 @@ impl LaunchChecks {
         self.tables.global.clear();
         self.tables.atomics.clear();
         self.tables.edges.clear();
+        self.tables.fences.clear();
+        self.tables.sums.clear();
     }
 
     /// Starts afresh when a table or the clock is about to overflow.
@@ -120,12 +154,14 @@ impl LaunchChecks {
         self.time = 0;
         for group in &mut self.tables.groups {
             group.local.clear();
-            (group.barrier, group.updated) = (0, [0; WAVES]);
+            (group.barrier, group.unawaited) = (0, 0);
+            (group.published, group.acquired) = (0, 0);
+            (group.waves.iter_mut()).for_each(|it| (it.updated, it.fenced) = (0, [0; 4]));
         }
     }
 
     #[inline]
-    fn tick(&mut self) -> u32 {
+    pub fn tick(&mut self) -> u32 {
         if self.time == u32::MAX || self.tables.edges.is_full() || self.tables.global.is_full() {
             self.forget();
         }
@@ -155,8 +191,12 @@ impl LaunchChecks {
             group.local.clear();
             group.late.clear();
             (group.number, group.barrier, group.signalled) = (number, 0, 0);
-            (group.has_acquired, group.has_published) = (false, false);
-            (group.updated, group.last_pc) = ([0; WAVES], [0; WAVES]);
+            (group.published, group.acquired, group.unawaited) = (0, 0, 0);
+            group.departure = None;
+            group.clashes.clear();
+            group
+                .waves
+                .resize_with(dispatch.waves(), WaveState::default);
             place
         });
     }
@@ -167,40 +207,67 @@ impl LaunchChecks {
         id: [usize; 3],
         waiting: impl Iterator<Item = (usize, &'a Wave)>,
     ) {
-        let (time, mut waiting) = (self.tick(), waiting.peekable());
+        let (time, waiting) = (self.tick(), SmallVec::<[_; WAVES]>::from_iter(waiting));
         let number = self.select(cx.dispatch, id).number;
-        if waiting.peek().is_none() {
+        if waiting.is_empty() {
+            self.check_departure(cx, id);
+            self.drop_clashes(cx, |_| true);
+            self.tables.groups[self.place].waves.clear();
             self.tables
                 .unused
                 .extend(self.tables.resident.remove(&number));
             self.running = NO_GROUP;
             return;
         }
+        for &(index, wave) in &waiting {
+            self.check_skips(cx, WaveId { group: id, index }, wave, time);
+        }
         let group = &mut self.tables.groups[self.place];
-        barrier::check(cx, &mut self.facts, (id, group), waiting);
+        barrier::check(cx, &mut self.facts, (id, group), waiting.iter().copied());
+        // A wave that has ended has nothing in flight.
+        if waiting.len() != group.waves.len() {
+            let has_ended = |index: &usize| waiting.iter().all(|it| it.0 != *index);
+            for index in (0..group.waves.len()).filter(has_ended) {
+                group.waves[index].flights.clear();
+            }
+        }
         group.local.clear();
-        group.barrier = time;
+        let last = std::mem::replace(&mut group.barrier, time);
         if self.facts.survey(&cx.dispatch.entry).polls {
-            let keeps_last = std::mem::take(&mut group.has_published);
-            self.tables.edges.barrier(number, time, keeps_last);
+            self.tables
+                .edges
+                .barrier(number, time, group.published > last);
+        }
+        for stamp in [&mut group.published, &mut group.acquired] {
+            if *stamp > last {
+                *stamp = time;
+            }
         }
         group.signalled = 0;
-        if !group.late.is_empty() {
-            self.carry_over();
+        self.carry_flights();
+        if !self.tables.groups[self.place].late.is_empty() {
+            self.carry_over(0);
         }
+    }
+
+    /// A wave has run up to `end`, and jumps to `to` or stops there.
+    #[inline]
+    pub fn flow(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, end: u64, to: u64) {
+        self.select(cx.dispatch, wave.group);
+        self.advance(cx, wave, end, to);
     }
 
     pub fn signal(&mut self, dispatch: &LaunchInfo, wave: WaveId) {
         self.select(dispatch, wave.group).signalled |= 1 << (wave.index % WAVES);
     }
 
-    /// Enters what waves did between their signal and their wait again, after the barrier. Its
-    /// conflicts so far have been judged.
-    #[cold]
-    fn carry_over(&mut self) {
+    /// Enters what a barrier does not order again, after it: the late accesses from `first` on. Their
+    /// conflicts so far have been judged. Gives their new time.
+    #[inline(never)]
+    pub fn carry_over(&mut self, first: usize) -> u32 {
         let (time, tables) = (self.tick(), &mut self.tables);
         let group = &mut tables.groups[self.place];
-        for (space, mut touch, piece) in group.late.drain(..) {
+        for (space, mut touch, piece) in group.late.drain(first..) {
             (touch.point.time, touch.barrier) = (time, group.barrier);
             match space {
                 Space::Local => group.local.carry(&touch, piece, &mut tables.conflicts),
@@ -208,19 +275,26 @@ impl LaunchChecks {
             }
         }
         tables.conflicts.clear();
+        time
     }
 
     /// Notes where a wave is.
     #[inline]
     pub fn pass(&mut self, dispatch: &LaunchInfo, wave: WaveId, pc: u64) {
-        if self.facts.body.contains(&pc) {
-            self.select(dispatch, wave.group).last_pc[wave.index % WAVES] = pc;
+        let is_own = self.facts.body.contains(&pc);
+        let state = &mut self.select(dispatch, wave.group).waves[wave.index];
+        if is_own {
+            state.last_pc = pc;
         }
     }
 
     #[inline]
     pub fn access(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {
         self.pass(cx.dispatch, wave, access.pc);
+        let skipped = self.tables.groups[self.place].waves[wave.index].skips.lanes;
+        if skipped & access.lanes != 0 && access.space != Space::Private {
+            self.check_after_skip(cx, wave, access);
+        }
         match access.space {
             Space::Private => {}
             Space::Global if LAUNCH_ZONE.contains(&access.start) => {}
@@ -238,11 +312,19 @@ impl LaunchChecks {
             }
             lanes &= !bounds::local(cx, &mut self.facts, wave, access);
         }
+        if !self.tables.groups[self.place].clashes.is_empty() {
+            self.follow_clashes(cx, access);
+        }
         if access.kind == AccessKind::Store {
             self.check_lanes(cx, wave, access, lanes);
         }
-        if lanes != 0 && self.is_shared[0] {
-            self.track(cx, wave, access, lanes, (Watch::All, 0));
+        let watch = if self.is_shared[0] {
+            Watch::All
+        } else {
+            Watch::Nothing
+        };
+        if lanes != 0 {
+            self.track(cx, wave, access, lanes, (watch, 0));
         }
     }
 
@@ -293,8 +375,8 @@ impl LaunchChecks {
         access: &Access<'_>,
         lanes: u64,
     ) {
-        if let Some(clash) = lanes::clash(access, lanes) {
-            self.judge_clash(cx, wave, access, clash);
+        if let Some(pair) = lanes::clash(access, lanes) {
+            self.judge_clash(cx, wave, access, pair);
         }
     }
 
@@ -307,8 +389,8 @@ impl LaunchChecks {
             shifted[lane as usize] = address + region.map_or(0, |it| it.shift);
         }
         let address = |lane| shifted[lane as usize];
-        if let Some(clash) = lanes::among_overlaps(access, access.lanes, address) {
-            self.judge_clash(cx, wave, access, clash);
+        if let Some(pair) = lanes::among_overlaps(access, access.lanes, address) {
+            self.judge_clash(cx, wave, access, pair);
         }
     }
 
@@ -321,10 +403,13 @@ impl LaunchChecks {
         lanes: u64,
         (watch, shift): (Watch, u64),
     ) {
+        let is_new = self.advance(cx, wave, access.pc, access.pc);
         let (time, base) = (self.tick(), cx.dispatch.entry.base);
-        let group = self.select(cx.dispatch, wave.group);
+        let group = &mut self.tables.groups[self.place];
         let mode = Mode::of(access.kind);
-        group.has_published |= mode != Mode::Read && access.space == Space::Global;
+        if mode != Mode::Read && access.space == Space::Global {
+            group.published = time;
+        }
         let mut touch = Touch {
             point: Point {
                 group: group.number,
@@ -334,7 +419,7 @@ impl LaunchChecks {
             barrier: group.barrier,
             site: access.pc.wrapping_sub(base) as u32,
             mode,
-            has_acquired: group.has_acquired,
+            has_acquired: group.acquired != 0,
         };
         let shape = Shape {
             lanes: access.lanes,
@@ -343,21 +428,42 @@ impl LaunchChecks {
             shift,
         };
         let shape = shape.only(lanes);
+        let state = self.facts.pipeline.state(group.waves[wave.index].state);
+        if state.may_be_overtaken || state.fills_local {
+            self.follow_flight(cx, wave, &touch, (access, shape), is_new);
+        }
+        match mode {
+            _ if watch == Watch::Nothing => {}
+            Mode::Update => self.update(cx, (wave, &mut touch), (access, shape), watch),
+            Mode::Read if access.can_poll && !self.is_volatile_local(cx, access) => {
+                self.read_coherently(cx, &mut touch, (access, shape), watch);
+            }
+            _ if watch == Watch::All => self.enter(cx, &mut touch, access, shape),
+            _ => {}
+        }
+        // Some device libraries fence a grid's barrier only before it, which is not the program's bug.
+        if watch == Watch::Atomics && access.can_poll {
+            self.pass_fence(cx, wave.index, Fence::ACQUIRE_GROUP | Fence::ACQUIRE_DEVICE);
+        }
+    }
+
+    /// A load that bypasses the cache polls if its value decides something, and else reads data.
+    #[inline(never)]
+    fn read_coherently(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        touch: &mut Touch,
+        (access, shape): (&Access<'_>, Shape),
+        watch: Watch,
+    ) {
         if access.space == Space::Global && watch == Watch::All {
-            match mode {
-                Mode::Update => self.check_atomic_scope(cx, &mut touch, (access, shape)),
-                Mode::Read if access.can_poll => {
-                    self.check_polled_scope(cx, &mut touch, (access, shape))
-                }
-                _ => {}
+            match self.facts.role(access.pc).decides {
+                true => self.check_polled_scope(cx, touch, (access, shape)),
+                false => self.enter(cx, touch, access, shape),
             }
         }
-        let is_poll = mode == Mode::Read && access.can_poll && !self.is_volatile_local(cx, access);
-        match mode {
-            Mode::Update => self.update(cx, &mut touch, (access, shape), watch),
-            _ if is_poll && self.acquires(cx, access) => self.poll(&mut touch, access, shape),
-            _ if !is_poll && watch == Watch::All => self.enter(cx, &mut touch, access, shape),
-            _ => {}
+        if self.acquires(cx, access) {
+            self.poll(touch, access, shape);
         }
     }
 
@@ -405,7 +511,7 @@ impl LaunchChecks {
         (access, shape): (&Access<'_>, Shape),
     ) {
         if !self.tables.conflicts.is_empty() {
-            self.judge_unordered(cx, touch, access, shape.shift);
+            self.judge_unordered(cx, touch, access, shape);
         }
     }
 
@@ -415,18 +521,29 @@ impl LaunchChecks {
         cx: &mut CheckContext<'_>,
         touch: &mut Touch,
         access: &Access<'_>,
-        shift: u64,
+        shape: Shape,
     ) {
+        if touch.mode == Mode::Read
+            && self
+                .facts
+                .site(&cx.dispatch.entry, access.pc)
+                .polls_with_fence
+        {
+            self.tables.conflicts.clear();
+            return self.poll(touch, access, shape);
+        }
         let mut conflicts = std::mem::take(&mut self.tables.conflicts);
         // Writes come first: a store that echoes one is no news to the readers either.
         conflicts.sort_by_key(|conflict| conflict.earlier.mode != Mode::Write);
         for mut conflict in conflicts.drain(..) {
-            conflict.shift = shift;
+            conflict.shift = shape.shift;
             if (conflict.earlier.mode, touch.mode) == (Mode::Read, Mode::Write) {
                 conflict.later.echoes = self.shadow(access.space).is_echo(&conflict);
             }
-            if !(touch.has_acquired && self.tables.edges.orders(conflict.earlier.point(), touch)) {
-                self.judge(cx, touch, access, conflict);
+            match self.order(cx, (touch, access), &conflict) {
+                Order::HandOff => {}
+                Order::Unfenced(missing) => self.judge(cx, touch, access, conflict, Some(missing)),
+                Order::Nothing => self.judge(cx, touch, access, conflict, None),
             }
         }
         self.tables.conflicts = conflicts;
@@ -450,11 +567,15 @@ impl LaunchChecks {
     fn update(
         &mut self,
         cx: &mut CheckContext<'_>,
-        touch: &mut Touch,
+        (id, touch): (WaveId, &mut Touch),
         (access, shape): (&Access<'_>, Shape),
         watch: Watch,
     ) {
+        if access.space == Space::Global && watch == Watch::All {
+            self.check_atomic_scope(cx, touch, (access, shape));
+        }
         let (mut changing, mut early, mut late, mut releasing) = (shape.lanes, 0, 0, shape.lanes);
+        let mut locks = false;
         if access.can_poll {
             changing = changing_lanes(cx, access, shape.lanes);
             let update = self.facts.role(access.pc).update;
@@ -466,19 +587,22 @@ impl LaunchChecks {
                 let waits = matches!(update, Some(Update::Flag | Update::CompareSwap));
                 late = if waits { 0 } else { changing };
                 early = shape.lanes & !late;
+                locks = update == Some(Update::CompareSwap) && changing != 0;
             }
         }
         if early != 0 {
             self.poll(touch, access, shape.only(early));
         }
         if changing != 0 && watch == Watch::All {
+            self.check_sum(cx, (id, touch), (access, changing));
             self.enter(cx, touch, access, shape.only(changing));
         }
         if late != 0 {
             self.poll(touch, access, shape.only(late));
         }
-        let Point { wave, time, .. } = touch.point;
-        self.tables.groups[self.place].updated[wave as usize % WAVES] = time;
+        let wave = &mut self.tables.groups[self.place].waves[id.index];
+        wave.updated = touch.point.time;
+        wave.holds_lock |= locks;
         if access.space == Space::Global && self.facts.survey(&cx.dispatch.entry).polls {
             for address in dwords(access, shape.only(releasing)) {
                 self.tables.edges.release(address, touch.point);
@@ -509,8 +633,10 @@ impl LaunchChecks {
                 acquired |= chain.is_some_and(|chain| edges.acquire(touch, chain));
             }
         }
-        group.has_acquired |= acquired;
-        touch.has_acquired |= acquired;
+        group.waves[touch.point.wave as usize].holds_lock = false;
+        if acquired {
+            group.acquire(touch);
+        }
         if access.space == Space::Local {
             self.acquire_in_group(touch, None);
         }
@@ -519,16 +645,28 @@ impl LaunchChecks {
     /// Acquires `from`, and the last update of each wave of the group, whatever it updated.
     pub fn acquire_in_group(&mut self, touch: &mut Touch, from: Option<Point>) {
         let group = &mut self.tables.groups[self.place];
-        let updates = (0..).zip(group.updated).filter(|(_, time)| *time != 0);
+        let updates = group.waves.iter().map(|it| it.updated);
+        let updates = (0..).zip(updates).filter(|(_, time)| *time != 0);
         let updates = updates.map(|(wave, time)| Point {
             wave,
             time,
             ..touch.point
         });
+        let mut acquired = false;
         for point in updates.chain(from) {
-            group.has_acquired |= self.tables.edges.acquire(touch, Source::Point(point));
+            acquired |= self.tables.edges.acquire(touch, Source::Point(point));
         }
-        touch.has_acquired = group.has_acquired;
+        if acquired {
+            group.acquire(touch);
+        }
+    }
+}
+
+impl Group {
+    /// Notes that a wave has acquired something, which its next release passes on.
+    fn acquire(&mut self, touch: &mut Touch) {
+        (self.acquired, self.published) = (touch.point.time, touch.point.time);
+        touch.has_acquired = true;
     }
 }
 

@@ -24,6 +24,14 @@ pub(super) struct Point {
     pub time: u32,
 }
 
+impl Point {
+    /// Whether lockstep, or the barrier that its work-group passed at `barrier`, puts `earlier` before it.
+    #[inline]
+    pub fn follows(self, barrier: u32, earlier: Self) -> bool {
+        earlier.group == self.group && (earlier.wave == self.wave || earlier.time < barrier)
+    }
+}
+
 impl From<Mode> for UseKind {
     #[inline]
     fn from(mode: Mode) -> Self {
@@ -52,8 +60,7 @@ impl Touch {
     /// Whether lockstep or a barrier puts `earlier` before it.
     #[inline]
     pub fn follows(&self, earlier: Point) -> bool {
-        earlier.group == self.point.group
-            && (earlier.wave == self.point.wave || earlier.time < self.barrier)
+        self.point.follows(self.barrier, earlier)
     }
 }
 

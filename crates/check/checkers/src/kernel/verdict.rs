@@ -4,14 +4,13 @@ use ironwave_amdgpu_isa::{Access, Pattern, Space};
 use ironwave_report::Kind;
 
 use super::code::{Fate, Polling, Site, Update};
-use super::lanes::Clash;
+use super::fences::Missing;
 use super::map::Map;
 use super::run::LaunchChecks;
 use super::shadow::{Conflict, Record, Touch};
 use super::{CheckContext, wording};
 use crate::findings::hash;
 use ironwave_observe::Mode;
-use ironwave_observe::WaveId;
 use ironwave_observe::mask::bits;
 
 /// Why a race may be none.
@@ -24,10 +23,30 @@ pub(super) enum Doubt {
     Pretest,
     /// The source may not ask for the load.
     Unused,
+    /// The stored values are overwritten before any use.
+    Unread,
+    /// The load only tests whether the store is needed.
+    Redundant,
+    /// The store writes back what it found in these bytes.
+    Rewritten,
+}
+
+/// Why two accesses have no order, where the program seems to mean one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cause {
+    /// An access has the scope of a work-group.
+    Scope,
+    Fence(Missing),
+    /// The earlier was not complete at the barrier between them. This wait would cover it.
+    Wait(&'static str),
+    /// Another wave of the earlier one's work-group has handed over, with no barrier before that.
+    EarlySignal,
 }
 
 enum Verdict {
     Correct,
+    /// Both may be atomic, as far as the code shows, and nothing speaks against that.
+    Undecided,
     Doubtful(Doubt),
     Race,
 }
@@ -37,8 +56,16 @@ pub(super) struct Race {
     pub conflict: Conflict,
     pub space: Space,
     pub doubt: Option<Doubt>,
-    /// It is a race because an access has the scope of a work-group.
-    pub is_scoped: bool,
+    pub cause: Option<Cause>,
+}
+
+impl Race {
+    pub fn kind(&self) -> Kind {
+        match self.cause {
+            Some(Cause::Wait(_)) => Kind::MissingWait,
+            _ => Kind::KernelRace,
+        }
+    }
 }
 
 /// The warnings of a launch wait for its end, because the same lines may yet give an error.
@@ -77,7 +104,7 @@ fn report(cx: &mut CheckContext<'_>, site: u64, race: Race, hits: u64) {
     let (dispatch, origin, space) = (cx.dispatch, cx.origin, cx.space);
     let site = (&dispatch.entry.name, site, race.doubt.is_some());
     let describe = || wording::race(dispatch, origin, space, &race);
-    cx.findings.report(Kind::KernelRace, site, hits, describe);
+    cx.findings.report(race.kind(), site, hits, describe);
 }
 
 impl LaunchChecks {
@@ -88,6 +115,7 @@ impl LaunchChecks {
         touch: &mut Touch,
         access: &Access<'_>,
         conflict: Conflict,
+        missing: Option<Missing>,
     ) {
         let entry = &cx.dispatch.entry;
         let Conflict { earlier, later, .. } = conflict;
@@ -95,14 +123,20 @@ impl LaunchChecks {
         let [first, second] = [earlier, later].map(|it| self.facts.site(entry, pc(&it)));
         let in_group = earlier.point().group == later.point().group;
         let verdict = match (earlier.mode, later.mode) {
-            (Mode::Read, _) => {
-                self.of_read(&conflict, (earlier, first, pc(&earlier)), (later, second))
-            }
+            (Mode::Read, _) => self.of_read(
+                (&conflict, access.space),
+                (earlier, first, pc(&earlier)),
+                (later, second, pc(&later)),
+            ),
             (_, Mode::Read) => {
                 if in_group && (second.is_atomic == Some(true) || second.polling != Polling::No) {
                     self.acquire_in_group(touch, Some(earlier.point()));
                 }
-                self.of_read(&conflict, (later, second, pc(&later)), (earlier, first))
+                self.of_read(
+                    (&conflict, access.space),
+                    (later, second, pc(&later)),
+                    (earlier, first, pc(&earlier)),
+                )
             }
             (Mode::Write, Mode::Write) => self.of_writes(cx, access, &conflict, [first, second]),
             _ if [first, second].iter().any(|it| it.is_atomic == Some(true)) => {
@@ -119,6 +153,8 @@ impl LaunchChecks {
             Verdict::Correct if is_narrow && are_atomic && earlier.mode == later.mode => None,
             Verdict::Doubtful(Doubt::Atomic) if is_narrow => None,
             Verdict::Correct => return,
+            Verdict::Undecided if missing.is_none() => return,
+            Verdict::Undecided => Some(Doubt::Atomic),
             Verdict::Doubtful(doubt) => Some(doubt),
             Verdict::Race => None,
         };
@@ -133,25 +169,48 @@ impl LaunchChecks {
             }
         };
         let hits = conflict.bytes.count_ones() / u32::from(later.lanes.width);
+        let (point, unawaited) = (earlier.point(), self.tables.groups[self.place].unawaited);
+        let is_new = !self.verdicts.sites.contains_key(&site);
+        let mut is_early = || {
+            self.tables
+                .edges
+                .is_after_others(point, (touch.point, touch.barrier))
+        };
+        let cause = match missing {
+            Some(missing) => Some(Cause::Fence(missing)),
+            None if is_scoped => Some(Cause::Scope),
+            None if in_group && point.time == unawaited => {
+                Some(Cause::Wait(self.facts.pipeline.wait_for(pc(&earlier))))
+            }
+            None if !in_group && touch.has_acquired && is_new && is_early() => {
+                Some(Cause::EarlySignal)
+            }
+            None => None,
+        };
         let race = Race {
             conflict,
             space,
             doubt,
-            is_scoped,
+            cause,
         };
         self.verdicts.add(cx, site, race, hits.max(1).into());
     }
 
-    fn argument(&mut self, cx: &mut CheckContext<'_>, space: Space, address: u64) -> Option<usize> {
+    pub(super) fn argument(
+        &mut self,
+        cx: &mut CheckContext<'_>,
+        space: Space,
+        address: u64,
+    ) -> Option<usize> {
         let address = (space == Space::Global).then_some(address)?;
         self.tables.regions.find(cx, address)?.argument
     }
 
     fn of_read(
         &mut self,
-        conflict: &Conflict,
+        (conflict, space): (&Conflict, Space),
         (read, load, pc): (Record, Site, u64),
-        (other, rival): (Record, Site),
+        (other, rival, rival_pc): (Record, Site, u64),
     ) -> Verdict {
         let offsets = bits(conflict.bytes).map(|byte| read.lanes.at(byte).1);
         let value = offsets.fold(0u64, |all, offset| all | 1 << (offset % 64));
@@ -166,8 +225,17 @@ impl LaunchChecks {
         let in_group = read.point().group == other.point().group;
         let is_plain = !in_group || load.is_scalar || load.is_atomic == Some(false);
         let polls = load.is_atomic == Some(true) || load.polling == Polling::Yes;
-        if dwords == 0 || fate == Fate::Dead || in_group && polls {
+        if dwords == 0 || fate == Fate::Dead || in_group && polls || load.polls_with_fence {
             return Verdict::Correct;
+        }
+        if load.is_coherent && space == Space::Global {
+            let is_cached = rival.is_narrow && !in_group;
+            let is_plain = rival.is_volatile || rival.is_atomic == Some(false);
+            if other.mode == Mode::Update {
+                return Verdict::Correct;
+            } else if !is_cached && (!is_plain || load.is_atomic == Some(true)) {
+                return Verdict::Undecided;
+            }
         }
         if other.mode == Mode::Update {
             let role = self.facts.role(pc);
@@ -185,11 +253,31 @@ impl LaunchChecks {
             Verdict::Doubtful(Doubt::Unused)
         } else if other.echoes {
             Verdict::Doubtful(Doubt::SameValue)
+        } else if other.mode == Mode::Write && load.guards == Some(rival_pc) {
+            Verdict::Doubtful(Doubt::Redundant)
+        } else if other.mode == Mode::Write
+            && self.is_rewritten(conflict, (read, &load), (other, rival_pc))
+        {
+            Verdict::Doubtful(Doubt::Rewritten)
         } else if !is_plain && (load.polling == Polling::Perhaps || rival.is_atomic == Some(true)) {
             Verdict::Doubtful(Doubt::Atomic)
         } else {
             Verdict::Race
         }
+    }
+
+    /// Whether all that a load uses of a wide store is what that store's wave has loaded from there.
+    fn is_rewritten(
+        &mut self,
+        conflict: &Conflict,
+        (read, load): (Record, &Site),
+        (write, pc): (Record, u64),
+    ) -> bool {
+        let kept = self.facts.rewritten_dwords(pc);
+        bits(conflict.bytes).all(|byte| {
+            let [loaded, stored] = [read, write].map(|it| it.lanes.at(byte).1 / 4 % 16);
+            kept >> stored & 1 == 1 || load.fate(1 << loaded, read.lanes.width.into()) != Fate::Used
+        })
     }
 
     fn of_writes(
@@ -225,24 +313,5 @@ impl LaunchChecks {
             }
             (false, false) => Verdict::Race,
         }
-    }
-
-    #[cold]
-    pub(super) fn judge_clash(
-        &mut self,
-        cx: &mut CheckContext<'_>,
-        wave: WaveId,
-        access: &Access<'_>,
-        clash: Clash,
-    ) {
-        let site = self.facts.site(&cx.dispatch.entry, access.pc);
-        if site.is_atomic == Some(true) {
-            return;
-        }
-        let argument = self.argument(cx, access.space, access.address(clash.lanes[0]));
-        let (dispatch, origin, space) = (cx.dispatch, cx.origin, cx.space);
-        let site = (&dispatch.entry.name, site.line, access.space, argument);
-        let describe = || wording::clash(dispatch, origin, space, (wave, access), clash.lanes);
-        (cx.findings).report(Kind::KernelRace, site, clash.count, describe);
     }
 }

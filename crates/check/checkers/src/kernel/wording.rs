@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use ironwave_amdgpu_isa::{Access, Space, WaveSize};
+use ironwave_amdgpu_isa::{Space, WaveSize};
 use ironwave_report::{Bytes, Finding, Kind, Severity};
 
+use super::fences::Missing;
+use super::lanes::Clash;
 use super::shadow::Record;
-use super::verdict::{Doubt, Race};
+use super::verdict::{Cause, Doubt, Race};
 use crate::Origin;
 use crate::side::LaunchSide;
 use ironwave_amdgpu_memory::AddressSpace;
@@ -104,7 +106,7 @@ pub(super) fn race(
     let parties = if in_group { "waves" } else { "work-groups" };
     let (modes, name) = (records.map(|it| it.mode), name.unwrap_or("memory".into()));
     let message = unordered(&dispatch.entry.name, parties, modes, &name);
-    let mut finding = Finding::new(Kind::KernelRace, message);
+    let mut finding = Finding::new(race.kind(), message);
     finding.sides.extend(records.map(|record| {
         let wave = WaveId {
             group: unflatten(record.point().group as usize, dispatch.grid.groups()),
@@ -119,13 +121,17 @@ pub(super) fn race(
         )
     }));
     (finding.bytes, finding.help) = (bytes, Some(help(modes, in_group).into()));
-    if race.is_scoped {
-        let help = "a plain store, or an atomic of a work-group's scope, need not reach other \
-                    work-groups: use atomics of the device's scope";
-        finding.help = Some(help.into());
+    if let Some(cause) = race.cause {
+        let (note, help) = explain(cause, in_group);
+        finding.notes.extend(note.map(String::from));
+        finding.help = Some(help);
     }
     let [one, other] = records.map(|it| it.point().wave);
-    if in_group && dispatch.entry.wave_size == WaveSize::Wave32 && one ^ other == 1 {
+    if in_group
+        && dispatch.entry.wave_size == WaveSize::Wave32
+        && one ^ other == 1
+        && race.cause.is_none()
+    {
         let note = "its waves have 32 lanes; in waves of 64 these work-items would run in lockstep";
         finding.notes.push(note.into());
     }
@@ -133,11 +139,71 @@ pub(super) fn race(
         let note = "the memory is mapped, so the two may reach these bytes at different addresses";
         finding.notes.push(note.into());
     }
-    if let Some(doubt) = race.doubt {
+    doubted(finding, race.doubt)
+}
+
+fn doubted(mut finding: Finding, doubt: Option<Doubt>) -> Finding {
+    if let Some(doubt) = doubt {
         finding.severity = Severity::Warning;
         finding.notes.push(reason(doubt).into());
     }
     finding
+}
+
+/// A note on why the order that the program seems to mean does not hold, and the fix.
+fn explain(cause: Cause, in_group: bool) -> (Option<&'static str>, String) {
+    let (scope, hip, opencl) = match in_group {
+        true => (
+            "work-group",
+            "__threadfence_block()",
+            "memory_scope_work_group",
+        ),
+        false => ("device", "__threadfence()", "memory_scope_device"),
+    };
+    let fence = |what: &str| {
+        format!(
+            "put {what}, with the {scope}'s scope: `{hip}`, or `atomic_work_item_fence` with `{opencl}`"
+        )
+    };
+    match cause {
+        Cause::Scope => {
+            let help = "a plain store, or an atomic of a work-group's scope, need not reach other \
+                        work-groups: use atomics of the device's scope";
+            (None, help.into())
+        }
+        Cause::Fence(Missing::Release) => (
+            Some(
+                "a flag or an atomic hands over between them, but it can overtake the first access",
+            ),
+            fence("a release fence between the first access and the hand-off"),
+        ),
+        Cause::Fence(Missing::Acquire) => (
+            Some(
+                "a flag or an atomic hands over between them, but the second access does not wait for it",
+            ),
+            fence("an acquire fence between the hand-off and the second access"),
+        ),
+        Cause::Fence(Missing::Both) => (
+            Some(
+                "a flag or an atomic hands over between them, but without fences that orders nothing else",
+            ),
+            fence("a release fence before the hand-off and an acquire fence after it"),
+        ),
+        Cause::Wait(wait) => (
+            Some(
+                "a barrier lies between them, but the first access is not complete when its wave reaches it",
+            ),
+            format!(
+                "put `{wait}` before the barrier, or use a barrier that has a fence for this memory"
+            ),
+        ),
+        Cause::EarlySignal => (
+            Some(
+                "another wave of the first work-group has handed over with an atomic, and did not wait for this one",
+            ),
+            "put a barrier between the first access and the atomic that hands over".into(),
+        ),
+    }
 }
 
 pub(super) fn reason(doubt: Doubt) -> &'static str {
@@ -149,6 +215,11 @@ pub(super) fn reason(doubt: Doubt) -> &'static str {
             "this is correct if both accesses are atomic, which the instructions do not show"
         }
         Doubt::Pretest => "this is harmless if the load only decides whether to try the atomic",
+        Doubt::Unread => "nothing else read the bytes before they were overwritten or lost",
+        Doubt::Redundant => "this is harmless if the load only decides whether to make this store",
+        Doubt::Rewritten => {
+            "the store is a wide one, and writes back what was loaded from these bytes"
+        }
         Doubt::Unused => "the compiler may have added the load, and its value may go unused",
     }
 }
@@ -157,20 +228,20 @@ pub(super) fn clash(
     dispatch: &LaunchInfo,
     origin: &Origin,
     addresses: &AddressSpace,
-    (wave, access): (WaveId, &Access<'_>),
-    lanes: [u32; 2],
+    clash: Clash,
+    doubt: Option<Doubt>,
 ) -> Finding {
-    let [low, high] = lanes.map(|lane| access.address(lane));
+    let ([low, high], lanes) = (clash.addresses, clash.pair.lanes);
     // Lanes that are far apart meet through two mappings.
-    let (width, apart) = (u64::from(access.width), high.wrapping_sub(low));
+    let (width, apart) = (u64::from(clash.width), high.wrapping_sub(low));
     let span = high..high.wrapping_add(if apart < width { width - apart } else { width });
-    let (bytes, name) = memory(dispatch, addresses, access.space, span).unzip();
+    let (bytes, name) = memory(dispatch, addresses, clash.space, span).unzip();
     let (kernel, name) = (&dispatch.entry.name, name.unwrap_or("memory".into()));
     let message = format!(
         "two lanes of kernel `{kernel}` write different values to the same bytes of {name}"
     );
     let mut finding = Finding::new(Kind::KernelRace, message);
-    let side = |lane| dispatch.side(origin, "writes", access.pc, (wave, lane));
+    let side = |lane| dispatch.side(origin, "writes", clash.pc, (clash.wave, lane));
     finding.sides.extend(lanes.map(side));
     finding.bytes = bytes;
     let help = "give each work-item its own bytes";
@@ -178,5 +249,5 @@ pub(super) fn clash(
         true => format!("{help}; a wave has 64 lanes, so a ballot or a lane mask needs 64 bits"),
         false => format!("{help}, or let one of them write"),
     });
-    finding
+    doubted(finding, doubt)
 }

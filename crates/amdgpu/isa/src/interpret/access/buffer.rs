@@ -7,7 +7,10 @@ use super::{Addresses, Mode, NONE, State};
 use crate::inst::DescriptorLayout;
 use crate::memory::active;
 use crate::register::{Sreg, Vreg};
-use crate::{AccessKind, Fault, Space};
+use crate::{AccessKind, Fault, Notice, Space, Underrun};
+
+/// How far before a buffer an offset still counts as a negative one.
+const UNDERRUN: i32 = 1 << 28;
 
 pub(super) struct Buffer {
     pub descriptor: Sreg,
@@ -62,6 +65,27 @@ impl Buffer {
         (inside, located)
     }
 
+    /// Tells of those of the `masked` lanes that lie just before `base`. Code that masks a lane on
+    /// purpose gives it an offset of 2 GiB.
+    #[inline(never)]
+    fn note_underrun(&self, state: &mut State<'_, '_>, masked: u64, base: u64) {
+        let offsets = state.rows.get(self.vector);
+        let offset = |lane: usize| offsets.0[lane % 64].wrapping_add(self.offset) as i32;
+        let near = active(masked).filter(|lane| (-UNDERRUN..0).contains(&offset(*lane)));
+        let lanes = near.fold(0u64, |all, lane| all | 1 << lane);
+        if lanes != 0 {
+            let underrun = Underrun {
+                pc: state.context.base.wrapping_add(state.operation.pc),
+                kind: state.operation.kind,
+                width: state.operation.width,
+                lanes,
+                base,
+                offset: offset(lanes.trailing_zeros() as usize),
+            };
+            state.context.memory().notice(Notice::Underrun(underrun));
+        }
+    }
+
     /// In a function of its own, which all widths share.
     #[inline(always)]
     fn global<S: Simd>(&self, simd: S, state: &mut State<'_, '_>, lanes: u64) -> Result<(), Fault> {
@@ -102,6 +126,9 @@ impl Buffer {
             }
         }
         let (mut inside, mut located) = self.locate(state, lanes, 0, whole.width);
+        if inside != lanes && self.index.is_none() && descriptor.is_endless() {
+            self.note_underrun(state, lanes & !inside, base);
+        }
         let split = whole.width > 4
             && !matches!(whole.kind, AccessKind::Atomic(_))
             && (descriptor.swizzle.is_some() || inside != self.locate(state, lanes, 0, 4).0);

@@ -122,6 +122,12 @@ impl Descriptor {
         self.swizzle.is_some() && self.adds_lane && self.base == 0
     }
 
+    /// Whether its size is just under 2 GiB, which compilers use where they know no size.
+    #[inline(always)]
+    pub fn is_endless(&self) -> bool {
+        (0x7fff_0000..0x8000_0000).contains(&self.records)
+    }
+
     /// Whether, with no index, an offset is simply a number of bytes.
     #[inline(always)]
     pub fn is_linear(&self) -> bool {

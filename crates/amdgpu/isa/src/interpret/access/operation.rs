@@ -15,7 +15,7 @@ use crate::{Access, AccessKind, Fault, Grant, Memory, Pattern, Space, WaveSize, 
 #[derive(Clone, Copy)]
 pub(crate) struct Operation {
     /// Its instruction's offset in the code.
-    pc: u64,
+    pub pc: u64,
     pub kind: AccessKind,
     pub width: u32,
     can_poll: bool,

@@ -8,12 +8,13 @@ use ironwave_amdgpu_isa::register::{Register, RegisterSet};
 use ironwave_observe::Module;
 
 use super::super::map::Map;
+use super::Role;
 use super::instruction::{Class, Instruction, Mask, Update};
 
 /// The instructions after which a question is given up.
-const PATIENCE: usize = 2000;
+pub(super) const PATIENCE: usize = 2000;
 /// The same for the search of a polling loop.
-const LOOP_PATIENCE: usize = 200;
+pub(super) const LOOP_PATIENCE: usize = 200;
 
 /// What becomes of a loaded dword, from least used to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +40,7 @@ pub(in super::super) enum Polling {
 
 /// The registers that may hold a value.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Holders {
+pub(super) struct Holders {
     /// In any lane, and in an active one.
     any: RegisterSet,
     active: RegisterSet,
@@ -48,7 +49,7 @@ struct Holders {
 }
 
 impl Holders {
-    fn new(registers: RegisterSet) -> Self {
+    pub fn new(registers: RegisterSet) -> Self {
         Self {
             any: registers,
             active: registers,
@@ -116,7 +117,7 @@ impl Listing {
     /// Shows `visit` each instruction from `pc` on that may read the value, with the value's
     /// registers. It answers whether the result holds the value too. Returns whether the value
     /// stayed in sight: no call or return could take it along.
-    fn follow(
+    pub fn follow(
         &mut self,
         pc: u64,
         start: Holders,
@@ -198,9 +199,8 @@ impl Listing {
         false
     }
 
-    /// Whether the result of `access` may decide what its work-group does next, other than by
-    /// repeating a floating-point compare-and-swap; and whether it goes into a compare-and-swap.
-    pub fn purpose(&mut self, access: &Instruction) -> (bool, bool) {
+    /// What the result of `access` is for. To repeat a floating-point compare-and-swap is no decision.
+    pub fn purpose(&mut self, access: &Instruction) -> Role {
         let (mut decides, mut computes, mut swaps) = (false, false, false);
         let in_sight = self.follow(access.next, Holders::new(access.writes), |reader, _| {
             match reader.class {
@@ -213,7 +213,12 @@ impl Listing {
             }
             !reader.is_access() && reader.class != Class::Compare
         });
-        ((decides || !in_sight) && !(computes && swaps), swaps)
+        Role {
+            update: None,
+            decides: (decides || !in_sight) && !(computes && swaps),
+            seeds: swaps,
+            sums: computes && swaps,
+        }
     }
 
     pub fn polling(&mut self, pc: u64, load: &Instruction) -> Polling {
@@ -235,14 +240,14 @@ impl Listing {
                     }
                 });
         match body[1..].iter().any(Instruction::is_access) {
-            _ if load.reads.intersects(varying) || !self.purpose(load).0 => Polling::No,
+            _ if load.reads.intersects(varying) || !self.purpose(load).decides => Polling::No,
             true => Polling::Perhaps,
             false => Polling::Yes,
         }
     }
 
     /// The instructions from `first` back to it, by a way that has no barrier and no call.
-    fn shortest_loop(&mut self, pc: u64, first: &Instruction) -> Option<Vec<Instruction>> {
+    pub fn shortest_loop(&mut self, pc: u64, first: &Instruction) -> Option<Vec<Instruction>> {
         let mut before = Map::<u64, u64>::default();
         let mut work = VecDeque::from([(first.next, pc)]);
         while !before.contains_key(&pc) && before.len() < LOOP_PATIENCE {

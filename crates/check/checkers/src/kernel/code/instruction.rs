@@ -1,8 +1,8 @@
 //! What an instruction is for, as far as the checks need it.
 
 use ironwave_amdgpu_isa::inst::{
-    Action, Alu, Cache, CacheControl, Control, Effects, ImageVerb, Inst, Move, Opcode, Scope,
-    Segment, Traits, Tuple,
+    Action, Alu, Cache, CacheControl, Control, Counter, Effects, ImageVerb, Inst, Move, Opcode,
+    Scope, Segment, Traits, Tuple,
 };
 use ironwave_amdgpu_isa::meaning::{Op, Type};
 use ironwave_amdgpu_isa::micro::{Exit, MicroOp};
@@ -22,7 +22,7 @@ pub(in super::super) enum Update {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Class {
+pub(in super::super) enum Class {
     Load,
     Store,
     Atomic(Update),
@@ -34,6 +34,8 @@ pub(super) enum Class {
     /// Invalidates the cache, as a fence of the device's scope does.
     Invalidate,
     Barrier,
+    /// A wait for all stores to global memory.
+    Drain,
     Branch {
         to: u64,
         is_conditional: bool,
@@ -47,7 +49,7 @@ pub(super) enum Class {
 
 /// What an instruction does to the active lanes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mask {
+pub(in super::super) enum Mask {
     Keeps,
     Widens,
     /// It may switch lanes off.
@@ -55,7 +57,7 @@ pub(super) enum Mask {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Instruction {
+pub(in super::super) struct Instruction {
     pub next: u64,
     pub class: Class,
     pub mask: Mask,
@@ -66,6 +68,8 @@ pub(super) struct Instruction {
     pub needs: RegisterSet,
     /// The registers that get the dwords of its memory, in order.
     pub result: Tuple,
+    /// The same for a store. For a move it is the source.
+    pub data: Tuple,
     pub is_scalar: bool,
     /// It addresses global memory and no other.
     pub is_global: bool,
@@ -78,14 +82,17 @@ pub(super) struct Instruction {
 
 impl Instruction {
     pub fn read(code: &Code, pc: u64, wave_size: WaveSize) -> Option<Self> {
-        let inst = code.decode(pc, wave_size).ok()?;
+        Some(Self::of(&code.decode(pc, wave_size).ok()?, pc, wave_size))
+    }
+
+    pub fn of(inst: &Inst, pc: u64, wave_size: WaveSize) -> Self {
         let variant = Variant::new(wave_size, FloatMode::default(), 0);
         // A wave that reaches a refused instruction goes no further.
         let ops = (inst.lower(pc, variant)).unwrap_or_else(|_| vec![MicroOp::Exit(Exit::End)]);
-        let (effects, class) = (effects(&inst, &ops, wave_size), classify(&inst, &ops));
+        let (effects, class) = (effects(inst, &ops, wave_size), classify(inst, &ops));
         let exec = RegisterSet::from_iter(Tuple::EXEC.registers());
         let (segment, is_image) = (inst.address.segment, matches!(ops[..], [MicroOp::Image(_)]));
-        Some(Self {
+        Self {
             next: pc + u64::from(inst.size),
             class,
             mask: match inst.opcode {
@@ -95,9 +102,10 @@ impl Instruction {
             },
             reads: effects.reads.difference(exec),
             writes: effects.writes.difference(exec),
-            needs: needs(&inst),
+            needs: needs(inst),
             // The registers of a texel's channels are not the dwords of its memory.
             result: if is_image { Tuple::NONE } else { inst.dst },
+            data: inst.src[0],
             is_scalar: matches!(segment, Segment::Scalar | Segment::ScalarBuffer),
             is_global: matches!(inst.opcode, Opcode::Memory(_)) && segment == Segment::Global,
             scope: match (class, segment) {
@@ -111,7 +119,7 @@ impl Instruction {
                 Class::Atomic(_) => inst.dst.is_some() && segment != Segment::Local,
                 _ => inst.cache.is_coherent(),
             },
-        })
+        }
     }
 
     /// The instructions that can follow it in its function.
@@ -180,6 +188,13 @@ fn needs(inst: &Inst) -> RegisterSet {
 fn classify(inst: &Inst, ops: &[MicroOp]) -> Class {
     match (inst.opcode, ops.last()) {
         (Opcode::Control(Control::Call | Control::SwapPc), _) => Class::Call,
+        (Opcode::Control(Control::Wait(wait)), _)
+            if [Counter::VectorMemory, Counter::VectorStore]
+                .map(|it| wait.limit(it))
+                .contains(&Some(0)) =>
+        {
+            Class::Drain
+        }
         (_, Some(&MicroOp::Exit(exit))) => match exit {
             Exit::Branch { test, if_zero, to } => {
                 let is_conditional = (test, if_zero) != (Sreg::ZERO, true);

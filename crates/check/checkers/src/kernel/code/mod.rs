@@ -3,6 +3,7 @@
 //! Each answer is worked out when it is first needed, which for most accesses is never.
 
 mod flow;
+mod idioms;
 mod instruction;
 
 use std::ops::Range;
@@ -11,12 +12,13 @@ use std::sync::Arc;
 use ironwave_amdgpu::SourcePlace;
 use ironwave_amdgpu::limits::MAX_SOURCE_BYTES;
 use ironwave_amdgpu_isa::inst::Scope;
+use ironwave_amdgpu_isa::register::Register;
 
 use self::flow::Listing;
 pub(super) use self::flow::{Fate, Polling};
-pub(super) use self::instruction::Update;
-use self::instruction::{Class, Instruction};
+pub(super) use self::instruction::{Class, Instruction, Update};
 use super::map::Map;
+use super::pipeline::Pipeline;
 use crate::findings::hash;
 use ironwave_observe::Entry;
 
@@ -26,17 +28,20 @@ const ATOMIC_NAMES: [&str; 3] = ["atomic_load", "atomic_store", "atomic_flag_cle
 /// What is known of one kernel.
 pub(super) struct Facts {
     listing: Listing,
+    pub pipeline: Pipeline,
     /// The addresses of the kernel's own function.
     pub body: Range<u64>,
     survey: Option<Survey>,
     sites: Map<u64, Site>,
     roles: Map<u64, Role>,
+    rewritten: Map<u64, u16>,
 }
 
 /// What a kernel may hold, with the functions that it calls.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Survey {
-    /// A load that bypasses the cache, or an atomic on global memory that returns a value.
+    /// A load that bypasses the cache, an atomic on global memory that returns a value, or a fence
+    /// of the device's scope, with which a plain load can poll.
     pub polls: bool,
     /// A fence of the device's scope.
     pub fences: bool,
@@ -50,6 +55,8 @@ pub(super) struct Role {
     pub decides: bool,
     /// Its result goes into a compare-and-swap.
     pub seeds: bool,
+    /// That happens through floating-point arithmetic, as in an atomic sum.
+    pub sums: bool,
 }
 
 /// What is known of an instruction that takes part in a finding.
@@ -63,7 +70,15 @@ pub(super) struct Site {
     pub is_narrow: bool,
     /// Whether the source makes it an atomic load or store, if that is known.
     pub is_atomic: Option<bool>,
+    /// It is a store whose code shows that it is `volatile`.
+    pub is_volatile: bool,
+    /// It is a load that bypasses the cache.
+    pub is_coherent: bool,
     pub polling: Polling,
+    /// It is a plain load that polls, with a fence in its loop.
+    pub polls_with_fence: bool,
+    /// It is a load whose value decides nothing but whether the store at this address is made.
+    pub guards: Option<u64>,
     /// Its result is used only behind a condition.
     pub is_guarded: bool,
     /// For each dword of a load's result, and how many there are.
@@ -91,6 +106,8 @@ impl Facts {
             survey: None,
             sites: Map::default(),
             roles: Map::default(),
+            rewritten: Map::default(),
+            pipeline: Pipeline::new(entry),
         }
     }
 
@@ -111,7 +128,7 @@ impl Facts {
                 };
                 match instruction.class {
                     Class::Call | Class::Leave => return anything,
-                    Class::Invalidate => survey.fences = true,
+                    Class::Invalidate => return anything,
                     Class::Load | Class::Atomic(_) => survey.polls |= instruction.can_poll,
                     _ => {}
                 }
@@ -124,11 +141,14 @@ impl Facts {
     pub fn role(&mut self, pc: u64) -> Role {
         *self.roles.entry(pc).or_insert_with(|| {
             let access = self.listing.at(pc);
-            let (decides, seeds) = access.map_or((true, true), |it| self.listing.purpose(&it));
+            let unknown = Role {
+                decides: true,
+                seeds: true,
+                ..Role::default()
+            };
             Role {
                 update: access.as_ref().and_then(update),
-                decides,
-                seeds,
+                ..access.map_or(unknown, |it| self.listing.purpose(&it))
             }
         })
     }
@@ -165,7 +185,18 @@ impl Facts {
             update: instruction.as_ref().and_then(update),
             is_scalar: instruction.is_some_and(|it| it.is_scalar),
             is_atomic,
+            // Compilers wait for a volatile store at once.
+            is_volatile: instruction.is_some_and(|it| {
+                (scope, it.is_global) == (Some(Scope::System), true)
+                    && self
+                        .listing
+                        .at(it.next)
+                        .is_some_and(|next| next.class == Class::Drain)
+            }),
+            is_coherent: instruction.is_some_and(|it| it.class == Class::Load && it.can_poll),
             polling: Polling::No,
+            polls_with_fence: false,
+            guards: None,
             is_guarded: false,
             fates: ([Fate::Used; 16], 0),
         };
@@ -175,12 +206,26 @@ impl Facts {
                 *fate = self.listing.fate(&load, register);
             }
             site.is_guarded = self.listing.is_guarded(&load);
+            site.polls_with_fence = self.listing.polls_with_fence(pc, &load);
+            site.guards = self.listing.guarded_store(&load);
             if !load.is_scalar {
                 site.polling = self.listing.polling(pc, &load);
             }
         }
         self.sites.insert(pc, site);
         site
+    }
+
+    /// What becomes of a register that the instruction at `pc` writes.
+    pub fn fate(&mut self, pc: u64, register: Register) -> Fate {
+        let writer = self.listing.at(pc);
+        writer.map_or(Fate::Used, |it| self.listing.fate(&it, register))
+    }
+
+    /// The dwords of the store at `pc` that are unchanged from a load of the same width.
+    pub fn rewritten_dwords(&mut self, pc: u64) -> u16 {
+        let find = || self.listing.rewritten_dwords(self.body.start, pc);
+        *self.rewritten.entry(pc).or_insert_with(find)
     }
 
     /// The call that a wave is in, whose last access in the kernel's own function was at `pc`.
