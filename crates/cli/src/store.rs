@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -51,11 +51,8 @@ impl Entry {
                 } else {
                     0o644
                 };
-                let mut file = File::options()
-                    .write(true)
-                    .create_new(true)
-                    .mode(mode)
-                    .open(path)?;
+                let mut file = File::create_new(path)?;
+                file.set_permissions(fs::Permissions::from_mode(mode))?;
                 file.write_all(bytes)?;
                 // A crash must not leave a library of the right size and the wrong bytes.
                 if bytes.starts_with(b"\x7fELF") {
@@ -127,7 +124,7 @@ fn unpack_in(store: &Path, build: &str, layout: &Layout) -> anyhow::Result<PathB
         let _ = fs::remove_file(&partial);
         for (name, entry) in layout.iter().filter(is_missing) {
             let path = directory.join(name);
-            fs::create_dir_all(path.with_file_name(""))?;
+            create_directories(&path.with_file_name(""), 0o755)?;
             let placed = entry
                 .write(&partial)
                 .and_then(|()| fs::rename(&partial, path));
@@ -137,18 +134,20 @@ fn unpack_in(store: &Path, build: &str, layout: &Layout) -> anyhow::Result<PathB
     Ok(directory)
 }
 
+/// Gives the new directories of `path` their `mode` whatever the umask is, since a program of root's
+/// may become another user.
+fn create_directories(path: &Path, mode: u32) -> io::Result<()> {
+    let new = Vec::from_iter(path.ancestors().take_while(|it| !it.exists()));
+    DirBuilder::new().recursive(true).mode(mode).create(path)?;
+    (new.into_iter()).try_for_each(|it| fs::set_permissions(it, fs::Permissions::from_mode(mode)))
+}
+
 /// What is in `store` will be run, so nobody else may be able to change it.
 fn make_private(store: &Path) -> anyhow::Result<()> {
     const OTHERS_WRITE: u32 = 0o002;
     const STICKY: u32 = 0o1000;
-    DirBuilder::new()
-        .recursive(true)
-        .mode(if rustix::process::geteuid().is_root() {
-            0o755
-        } else {
-            0o700
-        })
-        .create(store)?;
+    let is_root = rustix::process::geteuid().is_root();
+    create_directories(store, if is_root { 0o755 } else { 0o700 })?;
     let own = fs::symlink_metadata(store)?;
     ensure!(own.is_dir(), "it is a link");
     let is_ours = own.uid() == rustix::process::geteuid().as_raw();

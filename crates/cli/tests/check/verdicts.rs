@@ -65,7 +65,7 @@ fn findings_survive_a_dropped_user(fixture: &Fixture) {
     let checked = fixture.run("CHECK --allow-idle --schedules 1 sh mode");
     assert_eq!(checked.stdout, "1600\n");
     let other = "setpriv --reuid=65534 cat /sys/module/amdgpu/initstate";
-    let cache = "chmod 755 .; IRONWAVE_CACHE_DIR=$PWD/cache";
+    let cache = "chmod 755 .; umask 077; IRONWAVE_CACHE_DIR=$PWD/cache";
     let ran = fixture.run(&format!("{cache} ironwave run {other}"));
     assert_eq!((&*ran.stdout, &*ran.stderr), ("live\n", ""));
 }

@@ -84,7 +84,7 @@ impl Listing {
         };
         let kept: u16 = store.data.registers().enumerate().filter_map(is_kept).sum();
         // A store of all that was loaded is a copy from somewhere else.
-        if kept.count_ones() == store.data.dwords.into() {
+        if kept.count_ones() == u32::from(store.data.dwords) {
             0
         } else {
             kept
