@@ -76,6 +76,22 @@ KERNEL(flag_in_local_memory) {
     }
 }
 
+// The first test of the flag stands before the loop.
+// 1x128: silent
+KERNEL(flag_in_local_memory_polled_with_pauses) {
+    local atomic_int flag;
+    if (LID == 0) atomic_init(&flag, 0);
+    BARRIER;
+    if (LID == 0) atomic_store_explicit(&flag, n, memory_order_release, memory_scope_work_group);
+    if (LID != 64) return;
+    int value = atomic_load_explicit(&flag, memory_order_relaxed, memory_scope_work_group);
+    while (!value) {
+        __builtin_amdgcn_s_sleep(1);
+        value = atomic_load_explicit(&flag, memory_order_relaxed, memory_scope_work_group);
+    }
+    a[0] = value;
+}
+
 // 2x128: silent; without lines: kernel-race warning
 KERNEL(relaxed_load_in_local_memory) {
     local atomic_int count;

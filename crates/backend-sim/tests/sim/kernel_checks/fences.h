@@ -147,7 +147,9 @@ KERNEL(group_retires_before_its_barrier) {
 KERNEL(plain_flag_polled_through_fences) {
     // A fence means nothing to a `restrict` pointer.
     GLOBAL int *done = b;
+#ifdef __OPTIMIZE__
     __asm__("" : "+s"(done));
+#endif
     if (LID == 0)
         while (done[0] < GROUP) FENCE;
     FENCE;

@@ -41,6 +41,17 @@ KERNEL(lanes_skip_a_barrier_and_read) {
 
 // 1x128: barrier-divergence; unoptimised: unknown
 KERNEL(lanes_leave_a_loop_one_round_early) {
+    LOCAL int tile[128];
+    for (int i = LID; i < 77 * n; i += 128) {
+        tile[LID] = i;
+        BARRIER;
+        a[i] = tile[127 - LID];
+        BARRIER;
+    }
+}
+
+// 1x128: barrier-divergence warning; unoptimised: unknown
+KERNEL(lanes_leave_a_loop_that_shares_nothing) {
     for (int i = LID; i < 77 * n; i += 128) {
         a[i] = i;
         BARRIER;

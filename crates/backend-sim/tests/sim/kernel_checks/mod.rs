@@ -276,7 +276,7 @@ fn findings_name_both_sides(build: Build) {
             found
                 .iter()
                 .flat_map(|it| &it.sides)
-                .all(|it| it.instruction.is_some())
+                .all(|it| it.instruction.is_some() == it.kernel.is_some())
         );
         text += &(show(&found) + "\n");
     }

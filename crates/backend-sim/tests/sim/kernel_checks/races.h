@@ -444,11 +444,9 @@ KERNEL(one_changes_the_other_component) {
     typedef float pair __attribute__((ext_vector_type(2)));
     GLOBAL pair *steps = (GLOBAL pair *)b;
     pair step = steps[0];
-    if (GID == 0) {
-        step.x = step.y + 1;
-        steps[0] = step;
-    }
-    ((GLOBAL float *)a)[GID] = 1 / step.y;
+    float inverse = 1 / step.y;
+    if (GID == 0) steps[0].x = step.y;
+    ((GLOBAL float *)a)[GID] = inverse;
 }
 
 // 2x32: kernel-race warning

@@ -116,6 +116,9 @@ pub(super) fn local(
     let allowed = 0..cx.local.len() as u64;
     let masked = bits(access.lanes).filter(|lane| is_masked(access.address(*lane)));
     let masked = masked.fold(0, |all, lane| all | 1 << lane);
+    if masked == access.lanes {
+        facts.masked.insert(access.pc, ());
+    }
     let mut outside = 0;
     for lanes in [access.lanes & !masked, masked] {
         let strays = strays(access, lanes, std::slice::from_ref(&allowed));

@@ -312,7 +312,11 @@ impl LaunchChecks {
             }
             lanes &= !bounds::local(cx, &mut self.facts, wave, access);
         }
-        if !self.tables.groups[self.place].clashes.is_empty() {
+        let group = &mut self.tables.groups[self.place];
+        if let Some(departure) = &mut group.departure {
+            departure.is_followed |= access.kind == AccessKind::Load;
+        }
+        if !group.clashes.is_empty() {
             self.follow_clashes(cx, access);
         }
         if access.kind == AccessKind::Store {

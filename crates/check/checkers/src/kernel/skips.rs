@@ -34,6 +34,8 @@ pub(super) struct Departure {
     time: u32,
     /// Others have left in a later round.
     is_repeated: bool,
+    /// Those that stayed have read local memory since.
+    pub is_followed: bool,
 }
 
 impl LaunchChecks {
@@ -61,6 +63,7 @@ impl LaunchChecks {
                         pc,
                         time,
                         is_repeated: false,
+                        is_followed: false,
                     });
                     first.is_repeated |= first.time != time;
                 }
@@ -102,7 +105,13 @@ impl LaunchChecks {
     /// The running work-group has ended.
     pub(super) fn check_departure(&mut self, cx: &mut CheckContext<'_>, group: [usize; 3]) {
         if let Some(it) = self.tables.groups[self.place].departure.take() {
-            let doubt = "lanes leave in several rounds, as they do in a tree's reduction, where that is harmless";
+            let doubt = match it {
+                _ if !it.is_followed => Some("the others read no local memory afterwards"),
+                _ if it.is_repeated => {
+                    Some("lanes leave in several rounds, which is harmless in a tree's reduction")
+                }
+                _ => None,
+            };
             let lanes = (
                 WaveId {
                     group,
@@ -110,7 +119,7 @@ impl LaunchChecks {
                 },
                 it.lanes,
             );
-            self.report_skip(cx, lanes, it.pc, None, it.is_repeated.then_some(doubt));
+            self.report_skip(cx, lanes, it.pc, None, doubt);
         }
     }
 

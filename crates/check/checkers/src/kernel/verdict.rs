@@ -274,10 +274,12 @@ impl LaunchChecks {
         (write, pc): (Record, u64),
     ) -> bool {
         let kept = self.facts.rewritten_dwords(pc);
-        bits(conflict.bytes).all(|byte| {
-            let [loaded, stored] = [read, write].map(|it| it.lanes.at(byte).1 / 4 % 16);
-            kept >> stored & 1 == 1 || load.fate(1 << loaded, read.lanes.width.into()) != Fate::Used
-        })
+        kept != 0
+            && bits(conflict.bytes).all(|byte| {
+                let [loaded, stored] = [read, write].map(|it| it.lanes.at(byte).1 / 4 % 16);
+                kept >> stored & 1 == 1
+                    || load.fate(1 << loaded, read.lanes.width.into()) != Fate::Used
+            })
     }
 
     fn of_writes(

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ironwave_amdgpu_isa::{Access, Space};
 use ironwave_observe::{Mode, WaveId};
-use ironwave_report::{Finding, Kind};
+use ironwave_report::{Finding, Kind, Severity};
 
 use super::code::Fate;
 use super::pieces::{CHUNK, Piece, Shape};
@@ -142,7 +142,8 @@ impl LaunchChecks {
         let (dispatch, origin) = (cx.dispatch, cx.origin);
         let (kernel, wait) = (&dispatch.entry.name, self.facts.pipeline.wait_for(earlier));
         let lines = [earlier, later].map(|pc| self.facts.site(&dispatch.entry, pc).line);
-        let site = (kernel, lines, matches!(misuse, Misuse::Early(_)));
+        let is_masked = self.facts.masked.contains_key(&earlier);
+        let site = (kernel, lines, matches!(misuse, Misuse::Early(_)), is_masked);
         cx.findings.report(Kind::MissingWait, site, 1, || {
             let (what, actions) = match misuse {
                 Misuse::Read { .. } => (
@@ -164,6 +165,11 @@ impl LaunchChecks {
             if misuse == (Misuse::Read { is_ordered: false }) {
                 let note = "scalar loads return in any order, so only a count of 0 covers one";
                 finding.notes.push(note.into());
+            }
+            if is_masked {
+                let note = "the load reads no memory: Tensile's kernels clear their sums with it";
+                finding.notes.push(note.into());
+                finding.severity = Severity::Warning;
             }
             finding.help = Some(match misuse {
                 Misuse::Early(_) if dispatch.entry.target.generation() > 9 => {

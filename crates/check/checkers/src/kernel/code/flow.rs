@@ -233,8 +233,7 @@ impl Listing {
         let varying =
             body.iter()
                 .fold(RegisterSet::default(), |all, instruction| {
-                    match instruction.class == Class::Move && !instruction.reads.intersects(changed)
-                    {
+                    match !instruction.is_access() && !instruction.reads.intersects(changed) {
                         true => all.difference(instruction.writes),
                         false => all.union(instruction.writes),
                     }

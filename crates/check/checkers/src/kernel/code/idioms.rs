@@ -14,20 +14,23 @@ impl Listing {
         })
     }
 
-    /// Whether `load` is the test of `while (*flag == 0) __threadfence();`, or the copy of it that
-    /// compilers put before the loop.
-    pub fn polls_with_fence(&mut self, pc: u64, load: &Instruction) -> bool {
-        let later = self.run_from(load.next).take(LOOP_PATIENCE);
-        let mut stops = later.filter(|(_, it)| it.is_access() || it.class == Class::Barrier);
-        let next = stops.next().filter(|(_, it)| it.class == Class::Load);
-        drop(stops);
-        let mut is_fenced_poll = |(pc, load): (u64, Instruction)| {
-            let body = self.shortest_loop(pc, &load).unwrap_or_default();
-            body.iter().any(|it| it.class == Class::Invalidate)
-                && self.polling(pc, &load) == Polling::Yes
-        };
-        let is_candidate = is_fenced_poll((pc, *load)) || next.is_some_and(is_fenced_poll);
-        is_candidate && !load.can_poll && self.purpose(load).decides
+    /// The load of a polling loop that `load` stands for: itself, or the next access if `load` is the
+    /// copy of its test that compilers put before the loop.
+    pub fn poll_of(&mut self, pc: u64, load: &Instruction) -> Option<(u64, Instruction)> {
+        let is_stop =
+            |it: &Instruction| it.is_access() && !it.is_scalar || it.class == Class::Barrier;
+        let next = (self.run_from(load.next).take(LOOP_PATIENCE)).find(|(_, it)| is_stop(it));
+        let is_copy =
+            |it: &Instruction| it.class == Class::Load && it.result.dwords == load.result.dwords;
+        let next = next.filter(|(_, it)| is_copy(it) && self.purpose(load).decides);
+        let mut loads = [(pc, *load)].into_iter().chain(next);
+        loads.find(|(pc, it)| self.polling(*pc, it) == Polling::Yes)
+    }
+
+    /// Whether the loop of a polling load has a fence, as in `while (*flag == 0) __threadfence();`.
+    pub fn is_fenced(&mut self, (pc, load): (u64, Instruction)) -> bool {
+        let body = self.shortest_loop(pc, &load).unwrap_or_default();
+        body.iter().any(|it| it.class == Class::Invalidate)
     }
 
     /// The store in `if (!flag) flag = 1;`, if `load` is such a test and decides nothing else.

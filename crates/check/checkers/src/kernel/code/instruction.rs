@@ -73,6 +73,7 @@ pub(in super::super) struct Instruction {
     pub is_scalar: bool,
     /// It addresses global memory and no other.
     pub is_global: bool,
+    pub is_buffer: bool,
     /// It is a load that sees what other compute units write, or an atomic outside local memory
     /// that returns a value.
     pub can_poll: bool,
@@ -107,6 +108,7 @@ impl Instruction {
             result: if is_image { Tuple::NONE } else { inst.dst },
             data: inst.src[0],
             is_scalar: matches!(segment, Segment::Scalar | Segment::ScalarBuffer),
+            is_buffer: segment == Segment::Buffer,
             is_global: matches!(inst.opcode, Opcode::Memory(_)) && segment == Segment::Global,
             scope: match (class, segment) {
                 // The built-ins for buffers have no scope, whatever the program means by them.

@@ -29,6 +29,8 @@ const ATOMIC_NAMES: [&str; 3] = ["atomic_load", "atomic_store", "atomic_flag_cle
 pub(super) struct Facts {
     listing: Listing,
     pub pipeline: Pipeline,
+    /// The loads that have read zeros from beyond local memory on purpose.
+    pub masked: Map<u64, ()>,
     /// The addresses of the kernel's own function.
     pub body: Range<u64>,
     survey: Option<Survey>,
@@ -108,6 +110,7 @@ impl Facts {
             roles: Map::default(),
             rewritten: Map::default(),
             pipeline: Pipeline::new(entry),
+            masked: Map::default(),
         }
     }
 
@@ -187,7 +190,7 @@ impl Facts {
             is_atomic,
             // Compilers wait for a volatile store at once.
             is_volatile: instruction.is_some_and(|it| {
-                (scope, it.is_global) == (Some(Scope::System), true)
+                (scope, it.is_buffer) == (Some(Scope::System), false)
                     && self
                         .listing
                         .at(it.next)
@@ -206,10 +209,15 @@ impl Facts {
                 *fate = self.listing.fate(&load, register);
             }
             site.is_guarded = self.listing.is_guarded(&load);
-            site.polls_with_fence = self.listing.polls_with_fence(pc, &load);
+            let poll = self.listing.poll_of(pc, &load);
+            site.polls_with_fence =
+                !load.can_poll && poll.is_some_and(|it| self.listing.is_fenced(it));
             site.guards = self.listing.guarded_store(&load);
             if !load.is_scalar {
-                site.polling = self.listing.polling(pc, &load);
+                site.polling = match poll {
+                    Some(_) => Polling::Yes,
+                    None => self.listing.polling(pc, &load),
+                };
             }
         }
         self.sites.insert(pc, site);
