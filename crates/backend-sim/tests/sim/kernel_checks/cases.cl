@@ -21,7 +21,9 @@
 #include "strays.h"
 #include "fences.h"
 #include "lanes.h"
+#ifdef __OPTIMIZE__
 #include "waits.h"
+#endif
 
 // 3x256: silent
 KERNEL(work_group_functions) {

@@ -104,7 +104,7 @@ fn cases(build: Build, traits: &[&str]) -> Vec<Case> {
     ]
     .map(text)
     .concat();
-    if main_file(build) == "cases.cl" {
+    if build == OPTIMISED {
         text += &self::text("waits.h");
     }
     let lines = Vec::from_iter(text.lines());

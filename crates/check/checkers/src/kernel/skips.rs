@@ -99,6 +99,9 @@ impl LaunchChecks {
             let doubt = (!depends).then_some("they were not seen to depend on the barrier");
             let next = (Mode::of(access.kind).verb(), access.pc);
             self.report_skip(cx, (wave, lanes), barrier, Some(next), doubt);
+            if depends {
+                self.tables.groups[self.place].waves[wave.index].skips.lanes = 0;
+            }
         }
     }
 

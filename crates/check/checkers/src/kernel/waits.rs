@@ -176,11 +176,11 @@ impl LaunchChecks {
                     "put `v_nop` between the two instructions".into()
                 }
                 Misuse::Early(states @ ..=16) => {
-                    format!("put `s_nop {}` between the two instructions", states - 1)
+                    format!("add `s_nop {}` between the two instructions", states - 1)
                 }
                 Misuse::Early(states) => {
                     format!(
-                        "put `s_nop 15` and `s_nop {}` between the two instructions",
+                        "add `s_nop 15` and `s_nop {}` between the two instructions",
                         states - 17
                     )
                 }

@@ -17,8 +17,9 @@ impl Listing {
     /// The load of a polling loop that `load` stands for: itself, or the next access if `load` is the
     /// copy of its test that compilers put before the loop.
     pub fn poll_of(&mut self, pc: u64, load: &Instruction) -> Option<(u64, Instruction)> {
-        let is_stop =
-            |it: &Instruction| it.is_access() && !it.is_scalar || it.class == Class::Barrier;
+        let is_stop = |it: &Instruction| {
+            it.is_access() && (load.is_scalar || !it.is_scalar) || it.class == Class::Barrier
+        };
         let next = (self.run_from(load.next).take(LOOP_PATIENCE)).find(|(_, it)| is_stop(it));
         let is_copy =
             |it: &Instruction| it.class == Class::Load && it.result.dwords == load.result.dwords;
@@ -72,10 +73,7 @@ impl Listing {
             for writer in before.iter().rev() {
                 match writer.class {
                     _ if !writer.writes.contains(register) => {}
-                    Class::Move => {
-                        let part = writer.result.registers().position(|it| it == register);
-                        register = writer.data.registers().nth(part?)?;
-                    }
+                    _ if let Some(source) = writer.source_of(register) => register = source,
                     Class::Load if writer.result.dwords == store.data.dwords => {
                         return (writer.result.registers().nth(place)? == register)
                             .then_some(1 << place);

@@ -6,7 +6,7 @@ use ironwave_amdgpu_isa::inst::{
 };
 use ironwave_amdgpu_isa::meaning::{Op, Type};
 use ironwave_amdgpu_isa::micro::{Exit, MicroOp};
-use ironwave_amdgpu_isa::register::{RegisterSet, Sreg};
+use ironwave_amdgpu_isa::register::{Register, RegisterSet, Sreg};
 use ironwave_amdgpu_isa::{AtomicOp, Code, FloatMode, Variant, WaveSize};
 
 /// What an atomic is typically for.
@@ -68,8 +68,10 @@ pub(in super::super) struct Instruction {
     pub needs: RegisterSet,
     /// The registers that get the dwords of its memory, in order.
     pub result: Tuple,
-    /// The same for a store. For a move it is the source.
+    /// The same for a store.
     pub data: Tuple,
+    /// The destination and the source of a move, and of one that is issued with it.
+    copies: [[Tuple; 2]; 2],
     pub is_scalar: bool,
     /// It addresses global memory and no other.
     pub is_global: bool,
@@ -107,6 +109,10 @@ impl Instruction {
             // The registers of a texel's channels are not the dwords of its memory.
             result: if is_image { Tuple::NONE } else { inst.dst },
             data: inst.src[0],
+            copies: [Some(inst), inst.dual.as_deref()].map(|half| {
+                let copy = half.filter(|it| classify(it, &[]) == Class::Move);
+                copy.map_or_else(Default::default, |it| [it.dst, it.src[0]])
+            }),
             is_scalar: matches!(segment, Segment::Scalar | Segment::ScalarBuffer),
             is_buffer: segment == Segment::Buffer,
             is_global: matches!(inst.opcode, Opcode::Memory(_)) && segment == Segment::Global,
@@ -132,6 +138,15 @@ impl Instruction {
             _ => [Some(self.next), None],
         };
         pair.into_iter().flatten()
+    }
+
+    /// The register that it copies to this one.
+    pub fn source_of(&self, register: Register) -> Option<Register> {
+        let pairs = self
+            .copies
+            .iter()
+            .map(|[to, from]| to.registers().zip(from.registers()));
+        Some(pairs.flatten().find(|(to, _)| *to == register)?.1)
     }
 
     pub fn is_access(&self) -> bool {
