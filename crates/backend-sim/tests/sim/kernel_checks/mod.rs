@@ -43,6 +43,7 @@ pub fn trials() -> Vec<Trial> {
         findings_name_both_sides,
         checks_change_no_result_and_no_time,
         a_slice_has_its_own_bounds,
+        a_count_of_unwritten_bits_can_be_taken_off_again,
         a_stale_pointer_is_a_use_after_free,
         a_read_only_argument_races_with_its_alias,
         a_write_through_a_cast_races_with_earlier_reads,
@@ -314,6 +315,24 @@ fn a_slice_has_its_own_bounds(_: Build) {
     assert_eq!(findings(&rig), []);
     rig.run("copy", 64, (&from, &part, 5i64)).unwrap();
     insta::assert_snapshot!("slice", show(&findings(&rig)));
+}
+
+/// A mask of 40 bits has three unwritten bytes in its second word.
+fn a_count_of_unwritten_bits_can_be_taken_off_again(_: Build) {
+    let text = "kernel void count(global const uint *mask, global int *out, int bits) {
+        uint word = mask[get_global_id(0)];
+        out[get_global_id(0)] = popcount(word) - popcount(word & ~0u << bits % 32);
+    }";
+    let rig = checked(0, Source::opencl(text));
+    let mask = rig.queue.buffer::<u8>(8).unwrap();
+    rig.queue.fill(&mask.slice(..5).unwrap(), 15).unwrap();
+    let findings = |bits: i32| {
+        let out = rig.zeros::<i32>(2);
+        rig.run("count", 2, (&mask, &out, bits)).unwrap();
+        rig.read(&out);
+        rig.sim.findings().len()
+    };
+    assert_eq!([findings(40), findings(41)], [0, 1]);
 }
 
 fn a_stale_pointer_is_a_use_after_free(_: Build) {
