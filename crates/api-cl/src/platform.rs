@@ -54,6 +54,12 @@ impl Platform {
         self.runtime.as_ref().map_err(missing)
     }
 
+    /// Its runtime, if that has opened.
+    #[doc(hidden)]
+    pub fn opened(&self) -> Option<&Runtime> {
+        LazyLock::get(&self.runtime)?.as_ref().ok()
+    }
+
     /// Has `observer` see each command's event, device and memory objects once it is enqueued.
     /// There is one place for an observer, which is a binding's.
     #[doc(hidden)]

@@ -33,6 +33,7 @@
 
 #![warn(clippy::missing_errors_doc)]
 
+mod annotate;
 mod attribute;
 mod backlog;
 mod context;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use ironwave_core::backend::observer::RuntimeEvent;
+use ironwave_core::backend::observer::{Call, GraphRole, RuntimeEvent};
 use ironwave_core::command::Marker;
 use ironwave_core::{self as core, Queue, Status};
 use smallvec::SmallVec;
@@ -24,6 +24,7 @@ pub(crate) struct Route {
     is_blocking: bool,
     /// For the null stream, the moment at which `after` was taken from the backlog.
     covers: Option<u64>,
+    role: Option<GraphRole>,
 }
 
 impl Route {
@@ -32,7 +33,7 @@ impl Route {
         &self,
         enqueue: impl FnOnce(&Queue, &[core::Event]) -> Result<R>,
     ) -> Result<R> {
-        enqueue(&self.queue, &self.after).inspect(|_| self.cover())
+        Call::in_role(self.role, || enqueue(&self.queue, &self.after)).inspect(|_| self.cover())
     }
 
     pub fn mark(&self) -> Result<core::Event> {
@@ -89,6 +90,7 @@ impl State {
     /// The route of a stream that must not be capturing.
     pub fn route(&mut self, stream: Stream) -> Result<Route> {
         let handle = self.resolve(stream)?;
+        let role = self.role_beside_capture(stream <= Stream::PER_THREAD);
         let stream = self.streams.get(handle)?;
         let (device, queue) = (stream.device, stream.queue.clone());
         if let Some(graph) = stream.capture {
@@ -118,6 +120,7 @@ impl State {
             stream: handle,
             is_blocking,
             covers,
+            role,
         })
     }
 

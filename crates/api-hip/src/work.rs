@@ -9,7 +9,7 @@ use ironwave_core::{self as core, Buffer, Compare, Queue};
 
 use crate::error::{invalid, require};
 use crate::event::Record;
-use crate::graph::GraphBlock;
+use crate::graph::{GraphBlock, ObservedNode};
 use crate::order::{Events, enqueue, in_turn};
 use crate::state::State;
 use crate::{
@@ -133,6 +133,8 @@ pub(crate) struct Work {
     pub pageable: [bool; 2],
     /// The memory of an allocation node.
     pub block: Option<Arc<GraphBlock>>,
+    /// What the checks know it by, if it is a node and they are on.
+    pub node: Option<Arc<ObservedNode>>,
 }
 
 impl From<NodeParams> for Work {
@@ -141,6 +143,7 @@ impl From<NodeParams> for Work {
             params,
             pageable: [false; 2],
             block: None,
+            node: None,
         }
     }
 }

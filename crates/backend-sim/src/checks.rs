@@ -45,6 +45,8 @@ impl Simulator {
                 recorder.record(Entry::Found(Box::new(found.clone())));
             }
         });
+        let recorder = self.0.recorder.clone();
+        (self.0).check(|checker| checker.on_entry(move |entry| recorder.record(entry)));
         let Some(monitor) = self.0.monitor() else {
             return;
         };

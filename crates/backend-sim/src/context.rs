@@ -2,7 +2,6 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use ironwave_core::backend::{self, MemoryDesc, QueueDesc, Workers, async_trait};
 use ironwave_core::{BusAddress, Error, MemoryKind, Result, Source};
@@ -182,7 +181,11 @@ impl backend::Memory for Backing {
     }
 
     fn set_fine_grained(&self) {
-        self.site.pages.fine_grained.store(true, Ordering::Relaxed);
+        self.site.pages.fine_grained.set();
+    }
+
+    fn set_coarse_grained(&self, bytes: Vec<std::ops::Range<usize>>) {
+        self.site.pages.fine_grained.except(bytes);
     }
 
     fn set_access(&self, reads: bool, writes: bool) {

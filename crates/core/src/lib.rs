@@ -17,6 +17,7 @@
 #![warn(clippy::missing_errors_doc)]
 
 mod agent;
+mod annotate;
 pub mod backend;
 pub mod command;
 mod completion;

@@ -97,6 +97,15 @@ impl QueueSet {
         })
     }
 
+    /// Has findings call all its queues `label`, if they are flushed explicitly.
+    #[doc(hidden)]
+    pub fn set_label(&self, label: &str) {
+        use crate::backend::observer::{Labelled, RuntimeEvent};
+        if let Some(batch) = self.options.batch {
+            (self.context.runtime()).emit(|| RuntimeEvent::Labelled(Labelled::Batch(batch), label));
+        }
+    }
+
     /// Enqueues a command that waits for `events`, and gives up its value.
     ///
     /// # Errors

@@ -44,7 +44,7 @@ pub fn join(reports: impl IntoIterator<Item = Report>) -> Report {
 }
 
 /// `total` adds up what a suppression has hidden.
-fn add(all: &mut Report, report: Report, total: fn(u64, u64) -> u64) {
+pub(crate) fn add(all: &mut Report, report: Report, total: fn(u64, u64) -> u64) {
     let (old, new) = (
         Vec::from_iter(&all.findings),
         Vec::from_iter(&report.findings),

@@ -14,15 +14,17 @@ mod merge;
 mod outcome;
 mod search;
 mod shrink;
+mod waves;
 mod zeros;
 
-use ironwave_report::{Report, Schedule, Shard, Suppressions};
+use ironwave_report::{Kind, Report, Schedule, Shard, Suppressions};
 
 pub use self::baseline::Baseline;
 pub use self::join::{add_target, join};
 use self::merge::Tally;
 pub use self::outcome::{Ending, Failure, Journal, Outcome};
 use self::search::Frontier;
+pub use self::waves::Results;
 
 /// Something that can run under a schedule.
 pub trait Subject: Sync {
@@ -149,7 +151,9 @@ pub fn explore(subject: &dyn Subject, plan: &Plan) -> Explored {
     }
     let mut explored = tally.finish(plan.needs_work);
     for finding in &mut explored.report.findings {
-        let schedule = finding.schedule.as_ref();
+        // What libraries hold until exit is one line.
+        let is_brief = finding.kind == Kind::Leak && finding.sides.is_empty();
+        let schedule = finding.schedule.as_ref().filter(|_| !is_brief);
         finding.replay = schedule.map(|schedule| subject.replay_command(schedule));
     }
     explored

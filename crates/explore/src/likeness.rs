@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use ironwave_report::{Finding, Side};
+use ironwave_report::{Finding, Kind, Side};
 
 /// What two findings have in common if they are the same.
 pub(crate) type Key = fn(&Finding) -> String;
@@ -11,8 +11,14 @@ pub(crate) type Key = fn(&Finding) -> String;
 fn key(finding: &Finding, side: impl Fn(&Side) -> String) -> String {
     let mut parts: Vec<_> = finding.sides.iter().map(side).collect();
     parts.sort();
+    // A leak has a side for each line that makes such objects.
+    if finding.kind == Kind::Leak {
+        parts.dedup();
+    }
     if parts.is_empty() {
-        parts.push(finding.message.replace(|c: char| c.is_ascii_digit(), ""));
+        let words = finding.message.replace(|c: char| c.is_ascii_digit(), "");
+        // What libraries hold is one finding, whichever they are.
+        parts.extend((finding.kind != Kind::Leak).then_some(words));
     }
     format!("{} {} {parts:?}", finding.severity, finding.kind)
 }

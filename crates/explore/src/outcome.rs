@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ironwave_report::journal::{Decision, Entry};
+use ironwave_report::journal::{Decision, Entry, Launch};
 use ironwave_report::{Determinism, Fault, Finding, Kind, Schedule, SourceLine, Turn};
 
 /// What happened in one run.
@@ -81,6 +81,10 @@ pub struct Journal {
     pub has_loaded: bool,
     /// Whether one of them has no code for the device.
     pub has_wrong_target: bool,
+    /// The patterns of kernels' names that a launch has fitted.
+    pub selected: BTreeSet<String>,
+    /// What its first launches have written, if that was asked for.
+    pub launches: Vec<Launch>,
 }
 
 impl Journal {
@@ -101,6 +105,8 @@ impl Journal {
                 self.targets.extend(targets);
                 self.has_wrong_target = true;
             }
+            Entry::Selected(pattern) => _ = self.selected.insert(pattern),
+            Entry::Launched(launch) => self.launches.push(*launch),
             Entry::Lapsed(note) => self.lapse = Some(note),
             Entry::Worked => self.has_worked = true,
             Entry::Inconclusive(cause) => self.inconclusive.push(cause),

@@ -37,12 +37,12 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// A finding that was met once. It is an error unless it is a leak.
+    /// A finding that was met once. It is an error unless it is a leak or about wave sizes.
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
         Self {
             kind,
             severity: match kind {
-                Kind::Leak => Severity::Warning,
+                Kind::Leak | Kind::WaveSize => Severity::Warning,
                 _ => Severity::Error,
             },
             message: message.into(),
@@ -87,6 +87,10 @@ pub struct Side {
     pub instruction: Option<String>,
     /// The line of source, where the code has debug information.
     pub source: Option<SourceLine>,
+    /// The line of the host's source that made the call, where the program has debug information.
+    pub caller: Option<SourceLine>,
+    /// The label that the program gave the queue.
+    pub queue_label: Option<String>,
 }
 
 impl Side {
@@ -137,6 +141,10 @@ pub struct Bytes {
     pub size: Option<u64>,
     /// Offsets from its start. An access out of bounds can lie before it.
     pub range: Range<i64>,
+    /// The label that the program gave the memory.
+    pub label: Option<String>,
+    /// The line of the host's source that allocated it, where the program has debug information.
+    pub allocated_at: Option<SourceLine>,
 }
 
 impl Bytes {
@@ -146,6 +154,8 @@ impl Bytes {
             memory: memory.into(),
             size,
             range,
+            label: None,
+            allocated_at: None,
         }
     }
 }

@@ -11,6 +11,8 @@ use crate::{Bytes, Determinism, Fault, Finding, Point, Side, SourceLine, Turn};
 pub const DETAILED: &str = "IRONWAVE_JOURNAL_DETAILED";
 /// Set if those simulators are to leave new pinned and managed memory zero.
 pub const ZEROS: &str = "IRONWAVE_JOURNAL_ZEROS";
+/// Set if those simulators are to tell what their kernels have written.
+pub const RESULTS: &str = "IRONWAVE_JOURNAL_RESULTS";
 /// The version of the entries. A Rust program may hold an older library than its checker.
 pub const VERSION: u32 = 2;
 
@@ -54,6 +56,40 @@ pub enum Entry {
     Injected(Fault, u64),
     /// Turns that were taken. A thread goes by a number that grows with the time of its creation.
     Took(Turn, u64),
+    /// A kernel has been launched whose name fits this pattern of the [`Selection`](crate::Selection).
+    Selected(String),
+    /// A launch has ended.
+    Launched(Box<Launch>),
+}
+
+/// What a launch has read and written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "json", derive(serde::Deserialize))]
+pub struct Launch {
+    /// Its command and its kernel.
+    pub side: Side,
+    /// The lanes of its waves.
+    pub wave_size: u32,
+    /// Its grid and its work-group.
+    pub grid: String,
+    /// The numbers of the allocations that it has read.
+    pub inputs: Vec<u64>,
+    /// What it has written, by allocation.
+    pub outputs: Vec<Output>,
+}
+
+/// What a launch has left in one allocation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "json", derive(serde::Deserialize))]
+pub struct Output {
+    /// The allocation's number.
+    pub memory: u64,
+    /// A hash of the offsets that were written.
+    pub shape: u64,
+    /// A hash of the bytes there.
+    pub digest: u64,
+    /// Some of them, eight at a time. There are none if their order is up to atomics.
+    pub samples: Vec<u64>,
 }
 
 /// A choice of what runs next. Option 0 is the plain order.
@@ -91,6 +127,8 @@ impl Entry {
             Self::Loaded(all) => ("loaded", list(all, text)),
             Self::WrongTarget(all) => ("wrong-target", list(all, text)),
             Self::Decided(it) => ("decided", decision(it)),
+            Self::Selected(pattern) => ("selected", text(pattern)),
+            Self::Launched(it) => ("launched", launch(it)),
             Self::Overflowed => ("overflowed", "null".into()),
             Self::Fallible(fault) => ("fallible", text(fault)),
             Self::Injected(fault, nth) => ("injected", format!("[{},{nth}]", text(fault))),
@@ -147,6 +185,8 @@ object!(side: Side {
     work_item: maybe(work_item, text),
     instruction: maybe(instruction, text),
     source: maybe(source, source_line),
+    caller: maybe(caller, source_line),
+    queue_label: maybe(queue_label, text),
 });
 
 object!(source_line: SourceLine {
@@ -160,6 +200,23 @@ object!(range_of: Bytes {
     memory: text(memory),
     size: maybe(size, u64::to_string),
     range: format!("{{\"start\":{},\"end\":{}}}", range.start, range.end),
+    label: maybe(label, text),
+    allocated_at: maybe(allocated_at, source_line),
+});
+
+object!(launch: Launch {
+    side: self::side(side),
+    wave_size: wave_size,
+    grid: text(grid),
+    inputs: list(inputs, u64::to_string),
+    outputs: list(outputs, output),
+});
+
+object!(output: Output {
+    memory: memory,
+    shape: shape,
+    digest: digest,
+    samples: list(samples, u64::to_string),
 });
 
 object!(decision: Decision {

@@ -41,6 +41,12 @@ pub enum Kind {
     MissingWait,
     /// A result changes with the order of floating-point atomics.
     OrderDependent,
+    /// Work that a graph depends on ran during its capture, and is not in the graph.
+    EscapedCapture,
+    /// A kernel's results differ between GPUs with different wave sizes.
+    WaveSize,
+    /// A kernel uses a pointer that is not aligned for its type.
+    Misaligned,
 }
 
 impl Kind {
@@ -56,6 +62,9 @@ impl Kind {
         Self::Uninitialized,
         Self::BarrierDivergence,
         Self::Leak,
+        Self::EscapedCapture,
+        Self::WaveSize,
+        Self::Misaligned,
         Self::BadLaunch,
         Self::ProgramFailed,
         Self::Trap,
@@ -77,6 +86,9 @@ impl Kind {
             Self::Uninitialized => "uninitialized",
             Self::BarrierDivergence => "barrier-divergence",
             Self::Leak => "leak",
+            Self::EscapedCapture => "escaped-capture",
+            Self::WaveSize => "wave-size",
+            Self::Misaligned => "misaligned",
             Self::BadLaunch => "bad-launch",
             Self::ProgramFailed => "program-failed",
             Self::Trap => "trap",
@@ -100,6 +112,9 @@ impl Kind {
             Self::Uninitialized => "A value from memory that nobody wrote is used.",
             Self::BarrierDivergence => "The work-items of a work-group do not all reach a barrier.",
             Self::Leak => "Objects are alive at exit.",
+            Self::EscapedCapture => "A graph depends on work that ran outside its capture.",
+            Self::WaveSize => "A kernel's results differ between wave sizes.",
+            Self::Misaligned => "A kernel uses a pointer that is not aligned for its type.",
             Self::BadLaunch => "A launch has the wrong arguments or an impossible grid.",
             Self::ProgramFailed => "The program fails, crashes or hangs under a legal schedule.",
             Self::Trap => "A kernel fails an assertion, aborts or traps.",

@@ -25,6 +25,7 @@ pub mod journal;
 #[cfg(feature = "json")]
 mod json;
 mod kind;
+mod names;
 mod report;
 #[cfg(feature = "json")]
 mod sarif;
@@ -32,7 +33,6 @@ mod schedule;
 mod shard;
 #[cfg(feature = "snippets")]
 mod snippets;
-#[cfg(any(feature = "json", feature = "snippets"))]
 mod source;
 mod suppress;
 mod text;
@@ -40,6 +40,8 @@ mod text;
 pub use self::error::FormatError;
 pub use self::finding::{Bytes, Finding, Side, SourceLine};
 pub use self::kind::{Kind, Severity};
+#[doc(hidden)]
+pub use self::names::Selection;
 pub use self::report::{Determinism, Report, Suppressed};
 pub use self::schedule::{Fault, Schedule};
 #[doc(hidden)]

@@ -5,8 +5,6 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use ironwave_wording::plain;
-
 use crate::{Finding, Kind, Report, SourceLine, json};
 
 impl Report {
@@ -52,7 +50,9 @@ fn rule(kind: Kind) -> Value {
 
 fn result(finding: &Finding, root: &Path, fallback: &SourceLine) -> Value {
     let sides = finding.sides.iter();
-    let placed = sides.filter_map(|side| Some((side, side.source.as_ref()?)));
+    let own = sides.clone().map(|side| (side, &side.source));
+    let places = own.chain(sides.map(|side| (side, &side.caller)));
+    let placed = places.filter_map(|(side, source)| Some((side, source.as_ref()?)));
     let related = placed.clone().enumerate().map(|(id, (side, source))| {
         let mut location = location(source, root);
         location["id"] = id.into();
@@ -60,7 +60,7 @@ fn result(finding: &Finding, root: &Path, fallback: &SourceLine) -> Value {
         location
     });
     let first = placed.clone().next().map_or(fallback, |(_, source)| source);
-    let mut text = plain(&finding.message);
+    let mut text = finding.title();
     for (label, row) in finding.rows() {
         text += &format!("\n{label}: {row}");
     }

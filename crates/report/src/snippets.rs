@@ -25,10 +25,10 @@ fn group(finding: &Finding) -> Group<'_> {
         true => Level::ERROR,
         false => Level::WARNING,
     };
-    let title = level.primary_title(plain(&finding.message));
+    let title = level.primary_title(finding.title());
     let mut group = Group::with_title(title.id(finding.kind.name()));
     for side in &finding.sides {
-        let Some(source) = &side.source else {
+        let Some(source) = side.source.as_ref().or(side.caller.as_ref()) else {
             continue;
         };
         let here = std::env::current_dir().unwrap_or_default();

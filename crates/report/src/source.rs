@@ -1,17 +1,18 @@
 //! Finding the text and the file of a [`SourceLine`].
 
-use std::fs::{self, File};
-use std::io::Read;
 use std::path::Path;
 
 use crate::SourceLine;
 
-/// No more of a file is searched for a line.
-const MAX_SOURCE: u64 = 64 << 20;
-
 impl SourceLine {
     /// Its text, if that is known or can still be read.
+    #[cfg(any(feature = "json", feature = "snippets"))]
     pub(crate) fn read(&self) -> Option<String> {
+        use std::fs::{self, File};
+        use std::io::Read;
+
+        /// No more of a file is searched for a line.
+        const MAX_SOURCE: u64 = 64 << 20;
         if self.text.is_some() {
             return self.text.clone();
         }
@@ -24,6 +25,12 @@ impl SourceLine {
         lines
             .nth(self.line.checked_sub(1)? as usize)
             .map(String::from)
+    }
+
+    /// Its file, from the working directory, and its line.
+    pub(crate) fn brief(&self) -> String {
+        let here = std::env::current_dir().unwrap_or_default();
+        format!("{}:{}", self.path_from(&here).display(), self.line)
     }
 
     /// Its file, relative to `root` if it lies below that.

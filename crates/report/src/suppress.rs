@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::str::FromStr;
 
+use crate::names::fits;
 use crate::{Finding, FormatError, Kind, Report, Suppressed};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -139,7 +140,7 @@ impl FromStr for Suppressions {
 impl Rule {
     fn hides(&self, finding: &Finding) -> bool {
         let mut kernels = finding.sides.iter().filter_map(|it| it.kernel.as_deref());
-        let is_named = |kernel| names(kernel).any(|name| matches(&self.kernel, name));
+        let is_named = |kernel| fits(&self.kernel, kernel);
         self.kind.is_none_or(|kind| kind == finding.kind)
             && (self.kernel == "*" || kernels.any(is_named))
     }
@@ -149,23 +150,4 @@ impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.kind.map_or("*", Kind::name), self.kernel)
     }
-}
-
-/// A C++ kernel's name with and without its result, its parameters and its template arguments.
-fn names(kernel: &str) -> impl Iterator<Item = &str> {
-    let bare = kernel.strip_prefix("void ").unwrap_or(kernel);
-    let cuts = bare.match_indices(['(', '<']).map(|(at, _)| &bare[..at]);
-    [kernel, bare].into_iter().chain(cuts)
-}
-
-/// Whether `text` is `pattern`, in which `*` stands for any text.
-fn matches(pattern: &str, text: &str) -> bool {
-    let Some((head, pattern)) = pattern.split_once('*') else {
-        return pattern == text;
-    };
-    let (middle, tail) = pattern.rsplit_once('*').unwrap_or(("", pattern));
-    let rest = text.strip_prefix(head).and_then(|it| it.strip_suffix(tail));
-    let mut parts = middle.split('*');
-    rest.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)))
-        .is_some()
 }

@@ -4,12 +4,14 @@ use std::fmt;
 
 use ironwave_wording::{counted, plain};
 
-use crate::{Bytes, Finding, Report, Side, SourceLine};
+use crate::names::{shorten, shorten_in};
+use crate::{Bytes, Finding, Kind, Report, Side, SourceLine};
 
 impl Side {
     /// Who does what, as in ``kernel `scale` writes``.
     pub(crate) fn summary(&self) -> String {
-        let subject = match (&self.work_item, &self.kernel, &self.call) {
+        let kernel = self.kernel.as_deref().map(shorten);
+        let subject = match (&self.work_item, kernel, &self.call) {
             (Some(item), Some(kernel), _) => format!("{item} in kernel `{kernel}`"),
             (Some(item), None, _) => item.clone(),
             (None, Some(kernel), _) => format!("kernel `{kernel}`"),
@@ -27,14 +29,17 @@ impl fmt::Display for Side {
         let is_subject = self.kernel.is_none() && self.work_item.is_none();
         let details = [
             self.call.clone().filter(|_| !is_subject),
+            (self.caller.as_ref()).map(|it| format!("called at {}", it.brief())),
             self.device.map(|device| format!("device {device}")),
-            self.queue.map(|queue| format!("queue {queue}")),
+            self.queue
+                .map(|queue| format!("queue {queue}{}", quoted(&self.queue_label))),
             self.sequence.map(|sequence| format!("command {sequence}")),
         ];
         let details: Vec<_> = details.into_iter().flatten().collect();
         f.write_str(&self.summary())?;
         if let Some(instruction) = &self.instruction {
-            write!(f, ", with {}", plain(instruction))?;
+            let instruction = shorten_in(instruction, self.kernel.as_deref().into_iter());
+            write!(f, ", with {}", plain(&instruction))?;
         }
         match details.is_empty() {
             true => Ok(()),
@@ -55,18 +60,29 @@ impl fmt::Display for SourceLine {
 
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} of {}", self.range, plain(&self.memory))?;
-        match self.size {
-            Some(size) => write!(f, ", which has {}", counted(size, "byte")),
-            None => Ok(()),
-        }
+        let mut text = format!("{:?} of {}{}", self.range, self.memory, quoted(&self.label));
+        text.extend((self.size).map(|size| format!(", which has {}", counted(size, "byte"))));
+        let place = self.allocated_at.as_ref();
+        text.extend(place.map(|it| format!(", allocated at {}", it.brief())));
+        f.write_str(&plain(&text))
     }
 }
 
+fn quoted(label: &Option<String>) -> String {
+    label.iter().map(|label| format!(" `{label}`")).collect()
+}
+
 impl Finding {
+    /// Its message, safe to print and with long names of kernels shortened.
+    pub(crate) fn title(&self) -> String {
+        let kernels = self.sides.iter().filter_map(|it| it.kernel.as_deref());
+        plain(&shorten_in(&self.message, kernels))
+    }
+
     /// The lines under the title, each with its label.
     pub(crate) fn rows(&self) -> Vec<(&'static str, String)> {
         let side = |(index, side): (usize, &Side)| match (index, self.sides.len()) {
+            _ if self.kind == Kind::Leak => ("where", side.to_string()),
             (0, 1) => ("where", side.to_string()),
             (0, _) => ("first", side.to_string()),
             (_, 2) => ("second", side.to_string()),
@@ -89,7 +105,7 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let message = plain(&self.message);
+        let message = self.title();
         write!(f, "{}[{}]: {message}", self.severity, self.kind)?;
         for source in self.sides.iter().filter_map(|side| side.source.as_ref()) {
             write!(f, "\n --> {source}")?;

@@ -2,11 +2,13 @@
 
 #![deny(unsafe_code)]
 
+mod grain;
 mod pages;
 mod residence;
 mod shadow;
 mod space;
 
+pub use self::grain::FineGrained;
 pub use self::pages::{MemoryToken, Pages, Site, Snapshot, load, store};
 pub use self::residence::untouched;
 pub use self::shadow::ShadowSlot;

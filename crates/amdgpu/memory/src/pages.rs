@@ -11,12 +11,12 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use bytemuck::Pod;
 use memmap2::{MmapOptions, MmapRaw};
 
-use crate::ShadowSlot;
+use crate::{FineGrained, ShadowSlot};
 
 /// From this size on, memory comes from the system, which backs only the pages that are touched.
 const SPARSE_FROM: usize = 128 << 10;
@@ -26,8 +26,8 @@ pub struct Pages {
     start: NonNull<u8>,
     len: usize,
     owner: Owner,
-    /// Floating-point atomics do not reach it.
-    pub fine_grained: AtomicBool,
+    /// The bytes that floating-point atomics do not reach.
+    pub fine_grained: FineGrained,
     /// What an observer keeps about them.
     pub shadow: ShadowSlot,
 }
@@ -104,7 +104,7 @@ impl Pages {
             start,
             len,
             owner,
-            fine_grained: false.into(),
+            fine_grained: FineGrained::default(),
             shadow: ShadowSlot::default(),
         }
     }

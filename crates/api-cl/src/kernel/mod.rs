@@ -2,6 +2,7 @@
 
 mod info;
 mod objects;
+mod sharing;
 
 use std::sync::{Arc, Mutex, Weak};
 
@@ -9,6 +10,7 @@ use ironwave_core::command::Raw;
 use ironwave_core::{self as core, Buffer, KernelInfo, Param, ParamKind};
 use smallvec::SmallVec;
 
+use self::sharing::Sharing;
 use crate::consts::*;
 use crate::error::{bail, ensure};
 use crate::object::{lock, object, position};
@@ -47,6 +49,7 @@ pub struct Kernel {
     /// One of them. They agree in their parameters.
     first: core::Kernel,
     args: Mutex<Vec<Option<Stored>>>,
+    sharing: Option<Box<Sharing>>,
     program: Attachment,
 }
 
@@ -160,6 +163,7 @@ impl Kernel {
             args: Mutex::new(vec![None; first.info().params.len()]),
             natives,
             first,
+            sharing: Sharing::new(program.get().context().runtime()),
             program,
         }))
     }
@@ -171,6 +175,7 @@ impl Kernel {
             natives: self.natives.clone(),
             first: self.first.clone(),
             args: Mutex::new(lock(&self.args).clone()),
+            sharing: Sharing::new(self.program().context().runtime()),
             program: Attachment::new(self.program()),
         })
     }
@@ -260,6 +265,7 @@ impl Kernel {
                 "`{param}` takes an argument of the kind {kind:?}"
             ),
         };
+        (self.sharing.iter()).for_each(|it| it.on_set(index as usize));
         // Dropping a sampler calls agents, so the lock goes first.
         let _former = lock(&self.args)[index as usize].replace(stored);
         Ok(())
@@ -296,6 +302,13 @@ impl Kernel {
             "no device has shared virtual memory"
         );
         Ok(())
+    }
+
+    /// Lets the checks see whether another thread sets its arguments around this launch.
+    pub(crate) fn note_launch(&self) {
+        if let Some(sharing) = &self.sharing {
+            sharing.on_launch(self.program().context().runtime(), &self.signature().name);
+        }
     }
 
     pub(crate) fn signature(&self) -> &KernelInfo {

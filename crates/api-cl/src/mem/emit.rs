@@ -13,6 +13,11 @@ fn bytes(start: HostPtr, size: usize) -> Range<u64> {
 }
 
 impl Mem {
+    /// Has findings call it `label`. A sub-buffer shares its parent's.
+    pub fn set_label(&self, label: &str) {
+        self.buffer().set_label(label);
+    }
+
     pub(crate) fn note_map(&self, start: HostPtr, size: usize) {
         (self.context.runtime()).emit(|| RuntimeEvent::Mapped(bytes(start, size)));
     }

@@ -222,6 +222,7 @@ impl Queue {
                 _ => RuntimeEvent::RefusedLaunch { kernel, reason },
             });
         })?;
+        kernel.note_launch();
         let (mut args, mut mems) = (
             SmallVec::<[Raw<'_>; 16]>::new(),
             SmallVec::<[&Mem; 16]>::new(),

@@ -145,6 +145,12 @@ impl Queue {
         &self.device
     }
 
+    /// Has findings call it `label`.
+    pub fn set_label(&self, label: &str) {
+        let sets = self.sets.iter().filter_map(OnceLock::get);
+        sets.for_each(|set| set.set_label(label));
+    }
+
     /// OpenCL 1.0's `clSetCommandQueueProperty`, which returns the old properties. A change waits
     /// for the commands so far.
     ///

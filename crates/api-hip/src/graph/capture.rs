@@ -2,7 +2,7 @@
 
 use std::thread::{self, ThreadId};
 
-use ironwave_core::backend::observer::Call;
+use ironwave_core::backend::observer::{Call, GraphRole};
 use ironwave_core::surface::{Capture, CaptureError};
 
 use super::{GraphState, Item};
@@ -86,6 +86,19 @@ impl State {
         }
     }
 
+    /// The role of a command that is not captured, if its thread is in the middle of a capture.
+    pub fn role_beside_capture(&self, is_default_queue: bool) -> Option<GraphRole> {
+        self.captures.iter().rev().find_map(|graph| {
+            let GraphState::Capturing(recording) = self.graphs.0.get(graph)? else {
+                return None;
+            };
+            (recording.thread == thread::current().id()).then_some(GraphRole::Beside {
+                capture: recording.id,
+                is_default_queue,
+            })
+        })
+    }
+
     /// Spoils a capture, and gives the error for the call that did it.
     pub fn spoil(&mut self, graph: Graph, code: ErrorCode, cause: &'static str) -> Error {
         if let Ok(recording) = self.recording(graph) {
@@ -137,6 +150,7 @@ impl State {
             NodeParams::Memset(fill) => fill.extent.is_empty(),
             _ => false,
         };
+        let work = work.into_node(self.context.runtime(), self.capture_id(graph));
         let handle = self.mint.next();
         let capture = &mut self.recording(graph)?.capture;
         capture.validity()?;

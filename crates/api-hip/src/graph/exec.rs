@@ -136,7 +136,10 @@ impl Instance {
     fn launch(&mut self, hip: &Hip, queue: &Queue, after: &[core::Event]) -> Result<core::Event> {
         (self.tasks).launch_with(queue, after, |task, queue, after| match &task.child {
             Some(child) => lock(child).launch(hip, queue, after),
-            None if task.is_enabled => hip.run(&task.work, queue, after),
+            None if task.is_enabled => {
+                let role = task.work.node.as_ref().map(|node| node.role());
+                Call::in_role(role, || hip.run(&task.work, queue, after))
+            }
             None => Ok(enqueue(queue, after, Marker)?),
         })
     }

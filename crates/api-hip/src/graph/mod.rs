@@ -4,6 +4,7 @@ mod capture;
 mod dot;
 mod exec;
 mod memory;
+mod observed;
 mod user_object;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ pub(crate) use self::exec::ExecState;
 pub use self::exec::{ExecUpdateError, ExecUpdateResult, InstantiateFlags};
 pub use self::memory::GraphMemAttribute;
 pub(crate) use self::memory::{GraphBlock, GraphMemory};
+pub(crate) use self::observed::ObservedNode;
 pub(crate) use self::user_object::UserObjects;
 use crate::error::{invalid, require};
 use crate::state::State;
@@ -230,7 +232,9 @@ impl Hip {
             NodeParams::Memcpy(copy) => self.check_copy_node(copy)?,
             _ => {}
         }
-        self.check(params)
+        Ok(self
+            .check(params)?
+            .into_node(self.context().runtime(), None))
     }
 
     /// `hipGraphAddNode`: a node of any kind, which runs after `dependencies`.

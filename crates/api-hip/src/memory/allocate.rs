@@ -57,7 +57,12 @@ impl Hip {
         flags: u32,
     ) -> Result<Arc<Block>> {
         let buffer = self.new_buffer(kind, device, size)?;
-        if origin == Origin::HostMalloc && flags & HostMallocFlags::COHERENT.bits() != 0 {
+        let is_fine_grained = match origin {
+            Origin::HostMalloc => flags & HostMallocFlags::COHERENT.bits() != 0,
+            Origin::Managed => true,
+            _ => false,
+        };
+        if is_fine_grained {
             buffer.set_fine_grained();
         }
         self.state().adopt(buffer, origin, device, flags)
@@ -153,7 +158,7 @@ impl Hip {
         self.allocate((MemoryKind::Pinned, Origin::HostMalloc), size, flags.bits())
     }
 
-    /// `hipMallocManaged`
+    /// `hipMallocManaged`. It is fine-grained, unless [`Hip::mem_advise`] says otherwise.
     ///
     /// # Errors
     /// `NotSupported` if the device has no coherent managed memory, and the

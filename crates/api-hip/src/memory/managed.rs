@@ -69,6 +69,13 @@ impl Hints {
         self.0.range_mut(pages).for_each(|(_, run)| change(run));
     }
 
+    /// The bytes that are advised to be coarse-grained.
+    fn coarse_grained(&self) -> Vec<Range<usize>> {
+        let runs = self.0.iter().zip(self.0.keys().skip(1));
+        let coarse = runs.filter(|((_, run), _)| run.coarse_grain);
+        Vec::from_iter(coarse.map(|((first, _), end)| first * PAGE..end * PAGE))
+    }
+
     fn common(&self, pages: Range<usize>) -> MemRange {
         let mut all = self.at(pages.start);
         for (_, run) in self.0.range(pages) {
@@ -136,6 +143,9 @@ impl Hip {
                 run.coarse_grain = advice == A::SetCoarseGrain
             }
         });
+        if matches!(advice, A::SetCoarseGrain | A::UnsetCoarseGrain) {
+            (block.buffer).set_coarse_grained(lock(&block.hints).coarse_grained());
+        }
         Ok(())
     }
 

@@ -33,6 +33,7 @@ pub use self::pool::{MemAccess, MemPoolAttr, PoolKind};
 pub use self::shape::{Extent, Memcpy3DParms, MemcpyKind, PitchedPtr, Pos};
 pub(crate) use self::texture::TextureState;
 pub use self::texture::{AddressMode, FilterMode, ReadMode, ResourceDesc, TextureDesc};
+pub(crate) use self::transfer::Span;
 use crate::error::{invalid, require};
 use crate::state::{State, lock};
 use crate::{DevicePtr, ErrorCode, Hip, MemPool, Result};

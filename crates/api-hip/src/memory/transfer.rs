@@ -15,7 +15,7 @@ use crate::{DevicePtr, ErrorCode, Result};
 
 /// Where a box lies.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Span {
+pub(crate) struct Span {
     pub start: DevicePtr,
     /// From its first byte to its last.
     pub len: usize,

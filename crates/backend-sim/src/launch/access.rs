@@ -1,7 +1,6 @@
 //! The one place that every memory access of a wave passes, unless nobody watches and its code is hot.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering;
 
 use ironwave_amdgpu_isa::{
     Access, AccessKind, Clock, Direct, Fault, Grant, Memory, Notice, ShadowMemory, Space, Target,
@@ -233,7 +232,8 @@ impl Memory for View<'_> {
         self.turn.steps += 1;
         if is_float_atomic(access.kind)
             && ignores_fine_grained_floats(self.dispatch.entry.target)
-            && mapping.site.pages.fine_grained.load(Ordering::Relaxed)
+            && (mapping.site.pages.fine_grained)
+                .has(mapping.site.offset() + mapping.offset(span.start))
         {
             let memory = mapping.label;
             match self.observed() {

@@ -112,7 +112,7 @@ pub(super) fn dropped_atomic(dispatch: &Dispatch) -> String {
     let name = &dispatch.entry.name;
     format!(
         "kernel `{}` uses a hardware floating-point atomic on fine-grained memory, where a {} \
-         ignores it; use `safeAtomicAdd`, or memory that is not coherent",
+         ignores it; use `safeAtomicAdd`, or memory that is coarse-grained",
         demangle(name).unwrap_or_else(|| name.clone()),
         dispatch.entry.model.processor
     )

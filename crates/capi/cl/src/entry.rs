@@ -4,6 +4,8 @@ use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
+use ironwave::backend::observer::{Call, RuntimeEvent};
+
 use crate::prelude::*;
 
 /// Whether each call that fails says why on standard error.
@@ -29,13 +31,18 @@ pub(crate) fn guard<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> 
 }
 
 fn run<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T, i32> {
-    let _call = ironwave::backend::observer::Call::enter(name);
+    let _call = Call::enter(name);
     let panicked = |_| Err(lack(name, CL_OUT_OF_RESOURCES, "Ironwave has a bug"));
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked);
     let _ = catch_unwind(crate::agents::leaving);
     result.map_err(|error| {
         if *EXPLAINS {
             warn(format_args!("{name}: {error}"));
+        }
+        // A program that ignores an error goes on as if the call had done its job.
+        if let Some(runtime) = crate::platform::platform().opened() {
+            let reason = error.to_string();
+            runtime.emit(|| RuntimeEvent::Refused(&reason));
         }
         error.code()
     })

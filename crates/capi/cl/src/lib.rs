@@ -7,6 +7,7 @@
 
 mod absent;
 mod agents;
+mod annotate;
 mod args;
 mod bus;
 mod context;

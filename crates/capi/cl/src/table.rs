@@ -100,6 +100,8 @@ unsafe extern "C" fn extension(name: *const c_char) -> *mut c_void {
         "clEnqueueMakeBuffersResidentAMD" => bus::clEnqueueMakeBuffersResidentAMD as _,
         "clEnqueueWaitSignalAMD" => bus::clEnqueueWaitSignalAMD as _,
         "clEnqueueWriteSignalAMD" => bus::clEnqueueWriteSignalAMD as _,
+        "clLabelMemObjectIRONWAVE" => crate::annotate::clLabelMemObjectIRONWAVE as _,
+        "clLabelCommandQueueIRONWAVE" => crate::annotate::clLabelCommandQueueIRONWAVE as _,
         _ => std::ptr::null_mut(),
     }
 }

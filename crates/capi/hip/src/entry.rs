@@ -8,12 +8,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
+use ironwave::backend::observer::{Call, RuntimeEvent};
 use ironwave_api_hip::{Error, ErrorCode, Result, Stream};
 use ironwave_capi_common::{PerProcess, inconclusive};
 
 use crate::Abi;
 use crate::param::Param;
-use crate::process::{flush_c_output, lock};
+use crate::process::{flush_c_output, lock, started};
 
 /// The functions of one topic.
 #[derive(Clone, Copy, Debug)]
@@ -128,7 +129,7 @@ fn run(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result)
         true => Stream::PER_THREAD,
         false => Stream::NULL,
     });
-    let _call = ironwave::backend::observer::Call::enter(name);
+    let _call = Call::enter(name);
     let checked = || {
         let _span = tracing::debug_span!("hip", call = name).entered();
         // Any call may let a kernel print, and that must come after what the host has printed.
@@ -149,7 +150,18 @@ fn run(name: &'static str, params: Params<'_>, body: &mut dyn FnMut() -> Result)
             .map_or_else(Error::to_string, |()| "hipSuccess".into());
         say(format_args!("{name}({}) = {outcome}", params.join(", ")));
     }
-    result.inspect_err(|error| explain(name, error))
+    result.inspect_err(|error| {
+        explain(name, error);
+        tell_checks(error);
+    })
+}
+
+/// A program that ignores an error goes on as if the call had done its job.
+#[cold]
+fn tell_checks(error: &Error) {
+    if let Some(process) = started().filter(|_| error.code() != ErrorCode::NotReady) {
+        (process.hip.context().runtime()).emit(|| RuntimeEvent::Refused(error.reason()));
+    }
 }
 
 /// Turns a result into a `hipError_t`, and keeps it for `hipGetLastError`.

@@ -9,6 +9,7 @@
 #![allow(non_snake_case, reason = "the names are C's")]
 
 mod abi;
+mod annotate;
 mod context;
 mod device;
 mod entry;
@@ -69,6 +70,7 @@ pub const GROUPS: &[Group] = &[
     graph::nodes::GROUP,
     graph::resources::GROUP,
     profile::GROUP,
+    annotate::GROUP,
     unsupported::GROUP,
 ];
 

@@ -4,9 +4,13 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use ironwave_report::journal::Entry;
 use ironwave_report::{Finding, Kind};
 
 use ironwave_programs::signature::demangle;
+
+use crate::context::Context;
+use crate::selection::Selected;
 
 type Listener = Box<dyn FnMut(&Finding) + Send>;
 
@@ -14,9 +18,12 @@ pub(crate) struct Findings {
     seed: u64,
     /// In the order that they were first met.
     list: Vec<Finding>,
-    /// The position in `list` of each site's finding.
-    sites: HashMap<(Kind, u64), usize>,
+    /// The position in `list` of each site's finding, unless that is of no selected kernel.
+    sites: HashMap<(Kind, u64), Option<usize>>,
     listeners: Vec<Listener>,
+    pub journal: Option<Box<dyn Fn(Entry) + Send>>,
+    pub context: Context,
+    pub selected: Selected,
 }
 
 impl Findings {
@@ -26,6 +33,9 @@ impl Findings {
             list: Vec::new(),
             sites: HashMap::new(),
             listeners: Vec::new(),
+            journal: None,
+            context: Context::default(),
+            selected: Selected::from_env(),
         }
     }
 
@@ -41,17 +51,28 @@ impl Findings {
         describe: impl FnOnce() -> Finding,
     ) {
         let next = self.list.len();
-        let index = *self.sites.entry((kind, hash(site))).or_insert(next);
-        if index == next {
+        let entry = self.sites.entry((kind, hash(site)));
+        let Some(index) = *entry.or_insert_with(|| {
             let mut finding = describe();
             demangle_kernels(&mut finding);
-            (finding.seed, finding.count) = (self.seed, 0);
-            self.list.push(finding);
-        }
+            self.selected.concerns(&finding).then(|| {
+                self.context.complete(&mut finding);
+                (finding.seed, finding.count) = (self.seed, 0);
+                self.list.push(finding);
+                next
+            })
+        }) else {
+            return;
+        };
         self.list[index].count += hits;
         if index == next {
             (self.listeners.iter_mut()).for_each(|listener| listener(&self.list[index]));
         }
+    }
+
+    /// Tells whoever checks the run something that is no finding.
+    pub fn record(&self, entry: Entry) {
+        self.journal.as_ref().inspect(|journal| journal(entry));
     }
 
     pub fn listen(&mut self, listener: Listener) {

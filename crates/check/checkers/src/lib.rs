@@ -6,18 +6,23 @@
 #![deny(unsafe_code)]
 
 mod closure;
+mod context;
 mod defined;
 mod findings;
+mod help;
 mod host;
 mod kernel;
 mod observer;
 mod order;
+mod selection;
 mod side;
 
 use std::sync::Arc;
 
 use ironwave_amdgpu_isa::{Access, AccessKind};
+use ironwave_callers::CallSite;
 use ironwave_core::backend::observer::{CommandId, Driver};
+use ironwave_report::journal::Entry;
 use ironwave_report::{Finding, Kind, Side};
 pub use ironwave_trap::{Gap, check_setting, is_paused};
 
@@ -40,11 +45,12 @@ impl Checker {
     /// The checkers of a run with this seed, and the part of them that sees the host. `is_eager`
     /// says whether commands can run before the host waits.
     pub fn new(seed: u64, is_eager: bool) -> (Self, HostMonitor) {
+        ironwave_callers::prepare();
         let watcher = Arc::<ironwave_trap::Watcher>::default();
         let checker = Self {
             findings: Findings::new(seed),
             running: Origin::default(),
-            order: Order::default(),
+            order: Order::new(watcher.clone()),
             defined: defined::Defined::default(),
             kernels: kernel::Kernels::new(seed),
             host: host::Host::new(watcher.clone(), is_eager),
@@ -60,6 +66,11 @@ impl Checker {
     /// Calls `listener` with each new finding as it is made.
     pub fn on_finding(&mut self, listener: impl FnMut(&Finding) + Send + 'static) {
         self.findings.listen(Box::new(listener));
+    }
+
+    /// Calls `listener` with what it learns that is no finding.
+    pub fn on_entry(&mut self, listener: impl Fn(Entry) + Send + 'static) {
+        self.findings.journal = Some(Box::new(listener));
     }
 
     /// The runtimes that have opened, whose queued work must run before [`Checker::judge_host`].
@@ -96,6 +107,8 @@ pub(crate) struct Origin {
     pub sequence: u64,
     /// The API call that made it.
     pub call: &'static str,
+    /// Where the program made that call.
+    pub site: CallSite,
 }
 
 impl Origin {
@@ -110,6 +123,7 @@ impl Origin {
     pub fn side(&self, action: impl Into<String>) -> Side {
         let mut side = Side::new(action);
         side.call = (!self.call.is_empty()).then(|| self.call.into());
+        side.caller = side::line(self.site);
         side.device = Some(self.device);
         side.queue = Some(self.queue);
         side.sequence = Some(self.sequence);

@@ -69,10 +69,13 @@ impl Observer for Checker {
     }
 
     fn on_allocate(&mut self, allocated: &Allocated<'_>) {
-        self.order.memories.add(allocated);
+        let site = crate::side::here();
+        self.findings.context.allocated(allocated.desc.id, site);
+        self.order.memories.add(allocated, site);
     }
 
     fn on_release(&mut self, allocation: u64) {
+        self.findings.context.released(allocation);
         self.order.released(allocation);
     }
 
@@ -111,11 +114,16 @@ impl Observer for Checker {
     fn on_launch_begin(&mut self, launch: &LaunchInfo) -> Subscription {
         Subscription {
             detail: Detail::Definedness,
-            tag: self.kernels.begin(launch),
+            // Other kernels are followed only for what they mean to the selected ones.
+            tag: match self.findings.selects(&launch.entry.name) {
+                true => self.kernels.begin(launch),
+                false => usize::MAX,
+            },
         }
     }
 
-    fn on_launch_end(&mut self, launch: LaunchView<'_>) {
+    fn on_launch_end(&mut self, mut launch: LaunchView<'_>) {
+        self.order.end_launch(&mut launch, &self.findings);
         let (kernels, mut cx) = self.in_kernel(launch, &[]);
         kernels.end(&mut cx);
     }
@@ -249,6 +257,7 @@ impl Observer for Checker {
     }
 
     fn on_closure(&mut self, op: &LaunchOp) -> Option<Box<dyn ClosureObserver>> {
+        self.findings.selects(op.kernel.name());
         Some(Box::new(ClosureChecks::new(op, &self.order.memories)))
     }
 

@@ -1,10 +1,24 @@
-//! A work-item at an instruction, as a party to a finding.
+//! The parties to a finding: a work-item at an instruction, and the host at a call.
 
+use ironwave_callers::CallSite;
 use ironwave_report::{Side, SourceLine};
 
 use ironwave_observe::{Entry, LaunchInfo, WaveId};
 
 use crate::Origin;
+
+/// Where the calling thread is in the program.
+pub(crate) fn here() -> CallSite {
+    let _paused = ironwave_trap::pause();
+    CallSite::here()
+}
+
+/// The program's line at `site`, if it has debug information.
+pub(crate) fn line(site: CallSite) -> Option<SourceLine> {
+    let _paused = ironwave_trap::pause();
+    let (file, line, column) = site.line()?;
+    Some(SourceLine::new(file, line, column))
+}
 
 pub(crate) trait KernelSide {
     /// The command `origin`, a launch of this kernel, at the instruction `pc`.

@@ -19,9 +19,10 @@ mod platform;
 #[path = "elsewhere.rs"]
 mod platform;
 
+pub use ironwave_callers::Place;
+
 pub use self::access::{Access, Action, Callers, Changed, Sight};
 pub use self::gap::Gap;
-pub use self::place::Place;
 pub use self::platform::{Mirror, own_thread};
 pub use self::setting::{MPI_SETTINGS, check_setting};
 pub use self::watcher::{Pause, Running, Scope, Watch, Watcher, is_paused, pause};

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use clap::value_parser;
 use ironwave::Options;
 use ironwave_explore::{Baseline, Plan, Search};
-use ironwave_report::{Fault, Schedule, Shard, Suppressions};
+use ironwave_report::{Fault, Schedule, Selection, Shard, Suppressions};
 
 use crate::reports;
 
@@ -30,6 +30,13 @@ pub(crate) struct Args {
     /// Leave out the findings that this file lists; may be repeated
     #[arg(long, value_name = "FILE")]
     suppressions: Vec<PathBuf>,
+    /// Check only the kernels with this name, in which * stands for any text; may be repeated
+    #[arg(long = "kernel", value_name = "NAME")]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    kernels: Vec<String>,
+    /// Leave the memory pools of PyTorch, CuPy, XLA and tinygrad as they are
+    #[arg(long)]
+    pub(super) keep_pools: bool,
     /// Leave out the findings that this earlier JSON report has
     #[arg(long, value_name = "REPORT")]
     baseline: Option<PathBuf>,
@@ -82,6 +89,14 @@ impl Args {
     pub(super) fn reserve_outputs(&self) -> anyhow::Result<()> {
         let inputs = [&self.suppressions, self.baseline.as_slice()].concat();
         crate::output::reserve(self.files.paths().chain(&self.html), &inputs)
+    }
+
+    /// The kernels to check.
+    pub(super) fn selection(&self) -> Selection {
+        match self.kernels.is_empty() {
+            true => Selection::from_env(),
+            false => Selection::new(self.kernels.iter().map(String::as_str)),
+        }
     }
 
     pub(super) fn plan(&self, options: &Options, has_seed: bool) -> anyhow::Result<Plan> {

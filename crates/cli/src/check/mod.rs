@@ -10,6 +10,8 @@ mod input;
 #[cfg(target_os = "linux")]
 mod journals;
 #[cfg(target_os = "linux")]
+mod pools;
+#[cfg(target_os = "linux")]
 mod program;
 #[cfg(target_os = "linux")]
 mod progress;

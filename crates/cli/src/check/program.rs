@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, ensure};
 use ironwave::Options;
-use ironwave_explore::{Failure, Outcome, Request, Subject};
+use ironwave_explore::{Failure, Outcome, Request, Results, Subject};
 use ironwave_journal::Log;
-use ironwave_report::{Schedule, journal};
+use ironwave_report::{Schedule, Selection, journal};
 
 use super::child::Supervisor;
 use super::input::Input;
+use super::pools::Pools;
 use super::progress::Progress;
 use super::tail::Tail;
 use super::{Args, Traces, journals};
@@ -25,6 +26,12 @@ pub(super) struct Program<'a> {
     traces: Option<&'a Traces>,
     words: Vec<OsString>,
     timeout: Option<u64>,
+    selection: Selection,
+    /// Its patterns that no kernel has fitted yet.
+    unfitted: Mutex<Vec<String>>,
+    pools: Option<Pools>,
+    /// Whether the kernels' results are kept, to compare them between targets.
+    pub compares: bool,
     supervisor: Supervisor,
     input: Input,
     progress: Progress,
@@ -55,6 +62,7 @@ pub(super) struct Runs {
     pub has_wrong_target: bool,
     /// What the first printed, unless that was passed through.
     pub output: Vec<u8>,
+    pub results: Results,
 }
 
 impl<'a> Program<'a> {
@@ -63,6 +71,10 @@ impl<'a> Program<'a> {
             traces,
             words: args.command.clone(),
             timeout: args.timeout,
+            selection: args.selection(),
+            unfitted: Mutex::new(args.selection().patterns().into()),
+            pools: (!args.keep_pools).then(Pools::new).transpose()?,
+            compares: false,
             supervisor: Supervisor::new().context("cannot watch for signals")?,
             input: Input::new().context("cannot keep standard input for later schedules")?,
             progress: Progress::new(),
@@ -88,18 +100,29 @@ impl<'a> Program<'a> {
         runs.unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Why the check says nothing, if a kernel that it was to check has never run.
+    pub fn unchecked(&self) -> Option<String> {
+        let unfitted = self.unfitted.lock().unwrap_or_else(PoisonError::into_inner);
+        let pattern = unfitted.first()?;
+        Some(format!(
+            "no kernel that ran has the name `{pattern}`; `*` stands for any text"
+        ))
+    }
+
+    fn runs(&self) -> MutexGuard<'_, Runs> {
+        (self.machine.runs.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn is_interrupted(&self) -> bool {
         self.supervisor.ensure_uninterrupted().is_err()
     }
 
     /// Keeps what a run says of targets. It fails if that ends a tentative check.
     fn learn(&self, outcome: &Outcome, is_first: bool) -> anyhow::Result<()> {
-        let mut runs = self
-            .machine
-            .runs
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        let journals = || outcome.journals.iter();
+        let (mut runs, journals) = (self.runs(), || outcome.journals.iter());
+        runs.results.add(outcome);
+        (self.unfitted.lock().unwrap_or_else(PoisonError::into_inner))
+            .retain(|pattern| !journals().any(|it| it.selected.contains(pattern)));
         runs.targets
             .extend(journals().flat_map(|it| it.targets.clone()));
         if is_first {
@@ -132,6 +155,14 @@ impl<'a> Program<'a> {
         command.envs(ironwave_trap::MPI_SETTINGS);
         // hiprtc is a library of its own, which knows nothing of the simulator.
         command.env("IRONWAVE_LINE_TABLES", "1");
+        command.env(Selection::VARIABLE, self.selection.patterns().join("\n"));
+        if let Some(pools) = &self.pools {
+            pools.open_up(&mut command, schedule.seed)?;
+        }
+        match self.compares && self.runs().results.wants_more() {
+            true => command.env(journal::RESULTS, "1"),
+            false => command.env_remove(journal::RESULTS),
+        };
         match request.is_detailed {
             true => command.env(journal::DETAILED, "1"),
             false => command.env_remove(journal::DETAILED),
@@ -194,8 +225,11 @@ impl Subject for Program<'_> {
             shlex::try_quote(&word).map_or_else(|_| word.to_string(), String::from)
         };
         let words: Vec<_> = self.words.iter().map(quote).collect();
-        let (size, words) = (&self.machine.flags, words.join(" "));
-        format!("ironwave check{size} --replay {schedule} -- {words}")
+        let (mut flags, words) = (self.machine.flags.clone(), words.join(" "));
+        let patterns = self.selection.patterns().iter();
+        flags.extend(patterns.map(|it| format!(" --kernel {}", quote(&it.into()))));
+        flags.extend(self.pools.is_none().then_some(" --keep-pools"));
+        format!("ironwave check{flags} --replay {schedule} -- {words}")
     }
 
     fn progress(&self, done: u64, total: Option<u64>) {

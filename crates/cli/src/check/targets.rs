@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, anyhow, ensure};
 use ironwave::Options;
 use ironwave_amdgpu::{Compiler, Language, Model, Target};
-use ironwave_explore::{Explored, Plan, add_target, explore};
+use ironwave_explore::{Explored, Plan, Results, add_target, explore};
 use ironwave_report::Report;
 
 use super::Args;
@@ -29,7 +29,9 @@ pub(super) fn check(
     let Some(list) = options.target() else {
         let plan = share((0, 1)).context(NO_SHARE)?;
         program.start(&target::for_command(options, &args.command), false)?;
-        return Ok(explore(&program, &plan));
+        let mut explored = explore(&program, &plan);
+        explored.report.error = explored.report.error.or(program.unchecked());
+        return Ok(explored);
     };
     let is_all = list.eq_ignore_ascii_case("all");
     let own = target::of_program(&args.command);
@@ -45,7 +47,8 @@ pub(super) fn check(
     };
     let (mut all, mut exhibit) = (Report::default(), None);
     let mut seen = BTreeSet::from_iter(own.iter().map(Target::to_string));
-    let mut next = 0;
+    let (mut next, mut results) = (0, Vec::new());
+    program.compares = is_search || targets.len() > 1;
     while let Some(target) = targets.get(next).cloned() {
         // While the targets are still being found, every shard has a part of each.
         let own = share(if is_search {
@@ -85,10 +88,13 @@ pub(super) fn check(
             .or(explored.exhibit)
             .or(first.filter(|it| !it.1.is_empty()));
         add_target(&mut all, &name, explored.report);
+        results.push((name, run.results));
         if program.is_interrupted() {
             break;
         }
     }
+    Results::compare(&results, plan, &args.selection(), &mut all);
+    all.error = all.error.or(program.unchecked());
     for name in seen
         .iter()
         .filter(|it| is_all && Model::device(it).is_err())

@@ -101,7 +101,8 @@ function describe(slice) {
 function sideCard(side) {
   const place = side.queue == null ? 'on the host' : `q${side.queue}#${side.sequence ?? '?'} on device ${side.device ?? '?'}`;
   const source = side.source && `${side.source.file}:${side.source.line}  ${side.source.text?.trim() ?? ''}`;
-  const facts = [place, side.kernel && side.call, side.work_item].filter(Boolean).join(' · ');
+  const caller = side.caller && `called at ${side.caller.file}:${side.caller.line}`;
+  const facts = [place, side.queue_label, side.kernel && side.call, caller, side.work_item].filter(Boolean).join(' · ');
   return element('div', '',
     element('p', '', element('b', '', side.kernel ?? side.call ?? (side.queue == null ? 'The host' : 'A command')), ` ${side.action}`),
     element('p', 'note', facts),
@@ -116,7 +117,8 @@ function findingCard(finding, index) {
   const card = element('article', `panel finding ${finding.severity}`,
     element('h2', '', element('span', 'badge', `${index + 1}`), element('span', 'kind', finding.kind), finding.message),
     finding.sides.length && element('div', 'sides', ...finding.sides.map(sideCard)),
-    note('Bytes', bytes && `${bytes.range.start}..${bytes.range.end} of ${bytes.memory}`),
+    note('Bytes', bytes && `${bytes.range.start}..${bytes.range.end} of ${bytes.label ?? bytes.memory}`),
+    note('Allocated at', bytes?.allocated_at && `${bytes.allocated_at.file}:${bytes.allocated_at.line}`),
     note('Target', finding.targets.join(', ')),
     ...finding.notes.map((it) => note('Note', it)),
     note('Met', finding.count > 1 && `${finding.count} times`),

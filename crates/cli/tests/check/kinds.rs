@@ -17,7 +17,12 @@ pub const PYOPENCL: Need = (
 pub fn trials() -> Vec<Trial> {
     let [hipcc, opencl, python] = [HIPCC, OPENCL, PYOPENCL].map(|need| (need, is_met(need)));
     let mut trials = Vec::new();
-    let omitted = [Kind::Deadlock];
+    let omitted = [
+        Kind::Deadlock,
+        Kind::EscapedCapture,
+        Kind::WaveSize,
+        Kind::Misaligned,
+    ];
     for &kind in Kind::ALL.iter().filter(|kind| !omitted.contains(kind)) {
         let test = move |fixture: &Fixture| pair(fixture, &format!("{} {kind}", hip()), kind);
         trials.push(trial(format!("hip::{kind}"), &[hipcc], test));

@@ -2,6 +2,7 @@
 
 mod contract;
 mod fixture;
+mod host;
 mod kinds;
 mod large;
 mod recipes;
@@ -28,6 +29,7 @@ fn main() -> ExitCode {
         tutorial::trials(),
         stored::trials(),
         kinds::trials(),
+        host::trials(),
         targets::trials(),
         large::trials(),
         recipes::trials(),

@@ -344,6 +344,9 @@ pub trait Memory: Any + Send + Sync {
     /// See [`Buffer::set_fine_grained`](crate::Buffer::set_fine_grained).
     fn set_fine_grained(&self) {}
 
+    /// Says which bytes of fine-grained memory are coarse-grained all the same.
+    fn set_coarse_grained(&self, _bytes: Vec<std::ops::Range<usize>>) {}
+
     /// Says what kernels may do to memory from [`Context::map_memory`].
     fn set_access(&self, _reads: bool, _writes: bool) {}
 

@@ -170,6 +170,12 @@ impl Runtime {
         self.engine().emit(event);
     }
 
+    /// Whether the backend has an [`Observer`].
+    #[inline]
+    pub fn is_observed(&self) -> bool {
+        self.engine().observer.is_some()
+    }
+
     /// Notes that the current [`Call`] has made an object that the program should release.
     pub fn track(&self, noun: &'static str, bytes: usize) -> Option<Tracked> {
         let call = Call::current().unwrap_or("the program");
@@ -214,7 +220,7 @@ impl<T> Buffer<T> {
         });
     }
 
-    fn emit<'a>(&self, event: impl FnOnce(u64) -> RuntimeEvent<'a>) {
+    pub(crate) fn emit<'a>(&self, event: impl FnOnce(u64) -> RuntimeEvent<'a>) {
         let allocation = &self.region.allocation;
         allocation.context().engine.emit(|| event(allocation.id()));
     }

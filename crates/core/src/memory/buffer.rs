@@ -81,11 +81,19 @@ impl<T: Pod> Buffer<T> {
         self.region.allocation.kind()
     }
 
-    /// Declares that its whole allocation, which is pinned, is AMD's fine-grained memory. There a
+    /// Declares that its whole allocation, which the host can reach, is AMD's fine-grained memory. There a
     /// gfx90a drops the floating-point atomics of its hardware, so the simulator then does too.
     pub fn set_fine_grained(&self) {
         if let Some(memory) = self.region.allocation.memory() {
             memory.set_fine_grained();
+        }
+    }
+
+    /// Makes these bytes of its allocation, and no others, exceptions to that.
+    #[doc(hidden)]
+    pub fn set_coarse_grained(&self, bytes: Vec<std::ops::Range<usize>>) {
+        if let Some(memory) = self.region.allocation.memory() {
+            memory.set_coarse_grained(bytes);
         }
     }
 

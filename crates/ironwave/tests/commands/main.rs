@@ -2,6 +2,7 @@
 
 #[path = "../testing/alone.rs"]
 mod alone;
+mod annotations;
 mod deadlocks;
 mod handoffs;
 mod launches;

@@ -4,6 +4,7 @@
 //! wrapper allocates or locks, because allocators and signal handlers call these functions.
 
 mod children;
+mod frees;
 mod tools;
 
 use core::ffi::{CStr, c_char, c_void};

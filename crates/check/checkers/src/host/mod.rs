@@ -294,7 +294,7 @@ impl Judge<'_> {
         });
         let Some(node) = history
             .node(command.id)
-            .filter(|_| is_launch || !sides.is_empty())
+            .filter(|node| is_launch || !(sides.is_empty() || node.is_dangling))
         else {
             return;
         };

@@ -22,7 +22,7 @@ pub(crate) fn ignored_atomic(
         );
         let mut finding = Finding::new(Kind::IgnoredAtomic, message);
         finding.sides.push(dispatch.side(origin, Mode::Update.verb(), pc, lane));
-        finding.help = Some("use `safeAtomicAdd`, or memory that is not coherent".into());
+        finding.help = Some(crate::help::COARSE_GRAINED.into());
         finding
     });
 }

@@ -64,7 +64,7 @@ pub(crate) fn refused(cx: &mut CheckContext<'_>, stray: &Stray<'_>) {
             (finding.notes).extend(stray.is_fatal.then(|| "the launch failed here".into()));
             finding.help = Some(match (is_freed, &finding.bytes) {
                 (true, _) => "free the memory only after its last use".into(),
-                (_, Some(_)) => HELP.into(),
+                (_, Some(bytes)) => crate::help::local_size(dispatch, bytes).unwrap_or(HELP.into()),
                 (_, None) => "check where the pointer comes from".into(),
             });
             finding
@@ -290,7 +290,8 @@ fn report(
         finding
             .sides
             .push(dispatch.side(origin, verb, access.pc, (wave, lane)));
-        (finding.bytes, finding.help) = (Some(bytes), Some(HELP.into()));
+        let help = crate::help::local_size(dispatch, &bytes).unwrap_or(HELP.into());
+        (finding.bytes, finding.help) = (Some(bytes), Some(help));
         if let Some(note) = doubt {
             finding.severity = Severity::Warning;
             finding.notes.push(note.into());

@@ -5,8 +5,10 @@ use std::sync::atomic::AtomicBool;
 
 use ironwave_report::Side;
 
+use super::blocks::Given;
 use super::clock::{Clock, Epoch};
 use super::footprint::{Launched, StridedRun, UseKind};
+use super::graphs::Role;
 use super::history::Node;
 use crate::Origin;
 use crate::side::KernelSide;
@@ -16,6 +18,7 @@ use ironwave_observe::unflatten;
 #[derive(Default)]
 pub(super) struct Habits {
     pub has_atomics: AtomicBool,
+    pub has_returning_atomics: AtomicBool,
     /// It has a compare-and-swap, whose loop may begin with a plain load.
     pub swaps: AtomicBool,
     /// Its latest global read was a poll.
@@ -31,6 +34,8 @@ pub(super) struct Actor {
     pub is_in_order: bool,
     pub is_automatic: bool,
     pub missed_record: bool,
+    pub role: Option<Role>,
+    pub given: Option<Arc<Given>>,
     /// It is a copy or a fill of more bytes than a flag has.
     pub is_bulk: bool,
     /// Empty unless it is a kernel.
@@ -48,6 +53,8 @@ impl Actor {
             is_in_order: node.is_in_order,
             is_automatic: node.is_automatic,
             missed_record: node.missed_record,
+            role: node.role,
+            given: node.given.clone(),
             is_bulk: false,
             launches: Vec::new(),
             habits: None,

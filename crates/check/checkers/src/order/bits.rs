@@ -53,6 +53,14 @@ impl Mask {
         (any != 0).then(|| Arc::new(Self(left)))
     }
 
+    /// Its runs of bytes, as those of the page with this number.
+    fn runs(&self, number: u64) -> impl Iterator<Item = Range<u64>> {
+        let mut edges = (0u64..).zip(self.edges()).flat_map(move |(word, edges)| {
+            bits(edges).map(move |bit| number * PAGE + word * 64 + u64::from(bit))
+        });
+        std::iter::from_fn(move || Some(edges.next()?..edges.next().unwrap_or((number + 1) * PAGE)))
+    }
+
     /// Whether the set changes between each byte and the one before.
     fn edges(&self) -> impl Iterator<Item = u64> {
         let carries = std::iter::once(0).chain(self.0.iter().map(|bits| bits >> 63));
@@ -62,6 +70,20 @@ impl Mask {
 
 /// A range of addresses, or with a mask some bytes of it. Then it lies in one page.
 pub(super) type Piece = (Range<u64>, Option<Arc<Mask>>);
+
+/// From the first to the last byte of a piece that lies in `range`.
+pub(super) fn part_of((own, mask): &Piece, range: &Range<u64>) -> Option<Range<u64>> {
+    let both = Some(own.start.max(range.start)..own.end.min(range.end));
+    Mask::overlap(mask.as_deref(), None, &both.filter(|it| !it.is_empty())?)
+}
+
+/// The runs of bytes in a piece.
+pub(super) fn runs((range, mask): &Piece) -> Vec<Range<u64>> {
+    let Some(mask) = mask else {
+        return vec![range.clone()];
+    };
+    mask.runs(range.start / PAGE).collect()
+}
 
 #[derive(Default)]
 pub(super) struct Bits {
@@ -137,7 +159,7 @@ impl Bits {
     }
 
     /// The set, in ascending order.
-    pub fn into_pieces(self) -> Vec<Piece> {
+    pub fn pieces(&self) -> Vec<Piece> {
         let mut pages: Vec<&(u64, Mask)> = self.pages.iter().collect();
         pages.sort_unstable_by_key(|(number, _)| *number);
         let mut pieces: Vec<Piece> = Vec::new();
@@ -147,11 +169,7 @@ impl Bits {
                 pieces.push((page, Some(Arc::new(mask.clone()))));
                 continue;
             }
-            let mut edges = (0u64..).zip(mask.edges()).flat_map(|(word, edges)| {
-                bits(edges).map(move |bit| number * PAGE + word * 64 + u64::from(bit))
-            });
-            while let Some(start) = edges.next() {
-                let end = edges.next().unwrap_or(page.end);
+            for Range { start, end } in mask.runs(*number) {
                 match pieces.last_mut() {
                     Some((last, None)) if last.end == start => last.end = end,
                     _ => pieces.push((start..end, None)),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::bits::Bits;
 use super::memories::Area;
 use ironwave_observe::Entry;
-use ironwave_observe::{Grid, Mode};
+use ironwave_observe::{Grid, LaunchView, Mode};
 
 /// How bytes are used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -144,6 +144,22 @@ impl Trail {
     pub fn new(area: Area) -> Self {
         let layers = Default::default();
         Self { area, layers }
+    }
+
+    /// Shows `visit` the bytes of the area that have these keys, if there are any.
+    pub(super) fn read(
+        &self,
+        keys: &Range<u64>,
+        launch: &mut LaunchView<'_>,
+        visit: impl FnOnce(&[u8]),
+    ) {
+        let address =
+            |key: u64| self.area.address + key.saturating_sub(self.area.key).min(self.area.len);
+        let span = address(keys.start)..address(keys.end);
+        if let Some(mapping) = launch.mapping(&span).filter(|_| !span.is_empty()) {
+            let (offset, len) = (mapping.offset(span.start), (span.end - span.start) as usize);
+            visit(launch.token.bytes(&mapping.site, offset, len));
+        }
     }
 }
 

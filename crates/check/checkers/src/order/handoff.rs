@@ -104,6 +104,11 @@ impl Order {
             findings,
         );
         self.history.advance(running.id);
+        let given = self
+            .history
+            .node(running.id)
+            .and_then(|it| it.given.as_ref());
+        given.inspect(|given| given.lose_track());
     }
 
     /// Notes a write that may be a flag for the host: a few bytes of host-visible memory. The host

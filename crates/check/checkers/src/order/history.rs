@@ -5,12 +5,16 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
 
 use ironwave_core::backend::observer::{Cause, CommandId, Enqueued, UserEventId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::blocks::Given;
 use super::clock::{Clock, Epoch, Strands};
+use super::graphs::Role;
 use super::plan::Plan;
 use crate::Origin;
 
@@ -40,6 +44,11 @@ pub(crate) struct Node {
     pub is_automatic: bool,
     /// Its queue has been told to wait for an event that was never recorded.
     pub missed_record: bool,
+    /// It copies the host's memory that is gone, which has been reported.
+    pub is_dangling: bool,
+    pub(super) role: Option<Role>,
+    /// The declared blocks that it was given.
+    pub(super) given: Option<Arc<Given>>,
     /// What it does, until it ends.
     pub plan: Option<Box<Plan>>,
 }
@@ -180,6 +189,12 @@ impl History {
         (self.lanes.values()).flat_map(|lane| lane.nodes.range(lane.ended..))
     }
 
+    /// The numbers of each queue's commands that the host may not know to be finished.
+    pub fn pending(&self) -> Vec<(u64, Range<u64>)> {
+        let numbers = |lane: &Lane| lane.learnt + 1..lane.first + lane.nodes.len() as u64;
+        Vec::from_iter(self.lanes.iter().map(|(id, lane)| (*id, numbers(lane))))
+    }
+
     /// Whether the host has been promised that the command has finished.
     pub fn is_known(&self, id: CommandId) -> bool {
         self.precedes(id, &Clock::of_host(self.strands.tick()))
@@ -241,6 +256,7 @@ impl History {
                 queue: id.queue,
                 sequence: id.sequence,
                 call: command.call,
+                site: crate::side::here(),
             },
             serial: self.serial,
             stage: Stage::Queued,
@@ -251,6 +267,9 @@ impl History {
             is_in_order: command.is_in_order,
             is_automatic: command.is_automatic,
             missed_record: std::mem::take(&mut lane.missed_record) || inherited,
+            is_dangling: false,
+            role: None,
+            given: None,
             plan: None,
         });
         if self.serial >= self.prune_at {

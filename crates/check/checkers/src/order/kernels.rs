@@ -149,6 +149,7 @@ impl Order {
             let swaps = matches!(op, AtomicOp::CompareSwap | AtomicOp::FloatCompareSwap);
             running.habits.swaps.fetch_or(swaps, Relaxed);
             if access.can_poll {
+                running.habits.has_returning_atomics.store(true, Relaxed);
                 let is_exchange = swaps || op == AtomicOp::Swap;
                 return self.begin_updates(running, step, (accessor, first, is_exchange), findings);
             }

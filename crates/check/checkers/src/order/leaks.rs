@@ -1,50 +1,98 @@
 //! The objects that the program has made and not released.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use ironwave_callers::CallSite;
+use ironwave_core::backend::observer::Object;
 use ironwave_report::{Finding, Kind, Side};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Findings;
+use crate::{Findings, side};
 
-/// How many objects and bytes are alive, by the call that made them and what they are.
+/// How many lines a finding shows.
+const MAX_LINES: usize = 8;
+
+struct Live {
+    call: &'static str,
+    noun: &'static str,
+    bytes: u64,
+    site: CallSite,
+}
+
+/// The objects that are alive, by their address.
 #[derive(Default)]
-pub(super) struct Leaks(BTreeMap<(&'static str, &'static str), (u64, u64)>);
+pub(super) struct Leaks(FxHashMap<usize, Live>);
 
 impl Leaks {
-    pub fn add(&mut self, call: &'static str, noun: &'static str, bytes: usize) {
-        let (count, total) = self.0.entry((call, noun)).or_default();
-        (*count, *total) = (*count + 1, *total + bytes as u64);
+    pub fn add(&mut self, object: &Object) {
+        let live = Live {
+            call: object.call,
+            noun: object.noun,
+            bytes: object.bytes as u64,
+            site: side::here(),
+        };
+        self.0.insert(std::ptr::from_ref(object).addr(), live);
     }
 
-    pub fn remove(&mut self, call: &'static str, noun: &'static str, bytes: usize) {
-        if let Some((count, total)) = self.0.get_mut(&(call, noun)) {
-            (*count, *total) = (count.saturating_sub(1), total.saturating_sub(bytes as u64));
-        }
+    pub fn remove(&mut self, object: &Object) {
+        self.0.remove(&std::ptr::from_ref(object).addr());
     }
 
     /// Reports what is alive, and forgets it.
     pub fn report(&mut self, findings: &mut Findings) {
-        let groups = std::mem::take(&mut self.0).into_iter();
-        for ((call, noun), (count, bytes)) in groups.filter(|(_, (count, _))| *count > 0) {
-            findings.report(Kind::Leak, (call, noun), count, || {
-                let (plural, verb) = if count == 1 {
-                    ("", "was")
-                } else {
-                    ("s", "were")
-                };
-                let size = (bytes > 0).then(|| format!(" ({bytes} bytes)"));
-                let size = size.unwrap_or_default();
+        let (mut groups, mut held) = (BTreeMap::<_, Vec<Live>>::new(), Vec::new());
+        let mut libraries = FxHashMap::default();
+        for live in std::mem::take(&mut self.0).into_values() {
+            match (libraries.entry(live.site)).or_insert_with(|| live.site.library()) {
+                Some(_) => held.push(live),
+                None => groups.entry((live.call, live.noun)).or_default().push(live),
+            }
+        }
+        for ((call, noun), all) in groups {
+            let describe = || describe(call, noun, &all);
+            findings.report(Kind::Leak, (call, noun), all.len() as u64, describe);
+        }
+        let names = Vec::from_iter(BTreeSet::from_iter(libraries.into_values().flatten()));
+        if !held.is_empty() {
+            // With no side it is one line.
+            findings.report(Kind::Leak, "held", 1, || {
+                let (count, size, names) = (held.len(), size(&held), names.join(", "));
+                let plural = if count == 1 { "" } else { "s" };
                 let message =
-                    format!("{count} {noun}{plural} from {call}{size} {verb} never released");
-                let mut finding = Finding::new(Kind::Leak, message);
-                let mut side = Side::new(format!("makes the {noun}{plural}"));
-                side.call = Some(call.into());
-                finding.sides.push(side);
-                finding.help = releaser(call, noun).map(|it| format!("release each with {it}"));
-                finding
+                    format!("libraries hold {count} object{plural}{size} until exit: {names}");
+                Finding::new(Kind::Leak, message)
             });
         }
     }
+}
+
+fn size(all: &[Live]) -> String {
+    match all.iter().map(|it| it.bytes).sum::<u64>() {
+        0 => String::new(),
+        bytes => format!(" ({bytes} bytes)"),
+    }
+}
+
+fn describe(call: &str, noun: &str, all: &[Live]) -> Finding {
+    let (count, size) = (all.len(), size(all));
+    let (plural, verb) = if count == 1 {
+        ("", "was")
+    } else {
+        ("s", "were")
+    };
+    let message = format!("{count} {noun}{plural} from {call}{size} {verb} never released");
+    let mut finding = Finding::new(Kind::Leak, message);
+    let sites = FxHashSet::from_iter(all.iter().map(|it| it.site));
+    let mut lines = Vec::from_iter(sites.into_iter().map(side::line));
+    lines.sort_by_cached_key(|line| line.clone().map(|it| (it.file, it.line, it.column)));
+    lines.dedup();
+    for line in lines.into_iter().take(MAX_LINES) {
+        let mut side = Side::new(format!("makes the {noun}{plural}"));
+        (side.call, side.caller) = (Some(call.into()), line);
+        finding.sides.push(side);
+    }
+    finding.help = releaser(call, noun).map(|it| format!("release each with {it}"));
+    finding
 }
 
 fn releaser(call: &str, noun: &str) -> Option<&'static str> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
+use ironwave_callers::CallSite;
 use ironwave_core::backend::Allocation;
 use ironwave_core::backend::observer::{Call, CommandId};
 use ironwave_observe::Allocated;
@@ -86,6 +87,7 @@ impl Area {
 #[derive(Clone, Copy)]
 pub(super) struct Act {
     pub call: &'static str,
+    pub site: CallSite,
     pub at: Option<CommandId>,
     /// The command at that point, if the call made it.
     pub origin: Option<Origin>,
@@ -194,7 +196,7 @@ impl Memories {
         known.unwrap_or(Area::plain(name, address, allocation.size() as u64))
     }
 
-    pub fn add(&mut self, memory: &Allocated<'_>) {
+    pub fn add(&mut self, memory: &Allocated<'_>, site: CallSite) {
         let Allocated {
             desc,
             device,
@@ -208,6 +210,7 @@ impl Memories {
         };
         let birth = Act {
             call: Call::current().unwrap_or("Context::buffer"),
+            site,
             at: None,
             origin: None,
             serial: 0,
@@ -315,6 +318,8 @@ impl Memories {
         {
             let (title, call) = (area.title(), life.birth.call);
             finding.notes.push(format!("{title} comes from {call}"));
+            let line = crate::side::line(life.birth.site);
+            (finding.bytes.iter_mut()).for_each(|it| it.allocated_at.clone_from(&line));
         }
     }
 }

@@ -2,11 +2,14 @@
 
 mod actor;
 mod bits;
+mod blocks;
 mod clock;
 mod deadlock;
+mod escapes;
 mod flushes;
 mod footprint;
 mod grants;
+mod graphs;
 mod handoff;
 mod history;
 mod kernels;
@@ -16,16 +19,21 @@ mod overruns;
 mod ownership;
 mod plan;
 mod races;
+mod results;
 mod shadow;
 mod stall;
+mod threads;
 mod times;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ironwave_core::Result;
-use ironwave_core::backend::observer::{Call, CommandId, Driver, Enqueued, RuntimeEvent};
+use ironwave_core::backend::observer::{Call, CommandId, Driver, Enqueued, Labelled, RuntimeEvent};
+use ironwave_observe::LaunchView;
 use ironwave_report::{Finding, Kind, Side};
+use ironwave_trap::Watcher;
 
 use self::clock::Clock;
 use self::flushes::Flushes;
@@ -66,10 +74,22 @@ pub(crate) struct Order {
     /// The last kernel to reach the step limit.
     pub at_step_limit: Option<CommandId>,
     leaks: Leaks,
+    graphs: graphs::Graphs,
+    escapes: escapes::Escapes,
+    pools: blocks::Pools,
+    results: results::Results,
     pub drivers: Vec<Driver>,
 }
 
 impl Order {
+    pub fn new(watcher: Arc<Watcher>) -> Self {
+        Self {
+            graphs: graphs::Graphs::new(watcher),
+            results: results::Results::from_env(),
+            ..Self::default()
+        }
+    }
+
     pub(super) fn on_event(&mut self, event: &RuntimeEvent<'_>, findings: &mut Findings) {
         self.stall.on_event(event);
         match *event {
@@ -91,7 +111,7 @@ impl Order {
             }
             RuntimeEvent::WildTransfer(address) => self.report_wild(address, findings),
             RuntimeEvent::UnrecordedWait(queue) => self.history.note_missed_record(queue),
-            RuntimeEvent::Allocated { memory, at } => self.allocated(memory, at),
+            RuntimeEvent::Allocated { memory, at } => self.allocated(memory, at, findings),
             RuntimeEvent::Freed { memory, at } => self.freed(memory, at, findings),
             RuntimeEvent::Confined { memory, guests } => {
                 let serial = self.history.serial();
@@ -117,8 +137,27 @@ impl Order {
                 self.check_stale((address, 1), (None, None), side, findings);
             }
             RuntimeEvent::StaleObject(noun) => ownership::report_released(noun, findings),
-            RuntimeEvent::Made { noun, call, bytes } => self.leaks.add(call, noun, bytes),
-            RuntimeEvent::Released { noun, call, bytes } => self.leaks.remove(call, noun, bytes),
+            RuntimeEvent::Refused(reason) => {
+                findings.context.refused(reason, || self.history.pending());
+            }
+            RuntimeEvent::SharedKernel { kernel, is_overlap } => {
+                threads::report_shared(kernel, is_overlap, findings);
+            }
+            RuntimeEvent::NodeMade {
+                node,
+                capture,
+                pageable,
+            } => self.graphs.add(node, capture, pageable),
+            RuntimeEvent::NodeGone(node) => self.graphs.remove(node),
+            RuntimeEvent::Labelled(Labelled::Memory(memory, offset), label)
+                if self.pools.label(memory, offset, label) => {}
+            RuntimeEvent::Labelled(subject, label) => findings.context.label(subject, label),
+            RuntimeEvent::BlockDeclared { memory, ref bytes } => {
+                self.pools.declare(&self.memories, memory, bytes);
+            }
+            RuntimeEvent::BlockFreed { memory, offset } => self.pools.free(memory, offset),
+            RuntimeEvent::Made(object) => self.leaks.add(object),
+            RuntimeEvent::Released(object) => self.leaks.remove(object),
             _ => {}
         }
     }
@@ -127,7 +166,10 @@ impl Order {
         self.catch_up_with_kernels(findings);
         let plan = Plan::new(command, &self.memories, self.peers(command.device));
         self.history.enqueue(command);
+        findings.context.enqueued(command);
         if let Some(node) = self.history.node_mut(command.id) {
+            self.graphs.enqueue(node, findings);
+            node.given = self.pools.given(command.op, &plan.touches);
             node.plan = Some(Box::new(plan));
             node.clock.join(&self.beacons);
             self.flushes.enqueue(command, node.origin);
@@ -153,6 +195,16 @@ impl Order {
         if let Some(mut running) = self.current.take() {
             self.settle(&mut running, token, findings);
             self.paused.push(running);
+        }
+    }
+
+    /// Looks at what a launch has read and written, while the memory is as it left it.
+    pub fn end_launch(&mut self, launch: &mut LaunchView<'_>, findings: &Findings) {
+        if let Some(running) = &self.current
+            && let Some(node) = self.history.node(running.id)
+        {
+            (node.given.iter()).for_each(|given| given.trace(&running.footprint, launch));
+            (self.results).record(running, &node.origin, launch, findings);
         }
     }
 

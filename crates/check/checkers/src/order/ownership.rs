@@ -20,7 +20,7 @@ impl Act {
         let mut side = self
             .origin
             .map_or_else(|| Side::new(action), |it| it.side(action));
-        side.call = Some(self.call.into());
+        (side.call, side.caller) = (Some(self.call.into()), crate::side::line(self.site));
         side
     }
 
@@ -42,6 +42,7 @@ impl Order {
         let node = at.and_then(|at| self.history.node(at));
         Act {
             call,
+            site: crate::side::here(),
             at,
             origin: node.map(|node| node.origin).filter(|it| it.call == call),
             serial: self.history.serial(),
@@ -49,12 +50,19 @@ impl Order {
         }
     }
 
-    pub(super) fn allocated(&mut self, memory: u64, at: Option<CommandId>) {
-        let spent = self.history.spent_serial();
-        self.memories.renew(memory, self.act(at), spent);
+    pub(super) fn allocated(
+        &mut self,
+        memory: u64,
+        at: Option<CommandId>,
+        findings: &mut Findings,
+    ) {
+        let (birth, spent) = (self.act(at), self.history.spent_serial());
+        findings.context.allocated(memory, birth.site);
+        self.memories.renew(memory, birth, spent);
     }
 
     pub(super) fn freed(&mut self, memory: u64, at: Option<CommandId>, findings: &mut Findings) {
+        self.pools.remove(memory);
         let free = self.act(at);
         let Some(life) = self.memories.free(memory, free) else {
             return;
@@ -304,6 +312,7 @@ impl Order {
 
     /// Notes that an allocation is gone, so that its addresses may come to mean something else.
     pub fn released(&mut self, memory: u64) {
+        self.pools.remove(memory);
         let area = self.memories.release(memory);
         if let Some(area) = area.filter(|it| it.key == it.address) {
             self.shadow.forget(area.all_keys());

@@ -87,7 +87,7 @@ impl Touch {
         }
         let mut bits = Bits::default();
         rows.for_each(|row| _ = bits.insert(row));
-        bits.into_pieces()
+        bits.pieces()
     }
 }
 

@@ -106,13 +106,7 @@ impl Order {
                 if !layer.bits.is_empty() {
                     let layer = std::mem::take(layer);
                     let by = self.new_use(&actor, &trail.area, kind, layer.runs);
-                    self.enter(
-                        &by,
-                        &trail.area,
-                        layer.bits.into_pieces(),
-                        &mut races,
-                        findings,
-                    );
+                    self.enter(&by, &trail.area, layer.bits.pieces(), &mut races, findings);
                 }
             }
         }
@@ -145,6 +139,8 @@ impl Order {
         findings: &mut Findings,
     ) {
         self.check_ownership(by, area, &pieces, findings);
+        self.check_blocks(by, area, &pieces, findings);
+        self.check_escapes(by, area, &pieces, findings);
         self.note_beacon(by, area, &pieces);
         let (strands, floor) = (&self.history.strands, self.history.floor());
         let mut meet = |old: &Arc<Use>, keys: Range<u64>| {

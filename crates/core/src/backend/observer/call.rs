@@ -9,6 +9,21 @@ thread_local! {
     static NAME: Cell<Option<&'static str>> = const { Cell::new(None) };
     static TAG: Cell<[u64; 2]> = const { Cell::new([0; 2]) };
     static MANNER: Cell<Manner> = const { Cell::new(Manner::PLAIN) };
+    static ROLE: Cell<Option<GraphRole>> = const { Cell::new(None) };
+}
+
+/// What a command has to do with a graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GraphRole {
+    /// Its thread is in the middle of a capture, and its queue is not.
+    Beside {
+        /// The capture's number.
+        capture: u64,
+        /// Whether the queue is the one that a call uses if it names none.
+        is_default_queue: bool,
+    },
+    /// It is a launch of the [node](super::RuntimeEvent::NodeMade) with this number.
+    Node(u64),
 }
 
 /// What holds for the thread's next command, beyond what its request says.
@@ -78,6 +93,20 @@ impl Call {
 
     pub(crate) fn tag() -> [u64; 2] {
         TAG.get()
+    }
+
+    /// Gives the commands that `enqueue` adds a role, if there is one.
+    #[inline]
+    pub fn in_role<R>(role: Option<GraphRole>, enqueue: impl FnOnce() -> R) -> R {
+        let outer = role.map(|role| ROLE.replace(Some(role)));
+        let result = enqueue();
+        outer.inspect(|outer| ROLE.set(*outer));
+        result
+    }
+
+    /// The role of the command that this thread is adding.
+    pub fn role() -> Option<GraphRole> {
+        ROLE.get()
     }
 
     /// Has `allocate` ask again for what was just refused, so that an injected fault stays one.

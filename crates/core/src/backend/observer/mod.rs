@@ -8,8 +8,8 @@ mod call;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-pub use self::call::Call;
 pub(crate) use self::call::Manner;
+pub use self::call::{Call, GraphRole};
 use super::Op;
 pub use crate::CommandId;
 use crate::Error;
@@ -153,18 +153,54 @@ pub enum RuntimeEvent<'a> {
     UnknownPointer(u64),
     /// A call was given an object of this kind that the program has released.
     StaleObject(&'static str),
-    /// `call` has made an object, such as a `stream`, that the program should release.
-    Made {
-        noun: &'static str,
-        call: &'static str,
-        bytes: usize,
+    /// A call was refused for this reason, whatever it was to do.
+    Refused(&'a str),
+    /// While this thread launched `kernel`, another set its arguments. With `is_overlap` the two
+    /// calls ran at once; without, the other came between this thread's own setting and its launch.
+    SharedKernel { kernel: &'a str, is_overlap: bool },
+    /// The current call has made a node of a graph, in a capture or not. It keeps the addresses of
+    /// the `pageable` memory that it copies.
+    NodeMade {
+        node: u64,
+        capture: Option<u64>,
+        pageable: [Option<u64>; 2],
     },
-    /// The program has released such an object.
-    Released {
-        noun: &'static str,
-        call: &'static str,
-        bytes: usize,
-    },
+    /// No graph has the node any more, so its number may come again.
+    NodeGone(u64),
+    /// The program has given something a label.
+    Labelled(Labelled, &'a str),
+    /// The program's own allocator has handed out these bytes of `memory`. If there are none, it
+    /// says no more about the block that starts there.
+    BlockDeclared { memory: u64, bytes: Range<u64> },
+    /// It has taken back the block at this offset.
+    BlockFreed { memory: u64, offset: u64 },
+    /// The program has made an object that it should release.
+    Made(&'a Object),
+    /// It has released that.
+    Released(&'a Object),
+}
+
+/// What takes a label.
+#[derive(Clone, Copy, Debug)]
+pub enum Labelled {
+    /// The allocation with this number, or the declared block at this offset in it.
+    Memory(u64, u64),
+    /// The queue with this number.
+    Queue(u64),
+    /// All queues of this batch.
+    Batch(u64),
+}
+
+/// An object that the program should release. While it lives, its address tells it from others.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Object {
+    /// What it is, such as `stream`.
+    pub noun: &'static str,
+    /// The call that made it.
+    pub call: &'static str,
+    /// Its size, if it is memory.
+    pub bytes: usize,
 }
 
 /// How a wait that cannot end is ended.
@@ -194,9 +230,7 @@ impl Driver {
 /// [`Runtime::track`](crate::Runtime::track). Dropping it is the release.
 pub struct Tracked {
     observer: Arc<dyn Observer>,
-    noun: &'static str,
-    call: &'static str,
-    bytes: usize,
+    object: Box<Object>,
 }
 
 impl Tracked {
@@ -207,26 +241,20 @@ impl Tracked {
         bytes: usize,
     ) -> Option<Self> {
         let observer = engine.observer.clone()?;
-        observer.on_event(RuntimeEvent::Made { noun, call, bytes });
-        Some(Self {
-            observer,
-            noun,
-            call,
-            bytes,
-        })
+        let object = Box::new(Object { noun, call, bytes });
+        observer.on_event(RuntimeEvent::Made(&object));
+        Some(Self { observer, object })
     }
 }
 
 impl Drop for Tracked {
     fn drop(&mut self) {
-        let (noun, call, bytes) = (self.noun, self.call, self.bytes);
-        self.observer
-            .on_event(RuntimeEvent::Released { noun, call, bytes });
+        self.observer.on_event(RuntimeEvent::Released(&self.object));
     }
 }
 
 impl std::fmt::Debug for Tracked {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} from {}", self.noun, self.call)
+        write!(f, "{} from {}", self.object.noun, self.object.call)
     }
 }
