@@ -112,7 +112,10 @@ impl Shared {
             _ => compile::executable(source, &gpu.model.target(), lines),
         }?;
         self.recorder.note_load(names(built.0.bundled_targets()));
-        Ok(built)
+        Ok(match self.config.checks {
+            true => (compile::for_checks(built.0, &gpu.target), built.1),
+            false => built,
+        })
     }
 
     /// Tells a check which targets a binary has code for, if the device is none of them.

@@ -71,6 +71,8 @@ enum Command {
     Merge(merge::Args),
     /// Compile OpenCL C or HIP source to an AMD code object
     Compile(Box<compile::Args>),
+    /// Print the compiler flags that let check find more in your own HIP build
+    Flags,
     /// Print the completion script of a shell
     Completions(completions::Args),
 }
@@ -121,6 +123,7 @@ fn run(cli: Cli, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
         Command::Check(args) => return check::run(*args, &options, cli.seed.is_some()),
         Command::Merge(args) => return merge::run(&args),
         Command::Compile(args) => compile::run(*args, matches),
+        Command::Flags => out.line(ironwave_amdgpu::Compiler::CHECKED_FLAGS),
         Command::Completions(args) => completions::run(&args, Cli::command(), &mut out),
     }
     .map(|()| ExitCode::SUCCESS)

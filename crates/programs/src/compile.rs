@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use ironwave_amdgpu::{
-    CodeObject, CompileError, CompileOptions, Compiler, Language, LoadError, Object, Target,
+    CodeObject, CompileError, CompileOptions, Compiled, Compiler, Language, LoadError, Object,
+    Target,
 };
 use ironwave_core::backend::{Code, Device};
 use ironwave_core::{Binary, Error, Result, Source, Stage};
@@ -37,7 +38,7 @@ pub fn identify(bytes: &[u8], target: &Target) -> Result<Stage> {
     })
 }
 
-/// Takes `source` to `stage`. `lines` asks for line tables.
+/// Takes `source` to `stage`. `lines` asks for line tables and instrumentation.
 pub fn translate(source: &Source, target: &Target, stage: Stage, lines: bool) -> Result<Binary> {
     let options = options(source, target, lines);
     let made = match (source.code(), stage) {
@@ -60,7 +61,7 @@ pub fn translate(source: &Source, target: &Target, stage: Stage, lines: bool) ->
     Ok(Binary::new(object.to_bytes(), log))
 }
 
-/// The code object for `target`, and the compiler's warnings. `lines` asks for line tables.
+/// The code object for `target`, and the compiler's warnings. `lines` is as for [`translate`].
 pub fn executable(source: &Source, target: &Target, lines: bool) -> Result<(CodeObject, String)> {
     let parse = |bytes: &[u8]| {
         CodeObject::parse(bytes, target).map_err(|error| refusal(&error, source.name()))
@@ -84,6 +85,23 @@ pub fn executable(source: &Source, target: &Target, lines: bool) -> Result<(Code
     Ok((parse(&compiled.code_object)?, compiled.log))
 }
 
+/// `object` as the checks run it: instrumented, if it was built for that.
+pub fn for_checks(object: CodeObject, target: &Target) -> CodeObject {
+    let parse =
+        |it: Compiled| CodeObject::parse(&it.code_object, target).map_err(|it| it.to_string());
+    let compiled = Compiler::new().instrument(&object);
+    match compiled.map(|it| it.map_err(|it| it.to_string()).and_then(parse)) {
+        Some(Ok(instrumented)) => instrumented,
+        Some(Err(reason)) => {
+            ironwave_journal::inconclusive(format_args!(
+                "code with embedded bitcode cannot be instrumented; IRONWAVE_INSTRUMENT=off checks it as it is: {reason}"
+            ));
+            object
+        }
+        None => object,
+    }
+}
+
 fn input(source: &Source, language: Language, text: &[u8]) -> ironwave_amdgpu::Source {
     let mut input = ironwave_amdgpu::Source::text(language, text);
     if let Some(name) = source.name() {
@@ -98,7 +116,7 @@ fn input(source: &Source, language: Language, text: &[u8]) -> ironwave_amdgpu::S
 fn options(source: &Source, target: &Target, lines: bool) -> CompileOptions {
     let mut options = CompileOptions::new(target.clone()).args(source.options());
     if lines {
-        options = options.line_tables();
+        options = options.line_tables().instrumented();
     }
     match source.wants_largest_groups() {
         true => options.largest_groups(),

@@ -30,6 +30,7 @@ mod kernel;
 pub mod limits;
 mod lines;
 mod load;
+pub mod marker;
 mod model;
 pub mod printf;
 pub mod sealed;

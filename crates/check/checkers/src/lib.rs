@@ -11,6 +11,7 @@ mod defined;
 mod findings;
 mod help;
 mod host;
+mod instrumented;
 mod kernel;
 mod observer;
 mod order;
@@ -38,6 +39,7 @@ pub struct Checker {
     order: Order,
     defined: defined::Defined,
     kernels: kernel::Kernels,
+    failures: instrumented::Failures,
     host: host::Host,
 }
 
@@ -53,6 +55,7 @@ impl Checker {
             order: Order::new(watcher.clone()),
             defined: defined::Defined::default(),
             kernels: kernel::Kernels::new(seed),
+            failures: instrumented::Failures::default(),
             host: host::Host::new(watcher.clone(), is_eager),
         };
         (checker, HostMonitor::new(watcher))

@@ -126,6 +126,7 @@ impl Observer for Checker {
         self.order.end_launch(&mut launch, &self.findings);
         let (kernels, mut cx) = self.in_kernel(launch, &[]);
         kernels.end(&mut cx);
+        self.report_failures();
     }
 
     fn on_access(
@@ -140,6 +141,9 @@ impl Observer for Checker {
         {
             self.kernels
                 .pass(view.launch.dispatch, view.wave, access.pc);
+            return 0;
+        }
+        if self.takes_marker(&mut view, access, mapping) {
             return 0;
         }
         let undefined = WaveShadow::new(self, &mut view).announce(access, mapping);

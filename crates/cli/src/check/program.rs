@@ -155,6 +155,8 @@ impl<'a> Program<'a> {
         command.envs(ironwave_trap::MPI_SETTINGS);
         // hiprtc is a library of its own, which knows nothing of the simulator.
         command.env("IRONWAVE_LINE_TABLES", "1");
+        let instrument = std::env::var_os("IRONWAVE_INSTRUMENT").filter(|it| !it.is_empty());
+        command.env("IRONWAVE_INSTRUMENT", instrument.unwrap_or("on".into()));
         command.env(Selection::VARIABLE, self.selection.patterns().join("\n"));
         if let Some(pools) = &self.pools {
             pools.open_up(&mut command, schedule.seed)?;

@@ -5,6 +5,7 @@ mod fixture;
 mod host;
 mod kinds;
 mod large;
+mod neighbours;
 mod recipes;
 mod stored;
 mod targets;
@@ -30,6 +31,7 @@ fn main() -> ExitCode {
         stored::trials(),
         kinds::trials(),
         host::trials(),
+        neighbours::trials(),
         targets::trials(),
         large::trials(),
         recipes::trials(),

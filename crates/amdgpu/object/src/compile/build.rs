@@ -13,7 +13,7 @@ use super::process::Limits;
 use super::rtc::built_in;
 use super::toolchain::{Hip, Plan, Toolchain};
 use super::workspace::Workspace;
-use super::{CompileError, Source};
+use super::{CompileError, Source, instrument};
 
 pub(super) struct Built {
     pub code_object: Vec<u8>,
@@ -68,8 +68,26 @@ pub(super) fn build(
         .arg(&workspace.main)
         .arg("-o")
         .arg(&bitcode);
+    if flags.is_instrumented {
+        front.args(instrument::AS_TEXT);
+    }
     let directories = (run.step(&mut front)).map_err(|error| with_advice(error, &toolchain.hip))?;
-    let code_object = finish(env, toolchain, plan, flags, &mut run)?;
+    let instrumented = match flags.is_instrumented {
+        true => instrument::module(env, toolchain, plan, &mut run),
+        false => Ok(()),
+    };
+    let code_object =
+        match instrumented.and_then(|()| finish(env, toolchain, plan, flags, &mut run)) {
+            // The tests take registers and private memory, so a kernel may build only without them.
+            Err(error @ CompileError::Build { .. }) if flags.is_instrumented => {
+                let mut plain = flags.clone();
+                plain.is_instrumented = false;
+                let built = build(env, toolchain, plan, source, &plain)?;
+                tracing::warn!("{} is not instrumented: {error}", source.name.display());
+                return Ok(built);
+            }
+            result => result?,
+        };
     let depfile = fs::read(&depfile).ok().filter(|_| !directories.is_empty());
     let headers = depfile.and_then(|depfile| Headers::record(&depfile, &directories, &workspace));
     Ok(Built {

@@ -71,7 +71,7 @@ const REFUSED_BY_RTC: &[&str] = &[
 ];
 
 /// The options of one compilation, understood.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Flags {
     pub target: Target,
     pub code_object_version: Option<u32>,
@@ -87,6 +87,7 @@ pub(super) struct Flags {
     pub relocatable: bool,
     pub largest_groups: bool,
     pub line_tables: bool,
+    pub is_instrumented: bool,
     pub dialect: Dialect,
     /// For the step from source to bitcode.
     pub front: Vec<OsString>,
@@ -116,6 +117,7 @@ impl Flags {
             relocatable: options.relocatable,
             largest_groups: options.largest_groups && language == Language::OpenCl,
             line_tables: options.line_tables,
+            is_instrumented: false,
             dialect: options.dialect,
             front: Vec::from_iter(options.relocatable.then(|| "-fgpu-rdc".into())),
             back: Vec::new(),

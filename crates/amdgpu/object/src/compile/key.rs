@@ -49,6 +49,7 @@ pub(super) fn key<'a>(
     let mut fields = Fields(XxHash3_128::new());
     fields.texts(&[env!("CARGO_PKG_VERSION")]);
     fields.bytes(super::enqueue::SOURCE.as_bytes());
+    fields.texts(&super::instrument::SOURCE[..if flags.is_instrumented { 2 } else { 0 }]);
     fields.bytes(&source.text);
     fields.texts(&[&source.name, &source.directory]);
     fields.count(source.headers.len());

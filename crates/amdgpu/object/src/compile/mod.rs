@@ -12,6 +12,7 @@ mod flags;
 #[doc(hidden)]
 pub mod fuzzing;
 mod headers;
+mod instrument;
 mod key;
 mod objects;
 mod process;
@@ -72,6 +73,7 @@ pub struct Compiled {
 /// | `IRONWAVE_COMPILE_TIMEOUT` | The seconds that a run of clang may take, 600 by default; 0 for no limit |
 /// | `IRONWAVE_COMPILE_MIB` | The memory that it may take, 16,384 by default; 0 for no limit |
 /// | `IRONWAVE_LINE_TABLES` | If set, all code gets [line tables](CompileOptions::line_tables) |
+/// | `IRONWAVE_INSTRUMENT` | With `on` all code is [instrumented](CompileOptions::instrumented), and with `off` none |
 #[derive(Debug)]
 pub struct Compiler {
     env: Environment,
@@ -133,6 +135,7 @@ impl Compiler {
         source.check_size()?;
         let mut flags = Flags::new(source.language, options)?;
         flags.line_tables |= self.env.get("IRONWAVE_LINE_TABLES").is_some();
+        flags.is_instrumented = self.instruments(options.is_instrumented) && !flags.relocatable;
         let candidates = self.candidates(source.language, &flags)?;
         self.cached(source, &flags, &candidates, || {
             let mut first_failure = None;

@@ -137,6 +137,7 @@ pub struct CompileOptions {
     pub(super) largest_groups: bool,
     pub(super) dialect: Dialect,
     pub(super) line_tables: bool,
+    pub(super) is_instrumented: bool,
 }
 
 impl CompileOptions {
@@ -150,6 +151,7 @@ impl CompileOptions {
             largest_groups: false,
             dialect: Dialect::Plain,
             line_tables: false,
+            is_instrumented: false,
         }
     }
 
@@ -173,6 +175,14 @@ impl CompileOptions {
     #[must_use]
     pub fn line_tables(mut self) -> Self {
         self.line_tables = true;
+        self
+    }
+
+    /// Adds the tests whose failures the checks report as [markers](crate::marker), and has the checks
+    /// see unassigned variables. The results of a correct program stay the same.
+    #[must_use]
+    pub fn instrumented(mut self) -> Self {
+        self.is_instrumented = true;
         self
     }
 

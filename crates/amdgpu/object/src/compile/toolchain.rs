@@ -72,6 +72,8 @@ pub(super) struct Hip {
 pub(super) struct Plan {
     pub front: Vec<OsString>,
     pub back: Vec<OsString>,
+    /// Those of a run between them, which optimises instrumented code.
+    pub middle: Vec<OsString>,
     /// Text that goes before the source.
     pub prelude: String,
     /// The library whose header goes before that.
@@ -112,6 +114,10 @@ impl Toolchain {
         .map(OsString::from);
         let mut front = common.to_vec();
         let mut back = [&common[..], &device, &flags.back].concat();
+        let mut middle = back.clone();
+        if self.hip.is_some() {
+            middle.extend(["-mllvm", "-amdgpu-internalize-symbols"].map(OsString::from));
+        }
         match &self.hip {
             Some(hip) => front.extend(hip_args(hip, flags)),
             None => front.extend(device.into_iter().chain(opencl_args(flags))),
@@ -171,6 +177,7 @@ impl Toolchain {
         Ok(Plan {
             front,
             back,
+            middle,
             prelude,
             built_in,
             inputs,

@@ -204,6 +204,11 @@ impl SymbolLists {
                 {
                     continue;
                 }
+                // Such as embedded bitcode, which is not loaded.
+                let section = sections.section(object::SectionIndex(symbol.st_shndx(LE).into()));
+                if section.is_ok_and(|it| it.sh_flags(LE) & u64::from(elf::SHF_ALLOC) == 0) {
+                    continue;
+                }
                 let name = symbol_name(&symbols, symbol)?;
                 name_bytes = within(
                     "the size of its symbols",
