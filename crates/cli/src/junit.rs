@@ -46,7 +46,7 @@ pub(crate) fn write(report: &Report, program: &str) -> io::Result<Vec<u8>> {
         } else {
             "system-out"
         },
-        text: finding.to_string(),
+        text: format!("{finding:#}"),
     }));
     let count = |element| {
         cases

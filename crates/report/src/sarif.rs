@@ -56,12 +56,12 @@ fn result(finding: &Finding, root: &Path, fallback: &SourceLine) -> Value {
     let related = placed.clone().enumerate().map(|(id, (side, source))| {
         let mut location = location(source, root);
         location["id"] = id.into();
-        location["message"] = message(&side.to_string());
+        location["message"] = message(&format!("{side:#}"));
         location
     });
     let first = placed.clone().next().map_or(fallback, |(_, source)| source);
     let mut text = finding.title();
-    for (label, row) in finding.rows() {
+    for (label, row) in finding.rows(true) {
         text += &format!("\n{label}: {row}");
     }
     json!({

@@ -50,7 +50,7 @@ fn group(finding: &Finding) -> Group<'_> {
         };
     }
     let row = |(label, text): (&'static str, String)| Level::NOTE.with_name(label).message(text);
-    group.elements(finding.rows().into_iter().map(row))
+    group.elements(finding.rows(true).into_iter().map(row))
 }
 
 /// The line, made safe to print, and the part of it to underline.

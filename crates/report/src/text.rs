@@ -23,13 +23,15 @@ impl Side {
     }
 }
 
-/// It prints as one line: who does what, in which command, and at which instruction.
+/// It prints as one line: who does what, in which command, and at which instruction. `{:#}` adds
+/// the host's line, which a snapshot would have to follow.
 impl fmt::Display for Side {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_subject = self.kernel.is_none() && self.work_item.is_none();
+        let caller = self.caller.as_ref().filter(|_| f.alternate());
         let details = [
             self.call.clone().filter(|_| !is_subject),
-            (self.caller.as_ref()).map(|it| format!("called at {}", it.brief())),
+            caller.map(|it| format!("called at {}", it.brief())),
             self.device.map(|device| format!("device {device}")),
             self.queue
                 .map(|queue| format!("queue {queue}{}", quoted(&self.queue_label))),
@@ -62,9 +64,17 @@ impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = format!("{:?} of {}{}", self.range, self.memory, quoted(&self.label));
         text.extend((self.size).map(|size| format!(", which has {}", counted(size, "byte"))));
-        let place = self.allocated_at.as_ref();
+        let place = self.allocated_at.as_ref().filter(|_| f.alternate());
         text.extend(place.map(|it| format!(", allocated at {}", it.brief())));
         f.write_str(&plain(&text))
+    }
+}
+
+/// `value` as `{:#}` prints it if `has_host_lines`, and otherwise as `{}` does.
+fn shown(value: &impl fmt::Display, has_host_lines: bool) -> String {
+    match has_host_lines {
+        true => format!("{value:#}"),
+        false => value.to_string(),
     }
 }
 
@@ -80,16 +90,19 @@ impl Finding {
     }
 
     /// The lines under the title, each with its label.
-    pub(crate) fn rows(&self) -> Vec<(&'static str, String)> {
-        let side = |(index, side): (usize, &Side)| match (index, self.sides.len()) {
-            _ if self.kind == Kind::Leak => ("where", side.to_string()),
-            (0, 1) => ("where", side.to_string()),
-            (0, _) => ("first", side.to_string()),
-            (_, 2) => ("second", side.to_string()),
-            _ => ("then", side.to_string()),
+    pub(crate) fn rows(&self, has_host_lines: bool) -> Vec<(&'static str, String)> {
+        let side = |(index, side): (usize, String)| match (index, self.sides.len()) {
+            _ if self.kind == Kind::Leak => ("where", side),
+            (0, 1) => ("where", side),
+            (0, _) => ("first", side),
+            (_, 2) => ("second", side),
+            _ => ("then", side),
         };
-        let mut rows: Vec<_> = self.sides.iter().enumerate().map(side).collect();
-        rows.extend(self.bytes.iter().map(|it| ("bytes", it.to_string())));
+        let mut sides = Vec::from_iter(self.sides.iter().map(|it| shown(it, has_host_lines)));
+        // A leak's sides differ only in their lines.
+        sides.dedup_by(|a, b| self.kind == Kind::Leak && a == b);
+        let mut rows: Vec<_> = sides.into_iter().enumerate().map(side).collect();
+        rows.extend((self.bytes.iter()).map(|it| ("bytes", shown(it, has_host_lines))));
         if !self.targets.is_empty() {
             rows.push(("target", plain(&self.targets.join(", "))));
         }
@@ -110,7 +123,7 @@ impl fmt::Display for Finding {
         for source in self.sides.iter().filter_map(|side| side.source.as_ref()) {
             write!(f, "\n --> {source}")?;
         }
-        let mut rows = self.rows().into_iter();
+        let mut rows = self.rows(f.alternate()).into_iter();
         rows.try_for_each(|(label, text)| write!(f, "\n  = {label}: {text}"))
     }
 }
@@ -155,7 +168,7 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for finding in &self.findings {
-            writeln!(f, "{finding}\n")?;
+            writeln!(f, "{}\n", shown(finding, f.alternate()))?;
         }
         f.write_str(&self.summary())
     }

@@ -140,7 +140,7 @@ impl Context {
             let (call, reason) = (refusal.call, &refusal.reason);
             let mut side = Side::new("is refused");
             (side.call, side.caller) = (Some(call.into()), side::line(refusal.site));
-            (finding.notes).push(format!("{side} after the first command: {reason}"));
+            (finding.notes).push(format!("{side:#} after the first command: {reason}"));
             let help =
                 format!("correct that {call}, and check its result: a refused call orders nothing");
             finding.help = Some(help);

@@ -22,8 +22,8 @@ def _declare_arrays(cupy: Any) -> None:
         paths = [line.split(maxsplit=5)[-1].rstrip("\n") for line in maps]
     ours = [it for it in paths if "/libironwave_hip" in it or "/libamdhip64" in it]
     found = (getattr(ctypes.PyDLL(it), "ironwaveDeclareBlock", None) for it in ours)
-    declare = next(filter(None, found), None)
-    if declare is None:
+    declare: Any = next(filter(None, found), None)
+    if not declare:
         return
     declare.argtypes, declare.restype = (ctypes.c_void_p, ctypes.c_size_t), None
     pool = cupy.get_default_memory_pool()

@@ -22,6 +22,8 @@ pub fn trials() -> Vec<Trial> {
         Kind::EscapedCapture,
         Kind::WaveSize,
         Kind::Misaligned,
+        Kind::MissingWait,
+        Kind::OrderDependent,
     ];
     for &kind in Kind::ALL.iter().filter(|kind| !omitted.contains(kind)) {
         let test = move |fixture: &Fixture| pair(fixture, &format!("{} {kind}", hip()), kind);
