@@ -50,6 +50,11 @@ impl Rig {
         body();
         let mut findings = self.sim.findings();
         findings.retain(|it| it.kind == Kind::Uninitialized && !before.contains(it));
+        // The host's lines are those of the tests, which snapshots should not have to follow.
+        for finding in &mut findings {
+            finding.sides.iter_mut().for_each(|it| it.caller = None);
+            (finding.bytes.iter_mut()).for_each(|it| it.allocated_at = None);
+        }
         findings
     }
 

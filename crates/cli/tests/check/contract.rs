@@ -274,10 +274,11 @@ fn the_json_report_has_the_fields_promised(fixture: &Fixture) {
     let check = format!("CHECK --suppressions rules -- {}", rust("broken"));
     let mut report = fixture.run(&check).ends(1, &[]).report;
     // What only a kernel's finding has, and a check that stops early.
-    let side = r#"{"action": "", "kernel": "", "work_item": "", "instruction": "",
+    let side = r#"{"action": "", "kernel": "", "work_item": "", "instruction": "", "queue_label": "",
         "source": {"file": "", "line": 1, "column": 1, "text": ""}}"#;
     let finding = &mut report.findings[0];
     finding.sides.push(serde_json::from_str(side).unwrap());
+    finding.bytes.as_mut().unwrap().label = Some(String::new());
     report.error = Some(String::new());
     let json: Value = serde_json::from_str(&report.to_json()).unwrap();
     assert_eq!(json["version"], 1);
