@@ -1,4 +1,5 @@
 //! The objects that the program has made and not released.
+#![expect(clippy::mutable_key_type, reason = "a call site hashes by its address")]
 
 use std::collections::{BTreeMap, BTreeSet};
 
