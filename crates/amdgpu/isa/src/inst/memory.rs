@@ -88,6 +88,8 @@ pub struct ImageFormat {
     pub has_short_address: bool,
     /// Whether a sample's coordinates count texels, whatever the sampler says.
     pub is_unnormalized: bool,
+    /// Whether the instruction says that its layer is the third coordinate, whatever the image is.
+    pub is_2d_array: bool,
 }
 
 impl ImageFormat {

@@ -76,6 +76,7 @@ impl MoreFields {
             is_narrow: self.d16,
             has_short_address: self.a16,
             is_unnormalized: self.unorm,
+            is_2d_array: self.dimensions == 5,
         }
     }
 }

@@ -168,6 +168,7 @@ impl Encoded {
                 is_narrow: bits.flag(63),
                 has_short_address: bits.flag(15),
                 is_unnormalized: bits.flag(12),
+                is_2d_array: false,
             },
             _ if !fields.idxen || fields.lds => {
                 return Err(Refusal::Unsupported(

@@ -24,7 +24,22 @@ impl ImageAccess {
                     is_array: self.has_lane_offset,
                     ..it
                 }),
-            None => Resource::image(wave.scalars.array(self.descriptor)),
+            None => Resource::image(wave.scalars.array(self.descriptor)).map(|it| match it {
+                // AMD's kernels that copy images take an array of rows for an array of planes.
+                Resource {
+                    dimensions: 1,
+                    is_array: true,
+                    size: [width, layers, _],
+                    pitch: [texel, row, _],
+                    ..
+                } if self.format.is_2d_array => Resource {
+                    dimensions: 2,
+                    size: [width, 1, layers],
+                    pitch: [texel, row, row],
+                    ..it
+                },
+                _ => it,
+            }),
         }
     }
 
