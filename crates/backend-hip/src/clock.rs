@@ -25,8 +25,10 @@ impl Clock {
         let mut base = lock(&self.base);
         if base.is_none() {
             let (event, _scope) = (Event::new(&idle.gpu, true)?, idle.gpu.enter()?);
+            // If zero came after the event, a command could seem to end after the host has seen it end.
+            let before = Instant::now();
             idle.record(&event).and_then(|()| event.synchronize())?;
-            self.zero.get_or_init(Instant::now);
+            self.zero.get_or_init(|| before);
             *base = Some((Arc::new(event), 0));
         }
         Ok(())

@@ -178,18 +178,22 @@ pub unsafe fn buffer_from_pointer<T: Pod>(
 }
 
 /// A `hipEvent_t` of Ironwave's, from [`record_event`]. Dropping it destroys it.
-pub struct NativeEvent(handles::Event);
+pub struct NativeEvent {
+    event: handles::Event,
+    /// AMD's runtime reads an event's stream whenever it is asked about the event.
+    _queue: Queue,
+}
 
 impl NativeEvent {
     /// The handle, for as long as this lives.
     pub fn as_raw(&self) -> *mut c_void {
-        self.0.raw()
+        self.event.raw()
     }
 
-    /// The handle, for the caller to destroy.
+    /// The handle, for the caller to destroy. On AMD the caller must keep its queue until then.
     pub fn into_raw(mut self) -> *mut c_void {
-        self.0.is_owned = false;
-        self.0.raw()
+        self.event.is_owned = false;
+        self.event.raw()
     }
 }
 
@@ -210,7 +214,10 @@ pub fn record_event(queue: &Queue) -> Result<NativeEvent> {
     let record = |stream| unsafe { call!(event.gpu.api, hipEventRecord(event.raw(), stream)) };
     // SAFETY: as above.
     unsafe { share(queue, (), record) }?.0?;
-    Ok(NativeEvent(event))
+    Ok(NativeEvent {
+        event,
+        _queue: queue.clone(),
+    })
 }
 
 /// Holds `queue` until the latest record of another library's `hipEvent_t`, and gives an event for

@@ -94,6 +94,7 @@ unsafe impl Backend for HipBackend {
     }
 
     async fn open(&self, workers: &Workers) -> Result<Vec<Arc<dyn Device>>> {
+        self.origin.load_on_main_thread();
         let origin = self.origin.clone();
         workers.run(move || device::discover(&origin)).await
     }

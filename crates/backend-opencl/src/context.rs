@@ -17,7 +17,7 @@ use crate::device_queue::ClDeviceQueue;
 use crate::memory::{ClMemory, Ledger};
 use crate::program::ClProgram;
 use crate::queue::ClQueue;
-use crate::sys::{self, Call, Refusal, create};
+use crate::sys::{self, Call, Raw, Refusal, create, raw};
 use crate::traffic::Traffic;
 
 pub(crate) struct ClContext(pub Arc<Shared>);
@@ -30,6 +30,7 @@ pub(crate) struct Shared {
     pub ledger: Ledger,
     pub traffic: Traffic,
     lost: OnceLock<Error>,
+    placeholder: OnceLock<Raw>,
     native: sys::Context,
 }
 
@@ -62,6 +63,7 @@ impl ClContext {
             ledger: Ledger::new(&devices),
             traffic: Traffic::default(),
             lost: OnceLock::new(),
+            placeholder: OnceLock::new(),
             devices,
             native,
         })))
@@ -88,6 +90,17 @@ impl Shared {
         } else {
             Svm::None
         }
+    }
+
+    /// A list of one small SVM allocation that lives as long as the context, or an empty one if
+    /// the driver has no room.
+    pub fn placeholder(&self) -> &[Raw] {
+        // SAFETY: the context is alive.
+        let allocate = || unsafe { raw!(clSVMAlloc(self.raw(), cl::CL_MEM_READ_WRITE, 1, 0)) };
+        let pointer = self
+            .placeholder
+            .get_or_init(|| Raw(allocate().unwrap_or(null_mut())));
+        &std::slice::from_ref(pointer)[..usize::from(!pointer.0.is_null())]
     }
 
     pub fn new_queue(&self, device: usize, profiling: bool) -> Call<sys::Queue> {
@@ -117,6 +130,15 @@ impl Shared {
             ))
         });
         first.clone()
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if let Some(pointer) = self.placeholder.get() {
+            // SAFETY: this context allocated it, and has no queue left.
+            let _ = unsafe { raw!(clSVMFree(self.raw(), pointer.0)) };
+        }
     }
 }
 

@@ -231,6 +231,10 @@ impl ClDevice {
         info.max_group_size = fact(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE).value()?;
         let dims: Vec<usize> = fact(cl::CL_DEVICE_MAX_WORK_ITEM_SIZES).list()?;
         info.max_group_dims = std::array::from_fn(|axis| dims.get(axis).copied().unwrap_or(1));
+        // AMD's driver states a kernel's default limit there, and the device's only for each axis.
+        if driver == Driver::Amd {
+            info.max_group_size = info.max_group_size.max(info.max_group_dims[0]);
+        }
         // OpenCL bounds a grid only by the device's `size_t`.
         let address_bits: u32 = fact(cl::CL_DEVICE_ADDRESS_BITS).value()?;
         info.max_grid_dims = [u64::MAX >> (64 - address_bits.clamp(1, 64)); 3];

@@ -14,6 +14,12 @@ use crate::sys::table::RtcTable;
 pub(super) fn build(api: &Api, source: &Source, target: &Target) -> Result<(CodeObject, String)> {
     match source.code() {
         Code::Hip(text) if let Some(table) = api.rtc() => compile_hip(table, source, text, target),
+        // OpenCL C's variables are hidden by default, and the runtime finds only exported ones.
+        Code::OpenCl(_) => compile::executable(
+            &source.clone().with_option("-fvisibility=protected"),
+            target,
+            false,
+        ),
         _ => compile::executable(source, target, false),
     }
 }
@@ -57,6 +63,10 @@ pub(super) fn describe(
                 *layout.grid_offsets.get_mut(axis)? = Some(at);
             }
             ArgKind::Hidden(Hidden::GridDims) if info.grid_offsets => layout.dimensions = Some(at),
+            ArgKind::Hidden(Hidden::PrintfBuffer) if info.grid_offsets => {
+                let formats = Some(object.printf_formats()).filter(|it| !it.is_empty());
+                layout.printf = formats.map(|it| (at, it.clone()));
+            }
             ArgKind::Hidden(_) => continue,
             _ => {}
         }

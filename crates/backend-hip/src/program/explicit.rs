@@ -1,8 +1,9 @@
 //! Makes an OpenCL kernel fit HIP's launch call.
 //!
 //! That call has no grid offset, always counts three dimensions, and cannot size a `local` pointer.
-//! The kernel reads all three from its arguments, so the copy of the metadata that the runtime
-//! sees declares them as plain values, and a launch fills them in. The code is not touched.
+//! Nor can the runtime print OpenCL's records. The kernel reads all four from its arguments, so the
+//! copy of the metadata that the runtime sees declares them as plain values, and a launch fills them in.
+//! The code is not touched.
 
 use ironwave_amdgpu::CodeObject;
 use ironwave_core::{Error, Result};
@@ -15,12 +16,13 @@ use rmpv::Value;
 const NT_AMDGPU_METADATA: u32 = 32;
 /// MessagePack's nil, which fills the room that the shorter metadata leaves.
 const NIL: u8 = 0xc0;
-const KINDS: [&str; 5] = [
+const KINDS: [&str; 6] = [
     "dynamic_shared_pointer",
     "hidden_global_offset_x",
     "hidden_global_offset_y",
     "hidden_global_offset_z",
     "hidden_grid_dims",
+    "hidden_printf_buffer",
 ];
 
 /// The ELF file for the runtime to load.
@@ -68,6 +70,11 @@ fn list<'a>(map: &'a mut Value, key: &str) -> &'a mut [Value] {
 }
 
 fn rewrite_kernels(metadata: &mut Value, names: &[&str]) {
+    if list(metadata, "amdhsa.kernels").len() == names.len()
+        && let Value::Map(fields) = metadata
+    {
+        fields.retain(|(key, _)| key.as_str() != Some("amdhsa.printf"));
+    }
     for kernel in list(metadata, "amdhsa.kernels") {
         if !(kernel[".name"].as_str()).is_some_and(|name| names.contains(&name)) {
             continue;

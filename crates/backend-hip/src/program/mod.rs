@@ -11,6 +11,7 @@ use std::ffi::CString;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use ironwave_amdgpu::printf::Formats;
 use ironwave_amdgpu::{CodeObject, Target};
 use ironwave_core::backend::{Code, Kernel, LaunchOp, Memory, Program};
 use ironwave_core::{Binary, Error, KernelInfo, Result, Source, Stage};
@@ -70,6 +71,8 @@ pub(crate) struct Layout {
     /// Where an OpenCL kernel takes its grid's offsets, and its number of dimensions.
     grid_offsets: [Option<usize>; 3],
     dimensions: Option<usize>,
+    /// Where one that prints takes its buffer, and the formats of that.
+    pub printf: Option<(usize, Formats)>,
 }
 
 impl Layout {
@@ -80,7 +83,10 @@ impl Layout {
 
     /// Writes what OpenCL's runtime would, and HIP's does not know.
     #[inline]
-    pub fn write_grid(&self, op: &LaunchOp, segment: &mut [u8]) -> Option<()> {
+    pub fn write_hidden(&self, op: &LaunchOp, printf: u64, segment: &mut [u8]) -> Option<()> {
+        if let Some((at, _)) = self.printf {
+            *segment.get_mut(at..)?.first_chunk_mut()? = printf.to_le_bytes();
+        }
         for (slot, offset) in self.grid_offsets.iter().zip(op.offset) {
             if let Some(at) = *slot {
                 *segment.get_mut(at..)?.first_chunk_mut()? = (offset as u64).to_le_bytes();

@@ -10,6 +10,7 @@ use super::Lane;
 use super::launch::{has_partial_groups, is_plain_kernel};
 use crate::context::Shared;
 use crate::handles::{Event, Graph, GraphExec, Stream};
+use crate::program::HipKernel;
 use crate::sys::call;
 use crate::sys::table::hipStreamCaptureModeRelaxed;
 
@@ -21,7 +22,13 @@ fn can_capture(op: &Op) -> bool {
     };
     match op {
         Op::Marker => true,
-        Op::Launch(launch) => !launch.cooperative && !has_partial_groups(launch),
+        Op::Launch(launch) => {
+            let prints =
+                |it: &HipKernel| it.entries.iter().any(|entry| entry.layout.printf.is_some());
+            !launch.cooperative
+                && !has_partial_groups(launch)
+                && !HipKernel::of(&launch.kernel).is_ok_and(prints)
+        }
         Op::Copy(copy) => {
             let kinds = [kind(&copy.src), kind(&copy.dst)];
             kinds.contains(&Some(MemoryKind::Device)) && !kinds.contains(&None)
@@ -40,6 +47,11 @@ pub(crate) fn compile_graph(
     let gpu = &context.devices[device].gpu;
     if gpu.api.cuda.is_none() && gpu.api.version.0 < 6 {
         return Err(Error::Unsupported("capture before ROCm 6".into()));
+    }
+    // AMD's runtime recurses for ever on branches that wait for each other, and ROCm 7.2 starts
+    // branches without waiting for all that they follow.
+    if gpu.api.cuda.is_none() && nodes.iter().any(|node| node.lane != 0) {
+        return Err(Error::Unsupported("capture of branches on ROCm".into()));
     }
     if let Some(node) = nodes.iter().find(|node| !can_capture(node.op)) {
         return Err(Error::Unsupported(format!("capture of `{}`", node.op)));

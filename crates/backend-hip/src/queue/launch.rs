@@ -43,8 +43,28 @@ impl Lane {
     /// As for [`Lane::run`].
     #[inline(always)]
     pub(super) unsafe fn launch(&self, op: &LaunchOp, follows_kernel: bool) -> Result<()> {
-        let (gpu, stream) = (&*self.stream.gpu, self.stream.raw());
         let kernel = HipKernel::of(&op.kernel)?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &kernel.entries[self.device].layout.printf {
+                None => self.launch_kernel(op, kernel, follows_kernel, 0),
+                Some((_, formats)) => {
+                    self.print(formats, |at| self.launch_kernel(op, kernel, false, at))
+                }
+            }
+        }
+    }
+
+    /// `printf` is the address of the printf buffer, for a kernel that takes one of ours.
+    #[inline(always)]
+    unsafe fn launch_kernel(
+        &self,
+        op: &LaunchOp,
+        kernel: &HipKernel,
+        follows_kernel: bool,
+        printf: u64,
+    ) -> Result<()> {
+        let (gpu, stream) = (&*self.stream.gpu, self.stream.raw());
         let (api, entry) = (&*gpu.api, &kernel.entries[self.device]);
         if op.multi_grid.is_some() || !self.context.strangers.is_empty() {
             self.check_reach(op)?;
@@ -67,7 +87,7 @@ impl Lane {
             }
         };
         let segment: &mut [u8] = bytemuck::cast_slice_mut(words);
-        if op.pack(segment).is_none() || entry.layout.write_grid(op, segment).is_none() {
+        if op.pack(segment).is_none() || entry.layout.write_hidden(op, printf, segment).is_none() {
             return Err(impossible(op, "its arguments do not fit their metadata"));
         }
         let mut list = [

@@ -4,6 +4,7 @@ mod fence;
 mod flag;
 mod graph;
 mod launch;
+mod printf;
 mod transfer;
 
 use std::sync::Arc;

@@ -97,6 +97,19 @@ impl Refusal {
 }
 
 impl Origin {
+    /// Loads ROCm's library, if this is the main thread. ROCm 6.4 crashes at exit if that thread
+    /// has called it and another has loaded it. A failure is reported when the runtime is opened.
+    pub fn load_on_main_thread(&self) {
+        if std::thread::current().name() == Some("main") {
+            let _ = match self {
+                Self::File(path) => Library::open(path),
+                Self::Search => locate::rocm(),
+                #[cfg(feature = "hip-link")]
+                Self::Linked(_) => return,
+            };
+        }
+    }
+
     /// Each runtime to try in turn, or why it cannot be loaded. None is loaded before its turn.
     pub fn candidates(&self) -> impl Iterator<Item = Result<Api, String>> {
         let first = std::iter::once_with(|| match self {

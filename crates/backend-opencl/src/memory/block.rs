@@ -153,6 +153,10 @@ impl Block {
         self.svm.get().is_some_and(|it| it.level == Svm::Coarse)
     }
 
+    pub fn is_mapped(&self) -> bool {
+        !lock(&self.maps).is_empty()
+    }
+
     pub fn note_map(&self, offset: usize) {
         lock(&self.maps).push(offset);
     }

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::image::Objects;
 use super::reach::{self, Direction, Reach, stage};
 use super::steps::{Steps, enqueue};
+use crate::context::Shared;
 use crate::device::Driver;
 use crate::device_queue::ClDeviceQueue;
 use crate::memory::{ClMemory, Exposed};
@@ -139,7 +140,7 @@ unsafe fn start(steps: &mut Steps<'_>, op: &LaunchOp, native: &mut Native) -> Re
 
     let exposed = context.passes_pointers().then(|| context.ledger.exposed());
     if let Some(exposed) = &exposed {
-        declare(native, exposed)?;
+        declare(steps.context(), native, exposed)?;
     }
     let (raw, dimensions) = (native.kernel.raw(), op.dimensions as u32);
     let (size, group) = (op.size.as_ptr(), op.group.as_ptr());
@@ -200,19 +201,20 @@ impl Slot {
 
 /// Tells the driver which allocations the kernel may reach without receiving them as arguments.
 #[inline(never)]
-fn declare(native: &mut Native, exposed: &Exposed) -> Call {
+fn declare(context: &Shared, native: &mut Native, exposed: &Exposed) -> Call {
     if native.declared == exposed.revision {
         return Ok(());
     }
     let (kernel, what) = (native.kernel.raw(), cl::CL_KERNEL_EXEC_INFO_SVM_PTRS);
-    let size = size_of_val(&exposed.pointers[..]);
-    let list: *const c_void = exposed.pointers.as_ptr().cast();
+    // Only recent revisions of the specification allow an empty list. A driver that refuses one
+    // keeps the list before, with pointers that have been freed.
+    let pointers = match &exposed.pointers[..] {
+        [] => context.placeholder(),
+        pointers => pointers,
+    };
+    let (size, list) = (size_of_val(pointers), pointers.as_ptr().cast::<c_void>());
     // SAFETY: the list holds pointers to live SVM allocations of the kernel's context.
-    let declared = unsafe { call!(clSetKernelExecInfo(kernel, what, size, list)) };
-    // Only recent revisions of the specification allow an empty list.
-    if size > 0 {
-        declared?;
-    }
+    unsafe { call!(clSetKernelExecInfo(kernel, what, size, list)) }?;
     native.declared = exposed.revision;
     Ok(())
 }

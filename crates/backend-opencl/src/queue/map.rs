@@ -7,6 +7,7 @@ use ironwave_core::backend::Region;
 use opencl_sys as cl;
 
 use super::steps::{Steps, enqueue};
+use crate::device::Driver;
 use crate::memory::{Block, ClMemory};
 use crate::sys::create;
 
@@ -23,6 +24,13 @@ fn mappable(region: &Region) -> Result<Option<(&Block, *mut c_void)>> {
     })
 }
 
+/// Whether one map of all of `block` serves every map of a part. AMD's driver refuses to map the
+/// SVM of a single device from any address but its first.
+fn is_mapped_whole(steps: &Steps<'_>, block: &Block) -> bool {
+    let context = steps.context();
+    block.needs_map() && context.driver == Driver::Amd && context.devices.len() == 1
+}
+
 /// # Safety
 /// The region must stay valid until it is unmapped.
 pub(super) unsafe fn map(steps: &mut Steps<'_>, region: &Region) -> Result<()> {
@@ -32,7 +40,13 @@ pub(super) unsafe fn map(steps: &mut Steps<'_>, region: &Region) -> Result<()> {
     let (wait, offset, len) = (cl::CL_NON_BLOCKING, region.offset, region.len);
     // SAFETY: the caller's promise.
     unsafe {
-        if block.needs_map() {
+        if is_mapped_whole(steps, block) {
+            let (start, size) = (address.byte_sub(offset), region.allocation.size());
+            match block.is_mapped() {
+                true => steps.mark()?,
+                false => enqueue!(steps, clEnqueueSVMMap(wait, ACCESS, start, size))?,
+            }
+        } else if block.needs_map() {
             enqueue!(steps, clEnqueueSVMMap(wait, ACCESS, address, len))?;
         } else {
             let buffer = block.buffer();
@@ -58,7 +72,13 @@ pub(super) unsafe fn unmap(steps: &mut Steps<'_>, region: &Region) -> Result<()>
     };
     // SAFETY: the caller's promise, and `map` mapped this address.
     unsafe {
-        if block.needs_map() {
+        if is_mapped_whole(steps, block) {
+            let start = address.byte_sub(region.offset);
+            match block.is_mapped() {
+                true => steps.mark()?,
+                false => enqueue!(steps, clEnqueueSVMUnmap(start))?,
+            }
+        } else if block.needs_map() {
             enqueue!(steps, clEnqueueSVMUnmap(address))?;
         } else {
             let buffer = block.buffer();

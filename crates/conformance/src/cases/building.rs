@@ -19,6 +19,7 @@ cases! { Compiler;
     a_kernel_may_have_no_parameter,
     samplers_and_images_take_nothing_else,
     variables_are_reached_or_refused,
+    a_kernel_may_print,
 }
 
 const ANSWER: &str = "kernel void answer(global int *out) { *out = ANSWER; }\n";
@@ -188,5 +189,14 @@ fn variables_are_reached_or_refused(f: &Fixture) -> Result<()> {
     launch(&f.queue, &program.kernel("answer")?, 1, &out)?;
     assert_eq!((f.read(&out)?, f.read(&total)?), (vec![8], vec![8]));
     assert_error!(program.variable::<i32>("sum", 0), Error::NotFound { .. });
+    Ok(())
+}
+
+/// The text goes to the process's output, so only `printf`'s result is compared.
+fn a_kernel_may_print(f: &Fixture) -> Result<()> {
+    let text = r#"kernel void answer(global int *out) {
+        *out = 7 + printf("%s printed %d and %.1f\n", "one kernel", *out + 42, 0.5f);
+    }"#;
+    assert_eq!(answer(f, &Source::opencl(text))?, 7);
     Ok(())
 }

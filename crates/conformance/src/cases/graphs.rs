@@ -10,6 +10,7 @@ cases! { Device;
     a_captured_chain_repeats,
     branches_fork_and_join,
     branches_on_one_buffer_keep_their_order,
+    each_node_may_need_all_of_the_layer_before,
     a_changed_node_takes_effect,
     a_launch_orders_other_queues_and_outlives_its_graph,
     a_graph_may_call_the_host,
@@ -83,6 +84,28 @@ fn branches_on_one_buffer_keep_their_order(f: &Fixture) -> Result<()> {
     let mut graph = graph.instantiate()?;
     (0..4).try_for_each(|_| graph.launch(&f.queue).map(drop))?;
     assert_eq!(f.read(&data)?, advanced(&before, (0..6).cycle().take(24)));
+    Ok(())
+}
+
+fn each_node_may_need_all_of_the_layer_before(f: &Fixture) -> Result<()> {
+    let (mut graph, mut layer) = (Graph::new(), Vec::new());
+    let buffers = (0..4).map(|_| f.resident(&[0_u32; LEN]));
+    let buffers = buffers.collect::<Result<Vec<_>>>()?;
+    for addend in 1..4 {
+        // Each buffer moves on to another branch.
+        let turned = buffers
+            .iter()
+            .cycle()
+            .skip(addend as usize)
+            .take(buffers.len());
+        let nodes = turned.map(|data| graph.add(advance(f, data, addend)?, &layer));
+        layer = nodes.collect::<Result<_>>()?;
+    }
+    let mut graph = graph.instantiate()?;
+    (0..4).try_for_each(|_| graph.launch(&f.queue).map(drop))?;
+    for data in &buffers {
+        assert_eq!(f.read(data)?, advanced(&[0; LEN], (1..4).cycle().take(12)));
+    }
     Ok(())
 }
 

@@ -18,6 +18,7 @@ cases! { Device;
     overlapping_slices_mix_with_partial_writes,
     one_parameter_takes_slices_buffers_and_null_in_turn,
     a_launch_takes_nothing_from_the_one_before,
+    a_kernel_outlives_every_buffer_with_an_address,
     overlapping_arguments_alias,
     addresses_are_what_kernels_see,
     kernels_follow_stored_pointers,
@@ -374,5 +375,16 @@ fn objects_stay_in_their_context(f: &Fixture) -> Result<()> {
         "context"
     );
     assert_eq!(other.read(&theirs)?, [1; LEN]);
+    Ok(())
+}
+
+fn a_kernel_outlives_every_buffer_with_an_address(f: &Fixture) -> Result<()> {
+    let (kernel, data) = (f.kernel("advance")?, f.resident(&[0_u32; LEN])?);
+    let exposed = f.resident(&[0_u32; LEN])?;
+    let _ = exposed.device_address();
+    launch(&f.queue, &kernel, LEN, (&data, 1_u32))?.wait()?;
+    drop(exposed);
+    launch(&f.queue, &kernel, LEN, (&data, 2_u32))?;
+    assert_eq!(f.read(&data)?, advanced(&[0; LEN], [1, 2]));
     Ok(())
 }
