@@ -1,5 +1,6 @@
 //! `ironwave demo`: real kernels, each checked against the same work done on the CPU.
 
+mod hip;
 mod histogram;
 mod matmul;
 mod pipeline;
@@ -9,7 +10,7 @@ use std::fmt::Debug;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
-use ironwave::{BackendKind, Options, Program, Queue, Result, Source};
+use ironwave::{BackendKind, Features, Options, Program, Queue, Result, Source};
 use ironwave_amdgpu::Target;
 
 use crate::output::Output;
@@ -64,6 +65,10 @@ const DEMOS: &[Demo] = &[
 ];
 
 impl Demo {
+    fn in_hip(&self) -> Source {
+        Source::hip(hip::translate(self.source)).with_name(format!("{}.hip", self.name))
+    }
+
     /// Builds the program and uploads the inputs. The simulator loads a committed code object,
     /// so needs no compiler; any other backend compiles the source.
     fn prepare(&self, queue: &Queue) -> Result<Box<dyn Workload>> {
@@ -81,8 +86,10 @@ impl Demo {
                 .zip(parse(code))
                 .is_some_and(|(it, code)| it.runs(&code))
         };
+        let features = queue.device().info().features;
         let source = match self.code_objects.iter().find(|(target, _)| runs(target)) {
             Some((_, code_object)) => Source::binary(*code_object),
+            None if !features.contains(Features::OPENCL_SOURCE) => self.in_hip(),
             None => Source::opencl(self.source).with_name(format!("{}.cl", self.name)),
         };
         (self.new)(queue.clone(), &queue.context().build_blocking(&source)?)
@@ -187,6 +194,18 @@ mod tests {
             assert_eq!(workload.mismatch().unwrap(), None, "{}", demo.name);
             workload.reset().unwrap();
             assert!(workload.mismatch().unwrap().is_some(), "{}", demo.name);
+        }
+    }
+
+    #[test]
+    fn the_kernels_give_the_same_results_as_hip() {
+        for demo in DEMOS {
+            let queue = queue();
+            let program = queue.context().build_blocking(&demo.in_hip()).unwrap();
+            let mut workload = (demo.new)(queue, &program).unwrap();
+            workload.reset().unwrap();
+            workload.run().unwrap();
+            assert_eq!(workload.mismatch().unwrap(), None, "{}", demo.name);
         }
     }
 
