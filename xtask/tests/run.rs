@@ -3,6 +3,7 @@
 mod agents;
 mod host_races;
 mod host_state;
+mod hsa;
 mod libraries;
 mod machine;
 mod tools;
@@ -20,6 +21,7 @@ use libtest_mimic::{Arguments, Trial};
 use tempfile::TempDir;
 
 use self::agents::*;
+use self::hsa::*;
 use self::machine::*;
 use self::tools::*;
 
@@ -57,6 +59,8 @@ fn main() -> std::process::ExitCode {
     let rocm = Path::new(ROCM_5).exists();
     let [has_avx2, has_avx512] = [" avx2 ", " avx512bw "]
         .map(|flag| fs::read_to_string("/proc/cpuinfo").is_ok_and(|it| it.contains(flag)));
+    let hsa = succeeds(Command::new("sh").args(["-c", "echo '#include <hsa/hsa.h>' | cc -E -"]));
+    let rocminfo = Path::new("/usr/bin/rocminfo").exists();
     let has_cxx = succeeds(Command::new("c++").arg("--version"));
 
     let fixture = Arc::new(fixture);
@@ -103,6 +107,10 @@ fn main() -> std::process::ExitCode {
         the_archive_has_licences_and_completions: "" if true,
         the_hip_backend_finds_amds_library_behind_ours: "needs ROCm 5" if rocm,
         a_hipcc_program_runs: "needs hipcc" if hipcc,
+        hsa_packets_run_in_the_order_of_their_signals: "needs HSA's headers" if hsa,
+        hsa_mistakes_give_its_errors: "needs HSA's headers" if hsa,
+        hsa_programs_are_checked: "needs HSA's headers" if hsa,
+        amds_own_programs_run_on_the_hsa_runtime: "needs hipcc, rocminfo and ROCm 5" if hipcc && rocminfo && rocm,
         hip_hosts_are_checked: "needs hipcc" if hipcc,
         opencl_hosts_are_checked: "needs OpenCL's headers" if headers,
         threaded_hosts_are_checked: "needs OpenCL's headers" if headers,

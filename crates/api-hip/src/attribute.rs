@@ -179,7 +179,7 @@ impl Hip {
     pub fn get_device_properties(&self, device: usize) -> Result<DeviceProp> {
         let info = self.info(device)?;
         let mut uuid = [0; 16];
-        uuid.copy_from_slice(format!("{:016x}", 0x1207_3a7e_0000_0001 + device as u64).as_bytes());
+        uuid.copy_from_slice(self::uuid(device).as_bytes());
         Ok(DeviceProp {
             name: info.name.clone(),
             gcn_arch_name: match &info.details.board {
@@ -321,4 +321,10 @@ impl Hip {
         };
         Ok(i32::try_from(value).unwrap_or(i32::MAX))
     }
+}
+
+/// The sixteen hexadecimal digits that identify a device.
+#[doc(hidden)]
+pub fn uuid(device: usize) -> String {
+    format!("{:016x}", 0x1207_3a7e_0000_0001 + device as u64)
 }

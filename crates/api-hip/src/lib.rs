@@ -53,7 +53,7 @@ mod state;
 mod stream;
 mod work;
 
-pub use self::attribute::{DeviceAttribute, DeviceProp};
+pub use self::attribute::{DeviceAttribute, DeviceProp, uuid};
 pub use self::context::{FuncCache, SharedMemConfig};
 pub use self::device::{DeviceP2PAttr, Limit};
 pub use self::error::{Error, ErrorCode, Result};

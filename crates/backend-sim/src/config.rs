@@ -41,6 +41,7 @@ pub struct Config {
     compute_units: Option<usize>,
     pub(crate) stack_size: u32,
     pub(crate) is_lenient: bool,
+    pub(crate) has_low_addresses: bool,
     /// It serves a C program, whose user has no `Config`.
     pub(crate) is_driver: bool,
     prefers_hardware_order: bool,
@@ -79,6 +80,7 @@ impl Default for Config {
             compute_units: None,
             stack_size: 16 << 10,
             is_lenient: false,
+            has_low_addresses: false,
             is_driver: false,
             prefers_hardware_order: false,
             step_limit: 1_000_000_000,
@@ -191,6 +193,14 @@ impl Config {
         self.is_driver = true;
         self.with_lenient_bounds(true)
             .with_stack_size(LARGEST_STACK)
+    }
+
+    /// Gives device memory addresses at which the host could map memory of its own.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_low_addresses(mut self, are_low: bool) -> Self {
+        self.has_low_addresses = are_low;
+        self
     }
 
     /// Unless the checks are on, keeps waves in step and follows the priorities of queues.

@@ -53,6 +53,9 @@ impl Context {
         let used = used.filter(|used| *used <= self.shared.config.memory())?;
         let address = match host {
             Some(address) => address,
+            None if self.shared.config.has_low_addresses => {
+                machine.world.space.reserve(Zone::Programs, size, 1)?
+            }
             None => machine.world.space.reserve(Zone::Buffers, size, 1)?,
         };
         machine.used[device] = used;

@@ -47,6 +47,8 @@ pub use config::{Config, Jit};
 #[doc(hidden)]
 pub use ironwave_amdgpu::Model;
 #[doc(hidden)]
+pub use program::Executable;
+#[doc(hidden)]
 pub use schedule::{Watcher, mix, yield_now};
 pub use simulator::Simulator;
 pub use trace::{Trace, TraceEntry, TraceEvent};

@@ -10,19 +10,33 @@ use anyhow::Context;
 use ironwave::Options;
 use ironwave::report::Schedule;
 
+use crate::runtime::Runtime;
+
 /// The variables that give a program Ironwave.
 #[derive(Default)]
-pub(crate) struct Environment(Vec<(String, OsString)>);
+pub(crate) struct Environment {
+    set: Vec<(String, OsString)>,
+    removed: Vec<&'static str>,
+}
 
 impl Environment {
     #[cfg(target_os = "linux")]
-    pub fn new(options: &Options) -> anyhow::Result<Self> {
-        use ironwave_redirect::{AUDIT, ICD, PRELOAD_ALIAS, SANITIZER_OPTIONS};
+    pub fn new(options: &Options, runtime: Runtime) -> anyhow::Result<Self> {
+        use ironwave_redirect::{AUDIT, ICD, PRELOAD_ALIAS, RUNTIME, SANITIZER_OPTIONS};
 
         let (libraries, backend) = (crate::libraries::Libraries::find()?, options.backend()?);
-        let mut all = Vec::new();
+        let keeps_rocm = runtime == Runtime::Rocm;
+        anyhow::ensure!(
+            !keeps_rocm || backend == ironwave::BackendKind::Sim,
+            "--runtime rocm puts ROCm on the simulator, and the backend is `{backend}`"
+        );
+        let (mut all, mut removed) = (Vec::new(), Vec::new());
         let mut set = |name: &str, value: OsString| all.push((name.to_owned(), value));
         set("IRONWAVE_BACKEND", backend.name().into());
+        match keeps_rocm {
+            true => set(RUNTIME, "rocm".into()),
+            false => removed.push(RUNTIME),
+        }
         for (dimension, value) in options.size()? {
             set(dimension.variable(), value.to_string().into());
         }
@@ -46,20 +60,33 @@ impl Environment {
         }
         // ocl-icd reads the first and Khronos's loader the second. The OpenCL backend finds the real
         // driver by what they were.
-        for name in ["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"] {
-            let saved = format!("IRONWAVE_{name}");
-            let before = env::var_os(&saved).or_else(|| env::var_os(name));
-            set(&saved, before.unwrap_or_default());
-            set(name, libraries.path(ICD).into());
+        for (name, saved) in [
+            ("OCL_ICD_VENDORS", "IRONWAVE_OCL_ICD_VENDORS"),
+            ("OCL_ICD_FILENAMES", "IRONWAVE_OCL_ICD_FILENAMES"),
+        ] {
+            let before = env::var_os(saved).or_else(|| env::var_os(name));
+            match before.unwrap_or_default() {
+                before if !keeps_rocm => {
+                    set(saved, before);
+                    set(name, libraries.path(ICD).into());
+                }
+                before if before.is_empty() => removed.extend([name, saved]),
+                before => {
+                    set(name, before);
+                    removed.push(saved);
+                }
+            }
         }
         // Triton refuses a loaded HIP that is not the one which its own search finds.
-        set(
-            "TRITON_LIBHIP_PATH",
-            libraries.path("libamdhip64.so").into(),
-        );
+        if !keeps_rocm {
+            set(
+                "TRITON_LIBHIP_PATH",
+                libraries.path("libamdhip64.so").into(),
+            );
+        }
         if backend == ironwave::BackendKind::Sim {
             options.sim_config()?;
-            match crate::machine::variables(options, &libraries) {
+            match crate::machine::variables(options, &libraries, runtime) {
                 Ok(variables) => variables
                     .into_iter()
                     .for_each(|(name, value)| set(name, value)),
@@ -68,11 +95,11 @@ impl Environment {
                 )),
             }
         }
-        Ok(Self(all))
+        Ok(Self { set: all, removed })
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub fn new(_: &Options) -> anyhow::Result<Self> {
+    pub fn new(_: &Options, _: Runtime) -> anyhow::Result<Self> {
         anyhow::bail!("this needs Linux with glibc")
     }
 
@@ -80,7 +107,10 @@ impl Environment {
     pub fn command(&self, words: &[OsString], schedule: &Schedule) -> anyhow::Result<Command> {
         let (program, rest) = words.split_first().context("name a program")?;
         let mut command = Command::new(program);
-        command.args(rest).envs(self.0.iter().cloned());
+        command.args(rest).envs(self.set.iter().cloned());
+        self.removed
+            .iter()
+            .for_each(|name| _ = command.env_remove(name));
         command.env("IRONWAVE_SEED", schedule.seed.to_string());
         match *schedule == Schedule::new(schedule.seed) {
             true => command.env_remove("IRONWAVE_REPLAY"),

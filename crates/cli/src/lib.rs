@@ -18,6 +18,7 @@ mod output;
 pub mod page;
 mod reports;
 mod run;
+mod runtime;
 mod size;
 #[cfg(target_os = "linux")]
 mod store;

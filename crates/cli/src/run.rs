@@ -12,6 +12,8 @@ use crate::{launch, output};
 pub(crate) struct Args {
     #[command(flatten)]
     observe: crate::observe::Args,
+    #[command(flatten)]
+    libraries: crate::runtime::Args,
     /// The program, and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
@@ -22,7 +24,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, options: &Options) -> anyhow::Result<ExitCode> {
     let options = &crate::target::for_command(options, &args.command);
     let (backend, schedule) = (options.backend()?, options.schedule()?);
-    let mut command = launch::Environment::new(options)?.command(&args.command, &schedule)?;
+    let environment = launch::Environment::new(options, args.libraries.runtime)?;
+    let mut command = environment.command(&args.command, &schedule)?;
     if !options.names_schedule() {
         // The libraries then order waves and streams as hardware would.
         command.env_remove("IRONWAVE_SEED");

@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{bail, ensure};
 use ironwave_amdgpu::Compiler;
-use rustix::fs::{CWD, FileType, Mode, StatVfsMountFlags};
+use rustix::fs::StatVfsMountFlags;
 
 /// A directory is removed once it has not been used for this long.
 const UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -27,8 +27,6 @@ pub(crate) enum Entry {
     /// It can be executed if it is a script.
     File(Cow<'static, [u8]>),
     Link(PathBuf),
-    /// It exists, and cannot be opened.
-    Node,
 }
 
 impl Entry {
@@ -39,7 +37,7 @@ impl Entry {
     fn is_at(&self, path: &Path) -> bool {
         fs::symlink_metadata(path).is_ok_and(|found| match self {
             Self::File(bytes) => found.len() == bytes.len() as u64,
-            Self::Link(_) | Self::Node => true,
+            Self::Link(_) => true,
         })
     }
 
@@ -61,13 +59,6 @@ impl Entry {
                 Ok(())
             }
             Self::Link(target) => std::os::unix::fs::symlink(target, path),
-            Self::Node => Ok(rustix::fs::mknodat(
-                CWD,
-                path,
-                FileType::Socket,
-                Mode::RUSR | Mode::WUSR,
-                0,
-            )?),
         }
     }
 }

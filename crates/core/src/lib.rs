@@ -34,6 +34,7 @@ mod info;
 mod memory;
 #[cfg(test)]
 mod model;
+mod packets;
 mod program;
 mod queue;
 mod queue_options;

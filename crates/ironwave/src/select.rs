@@ -114,6 +114,7 @@ pub struct Options {
     backend: Option<BackendKind>,
     seed: Option<u64>,
     is_driver: bool,
+    has_low_addresses: bool,
     #[cfg(feature = "sim")]
     target: Option<String>,
     #[cfg(feature = "sim")]
@@ -163,6 +164,14 @@ impl Options {
         self
     }
 
+    /// Gives simulated device memory addresses at which the host could map memory of its own.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_low_addresses(mut self, are_low: bool) -> Self {
+        self.has_low_addresses = are_low;
+        self
+    }
+
     /// Sets one number of the simulated machine's size, as the program's flags do.
     #[cfg(feature = "sim")]
     #[doc(hidden)]
@@ -205,6 +214,7 @@ impl Options {
             crate::sim::Model::device(&target).map_err(|reason| Error::invalid(what, reason))?;
             config = config.with_target(target);
         }
+        config = config.with_low_addresses(self.has_low_addresses);
         if self.is_driver {
             config = config.for_driver();
         }

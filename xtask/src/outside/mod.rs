@@ -1,5 +1,6 @@
 //! Runs samples of other projects' programs on the simulator, against a list of expected failures.
 
+mod conformance;
 mod root;
 mod sample;
 mod suites;
@@ -30,6 +31,8 @@ struct Options {
     built: Option<PathBuf>,
     /// The GPU that is simulated.
     target: String,
+    /// Whose HIP and OpenCL libraries the suites get.
+    runtime: String,
     suites: Vec<&'static Suite>,
 }
 
@@ -40,6 +43,7 @@ fn options(args: &[&str]) -> Result<Options> {
         first: 0,
         built: None,
         target: Model::DEFAULT.processor.into(),
+        runtime: "ironwave".into(),
         suites: Vec::new(),
     };
     let mut args = args.iter().copied();
@@ -52,6 +56,7 @@ fn options(args: &[&str]) -> Result<Options> {
                 let device = Model::device(value()?).map_err(anyhow::Error::msg)?;
                 options.target = device.to_string();
             }
+            ("--runtime", _) => options.runtime = value()?.into(),
             ("--first", _) => {
                 options.first = value()?.parse().context("--first needs a whole number")?
             }
@@ -88,7 +93,13 @@ pub fn run(args: &[&str]) -> Result<bool> {
         }
         root.install(suite)?;
         let (start, log) = (processor_time(None), root.log(suite));
-        let outcomes = sample::run(&root, suite, (options.first, options.time), &log)?;
+        let outcomes = sample::run(
+            &root,
+            suite,
+            &options.runtime,
+            (options.first, options.time),
+            &log,
+        )?;
         let count = |wanted| outcomes.values().filter(|it| **it == wanted).count();
         println!(
             "{}: {} pass, {} fail, {} skip themselves, {} out of time, in {} s of processor time; see {}",

@@ -53,6 +53,10 @@ impl Root {
         self.0.join(path.trim_start_matches('/'))
     }
 
+    pub fn target(&self) -> &str {
+        &self.1
+    }
+
     pub fn log(&self, suite: &Suite) -> PathBuf {
         self.path(&format!("{HOME}/{}.log", suite.name))
     }

@@ -11,8 +11,8 @@ use anyhow::{Context, Result};
 
 use super::root::{HOME, Root};
 use super::suites::{Suite, Tests};
-use super::table;
 use super::watch::{Outcome, processor_time, watch};
+use super::{conformance, table};
 
 const GGML: &str = "/usr/libexec/x86_64-linux-gnu/llama.cpp-tests/test-backend-ops";
 
@@ -32,6 +32,7 @@ struct Run {
 pub(super) fn run(
     root: &Root,
     suite: &Suite,
+    runtime: &str,
     (first, time): (usize, Duration),
     log: &Path,
 ) -> Result<BTreeMap<String, Outcome>> {
@@ -59,7 +60,7 @@ pub(super) fn run(
             table::copy_shard(&root.path(table), &part, run.shard, shards)?;
         }
         writeln!(log, "$ {}", run.words.join(" "))?;
-        let command = under_ironwave(root, &run.words);
+        let command = under_ironwave(root, runtime, &run.words);
         for (test, outcome) in watch(command, &run.name, (end, patience), &mut log)? {
             let known = outcomes.entry(test).or_insert(outcome);
             *known = outcome.max(*known);
@@ -68,8 +69,15 @@ pub(super) fn run(
     Ok(outcomes)
 }
 
-fn under_ironwave(root: &Root, words: &[String]) -> Command {
-    let mut command = root.command(&[&format!("{HOME}/bin/ironwave"), "run", "--", "env"]);
+fn under_ironwave(root: &Root, runtime: &str, words: &[String]) -> Command {
+    let mut command = root.command(&[
+        &format!("{HOME}/bin/ironwave"),
+        "run",
+        "--runtime",
+        runtime,
+        "--",
+        "env",
+    ]);
     command.args(words);
     command
 }
@@ -92,9 +100,13 @@ fn runs(root: &Root, suite: &Suite) -> Result<Vec<Run>> {
             let line = format!("PYTHONPATH={HOME}/{name} python3 {HOME}/scripts/use_{name}.py");
             runs.push(run(name, 0, line));
         }
+        Tests::Conformance { hip } => {
+            let lines = conformance::command_lines(root, hip)?;
+            runs.extend(lines.into_iter().map(|line| run(suite.name, 0, line)));
+        }
         Tests::Ggml => {
             let words = [GGML, "--list-ops"].map(String::from);
-            let list = crate::output(&mut under_ironwave(root, &words))?;
+            let list = crate::output(&mut under_ironwave(root, "ironwave", &words))?;
             for name in list.lines().filter_map(|line| line.strip_prefix("  ")) {
                 runs.push(run(
                     name,

@@ -28,6 +28,9 @@ pub(super) enum Tests {
     Ggml,
     /// All cases of our `use_NAME.py`.
     Script,
+    /// Our conformance suite on a hardware backend, over ROCm's own library. `hip` is the major
+    /// version of that for the HIP backend, and `None` stands for the OpenCL backend.
+    Conformance { hip: Option<u32> },
 }
 
 impl Suite {
@@ -50,7 +53,7 @@ impl Suite {
 
     /// Whether it has more tests than there is time for.
     pub fn is_sampled(&self) -> bool {
-        !matches!(self.tests, Tests::Script)
+        !matches!(self.tests, Tests::Script | Tests::Conformance { .. })
     }
 }
 
@@ -79,6 +82,15 @@ const fn script(name: &'static str, packages: &'static str, wheels: &'static str
         packages,
         wheels,
         tests: Tests::Script,
+    }
+}
+
+const fn conformance(name: &'static str, packages: &'static str, hip: Option<u32>) -> Suite {
+    Suite {
+        name,
+        packages,
+        wheels: "",
+        tests: Tests::Conformance { hip },
     }
 }
 
@@ -162,4 +174,9 @@ pub(super) const SUITES: &[Suite] = &[
     script("openmm", "", "openmm==8.6.1 openmm-hip-7==8.6.1"),
     script("rccl", "librccl1", "numpy"),
     script("hashcat", "hashcat", ""),
+    script("rocm", "rocminfo clinfo rocm-opencl-icd", ""),
+    script("oracle", "", ""),
+    conformance("backend-hip6", "libamdhip64-6", Some(6)),
+    conformance("backend-hip7", "", Some(7)),
+    conformance("backend-opencl", "ocl-icd-libopencl1 rocm-opencl-icd", None),
 ];

@@ -100,7 +100,7 @@ pub(super) fn watch(
     Ok(outcomes)
 }
 
-/// The test that a line of GoogleTest or ggml is about, and its outcome unless it only starts.
+/// The test that a line of GoogleTest, libtest or ggml is about, and its outcome unless it only starts.
 fn parse(line: &str) -> Option<(&str, Option<Outcome>)> {
     let marks = [
         ("[ RUN      ] ", None),
@@ -114,6 +114,19 @@ fn parse(line: &str) -> Option<(&str, Option<Outcome>)> {
             let is_summary = outcome.is_some() && !rest.ends_with(" ms)");
             return Some((rest.split([' ', ',']).next()?, outcome)).filter(|_| !is_summary);
         }
+    }
+    if let Some((test, verdict)) = line
+        .strip_prefix("test ")
+        .and_then(|it| it.split_once(" ... "))
+    {
+        // What a test prints comes before its verdict, and its process's status tells of a failure.
+        let outcome = match verdict {
+            "ok" => Outcome::Pass,
+            "FAILED" => Outcome::Fail,
+            "ignored" => Outcome::Skip,
+            _ => return None,
+        };
+        return Some((test.split_whitespace().last()?, Some(outcome)));
     }
     let end = line.rfind("): ")? + 1;
     let outcome = match &line[end..] {

@@ -40,6 +40,7 @@ pub(crate) struct Dispatch {
     pub(super) is_lockstep: bool,
     pub(super) cooperative: bool,
     pub(super) multi_grid: Option<MultiGrid>,
+    pub(super) packet: Option<super::packet::Packet>,
     pub(super) nested: Option<super::nested::Link>,
     /// Made when the kernel starts, so that a backlog of launches holds none.
     pub(super) printf: Option<Box<Mapping>>,
@@ -67,6 +68,7 @@ impl Dispatch {
     pub fn new(entry: Arc<Entry>, op: &LaunchOp, id: u64, config: &Config) -> Result<Box<Self>> {
         let mut dispatch = Self::bare(entry, Grid::new(op), op.local_memory(), config)?;
         (dispatch.cooperative, dispatch.multi_grid) = (op.cooperative, op.multi_grid);
+        dispatch.packet = (op.kernarg).map(|kernarg| super::packet::Packet { kernarg, id });
         if op.cooperative
             && let (groups, capacity) = (dispatch.groups(), dispatch.capacity())
             && groups > capacity
@@ -171,6 +173,7 @@ impl Dispatch {
             compute_units: config.compute_units(),
             cooperative: false,
             multi_grid: None,
+            packet: None,
             nested: None,
             printf: None,
             user_sgprs: SmallVec::new(),

@@ -15,6 +15,7 @@ mod lenient;
 mod lockstep;
 mod nested;
 mod observe;
+mod packet;
 mod report;
 mod services;
 mod spin;
@@ -157,6 +158,7 @@ impl Launch {
             return Ok(());
         }
         std::mem::swap(&mut self.awake, &mut world.pool.queue);
+        self.dispatch.read_packet(token, &world.space)?;
         self.dispatch.printf = dispatch::printf_buffer(&self.dispatch.entry)?;
         observe::begin(&mut self.dispatch, world);
         let services = self.services.insert(Services::default());

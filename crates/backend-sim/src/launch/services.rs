@@ -43,6 +43,8 @@ impl Services {
                     let root = heap.root(&mut world.space, entry.context);
                     root.ok_or(Error::OutOfMemory { requested: 1 })?
                 }
+                // Whoever writes a packet knows its other grids, and brings the record.
+                ArgKind::Hidden(Hidden::MultigridSyncArg) if dispatch.packet.is_some() => continue,
                 ArgKind::Hidden(Hidden::MultigridSyncArg) if dispatch.cooperative => {
                     let (address, site) = self.lend(&mut world.space, entry.context, 64)?;
                     let barrier = match dispatch.multi_grid {

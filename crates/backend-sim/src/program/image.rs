@@ -15,6 +15,7 @@ use crate::target::Gpu;
 use ironwave_amdgpu_memory::{Label, Mapping, Pages, Site, Zone};
 
 /// One device's copy of a program, so also of its variables.
+#[derive(Clone)]
 pub(super) struct Image {
     module: Arc<Module>,
     context: u64,

@@ -1,5 +1,6 @@
 //! Programs of machine code, as core sees them.
 
+mod executable;
 mod image;
 
 use std::sync::Arc;
@@ -11,6 +12,7 @@ pub(crate) use ironwave_programs::compile;
 use ironwave_programs::signature;
 pub(crate) use ironwave_programs::signature::demangle;
 
+pub use self::executable::Executable;
 use self::image::Image;
 use crate::closure::Closures;
 use crate::context::{Backing, Context, Lease};
@@ -22,6 +24,9 @@ pub(crate) async fn build(
     workers: &Workers,
 ) -> Result<Box<dyn backend::Program>> {
     if let Code::Custom { description, body } = source.code() {
+        if let Some(executable) = body.downcast_ref::<Executable>() {
+            return Ok(Box::new(executable.load(context)?));
+        }
         let closures = body.downcast_ref::<Closures>();
         let refuse = || Error::Unsupported(format!("the simulator cannot run {description}"));
         return Ok(Box::new(closures.ok_or_else(refuse)?.build()?));
@@ -41,6 +46,7 @@ pub(crate) async fn build(
         object,
         log,
         is_hip,
+        is_executable: false,
         images,
         lease: Arc::new(lease),
     };
@@ -66,6 +72,8 @@ struct Program {
     object: Arc<CodeObject>,
     log: String,
     is_hip: bool,
+    /// It is an [`Executable`], whose owner launches every kind of kernel.
+    is_executable: bool,
     /// One for each device of the context.
     images: Vec<Image>,
     lease: Arc<Lease>,
@@ -74,7 +82,7 @@ struct Program {
 impl Program {
     fn kernels(&self, kind: KernelKind) -> impl Iterator<Item = (usize, &str)> + Clone {
         let kernels = self.object.kernels().iter().enumerate();
-        let kernels = kernels.filter(move |(_, kernel)| kernel.kind == kind);
+        let kernels = kernels.filter(move |(_, kernel)| self.is_executable || kernel.kind == kind);
         kernels.map(|(index, kernel)| (index, &*kernel.name))
     }
 
@@ -111,7 +119,10 @@ impl backend::Program for Program {
             &self.object.kernels()[index],
             self.lease.shared.selection.gpu(),
         )?;
-        let info = signature::describe(&self.object, index, name, self.is_hip);
+        let mut info = signature::describe(&self.object, index, name, self.is_hip);
+        if self.is_executable {
+            executable::relax(&mut info);
+        }
         let entries = self.images.iter().map(|image| image.entry(index, name));
         Ok(Some(Box::new(Kernel {
             entries: entries.collect(),

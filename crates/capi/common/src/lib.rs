@@ -11,7 +11,9 @@ mod heap;
 mod interface;
 mod load;
 mod mapped;
+mod output;
 mod relay;
+mod visible;
 
 pub use ironwave_core::surface::lock;
 pub use ironwave_journal::inconclusive;
@@ -22,7 +24,9 @@ pub use self::fork::{PerProcess, open_unless_inherited};
 pub use self::interface::{OpenCl, now};
 pub use self::load::{is_requested, load, unload};
 pub use self::mapped::{is_mapped, may_hold};
+pub use self::output::flush_c_output;
 pub use self::relay::relay;
+pub use self::visible::visible;
 
 /// A handle of an OpenCL object.
 pub type Handle = *mut std::ffi::c_void;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use ironwave::{Context, Options, Runtime};
 use ironwave_api_hip::{ErrorCode, Hip, Result};
-pub(crate) use ironwave_capi_common::lock;
 use ironwave_capi_common::{PerProcess, open_unless_inherited};
+pub(crate) use ironwave_capi_common::{flush_c_output, lock};
 
 use crate::entry::{explain, say};
 use crate::fat_binary::{self, Loaded};
@@ -82,9 +82,7 @@ fn visible(runtime: &Runtime) -> Result<Context> {
         let Ok(list) = std::env::var(name) else {
             continue;
         };
-        let mut left: Vec<_> = devices.drain(..).map(Some).collect();
-        let take = |ordinal: &str| left.get_mut(ordinal.trim().parse::<usize>().ok()?)?.take();
-        devices.extend(list.split(',').map_while(take));
+        devices = ironwave_capi_common::visible(devices, &list);
         if devices.is_empty() {
             return Err(ErrorCode::NoDevice.because(format!("{name}={list} hides every device")));
         }
@@ -118,12 +116,4 @@ impl Process {
             Ok(()) => {}
         }
     }
-}
-
-pub(crate) fn flush_c_output() {
-    unsafe extern "C" {
-        static mut stdout: *mut libc::FILE;
-    }
-    // SAFETY: the C library's standard output stays an object even once it is closed.
-    unsafe { libc::fflush(stdout) };
 }

@@ -26,10 +26,14 @@ pub const PRELOAD: &str = "libironwave_preload.so";
 pub const PRELOAD_ALIAS: &str = "/ironwave/libironwave_preload.so";
 /// The file that is both librocm_smi64 and libamd_smi.
 pub const SMI: &str = "libironwave_smi.so";
+/// The HSA runtime.
+pub const HSA: &str = "libhsa-runtime64.so.1";
+/// The variable that is `rocm` where a program keeps ROCm's own HIP and OpenCL libraries.
+pub const RUNTIME: &str = "IRONWAVE_RUNTIME";
 /// The OpenCL driver.
 pub const ICD: &str = "libironwave_cl.so";
 /// The name that each library has beside the hooks, and the file that cargo builds for it.
-pub const NAMES: [(&str, &str); 10] = [
+pub const NAMES: [(&str, &str); 12] = [
     ("libamdhip64.so", "libironwave_hip7.so"),
     ("libamdhip64.so.5", "libironwave_hip5.so"),
     ("libamdhip64.so.6", "libironwave_hip6.so"),
@@ -38,6 +42,8 @@ pub const NAMES: [(&str, &str); 10] = [
     ("libhiprtc.so.5", "libironwave_hiprtc5.so"),
     ("libhiprtc.so.6", "libironwave_hiprtc6.so"),
     ("libhiprtc.so.7", "libironwave_hiprtc7.so"),
+    ("libhsa-runtime64.so", "libironwave_hsa.so"),
+    (HSA, "libironwave_hsa.so"),
     (ICD, ICD),
     (SMI, SMI),
 ];
@@ -51,7 +57,7 @@ pub const SANITIZER_OPTIONS: &core::ffi::CStr =
 /// TSan cannot see how Ironwave's threads are ordered, and would take their copies for races. Nor
 /// does it see the lock under which the loader frees our thread-local storage for an ended thread.
 pub const TSAN_SUPPRESSIONS: &core::ffi::CStr =
-    c"race:libironwave_\nrace:libamdhip64.so\nrace:libhiprtc.so\n\
+    c"race:libironwave_\nrace:libamdhip64.so\nrace:libhiprtc.so\nrace:libhsa-runtime64.so\n\
       race:_dl_deallocate_tls\nrace:_dl_allocate_tls\nrace:tls_get_addr\n";
 
 /// Each hook's file name and bytes. There are no bytes on a system that has no hooks.

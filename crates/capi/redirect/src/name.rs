@@ -5,6 +5,7 @@
 pub(crate) enum Library {
     Hip,
     Hiprtc,
+    Hsa,
     /// librocm_smi64, libamd_smi, or one of the profilers' libraries.
     Smi,
 }
@@ -27,6 +28,7 @@ pub(crate) fn parse(path: &[u8]) -> Option<(Library, Option<&[u8]>)> {
     let library = match stem.next()? {
         b"libamdhip64" => Library::Hip,
         b"libhiprtc" => Library::Hiprtc,
+        b"libhsa" if stem.next()? == b"runtime64" => Library::Hsa,
         b"librocm_smi64" | b"libamd_smi" | b"libamd_smi_python" => Library::Smi,
         b"libroctracer64" => Library::Smi,
         b"librocprofiler" if stem.next()? == b"sdk" => Library::Smi,
@@ -50,6 +52,8 @@ mod tests {
                 Some((Hip, Some("6"))),
             ),
             ("libhiprtc-0a1b2c3d.so.7", Some((Hiprtc, Some("7")))),
+            ("libhsa-runtime64-5e6f7a8b.so.1", Some((Hsa, Some("1")))),
+            ("libhsa-amd-aqlprofile64.so", None),
             ("libamd_smi.so.26", Some((Smi, Some("26")))),
             ("amdsmi/libamd_smi_python.so", Some((Smi, None))),
             ("librocprofiler-sdk.so.1", Some((Smi, Some("1")))),

@@ -24,6 +24,8 @@ pub(crate) struct Args {
     schedules: Option<u64>,
     #[command(flatten)]
     pub(super) files: reports::Files,
+    #[command(flatten)]
+    pub(super) libraries: crate::runtime::Args,
     /// Write the report as one HTML page, with each finding on a timeline
     #[arg(long, value_name = "FILE")]
     pub(super) html: Option<PathBuf>,

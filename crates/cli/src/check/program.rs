@@ -32,6 +32,7 @@ pub(super) struct Program<'a> {
     pools: Option<Pools>,
     /// Whether the kernels' results are kept, to compare them between targets.
     pub compares: bool,
+    runtime: crate::runtime::Runtime,
     supervisor: Supervisor,
     input: Input,
     progress: Progress,
@@ -75,6 +76,7 @@ impl<'a> Program<'a> {
             unfitted: Mutex::new(args.selection().patterns().into()),
             pools: (!args.keep_pools).then(Pools::new).transpose()?,
             compares: false,
+            runtime: args.libraries.runtime,
             supervisor: Supervisor::new().context("cannot watch for signals")?,
             input: Input::new().context("cannot keep standard input for later schedules")?,
             progress: Progress::new(),
@@ -87,8 +89,8 @@ impl<'a> Program<'a> {
     pub fn start(&mut self, options: &Options, is_tentative: bool) -> anyhow::Result<()> {
         self.machine = Machine {
             target: options.target(),
-            flags: crate::size::flags(options)?,
-            environment: Environment::new(options)?,
+            flags: crate::size::flags(options)? + self.runtime.flag(),
+            environment: Environment::new(options, self.runtime)?,
             is_tentative,
             ..Machine::default()
         };

@@ -12,6 +12,7 @@ static EMBEDDED: (u64, &[(&str, &[u8])]) = ironwave_embed::cdylibs!(
     ironwave_hiprtc5,
     ironwave_hiprtc6,
     ironwave_hiprtc7,
+    ironwave_hsa,
     ironwave_smi,
 );
 

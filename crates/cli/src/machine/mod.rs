@@ -17,13 +17,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Context;
+use ironwave::Options;
 use ironwave::hip::{DeviceAttribute, DeviceProp, Hip};
 use ironwave::sim::Simulator;
-use ironwave::{Options, Runtime};
 use ironwave_amdgpu::Model;
 
 use self::rocm::Installation;
 use crate::libraries::Libraries;
+use crate::runtime::Runtime;
 use crate::store::{self, Layout};
 
 /// A simulated device, as HIP describes it.
@@ -41,7 +42,9 @@ struct Gpu {
 
 impl Gpu {
     fn all(options: &Options) -> anyhow::Result<Vec<Self>> {
-        let hip = Hip::new(&Runtime::new(Simulator::new(options.sim_config()?))?)?;
+        let hip = Hip::new(&ironwave::Runtime::new(Simulator::new(
+            options.sim_config()?,
+        ))?)?;
         let describe = |device| {
             let number = |it| anyhow::Ok(hip.device_get_attribute(it, device)?.try_into()?);
             let megahertz = |it| number(it).map(|kilohertz: u64| kilohertz / 1000);
@@ -81,12 +84,17 @@ impl Gpu {
 pub(crate) fn variables(
     options: &Options,
     libraries: &Libraries,
+    runtime: Runtime,
 ) -> anyhow::Result<Vec<(&'static str, OsString)>> {
     let (gpus, real) = (Gpu::all(options)?, Installation::find());
     let mut layout = Layout::new();
     topology::add(&mut layout, &gpus)?;
-    tools::add(&mut layout, &gpus);
-    real.add(&mut layout, libraries);
+    tools::add(
+        &mut layout,
+        &gpus,
+        real.rocminfo().filter(|_| runtime == Runtime::Rocm),
+    );
+    real.add(&mut layout, libraries, runtime);
     analysers::add(&mut layout);
     let root = store::provide(store::hash(&layout), &layout)?;
 

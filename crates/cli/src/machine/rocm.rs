@@ -12,6 +12,7 @@ use ironwave_redirect::{ICD, NAMES, SMI};
 
 use super::setting;
 use crate::libraries::Libraries;
+use crate::runtime::Runtime;
 use crate::store::{Entry, Layout};
 
 /// What `ROCM_PATH` was outside the outermost `ironwave run`.
@@ -46,7 +47,12 @@ impl Installation {
         )
     }
 
-    pub fn add(&self, layout: &mut Layout, libraries: &Libraries) {
+    /// AMD's own `rocminfo`, if it is installed.
+    pub fn rocminfo(&self) -> Option<PathBuf> {
+        Some(self.0.as_ref()?.join("bin/rocminfo")).filter(|it| it.is_file())
+    }
+
+    pub fn add(&self, layout: &mut Layout, libraries: &Libraries, runtime: Runtime) {
         // The first entry of a name stays.
         let mut link = |name: PathBuf, target: PathBuf| {
             if !MERGED.iter().any(|it| name == Path::new(it)) {
@@ -82,7 +88,8 @@ impl Installation {
         ];
         let ours = NAMES.iter().map(|(name, _)| (*name, *name));
         for (name, file) in ours.chain(smi.map(|name| (name, SMI))) {
-            if ![ICD, SMI].contains(&name) {
+            let is_kept = runtime == Runtime::Rocm && name.contains("hip");
+            if ![ICD, SMI].contains(&name) && !is_kept {
                 link(Path::new("lib").join(name), libraries.path(file));
             }
         }

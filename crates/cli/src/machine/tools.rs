@@ -1,9 +1,12 @@
 //! The programs that builds and frameworks run to learn which GPUs a machine has.
 
+use std::path::PathBuf;
+
 use super::Gpu;
 use crate::store::{Entry, Layout};
 
-pub(super) fn add(layout: &mut Layout, gpus: &[Gpu]) {
+/// `real_rocminfo` is AMD's, which asks the HSA runtime, if the program is to have that one.
+pub(super) fn add(layout: &mut Layout, gpus: &[Gpu], real_rocminfo: Option<PathBuf>) {
     let print = |line: fn(&Gpu) -> &String| {
         let words: Vec<_> = gpus.iter().map(|gpu| line(gpu).as_str()).collect();
         format!("printf '%s\\n' {}", words.join(" "))
@@ -15,6 +18,13 @@ pub(super) fn add(layout: &mut Layout, gpus: &[Gpu]) {
     let enumerator = format!("if [ \"$1\" = -name ]; then {names}; else {targets}; fi");
     let agents: String = gpus.iter().zip(1..).map(agent).collect();
     let rocminfo = format!("printf '%s' 'The devices that Ironwave simulates\n{agents}'");
+    // Before ROCm 6, AMD's `rocminfo` looks for the driver in this list.
+    let modules =
+        "echo Module Size Used by; cut -d' ' -f1-4 /proc/modules 2>/dev/null; echo amdgpu 0 0";
+    layout.insert(
+        "tools/lsmod".into(),
+        Entry::text(format!("#!/bin/sh\n{modules}\n")),
+    );
     for (name, script) in [
         ("amdgpu-arch", &targets),
         ("offload-arch", &targets),
@@ -23,7 +33,11 @@ pub(super) fn add(layout: &mut Layout, gpus: &[Gpu]) {
     ] {
         for directory in ["tools", "rocm/bin"] {
             let script = Entry::text(format!("#!/bin/sh\n{script}\n"));
-            layout.insert(format!("{directory}/{name}").into(), script);
+            let real = real_rocminfo.clone().filter(|_| name == "rocminfo");
+            layout.insert(
+                format!("{directory}/{name}").into(),
+                real.map_or(script, Entry::Link),
+            );
         }
     }
 }

@@ -53,7 +53,8 @@ impl Node<'_> {
 pub(super) fn add(layout: &mut Layout, gpus: &[Gpu]) -> anyhow::Result<()> {
     let system = "platform_oem 0\nplatform_id 0\nplatform_rev 0\n";
     for (path, entry) in [
-        ("dev/kfd".into(), Entry::Node),
+        // Tools open it to see that they may, and only the HSA runtime would use it.
+        ("dev/kfd".into(), Entry::Link("/dev/null".into())),
         ("sys/module/amdgpu/initstate".into(), Entry::text("live\n")),
         (format!("{TOPOLOGY}/generation_id"), Entry::text("1\n")),
         (format!("{TOPOLOGY}/system_properties"), Entry::text(system)),

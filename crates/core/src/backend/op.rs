@@ -275,6 +275,9 @@ pub struct LaunchOp {
     pub cooperative: bool,
     /// Its place in a cooperative launch on several devices.
     pub multi_grid: Option<MultiGrid>,
+    /// The address of its whole argument segment, if an AQL packet asks for it.
+    #[doc(hidden)]
+    pub kernarg: Option<u64>,
     pub(crate) args: SmallVec<[Arg; 12]>,
     pub(crate) values: SmallVec<[u8; 128]>,
     pub(crate) images: Vec<(usize, ImageDesc)>,

@@ -84,6 +84,7 @@ fn check(op: &mut Op, kernel: &Kernel, grid: &Grid, args: &[&dyn Argument]) -> R
         dynamic_local: grid.dynamic_local,
         cooperative: grid.cooperative,
         multi_grid: grid.multi_grid,
+        kernarg: None,
         args: SmallVec::new(),
         values: SmallVec::new(),
         images: Vec::new(),

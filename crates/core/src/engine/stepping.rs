@@ -266,6 +266,20 @@ impl Engine {
         }
     }
 
+    /// Takes one step and retires what it ends. Says whether there was one to take.
+    pub(crate) fn step_unseen(self: &Arc<Self>, is_prompted: bool) -> bool {
+        let Some(stepping) = &self.stepping else {
+            return false;
+        };
+        if !is_prompted {
+            stepping.stepper.lose_determinism();
+        }
+        let _attended = self.slow_call();
+        let has_moved = self.drive(stepping, || false) == Drive::Moved;
+        self.drive(stepping, || true);
+        has_moved
+    }
+
     /// Sees to the work that is left when the runtime's last handle is dropped.
     pub(crate) fn abandon(self: &Arc<Self>) {
         let Some(stepping) = &self.stepping else {

@@ -19,7 +19,7 @@ use self::environment::Environment;
 use self::tls::Tls;
 use crate::name::{self, Library};
 use crate::text::{Text, bytes_of, is_simulator};
-use crate::{AUDIT, PRELOAD, PRELOAD_ALIAS, SMI};
+use crate::{AUDIT, HSA, PRELOAD, PRELOAD_ALIAS, RUNTIME, SMI};
 
 /// The flag of a name as the program gave it, not of a place that the loader tries.
 const LA_SER_ORIG: c_uint = 1;
@@ -31,6 +31,8 @@ const NEWEST: &[u8] = b"7";
 struct State {
     directory: Text<256>,
     is_simulated: bool,
+    /// The program keeps AMD's HIP, and Ironwave stands in only beneath that.
+    keeps_rocm: bool,
     /// What a name with no version means: the user's choice, or else the first that was loaded.
     major: Text<32>,
     /// The last answer, which the loader has copied before it asks again.
@@ -46,6 +48,7 @@ unsafe fn state() -> &'static mut State {
     static mut STATE: State = State {
         directory: Text::EMPTY,
         is_simulated: false,
+        keeps_rocm: false,
         major: Text::EMPTY,
         found: Text::EMPTY,
         aliases: Aliases::NONE,
@@ -65,7 +68,8 @@ static START: unsafe extern "C" fn(i32, *const *mut c_char, *const *mut c_char) 
         let mut auditors = environment.get("LD_AUDIT").split(|it| *it == b':');
         let directory = auditors.find_map(|path| path.strip_suffix(AUDIT.as_bytes()));
         state.directory.set(&[directory.unwrap_or_default()]);
-        state.is_simulated = is_simulator(environment.get("IRONWAVE_BACKEND"));
+        state.keeps_rocm = environment.get(RUNTIME) == b"rocm";
+        state.is_simulated = state.keeps_rocm || is_simulator(environment.get("IRONWAVE_BACKEND"));
         let major = environment.get("IRONWAVE_HIP_VERSION").trim_ascii();
         state.major.set(&[major.get(..16).unwrap_or(major)]);
         state.tls = Tls::start(environment);
@@ -114,6 +118,8 @@ unsafe extern "C" fn la_objsearch(
     let is_found = match name::parse(path) {
         None if path == PRELOAD_ALIAS.as_bytes() => state.find(path, [PRELOAD.as_bytes(), b""]),
         Some((Library::Smi, _)) if state.is_simulated => state.find(path, [SMI.as_bytes(), b""]),
+        Some((Library::Hsa, _)) if state.is_simulated => state.find(path, [HSA.as_bytes(), b""]),
+        Some(_) if state.keeps_rocm => return name,
         Some((Library::Hip, major)) => state.find_hip(path, major, b"libamdhip64.so."),
         Some((Library::Hiprtc, major)) => state.find_hip(path, major, b"libhiprtc.so."),
         _ => return name,

@@ -111,7 +111,7 @@ unsafe fn divert(
     let mut diverted = Text::<4096>::EMPTY;
     // A hardware backend needs the real driver.
     if !machine.is_empty()
-        && crate::text::is_simulator(backend)
+        && (crate::text::is_simulator(backend) || variable(c"IRONWAVE_RUNTIME") == b"rocm")
         && let Some(diverted) = diverted.set(&[machine, place, rest])
     {
         arguments[path] = diverted.as_ptr() as usize;

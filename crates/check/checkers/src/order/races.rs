@@ -250,6 +250,10 @@ fn missing_edge(first: &Actor, second: &Actor) -> String {
     let (from, to) = (queue_name(&first.origin), queue_name(&second.origin));
     let is_loose = !first.is_in_order && !second.is_in_order;
     match (second.origin.call, is_loose) {
+        (call, _) if call.starts_with("hsa_") || call.ends_with(" packet") => {
+            "make the second wait for the first one's completion signal, or on one queue set its barrier bit; \
+             above AMD's runtimes, make the second stream or queue wait for an event of the first".into()
+        }
         (call, true) if call.starts_with("cl") => {
             "put the first command's event in the second's wait list, or enqueue a barrier between them: \
              an out-of-order queue orders nothing else".into()

@@ -78,6 +78,13 @@ impl Call {
         Self { outer, _thread }
     }
 
+    /// Has `work` count as the call `name`, whichever call this thread does it in.
+    pub fn instead<R>(name: &'static str, work: impl FnOnce() -> R) -> R {
+        let (outer, _thread) = (NAME.replace(Some(name)), PhantomData);
+        let _call = Self { outer, _thread };
+        work()
+    }
+
     /// The call that this thread is in, if a surface has named one.
     pub fn current() -> Option<&'static str> {
         NAME.get()
