@@ -1,6 +1,6 @@
 //! What Ironwave's checkers find, and the forms that it is shown and stored in.
 //!
-//! A [`Finding`] holds no address and no wall-clock time, so it can be a snapshot. A [`Report`] is
+//! A [`Finding`] holds no address and no wall-clock time. A [`Report`] is
 //! the findings of many runs, and a [`Schedule`] is what repeats one of them.
 //!
 //! `ironwave::testing::Check::report` gives a report, and `ironwave::sim::Simulator::findings` the
@@ -31,6 +31,7 @@ mod report;
 mod sarif;
 mod schedule;
 mod shard;
+mod snapshot;
 #[cfg(feature = "snippets")]
 mod snippets;
 mod source;

@@ -6,8 +6,8 @@ use crate::{Finding, Shard};
 
 /// The result of checking one program under many schedules.
 ///
-/// It prints its findings and a summary, with no colour and no lines from source files, so it can
-/// be a snapshot.
+/// It prints its findings and a summary, with no colour and no lines from source files.
+/// [`Report::snapshot`] also leaves out what a compiler decides.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "json", serde(default))]

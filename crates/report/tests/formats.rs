@@ -279,3 +279,33 @@ fn files_as_people_save_them() {
     report.findings[0].sides[0].source = Some(SourceLine::new(name, 2, 1));
     assert!(report.render(false).contains("2 | two\n"));
 }
+
+#[test]
+fn a_snapshot_has_only_what_the_source_decides() {
+    let compiled = |instruction: &str, file: &str, line, column| {
+        let mut finding = race("k");
+        finding.message += instruction;
+        (finding.count, finding.seed) = (column as u64, column as u64);
+        finding.bytes = Some(Bytes::new("mem1", Some(64), 0..column as i64));
+        let side = &mut finding.sides[0];
+        side.instruction = Some(instruction.into());
+        side.work_item = Some(format!("work-item {column}"));
+        side.source = Some(SourceLine::new(file, line, column));
+        finding
+    };
+    let snapshot = |findings: Vec<Finding>| {
+        let mut report = Report::default();
+        report.findings = findings;
+        report.snapshot()
+    };
+    let leak = Finding::new(Kind::Leak, "1 stream is alive");
+    let old = compiled("`global_store_dword` at k+0x14", "/a/k.hip", 12, 4);
+    let mut unrolled = [8, 16].map(|it| compiled(&format!("at k+{it}"), "/b/k.hip", 12, it));
+    unrolled[1].sides.reverse();
+    let expected = "error[stream-race] in mem1\n  hipMemcpyAsync reads\n  \
+                    kernel `k` writes at k.hip:12\nwarning[leak]: 1 stream is alive";
+    assert_eq!(snapshot(vec![old, leak.clone()]), expected);
+    assert_eq!(snapshot([&[leak], &unrolled[..]].concat()), expected);
+    assert!(snapshot(vec![compiled("", "k.hip", 13, 4)]).ends_with("k.hip:13"));
+    assert_eq!(snapshot(Vec::new()), "no findings");
+}
