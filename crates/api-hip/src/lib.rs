@@ -49,6 +49,7 @@ mod memory;
 mod module;
 mod multi_device;
 mod order;
+mod recover;
 mod state;
 mod stream;
 mod work;

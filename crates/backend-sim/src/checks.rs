@@ -94,6 +94,22 @@ impl Simulator {
         self.0.monitor().inspect(|monitor| monitor.leave_zeros());
     }
 
+    /// Ends one test of a longer run: runs the work that is still queued, and gives the watcher the
+    /// test's findings with their counts.
+    #[doc(hidden)]
+    pub fn end_test(&self) {
+        self.0.run_out();
+        self.0.machine.lock().set_closing(false);
+        let findings = self.0.check(Checker::take_findings).unwrap_or_default();
+        self.0.recorder.end_test(findings);
+    }
+
+    /// Changes the addresses of the tensor views that launches must keep to.
+    #[doc(hidden)]
+    pub fn change_views(&self, change: impl FnOnce(&mut Vec<std::ops::Range<u64>>)) {
+        self.0.check(|checker| change(checker.views()));
+    }
+
     /// Ends the run, and gives the watcher the findings with their final counts.
     #[doc(hidden)]
     pub fn conclude(&self) {
@@ -124,7 +140,7 @@ impl Shared {
     fn run_out(&self) {
         let drivers = self.check(|checker| checker.drivers());
         self.check(Checker::on_flush_all);
-        self.machine.lock().close();
+        self.machine.lock().set_closing(true);
         drivers.iter().flatten().for_each(|driver| driver.run_out());
         self.check(Checker::judge_host);
     }

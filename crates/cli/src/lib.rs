@@ -23,6 +23,7 @@ mod size;
 #[cfg(target_os = "linux")]
 mod store;
 mod target;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -76,6 +77,9 @@ enum Command {
     Flags,
     /// Print the completion script of a shell
     Completions(completions::Args),
+    /// Serve the pytest plug-in
+    #[command(hide = true)]
+    Watch(watch::Args),
 }
 
 /// Runs the program with this process's arguments.
@@ -123,6 +127,7 @@ fn run(cli: Cli, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
         Command::Run(args) => return run::run(args, &options),
         Command::Check(args) => return check::run(*args, &options, cli.seed.is_some()),
         Command::Merge(args) => return merge::run(&args),
+        Command::Watch(args) => watch::run(&args, &options, &mut out),
         Command::Compile(args) => compile::run(*args, matches),
         Command::Flags => out.line(ironwave_amdgpu::Compiler::CHECKED_FLAGS),
         Command::Completions(args) => completions::run(&args, Cli::command(), &mut out),
@@ -185,7 +190,7 @@ mod tests {
             words.extend(arg.is_required_set().then(|| "(required)".into()));
             lines.push(words.join(" "));
         }
-        for inner in command.get_subcommands() {
+        for inner in command.get_subcommands().filter(|it| !it.is_hide_set()) {
             let path = format!("{path} {}", inner.get_name());
             lines.push(path.clone());
             describe(inner, &path, lines);

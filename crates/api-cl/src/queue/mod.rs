@@ -234,6 +234,12 @@ impl Queue {
             .map_or(Ok(()), |it| Err(it.into()))
     }
 
+    /// Drops the failures that no call has returned, so that the next test of a process has none.
+    #[doc(hidden)]
+    pub fn forget_failures(&self) {
+        self.set().take_failures();
+    }
+
     fn query(&self, name: u32) -> Result<Info> {
         Ok(match name {
             CL_QUEUE_CONTEXT => self.context().into(),

@@ -112,9 +112,9 @@ impl Machine {
         }
     }
 
-    /// From now on a spinning kernel has a time limit.
-    pub fn close(&mut self) {
-        self.waiting.is_closing = true;
+    /// While it is closing, a spinning kernel has a time limit.
+    pub fn set_closing(&mut self, is_closing: bool) {
+        self.waiting.is_closing = is_closing;
     }
 
     #[cold]

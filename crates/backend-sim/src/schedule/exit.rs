@@ -25,6 +25,14 @@ static AT_EXIT: extern "C" fn() = {
 };
 
 impl Simulator {
+    /// Those of this process that will be concluded at exit.
+    #[doc(hidden)]
+    pub fn checked() -> Vec<Self> {
+        let open = OPEN.lock();
+        let own = open.iter().filter(|it| it.0 == std::process::id());
+        own.map(|it| it.1.clone()).collect()
+    }
+
     /// Has [`Simulator::conclude`] called at exit, or once nothing else holds this simulator and
     /// another is opened.
     #[doc(hidden)]

@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ironwave_core::{Error, FaultKind, Result};
-use ironwave_report::Determinism;
 use ironwave_report::journal::Entry;
+use ironwave_report::{Determinism, Finding};
 use parking_lot::Mutex;
 
 use crate::Simulator;
@@ -82,6 +82,15 @@ impl Recorder {
             causes.push(cause.clone());
             self.record(Entry::Inconclusive(cause));
         }
+    }
+
+    /// Gives a test's findings. What the next test lacks, and its first work, are told anew.
+    pub fn end_test(&self, findings: Vec<Finding>) {
+        if !findings.is_empty() {
+            self.record(Entry::Ended(findings));
+        }
+        self.causes.lock().clear();
+        self.has_worked.store(false, Relaxed);
     }
 
     /// Adds a note to the report, once.

@@ -144,6 +144,12 @@ pub(crate) fn find<T: Kind>(handle: Handle) -> Option<Arc<T>> {
     (object as Arc<dyn Any + Send + Sync>).downcast().ok()
 }
 
+/// The live objects of this kind.
+pub(crate) fn all<T: Kind>() -> impl Iterator<Item = Arc<T>> {
+    let addresses = Vec::from_iter(lock(&TABLE).entries.keys().copied());
+    (addresses.into_iter()).filter_map(|it| find(std::ptr::with_exposed_provenance_mut(it)))
+}
+
 pub(crate) fn get<T: Kind>(handle: Handle) -> Result<Arc<T>> {
     find(handle).map_or_else(|| get_unknown(handle), Ok)
 }

@@ -22,6 +22,7 @@ mod memory;
 mod pixels;
 mod platform;
 mod program;
+mod python;
 mod queue;
 mod svm;
 mod table;

@@ -16,7 +16,7 @@ mod relay;
 mod visible;
 
 pub use ironwave_core::surface::lock;
-pub use ironwave_journal::inconclusive;
+pub use ironwave_journal::{end_test, inconclusive};
 
 pub use self::callback::{Callback, Class, fire};
 pub use self::exit::{at_exit, finish_last};

@@ -27,6 +27,7 @@ mod param;
 mod process;
 mod profile;
 mod properties;
+mod python;
 mod stream;
 mod target;
 mod texture;

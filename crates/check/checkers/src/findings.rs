@@ -75,6 +75,12 @@ impl Findings {
         self.journal.as_ref().inspect(|journal| journal(entry));
     }
 
+    /// Gives the findings so far. A bug that is met again is then a new finding.
+    pub fn take(&mut self) -> Vec<Finding> {
+        self.sites.clear();
+        std::mem::take(&mut self.list)
+    }
+
     pub fn listen(&mut self, listener: Listener) {
         self.listeners.push(listener);
     }

@@ -66,6 +66,17 @@ impl Checker {
         self.findings.list()
     }
 
+    /// Gives those and forgets them, so that the next test of a process has findings of its own.
+    pub fn take_findings(&mut self) -> Vec<Finding> {
+        self.findings.take()
+    }
+
+    /// The addresses of the tensor views that launches get, until the caller clears them. A kernel
+    /// must keep to those in an allocation that has any.
+    pub fn views(&mut self) -> &mut Vec<std::ops::Range<u64>> {
+        &mut self.kernels.views
+    }
+
     /// Calls `listener` with each new finding as it is made.
     pub fn on_finding(&mut self, listener: impl FnMut(&Finding) + Send + 'static) {
         self.findings.listen(Box::new(listener));

@@ -239,6 +239,9 @@ impl Observer for Checker {
     }
 
     fn on_stray(&mut self, launch: LaunchView<'_>, stray: Stray<'_>) {
+        if !stray.is_fatal && self.kernels.is_widened(launch.dispatch) {
+            return;
+        }
         // The checks between commands have reported a freed buffer already, with the call that freed it.
         if !(stray.is_fatal && self.order.is_stale(stray.refusal.address)) {
             kernel::refused(&mut self.in_kernel(launch, &[]).1, &stray);

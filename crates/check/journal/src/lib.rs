@@ -67,11 +67,18 @@ pub fn inconclusive(cause: impl fmt::Display) {
     }
 }
 
+/// Starts the count of causes again, so that each test of a process can tell its own.
+pub fn end_test() {
+    COUNT.store(0, Relaxed);
+}
+
+/// The causes that have been recorded.
+static COUNT: AtomicU32 = AtomicU32::new(0);
+
 /// This does not allocate.
 fn record(log: &Log, cause: impl fmt::Display) {
     /// A call that is refused in a loop must not fill the log.
     const MOST: u32 = 64;
-    static COUNT: AtomicU32 = AtomicU32::new(0);
     if COUNT.load(Relaxed) >= MOST {
         return;
     }

@@ -101,10 +101,16 @@ impl Log {
 
     /// The records that are whole. A log that ran out of room says so among its causes.
     pub fn read(&self) -> Contents {
+        self.read_from(&mut 0)
+    }
+
+    /// The same from `position` on, which it moves past the last whole record.
+    pub fn read_from(&self, position: &mut usize) -> Contents {
         let (cells, end) = (self.0.bytes(), self.0.header().end.load(Relaxed) as usize);
-        let written = cells.iter().take(end).map(|cell| cell.load(Acquire));
+        let written = &cells[*position..end.clamp(*position, cells.len())];
         let (mut journals, mut causes) = (BTreeMap::<u32, Vec<u8>>::new(), Vec::new());
-        let written: Vec<u8> = written.collect();
+        let written: Vec<u8> = written.iter().map(|cell| cell.load(Acquire)).collect();
+        *position += (written.iter().rposition(|it| *it == b'\n')).map_or(0, |last| last + 1);
         for record in written
             .split(|it| *it == 0)
             .filter(|it| it.ends_with(b"\n"))
@@ -150,6 +156,16 @@ mod tests {
         let Contents { journals, causes } = log.read();
         assert_eq!(journals, [&b"other\n"[..], b"first\nsecond\n"]);
         assert_eq!(causes, ["two lines"]);
+    }
+
+    #[test]
+    fn a_reader_gets_each_record_once() {
+        let (log, mut position) = (Log::create().unwrap(), 0);
+        log.append(Some(0), b"first\n");
+        assert_eq!(log.read_from(&mut position).journals, [b"first\n"]);
+        assert_eq!(log.read_from(&mut position), Contents::default());
+        log.append(Some(0), b"second\n");
+        assert_eq!(log.read_from(&mut position).journals, [b"second\n"]);
     }
 
     #[test]

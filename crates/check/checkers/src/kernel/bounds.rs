@@ -78,14 +78,18 @@ const HELP: &str = "guard the access by the memory's size, or pad the memory to 
 struct Strays {
     lanes: u64,
     dwords: u16,
+    is_widened: bool,
 }
 
+/// `allowed` is in ascending order.
 fn strays(access: &Access<'_>, lanes: u64, allowed: &[Range<u64>]) -> Strays {
     let mut strays = Strays {
         lanes: 0,
         dwords: 0,
+        is_widened: false,
     };
-    let holds = |start: u64, end: u64| allowed.iter().any(|it| it.start <= start && end <= it.end);
+    let next = |start: u64| allowed.get(allowed.partition_point(|it| it.end <= start));
+    let holds = |start, end| next(start).is_some_and(|it| it.start <= start && end <= it.end);
     if holds(access.start, access.end) {
         return strays;
     }
@@ -95,7 +99,7 @@ fn strays(access: &Access<'_>, lanes: u64, allowed: &[Range<u64>]) -> Strays {
             let end = start.saturating_add(access.width.min(4).into());
             // A scalar load cannot be narrower than a dword.
             let is_inside = match access.kind {
-                AccessKind::ScalarLoad => allowed.iter().any(|it| it.start < end && start < it.end),
+                AccessKind::ScalarLoad => next(start).is_some_and(|it| it.start < end),
                 _ => holds(start, end),
             };
             strays.lanes |= u64::from(!is_inside) << lane;
@@ -128,7 +132,8 @@ pub(super) fn local(
     outside
 }
 
-/// Checks `lanes`, which start in `region`, against the parts of it that the kernel was given.
+/// Checks `lanes`, which start in `region`, against the parts of it that the kernel was given. It
+/// says whether it has dealt with a widened atomic, which needs no other report.
 #[cold]
 pub(super) fn global(
     cx: &mut CheckContext<'_>,
@@ -136,24 +141,44 @@ pub(super) fn global(
     wave: WaveId,
     (access, lanes): (&Access<'_>, u64),
     region: &Region,
-) {
+) -> bool {
     let next = region.range.end..region.range.end + 1;
     let (allowed, slices) = match (&region.slices[..], access.kind) {
         ([], AccessKind::ScalarLoad) if cx.mapping_of(&next).is_some() => {
-            return;
+            return false;
         }
         ([], AccessKind::ScalarLoad) => (std::slice::from_ref(&region.range), None),
+        ([], _) if lanes == access.lanes && is_widened(facts, access, lanes, region) => {
+            (std::slice::from_ref(&region.range), None)
+        }
         // Any other access that leaves its allocation is reported as its bytes move.
-        ([], _) => return,
+        ([], _) => return false,
         (slices, _) => (slices, Some(region)),
     };
-    report(
-        cx,
-        facts,
-        (wave, access),
-        &strays(access, lanes, allowed),
-        slices,
-    );
+    let mut strays = strays(access, lanes, allowed);
+    strays.is_widened = strays.lanes != 0 && is_widened(facts, access, strays.lanes, region);
+    report(cx, facts, (wave, access), &strays, slices);
+    strays.is_widened && lanes == access.lanes
+}
+
+/// Whether `lanes` may be those of an atomic on 8 or 16 bits that are in bounds. The compiler makes
+/// that an atomic on the dword around them, which leaves the rest as it is.
+fn is_widened(facts: &mut Facts, access: &Access<'_>, lanes: u64, region: &Region) -> bool {
+    let allowed = match &region.slices[..] {
+        [] => std::slice::from_ref(&region.range),
+        slices => slices,
+    };
+    let is_partly_inside = |start: u64| {
+        let next = allowed.get(allowed.partition_point(|it| it.end <= start));
+        start.is_multiple_of(4) && next.is_some_and(|it| it.start < start + 4)
+    };
+    let mut is_of_atomic = || match access.kind {
+        AccessKind::Load => facts.role(access.pc).seeds,
+        kind => matches!(kind, AccessKind::Atomic(_)),
+    };
+    access.width == 4
+        && bits(lanes).all(|it| is_partly_inside(access.address(it)))
+        && is_of_atomic()
 }
 
 /// Reports lanes whose negative offsets a buffer instruction takes for huge ones.
@@ -196,9 +221,10 @@ pub(super) fn constant(
     let words = dispatch.arguments().as_chunks().0.iter();
     let pointers = words.map(|word| u64::from_le_bytes(*word));
     let pointers = pointers.filter(|pointer| region.range.contains(pointer));
-    let given: Vec<_> = pointers
+    let mut given: Vec<_> = pointers
         .filter_map(|it| Some(wording::variable(dispatch, it)?.1))
         .collect();
+    given.sort_by_key(|it| it.start);
     let others = strays(access, lanes, &given).lanes;
     let is_given = others == 0;
     let lanes = if is_given { lanes } else { others };
@@ -250,6 +276,9 @@ fn report(
     let (lane, is_local) = (strays.lanes.trailing_zeros(), access.space == Space::Local);
     let doubt = match (site.fate(strays.dwords, access.width), access.kind) {
         (Fate::Dead, _) | (Fate::Selected | Fate::Carried, AccessKind::ScalarLoad) => return,
+        _ if strays.is_widened => {
+            Some("this is harmless if the compiler has widened an atomic on 8 or 16 bits")
+        }
         _ if is_local && is_masked(access.address(lane)) => {
             Some("Tensile's kernels use this address to turn off a lane's access")
         }
@@ -272,10 +301,19 @@ fn report(
         let bounds = match sliced {
             Some(region) => {
                 let offset = |address: u64| address - region.range.start;
-                let slices = region.slices.iter();
+                // A strided view has a slice for each row.
+                let after = region.slices.partition_point(|it| it.end <= start);
+                let (shown, tail) = match region.slices.len() {
+                    ..=4 => (&region.slices[..], String::new()),
+                    all => {
+                        let near = &region.slices[after.clamp(1, all - 1) - 1..][..2];
+                        (near, format!(", and {} more ranges", all - 2))
+                    }
+                };
+                let slices = shown.iter();
                 let slices = slices.map(|it| format!("{}..{}", offset(it.start), offset(it.end)));
                 format!(
-                    "of which it was given bytes {}",
+                    "of which it was given bytes {}{tail}",
                     Vec::from_iter(slices).join(" and ")
                 )
             }

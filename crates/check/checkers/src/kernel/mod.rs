@@ -19,6 +19,7 @@ mod run;
 mod scopes;
 mod shadow;
 mod skips;
+mod spare;
 mod sums;
 mod verdict;
 mod waits;
@@ -68,6 +69,7 @@ pub(crate) struct Kernels {
     /// A kernel can write a read-only argument through a cast. Watching all readers for that is
     /// slow, so only some seeds do.
     trusts_read_only: bool,
+    pub views: Vec<Range<u64>>,
     /// By the tag of each one's subscription.
     runs: Vec<Option<LaunchChecks>>,
     /// The tables of the launch that ended last, so that starting one allocates nothing.
@@ -80,6 +82,7 @@ impl Kernels {
     pub fn new(seed: u64) -> Self {
         Self {
             trusts_read_only: seed % 4 != 1,
+            views: Vec::new(),
             runs: Vec::new(),
             spare: None,
             facts: Map::default(),
@@ -93,6 +96,7 @@ impl Kernels {
         let facts = facts.unwrap_or_else(|| Box::new(Facts::new(&dispatch.entry)));
         let mut tables = self.spare.take().unwrap_or_default();
         tables.regions.trusts_read_only = self.trusts_read_only;
+        tables.regions.views.clone_from(&self.views);
         let run = LaunchChecks::new(dispatch, facts, tables);
         let free = self.runs.iter().position(Option::is_none);
         let slot = free.unwrap_or(self.runs.len());
@@ -150,6 +154,11 @@ impl Kernels {
         if let Some(run) = self.run(dispatch) {
             run.signal(dispatch, wave);
         }
+    }
+
+    /// Whether the access that is being made has had its report, as an atomic that may be widened.
+    pub fn is_widened(&mut self, dispatch: &LaunchInfo) -> bool {
+        self.run(dispatch).is_some_and(|run| run.is_widened)
     }
 
     /// The grid barrier has opened.

@@ -42,6 +42,8 @@ pub(super) struct Region {
 pub(super) struct Regions {
     list: Vec<Region>,
     pub trusts_read_only: bool,
+    /// The addresses of the tensor views that the launch was given.
+    pub views: Vec<Range<u64>>,
     /// The offset from [`HOMES`] of each allocation that is mapped, by its place in the host.
     homes: Map<u64, u64>,
     housed: u64,
@@ -116,6 +118,11 @@ impl Regions {
             if given.clone().all(|given| place(given).end < range.end) {
                 region.slices = joined(given.map(place).collect());
             }
+        }
+        let views = self.views.iter().filter(|it| range.contains(&it.start));
+        let views = joined(views.cloned().collect());
+        if views.first().is_some_and(|view| *view != range) {
+            region.slices = views;
         }
         if self.list.len() > dispatch.buffers.len() + MAX_OTHERS {
             self.list.retain(|region| region.argument.is_some());

@@ -13,6 +13,7 @@ use super::pipeline::StateId;
 use super::regions::{Regions, Watch};
 use super::shadow::{Conflict, Point, Shadow, Touch};
 use super::skips::{Departure, Skips};
+use super::spare::SpareWaves;
 use super::sums::Sums;
 use super::verdict::Verdicts;
 use super::waits::Flight;
@@ -104,6 +105,10 @@ pub(super) struct LaunchChecks {
     pub tables: Tables,
     pub facts: Box<Facts>,
     pub verdicts: Verdicts,
+    /// Whether the last access was reported as an atomic that the compiler may have widened.
+    pub is_widened: bool,
+    /// Only a launch of Triton's has them.
+    pub spare: Option<SpareWaves>,
     time: u32,
     /// The work-group that is running, and its place.
     running: [usize; 3],
@@ -115,7 +120,10 @@ pub(super) struct LaunchChecks {
 impl LaunchChecks {
     pub fn new(dispatch: &LaunchInfo, facts: Box<Facts>, tables: Tables) -> Self {
         let has_waves = dispatch.waves() > 1;
+        let is_tritons = has_waves && !tables.regions.views.is_empty();
         Self {
+            is_widened: false,
+            spare: is_tritons.then(|| SpareWaves::new(dispatch.waves())),
             tables,
             facts,
             verdicts: Verdicts::default(),
@@ -127,6 +135,9 @@ impl LaunchChecks {
     }
 
     pub fn end(mut self, cx: &mut CheckContext<'_>) -> (Box<Facts>, Tables) {
+        for (site, race, hits) in self.spare.take().into_iter().flat_map(SpareWaves::races) {
+            self.verdicts.add(cx, site, race, hits);
+        }
         self.verdicts.flush(cx);
         self.forget_global();
         let tables = &mut self.tables;
@@ -291,6 +302,7 @@ impl LaunchChecks {
     #[inline]
     pub fn access(&mut self, cx: &mut CheckContext<'_>, wave: WaveId, access: &Access<'_>) {
         self.pass(cx.dispatch, wave, access.pc);
+        self.is_widened = false;
         let skipped = self.tables.groups[self.place].waves[wave.index].skips.lanes;
         if skipped & access.lanes != 0 && access.space != Space::Private {
             self.check_after_skip(cx, wave, access);
@@ -350,7 +362,8 @@ impl LaunchChecks {
             }
             left &= !lanes;
             if !is_whole || !region.slices.is_empty() {
-                bounds::global(cx, &mut self.facts, wave, (access, lanes), region);
+                let facts = &mut self.facts;
+                self.is_widened = bounds::global(cx, facts, wave, (access, lanes), region);
             }
             if writes && region.watch == Watch::Writes {
                 region.watch = Watch::All;
@@ -425,6 +438,9 @@ impl LaunchChecks {
             mode,
             has_acquired: group.acquired != 0,
         };
+        if let Some(spare) = &mut self.spare {
+            spare.note(&touch);
+        }
         let shape = Shape {
             lanes: access.lanes,
             width: access.width,

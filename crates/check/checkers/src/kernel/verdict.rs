@@ -29,6 +29,8 @@ pub(super) enum Doubt {
     Redundant,
     /// The store writes back what it found in these bytes.
     Rewritten,
+    /// The wave that loads may only have a spare copy of a small tensor.
+    Spare,
 }
 
 /// Why two accesses have no order, where the program seems to mean one.
@@ -77,7 +79,7 @@ pub(super) struct Verdicts {
 }
 
 impl Verdicts {
-    fn add(&mut self, cx: &mut CheckContext<'_>, site: u64, race: Race, hits: u64) {
+    pub fn add(&mut self, cx: &mut CheckContext<'_>, site: u64, race: Race, hits: u64) {
         if race.doubt.is_none() {
             self.sites.insert(site, None);
             return report(cx, site, race, hits);
@@ -193,7 +195,10 @@ impl LaunchChecks {
             doubt,
             cause,
         };
-        self.verdicts.add(cx, site, race, hits.max(1).into());
+        let hits = hits.max(1).into();
+        if !(self.spare.as_mut()).is_some_and(|spare| spare.defers(site, race, hits)) {
+            self.verdicts.add(cx, site, race, hits);
+        }
     }
 
     pub(super) fn argument(

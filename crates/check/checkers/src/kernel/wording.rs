@@ -221,6 +221,10 @@ pub(super) fn reason(doubt: Doubt) -> &'static str {
             "the store is a wide one, and writes back what was loaded from these bytes"
         }
         Doubt::Unused => "the compiler may have added the load, and its value may go unused",
+        Doubt::Spare => {
+            "Triton has several waves load a small tensor, and one store it; if the loaded value has \
+             another use than that store, put `tl.debug_barrier()` between the two"
+        }
     }
 }
 
