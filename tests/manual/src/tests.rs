@@ -99,6 +99,7 @@ fn compatibility_names_the_variables_that_are_read_and_the_crates() {
             assert!(page.contains(&format!("`{name}")), "{name} is not named");
         }
     }
+    variables_under(&root().join("python/ironwave"), &mut read);
     let named = BTreeSet::from_iter(variables(&page, '`'));
     let on_one_side = Vec::from_iter(read.symmetric_difference(&named));
     assert_eq!(on_one_side, [""; 0]);

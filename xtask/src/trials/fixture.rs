@@ -10,11 +10,12 @@ use anyhow::{Context, Result};
 /// The date of the commit. With a fixed one, cargo keeps one copy of a tree that has not changed.
 const DATE: &str = "2000-01-01T00:00:00Z";
 /// What makes a quick build quick. The third-party crates keep the workspace's settings.
-const UNOPTIMISED: [&str; 4] = [
+pub(super) const UNOPTIMISED: [&str; 5] = [
     "profile.dev.debug=false",
     "profile.dev.package.ironwave-agents.opt-level=0",
     "profile.dev.package.ironwave-amdgpu-isa.opt-level=0",
     "profile.dev.package.ironwave-backend-sim.opt-level=0",
+    "profile.dev.package.ironwave-checkers.opt-level=0",
 ];
 
 pub(super) struct Fixture {

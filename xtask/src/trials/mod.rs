@@ -6,6 +6,7 @@
 mod fixture;
 mod packages;
 mod program;
+mod python;
 
 use std::fs;
 use std::process::Command;
@@ -24,6 +25,15 @@ pub fn run(is_release: bool) -> Result<()> {
     trial("cargo install", || install(&fixture))?;
     trial("a crate that depends on the library", || depend(&fixture))?;
     trial("cargo package", || packages::check(&fixture))?;
+    match std::env::var_os(python::VARIABLE) {
+        Some(base) => {
+            let wheel = trial("pip install from git", || python::from_git(&fixture, &base))?;
+            trial("a wheel, and the Python package's tests", || {
+                python::from_wheel(&fixture, &base, &wheel)
+            })?;
+        }
+        None => println!("skipped: pip install (set {})", python::VARIABLE),
+    }
     if is_release {
         trial("a backend in a crate of its own", || plug_in(&fixture))?;
         trial("cargo xtask dist", || unpack(&fixture))?;
