@@ -1,6 +1,8 @@
 """Tests Triton, HIP and OpenCL kernels with no GPU, and finds their bugs.
 
 Run `pytest --ironwave` or `ironwave run -- python app.py`. Neither needs this module imported.
+
+PYTEST_DONT_REWRITE: it is imported before pytest starts, which would otherwise warn.
 """
 
 from pathlib import Path

@@ -163,7 +163,7 @@ def test_suppressions_and_settings_in_files(shell, tmp_path):
 @pytest.mark.parametrize(
     ("command", "status", "message"),
     [
-        ("pytest --ironwave", 0, "nothing was checked"),
+        ("pytest --ironwave -W error", 0, "nothing was checked"),
         ("pytest --ironwave-target gfx9000", 4, "gfx9000"),
         ("pytest --ironwave --ironwave-suppressions absent.txt", 4, "absent.txt"),
         ("ironwave check --schedules 1 -- pytest --ironwave", 2, "and not both"),
