@@ -26,6 +26,8 @@ pub(crate) struct Args {
 struct Greeting {
     /// The variables that have a process checked.
     environment: Vec<(&'static str, String)>,
+    /// Those that Python needs before it starts.
+    startup: Vec<(String, String)>,
     /// The targets that `--target` lists.
     targets: Vec<String>,
     kinds: Vec<&'static str>,
@@ -76,11 +78,21 @@ fn greeting(log: &Log, options: &Options) -> anyhow::Result<Greeting> {
         ("IRONWAVE_LINE_TABLES", "1".into()),
     ];
     environment.extend(ironwave_trap::MPI_SETTINGS.map(|(name, value)| (name, value.into())));
+    let mut python = std::process::Command::new("python");
+    if std::env::var_os("IRONWAVE_INSTRUMENT").is_none_or(|it| it.is_empty()) {
+        python.env("IRONWAVE_INSTRUMENT", "on");
+    }
+    #[cfg(target_os = "linux")]
+    crate::check::pools::Pools::new()?.open_up(&mut python, options.seed()?)?;
+    let text = |it: &std::ffi::OsStr| it.to_string_lossy().into_owned();
+    let startup = python.get_envs();
+    let startup = startup.filter_map(|(name, value)| Some((text(name), text(value?))));
     let list = options.target();
     let list = list.as_deref().unwrap_or(Model::DEFAULT.processor);
     let targets = Model::devices(list).map_err(anyhow::Error::msg)?;
     Ok(Greeting {
         environment,
+        startup: startup.collect(),
         targets: targets.iter().map(ToString::to_string).collect(),
         kinds: Kind::ALL.iter().map(|kind| kind.name()).collect(),
     })

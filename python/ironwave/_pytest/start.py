@@ -35,7 +35,7 @@ def start(config: pytest.Config, args: list[str]) -> None:
     watcher = Watcher(suppressions + ([f"--target={listed}"] if options.ironwave_target else []))
     watcher.close()
     several = "1" if len(watcher.targets) > 1 else ""
-    environment = {**os.environ, _STARTED: digest, _SEVERAL: several}
+    environment = {**os.environ, **watcher.startup, _STARTED: digest, _SEVERAL: several}
     # As under `ironwave check`, work waits for the host and waves get out of step.
     environment["IRONWAVE_SEED"] = os.environ.get("IRONWAVE_SEED") or "0"
     is_main = given == sys.argv[1:] and _is_pytest(sys.argv[0])

@@ -49,6 +49,7 @@ class Watcher:
             self._process.communicate()
             raise pytest.UsageError("Ironwave cannot start, for the reason above")
         self.environment: dict[str, str] = dict(greeting["environment"])
+        self.startup: dict[str, str] = dict(greeting["startup"])
         self.targets: list[str] = greeting["targets"]
         self.kinds: list[str] = greeting["kinds"]
 

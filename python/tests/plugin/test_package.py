@@ -42,8 +42,8 @@ def test_a_pytorch_that_pytest_rewrites_is_seen(shell):
 
 
 def stable(text):
-    """Without times, warnings of others, and the instruction, which is the compiler's choice."""
-    text = re.sub(r", with `.*|(, \d+ warnings?)? in [\d.]+s.*", "", text)
+    """Without times, warnings of others, the compiler's instruction and the host's lines."""
+    text = re.sub(r", (with `|allocated at ).*|(, \d+ warnings?)? in [\d.]+s.*", "", text)
     return [line.strip("=_ ") for line in text.strip().splitlines()]
 
 

@@ -10,7 +10,7 @@ mod input;
 #[cfg(target_os = "linux")]
 mod journals;
 #[cfg(target_os = "linux")]
-mod pools;
+pub(crate) mod pools;
 #[cfg(target_os = "linux")]
 mod program;
 #[cfg(target_os = "linux")]

@@ -24,7 +24,7 @@ const SETTINGS: [(&[&str], &str); 3] = [
 ];
 
 /// The folder with the module that Python imports as it starts.
-pub(super) struct Pools(PathBuf);
+pub(crate) struct Pools(PathBuf);
 
 impl Pools {
     pub fn new() -> anyhow::Result<Self> {
