@@ -20,6 +20,10 @@ fn main() -> ExitCode {
             "images::blending_needs_no_addressing_mode",
             "Oclgrind blends to zero without one",
         )
+        .excluding(
+            "building::a_kernel_may_print",
+            "Oclgrind gives printf no result",
+        )
         .trials();
     // No installation of Oclgrind has a second device.
     trials.retain(|trial| !trial.name().starts_with("oclgrind::devices::"));

@@ -138,7 +138,11 @@ mod tests {
 
     #[test]
     fn a_repeated_walk_gives_what_the_unwinder_did() {
-        let sites = Vec::from_iter((0..12).map(|round| nested(round % 3)));
+        // Collecting an iterator would make the first call from another place than the rest.
+        let mut sites = Vec::new();
+        for round in 0..12 {
+            sites.push(nested(round % 3));
+        }
         assert!(sites[0] != sites[1] && sites[1] != sites[2]);
         assert_eq!(sites[..9], sites[3..]);
         let lengths = sites.iter().map(|it| it.0.unwrap().calls.len());

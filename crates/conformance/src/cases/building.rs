@@ -192,10 +192,11 @@ fn variables_are_reached_or_refused(f: &Fixture) -> Result<()> {
     Ok(())
 }
 
-/// The text goes to the process's output, so only `printf`'s result is compared.
+/// The text goes to the process's output, so only `printf`'s result is compared. It is negative
+/// on failure. NVIDIA's driver gives the number of arguments otherwise, in place of zero.
 fn a_kernel_may_print(f: &Fixture) -> Result<()> {
     let text = r#"kernel void answer(global int *out) {
-        *out = 7 + printf("%s printed %d and %.1f\n", "one kernel", *out + 42, 0.5f);
+        *out = 7 + min(0, printf("%s printed %d and %.1f\n", "one kernel", *out + 42, 0.5f));
     }"#;
     assert_eq!(answer(f, &Source::opencl(text))?, 7);
     Ok(())

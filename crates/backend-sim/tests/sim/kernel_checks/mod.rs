@@ -326,6 +326,7 @@ fn a_count_of_unwritten_bits_can_be_taken_off_again(_: Build) {
     let rig = checked(0, Source::opencl(text));
     let mask = rig.queue.buffer::<u8>(8).unwrap();
     rig.queue.fill(&mask.slice(..5).unwrap(), 15).unwrap();
+    let mask = mask.cast::<u32>().unwrap();
     let findings = |bits: i32| {
         let out = rig.zeros::<i32>(2);
         rig.run("count", 2, (&mask, &out, bits)).unwrap();

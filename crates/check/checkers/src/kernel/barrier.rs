@@ -5,7 +5,7 @@ use ironwave_report::{Finding, Kind, Severity};
 
 use super::CheckContext;
 use super::code::Facts;
-use super::run::Group;
+use super::group::Group;
 use crate::side::LaunchSide;
 use ironwave_observe::WaveId;
 

@@ -8,6 +8,8 @@ mod code;
 mod edges;
 mod failure;
 mod fences;
+mod group;
+mod handoff;
 mod items;
 mod lanes;
 mod local;
