@@ -44,6 +44,7 @@ pub struct Place {
 
 impl Place {
     /// The functions at the address of an instruction, inlined ones first. There is at least one.
+    #[cfg(feature = "symbols")]
     pub fn at(address: usize) -> Vec<Self> {
         let mut places = Vec::new();
         // The resolver takes a return address, and looks at the byte before it.
@@ -60,6 +61,12 @@ impl Place {
             places.push(Self::default());
         }
         places
+    }
+
+    /// Without the feature `symbols`, nothing is known of an address.
+    #[cfg(not(feature = "symbols"))]
+    pub fn at(_: usize) -> Vec<Self> {
+        vec![Self::default()]
     }
 
     /// Whether it is in a language's library, a GPU library's header, Ironwave, or the stub that

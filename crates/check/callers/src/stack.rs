@@ -24,6 +24,7 @@ pub(crate) struct Return {
 }
 
 /// The calls that have not returned, innermost first.
+#[cfg(feature = "symbols")]
 pub(crate) fn unwind(mut visit: impl FnMut(Return) -> bool) {
     let each = |frame: &backtrace::Frame| {
         let (to, slot) = (frame.ip().addr(), frame.sp().addr().wrapping_sub(WORD));
@@ -32,6 +33,9 @@ pub(crate) fn unwind(mut visit: impl FnMut(Return) -> bool) {
     // SAFETY: the system's unwinder needs no lock of the caller's.
     unsafe { backtrace::trace_unsynchronized(each) };
 }
+
+#[cfg(not(feature = "symbols"))]
+pub(crate) fn unwind(_: impl FnMut(Return) -> bool) {}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
@@ -123,7 +127,7 @@ pub(crate) fn site() -> CallSite {
     site
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "symbols"))]
 mod tests {
     use super::*;
 

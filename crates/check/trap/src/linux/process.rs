@@ -13,7 +13,8 @@ use crate::{Gap, MPI_SETTINGS};
 
 /// Less than any `memmove` for vectors takes, and enough for its short copies and its main loop.
 const COPY_CODE: u64 = 0x280;
-const SYSTEM_LIBRARIES: [&str; 3] = ["/libc.so", "/ld-", "/libc-"];
+/// The preloaded hook stands in for some of the C library's functions.
+const SYSTEM_LIBRARIES: [&str; 4] = ["/libc.so", "/ld-", "/libc-", "/libironwave_preload"];
 
 static LACKED_DESCRIPTORS: AtomicBool = AtomicBool::new(false);
 
