@@ -41,8 +41,7 @@ fn compare(mut make: impl FnMut(&mut Random) -> [Program; 2]) {
     for (n, program) in programs.iter().enumerate() {
         let known = findings(&rig).len();
         let args = (rig.zeros::<i32>(1024), rig.zeros::<i32>(64));
-        rig.run(&format!("k{n}"), program.grid.clone(), args)
-            .unwrap();
+        rig.run(&format!("k{n}"), program.grid, args).unwrap();
         let found = findings(&rig).split_off(known);
         let kinds = BTreeSet::from_iter(found.iter().map(|it| (it.kind, it.is_error())));
         let expected = BTreeSet::from_iter(program.expected.map(|kind| (kind, true)));
